@@ -1,0 +1,66 @@
+# One make for the whole tree. Each folder's local.mk adds to the variables declared here.
+ACLOCAL_AMFLAGS = -I m4
+
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
+AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir) -I$(top_srcdir)/libclient \
+	$(EVENT_CFLAGS) $(JANSSON_CFLAGS) $(SQLITE_CFLAGS) $(INIH_CFLAGS) $(SYSTEMD_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(SANITIZE)
+AM_CXXFLAGS = -std=gnu++17 -pthread $(WARNINGS) $(SANITIZE)
+AM_LDFLAGS = -pthread $(SANITIZE)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+BUILT_SOURCES =
+CLEANFILES =
+TESTS =
+EXTRA_DIST = LICENSE README.md docs scripts setup.cfg
+
+# Everything but main(), so that tests link what the programs link.
+noinst_LIBRARIES = stats/libstats.a proto/libproto.a daemon/libdaemon.a ctl/libctl.a
+stats_libstats_a_SOURCES =
+proto_libproto_a_SOURCES =
+daemon_libdaemon_a_SOURCES =
+ctl_libctl_a_SOURCES =
+COMMON_LIBS = proto/libproto.a stats/libstats.a shm/libshm.la $(JANSSON_LIBS) -lm
+DAEMON_LIBS = daemon/libdaemon.a $(COMMON_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) \
+	$(SYSTEMD_LIBS)
+CTL_LIBS = ctl/libctl.a $(COMMON_LIBS) $(CURSES_LIBS)
+CLIENT_LIBS = libclient/libstatclient.la
+
+include shm/local.mk
+include stats/local.mk
+include proto/local.mk
+include libclient/local.mk
+include daemon/local.mk
+include daemon/harvest/local.mk
+include daemon/tally/local.mk
+include daemon/mmu/local.mk
+include daemon/trace/local.mk
+include daemon/http/local.mk
+include ctl/local.mk
+include ctl/pausefile/local.mk
+include ctl/trace/local.mk
+include ctl/top/local.mk
+include ctl/report/local.mk
+include preload/local.mk
+include examples/local.mk
+include bench/local.mk
+include etc/local.mk
+include man/local.mk
+include tests/local.mk
+include tests/support/local.mk
+include tests/client/local.mk
+include tests/harvest/local.mk
+include tests/tally/local.mk
+include tests/mmu/local.mk
+include tests/server/local.mk
+include tests/ctl/local.mk
+include tests/trace/local.mk
+include tests/views/local.mk
+include tests/workloads/local.mk
+include tests/http/local.mk

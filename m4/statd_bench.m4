@@ -1,0 +1,2 @@
+# What the benchmark's peers need. All are optional.
+AC_DEFUN([STATD_BENCH], [])

@@ -1,0 +1,18 @@
+/* shm/pattern.h: selects series by name and labels. No allocation; async-signal-safe. */
+#pragma once
+
+#include "shm/name.h"
+
+/*
+ * A pattern is a glob (* ? [...]), or a prefix that selects a name and its dotted subtree, and may
+ * end in {key="value",other!="value"}. Returns NULL if it is well formed, else a static text that
+ * says what is wrong.
+ */
+const char *pattern_fault(const char *pattern);
+
+/* An ill-formed pattern matches nothing. Time is at most the product of the lengths. */
+bool pattern_match(const char *pattern, const char *name, const struct shm_label *labels,
+		   size_t n_labels);
+
+/* How many of the pattern's first bytes every matching name starts with, for use with an index. */
+size_t pattern_prefix_length(const char *pattern);
