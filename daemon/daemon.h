@@ -1,0 +1,68 @@
+/* daemon/daemon.h: the modules of a running daemon, and how they start, reload and stop. */
+#pragma once
+
+#include "daemon/config.h"
+#include "daemon/op.h"
+#include "shm/dir.h"
+
+struct event_base;
+
+/* A timer of DAEMON_PRIORITY_TICK runs before any waiting event of the usual priority. */
+enum daemon_priority {
+	DAEMON_PRIORITY_TICK,
+	DAEMON_PRIORITY_USUAL, /* libevent's default. */
+	DAEMON_PRIORITIES
+};
+
+struct daemon {
+	struct event_base *base;
+	struct config config; /* A reload replaces it: keep no pointer to its strings or lists. */
+	struct shm_dir dir;
+	const char *state_dir; /* NULL: keep no store. It may not exist yet. */
+	/* --private, for `statctl run`: nothing has to survive this daemon, and nothing expires
+	 * (config.retention is UINT64_MAX). */
+	bool is_private;
+	uint64_t started; /* CLOCK_MONOTONIC ns */
+	struct drops *drops;
+	struct fdstore *fdstore;
+
+	/* Each is set by its module's create(). */
+	struct tally *tally;
+	struct trace *trace;
+	struct harvest *harvest;
+	struct scheduler *scheduler;
+	struct server *server;
+	struct http *http;
+	struct summary *summary;
+	struct notify *notify;
+};
+
+/*
+ * Every create() runs, in the order above, before any start(). The harvest starts first, as it
+ * takes the lock: until then nothing may touch the directory. stop() runs in the opposite order,
+ * with the harvest last; then each destroy(), opposite to create(). Any member may be NULL.
+ * Those that can fail log the cause and return a negative errno.
+ */
+struct module {
+	int (*create)(struct daemon *daemon);
+	int (*start)(struct daemon *daemon);
+	void (*reload)(struct daemon *daemon); /* daemon->config has been replaced. */
+	void (*tend)(struct daemon *daemon);   /* See daemon_tend(). */
+	/* Writes the module's members of the reply to `status`. */
+	void (*status)(struct daemon *daemon, const struct caller *caller, struct emit *out);
+	void (*stop)(struct daemon *daemon);	/* Only if it started. The event loop has ended. */
+	void (*destroy)(struct daemon *daemon); /* Only if create() succeeded. */
+};
+
+uint64_t daemon_now(void); /* CLOCK_MONOTONIC ns */
+
+/* The harvest calls this about once a second, and after it has made the directory again, while it
+ * holds the lock. Modules then put back their files if these have gone. */
+void daemon_tend(struct daemon *daemon);
+
+/* The harvest calls this when harvest `number` is tallied, with the slots still held. It answers
+ * those who asked harvest_hurry() for that number or an earlier one. */
+void daemon_harvested(struct daemon *daemon, uint64_t number, uint32_t stale);
+
+/* Ends the event loop. The program exits with `status`. */
+void daemon_quit(struct daemon *daemon, int status);

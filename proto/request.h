@@ -1,0 +1,85 @@
+/* proto/request.h: one line from the socket, checked and decoded. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define REQUEST_WHY_SIZE 320
+
+#define REQUEST_DEPTH_MAX 16  /* Of nested lists and objects. */
+#define REQUEST_LIST_MAX 1024 /* Items in any one list. */
+
+/* The values of "by". */
+enum request_by {
+	REQUEST_BY_DEFAULT, /* Not given: the op chooses. */
+	REQUEST_BY_THREAD,
+	REQUEST_BY_TYPE,
+	REQUEST_BY_GROUP,
+	REQUEST_BY_PROCESS,
+	REQUEST_BY_APP,
+};
+
+/* The values of "over". Horizon h is bit 1 << h of request.over. */
+enum request_horizon {
+	REQUEST_OVER_1S,
+	REQUEST_OVER_10S,
+	REQUEST_OVER_1M,
+	REQUEST_OVER_10M,
+	REQUEST_OVER_1H,
+	REQUEST_OVER_10H,
+	REQUEST_OVER_TOTAL,
+	REQUEST_HORIZONS
+};
+
+/* A key whose value is one string or a list of them. */
+struct request_list {
+	const char **items;
+	size_t n;
+};
+
+/* All zero is a request with no keys. Strings are valid UTF-8, and NULL if not given. */
+struct request {
+	const char *op;
+	struct request_list match; /* Well-formed patterns; none selects everything. */
+	struct request_list exclude;
+	struct request_list without;
+	const char *app;
+	const char *user; /* A name, or a number as text. */
+	const char *type;
+	const char *group;
+	int32_t pid; /* 0 if not given. */
+	enum request_by by;
+	uint32_t over;	 /* 0 if not given. */
+	uint64_t for_ns; /* 0 if not given. */
+	bool buckets;
+	bool no_zeros;
+	bool fresh;
+	bool final;
+	json_t *json; /* The whole object: it holds the strings, and the keys of a single op. */
+};
+
+/* Reads a line, which need not end in NUL. Keys that are not listed above are left to the op.
+ * Returns 0, -ENOMEM, or -EINVAL with the cause in why. */
+int request_parse(const char *line, size_t size, struct request *ret, char why[REQUEST_WHY_SIZE]);
+/* The same for an object at hand, of which it takes a reference of its own. */
+int request_from_json(json_t *object, struct request *ret, char why[REQUEST_WHY_SIZE]);
+void request_done(struct request *request);
+
+/* Refuses any key but "op", "fresh" and the space-separated `keys`. Returns 0 or -EINVAL. */
+int request_check_keys(const struct request *request, const char *keys, char why[REQUEST_WHY_SIZE]);
+
+/* For the keys of a single op. Each returns 1 with the value, 0 if the key is absent or null, or
+ * -EINVAL with the cause in why. Seconds are returned as ns. */
+int request_bool(const struct request *request, const char *key, bool *ret,
+		 char why[REQUEST_WHY_SIZE]);
+int request_string(const struct request *request, const char *key, const char **ret,
+		   char why[REQUEST_WHY_SIZE]);
+int request_integer(const struct request *request, const char *key, int64_t min, int64_t max,
+		    int64_t *ret, char why[REQUEST_WHY_SIZE]);
+int request_seconds(const struct request *request, const char *key, uint64_t *ret,
+		    char why[REQUEST_WHY_SIZE]);
+
+/* The words of the JSON, such as "thread" and "10s". */
+const char *request_by_name(enum request_by by);
+const char *request_horizon_name(enum request_horizon horizon);
