@@ -1,0 +1,46 @@
+"""
+Fixtures of the end-to-end tests. To run one file by hand, after `make check`:
+
+    STATD_BUILD=path/to/build pytest-3 tests/workloads/test_examples.py
+"""
+
+import signal
+from typing import Iterator
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import Daemon, Puppet, Sandbox  # noqa: E402
+
+# Fails a test that hangs where no other timeout watches, so that its processes are still reaped.
+HANG_SECONDS = 600
+
+
+def _fail_as_hung(*_: object) -> None:
+    pytest.fail(f"the test hung for {HANG_SECONDS} s")
+
+
+@pytest.fixture
+def sandbox() -> Iterator[Sandbox]:
+    """A private STATD_DIR. Whatever is started through it is reaped when the test ends."""
+    box = Sandbox()
+    with box.cleanup:
+        signal.signal(signal.SIGALRM, _fail_as_hung)
+        signal.alarm(HANG_SECONDS)
+        box.cleanup.callback(signal.alarm, 0)
+        yield box
+
+
+@pytest.fixture
+def daemon(sandbox: Sandbox) -> Iterator[Daemon]:
+    """A running daemon with the default settings. For others, use Daemon(sandbox, ...).start()."""
+    running = Daemon(sandbox).start()
+    yield running
+    print(running.log())  # Shown if the test fails.
+
+
+@pytest.fixture
+def puppet(sandbox: Sandbox) -> Puppet:
+    """A client whose app is "app". For more, use Puppet.start(sandbox, ...)."""
+    return Puppet.start(sandbox)
