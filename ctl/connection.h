@@ -1,0 +1,46 @@
+/* ctl/connection.h: a connection to the daemon. Only ask() and ask_on() print. */
+#pragma once
+
+#include "ctl/command.h"
+
+#include <jansson.h>
+
+#define CONNECTION_WHY_SIZE 2048
+
+struct connection;
+
+/* `dir` is --dir, or NULL. Returns 0, or a negative errno and in `why` where it looked and what to
+ * do, on up to three lines. */
+int connection_open(const char *dir, struct connection **ret, char why[CONNECTION_WHY_SIZE]);
+void connection_close(struct connection *connection); /* Accepts NULL. */
+/* For poll(). Lines may be waiting in our buffer: read until -ETIMEDOUT before polling. */
+int connection_fd(const struct connection *connection);
+/* The cause of the last failure, as a message for the user. */
+const char *connection_error(const struct connection *connection);
+
+/* Returns 0 or a negative errno. */
+int connection_send(struct connection *connection, const json_t *request);
+/*
+ * The next line, NUL-terminated, without its '\n', valid until the next read. Waits until the
+ * daemon has been silent for timeout_ms (0: not at all; -1: for ever). Returns 0, -ETIMEDOUT,
+ * -EINTR (see ctl/interrupt.h), -ECONNRESET once the daemon has closed, or another negative errno.
+ * After the first two it can be called again.
+ */
+int connection_read_line(struct connection *connection, int timeout_ms, const char **ret,
+			 size_t *ret_length);
+
+/*
+ * Sends a request and waits for its reply, which the caller must json_decref(). With "for" in the
+ * request it shows progress, and Ctrl-C gives the result so far. Returns 0; -EINVAL if the daemon
+ * calls it a bad request, -EREMOTEIO for its other refusals; or as connection_read_line().
+ */
+int connection_call(struct connection *connection, const json_t *request, json_t **ret);
+
+/*
+ * The usual way: connects, calls, and closes. Returns 0, or explains and returns the exit status.
+ * With --json it prints the reply as it came, even a refusal, and sets *ret to NULL: the command
+ * has nothing left to do.
+ */
+int ask(const struct invocation *invocation, const json_t *request, json_t **ret);
+/* Like connection_call(), but explains a failure and returns the exit status. Ignores --json. */
+int ask_on(struct connection *connection, const json_t *request, json_t **ret);

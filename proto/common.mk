@@ -1,0 +1,2 @@
+proto_libproto_a_SOURCES += proto/suggest.c proto/suggest.h proto/units.c proto/units.h \
+	proto/units_parse.c
