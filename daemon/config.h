@@ -69,6 +69,8 @@ struct config {
 		struct config_strings
 			users; /* Names or numbers, or "*". None: the module's default. */
 		struct config_bucket_rules buckets;
+		uint64_t connections; /* 64 */
+		uint64_t timeout;     /* 30 s */
 	} http;
 	struct {
 		uint64_t interval; /* 0: no summary. */

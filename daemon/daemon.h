@@ -60,9 +60,5 @@ uint64_t daemon_now(void); /* CLOCK_MONOTONIC ns */
  * holds the lock. Modules then put back their files if these have gone. */
 void daemon_tend(struct daemon *daemon);
 
-/* The harvest calls this when harvest `number` is tallied, with the slots still held. It answers
- * those who asked harvest_hurry() for that number or an earlier one. */
-void daemon_harvested(struct daemon *daemon, uint64_t number, uint32_t stale);
-
 /* Ends the event loop. The program exits with `status`. */
 void daemon_quit(struct daemon *daemon, int status);
