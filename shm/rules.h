@@ -1,6 +1,18 @@
 /*
  * shm/rules.h: the rules file, by which the daemon tells clients that it has not met yet what is
  * switched off and what is traced. No allocation; async-signal-safe.
+ *
+ * The format is ABI, since old clients read what new daemons write. It is lines of fields that
+ * tabs separate. The first line is SHM_RULES_HEAD, and each later one is a rule:
+ *
+ *     ACTION  [uid=N]  [pid=N]  [app=TEXT]  [match=PATTERN]...  [exclude=PATTERN]...
+ *
+ * A rule selects the series that fit its uid, pid and app, any `match` (if it has one) and no
+ * `exclude`. Of the rules that select a series, the last `enable` or `disable` holds, and so does
+ * the last `trace` or `untrace`. TEXT has the escapes of a pattern's quoted value.
+ *
+ * A line with an unknown action or key, or with no newline, is passed over, so a later daemon can
+ * add both. A file with another first line has no rules.
  */
 #pragma once
 
@@ -9,6 +21,7 @@
 
 #include <sys/types.h>
 
+#define SHM_RULES_HEAD "statd-rules\t1\n"
 #define SHM_RULES_MAX (256u << 10) /* The file's size. */
 
 struct shm_subject {
