@@ -1,0 +1,1 @@
+ctl_libctl_a_SOURCES += ctl/trace/capture.h

@@ -1,0 +1,19 @@
+/*
+ * daemon/trace/trace.h: switches series on and off in the clients, and passes what they trace to
+ * readers and to the flight recorder. It watches the harvest. Event-loop thread only.
+ */
+#pragma once
+
+#include "daemon/daemon.h"
+#include "shm/rules.h"
+
+extern const struct module trace_module;
+
+extern const struct op op_enable;
+extern const struct op op_disable;
+extern const struct op op_trace;
+extern const struct op op_record;
+
+/* Whether the config and the callers' rules leave such a series on. With pid 0, rules for single
+ * processes are left out. */
+bool trace_is_enabled(const struct trace *trace, const struct shm_subject *subject);
