@@ -49,8 +49,8 @@ class Daemon:
     def start(self, wait: bool = True, **spawn: Any) -> "Daemon":
         """Returns when it answers. `spawn` holds for this run alone."""
         assert not self._running
-        argv = [built("daemon/statd"), "--dir", self.dir, "--config", self.config_path]
-        options = {"stdout": subprocess.DEVNULL, **self.spawn, **spawn}
+        argv: list[Arg] = [built("daemon/statd"), "--dir", self.dir, "--config", self.config_path]
+        options: dict[str, Any] = {"stdout": subprocess.DEVNULL, **self.spawn, **spawn}
         self._runs.append(self.sandbox.spawn([*argv, *self.args], **options))
         self._running = True
         self.sandbox.cleanup.callback(self._stop_if_running)

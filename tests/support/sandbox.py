@@ -167,7 +167,7 @@ class Sandbox:
         self._started += 1
         log = self.root / f"stderr.{self._started}"
         with log.open("ab") as stderr:
-            defaults = {
+            defaults: dict[str, Any] = {
                 "stdin": subprocess.DEVNULL,
                 "stdout": subprocess.PIPE,
                 "stderr": stderr,
