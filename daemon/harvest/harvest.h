@@ -2,60 +2,21 @@
  * daemon/harvest/harvest.h: finds the clients' segments, drains them each tick, and gives each
  * write to the tally exactly once, whenever the daemon is killed. Event-loop thread only.
  *
- * The order at start is harvest_new(), harvest_keep() and harvest_observe(), harvest_start(), and
- * only then the socket. Times are CLOCK_MONOTONIC ns.
+ * Call harvest_keep() and harvest_observe() from a module's create(). Times are CLOCK_MONOTONIC ns.
  */
 #pragma once
 
 #include "daemon/codec.h"
-#include "shm/dir.h"
+#include "daemon/daemon.h"
 #include "shm/reader.h"
 
 #include <sys/types.h>
 
-struct config;
-struct drops;
-struct event_base;
 struct harvest;
-struct tally;
 
-/* All is borrowed, and must outlive the harvest. */
-struct harvest_setup {
-	struct event_base *base;
-	const struct shm_dir *dir;
-	const char *state_dir;
-	const struct config *config; /* Read at each use, so a reload may rewrite it in place. */
-	struct drops *drops;
-	struct tally *tally;
-};
-
-/* Makes the directory and takes its lock. Logs the cause of a failure, and returns a negative
- * errno: -EBUSY, with nothing touched, if another daemon is there. */
-int harvest_new(const struct harvest_setup *setup, struct harvest **ret);
-
-/* Hands over a descriptor from systemd's store, before harvest_start(). */
-void harvest_adopt(struct harvest *harvest, int fd, const char *name);
-
-/* Loads the saved state, opens the segments and starts the tick. Logs the cause of a failure. */
-int harvest_start(struct harvest *harvest);
-
-/* Harvests once more and saves the state. It blocks; call it when the event loop has ended, while
- * the tally, parts and observers are still there. */
-void harvest_stop(struct harvest *harvest);
-void harvest_free(struct harvest *harvest); /* Accepts NULL. Calls nobody. */
-
-struct harvest_health {
-	uint64_t clients; /* Segments that are being read. */
-	uint64_t harvests;
-	uint64_t last_ns;  /* The time that the last one took on the event loop. */
-	uint64_t total_ns; /* And all of them. */
-	uint64_t late_ns;  /* The most that a tick has come late. */
-	uint64_t saved_at; /* The store's last checkpoint, or 0. */
-	uint32_t held;	   /* Slots that the last harvest found in mid-write. */
-	bool fencing;	   /* There is no membarrier, so writers fence. */
-};
-
-struct harvest_health harvest_health(const struct harvest *harvest);
+/* start() takes the directory's lock, or fails with nothing touched; then it loads the saved state
+ * and opens the segments. stop() harvests once more and saves. destroy() calls nobody. */
+extern const struct module harvest_module;
 
 /* Waiting for a harvest. */
 
@@ -65,10 +26,11 @@ struct harvest_wait {
 	 * the slots still held in mid-write. It may free the wait, or start or cancel others. */
 	void (*done)(void *context, uint32_t stale);
 	void *context;
+	bool threads; /* The reply shows threads' names or times on CPU: read those anew too. */
 
 	/* Private. */
 	struct harvest_wait *next, **link;
-	uint64_t harvest, deadline;
+	uint64_t harvest, arrivals, deadline;
 };
 
 /* Calls wait->done when the tally holds every write that has ended by now, or when a writer that is
@@ -78,11 +40,11 @@ void harvest_cancel(struct harvest_wait *wait); /* Harmless if it is not waiting
 
 /* State that outlives the daemon. */
 
-/* These numbers are stored. The harvest itself keeps the tally. */
+/* These numbers are stored. The harvest itself keeps the tally and the drops. */
 enum harvest_part_id {
 	HARVEST_PART_TALLY = 1,
 	HARVEST_PART_TRACE,
-	HARVEST_PART_SERVER,
+	HARVEST_PART_DROPS,
 	HARVEST_PARTS
 };
 
@@ -126,11 +88,11 @@ struct harvest_observer {
 	/* Each bank, with its trace records, which may be none. */
 	void (*batch)(void *context, struct harvest_client *client, const struct batch *batch,
 		      const struct shm_traces *traces);
-	/* After its last batch; also for every client in harvest_stop(), with `ended` false. */
+	/* After its last batch; also for every client at stop(), with `ended` false. */
 	void (*gone)(void *context, struct harvest_client *client, bool ended);
 	/* All that was stamped before flip_time has been given, but for that of `held` slots. */
 	void (*harvested)(void *context, uint64_t flip_time, uint32_t held);
-	/* The directory had been wiped or replaced, and is there again: put your files back. */
+	/* The directory had been wiped or replaced, and is there again. */
 	void (*dir_restored)(void *context);
 	void *context;
 };
@@ -147,3 +109,5 @@ void harvest_switch(struct harvest_client *client, uint32_t handle, bool enabled
 void harvest_set_rules_serial(struct harvest *harvest, uint64_t serial);
 /* A thread's id as the daemon sees it, or `own_tid` where it cannot. */
 pid_t harvest_tid(struct harvest_client *client, pid_t own_tid);
+/* The name that the kernel has for a thread, or NULL. Valid until the next call to the harvest. */
+const char *harvest_thread_name(struct harvest_client *client, pid_t own_tid);
