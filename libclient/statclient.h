@@ -78,7 +78,7 @@ struct statd_arg {
 
 #ifdef STATD_DISABLE
 #define STATD_API_ static inline __attribute__((unused))
-#define STATD_OR_(nothing) nothing
+#define STATD_OR_(...) __VA_ARGS__
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #else
@@ -87,7 +87,7 @@ struct statd_arg {
 #else
 #define STATD_API_ extern __attribute__((noplt))
 #endif
-#define STATD_OR_(nothing) ;
+#define STATD_OR_(...) ;
 #ifndef STATD_HIDDEN_
 #pragma GCC visibility push(default)
 #endif
@@ -251,7 +251,7 @@ extern __thread struct statd_view_ *statd_view_v1 __attribute__((tls_model("init
 
 /* In assembly, because a compiler would keep the thread pointer across a call that moves a fibre
  * to another thread. The variable's offset is the same in every thread. */
-STATD_INLINE_ struct statd_view_ *statd_view_(void)
+STATD_INLINE_ struct statd_view_ *statd_own_view_(void)
 {
 	struct statd_view_ *view;
 	uint64_t offset;
@@ -310,7 +310,7 @@ STATD_INLINE_ int statd_open_(uint64_t id, struct statd_write_ *write)
 	write->off = (gate & 1) != 0;
 	if (write->off)
 		return 0;
-	view = statd_view_();
+	view = statd_own_view_();
 	write->busy = view->busy;
 	if (STATD_UNLIKELY_(!write->busy) || STATD_UNLIKELY_(STATD_LOAD_(write->busy) | gate))
 		return 0;

@@ -48,9 +48,9 @@ struct batch_item {
 /*
  * A thread that changes its type or group ends, and goes on under a new serial.
  *
- * With no daemon to take them, ended threads are in time added up by type and group. Such an item
- * has serial 0 and tid 0, and `threads` says how many it stands for. So have the items of threads
- * that an earlier batch showed alive; each of those is then ended by an item with no writes.
+ * With no daemon to take them, threads that began and ended in one bank are in time added up by
+ * type and group. Such an item has serial 0 and tid 0, and `threads` says how many it stands for.
+ * What a thread writes after it has ended also comes with serial 0, for no threads.
  */
 struct batch_thread {
 	struct batch_item item;
@@ -58,7 +58,7 @@ struct batch_thread {
 	uint64_t start;	 /* Its first call. */
 	uint64_t end;	 /* 0 while it lives, and if it ended with its process. */
 	uint64_t since;	 /* When it entered `state`. Of several items, the latest holds. */
-	uint64_t cpu_ns; /* schedstat as it ended, if has_schedstat. */
+	uint64_t cpu_ns; /* If has_schedstat: as it ended, or called exit(). */
 	uint64_t wait_ns;
 	uint32_t state; /* 0 is "other". */
 	uint32_t type;	/* SHM_TAG handles, or 0. */
@@ -135,7 +135,8 @@ struct batch_pause {
 	uint64_t end; /* For WHOLE and CLOSE. */
 };
 
-/* Pauses that found no room. They lay within [start, end]. */
+/* Pauses that found no room, and (not counted) those of a thread with its timers disabled. They
+ * lay within [start, end]. */
 struct batch_pauses_lost {
 	struct batch_item item;
 	uint64_t count;

@@ -69,7 +69,7 @@ struct shm_reading {
 struct shm_traces {
 	const void *records;
 	size_t size;
-	uint64_t lost; /* Records that found no room. */
+	uint64_t lost; /* Lost records beyond those that a SHM_TRACE_LOST counts. */
 };
 
 struct shm_sink {
@@ -83,7 +83,7 @@ struct shm_sink {
 
 enum shm_access {
 	SHM_HARVEST, /* fd is open for reading and writing. */
-	SHM_INSPECT, /* Changes nothing: works on a private copy, to be drained as SHM_DRAIN_DEAD.
+	SHM_INSPECT, /* Changes nothing. Drain it as SHM_DRAIN_DEAD.
 		      */
 };
 
@@ -109,6 +109,9 @@ bool shm_is_alive(int fd);
  * -EPROTONOSUPPORT if it is of a later layout. */
 int shm_reader_open(int fd, enum shm_access access, struct shm_reader **ret,
 		    char why[SHM_WHY_SIZE]);
+/* Inspects a segment that is in memory already. Borrows it, and never writes to it. */
+int shm_reader_open_memory(const void *segment, size_t size, struct shm_reader **ret,
+			   char why[SHM_WHY_SIZE]);
 void shm_reader_close(struct shm_reader *reader); /* Accepts NULL. */
 const char *shm_reader_error(const struct shm_reader *reader);
 

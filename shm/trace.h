@@ -16,6 +16,8 @@ enum shm_trace_type {
 	SHM_TRACE_STATE, /* `series` is entered: handle of the state left, when that began. */
 	SHM_TRACE_INT,	 /* A write to a counter, level, sampler or integer gauge: int64_t. */
 	SHM_TRACE_REAL,	 /* A write to a gauge: double. */
+	SHM_TRACE_LOST, /* Added by the reader, last: how many of the series' records found no room.
+			 */
 };
 
 struct shm_trace {
