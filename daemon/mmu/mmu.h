@@ -21,13 +21,16 @@ void mmu_free(struct mmu *mmu); /* Accepts NULL. */
 /* The windows, in ns, to keep over every horizon, beside 2, 5, 10, 20, 50, 100 and 1000 ms.
  * Returns 0, or -E2BIG if that makes more than MMU_KEPT_MAX. */
 int mmu_keep(struct mmu *mmu, const uint64_t *windows, size_t n_windows, uint64_t now);
+/* How many pauses, and how many stalls, a process remembers beside those of its last seconds; and
+ * the bytes that those of all a user's processes may take. */
+void mmu_limit(struct mmu *mmu, uint64_t pauses, uint64_t bytes_per_user);
 
 /* After the batches of a harvest. Costs nothing for a process that has not paused. */
 void mmu_tick(struct mmu *mmu, uint64_t now);
 
 /* Before any other call about the process. Again if its app changes. */
-void mmu_process_begin(struct mmu *mmu, uint64_t process, uint64_t app, uint64_t start,
-		       bool clock_unsure);
+void mmu_process_begin(struct mmu *mmu, uint64_t process, uint64_t app, uint32_t uid,
+		       uint64_t start, bool clock_unsure);
 /* It has announced a SHM_PAUSE or SHM_STALL phase, so it has a row. May be repeated. */
 void mmu_process_declare(struct mmu *mmu, uint64_t process);
 /* Whether any of its SHM_PAUSE phases, and any of its SHM_STALL phases, is disabled from now on. */
