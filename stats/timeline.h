@@ -1,0 +1,77 @@
+/*
+ * stats/timeline.h: the instants at which a horizon may begin.
+ *
+ * What was written is known only from tick to tick, so a horizon always begins at a tick, called a
+ * mark, and nothing is ever shared out between two steps. Each horizon keeps about ten marks. One
+ * timeline serves every window (stats/window.h), which is why an idle window needs no work.
+ *
+ * Times are ns on a clock that starts above 0 and never goes back. A span (from, to] of ticks
+ * holds what those ticks harvested; from = 0 is the beginning of time.
+ */
+#pragma once
+
+#include "stats/horizon.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Who keeps a mark: bit 1 << h for each sliding horizon, and these. */
+#define KEEP_TREND (1u << HORIZON_TOTAL)
+#define KEEP_PINNED (KEEP_TREND << 1)
+#define KEEP_SLIDING (KEEP_TREND - 1)
+
+#define TIMELINE_STEP_NS (100 * NS_PER_MS) /* The finest. */
+#define TIMELINE_TREND_NS (2 * NS_PER_S)
+#define TIMELINE_PINS 512
+#define TIMELINE_MARKS (128 + TIMELINE_PINS)
+
+struct mark {
+	uint64_t time;
+	uint64_t dark; /* The timeline's, as they were then. */
+	uint64_t missed;
+	uint32_t keeps;
+};
+
+struct span {
+	uint64_t from;
+	uint64_t to;
+};
+
+/* Spans within which a mark is of no use to some reader, since one batch covers all of each. */
+struct blind_spans {
+	struct span spans[4];
+};
+
+/* All zero is a timeline before its first tick. */
+struct timeline {
+	uint64_t now;	 /* The last tick. */
+	uint64_t before; /* The one before it. */
+	uint64_t step;	 /* The mark at which the finest step began. */
+	uint64_t cut;	 /* What is added now must be kept apart from all up to this time. */
+	uint64_t dark;	 /* How long the clock has stood still, with the machine off. */
+	uint64_t missed; /* How much time has passed between ticks that came far too late. */
+	size_t n_pins;
+	size_t n_marks;
+	struct mark marks[TIMELINE_MARKS]; /* Oldest first. */
+};
+
+/* `period` is the usual time between ticks. */
+void timeline_tick(struct timeline *timeline, uint64_t time, uint64_t period);
+/* Lets `ns` pass that age every horizon, but count in no figure. */
+void timeline_skip(struct timeline *timeline, uint64_t ns);
+
+/* Keeps what comes next apart from what came so far, and returns the time between the two. */
+uint64_t timeline_cut(struct timeline *timeline);
+/* Cuts, and has every window keep that edge until it is unpinned. False if there is no room. */
+bool timeline_pin(struct timeline *timeline, uint64_t *ret);
+void timeline_unpin(struct timeline *timeline, uint64_t time);
+
+/* The mark at which a horizon begins, for a reader that has nothing from before `birth`. */
+uint64_t timeline_start(const struct timeline *timeline, enum horizon horizon, uint64_t birth,
+			const struct blind_spans *blind);
+
+/* What one unit adds to the rate of its step, if it was written between `since` and now. */
+double timeline_weight(const struct timeline *timeline, uint64_t since);
+
+void blind_add(struct blind_spans *blind, struct span span);
+bool blind_hides(const struct blind_spans *blind, uint64_t time);

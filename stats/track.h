@@ -1,0 +1,34 @@
+/*
+ * stats/track.h: the window of a level or a gauge.
+ *
+ * A value holds from the tick that saw it to the next change, so only changes are stored. Of
+ * several at one tick the last counts: the others are mere stages of adding up the threads.
+ */
+#pragma once
+
+#include "stats/number.h"
+#include "stats/window.h"
+
+struct track_step {
+	uint64_t start;
+	uint64_t first; /* The ticks of its first and its last change. */
+	uint64_t since;
+	/* From `first` to `since`: for how long there was a value, and its mean. */
+	uint64_t known;
+	double mean;
+	struct number min; /* Neither takes `last` into account. */
+	struct number max;
+	struct number last;
+};
+
+extern const struct step_type track_type;
+
+void track_set(struct track_step *step, uint64_t time, struct number value);
+/* The newest value, or `otherwise` if there has been none. */
+struct number track_value(const struct window *window, struct number otherwise);
+
+/* All of a span as one step. Before any change the value was `initial`, from `born` on. */
+struct track_step track_read(const struct window *window, struct span span, struct number initial,
+			     uint64_t born);
+/* Lets `last` hold until `time`, and takes it into min, max and mean. */
+void track_close(struct track_step *step, uint64_t time);
