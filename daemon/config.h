@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct emit;
+
 struct config_strings {
 	char **items;
 	size_t n;
@@ -33,6 +35,7 @@ struct config {
 		uint64_t checkpoint; /* 60 s */
 		bool membarrier;     /* yes. If not, writers fence. */
 		uint64_t log_level;  /* enum log_level */
+		char *admin_group;   /* _statd. Its members see every user's series. */
 	} daemon;
 	struct {
 		uint64_t processes;	       /* 16,384 live ones */
@@ -42,8 +45,8 @@ struct config {
 		uint64_t memory_per_user;      /* 2 GiB */
 		uint64_t connections;	       /* 8,192 */
 		uint64_t connections_per_user; /* 2,048 */
-		uint64_t queries_per_user;     /* 64 being answered at once */
-		uint64_t request_size;	       /* 1 MiB */
+		uint64_t queries_per_user;     /* 256 being answered at once */
+		uint64_t request_size;	       /* 256 KiB */
 	} limits;
 	struct {
 		uint64_t ended;	 /* 60 s: the row of an ended thread or process. */
@@ -91,3 +94,6 @@ int config_set(struct config *config, const char *section, const char *key, cons
 /* Reads a file into a config that config_init() has set. Logs each fault as "FILE:LINE: cause",
  * and then returns a negative errno. */
 int config_read(struct config *config, const char *path);
+
+/* Writes the member "limits" of the reply to `status`. */
+void config_emit_limits(const struct config *config, struct emit *out);

@@ -5,7 +5,9 @@
 #include "daemon/op.h"
 #include "shm/dir.h"
 
+struct event;
 struct event_base;
+struct options;
 
 /* A timer of DAEMON_PRIORITY_TICK runs before any waiting event of the usual priority. */
 enum daemon_priority {
@@ -16,6 +18,9 @@ enum daemon_priority {
 
 struct daemon {
 	struct event_base *base;
+	const struct options *options;
+	int exit_status;
+	size_t n_created, n_started; /* Modules. */
 	struct config config; /* A reload replaces it: keep no pointer to its strings or lists. */
 	struct shm_dir dir;
 	const char *state_dir; /* NULL: keep no store. It may not exist yet. */
@@ -27,9 +32,10 @@ struct daemon {
 	struct fdstore *fdstore;
 
 	/* Each is set by its module's create(). */
+	struct system_dir *system_dir;
 	struct tally *tally;
-	struct trace *trace;
 	struct harvest *harvest;
+	struct trace *trace;
 	struct scheduler *scheduler;
 	struct server *server;
 	struct http *http;
@@ -55,6 +61,8 @@ struct module {
 };
 
 uint64_t daemon_now(void); /* CLOCK_MONOTONIC ns */
+/* event_add() with its timeout in ns. */
+int daemon_set_timer(struct event *timer, uint64_t ns);
 
 /* The harvest calls this about once a second, and after it has made the directory again, while it
  * holds the lock. Modules then put back their files if these have gone. */
@@ -62,3 +70,9 @@ void daemon_tend(struct daemon *daemon);
 
 /* Ends the event loop. The program exits with `status`. */
 void daemon_quit(struct daemon *daemon, int status);
+
+/* Has each module write its members of the reply to `status`. */
+void daemon_emit_status(struct daemon *daemon, const struct caller *caller, struct emit *out);
+
+/* Runs the daemon until a signal, or options->exit_fd, ends it. Returns the exit status. */
+int daemon_run(const struct options *options);

@@ -34,8 +34,12 @@ struct emit *emit_new_text(void);
 struct emit *emit_new_tree(void);
 void emit_free(struct emit *out); /* Accepts NULL. */
 bool emit_failed(const struct emit *out);
+unsigned emit_depth(const struct emit *out); /* How many containers are open. */
+/* Forgets the unfinished outermost value. Returns false if emit_clear() has taken part of it. */
+bool emit_restart(struct emit *out);
 
-/* Text: what has been written since emit_clear(), which leaves open containers open. */
+/* Text: what has been written since emit_clear(), which leaves open containers open. A newline
+ * follows each outermost container. */
 const char *emit_text(const struct emit *out, size_t *ret_size);
 void emit_clear(struct emit *out);
 /* Tree: the outermost value so far, borrowed. */

@@ -92,3 +92,11 @@ void stream_end(struct stream *stream);
 
 /* NULL if there is no such op. */
 const struct op *op_find(const char *name);
+/* Whether the op changes something, and so is carried out even if its caller has gone. */
+bool op_changes(const struct op *op);
+/* Whether its rows are of threads whatever "by" says, so that /proc is to be read afresh. */
+bool op_shows_threads(const struct op *op);
+/* Says in call->why that its request names no op, and which there are. Returns -EINVAL. */
+int op_fail_unknown(struct op_call *call);
+/* Writes a whole reply that reports `error`, with its code as op_fail() has it. */
+void op_emit_error(struct emit *out, int error, const char *message);

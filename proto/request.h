@@ -7,8 +7,9 @@
 
 #define REQUEST_WHY_SIZE 320
 
-#define REQUEST_DEPTH_MAX 16  /* Of nested lists and objects. */
-#define REQUEST_LIST_MAX 1024 /* Items in any one list. */
+#define REQUEST_DEPTH_MAX 16	/* Of nested lists and objects. */
+#define REQUEST_LIST_MAX 1024	/* Items in any one list. */
+#define REQUEST_VALUES_MAX 8192 /* In all. */
 
 /* The values of "by". */
 enum request_by {

@@ -1,0 +1,358 @@
+#include "proto/request.h"
+
+#include "proto/suggest.h"
+#include "shm/pattern.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SECONDS_MAX (366 * 86400)
+#define KEY_SIZE 32
+
+static const char *const by_names[] = {
+	[REQUEST_BY_DEFAULT] = "",    [REQUEST_BY_THREAD] = "thread",	[REQUEST_BY_TYPE] = "type",
+	[REQUEST_BY_GROUP] = "group", [REQUEST_BY_PROCESS] = "process", [REQUEST_BY_APP] = "app",
+};
+
+static const char *const horizon_names[REQUEST_HORIZONS] = {
+	"1s", "10s", "1m", "10m", "1h", "10h", "total",
+};
+
+const char *request_by_name(enum request_by by)
+{
+	return by_names[by];
+}
+
+const char *request_horizon_name(enum request_horizon horizon)
+{
+	return horizon_names[horizon];
+}
+
+__attribute__((format(printf, 2, 3))) static int refuse(char why[REQUEST_WHY_SIZE],
+							const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(why, REQUEST_WHY_SIZE, format, arguments);
+	va_end(arguments);
+	return -EINVAL;
+}
+
+/* A key whose value is null counts as absent, which is how most languages leave one out. */
+static json_t *value_of(const struct request *request, const char *key)
+{
+	json_t *value = json_object_get(request->json, key);
+
+	return json_is_null(value) ? NULL : value;
+}
+
+int request_bool(const struct request *request, const char *key, bool *ret,
+		 char why[REQUEST_WHY_SIZE])
+{
+	const json_t *value = value_of(request, key);
+
+	if (!value)
+		return 0;
+	if (!json_is_boolean(value))
+		return refuse(why, "%s: expected true or false", key);
+	*ret = json_is_true(value);
+	return 1;
+}
+
+int request_string(const struct request *request, const char *key, const char **ret,
+		   char why[REQUEST_WHY_SIZE])
+{
+	const json_t *value = value_of(request, key);
+
+	if (!value)
+		return 0;
+	if (!json_is_string(value))
+		return refuse(why, "%s: expected a string", key);
+	*ret = json_string_value(value);
+	return 1;
+}
+
+int request_integer(const struct request *request, const char *key, int64_t min, int64_t max,
+		    int64_t *ret, char why[REQUEST_WHY_SIZE])
+{
+	const json_t *value = value_of(request, key);
+
+	if (!value)
+		return 0;
+	if (!json_is_integer(value) || json_integer_value(value) < min ||
+	    json_integer_value(value) > max)
+		return refuse(why, "%s: expected a whole number from %" PRId64 " to %" PRId64, key,
+			      min, max);
+	*ret = json_integer_value(value);
+	return 1;
+}
+
+int request_seconds(const struct request *request, const char *key, uint64_t *ret,
+		    char why[REQUEST_WHY_SIZE])
+{
+	const json_t *value = value_of(request, key);
+	double seconds = json_number_value(value);
+
+	if (!value)
+		return 0;
+	if (seconds <= 0 || seconds > SECONDS_MAX)
+		return refuse(why, "%s: expected a number of seconds, above 0 and at most %d", key,
+			      SECONDS_MAX);
+	*ret = (uint64_t)fmax(round(seconds * 1e9), 1);
+	return 1;
+}
+
+static int read_list(const struct request *request, const char *key, struct request_list *list,
+		     char why[REQUEST_WHY_SIZE])
+{
+	const json_t *value = value_of(request, key);
+	size_t n = json_is_array(value) ? json_array_size(value) : value != NULL;
+
+	if (n == 0)
+		return 0;
+	if (n > REQUEST_LIST_MAX)
+		return refuse(why, "%s: has %zu items, and the limit is %d", key, n,
+			      REQUEST_LIST_MAX);
+	list->items = calloc(n, sizeof(*list->items));
+	if (!list->items)
+		return -ENOMEM;
+	for (; list->n < n; list->n++) {
+		const json_t *item = json_is_array(value) ? json_array_get(value, list->n) : value;
+
+		if (!json_is_string(item))
+			return refuse(why, "%s: expected a string or a list of strings", key);
+		list->items[list->n] = json_string_value(item);
+	}
+	return 0;
+}
+
+static int read_patterns(const struct request *request, const char *key, struct request_list *list,
+			 char why[REQUEST_WHY_SIZE])
+{
+	int r = read_list(request, key, list, why);
+
+	for (size_t i = 0; r == 0 && i < list->n; i++) {
+		const char *fault = pattern_fault(list->items[i]);
+
+		if (fault)
+			r = refuse(why, "%s: bad pattern \"%.120s\": %s", key, list->items[i],
+				   fault);
+	}
+	return r;
+}
+
+static int find_word(const char *const *words, int n, const char *word)
+{
+	for (int i = 0; i < n; i++)
+		if (word && *word && strcmp(words[i], word) == 0)
+			return i;
+	return -1;
+}
+
+static int read_by(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	const json_t *value = value_of(request, "by");
+	int by = find_word(by_names, REQUEST_BY_APP + 1, json_string_value(value));
+
+	if (!value)
+		return 0;
+	if (by < 0)
+		return refuse(why, "by: expected thread, type, group, process or app");
+	request->by = (enum request_by)by;
+	return 0;
+}
+
+static int read_over(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	struct request_list list = { 0 };
+	int r = read_list(request, "over", &list, why);
+
+	for (size_t i = 0; r == 0 && i < list.n; i++) {
+		int horizon = find_word(horizon_names, REQUEST_HORIZONS, list.items[i]);
+
+		if (horizon < 0)
+			r = refuse(why, "over: expected 1s, 10s, 1m, 10m, 1h, 10h or total");
+		else
+			request->over |= 1u << horizon;
+	}
+	free(list.items);
+	return r;
+}
+
+static int read_numbers(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	int64_t pid = 0;
+	int r = request_integer(request, "pid", 1, INT32_MAX, &pid, why);
+
+	request->pid = (int32_t)pid;
+	return r < 0 ? r : request_seconds(request, "for", &request->for_ns, why);
+}
+
+static int read_words_and_flags(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	const struct {
+		const char *key;
+		const char **string;
+		bool *flag;
+	} keys[] = {
+		{ "op", .string = &request->op },
+		{ "app", .string = &request->app },
+		{ "user", .string = &request->user },
+		{ "type", .string = &request->type },
+		{ "group", .string = &request->group },
+		{ "buckets", .flag = &request->buckets },
+		{ "no_zeros", .flag = &request->no_zeros },
+		{ "fresh", .flag = &request->fresh },
+		{ "final", .flag = &request->final },
+	};
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < sizeof(keys) / sizeof(*keys); i++)
+		r = keys[i].string ? request_string(request, keys[i].key, keys[i].string, why)
+				   : request_bool(request, keys[i].key, keys[i].flag, why);
+	if (r >= 0 && !request->op)
+		return refuse(why, "op: missing; try {\"op\":\"status\"}");
+	return r;
+}
+
+static int read_lists(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	int r = read_patterns(request, "match", &request->match, why);
+
+	if (r == 0)
+		r = read_patterns(request, "exclude", &request->exclude, why);
+	return r < 0 ? r : read_list(request, "without", &request->without, why);
+}
+
+int request_from_json(json_t *object, struct request *ret, char why[REQUEST_WHY_SIZE])
+{
+	static int (*const readers[])(struct request *, char[REQUEST_WHY_SIZE]) = {
+		read_words_and_flags, read_numbers, read_lists, read_by, read_over,
+	};
+	struct request request = { 0 };
+
+	if (!json_is_object(object))
+		return refuse(why, "expected a JSON object, such as {\"op\":\"status\"}");
+	request.json = json_incref(object);
+	for (size_t i = 0; i < sizeof(readers) / sizeof(*readers); i++) {
+		int r = readers[i](&request, why);
+
+		if (r < 0) {
+			request_done(&request);
+			return r;
+		}
+	}
+	*ret = request;
+	return 0;
+}
+
+/* jansson recurses and allocates for each value, so both are bounded before it runs. */
+static int check_shape(const char *line, size_t size, char why[REQUEST_WHY_SIZE])
+{
+	bool in_string = false;
+	int depth = 0, values = 1;
+
+	for (size_t i = 0; i < size && depth >= 0; i++) {
+		bool opens = line[i] == '{' || line[i] == '[';
+
+		if (line[i] == '"')
+			in_string = !in_string;
+		else if (in_string)
+			i += line[i] == '\\';
+		else if (opens && ++depth > REQUEST_DEPTH_MAX)
+			return refuse(why, "nested more than %d deep", REQUEST_DEPTH_MAX);
+		else if ((opens || line[i] == ',') && ++values > REQUEST_VALUES_MAX)
+			return refuse(why, "has more than %d values", REQUEST_VALUES_MAX);
+		else if (line[i] == '}' || line[i] == ']')
+			depth--;
+	}
+	return 0;
+}
+
+int request_parse(const char *line, size_t size, struct request *ret, char why[REQUEST_WHY_SIZE])
+{
+	static const char bom[3] = "\xef\xbb\xbf";
+	json_error_t error;
+	json_t *object;
+	int r;
+
+	if (size >= sizeof(bom) && memcmp(line, bom, sizeof(bom)) == 0) {
+		line += sizeof(bom);
+		size -= sizeof(bom);
+	}
+	r = check_shape(line, size, why);
+	if (r < 0)
+		return r;
+	object = json_loadb(line, size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
+	if (!object)
+		return refuse(why, "not JSON at byte %d: %s; send one object on one line",
+			      error.position, error.text);
+	r = request_from_json(object, ret, why);
+	json_decref(object);
+	return r;
+}
+
+void request_done(struct request *request)
+{
+	free(request->match.items);
+	free(request->exclude.items);
+	free(request->without.items);
+	json_decref(request->json);
+	*request = (struct request){ 0 };
+}
+
+/* Copies the next of the space-separated words, and steps over it. */
+static bool next_word(const char **words, char word[KEY_SIZE])
+{
+	const char *start = *words + strspn(*words, " ");
+	size_t length = strcspn(start, " ");
+
+	*words = start + length;
+	(void)snprintf(word, KEY_SIZE, "%.*s", (int)length, start);
+	return length > 0;
+}
+
+static bool is_among(const char *words, const char *key)
+{
+	char word[KEY_SIZE];
+
+	while (next_word(&words, word))
+		if (strcmp(word, key) == 0)
+			return true;
+	return false;
+}
+
+static int refuse_key(const char *op, const char *key, const char *keys, char why[REQUEST_WHY_SIZE])
+{
+	struct suggestion suggestion = { .typed = key };
+	char word[KEY_SIZE], best[KEY_SIZE];
+
+	suggestion_offer(&suggestion, "fresh");
+	for (const char *rest = keys; next_word(&rest, word);) {
+		suggestion_offer(&suggestion, word);
+		if (suggestion.best == word)
+			suggestion.best = memcpy(best, word, sizeof(best));
+	}
+	if (suggestion.best)
+		return refuse(why, "%.64s: not a key of \"%s\"; did you mean \"%s\"?", key, op,
+			      suggestion.best);
+	return refuse(why, "%.64s: not a key of \"%s\", which takes: %s%sfresh", key, op, keys,
+		      *keys ? " " : "");
+}
+
+int request_check_keys(const struct request *request, const char *keys, char why[REQUEST_WHY_SIZE])
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(request->json, key, value)
+		if (!is_among("op fresh", key) && !is_among(keys, key))
+			return refuse_key(request->op, key, keys, why);
+	return 0;
+}
