@@ -1,7 +1,7 @@
 /*
  * ctl/command.h: a command of statctl, its options and its help.
  *
- * A command is a `const struct command NAME_command` in a file of its own, listed in main.c.
+ * A command is a `const struct command command_NAME` in a file of its own, listed in main.c.
  * Options may come before or after the command's name, as "--name value", "--name=value" or
  * "-x value". Every command has --dir, --json, --help and --version.
  */
@@ -73,6 +73,9 @@ int option_integer(const struct invocation *invocation, const char *name, int64_
 /* `choices` ends with NULL; *ret is an index into it. */
 int option_choice(const struct invocation *invocation, const char *name, const char *const *choices,
 		  int *ret);
+/* The same for `text`, which is one item of the option's value. */
+int option_match(const struct invocation *invocation, const char *name, const char *text,
+		 const char *const *choices, int *ret);
 
 /* Messages go to stderr as "statctl: ...\n", made safe for a terminal; '\n' starts a further line.
  * They know %m. */

@@ -1,4 +1,4 @@
-/* ctl/connection.h: a connection to the daemon. Only ask() and ask_on() print. */
+/* ctl/connection.h: a connection to the daemon. Only the ask functions print. */
 #pragma once
 
 #include "ctl/command.h"
@@ -8,6 +8,11 @@
 #define CONNECTION_WHY_SIZE 2048
 
 struct connection;
+struct shm_dir;
+
+/* Finds the directory, and refuses one that another user could have planted. It need not exist.
+ * Returns 0, or a negative errno with the cause in `why`. */
+int connection_find_dir(const char *given, struct shm_dir *ret, char why[CONNECTION_WHY_SIZE]);
 
 /* `dir` is --dir, or NULL. Returns 0, or a negative errno and in `why` where it looked and what to
  * do, on up to three lines. */
@@ -28,6 +33,9 @@ int connection_send(struct connection *connection, const json_t *request);
  */
 int connection_read_line(struct connection *connection, int timeout_ms, const char **ret,
 			 size_t *ret_length);
+/* Hands over the bytes that were read past the last line, valid until the next read, and returns
+ * their number. For a caller that goes on to read connection_fd() itself. */
+size_t connection_take_buffered(struct connection *connection, const char **ret);
 
 /*
  * Sends a request and waits for its reply, which the caller must json_decref(). With "for" in the
@@ -35,7 +43,17 @@ int connection_read_line(struct connection *connection, int timeout_ms, const ch
  * calls it a bad request, -EREMOTEIO for its other refusals; or as connection_read_line().
  */
 int connection_call(struct connection *connection, const json_t *request, json_t **ret);
+/* Its second half, for a request that has been sent. */
+int connection_receive(struct connection *connection, const json_t *request, json_t **ret);
+/* That half's own halves, for a caller that wants the reply's text. */
+int connection_receive_line(struct connection *connection, const json_t *request, const char **ret,
+			    size_t *ret_length);
+int connection_parse(struct connection *connection, const char *line, size_t length, json_t **ret);
+/* How long a call bears a silent daemon, beyond "for". 30 s at first. */
+void connection_set_patience(struct connection *connection, int64_t ns);
 
+/* Like connection_open(), but explains a failure and returns the exit status. */
+int ask_open(const struct invocation *invocation, struct connection **ret);
 /*
  * The usual way: connects, calls, and closes. Returns 0, or explains and returns the exit status.
  * With --json it prints the reply as it came, even a refusal, and sets *ret to NULL: the command
@@ -44,3 +62,5 @@ int connection_call(struct connection *connection, const json_t *request, json_t
 int ask(const struct invocation *invocation, const json_t *request, json_t **ret);
 /* Like connection_call(), but explains a failure and returns the exit status. Ignores --json. */
 int ask_on(struct connection *connection, const json_t *request, json_t **ret);
+/* The exit status for what a call returned. Explains a failure. */
+int ask_status(const struct connection *connection, int r);

@@ -1,0 +1,15 @@
+bin_PROGRAMS += ctl/statctl
+ctl_statctl_SOURCES = ctl/main.c
+ctl_statctl_LDADD = $(CTL_LIBS)
+
+# What the commands share.
+ctl_libctl_a_SOURCES += ctl/arguments.c ctl/arguments.h ctl/ask.c ctl/attempts.c ctl/attempts.h \
+	ctl/command.h ctl/commands.h ctl/connection.c ctl/connection.h ctl/field.c ctl/field.h \
+	ctl/figures.c ctl/figures.h ctl/help.c ctl/interrupt.c ctl/interrupt.h ctl/message.c \
+	ctl/nothing.c ctl/nothing.h ctl/option.c ctl/progress.c ctl/progress.h ctl/row.c ctl/row.h \
+	ctl/selection.c ctl/selection.h ctl/shares.c ctl/shares.h ctl/table.c ctl/table.h \
+	ctl/text.c ctl/text.h ctl/tree.c ctl/tree.h
+
+# The commands, each with what only it needs.
+ctl_libctl_a_SOURCES += ctl/change.c ctl/get.c ctl/history.c ctl/list.c ctl/states.c \
+	ctl/status.c ctl/status.h

@@ -36,3 +36,10 @@ int selection_request(const struct invocation *invocation, const char *op, json_
 /* The horizon for a table that shows one: "for" after --for, the first of --over, else `fallback`.
  */
 const char *selection_horizon(const json_t *request, const char *fallback);
+
+/* Returns 0 if the pattern is well formed, else explains and returns the status for wrong usage. */
+int selection_check_pattern(const struct invocation *invocation, const char *pattern);
+/* The comma-separated items of all the values of an option, as a new list. */
+json_t *selection_items(const struct invocation *invocation, const char *name);
+/* Adds the values of a repeated option as a list of patterns, under its name. Returns as above. */
+int selection_add_patterns(const struct invocation *invocation, const char *name, json_t *request);

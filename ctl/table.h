@@ -22,8 +22,8 @@ enum {
 	TABLE_LEFT = 0,
 	TABLE_RIGHT = 1 << 0,
 	TABLE_OPTIONAL = 1 << 1, /* Left out of an aligned table if all its cells are blank. */
-	TABLE_DITTO = 1 << 2,	 /* In an aligned table, blank where it and all such columns before
-				    it repeat the row above. */
+	TABLE_DITTO = 1 << 2, /* On a terminal, blank where it and all such columns before it repeat
+				 the row above. A pipe gets whole lines, for grep. */
 };
 
 /* How a figure is shown. */
@@ -38,9 +38,12 @@ struct table;
 
 struct table *table_new(enum table_style style);
 void table_free(struct table *table); /* Accepts NULL. */
+enum table_style table_style(const struct table *table);
 
 /* By custom, headings are upper case in a table and the JSON's field names in CSV. */
 void table_column(struct table *table, const char *heading, unsigned flags);
+/* Makes the last column at least this wide, so that scrolling output seldom shifts. */
+void table_reserve(struct table *table, size_t width);
 void table_row(struct table *table);
 size_t table_rows(const struct table *table);
 
@@ -56,6 +59,8 @@ void table_rest(struct table *table, const char *text);
 /* Marks the last cell of an aligned table, such as with '~' for inexact. Explain it below. */
 void table_mark(struct table *table, char mark);
 
+/* The columns of a terminal that an aligned table takes. */
+size_t table_width(const struct table *table);
 /* With no rows, an aligned table prints nothing, and CSV its header. */
 void table_print(const struct table *table, FILE *out);
 /* For output that scrolls: prints the rows, with the headings if asked, and removes them. Columns

@@ -1,8 +1,11 @@
 /* ctl/text.h: clients' text, made fit for a terminal or a CSV file. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
+
+#define TEXT_CLOCK_SIZE 48
 
 /* Whether the user's locale is UTF-8. main() sets LC_CTYPE only, so numbers keep their point. */
 bool text_is_utf8(void);
@@ -21,9 +24,22 @@ size_t text_width(const char *safe);
 size_t text_fit(const char *safe, size_t columns);
 /* Prints text_safe(text). */
 void text_print(FILE *out, const char *text);
+/* Prints lines that are meant for a program: as they are, but made safe for a terminal. */
+void text_print_lines(FILE *out, const char *text);
 
 /* asprintf(), which does not fail. */
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *text_vformat(const char *format, va_list args)
+	__attribute__((format(printf, 1, 0), returns_nonnull));
+/* Replaces *text, which is NULL or to be freed, with a longer one. */
+void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* "a, b or c", to be freed, from a list that ends with NULL. */
+char *text_choices(const char *const *words);
+/* A wall-clock time in the local zone, as "2031-05-17 09:41:07.3"; without the date unless asked.
+ */
+char *text_clock(char out[TEXT_CLOCK_SIZE], double unix_seconds, bool date);
+/* "" for 1, else "s". */
+const char *text_plural(double count);
 
 /* Prints one CSV field of text, quoted as RFC 4180 asks. One that a spreadsheet would run as a
  * formula gets a leading apostrophe. */

@@ -1,0 +1,138 @@
+/* The commands that change series. Each is the op of its name. */
+#include "ctl/commands.h"
+#include "ctl/connection.h"
+#include "ctl/nothing.h"
+#include "ctl/row.h"
+#include "ctl/selection.h"
+
+#include <stdlib.h>
+
+/* Names the changed series, with what happened to each. */
+static void print_changes(const json_t *rows, const char *outcome)
+{
+	struct table *table = table_new(TABLE_ALIGNED);
+	unsigned owner_columns = row_series_columns(table, rows);
+	json_t *row;
+	size_t i;
+
+	table_column(table, "WAS", TABLE_OPTIONAL);
+	table_column(table, "NOW", TABLE_LEFT);
+	json_array_foreach(rows, i, row) {
+		const json_t *was = json_object_get(row, "was");
+
+		table_row(table);
+		row_series_cells(table, owner_columns, row);
+		table_text(table, !was ? NULL : json_is_true(was) ? "enabled" : "disabled");
+		table_text(table, outcome);
+	}
+	table_print(table, stdout);
+	table_free(table);
+}
+
+static int change(const struct invocation *invocation, const char *outcome, bool lasts)
+{
+	json_t *request, *reply, *rows;
+	int status = selection_request(invocation, invocation->command->name, &request);
+
+	if (status)
+		return status;
+	status = ask(invocation, request, &reply);
+	rows = json_object_get(reply, "rows");
+	if (json_array_size(rows) > 0) {
+		print_changes(rows, outcome);
+	} else if (rows) {
+		nothing_explain(invocation, request);
+		if (lasts)
+			notice("series that match later will be %s", outcome);
+	}
+	json_decref(reply);
+	json_decref(request);
+	return status;
+}
+
+static int run_enable(const struct invocation *invocation)
+{
+	return change(invocation, "enabled", true);
+}
+
+static int run_disable(const struct invocation *invocation)
+{
+	return change(invocation, "disabled", true);
+}
+
+static int run_reset(const struct invocation *invocation)
+{
+	return change(invocation, "reset", false);
+}
+
+static int run_forget(const struct invocation *invocation)
+{
+	return change(invocation, "forgotten", false);
+}
+
+const struct command command_enable = {
+	.name = "enable",
+	.usage = "PATTERN...",
+	.summary = "Switch series on again",
+	.description =
+		"Switches the series that match on, in running programs and in those that start "
+		"later, and shows what each setting was. Events are written only while someone "
+		"traces them: see 'statctl trace'.\n",
+	.examples = "statctl enable ready.pop\n"
+		    "# Undo every 'statctl disable'\n"
+		    "statctl enable '*'\n",
+	.selection = SELECT_MATCH | SELECT_APP | SELECT_USER,
+	.min_args = 1,
+	.max_args = ARGS_ANY,
+	.run = run_enable,
+};
+
+const struct command command_disable = {
+	.name = "disable",
+	.usage = "PATTERN...",
+	.summary = "Switch series off, in running programs and later ones",
+	.description =
+		"Switches the series that match off, in running programs and in those that start "
+		"later, and shows what each setting was. Writes to them then do nothing; the "
+		"figures so far stay. 'statctl enable' undoes it.\n",
+	.examples = "statctl disable ready.pop\n"
+		    "# In one app only\n"
+		    "statctl disable 'gc.*.mark' --app db\n",
+	.selection = SELECT_MATCH | SELECT_APP | SELECT_USER,
+	.min_args = 1,
+	.max_args = ARGS_ANY,
+	.run = run_disable,
+};
+
+const struct command command_reset = {
+	.name = "reset",
+	.usage = "PATTERN...",
+	.summary = "Set totals back to zero",
+	.description =
+		"Zeroes the figures of the series that match, for every reader. Levels and gauges "
+		"keep their values. To measure an interval without disturbing others, use "
+		"'statctl get --for'.\n",
+	.examples = "statctl reset gc\n"
+		    "# Everything of one app\n"
+		    "statctl reset '*' --app db\n",
+	.selection = SELECT_SERIES,
+	.min_args = 1,
+	.max_args = ARGS_ANY,
+	.run = run_reset,
+};
+
+const struct command command_forget = {
+	.name = "forget",
+	.usage = "PATTERN...",
+	.summary = "Drop series, with their history",
+	.description =
+		"Drops the series that match, with their totals and history. One that a running "
+		"program still holds starts again from nothing.\n",
+	.examples = "statctl forget 'conn.bytes{peer=\"old\"}'\n"
+		    "# An app that will not run again\n"
+		    "statctl forget '*' --app batch\n",
+	.selection = SELECT_SERIES,
+	.min_args = 1,
+	.max_args = ARGS_ANY,
+	.run = run_forget,
+};

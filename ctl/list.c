@@ -1,0 +1,127 @@
+#include "ctl/commands.h"
+#include "ctl/connection.h"
+#include "ctl/nothing.h"
+#include "ctl/row.h"
+#include "ctl/selection.h"
+#include "ctl/text.h"
+
+#include <stdlib.h>
+
+/* An event's fields as they were declared, or NULL. To be freed. */
+static char *event_fields(const json_t *row)
+{
+	char *text = NULL;
+	json_t *field;
+	size_t i;
+
+	json_array_foreach(json_object_get(row, "fields"), i, field)
+		text_append(&text, "%s%s:%s", text ? " " : "", row_text(field, "name"),
+			    row_text(field, "type"));
+	return text;
+}
+
+static void add_description(struct table *table, const json_t *row, const char *declared)
+{
+	const char *help = row_text(row, "help");
+
+	if (!*help && *row_text(row, "numerator_name"))
+		table_textf(table, "%s / %s", row_text(row, "numerator_name"),
+			    row_text(row, "denominator_name"));
+	else
+		table_textf(table, "%s%s%s", help, *help && declared ? "; " : "",
+			    declared ? declared : "");
+}
+
+static void print_list(const json_t *rows, bool csv)
+{
+	struct table *table = table_new(csv ? TABLE_CSV : TABLE_ALIGNED);
+	unsigned owner_columns = row_series_columns(table, rows);
+	json_t *row;
+	size_t i;
+
+	table_column(table, csv ? "enabled" : "UNIT", TABLE_OPTIONAL);
+	table_column(table, csv ? "help" : "SWITCH", TABLE_OPTIONAL);
+	table_column(table, csv ? "fields" : "DESCRIPTION", TABLE_OPTIONAL);
+	json_array_foreach(rows, i, row) {
+		const json_t *enabled = json_object_get(row, "enabled");
+		char *declared = event_fields(row);
+
+		table_row(table);
+		row_series_cells(table, owner_columns, row);
+		if (csv) {
+			table_json(table, FIGURE_VALUE, enabled, NULL);
+			table_text(table, row_text(row, "help"));
+			table_text(table, declared);
+		} else {
+			table_text(table, row_text(row, "unit"));
+			table_text(table, json_is_false(enabled) ? "disabled" : NULL);
+			add_description(table, row, declared);
+		}
+		free(declared);
+	}
+	table_print(table, stdout);
+	table_free(table);
+}
+
+static void print_names(const json_t *rows)
+{
+	json_t *seen = json_object(), *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		const char *name = row_text(row, "name");
+
+		if (json_object_get(seen, name))
+			continue;
+		(void)json_object_set_new(seen, name, json_true());
+		text_print_lines(stdout, name);
+		(void)putchar('\n');
+	}
+	json_decref(seen);
+}
+
+static int run_list(const struct invocation *invocation)
+{
+	bool names = option_given(invocation, "names"), csv = option_given(invocation, "csv");
+	json_t *request, *reply, *rows;
+	int status;
+
+	if (names + csv + invocation->json > 1)
+		return fail_usage(invocation, "give only one of --names, --csv and --json");
+	status = selection_request(invocation, "list", &request);
+	if (status)
+		return status;
+	status = ask(invocation, request, &reply);
+	rows = json_object_get(reply, "rows");
+	if (rows && names)
+		print_names(rows);
+	else if (rows)
+		print_list(rows, csv);
+	if (rows && json_array_size(rows) == 0 && !names)
+		nothing_explain(invocation, request);
+	json_decref(reply);
+	json_decref(request);
+	return status;
+}
+
+static const struct command_option options[] = {
+	{ "names", 0, NULL, "Print only the names, each once" },
+	{ "csv", 0, NULL, "Print CSV" },
+	{ NULL },
+};
+
+const struct command command_list = {
+	.name = "list",
+	.usage = "[PATTERN...]",
+	.summary = "List the series, states and events that there are",
+	.description =
+		"Lists what programs have declared: each series with its kind, unit and help, "
+		"each state, and each event with its fields. What is switched off is marked.\n",
+	.examples = "statctl list\n"
+		    "# The names under gc, for a script\n"
+		    "statctl list gc --names\n",
+	.options = options,
+	.selection = SELECT_SERIES,
+	.max_args = ARGS_ANY,
+	.run = run_list,
+};

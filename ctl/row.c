@@ -1,0 +1,330 @@
+#include "ctl/row.h"
+
+#include "ctl/command.h"
+#include "ctl/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LABEL_COLUMNS 64
+
+/* The fields that say whose a row is, in the order of their columns. */
+static const struct owner_field {
+	const char *key;
+	const char *heading;
+	unsigned flags;
+} owner_fields[] = {
+	{ "app", "APP", TABLE_LEFT },	    { "user", "USER", TABLE_LEFT },
+	{ "pid", "PID", TABLE_RIGHT },	    { "tid", "TID", TABLE_RIGHT },
+	{ "thread", "THREAD", TABLE_LEFT }, { "type", "TYPE", TABLE_LEFT },
+	{ "id", "ID", TABLE_RIGHT },	    { "group", "GROUP", TABLE_LEFT },
+	{ "alive", "", TABLE_LEFT },
+};
+
+#define OWNER_FIELDS (sizeof(owner_fields) / sizeof(*owner_fields))
+
+const char *row_text(const json_t *row, const char *key)
+{
+	const char *text = json_string_value(json_object_get(row, key));
+
+	return text ? text : "";
+}
+
+double row_number(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+long double row_exact(const json_t *value)
+{
+	if (json_is_integer(value))
+		return (long double)json_integer_value(value);
+	return json_is_real(value) ? json_real_value(value) : NAN;
+}
+
+json_t *row_over(const json_t *row, const char *horizon)
+{
+	return json_object_get(json_object_get(row, "over"), horizon);
+}
+
+static void print_quoted(FILE *out, const char *text)
+{
+	(void)putc('"', out);
+	for (; text && *text; text++) {
+		if (strchr("\"\\\n", *text))
+			(void)putc('\\', out);
+		(void)putc(*text == '\n' ? 'n' : *text, out);
+	}
+	(void)putc('"', out);
+}
+
+static char *name_with_labels(const char *name, const json_t *labels)
+{
+	const char *key;
+	char *text, separator = '{';
+	json_t *value;
+	size_t size;
+	FILE *out;
+
+	if (json_object_size(labels) == 0)
+		return must(strdup(name));
+	out = must(open_memstream(&text, &size));
+	(void)fputs(name, out);
+	json_object_foreach((json_t *)labels, key, value) {
+		(void)fprintf(out, "%c%s=", separator, key);
+		print_quoted(out, json_string_value(value));
+		separator = ',';
+	}
+	(void)putc('}', out);
+	return must(fclose(out) == 0 ? text : NULL);
+}
+
+char *row_labels(const json_t *row)
+{
+	return name_with_labels("", json_object_get(row, "labels"));
+}
+
+char *row_series(const json_t *row)
+{
+	return name_with_labels(row_text(row, "name"), json_object_get(row, "labels"));
+}
+
+char *row_owner(const json_t *row)
+{
+	const json_t *pid = json_object_get(row, "pid"), *tid = json_object_get(row, "tid");
+	char *text = text_format("%s", row_text(row, "app"));
+
+	if (json_is_integer(pid))
+		text_append(&text, " pid %" JSON_INTEGER_FORMAT, json_integer_value(pid));
+	if (json_is_integer(tid))
+		text_append(&text, " tid %" JSON_INTEGER_FORMAT, json_integer_value(tid));
+	if (*row_text(row, "thread"))
+		text_append(&text, " (%s)", row_text(row, "thread"));
+	if (!tid && *row_text(row, "type"))
+		text_append(&text, " type %s", row_text(row, "type"));
+	if (!tid && *row_text(row, "group"))
+		text_append(&text, " group %s", row_text(row, "group"));
+	return text;
+}
+
+/* Null and absent come last. */
+static int compare_values(const json_t *a, const json_t *b)
+{
+	bool has_a = a && !json_is_null(a), has_b = b && !json_is_null(b);
+
+	if (!has_a || !has_b)
+		return has_b - has_a;
+	if (json_is_string(a) && json_is_string(b))
+		return strcmp(json_string_value(a), json_string_value(b));
+	return (json_number_value(a) > json_number_value(b)) -
+	       (json_number_value(a) < json_number_value(b));
+}
+
+int row_compare_owners(const json_t *a, const json_t *b)
+{
+	static const char *const keys[] = { "app", "user", "pid", "type", "group", "id", "tid" };
+	int order = 0;
+
+	for (size_t i = 0; order == 0 && i < sizeof(keys) / sizeof(*keys); i++)
+		order = compare_values(json_object_get(a, keys[i]), json_object_get(b, keys[i]));
+	return order;
+}
+
+struct sorting {
+	int (*compare)(const json_t *a, const json_t *b, const void *context);
+	const void *context;
+};
+
+struct sorted {
+	json_t *row;
+	size_t position;
+};
+
+static int compare_sorted(const void *first, const void *second, void *context)
+{
+	const struct sorted *a = first, *b = second;
+	const struct sorting *sorting = context;
+	int order = sorting->compare(a->row, b->row, sorting->context);
+
+	return order ? order : (a->position > b->position) - (a->position < b->position);
+}
+
+void rows_sort(json_t *rows, int (*compare)(const json_t *a, const json_t *b, const void *context),
+	       const void *context)
+{
+	size_t n = json_array_size(rows);
+	struct sorted *items = must(calloc(n + 1, sizeof(*items)));
+	struct sorting sorting = { compare, context };
+
+	for (size_t i = 0; i < n; i++)
+		items[i] = (struct sorted){ json_incref(json_array_get(rows, i)), i };
+	qsort_r(items, n, sizeof(*items), compare_sorted, &sorting);
+	for (size_t i = 0; i < n; i++)
+		(void)json_array_set_new(rows, i, items[i].row);
+	free(items);
+}
+
+static int by_owner(const json_t *a, const json_t *b, const void *unused)
+{
+	(void)unused;
+	return row_compare_owners(a, b);
+}
+
+void rows_sort_by_owner(json_t *rows)
+{
+	rows_sort(rows, by_owner, NULL);
+}
+
+char *row_key(const json_t *row, const char *name, const json_t *labels)
+{
+	static const char *const keys[] = { "app", "user", "pid", "tid", "type", "id", "group" };
+	json_t *parts = json_pack("[sO?]", name, json_object_size(labels) ? labels : NULL);
+	char *key;
+
+	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++) {
+		json_t *value = json_object_get(row, keys[i]);
+
+		(void)json_array_append(parts, value ? value : json_null());
+	}
+	key = must(json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS));
+	json_decref(parts);
+	return key;
+}
+
+/* CSV has each field that the rows have, and a table only those that tell the reader something. */
+static bool needs_column(const json_t *rows, const char *key, bool csv)
+{
+	bool is_app = strcmp(key, "app") == 0, is_user = strcmp(key, "user") == 0;
+	const json_t *first = json_object_get(json_array_get(rows, 0), key), *row;
+	size_t i;
+
+	if (csv && (is_app || is_user))
+		return true;
+	json_array_foreach(rows, i, row) {
+		const json_t *value = json_object_get(row, key);
+
+		if (!value)
+			continue;
+		if (csv)
+			return true;
+		if (is_user ? !json_equal(value, first)
+			    : !json_is_null(value) && !json_is_true(value))
+			return true;
+	}
+	return false;
+}
+
+unsigned row_owner_columns(struct table *table, const json_t *rows)
+{
+	bool csv = table_style(table) == TABLE_CSV;
+	unsigned columns = 0;
+
+	for (unsigned i = 0; i < OWNER_FIELDS; i++) {
+		const struct owner_field *field = &owner_fields[i];
+
+		if (!needs_column(rows, field->key, csv))
+			continue;
+		table_column(table, csv ? field->key : field->heading, field->flags | TABLE_DITTO);
+		columns |= 1u << i;
+	}
+	return columns;
+}
+
+void row_owner_cells(struct table *table, unsigned columns, const json_t *row)
+{
+	for (unsigned i = 0; i < OWNER_FIELDS; i++) {
+		const json_t *value = json_object_get(row, owner_fields[i].key);
+
+		if (!(columns & 1u << i))
+			continue;
+		if (json_is_boolean(value) && table_style(table) == TABLE_ALIGNED)
+			table_text(table, json_is_true(value) ? NULL : "ended");
+		else
+			table_json(table, FIGURE_ID, value, NULL);
+	}
+}
+
+unsigned row_series_columns(struct table *table, const json_t *rows)
+{
+	unsigned columns = row_owner_columns(table, rows);
+
+	if (table_style(table) == TABLE_CSV) {
+		table_column(table, "name", 0);
+		table_column(table, "labels", 0);
+		table_column(table, "kind", 0);
+		table_column(table, "unit", 0);
+	} else {
+		table_column(table, "NAME", TABLE_LEFT);
+		table_column(table, "KIND", TABLE_OPTIONAL);
+	}
+	return columns;
+}
+
+void row_series_cells(struct table *table, unsigned columns, const json_t *row)
+{
+	const json_t *labels = json_object_get(row, "labels");
+	char *text;
+
+	row_owner_cells(table, columns, row);
+	if (table_style(table) == TABLE_CSV) {
+		text = json_object_size(labels) ? json_dumps(labels, JSON_COMPACT) : NULL;
+		table_text(table, row_text(row, "name"));
+		table_text(table, text);
+		table_text(table, row_text(row, "kind"));
+		table_text(table, row_text(row, "unit"));
+	} else {
+		text = row_series(row);
+		table_text(table, text);
+		table_text(table, row_text(row, "kind"));
+	}
+	free(text);
+}
+
+json_t *row_label_columns(struct table *table, const json_t *rows)
+{
+	json_t *keys = json_object(), *row, *value;
+	const char *key;
+	size_t i;
+
+	json_array_foreach(rows, i, row)
+		json_object_foreach(json_object_get(row, "labels"), key, value)
+			if (json_object_size(keys) < LABEL_COLUMNS)
+				(void)json_object_set_new(keys, key, json_true());
+	json_object_foreach(keys, key, value) {
+		char *heading = text_format("label.%s", key);
+
+		table_column(table, heading, 0);
+		free(heading);
+	}
+	return keys;
+}
+
+void row_label_cells(struct table *table, json_t *keys, const json_t *row)
+{
+	const char *key;
+	json_t *unused;
+
+	json_object_foreach(keys, key, unused)
+		table_text(table, row_text(json_object_get(row, "labels"), key));
+}
+
+void reply_notice_stale(const json_t *reply)
+{
+	double stale = row_number(reply, "stale");
+
+	if (stale > 0)
+		notice("stale: %.0f thread%s stopped in mid-write, so the latest writes may be "
+		       "missing",
+		       stale, stale == 1 ? " is" : "s are");
+}
+
+void reply_print_json(FILE *out, const json_t *value)
+{
+	char *text = must(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY));
+
+	(void)fprintf(out, "%s\n", text);
+	free(text);
+}
