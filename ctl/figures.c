@@ -2,9 +2,9 @@
 
 #include "ctl/attempts.h"
 #include "ctl/field.h"
+#include "ctl/outline.h"
 #include "ctl/row.h"
 #include "ctl/text.h"
-#include "ctl/tree.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -78,7 +78,8 @@ static void add_columns(struct sheet *sheet, const json_t *rows, const json_t *a
 	table_column(sheet->table, "", TABLE_OPTIONAL);
 }
 
-static void add_share(const struct sheet *sheet, const struct tree_line *line, const char *horizon)
+static void add_share(const struct sheet *sheet, const struct outline_line *line,
+		      const char *horizon)
 {
 	const json_t *over = row_over(line->row, horizon);
 	double share = NAN;
@@ -95,7 +96,7 @@ static void add_share(const struct sheet *sheet, const struct tree_line *line, c
 		table_number(sheet->table, FIGURE_PERCENT, share, NULL);
 }
 
-static void add_lines(const struct sheet *sheet, const struct tree_line *line)
+static void add_lines(const struct sheet *sheet, const struct outline_line *line)
 {
 	const char *phase_kind = row_text(line->row, "phase_kind");
 	const json_t *horizons = sheet->view->horizons, *item;
@@ -128,18 +129,18 @@ static void print_section(FILE *out, const struct section *section, const json_t
 			  const json_t *all_rows, const struct figures_view *view)
 {
 	struct sheet sheet = { table_new(TABLE_ALIGNED), 0, section, view };
-	struct tree_line *tree =
-		section->kind == KINDS_PHASE && !view->sorted ? tree_arrange(rows) : NULL;
+	struct outline_line *tree =
+		section->kind == KINDS_PHASE && !view->sorted ? outline_arrange(rows) : NULL;
 	size_t n = json_array_size(rows);
 
 	add_columns(&sheet, rows, all_rows);
 	for (size_t i = 0; i < n; i++)
-		add_lines(&sheet,
-			  tree ? &tree[i] : &(struct tree_line){ .row = json_array_get(rows, i) });
+		add_lines(&sheet, tree ? &tree[i]
+				       : &(struct outline_line){ .row = json_array_get(rows, i) });
 	table_print(sheet.table, out);
 	table_free(sheet.table);
 	if (tree)
-		tree_free(tree, n);
+		outline_free(tree, n);
 }
 
 /* The rows of one kind; kind 0 stands for the ratios of attempts. */

@@ -4,12 +4,16 @@ ctl_statctl_LDADD = $(CTL_LIBS)
 
 # What the commands share.
 ctl_libctl_a_SOURCES += ctl/arguments.c ctl/arguments.h ctl/ask.c ctl/attempts.c ctl/attempts.h \
-	ctl/command.h ctl/commands.h ctl/connection.c ctl/connection.h ctl/field.c ctl/field.h \
-	ctl/figures.c ctl/figures.h ctl/help.c ctl/interrupt.c ctl/interrupt.h ctl/message.c \
-	ctl/nothing.c ctl/nothing.h ctl/option.c ctl/progress.c ctl/progress.h ctl/row.c ctl/row.h \
+	ctl/command.h ctl/commands.h ctl/condition.c ctl/condition.h ctl/connection.c \
+	ctl/connection.h ctl/field.c ctl/field.h ctl/figures.c ctl/figures.h ctl/help.c \
+	ctl/interrupt.c ctl/interrupt.h ctl/message.c ctl/nothing.c ctl/nothing.h ctl/option.c \
+	ctl/outline.c ctl/outline.h ctl/progress.c ctl/progress.h ctl/row.c ctl/row.h \
 	ctl/selection.c ctl/selection.h ctl/shares.c ctl/shares.h ctl/table.c ctl/table.h \
-	ctl/text.c ctl/text.h ctl/tree.c ctl/tree.h
+	ctl/text.c ctl/text.h ctl/verdict.c ctl/verdict.h
 
 # The commands, each with what only it needs.
-ctl_libctl_a_SOURCES += ctl/change.c ctl/get.c ctl/history.c ctl/list.c ctl/states.c \
-	ctl/status.c ctl/status.h
+ctl_libctl_a_SOURCES += ctl/change.c ctl/check.c ctl/get.c ctl/history.c ctl/list.c \
+	ctl/states.c ctl/status.c ctl/status.h
+ctl_libctl_a_SOURCES += ctl/run.c ctl/private.c ctl/private.h ctl/program.c ctl/program.h \
+	ctl/summary.c ctl/summary.h
+ctl/private.$(OBJEXT): AM_CPPFLAGS += -DSTATD_BINDIR='"$(bindir)"'

@@ -1,4 +1,4 @@
-#include "config.h"
+#include <config.h>
 
 #include "ctl/arguments.h"
 #include "ctl/commands.h"
@@ -13,17 +13,9 @@
 static const struct command command_help;
 
 static const struct command *const commands[] = {
-	&command_status,
-	&command_list,
-	&command_get,
-	&command_states,
-	&command_history,
-	&command_enable,
-	&command_disable,
-	&command_reset,
-	&command_forget,
-	&command_help,
-	NULL,
+	&command_status,  &command_list,   &command_get,    &command_states,
+	&command_history, &command_check,  &command_enable, &command_disable,
+	&command_reset,	  &command_forget, &command_help,   NULL,
 };
 
 static int run_help(const struct invocation *invocation)

@@ -2,6 +2,7 @@
 
 #include "ctl/command.h"
 #include "ctl/text.h"
+#include "shm/name.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -43,6 +44,25 @@ long double row_exact(const json_t *value)
 	if (json_is_integer(value))
 		return (long double)json_integer_value(value);
 	return json_is_real(value) ? json_real_value(value) : NAN;
+}
+
+json_t *row_json_number(long double value)
+{
+	if (!isfinite((double)value))
+		return json_null();
+	if (value == floorl(value) && value >= -0x1p63L && value < 0x1p63L)
+		return json_integer((json_int_t)value);
+	return json_real((double)value);
+}
+
+json_t *row_json_text(const char *text)
+{
+	size_t length = strlen(text), size = 4 * length + 1;
+	char *valid = must(malloc(size));
+	json_t *string = json_stringn(valid, shm_utf8_escape(valid, size, text, length));
+
+	free(valid);
+	return string;
 }
 
 json_t *row_over(const json_t *row, const char *horizon)

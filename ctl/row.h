@@ -9,6 +9,10 @@ const char *row_text(const json_t *row, const char *key);
 double row_number(const json_t *object, const char *key);
 /* A JSON number, with every digit of a 64-bit integer. NaN if it is no number. */
 long double row_exact(const json_t *value);
+/* The other way: a new integer if the number is whole and fits, else a real, or null. */
+json_t *row_json_number(long double value);
+/* A new string, in which any byte that is not UTF-8 is spelled \xNN. */
+json_t *row_json_text(const char *text);
 /* A row's figures over one horizon, or NULL. */
 json_t *row_over(const json_t *row, const char *horizon);
 /* {key="value",...} as a pattern takes it, or "" with no labels. To be freed. */

@@ -1,4 +1,4 @@
-#include "ctl/tree.h"
+#include "ctl/outline.h"
 
 #include "ctl/command.h"
 #include "ctl/row.h"
@@ -39,8 +39,8 @@ static struct node *find_parent(const json_t *positions, struct node *nodes, con
 
 /* Writes the lines of a node's descendants, and returns the next free line. The depth is bounded
  * by the length of a name. */
-static struct tree_line *list_children(const struct node *parent, const char *indent,
-				       struct tree_line *line)
+static struct outline_line *list_children(const struct node *parent, const char *indent,
+					  struct outline_line *line)
 {
 	/* For a child with more to follow, and for the last: before its name, and below that. */
 	static const char *const drawings[2][2][2] = {
@@ -52,20 +52,20 @@ static struct tree_line *list_children(const struct node *parent, const char *in
 		const char *const *drawing = drawings[text_is_utf8()][!node->next];
 		char *below = text_format("%s%s", indent, parent->row ? drawing[1] : "");
 
-		*line = (struct tree_line){ node->row, parent->row,
-					    text_format("%s%s", indent,
-							parent->row ? drawing[0] : "") };
+		*line = (struct outline_line){ node->row, parent->row,
+					       text_format("%s%s", indent,
+							   parent->row ? drawing[0] : "") };
 		line = list_children(node, below, line + 1);
 		free(below);
 	}
 	return line;
 }
 
-struct tree_line *tree_arrange(const json_t *rows)
+struct outline_line *outline_arrange(const json_t *rows)
 {
 	size_t n = json_array_size(rows);
 	struct node *nodes = must(calloc(n + 1, sizeof(*nodes))), root = { 0 };
-	struct tree_line *lines = must(calloc(n + 1, sizeof(*lines)));
+	struct outline_line *lines = must(calloc(n + 1, sizeof(*lines)));
 	json_t *positions = json_object();
 
 	for (size_t i = 0; i < n; i++) {
@@ -89,7 +89,7 @@ struct tree_line *tree_arrange(const json_t *rows)
 	return lines;
 }
 
-void tree_free(struct tree_line *lines, size_t n_lines)
+void outline_free(struct outline_line *lines, size_t n_lines)
 {
 	for (size_t i = 0; i < n_lines; i++)
 		free(lines[i].branch);
