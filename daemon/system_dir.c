@@ -3,6 +3,7 @@
 #include "daemon/drops.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
+#include "daemon/systemd.h"
 #include "proto/units.h"
 
 #include <endian.h>
@@ -130,6 +131,12 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	int r = system_dir_ensure(SHM_SYSTEM_DIR, SHM_ROOT);
 
 	(void)fd, (void)what;
+	if ((r == -EROFS || r == -EACCES || r == -EPERM) && systemd_is_listening()) {
+		/* Only root can make it. systemd does at the restart, and keeps the segments. */
+		log_warning("%s has gone; exiting, so that systemd makes it again", SHM_SYSTEM_DIR);
+		daemon_quit(daemon, EXIT_FAILURE);
+		return;
+	}
 	if (r > 0)
 		log_warning("%s/%s had gone, and is there again", SHM_SYSTEM_DIR, SHM_CLIENTS);
 	if (r < 0 && r != -EMFILE)

@@ -6,8 +6,6 @@ AC_DEFUN([STATD_SERVICE], [
 		[systemd_module=libsystemd])
 	STATD_OPTIONAL([SYSTEMD], [$systemd_module])
 	AS_IF([test "$with_systemd$have_SYSTEMD" = yesno], [AC_MSG_ERROR([libsystemd is missing])])
-	AS_IF([test "$have_SYSTEMD" = yes], [SERVICE_TYPE=notify], [SERVICE_TYPE=exec])
-	AC_SUBST([SERVICE_TYPE])
 
 	AC_ARG_WITH([systemdsystemunitdir],
 		[AS_HELP_STRING([--with-systemdsystemunitdir=DIR],
