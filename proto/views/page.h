@@ -1,37 +1,47 @@
 /*
  * proto/views/page.h: the report, one HTML page that needs no network.
  *
- * A page is a fixed head, one JSON object, and a fixed tail whose script draws that object. The
- * object has "title", and the daemon's replies under the keys of page_queries; any may be missing.
+ * A page is its styles, one JSON object with a section for each of the daemon's replies, and the
+ * script that draws them. It is written a row at a time:
+ *
+ *     page_begin  { page_section  page_row ...  page_section_end } ...  page_end
  */
 #pragma once
 
 #include <jansson.h>
-#include <stddef.h>
-#include <stdio.h>
+#include <stdbool.h>
 
 struct page_query {
-	const char *key;
-	const char *op;
-	const char *options; /* More of the request, as a JSON object. */
-	size_t max_rows;     /* Further rows are left out, and counted in the reply's "omitted". */
+	const char *key; /* The section's name, for the script. */
+	const char *request;
+	const char *keys; /* Those of a selection that its op takes, between spaces. */
+	size_t max_rows;
 };
 
+/* Ends with a NULL key. */
 extern const struct page_query page_queries[];
-extern const size_t page_query_count;
+const struct page_query *page_query_find(const char *key);
 
-/* The request for a query, narrowed by the keys of `selection` (or NULL) that its op takes.
- * Returns NULL if memory runs out. */
+/* A new request for a query, narrowed by `selection` (or NULL); NULL if memory runs out. */
 json_t *page_request(const struct page_query *query, const json_t *selection);
-
 /* A new list of the MMU windows, in ns, that the page's curve is drawn through. */
 json_t *page_windows(void);
 
-/* Each passes its text to `put`, and returns 0, or -1 if that did. */
-int page_put_head(json_dump_callback_t put, void *context);
-int page_put_tail(json_dump_callback_t put, void *context);
-/* Writes a value so that no text in it can end the element that holds it. */
-int page_put_json(const json_t *value, json_dump_callback_t put, void *context);
+/* Set put and context, and the rest to zero. */
+struct page {
+	json_dump_callback_t put;
+	void *context;
+	bool failed;
+	size_t n_rows, max_rows; /* Of this section. */
+	bool cut;		 /* It had more rows than that. */
+};
 
-/* Writes a whole page. Returns 0 or a negative errno. */
-int page_write(FILE *out, const json_t *data);
+/* A live page fetches itself again to stay current. */
+void page_begin(struct page *page, const char *title, bool live);
+void page_section(struct page *page, const struct page_query *query);
+/* False if the section is full; the page then says that it leaves rows out. */
+bool page_row(struct page *page, const json_t *row);
+/* Takes those of the reply's other members that the page shows. */
+void page_section_end(struct page *page, const json_t *reply);
+/* False if any put() failed or memory ran out. */
+bool page_end(struct page *page);
