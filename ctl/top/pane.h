@@ -1,0 +1,84 @@
+/* ctl/top/pane.h: a list of rows that is filtered, sorted and scrolled, and its three kinds. */
+#pragma once
+
+#include "ctl/top/draw.h"
+#include "proto/request.h"
+#include "proto/units.h"
+
+#define PANE_COLUMNS_MAX 12
+#define PANE_ROWS_MAX 10000
+#define PANE_HEADING_LINES 2
+
+struct pane;
+
+/* A row, and what goes with it. All but the strings is borrowed from the replies. */
+struct line {
+	const json_t *row;
+	const json_t *over; /* Its figures over the pane's horizon. */
+	char *key;	    /* The same in the next reply. */
+	char *name;
+	double rank; /* Its value in the column sorted by. */
+	size_t index;
+};
+
+struct cell {
+	double value; /* NaN if it has none. */
+	char text[UNITS_SIZE];
+	enum draw_style style;
+};
+
+struct column {
+	const char *title; /* NULL ends the list. */
+	int width;
+	int need; /* On a narrow screen, the columns with the least go first. */
+	/* Gets a cell that is blank and plain. */
+	void (*fill)(const struct column *column, const struct line *line, struct cell *cell);
+	const char *field;
+	double parameter;
+};
+
+struct pane_kind {
+	const char *title;
+	const char *op;
+	const char *keys;  /* Those of the selection that the op takes, between spaces. */
+	const char *empty; /* What to say if there are no rows. */
+	const struct column *columns;
+
+	/* The picture after the columns, if there is one. It takes any width in this range. */
+	const char *picture_title;
+	int picture_min, picture_max;
+	void (*picture)(struct pane *pane, const struct line *line, int width);
+	void (*legend)(struct pane *pane); /* Optional: it ends the title's line. */
+};
+
+extern const struct pane_kind pane_threads, pane_pauses, pane_metrics;
+
+struct pane {
+	const struct pane_kind *kind;
+	enum request_by by;
+	enum request_horizon horizon;
+	json_t *reply; /* NULL until one has come. */
+	json_t *notes; /* An object, for the kind's own use. */
+
+	struct line *lines;
+	size_t n_lines;
+	size_t cursor, first; /* The chosen line, and the first on the screen. */
+	size_t page;	      /* How many lines were last drawn. */
+	char *chosen;	      /* The key of the line that the cursor follows, once moved. */
+	size_t sort;	      /* 0 for the daemon's order, else a column's number from 1. */
+	bool reversed;
+};
+
+/* A text, to be freed, that tells a row from all others of its reply. */
+char *pane_row_key(const json_t *row);
+
+/* Makes the lines from the reply: those of thread `tid`, unless it is 0, that contain `filter`. */
+void pane_arrange(struct pane *pane, const char *filter, json_int_t tid);
+void pane_move(struct pane *pane, long lines);
+/* Drops the reply and the lines. */
+void pane_clear(struct pane *pane);
+/* Uses `height` lines of the screen from `top`. */
+void pane_draw(struct pane *pane, int top, int height, bool focused);
+
+/* For pane_metrics: keeps a reply of the op "history" for the sparklines. */
+void metrics_take_history(struct pane *pane, const json_t *reply);

@@ -1,0 +1,7 @@
+/* ctl/top/screen.h: puts the heading, the panes and the line of keys on the screen. */
+#pragma once
+
+#include "ctl/top/feed.h"
+#include "ctl/top/view.h"
+
+void screen_draw(struct view *view, const struct feed *feed);

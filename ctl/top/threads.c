@@ -1,0 +1,112 @@
+/* The pane of thread states. Its notes give each state the number of its fill. */
+#include "ctl/row.h"
+#include "ctl/top/pane.h"
+
+#include <math.h>
+
+static json_t *states_of(const struct line *line)
+{
+	return json_object_get(line->over, "counters");
+}
+
+static void fill_kernel(const struct column *column, const struct line *line, struct cell *cell)
+{
+	cell->value =
+		row_number(line->over, column->field) / row_number(line->over, "seconds") / 1e9;
+	units_percent(cell->text, cell->value);
+}
+
+/* The state with the greatest share: its name if the column has a field, else the share. */
+static void fill_main_state(const struct column *column, const struct line *line, struct cell *cell)
+{
+	const char *name, *greatest = "";
+	json_t *state;
+
+	json_object_foreach(states_of(line), name, state) {
+		if (row_number(state, "share") > fmax(cell->value, 0)) {
+			cell->value = row_number(state, "share");
+			greatest = name;
+		}
+	}
+	if (column->field)
+		snprintf(cell->text, sizeof(cell->text), "%s", greatest);
+	else
+		units_percent(cell->text, cell->value);
+}
+
+static void fill_changes(const struct column *column, const struct line *line, struct cell *cell)
+{
+	const char *name;
+	json_t *state;
+
+	cell->value = 0;
+	json_object_foreach(states_of(line), name, state)
+		cell->value += row_number(state, column->field) / row_number(line->over, "seconds");
+	units_rate(cell->text, cell->value, NULL);
+}
+
+/* States are numbered as they are first seen, so that none changes its colour or its place. */
+static void draw_legend(struct pane *pane)
+{
+	json_t *shown = json_object(), *value;
+	const char *name;
+
+	for (size_t i = pane->first; i < pane->n_lines && i < pane->first + pane->page; i++) {
+		json_object_foreach(states_of(&pane->lines[i]), name, value) {
+			json_int_t next = (json_int_t)json_object_size(pane->notes);
+
+			if (!(row_number(value, "share") > 0))
+				continue;
+			if (!json_object_get(pane->notes, name))
+				json_object_set_new(pane->notes, name, json_integer(next));
+			json_object_set_new(shown, name, json_true());
+		}
+	}
+	json_object_foreach(pane->notes, name, value) {
+		if (json_object_get(shown, name)) {
+			draw_text(A_NORMAL, "  ");
+			draw_fill((size_t)json_integer_value(value), 1);
+			draw_text(A_NORMAL, " %s", name);
+		}
+	}
+	json_decref(shown);
+}
+
+/* Rounds where each part ends, and not its length, so that the parts fill the bar. */
+static void draw_bar(struct pane *pane, const struct line *line, int width)
+{
+	const char *name;
+	double share = 0;
+	json_t *index;
+	int drawn = 0;
+
+	json_object_foreach(pane->notes, name, index) {
+		int end;
+
+		share += fmax(0, row_number(json_object_get(states_of(line), name), "share"));
+		end = (int)lround(fmin(share, 1) * width);
+		draw_fill((size_t)json_integer_value(index), end - drawn);
+		drawn = end;
+	}
+}
+
+const struct pane_kind pane_threads = {
+	.title = "Threads",
+	.op = "states",
+	.keys = " app user pid type group limit ",
+	.empty = "No thread has entered a state.",
+	.columns =
+		(const struct column[]){
+			{ "CPU", 7, 3, fill_kernel, "cpu_ns", 0 },
+			{ "CPU WAIT", 9, 2, fill_kernel, "cpu_wait_ns", 0 },
+			{ "CHANGES", 9, 1, fill_changes, "entries", 0 },
+			{ "MOSTLY", 8, 5, fill_main_state, "name", 0 },
+			{ "SHARE", 7, 4, fill_main_state, NULL, 0 },
+			{ 0 },
+		},
+	.picture_title = "STATES",
+	.picture_min = 20,
+	.picture_max = 100,
+	.picture = draw_bar,
+	.legend = draw_legend,
+};

@@ -1,0 +1,202 @@
+#include "ctl/top/view.h"
+
+#include "ctl/row.h"
+#include "ctl/selection.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The replies that follow those of the panes. */
+enum {
+	REPLY_HISTORY = VIEW_PANES,
+	REPLY_STATUS
+};
+
+static struct scope *scope_of(struct view *view)
+{
+	return &view->scopes[view->depth];
+}
+
+static bool is_kept(enum request_horizon horizon, enum request_by by)
+{
+	return by == REQUEST_BY_APP || horizon <= REQUEST_OVER_10S || horizon == REQUEST_OVER_TOTAL;
+}
+
+void view_clear(struct view *view)
+{
+	for (size_t i = 0; i < VIEW_PANES; i++)
+		pane_clear(&view->panes[i]);
+	json_decref(view->status);
+	view->status = NULL;
+}
+
+/* Threads are shown as threads unless types or groups are asked for. If a level does not keep the
+ * horizon, its pane has the longest sliding one that it does. */
+static void aim_panes(struct view *view)
+{
+	enum request_by by = scope_of(view)->by;
+
+	for (size_t i = 0; i < VIEW_PANES; i++) {
+		struct pane *pane = &view->panes[i];
+
+		pane_clear(pane);
+		pane->by = i == VIEW_THREADS && by > REQUEST_BY_GROUP ? REQUEST_BY_THREAD : by;
+		pane->horizon = is_kept(view->horizon, pane->by) ? view->horizon : REQUEST_OVER_10S;
+	}
+	view->outdated = true;
+}
+
+void view_init(struct view *view, json_t *selection)
+{
+	const char *horizon = selection_horizon(selection, "10s");
+
+	*view = (struct view){
+		.scopes = { { json_incref(selection), REQUEST_BY_APP } },
+		.horizon = REQUEST_OVER_10S,
+		.panes = { { .kind = &pane_threads },
+			   { .kind = &pane_pauses },
+			   { .kind = &pane_metrics } },
+		.focus = VIEW_METRICS,
+	};
+	for (enum request_by by = REQUEST_BY_THREAD; by <= REQUEST_BY_APP; by++)
+		if (strcmp(request_by_name(by), row_text(selection, "by")) == 0)
+			view->scopes[0].by = by;
+	for (enum request_horizon h = 0; h < REQUEST_HORIZONS; h++)
+		if (strcmp(request_horizon_name(h), horizon) == 0)
+			view->horizon = h;
+	for (size_t i = 0; i < VIEW_PANES; i++)
+		view->panes[i].notes = json_object();
+	json_object_set_new(selection, "limit", json_integer(PANE_ROWS_MAX));
+	aim_panes(view);
+}
+
+void view_done(struct view *view)
+{
+	view_clear(view);
+	for (size_t i = 0; i < VIEW_PANES; i++) {
+		json_decref(view->panes[i].notes);
+		free(view->panes[i].chosen);
+	}
+	for (size_t i = 0; i <= view->depth; i++)
+		json_decref(view->scopes[i].selection);
+}
+
+static json_t *pane_request(const struct pane *pane, json_t *selection, const char *op,
+			    enum request_horizon horizon)
+{
+	json_t *request = json_pack("{ssssss}", "op", op, "by", request_by_name(pane->by), "over",
+				    request_horizon_name(horizon));
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(selection, key, value) {
+		char word[32];
+
+		snprintf(word, sizeof(word), " %s ", key);
+		if (strstr(pane->kind->keys, word))
+			json_object_set(request, key, value);
+	}
+	return request;
+}
+
+json_t *view_requests(struct view *view)
+{
+	const struct pane *metrics = &view->panes[VIEW_METRICS];
+	json_t *selection = scope_of(view)->selection, *requests = json_array();
+	enum request_horizon steps = metrics->horizon;
+
+	for (const struct pane *pane = view->panes; pane < view->panes + VIEW_PANES; pane++)
+		json_array_append_new(requests,
+				      pane_request(pane, selection, pane->kind->op, pane->horizon));
+	if (steps == REQUEST_OVER_TOTAL)
+		steps = is_kept(REQUEST_OVER_1M, metrics->by) ? REQUEST_OVER_1M : REQUEST_OVER_10S;
+	json_array_append_new(requests, pane_request(metrics, selection, "history", steps));
+	json_array_append_new(requests, json_pack("{ss}", "op", "status"));
+	json_object_set_new(json_array_get(requests, 0), "fresh", json_true());
+	view->outdated = false;
+	return requests;
+}
+
+void view_arrange(struct view *view)
+{
+	json_int_t tid = json_integer_value(json_object_get(scope_of(view)->selection, "tid"));
+
+	for (struct pane *pane = view->panes; pane < view->panes + VIEW_PANES; pane++)
+		pane_arrange(pane, view->filter, pane->by == REQUEST_BY_THREAD ? tid : 0);
+}
+
+void view_take(struct view *view, const json_t *replies)
+{
+	view_clear(view);
+	for (size_t i = 0; i < VIEW_PANES; i++)
+		view->panes[i].reply = json_incref(json_array_get(replies, i));
+	metrics_take_history(&view->panes[VIEW_METRICS], json_array_get(replies, REPLY_HISTORY));
+	view->status = json_incref(json_array_get(replies, REPLY_STATUS));
+	view->taken = time(NULL);
+	view_arrange(view);
+}
+
+void view_step_horizon(struct view *view, int step)
+{
+	do
+		view->horizon = ((int)view->horizon + step + REQUEST_HORIZONS) % REQUEST_HORIZONS;
+	while (!is_kept(view->horizon, scope_of(view)->by));
+	aim_panes(view);
+}
+
+void view_step_level(struct view *view, int step)
+{
+	const int levels = REQUEST_BY_APP - REQUEST_BY_THREAD + 1;
+	int level = (int)scope_of(view)->by - REQUEST_BY_THREAD;
+
+	scope_of(view)->by = REQUEST_BY_THREAD + (level - step + levels) % levels;
+	aim_panes(view);
+}
+
+static void copy_key(json_t *selection, const json_t *row, const char *key)
+{
+	json_t *value = json_object_get(row, key);
+
+	if (json_integer_value(value) > 0 || json_string_length(value) > 0)
+		json_object_set(selection, key, value);
+}
+
+static void rewind_panes(struct view *view)
+{
+	aim_panes(view);
+	for (size_t i = 0; i < VIEW_PANES; i++)
+		view->panes[i].cursor = 0;
+}
+
+void view_descend(struct view *view)
+{
+	const struct pane *pane = &view->panes[view->focus];
+	struct scope below;
+	const json_t *row;
+
+	if (pane->n_lines == 0 || view->depth + 1 == VIEW_DEPTH_MAX)
+		return;
+	row = pane->lines[pane->cursor].row;
+	below.selection = json_copy(scope_of(view)->selection);
+	below.by = pane->by == REQUEST_BY_APP ? REQUEST_BY_PROCESS : REQUEST_BY_THREAD;
+	copy_key(below.selection, row, "app");
+	copy_key(below.selection, row, "user");
+	copy_key(below.selection, row, "pid");
+	copy_key(below.selection, row,
+		 pane->by == REQUEST_BY_THREAD ? "tid" : request_by_name(pane->by));
+	if (below.by == scope_of(view)->by &&
+	    json_equal(below.selection, scope_of(view)->selection)) {
+		json_decref(below.selection);
+		return;
+	}
+	view->scopes[++view->depth] = below;
+	rewind_panes(view);
+}
+
+void view_ascend(struct view *view)
+{
+	if (view->depth == 0)
+		return;
+	json_decref(view->scopes[view->depth--].selection);
+	rewind_panes(view);
+}

@@ -1,0 +1,56 @@
+/* ctl/top/view.h: what the user has chosen to see, the requests for it, and the last replies. */
+#pragma once
+
+#include "ctl/top/pane.h"
+
+#include <time.h>
+
+#define VIEW_DEPTH_MAX 6
+#define VIEW_FILTER_SIZE 128
+
+enum {
+	VIEW_THREADS,
+	VIEW_PAUSES,
+	VIEW_METRICS,
+	VIEW_PANES
+};
+
+/* One step of the way down from app to thread. */
+struct scope {
+	json_t *selection; /* Keys of a request, and "tid", which we apply ourselves. */
+	enum request_by by;
+};
+
+struct view {
+	struct scope scopes[VIEW_DEPTH_MAX];
+	size_t depth; /* The index of the present one. */
+	enum request_horizon horizon;
+	char filter[VIEW_FILTER_SIZE];
+
+	struct pane panes[VIEW_PANES];
+	size_t focus;
+	json_t *status;
+	time_t taken; /* When the figures came. */
+
+	bool outdated; /* The requests have changed since they were last made. */
+	bool typing, paused, zoomed, helping, finished;
+};
+
+/* `selection` is the request that the options make. */
+void view_init(struct view *view, json_t *selection);
+void view_done(struct view *view);
+
+/* A new list of requests, and the list of their replies. */
+json_t *view_requests(struct view *view);
+void view_take(struct view *view, const json_t *replies);
+/* Drops the figures, so that old ones are never shown as new. */
+void view_clear(struct view *view);
+/* After a change of the filter or of an order. */
+void view_arrange(struct view *view);
+
+/* `step` is 1 or -1. */
+void view_step_horizon(struct view *view, int step);
+void view_step_level(struct view *view, int step);
+/* Into the chosen row, and out again. */
+void view_descend(struct view *view);
+void view_ascend(struct view *view);
