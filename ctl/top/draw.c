@@ -71,7 +71,7 @@ static void put(attr_t attributes, const char *safe, size_t columns)
 {
 	size_t size = text_fit(safe, columns < room() ? columns : room());
 
-	attrset(attributes);
+	attrset((int)attributes);
 	if (size > 0)
 		addnstr(safe, (int)size);
 }

@@ -134,7 +134,7 @@ static const char *const explanations[] = {
 	"~ marks a figure that is not exact, and - one that is not known.",
 };
 
-static bool has_key(const int *keys, int key)
+static bool is_among(const int *keys, int key)
 {
 	while (*keys && *keys != key)
 		keys++;
@@ -168,7 +168,7 @@ void keys_press(struct view *view, int key)
 		type(view, key);
 	} else {
 		for (const struct binding *b = bindings; b < bindings + N_BINDINGS; b++) {
-			int step = has_key(b->keys, key) - has_key(b->opposite_keys, key);
+			int step = is_among(b->keys, key) - is_among(b->opposite_keys, key);
 
 			if (step && b->act)
 				b->act(view, step);

@@ -1,10 +1,11 @@
 #include "ctl/top/top.h"
 
-#include "config.h"
+
 #include "ctl/selection.h"
 #include "ctl/top/session.h"
 #include "proto/units.h"
 
+#include <config.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -1,9 +1,10 @@
 #include "proto/views/page.h"
 
-#include "config.h"
+
 #include "shm/name.h"
 #include "stats/mmu_curve.h"
 
+#include <config.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
