@@ -86,7 +86,7 @@ static int run(const struct invocation *invocation)
 {
 	const char *path = option_value(invocation, "output");
 	const char *title = option_value(invocation, "title");
-	char why[CONNECTION_WHY_SIZE], host[256] = "";
+	char host[256] = "";
 	struct connection *connection;
 	json_t *selection;
 	int status;
@@ -99,9 +99,8 @@ static int run(const struct invocation *invocation)
 	if (status != 0)
 		return status;
 	(void)gethostname(host, sizeof(host) - 1);
-	if (connection_open(invocation->dir, &connection, why) < 0) {
-		status = fail("%s", why);
-	} else {
+	status = ask_open(invocation, &connection);
+	if (status == 0) {
 		if (report_save(connection, selection, title ? title : host, path ? path : "-") < 0)
 			status = EXIT_FAILURE;
 		connection_close(connection);
@@ -124,8 +123,8 @@ const struct command command_report = {
 		    "statctl report --app db --title 'db, after the upgrade' -o gc.html gc\n",
 	.options =
 		(const struct command_option[]){
-			{ "output", 'o', "FILE", "write the page to FILE; - is standard output" },
-			{ "title", 0, "TEXT", "head the page with TEXT, not the host's name" },
+			{ "output", 'o', "FILE", "Write the page to FILE; - is standard output" },
+			{ "title", 0, "TEXT", "Head the page with TEXT, not the host's name" },
 			{ 0 },
 		},
 	.selection = SELECT_SERIES | SELECT_PID | SELECT_WITHOUT,

@@ -1,6 +1,5 @@
 #include "ctl/top/top.h"
 
-
 #include "ctl/selection.h"
 #include "ctl/top/session.h"
 #include "proto/units.h"
@@ -67,7 +66,7 @@ const struct command command_top = {
 		    "statctl top --app db --over 1m gc\n",
 	.options =
 		(const struct command_option[]){
-			{ "interval", 'i', "TIME", "renew the figures this often (default: 1s)" },
+			{ "interval", 'i', "TIME", "Renew the figures this often (default: 1s)" },
 			{ 0 },
 		},
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT,

@@ -78,10 +78,7 @@ static void hang_up(struct peer *peer)
 /* libevent's own timeout starts again with every byte, so a trickle would never reach it. */
 static void restart_clock(struct peer *peer)
 {
-	uint64_t us = peer->site->daemon->config.http.timeout / 1000;
-	struct timeval timeout = { (time_t)(us / 1000000), (suseconds_t)(us % 1000000) };
-
-	evtimer_add(peer->timer, &timeout);
+	daemon_set_timer(peer->timer, peer->site->daemon->config.http.timeout);
 	TAILQ_REMOVE(&peer->site->peers, peer, link);
 	TAILQ_INSERT_TAIL(&peer->site->peers, peer, link);
 }

@@ -1,6 +1,5 @@
 #include "proto/views/page.h"
 
-
 #include "shm/name.h"
 #include "stats/mmu_curve.h"
 
