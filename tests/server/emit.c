@@ -1,0 +1,147 @@
+#include "daemon/emit.h"
+
+#include "daemon/decimal.h"
+#include "tests/unit.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void expect_text(const struct emit *out, const char *expected)
+{
+	size_t size;
+	const char *text = emit_text(out, &size);
+	char *copy = strndup(text, size);
+
+	ck_assert(!emit_failed(out));
+	ck_assert_str_eq(copy, expected);
+	free(copy);
+}
+
+static void write_sample(struct emit *out)
+{
+	emit_object(out, NULL);
+	emit_list(out, "numbers");
+	emit_int(out, NULL, INT64_MIN);
+	emit_uint(out, NULL, INT64_MAX);
+	emit_uint(out, NULL, UINT64_C(1) << 63);
+	emit_real(out, NULL, 0.25);
+	emit_real(out, NULL, -3);
+	emit_real(out, NULL, NAN);
+	emit_real(out, NULL, -INFINITY);
+	emit_end(out);
+	emit_object(out, "empty");
+	emit_end(out);
+	emit_string(out, "quo\"te", "a\\b\n\x1b\xc3\xa9");
+	emit_string(out, "bad\xfe", "\xff");
+	emit_string(out, "none", NULL);
+	emit_bool(out, "yes", true);
+	emit_json(out, "made", json_pack("[i]", 7));
+	emit_end(out);
+}
+
+START_TEST(text_is_one_line_of_json)
+{
+	struct emit *out = emit_new_text();
+
+	write_sample(out);
+	expect_text(out, "{\"numbers\":[-9223372036854775808,9223372036854775807,"
+			 "9.223372036854776e+18,0.25,-3.0,null,null],\"empty\":{},"
+			 "\"quo\\\"te\":\"a\\\\b\\n\\u001B\xc3\xa9\",\"bad\\\\xfe\":\"\\\\xff\","
+			 "\"none\":null,\"yes\":true,\"made\":[7]}\n");
+	emit_free(out);
+}
+END_TEST
+
+START_TEST(the_tree_is_what_the_text_parses_to)
+{
+	struct emit *text = emit_new_text(), *tree = emit_new_tree();
+	const char *data;
+	json_t *parsed;
+	size_t size;
+
+	write_sample(text);
+	write_sample(tree);
+	data = emit_text(text, &size);
+	parsed = json_loadb(data, size, 0, NULL);
+	ck_assert(!emit_failed(tree));
+	ck_assert(json_equal(parsed, emit_tree(tree)));
+	json_decref(parsed);
+	emit_free(text);
+	emit_free(tree);
+}
+END_TEST
+
+START_TEST(a_reply_can_restart_only_until_part_of_it_is_taken)
+{
+	struct emit *out = emit_new_text();
+
+	emit_list(out, NULL);
+	emit_int(out, NULL, 1);
+	ck_assert(emit_restart(out));
+	emit_list(out, NULL);
+	emit_int(out, NULL, 2);
+	expect_text(out, "[2");
+	emit_clear(out);
+	ck_assert(!emit_restart(out));
+	emit_int(out, NULL, 3);
+	emit_end(out);
+	expect_text(out, ",3]\n");
+	emit_free(out);
+}
+END_TEST
+
+static void expect_real(double value, const char *expected)
+{
+	char text[DECIMAL_SIZE + 1];
+
+	text[decimal_real(text, value)] = '\0';
+	if (expected)
+		ck_assert_str_eq(text, expected);
+	else if (strtod(text, NULL) != value || !strpbrk(text, ".e"))
+		ck_abort_msg("%a was written as %s", value, text);
+}
+
+START_TEST(short_decimals_stay_short)
+{
+	expect_real(0, "0.0");
+	expect_real(-0.0, "-0.0");
+	expect_real(0.1, "0.1");
+	expect_real(0.00001, FLT_EVAL_METHOD == 0 ? "0.00001" : "1e-05");
+	expect_real(0.30000000000000004, "0.30000000000000004");
+	expect_real(1798196164.2, "1798196164.2");
+	expect_real(999999999999999.0, "999999999999999.0");
+	expect_real(1e15, "1e+15");
+	expect_real(-DBL_MIN, "-2.2250738585072014e-308");
+}
+END_TEST
+
+START_TEST(every_double_reads_back_as_itself)
+{
+	uint64_t seed = 1;
+
+	for (int exponent = -8; exponent <= 18; exponent++) {
+		double up = pow(10, exponent), down = up;
+
+		for (int i = 0; i < 200; i++) {
+			expect_real(up = nextafter(up, INFINITY), NULL);
+			expect_real(down = nextafter(down, 0), NULL);
+		}
+	}
+	for (int i = 0; i < 300000; i++) {
+		double mantissa = (double)(unit_random(&seed) >> 11 | UINT64_C(1) << 52);
+
+		expect_real(ldexp(i % 2 ? mantissa : -mantissa, i % 79 - 74), NULL);
+	}
+}
+END_TEST
+
+void unit_add(TCase *tests)
+{
+	tcase_add_test(tests, text_is_one_line_of_json);
+	tcase_add_test(tests, the_tree_is_what_the_text_parses_to);
+	tcase_add_test(tests, a_reply_can_restart_only_until_part_of_it_is_taken);
+	tcase_add_test(tests, short_decimals_stay_short);
+	tcase_add_test(tests, every_double_reads_back_as_itself);
+}

@@ -1,0 +1,250 @@
+/* The daemon's small parts: settings, drops, the scheduler and the system directory. */
+#include "daemon/drops.h"
+#include "daemon/log.h"
+#include "daemon/scheduler.h"
+#include "daemon/system_dir.h"
+#include "tests/unit.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+static void set(struct config *config, const char *section, const char *key, const char *value)
+{
+	char why[CONFIG_WHY_SIZE];
+
+	ck_assert_msg(config_set(config, section, key, value, why) == 0, "%s", why);
+}
+
+START_TEST(settings_take_their_units)
+{
+	struct config c;
+
+	ck_assert_int_eq(config_init(&c), 0);
+	ck_assert_uint_eq(c.daemon.tick, 100000000);
+	ck_assert_str_eq(c.http.listen, "");
+	set(&c, "Daemon", "TICK", " \"0.05 s\" ");
+	set(&c, "daemon", "membarrier", "Off");
+	set(&c, "limits", "memory-per-user", "1.5GiB");
+	set(&c, "retention", "series", "forever");
+	set(&c, "mmu", "windows", "5 s, 500us 5s");
+	ck_assert_uint_eq(c.daemon.tick, 50000000);
+	ck_assert(!c.daemon.membarrier);
+	ck_assert_uint_eq(c.limits.memory_per_user, UINT64_C(3) << 29);
+	ck_assert_uint_eq(c.retention.series, UINT64_MAX);
+	ck_assert_uint_eq(c.mmu.windows.n, 2);
+	ck_assert_uint_eq(c.mmu.windows.items[0], 500000);
+	ck_assert_uint_eq(c.mmu.windows.items[1], UINT64_C(5000000000));
+	config_done(&c);
+}
+END_TEST
+
+START_TEST(lists_add_up_and_keep_patterns_whole)
+{
+	struct config c;
+
+	ck_assert_int_eq(config_init(&c), 0);
+	set(&c, "metrics", "disable", "gone");
+	set(&c, "metrics", "disable", "");
+	set(&c, "metrics", "disable", "a.*, b{k=\"x, }y\",l=\"z\"} 'c'");
+	set(&c, "metrics", "disable", "d");
+	ck_assert_uint_eq(c.metrics.disable.n, 4);
+	ck_assert_str_eq(c.metrics.disable.items[0], "a.*");
+	ck_assert_str_eq(c.metrics.disable.items[1], "b{k=\"x, }y\",l=\"z\"}");
+	ck_assert_str_eq(c.metrics.disable.items[2], "c");
+
+	set(&c, "http", "buckets", "gc.* 1ms 10 4KiB");
+	ck_assert_str_eq(c.http.buckets.items[0].pattern, "gc.*");
+	ck_assert_uint_eq(c.http.buckets.items[0].bounds.n, 3);
+	ck_assert_uint_eq(c.http.buckets.items[0].bounds.items[0], 10);
+	ck_assert_uint_eq(c.http.buckets.items[0].bounds.items[1], 4096);
+	ck_assert_uint_eq(c.http.buckets.items[0].bounds.items[2], 1000000);
+	config_done(&c);
+}
+END_TEST
+
+static json_t *shown_to(const struct drops *drops, uid_t uid)
+{
+	struct emit *out = emit_new_tree();
+	json_t *shown;
+
+	emit_object(out, NULL);
+	drops_emit(drops, &(struct caller){ .uid = uid, .sees_all = uid == 0 }, out);
+	emit_object(out, "db");
+	drops_emit_app(drops, uid, "db", out);
+	emit_end(out);
+	emit_end(out);
+	shown = json_incref(emit_tree(out));
+	emit_free(out);
+	return shown;
+}
+
+static void expect_json(json_t *value, const char *expected)
+{
+	char *text = json_dumps(value, JSON_COMPACT);
+
+	ck_assert_str_eq(text, expected);
+	free(text);
+	json_decref(value);
+}
+
+START_TEST(a_user_is_shown_only_its_own_drops)
+{
+	struct drops *drops;
+
+	log_set_level(LOG_LEVEL_ERROR);
+	ck_assert_int_eq(drops_new(&drops), 0);
+	drops_declare(drops, "range");
+	drops_add(drops, "space", 1, "db", 2);
+	drops_add(drops, "space", 1, NULL, 1);
+	drops_add(drops, "space", 2, "db", UINT64_MAX);
+	drops_problem(drops, 1, "file", "old");
+	drops_problem(drops, 1, "file", "is %s", "new");
+	drops_problem(drops, 2, "secret", "why");
+	drops_warn(drops, "disk", "slow");
+	expect_json(shown_to(drops, 1),
+		    "{\"dropped\":{\"range\":0,\"space\":3},"
+		    "\"problems\":[{\"what\":\"file\",\"why\":\"is new\"}],\"warnings\":[\"slow\"],"
+		    "\"db\":{\"dropped\":{\"space\":2}}}");
+
+	drops_forget_app(drops, 1, "db");
+	drops_problem_clear(drops, 1, "file");
+	drops_warn_clear(drops, "disk");
+	expect_json(shown_to(drops, 1), "{\"dropped\":{\"range\":0,\"space\":3},\"problems\":[],"
+					"\"warnings\":[],\"db\":{\"dropped\":{}}}");
+	expect_json(shown_to(drops, 0),
+		    "{\"dropped\":{\"range\":0,\"space\":9223372036854775807},"
+		    "\"problems\":[{\"what\":\"secret\",\"why\":\"why\"}],\"warnings\":[],"
+		    "\"db\":{\"dropped\":{}}}");
+	drops_free(drops);
+}
+END_TEST
+
+START_TEST(one_users_problems_do_not_push_out_anothers)
+{
+	struct drops *drops;
+	json_t *shown, *problems;
+
+	log_set_level(LOG_LEVEL_ERROR);
+	ck_assert_int_eq(drops_new(&drops), 0);
+	drops_problem(drops, 1, "first", "why");
+	for (int i = 0; i < 1000; i++) {
+		char what[16];
+
+		(void)snprintf(what, sizeof(what), "%d", i);
+		drops_problem(drops, 2, what, "why");
+	}
+	shown = shown_to(drops, 0);
+	problems = json_object_get(shown, "problems");
+	ck_assert_uint_eq(json_array_size(problems), 101);
+	expect_json(json_incref(json_array_get(problems, 0)),
+		    "{\"what\":\"first\",\"why\":\"why\"}");
+	expect_json(json_incref(json_array_get(problems, 1)), "{\"what\":\"900\",\"why\":\"why\"}");
+	json_decref(shown);
+	drops_free(drops);
+}
+END_TEST
+
+struct worker {
+	struct task task;
+	struct scheduler *scheduler;
+	char name, *order;
+	int turns;
+};
+
+static void work(void *context, uint64_t deadline)
+{
+	struct worker *worker = context;
+
+	(void)deadline;
+	worker->order[strlen(worker->order)] = worker->name;
+	if (--worker->turns > 0)
+		task_wake(worker->scheduler, &worker->task);
+}
+
+START_TEST(users_take_turns_however_many_tasks_they_have)
+{
+	struct daemon daemon = { .base = event_base_new() };
+	struct worker workers[5];
+	char order[32] = "";
+
+	ck_assert_int_eq(scheduler_module.create(&daemon), 0);
+	for (int i = 0; i < 5; i++) {
+		workers[i] =
+			(struct worker){ { .run = work, .context = &workers[i], .uid = i == 4 },
+					 daemon.scheduler,
+					 "abcdZ"[i],
+					 order,
+					 i == 4 ? 4 : 2 };
+		task_wake(daemon.scheduler, &workers[i].task);
+		task_wake(daemon.scheduler, &workers[i].task);
+	}
+	task_cancel(daemon.scheduler, &workers[2].task);
+	ck_assert_int_eq(event_base_dispatch(daemon.base), 1);
+	ck_assert_str_eq(order, "aZbZdZaZbd");
+	scheduler_module.destroy(&daemon);
+	event_base_free(daemon.base);
+}
+END_TEST
+
+static void read_target(char target[PATH_MAX])
+{
+	ssize_t size = readlink("run/clients", target, PATH_MAX - 1);
+
+	ck_assert_int_gt(size, 0);
+	target[size] = '\0';
+}
+
+static void check_system_dir(const char *root)
+{
+	char first[PATH_MAX], second[PATH_MAX];
+	struct stat status;
+
+	read_target(first);
+	ck_assert_int_eq(stat(first, &status), 0);
+	ck_assert_uint_eq(status.st_mode, S_IFDIR | 01777);
+	ck_assert_int_gt(getxattr(first, "system.posix_acl_default", NULL, 0), 0);
+	ck_assert_int_eq(system_dir_ensure("run", root), 0);
+
+	/* Something else has taken the name. */
+	ck_assert_int_eq(rmdir(first), 0);
+	ck_assert_int_eq(symlink("/tmp", first), 0);
+	ck_assert_int_eq(system_dir_ensure("run", root), 1);
+	read_target(second);
+	ck_assert_str_ne(first, second);
+
+	ck_assert_int_eq(chmod("run", 0777), 0);
+	ck_assert_int_eq(system_dir_ensure("run", root), -EPERM);
+	ck_assert(unlink(first) == 0 && rmdir(second) == 0 && unlink("run/clients") == 0);
+}
+
+START_TEST(the_system_directory_is_made_and_made_again)
+{
+	char root[] = "/dev/shm/statd-test.XXXXXX";
+	int r;
+
+	ck_assert(mkdtemp(root) && chdir(root) == 0);
+	r = system_dir_ensure("run", root);
+	if (r == -EOPNOTSUPP) {
+		puts("skipped: /dev/shm has no ACLs");
+	} else {
+		ck_assert_int_eq(r, 1);
+		check_system_dir(root);
+	}
+	ck_assert(rmdir("run") == 0 && chdir("/") == 0 && rmdir(root) == 0);
+}
+END_TEST
+
+void unit_add(TCase *tests)
+{
+	tcase_add_test(tests, settings_take_their_units);
+	tcase_add_test(tests, lists_add_up_and_keep_patterns_whole);
+	tcase_add_test(tests, a_user_is_shown_only_its_own_drops);
+	tcase_add_test(tests, one_users_problems_do_not_push_out_anothers);
+	tcase_add_test(tests, users_take_turns_however_many_tasks_they_have);
+	tcase_add_test(tests, the_system_directory_is_made_and_made_again);
+}
