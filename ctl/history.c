@@ -147,10 +147,9 @@ const struct command command_history = {
 	.name = "history",
 	.usage = "PATTERN...",
 	.summary = "Show how series went over time",
-	.description =
-		"Shows the steps that a horizon is made of, oldest first: when each ended, in "
-		"local time, how long it was, and its figures. A longer horizon reaches further "
-		"back, in coarser steps.\n",
+	.description = "Shows the steps of time that the daemon keeps, oldest first: when each "
+		       "ended, in local time, how long it was, and its figures. Steps grow longer "
+		       "with age. With --over, it shows those of one horizon.\n",
 	.examples = "statctl history gc.pause\n"
 		    "# The last hour, to be plotted\n"
 		    "statctl history gc.alloc --over 1h --csv\n",

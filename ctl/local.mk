@@ -17,3 +17,6 @@ ctl_libctl_a_SOURCES += ctl/change.c ctl/check.c ctl/get.c ctl/history.c ctl/lis
 ctl_libctl_a_SOURCES += ctl/run.c ctl/private.c ctl/private.h ctl/program.c ctl/program.h \
 	ctl/summary.c ctl/summary.h
 ctl/private.$(OBJEXT): AM_CPPFLAGS += -DSTATD_BINDIR='"$(bindir)"'
+ctl_libctl_a_SOURCES += ctl/watch.c ctl/interval.c ctl/interval.h ctl/ticker.c ctl/ticker.h
+ctl_libctl_a_SOURCES += ctl/diff.c ctl/compare.c ctl/compare.h ctl/saved.c ctl/saved.h
+ctl_libctl_a_SOURCES += ctl/dump.c ctl/segment.c ctl/segment.h

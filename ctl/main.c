@@ -15,13 +15,10 @@
 static const struct command command_help;
 
 static const struct command *const commands[] = {
-	&command_status,  &command_list,
-	&command_get,	  &command_states,
-	&command_history, &command_check,
-	&command_enable,  &command_disable,
-	&command_reset,	  &command_forget,
-	&command_top,	  &command_report,
-	&command_help,	  NULL,
+	&command_status,  &command_list,    &command_get,   &command_states,
+	&command_history, &command_watch,   &command_check, &command_diff,
+	&command_enable,  &command_disable, &command_reset, &command_forget,
+	&command_top,	  &command_report,  &command_help,  NULL,
 };
 
 static int run_help(const struct invocation *invocation)

@@ -2,7 +2,7 @@
 
 #include "ctl/command.h"
 #include "ctl/text.h"
-#include "shm/name.h"
+#include "shm/pattern.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -110,6 +110,22 @@ char *row_labels(const json_t *row)
 char *row_series(const json_t *row)
 {
 	return name_with_labels(row_text(row, "name"), json_object_get(row, "labels"));
+}
+
+bool row_matches(const json_t *row, char *const *patterns, size_t n_patterns)
+{
+	json_t *object = json_object_get(row, "labels"), *value;
+	struct shm_label *labels = must(calloc(json_object_size(object) + 1, sizeof(*labels)));
+	bool matches = n_patterns == 0;
+	size_t n_labels = 0;
+	const char *key;
+
+	json_object_foreach(object, key, value)
+		labels[n_labels++] = (struct shm_label){ key, row_text(object, key) };
+	for (size_t i = 0; i < n_patterns && !matches; i++)
+		matches = pattern_match(patterns[i], row_text(row, "name"), labels, n_labels);
+	free(labels);
+	return matches;
 }
 
 char *row_owner(const json_t *row)

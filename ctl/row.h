@@ -19,6 +19,8 @@ json_t *row_over(const json_t *row, const char *horizon);
 char *row_labels(const json_t *row);
 /* Its name and labels. To be freed. */
 char *row_series(const json_t *row);
+/* Whether its name and labels match any of the patterns. No patterns match everything. */
+bool row_matches(const json_t *row, char *const *patterns, size_t n_patterns);
 /* Whose row it is, in words: "db", "db pid 7", "db pid 7 tid 9 (gc)". To be freed. */
 char *row_owner(const json_t *row);
 /* Orders rows by whose they are. */
