@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define VARINT_MAX 10
 #define FIRST_CAPACITY 256
 #define FLUSH_SIZE (256u << 10)
 
@@ -52,26 +51,16 @@ static bool reserve(struct encoder *encoder, size_t more)
 	       (encoder->capacity - encoder->size >= more || grow(encoder, more));
 }
 
-/* Seven bits a byte, the lowest first; the top bit says that more follow. */
 void encode_uint(struct encoder *encoder, uint64_t value)
 {
-	uint8_t *out;
-
-	if (!reserve(encoder, VARINT_MAX))
-		return;
-	out = encoder->data + encoder->size;
-	for (; value >= 0x80; value >>= 7)
-		*out++ = (uint8_t)(value | 0x80);
-	*out++ = (uint8_t)value;
-	encoder->size = (size_t)(out - encoder->data);
+	if (reserve(encoder, CODEC_NUMBER_MAX))
+		encoder->size =
+			(size_t)(codec_put(encoder->data + encoder->size, value) - encoder->data);
 }
 
-/* The sign goes in the lowest bit, so that small negative numbers are short too. */
 void encode_int(struct encoder *encoder, int64_t value)
 {
-	uint64_t doubled = (uint64_t)value << 1;
-
-	encode_uint(encoder, value < 0 ? ~doubled : doubled);
+	encode_uint(encoder, codec_fold(value));
 }
 
 void encode_bool(struct encoder *encoder, bool value)

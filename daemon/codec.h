@@ -34,6 +34,24 @@ void encode_double(struct encoder *encoder, double value); /* Bit for bit. */
 void encode_bytes(struct encoder *encoder, const void *data, size_t size);
 void encode_string(struct encoder *encoder, const char *text); /* NULL is saved as "". */
 
+#define CODEC_NUMBER_MAX 10
+
+/* encode_uint() into room that the caller has made. Returns where the next byte goes. Seven bits
+ * a byte, the lowest first; the top bit says that more follow. */
+static inline uint8_t *codec_put(uint8_t *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*out++ = (uint8_t)(value | 0x80);
+	*out++ = (uint8_t)value;
+	return out;
+}
+
+/* What encode_int() puts: the sign goes in the lowest bit. */
+static inline uint64_t codec_fold(int64_t value)
+{
+	return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
+}
+
 struct decoder {
 	const uint8_t *next;
 	const uint8_t *end;

@@ -30,7 +30,7 @@ struct harvest_wait {
 
 	/* Private. */
 	struct harvest_wait *next, **link;
-	uint64_t harvest, arrivals, deadline;
+	uint64_t harvest, arrivals, since;
 };
 
 /* Calls wait->done when the tally holds every write that has ended by now, or when a writer that is
@@ -72,10 +72,12 @@ uint64_t harvest_record(struct harvest *harvest, enum harvest_part_id id,
 struct harvest_client {
 	uint64_t id; /* The same across restarts of the daemon. */
 	uid_t uid;
-	pid_t pid;	 /* As the daemon sees it, where it can. */
-	pid_t own_pid;	 /* As the client does. */
-	const char *app; /* May change until its first batch. */
-	void *observed;	 /* For the observer's own use; starts as NULL. */
+	pid_t pid;		  /* As the daemon sees it, where it can. */
+	pid_t own_pid;		  /* As the client does. */
+	const char *app;	  /* May change until its first batch. */
+	const char *systemd_unit; /* "" if none is known. */
+	uint64_t ended_at;	  /* Set before `gone`, if it has ended. */
+	void *observed;		  /* For the observer's own use; starts as NULL. */
 };
 
 /* Nothing here is journalled or replayed: a new daemon announces every client and series anew.
@@ -92,8 +94,6 @@ struct harvest_observer {
 	void (*gone)(void *context, struct harvest_client *client, bool ended);
 	/* All that was stamped before flip_time has been given, but for that of `held` slots. */
 	void (*harvested)(void *context, uint64_t flip_time, uint32_t held);
-	/* The directory had been wiped or replaced, and is there again. */
-	void (*dir_restored)(void *context);
 	void *context;
 };
 

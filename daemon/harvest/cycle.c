@@ -1,0 +1,266 @@
+/*
+ * daemon/harvest/cycle.c: one harvest after another.
+ *
+ *     begin: look for new segments, see who has died, flip the rest
+ *     (the barrier, while the event loop goes on)
+ *     drain: tick, take the banks, end the dead, publish, answer those who wait
+ *
+ * A slot that is held in mid-write is left. While a request waits for it, it is looked at again.
+ */
+#include "daemon/harvest/fault.h"
+#include "daemon/harvest/internal.h"
+#include "shm/sys.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <sys/param.h>
+#include <time.h>
+
+/* inotify tells of a death at once. Asking too covers a file that it cannot see. */
+#define LIFE_CHECK_EVERY NS_PER_S
+#define LIFE_CHECKS_ON_REQUEST 256
+#define LOOK_AGAIN_FIRST NS_PER_MS
+#define LOOK_AGAIN_MOST (8 * NS_PER_MS)
+#define LATE (20 * NS_PER_MS)
+#define LAST_HARVESTS_MOST 256
+
+/* A timer that is always due would starve the socket if it came first. */
+static void schedule(struct harvest *harvest, uint64_t delay)
+{
+	struct event *begin = harvest->cycle.begin;
+
+	(void)event_del(begin);
+	(void)event_priority_set(begin,
+				 delay >= NS_PER_MS ? DAEMON_PRIORITY_TICK : DAEMON_PRIORITY_USUAL);
+	daemon_set_timer(begin, delay);
+}
+
+void cycle_hurry(struct harvest *harvest)
+{
+	if (harvest->cycle.is_running || harvest->cycle.is_hurried)
+		return;
+	harvest->cycle.is_hurried = true;
+	schedule(harvest, 0);
+}
+
+static void schedule_next(struct harvest *harvest)
+{
+	uint64_t now = daemon_now(), next = harvest->cycle.next_tick;
+
+	if (inbox_has_backlog(harvest->inbox) || fresh_demand(harvest).harvest)
+		cycle_hurry(harvest);
+	else if (!harvest->cycle.is_hurried)
+		schedule(harvest, next > now ? next - now : 0);
+}
+
+/* Lets the tally, the clients and the observers know where things stand, and answers requests. */
+static void conclude(struct harvest *harvest)
+{
+	uint64_t behind_in = UINT64_MAX, overdue_at = UINT64_MAX, now = daemon_now();
+	struct client *client;
+
+	harvest->health.held = 0;
+	TAILQ_FOREACH(client, &harvest->roster.all, link) {
+		harvest->health.held += client->held;
+		if (client->behind_in == 0)
+			continue;
+		behind_in = MIN(behind_in, client->behind_in);
+		overdue_at = MIN(overdue_at, client->behind_since + HOLD_PATIENCE);
+	}
+	TELL_OBSERVERS(harvest, harvested, harvest->cycle.time, harvest->health.held);
+	if (harvest->cycle.is_stopping)
+		return;
+	fresh_answer(harvest, behind_in);
+	if (behind_in != UINT64_MAX && harvest->cycle.waits)
+		daemon_set_timer(harvest->cycle.again,
+				 MIN(harvest->cycle.patience, overdue_at - MIN(overdue_at, now)));
+}
+
+static void publish(struct client *client)
+{
+	struct harvest *harvest = client->harvest;
+
+	if (client->is_announced && client->harvest_number == harvest->cycle.number)
+		readings_publish(&client->readings, &harvest->ledger, client->account,
+				 harvest->cycle.time);
+}
+
+static void on_again(evutil_socket_t fd, short what, void *context)
+{
+	struct harvest *harvest = context;
+	uint64_t now = daemon_now();
+	struct client *client, *next;
+
+	(void)fd;
+	(void)what;
+	for (client = TAILQ_FIRST(&harvest->roster.all); client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		if (client->behind_in == 0)
+			continue;
+		client_check_life(client, now);
+		if (!client_drain(client, now) || client->behind_in != 0)
+			continue;
+		ledger_settle(&harvest->ledger);
+		publish(client);
+	}
+	ledger_settle(&harvest->ledger);
+	harvest->cycle.patience = MIN(2 * harvest->cycle.patience, LOOK_AGAIN_MOST);
+	conclude(harvest);
+	harvest->health.busy_ns += daemon_now() - now;
+}
+
+/* Oldest first, so that a process that has called exec() has ended before its successor appears. */
+static void drain_clients(struct harvest *harvest, uint64_t now)
+{
+	for (struct client *next, *client = TAILQ_FIRST(&harvest->roster.all); client;
+	     client = next) {
+		next = TAILQ_NEXT(client, link);
+		if (client->harvest_number == harvest->cycle.number &&
+		    (client->has_news || client->is_dead || client->held > 0))
+			(void)client_drain(client, now);
+	}
+}
+
+static void drain(void *context)
+{
+	struct harvest *harvest = context;
+	uint64_t now = daemon_now(), work;
+	size_t counted = harvest->roster.n_counted;
+	struct client *client;
+
+	fault_point("barrier-passed");
+	ledger_tick(&harvest->ledger, harvest->cycle.time, harvest->cycle.wall);
+	roster_end_orphans(harvest);
+	drain_clients(harvest, now);
+	threads_read(harvest, fresh_demand(harvest).threads);
+	ledger_settle(&harvest->ledger);
+	TAILQ_FOREACH(client, &harvest->roster.all, link)
+		publish(client);
+	if (harvest->roster.n_counted < counted)
+		inbox_retry(harvest->inbox);
+	harvest->cycle.is_running = false;
+	harvest->cycle.patience = LOOK_AGAIN_FIRST;
+	harvest->health.harvests++;
+	work = daemon_now() - now;
+	harvest->health.busy_ns += work;
+	conclude(harvest);
+	if (harvest->cycle.is_stopping)
+		return;
+	if (harvest->archive)
+		archive_step(harvest->archive, daemon_now(), work);
+	schedule_next(harvest);
+}
+
+static void note_tick(struct harvest *harvest, uint64_t now)
+{
+	uint64_t tick = harvest->daemon->config.daemon.tick, due = harvest->cycle.next_tick;
+
+	/* libevent's clock is coarser than ours, so its timers can be a little early. */
+	if (harvest->cycle.is_hurried && now < due)
+		return;
+	harvest->health.ticks++;
+	if (tick > 0 && now > due && harvest->cycle.number > 1) {
+		harvest->health.late_max_ns = MAX(harvest->health.late_max_ns, now - due);
+		harvest->health.ticks_late += now - due > LATE;
+	}
+	harvest->cycle.next_tick = due + tick > now ? due + tick : now + tick;
+}
+
+static bool life_is_in_doubt(const struct client *client, uint64_t now, bool check_all)
+{
+	/* The clients are spread over the interval, so that no tick has them all. */
+	uint64_t shift = client->shown.id % 8 * (LIFE_CHECK_EVERY / 8);
+
+	return check_all || client->closed_at || !client->is_announced || client->held > 0 ||
+	       !client->entry ||
+	       (now + shift) / LIFE_CHECK_EVERY != (client->alive_at + shift) / LIFE_CHECK_EVERY;
+}
+
+static void begin(struct harvest *harvest)
+{
+	bool is_asked = harvest->cycle.waits || harvest->cycle.is_stopping;
+	uint64_t now = daemon_now();
+	struct client *client;
+
+	/* Read before looking for segments: one that is missed has nothing from before this. */
+	harvest->cycle.time = now;
+	harvest->cycle.wall = sys_clock(CLOCK_REALTIME);
+	harvest->cycle.number++;
+	note_tick(harvest, now);
+	harvest->cycle.is_running = true;
+	harvest->cycle.is_hurried = false;
+	(void)event_del(harvest->cycle.again);
+	if (is_asked)
+		(void)inbox_open(harvest->inbox);
+	fresh_begin(harvest, inbox_look(harvest->inbox));
+	harvest->cycle.admitted = inbox_admit(harvest->inbox);
+	harvest->roster.n_new = 0;
+	is_asked = is_asked && harvest->roster.n <= LIFE_CHECKS_ON_REQUEST;
+	TAILQ_FOREACH(client, &harvest->roster.all, link) {
+		client->harvest_number = harvest->cycle.number;
+		if (life_is_in_doubt(client, now, is_asked))
+			client_check_life(client, now);
+		barrier_flip(harvest->barrier, client);
+	}
+	fault_point("flipped");
+	harvest->health.busy_ns += daemon_now() - now;
+	if (!barrier_begin(harvest->barrier))
+		drain(harvest);
+}
+
+static void on_begin(evutil_socket_t fd, short what, void *context)
+{
+	(void)fd;
+	(void)what;
+	begin(context);
+}
+
+int cycle_init(struct harvest *harvest)
+{
+	harvest->cycle.begin = evtimer_new(harvest->daemon->base, on_begin, harvest);
+	harvest->cycle.again = evtimer_new(harvest->daemon->base, on_again, harvest);
+	if (!harvest->cycle.begin || !harvest->cycle.again)
+		return -ENOMEM;
+	return barrier_new(harvest, drain, &harvest->barrier);
+}
+
+void cycle_done(struct harvest *harvest)
+{
+	while (harvest->cycle.waits)
+		harvest_cancel(harvest->cycle.waits);
+	barrier_free(harvest->barrier);
+	if (harvest->cycle.begin)
+		event_free(harvest->cycle.begin);
+	if (harvest->cycle.again)
+		event_free(harvest->cycle.again);
+}
+
+void cycle_start(struct harvest *harvest)
+{
+	harvest->cycle.next_tick = daemon_now();
+	harvest->cycle.is_hurried = true;
+	(void)event_priority_set(harvest->cycle.begin, DAEMON_PRIORITY_TICK);
+	event_active(harvest->cycle.begin, EV_TIMEOUT, 0);
+}
+
+void cycle_reload(struct harvest *harvest)
+{
+	uint64_t latest = daemon_now() + harvest->daemon->config.daemon.tick;
+
+	barrier_configure(harvest->barrier);
+	harvest->cycle.next_tick = MIN(harvest->cycle.next_tick, latest);
+	inbox_retry(harvest->inbox);
+	cycle_hurry(harvest);
+}
+
+void cycle_stop(struct harvest *harvest)
+{
+	size_t n = 0;
+
+	harvest->cycle.is_stopping = true;
+	barrier_finish(harvest->barrier);
+	do {
+		begin(harvest);
+		barrier_finish(harvest->barrier);
+	} while (inbox_has_backlog(harvest->inbox) && ++n < LAST_HARVESTS_MOST);
+}

@@ -1,0 +1,36 @@
+/*
+ * daemon/harvest/readings.h: gives one client its counters' figures, for statd_read().
+ *
+ * A counter that the client has asked about is published each harvest. So that the first call has
+ * an answer too, a process with at most READINGS_EAGER series is "eager": its counters are
+ * published while their figures move. It stays eager for those first indexes, across restarts too,
+ * since a figure that was no longer renewed would pass for a current one.
+ */
+#pragma once
+
+#include "daemon/harvest/ledger.h"
+
+#define READINGS_EAGER 256
+
+struct readings {
+	uint32_t highest; /* Of the indexes announced. */
+	/* By index, less 1. A handle of 0 is no counter. */
+	struct eager_counter {
+		uint32_t handle;
+		uint32_t moving_until; /* In whole seconds; 0 once it is at rest. */
+	} * first;
+	uint32_t n_first;
+	bool any_moving;
+	struct table wanted;
+};
+
+void readings_init(struct readings *readings);
+void readings_done(struct readings *readings);
+
+void readings_series(struct readings *readings, const struct shm_series *series, uint64_t now);
+void readings_batch(struct readings *readings, const struct account *account,
+		    const struct batch *batch, uint64_t now);
+void readings_stir(struct readings *readings, uint64_t now); /* Any figure may have changed. */
+/* After the tally has settled. */
+void readings_publish(struct readings *readings, struct ledger *ledger, struct account *account,
+		      uint64_t now);
