@@ -32,3 +32,6 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/summary.c daemon/summary.h \
 	daemon/system_dir.c daemon/system_dir.h \
 	daemon/systemd.c daemon/systemd.h
+
+# Until its struct caller has designated initializers.
+daemon/http/response.$(OBJEXT): AM_CFLAGS += -Wno-missing-field-initializers
