@@ -7,3 +7,5 @@ daemon_libdaemon_a_SOURCES += daemon/http/audience.c daemon/http/audience.h \
 
 prometheusdir = $(pkgdatadir)/prometheus
 grafanadir = $(pkgdatadir)/grafana
+dist_prometheus_DATA = etc/prometheus/statd.rules.yml
+dist_grafana_DATA = etc/grafana/statd.json

@@ -8,13 +8,11 @@ let failure = null;  // Why a live page could not be renewed.
 function readReport(page) {
     const data = JSON.parse(page.getElementById('data').textContent);
     const rows = ['get', 'threads', 'types', 'mmu'].flatMap(key => data[key]?.rows ?? []);
-    const history = new Map([...HORIZONS.keys()].map(
-        name => [name,
-            new Map(data['history_' + name]?.rows.map(row => [seriesKey(row), row.points]))]));
+    const history = new Map(data.history?.rows.map(row => [seriesKey(row), row.points]));
     report = {
         data,
         history,
-        time: data.get?.time ?? data.about.time,
+        time: data.get?.time ?? data.history?.time ?? data.about.time,
         users: new Set(rows.map(row => row.user))
     };
     report.apps = [...new Set(rows.map(appName))];
@@ -39,7 +37,7 @@ function warnings() {
         threads: 'threads',
         types: 'thread types',
         mmu: 'processes with pauses',
-        history_10s: 'plots over time'
+        history: 'plots over time'
     };
     const drops = Object.entries(data.status?.dropped ?? {}).filter(([, count]) => count > 0);
     return [

@@ -10,23 +10,13 @@
 
 #define SERIES_KEYS " match exclude without app user pid final "
 #define THREAD_KEYS " app user pid "
-#define HISTORY(horizon)                                                             \
-	{                                                                            \
-		"history_" horizon, "{\"op\":\"history\",\"over\":\"" horizon "\"}", \
-			" match exclude without app user pid ", 400                  \
-	}
 
 const struct page_query page_queries[] = {
 	{ "get", "{\"op\":\"get\",\"buckets\":true,\"fresh\":true}", SERIES_KEYS, 2000 },
 	{ "threads", "{\"op\":\"states\",\"by\":\"thread\"}", THREAD_KEYS, 2000 },
 	{ "types", "{\"op\":\"states\",\"by\":\"type\"}", THREAD_KEYS, 500 },
 	{ "mmu", "{\"op\":\"mmu\",\"by\":\"process\",\"pauses\":true}", THREAD_KEYS, 32 },
-	HISTORY("1s"),
-	HISTORY("10s"),
-	HISTORY("1m"),
-	HISTORY("10m"),
-	HISTORY("1h"),
-	HISTORY("10h"),
+	{ "history", "{\"op\":\"history\"}", " match exclude without app user pid ", 500 },
 	{ "status", "{\"op\":\"status\"}", "", 0 },
 	{ NULL, NULL, NULL, 0 },
 };

@@ -29,7 +29,8 @@ class PauseView {
         this.end = row.end ?? (all.length ? greatest(all, pause => pause.end) : first);
         this.start = horizon === 'total' ?
             first :
-            Math.min(this.end, Math.max(first, reply.now_ns - this.figures.seconds * 1e9));
+            Math.min(
+                this.end, Math.max(first, (reply.now_ns ?? this.end) - this.figures.seconds * 1e9));
         this.pauses = all.filter(pause => pause.end >= this.start);
         // A log's own times are worth keeping, unless they are dates.
         this.origin = !known(row.pid) && first < 1e17 ? 0 : first;

@@ -91,28 +91,13 @@ function seriesKey(row) {
     return JSON.stringify([row.app, row.user, row.kind, row.unit, seriesName(row)]);
 }
 
-// Each horizon has a few steps of its own length. Recent time is taken from the finer horizons,
-// and what they do not reach from the coarser.
+// The steps that lie in the horizon. They get finer towards the present.
 function pointsOf(row) {
-    const levels =
-        [...HORIZONS].filter(([, seconds]) => seconds <= HORIZONS.get(view.horizon)).map(([
-            name, seconds
-        ]) => ({seconds, points: report.history.get(name)?.get(seriesKey(row)) ?? []}));
-    const span = greatest(levels, level => sumOf(level.points, point => point.seconds));
-    const points = [];
-    let reached = Infinity;
-    for (const level of levels.filter(level => level.seconds >= span / 8)) {
-        const older = level.points
-                          .map(point => ({
-                              ...point,
-                              from: point.time - point.seconds,
-                              to: Math.min(point.time, reached)
-                          }))
-                          .filter(point => point.to - point.from > 0.02 * point.seconds);
-        points.unshift(...older);
-        reached = points[0]?.from ?? reached;
-    }
-    return points;
+    const start = report.time - HORIZONS.get(view.horizon);
+    return (report.history.get(seriesKey(row)) ?? [])
+        .filter(point => point.time > start)
+        .map(point =>
+                 ({...point, from: Math.max(start, point.time - point.seconds), to: point.time}));
 }
 
 function courseOf(row) {
