@@ -159,7 +159,7 @@ static int ask(struct response *response, json_t *request, int (*row)(void *, js
 	       void (*done)(void *, json_t *))
 {
 	struct query_reader reader = { row, done, response };
-	struct caller caller = { geteuid(), true };
+	struct caller caller = { .uid = geteuid(), .sees_all = true };
 	int r = -ENOMEM;
 
 	query_free(response->query);
