@@ -4,6 +4,7 @@
 #include "ctl/commands.h"
 #include "ctl/report/report.h"
 #include "ctl/top/top.h"
+#include "ctl/trace/capture.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -15,10 +16,10 @@
 static const struct command command_help;
 
 static const struct command *const commands[] = {
-	&command_status,  &command_list,    &command_get,   &command_states,
-	&command_history, &command_watch,   &command_check, &command_diff,
-	&command_enable,  &command_disable, &command_reset, &command_forget,
-	&command_top,	  &command_report,  &command_help,  NULL,
+	&command_status,  &command_list,  &command_get,	   &command_states, &command_history,
+	&command_watch,	  &command_check, &command_diff,   &command_trace,  &command_enable,
+	&command_disable, &command_reset, &command_forget, &command_top,    &command_report,
+	&command_help,	  NULL,
 };
 
 static int run_help(const struct invocation *invocation)

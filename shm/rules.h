@@ -32,6 +32,7 @@ struct shm_subject {
 	const char *name;
 	const struct shm_label *labels;
 	size_t n_labels;
+	const char *systemd_unit; /* Only the daemon knows it, so the file has no rule on it. */
 };
 
 struct shm_switches {

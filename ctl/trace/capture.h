@@ -3,7 +3,7 @@
 
 #include "ctl/command.h"
 
-extern const struct command trace_command;
+extern const struct command command_trace;
 
 /* For the list of options of a command that captures. */
 /* clang-format off */

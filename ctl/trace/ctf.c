@@ -1,0 +1,335 @@
+/*
+ * The Common Trace Format 1.8: a directory with the text `metadata` and one binary stream. An event
+ * is declared before the first packet that has it, so the trace can be read at any moment.
+ */
+#include "ctl/command.h"
+#include "ctl/interrupt.h"
+#include "ctl/text.h"
+#include "ctl/trace/output.h"
+#include "proto/units.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define METADATA "metadata"
+#define STREAM "statd_stream"
+#define PACKET_MAGIC 0xc1fc1fc1
+#define NULL_TEXT "(null)"
+
+struct packet_head {
+	uint32_t magic;
+	uint32_t stream_id;
+	uint64_t timestamp_begin;
+	uint64_t timestamp_end;
+	uint64_t content_bits;
+	uint64_t packet_bits;
+	uint64_t events_discarded;
+};
+
+/* Nothing is aligned, so an event is its values back to back. */
+static const char types[] =
+	"/* CTF 1.8 */\n"
+	"typealias integer { size = 32; align = 8; signed = true; } := int32_t;\n"
+	"typealias integer { size = 32; align = 8; signed = false; } := uint32_t;\n"
+	"typealias integer { size = 64; align = 8; signed = true; } := int64_t;\n"
+	"typealias integer { size = 64; align = 8; signed = false; } := uint64_t;\n"
+	"typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := float64_t;\n"
+	"trace {\n"
+	"\tmajor = 1;\n"
+	"\tminor = 8;\n"
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+	"\tbyte_order = le;\n"
+#else
+	"\tbyte_order = be;\n"
+#endif
+	"\tpacket.header := struct { uint32_t magic; uint32_t stream_id; };\n"
+	"};\n"
+	"env { tracer_name = \"statd\"; };\n";
+
+static const char stream[] =
+	"typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; }\n"
+	"\t:= time_ns_t;\n"
+	"stream {\n"
+	"\tid = 0;\n"
+	"\tpacket.context := struct {\n"
+	"\t\ttime_ns_t timestamp_begin;\n"
+	"\t\ttime_ns_t timestamp_end;\n"
+	"\t\tuint64_t content_size;\n"
+	"\t\tuint64_t packet_size;\n"
+	"\t\tuint64_t events_discarded;\n"
+	"\t};\n"
+	"\tevent.header := struct { uint32_t id; time_ns_t timestamp; };\n"
+	"\tevent.context := struct { string _app; int32_t _pid; int32_t _tid; };\n"
+	"};\n";
+
+static const char *const type_names[] = {
+	[SHM_FIELD_INT] = "int64_t",
+	[SHM_FIELD_UINT] = "uint64_t",
+	[SHM_FIELD_FLOAT] = "float64_t",
+	[SHM_FIELD_STR] = "string",
+};
+
+struct ctf {
+	int metadata_fd;
+	struct print metadata; /* Not written yet. */
+	json_t *ids;	       /* By the text that declares the event. */
+	struct packet_head packet;
+};
+
+/* Ids start at 1. A gauge has one for integers and one for floats. */
+struct ctf_memo {
+	uint32_t ids[2];
+};
+
+/* A reader takes every file of the directory for a stream, so nothing else may be there. */
+static int check_contents(const char *path)
+{
+	DIR *dir = opendir(path);
+	const struct dirent *entry;
+	bool has_metadata = false, has_stream = false, has_other = false;
+
+	if (!dir)
+		return -errno;
+	while ((entry = readdir(dir))) {
+		if (strcmp(entry->d_name, METADATA) == 0)
+			has_metadata = true;
+		else if (strcmp(entry->d_name, STREAM) == 0)
+			has_stream = true;
+		else if (entry->d_name[0] != '.')
+			has_other = true;
+	}
+	(void)closedir(dir);
+	return has_other || (has_metadata && !has_stream) ? -ENOTEMPTY : 0;
+}
+
+static int create_in(const char *dir, const char *name)
+{
+	char *path = text_format("%s/%s", dir, name);
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+
+	if (fd < 0)
+		fd = -errno;
+	free(path);
+	return fd;
+}
+
+static int ctf_open(struct output *output)
+{
+	int r = mkdir(output->path, 0777) < 0 && errno != EEXIST ? -errno
+								 : check_contents(output->path);
+	int fd = r < 0 ? r : create_in(output->path, STREAM);
+	struct ctf *ctf;
+
+	r = fd < 0 ? fd : create_in(output->path, METADATA);
+	if (r < 0) {
+		if (fd >= 0)
+			(void)close(fd);
+		return r;
+	}
+	output->state = ctf = must(calloc(1, sizeof(*ctf)));
+	ctf->metadata_fd = r;
+	ctf->ids = json_object();
+	return fd;
+}
+
+/* The values are CLOCK_MONOTONIC, and the offset lets a reader show the time of day. */
+static void declare_clock(struct print *out)
+{
+	struct timespec wall;
+	int64_t offset;
+	char *text;
+
+	(void)clock_gettime(CLOCK_REALTIME, &wall);
+	offset = (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
+	if (offset < 0)
+		offset = 0;
+	text = text_format("clock {\n\tname = monotonic;\n\tfreq = 1000000000;\n"
+			   "\toffset_s = %" PRId64 ";\n\toffset = %" PRId64 ";\n"
+			   "\tabsolute = true;\n};\n",
+			   offset / NS_PER_SECOND, offset % NS_PER_SECOND);
+	print_raw(out, text);
+	free(text);
+}
+
+static void open_packet(struct output *output)
+{
+	struct ctf *ctf = output->state;
+
+	if (output->text.size > 0)
+		return;
+	ctf->packet.timestamp_begin = ctf->packet.timestamp_end;
+	print_bytes(&output->text, &ctf->packet, sizeof(ctf->packet));
+}
+
+static void ctf_seal(struct output *output)
+{
+	struct ctf *ctf = output->state;
+
+	output_write(output, ctf->metadata_fd, &ctf->metadata);
+	if (output->text.size < sizeof(ctf->packet))
+		return;
+	ctf->packet.content_bits = ctf->packet.packet_bits = (uint64_t)output->text.size * 8;
+	memcpy(output->text.data, &ctf->packet, sizeof(ctf->packet));
+}
+
+/* Losses are a packet's count less the last one's, so the first packet is empty and has none. */
+static void ctf_begin(struct output *output)
+{
+	struct ctf *ctf = output->state;
+
+	print_raw(&ctf->metadata, types);
+	declare_clock(&ctf->metadata);
+	print_raw(&ctf->metadata, stream);
+	ctf->packet =
+		(struct packet_head){ .magic = PACKET_MAGIC, .timestamp_end = output->from_ns };
+	open_packet(output);
+	output_flush(output);
+}
+
+static void print_quoted(struct print *out, const char *text)
+{
+	print_raw(out, "\"");
+	for (; *text; text++) {
+		if (*text == '"' || *text == '\\')
+			print_raw(out, "\\");
+		print_bytes(out, text, 1);
+	}
+	print_raw(out, "\"");
+}
+
+/* Readers take off a field's first underscore, which lets it be named as a keyword is. */
+static void declare_event(struct print *out, const struct chunk_series *series,
+			  const struct value *values, size_t n_values)
+{
+	print_raw(out, "\tstream_id = 0;\n\tname = ");
+	print_quoted(out, series->name);
+	print_raw(out, ";\n");
+	if (series->definition->n_labels)
+		print_raw(out, "\tcontext := struct { string _labels; };\n");
+	print_raw(out, "\tfields := struct {\n");
+	for (size_t i = 0; i < n_values; i++) {
+		print_raw(out, "\t\t");
+		print_raw(out, type_names[values[i].type]);
+		print_raw(out, " _");
+		print_bytes(out, series->fields[i].name, series->fields[i].name_length);
+		print_raw(out, ";\n");
+	}
+	print_raw(out, "\t};\n};\n");
+	print_bytes(out, "", 1);
+}
+
+static uint32_t find_id(struct ctf *ctf, const struct chunk_series *series,
+			const struct value *values, size_t n_values)
+{
+	struct print text = { 0 };
+	const char *declaration;
+	uint32_t id;
+
+	declare_event(&text, series, values, n_values);
+	declaration = must(text.failed ? NULL : text.data);
+	id = (uint32_t)json_integer_value(json_object_get(ctf->ids, declaration));
+	if (id == 0) {
+		id = (uint32_t)json_object_size(ctf->ids) + 1;
+		json_object_set_new_nocheck(ctf->ids, declaration, json_integer(id));
+		print_raw(&ctf->metadata, "event {\n\tid = ");
+		print_uint(&ctf->metadata, id);
+		print_raw(&ctf->metadata, ";\n");
+		print_raw(&ctf->metadata, declaration);
+	}
+	print_done(&text);
+	return id;
+}
+
+static void add_labels(struct print *out, const struct definition *definition)
+{
+	struct shm_label labels[SHM_LABELS_MAX];
+	size_t n = definition_labels(definition, labels);
+
+	for (size_t i = 0; i < n; i++) {
+		print_raw(out, labels[i].key);
+		print_raw(out, "=");
+		print_quoted(out, labels[i].value);
+		print_bytes(out, i + 1 < n ? "," : "", 1);
+	}
+}
+
+static void add_value(struct print *out, const struct value *value)
+{
+	char text[VALUE_TEXT_SIZE];
+
+	if (value->type != SHM_FIELD_STR)
+		print_bytes(out, &value->natural, sizeof(value->natural));
+	else if (value_is_null(value))
+		print_bytes(out, NULL_TEXT, sizeof(NULL_TEXT));
+	else
+		print_bytes(out, text, value_text(value, text) + 1);
+}
+
+static void add_event(struct output *output, struct chunk_view *view,
+		      const struct shm_trace *record)
+{
+	struct chunk_series *series = &view->series[record->series];
+	struct value values[SHM_FIELDS_MAX];
+	size_t n_values = record_values(view, record, values);
+	struct print *out = &output->text;
+	struct ctf *ctf = output->state;
+	uint32_t *id;
+
+	if (!series->memo)
+		series->memo = must(calloc(1, sizeof(struct ctf_memo)));
+	id = &((struct ctf_memo *)series->memo)->ids[record->type == SHM_TRACE_REAL];
+	if (*id == 0)
+		*id = find_id(ctf, series, values, n_values);
+	print_bytes(out, id, sizeof(*id));
+	print_bytes(out, &ctf->packet.timestamp_end, sizeof(ctf->packet.timestamp_end));
+	print_bytes(out, view->names[CHUNK_APP], strlen(view->names[CHUNK_APP]) + 1);
+	print_bytes(out, &view->chunk->pid, sizeof(view->chunk->pid));
+	print_bytes(out, &view->chunk->tid, sizeof(view->chunk->tid));
+	add_labels(out, series->definition);
+	for (size_t i = 0; i < n_values; i++)
+		add_value(out, &values[i]);
+}
+
+static void ctf_add(struct output *output, struct chunk_view *view, const struct shm_trace *record)
+{
+	struct ctf *ctf = output->state;
+
+	if (record->type == RECORD_GONE)
+		return;
+	open_packet(output);
+	if (record->time > ctf->packet.timestamp_end)
+		ctf->packet.timestamp_end = record->time;
+	if (record->type == RECORD_LOST)
+		ctf->packet.events_discarded += record->payload[0];
+	else
+		add_event(output, view, record);
+}
+
+static void ctf_end(struct output *output, uint64_t time)
+{
+	struct ctf *ctf = output->state;
+
+	(void)time;
+	if (close(ctf->metadata_fd) < 0 && !output->error)
+		output->error = -errno;
+	print_done(&ctf->metadata);
+	json_decref(ctf->ids);
+	free(ctf);
+}
+
+const struct format format_ctf = {
+	.name = "ctf",
+	.endings = ".ctf / ",
+	.open = ctf_open,
+	.begin = ctf_begin,
+	.add = ctf_add,
+	.seal = ctf_seal,
+	.end = ctf_end,
+};

@@ -1,0 +1,41 @@
+/* ctl/trace/output.h: where a trace is written, in one of its formats. Nothing here prints. */
+#pragma once
+
+#include "proto/trace/print.h"
+
+struct output;
+
+/* Those that return int give 0 or a negative errno. Only `add` is required. */
+struct format {
+	const char *name;
+	const char *endings; /* Of a path that is taken to ask for it; each followed by a space. */
+	/* Opens output->path in a way of its own, and returns the descriptor for output->text. */
+	int (*open)(struct output *output);
+	void (*begin)(struct output *output);
+	void (*add)(struct output *output, struct chunk_view *view, const struct shm_trace *record);
+	void (*seal)(struct output *output); /* output->text is about to be written. */
+	/* Adds what ends the output, and frees output->state. */
+	void (*end)(struct output *output, uint64_t time);
+};
+
+extern const struct format format_json, format_perfetto, format_ctf;
+
+struct output {
+	const struct format *format;
+	const char *path; /* NULL: `fd` is open already, and stays so. */
+	int fd;
+	uint64_t from_ns; /* When the trace begins. */
+	struct print text;
+	int error; /* 0, or the first negative errno. Nothing is written after it. */
+	void *state;
+};
+
+/* Set the first four members. Returns 0 or a negative errno. */
+int output_open(struct output *output);
+void output_add(struct output *output, struct chunk_view *view, const struct shm_trace *record);
+void output_flush(struct output *output);
+/* `time` is when the trace ended. Returns output->error. */
+int output_close(struct output *output, uint64_t time);
+
+/* For formats: writes all of `text` to fd and empties it, or sets output->error. */
+void output_write(struct output *output, int fd, struct print *text);

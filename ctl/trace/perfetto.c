@@ -1,0 +1,342 @@
+/*
+ * The Trace Event Format, a JSON that Perfetto and chrome://tracing open. A thread's track has its
+ * phases, events and writes. Its states cut across its phases, so they have a track of their own.
+ */
+#include "ctl/command.h"
+#include "ctl/text.h"
+#include "ctl/trace/nesting.h"
+#include "ctl/trace/output.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+/* Added to a tid for its track of states. No real one is as large. */
+#define STATES_TID 100000000
+
+struct track {
+	uint64_t process, thread; /* The key. */
+	LIST_ENTRY(track) link;
+	int32_t pid, tid;
+	char *title;
+	bool has_states;
+	struct nesting phases;
+	char state[SHM_NAME_MAX + 1]; /* The one it is in; "" if that is not traced. */
+	uint64_t since;
+};
+
+struct perfetto {
+	void *by_key; /* For tsearch(). */
+	LIST_HEAD(, track) tracks;
+	struct track *latest;
+	uint64_t loose_slices;
+	bool has_events;
+};
+
+static void print_microseconds(struct print *out, uint64_t ns)
+{
+	const char fraction[] = { '.', (char)('0' + ns / 100 % 10), (char)('0' + ns / 10 % 10),
+				  (char)('0' + ns % 10) };
+
+	print_uint(out, ns / 1000);
+	print_bytes(out, fraction, sizeof(fraction));
+}
+
+/* Leaves the object open. */
+static void open_event(struct output *output, const char *phase, const char *name, int32_t pid,
+		       int32_t tid)
+{
+	struct perfetto *perfetto = output->state;
+	struct print *out = &output->text;
+
+	print_raw(out, perfetto->has_events ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
+	perfetto->has_events = true;
+	print_raw(out, phase);
+	print_raw(out, "\",\"name\":");
+	print_string(out, name);
+	print_raw(out, ",\"pid\":");
+	print_int(out, pid);
+	print_raw(out, ",\"tid\":");
+	print_int(out, tid);
+}
+
+static void print_when(struct print *out, const char *category, uint64_t time)
+{
+	print_raw(out, ",\"cat\":\"");
+	print_raw(out, category);
+	print_raw(out, "\",\"ts\":");
+	print_microseconds(out, time);
+}
+
+static void name_track(struct output *output, const char *what, int32_t pid, int32_t tid,
+		       const char *name)
+{
+	open_event(output, "M", what, pid, tid);
+	print_raw(&output->text, ",\"args\":{\"name\":");
+	print_string(&output->text, name);
+	print_raw(&output->text, "}}");
+}
+
+static int compare_tracks(const void *a, const void *b)
+{
+	const struct track *x = a, *y = b;
+
+	if (x->process != y->process)
+		return x->process < y->process ? -1 : 1;
+	return (x->thread > y->thread) - (x->thread < y->thread);
+}
+
+static struct track *find_track(struct perfetto *perfetto, const struct chunk *chunk)
+{
+	struct track key, *const *found;
+
+	key.process = chunk->process;
+	key.thread = chunk->thread;
+	if (perfetto->latest && compare_tracks(&key, perfetto->latest) == 0)
+		return perfetto->latest;
+	found = tfind(&key, &perfetto->by_key, compare_tracks);
+	return perfetto->latest = found ? *found : NULL;
+}
+
+static struct track *track_of(struct output *output, const struct chunk_view *view)
+{
+	struct perfetto *perfetto = output->state;
+	const struct chunk *chunk = view->chunk;
+	const char *type = view->names[CHUNK_TYPE], *name = view->names[CHUNK_THREAD];
+	struct track *track = find_track(perfetto, chunk);
+
+	if (track)
+		return track;
+	track = must(calloc(1, sizeof(*track)));
+	track->process = chunk->process;
+	track->thread = chunk->thread;
+	track->pid = chunk->pid;
+	track->tid = chunk->tid;
+	track->title = *type ? text_format("%s (%s %d)", name, type, (int)chunk->id)
+			     : text_format("%s", *name ? name : "ended threads");
+	must(tsearch(track, &perfetto->by_key, compare_tracks));
+	LIST_INSERT_HEAD(&perfetto->tracks, track, link);
+	name_track(output, "process_name", track->pid, track->pid, view->names[CHUNK_APP]);
+	name_track(output, "thread_name", track->pid, track->tid, track->title);
+	return track;
+}
+
+static void add_stay(struct output *output, struct track *track, const char *state, uint64_t start,
+		     uint64_t end)
+{
+	struct print *out = &output->text;
+
+	if (start < output->from_ns)
+		start = output->from_ns;
+	if (end < start)
+		return;
+	if (!track->has_states) {
+		char *title = text_format("%s: states", track->title);
+
+		name_track(output, "thread_name", track->pid, track->tid + STATES_TID, title);
+		free(title);
+		track->has_states = true;
+	}
+	open_event(output, "X", state, track->pid, track->tid + STATES_TID);
+	print_when(out, "state", start);
+	print_raw(out, ",\"dur\":");
+	print_microseconds(out, end - start);
+	print_raw(out, "}");
+}
+
+/* A change says when the state that it leaves began, so a stay is right even after a loss. */
+static void add_change(struct output *output, const struct chunk_view *view,
+		       const struct shm_trace *record)
+{
+	const struct chunk_series *left = &view->series[record->payload[0]];
+	const struct chunk_series *entered = &view->series[record->series];
+	struct track *track = track_of(output, view);
+	size_t length = entered->definition->selected ? strnlen(entered->name, SHM_NAME_MAX) : 0;
+
+	if (left->definition->selected)
+		add_stay(output, track, left->name, record->payload[1], record->time);
+	*(char *)mempcpy(track->state, entered->name, length) = '\0';
+	track->since = record->time;
+}
+
+static void close_with_args(struct print *out, const struct chunk_view *view,
+			    const struct shm_trace *record)
+{
+	print_raw(out, ",\"args\":{");
+	print_fields(out, view, record);
+	print_labels(out, view->series[record->series].definition);
+	print_raw(out, "}}");
+}
+
+static void open_loose_end(struct output *output, const char *phase, const struct track *track,
+			   const char *name, uint64_t time)
+{
+	const struct perfetto *perfetto = output->state;
+
+	open_event(output, phase, name, track->pid, track->tid);
+	print_when(&output->text, "phase", time);
+	print_raw(&output->text, ",\"id2\":{\"local\":\"");
+	print_uint(&output->text, perfetto->loose_slices);
+	print_raw(&output->text, "\"}");
+}
+
+static void add_phase(struct output *output, const struct chunk_view *view,
+		      const struct shm_trace *record)
+{
+	const char *name = view->series[record->series].name;
+	uint64_t start = record->payload[0], end = record->payload[1];
+	struct track *track = track_of(output, view);
+	struct perfetto *perfetto = output->state;
+	struct print *out = &output->text;
+
+	if (nesting_admit(&track->phases, start, end)) {
+		open_event(output, "X", name, track->pid, track->tid);
+		print_when(out, "phase", start);
+		print_raw(out, ",\"dur\":");
+		print_microseconds(out, end - start);
+		close_with_args(out, view, record);
+		return;
+	}
+	/* An asynchronous slice, for which the viewer finds room under the process. */
+	perfetto->loose_slices++;
+	open_loose_end(output, "b", track, name, start);
+	close_with_args(out, view, record);
+	open_loose_end(output, "e", track, name, end);
+	print_raw(out, "}");
+}
+
+static void add_instant(struct output *output, const struct chunk_view *view,
+			const struct shm_trace *record)
+{
+	const struct chunk_series *series = &view->series[record->series];
+	const struct track *track = track_of(output, view);
+
+	open_event(output, "i", series->name, track->pid, track->tid);
+	print_when(&output->text, shm_kind_name(series->definition->kind), record->time);
+	print_raw(&output->text, ",\"s\":\"t\"");
+	close_with_args(&output->text, view, record);
+}
+
+/* A gauge is drawn as a graph, which goes by its name and id, and can show only numbers. */
+static void add_gauge(struct output *output, const struct chunk_view *view,
+		      const struct shm_trace *record)
+{
+	const struct chunk_series *series = &view->series[record->series];
+	const struct track *track = track_of(output, view);
+	struct shm_label labels[SHM_LABELS_MAX];
+	size_t n_labels = definition_labels(series->definition, labels);
+	struct value values[SHM_FIELDS_MAX];
+	struct print *out = &output->text;
+
+	record_values(view, record, values);
+	if (value_is_null(&values[0])) {
+		add_instant(output, view, record);
+		return;
+	}
+	open_event(output, "C", series->name, track->pid, track->tid);
+	print_when(out, "gauge", record->time);
+	for (size_t i = 0; i < n_labels; i++) {
+		print_raw(out, i == 0 ? ",\"id\":\"" : ",");
+		print_escaped(out, labels[i].key, strlen(labels[i].key));
+		print_raw(out, "=");
+		print_escaped(out, labels[i].value, strlen(labels[i].value));
+	}
+	print_raw(out, n_labels ? "\",\"args\":{" : ",\"args\":{");
+	print_fields(out, view, record);
+	print_raw(out, "}}");
+}
+
+/* A change of state may be among the lost, so what the threads are in is no longer known. */
+static void add_loss(struct output *output, const struct chunk_view *view,
+		     const struct shm_trace *record)
+{
+	struct perfetto *perfetto = output->state;
+	struct print *out = &output->text;
+	struct track *track;
+
+	LIST_FOREACH(track, &perfetto->tracks, link)
+		if (!view->chunk->pid || track->process == view->chunk->process)
+			track->state[0] = '\0';
+	open_event(output, "i", "lost", view->chunk->pid, view->chunk->tid);
+	print_when(out, "lost", record->time);
+	print_raw(out, view->chunk->tid ? ",\"s\":\"t\"" : ",\"s\":\"g\"");
+	print_raw(out, ",\"args\":{\"lost\":");
+	print_uint(out, record->payload[0]);
+	print_raw(out, ",\"cause\":");
+	print_string(out, loss_name((enum loss)record->payload[1]));
+	print_raw(out, "}}");
+}
+
+static void end_track(struct output *output, struct track *track, uint64_t time)
+{
+	struct perfetto *perfetto = output->state;
+
+	if (track->state[0])
+		add_stay(output, track, track->state, track->since, time);
+	tdelete(track, &perfetto->by_key, compare_tracks);
+	LIST_REMOVE(track, link);
+	perfetto->latest = NULL;
+	nesting_done(&track->phases);
+	free(track->title);
+	free(track);
+}
+
+/* Of one process, or with NULL of all. */
+static void end_tracks(struct output *output, const struct chunk *chunk, uint64_t time)
+{
+	struct perfetto *perfetto = output->state;
+
+	for (struct track *track = LIST_FIRST(&perfetto->tracks), *next; track; track = next) {
+		next = LIST_NEXT(track, link);
+		if (!chunk || track->process == chunk->process)
+			end_track(output, track, time);
+	}
+}
+
+static void add_gone(struct output *output, const struct chunk *chunk, uint64_t time)
+{
+	struct track *track = find_track(output->state, chunk);
+
+	if (chunk->thread == 0)
+		end_tracks(output, chunk, time);
+	else if (track)
+		end_track(output, track, time);
+}
+
+static void perfetto_add(struct output *output, struct chunk_view *view,
+			 const struct shm_trace *record)
+{
+	if (record->type == RECORD_GONE)
+		add_gone(output, view->chunk, record->time);
+	else if (record->type == RECORD_LOST)
+		add_loss(output, view, record);
+	else if (record->type == SHM_TRACE_STATE)
+		add_change(output, view, record);
+	else if (record->type == SHM_TRACE_PHASE)
+		add_phase(output, view, record);
+	else if (view->series[record->series].definition->kind == SHM_GAUGE)
+		add_gauge(output, view, record);
+	else
+		add_instant(output, view, record);
+}
+
+static void perfetto_begin(struct output *output)
+{
+	output->state = must(calloc(1, sizeof(struct perfetto)));
+	print_raw(&output->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+}
+
+static void perfetto_end(struct output *output, uint64_t time)
+{
+	end_tracks(output, NULL, time);
+	print_raw(&output->text, "\n]}\n");
+	free(output->state);
+}
+
+const struct format format_perfetto = {
+	.name = "perfetto",
+	.endings = ".pftrace .perfetto .perfetto-trace .perfetto.json ",
+	.begin = perfetto_begin,
+	.add = perfetto_add,
+	.end = perfetto_end,
+};

@@ -1,0 +1,117 @@
+#include "ctl/trace/record.h"
+
+#include "ctl/connection.h"
+#include "ctl/row.h"
+#include "ctl/selection.h"
+#include "ctl/text.h"
+#include "proto/units.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const modes[] = { "record", "no-record", "recording" };
+static const char *const for_reading[] = { "for",    "last", "where", "format",
+					   "output", "type", "group" };
+
+static const char *mode_of(const struct invocation *invocation)
+{
+	for (size_t i = 0; i < sizeof(modes) / sizeof(modes[0]); i++)
+		if (option_given(invocation, modes[i]))
+			return modes[i];
+	return NULL;
+}
+
+bool record_is_asked(const struct invocation *invocation)
+{
+	return mode_of(invocation) != NULL;
+}
+
+static int refuse_any(const struct invocation *invocation, const char *mode,
+		      const char *const *options, size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		if (options[i] != mode && option_given(invocation, options[i]))
+			return fail_usage(invocation, "--%s cannot go with --%s", options[i], mode);
+	return 0;
+}
+
+static void add_exclusions(struct table *table, const json_t *patterns)
+{
+	char *text = text_format("%s", "");
+	const json_t *pattern;
+	size_t i;
+
+	json_array_foreach(patterns, i, pattern) {
+		char *longer =
+			text_format("%s%s%s", text, i ? " " : "", json_string_value(pattern));
+
+		free(text);
+		text = longer;
+	}
+	table_text(table, i ? text : NULL);
+	free(text);
+}
+
+static void show_rules(const json_t *rows)
+{
+	static const char *const optional[] = { "EXCEPT", "APP", "UID", "PID" };
+	struct table *table = table_new(TABLE_ALIGNED);
+	const json_t *row;
+	size_t i;
+
+	table_column(table, "PATTERN", TABLE_LEFT);
+	table_column(table, "RECORDED", TABLE_LEFT);
+	table_column(table, "SET BY", TABLE_LEFT);
+	for (i = 0; i < sizeof(optional) / sizeof(optional[0]); i++)
+		table_column(table, optional[i], TABLE_OPTIONAL);
+	json_array_foreach(rows, i, row) {
+		table_row(table);
+		table_text(table, row_text(row, "match"));
+		table_text(table, json_is_true(json_object_get(row, "on")) ? "yes" : "no");
+		table_text(table,
+			   json_is_true(json_object_get(row, "configured")) ? "config" : "request");
+		add_exclusions(table, json_object_get(row, "exclude"));
+		table_text(table, json_string_value(json_object_get(row, "app")));
+		table_json(table, FIGURE_ID, json_object_get(row, "uid"), NULL);
+		table_json(table, FIGURE_ID, json_object_get(row, "pid"), NULL);
+	}
+	table_print(table, stdout);
+	table_free(table);
+}
+
+static void show(const json_t *reply)
+{
+	const json_t *rows = json_object_get(reply, "rows");
+	char held[UNITS_SIZE], size[UNITS_SIZE];
+
+	show_rules(rows);
+	printf("%sThe flight recorder %sholds %s, of %s for each user.\n",
+	       json_array_size(rows) ? "\n" : "", json_array_size(rows) ? "" : "is off. It ",
+	       units_bytes(held, row_number(reply, "bytes")),
+	       units_bytes(size, row_number(reply, "record_size")));
+}
+
+int record_run(const struct invocation *invocation)
+{
+	const char *mode = mode_of(invocation);
+	bool only_shows = strcmp(mode, "recording") == 0;
+	json_t *request = NULL, *reply = NULL;
+	int status = refuse_any(invocation, mode, modes, sizeof(modes) / sizeof(modes[0]));
+
+	if (status == 0)
+		status = refuse_any(invocation, mode, for_reading,
+				    sizeof(for_reading) / sizeof(for_reading[0]));
+	if (status == 0 && only_shows && invocation->n_args > 0)
+		status = fail_usage(invocation, "--recording takes no pattern");
+	if (status == 0)
+		status = selection_request(invocation, "record", &request);
+	if (status == 0 && !only_shows)
+		json_object_set_new(request, "on", json_boolean(strcmp(mode, "record") == 0));
+	if (status == 0)
+		status = ask(invocation, request, &reply);
+	if (status == 0 && reply)
+		show(reply);
+	json_decref(reply);
+	json_decref(request);
+	return status;
+}

@@ -1,0 +1,126 @@
+#include "daemon/trace/advice.h"
+
+#include "proto/units.h"
+#include "shm/pattern.h"
+
+#include <stdarg.h>
+
+/* Advice is not worth a late tick: if looking at every series takes longer, none is given. */
+#define SURVEY_NS (5 * (uint64_t)NS_PER_MS)
+#define PATTERNS_MAX 64
+
+struct survey {
+	const struct trace *trace;
+	const struct selector *selector;
+	const struct where *where;
+	uint64_t matched; /* A bit for each pattern. */
+	uint64_t known;	  /* And for each comparison. */
+	size_t selected, disabled, recorded;
+};
+
+static void look_at(struct survey *survey, const struct trace_client *client,
+		    const struct trace_series *series)
+{
+	const struct request_list *match = &survey->selector->match;
+	struct labelled_subject room;
+	const struct shm_subject *subject = trace_client_subject(&room, client, series);
+
+	if (subject->kind == SHM_TAG || subject->kind == SHM_RATIO ||
+	    !selector_selects(survey->selector, subject))
+		return;
+	survey->selected++;
+	survey->disabled += !series->switches.enabled;
+	survey->recorded += rulebook_decides(&survey->trace->books[BOOK_RECORDED], subject);
+	for (size_t i = 0; i < match->n && i < PATTERNS_MAX; i++)
+		if (pattern_match(match->items[i], subject->name, subject->labels,
+				  subject->n_labels))
+			survey->matched |= UINT64_C(1) << i;
+	if (survey->where)
+		survey->known |= where_known_terms(survey->where, trace_series_definition(series));
+}
+
+/* Returns whether it has seen every series. */
+static bool look_around(struct survey *survey)
+{
+	uint64_t deadline = daemon_now() + SURVEY_NS;
+	const struct trace_client *client;
+	unsigned seen = 0;
+
+	TAILQ_FOREACH(client, &survey->trace->clients, link) {
+		for (size_t i = 0; i < client->n_indexes; i++) {
+			if (!client->series[i])
+				continue;
+			look_at(survey, client, client->series[i]);
+			if (++seen % 256 == 0 && daemon_now() > deadline)
+				return false;
+		}
+	}
+	return true;
+}
+
+__attribute__((format(printf, 2, 3))) static void say(struct emit *out, const char *format, ...)
+{
+	char text[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	emit_string(out, NULL, text);
+}
+
+static void advise_on_present(const struct survey *survey, struct emit *out)
+{
+	const struct request_list *match = &survey->selector->match;
+
+	for (size_t i = 0; i < match->n && i < PATTERNS_MAX; i++)
+		if (!(survey->matched >> i & 1))
+			say(out,
+			    "nothing matches \"%.200s\" yet; \"statctl list\" shows what there is",
+			    match->items[i]);
+	if (survey->disabled)
+		say(out, "%zu of the %zu series that match are disabled, and write nothing",
+		    survey->disabled, survey->selected);
+}
+
+static void advise_on_where(const struct survey *survey, struct emit *out)
+{
+	uint64_t unknown = where_all_terms(survey->where) & ~survey->known;
+
+	for (size_t i = 0; i < WHERE_TERMS_MAX; i++)
+		if (unknown >> i & 1)
+			say(out, "nothing that matches has a field or label \"%.200s\"",
+			    where_term_name(survey->where, i));
+}
+
+static void advise_on_extent(const struct survey *survey, uint64_t last_ns, struct emit *out)
+{
+	uint64_t now = daemon_now();
+	uint64_t since =
+		recorder_extent(&survey->trace->recorder, survey->selector->scope.uid).whole_since;
+	uint64_t whole_ns = since < now ? now - since : 0;
+	char text[UNITS_SIZE];
+
+	if (since && whole_ns < last_ns)
+		say(out,
+		    "the flight recorder holds only the last %s in full; record less, or raise "
+		    "record_size",
+		    units_duration(text, (double)whole_ns));
+}
+
+void advise_reader(const struct trace *trace, const struct selector *selector,
+		   const struct where *where, uint64_t last_ns, struct emit *out)
+{
+	struct survey survey = { .trace = trace, .selector = selector, .where = where };
+
+	if (last_ns)
+		advise_on_extent(&survey, last_ns, out);
+	if (!look_around(&survey))
+		return;
+	if (!last_ns)
+		advise_on_present(&survey, out);
+	else if (survey.selected && !survey.recorded)
+		say(out, "the flight recorder is not recording any series that matches");
+	if (where && survey.selected)
+		advise_on_where(&survey, out);
+}

@@ -1,0 +1,330 @@
+#include "daemon/trace/pack.h"
+
+#include "proto/units.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A chunk is closed once it has this size: small enough to stay in the cache and off mmap(). */
+#define CHUNK_TARGET (64u << 10)
+#define RECORD_MAX (sizeof(struct shm_trace) + SHM_FIELDS_MAX * (8 + SHM_STR_MAX))
+#define SERIES_MAX (CHUNK_TARGET / sizeof(struct definition) + 2)
+
+/* A sound client's clock steps back only when it is set anew, and is never far ahead. Without
+ * these bounds, a damaged bank could make a chunk of each record, or one that waits for ever. */
+#define STEPS_BACK_MAX 64
+#define AHEAD_MAX ((uint64_t)NS_PER_SECOND)
+
+struct packer {
+	pack_deliver *deliver;
+	void *context;
+	struct trace_series *other; /* The state that has no handle. */
+
+	/* The bank. */
+	struct trace_client *client;
+	const struct batch_thread **threads; /* By serial. */
+	size_t n_threads, threads_capacity;
+	uint64_t latest;
+	unsigned steps_back;
+	uint64_t damaged, lost;
+
+	/* The chunk. */
+	uint64_t number;
+	struct chunk head;
+	const char *names[CHUNK_NAMES];
+	char thread_name[sizeof(((struct batch_thread *)NULL)->name)];
+	size_t text_size;
+	struct trace_series *series[SERIES_MAX];
+	_Alignas(8) char records[CHUNK_TARGET + RECORD_MAX];
+};
+
+int packer_new(pack_deliver *deliver, void *context, struct packer **ret)
+{
+	struct packer *packer = calloc(1, sizeof(*packer));
+
+	if (packer)
+		packer->other = trace_series_new(
+			&(struct shm_series){ .kind = SHM_STATE, .name = "other", .fields = "" });
+	if (!packer || !packer->other) {
+		free(packer);
+		return -ENOMEM;
+	}
+	packer->deliver = deliver;
+	packer->context = context;
+	packer->number = 1;
+	*ret = packer;
+	return 0;
+}
+
+void packer_free(struct packer *packer)
+{
+	if (!packer)
+		return;
+	free(packer->other);
+	free(packer->threads);
+	free(packer);
+}
+
+static struct parcel *wrap(const struct packer *packer)
+{
+	const struct chunk *head = &packer->head;
+	size_t size = sizeof(*head) + head->records_size + packer->text_size;
+	struct parcel *parcel;
+	char *at;
+
+	for (size_t i = 0; i < CHUNK_NAMES; i++)
+		size += strlen(packer->names[i]) + 1;
+	parcel = parcel_new(FRAME_CHUNK, head->frame.time, size);
+	if (!parcel)
+		return NULL;
+	at = mempcpy(parcel_frame(parcel) + 1, &head->frame + 1,
+		     sizeof(*head) - sizeof(head->frame));
+	at = mempcpy(at, packer->records, head->records_size);
+	for (size_t i = 0; i < CHUNK_NAMES; i++)
+		at = stpcpy(at, packer->names[i]) + 1;
+	for (size_t i = 0; i < head->n_series; i++)
+		at = mempcpy(at, packer->series[i]->definition, packer->series[i]->size);
+	return parcel;
+}
+
+static void close_chunk(struct packer *packer)
+{
+	struct parcel *parcel;
+
+	if (packer->head.records_size == 0)
+		return;
+	parcel = wrap(packer);
+	packer->deliver(packer->context, packer->head.uid, parcel, packer->head.writes);
+	parcel_drop(parcel);
+	packer->number++;
+	packer->text_size = 0;
+	packer->head.frame.time = packer->head.writes = 0;
+	packer->head.records_size = packer->head.n_series = 0;
+}
+
+/* What follows is this thread's. `item` is its item in the batch, if it has one. */
+static void begin_thread(struct packer *packer, uint64_t serial, pid_t own_tid,
+			 const struct batch_thread *item)
+{
+	struct harvest_client *client = packer->client->harvest;
+	const char *name;
+
+	close_chunk(packer);
+	packer->head = (struct chunk){ .process = client->id,
+				       .thread = serial,
+				       .uid = client->uid,
+				       .pid = client->pid,
+				       .tid = own_tid ? harvest_tid(client, own_tid) : 0,
+				       .id = item ? item->id : 0 };
+	name = own_tid && !(item && item->end) ? harvest_thread_name(client, own_tid) : NULL;
+	if (!name)
+		name = item ? item->name : "";
+	shm_utf8_escape(packer->thread_name, sizeof(packer->thread_name), name, strlen(name));
+	packer->names[CHUNK_APP] = client->app;
+	packer->names[CHUNK_SYSTEMD_UNIT] = trace_client_scope(packer->client).systemd_unit;
+	packer->names[CHUNK_THREAD] = packer->thread_name;
+	packer->names[CHUNK_TYPE] = trace_client_name_of(packer->client, item ? item->type : 0);
+	packer->names[CHUNK_GROUP] = trace_client_name_of(packer->client, item ? item->group : 0);
+}
+
+static uint32_t index_in_chunk(struct packer *packer, struct trace_series *series)
+{
+	if (series->packed_in != packer->number) {
+		series->packed_in = packer->number;
+		series->packed_as = packer->head.n_series;
+		packer->series[packer->head.n_series++] = series;
+		packer->text_size += series->size;
+	}
+	return series->packed_as;
+}
+
+/* Room for a record, which must be filled before the next call. */
+static struct shm_trace *append(struct packer *packer, uint64_t time, size_t size, uint64_t writes)
+{
+	struct chunk *head = &packer->head;
+
+	if (head->records_size + packer->text_size >= CHUNK_TARGET || time < head->frame.time)
+		close_chunk(packer);
+	head->frame.time = time;
+	head->writes += writes;
+	head->records_size += (uint32_t)size;
+	return (struct shm_trace *)(packer->records + head->records_size - size);
+}
+
+static void add_loss(struct packer *packer, struct trace_series *series, uint64_t time,
+		     uint64_t count, enum loss loss)
+{
+	struct shm_trace *record;
+
+	if (count == 0)
+		return;
+	if (time < packer->head.frame.time)
+		time = packer->head.frame.time;
+	record = append(packer, time, RECORD_LOST_WORDS * sizeof(uint64_t), count);
+	record_set_lost(record, series ? index_in_chunk(packer, series) : RECORD_NO_SERIES, time,
+			count, loss);
+	packer->lost += count;
+}
+
+static void add_gone(struct packer *packer, uint64_t time)
+{
+	*append(packer, time, sizeof(struct shm_trace), 0) =
+		(struct shm_trace){ .series = RECORD_NO_SERIES,
+				    .type = RECORD_GONE,
+				    .words = RECORD_HEAD_WORDS,
+				    .time = time };
+}
+
+static struct trace_series *find_state(const struct packer *packer, uint64_t handle)
+{
+	struct trace_series *series =
+		handle ? trace_client_find(packer->client, (uint32_t)handle) : packer->other;
+
+	return series && trace_series_definition(series)->kind == SHM_STATE ? series : NULL;
+}
+
+static bool is_timely(struct packer *packer, uint64_t time)
+{
+	if (time > packer->latest)
+		return false;
+	return time >= packer->head.frame.time || packer->steps_back++ < STEPS_BACK_MAX;
+}
+
+/* Returns false if the record makes no sense. */
+static bool add_record(struct packer *packer, const struct shm_trace *record)
+{
+	bool is_state = record->type == SHM_TRACE_STATE;
+	struct trace_series *left = NULL;
+	struct trace_series *series = is_state ? find_state(packer, record->series)
+					       : trace_client_find(packer->client, record->series);
+	struct shm_trace *copy;
+
+	if (!series ||
+	    !record_is_sound(record, trace_series_definition(series)->kind, series->shape))
+		return false;
+	if (is_state)
+		left = find_state(packer, record->payload[0]);
+	if ((is_state && !left) || !is_timely(packer, record->time))
+		return false;
+	copy = append(packer, record->time, record_size(record), 1);
+	memcpy(copy, record, record_size(record));
+	copy->series = index_in_chunk(packer, series);
+	if (left) {
+		copy->payload[0] = index_in_chunk(packer, left);
+		packer->client->traced_states = true;
+	}
+	return true;
+}
+
+static void add_clients_loss(struct packer *packer, const struct shm_trace *record, uint64_t now)
+{
+	struct trace_series *series =
+		record->series ? trace_client_find(packer->client, record->series) : packer->other;
+
+	add_loss(packer, series, record->time < now ? record->time : now, record->payload[0],
+		 LOSS_WRITER);
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+	uint64_t x = (*(const struct batch_thread *const *)a)->serial;
+	uint64_t y = (*(const struct batch_thread *const *)b)->serial;
+
+	return (x > y) - (x < y);
+}
+
+/* Without the memory for it, some threads go unnamed. */
+static void index_threads(struct packer *packer, const struct batch *batch)
+{
+	packer->n_threads = 0;
+	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));) {
+		if (item->type != BATCH_THREAD)
+			continue;
+		if (packer->n_threads == packer->threads_capacity) {
+			size_t capacity = 2 * packer->threads_capacity + 4;
+			void *threads = reallocarray(packer->threads, capacity, sizeof(void *));
+
+			if (!threads)
+				break;
+			packer->threads = threads;
+			packer->threads_capacity = capacity;
+		}
+		packer->threads[packer->n_threads++] = (const struct batch_thread *)item;
+	}
+	if (packer->n_threads > 1)
+		qsort(packer->threads, packer->n_threads, sizeof(void *), compare_threads);
+}
+
+static const struct batch_thread *find_thread(const struct packer *packer, uint64_t serial)
+{
+	const struct batch_thread wanted = { .serial = serial }, *key = &wanted;
+	const struct batch_thread *const *found =
+		packer->n_threads ? bsearch(&key, packer->threads, packer->n_threads,
+					    sizeof(void *), compare_threads)
+				  : NULL;
+
+	return found ? *found : NULL;
+}
+
+static void add_records(struct packer *packer, const struct shm_traces *traces, uint64_t now)
+{
+	const struct shm_trace *end = (const void *)((const char *)traces->records + traces->size);
+
+	for (const struct shm_trace *r = traces->records; r < end; r = record_next(r)) {
+		if (r->type == SHM_TRACE_THREAD)
+			begin_thread(packer, r->payload[0], (pid_t)r->payload[1],
+				     find_thread(packer, r->payload[0]));
+		else if (r->type == SHM_TRACE_LOST)
+			add_clients_loss(packer, r, now);
+		else if (!add_record(packer, r))
+			packer->damaged++;
+	}
+}
+
+static void add_ended_threads(struct packer *packer, uint64_t now)
+{
+	for (size_t i = 0; i < packer->n_threads; i++) {
+		const struct batch_thread *item = packer->threads[i];
+
+		if (item->end && item->serial) {
+			begin_thread(packer, item->serial, item->tid, item);
+			add_gone(packer, item->end < now ? item->end : now);
+		}
+	}
+}
+
+uint64_t pack_bank(struct packer *packer, struct trace_client *client, const struct batch *batch,
+		   const struct shm_traces *traces, uint64_t now)
+{
+	if (traces->size == 0 && traces->lost == 0 && !client->traced_states)
+		return 0;
+	packer->client = client;
+	packer->latest = now + AHEAD_MAX;
+	packer->steps_back = 0;
+	packer->damaged = packer->lost = 0;
+	index_threads(packer, batch);
+	begin_thread(packer, 0, 0, NULL);
+	if (traces->size > 0)
+		add_records(packer, traces, now);
+	/* These have no time of their own, so they take that of the last record, if there is one.
+	 */
+	if (packer->head.records_size > 0)
+		now = packer->head.frame.time;
+	add_loss(packer, NULL, now, traces->lost, LOSS_WRITER);
+	add_loss(packer, NULL, now, packer->damaged, LOSS_DAMAGED);
+	if (client->traced_states)
+		add_ended_threads(packer, packer->latest - AHEAD_MAX);
+	close_chunk(packer);
+	return packer->lost;
+}
+
+void pack_exit(struct packer *packer, struct trace_client *client, uint64_t time)
+{
+	if (!client->traced_states)
+		return;
+	packer->client = client;
+	begin_thread(packer, 0, 0, NULL);
+	add_gone(packer, time);
+	close_chunk(packer);
+}
