@@ -14,6 +14,7 @@
 #include "shm/kind.h"
 
 #define MMU_KEPT_MAX 16
+#define MMU_KEPT_WINDOW_MAX INT64_C(3600000000000) /* An hour. */
 
 struct mmu;
 struct op;
@@ -23,7 +24,7 @@ extern const struct op op_mmu;
 int mmu_new(struct mmu **ret);	/* Returns 0 or -ENOMEM. */
 void mmu_free(struct mmu *mmu); /* Accepts NULL. */
 /* The windows, in ns, to keep over every horizon, beside 2, 5, 10, 20, 50, 100 and 1000 ms.
- * Returns 0, or -E2BIG if that makes more than MMU_KEPT_MAX. */
+ * Returns 0, -ERANGE, or -E2BIG if that makes more than MMU_KEPT_MAX. */
 int mmu_keep(struct mmu *mmu, const uint64_t *windows, size_t n_windows);
 /* How many pauses, and how many stalls, a process remembers beside those of its last seconds; and
  * the bytes that those of all a user's processes may take. */
