@@ -7,6 +7,8 @@
 #define MMU_WINDOWS_MAX 256			     /* In one request. */
 #define MMU_WINDOW_MAX_NS INT64_C(31536000000000000) /* 365 days. */
 
+#define MMU_CURVE_SHORTEST 100000 /* Where a curve starts, unless it is told. */
+
 #define MMU_USUAL_WINDOWS 7
 extern const uint64_t mmu_usual_windows[MMU_USUAL_WINDOWS];
 
