@@ -2,6 +2,7 @@
 
 #include "ctl/arguments.h"
 #include "ctl/commands.h"
+#include "ctl/pausefile/show.h"
 #include "ctl/report/report.h"
 #include "ctl/top/top.h"
 #include "ctl/trace/capture.h"
@@ -16,10 +17,10 @@
 static const struct command command_help;
 
 static const struct command *const commands[] = {
-	&command_status,  &command_list,  &command_get,	   &command_states, &command_history,
-	&command_watch,	  &command_check, &command_diff,   &command_trace,  &command_enable,
-	&command_disable, &command_reset, &command_forget, &command_top,    &command_report,
-	&command_help,	  NULL,
+	&command_run,	&command_status,  &command_list,    &command_get,   &command_states,
+	&command_mmu,	&command_history, &command_watch,   &command_check, &command_diff,
+	&command_trace, &command_enable,  &command_disable, &command_reset, &command_forget,
+	&command_top,	&command_report,  &command_help,    NULL,
 };
 
 static int run_help(const struct invocation *invocation)
