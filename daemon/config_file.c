@@ -3,6 +3,7 @@
 #include "daemon/config.h"
 
 #include "daemon/log.h"
+#include "shm/name.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -131,6 +132,16 @@ static void convert_utf16(char *text, size_t *size)
 	free(converted);
 }
 
+/* Text that is pasted from a web page has them. In a file that is not UTF-8, one is a single byte.
+ */
+static void blank_no_break_spaces(char *text, size_t size)
+{
+	const char *space = shm_utf8_valid(text, size) ? "\xc2\xa0" : "\xa0";
+
+	while ((text = strstr(text, space)))
+		memset(text, ' ', strlen(space));
+}
+
 static int parse(struct config *config, const char *path, char *text, size_t size)
 {
 	struct reading reading = { .config = config, .path = path, .rest = text };
@@ -142,6 +153,7 @@ static int parse(struct config *config, const char *path, char *text, size_t siz
 		return log_error(-EINVAL, "%s: holds NUL bytes; save it as UTF-8 text", path);
 	if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
 		reading.rest += 3;
+	blank_no_break_spaces(text, size);
 #if HAVE_DECL_INI_MAX_LINE
 	ini_max_line = LINE_SIZE_MAX;
 	ini_allow_inline_comments = false;

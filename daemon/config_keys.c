@@ -146,7 +146,8 @@ static int set_value(struct config *config, const struct config_key *key, const 
 		return 0;
 	}
 	text = strndup(start, length);
-	r = text ? key->type->parse(key, text, value_of(config, key), why) : -ENOMEM;
+	r = text ? key->type->parse(key, config_unquote(text), value_of(config, key), why)
+		 : -ENOMEM;
 	free(text);
 	return r;
 }

@@ -26,11 +26,11 @@ int config_refuse(char why[CONFIG_WHY_SIZE], const char *format, ...)
 	return -EINVAL;
 }
 
-static char *unquote(char *text)
+char *config_unquote(char *text)
 {
 	size_t length = strlen(text);
 
-	if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+	if (length < 2 || !strchr("\"'", text[0]) || strchr(text + 1, text[0]) != text + length - 1)
 		return text;
 	text[length - 1] = '\0';
 	return text + 1;
@@ -53,7 +53,7 @@ static char *next_item(char **rest)
 	}
 	*rest = *end ? end + 1 : end;
 	*end = '\0';
-	return *item ? unquote(item) : NULL;
+	return *item ? config_unquote(item) : NULL;
 }
 
 /* Numbers. */
@@ -106,19 +106,19 @@ static int parse_scaled(const struct config_key *key, const struct scale *scale,
 static int parse_count(const struct config_key *key, char *text, void *value,
 		       char why[CONFIG_WHY_SIZE])
 {
-	return parse_scaled(key, &counts, unquote(text), value, why);
+	return parse_scaled(key, &counts, text, value, why);
 }
 
 static int parse_size(const struct config_key *key, char *text, void *value,
 		      char why[CONFIG_WHY_SIZE])
 {
-	return parse_scaled(key, &sizes, unquote(text), value, why);
+	return parse_scaled(key, &sizes, text, value, why);
 }
 
 static int parse_duration(const struct config_key *key, char *text, void *value,
 			  char why[CONFIG_WHY_SIZE])
 {
-	return parse_scaled(key, &times, unquote(text), value, why);
+	return parse_scaled(key, &times, text, value, why);
 }
 
 const struct config_type config_count = { .parse = parse_count };
@@ -139,7 +139,7 @@ static int parse_bool(const struct config_key *key, char *text, void *value,
 		      char why[CONFIG_WHY_SIZE])
 {
 	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
-	int i = find_word(words, sizeof(words) / sizeof(*words), text = unquote(text));
+	int i = find_word(words, sizeof(words) / sizeof(*words), text);
 
 	(void)key;
 	if (i < 0)
@@ -157,7 +157,7 @@ static int parse_log_level(const struct config_key *key, char *text, void *value
 		[LOG_LEVEL_INFO] = "info",
 		[LOG_LEVEL_DEBUG] = "debug",
 	};
-	int level = find_word(words, sizeof(words) / sizeof(*words), text = unquote(text));
+	int level = find_word(words, sizeof(words) / sizeof(*words), text);
 
 	(void)key;
 	if (level < 0)
@@ -190,13 +190,13 @@ static int parse_word(const struct config_key *key, char *text, void *value,
 	(void)key;
 	if (strpbrk(text, ",;"))
 		return config_refuse(why, "expected one name, not \"%.80s\"", text);
-	return set_string(value, unquote(text));
+	return set_string(value, text);
 }
 
 static int parse_address(const struct config_key *key, char *text, void *value,
 			 char why[CONFIG_WHY_SIZE])
 {
-	const char *address = unquote(text), *colon = strrchr(address, ':');
+	const char *address = text, *colon = strrchr(address, ':');
 	int64_t port;
 
 	(void)key;

@@ -6,8 +6,8 @@
 struct config_key;
 
 struct config_type {
-	/* Sets a single value, or adds to a list. It may change `text`, which has no blanks around
-	 * it. Returns 0, -ENOMEM, or -EINVAL with the cause in why. */
+	/* Sets a single value, or adds to a list. It may change `text`, which has no blanks or
+	 * quotes around it. Returns 0, -ENOMEM, or -EINVAL with the cause in why. */
 	int (*parse)(const struct config_key *key, char *text, void *value,
 		     char why[CONFIG_WHY_SIZE]);
 	void (*clear)(void *value); /* Frees and empties it. NULL if it holds no memory. */
@@ -32,6 +32,9 @@ extern const struct config_type config_word, config_address;   /* char * */
 extern const struct config_type config_users, config_patterns; /* struct config_strings */
 extern const struct config_type config_windows;		       /* struct config_numbers */
 extern const struct config_type config_bucket_rules;
+
+/* Cuts off the quotes around a text that has no others of their kind. */
+char *config_unquote(char *text);
 
 /* Sets why, and returns -EINVAL. */
 int config_refuse(char why[CONFIG_WHY_SIZE], const char *format, ...)

@@ -226,28 +226,27 @@ static bool holds_too_much(const struct connection *c)
 		       LONG_REQUESTS_PER_USER * c->host.daemon->config.limits.request_size;
 }
 
-static bool begin_job(struct connection *c)
+static bool begin_job(struct connection *c, const struct line *line)
 {
-	struct line line = first_line(c);
 	char why[REQUEST_WHY_SIZE];
 
-	if (line.kind == LINE_TEXT) {
-		c->job = job_from_line(&c->host, line.text, line.size);
-	} else if (line.kind == LINE_TOO_LONG) {
+	if (line->kind == LINE_TEXT) {
+		c->job = job_from_line(&c->host, line->text, line->size);
+	} else if (line->kind == LINE_TOO_LONG) {
 		(void)snprintf(why, sizeof(why),
 			       "the request is longer than %" PRIu64 " bytes (limits.request_size)",
 			       c->host.daemon->config.limits.request_size);
 		c->job = job_refusal(&c->host, -E2BIG, why);
 		count_drop(c, "long_requests");
-	} else if (line.kind == LINE_NONE && holds_too_much(c)) {
+	} else if (holds_too_much(c)) {
 		c->job = job_refusal(&c->host, -EBUSY,
 				     "too many of this user's long requests are half-sent");
 		count_drop(c, "long_requests");
-	} else if (line.kind == LINE_NONE) {
+	} else {
 		return false;
 	}
-	c->is_broken |= !c->job && line.kind != LINE_BLANK;
-	lines_drop(&c->input, &line);
+	c->is_broken |= !c->job;
+	lines_drop(&c->input, line);
 	return true;
 }
 
@@ -284,19 +283,24 @@ static void take_output(struct connection *c, enum job_status status)
 
 static bool answer(struct connection *c)
 {
+	struct line line = first_line(c);
 	enum job_status status;
 
+	if (line.kind == LINE_BLANK) {
+		lines_drop(&c->input, &line);
+		return true;
+	}
 	if (c->job && c->is_gone && (c->stream.has_begun || !job_changes(c->job))) {
 		c->is_broken |= c->stream.has_begun;
 		end_job(c);
 		return true;
 	}
-	if (c->job && (c->is_winding_down || first_line(c).kind != LINE_NONE))
+	if (c->job && (c->is_winding_down || line.kind != LINE_NONE))
 		job_interrupt(c->job);
 	if (unsent(c) > 0 || c->stream.has_begun)
 		return false;
 	if (!c->job)
-		return begin_job(c);
+		return begin_job(c, &line);
 
 	status = job_step(c->job);
 	if (status == JOB_BROKEN) {

@@ -93,7 +93,9 @@ static int scan(struct options *options, int argc, char **argv, const char *give
 	for (int i = 0; i < FLAGS; i++)
 		table[i] = (struct option){ flags[i].name, flags[i].argument != NULL, NULL, i };
 	while ((flag = getopt_long(argc, argv, ":hV", table, NULL)) != -1) {
-		if (flag == '?' && optopt > ' ')
+		if (flag == '?' && optopt > 0 && optopt < FLAGS)
+			return log_error(-EINVAL, "--%s takes no value", flags[optopt].name);
+		if (flag == '?' && optopt > 0)
 			return log_error(-EINVAL, "unknown option -%c; see statd --help", optopt);
 		if (flag == '?')
 			return refuse_flag(argv[optind - 1]);
@@ -168,6 +170,8 @@ static int find_state_dir(struct options *options, const char *given)
 /* A daemon in a directory of the caller's choice reads no file that the caller did not name. */
 static int find_config(struct options *options, const char *given)
 {
+	int r;
+
 	options->config_is_given = given != NULL;
 	if (given)
 		return join(&options->config_path, given, "", "");
@@ -175,7 +179,12 @@ static int find_config(struct options *options, const char *given)
 		return 0;
 	if (options->dir.source == SHM_DIR_SYSTEM)
 		return join(&options->config_path, SYSTEM_CONFIG, "", "");
-	return join_xdg(&options->config_path, "XDG_CONFIG_HOME", "/.config", "/statd/statd.conf");
+	r = join_xdg(&options->config_path, "XDG_CONFIG_HOME", "/.config", "/statd/statd.conf");
+	/* The system's file may be checked before its service has ever been started. */
+	if (r == 0 && options->action == OPTIONS_CHECK_CONFIG &&
+	    !options_has_config_file(options) && access(SYSTEM_CONFIG, F_OK) == 0)
+		return join(&options->config_path, SYSTEM_CONFIG, "", "");
+	return r;
 }
 
 static int find_dir(struct options *options, const char *given)

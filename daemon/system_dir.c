@@ -146,13 +146,27 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 		drops_warn_clear(daemon->drops, "system_dir");
 }
 
+/* Even root is refused: the service could not open the files that it would leave. */
+static int check_owner(void)
+{
+	struct stat status;
+
+	if (stat(SHM_SYSTEM_DIR, &status) == 0 && status.st_uid != geteuid())
+		return log_error(
+			-EPERM,
+			"%s belongs to the system service; start that with \"systemctl start "
+			"statd\", or name another directory with --dir",
+			SHM_SYSTEM_DIR);
+	return 0;
+}
+
 static int create(struct daemon *daemon)
 {
 	struct system_dir *system_dir;
 	int r;
 
 	if (!daemon->options->is_system)
-		return 0;
+		return daemon->dir.source == SHM_DIR_SYSTEM ? check_owner() : 0;
 	r = system_dir_set_up();
 	if (r < 0)
 		return r;

@@ -31,7 +31,7 @@ START_TEST(settings_take_their_units)
 	set(&c, "daemon", "membarrier", "Off");
 	set(&c, "limits", "memory-per-user", "1.5GiB");
 	set(&c, "retention", "series", "forever");
-	set(&c, "mmu", "windows", "5 s, 500us 5s");
+	set(&c, "mmu", "windows", "\"5 s, 500us 5s\"");
 	ck_assert_uint_eq(c.daemon.tick, 50000000);
 	ck_assert(!c.daemon.membarrier);
 	ck_assert_uint_eq(c.limits.memory_per_user, UINT64_C(3) << 29);
@@ -152,8 +152,9 @@ END_TEST
 struct worker {
 	struct task task;
 	struct scheduler *scheduler;
-	char name, *order;
+	char *order;
 	int turns;
+	char name;
 };
 
 static void work(void *context, uint64_t deadline)
@@ -177,9 +178,9 @@ START_TEST(users_take_turns_however_many_tasks_they_have)
 		workers[i] =
 			(struct worker){ { .run = work, .context = &workers[i], .uid = i == 4 },
 					 daemon.scheduler,
-					 "abcdZ"[i],
 					 order,
-					 i == 4 ? 4 : 2 };
+					 i == 4 ? 4 : 2,
+					 "abcdZ"[i] };
 		task_wake(daemon.scheduler, &workers[i].task);
 		task_wake(daemon.scheduler, &workers[i].task);
 	}
