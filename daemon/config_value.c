@@ -202,7 +202,7 @@ static int parse_address(const struct config_key *key, char *text, void *value,
 	(void)key;
 	if (*address == '\0' || strcasecmp(address, "off") == 0)
 		return set_string(value, "");
-	if (!colon || colon == address || strpbrk(address, " \t/,") ||
+	if (!colon || strpbrk(address, " \t/,") ||
 	    (*address == '[' ? colon[-1] != ']' : strchr(address, ':') != colon) ||
 	    units_parse_integer(colon + 1, &port) < 0 || port < 0 || port > UINT16_MAX)
 		return config_refuse(why,

@@ -1,6 +1,6 @@
 #include "daemon/emit.h"
 
-#include "daemon/decimal.h"
+#include "proto/digits.h"
 #include "shm/name.h"
 
 #include <math.h>
@@ -285,8 +285,8 @@ void emit_int(struct emit *out, const char *key, int64_t value)
 		return;
 	}
 	put_key(out, key);
-	if (room(out, DECIMAL_SIZE))
-		out->size += decimal_integer(out->text + out->size, value);
+	if (room(out, DIGITS_MAX))
+		out->size = (size_t)(digits_int(out->text + out->size, value) - out->text);
 }
 
 void emit_uint(struct emit *out, const char *key, uint64_t value)
@@ -305,8 +305,8 @@ void emit_real(struct emit *out, const char *key, double value)
 		add_to_tree(out, key, json_real(value));
 	} else {
 		put_key(out, key);
-		if (room(out, DECIMAL_SIZE))
-			out->size += decimal_real(out->text + out->size, value);
+		if (room(out, DIGITS_MAX))
+			out->size = (size_t)(digits_real(out->text + out->size, value) - out->text);
 	}
 }
 

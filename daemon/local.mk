@@ -13,7 +13,6 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/connection.c daemon/connection.h \
 	daemon/credentials.c daemon/credentials.h \
 	daemon/daemon.c daemon/daemon.h \
-	daemon/decimal.c daemon/decimal.h \
 	daemon/drops.c daemon/drops.h \
 	daemon/emit.c daemon/emit.h \
 	daemon/fdstore.c daemon/fdstore.h \
@@ -32,6 +31,3 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/summary.c daemon/summary.h \
 	daemon/system_dir.c daemon/system_dir.h \
 	daemon/systemd.c daemon/systemd.h
-
-# Until its struct caller has designated initializers.
-daemon/http/response.$(OBJEXT): AM_CFLAGS += -Wno-missing-field-initializers

@@ -1,9 +1,7 @@
 #include "daemon/emit.h"
 
-#include "daemon/decimal.h"
 #include "tests/unit.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,56 +90,9 @@ START_TEST(a_reply_can_restart_only_until_part_of_it_is_taken)
 }
 END_TEST
 
-static void expect_real(double value, const char *expected)
-{
-	char text[DECIMAL_SIZE + 1];
-
-	text[decimal_real(text, value)] = '\0';
-	if (expected)
-		ck_assert_str_eq(text, expected);
-	else if (strtod(text, NULL) != value || !strpbrk(text, ".e"))
-		ck_abort_msg("%a was written as %s", value, text);
-}
-
-START_TEST(short_decimals_stay_short)
-{
-	expect_real(0, "0.0");
-	expect_real(-0.0, "-0.0");
-	expect_real(0.1, "0.1");
-	expect_real(0.00001, FLT_EVAL_METHOD == 0 ? "0.00001" : "1e-05");
-	expect_real(0.30000000000000004, "0.30000000000000004");
-	expect_real(1798196164.2, "1798196164.2");
-	expect_real(999999999999999.0, "999999999999999.0");
-	expect_real(1e15, "1e+15");
-	expect_real(-DBL_MIN, "-2.2250738585072014e-308");
-}
-END_TEST
-
-START_TEST(every_double_reads_back_as_itself)
-{
-	uint64_t seed = 1;
-
-	for (int exponent = -8; exponent <= 18; exponent++) {
-		double up = pow(10, exponent), down = up;
-
-		for (int i = 0; i < 200; i++) {
-			expect_real(up = nextafter(up, INFINITY), NULL);
-			expect_real(down = nextafter(down, 0), NULL);
-		}
-	}
-	for (int i = 0; i < 300000; i++) {
-		double mantissa = (double)(unit_random(&seed) >> 11 | UINT64_C(1) << 52);
-
-		expect_real(ldexp(i % 2 ? mantissa : -mantissa, i % 79 - 74), NULL);
-	}
-}
-END_TEST
-
 void unit_add(TCase *tests)
 {
 	tcase_add_test(tests, text_is_one_line_of_json);
 	tcase_add_test(tests, the_tree_is_what_the_text_parses_to);
 	tcase_add_test(tests, a_reply_can_restart_only_until_part_of_it_is_taken);
-	tcase_add_test(tests, short_decimals_stay_short);
-	tcase_add_test(tests, every_double_reads_back_as_itself);
 }
