@@ -1,6 +1,6 @@
 /*
- * A row is the worst of its parts, and its sums are theirs. The parts are tracks: for an app those
- * of its processes; below that, the process's own, and then those of some of its threads.
+ * A row is the worst of its parts, and its sums are theirs. The parts are tracks: those of its
+ * processes, those of its threads, and the remains of those that are gone.
  */
 #include "daemon/mmu/figures.h"
 
@@ -15,6 +15,13 @@
 #define WORK_A_STALL 12
 #define WORK_A_SEARCH 40
 
+/* Names a part, which may go between two steps. */
+struct part_name {
+	uint64_t process;
+	uint64_t thread;
+	bool is_thread;
+};
+
 /* Figures for each range. */
 struct sheet {
 	struct mmu_range_figures ranges[HORIZONS];
@@ -28,7 +35,7 @@ struct mmu_figures {
 	struct mmu_range ranges[HORIZONS];
 	size_t n_ranges;
 
-	/* The process's own part, which all the rows below it start from. */
+	/* A process's own part, which the rows of all its threads start from. */
 	struct sheet base;
 	uint64_t base_process;
 	size_t base_windows_done;
@@ -36,8 +43,8 @@ struct mmu_figures {
 	struct mmu_subject subject;
 	struct mmu_row row;
 	struct sheet part;
-	bool row_has_base;
-	uint64_t *parts; /* Numbers of processes or of threads. */
+	bool needs_base;
+	struct part_name *parts;
 	size_t n_parts, parts_capacity;
 	size_t parts_done, part_windows_done;
 	double worst_score;
@@ -209,28 +216,28 @@ static void rank_thread(struct mmu_figures *figures, uint64_t thread)
 	figures->worst_score = score;
 }
 
-/* Its track is NULL if it has gone; what it leaves is then in the remains. */
-static struct part find_part(const struct mmu_figures *figures, struct mmu_process *process,
-			     uint64_t id)
+/* Its track is NULL if it has gone. */
+static struct part find_part(const struct mmu_figures *figures, struct part_name name)
 {
+	struct part part = { .process = mmu_process_find(figures->mmu, name.process) };
 	struct mmu_thread *thread;
 
-	if (!process) {
-		process = mmu_process_find(figures->mmu, id);
-		return (struct part){ process, process ? &process->track : NULL, 0 };
+	if (!name.is_thread) {
+		part.track = part.process ? &part.process->track : NULL;
+		return part;
 	}
-	thread = mmu_thread_find(figures->mmu, process->entry.id, id);
-	return (struct part){ process, thread ? &thread->track : NULL,
-			      figures->subject.by == REQUEST_BY_PROCESS ? figures->n_ranges - 1
-									: 0 };
+	thread = mmu_thread_find(figures->mmu, name.process, name.thread);
+	part.track = thread ? &thread->track : NULL;
+	if (figures->subject.by == REQUEST_BY_PROCESS)
+		part.first_range = figures->n_ranges - 1;
+	return part;
 }
 
-static int add_parts(struct mmu_figures *figures, struct mmu_process *process,
-		     const struct mmu_track *remains)
+static int add_parts(struct mmu_figures *figures)
 {
 	for (; figures->parts_done < figures->n_parts; figures->parts_done++) {
-		uint64_t id = figures->parts[figures->parts_done];
-		struct part part = find_part(figures, process, id);
+		struct part_name name = figures->parts[figures->parts_done];
+		struct part part = find_part(figures, name);
 		int r = part.track
 				? fill(figures, part, &figures->part, &figures->part_windows_done)
 				: 0;
@@ -238,12 +245,13 @@ static int add_parts(struct mmu_figures *figures, struct mmu_process *process,
 		if (r)
 			return r;
 		figures->part_windows_done = 0;
-		if (!part.track)
-			doubt_row(figures, remains ? remains->cut : 0);
-		else if (figures->subject.by == REQUEST_BY_PROCESS)
-			rank_thread(figures, id);
-		else
+		if (part.track && figures->subject.by == REQUEST_BY_PROCESS)
+			rank_thread(figures, name.thread);
+		else if (part.track)
 			add_to_row(figures, &figures->part);
+		else if (figures->subject.by != REQUEST_BY_PROCESS)
+			doubt_row(figures,
+				  figures->mmu->calendar.now); /* It went into the remains. */
 	}
 	return 0;
 }
@@ -252,8 +260,6 @@ static int add_base(struct mmu_figures *figures, struct mmu_process *process)
 {
 	int r;
 
-	if (figures->row_has_base)
-		return 0;
 	if (figures->base_process != process->entry.id)
 		figures->base_windows_done = 0;
 	figures->base_process = process->entry.id;
@@ -262,109 +268,17 @@ static int add_base(struct mmu_figures *figures, struct mmu_process *process)
 	if (r)
 		return r;
 	add_to_row(figures, &figures->base);
-	figures->row_has_base = true;
+	figures->needs_base = false;
 	return 0;
 }
 
-static int list_part(struct mmu_figures *figures, uint64_t id)
-{
-	if (figures->n_parts == figures->parts_capacity) {
-		size_t capacity = 2 * figures->parts_capacity + 16;
-		uint64_t *parts = reallocarray(figures->parts, capacity, sizeof(*parts));
-
-		if (!parts)
-			return -ENOMEM;
-		figures->parts = parts;
-		figures->parts_capacity = capacity;
-	}
-	figures->parts[figures->n_parts++] = id;
-	return 0;
-}
-
-static int list_processes(struct mmu_figures *figures, const struct mmu_processes *list)
-{
-	const struct mmu_process *process;
-
-	TAILQ_FOREACH(process, list, link)
-		if (process->has_declared && list_part(figures, process->entry.id) < 0)
-			return -ENOMEM;
-	return 0;
-}
-
-static int list_threads(struct mmu_figures *figures, const struct mmu_process *process)
-{
-	struct mmu_subject subject = figures->subject;
-	const struct mmu_thread *thread;
-
-	if (subject.by != REQUEST_BY_PROCESS)
-		doubt_row(figures, process->stalls_off ? MMU_LATEST : process->stall_doubt);
-	if (subject.by == REQUEST_BY_THREAD)
-		return list_part(figures, subject.id);
-	if (subject.by != REQUEST_BY_PROCESS)
-		doubt_row(figures, process->stray);
-	TAILQ_FOREACH(thread, &process->stallers, link) {
-		bool is_part = subject.by == REQUEST_BY_PROCESS
-				       ? thread->state == THREAD_SHOWN
-				       : thread->type == subject.id || thread->group == subject.id;
-
-		if (is_part && list_part(figures, thread->entry.id) < 0)
-			return -ENOMEM;
-		if (thread->state == THREAD_UNSEEN && subject.by != REQUEST_BY_PROCESS)
-			doubt_row(figures, thread->track.last_end);
-	}
-	return 0;
-}
-
-/* What the subject is made of, as far as it is still there. */
-struct found {
-	struct mmu_app *app;
-	struct mmu_process *process;
-	struct mmu_track *remains;
-};
-
-static int find_subject(const struct mmu_figures *figures, struct found *ret)
-{
-	struct mmu_subject subject = figures->subject;
-	struct mmu_set *set = NULL;
-
-	*ret = (struct found){ 0 };
-	if (subject.by == REQUEST_BY_APP) {
-		ret->app = mmu_app_find(figures->mmu, subject.id);
-		ret->remains = ret->app ? &ret->app->remains : NULL;
-		return ret->app && ret->app->has_declared ? 0 : -ENOENT;
-	}
-	ret->process = mmu_process_find(figures->mmu, subject.process);
-	if (!ret->process || ret->process->is_released || !ret->process->has_declared)
-		return -ENOENT;
-	ret->app = ret->process->app;
-	if (subject.by == REQUEST_BY_TYPE || subject.by == REQUEST_BY_GROUP)
-		set = mmu_set_find(figures->mmu, subject.id);
-	ret->remains = set ? &set->remains : NULL;
-	return 0;
-}
-
-static void set_covered(struct mmu_figures *figures, struct found found)
-{
-	int64_t since = found.process ? found.process->since : found.app->since;
-	int64_t end = found.process && found.process->end ? found.process->end : MMU_LATEST;
-
-	since = mmu_max(since, found.app->reset);
-	for (size_t r = 0; r < figures->n_ranges; r++) {
-		const struct mmu_range *range = &figures->ranges[r];
-
-		figures->row.ranges[r].covered =
-			mmu_max(mmu_min(range->to, end) - mmu_max(range->from, since), 0);
-		/* A reset has taken away part of what was being watched. */
-		if (range->tier == MMU_TIER_WATCH && found.app->reset > range->from)
-			doubt_row(figures, found.app->reset);
-	}
-}
-
-/* At once, with the list of parts: one that goes later must not count twice. */
+/* At once, as the parts are listed: one that goes later must not count twice. */
 static void add_remains(struct mmu_figures *figures, struct mmu_track *remains)
 {
 	size_t windows_done = 0;
 
+	if (!remains->cut && !remains->doubt)
+		return;
 	/* With no log to search, this needs no memory, and stops only for the step's work. */
 	do
 		figures->work = 0;
@@ -372,40 +286,165 @@ static void add_remains(struct mmu_figures *figures, struct mmu_track *remains)
 	add_to_row(figures, &figures->part);
 }
 
+static int list_part(struct mmu_figures *figures, struct part_name name)
+{
+	if (figures->n_parts == figures->parts_capacity) {
+		size_t capacity = 2 * figures->parts_capacity + 16;
+		struct part_name *parts = reallocarray(figures->parts, capacity, sizeof(*parts));
+
+		if (!parts)
+			return -ENOMEM;
+		figures->parts = parts;
+		figures->parts_capacity = capacity;
+	}
+	figures->parts[figures->n_parts++] = name;
+	return 0;
+}
+
+static int list_thread(struct mmu_figures *figures, const struct mmu_thread *thread)
+{
+	return list_part(figures,
+			 (struct part_name){ thread->entry.parent, thread->entry.id, true });
+}
+
+static void doubt_stalls(struct mmu_figures *figures, const struct mmu_process *process)
+{
+	doubt_row(figures, process->stalls_off ? MMU_LATEST : process->stall_doubt);
+}
+
+/* What a process has of an app, a type or a group. Returns 1 if it has any, 0 or -ENOMEM. */
+static int list_share(struct mmu_figures *figures, const struct mmu_process *process)
+{
+	uint64_t id = figures->subject.id;
+	struct mmu_set *set = mmu_set_find(figures->mmu, process->entry.id, id);
+	const struct mmu_thread *thread;
+	int64_t stray = process->stray;
+
+	if (!process->has_declared || (!set && figures->subject.by != REQUEST_BY_APP))
+		return 0;
+	if (list_part(figures, (struct part_name){ .process = process->entry.id }) < 0)
+		return -ENOMEM;
+	if (!set)
+		return 1;
+	TAILQ_FOREACH(thread, &process->stallers, link) {
+		if ((thread->type == id || thread->group == id) && list_thread(figures, thread) < 0)
+			return -ENOMEM;
+		if (thread->state == THREAD_UNSEEN)
+			stray = mmu_max(stray, thread->track.last_end);
+	}
+	doubt_row(figures, stray);
+	doubt_stalls(figures, process);
+	add_remains(figures, &set->remains);
+	return 1;
+}
+
+/* Returns as list_share(). */
+static int list_app(struct mmu_figures *figures, struct mmu_app *app)
+{
+	const struct mmu_processes *lists[] = { &app->released, &app->processes };
+	struct mmu_set *set = mmu_set_find(figures->mmu, 0, figures->subject.id);
+	int has_row = set ? set->has_declared : app->has_declared;
+	const struct mmu_process *process;
+
+	add_remains(figures, set ? &set->remains : &app->remains);
+	for (size_t i = 0; i < sizeof(lists) / sizeof(lists[0]); i++) {
+		TAILQ_FOREACH(process, lists[i], link) {
+			int r = list_share(figures, process);
+
+			if (r < 0)
+				return r;
+			has_row |= r;
+		}
+	}
+	return has_row;
+}
+
+/* Returns as list_share(). */
+static int list_process(struct mmu_figures *figures, const struct mmu_process *process)
+{
+	struct mmu_subject subject = figures->subject;
+	const struct mmu_thread *thread;
+
+	if (subject.by != REQUEST_BY_PROCESS && subject.by != REQUEST_BY_THREAD)
+		return list_share(figures, process);
+	figures->needs_base = true;
+	if (subject.by == REQUEST_BY_THREAD) {
+		doubt_stalls(figures, process);
+		thread = mmu_thread_find(figures->mmu, subject.process, subject.id);
+		return thread && thread->has_stalled && list_thread(figures, thread) < 0 ? -ENOMEM
+											 : 1;
+	}
+	TAILQ_FOREACH(thread, &process->stallers, link)
+		if (thread->state == THREAD_SHOWN && list_thread(figures, thread) < 0)
+			return -ENOMEM;
+	return 1;
+}
+
+/* NULL if the subject has gone. *ret_process is NULL unless it lies within one. */
+static struct mmu_app *find_subject(const struct mmu_figures *figures,
+				    struct mmu_process **ret_process)
+{
+	struct mmu_subject subject = figures->subject;
+	struct mmu_process *process = mmu_process_find(figures->mmu, subject.process);
+	const struct mmu_set *set;
+
+	*ret_process = process;
+	if (subject.process)
+		return process && process->has_declared && !process->is_released ? process->app
+										 : NULL;
+	set = mmu_set_find(figures->mmu, 0, subject.id);
+	return set ? set->app : mmu_app_find(figures->mmu, subject.id);
+}
+
+static void set_covered(struct mmu_figures *figures, const struct mmu_app *app,
+			const struct mmu_process *process)
+{
+	int64_t since = mmu_max(process ? process->since : app->since, app->reset);
+	int64_t end = process && process->end ? process->end : MMU_LATEST;
+
+	for (size_t r = 0; r < figures->n_ranges; r++) {
+		const struct mmu_range *range = &figures->ranges[r];
+
+		figures->row.ranges[r].covered =
+			mmu_max(mmu_min(range->to, end) - mmu_max(range->from, since), 0);
+		/* A reset has taken away part of what was being watched. */
+		if (range->tier == MMU_TIER_WATCH && app->reset > range->from)
+			doubt_row(figures, app->reset);
+	}
+}
+
 int mmu_figures_begin(struct mmu_figures *figures, struct mmu_subject subject)
 {
-	struct found found;
+	struct mmu_process *process;
+	struct mmu_app *app;
 	int r;
 
 	figures->subject = subject;
-	r = find_subject(figures, &found);
-	if (r < 0)
-		return r;
+	app = find_subject(figures, &process);
+	if (!app)
+		return -ENOENT;
 	sheet_clear(figures, figures->row.ranges);
-	figures->row.has_worst_thread = figures->row_has_base = false;
+	figures->row.has_worst_thread = figures->needs_base = false;
 	figures->n_parts = figures->parts_done = figures->part_windows_done = 0;
-	set_covered(figures, found);
-	if (found.remains)
-		add_remains(figures, found.remains);
-	if (found.process)
-		return list_threads(figures, found.process);
-	r = list_processes(figures, &found.app->released);
-	return r < 0 ? r : list_processes(figures, &found.app->processes);
+	set_covered(figures, app, process);
+	r = process ? list_process(figures, process) : list_app(figures, app);
+	return r < 0 ? r : r ? 0 : -ENOENT;
 }
 
 int mmu_figures_step(struct mmu_figures *figures, const struct mmu_row **ret)
 {
-	struct found found;
-	int r = find_subject(figures, &found);
+	struct mmu_process *process;
+	const struct mmu_app *app = find_subject(figures, &process);
+	int r = app ? 0 : -ENOENT;
 
 	figures->work = 0;
-	if (r == 0 && found.process)
-		r = add_base(figures, found.process);
+	if (r == 0 && process && figures->needs_base)
+		r = add_base(figures, process);
 	if (r == 0)
-		r = add_parts(figures, found.process, found.remains);
+		r = add_parts(figures);
 	if (r != 0)
 		return r;
-	figures->row.app = found.app;
+	figures->row.app = app;
 	*ret = &figures->row;
 	return 0;
 }

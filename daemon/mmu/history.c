@@ -168,8 +168,11 @@ int mmu_history_merge(struct mmu_history *history, const struct mmu_history *oth
 	if (other->cells && (!history->cells || other->since < history->since))
 		history->since = other->since;
 	for (const struct mmu_cell *from = other->cells; from; from = from->next) {
-		struct mmu_cell *cell = mmu_history_cell(history, from->tier, from->key);
+		struct mmu_cell *cell;
 
+		if (is_ring(from->tier) && !history->has_rings)
+			continue;
+		cell = mmu_history_cell(history, from->tier, from->key);
 		if (!cell)
 			return -ENOMEM;
 		sum_add(&cell->sum, &from->sum);

@@ -230,7 +230,15 @@ void mmu_process_release(struct mmu *mmu, uint64_t process_id)
 	app = process->app;
 	end_process(mmu, process, end_time(mmu, 0));
 	mmu_process_unrow(mmu, process);
+	mmu_process_charge(process);
 	mmu_app_tidy(mmu, app);
+}
+
+/* Returns false if there is no memory. */
+static bool join(struct mmu *mmu, struct mmu_process *process, uint64_t set)
+{
+	return !set || (mmu_set_obtain(mmu, process->app, NULL, set) &&
+			mmu_set_obtain(mmu, process->app, process, set));
 }
 
 void mmu_thread_begin(struct mmu *mmu, uint64_t process_id, uint64_t thread_id, uint64_t type,
@@ -244,8 +252,7 @@ void mmu_thread_begin(struct mmu *mmu, uint64_t process_id, uint64_t thread_id, 
 	mmu_thread_set_state(process, thread, THREAD_SHOWN);
 	thread->type = type;
 	thread->group = group;
-	if ((type && !mmu_set_obtain(mmu, process, type)) ||
-	    (group && !mmu_set_obtain(mmu, process, group)))
+	if (!join(mmu, process, type) || !join(mmu, process, group))
 		process->stray = MMU_TIME_MAX;
 }
 
@@ -309,29 +316,46 @@ static void reset_process(struct mmu *mmu, struct mmu_process *process)
 void mmu_reset(struct mmu *mmu, uint64_t app_id, uint64_t time)
 {
 	struct mmu_app *app = mmu_app_find(mmu, app_id);
-	struct mmu_process *process, *next;
+	struct mmu_process *process;
+	struct mmu_set *set;
 
 	if (!app)
 		return;
 	app->reset = mmu_time(mmu, time);
 	clear_remains(&app->remains);
-	for (process = TAILQ_FIRST(&app->released); process; process = next) {
-		next = TAILQ_NEXT(process, link);
-		mmu_process_free(mmu, process);
-	}
+	LIST_FOREACH(set, &app->sets, link)
+		clear_remains(&set->remains);
+	TAILQ_FOREACH(process, &app->released, link)
+		reset_process(mmu, process);
 	TAILQ_FOREACH(process, &app->processes, link)
 		reset_process(mmu, process);
+	mmu_app_tidy(mmu, app);
+}
+
+static void free_parts(struct mmu *mmu, const struct mmu_processes *list, uint64_t set_id)
+{
+	const struct mmu_process *process;
+
+	TAILQ_FOREACH(process, list, link) {
+		struct mmu_set *part = mmu_set_find(mmu, process->entry.id, set_id);
+
+		if (part)
+			mmu_set_free(mmu, part);
+	}
 }
 
 void mmu_set_release(struct mmu *mmu, uint64_t set_id)
 {
 	struct mmu_app *app = mmu_app_find(mmu, set_id);
-	struct mmu_set *set = mmu_set_find(mmu, set_id);
+	struct mmu_set *set = mmu_set_find(mmu, 0, set_id);
 
-	if (app)
+	if (app) {
 		mmu_app_free(mmu, app);
-	else if (set)
+	} else if (set) {
+		free_parts(mmu, &set->app->processes, set_id);
+		free_parts(mmu, &set->app->released, set_id);
 		mmu_set_free(mmu, set);
+	}
 }
 
 void mmu_watch_open(struct mmu *mmu, struct mmu_watch *watch, int64_t from)

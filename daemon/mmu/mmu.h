@@ -45,7 +45,7 @@ void mmu_process_declare(struct mmu *mmu, uint64_t process);
 void mmu_process_switch(struct mmu *mmu, uint64_t process, bool pauses_off, bool stalls_off,
 			uint64_t time);
 void mmu_process_end(struct mmu *mmu, uint64_t process, uint64_t time);
-/* Its row is gone, with those of its threads, types and groups. It stays in its app. */
+/* Its row is gone, and its threads' too. It stays in its app, types and groups. */
 void mmu_process_release(struct mmu *mmu, uint64_t process);
 
 /* When a thread is first seen. type and group are 0 if it has no row there. May be repeated. */

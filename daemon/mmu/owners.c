@@ -94,20 +94,25 @@ void mmu_thread_free(struct mmu *mmu, struct mmu_process *process, struct mmu_th
 	entry_free(&mmu->threads, &thread->entry, &thread->track);
 }
 
-struct mmu_set *mmu_set_find(const struct mmu *mmu, uint64_t id)
+struct mmu_set *mmu_set_find(const struct mmu *mmu, uint64_t process, uint64_t id)
 {
-	return entry_find(&mmu->sets, 0, id);
+	return entry_find(&mmu->sets, process, id);
 }
 
-struct mmu_set *mmu_set_obtain(struct mmu *mmu, struct mmu_process *process, uint64_t id)
+struct mmu_set *mmu_set_obtain(struct mmu *mmu, struct mmu_app *app, struct mmu_process *process,
+			       uint64_t id)
 {
-	struct mmu_set *set = mmu_set_find(mmu, id);
+	struct mmu_sets *list = process ? &process->sets : &app->sets;
+	uint64_t parent = process ? process->entry.id : 0;
+	struct mmu_set *set = mmu_set_find(mmu, parent, id);
 
-	if (set || !id)
-		return set;
-	set = entry_new(&mmu->sets, 0, id, sizeof(*set));
 	if (set)
-		LIST_INSERT_HEAD(&process->sets, set, link);
+		return set;
+	set = entry_new(&mmu->sets, parent, id, sizeof(*set));
+	if (!set)
+		return NULL;
+	set->app = process ? NULL : app;
+	LIST_INSERT_HEAD(list, set, link);
 	return set;
 }
 
@@ -115,6 +120,14 @@ void mmu_set_free(struct mmu *mmu, struct mmu_set *set)
 {
 	LIST_REMOVE(set, link);
 	entry_free(&mmu->sets, &set->entry, &set->remains);
+}
+
+static void free_sets(struct mmu *mmu, struct mmu_sets *list)
+{
+	for (struct mmu_set *set = LIST_FIRST(list), *next; set; set = next) {
+		next = LIST_NEXT(set, link);
+		mmu_set_free(mmu, set);
+	}
 }
 
 struct mmu_process *mmu_process_find(const struct mmu *mmu, uint64_t id)
@@ -173,16 +186,14 @@ static void free_threads(struct mmu *mmu, struct mmu_process *process, struct mm
 void mmu_process_unrow(struct mmu *mmu, struct mmu_process *process)
 {
 	struct mmu_app *app = process->app;
+	struct mmu_thread *thread;
 
 	if (process->is_released)
 		return;
 	free_threads(mmu, process, &process->threads);
-	free_threads(mmu, process, &process->stallers);
-	for (struct mmu_set *set = LIST_FIRST(&process->sets), *next; set; set = next) {
-		next = LIST_NEXT(set, link);
-		mmu_set_free(mmu, set);
-	}
-	mmu_process_charge(process);
+	TAILQ_FOREACH(thread, &process->stallers, link)
+		if (thread->state == THREAD_SHOWN)
+			mmu_thread_set_state(process, thread, THREAD_RELEASED);
 	TAILQ_REMOVE(&app->processes, process, link);
 	TAILQ_INSERT_TAIL(&app->released, process, link);
 	app->n_released++;
@@ -194,6 +205,8 @@ void mmu_process_free(struct mmu *mmu, struct mmu_process *process)
 	struct mmu_app *app = process->app;
 
 	mmu_process_unrow(mmu, process);
+	free_threads(mmu, process, &process->stallers);
+	free_sets(mmu, &process->sets);
 	mmu_process_deactivate(process);
 	TAILQ_REMOVE(&app->released, process, link);
 	app->n_released--;
@@ -266,6 +279,7 @@ void mmu_app_free(struct mmu *mmu, struct mmu_app *app)
 {
 	free_processes(mmu, &app->processes);
 	free_processes(mmu, &app->released);
+	free_sets(mmu, &app->sets);
 	mmu_phases_done(&app->phases);
 	LIST_REMOVE(app, link);
 	user_free_if_unused(app->user);

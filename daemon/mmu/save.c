@@ -220,15 +220,35 @@ static void load_thread(const struct loader *loader, struct mmu_process *process
 	process->farthest = mmu_max(process->farthest, thread->track.frontier);
 }
 
-static void load_set(const struct loader *loader, struct mmu_process *process)
+static void save_sets(struct encoder *out, const struct mmu_sets *list)
 {
-	uint64_t id = decode_uint(loader->in);
-	struct mmu_set *set;
+	const struct mmu_set *set;
 
-	check(loader->in, id && !mmu_set_find(loader->mmu, id));
-	if (!loader->in->error &&
-	    (set = need(loader->in, mmu_set_obtain(loader->mmu, process, id))))
+	LIST_FOREACH(set, list, link) {
+		encode_bool(out, MORE);
+		encode_uint(out, set->entry.id);
+		encode_bool(out, set->has_declared);
+		save_track(out, &set->remains);
+	}
+	encode_bool(out, !MORE);
+}
+
+/* The app's if `process` is NULL. */
+static void load_sets(const struct loader *loader, struct mmu_process *process)
+{
+	struct decoder *in = loader->in;
+
+	while (decode_bool(in) == MORE) {
+		uint64_t id = decode_uint(in);
+		struct mmu_set *set;
+
+		check(in, id && !mmu_set_find(loader->mmu, process ? process->entry.id : 0, id));
+		if (in->error ||
+		    !(set = need(in, mmu_set_obtain(loader->mmu, loader->app, process, id))))
+			return;
+		set->has_declared = decode_bool(in);
 		load_track(loader, &set->remains);
+	}
 }
 
 /* The order of these two lists is that of the saved fields. */
@@ -246,7 +266,6 @@ static void save_process(struct encoder *out, const struct mmu_process *process)
 {
 	const bool *flags[] = PROCESS_FLAGS(process);
 	const int64_t *times[] = PROCESS_TIMES(process);
-	const struct mmu_set *set;
 
 	encode_bool(out, MORE);
 	encode_uint(out, process->entry.id);
@@ -255,12 +274,7 @@ static void save_process(struct encoder *out, const struct mmu_process *process)
 	for (size_t i = 0; i < sizeof(times) / sizeof(times[0]); i++)
 		save_time(out, *times[i]);
 	save_track(out, &process->track);
-	LIST_FOREACH(set, &process->sets, link) {
-		encode_bool(out, MORE);
-		encode_uint(out, set->entry.id);
-		save_track(out, &set->remains);
-	}
-	encode_bool(out, !MORE);
+	save_sets(out, &process->sets);
 	save_threads(out, &process->threads);
 	save_threads(out, &process->stallers);
 	encode_bool(out, !MORE);
@@ -292,8 +306,7 @@ static void load_process(const struct loader *loader)
 	load_track(loader, &process->track);
 	process->version = process->track.log.n_pauses || process->track.cut;
 	process->farthest = process->track.frontier;
-	while (decode_bool(in) == MORE)
-		load_set(loader, process);
+	load_sets(loader, process);
 	while (decode_bool(in) == MORE)
 		load_thread(loader, process);
 	if (decode_bool(in))
@@ -317,6 +330,7 @@ static void save_app(struct encoder *out, const struct mmu_app *app)
 	for (uint32_t number = 1; number <= app->phases.n; number++)
 		encode_string(out, mmu_phases_name(&app->phases, number));
 	save_track(out, &app->remains);
+	save_sets(out, &app->sets);
 	TAILQ_FOREACH(process, &app->processes, link)
 		save_process(out, process);
 	TAILQ_FOREACH(process, &app->released, link)
@@ -339,6 +353,7 @@ static void load_app(struct mmu *mmu, struct decoder *in)
 	for (size_t n = decode_count(in), number = 1; number <= n && !in->error; number++)
 		check(in, mmu_phases_number(&app->phases, decode_string(in)) == number);
 	load_track(&(struct loader){ mmu, in, app }, &app->remains);
+	load_sets(&(struct loader){ mmu, in, app }, NULL);
 	while (decode_bool(in) == MORE)
 		load_process(&(struct loader){ mmu, in, app });
 }

@@ -50,7 +50,7 @@ struct mmu_track {
 /* The head of whatever is found by number. */
 struct mmu_entry {
 	struct table_link link;
-	uint64_t parent; /* A thread's process, else 0. */
+	uint64_t parent; /* The process that it is part of, or 0. */
 	uint64_t id;
 };
 
@@ -70,13 +70,16 @@ struct mmu_thread {
 	struct mmu_track track;
 };
 
-/* A type or a group. */
+/* A type or a group of an app; or, with a parent, the part of it that is in one process. */
 struct mmu_set {
 	struct mmu_entry entry;
 	LIST_ENTRY(mmu_set) link;
-	struct mmu_track remains; /* Of its threads that are gone: a history with no log. */
+	struct mmu_app *app;	  /* NULL in a part. */
+	bool has_declared;	  /* A process that is gone had a row, and a thread in it. */
+	struct mmu_track remains; /* Of its processes, or threads, that are gone. It has no log. */
 };
 
+LIST_HEAD(mmu_sets, mmu_set);
 TAILQ_HEAD(mmu_threads, mmu_thread);
 TAILQ_HEAD(mmu_processes, mmu_process);
 
@@ -106,7 +109,7 @@ struct mmu_process {
 	struct mmu_threads stallers;
 	size_t n_stallers;
 	size_t n_rowless; /* Those of them that are not THREAD_SHOWN. */
-	LIST_HEAD(, mmu_set) sets;
+	struct mmu_sets sets;
 
 	int64_t due;	  /* When its next round of folding starts. */
 	size_t n_to_fold; /* Stallers left in this round. */
@@ -131,6 +134,7 @@ struct mmu_app {
 	struct mmu_processes processes;
 	struct mmu_processes released; /* Oldest first. */
 	size_t n_released;
+	struct mmu_sets sets;
 	struct mmu_track remains; /* Of its processes that are gone. */
 };
 
@@ -169,8 +173,10 @@ struct mmu_process *mmu_process_find(const struct mmu *mmu, uint64_t id);
 struct mmu_process *mmu_process_new(struct mmu *mmu, struct mmu_app *app, uint64_t id);
 void mmu_process_unrow(struct mmu *mmu, struct mmu_process *process); /* Makes it released. */
 void mmu_process_free(struct mmu *mmu, struct mmu_process *process);
-struct mmu_set *mmu_set_find(const struct mmu *mmu, uint64_t id);
-struct mmu_set *mmu_set_obtain(struct mmu *mmu, struct mmu_process *process, uint64_t id);
+struct mmu_set *mmu_set_find(const struct mmu *mmu, uint64_t process, uint64_t id);
+/* That of the whole app if `process` is NULL. */
+struct mmu_set *mmu_set_obtain(struct mmu *mmu, struct mmu_app *app, struct mmu_process *process,
+			       uint64_t id);
 void mmu_set_free(struct mmu *mmu, struct mmu_set *set);
 struct mmu_thread *mmu_thread_find(const struct mmu *mmu, uint64_t process, uint64_t id);
 struct mmu_thread *mmu_thread_obtain(struct mmu *mmu, struct mmu_process *process, uint64_t id);

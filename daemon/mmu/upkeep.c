@@ -129,7 +129,7 @@ static void fold_to_the_end(struct mmu_folder *folder, struct mmu_track *track)
 
 static void bequeath(struct mmu *mmu, const struct mmu_track *track, struct mmu_track *remains)
 {
-	remains->cut = mmu_max(remains->cut, track->last_end);
+	remains->cut = mmu_max(remains->cut, mmu_max(track->cut, track->last_end));
 	remains->doubt = mmu_max(remains->doubt, track->doubt);
 	if (mmu_history_merge(&remains->history, &track->history) < 0)
 		remains->doubt = mmu_max(remains->doubt, track->last_end);
@@ -138,9 +138,9 @@ static void bequeath(struct mmu *mmu, const struct mmu_track *track, struct mmu_
 
 static void retire_thread(struct mmu_folder *folder, struct mmu_thread *thread)
 {
-	struct mmu_set *sets[] = { mmu_set_find(folder->mmu, thread->type),
-				   mmu_set_find(folder->mmu, thread->group) };
 	struct mmu_process *process = folder->process;
+	struct mmu_set *sets[] = { mmu_set_find(folder->mmu, process->entry.id, thread->type),
+				   mmu_set_find(folder->mmu, process->entry.id, thread->group) };
 
 	fold_to_the_end(folder, &thread->track);
 	for (size_t i = 0; i < sizeof(sets) / sizeof(sets[0]); i++)
@@ -218,32 +218,54 @@ static void tend(struct mmu *mmu, struct mmu_process *process)
 	mmu_folder_done(&folder);
 }
 
+static void bequeath_to_set(struct mmu *mmu, const struct mmu_process *process,
+			    const struct mmu_set *part)
+{
+	struct mmu_set *set = mmu_set_find(mmu, 0, part->entry.id);
+
+	if (!set)
+		return;
+	set->has_declared = true;
+	bequeath(mmu, &process->track, &set->remains);
+	bequeath(mmu, &part->remains, &set->remains);
+	set->remains.doubt =
+		mmu_max(set->remains.doubt, mmu_max(process->stall_doubt, process->stray));
+}
+
 static void retire_process(struct mmu *mmu, struct mmu_process *process)
 {
 	struct mmu_folder folder = { .mmu = mmu, .process = process };
+	const struct mmu_set *part;
 
+	for (struct mmu_thread *thread = TAILQ_FIRST(&process->stallers), *next; thread;
+	     thread = next) {
+		next = TAILQ_NEXT(thread, link);
+		retire_thread(&folder, thread);
+	}
 	fold_to_the_end(&folder, &process->track);
 	mmu_folder_done(&folder);
 	bequeath(mmu, &process->track, &process->app->remains);
+	LIST_FOREACH(part, &process->sets, link)
+		bequeath_to_set(mmu, process, part);
 	mmu_process_free(mmu, process);
 }
 
 void mmu_app_tidy(struct mmu *mmu, struct mmu_app *app)
 {
+	/* Twice the size of as many pauses as one process keeps, for the room that logs leave. */
+	uint64_t allowed =
+		2 * mmu->pauses_kept * (sizeof(struct mmu_pause) + sizeof(struct mmu_span));
 	struct mmu_process *process, *next;
-	uint64_t n_pauses = 0;
+	uint64_t newer = 0;
 
 	TAILQ_FOREACH(process, &app->released, link)
-		n_pauses += process->track.log.n_pauses;
+		newer += process->bytes;
 	for (process = TAILQ_FIRST(&app->released); process; process = next) {
-		size_t n = process->track.log.n_pauses;
-
 		next = TAILQ_NEXT(process, link);
-		if (n && app->n_released <= RELEASED_PROCESSES_KEPT &&
-		    n_pauses - n < mmu->pauses_kept)
-			continue;
-		n_pauses -= n;
-		retire_process(mmu, process);
+		newer -= process->bytes;
+		if (!process->bytes || app->n_released > RELEASED_PROCESSES_KEPT ||
+		    newer >= allowed)
+			retire_process(mmu, process);
 	}
 }
 
