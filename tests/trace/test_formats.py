@@ -1,0 +1,156 @@
+"""Perfetto's JSON and CTF, each against the JSON lines of the same records; and the USDT probes."""
+
+import json
+import math
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from support import BUILD, Daemon, Json, Puppet, Sandbox, built, need
+from tracing import Tracer, parse
+
+STATES_TID = 100_000_000
+
+
+def ns(microseconds: float) -> int:
+    return round(microseconds * 1000)
+
+
+def perfetto_events(path: Path, phase: str) -> list[Json]:
+    return [event for event in json.loads(path.read_text())["traceEvents"] if event["ph"] == phase]
+
+
+def slices(path: Path, tid: int) -> list[tuple[str, int, int]]:
+    events = [event for event in perfetto_events(path, "X") if event["tid"] == tid]
+    return [
+        (event["name"], ns(event["ts"]), ns(event["ts"]) + ns(event["dur"])) for event in events
+    ]
+
+
+def test_perfetto_has_threads_as_tracks_with_slices(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet
+) -> None:
+    plain, tracer = Tracer(sandbox), Tracer(sandbox, "-o", "t.pftrace")
+    worker = puppet.thread("w")
+    worker.thread_set("scheduler", 3)
+    tid = worker.tid()
+    worker.enter(worker.state("busy"))
+    outer, inner, astride = (worker.begin(worker.phase(name)) for name in ("gc", "gc.mark", "io"))
+    worker.end(inner)
+    worker.enter(worker.state("idle"))
+    worker.end(astride)
+    worker.end(outer)
+    worker.emit(worker.event('ma"de', "s:str f:float"), "sf", "<\n>", math.nan)
+    worker.set(worker.gauge("heap", labels={"gen": "old"}), 2.5)
+    worker.join()
+    joined = puppet.now()
+    lines = {line["name"]: line for line in plain.stop()}
+    tracer.stop()
+    path = sandbox.root / "t.pftrace"
+
+    def span(name: str) -> tuple[str, int, int]:
+        return name, lines[name]["fields"]["start_ns"], lines[name]["fields"]["end_ns"]
+
+    titles = {(e["name"], e["tid"]): e["args"]["name"] for e in perfetto_events(path, "M")}
+    assert titles["process_name", puppet.pid] == "app"
+    assert titles["thread_name", tid].endswith("(scheduler 3)")
+    assert titles["thread_name", tid + STATES_TID].endswith("(scheduler 3): states")
+    assert slices(path, tid) == [span("gc.mark"), span("gc")]
+    (begin,), (end,) = perfetto_events(path, "b"), perfetto_events(path, "e")
+    assert (begin["name"], ns(begin["ts"]), ns(end["ts"])) == span("io")
+    assert begin["id2"] == end["id2"]
+
+    *_, busy, idle = slices(path, tid + STATES_TID)
+    assert busy == ("busy", lines["busy"]["time_ns"], lines["idle"]["time_ns"])
+    assert idle[:2] == ("idle", busy[2]) and lines["heap"]["time_ns"] <= idle[2] <= joined
+    (instant,), (graph,) = perfetto_events(path, "i"), perfetto_events(path, "C")
+    assert (instant["name"], instant["args"]) == ('ma"de', {"s": "<\n>", "f": None})
+    assert (graph["name"], graph["id"], graph["args"]) == ("heap", "gen=old", {"value": 2.5})
+
+
+def test_an_empty_trace_is_a_whole_file(sandbox: Sandbox, daemon: Daemon) -> None:
+    result = sandbox.statctl("trace", "--for", "1ms", "--format", "perfetto")
+    assert result.json()["traceEvents"] == []
+    for _ in range(2):
+        sandbox.statctl("trace", "--for", "1ms", "-o", "t.ctf")
+    assert sandbox.run([need("babeltrace2"), "t.ctf"]).out == ""
+
+
+def as_babeltrace_shows(line: Json) -> str:
+    def show(value: object) -> str:
+        if isinstance(value, str):
+            return json.dumps(value, ensure_ascii=False)
+        return f"{value:g}" if isinstance(value, float) else str(value)
+
+    def group(values: Json) -> str:
+        return "{ " + "".join(f"{k} = {show(v)}, " for k, v in values.items())[:-2] + " }"
+
+    groups = [group({key: line[key] for key in ("app", "pid", "tid")})]
+    if "labels" in line:
+        groups.append(group({"labels": ",".join(f'{k}="{v}"' for k, v in line["labels"].items())}))
+    groups.append(group(line["fields"]) if line["fields"] else "{ }")
+    return f"[{line['time_ns']:020}] {line['name']}: " + ", ".join(groups)
+
+
+def test_babeltrace_reads_the_same_values(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    babeltrace = need("babeltrace2")
+    plain, tracer = Tracer(sandbox, "-o", "t.json"), Tracer(sandbox, "-o", "t.ctf")
+    event = puppet.event('é"\\.made', "string:str struct:int _u:uint float:float")
+    puppet.emit(event, "siuf", 'é "x"\n', -(2**63), 2**64 - 1, 0.25)
+    puppet.emit(event, "siuf", b"\xff" + b"y" * 2000, 1, 2, -1.5e300, times=300)
+    puppet.emit(puppet.event("bare", ""), "")
+    other = Puppet.start(sandbox, "other")
+    other.emit(other.event("bare", "n:int"), "i", 5)
+    puppet.add(puppet.counter("c", labels={"a": "1", "b": "2"}), 3)
+    puppet.set(puppet.gauge("g"), 1.5)
+    puppet.set_int(puppet.gauge("g"), 2**62 + 1)
+    puppet.end(puppet.begin(puppet.phase("p")))
+    puppet.enter(puppet.state("busy"))
+    puppet.emit(event, "siuf", None, 0, 0, math.nan)
+    plain.stop()
+    tracer.stop()
+
+    lines = parse((sandbox.root / "t.json").read_text())
+    lines[-1]["fields"].update(string="(null)", float=math.nan)
+    result = sandbox.run([babeltrace, "--clock-cycles", "--no-delta", "t.ctf"])
+    assert len(lines) == 309 and result.err == ""
+    assert result.out.splitlines() == [as_babeltrace_shows(line) for line in lines]
+
+
+def test_every_format_owns_up_to_losses(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    event = puppet.event("e", "s:str")
+    tracers = [
+        Tracer(sandbox, "--where", "s == kept", "-o", path) for path in ("t.ctf", "t.pftrace")
+    ]
+    daemon.signal(signal.SIGSTOP)
+    puppet.emit(event, "s", "kept")
+    puppet.emit(event, "s", "x" * 1000, times=20_000)
+    daemon.signal(signal.SIGCONT)
+    for tracer in tracers:
+        tracer.stop()
+    lost = daemon.status()["dropped"]["trace_writer"]
+    kept, loss = perfetto_events(sandbox.root / "t.pftrace", "i")
+    assert kept["args"] == {"s": "kept"} and loss["args"] == {"lost": lost, "cause": "writer"}
+    assert f"discarded {lost} events" in sandbox.run([need("babeltrace2"), "t.ctf"]).err
+
+
+@pytest.fixture
+def library() -> Path:
+    if "#define HAVE_SYS_SDT_H 1" not in (BUILD / "config.h").read_text():
+        pytest.skip("built without sys/sdt.h")
+    return built("libclient/.libs/libstatclient.so").resolve()
+
+
+def test_the_library_has_its_probes(sandbox: Sandbox, library: Path) -> None:
+    notes = sandbox.run([need("readelf"), "--notes", library]).out
+    probes = set(re.findall(r"Provider: statd\s+Name: (\w+)", notes))
+    assert probes == {"phase_begin", "phase_end", "event"}
+
+
+def test_perf_finds_the_probes(sandbox: Sandbox, library: Path) -> None:
+    perf = need("perf"), "--buildid-dir", sandbox.root / "cache"
+    if sandbox.run([*perf, "buildid-cache", "--add", library], status=None).status != 0:
+        pytest.skip("perf does not work here")
+    listed = sandbox.run([*perf, "probe", "--cache", "--list"]).out
+    assert set(re.findall(r"sdt_statd:(\w+)", listed)) == {"phase_begin", "phase_end", "event"}
