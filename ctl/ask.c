@@ -29,8 +29,8 @@ int ask_on(struct connection *connection, const json_t *request, json_t **ret)
 static int print_reply(struct connection *connection, const json_t *request)
 {
 	json_t *reply = NULL;
-	const char *line;
-	size_t length;
+	const char *line = "";
+	size_t length = 0;
 	int r = connection_send(connection, request);
 
 	if (r == 0)

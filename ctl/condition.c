@@ -211,7 +211,7 @@ int condition_limit(const struct condition *condition, const char *unit, long do
 	else if (!*suffix || (unit && strcmp(suffix, unit) == 0))
 		*ret = number;
 	else if (strcmp(suffix, "%") == 0 && !(unit && *unit))
-		*ret = number / 100;
+		*ret = (double)(strtold(text, NULL) / 100); /* Rounds once, as the fraction did. */
 	else if (unit_in_ns(unit) && units_parse_duration(text + (sign < 0), &whole) == 0)
 		*ret = (long double)(sign * whole) / (long double)unit_in_ns(unit);
 	else if (unit_in_bytes(unit) && units_parse_size(text + (sign < 0), &whole) == 0)

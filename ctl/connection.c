@@ -313,8 +313,8 @@ int connection_parse(struct connection *connection, const char *line, size_t len
 
 int connection_receive(struct connection *connection, const json_t *request, json_t **ret)
 {
-	const char *line;
-	size_t length;
+	const char *line = "";
+	size_t length = 0;
 	int r = connection_receive_line(connection, request, &line, &length);
 
 	return r < 0 ? r : connection_parse(connection, line, length, ret);

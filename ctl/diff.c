@@ -111,13 +111,24 @@ static void add_values(struct table *table, const json_t *item)
 
 static void print_left_out(const struct diff *diff, size_t shown)
 {
-	if (shown + diff->same + diff->small == 0)
-		(void)puts("There are no figures to compare.");
-	else if (shown + diff->small == 0)
-		(void)printf("No figure differs, of %zu.\n", diff->same);
-	else if (diff->same + diff->small + diff->beyond_limit > 0)
-		(void)printf("%sNot shown: %zu the same, %zu with smaller changes.\n",
-			     shown ? "\n" : "", diff->same, diff->small + diff->beyond_limit);
+	size_t lesser = diff->small + diff->beyond_limit;
+
+	if (shown + lesser == 0) {
+		if (diff->same > 0)
+			(void)printf("No figure differs, of %zu.\n", diff->same);
+		else
+			(void)puts("There are no figures to compare.");
+		return;
+	}
+	if (lesser + diff->same == 0)
+		return;
+	(void)printf("%sNot shown: ", shown ? "\n" : "");
+	if (lesser > 0)
+		(void)printf("%zu smaller change%s%s", lesser, text_plural((double)lesser),
+			     diff->same ? ", and " : "");
+	if (diff->same > 0)
+		(void)printf("%zu that %s the same", diff->same, diff->same == 1 ? "is" : "are");
+	(void)puts(".");
 }
 
 static void print_table(const struct diff *diff, const json_t *items)

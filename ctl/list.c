@@ -63,13 +63,13 @@ static void print_list(const json_t *rows, bool csv)
 	table_free(table);
 }
 
-static void print_names(const json_t *rows)
+static void print_distinct(const json_t *rows, const char *key)
 {
 	json_t *seen = json_object(), *row;
 	size_t i;
 
 	json_array_foreach(rows, i, row) {
-		const char *name = row_text(row, "name");
+		const char *name = row_text(row, key);
 
 		if (json_object_get(seen, name))
 			continue;
@@ -82,22 +82,23 @@ static void print_names(const json_t *rows)
 
 static int run_list(const struct invocation *invocation)
 {
-	bool names = option_given(invocation, "names"), csv = option_given(invocation, "csv");
+	bool names = option_given(invocation, "names"), apps = option_given(invocation, "apps");
+	bool csv = option_given(invocation, "csv");
 	json_t *request, *reply, *rows;
 	int status;
 
-	if (names + csv + invocation->json > 1)
-		return fail_usage(invocation, "give only one of --names, --csv and --json");
+	if (names + apps + csv + invocation->json > 1)
+		return fail_usage(invocation, "give only one of --names, --apps, --csv and --json");
 	status = selection_request(invocation, "list", &request);
 	if (status)
 		return status;
 	status = ask(invocation, request, &reply);
 	rows = json_object_get(reply, "rows");
-	if (rows && names)
-		print_names(rows);
+	if (rows && (names || apps))
+		print_distinct(rows, apps ? "app" : "name");
 	else if (rows)
 		print_list(rows, csv);
-	if (rows && json_array_size(rows) == 0 && !names)
+	if (rows && json_array_size(rows) == 0 && !names && !apps)
 		nothing_explain(invocation, request);
 	json_decref(reply);
 	json_decref(request);
@@ -106,6 +107,7 @@ static int run_list(const struct invocation *invocation)
 
 static const struct command_option options[] = {
 	{ "names", 0, NULL, "Print only the names, each once" },
+	{ "apps", 0, NULL, "Print only the apps that have them, each once" },
 	{ "csv", 0, NULL, "Print CSV" },
 	{ NULL },
 };

@@ -20,3 +20,12 @@ ctl/private.$(OBJEXT): AM_CPPFLAGS += -DSTATD_BINDIR='"$(bindir)"'
 ctl_libctl_a_SOURCES += ctl/watch.c ctl/interval.c ctl/interval.h ctl/ticker.c ctl/ticker.h
 ctl_libctl_a_SOURCES += ctl/diff.c ctl/compare.c ctl/compare.h ctl/saved.c ctl/saved.h
 ctl_libctl_a_SOURCES += ctl/dump.c ctl/segment.c ctl/segment.h
+
+completionsdir = $(datadir)/bash-completion/completions
+EXTRA_DIST += etc/statctl.bash
+nodist_completions_DATA = ctl/completion/statctl
+CLEANFILES += ctl/completion/statctl
+
+# Bash finds a completion by the command's own name.
+ctl/completion/statctl: etc/statctl.bash
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cat $(top_srcdir)/etc/statctl.bash >$@

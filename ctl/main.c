@@ -8,6 +8,7 @@
 #include "ctl/trace/capture.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <locale.h>
 #include <poll.h>
@@ -85,11 +86,22 @@ static void *must_malloc(size_t size)
 	return must(malloc(size));
 }
 
+/* Else a socket or a pipe would take such a number. Any use of it still fails, and a program that
+ * we run finds it closed. */
+static void occupy_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			(void)open("/dev/null",
+				   (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
 	struct invocation invocation;
 	int status;
 
+	occupy_closed_streams();
 	(void)setlocale(LC_CTYPE, "");
 	json_set_alloc_funcs(must_malloc, free);
 	status = arguments_parse(commands, argc, argv, &invocation);

@@ -12,6 +12,8 @@
 /* A hint is not worth reading a longer list for. */
 #define MOST_SERIES 50000
 
+#define SEE_LIST "'statctl list' shows what there is"
+
 static json_t *call(struct connection *connection, const char *op)
 {
 	json_t *request = json_pack("{s:s}", "op", op), *reply = NULL;
@@ -59,26 +61,27 @@ static char *hint(const json_t *request, const json_t *rows)
 	const char *pattern =
 		json_string_value(json_array_get(json_object_get(request, "match"), 0));
 	const char *app = row_text(request, "app"), *meant = NULL;
-	const json_t *row = NULL;
+	const json_t *row;
 
 	if (*app && json_array_size(rows) > 0 && !find(rows, "app", app, &meant))
 		return meant ? text_format("there is no app '%s'; did you mean '%s'?", app, meant)
 			     : text_format("there is no app '%s'; 'statctl status' lists them",
 					   app);
-	if (pattern)
-		row = find(rows, "name", pattern, &meant);
+	if (!pattern)
+		return text_format(SEE_LIST);
+	meant = NULL;
+	row = find(rows, "name", pattern, &meant);
 	if (row && strcmp(row_text(row, "kind"), "event") == 0)
 		return text_format("%s is an event: 'statctl trace' shows it", pattern);
 	if (row && strcmp(row_text(row, "kind"), "state") == 0)
 		return text_format("%s is a state: 'statctl states' shows it", pattern);
 	if (row)
 		return text_format("%s exists, but the other options leave it out", pattern);
-	if (pattern && !meant)
+	if (!meant)
 		meant = find_part(rows, pattern);
 	if (meant && strncmp(meant, pattern, strlen(pattern)) == 0 && meant[strlen(pattern)] == '.')
 		return text_format("%s exists, but the other options leave it out", meant);
-	return meant ? text_format("did you mean '%s'?", meant)
-		     : text_format("'statctl list' shows what there is");
+	return meant ? text_format("did you mean '%s'?", meant) : text_format(SEE_LIST);
 }
 
 static void explain(const json_t *request, const json_t *list)

@@ -124,6 +124,7 @@ static void keep(const char *statd, const char *dir, int ready, int lifeline)
 	(void)prctl(PR_SET_NAME, "run-keeper");
 	(void)dup2(null, STDIN_FILENO);
 	(void)dup2(null, STDOUT_FILENO);
+	(void)fcntl(STDERR_FILENO, F_SETFD, 0);
 	daemon = fork();
 	if (daemon == 0)
 		become_daemon(statd, dir, ready, lifeline);

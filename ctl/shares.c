@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define GRID_STATES 10
-#define BAR_WIDTH 20
+#define BAR_WIDTH 10
 
 static json_t *states_of(const json_t *row, const char *horizon)
 {

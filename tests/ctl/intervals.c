@@ -1,0 +1,142 @@
+#include "ctl/interval.h"
+#include "ctl/row.h"
+#include "shm/bucket.h"
+#include "tests/ctl/literal.h"
+
+#include <math.h>
+
+#define ROUNDS 40
+#define MOST_SAMPLES 60
+
+static int compare(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* The rows that the daemon would give after these samples. */
+static json_t *totals_of(const uint64_t *samples, size_t n, double seconds)
+{
+	json_int_t counts[SHM_BUCKETS] = { 0 }, sum = 0, min = INT64_MAX, max = 0;
+	json_t *buckets = json_array();
+
+	for (size_t i = 0; i < n; i++) {
+		json_int_t sample = (json_int_t)samples[i];
+
+		counts[shm_bucket(samples[i])]++;
+		sum += sample;
+		min = sample < min ? sample : min;
+		max = sample > max ? sample : max;
+	}
+	for (uint32_t i = 0; i < SHM_BUCKETS; i++)
+		if (counts[i])
+			(void)json_array_append_new(
+				buckets, json_pack("[III]", (json_int_t)shm_bucket_low(i),
+						   (json_int_t)shm_bucket_high(i), counts[i]));
+	return json_pack("[{s:s, s:s, s:{s:{s:f, s:I, s:I, s:I, s:I, s:o}}}]", "name", "s", "kind",
+			 "sampler", "over", "total", "seconds", seconds, "count", (json_int_t)n,
+			 "sum", sum, "min", min, "max", max, "buckets", buckets);
+}
+
+static void expect_figures(const json_t *interval, const uint64_t *samples, size_t n)
+{
+	static const char *const names[] = { "min", "p50", "p90", "p99", "max" };
+	static const size_t percents[] = { 0, 50, 90, 99, 100 };
+	uint64_t sorted[MOST_SAMPLES], sum = 0;
+
+	for (size_t i = 0; i < n; i++)
+		sum += sorted[i] = samples[i];
+	qsort(sorted, n, sizeof(*sorted), compare);
+	ck_assert(row_exact(json_object_get(interval, "sum")) == sum);
+	ck_assert_double_eq(row_number(interval, "rate"), (double)n / 2);
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++) {
+		size_t rank = (n * percents[i] + 99) / 100;
+		double expected = n ? (double)sorted[rank ? rank - 1 : 0] : 0;
+
+		if (n == 0)
+			ck_assert(json_is_null(json_object_get(interval, names[i])));
+		else
+			ck_assert(fabs(row_number(interval, names[i]) - expected) <=
+				  expected / 100);
+	}
+}
+
+START_TEST(an_interval_has_the_figures_of_just_its_samples)
+{
+	uint64_t samples[ROUNDS * MOST_SAMPLES], seed = 7;
+	json_t *earlier = NULL;
+	size_t n = 0;
+
+	for (int round = 1; round <= ROUNDS; round++) {
+		size_t added = round % 7 ? 1 + (size_t)unit_random_below(&seed, MOST_SAMPLES) : 0;
+		json_t *rows, *totals;
+
+		for (size_t i = 0; i < added; i++)
+			samples[n++] = unit_random(&seed) >> (16 + unit_random_below(&seed, 48));
+		rows = totals_of(samples, n, 2.0 * round);
+		totals = interval_add(rows, earlier, 2.01);
+		expect_figures(row_over(json_array_get(rows, 0), INTERVAL), samples + n - added,
+			       added);
+		ck_assert_ptr_null(
+			json_object_get(row_over(json_array_get(rows, 0), "total"), "buckets"));
+		json_decref(earlier);
+		json_decref(rows);
+		earlier = totals;
+	}
+	json_decref(earlier);
+}
+END_TEST
+
+/* A figure of the interval of 1 s between two totals. */
+static double between(const char *kind, const char *before, const char *after, const char *field)
+{
+	json_t *rows[2], *totals[2];
+	double value;
+
+	for (int i = 0; i < 2; i++) {
+		rows[i] = json_pack("[{s:s, s:{s:o}}]", "kind", kind, "over", "total",
+				    literal(i ? after : before));
+		totals[i] = interval_add(rows[i], i ? totals[0] : NULL, 1);
+	}
+	value = row_number(row_over(json_array_get(rows[1], 0), INTERVAL), field);
+	for (int i = 0; i < 2; i++) {
+		json_decref(rows[i]);
+		json_decref(totals[i]);
+	}
+	return value;
+}
+
+START_TEST(a_reset_gives_no_negative_rate)
+{
+	ck_assert_double_eq(
+		between("counter", "{'seconds':50,'sum':900}", "{'seconds':0.5,'sum':4}", "rate"),
+		4);
+}
+END_TEST
+
+START_TEST(a_process_that_ends_gives_no_spike)
+{
+	ck_assert_double_eq(between("counter", "{'seconds':50,'sum':900}",
+				    "{'seconds':50.001,'sum':910}", "rate"),
+			    10);
+}
+END_TEST
+
+START_TEST(a_ratio_is_of_the_gains)
+{
+	static const char before[] = "{'seconds':5,'numerator':90,'denominator':100}";
+
+	ck_assert_double_eq(
+		between("ratio", before, "{'seconds':6,'numerator':91,'denominator':104}", "value"),
+		0.25);
+	ck_assert_double_nan(between("ratio", before, before, "value"));
+}
+END_TEST
+
+void unit_add(TCase *tests)
+{
+	tcase_add_test(tests, an_interval_has_the_figures_of_just_its_samples);
+	tcase_add_test(tests, a_reset_gives_no_negative_rate);
+	tcase_add_test(tests, a_process_that_ends_gives_no_spike);
+	tcase_add_test(tests, a_ratio_is_of_the_gains);
+}

@@ -1,0 +1,116 @@
+"""statctl watch."""
+
+import json
+import re
+import signal
+from typing import Any, Callable
+
+from ctl_support import Terminal, records, start_server, statctl
+from support import Daemon, Puppet, Sandbox, wait_until
+from support.sandbox import Process
+
+Rows = dict[str, Any]
+
+
+def watch(sandbox: Sandbox, *args: str) -> Process:
+    return sandbox.spawn([statctl(), "watch", "--interval", "30ms", *args])
+
+
+def read_until(process: Process, condition: Callable[[Rows], bool]) -> list[Rows]:
+    seen: list[Rows] = []
+    while not (seen and condition(seen[-1])):
+        seen.append({row["name"]: row for row in json.loads(process.readline())["rows"]})
+    return seen
+
+
+def total(rows: Rows) -> int:
+    return int(rows["c"]["over"]["total"]["sum"])
+
+
+def test_a_line_for_each_interval(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    puppet.add(puppet.counter("c"), 5)
+    puppet.set(puppet.gauge("g", "bytes"), 2048)
+    heading, *lines = watch(sandbox, "--count", "3").wait().out.splitlines()
+    assert heading.split() == ["TIME", "c:rate", "g:value"] and len(lines) == 3
+    assert all(re.fullmatch(r"\d\d:\d\d:\d\d\.\d +0/s +2 KiB", line) for line in lines)
+    rows = records(watch(sandbox, "--count", "2", "--csv").wait().out)
+    assert [(row["c:rate"], row["g:value"]) for row in rows] == [("0", "2048")] * 2
+    over = watch(sandbox, "-c", "2", "--csv", "--long", "--fields", "sum", "--over", "total", "c")
+    assert [(row["name"], row["sum"]) for row in records(over.wait().out)] == [("c", "5")] * 2
+
+
+def test_each_write_is_in_one_interval(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    counter = puppet.counter("c")
+    puppet.add(counter, 1000)
+    process = watch(sandbox, "--json")
+    seen = read_until(process, bool)
+    writer = puppet.thread("writer")
+    writer.spin("add", counter, 1, gap_ns=100_000)
+    for _ in range(3):
+        seen += read_until(process, lambda rows: total(rows) > total(seen[-1]))
+    writes = writer.halt()
+    seen += read_until(process, lambda rows: total(rows) == 1000 + writes)
+    assert sum(rows["c"]["over"]["interval"]["sum"] for rows in seen) == writes
+    process.signal(signal.SIGINT)
+    assert process.wait().status == 0
+
+
+def test_a_client_that_restarts(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    puppet.add(puppet.counter("c"), 5)
+    puppet.set(puppet.gauge("g"), 100)
+    process = watch(sandbox, "--json")
+    seen = read_until(process, bool)
+    puppet.kill()
+    successor = Puppet.start(sandbox)
+    successor.set(successor.gauge("g"), 1)
+    successor.add(successor.counter("c"), 2)
+    seen += read_until(process, lambda rows: total(rows) == 7)
+    assert seen[-1]["g"]["value"] == 1
+    assert list(map(total, seen)) == sorted(map(total, seen))
+    assert sum(rows["c"]["over"]["interval"]["sum"] for rows in seen) == 2
+
+
+def test_a_daemon_that_restarts(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    counter = puppet.counter("c")
+    puppet.add(counter, 5)
+    process = watch(sandbox, "--json")
+    read_until(process, bool)
+    daemon.kill()
+    wait_until(lambda: "trying to reconnect" in process.log(), "watch to say so")
+    puppet.add(counter, 1000)
+    daemon.start()
+    after = read_until(process, lambda rows: total(rows) == 1005)[-1]
+    assert after["c"]["over"]["interval"]["rate"] == 0
+    assert "the daemon is back" in process.log()
+    daemon.kill()
+    wait_until(lambda: process.log().count("trying to reconnect") == 2, "watch to say so again")
+    process.signal(signal.SIGTERM)
+    assert process.wait().status == 1
+
+
+def test_new_series_get_new_headings(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    process = watch(sandbox)
+    wait_until(lambda: "no series yet" in process.log(), "the notice")
+    puppet.counter("a")
+    assert process.readline().split() == ["TIME", "a:rate"]
+    puppet.counter("b")
+    heading = wait_until(lambda: "TIME" in (line := process.readline()) and line, "headings")
+    assert str(heading).split() == ["TIME", "a:rate", "b:rate"]
+
+
+def test_many_series_get_a_line_each_on_a_terminal(sandbox: Sandbox, daemon: Daemon) -> None:
+    start_server(sandbox, daemon)
+    shown = Terminal(sandbox, "watch", "gc", "-i", "30ms", "-c", "1", NO_COLOR="1").finish()
+    assert [line.split()[0] for line in shown.splitlines()[2:]] == [
+        "gc.heap",
+        "gc.pause",
+        "gc.pause.mark",
+    ]
+
+
+def test_it_ends_quietly_when_its_reader_does(sandbox: Sandbox, daemon: Daemon) -> None:
+    process = sandbox.spawn([statctl(), "watch", "--interval", "1h"])
+    assert process.popen.stdout
+    process.popen.stdout.close()
+    wait_until(lambda: not process.alive(), "watch to end")
+    assert (process.popen.returncode, process.log()) == (0, "")
