@@ -102,6 +102,7 @@ int main(int argc, char **argv)
 	int status;
 
 	occupy_closed_streams();
+	(void)setvbuf(stderr, NULL, _IOLBF, 0); /* A report goes there too. */
 	(void)setlocale(LC_CTYPE, "");
 	json_set_alloc_funcs(must_malloc, free);
 	status = arguments_parse(commands, argc, argv, &invocation);

@@ -57,6 +57,7 @@ void progress_show(struct progress *progress, double fraction, const char *forma
 	/* A line that wrapped could not be drawn over. */
 	(void)fprintf(stderr, "\r%.*s" ERASE_TO_END, (int)text_fit(safe, text_columns(stderr) - 1),
 		      safe);
+	(void)fflush(stderr);
 	progress->drawn = true;
 	free(safe);
 	free(line);
@@ -65,7 +66,9 @@ void progress_show(struct progress *progress, double fraction, const char *forma
 
 void progress_clear(struct progress *progress)
 {
-	if (progress->drawn)
-		(void)fputs("\r" ERASE_TO_END, stderr);
+	if (!progress->drawn)
+		return;
+	(void)fputs("\r" ERASE_TO_END, stderr);
+	(void)fflush(stderr);
 	progress->drawn = false;
 }

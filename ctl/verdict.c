@@ -175,7 +175,8 @@ static char *describe_worst(const struct condition *condition, const struct surv
 {
 	const struct reading *worst = &survey->worst;
 	char *series = row_series(worst->row), *owner = row_owner(worst->row), value[UNITS_SIZE];
-	bool names_series = *series && strcmp(series, condition->name) != 0;
+	bool names_series =
+		condition->subject == SUBJECT_SERIES && strcmp(series, condition->name) != 0;
 	char *text =
 		text_format("%s is %s", condition->figure, format_value(value, condition, worst));
 

@@ -14,7 +14,7 @@ def test_status_names_apps_drops_and_problems(sandbox: Sandbox, daemon: Daemon) 
     puppet = Puppet.start(sandbox, "db")
     puppet.sample(puppet.sampler("s"), 2**63, times=1200)
     (sandbox.dir / "clients" / "junk").write_text("not a segment")
-    wait_until(lambda: daemon.status()["problems"], "the daemon to see the file")
+    wait_until(lambda: bool(daemon.status()["problems"]), "the daemon to see the file")
     out = sandbox.statctl("status", "--limits").out
     assert f"pid {daemon.pid}" in out and line_with(out, "clients") == "clients 1"
     assert line_with(out, "db").endswith("1,200 value_out_of_range")
