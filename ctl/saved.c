@@ -1,6 +1,7 @@
 #include "ctl/saved.h"
 
 #include "ctl/command.h"
+#include "ctl/field.h"
 #include "ctl/row.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ struct search {
 	size_t found_line, second_line;
 	json_error_t fault; /* Of the JSON that went furthest before it failed. */
 	size_t fault_line;
+	bool damaged; /* That JSON was ours. Its parts must not pass for the whole. */
 };
 
 static int read_file(const char *path, struct bytes *bytes)
@@ -90,7 +92,8 @@ static size_t try_json(struct search *search, const char *text, size_t size, siz
 	json_error_t error;
 	json_t *value = json_loadb(text, size, JSON_DISABLE_EOF_CHECK, &error);
 
-	if (!value && error.position > search->fault.position) {
+	search->damaged = !value && memmem(text, (size_t)error.position, "\"rows\"", 6);
+	if (search->damaged || (!value && error.position > search->fault.position)) {
 		search->fault = error;
 		search->fault_line = line + (size_t)error.line - 1;
 	}
@@ -111,11 +114,34 @@ static void search_text(struct search *search, const char *text, size_t size)
 {
 	size_t line = 1, tried = 0;
 
-	for (size_t at = 0; at < size && !search->second_line; at++) {
+	for (size_t at = 0; at < size && !search->second_line && !search->damaged; at++) {
 		if (text[at] == '{' && at >= tried)
 			tried = at + try_json(search, text + at, size - at, line);
 		line += text[at] == '\n';
 	}
+}
+
+static bool has_figure_as_text(const json_t *object)
+{
+	for (const struct field *field = fields; field->name; field++)
+		if (json_is_string(json_object_get(object, field->name)))
+			return true;
+	return false;
+}
+
+static const char *row_fault(const json_t *row)
+{
+	json_t *horizons = json_object_get(row, "over"), *over;
+	bool quoted = has_figure_as_text(row);
+	const char *horizon;
+
+	if (!json_is_object(horizons))
+		return "has no figures; save those of run, get, states or mmu";
+	if (json_object_get(row, "kind") && !*row_text(row, "name"))
+		return "has no name";
+	json_object_foreach(horizons, horizon, over)
+		quoted |= has_figure_as_text(over);
+	return quoted ? "has a number in quotes" : NULL;
 }
 
 static int take_rows(const char *path, const json_t *reply, json_t *rows)
@@ -128,10 +154,10 @@ static int take_rows(const char *path, const json_t *reply, json_t *rows)
 		return fail("%s holds an error, not figures: %s", path,
 			    row_text(refusal, "message"));
 	json_array_foreach(json_object_get(reply, "rows"), i, row) {
-		if (!json_is_object(json_object_get(row, "over")))
-			return fail(
-				"%s: row %zu has no figures; save those of run, get, states or mmu",
-				path, i + 1);
+		const char *fault = row_fault(row);
+
+		if (fault)
+			return fail("%s: row %zu %s", path, i + 1, fault);
 		(void)json_array_append(rows, row);
 	}
 	return 0;
@@ -143,7 +169,7 @@ static int explain_search(const char *path, const struct search *search, size_t 
 		return fail(
 			"%s has one result on line %zu and another on line %zu: keep one of them",
 			path, search->found_line, search->second_line);
-	if (search->fault_line && !search->found)
+	if (search->damaged || (search->fault_line && !search->found))
 		return fail("%s:%zu: not valid JSON: %s", path, search->fault_line,
 			    search->fault.text);
 	if (!search->found)

@@ -96,6 +96,8 @@ def test_diff_names_a_bad_file(sandbox: Sandbox) -> None:
         "[1, 2]": "bad is not the JSON of statctl",
         "\n\n" + reply[:-9]: "bad:3: not valid JSON",
         f'{{"get":{reply},"states":{{"ok"': "bad:2: not valid JSON",
+        f'{{"get":{reply.replace("1", "NaN")},"mmu":{reply}}}': "bad:1: not valid JSON",
+        reply.replace("1", '"1"'): "row 1 has a number in quotes",
         reply + reply: "one result on line 1 and another on line 2",
         '{"ok":false,"error":{"message":"no"}}': "holds an error, not figures: no",
         '{"ok":true,"rows":[{"name":"c"}]}': "row 1 has no figures",
