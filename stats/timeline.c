@@ -4,7 +4,6 @@
 
 /* Ticks share a step as long as it stays this short. A longer step is a single tick's. */
 #define STEP_MAX_NS (TIMELINE_STEP_NS + TIMELINE_STEP_NS / 20)
-#define N_BLIND (sizeof(struct blind_spans) / sizeof(struct span))
 
 /* Horizons slide by the time that has really passed. */
 static uint64_t age_of(const struct mark *mark)
@@ -102,19 +101,14 @@ uint64_t timeline_cut(struct timeline *timeline)
 	return timeline->now;
 }
 
-bool timeline_pin(struct timeline *timeline, uint64_t *ret)
+uint64_t timeline_pin(struct timeline *timeline)
 {
-	if (timeline->n_pins == TIMELINE_PINS)
-		return false;
-	timeline->n_pins++;
 	append(timeline, KEEP_PINNED);
-	*ret = timeline->now;
-	return true;
+	return timeline->now;
 }
 
 void timeline_unpin(struct timeline *timeline, uint64_t time)
 {
-	timeline->n_pins--;
 	for (size_t i = 0; i < timeline->n_marks; i++)
 		if (timeline->marks[i].time == time && timeline->marks[i].keeps == KEEP_PINNED) {
 			timeline->marks[i].keeps = 0;
@@ -169,7 +163,7 @@ void blind_add(struct blind_spans *blind, struct span span)
 	struct span *newest = &blind->spans[0];
 
 	if (span.from > newest->to)
-		memmove(newest + 1, newest, (N_BLIND - 1) * sizeof(*newest));
+		memmove(newest + 1, newest, (BLIND_SPANS - 1) * sizeof(*newest));
 	else if (newest->from < span.from)
 		span.from = newest->from;
 	*newest = span;
@@ -177,7 +171,7 @@ void blind_add(struct blind_spans *blind, struct span span)
 
 bool blind_hides(const struct blind_spans *blind, uint64_t time)
 {
-	for (size_t i = 0; i < N_BLIND && time < blind->spans[i].to; i++)
+	for (size_t i = 0; i < BLIND_SPANS && time < blind->spans[i].to; i++)
 		if (time > blind->spans[i].from)
 			return true;
 	return false;

@@ -22,6 +22,7 @@
 
 #define TIMELINE_STEP_NS (100 * NS_PER_MS) /* The finest. */
 #define TIMELINE_TREND_NS (2 * NS_PER_S)
+#define BLIND_SPANS 4
 #define TIMELINE_PINS 512
 #define TIMELINE_MARKS (128 + TIMELINE_PINS)
 
@@ -39,7 +40,7 @@ struct span {
 
 /* Spans within which a mark is of no use to some reader, since one batch covers all of each. */
 struct blind_spans {
-	struct span spans[4];
+	struct span spans[BLIND_SPANS];
 };
 
 /* All zero is a timeline before its first tick. */
@@ -50,7 +51,6 @@ struct timeline {
 	uint64_t cut;	 /* What is added now must be kept apart from all up to this time. */
 	uint64_t dark;	 /* How long the clock has stood still, with the machine off. */
 	uint64_t missed; /* How much time has passed between ticks that came far too late. */
-	size_t n_pins;
 	size_t n_marks;
 	struct mark marks[TIMELINE_MARKS]; /* Oldest first. */
 };
@@ -62,8 +62,8 @@ void timeline_skip(struct timeline *timeline, uint64_t ns);
 
 /* Keeps what comes next apart from what came so far, and returns the time between the two. */
 uint64_t timeline_cut(struct timeline *timeline);
-/* Cuts, and has every window keep that edge until it is unpinned. False if there is no room. */
-bool timeline_pin(struct timeline *timeline, uint64_t *ret);
+/* The same, and every window keeps that edge until it is unpinned. TIMELINE_PINS at most. */
+uint64_t timeline_pin(struct timeline *timeline);
 void timeline_unpin(struct timeline *timeline, uint64_t time);
 
 /* The mark at which a horizon begins, for a reader that has nothing from before `birth`. */

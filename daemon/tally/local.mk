@@ -1,1 +1,42 @@
-daemon_libdaemon_a_SOURCES += daemon/tally/owner.h daemon/tally/tally.h
+# The daemon's model, and the ops that read it.
+daemon_libdaemon_a_SOURCES += \
+	daemon/tally/app.c \
+	daemon/tally/app.h \
+	daemon/tally/apply.c \
+	daemon/tally/binding.c \
+	daemon/tally/cell.c \
+	daemon/tally/cell.h \
+	daemon/tally/client.c \
+	daemon/tally/client.h \
+	daemon/tally/expiry.c \
+	daemon/tally/expiry.h \
+	daemon/tally/figure.c \
+	daemon/tally/figure.h \
+	daemon/tally/figure_track.c \
+	daemon/tally/group.c \
+	daemon/tally/group.h \
+	daemon/tally/load.c \
+	daemon/tally/model.h \
+	daemon/tally/op_get.c \
+	daemon/tally/op_list.c \
+	daemon/tally/op_states.c \
+	daemon/tally/owner.c \
+	daemon/tally/owner.h \
+	daemon/tally/process.c \
+	daemon/tally/process.h \
+	daemon/tally/save.c \
+	daemon/tally/saved.c \
+	daemon/tally/saved.h \
+	daemon/tally/select.c \
+	daemon/tally/select.h \
+	daemon/tally/series.c \
+	daemon/tally/series.h \
+	daemon/tally/slots.c \
+	daemon/tally/slots.h \
+	daemon/tally/tally.c \
+	daemon/tally/tally.h \
+	daemon/tally/thread.c \
+	daemon/tally/user.c \
+	daemon/tally/user.h \
+	daemon/tally/view.c \
+	daemon/tally/view.h

@@ -96,5 +96,5 @@ void tally_save(const struct tally *tally, struct encoder *out);
  * errno: -EBADMSG, or -EPROTONOSUPPORT for a later version. */
 int tally_load(struct tally *tally, struct decoder *in);
 /* What was loaded is from another boot: ends every client, and lets the clock start anew. Call it
- * before the first tick. The time up to that tick counts in no figure. */
+ * before the first tick. The time that the machine was off counts in no figure. */
 void tally_rebooted(struct tally *tally);

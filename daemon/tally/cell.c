@@ -1,0 +1,283 @@
+#include "daemon/tally/cell.h"
+
+#include "daemon/tally/app.h"
+#include "daemon/tally/saved.h"
+#include "stats/count.h"
+#include "stats/samples.h"
+#include "stats/stays.h"
+#include "stats/track.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* About how many steps a full window has room for. */
+#define STEPS_OF_APP 90
+#define STEPS_BELOW_APP 45
+
+const struct step_type *cell_step_type(enum shm_kind kind)
+{
+	static const struct step_type *const types[SHM_KINDS] = {
+		[SHM_COUNTER] = &count_type, [SHM_LEVEL] = &track_type,
+		[SHM_GAUGE] = &track_type,   [SHM_SAMPLER] = &samples_type,
+		[SHM_PHASE] = &samples_type, [SHM_STATE] = &stays_type,
+	};
+
+	return types[kind];
+}
+
+/* A window is paid for in full before it grows, so that it is never refused a step. */
+static size_t price_of(const struct cell *cell)
+{
+	const struct step_type *type = cell_step_type(cell->kind);
+	size_t steps = 0;
+
+	if (cell->owner->tier == TIER_APP)
+		steps = STEPS_OF_APP;
+	else if (cell->owner->tier == TIER_THREAD || cell->window.steps)
+		steps = STEPS_BELOW_APP;
+	return sizeof(*cell) + (type ? steps * type->size : 0);
+}
+
+static void reprice(struct cell *cell, size_t old_price)
+{
+	cell->series->app->user->bytes += price_of(cell) - old_price;
+}
+
+static uint64_t hash_of(const struct tally *tally, const struct owner *owner,
+			const struct series *series)
+{
+	return table_hash_number(&tally->cells, (uintptr_t)owner, (uintptr_t)series);
+}
+
+struct cell *cell_find(const struct tally *tally, const struct owner *owner,
+		       const struct series *series)
+{
+	struct table_link *link;
+
+	if (owner->tier == TIER_APP)
+		return LIST_FIRST(&series->cells[TIER_APP]);
+	for (link = table_first(&tally->cells, hash_of(tally, owner, series)); link;
+	     link = table_next(link)) {
+		struct cell *cell = CONTAINER_OF(link, struct cell, link);
+
+		if (cell->owner == owner && cell->series == series)
+			return cell;
+	}
+	return NULL;
+}
+
+struct cell *cell_new(struct tally *tally, struct owner *owner, struct series *series)
+{
+	struct cell *cell = calloc(1, sizeof(*cell));
+
+	if (!cell)
+		return NULL;
+	cell->kind = (uint8_t)series->key.kind;
+	cell->owner = owner;
+	cell->series = series;
+	cell->birth = (struct birth){ UINT64_MAX, UINT64_MAX };
+	if (owner->tier != TIER_APP)
+		table_insert(&tally->cells, &cell->link, hash_of(tally, owner, series));
+	LIST_INSERT_HEAD(&owner->cells, cell, of_owner);
+	LIST_INSERT_HEAD(&series->cells[owner->tier], cell, of_series);
+	reprice(cell, 0);
+	return cell;
+}
+
+/* Finds or makes a cell that has been there since `birth` at the latest. */
+static struct cell *cell_get(struct tally *tally, struct owner *owner, struct series *series,
+			     struct birth birth)
+{
+	struct cell *cell = cell_find(tally, owner, series);
+
+	if (!cell)
+		cell = cell_new(tally, owner, series);
+	if (cell && birth.start < cell->birth.start)
+		cell->birth.start = birth.start;
+	if (cell && birth.seen < cell->birth.seen)
+		cell->birth.seen = birth.seen;
+	return cell;
+}
+
+struct cell *cell_of_process(struct tally *tally, struct process *process, struct series *series,
+			     struct birth birth)
+{
+	if (!cell_get(tally, process->owner.in[TIER_APP], series, birth))
+		return NULL;
+	return cell_get(tally, &process->owner, series, birth);
+}
+
+/* An owner's figure runs from when both it and the series were there, not from its first write. */
+static struct cell *cell_in_process(struct tally *tally, struct owner *owner,
+				    const struct cell *member)
+{
+	struct birth birth = member->birth;
+
+	if (owner->birth.start > birth.start)
+		birth.start = owner->birth.start;
+	if (owner->birth.seen > birth.seen)
+		birth.seen = owner->birth.seen;
+	return cell_get(tally, owner, member->series, birth);
+}
+
+struct cell *cell_of_thread(struct tally *tally, struct thread *thread, struct cell *member)
+{
+	struct cell *cell = cell_find(tally, &thread->owner, member->series);
+	struct cell *above[ABOVE_THREAD];
+
+	if (cell)
+		return cell;
+	above[TIER_TYPE - 1] = cell_in_process(tally, thread->owner.in[TIER_TYPE], member);
+	above[TIER_GROUP - 1] = cell_in_process(tally, thread->owner.in[TIER_GROUP], member);
+	above[TIER_PROCESS - 1] = member;
+	above[TIER_APP - 1] = LIST_FIRST(&member->series->cells[TIER_APP]);
+	for (size_t i = 0; i < ABOVE_THREAD; i++)
+		if (!above[i] || cell_detach(tally, above[i]) < 0)
+			return NULL;
+	cell = cell_in_process(tally, &thread->owner, member);
+	for (size_t i = 0; cell && i < ABOVE_THREAD; i++) {
+		cell->above[i] = above[i];
+		if (above[i]->window.steps)
+			cell->feeds |= (uint8_t)(1u << i);
+		else
+			above[i]->source = cell;
+	}
+	return cell;
+}
+
+static bool serves(const struct cell *cell, enum tier tier)
+{
+	if (cell->owner->tier != TIER_THREAD)
+		return cell->owner->tier == tier;
+	return !(cell->feeds & 1u << (tier - 1));
+}
+
+bool cell_has_histograms(const struct cell *cell)
+{
+	return serves(cell, TIER_PROCESS) || serves(cell, TIER_APP);
+}
+
+struct window_rules cell_rules(const struct tally *tally, const struct cell *cell)
+{
+	return (struct window_rules){
+		.type = cell_step_type(cell->kind),
+		.timeline = &tally->timeline,
+		.keeps = tier_keeps(serves(cell, TIER_APP) ? TIER_APP : TIER_THREAD) | KEEP_PINNED |
+			 (cell->kind == SHM_COUNTER ? KEEP_TREND : 0),
+		.edge = cell->series->reset,
+		.heap = &cell->series->app->user->bytes,
+	};
+}
+
+void *cell_open(struct tally *tally, struct cell *cell)
+{
+	size_t size = cell_step_type(cell->kind)->size, price;
+	void *step = window_try_open(&cell->window, size, tally->timeline.cut);
+	struct window_rules rules;
+
+	if (step)
+		return step;
+	price = price_of(cell);
+	rules = cell_rules(tally, cell);
+	step = window_open(&cell->window, &rules);
+	reprice(cell, price);
+	return step;
+}
+
+void cell_load_window(struct tally *tally, struct cell *cell, struct decoder *in)
+{
+	struct window_rules rules = cell_rules(tally, cell);
+	size_t price = price_of(cell);
+
+	load_window(in, &cell->window, &rules);
+	reprice(cell, price);
+}
+
+int cell_add_level(struct tally *tally, struct cell *cell, struct wide amount)
+{
+	struct track_step *step = cell_open(tally, cell);
+
+	cell->level = wide_add(cell->level, amount);
+	if (!step)
+		return -ENOMEM;
+	track_set(step, tally->timeline.now, number_of_wide(cell->level));
+	return 0;
+}
+
+static void shed_histograms(struct cell *cell)
+{
+	if (cell_step_type(cell->kind) == &samples_type && !cell_has_histograms(cell))
+		samples_drop_histograms(&cell->window, &cell->series->app->user->bytes);
+}
+
+/* Leaves the cell with a window of its own, even an empty one. */
+static int absorb(struct tally *tally, struct cell *cell, const struct window *window)
+{
+	struct window_rules rules = cell_rules(tally, cell);
+	size_t price = price_of(cell);
+	int r = cell->window.steps ? 0 : window_reserve(&cell->window, rules.type->size, 1);
+
+	if (r == 0)
+		r = window_absorb(&cell->window, window, &rules);
+	reprice(cell, price);
+	shed_histograms(cell);
+	return r;
+}
+
+int cell_detach(struct tally *tally, struct cell *cell)
+{
+	struct cell *source = cell->source;
+
+	if (!source)
+		return 0;
+	if (absorb(tally, cell, &source->window) < 0)
+		return -ENOMEM;
+	cell->level = source->level;
+	cell->source = NULL;
+	source->feeds |= (uint8_t)(1u << (cell->owner->tier - 1));
+	shed_histograms(source);
+	return 0;
+}
+
+void cell_bequeath(struct tally *tally, struct cell *cell, enum tier lowest)
+{
+	for (enum tier tier = lowest; tier < TIERS; tier++) {
+		struct cell *above = cell->above[tier - 1];
+
+		if (above->source == cell && cell_detach(tally, above) < 0) {
+			above->source = NULL;
+			app_drop(tally, cell->series->app, DROP_WRITES, 1);
+		}
+	}
+}
+
+void cell_pass_to_kin(struct tally *tally, const struct cell *cell)
+{
+	const struct window *window = &cell_data(cell)->window;
+	struct cell *heir;
+
+	/* A level counts live processes only. */
+	if (cell->kind == SHM_LEVEL || window->n == 0)
+		return;
+	heir = cell_get(tally, cell->owner->kin, cell->series, cell->birth);
+	if (!heir || absorb(tally, heir, window) < 0)
+		app_drop(tally, cell->series->app, DROP_WRITES, 1);
+}
+
+void cell_free(struct tally *tally, struct cell *cell)
+{
+	struct window_rules rules = cell_rules(tally, cell);
+	struct thread *thread = (struct thread *)cell->owner;
+
+	if (cell->owner->tier == TIER_THREAD && thread->stay == cell)
+		thread->stay = NULL;
+	*rules.heap -= price_of(cell);
+	if (rules.type)
+		window_done(&cell->window, &rules);
+	if (cell->owner->tier != TIER_APP)
+		table_remove(&tally->cells, &cell->link);
+	LIST_REMOVE(cell, of_owner);
+	LIST_REMOVE(cell, of_series);
+	tally->cells_freed++;
+	free(cell);
+}

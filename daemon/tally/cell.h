@@ -1,0 +1,60 @@
+/* daemon/tally/cell.h: the figures of one series in one owner. */
+#pragma once
+
+#include "daemon/tally/model.h"
+
+/* NULL for a kind that has no figures of its own. */
+const struct step_type *cell_step_type(enum shm_kind kind);
+
+/* The marks that the windows of a tier keep, for any kind. */
+static inline uint32_t tier_keeps(enum tier tier)
+{
+	return tier == TIER_APP ? KEEP_SLIDING : HORIZONS_BELOW_APP & KEEP_SLIDING;
+}
+
+/* The cell that holds this one's window and level. */
+static inline const struct cell *cell_data(const struct cell *cell)
+{
+	return cell->owner->tier != TIER_THREAD && cell->source ? cell->source : cell;
+}
+
+/* The cells that a write to a thread's cell goes to, that one first. Returns how many. */
+static inline size_t cell_targets(struct cell *cell, struct cell *ret[TIERS])
+{
+	size_t n = 0;
+
+	ret[n++] = cell;
+	for (unsigned feeds = cell->feeds; feeds; feeds &= feeds - 1)
+		ret[n++] = cell->above[__builtin_ctz(feeds)];
+	return n;
+}
+
+struct cell *cell_find(const struct tally *tally, const struct owner *owner,
+		       const struct series *series);
+/* Makes a cell that has no window and is tied to no other. NULL if there is no memory. */
+struct cell *cell_new(struct tally *tally, struct owner *owner, struct series *series);
+/* Finds it, or makes it and those above it. `member` is the process's cell of the series. */
+struct cell *cell_of_thread(struct tally *tally, struct thread *thread, struct cell *member);
+/* Finds or makes a process's cell, and the app's. */
+struct cell *cell_of_process(struct tally *tally, struct process *process, struct series *series,
+			     struct birth birth);
+
+/* Reads a saved window into a cell that has none. */
+void cell_load_window(struct tally *tally, struct cell *cell, struct decoder *in);
+
+/* Whether its window serves a process or an app, and so holds histograms. */
+bool cell_has_histograms(const struct cell *cell);
+struct window_rules cell_rules(const struct tally *tally, const struct cell *cell);
+/* The step for what is added now. NULL if there is no memory. */
+void *cell_open(struct tally *tally, struct cell *cell);
+/* Adds to a level in this one cell. Returns 0 or -ENOMEM. */
+int cell_add_level(struct tally *tally, struct cell *cell, struct wide amount);
+
+/* Gives a cell that borrows a window its own copy. Returns 0 or -ENOMEM. */
+int cell_detach(struct tally *tally, struct cell *cell);
+/* Leaves a thread's figures to the cells above it, from tier `lowest` on. */
+void cell_bequeath(struct tally *tally, struct cell *cell, enum tier lowest);
+/* Adds a team's figures to its kin. */
+void cell_pass_to_kin(struct tally *tally, const struct cell *cell);
+/* No other cell may point to it, unless that is to be freed too. */
+void cell_free(struct tally *tally, struct cell *cell);

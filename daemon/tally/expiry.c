@@ -1,0 +1,163 @@
+#include "daemon/tally/expiry.h"
+
+#include "daemon/tally/app.h"
+#include "daemon/tally/process.h"
+#include "daemon/tally/series.h"
+
+/* Keeps a tick short when thousands of rows are due together. */
+#define CELLS_PER_TICK 20000
+/* Even under pressure: another slot may still hold writes of a thread that has just ended. */
+#define ENDED_MIN_NS NS_PER_S
+
+static int compare(const void *since, const struct tree_node *node)
+{
+	return COMPARE(*(const uint64_t *)since, CONTAINER_OF(node, struct expiry, node)->since);
+}
+
+void expiry_cancel(struct tree *queue, struct expiry *expiry)
+{
+	if (expiry->queued)
+		tree_remove(queue, &expiry->node);
+	expiry->queued = false;
+}
+
+void expiry_set(struct tree *queue, struct expiry *expiry, uint64_t since)
+{
+	expiry_cancel(queue, expiry);
+	expiry->since = since;
+	expiry->queued = true;
+	tree_insert(queue, &expiry->node, &since, compare);
+}
+
+static struct expiry *oldest(const struct tree *queue)
+{
+	struct tree_node *node = tree_first(queue);
+
+	return node ? CONTAINER_OF(node, struct expiry, node) : NULL;
+}
+
+/* What ends during a `for` belongs in its reply. */
+static bool is_measured(const struct tally *tally, const struct user *user, uint64_t since)
+{
+	const struct pin *pin;
+
+	LIST_FOREACH(pin, &tally->pins, sibling)
+		if (pin->time < since && caller_sees(&pin->caller, user->uid))
+			return true;
+	return false;
+}
+
+static bool has_waited(const struct tally *tally, const struct expiry *expiry, uint64_t ns)
+{
+	return tally->timeline.now >= expiry->since && tally->timeline.now - expiry->since >= ns;
+}
+
+static bool is_due(const struct tally *tally, const struct user *user, const struct expiry *expiry,
+		   uint64_t retention)
+{
+	return has_waited(tally, expiry, retention) && !is_measured(tally, user, expiry->since);
+}
+
+/* Each of these returns the app that has lost something, or NULL if nothing was due. */
+
+static struct app *expire_owner(struct tally *tally, struct user *user)
+{
+	struct expiry *expiry = oldest(&user->ended);
+	struct owner *owner;
+	struct app *app;
+
+	if (!expiry)
+		return NULL;
+	owner = CONTAINER_OF(expiry, struct owner, expiry);
+	app = app_of(owner);
+	if (!is_due(tally, user, expiry, tally->config->retention.ended)) {
+		if (!user_is_tight(tally, user) || !has_waited(tally, expiry, ENDED_MIN_NS))
+			return NULL;
+		app_drop(tally, app, DROP_THREAD_ROWS, 1);
+	}
+	if (owner->tier == TIER_THREAD)
+		thread_free(tally, (struct thread *)owner);
+	else
+		process_free(tally, (struct process *)owner);
+	return app;
+}
+
+static struct app *expire_series(struct tally *tally, struct expiry *expiry)
+{
+	struct series *series = CONTAINER_OF(expiry, struct series, expiry);
+	struct app *app = series->app;
+
+	series_discard(tally, series);
+	return app;
+}
+
+static struct app *expire_orphan(struct tally *tally, struct user *user)
+{
+	struct expiry *expiry = oldest(&user->orphans);
+	struct tree_node *next;
+
+	/* Forgotten ones wait for the reply that lists them. */
+	if (expiry && expiry->since == EXPIRY_AT_ONCE) {
+		next = tree_seek(&user->orphans, &(uint64_t){ EXPIRY_AT_ONCE + 1 }, compare);
+		expiry = next ? CONTAINER_OF(next, struct expiry, node) : NULL;
+	}
+	if (!expiry || !is_due(tally, user, expiry, tally->config->retention.series))
+		return NULL;
+	return expire_series(tally, expiry);
+}
+
+static struct app *expire_any(struct tally *tally, struct user *user)
+{
+	struct app *app = expire_owner(tally, user);
+
+	return app ? app : expire_orphan(tally, user);
+}
+
+static struct app *expire_forgotten(struct tally *tally, struct user *user)
+{
+	struct expiry *expiry = oldest(&user->orphans);
+
+	return expiry && expiry->since == EXPIRY_AT_ONCE ? expire_series(tally, expiry) : NULL;
+}
+
+static void expire_users(struct tally *tally, struct app *(*expire)(struct tally *, struct user *),
+			 uint64_t cells)
+{
+	struct user *user, *next;
+
+	for (user = LIST_FIRST(&tally->all_users); user; user = next) {
+		uint64_t before = tally->cells_freed;
+		bool user_stays = true;
+		struct app *app;
+
+		next = LIST_NEXT(user, sibling);
+		while (user_stays && tally->cells_freed - before < cells &&
+		       (app = expire(tally, user))) {
+			user_stays = user->n_apps > 1 || user->ended.root || user->orphans.root;
+			app_tidy(tally, app);
+		}
+	}
+}
+
+void expiry_run(struct tally *tally)
+{
+	expire_users(tally, expire_any, CELLS_PER_TICK);
+}
+
+void expiry_purge(struct tally *tally)
+{
+	expire_users(tally, expire_forgotten, UINT64_MAX);
+}
+
+bool expiry_evict(struct tally *tally, struct user *user)
+{
+	struct expiry *expiry = oldest(&user->orphans);
+	struct app *app;
+
+	if (!expiry || !is_due(tally, user, expiry, tally->config->retention.ended))
+		return false;
+	app = expire_series(tally, expiry);
+	app_drop(tally, app, DROP_SERIES_EVICTED, 1);
+	app_tidy(tally, app);
+	return true;
+}

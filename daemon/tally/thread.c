@@ -1,0 +1,149 @@
+#include "daemon/mmu/mmu.h"
+#include "daemon/tally/app.h"
+#include "daemon/tally/cell.h"
+#include "daemon/tally/expiry.h"
+#include "daemon/tally/process.h"
+#include "stats/stays.h"
+
+#include <stdlib.h>
+
+/* With a full window of schedstat. */
+#define THREAD_BYTES (sizeof(struct thread) + 32 * sizeof(struct stays_step))
+
+static uint64_t hash_of(const struct tally *tally, uint64_t process, uint64_t id)
+{
+	return table_hash_number(&tally->threads, process, id);
+}
+
+struct thread *thread_find(const struct tally *tally, uint64_t process, uint64_t id)
+{
+	struct table_link *link = table_first(&tally->threads, hash_of(tally, process, id));
+
+	for (; link; link = table_next(link)) {
+		struct thread *thread = CONTAINER_OF(link, struct thread, owner.link);
+
+		if (thread->owner.id == id && thread->owner.in[TIER_PROCESS]->id == process)
+			return thread;
+	}
+	return NULL;
+}
+
+struct thread *thread_new(struct tally *tally, struct owner *type, struct owner *group, uint64_t id,
+			  struct birth birth, uint64_t end)
+{
+	struct owner *process = type->in[TIER_PROCESS];
+	struct thread *thread = calloc(1, sizeof(*thread));
+
+	if (!thread)
+		return NULL;
+	owner_init(&thread->owner, process, TIER_THREAD, id, birth);
+	thread->owner.in[TIER_TYPE] = type;
+	thread->owner.in[TIER_GROUP] = group;
+	thread->owner.end = end;
+	table_insert(&tally->threads, &thread->owner.link, hash_of(tally, process->id, id));
+	app_of(process)->user->bytes += THREAD_BYTES;
+	return thread;
+}
+
+static void add_stay(struct tally *tally, struct cell *cell, struct wide ns, int64_t threads)
+{
+	struct cell *targets[TIERS];
+
+	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++) {
+		struct stays_step *step = cell_open(tally, targets[i]);
+
+		if (step)
+			stays_join(step, &(struct stays_step){ .ns = ns, .threads = threads });
+		else
+			app_drop(tally, cell->series->app, DROP_WRITES, 1);
+	}
+}
+
+void thread_enter(struct tally *tally, struct thread *thread, struct cell *cell, uint64_t since)
+{
+	if (thread->stay)
+		add_stay(tally, thread->stay, wide_of_unsigned(thread->since), -1);
+	if (cell)
+		add_stay(tally, cell, wide_sub(wide_of(0), wide_of_unsigned(since)), 1);
+	thread->stay = cell;
+	thread->since = since;
+}
+
+void thread_end(struct tally *tally, struct thread *thread, uint64_t end, bool stay_reported)
+{
+	struct owner *owner = &thread->owner;
+
+	if (end < thread->since)
+		end = thread->since;
+	if (thread->stay && !stay_reported)
+		add_stay(tally, thread->stay, wide_of_unsigned(end - thread->since), 0);
+	thread_enter(tally, thread, NULL, end);
+	owner->end = end;
+	expiry_set(&app_of(owner)->user->ended, &owner->expiry, tally->timeline.now);
+	mmu_thread_end(tally->mmu, owner->in[TIER_PROCESS]->id, owner->id, tally_mono(tally, end));
+}
+
+struct window_rules thread_kernel_rules(const struct tally *tally, const struct thread *thread)
+{
+	return (struct window_rules){
+		.type = &stays_type,
+		.timeline = &tally->timeline,
+		.keeps = tier_keeps(TIER_THREAD) | KEEP_PINNED,
+		.edge = app_of(&thread->owner)->states_reset,
+	};
+}
+
+static uint64_t gain(uint64_t reading, uint64_t last, uint64_t most)
+{
+	uint64_t gained = reading > last ? reading - last : 0;
+
+	return gained < most ? gained : most;
+}
+
+void thread_schedstat(struct tally *tally, struct thread *thread, uint64_t cpu_ns, uint64_t wait_ns)
+{
+	struct window_rules rules = thread_kernel_rules(tally, thread);
+	uint64_t until = thread->owner.end ? thread->owner.end : tally->timeline.now;
+	/* The first reading also holds what the thread did before its first call. */
+	uint64_t most =
+		thread->kernel.n ? UINT64_MAX : gain(until, thread->owner.birth.start, UINT64_MAX);
+	uint64_t cpu = gain(cpu_ns, thread->cpu_ns, most);
+	uint64_t wait = gain(wait_ns, thread->wait_ns, most - cpu);
+	struct stays_step *step;
+
+	if (thread->kernel.n > 0 && cpu == 0 && wait == 0)
+		return;
+	step = window_open(&thread->kernel, &rules);
+	if (!step)
+		return;
+	stays_join(step, &(struct stays_step){ .ns = wide_of_unsigned(cpu), .entries = wait });
+	thread->cpu_ns += gain(cpu_ns, thread->cpu_ns, UINT64_MAX);
+	thread->wait_ns += gain(wait_ns, thread->wait_ns, UINT64_MAX);
+}
+
+static void release(struct tally *tally, struct thread *thread, enum tier lowest_heir)
+{
+	struct window_rules rules = thread_kernel_rules(tally, thread);
+	struct user *user = app_of(&thread->owner)->user;
+	struct cell *cell;
+
+	LIST_FOREACH(cell, &thread->owner.cells, of_owner)
+		cell_bequeath(tally, cell, lowest_heir);
+	owner_done(tally, &thread->owner);
+	table_remove(&tally->threads, &thread->owner.link);
+	window_done(&thread->kernel, &rules);
+	slots_done(&thread->cells, &user->bytes);
+	user->bytes -= THREAD_BYTES;
+	free(thread);
+}
+
+void thread_free(struct tally *tally, struct thread *thread)
+{
+	mmu_thread_release(tally->mmu, thread->owner.in[TIER_PROCESS]->id, thread->owner.id);
+	release(tally, thread, TIER_TYPE);
+}
+
+void thread_free_with_process(struct tally *tally, struct thread *thread)
+{
+	release(tally, thread, TIER_APP);
+}
