@@ -1,6 +1,7 @@
 /* Stands in for the modules and ops that have no body yet; a real one takes precedence. */
 #include "daemon/daemon.h"
 #include "daemon/harvest/harvest.h"
+#include "daemon/trace/trace.h"
 
 #define WEAK __attribute__((weak))
 
@@ -21,4 +22,20 @@ WEAK void harvest_fresh(struct harvest *harvest, struct harvest_wait *wait)
 WEAK void harvest_cancel(struct harvest_wait *wait)
 {
 	(void)wait;
+}
+
+WEAK uint64_t harvest_record(struct harvest *harvest, enum harvest_part_id id,
+			     const struct encoder *command)
+{
+	(void)harvest;
+	(void)id;
+	(void)command;
+	return 0;
+}
+
+WEAK bool trace_is_enabled(const struct trace *trace, const struct shm_subject *subject)
+{
+	(void)trace;
+	(void)subject;
+	return true;
 }

@@ -43,9 +43,16 @@ static void emit_listed(const struct op_call *call, const struct series *series,
 {
 	const struct series_key *key = &series->key;
 	const struct app *app = series->app;
-	struct shm_subject subject = { app->user->uid, call->request->pid, app->owner.name,
-				       key->kind,      key->name,	   key->labels,
-				       key->n_labels };
+	struct shm_subject subject = {
+		.uid = app->user->uid,
+		.pid = call->request->pid,
+		.app = app->owner.name,
+		.kind = key->kind,
+		.name = key->name,
+		.labels = key->labels,
+		.n_labels = key->n_labels,
+		.systemd_unit = app->systemd_unit,
+	};
 
 	emit_object(out, NULL);
 	owner_emit(&app->owner, out);
