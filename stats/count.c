@@ -14,15 +14,26 @@ static void merge(void *older, void *newer, size_t *heap)
 }
 
 const struct step_type count_type = { .size = sizeof(struct count_step),
-				      .spare = 20,
+				      .spare = 16,
 				      .merge = merge };
 
-struct count_step count_read(const struct window *window, struct span span)
+struct count_step count_read_back(struct count_reader *reader, uint64_t from)
 {
-	struct step_range range = window_range(window, sizeof(struct count_step), span);
-	struct count_step all = { .start = span.from };
+	const struct count_step *older = reader->older;
+	struct count_step all = reader->all;
+	size_t n = reader->n_older;
 
-	for (size_t i = range.first; i < range.end; i++)
-		join(&all, window_step(window, sizeof(all), i));
-	return all;
+	while (reader->n_newer > 0 && reader->newer[reader->n_newer - 1].start >= from) {
+		struct count_step step = reader->newer[--reader->n_newer];
+
+		if (n > 0 && older[n - 1].start == step.start)
+			count_complete(&step, &older[--n]);
+		if (step.start < reader->to)
+			join(&all, &step);
+	}
+	for (; n > 0 && older[n - 1].start >= from; n--)
+		if (older[n - 1].start < reader->to)
+			join(&all, &older[n - 1]);
+	reader->n_older = n;
+	return reader->all = all;
 }

@@ -35,6 +35,8 @@ static inline uint64_t get_number(struct unpacker *unpacker)
 {
 	uint64_t number = 0;
 
+	if (unpacker->next < unpacker->end && *unpacker->next < 0x80)
+		return *unpacker->next++;
 	for (unsigned shift = 0; unpacker->next < unpacker->end && shift < 64; shift += 7) {
 		uint8_t byte = *unpacker->next++;
 
@@ -140,21 +142,24 @@ void histogram_free(struct histogram **histogram, size_t *heap)
 
 void spread_add(struct spread *spread, const struct histogram *histogram)
 {
+	uint64_t total = spread->total;
 	struct unpacker unpacker;
+	uint32_t last = 0;
 
 	if (!histogram)
 		return;
 	unpacker = unpack_first(histogram->bytes, histogram->size);
 	if (spread->total == 0 || unpacker.bucket < spread->low)
 		spread->low = unpacker.bucket;
+	/* No bucket can overflow before the total does, and then it is of no use. */
 	for (; unpacker.bucket < SHM_BUCKETS; unpack(&unpacker)) {
-		uint64_t *count = &spread->counts[unpacker.bucket];
-
-		*count = count_sum(*count, unpacker.count);
-		spread->total = count_sum(spread->total, unpacker.count);
-		if (unpacker.bucket >= spread->high)
-			spread->high = unpacker.bucket + 1;
+		spread->counts[unpacker.bucket] += unpacker.count;
+		total = count_sum(total, unpacker.count);
+		last = unpacker.bucket;
 	}
+	spread->total = total;
+	if (last >= spread->high)
+		spread->high = last + 1;
 }
 
 void spread_clear(struct spread *spread)

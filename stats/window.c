@@ -75,10 +75,10 @@ static size_t room_for(const struct window *window, const struct step_type *type
 	return window->n < room ? window->n + 1u : room;
 }
 
-void *window_open(struct window *window, const struct window_rules *rules)
+void *window_open(struct window *window, const struct window_rules *rules, uint64_t cut)
 {
 	size_t size = rules->type->size, room, left;
-	void *step = window_try_open(window, size, rules->timeline->cut);
+	void *step = window_try_open(window, size, cut);
 
 	if (step)
 		return step;
@@ -87,7 +87,7 @@ void *window_open(struct window *window, const struct window_rules *rules)
 	left = (size_t)window->capacity - window->n;
 	if (4 * left < 3 * room || left > 2u * rules->type->spare)
 		(void)window_reserve(window, size, window->n + room);
-	return window_try_open(window, size, rules->timeline->cut);
+	return window_try_open(window, size, cut);
 }
 
 int window_absorb(struct window *window, const struct window *other,

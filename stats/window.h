@@ -58,7 +58,7 @@ static inline void *window_try_open(struct window *window, size_t step_size, uin
 }
 
 /* The same, making room. NULL if there is no memory. */
-void *window_open(struct window *window, const struct window_rules *rules);
+void *window_open(struct window *window, const struct window_rules *rules, uint64_t cut);
 
 /* Makes room for n steps in all. Returns 0 or -ENOMEM. */
 int window_reserve(struct window *window, size_t step_size, size_t n);

@@ -16,8 +16,7 @@
 
 /* A first batch that reaches back less than this before the last tick is dated like any other. */
 #define LATE_NS (500 * NS_PER_MS)
-/* So many adds wait for their cache misses together. */
-#define RUN 32
+
 #define CROWD_BIT (UINT64_C(1) << 63)
 
 struct writer {
@@ -26,6 +25,7 @@ struct writer {
 	struct app *app;
 	struct thread *thread; /* NULL if there is no room for it. */
 	double weight;
+	bool is_staged; /* The weight is that of the stage's newest row. */
 	uint64_t drops[TALLY_DROPS];
 };
 
@@ -97,7 +97,7 @@ static struct cell *uncached_cell(struct writer *writer, uint32_t handle)
 	cell = cell_find(writer->tally, &thread->owner, member->series);
 	if (!cell)
 		cell = new_cell(writer, member);
-	if (cell && cell->owner == &thread->owner)
+	if (cell && cell->owner == &thread->owner && cell->kind != SHM_COUNTER)
 		(void)slots_set(&thread->cells, handle, cell, &writer->app->user->bytes);
 	return cell;
 }
@@ -178,70 +178,79 @@ static void apply_thread(struct writer *writer, const struct batch_item *head)
 		update_thread(writer, item);
 }
 
-static inline void add_count(struct writer *writer, struct cell *cell, struct wide amount)
+/* For what the stage cannot take. Steps must reach a window in order, so the stage's go first. */
+static void add_to_window(struct writer *writer, struct cell *cell, struct wide amount)
 {
-	struct count_step *step =
-		window_try_open(&cell->window, sizeof(*step), writer->tally->timeline.cut);
+	struct count_step more = { .sum = amount, .peak = wide_to_double(amount) * writer->weight };
+	struct count_step *step;
 
-	if (!step)
-		step = cell_open(writer->tally, cell);
+	stage_flush(writer->tally, cell);
+	step = cell_open(writer->tally, cell);
 	if (step)
-		count_add(step, amount, writer->weight);
+		count_complete(step, &more);
 	else
 		writer->drops[DROP_WRITES]++;
 }
 
-static inline void add(struct writer *writer, struct cell *cell, struct wide amount)
+static inline void add_to_column(struct writer *writer, struct column *column, uint64_t amount)
 {
-	struct cell *targets[TIERS];
+	if (!stage_add(&writer->tally->stage, column, amount))
+		add_to_window(writer, column->cell, wide_of_unsigned(amount));
+}
 
-	if (cell && cell->kind == SHM_COUNTER && amount.hi >= 0)
-		for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++)
-			add_count(writer, targets[i], amount);
-	else if (cell && cell->kind == SHM_LEVEL)
-		for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++)
-			writer->drops[DROP_WRITES] +=
-				cell_add_level(writer->tally, targets[i], amount) < 0;
-	else
+static void add(struct writer *writer, uint32_t handle, struct wide amount)
+{
+	struct cell *cell = cell_for(writer, handle), *targets[TIERS];
+	size_t n = cell ? cell_targets(cell, targets) : 0;
+
+	if (n == 0 || (cell->kind != SHM_LEVEL && (cell->kind != SHM_COUNTER || amount.hi < 0))) {
 		writer->drops[DROP_WRITES]++;
+		return;
+	}
+	for (size_t i = 0; i < n; i++)
+		if (cell->kind == SHM_COUNTER)
+			add_to_window(writer, targets[i], amount);
+		else if (cell_add_level(writer->tally, targets[i], amount) < 0)
+			writer->drops[DROP_WRITES]++;
 }
 
-static inline void prefetch_step(const struct cell *cell)
+/* NULL if the handle is not a counter's. */
+static struct column *uncached_column(struct writer *writer, uint32_t handle)
 {
-	uintptr_t step = (uintptr_t)cell->window.steps + cell->window.n * sizeof(struct count_step);
+	struct cell *cell = cell_for(writer, handle);
+	struct column *column;
 
-	__builtin_prefetch((void *)step, 1);
-	__builtin_prefetch((void *)(step + sizeof(struct count_step) - 1), 1);
+	if (!cell || cell->kind != SHM_COUNTER)
+		return NULL;
+	column = stage_wire(&writer->tally->stage, cell);
+	if (column && cell->owner == &writer->thread->owner)
+		(void)slots_set(&writer->thread->columns, handle, column,
+				&writer->app->user->bytes);
+	return column;
 }
 
-/* Applies the adds from `first` on, and returns the last. Each goes to a cell and a step that have
- * long left the cache, so all are asked for before any is needed. */
-static const struct batch_item *apply_adds(struct writer *writer, const struct batch *batch,
-					   const struct batch_item *first)
+static inline void apply_add(struct writer *writer, const struct batch_item *head)
 {
-	const struct batch_add *items = (const void *)first;
-	size_t left = (size_t)((const char *)batch + batch->size - (const char *)first), n = 0;
-	struct cell *cells[RUN];
+	int64_t value = ((const struct batch_add *)head)->value;
+	struct column *column = NULL;
 
-	do {
-		cells[n] = cell_for(writer, items[n].item.series);
-		__builtin_prefetch(cells[n], 1);
-		n++;
-	} while (n < RUN && (n + 1) * sizeof(*items) <= left && items[n].item.type == BATCH_ADD);
-	for (size_t i = 0; i < n; i++)
-		if (cells[i]) {
-			prefetch_step(cells[i]);
-			for (unsigned feeds = cells[i]->feeds; feeds; feeds &= feeds - 1)
-				__builtin_prefetch(cells[i]->above[__builtin_ctz(feeds)], 1);
-		}
-	for (size_t i = 0; i < n; i++)
-		add(writer, cells[i], wide_of(items[i].value));
-	return &items[n - 1].item;
+	if (writer->is_staged && writer->thread && value > 0) {
+		column = slots_get(&writer->thread->columns, head->series);
+		if (!column || !column->is_wired)
+			column = uncached_column(writer, head->series);
+	}
+	if (!column) {
+		add(writer, head->series, wide_of(value));
+		return;
+	}
+	add_to_column(writer, column, (uint64_t)value);
+	for (unsigned i = 0; i < column->n_above; i++)
+		add_to_column(writer, column->above[i], (uint64_t)value);
 }
 
 static void apply_add_wide(struct writer *writer, const struct batch_item *head)
 {
-	add(writer, cell_for(writer, head->series), ((const struct batch_add_wide *)head)->value);
+	add(writer, head->series, ((const struct batch_add_wide *)head)->value);
 }
 
 static void apply_gauge(struct writer *writer, const struct batch_item *head)
@@ -374,10 +383,12 @@ void tally_batch(struct tally *tally, uint64_t client, const struct batch *batch
 	}
 	writer.app = app_of(&writer.client->process->owner);
 	writer.weight = timeline_weight(&tally->timeline, reach_of(&writer));
+	stage_advance(tally);
+	writer.is_staged = writer.weight == tally->stage.weights[tally->stage.row];
 	writer.client->has_writes = writer.client->process->has_writes = true;
 	while ((item = batch_next(batch, item)))
 		if (item->type == BATCH_ADD)
-			item = apply_adds(&writer, batch, item);
+			apply_add(&writer, item);
 		else
 			appliers[item->type](&writer, item);
 	for (enum tally_drop drop = 0; drop < TALLY_DROPS; drop++)

@@ -72,8 +72,10 @@ void binding_uncache(const struct binding *binding)
 	LIST_FOREACH(cell, &binding->member->series->cells[TIER_THREAD], of_series) {
 		struct thread *thread = (struct thread *)cell->owner;
 
-		if (cell->owner->in[TIER_PROCESS] == process && thread->client == binding->client)
+		if (cell->owner->in[TIER_PROCESS] == process && thread->client == binding->client) {
 			slots_clear(&thread->cells, binding->handle);
+			slots_clear(&thread->columns, binding->handle);
+		}
 	}
 }
 

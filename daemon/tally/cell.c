@@ -11,8 +11,9 @@
 #include <stdlib.h>
 
 /* About how many steps a full window has room for. */
-#define STEPS_OF_APP 90
-#define STEPS_BELOW_APP 45
+#define STEPS_OF_APP 80
+#define STEPS_BELOW_APP 40
+#define STEPS_STAGED 10
 
 const struct step_type *cell_step_type(enum shm_kind kind)
 {
@@ -35,6 +36,8 @@ static size_t price_of(const struct cell *cell)
 		steps = STEPS_OF_APP;
 	else if (cell->owner->tier == TIER_THREAD || cell->window.steps)
 		steps = STEPS_BELOW_APP;
+	if (steps > 0 && type == &count_type)
+		return sizeof(*cell) + STAGE_COLUMN_BYTES + (steps - STEPS_STAGED) * type->size;
 	return sizeof(*cell) + (type ? steps * type->size : 0);
 }
 
@@ -169,19 +172,24 @@ struct window_rules cell_rules(const struct tally *tally, const struct cell *cel
 	};
 }
 
-void *cell_open(struct tally *tally, struct cell *cell)
+void *cell_open_at(struct tally *tally, struct cell *cell, uint64_t cut)
 {
 	size_t size = cell_step_type(cell->kind)->size, price;
-	void *step = window_try_open(&cell->window, size, tally->timeline.cut);
+	void *step = window_try_open(&cell->window, size, cut);
 	struct window_rules rules;
 
 	if (step)
 		return step;
 	price = price_of(cell);
 	rules = cell_rules(tally, cell);
-	step = window_open(&cell->window, &rules);
+	step = window_open(&cell->window, &rules, cut);
 	reprice(cell, price);
 	return step;
+}
+
+void *cell_open(struct tally *tally, struct cell *cell)
+{
+	return cell_open_at(tally, cell, tally->timeline.cut);
 }
 
 void cell_load_window(struct tally *tally, struct cell *cell, struct decoder *in)
@@ -230,11 +238,14 @@ int cell_detach(struct tally *tally, struct cell *cell)
 
 	if (!source)
 		return 0;
+	stage_flush(tally, source);
 	if (absorb(tally, cell, &source->window) < 0)
 		return -ENOMEM;
 	cell->level = source->level;
 	cell->source = NULL;
 	source->feeds |= (uint8_t)(1u << (cell->owner->tier - 1));
+	if (source->column)
+		source->column->is_wired = false;
 	shed_histograms(source);
 	return 0;
 }
@@ -251,10 +262,12 @@ void cell_bequeath(struct tally *tally, struct cell *cell, enum tier lowest)
 	}
 }
 
-void cell_pass_to_kin(struct tally *tally, const struct cell *cell)
+void cell_pass_to_kin(struct tally *tally, struct cell *cell)
 {
-	const struct window *window = &cell_data(cell)->window;
-	struct cell *heir;
+	struct cell *data = cell->source ? cell->source : cell, *heir;
+	const struct window *window = &data->window;
+
+	stage_flush(tally, data);
 
 	/* A level counts live processes only. */
 	if (cell->kind == SHM_LEVEL || window->n == 0)
@@ -272,6 +285,7 @@ void cell_free(struct tally *tally, struct cell *cell)
 	if (cell->owner->tier == TIER_THREAD && thread->stay == cell)
 		thread->stay = NULL;
 	*rules.heap -= price_of(cell);
+	stage_release(&tally->stage, cell);
 	if (rules.type)
 		window_done(&cell->window, &rules);
 	if (cell->owner->tier != TIER_APP)

@@ -47,6 +47,7 @@ bool cell_has_histograms(const struct cell *cell);
 struct window_rules cell_rules(const struct tally *tally, const struct cell *cell);
 /* The step for what is added now. NULL if there is no memory. */
 void *cell_open(struct tally *tally, struct cell *cell);
+void *cell_open_at(struct tally *tally, struct cell *cell, uint64_t cut);
 /* Adds to a level in this one cell. Returns 0 or -ENOMEM. */
 int cell_add_level(struct tally *tally, struct cell *cell, struct wide amount);
 
@@ -55,6 +56,6 @@ int cell_detach(struct tally *tally, struct cell *cell);
 /* Leaves a thread's figures to the cells above it, from tier `lowest` on. */
 void cell_bequeath(struct tally *tally, struct cell *cell, enum tier lowest);
 /* Adds a team's figures to its kin. */
-void cell_pass_to_kin(struct tally *tally, const struct cell *cell);
+void cell_pass_to_kin(struct tally *tally, struct cell *cell);
 /* No other cell may point to it, unless that is to be freed too. */
 void cell_free(struct tally *tally, struct cell *cell);

@@ -184,7 +184,7 @@ static void withdraw_series(struct tally *tally, struct client *client)
 		if (!series || series->holders > 0)
 			continue;
 		whole = LIST_FIRST(&series->cells[TIER_APP]);
-		if (!whole->source && !whole->window.steps &&
+		if (!whole->source && !whole->window.steps && !whole->column &&
 		    whole->birth.seen >= member->birth.seen)
 			series_discard(tally, series);
 	}
@@ -270,7 +270,7 @@ static void end_threads(struct tally *tally, const struct client *client, uint64
 			continue;
 		if (child->end == 0)
 			thread_end(tally, thread, end, false);
-		slots_done(&thread->cells, &app_of(child)->user->bytes);
+		thread_uncache_all(thread);
 		thread->client = NULL;
 	}
 }

@@ -129,7 +129,7 @@ static bool is_nothing(struct number number)
 	return number.type == NUMBER_NONE || number_to_double(number) == 0;
 }
 
-static bool track_is_zero(const struct row *row, struct span span)
+static bool track_is_zero(struct row *row, struct span span)
 {
 	for (const struct part *part = row->parts; part < row->parts + row->n_parts; part++) {
 		struct track_step own = read_part(row, part, span);

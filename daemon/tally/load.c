@@ -148,6 +148,8 @@ static void load_series(struct loader *loader)
 	series->forgotten = decode_bool(in);
 	series->merge = (enum shm_merge)decode_below(in, SHM_MERGE_MIN + 1);
 	series->reset = load_time(in);
+	if (series->reset > loader->tally->last_reset)
+		loader->tally->last_reset = series->reset;
 	user_set_text(user, &series->help, load_optional(in));
 	load_expiry(in, &user->orphans, &series->expiry, true);
 	known->series = series;

@@ -12,6 +12,7 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/tally/expiry.h \
 	daemon/tally/figure.c \
 	daemon/tally/figure.h \
+	daemon/tally/figure_count.c \
 	daemon/tally/figure_track.c \
 	daemon/tally/group.c \
 	daemon/tally/group.h \
@@ -33,6 +34,8 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/tally/series.h \
 	daemon/tally/slots.c \
 	daemon/tally/slots.h \
+	daemon/tally/stage.c \
+	daemon/tally/stage.h \
 	daemon/tally/tally.c \
 	daemon/tally/tally.h \
 	daemon/tally/thread.c \

@@ -15,6 +15,7 @@
 #pragma once
 
 #include "daemon/tally/slots.h"
+#include "daemon/tally/stage.h"
 #include "daemon/tally/tally.h"
 #include "stats/number.h"
 #include "stats/table.h"
@@ -111,8 +112,10 @@ struct process {
 struct thread {
 	struct owner owner;
 	struct client *client; /* NULL once that has ended. */
-	struct slots cells;    /* By handle. Only a cache. */
-	uint64_t serial;       /* 0 for a crowd. */
+	/* By handle, and only caches: the columns of its counters, and its other cells. */
+	struct slots columns;
+	struct slots cells;
+	uint64_t serial; /* 0 for a crowd. */
 	pid_t tid;
 	pid_t own_tid;
 	int32_t type_id;
@@ -163,7 +166,7 @@ struct series {
 /*
  * Most series are written by one thread, so the rows above that thread's would be copies of it.
  * Instead such a cell has no window, and borrows that of its `source` until a second thread writes
- * or the first expires. What a write needs is in the first cache line.
+ * or the first expires.
  */
 struct cell {
 	struct window window;
@@ -173,6 +176,7 @@ struct cell {
 		struct cell *above[ABOVE_THREAD]; /* A thread's, by tier less one. */
 		struct cell *source;		  /* Any other's. */
 	};
+	struct column *column; /* A counter's, once it is written. */
 	struct wide level;
 	struct owner *owner;
 	struct series *series;
@@ -223,6 +227,7 @@ struct tally {
 	uint64_t booted; /* No time of this boot is earlier. */
 	uint64_t last_id;
 	uint64_t commands;
+	uint64_t last_reset;
 	uint64_t cells_freed; /* With owners: tells a cursor that its pointers may be stale. */
 	size_t n_series;
 	struct tree apps;
@@ -232,6 +237,7 @@ struct tally {
 	LIST_HEAD(, series) unsettled;
 	LIST_HEAD(, pin) pins;
 	struct timeline timeline;
+	struct stage stage;
 };
 
 static inline struct app *app_of(const struct owner *owner)

@@ -150,6 +150,16 @@ static int gather(struct get *get, int *budget)
 	return r;
 }
 
+/* A history has some sixty points, and a histogram some hundred buckets in each step. */
+static int cost_of(const struct get *get, const struct part *parts, int n_parts)
+{
+	int cost = get->emit_figures == emit_points ? 10 * SELECTION_ROW_COST : SELECTION_ROW_COST;
+
+	if (cell_step_type(parts->cell->kind) == &samples_type)
+		cost += 4 * cell_data(parts->cell)->window.n;
+	return n_parts < SELECTION_BUDGET ? cost + (n_parts - 1) * cost / 4 : SELECTION_BUDGET;
+}
+
 static int get_next(struct op_call *call, struct emit *out)
 {
 	struct get *get = call->cursor;
@@ -163,9 +173,7 @@ static int get_next(struct op_call *call, struct emit *out)
 		r = rows_next(&view->rows, &view->selection, &parts);
 		if (r > 0) {
 			emit_row(get, parts, (size_t)r, out);
-			budget -= r + (call->request->buckets || get->emit_figures == emit_points
-					       ? 10 * SELECTION_ROW_COST
-					       : SELECTION_ROW_COST);
+			budget -= cost_of(get, parts, r);
 		} else if (r == 0 && get->gathered) {
 			rows_start(&view->rows, groups_take(&get->groups));
 			get->gathered = view->rows.group != NULL;

@@ -139,7 +139,7 @@ static int reset(void *context, struct series *series)
 		(void)series_each_of_side(app, series->key.numerator, reset, tally);
 		return series_each_of_side(app, series->key.denominator, reset, tally);
 	}
-	series->reset = cut;
+	series->reset = tally->last_reset = cut;
 	/* States add up to the time that has passed, so they start afresh together. */
 	if (series->key.kind == SHM_STATE && app->states_reset != cut) {
 		app->states_reset = cut;

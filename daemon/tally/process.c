@@ -206,7 +206,7 @@ void process_end(struct tally *tally, struct process *process)
 static void pass_teams_to_kin(struct tally *tally, const struct process *process)
 {
 	const struct owner *child;
-	const struct cell *cell;
+	struct cell *cell;
 
 	LIST_FOREACH(child, &process->owner.children, sibling)
 		if (child->kin)

@@ -35,6 +35,7 @@ void thread_end(struct tally *tally, struct thread *thread, uint64_t end, bool s
 void thread_schedstat(struct tally *tally, struct thread *thread, uint64_t cpu_ns,
 		      uint64_t wait_ns);
 struct window_rules thread_kernel_rules(const struct tally *tally, const struct thread *thread);
+void thread_uncache_all(struct thread *thread);
 /* Its figures stay in the owners above it. */
 void thread_free(struct tally *tally, struct thread *thread);
 /* The same where those below the app are about to be freed too. */

@@ -76,15 +76,18 @@ static void save_series(struct encoder *out, const struct series *series)
 	save_expiry(out, &series->expiry);
 }
 
-static void save_cells(struct encoder *out, const struct owner *owner)
+static void save_cells(const struct tally *tally, struct encoder *out, const struct owner *owner)
 {
+	struct count_step staged[STAGE_ROWS];
+
 	for (const struct cell *cell = LIST_FIRST(&owner->cells); more(out, cell);
 	     cell = LIST_NEXT(cell, of_owner)) {
 		encode_uint(out, cell->series->id);
 		save_birth(out, cell->birth);
 		encode_wide(out, cell->level);
-		if (more(out, cell->window.steps))
-			save_window(out, &cell->window, cell_step_type(cell->kind));
+		if (more(out, cell->column ? (const void *)cell->column : cell->window.steps))
+			save_window(out, &cell->window, cell_step_type(cell->kind), staged,
+				    stage_steps(&tally->stage, cell->column, 0, staged));
 	}
 }
 
@@ -95,24 +98,26 @@ static const struct owner *child_from(const struct owner *child, enum tier low, 
 	return child;
 }
 
-static void save_children(struct encoder *out, const struct owner *parent, enum tier low,
-			  enum tier high, void (*save)(struct encoder *, const struct owner *))
+static void save_children(const struct tally *tally, struct encoder *out,
+			  const struct owner *parent, enum tier low, enum tier high,
+			  void (*save)(const struct tally *, struct encoder *,
+				       const struct owner *))
 {
 	for (const struct owner *child = child_from(LIST_FIRST(&parent->children), low, high);
 	     more(out, child); child = child_from(LIST_NEXT(child, sibling), low, high))
-		save(out, child);
+		save(tally, out, child);
 }
 
-static void save_team(struct encoder *out, const struct owner *team)
+static void save_team(const struct tally *tally, struct encoder *out, const struct owner *team)
 {
 	encode_bool(out, team->tier == TIER_GROUP);
 	save_optional(out, team->name);
 	save_birth(out, team->birth);
 	encode_uint(out, team->id);
-	save_cells(out, team);
+	save_cells(tally, out, team);
 }
 
-static void save_thread(struct encoder *out, const struct owner *owner)
+static void save_thread(const struct tally *tally, struct encoder *out, const struct owner *owner)
 {
 	const struct thread *thread = (const struct thread *)owner;
 
@@ -130,8 +135,8 @@ static void save_thread(struct encoder *out, const struct owner *owner)
 	encode_int(out, thread->type_id);
 	encode_uint(out, thread->cpu_ns);
 	encode_uint(out, thread->wait_ns);
-	save_window(out, &thread->kernel, &stays_type);
-	save_cells(out, owner);
+	save_window(out, &thread->kernel, &stays_type, NULL, 0);
+	save_cells(tally, out, owner);
 	encode_uint(out, thread->stay ? thread->stay->series->id : 0);
 	encode_uint(out, thread->since);
 }
@@ -174,7 +179,7 @@ static void save_clients(struct encoder *out, const struct process *process)
 	}
 }
 
-static void save_process(struct encoder *out, const struct owner *owner)
+static void save_process(const struct tally *tally, struct encoder *out, const struct owner *owner)
 {
 	const struct process *process = (const struct process *)owner;
 
@@ -188,13 +193,13 @@ static void save_process(struct encoder *out, const struct owner *owner)
 	encode_uint(out, process->clients_made);
 	encode_uint(out, process->last_end);
 	encode_uint(out, owner->expiry.since);
-	save_cells(out, owner);
+	save_cells(tally, out, owner);
 	save_clients(out, process);
-	save_children(out, owner, TIER_TYPE, TIER_GROUP, save_team);
-	save_children(out, owner, TIER_THREAD, TIER_THREAD, save_thread);
+	save_children(tally, out, owner, TIER_TYPE, TIER_GROUP, save_team);
+	save_children(tally, out, owner, TIER_THREAD, TIER_THREAD, save_thread);
 }
 
-static void save_app(struct encoder *out, const struct app *app)
+static void save_app(const struct tally *tally, struct encoder *out, const struct app *app)
 {
 	encode_string(out, app->owner.name);
 	encode_uint(out, app->user->uid);
@@ -211,9 +216,9 @@ static void save_app(struct encoder *out, const struct app *app)
 	for (const struct series *series = series_seek(app, ""); more(out, series);
 	     series = series_next(series))
 		save_series(out, series);
-	save_cells(out, &app->owner);
-	save_children(out, &app->owner, TIER_TYPE, TIER_GROUP, save_team);
-	save_children(out, &app->owner, TIER_PROCESS, TIER_PROCESS, save_process);
+	save_cells(tally, out, &app->owner);
+	save_children(tally, out, &app->owner, TIER_TYPE, TIER_GROUP, save_team);
+	save_children(tally, out, &app->owner, TIER_PROCESS, TIER_PROCESS, save_process);
 }
 
 void tally_save(const struct tally *tally, struct encoder *out)
@@ -227,7 +232,7 @@ void tally_save(const struct tally *tally, struct encoder *out)
 	encode_uint(out, tally->booted);
 	save_timeline(out, &tally->timeline);
 	for (const struct app *app = app_seek(tally, ""); more(out, app); app = app_next(app))
-		save_app(out, app);
+		save_app(tally, out, app);
 	LIST_FOREACH(client, &tally->newcomers, newcomer)
 		if (!client->process && more(out, client))
 			save_identity(out, &client->identity);

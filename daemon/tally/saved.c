@@ -27,11 +27,11 @@ static void save_count(struct encoder *out, const void *step)
 
 static void load_count(struct decoder *in, void *step, size_t *heap)
 {
-	struct count_step *count = step;
+	struct count_step more = { .sum = decode_wide(in) };
 
 	(void)heap;
-	count->sum = decode_wide(in);
-	count->peak = decode_double(in);
+	more.peak = decode_double(in);
+	count_complete(step, &more);
 }
 
 static void save_samples(struct encoder *out, const void *step)
@@ -144,14 +144,16 @@ static const struct step_codec *codec_of(const struct step_type *type)
 	return codec;
 }
 
-void save_window(struct encoder *out, const struct window *window, const struct step_type *type)
+void save_window(struct encoder *out, const struct window *window, const struct step_type *type,
+		 const struct count_step *staged, size_t n_staged)
 {
 	const struct step_codec *codec = codec_of(type);
 	uint64_t before = 0;
 
-	encode_uint(out, window->n);
-	for (size_t i = 0; i < window->n; i++) {
-		const void *step = window_step(window, type->size, i);
+	encode_uint(out, window->n + n_staged);
+	for (size_t i = 0; i < window->n + n_staged; i++) {
+		const void *step =
+			i < window->n ? window_step(window, type->size, i) : &staged[i - window->n];
 		uint64_t start = *(const uint64_t *)step;
 
 		encode_uint(out, start - before);
@@ -171,7 +173,8 @@ void load_window(struct decoder *in, struct window *window, const struct window_
 	for (size_t i = 0; i < n && !in->error; i++) {
 		uint64_t later = decode_below(in, rules->timeline->cut - start + 1);
 
-		if (i > 0 && later == 0)
+		/* Only a counter's step may come in two parts. */
+		if (i > 0 && later == 0 && rules->type != &count_type)
 			(void)decoder_fail(in, -EBADMSG);
 		start += later;
 		if (!in->error)

@@ -14,13 +14,15 @@
 #pragma once
 
 #include "daemon/codec.h"
-#include "stats/window.h"
+#include "stats/count.h"
 
 #define TALLY_VERSION 1
 
 /* No time is later, so that sums of times cannot overflow. */
 #define SAVED_TIME_LIMIT (UINT64_C(1) << 62)
 
-void save_window(struct encoder *out, const struct window *window, const struct step_type *type);
+/* `staged` are the steps that a counter has on the stage. */
+void save_window(struct encoder *out, const struct window *window, const struct step_type *type,
+		 const struct count_step *staged, size_t n_staged);
 /* Into an empty window, which has room allocated afterwards. */
 void load_window(struct decoder *in, struct window *window, const struct window_rules *rules);

@@ -109,7 +109,8 @@ int tally_clear(struct tally *tally)
 
 	free_model(tally);
 	memset(&tally->timeline, 0, sizeof(tally->timeline));
-	tally->mono = tally->wall = tally->booted = 0;
+	memset(&tally->stage, 0, sizeof(tally->stage));
+	tally->mono = tally->wall = tally->booted = tally->last_reset = 0;
 	tally->offset = 0;
 	if (mmu_new(&mmu) < 0)
 		return -ENOMEM;
@@ -164,6 +165,7 @@ void tally_tick(struct tally *tally, uint64_t time, uint64_t wall)
 		tally->mono = time;
 	tally->wall = wall;
 	timeline_tick(&tally->timeline, tally_at(tally, time), tally->config->daemon.tick);
+	stage_advance(tally);
 	mmu_tick(tally->mmu, tally->mono);
 	clients_tick(tally);
 	expiry_run(tally);

@@ -113,12 +113,20 @@ void thread_schedstat(struct tally *tally, struct thread *thread, uint64_t cpu_n
 
 	if (thread->kernel.n > 0 && cpu == 0 && wait == 0)
 		return;
-	step = window_open(&thread->kernel, &rules);
+	step = window_open(&thread->kernel, &rules, tally->timeline.cut);
 	if (!step)
 		return;
 	stays_join(step, &(struct stays_step){ .ns = wide_of_unsigned(cpu), .entries = wait });
 	thread->cpu_ns += gain(cpu_ns, thread->cpu_ns, UINT64_MAX);
 	thread->wait_ns += gain(wait_ns, thread->wait_ns, UINT64_MAX);
+}
+
+void thread_uncache_all(struct thread *thread)
+{
+	size_t *bytes = &app_of(&thread->owner)->user->bytes;
+
+	slots_done(&thread->cells, bytes);
+	slots_done(&thread->columns, bytes);
 }
 
 static void release(struct tally *tally, struct thread *thread, enum tier lowest_heir)
@@ -132,7 +140,7 @@ static void release(struct tally *tally, struct thread *thread, enum tier lowest
 	owner_done(tally, &thread->owner);
 	table_remove(&tally->threads, &thread->owner.link);
 	window_done(&thread->kernel, &rules);
-	slots_done(&thread->cells, &user->bytes);
+	thread_uncache_all(thread);
 	user->bytes -= THREAD_BYTES;
 	free(thread);
 }

@@ -83,6 +83,7 @@ void view_refresh(struct view *view)
 {
 	const struct timeline *timeline = &view->selection.tally->timeline;
 	const struct app *app = view->selection.app;
+	uint64_t from = UINT64_MAX;
 
 	if (view->spans_app == app->owner.id && view->spans_time == timeline->now)
 		return;
@@ -96,13 +97,14 @@ void view_refresh(struct view *view)
 		return;
 	}
 	for (enum horizon h = 0; h < HORIZONS; h++) {
+		uint64_t start = timeline_start(timeline, h, app->owner.birth.start, &app->blind);
+
+		/* After a gap a short horizon may reach far back, but never past a longer one. */
+		from = start < from ? start : from;
 		if (!(view->horizons & 1u << h))
 			continue;
 		view->names[view->n_spans] = request_horizon_name((enum request_horizon)h);
-		view->spans[view->n_spans++] = (struct span){
-			timeline_start(timeline, h, app->owner.birth.start, &app->blind),
-			timeline->now,
-		};
+		view->spans[view->n_spans++] = (struct span){ from, timeline->now };
 	}
 }
 

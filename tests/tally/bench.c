@@ -125,7 +125,7 @@ static void time_request(struct rig *rig, const char *what, const char *request)
 
 static void time_ticks(struct rig *rig, const struct load *load)
 {
-	const int ticks = 40;
+	const int ticks = 160;
 	double began = cpu_ns(), longest = 0;
 
 	for (int i = 0; i < ticks; i++) {
@@ -155,8 +155,9 @@ static void measure_counters(const struct load *load)
 	printf("  %-34s %9.0f bytes\n", "a process's counter, all its rows",
 	       (heap_bytes() - empty) / load->processes / SERIES);
 	time_request(rig, "get one",
-		     load->labelled ? "{'op':'get','match':'server.request.s0{id=1777}'}"
-				    : "{'op':'get','app':'app1','match':'server.request.s777'}");
+		     load->labelled  ? "{'op':'get','match':'server.request.s0{id=1777}'}"
+		     : load->one_app ? "{'op':'get','match':'server.request.s777'}"
+				     : "{'op':'get','app':'app1','match':'server.request.s777'}");
 	time_request(rig, "get all", "{'op':'get'}");
 	if (load->labelled)
 		time_request(rig, "get all, summed by without", "{'op':'get','without':'id'}");
