@@ -58,6 +58,11 @@ bool mmu_track_is_busy(const struct mmu *mmu, const struct mmu_track *track)
 	       mmu_track_open_since(track) < MMU_LATEST;
 }
 
+int64_t mmu_fold_limit(const struct mmu *mmu, const struct mmu_process *process)
+{
+	return mmu_min(mmu->calendar.now - MMU_LAG, mmu_track_open_since(&process->track) - 1);
+}
+
 void mmu_folder_done(struct mmu_folder *folder)
 {
 	for (size_t slot = 0; slot < MMU_KEPT_MAX; slot++)
@@ -99,18 +104,22 @@ void mmu_fold(struct mmu_folder *folder, struct mmu_track *track, int64_t to)
 		if (fold_slice(folder, track, track->frontier, end) < 0)
 			track->doubt = mmu_max(track->doubt, end);
 		track->frontier = end;
+		track->folded = mmu_max(track->folded, end);
+		folder->process->track.folded = mmu_max(folder->process->track.folded, end);
 		folder->process->farthest = mmu_max(folder->process->farthest, end);
 	}
 }
 
-static bool unfold_track(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track,
+static void unfold_track(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track,
 			 int64_t time)
 {
 	/* What the logs no longer hold cannot be taken out, nor folded again. */
 	int64_t frontier = mmu_max(time - 1, mmu_max(track->cut, process->track.cut));
 
 	if (time > track->frontier)
-		return false;
+		return;
+	if (track->cut && time - mmu->kept.longest < track->cut)
+		track->doubt = mmu_max(track->doubt, track->cut);
 	for (int64_t from = frontier, to; from < track->frontier; from = to) {
 		struct mmu_sum sum;
 		uint64_t paused, pauses;
@@ -126,20 +135,21 @@ static bool unfold_track(struct mmu *mmu, struct mmu_process *process, struct mm
 				&(struct mmu_sum){ .pauses = -pauses, .paused = -paused });
 	}
 	track->frontier = mmu_min(track->frontier, frontier);
-	return true;
 }
 
-bool mmu_unfold(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track, int64_t time)
+void mmu_unfold(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track, int64_t time)
 {
-	bool had_passed = unfold_track(mmu, process, track, time);
 	struct mmu_thread *thread;
 
+	unfold_track(mmu, process, track, time);
+	/* Threads that are gone cannot be folded again. */
+	if (track == &process->track && time - mmu->kept.longest < process->retired)
+		process->stray = mmu_max(process->stray, process->retired);
 	if (track != &process->track || time > process->farthest)
-		return had_passed;
+		return;
 	process->farthest = track->frontier;
 	TAILQ_FOREACH(thread, &process->stallers, link) {
-		had_passed |= unfold_track(mmu, process, &thread->track, time);
+		unfold_track(mmu, process, &thread->track, time);
 		process->farthest = mmu_max(process->farthest, thread->track.frontier);
 	}
-	return had_passed;
 }

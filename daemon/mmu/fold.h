@@ -19,6 +19,8 @@ int64_t mmu_track_paused(struct mmu_process *process, struct mmu_track *track, i
 			 int64_t to);
 /* Whether a kept window that ends beyond its frontier can hold one of its pauses. */
 bool mmu_track_is_busy(const struct mmu *mmu, const struct mmu_track *track);
+/* How far the process's pauses are final, short of one that comes too late. */
+int64_t mmu_fold_limit(const struct mmu *mmu, const struct mmu_process *process);
 
 /* Folds tracks of one process, with indexes that they share. */
 struct mmu_folder {
@@ -31,6 +33,6 @@ void mmu_folder_done(struct mmu_folder *folder);
 void mmu_fold(struct mmu_folder *folder, struct mmu_track *track, int64_t to);
 
 /* Call before the track's log changes at `time` or later. A change to the process's pauses takes
- * its threads' frontiers back too. Returns whether any frontier had passed that time. */
-bool mmu_unfold(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track,
+ * its threads' frontiers back too. */
+void mmu_unfold(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track,
 		int64_t time);

@@ -304,7 +304,7 @@ static void reset_process(struct mmu *mmu, struct mmu_process *process)
 	struct mmu_thread *thread;
 	struct mmu_set *set;
 
-	process->stall_doubt = process->stray = process->farthest = 0;
+	process->stall_doubt = process->stray = process->retired = process->farthest = 0;
 	mmu_track_reset(mmu, process, &process->track);
 	TAILQ_FOREACH(thread, &process->stallers, link)
 		mmu_track_reset(mmu, process, &thread->track);

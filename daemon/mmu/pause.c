@@ -22,21 +22,20 @@ static void doubt(const struct place *place, int64_t until)
 		mmu_max(place->track->doubt, mmu_min(until, place->mmu->calendar.now + MMU_LATE));
 }
 
-/* Readies the track for a change from `time` on. Returns as mmu_unfold(). */
-static bool prepare(const struct place *place, int64_t time)
+/* Readies the track for a change from `time` on. */
+static void prepare(const struct place *place, int64_t time)
 {
 	struct mmu_track *track = place->track;
 	struct mmu_process *process = place->process;
-	bool had_passed = mmu_unfold(place->mmu, process, track, time);
 
+	mmu_unfold(place->mmu, process, track, time);
 	/* An idle track's frontier stood still, with nothing to fold between there and here. */
 	if (!mmu_track_is_busy(place->mmu, track))
-		track->frontier =
-			mmu_max(track->frontier, mmu_min(time, place->mmu->calendar.now) - 1);
+		track->frontier = mmu_max(track->frontier,
+					  mmu_min(time - 1, mmu_fold_limit(place->mmu, process)));
 	process->farthest = mmu_max(process->farthest, track->frontier);
 	process->version += track == &process->track;
 	mmu_process_activate(place->mmu, process);
-	return had_passed;
 }
 
 /* The windows that hold time newly paused at `time` need what came before it, too. */
@@ -81,8 +80,9 @@ static int set_end(const struct place *place, struct mmu_pause *logged, int64_t 
 
 	if (end > logged->end)
 		check_reach(place, changed);
+	prepare(place, changed);
 	/* The worst windows of the history cannot be made better again. */
-	if (prepare(place, changed) && end < logged->end)
+	if (end < logged->end && changed < place->track->folded)
 		doubt(place, mmu_min(logged->end, place->mmu->calendar.now));
 	mmu_log_remove(&place->track->log, *logged);
 	logged->end = end;
@@ -213,7 +213,7 @@ void mmu_track_reset(struct mmu *mmu, struct mmu_process *process, struct mmu_tr
 
 	mmu_log_done(&track->log);
 	mmu_history_clear(&track->history);
-	track->frontier = track->last_end = track->cut = track->doubt = 0;
+	track->frontier = track->folded = track->last_end = track->cut = track->doubt = 0;
 	process->version += process->version != 0;
 	for (size_t i = track->n_halves; i-- > 0;) {
 		struct mmu_half *half = &track->halves[i];

@@ -124,6 +124,7 @@ static void save_track(struct encoder *out, const struct mmu_track *track)
 	const struct mmu_log *log = &track->log;
 
 	save_time(out, track->frontier);
+	save_time(out, track->folded);
 	save_time(out, track->last_end);
 	save_time(out, track->cut);
 	save_time(out, track->doubt);
@@ -168,6 +169,7 @@ static void load_track(const struct loader *loader, struct mmu_track *track)
 	int64_t ahead = loader->mmu->calendar.now + 2 * MMU_LATE;
 
 	track->frontier = load_time(in);
+	track->folded = load_time(in);
 	track->last_end = load_time(in);
 	track->cut = load_time(in);
 	track->doubt = load_time(in);
@@ -259,7 +261,7 @@ static void load_sets(const struct loader *loader, struct mmu_process *process)
 #define PROCESS_TIMES(p)                                                                         \
 	{                                                                                        \
 		&(p)->start, &(p)->since, &(p)->end, &(p)->found, &(p)->lost, &(p)->stall_doubt, \
-			&(p)->stray                                                              \
+			&(p)->stray, &(p)->retired                                               \
 	}
 
 static void save_process(struct encoder *out, const struct mmu_process *process)

@@ -40,6 +40,7 @@ struct mmu_track {
 	struct mmu_log log;
 	struct mmu_history history; /* A thread's sums are what its stalls add to its process's. */
 	int64_t frontier;
+	int64_t folded;	  /* The farthest that a fold has ever looked into its log. */
 	int64_t last_end; /* Of the pauses that have one. */
 	int64_t cut;	  /* The log lacks pauses up to here, but the history has them. */
 	int64_t doubt;	  /* Both may lack pauses up to here. */
@@ -100,7 +101,8 @@ struct mmu_process {
 	int64_t found;	     /* The tick that first showed it. */
 	int64_t lost;	     /* Up to here the end of a pause may have been lost. */
 	int64_t stall_doubt; /* The doubt of all its threads. */
-	int64_t stray;	     /* Up to here, threads of no known type or group have stalled. */
+	int64_t stray;	     /* Up to here, its types and groups may lack stalls. */
+	int64_t retired;     /* The last stall of a thread that has gone into the remains. */
 	int64_t farthest;    /* No frontier of its tracks is later. */
 
 	struct mmu_track track;

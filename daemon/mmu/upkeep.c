@@ -9,6 +9,7 @@
 /* Threads and processes without a row keep their pauses, for windows that are not kept. */
 #define ROWLESS_THREADS_KEPT 1024
 #define RELEASED_PROCESSES_KEPT 256
+#define RELEASED_PROCESSES_MAX 16384 /* Even if they have only just ended. */
 #define SQUEEZES_A_TICK 8
 
 static uint64_t count_after(struct mmu_log *const *logs, size_t n_logs, int64_t time)
@@ -146,6 +147,7 @@ static void retire_thread(struct mmu_folder *folder, struct mmu_thread *thread)
 	for (size_t i = 0; i < sizeof(sets) / sizeof(sets[0]); i++)
 		if (sets[i])
 			bequeath(folder->mmu, &thread->track, &sets[i]->remains);
+	process->retired = mmu_max(process->retired, thread->track.last_end);
 	if (thread->state == THREAD_UNSEEN)
 		process->stray = mmu_max(process->stray, thread->track.last_end);
 	mmu_thread_free(folder->mmu, process, thread);
@@ -154,7 +156,7 @@ static void retire_thread(struct mmu_folder *folder, struct mmu_thread *thread)
 static void retire_threads(struct mmu_folder *folder)
 {
 	struct mmu_process *process = folder->process;
-	int64_t old = folder->mmu->calendar.now - MMU_LAG - folder->mmu->kept.longest;
+	int64_t old = mmu_fold_limit(folder->mmu, process) - folder->mmu->kept.longest;
 	struct mmu_thread *next;
 
 	for (struct mmu_thread *thread = TAILQ_FIRST(&process->stallers);
@@ -193,8 +195,7 @@ static void end_round(struct mmu_folder *folder)
 static void tend(struct mmu *mmu, struct mmu_process *process)
 {
 	struct mmu_folder folder = { .mmu = mmu, .process = process };
-	int64_t to =
-		mmu_min(mmu->calendar.now - MMU_LAG, mmu_track_open_since(&process->track) - 1);
+	int64_t to = mmu_fold_limit(mmu, process);
 	size_t n =
 		process->n_stallers / 8 > THREADS_A_TICK ? process->n_stallers / 8 : THREADS_A_TICK;
 
@@ -263,9 +264,16 @@ void mmu_app_tidy(struct mmu *mmu, struct mmu_app *app)
 	for (process = TAILQ_FIRST(&app->released); process; process = next) {
 		next = TAILQ_NEXT(process, link);
 		newer -= process->bytes;
-		if (!process->bytes || app->n_released > RELEASED_PROCESSES_KEPT ||
-		    newer >= allowed)
-			retire_process(mmu, process);
+		if (process->bytes && app->n_released <= RELEASED_PROCESSES_KEPT && newer < allowed)
+			continue;
+		/* A `for` that starts now has windows that reach back to a pause so recent. */
+		if ((process->track.last_end || process->n_stallers) &&
+		    process->end + mmu->kept.longest > mmu->calendar.now) {
+			if (app->n_released <= RELEASED_PROCESSES_MAX)
+				continue;
+			process->track.doubt = mmu_max(process->track.doubt, process->end);
+		}
+		retire_process(mmu, process);
 	}
 }
 
