@@ -1,9 +1,8 @@
 /* statctl mmu */
 #include "ctl/connection.h"
-#include "ctl/interrupt.h"
 #include "ctl/pausefile/reply.h"
 #include "ctl/pausefile/show.h"
-#include "ctl/progress.h"
+#include "ctl/pausefile/source.h"
 #include "ctl/report/report.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
@@ -184,15 +183,6 @@ static int run_live(const struct invocation *invocation, const struct choices *c
 	return status;
 }
 
-static bool show_progress(void *context, uint64_t done, uint64_t size)
-{
-	char bytes[UNITS_SIZE];
-
-	progress_show(context, size ? (double)done / (double)size : -1, "read %s",
-		      units_bytes(bytes, (double)done));
-	return !interrupted();
-}
-
 static int save_page(const struct choices *choices, const struct pausefile *file)
 {
 	struct pausefile_query query = { .path = choices->file, .curve = true, .pause_list = true };
@@ -223,16 +213,12 @@ static void show_file(const struct invocation *invocation, const struct choices 
 static int run_file(const struct invocation *invocation, const struct choices *choices)
 {
 	const char *name = strcmp(choices->file, "-") == 0 ? "standard input" : choices->file;
-	struct progress progress = { 0 };
 	struct pausefile file;
 	const json_t *warning;
 	int status = EXIT_SUCCESS, r;
 	size_t i;
 
-	interrupt_catch();
-	r = pausefile_open(&file, choices->file,
-			   (struct pausefile_progress){ show_progress, &progress });
-	progress_clear(&progress);
+	r = pausefile_load(&file, choices->file);
 	if (r < 0) {
 		status = fail("%s: %s", name, file.why);
 		pausefile_done(&file);

@@ -3,13 +3,14 @@
 #include "ctl/pausefile/csv_cell.h"
 #include "ctl/pausefile/pausefile.h"
 #include "ctl/pausefile/scan.h"
+#include "ctl/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #define SEPARATORS ";\t,| " /* The first that splits a line sensibly is taken. */
-#define FIRST_LINE_MAX 8192
+#define ROW_MAX 8192	    /* Of a header, and of a row that runs over several lines. */
 #define NO_COLUMN SIZE_MAX
 #define ADD_A_HEADER "add a first line such as start,end or start_ms,duration_ms"
 
@@ -32,6 +33,7 @@ struct csv {
 	struct layout layout;
 	struct pause_run *run;
 	struct skipped titles, cut;
+	struct line unclosed; /* The lines so far of a row with a line break in a cell. */
 	/* With no header, the rows whose second number is below the first, and those where it is
 	 * not. Until the end they are logged as start and end. */
 	struct skipped below, not_below;
@@ -96,18 +98,18 @@ static bool is_all_headings(char *const *cells, size_t n)
 
 static bool find_layout(const char *text, struct layout *ret)
 {
-	char copy[FIRST_LINE_MAX], *cells[CSV_CELLS_MAX];
-	bool is_comment = *text == '#';
+	char copy[ROW_MAX], *cells[CSV_CELLS_MAX];
+	bool has_hash = *text == '#';
 
 	for (const char *separator = SEPARATORS; *separator; separator++) {
 		size_t n;
 
-		(void)snprintf(copy, sizeof(copy), "%s", text + is_comment);
+		(void)snprintf(copy, sizeof(copy), "%s", text + has_hash);
 		n = csv_split(copy, *separator, cells);
 		*ret = layout_of(*separator, n);
-		if (!is_comment && read_first_row(cells, ret))
+		if (!has_hash && read_first_row(cells, ret))
 			return true;
-		if (((*separator != ' ' && !is_comment) || is_all_headings(cells, n)) &&
+		if (((*separator != ' ' && !has_hash) || is_all_headings(cells, n)) &&
 		    read_header(cells, ret))
 			return true;
 	}
@@ -222,15 +224,23 @@ static bool is_blank(const char *text)
 	return !text[strspn(text, SEPARATORS "\"\x1a")];
 }
 
-static int read_csv(void *state, struct line *line)
+/* A spreadsheet's "#N/A" or "#VALUE!" is a cell that has to be complained of. */
+static bool is_comment(const char *text)
 {
-	struct csv *csv = state;
+	size_t length = strspn(text, "#ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+
+	return *text == '#' && strncmp(text, "#N/A", 4) != 0 &&
+	       !(length > 1 && (text[length] == '!' || text[length] == '?'));
+}
+
+static int read_line(struct csv *csv, struct line *line)
+{
 	const char *text = scan_past_blanks(line->text);
 	char *cells[CSV_CELLS_MAX];
 	struct layout layout;
 	size_t n_cells;
 
-	if (is_blank(text) || (csv->layout.separator && *text == '#'))
+	if (is_blank(text) || (csv->layout.separator && is_comment(text)))
 		return 0;
 	if (!csv->layout.separator) {
 		if (!find_layout(line->text, &layout)) {
@@ -258,6 +268,36 @@ static int read_csv(void *state, struct line *line)
 	return 0;
 }
 
+static int fail_unclosed(struct csv *csv)
+{
+	return pausefile_fail(csv->file, "line %" PRIu64 ": a quote is opened and never closed",
+			      csv->unclosed.number);
+}
+
+static int read_csv(void *state, struct line *line)
+{
+	struct csv *csv = state;
+	struct line *row = &csv->unclosed;
+	char separator = csv->layout.separator;
+	int r;
+
+	if (!row->text &&
+	    (!separator || is_comment(line->text) || !csv_is_unclosed(line->text, separator)))
+		return read_line(csv, line);
+	if (!row->text)
+		*row = (struct line){ .number = line->number };
+	text_append(&row->text, "%s ", line->text);
+	row->length += line->length + 1;
+	if (row->length > ROW_MAX)
+		return fail_unclosed(csv);
+	if (csv_is_unclosed(row->text, separator))
+		return 0;
+	r = read_line(csv, row);
+	free(row->text);
+	row->text = NULL;
+	return r;
+}
+
 static int take_as_durations(struct csv *csv)
 {
 	struct pause_run *run = csv->run;
@@ -280,6 +320,8 @@ static int finish_csv(void *state)
 	struct csv *csv = state;
 
 	csv->file->format = "csv";
+	if (csv->unclosed.text)
+		return fail_unclosed(csv);
 	if (!csv->run)
 		return pausefile_fail(csv->file,
 				      "has a header but no pauses, so there is no MMU to give");
@@ -309,7 +351,7 @@ static void *open_csv(struct pausefile *file, const struct lines *head, uint64_t
 	pausefile_init(&scratch);
 	csv->file = &scratch;
 	while (lines_next(lines, &line) > 0)
-		(void)read_csv(csv, &line);
+		(void)read_line(csv, &line);
 	*ret_votes = csv->run ? csv->run->log.n_pauses + 1 : csv->layout.separator != 0;
 	*csv = (struct csv){ .file = file, .style = csv->style };
 	pausefile_done(&scratch);
@@ -317,4 +359,12 @@ static void *open_csv(struct pausefile *file, const struct lines *head, uint64_t
 	return csv;
 }
 
-const struct pause_format pause_format_csv = { open_csv, read_csv, finish_csv, free };
+static void close_csv(void *state)
+{
+	struct csv *csv = state;
+
+	free(csv->unclosed.text);
+	free(csv);
+}
+
+const struct pause_format pause_format_csv = { open_csv, read_csv, finish_csv, close_csv };

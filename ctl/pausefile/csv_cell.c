@@ -60,6 +60,25 @@ static char *cut_cell(char *text, char separator, char **ret)
 	return is_last ? NULL : text + 1;
 }
 
+bool csv_is_unclosed(const char *text, char separator)
+{
+	bool is_quoted = false, may_open = true;
+
+	if (!strchr(text, '"'))
+		return false;
+	for (; *text; text++) {
+		if (*text == '"' && (is_quoted || may_open)) {
+			is_quoted = !is_quoted;
+			may_open = true; /* Two quotes in a row stand for one. */
+		} else if (*text != ' ') {
+			may_open = separates(*text, separator);
+		} else if (separator == ' ') {
+			may_open = true;
+		}
+	}
+	return is_quoted;
+}
+
 size_t csv_split(char *text, char separator, char *ret[CSV_CELLS_MAX])
 {
 	size_t n = 0;

@@ -12,6 +12,9 @@
  * Returns the number of cells up to the last that is not empty; any past the limit are left out. */
 size_t csv_split(char *text, char separator, char *ret[CSV_CELLS_MAX]);
 
+/* Whether the line ends inside a quoted cell, which the next line then goes on with. */
+bool csv_is_unclosed(const char *text, char separator);
+
 enum csv_role {
 	CSV_START,
 	CSV_END,

@@ -78,7 +78,8 @@ static int compare_ends(const void *left, const void *right)
 /* The same line twice, as when files overlap. */
 static bool repeats(const struct jvm_pause *a, const struct jvm_pause *b)
 {
-	return a->piece != b->piece && a->pause.start == b->pause.start && compare_ends(a, b) == 0;
+	return (a->id != JVM_NO_ID || a->piece != b->piece) && a->pause.start == b->pause.start &&
+	       compare_ends(a, b) == 0;
 }
 
 /* Only ZGC's Mark End is tried again within a collection. */

@@ -21,7 +21,6 @@ struct lines {
 	enum encoding encoding;
 	const char *compression;
 	uint64_t number;
-	uint64_t bytes_read;
 	size_t next, end;
 	char buffer[LINES_BUFFER + 1];
 };
@@ -38,7 +37,6 @@ static size_t read_bytes(struct lines *lines, void *out, size_t size)
 {
 	size_t n = fread(out, 1, size, lines->in);
 
-	lines->bytes_read += n;
 	if (n < size) {
 		lines->error = !ferror(lines->in) ? 0 : errno ? -errno : -EIO;
 		lines->in = NULL;
@@ -145,11 +143,6 @@ struct lines *lines_head(const struct lines *lines)
 const char *lines_compression(const struct lines *lines)
 {
 	return lines->compression;
-}
-
-uint64_t lines_bytes_read(const struct lines *lines)
-{
-	return lines->bytes_read;
 }
 
 static char *find_line_end(struct lines *lines)

@@ -28,4 +28,3 @@ const char *lines_compression(const struct lines *lines);
 
 /* Returns 1 with a line, which lasts until the next call; 0 at the end; or a negative errno. */
 int lines_next(struct lines *lines, struct line *ret);
-uint64_t lines_bytes_read(const struct lines *lines);

@@ -9,9 +9,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#define LINES_PER_PROGRESS 4096
 #define PHASE_SIZE 128
 
 /* Messages quote the file, which may hold any bytes. */
@@ -84,8 +82,7 @@ void pause_run_add(struct pause_run *run, struct mmu_pause pause)
 }
 
 static int read_lines(struct pausefile *file, struct lines *lines,
-		      const struct pause_format *format, void *state, uint64_t size,
-		      struct pausefile_progress progress)
+		      const struct pause_format *format, void *state)
 {
 	struct line line = { 0 };
 	int r;
@@ -94,11 +91,6 @@ static int read_lines(struct pausefile *file, struct lines *lines,
 		r = format->read(state, &line);
 		if (r < 0)
 			return r;
-		if (progress.report && line.number % LINES_PER_PROGRESS == 0 &&
-		    !progress.report(progress.context, lines_bytes_read(lines), size)) {
-			r = -EINTR;
-			break;
-		}
 	}
 	if (r == -EINTR) {
 		pausefile_warn(file,
@@ -118,17 +110,8 @@ void pausefile_init(struct pausefile *file)
 	mmu_phases_init(&file->phases);
 }
 
-static uint64_t size_of(FILE *in)
+int pausefile_read(struct pausefile *file, FILE *in)
 {
-	struct stat status;
-
-	return fstat(fileno(in), &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size
-									  : 0;
-}
-
-int pausefile_read(struct pausefile *file, FILE *in, struct pausefile_progress progress)
-{
-	uint64_t size = size_of(in);
 	struct lines *lines = lines_new(in);
 	uint64_t csv_votes, jvm_votes;
 	void *csv, *jvm;
@@ -141,30 +124,14 @@ int pausefile_read(struct pausefile *file, FILE *in, struct pausefile_progress p
 		r = pausefile_fail(file, "is compressed; try: %s FILE | statctl mmu --file -",
 				   lines_compression(lines));
 	else if (csv_votes > jvm_votes)
-		r = read_lines(file, lines, &pause_format_csv, csv, size, progress);
+		r = read_lines(file, lines, &pause_format_csv, csv);
 	else /* Even with no votes: a log may follow a program's own output. */
-		r = read_lines(file, lines, &pause_format_jvm, jvm, size, progress);
+		r = read_lines(file, lines, &pause_format_jvm, jvm);
 	pause_format_csv.close(csv);
 	pause_format_jvm.close(jvm);
 	lines_free(lines);
 	for (size_t i = 0; i < file->n_runs; i++)
 		mmu_log_settle(&file->runs[i].log);
-	return r;
-}
-
-int pausefile_open(struct pausefile *file, const char *path, struct pausefile_progress progress)
-{
-	FILE *in = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-	int r = -errno;
-
-	if (!in) {
-		pausefile_init(file);
-		(void)pausefile_fail(file, "cannot be opened: %s", strerror(-r));
-		return r;
-	}
-	r = pausefile_read(file, in, progress);
-	if (in != stdin)
-		(void)fclose(in);
 	return r;
 }
 

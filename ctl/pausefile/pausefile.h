@@ -25,16 +25,9 @@ struct pausefile {
 	char why[PAUSEFILE_WHY_SIZE];
 };
 
-struct pausefile_progress {
-	/* May be NULL. `size` is 0 if unknown. False ends the reading, for the result so far. */
-	bool (*report)(void *context, uint64_t done, uint64_t size);
-	void *context;
-};
-
-/* Each returns 0, or a negative errno with the cause in file->why: -EINVAL if the text is at fault.
- * Either way the file needs pausefile_done(). The path "-" is standard input. */
-int pausefile_open(struct pausefile *file, const char *path, struct pausefile_progress progress);
-int pausefile_read(struct pausefile *file, FILE *in, struct pausefile_progress progress);
+/* Returns 0, or a negative errno with the cause in file->why: -EINVAL if the text is at fault.
+ * Either way the file needs pausefile_done(). A read that fails with EINTR ends the file early. */
+int pausefile_read(struct pausefile *file, FILE *in);
 void pausefile_done(struct pausefile *file);
 
 /* The rest is for the readers of the formats. */

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!in)
 		return 0;
-	if (pausefile_read(&file, in, (struct pausefile_progress){ 0 }) == 0)
+	if (pausefile_read(&file, in) == 0)
 		check_reply(&file);
 	else if (!file.why[0])
 		abort();

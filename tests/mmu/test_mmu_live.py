@@ -6,9 +6,8 @@ from typing import Any
 
 import pytest
 
-from support import Daemon, Puppet, Sandbox, wait_until
+from support import Daemon, Json, Puppet, Sandbox, wait_until
 
-Json = dict[str, Any]
 MS = 1_000_000
 SECOND = 1000 * MS
 

@@ -6,7 +6,6 @@ import os
 import pty
 import random
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -14,9 +13,8 @@ from typing import Any
 
 import pytest
 
-from support import Sandbox, built, wait_until
+from support import Json, Sandbox, built, need, wait_until
 
-Json = dict[str, Any]
 LOGS = Path(__file__).parent / "logs"
 MS = 1_000_000
 USUAL = [w * MS for w in (2, 5, 10, 20, 50, 100, 1000)]
@@ -124,6 +122,7 @@ CSV = {
     "blanks": "# start  end\n  1.0   1.003\n1.005 1.009\n# note\n2.5\t2.501\n",
     "spreadsheet": '\ufeffsep=,\r\nPauses from start to end,,\r\n,,\r\n"start", "end" ,\r\n'
     "1,1.003,\r\n\r\n1.005,1.009,\r\n2.5,2.501,\r\n,,\r\n",
+    "a line break in a cell": 'name,start,end\n"a ""b""\nc",1,1.003\n5",1.005,1.009\n,2.5,2.501\n',
     "old Mac": "start,end\r1,1.003\r1.005,1.009\r2.5,2.501\r",
     "joined": "start,end\n1,1.003\nduration_ms,start\n4,1.005\n1,2.5\n",
     "a last half row": "start,end\n1,1.003\n1.005,1.009\n2.5,2.501\n3.1",
@@ -154,6 +153,8 @@ def test_lines_are_whole_across_reads(sandbox: Sandbox) -> None:
         ("start,end\n1,2\n3,x\n", "line 3: the end 'x' is not a time"),
         ("start,end\n1,2\n3,nan\n", "line 3: the end 'nan'"),
         ("start,end\n1,2\n3,\n4,5\n", "line 3: the end is missing"),
+        ("start,end\n1,2\n#N/A,4\n", "line 3: the start '#N/A'"),
+        ('start,end,phase\n1,2,"a\n3,4,b\n', "line 2: a quote is opened"),
         ("start,end\n2,1\n", "line 2: the pause ends before it starts"),
         ("start,duration\n2,-1\n", "line 2: the duration is negative"),
         ("start,end\n1e30,1e31\n", "too large"),
@@ -356,8 +357,9 @@ def test_the_curve_of_one_pause(sandbox: Sandbox, text: str, locale: str, column
     assert plot[0].startswith("100 %") and len(plot[0]) > 7
     assert (len(plot[16]) > 7) == ("1.003" in text)  # Whether it touches 0 %.
     if columns > 1:
-        at = [plot[18].index(label) + len(label) / 2 for label in ("1 ms", "10 ms", "100 ms")]
-        assert at[1] - at[0] == pytest.approx(at[2] - at[1], abs=1.5)
+        marks = [plot[18].index(text) + len(text) // 2 for text in ("1 ms", "10 ms", "100 ms")]
+        assert marks[1] - marks[0] == pytest.approx(marks[2] - marks[1], abs=1)
+        assert all(plot[17][at] in "+┬" for at in marks)
 
 
 def test_the_table_and_the_csv(sandbox: Sandbox) -> None:
@@ -403,9 +405,7 @@ def test_a_file_that_cannot_be_read(sandbox: Sandbox) -> None:
 def test_progress_shows_on_a_terminal_and_ctrl_c_gives_the_result_so_far() -> None:
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
-    argv = [shutil.which("setsid") or "", "-c", built("ctl/statctl"), "mmu", "--json", "--file"]
-    if not argv[0]:
-        pytest.skip("setsid is not installed")
+    argv = [need("setsid"), "-c", str(built("ctl/statctl")), "mmu", "--json", "--file"]
     reader, writer = os.pipe()
     with subprocess.Popen(
         [*argv, f"/dev/fd/{reader}"],
@@ -417,12 +417,13 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_gives_the_result_so_far() -> No
     ) as statctl, open(writer, "wb") as feed:
 
         def shows_progress() -> bool:
-            feed.write(b"1,1.003\n" * 40_000)
             try:
                 return b"Ctrl-C" in os.read(ours, 4096)
             except BlockingIOError:
                 return False
 
+        feed.write(b"1,1.003\n" * 40_000)  # More than the pipe holds, so some has been read.
+        feed.flush()
         wait_until(shows_progress)
         # The pipe stays open, so only the signal can end the reading.
         statctl.send_signal(signal.SIGINT)
