@@ -17,6 +17,7 @@
 /* A first batch that reaches back less than this before the last tick is dated like any other. */
 #define LATE_NS (500 * NS_PER_MS)
 
+#define AHEAD 16
 #define CROWD_BIT (UINT64_C(1) << 63)
 
 struct writer {
@@ -24,6 +25,7 @@ struct writer {
 	struct client *client;
 	struct app *app;
 	struct thread *thread; /* NULL if there is no room for it. */
+	const char *end;       /* Of the batch. */
 	double weight;
 	bool is_staged; /* The weight is that of the stage's newest row. */
 	uint64_t drops[TALLY_DROPS];
@@ -229,12 +231,30 @@ static struct column *uncached_column(struct writer *writer, uint32_t handle)
 	return column;
 }
 
+/* Asks for what later adds will need, taking the items that follow for adds. A wrong guess is
+ * harmless. */
+PREFETCHER look_ahead(const struct writer *writer, const struct batch_add *item)
+{
+	const struct slots *columns = &writer->thread->columns;
+	const struct column *near;
+
+	if ((size_t)(writer->end - (const char *)item) <= 2 * AHEAD * sizeof(*item))
+		return;
+	__builtin_prefetch(slots_get(columns, item[2 * AHEAD].item.series));
+	near = slots_get(columns, item[AHEAD].item.series);
+	if (!near)
+		return;
+	__builtin_prefetch(&near->page->amounts[writer->tally->stage.row][near->index], 1);
+	__builtin_prefetch(near->page);
+}
+
 static inline void apply_add(struct writer *writer, const struct batch_item *head)
 {
 	int64_t value = ((const struct batch_add *)head)->value;
 	struct column *column = NULL;
 
 	if (writer->is_staged && writer->thread && value > 0) {
+		look_ahead(writer, (const struct batch_add *)head);
 		column = slots_get(&writer->thread->columns, head->series);
 		if (!column || !column->is_wired)
 			column = uncached_column(writer, head->series);
@@ -382,6 +402,7 @@ void tally_batch(struct tally *tally, uint64_t client, const struct batch *batch
 		return;
 	}
 	writer.app = app_of(&writer.client->process->owner);
+	writer.end = (const char *)batch + batch->size;
 	writer.weight = timeline_weight(&tally->timeline, reach_of(&writer));
 	stage_advance(tally);
 	writer.is_staged = writer.weight == tally->stage.weights[tally->stage.row];

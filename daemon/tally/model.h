@@ -172,14 +172,14 @@ struct cell {
 	struct window window;
 	uint8_t kind;  /* Its series'. */
 	uint8_t feeds; /* A thread's: bit i is set if above[i] has a window of its own. */
+	struct owner *owner;
+	struct series *series;
+	struct column *column; /* A counter's, once it is written. */
 	union {
 		struct cell *above[ABOVE_THREAD]; /* A thread's, by tier less one. */
 		struct cell *source;		  /* Any other's. */
 	};
-	struct column *column; /* A counter's, once it is written. */
 	struct wide level;
-	struct owner *owner;
-	struct series *series;
 	struct birth birth;
 	struct table_link link;
 	LIST_ENTRY(cell) of_owner;

@@ -7,7 +7,9 @@
 
 /* A sweep leaves so many rows, which the trend and the shortest horizon still tell apart. */
 #define YOUNG_ROWS 24u
+#define STEPS_PER_SWEEP 4u
 #define PREFETCH_AHEAD 4u
+#define CACHE_LINE 64u
 
 _Static_assert(YOUNG_ROWS + STAGE_SWEEP < STAGE_ROWS, "a row would be reused before its sweep");
 _Static_assert(STAGE_TARGETS == TIERS, "a write goes to one cell of each tier");
@@ -48,12 +50,15 @@ static void plan(const struct tally *tally, const struct stage_page *page, unsig
 	}
 }
 
-static void deliver(struct tally *tally, struct cell *cell, const struct count_step *more)
+static void deliver(struct tally *tally, struct cell *cell, uint64_t start, uint64_t sum,
+		    double peak)
 {
-	struct count_step *step = cell_open_at(tally, cell, more->start);
+	struct count_step *step = window_try_open(&cell->window, sizeof(*step), start);
 
+	if (!step)
+		step = cell_open_at(tally, cell, start);
 	if (step)
-		count_complete(step, more);
+		count_complete(step, &(struct count_step){ start, wide_of_unsigned(sum), peak });
 	else
 		app_drop(tally, cell->series->app, DROP_WRITES, 1);
 }
@@ -61,34 +66,51 @@ static void deliver(struct tally *tally, struct cell *cell, const struct count_s
 static void move(struct tally *tally, const struct column *column, const struct sweep *sweep)
 {
 	const struct stage *stage = &tally->stage;
-	const struct window *window = &column->cell->window;
-	struct count_step step = { 0 };
+	struct stage_page *page = column->page;
+	struct cell *cell = column->cell;
+	uint32_t index = column->index;
+	uint64_t start = 0, sum = 0;
+	double peak = 0;
 
 	for (unsigned i = 0; i < sweep->n; i++) {
 		unsigned row = sweep->rows[i];
-		uint32_t amount = column->page->amounts[row][column->index];
+		uint32_t amount = page->amounts[row][index];
 		double rate = amount * stage->weights[row];
 
 		/* What completes the window's last step adds to its peak, so it goes alone. */
-		if (step.sum.lo > 0 && (sweep->begins_step[i] || step.start == window->newest)) {
-			deliver(tally, column->cell, &step);
-			step = (struct count_step){ 0 };
+		if (sum > 0 && (sweep->begins_step[i] || start == cell->window.newest)) {
+			deliver(tally, cell, start, sum, peak);
+			sum = 0;
+			peak = 0;
 		}
-		if (step.sum.lo == 0)
-			step.start = stage->starts[row];
-		step.sum.lo += amount;
-		step.peak = rate > step.peak ? rate : step.peak;
-		column->page->amounts[row][column->index] = 0;
+		start = sum == 0 ? stage->starts[row] : start;
+		sum += amount;
+		peak = rate > peak ? rate : peak;
+		page->amounts[row][index] = 0;
 	}
-	if (step.sum.lo > 0)
-		deliver(tally, column->cell, &step);
+	if (sum > 0)
+		deliver(tally, cell, start, sum, peak);
 }
 
-static void prefetch_window(const struct cell *cell)
+PREFETCHER prefetch_range(const void *start, size_t size)
 {
-	if (cell && cell->window.steps)
-		__builtin_prefetch(
-			window_step(&cell->window, sizeof(struct count_step), cell->window.n), 1);
+	for (size_t i = 0; i < size; i += CACHE_LINE)
+		__builtin_prefetch((const char *)start + i, 1);
+}
+
+/* A window that is nearly full will be merged, which reads all of it. */
+PREFETCHER prefetch_window(const struct cell *cell)
+{
+	const struct window *window = cell && cell->window.steps ? &cell->window : NULL;
+	size_t first;
+
+	if (!window)
+		return;
+	first = window->n + STEPS_PER_SWEEP > window->capacity ? 0 : window->n;
+	if (first == 0)
+		__builtin_prefetch(&cell->series->reset);
+	prefetch_range(window_step(window, sizeof(struct count_step), first),
+		       (window->n + STEPS_PER_SWEEP - first) * sizeof(struct count_step));
 }
 
 static void sweep_page(struct tally *tally, struct stage_page *page)
@@ -99,7 +121,10 @@ static void sweep_page(struct tally *tally, struct stage_page *page)
 	if (sweep.n == 0)
 		return;
 	for (unsigned i = 0; i < STAGE_COLUMNS; i++)
-		__builtin_prefetch(page->columns[i].cell, 1);
+		if (page->columns[i].cell)
+			prefetch_range(page->columns[i].cell, 2 * CACHE_LINE);
+	for (unsigned i = 0; i < sweep.n; i++)
+		prefetch_range(page->amounts[sweep.rows[i]], sizeof(page->amounts[0]));
 	for (unsigned i = 0; i < STAGE_COLUMNS; i++) {
 		if (i + PREFETCH_AHEAD < STAGE_COLUMNS)
 			prefetch_window(page->columns[i + PREFETCH_AHEAD].cell);

@@ -17,6 +17,9 @@
 #define STAGE_SWEEP 32u	  /* A page is swept once in so many steps. */
 #define STAGE_TARGETS 5
 
+/* GCC takes a function that only prefetches to have no effect, and drops the call. */
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
 struct cell;
 struct tally;
 

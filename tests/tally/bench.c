@@ -161,6 +161,7 @@ static void measure_counters(const struct load *load)
 	time_request(rig, "get all", "{'op':'get'}");
 	if (load->labelled)
 		time_request(rig, "get all, summed by without", "{'op':'get','without':'id'}");
+	rig_idle(rig, 10 * SECONDS);
 	began = cpu_ns();
 	rig_idle(rig, 1000 * TICK);
 	printf("  %-34s %9.0f ns\n", "an idle tick", (cpu_ns() - began) / 1000);
