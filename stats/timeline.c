@@ -162,7 +162,7 @@ void blind_add(struct blind_spans *blind, struct span span)
 {
 	struct span *newest = &blind->spans[0];
 
-	if (span.from > newest->to)
+	if (span.from >= newest->to)
 		memmove(newest + 1, newest, (BLIND_SPANS - 1) * sizeof(*newest));
 	else if (newest->from < span.from)
 		span.from = newest->from;

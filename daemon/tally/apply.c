@@ -100,7 +100,7 @@ static struct cell *uncached_cell(struct writer *writer, uint32_t handle)
 	if (!cell)
 		cell = new_cell(writer, member);
 	if (cell && cell->owner == &thread->owner && cell->kind != SHM_COUNTER)
-		(void)slots_set(&thread->cells, handle, cell, &writer->app->user->bytes);
+		cell_cache(cell, handle);
 	return cell;
 }
 
@@ -226,8 +226,7 @@ static struct column *uncached_column(struct writer *writer, uint32_t handle)
 		return NULL;
 	column = stage_wire(&writer->tally->stage, cell);
 	if (column && cell->owner == &writer->thread->owner)
-		(void)slots_set(&writer->thread->columns, handle, column,
-				&writer->app->user->bytes);
+		cell_cache(cell, handle);
 	return column;
 }
 
@@ -238,8 +237,9 @@ PREFETCHER look_ahead(const struct writer *writer, const struct batch_add *item)
 	const struct slots *columns = &writer->thread->columns;
 	const struct column *near;
 
-	if ((size_t)(writer->end - (const char *)item) <= 2 * AHEAD * sizeof(*item))
+	if ((size_t)(writer->end - (const char *)item) <= 3 * AHEAD * sizeof(*item))
 		return;
+	__builtin_prefetch(slots_place(columns, item[3 * AHEAD].item.series));
 	__builtin_prefetch(slots_get(columns, item[2 * AHEAD].item.series));
 	near = slots_get(columns, item[AHEAD].item.series);
 	if (!near)

@@ -62,28 +62,8 @@ void binding_set_disabled(struct tally *tally, struct binding *binding, bool dis
 				   process->n_off[1] > 0, tally->mono);
 }
 
-void binding_uncache(const struct binding *binding)
-{
-	const struct owner *process = &binding->client->process->owner;
-	struct cell *cell;
-
-	if (!binding->member)
-		return;
-	LIST_FOREACH(cell, &binding->member->series->cells[TIER_THREAD], of_series) {
-		struct thread *thread = (struct thread *)cell->owner;
-
-		if (cell->owner->in[TIER_PROCESS] == process && thread->client == binding->client) {
-			slots_clear(&thread->cells, binding->handle);
-			slots_clear(&thread->columns, binding->handle);
-		}
-	}
-}
-
 void binding_free(struct tally *tally, struct binding *binding)
 {
-	/* A client that ends has cleared its threads' caches all at once. */
-	if (binding->client->identity.id != 0)
-		binding_uncache(binding);
 	binding_set_disabled(tally, binding, false);
 	binding_set_released(tally, binding, true);
 	if (binding->member)
@@ -124,6 +104,19 @@ void binding_add_other(struct tally *tally, struct client *client)
 		binding_set_released(tally, binding, false);
 }
 
+/* The index is about to stand for another series. */
+static void unbind(struct tally *tally, struct binding *binding)
+{
+	struct cell *cell;
+
+	if (binding->member)
+		TAILQ_FOREACH(cell, &binding->member->series->cells[TIER_THREAD], of_series)
+			if (cell->handle == binding->handle &&
+			    ((struct thread *)cell->owner)->client == binding->client)
+				cell_uncache(cell);
+	binding_free(tally, binding);
+}
+
 static struct binding *bind(struct tally *tally, struct client *client,
 			    const struct shm_series *announced)
 {
@@ -133,7 +126,7 @@ static struct binding *bind(struct tally *tally, struct client *client,
 	struct series *series;
 
 	if (old)
-		binding_free(tally, old);
+		unbind(tally, old);
 	if (user_is_full(tally, app->user)) {
 		app_drop(tally, app, DROP_SERIES_REFUSED, 1);
 		return NULL;

@@ -58,7 +58,7 @@ struct cell *cell_find(const struct tally *tally, const struct owner *owner,
 	struct table_link *link;
 
 	if (owner->tier == TIER_APP)
-		return LIST_FIRST(&series->cells[TIER_APP]);
+		return TAILQ_FIRST(&series->cells[TIER_APP]);
 	for (link = table_first(&tally->cells, hash_of(tally, owner, series)); link;
 	     link = table_next(link)) {
 		struct cell *cell = CONTAINER_OF(link, struct cell, link);
@@ -82,7 +82,10 @@ struct cell *cell_new(struct tally *tally, struct owner *owner, struct series *s
 	if (owner->tier != TIER_APP)
 		table_insert(&tally->cells, &cell->link, hash_of(tally, owner, series));
 	LIST_INSERT_HEAD(&owner->cells, cell, of_owner);
-	LIST_INSERT_HEAD(&series->cells[owner->tier], cell, of_series);
+	if (owner->end == 0)
+		TAILQ_INSERT_HEAD(&series->cells[owner->tier], cell, of_series);
+	else
+		TAILQ_INSERT_TAIL(&series->cells[owner->tier], cell, of_series);
 	reprice(cell, 0);
 	return cell;
 }
@@ -133,7 +136,7 @@ struct cell *cell_of_thread(struct tally *tally, struct thread *thread, struct c
 	above[TIER_TYPE - 1] = cell_in_process(tally, thread->owner.in[TIER_TYPE], member);
 	above[TIER_GROUP - 1] = cell_in_process(tally, thread->owner.in[TIER_GROUP], member);
 	above[TIER_PROCESS - 1] = member;
-	above[TIER_APP - 1] = LIST_FIRST(&member->series->cells[TIER_APP]);
+	above[TIER_APP - 1] = TAILQ_FIRST(&member->series->cells[TIER_APP]);
 	for (size_t i = 0; i < ABOVE_THREAD; i++)
 		if (!above[i] || cell_detach(tally, above[i]) < 0)
 			return NULL;
@@ -277,11 +280,36 @@ void cell_pass_to_kin(struct tally *tally, struct cell *cell)
 		app_drop(tally, cell->series->app, DROP_WRITES, 1);
 }
 
+void cell_uncache(struct cell *cell)
+{
+	struct thread *thread = (struct thread *)cell->owner;
+
+	if (slots_get(&thread->cells, cell->handle) == cell)
+		slots_clear(&thread->cells, cell->handle);
+	if (slots_get(&thread->columns, cell->handle) == cell->column)
+		slots_clear(&thread->columns, cell->handle);
+}
+
+void cell_cache(struct cell *cell, uint32_t handle)
+{
+	struct thread *thread = (struct thread *)cell->owner;
+	size_t *bytes = &cell->series->app->user->bytes;
+
+	cell_uncache(cell);
+	cell->handle = handle;
+	if (cell->kind == SHM_COUNTER)
+		(void)slots_set(&thread->columns, handle, cell->column, bytes);
+	else
+		(void)slots_set(&thread->cells, handle, cell, bytes);
+}
+
 void cell_free(struct tally *tally, struct cell *cell)
 {
 	struct window_rules rules = cell_rules(tally, cell);
 	struct thread *thread = (struct thread *)cell->owner;
 
+	if (cell->owner->tier == TIER_THREAD)
+		cell_uncache(cell);
 	if (cell->owner->tier == TIER_THREAD && thread->stay == cell)
 		thread->stay = NULL;
 	*rules.heap -= price_of(cell);
@@ -291,7 +319,7 @@ void cell_free(struct tally *tally, struct cell *cell)
 	if (cell->owner->tier != TIER_APP)
 		table_remove(&tally->cells, &cell->link);
 	LIST_REMOVE(cell, of_owner);
-	LIST_REMOVE(cell, of_series);
+	TAILQ_REMOVE(&cell->series->cells[cell->owner->tier], cell, of_series);
 	tally->cells_freed++;
 	free(cell);
 }

@@ -51,6 +51,10 @@ void *cell_open_at(struct tally *tally, struct cell *cell, uint64_t cut);
 /* Adds to a level in this one cell. Returns 0 or -ENOMEM. */
 int cell_add_level(struct tally *tally, struct cell *cell, struct wide amount);
 
+/* Lets a thread find its cell, or for a counter its column, by one handle; or by none. */
+void cell_cache(struct cell *cell, uint32_t handle);
+void cell_uncache(struct cell *cell);
+
 /* Gives a cell that borrows a window its own copy. Returns 0 or -ENOMEM. */
 int cell_detach(struct tally *tally, struct cell *cell);
 /* Leaves a thread's figures to the cells above it, from tier `lowest` on. */

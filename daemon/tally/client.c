@@ -183,7 +183,7 @@ static void withdraw_series(struct tally *tally, struct client *client)
 		binding_free(tally, binding);
 		if (!series || series->holders > 0)
 			continue;
-		whole = LIST_FIRST(&series->cells[TIER_APP]);
+		whole = TAILQ_FIRST(&series->cells[TIER_APP]);
 		if (!whole->source && !whole->window.steps && !whole->column &&
 		    whole->birth.seen >= member->birth.seen)
 			series_discard(tally, series);

@@ -35,8 +35,7 @@ struct binding *binding_new(struct client *client, uint32_t handle, struct cell 
 			    const char *tag);
 void binding_set_released(struct tally *tally, struct binding *binding, bool released);
 void binding_set_disabled(struct tally *tally, struct binding *binding, bool disabled);
-/* Has the next write to it, from any thread, take the slow path. */
-void binding_uncache(const struct binding *binding);
+/* No thread may have it cached any more. */
 void binding_free(struct tally *tally, struct binding *binding);
 /* Binds a handle as announced, or brings its binding up to date. */
 void binding_announce(struct tally *tally, struct client *client,

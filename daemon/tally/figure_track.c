@@ -44,7 +44,7 @@ static struct number value_of(const struct row *row, const struct part *parts, s
 
 	for (const struct part *part = parts; part < parts + n_parts; part++)
 		if (part->cell->owner->tier == TIER_APP && row->view->selection.request->final)
-			LIST_FOREACH(member, &part->cell->series->cells[TIER_PROCESS], of_series)
+			TAILQ_FOREACH(member, &part->cell->series->cells[TIER_PROCESS], of_series)
 				add_cell(&value, member);
 		else if (counts(row, part))
 			add_cell(&value, part->cell);

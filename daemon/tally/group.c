@@ -269,7 +269,7 @@ static int add_parts(struct rows *rows, const struct selection *selection,
 
 	if (member->series->key.kind == SHM_GAUGE && source < TIER_PROCESS)
 		source = TIER_PROCESS;
-	LIST_FOREACH(cell, &member->series->cells[source], of_series) {
+	TAILQ_FOREACH(cell, &member->series->cells[source], of_series) {
 		const struct owner *row = selection_row_of(selection, cell->owner);
 		struct part *parts;
 

@@ -55,6 +55,14 @@ static struct birth load_birth(struct decoder *in)
 	return birth;
 }
 
+static void load_blind(struct decoder *in, struct blind_spans *blind)
+{
+	for (size_t i = 0; i < BLIND_SPANS; i++) {
+		blind->spans[i].from = load_time(in);
+		blind->spans[i].to = load_time(in);
+	}
+}
+
 static void load_expiry(struct decoder *in, struct tree *queue, struct expiry *expiry,
 			bool may_wait)
 {
@@ -215,6 +223,8 @@ static void load_thread_figures(const struct loader *loader, struct thread *thre
 
 	thread->cpu_ns = decode_uint(in);
 	thread->wait_ns = decode_uint(in);
+	thread->read_at = load_time(in);
+	load_blind(in, &thread->unread);
 	load_window(in, &thread->kernel, &rules);
 	load_cells(loader, &thread->owner);
 	state = series_of(loader, decode_uint(in));
@@ -365,10 +375,7 @@ static void load_app(struct loader *loader)
 	app->owner.birth = load_birth(in);
 	app->last_end = load_time(in);
 	app->states_reset = load_time(in);
-	for (size_t i = 0; i < BLIND_SPANS; i++) {
-		app->blind.spans[i].from = load_time(in);
-		app->blind.spans[i].to = load_time(in);
-	}
+	load_blind(in, &app->blind);
 	while (decode_bool(in))
 		load_series(loader);
 	load_cells(loader, &app->owner);

@@ -125,7 +125,9 @@ struct thread {
 	 * `entries` of stats/stays.h. */
 	uint64_t cpu_ns;
 	uint64_t wait_ns;
+	uint64_t read_at;
 	struct window kernel;
+	struct blind_spans unread; /* Much happened between two readings. */
 };
 
 /* What tells one series of an app from another. No string is NULL. */
@@ -156,7 +158,7 @@ struct series {
 	size_t bytes;
 	char *help;
 	struct app *app;
-	LIST_HEAD(, cell) cells[TIERS];
+	TAILQ_HEAD(, cell) cells[TIERS]; /* A gauge has those of live processes first. */
 	LIST_HEAD(, binding) bindings;
 	LIST_ENTRY(series) sibling; /* Among an app's states, or the unsettled gauges. */
 	struct expiry expiry;
@@ -170,8 +172,9 @@ struct series {
  */
 struct cell {
 	struct window window;
-	uint8_t kind;  /* Its series'. */
-	uint8_t feeds; /* A thread's: bit i is set if above[i] has a window of its own. */
+	uint8_t kind;	 /* Its series'. */
+	uint8_t feeds;	 /* A thread's: bit i is set if above[i] has a window of its own. */
+	uint32_t handle; /* A thread's: the one that it was last cached under. */
 	struct owner *owner;
 	struct series *series;
 	struct column *column; /* A counter's, once it is written. */
@@ -183,7 +186,7 @@ struct cell {
 	struct birth birth;
 	struct table_link link;
 	LIST_ENTRY(cell) of_owner;
-	LIST_ENTRY(cell) of_series;
+	TAILQ_ENTRY(cell) of_series;
 };
 
 struct binding {

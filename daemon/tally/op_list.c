@@ -2,7 +2,7 @@
 #include "daemon/harvest/harvest.h"
 #include "daemon/mmu/mmu.h"
 #include "daemon/tally/cell.h"
-#include "daemon/tally/client.h"
+
 #include "daemon/tally/expiry.h"
 #include "daemon/tally/owner.h"
 #include "daemon/tally/series.h"
@@ -71,10 +71,16 @@ static bool is_in_selected_owner(const struct selection *selection, const struct
 
 	if (selection->source == TIER_APP)
 		return true;
-	LIST_FOREACH(cell, &series->cells[by_threads ? selection->source : TIER_PROCESS], of_series)
+	TAILQ_FOREACH(cell, &series->cells[by_threads ? selection->source : TIER_PROCESS],
+		      of_series)
 		if (selection_admits(selection, cell->owner))
 			return true;
 	return false;
+}
+
+static int is_selected_side(void *selection, struct series *series)
+{
+	return !series->forgotten && is_in_selected_owner(selection, series);
 }
 
 static bool is_listed(const struct listing *listing, const struct series *series)
@@ -83,6 +89,9 @@ static bool is_listed(const struct listing *listing, const struct series *series
 		return false;
 	if (listing->command)
 		return series->command >= listing->command;
+	if (series->key.automatic)
+		return series_each_of_side(series->app, series->key.denominator, is_selected_side,
+					   (void *)&listing->selection);
 	return is_in_selected_owner(&listing->selection, series);
 }
 
@@ -152,7 +161,7 @@ static int reset(void *context, struct series *series)
 /* What a client holds must stay, so it is only hidden until its next write. */
 static void forget(struct tally *tally, struct series *series)
 {
-	const struct binding *binding;
+	struct cell *cell;
 
 	/* An automatic ratio comes and goes with its sides. */
 	if (series->key.automatic)
@@ -160,8 +169,8 @@ static void forget(struct tally *tally, struct series *series)
 	if (series->key.kind != SHM_RATIO)
 		(void)reset(tally, series);
 	series->forgotten = true;
-	LIST_FOREACH(binding, &series->bindings, sibling)
-		binding_uncache(binding);
+	TAILQ_FOREACH(cell, &series->cells[TIER_THREAD], of_series)
+		cell_uncache(cell);
 	if (series->holders == 0)
 		expiry_set(&series->app->user->orphans, &series->expiry, EXPIRY_AT_ONCE);
 }

@@ -76,10 +76,9 @@ static void emit_counters(const struct states_row *row, struct span span, struct
 	emit_real(out, "thread_seconds", all / (double)NS_PER_S);
 }
 
-static void emit_schedstat(const struct thread *thread, struct wide cpu_ns, uint64_t wait_ns,
-			   struct emit *out)
+static void emit_schedstat(bool known, struct wide cpu_ns, uint64_t wait_ns, struct emit *out)
 {
-	if (thread->kernel.n == 0) {
+	if (!known) {
 		emit_null(out, "cpu_ns");
 		emit_null(out, "cpu_wait_ns");
 		return;
@@ -115,7 +114,8 @@ static void emit_horizon(const struct states_row *row, struct span span, struct 
 	if (thread) {
 		struct stays_step kernel = stays_read(&thread->kernel, span);
 
-		emit_schedstat(thread, kernel.ns, kernel.entries, out);
+		emit_schedstat(thread->kernel.n > 0 && !blind_hides(&thread->unread, span.from),
+			       kernel.ns, kernel.entries, out);
 	}
 }
 
@@ -144,7 +144,8 @@ static void emit_row(struct view *view, const struct part *parts, size_t n_parts
 	owner_emit(parts->row, out);
 	if (thread) {
 		emit_string(out, "state", thread->stay ? thread->stay->series->key.name : NULL);
-		emit_schedstat(thread, wide_of_unsigned(thread->cpu_ns), thread->wait_ns, out);
+		emit_schedstat(thread->kernel.n > 0, wide_of_unsigned(thread->cpu_ns),
+			       thread->wait_ns, out);
 	} else {
 		emit_int(out, "threads", count_threads(&row));
 	}

@@ -168,7 +168,7 @@ struct process *process_find(const struct tally *tally, const struct app *app, p
 
 static void withdraw_level(struct tally *tally, const struct cell *member)
 {
-	struct cell *whole = LIST_FIRST(&member->series->cells[TIER_APP]);
+	struct cell *whole = TAILQ_FIRST(&member->series->cells[TIER_APP]);
 	struct wide level = cell_data(member)->level;
 
 	if (level.lo == 0 && level.hi == 0)
@@ -176,6 +176,13 @@ static void withdraw_level(struct tally *tally, const struct cell *member)
 	if (cell_detach(tally, whole) < 0 ||
 	    cell_add_level(tally, whole, wide_sub(wide_of(0), level)) < 0)
 		app_drop(tally, member->series->app, DROP_WRITES, 1);
+}
+
+static void withdraw_gauge(struct tally *tally, struct cell *member)
+{
+	TAILQ_REMOVE(&member->series->cells[TIER_PROCESS], member, of_series);
+	TAILQ_INSERT_TAIL(&member->series->cells[TIER_PROCESS], member, of_series);
+	series_unsettle(tally, member->series);
 }
 
 void process_end(struct tally *tally, struct process *process)
@@ -193,7 +200,7 @@ void process_end(struct tally *tally, struct process *process)
 		if (member->kind == SHM_LEVEL)
 			withdraw_level(tally, member);
 		if (member->kind == SHM_GAUGE)
-			series_unsettle(tally, member->series);
+			withdraw_gauge(tally, member);
 	}
 	/* Threads that end with it go with it, which spares copying their figures upward. */
 	LIST_FOREACH(child, &owner->children, sibling)

@@ -24,6 +24,14 @@ static void save_birth(struct encoder *out, struct birth birth)
 	encode_uint(out, birth.seen);
 }
 
+static void save_blind(struct encoder *out, const struct blind_spans *blind)
+{
+	for (size_t i = 0; i < BLIND_SPANS; i++) {
+		encode_uint(out, blind->spans[i].from);
+		encode_uint(out, blind->spans[i].to);
+	}
+}
+
 static void save_expiry(struct encoder *out, const struct expiry *expiry)
 {
 	encode_bool(out, expiry->queued);
@@ -135,6 +143,8 @@ static void save_thread(const struct tally *tally, struct encoder *out, const st
 	encode_int(out, thread->type_id);
 	encode_uint(out, thread->cpu_ns);
 	encode_uint(out, thread->wait_ns);
+	encode_uint(out, thread->read_at);
+	save_blind(out, &thread->unread);
 	save_window(out, &thread->kernel, &stays_type, NULL, 0);
 	save_cells(tally, out, owner);
 	encode_uint(out, thread->stay ? thread->stay->series->id : 0);
@@ -209,10 +219,7 @@ static void save_app(const struct tally *tally, struct encoder *out, const struc
 	save_birth(out, app->owner.birth);
 	encode_uint(out, app->last_end);
 	encode_uint(out, app->states_reset);
-	for (size_t i = 0; i < BLIND_SPANS; i++) {
-		encode_uint(out, app->blind.spans[i].from);
-		encode_uint(out, app->blind.spans[i].to);
-	}
+	save_blind(out, &app->blind);
 	for (const struct series *series = series_seek(app, ""); more(out, series);
 	     series = series_next(series))
 		save_series(out, series);

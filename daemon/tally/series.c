@@ -154,6 +154,8 @@ struct series *series_new(struct tally *tally, struct app *app, const struct ser
 	series->bytes = lay_out(series, key);
 	series->id = ++tally->last_id;
 	series->app = app;
+	for (enum tier tier = 0; tier < TIERS; tier++)
+		TAILQ_INIT(&series->cells[tier]);
 	app->user->bytes += series->bytes;
 	tree_insert(&app->series, &series->node, key, compare);
 	count_in(tally, series, 1);
@@ -279,11 +281,11 @@ void series_free(struct tally *tally, struct series *series)
 	while (!LIST_EMPTY(&series->bindings))
 		binding_free(tally, LIST_FIRST(&series->bindings));
 	for (enum tier tier = 0; tier < TIERS; tier++)
-		for (struct cell *cell = LIST_FIRST(&series->cells[tier]), *next; cell;
+		for (struct cell *cell = TAILQ_FIRST(&series->cells[tier]), *next; cell;
 		     cell = next) {
 			struct owner *owner = cell->owner;
 
-			next = LIST_NEXT(cell, of_series);
+			next = TAILQ_NEXT(cell, of_series);
 			cell_free(tally, cell);
 			if (owner->kin == owner)
 				kin_tidy(tally, owner);
@@ -330,13 +332,15 @@ struct number series_merge(const struct series *series, struct number a, struct 
 
 static void settle(struct tally *tally, struct series *series)
 {
-	struct cell *whole = LIST_FIRST(&series->cells[TIER_APP]), *member;
+	struct cell *whole = TAILQ_FIRST(&series->cells[TIER_APP]), *member;
 	struct number none = { 0 }, value = none;
 	struct track_step *step;
 
-	LIST_FOREACH(member, &series->cells[TIER_PROCESS], of_series)
-		if (member->owner->end == 0)
-			value = series_merge(series, value, track_value(&member->window, none));
+	TAILQ_FOREACH(member, &series->cells[TIER_PROCESS], of_series) {
+		if (member->owner->end != 0)
+			break;
+		value = series_merge(series, value, track_value(&member->window, none));
+	}
 	if (!whole || number_equal(value, track_value(&whole->window, none)))
 		return;
 	step = cell_open(tally, whole);

@@ -37,6 +37,7 @@ void series_unsettle(struct tally *tally, struct series *series);
 void series_settle_all(struct tally *tally);
 struct number series_merge(const struct series *series, struct number a, struct number b);
 
-/* Visits the series that one side of a ratio, "a+b", names. Stops at the first error. */
+/* Visits the series that one side of a ratio, "a+b", names. Stops at, and returns, the first result
+ * that is not 0. */
 int series_each_of_side(const struct app *app, const char *side,
 			int (*visit)(void *context, struct series *series), void *context);

@@ -38,10 +38,10 @@ int slots_set(struct slots *slots, uint32_t handle, void *value, size_t *bytes)
 
 void slots_clear(struct slots *slots, uint32_t handle)
 {
-	uint32_t index = shm_index(handle);
+	void **place = slots_place(slots, handle);
 
-	if (slots_get(slots, handle))
-		slots->pages[index / SLOTS_PER_PAGE][index % SLOTS_PER_PAGE] = NULL;
+	if (place)
+		*place = NULL;
 }
 
 void slots_done(struct slots *slots, size_t *bytes)

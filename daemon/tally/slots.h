@@ -13,13 +13,21 @@ struct slots {
 	uint32_t n_pages;
 };
 
-static inline void *slots_get(const struct slots *slots, uint32_t handle)
+/* NULL if it has no room yet. */
+static inline void **slots_place(const struct slots *slots, uint32_t handle)
 {
 	uint32_t index = shm_index(handle), page = index / SLOTS_PER_PAGE;
 
 	return page < slots->n_pages && slots->pages[page]
-		       ? slots->pages[page][index % SLOTS_PER_PAGE]
+		       ? &slots->pages[page][index % SLOTS_PER_PAGE]
 		       : NULL;
+}
+
+static inline void *slots_get(const struct slots *slots, uint32_t handle)
+{
+	void **place = slots_place(slots, handle);
+
+	return place ? *place : NULL;
 }
 
 /* *bytes follows the memory held. Returns 0 or -ENOMEM. */

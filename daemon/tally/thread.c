@@ -109,8 +109,17 @@ void thread_schedstat(struct tally *tally, struct thread *thread, uint64_t cpu_n
 		thread->kernel.n ? UINT64_MAX : gain(until, thread->owner.birth.start, UINT64_MAX);
 	uint64_t cpu = gain(cpu_ns, thread->cpu_ns, most);
 	uint64_t wait = gain(wait_ns, thread->wait_ns, most - cpu);
+	uint64_t most_at_once =
+		2 * (tally->config->daemon.tick > TIMELINE_STEP_NS ? tally->config->daemon.tick
+								   : TIMELINE_STEP_NS);
 	struct stays_step *step;
 
+	if (cpu > most_at_once || wait > most_at_once)
+		blind_add(&thread->unread,
+			  (struct span){ thread->read_at ? thread->read_at
+							 : thread->owner.birth.start,
+					 tally->timeline.now });
+	thread->read_at = tally->timeline.now;
 	if (thread->kernel.n > 0 && cpu == 0 && wait == 0)
 		return;
 	step = window_open(&thread->kernel, &rules, tally->timeline.cut);

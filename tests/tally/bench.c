@@ -125,11 +125,17 @@ static void time_request(struct rig *rig, const char *what, const char *request)
 
 static void time_ticks(struct rig *rig, const struct load *load)
 {
-	const int ticks = 160;
-	double began = cpu_ns(), longest = 0;
+	const int ticks = 200;
+	double began = 0, longest = 0;
 
-	for (int i = 0; i < ticks; i++) {
+	/* Windows take their final size during the first half. */
+	for (int i = -ticks; i < ticks; i++) {
 		double tick = cpu_ns();
+
+		if (i == 0) {
+			began = tick;
+			longest = 0;
+		}
 
 		rig_tick(rig, TICK);
 		write_counters(rig, load, SERIES);
