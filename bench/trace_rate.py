@@ -30,7 +30,7 @@ def count_events(path: Path) -> int:
     with (path / "statd_stream" if path.is_dir() else path).open("rb") as file:
         while block := file.read(1 << 22):
             count += (tail + block).count(TYPE)
-            tail = block[1 - len(TYPE) :]  # noqa: E203
+            tail = block[1 - len(TYPE) :]
     return count
 
 

@@ -18,6 +18,7 @@
 #include <time.h>
 
 #define SCHEDULERS 2
+#define TYPES 2
 #define BLOCKS_PER_CARRIER 64 /* A bit each in `used`. */
 #define POOL_MAX 4
 #define LIVE_MAX 1024
@@ -57,13 +58,13 @@ struct scheduler {
 	pthread_t thread;
 	int number;
 	uint64_t until;
+	struct instance instances[TYPES];
 };
 
-static struct type types[] = {
+static struct type types[TYPES] = {
 	{ .name = "ets_alloc", .block_size = 256, .lock = PTHREAD_MUTEX_INITIALIZER },
 	{ .name = "binary_alloc", .block_size = 4096, .lock = PTHREAD_MUTEX_INITIALIZER },
 };
-#define TYPES (sizeof(types) / sizeof(types[0]))
 
 static statd_event polled, created, destroyed, pool_put, pool_get;
 static statd_state working, sleeping;
@@ -202,9 +203,9 @@ static uint64_t now_ns(void)
 
 static void *schedule(void *argument)
 {
-	const struct scheduler *scheduler = argument;
+	struct scheduler *scheduler = argument;
+	struct instance *instances = scheduler->instances;
 	unsigned seed = (unsigned)scheduler->number;
-	struct instance instances[TYPES];
 	size_t turn = 0;
 
 	statd_thread_set("scheduler", scheduler->number, NULL);

@@ -78,10 +78,10 @@ static int accept_reply(struct session *session, const json_t *reply, bool advis
 static int begin(struct session *session, const struct invocation *invocation,
 		 const json_t *request, bool advise)
 {
-	const char *line, *code = "", *message = "the daemon's reply makes no sense";
+	const char *line = NULL, *code = "", *message = "the daemon's reply makes no sense";
 	int r = connection_send(session->connection, request), status;
 	json_t *reply;
-	size_t length;
+	size_t length = 0;
 
 	if (r == 0)
 		r = connection_read_line(session->connection, REPLY_TIMEOUT_MS, &line, &length);

@@ -161,7 +161,7 @@ static void add_loss(struct packer *packer, struct trace_series *series, uint64_
 		return;
 	if (time < packer->head.frame.time)
 		time = packer->head.frame.time;
-	record = append(packer, time, RECORD_LOST_WORDS * sizeof(uint64_t), count);
+	record = append(packer, time, RECORD_LOST_SIZE, count);
 	record_set_lost(record, series ? index_in_chunk(packer, series) : RECORD_NO_SERIES, time,
 			count, loss);
 	packer->lost += count;

@@ -21,9 +21,8 @@ struct parcel *parcel_new(enum frame_type type, uint64_t time, size_t size)
 
 struct parcel *parcel_of_loss(uint64_t time, uint64_t count, enum loss loss)
 {
-	const size_t records_size = RECORD_LOST_WORDS * sizeof(uint64_t);
-	struct parcel *parcel =
-		parcel_new(FRAME_CHUNK, time, sizeof(struct chunk) + records_size + CHUNK_NAMES);
+	struct parcel *parcel = parcel_new(FRAME_CHUNK, time,
+					   sizeof(struct chunk) + RECORD_LOST_SIZE + CHUNK_NAMES);
 	struct chunk *chunk;
 
 	if (!parcel)
@@ -31,9 +30,9 @@ struct parcel *parcel_of_loss(uint64_t time, uint64_t count, enum loss loss)
 	chunk = parcel_chunk(parcel);
 	*chunk = (struct chunk){ .frame = chunk->frame,
 				 .writes = count,
-				 .records_size = (uint32_t)records_size };
+				 .records_size = (uint32_t)RECORD_LOST_SIZE };
 	record_set_lost((struct shm_trace *)(chunk + 1), RECORD_NO_SERIES, time, count, loss);
-	memset((char *)(chunk + 1) + records_size, 0, CHUNK_NAMES);
+	memset((char *)(chunk + 1) + RECORD_LOST_SIZE, 0, CHUNK_NAMES);
 	return parcel;
 }
 

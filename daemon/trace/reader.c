@@ -228,7 +228,7 @@ static int prepare(struct reader *reader, struct op_call *call)
 		r = read_last(reader, call);
 	if (r == 0)
 		r = selector_of_call(call, &reader->selector);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	reader->filter = (struct filter){
 		.scope = reader->selector->scope,

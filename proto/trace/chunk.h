@@ -64,6 +64,7 @@ enum record_type {
 #define RECORD_NO_SERIES UINT32_MAX
 #define RECORD_HEAD_WORDS 2
 #define RECORD_LOST_WORDS 4
+#define RECORD_LOST_SIZE ((size_t)RECORD_LOST_WORDS * 8)
 
 enum loss {
 	LOSS_WRITER,  /* The thread's buffer was full. */

@@ -29,7 +29,7 @@ int merge_new(struct merge **ret)
 	struct merge *merge = calloc(1, sizeof(*merge));
 
 	if (merge)
-		merge->stand_in = calloc(RECORD_LOST_WORDS, sizeof(uint64_t));
+		merge->stand_in = malloc(RECORD_LOST_SIZE);
 	if (!merge || !merge->stand_in) {
 		free(merge);
 		return -ENOMEM;
@@ -106,13 +106,13 @@ static int add_chunk(struct merge *merge, const struct frame *frame)
 	run = malloc(sizeof(*run) + frame->size);
 	if (!run)
 		return -ENOMEM;
+	*run = (struct run){ .arrival = merge->arrivals++ };
 	r = chunk_open(memcpy(run->chunk, frame, frame->size), &run->view);
-	if (r < 0) {
+	if (r != 0) {
 		free(run);
 		return r;
 	}
 	run->next = chunk_records(run->view.chunk);
-	run->arrival = merge->arrivals++;
 	merge->totals.held += frame->size;
 	push(merge, run);
 	return 0;
