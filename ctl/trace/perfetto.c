@@ -323,7 +323,7 @@ static void perfetto_add(struct output *output, struct chunk_view *view,
 static void perfetto_begin(struct output *output)
 {
 	output->state = must(calloc(1, sizeof(struct perfetto)));
-	print_raw(&output->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+	print_raw(&output->text, "{\"traceEvents\":[");
 }
 
 static void perfetto_end(struct output *output, uint64_t time)

@@ -7,9 +7,8 @@
 
 #define RULE_KEYS "match exclude app user pid"
 
-/* The rows of a reply are those of `list`, with the setting before and after. */
+/* The rows of a reply are those of `list`, with what the setting was. */
 struct switching {
-	bool on;
 	struct rulebook before;
 	struct op_call list;
 };
@@ -66,7 +65,6 @@ static int switch_open(struct op_call *call, bool on)
 
 	if (!switching)
 		return op_fail(call, -ENOMEM, "out of memory");
-	switching->on = on;
 	switching->list = *call;
 	r = op_list.open(&switching->list);
 	if (r < 0) {
@@ -140,8 +138,7 @@ static int switch_next(struct op_call *call, struct emit *out)
 	emit_list(listed, NULL);
 	r = op_list.next(&switching->list, listed);
 	json_array_foreach(emit_tree(listed), i, row) {
-		if (json_object_set_new(row, "was", json_boolean(was_enabled(call, row))) < 0 ||
-		    json_object_set_new(row, "enabled", json_boolean(switching->on)) < 0)
+		if (json_object_set_new(row, "was", json_boolean(was_enabled(call, row))) < 0)
 			r = -ENOMEM;
 		emit_json(out, NULL, json_incref(row));
 	}

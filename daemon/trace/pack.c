@@ -16,6 +16,17 @@
 #define STEPS_BACK_MAX 64
 #define AHEAD_MAX ((uint64_t)NS_PER_SECOND)
 
+/* A thread's name costs a read of /proc. Most are named as they start, so it is read again each
+ * time that the thread's age has doubled, and at least this often. */
+#define NAME_AGE_MAX (10 * (uint64_t)NS_PER_SECOND)
+#define KNOWN_NAMES 4096
+
+struct known_name {
+	uint64_t process, serial;
+	uint64_t good_until;
+	char text[sizeof(((struct batch_thread *)NULL)->name)];
+};
+
 struct packer {
 	pack_deliver *deliver;
 	void *context;
@@ -25,7 +36,7 @@ struct packer {
 	struct trace_client *client;
 	const struct batch_thread **threads; /* By serial. */
 	size_t n_threads, threads_capacity;
-	uint64_t latest;
+	uint64_t now;
 	unsigned steps_back;
 	uint64_t damaged, lost;
 
@@ -33,10 +44,11 @@ struct packer {
 	uint64_t number;
 	struct chunk head;
 	const char *names[CHUNK_NAMES];
-	char thread_name[sizeof(((struct batch_thread *)NULL)->name)];
 	size_t text_size;
 	struct trace_series *series[SERIES_MAX];
 	_Alignas(8) char records[CHUNK_TARGET + RECORD_MAX];
+
+	struct known_name known[KNOWN_NAMES];
 };
 
 int packer_new(pack_deliver *deliver, void *context, struct packer **ret)
@@ -103,12 +115,34 @@ static void close_chunk(struct packer *packer)
 	packer->head.records_size = packer->head.n_series = 0;
 }
 
+static const char *name_of(struct packer *packer, const struct batch_thread *thread)
+{
+	struct harvest_client *client = packer->client->harvest;
+	struct known_name *known = &packer->known[(client->id + thread->serial) % KNOWN_NAMES];
+	bool is_known = known->process == client->id && known->serial == thread->serial;
+	uint64_t age = packer->now > thread->start ? packer->now - thread->start : 0;
+	const char *name;
+
+	if (thread->end || !thread->tid)
+		return thread->name;
+	if (is_known && packer->now < known->good_until)
+		return known->text;
+	name = harvest_thread_name(client, thread->tid);
+	if (!name)
+		return is_known ? known->text : thread->name;
+	*known = (struct known_name){ .process = client->id,
+				      .serial = thread->serial,
+				      .good_until = packer->now +
+						    (age < NAME_AGE_MAX ? age : NAME_AGE_MAX) };
+	shm_utf8_escape(known->text, sizeof(known->text), name, strlen(name));
+	return known->text;
+}
+
 /* What follows is this thread's. `item` is its item in the batch, if it has one. */
 static void begin_thread(struct packer *packer, uint64_t serial, pid_t own_tid,
 			 const struct batch_thread *item)
 {
 	struct harvest_client *client = packer->client->harvest;
-	const char *name;
 
 	close_chunk(packer);
 	packer->head = (struct chunk){ .process = client->id,
@@ -117,13 +151,9 @@ static void begin_thread(struct packer *packer, uint64_t serial, pid_t own_tid,
 				       .pid = client->pid,
 				       .tid = own_tid ? harvest_tid(client, own_tid) : 0,
 				       .id = item ? item->id : 0 };
-	name = own_tid && !(item && item->end) ? harvest_thread_name(client, own_tid) : NULL;
-	if (!name)
-		name = item ? item->name : "";
-	shm_utf8_escape(packer->thread_name, sizeof(packer->thread_name), name, strlen(name));
 	packer->names[CHUNK_APP] = client->app;
 	packer->names[CHUNK_SYSTEMD_UNIT] = trace_client_scope(packer->client).systemd_unit;
-	packer->names[CHUNK_THREAD] = packer->thread_name;
+	packer->names[CHUNK_THREAD] = item ? name_of(packer, item) : "";
 	packer->names[CHUNK_TYPE] = trace_client_name_of(packer->client, item ? item->type : 0);
 	packer->names[CHUNK_GROUP] = trace_client_name_of(packer->client, item ? item->group : 0);
 }
@@ -186,7 +216,7 @@ static struct trace_series *find_state(const struct packer *packer, uint64_t han
 
 static bool is_timely(struct packer *packer, uint64_t time)
 {
-	if (time > packer->latest)
+	if (time > packer->now + AHEAD_MAX)
 		return false;
 	return time >= packer->head.frame.time || packer->steps_back++ < STEPS_BACK_MAX;
 }
@@ -300,7 +330,7 @@ uint64_t pack_bank(struct packer *packer, struct trace_client *client, const str
 	if (traces->size == 0 && traces->lost == 0 && !client->traced_states)
 		return 0;
 	packer->client = client;
-	packer->latest = now + AHEAD_MAX;
+	packer->now = now;
 	packer->steps_back = 0;
 	packer->damaged = packer->lost = 0;
 	index_threads(packer, batch);
@@ -314,7 +344,7 @@ uint64_t pack_bank(struct packer *packer, struct trace_client *client, const str
 	add_loss(packer, NULL, now, traces->lost, LOSS_WRITER);
 	add_loss(packer, NULL, now, packer->damaged, LOSS_DAMAGED);
 	if (client->traced_states)
-		add_ended_threads(packer, packer->latest - AHEAD_MAX);
+		add_ended_threads(packer, packer->now);
 	close_chunk(packer);
 	return packer->lost;
 }

@@ -104,9 +104,17 @@ static void put_add(struct rig *rig, uint64_t time, uint64_t value)
 
 static void harvest(struct rig *rig, enum frame_type then, uint64_t time)
 {
-	struct batch batch = { .size = sizeof(batch) };
+	struct {
+		struct batch head;
+		struct batch_thread thread;
+	} batch = {
+		.head.size = sizeof(batch),
+		.thread = { .item = { .type = BATCH_THREAD, .words = sizeof(batch.thread) / 8 },
+			    .serial = 8,
+			    .tid = 8 },
+	};
 
-	pack_bank(rig->packer, rig->client, &batch,
+	pack_bank(rig->packer, rig->client, &batch.head,
 		  &(struct shm_traces){ .records = rig->bank, .size = rig->words * 8 }, NOW);
 	rig->words = 0;
 	ck_assert_int_eq(merge_feed(rig->merge, &(struct frame){ .type = then, .time = time }), 0);
