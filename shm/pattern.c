@@ -190,25 +190,27 @@ static const char *take_condition(struct span *rest, struct condition *ret)
 	return take_value(rest, ret);
 }
 
+/* Any other backslash stands for itself, as in the \xff of a mended value. */
+static char take_unescaped(struct span *rest)
+{
+	char c = *rest->at++;
+
+	if (c != '\\' || take(rest, '\\'))
+		return c;
+	if (take(rest, 'n'))
+		return '\n';
+	if (take(rest, 't'))
+		return '\t';
+	return take(rest, '"') ? '"' : '\\';
+}
+
 bool pattern_spells(const char *escaped, const char *end, const char *text)
 {
 	struct span rest = { escaped, end };
 
-	while (rest.at < rest.end) {
-		char c = *rest.at++;
-
-		/* Any other backslash stands for itself, as in the \xff of a mended value. */
-		if (c == '\\' && !take(&rest, '\\')) {
-			if (take(&rest, 'n'))
-				c = '\n';
-			else if (take(&rest, 't'))
-				c = '\t';
-			else if (take(&rest, '"'))
-				c = '"';
-		}
-		if (!*text || *text++ != c)
+	while (rest.at < rest.end)
+		if (!*text || *text++ != take_unescaped(&rest))
 			return false;
-	}
 	return !*text;
 }
 
@@ -288,4 +290,36 @@ bool pattern_match(const char *pattern, const char *name, const struct shm_label
 size_t pattern_prefix_length(const char *pattern)
 {
 	return strcspn(pattern, "*?[{");
+}
+
+/* Returns false if it has more than `max` bytes. */
+static bool copy_text(struct span text, bool escaped, char *out, size_t max)
+{
+	for (; text.at < text.end && max > 0; max--)
+		if (escaped)
+			*out++ = take_unescaped(&text);
+		else
+			*out++ = *text.at++;
+	*out = '\0';
+	return text.at == text.end;
+}
+
+bool pattern_equality(const char *pattern, size_t index, char key[SHM_NAME_MAX + 1],
+		      char value[SHM_VALUE_MAX + 1])
+{
+	const char *end = pattern + strlen(pattern);
+	struct span rest = { find_labels(pattern, end), end };
+	struct condition condition;
+
+	while (take(&rest, '{') || take(&rest, ',')) {
+		skip_spaces(&rest);
+		if (take_condition(&rest, &condition))
+			break;
+		if (!condition.negated && copy_text(condition.key, false, key, SHM_NAME_MAX) &&
+		    copy_text(condition.value, condition.quoted, value, SHM_VALUE_MAX) &&
+		    index-- == 0)
+			return true;
+		skip_spaces(&rest);
+	}
+	return false;
 }

@@ -20,6 +20,12 @@ bool pattern_match(const char *pattern, const char *name, const struct shm_label
 /* How many of the pattern's first bytes every matching name starts with, for use with an index. */
 size_t pattern_prefix_length(const char *pattern);
 
+/* The index-th key="value" of a well-formed pattern, unescaped, also for use with an index. Terms
+ * with !=, and those too long for any label, do not count. A value of "" also fits a series that
+ * lacks the label. Returns false if there is no such term. */
+bool pattern_equality(const char *pattern, size_t index, char key[SHM_NAME_MAX + 1],
+		      char value[SHM_VALUE_MAX + 1]);
+
 /* pattern_match() for the bytes from `pattern` up to `end`, which need no NUL. */
 bool pattern_match_span(const char *pattern, const char *end, const char *name,
 			const struct shm_label *labels, size_t n_labels);

@@ -87,6 +87,22 @@ START_TEST(a_bad_pattern_is_explained_and_matches_nothing)
 }
 END_TEST
 
+START_TEST(equalities_are_given_unescaped)
+{
+	const char *pattern = "gc{ a!=1, b = x\\n , c=\"\\\"y\\n\", }";
+	char key[SHM_NAME_MAX + 1], value[SHM_VALUE_MAX + 1];
+
+	ck_assert(pattern_equality(pattern, 0, key, value));
+	ck_assert_str_eq(key, "b");
+	ck_assert_str_eq(value, "x\\n");
+	ck_assert(pattern_equality(pattern, 1, key, value));
+	ck_assert_str_eq(key, "c");
+	ck_assert_str_eq(value, "\"y\n");
+	ck_assert(!pattern_equality(pattern, 2, key, value));
+	ck_assert(!pattern_equality("gc", 0, key, value));
+}
+END_TEST
+
 static void join_random(char *out, const char *const *parts, int n_parts, uint64_t *seed)
 {
 	for (uint64_t n = 1 + unit_random_below(seed, 7); n > 0; n--)
@@ -210,6 +226,7 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, a_pattern_selects_by_name_and_labels, 0, COUNT(cases));
 	tcase_add_loop_test(tests, a_bad_pattern_is_explained_and_matches_nothing, 0,
 			    COUNT(faults));
+	tcase_add_test(tests, equalities_are_given_unescaped);
 	tcase_add_test(tests, globs_agree_with_fnmatch);
 	tcase_add_test(tests, many_stars_take_no_exponential_time);
 	tcase_add_loop_test(tests, the_last_rule_that_selects_holds, 0, COUNT(files));
