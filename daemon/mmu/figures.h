@@ -11,7 +11,7 @@
 struct mmu_subject {
 	enum request_by by;
 	uint64_t id;
-	uint64_t process; /* 0 for an app, and for a type or a group in all its processes. */
+	uint64_t process; /* 0 for an app, a type or a group in all its processes. */
 };
 
 struct mmu_window_figures {

@@ -97,6 +97,15 @@ static int read_request(struct op_call *call, struct cursor *cursor)
 	return r < 0 || request->for_ns ? r : read_horizons(call, cursor);
 }
 
+/* With a pid, an app's row is that process's. */
+static int open_owners(struct op_call *call, struct cursor *cursor)
+{
+	bool is_narrowed = cursor->by == REQUEST_BY_APP && call->request->pid;
+
+	return owner_cursor_open(call, is_narrowed ? REQUEST_BY_PROCESS : cursor->by,
+				 &cursor->owners);
+}
+
 static int start_rows(struct op_call *call, struct cursor *cursor)
 {
 	owner_cursor_close(cursor->owners);
@@ -104,7 +113,7 @@ static int start_rows(struct op_call *call, struct cursor *cursor)
 	if (mmu_figures_new(cursor->mmu, cursor->windows, cursor->n_windows, cursor->ranges,
 			    cursor->n_ranges, &cursor->figures) < 0)
 		return op_fail(call, -ENOMEM, "out of memory");
-	return owner_cursor_open(call, cursor->by, &cursor->owners);
+	return open_owners(call, cursor);
 }
 
 static void close_mmu(struct op_call *call)
@@ -135,7 +144,7 @@ static int open_mmu(struct op_call *call)
 		mmu_watch_open(cursor->mmu, &cursor->watch, mmu_time(cursor->mmu, call->now));
 		cursor->is_watching = true;
 		/* Only so that a bad selection is refused now, and not after the wait. */
-		r = owner_cursor_open(call, cursor->by, &cursor->owners);
+		r = open_owners(call, cursor);
 	} else if (r == 0) {
 		r = start_rows(call, cursor);
 	}

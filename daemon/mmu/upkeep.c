@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #define ROUND MMU_SECOND /* From one round of folding a process to the next. */
-/* A round takes this many threads a tick, or an eighth of them if that is more. */
-#define THREADS_A_TICK 256
+/* A round takes this many threads a tick, or a thirty-second of them if that is more. */
+#define THREADS_A_TICK 128
 /* Threads and processes without a row keep their pauses, for windows that are not kept. */
 #define ROWLESS_THREADS_KEPT 1024
 #define RELEASED_PROCESSES_KEPT 256
@@ -186,8 +186,9 @@ static void end_round(struct mmu_folder *folder)
 	struct mmu *mmu = folder->mmu;
 
 	retire_threads(folder);
+	/* By the round's start, to which all tracks have been folded: none need be again. */
 	trim(folder, mmu->pauses_kept, mmu->pauses_kept,
-	     mmu->calendar.now - MMU_LAG - mmu->kept.longest);
+	     folder->process->due - ROUND - MMU_LAG - mmu->kept.longest);
 	if (!is_busy(mmu, folder->process))
 		mmu_process_deactivate(folder->process);
 }
@@ -196,8 +197,8 @@ static void tend(struct mmu *mmu, struct mmu_process *process)
 {
 	struct mmu_folder folder = { .mmu = mmu, .process = process };
 	int64_t to = mmu_fold_limit(mmu, process);
-	size_t n =
-		process->n_stallers / 8 > THREADS_A_TICK ? process->n_stallers / 8 : THREADS_A_TICK;
+	size_t n = process->n_stallers / 32 > THREADS_A_TICK ? process->n_stallers / 32
+							     : THREADS_A_TICK;
 
 	if (!process->n_to_fold) {
 		process->due = mmu->calendar.now + ROUND;

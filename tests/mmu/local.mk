@@ -8,5 +8,9 @@ tests_mmu_lives_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 tests_mmu_module_SOURCES = tests/mmu/module.c $(MMU_RIG)
 tests_mmu_module_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 
+# Not a test: it prints what pauses cost the daemon.
+check_PROGRAMS += tests/mmu/cost
+tests_mmu_cost_LDADD = $(DAEMON_LIBS)
+
 E2E_TESTS += tests/mmu/test_mmu_live.py tests/mmu/test_pausefile.py
 EXTRA_DIST += tests/mmu/fuzz_pausefile.c tests/mmu/corpus_pausefile tests/mmu/logs

@@ -85,7 +85,7 @@ def test_each_level(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
 
 def test_a_pause_in_progress_counts_until_it_is_cancelled(daemon: Daemon, puppet: Puppet) -> None:
     timer = puppet.begin(puppet.phase("gc.pause", "pause"))
-    wait_until(lambda: at_10ms(daemon.row("mmu"))["value"] == 0)
+    wait_until(lambda: bool(at_10ms(daemon.row("mmu"))["value"] == 0))
     assert total(daemon)["pauses"] == 1
     puppet.thread("other").cancel(timer)
     figures = total(daemon)
@@ -95,7 +95,7 @@ def test_a_pause_in_progress_counts_until_it_is_cancelled(daemon: Daemon, puppet
 def test_a_stall_belongs_to_the_thread_that_began_it(daemon: Daemon, puppet: Puppet) -> None:
     waiter = puppet.thread("waiter")
     timer = waiter.begin(puppet.phase("alloc.wait", "stall"))
-    wait_until(lambda: daemon.row("mmu")["worst_thread"])
+    wait_until(lambda: daemon.row("mmu")["worst_thread"] is not None)
     ns = puppet.end(timer)
     paused = {r["tid"]: r["over"]["total"]["paused_ns"] for r in daemon.rows("mmu", by="thread")}
     assert paused == {waiter.tid(): pytest.approx(ns, abs=1000), puppet.tid(): 0}

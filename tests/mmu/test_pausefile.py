@@ -1,5 +1,6 @@
 """statctl mmu --file: CSV and JVM logs, as they are written and as they get mangled."""
 
+import csv
 import gzip
 import json
 import os
@@ -368,7 +369,7 @@ def test_the_table_and_the_csv(sandbox: Sandbox) -> None:
     assert out.splitlines()[0] == "pauses: 1 pause, 3 ms in all, over 3 ms"
     assert out.splitlines()[2].split() == r"10 ms 70.0 % 70.0 % 3 ms 0.993 s \x1b[2J\xff".split()
     out = sandbox.statctl("mmu", "--file", save(sandbox, "1,1.003\n"), "-w", "10ms", "--csv").out
-    row = dict(zip(*(line.split(",") for line in out.splitlines())))
+    (row,) = csv.DictReader(out.splitlines())
     assert (row["window_ns"], row["value"], row["worst_at"]) == ("10000000", "0.7", "993000000")
 
 
