@@ -4,196 +4,11 @@
  */
 #include "daemon/mmu/figures.h"
 
-#include "daemon/mmu/fold.h"
+#include "daemon/mmu/sheet.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* In spans of pause looked at, roughly; a stall or a look-up costs some more. */
-#define WORK_A_STEP 150000
-#define WORK_A_STALL 12
-#define WORK_A_SEARCH 40
-
-/* Names a part, which may go between two steps. */
-struct part_name {
-	uint64_t process;
-	uint64_t thread;
-	bool is_thread;
-};
-
-/* Figures for each range. */
-struct sheet {
-	struct mmu_range_figures ranges[HORIZONS];
-};
-
-struct mmu_figures {
-	struct mmu *mmu;
-	int64_t *windows;
-	struct mmu_lens *lenses; /* One for each window. */
-	size_t n_windows;
-	struct mmu_range ranges[HORIZONS];
-	size_t n_ranges;
-
-	/* A process's own part, which the rows of all its threads start from. */
-	struct sheet base;
-	uint64_t base_process;
-	size_t base_windows_done;
-
-	struct mmu_subject subject;
-	struct mmu_row row;
-	struct sheet part;
-	bool needs_base;
-	struct part_name *parts;
-	size_t n_parts, parts_capacity;
-	size_t parts_done, part_windows_done;
-	double worst_score;
-	int64_t work;
-};
-
-static bool reaches(int64_t until, int64_t from)
-{
-	return until && until > from;
-}
-
-static void sheet_clear(const struct mmu_figures *figures, struct mmu_range_figures *ranges)
-{
-	for (size_t r = 0; r < figures->n_ranges; r++) {
-		ranges[r].pauses = ranges[r].paused = 0;
-		for (size_t w = 0; w < figures->n_windows; w++)
-			ranges[r].windows[w] = (struct mmu_window_figures){ .exact = true };
-	}
-}
-
-static void keep_worse(struct mmu_worst *worst, const struct mmu_worst *other)
-{
-	if (other->paused > worst->paused)
-		*worst = *other;
-}
-
-static void add_to_row(struct mmu_figures *figures, const struct sheet *sheet)
-{
-	for (size_t r = 0; r < figures->n_ranges; r++) {
-		struct mmu_range_figures *sum = &figures->row.ranges[r];
-
-		sum->pauses += sheet->ranges[r].pauses;
-		sum->paused += sheet->ranges[r].paused;
-		for (size_t w = 0; w < figures->n_windows; w++) {
-			keep_worse(&sum->windows[w].worst, &sheet->ranges[r].windows[w].worst);
-			sum->windows[w].exact &= sheet->ranges[r].windows[w].exact;
-		}
-	}
-}
-
-static void doubt_row(struct mmu_figures *figures, int64_t until)
-{
-	for (size_t r = 0; r < figures->n_ranges; r++)
-		for (size_t w = 0; w < figures->n_windows; w++)
-			if (reaches(until, figures->ranges[r].from - figures->windows[w]))
-				figures->row.ranges[r].windows[w].exact = false;
-}
-
-/* `process` is NULL for remains. */
-struct part {
-	struct mmu_process *process;
-	struct mmu_track *track;
-	size_t first_range; /* Those before it are not wanted. */
-};
-
-static void count_part(struct part part, const struct mmu_range *range,
-		       struct mmu_range_figures *out)
-{
-	int64_t from = range->from;
-
-	if (mmu_history_serves(&part.track->history, range)) {
-		struct mmu_sum sum = mmu_history_sum(&part.track->history, range);
-
-		out->pauses = sum.pauses;
-		out->paused = sum.paused;
-		from = mmu_max(from, part.track->frontier);
-	}
-	if (!part.process || from > range->to)
-		return;
-	out->paused += (uint64_t)mmu_track_paused(part.process, part.track, from, range->to);
-	out->pauses += mmu_log_count(&part.track->log, from, range->to, true);
-}
-
-/* Takes what the history knows of the window. Returns whether that is all up to the frontier. */
-static bool recall(const struct mmu_figures *figures, const struct mmu_history *history,
-		   const struct mmu_range *range, int64_t window, struct mmu_worst *worst)
-{
-	const struct mmu_kept *kept = &figures->mmu->kept;
-	int slot = mmu_kept_slot(kept, window);
-	struct mmu_sum sum;
-
-	if (slot < 0 || !mmu_history_serves(history, range))
-		return false;
-	sum = mmu_history_sum(history, range);
-	keep_worse(worst, &sum.worst[slot]);
-	return !history->cells || kept->since[slot] <= mmu_max(range->from, history->since);
-}
-
-static int64_t doubt_of(struct part part)
-{
-	const struct mmu_process *process = part.process;
-
-	if (process && (process->pauses_off || process->clock_unsure ||
-			mmu_track_may_have_missed_end(process, part.track)))
-		return MMU_LATEST;
-	return part.track->doubt;
-}
-
-static int search_part(struct mmu_figures *figures, struct part part, size_t r, size_t w,
-		       struct mmu_window_figures *out)
-{
-	const struct mmu_range *range = &figures->ranges[r];
-	struct mmu_track *track = part.track;
-	int64_t window = figures->windows[w], from = range->from;
-	size_t n_spans;
-
-	if (recall(figures, &track->history, range, window, &out->worst))
-		from = mmu_max(from, track->frontier);
-	else if (reaches(track->cut, range->from - window))
-		out->exact = false;
-	if (reaches(doubt_of(part), range->from - window))
-		out->exact = false;
-	figures->work += WORK_A_SEARCH;
-	if (!part.process)
-		return 0;
-	mmu_log_settle(&track->log);
-	n_spans = track->log.n_spans - mmu_log_span_after(&track->log, from - window, 0);
-	figures->work += (int64_t)n_spans * (track == &part.process->track ? 1 : WORK_A_STALL);
-	return mmu_track_search(part.process, track, &figures->lenses[w], window, from, range->to,
-				&out->worst);
-}
-
-/* Fills the sheet, going on from *windows_done. Only windows worse than the row's so far are
- * sought, but for the base, which other rows use too. Returns 1 if it has to stop short, 0 or
- * -ENOMEM. */
-static int fill(struct mmu_figures *figures, struct part part, struct sheet *sheet,
-		size_t *windows_done)
-{
-	for (; *windows_done < figures->n_windows; ++*windows_done) {
-		size_t w = *windows_done;
-
-		if (figures->work >= WORK_A_STEP)
-			return 1;
-		if (w == 0)
-			sheet_clear(figures, sheet->ranges);
-		/* The longest first, so that the index is built once. */
-		for (size_t r = figures->n_ranges; r-- > part.first_range;) {
-			struct mmu_window_figures *out = &sheet->ranges[r].windows[w];
-
-			if (w == 0)
-				count_part(part, &figures->ranges[r], &sheet->ranges[r]);
-			if (sheet != &figures->base)
-				out->worst = figures->row.ranges[r].windows[w].worst;
-			if (search_part(figures, part, r, w, out) < 0)
-				return -ENOMEM;
-		}
-	}
-	return 0;
-}
 
 /* A process's worst thread is the one whose windows, taken together, hold the most pause. */
 static void rank_thread(struct mmu_figures *figures, uint64_t thread)
@@ -238,9 +53,9 @@ static int add_parts(struct mmu_figures *figures)
 	for (; figures->parts_done < figures->n_parts; figures->parts_done++) {
 		struct part_name name = figures->parts[figures->parts_done];
 		struct part part = find_part(figures, name);
-		int r = part.track
-				? fill(figures, part, &figures->part, &figures->part_windows_done)
-				: 0;
+		int r = part.track ? mmu_sheet_fill(figures, part, &figures->part,
+						    &figures->part_windows_done)
+				   : 0;
 
 		if (r)
 			return r;
@@ -248,10 +63,10 @@ static int add_parts(struct mmu_figures *figures)
 		if (part.track && figures->subject.by == REQUEST_BY_PROCESS)
 			rank_thread(figures, name.thread);
 		else if (part.track)
-			add_to_row(figures, &figures->part);
+			mmu_row_add(figures, &figures->part);
 		else if (figures->subject.by != REQUEST_BY_PROCESS)
-			doubt_row(figures,
-				  figures->mmu->calendar.now); /* It went into the remains. */
+			mmu_row_doubt(figures,
+				      figures->mmu->calendar.now); /* It went into the remains. */
 	}
 	return 0;
 }
@@ -263,11 +78,11 @@ static int add_base(struct mmu_figures *figures, struct mmu_process *process)
 	if (figures->base_process != process->entry.id)
 		figures->base_windows_done = 0;
 	figures->base_process = process->entry.id;
-	r = fill(figures, (struct part){ process, &process->track, 0 }, &figures->base,
-		 &figures->base_windows_done);
+	r = mmu_sheet_fill(figures, (struct part){ process, &process->track, 0 }, &figures->base,
+			   &figures->base_windows_done);
 	if (r)
 		return r;
-	add_to_row(figures, &figures->base);
+	mmu_row_add(figures, &figures->base);
 	figures->needs_base = false;
 	return 0;
 }
@@ -282,8 +97,9 @@ static void add_remains(struct mmu_figures *figures, struct mmu_track *remains)
 	/* With no log to search, this needs no memory, and stops only for the step's work. */
 	do
 		figures->work = 0;
-	while (fill(figures, (struct part){ .track = remains }, &figures->part, &windows_done) > 0);
-	add_to_row(figures, &figures->part);
+	while (mmu_sheet_fill(figures, (struct part){ .track = remains }, &figures->part,
+			      &windows_done) > 0);
+	mmu_row_add(figures, &figures->part);
 }
 
 static int list_part(struct mmu_figures *figures, struct part_name name)
@@ -309,7 +125,7 @@ static int list_thread(struct mmu_figures *figures, const struct mmu_thread *thr
 
 static void doubt_stalls(struct mmu_figures *figures, const struct mmu_process *process)
 {
-	doubt_row(figures, process->stalls_off ? MMU_LATEST : process->stall_doubt);
+	mmu_row_doubt(figures, process->stalls_off ? MMU_LATEST : process->stall_doubt);
 }
 
 /* What a process has of an app, a type or a group. Returns 1 if it has any, 0 or -ENOMEM. */
@@ -332,7 +148,7 @@ static int list_share(struct mmu_figures *figures, const struct mmu_process *pro
 		if (thread->state == THREAD_UNSEEN)
 			stray = mmu_max(stray, thread->track.last_end);
 	}
-	doubt_row(figures, stray);
+	mmu_row_doubt(figures, stray);
 	doubt_stalls(figures, process);
 	add_remains(figures, &set->remains);
 	return 1;
@@ -409,7 +225,7 @@ static void set_covered(struct mmu_figures *figures, const struct mmu_app *app,
 			mmu_max(mmu_min(range->to, end) - mmu_max(range->from, since), 0);
 		/* A reset has taken away part of what was being watched. */
 		if (range->tier == MMU_TIER_WATCH && app->reset > range->from)
-			doubt_row(figures, app->reset);
+			mmu_row_doubt(figures, app->reset);
 	}
 }
 
@@ -423,7 +239,7 @@ int mmu_figures_begin(struct mmu_figures *figures, struct mmu_subject subject)
 	app = find_subject(figures, &process);
 	if (!app)
 		return -ENOENT;
-	sheet_clear(figures, figures->row.ranges);
+	mmu_sheet_clear(figures, figures->row.ranges);
 	figures->row.has_worst_thread = figures->needs_base = false;
 	figures->n_parts = figures->parts_done = figures->part_windows_done = 0;
 	set_covered(figures, app, process);
