@@ -18,6 +18,8 @@ tests_tally_saved_LDADD = $(TALLY_TEST_LIBS)
 tests_tally_oracle_SOURCES = tests/tally/oracle.c $(TALLY_WORLD)
 tests_tally_oracle_LDADD = $(TALLY_TEST_LIBS)
 
+E2E_TESTS += tests/tally/test_figures.py
+
 EXTRA_PROGRAMS += tests/tally/bench
 tests_tally_bench_SOURCES = tests/tally/bench.c $(TALLY_RIG)
 tests_tally_bench_LDADD = $(DAEMON_LIBS) daemon/libabsent.a
