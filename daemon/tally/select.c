@@ -8,6 +8,9 @@
 
 #include <stdio.h>
 
+/* A leap costs as much as looking at several series, and may gain nothing. */
+#define MISSES_PER_LEAP 8
+
 static enum tier source_for(const struct request *request, enum tier by)
 {
 	bool types = request->type || by == TIER_TYPE, groups = request->group || by == TIER_GROUP;
@@ -125,6 +128,21 @@ static struct series *leap(const struct selection *selection, struct series *ser
 	return least[0] ? series_seek(selection->app, least) : NULL;
 }
 
+/* Series are in the order of their labels, so name{key="value"} need not look at them all. */
+static struct series *leap_labels(const struct selection *selection, struct series *series)
+{
+	const struct request_list *match = &selection->request->match;
+	char key[SHM_NAME_MAX + 1], value[SHM_VALUE_MAX + 1];
+	struct series *later = series;
+
+	for (size_t i = 0;
+	     match->n == 1 && later == series && pattern_equality(match->items[0], i, key, value);
+	     i++)
+		if (value[0])
+			later = series_seek_label(series, (struct shm_label){ key, value });
+	return later;
+}
+
 static bool is_wanted(const struct selection *selection, const struct series *series)
 {
 	const struct series_key *key = &series->key;
@@ -144,11 +162,15 @@ struct series *selection_next_series(struct selection *selection, int *budget)
 							  : series_seek(selection->app, "");
 		struct series *near = series ? leap(selection, series) : NULL;
 
+		if (near && ++selection->misses % MISSES_PER_LEAP == 0)
+			near = leap_labels(selection, near);
 		*budget -= 1 + (int)(request->match.n + request->exclude.n) / 2;
 		stand_on_series(selection, near);
 		selection->app_is_done = !near;
-		if (near && is_wanted(selection, near))
+		if (near && is_wanted(selection, near)) {
+			selection->misses = 0;
 			return near;
+		}
 	}
 	return NULL;
 }

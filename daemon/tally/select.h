@@ -15,6 +15,7 @@ struct selection {
 	/* Where the walk stands. Neither is freed under it. */
 	struct app *app;
 	struct series *series;
+	unsigned misses; /* Since the last series that was selected. */
 	bool started;
 	bool app_is_done;
 };

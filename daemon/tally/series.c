@@ -81,6 +81,27 @@ struct series *series_seek(const struct app *app, const char *name)
 	return series_at(tree_seek(&app->series, &(struct series_key){ NAMED(name) }, compare));
 }
 
+struct series *series_seek_label(struct series *series, struct shm_label label)
+{
+	struct shm_label labels[SHM_LABELS_MAX];
+	struct series_key key = { NAMED(series->key.name), .labels = labels };
+	size_t i = 0;
+	int order;
+
+	for (; i < series->key.n_labels && strcmp(series->labels[i].key, label.key) < 0; i++)
+		labels[i] = series->labels[i];
+	if (i == series->key.n_labels)
+		return series;
+	order = strcmp(series->labels[i].key, label.key);
+	order = order ? order : strcmp(series->labels[i].value, label.value);
+	if (order == 0)
+		return series;
+	/* No valid text comes after this byte. */
+	labels[i] = order < 0 ? label : (struct shm_label){ "\xff", "" };
+	key.n_labels = i + 1;
+	return series_at(tree_seek(&series->app->series, &key, compare));
+}
+
 struct series *series_next(const struct series *series)
 {
 	return series_at(tree_next(&series->node));

@@ -15,7 +15,8 @@ tests_tally_limits_SOURCES = tests/tally/limits.c $(TALLY_EXPECT)
 tests_tally_limits_LDADD = $(TALLY_TEST_LIBS)
 tests_tally_saved_SOURCES = tests/tally/saved.c $(TALLY_WORLD)
 tests_tally_saved_LDADD = $(TALLY_TEST_LIBS)
-tests_tally_oracle_SOURCES = tests/tally/oracle.c $(TALLY_WORLD)
+tests_tally_oracle_SOURCES = tests/tally/oracle.c tests/tally/truth.c tests/tally/truth.h \
+	$(TALLY_WORLD)
 tests_tally_oracle_LDADD = $(TALLY_TEST_LIBS)
 
 E2E_TESTS += tests/tally/test_figures.py
