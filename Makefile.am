@@ -7,6 +7,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir) -I$(top_srcdi
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(SANITIZE)
 AM_CXXFLAGS = -std=gnu++17 -pthread $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -pthread $(SANITIZE)
+# For the code in libstatclient.
+LIBRARY_CFLAGS = -fPIC -fvisibility=hidden -ffunction-sections -fno-semantic-interposition
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

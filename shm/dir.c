@@ -66,6 +66,18 @@ static int make_with_parents(const struct shm_dir *dir)
 	return 0;
 }
 
+/* The service's clients/ is a symlink into /dev/shm, where after a wipe anyone could take its name.
+ */
+static bool is_squatted(int top, int clients)
+{
+	struct stat link, owner, target;
+
+	if (fstatat(top, SHM_CLIENTS, &link, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISLNK(link.st_mode))
+		return false;
+	return fstat(top, &owner) < 0 || fstat(clients, &target) < 0 ||
+	       (target.st_uid != 0 && target.st_uid != owner.st_uid);
+}
+
 int shm_dir_open_clients(const struct shm_dir *dir)
 {
 	int top, clients, r;
@@ -89,6 +101,10 @@ int shm_dir_open_clients(const struct shm_dir *dir)
 	if (clients == -EACCES) {
 		r = sys_open(top, SHM_CLIENTS, O_PATH | O_DIRECTORY, 0);
 		clients = r < 0 ? clients : r;
+	}
+	if (clients >= 0 && is_squatted(top, clients)) {
+		sys_close(clients);
+		clients = -EPERM;
 	}
 	sys_close(top);
 	return clients;

@@ -16,9 +16,8 @@ const char *shm_drop_name(enum shm_drop drop)
 	static const char *const names[SHM_DROPS] = {
 		[SHM_DROP_RANGE] = "value_out_of_range", [SHM_DROP_SPACE] = "segment_full",
 		[SHM_DROP_THREADS] = "thread_limit",	 [SHM_DROP_SERIES] = "client_series_limit",
-		[SHM_DROP_MISMATCH] = "event_mismatch",	 [SHM_DROP_NESTED] = "nested_state_change",
-		[SHM_DROP_DEAD_FILES] = "dead_segments", [SHM_DROP_REFUSED] = "bad_declaration",
-		[SHM_DROP_SETTING] = "bad_environment",
+		[SHM_DROP_MISMATCH] = "event_mismatch",	 [SHM_DROP_DEAD_FILES] = "dead_segments",
+		[SHM_DROP_REFUSED] = "bad_declaration",	 [SHM_DROP_SETTING] = "bad_environment",
 	};
 
 	return drop < SHM_DROPS ? names[drop] : "unknown";

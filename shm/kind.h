@@ -36,7 +36,6 @@ enum shm_drop {
 	SHM_DROP_THREADS,    /* No slot: too many threads, or handlers nested too deep. */
 	SHM_DROP_SERIES,     /* A _new that failed, or got {overflow="true"}, at the limit. */
 	SHM_DROP_MISMATCH,   /* Arguments that do not fit an event's fields. */
-	SHM_DROP_NESTED,     /* statd_enter() from a handler that interrupted statd_enter(). */
 	SHM_DROP_DEAD_FILES, /* Dead segments that this client removed unread, at the cap. */
 	SHM_DROP_REFUSED,    /* A _new with a bad name or label, or another kind's name. */
 	SHM_DROP_SETTING,    /* A STATD_ variable, or a part of one, that made no sense. */

@@ -70,6 +70,23 @@ static inline bool shm_epoch_before(uint64_t a, uint64_t b)
 #define SHM_GATE_TRACED 2u   /* The same. */
 #define SHM_GATE_RELEASED 4u /* The client's. */
 
+static inline uint8_t shm_gate(enum shm_kind kind, bool enabled, bool traced, bool probes)
+{
+	if (!enabled || (kind == SHM_EVENT && !traced && !probes))
+		return SHM_GATE_OFF;
+	return traced ? SHM_GATE_TRACED : 0;
+}
+
+static inline void shm_gate_switch(uint8_t *gate, uint8_t value)
+{
+	uint8_t old = shm_load(gate);
+
+	/* Bounded, since the other side may be hostile. */
+	for (int i = 0; i < 1000 && !shm_swap_if(gate, &old, (old & SHM_GATE_RELEASED) | value);
+	     i++)
+		;
+}
+
 enum shm_clock {
 	SHM_CLOCK_UNKNOWN,
 	SHM_CLOCK_TRUSTED,
@@ -203,7 +220,8 @@ struct shm_log {
 #define SHM_TAG_TAKING 1u /* The daemon is copying it. */
 #define SHM_TAG_PEEKED \
 	2u /* The daemon has given a part of it, so its cells must keep their order. */
-#define SHM_TAG_MOVING 4u /* The writer is putting its cells in another order. */
+#define SHM_TAG_MOVING 4u  /* The writer is putting its cells in another order. */
+#define SHM_TAG_CARRIED 8u /* It was moved to its epoch, and has writes of earlier ones. */
 
 struct shm_bank {
 	shm_u64 tag;	/* 0 if clean; else an epoch and those flags. */

@@ -94,9 +94,11 @@ enum shm_drain {
 };
 
 struct shm_drained {
-	uint32_t held;	 /* Slots in mid-write with older writes in them, partly given or not. */
-	uint32_t behind; /* Those of them not yet given in part. Drain again, with no new flip. */
-	uint32_t stray;	 /* Items left out because their series had been released and replaced. */
+	uint32_t held;	  /* Slots in mid-write with older writes in them, partly given or not. */
+	uint32_t behind;  /* Those of them not yet given in part. Drain again, with no new flip. */
+	uint32_t carried; /* Slots whose older writes, after a stall or a restart, need one more
+			     flip. */
+	uint32_t stray;	  /* Items left out because their series had been released and replaced. */
 };
 
 /* Makes a segment that shrinks under us an error and not a crash. Takes SIGBUS; call it once. */

@@ -1,0 +1,109 @@
+#include "libclient/clock.h"
+
+#include "libclient/process.h"
+#include "shm/sys.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+
+#define SPAN_NS 500000u
+#define MEASURE_NS 2000000u /* The least time over which the scale is measured. */
+#define AGREEMENT 2048u	    /* Two measurements in a row must agree to one part in this. */
+#define ANCHOR_TICKS 1000u  /* A slower reading of the kernel's clock was interrupted. */
+#define OVERSHOOT_NS 2000u  /* More than an anchor can run ahead within its span. */
+
+THREAD_LOCAL struct clock thread_clock;
+
+static bool kernel_uses_counter;
+static uint64_t last_scale;   /* As last measured, by any thread. */
+static uint64_t agreed_scale; /* The same, or 0 if it disagreed with the one before. */
+
+void clock_start(void)
+{
+#ifdef CLOCK_SOURCE
+	char name[32];
+
+	(void)sys_read_file(AT_FDCWD,
+			    "/sys/devices/system/clocksource/clocksource0/current_clocksource",
+			    name, sizeof(name));
+	shm_store(&kernel_uses_counter, strcmp(name, CLOCK_SOURCE) == 0);
+#endif
+}
+
+/* The daemon keeps asking the kernel, which a write has no leave to do. */
+static bool counter_is_trusted(void)
+{
+#ifdef CLOCK_SOURCE
+	const struct process *process = process_current();
+	uint32_t verdict = process ? shm_load(&process->header->clock) : SHM_CLOCK_UNKNOWN;
+
+	return verdict == SHM_CLOCK_UNKNOWN ? shm_load(&kernel_uses_counter)
+					    : verdict == SHM_CLOCK_TRUSTED;
+#else
+	return false;
+#endif
+}
+
+/* Returns the scale to use, or 0. A measurement that disagrees with the last stops its use. */
+static uint64_t measure_scale(struct clock *clock, uint64_t ticks, uint64_t ns)
+{
+	uint64_t elapsed = ns - clock->mark_ns, scale, last = shm_load(&last_scale);
+
+	if (elapsed < MEASURE_NS)
+		return shm_load(&agreed_scale);
+	if (clock->mark_ns && elapsed <= UINT32_MAX && ticks != clock->mark_ticks) {
+		scale = (elapsed << 32) / (ticks - clock->mark_ticks);
+		shm_store(&last_scale, scale);
+		shm_store(&agreed_scale,
+			  (scale > last ? scale - last : last - scale) <= scale / AGREEMENT ? scale
+											    : 0);
+	}
+	clock->mark_ticks = ticks;
+	clock->mark_ns = ns;
+	return shm_load(&agreed_scale);
+}
+
+static uint64_t anchor(struct clock *clock)
+{
+	uint64_t before = clock_ticks(), ns = sys_clock(CLOCK_MONOTONIC), ticks = clock_ticks();
+	uint64_t scale;
+
+	/* The last anchor ran a little fast: wait for the kernel's clock, and never step back. */
+	if (ns < clock->floor && clock->floor - ns < OVERSHOOT_NS)
+		return clock->floor;
+	if (ticks - before > ANCHOR_TICKS)
+		return ns;
+	scale = measure_scale(clock, ticks, ns);
+	if (scale) {
+		clock->ticks = ticks;
+		clock->ns = ns;
+		clock->scale = scale;
+		clock->floor = ns + SPAN_NS;
+		shm_in_order();
+		clock->span = ((uint64_t)SPAN_NS << 32) / scale;
+	}
+	return ns;
+}
+
+uint64_t clock_anchor(void)
+{
+	struct clock *clock = &thread_clock;
+	uint64_t ns;
+
+	clock->span = 0;
+	if (clock->anchoring || !counter_is_trusted())
+		return sys_clock(CLOCK_MONOTONIC);
+	clock->anchoring = true;
+	shm_in_order();
+	clock->span = 0;
+	ns = anchor(clock);
+	shm_in_order();
+	clock->anchoring = false;
+	return ns;
+}
+
+uint64_t statd_now(void)
+{
+	return clock_now();
+}

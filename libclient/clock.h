@@ -1,0 +1,58 @@
+/*
+ * libclient/clock.h: CLOCK_MONOTONIC at the cost of reading the CPU's counter.
+ *
+ * Each thread scales the counter from an anchor that it takes from the kernel, and trusts it for
+ * half a millisecond. So a counter that jumps, restarts or differs between cores is noticed at the
+ * next reading, and no error outlives the anchor.
+ */
+#pragma once
+
+#include "libclient/client.h"
+
+struct clock {
+	uint64_t ticks; /* The anchor. */
+	uint64_t ns;
+	uint64_t span;	     /* In ticks. 0 while there is no anchor to use. */
+	uint64_t scale;	     /* ns per tick, times 2^32. */
+	uint64_t floor;	     /* No reading so far was later. */
+	uint64_t mark_ticks; /* An earlier anchor, to measure the scale from. */
+	uint64_t mark_ns;
+	bool anchoring;
+};
+
+extern THREAD_LOCAL struct clock thread_clock;
+
+/* Finds out whether the kernel itself trusts the counter. Until then it is not used. */
+void clock_start(void);
+uint64_t clock_anchor(void);
+
+#if defined(__x86_64__)
+#define CLOCK_SOURCE "tsc\n"
+#define clock_ticks() __builtin_ia32_rdtsc()
+#elif defined(__aarch64__)
+#define CLOCK_SOURCE "arch_sys_counter\n"
+HOT_INLINE uint64_t clock_ticks(void)
+{
+	uint64_t ticks;
+
+	__asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+	return ticks;
+}
+#else
+#define clock_ticks() UINT64_C(0)
+#endif
+
+HOT_INLINE uint64_t clock_now(void)
+{
+	volatile struct clock *clock = &thread_clock;
+	uint64_t anchor = clock->ticks, span = clock->span, elapsed, ns;
+
+	if (unlikely(!span))
+		return clock_anchor();
+	elapsed = clock_ticks() - anchor;
+	ns = clock->ns + (elapsed * clock->scale >> 32);
+	/* A signal handler may have moved the anchor meanwhile. */
+	if (unlikely(elapsed >= span || clock->ticks != anchor))
+		return clock_anchor();
+	return ns;
+}

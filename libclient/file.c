@@ -1,0 +1,193 @@
+#include "libclient/file.h"
+
+#include "libclient/error.h"
+#include "libclient/sweep.h"
+#include "shm/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SIZE_MIN (SHM_HEAP + (64u << 10))
+
+static uint64_t random_id(void)
+{
+	uint64_t id;
+
+	if (syscall(SYS_getrandom, &id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
+		id = sys_clock(CLOCK_REALTIME) * 0x9e3779b97f4a7c15 ^ (uint64_t)getpid() ^
+		     (uintptr_t)&id;
+	return id | UINT64_C(1) << 63;
+}
+
+static void set_name(struct file *file, struct process *process, const char *prefix)
+{
+	size_t length = 0;
+
+	sys_append(file->name, sizeof(file->name), &length, prefix);
+	sys_append_number(file->name, sizeof(file->name), &length, file->id, 16);
+	length = 0;
+	sys_append(process->path, sizeof(process->path), &length, process->settings.dir.path);
+	sys_append(process->path, sizeof(process->path), &length, "/" SHM_CLIENTS "/");
+	sys_append(process->path, sizeof(process->path), &length, file->name);
+}
+
+/* The service's directory lets the daemon in by a default ACL, for which the group bits are the
+ * mask. Anywhere else they would let in the user's group. */
+static mode_t mode_for(int clients)
+{
+	struct stat status;
+
+	return fstat(clients, &status) == 0 && (status.st_mode & S_ISVTX) &&
+			       fgetxattr(clients, "system.posix_acl_default", NULL, 0) > 0
+		       ? 0660
+		       : 0600;
+}
+
+/* Passing RLIMIT_FSIZE would raise SIGXFSZ. */
+static uint32_t size_for(const struct settings *settings)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < settings->max_bytes)
+		return (uint32_t)limit.rlim_cur;
+	return settings->max_bytes;
+}
+
+/*
+ * A child inherits the header and the gates, since inline code reads them before it can know of the
+ * fork. They are mapped through `plain`, so that the child does not keep the lock of `locked`, by
+ * which the daemon knows that this process lives.
+ */
+static int map(struct process *process, int locked, int plain)
+{
+	uint32_t size = size_for(&process->settings);
+	int r;
+
+	if (size < SIZE_MIN)
+		return -EFBIG;
+	if (ftruncate(locked, (off_t)size) < 0)
+		return -errno;
+	process->header = sys_map(SHM_HEAP, MAP_SHARED, plain, 0);
+	if (!process->header)
+		return -errno;
+	process->gates = (uint8_t *)process->header + SHM_GATES;
+	r = heap_back(process->header, SHM_GATES + 1);
+	if (r < 0)
+		return r;
+	process->heap.header = process->header;
+	process->heap.arena = &process->arena;
+	process->heap.path = process->path;
+	process->heap.size = size;
+	return heap_start(&process->heap, locked);
+}
+
+static int make_in_directory(struct file *file, struct process *process)
+{
+	int locked, plain, r;
+
+	r = shm_dir_open_clients(&process->settings.dir);
+	if (r < 0)
+		return r;
+	file->clients = r;
+	set_name(file, process, SHM_UNFINISHED_PREFIX);
+	locked = sys_open(file->clients, file->name, O_RDWR | O_CREAT | O_EXCL,
+			  mode_for(file->clients));
+	if (locked < 0)
+		return locked;
+	plain = sys_open(file->clients, file->name, O_RDWR | O_NOFOLLOW, 0);
+	r = plain < 0 ? plain : sys_lock(locked);
+	/* Unlike the other, this lock shows its holder's pid in /proc/locks, to any namespace. */
+	(void)flock(locked, LOCK_EX | LOCK_NB);
+	if (r == 0)
+		r = map(process, locked, plain);
+	if (plain >= 0)
+		sys_close(plain);
+	sys_close(locked);
+	return r;
+}
+
+/* $STATD_REPORT needs no directory. */
+static int make_in_memory(struct process *process)
+{
+	int fd = memfd_create("statd", MFD_CLOEXEC), r;
+
+	if (fd < 0)
+		return -errno;
+	r = map(process, fd, fd);
+	sys_close(fd);
+	return r;
+}
+
+static int fail(const struct process *process, int error)
+{
+	const char *cause = error_text(error);
+
+	if (error == EFBIG)
+		cause = "ulimit -f is under 384 KiB";
+	else if (error == EPERM)
+		cause = "it belongs to another user, is open to others or is a symlink";
+	return error_set(error, "cannot make a segment in ", process->settings.dir.path, ": ",
+			 cause);
+}
+
+int file_make(struct file *file, struct process *process)
+{
+	int r;
+
+	file->id = random_id();
+	r = make_in_directory(file, process);
+	if (r < 0 && process->settings.report && !process->heap.region) {
+		file_discard(file);
+		if (process->header)
+			sys_unmap(process->header, SHM_HEAP);
+		process->header = NULL;
+		if (make_in_memory(process) == 0)
+			return 0;
+	}
+	return r < 0 ? fail(process, -r) : 0;
+}
+
+int file_reveal(struct file *file, struct process *process)
+{
+	struct file unfinished = *file;
+
+	if (file->clients < 0)
+		return 0;
+	set_name(file, process, "");
+	if (renameat(file->clients, unfinished.name, file->clients, file->name) == 0)
+		return 0;
+	*file = unfinished;
+	return fail(process, errno);
+}
+
+void file_keep(struct file *file, struct process *process)
+{
+	uint64_t removed;
+
+	if (file->clients < 0)
+		return;
+	removed = sweep_dead_files(&process->settings, file->clients);
+	if (removed)
+		process_drop(process, SHM_DROP_DEAD_FILES, removed);
+	sys_close(file->clients);
+}
+
+void file_discard(struct file *file)
+{
+	if (file->clients < 0)
+		return;
+	(void)unlinkat(file->clients, file->name, 0);
+	sys_close(file->clients);
+	file->clients = -1;
+}

@@ -1,0 +1,73 @@
+/*
+ * libclient/lane.h: a slot, and the private memory that goes with it.
+ *
+ * One thread owns a lane at a time, and uses it only while it holds the slot busy. Every address
+ * that the library writes to comes from here and not from the segment, so that damage to the file
+ * cannot spread to the program. After a fork all of it reads as zero.
+ */
+#pragma once
+
+#include "libclient/log.h"
+#include "libclient/process.h"
+
+struct cell_buffer {
+	struct shm_buffer *buffer;
+	uint32_t offset;
+	uint32_t room;
+};
+
+struct bank {
+	struct cell_buffer cells;
+	uint32_t used;
+	struct log pauses;
+	struct log traces;
+};
+
+/* What a bank's cells take of its buffer, of the view, and of the lane's struct statd_samples_. */
+struct need {
+	uint32_t bytes;
+	uint32_t entries;
+	uint32_t samplers;
+};
+
+struct lane {
+	struct shm_slot *slot;
+	uint64_t ready; /* The epoch, if a write in it needs no more than the slot held; else 0. */
+	uint64_t epoch; /* Of the open bank. 0 if that must be found out again. */
+	struct statd_view_ *view;
+	struct process *process;
+	struct bank *bank;
+	struct shm_thread *thread; /* Its owner's cell in the open bank, or NULL. */
+	struct shm_state *state;   /* The cell of the state in thread->state, or NULL. */
+	struct shm_pause *pause;   /* The last to be opened in this bank, or NULL. */
+	bool borrowed;		   /* For one write, by a thread that has ended. */
+	bool thread_is_traced;	   /* The trace log says already who is writing. */
+
+	uint32_t entries;
+	uint32_t collisions;
+	struct statd_samples_ *samplers;
+	uint32_t n_samplers;
+	uint32_t max_samplers;
+
+	struct need reserved; /* By statd_prepare(). */
+	uint8_t *prepared;    /* See cells.c. */
+
+	struct bank draft; /* Where compact.c writes. It has no shared side, and cannot grow. */
+	uint32_t compact_at;
+
+	struct lane *next; /* Among its thread's lanes, or the free ones. */
+	struct bank banks[2];
+};
+
+HOT_INLINE struct shm_bank *lane_shared_bank(const struct lane *lane)
+{
+	return &lane->slot->banks[lane->bank - lane->banks];
+}
+
+/* Takes a free lane or makes one. NULL on failure, with the cause in *why. */
+struct lane *lane_claim(struct process *process, enum shm_drop *why);
+/* The lane must be idle, and its thread's cell ended. */
+void lane_free(struct lane *lane);
+
+/* With the slot held: makes a bank of this epoch the open one. False if the segment is damaged. */
+bool lane_open(struct lane *lane, uint64_t epoch);

@@ -1,0 +1,56 @@
+/* libclient/memory.h: private memory with no malloc() and no lock. It comes zeroed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum memory_fate {
+	MEMORY_INHERITED, /* A forked child has a copy. */
+	MEMORY_WIPED,	  /* It has zeros, even if it ran no atfork handler. */
+};
+
+void *memory_map(size_t size, enum memory_fate fate); /* NULL on failure. */
+void memory_touch(void *memory, size_t size);	      /* Takes its page faults now. */
+
+/* Hands out pieces that are not given back singly. Starts as { .fate = ... }. */
+struct arena {
+	struct arena_block *block;
+	enum memory_fate fate;
+};
+void *arena_take(struct arena *arena, size_t size);
+void arena_free(struct arena *arena); /* Only for one that no other thread has seen. */
+
+/* An array by series index whose pages come from an arena as they are needed. */
+#define PAGED_BITS 8
+struct paged {
+	void *pages[1024];
+};
+void *paged_make(struct paged *paged, struct arena *arena, uint32_t index, size_t item_size);
+
+static inline void *paged_find(const struct paged *paged, uint32_t index, size_t item_size)
+{
+	char *page = __atomic_load_n(&paged->pages[index >> PAGED_BITS], __ATOMIC_ACQUIRE);
+
+	return page ? page + (index & ((1u << PAGED_BITS) - 1)) * item_size : NULL;
+}
+
+/*
+ * memcpy() and memset() that no sanitizer intercepts. ThreadSanitizer does not see this library's
+ * atomics, so it would take their writes for races.
+ */
+void memory_copy(void *to, const void *from, size_t size);
+
+static inline void memory_zero(void *words, size_t size)
+{
+	typedef uint64_t pair __attribute__((vector_size(16), aligned(4), may_alias));
+	typedef uint32_t single __attribute__((may_alias));
+	char *p = words;
+
+	for (; size >= sizeof(pair); p += sizeof(pair), size -= sizeof(pair)) {
+		*(pair *)p = (pair){ 0, 0 };
+		__asm__("" : "+r"(p)); /* Keeps the compiler from making this a call. */
+	}
+	for (size_t i = 0; i < size / sizeof(single); i++)
+		((volatile single *)p)[i] = 0;
+}

@@ -1,0 +1,199 @@
+/* libclient/phase.c: timers, and the records of pauses and stalls that MMU is computed from. */
+#include "libclient/probes.h"
+#include "libclient/thread.h"
+#include "libclient/tracing.h"
+#include "libclient/write.h"
+#include "shm/batch.h"
+
+#define PAUSE_BYTES_MAX (8u << 20) /* For one thread, between two harvests. */
+/* A pause that was opened must be closed, or it would go on for ever. So records that open or are
+ * whole leave room for those that close. */
+#define CLOSING_BYTES (16 * (uint32_t)sizeof(struct shm_pause))
+#define CLOSING_BYTES_MAX (PAUSE_BYTES_MAX + (1u << 20))
+
+/* A timer's origin is the serial of the thread that began it, and these. */
+#define ORIGIN_OPENED (UINT64_C(1) << 63)
+#define ORIGIN_UNTIMED (UINT64_C(1) << 62) /* Begun with timers disabled. */
+#define ORIGIN_SERIAL (ORIGIN_UNTIMED - 1)
+
+PROBE_DEFINE(phase_begin);
+PROBE_DEFINE(phase_end);
+
+static inline const char *name_of(uint64_t id)
+{
+	const struct entry *entry = registry_find(id);
+
+	return entry ? entry->text : "";
+}
+
+static bool stops_threads(uint64_t id)
+{
+	return id_kind(id) != KIND_CONCURRENT;
+}
+
+static struct shm_pause *append(struct lane *lane, struct shm_pause pause)
+{
+	bool closes = pause.step == BATCH_PAUSE_CLOSE || pause.step == BATCH_PAUSE_CANCEL;
+	struct log *log = &lane->bank->pauses;
+	struct shm_pause *record;
+
+	record = closes ? log_reserve(log, lane->process, sizeof(*record), CLOSING_BYTES_MAX)
+			: log_reserve(log, lane->process, sizeof(*record) + CLOSING_BYTES,
+				      PAUSE_BYTES_MAX);
+	if (likely(record)) {
+		*record = pause;
+		log_commit(log, sizeof(*record));
+	}
+	return record;
+}
+
+static void open_pause(statd_timer *timer)
+{
+	struct lane *lane = thread_begin_write();
+	struct log *other;
+
+	timer->start = clock_now();
+	if (!lane)
+		return;
+	timer->origin = lane->thread->serial;
+	/* The end may fall in the other bank. */
+	other = &lane->banks[lane->bank == lane->banks].pauses;
+	lane->pause = other->first || log_provide(other, lane->process, CLOSING_BYTES)
+			      ? append(lane, (struct shm_pause){ id_handle(timer->phase),
+								 BATCH_PAUSE_OPEN, timer->origin,
+								 timer->start, 0 })
+			      : NULL;
+	if (lane->pause)
+		timer->origin |= ORIGIN_OPENED;
+	thread_end_write(lane);
+}
+
+statd_timer statd_begin(statd_phase phase)
+{
+	statd_timer timer = { .phase = phase.id };
+
+	if (thread_gate(phase.id, KIND_CONCURRENT, KIND_STALL) & SHM_GATE_OFF)
+		return (statd_timer){ 0 };
+	if (unlikely(this_thread.timers_off))
+		return stops_threads(phase.id)
+			       ? (statd_timer){ phase.id, clock_now(), ORIGIN_UNTIMED }
+			       : (statd_timer){ 0 };
+	PROBE(phase_begin, name_of(phase.id));
+	if (stops_threads(phase.id))
+		open_pause(&timer);
+	else
+		timer.start = clock_now();
+	return timer;
+}
+
+/* Whether the daemon was told of its start. A child's is not told what the parent began. */
+static bool was_opened(const struct lane *lane, statd_timer timer)
+{
+	return (timer.origin & ORIGIN_OPENED) &&
+	       ((timer.origin & ORIGIN_SERIAL) >= lane->process->first_serial ||
+		!(timer.origin & ORIGIN_SERIAL));
+}
+
+static void close_pause(struct lane *lane, statd_timer timer, uint64_t end)
+{
+	struct shm_pause pause = { id_handle(timer.phase), BATCH_PAUSE_CLOSE,
+				   timer.origin & ORIGIN_SERIAL, timer.start, end };
+	struct shm_pause *open = lane->pause;
+
+	if (!was_opened(lane, timer)) {
+		pause.step = BATCH_PAUSE_WHOLE;
+		if (pause.thread < lane->process->first_serial)
+			pause.thread = lane->thread->serial;
+	} else if (open && open->start == pause.start && open->series == pause.series &&
+		   open->thread == pause.thread) {
+		lane->pause = NULL;
+		open->end = end;
+		shm_release(&open->step, BATCH_PAUSE_WHOLE);
+		return;
+	}
+	if (!append(lane, pause))
+		log_lose(&lane->bank->pauses, 1, timer.start, end);
+}
+
+HOT_INLINE void finish(statd_timer timer, uint64_t end, uint8_t gate)
+{
+	struct lane *lane = thread_begin_write();
+
+	if (unlikely(!lane))
+		return;
+	if (unlikely(timer.origin & ORIGIN_UNTIMED)) {
+		log_lose(&lane->bank->pauses, 0, timer.start, end);
+	} else {
+		if (stops_threads(timer.phase))
+			close_pause(lane, timer, end);
+		if (likely(!(gate & SHM_GATE_OFF)))
+			write_sample(lane, timer.phase, end - timer.start);
+		if (unlikely(gate & SHM_GATE_TRACED))
+			tracing_write(lane, timer.phase, SHM_TRACE_PHASE, 0, timer.start, end);
+	}
+	thread_end_write(lane);
+}
+
+uint64_t statd_end(statd_timer timer)
+{
+	uint64_t end;
+	uint8_t gate;
+
+	if (unlikely(!id_is(timer.phase, KIND_CONCURRENT, KIND_STALL)))
+		return 0;
+	end = clock_now();
+	/* Another thread's clock may be a few ns ahead. */
+	if (unlikely(end < timer.start))
+		end = timer.start;
+	gate = thread_gate(timer.phase, KIND_CONCURRENT, KIND_STALL);
+	if (likely(!(gate & SHM_GATE_OFF)) || (timer.origin & ORIGIN_OPENED))
+		finish(timer, end, gate);
+	if (unlikely(timer.origin & ORIGIN_UNTIMED))
+		return 0;
+	PROBE(phase_end, name_of(timer.phase), end - timer.start);
+	return end - timer.start;
+}
+
+void statd_cancel(statd_timer timer)
+{
+	struct lane *lane;
+
+	if (!id_is(timer.phase, KIND_PAUSE, KIND_STALL) || !(timer.origin & ORIGIN_OPENED))
+		return;
+	lane = thread_begin_write();
+	if (!lane)
+		return;
+	lane->pause = NULL;
+	if (was_opened(lane, timer) &&
+	    !append(lane, (struct shm_pause){ id_handle(timer.phase), BATCH_PAUSE_CANCEL,
+					      timer.origin & ORIGIN_SERIAL, timer.start, 0 }))
+		log_lose(&lane->bank->pauses, 1, timer.start, clock_now());
+	thread_end_write(lane);
+}
+
+void statd_phase_record(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
+{
+	uint8_t gate = thread_gate(phase.id, KIND_CONCURRENT, KIND_STALL);
+
+	if (gate & SHM_GATE_OFF || (this_thread.timers_off && !stops_threads(phase.id)))
+		return;
+	if (end_ns < start_ns || end_ns > INT64_MAX) {
+		write_refuse();
+		return;
+	}
+	finish((statd_timer){ phase.id, start_ns, this_thread.timers_off ? ORIGIN_UNTIMED : 0 },
+	       end_ns, gate);
+	if (!this_thread.timers_off)
+		PROBE(phase_end, name_of(phase.id), end_ns - start_ns);
+}
+
+void statd_timers_disable(void)
+{
+	this_thread.timers_off++;
+}
+
+void statd_timers_enable(void)
+{
+	if (this_thread.timers_off)
+		this_thread.timers_off--;
+}

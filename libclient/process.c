@@ -1,0 +1,278 @@
+#include "libclient/process.h"
+
+#include "libclient/clock.h"
+#include "libclient/error.h"
+#include "libclient/file.h"
+#include "libclient/publish.h"
+#include "libclient/report.h"
+#include "libclient/thread.h"
+#include "shm/sys.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RETRY_NS 1000000000u
+
+/* With no segment every gate is open, so that a write reaches the function, which makes one. */
+static struct {
+	uint64_t before[STATD_EPOCH_BEFORE_GATES_];
+	uint8_t gates[SHM_INDEXES];
+} no_segment;
+
+const uint8_t *statd_gates_v1 = no_segment.gates;
+struct process_root *process_root;
+
+static struct shm_header *inherited_header;
+static char given_app[SHM_APP_MAX + 1];
+
+static void after_fork_in_child(void)
+{
+	shm_store(&statd_gates_v1, no_segment.gates);
+	if (process_root)
+		*process_root = (struct process_root){ 0 };
+	thread_forget_lanes();
+	if (inherited_header)
+		sys_unmap(inherited_header, SHM_HEAP);
+	inherited_header = NULL;
+}
+
+static void hook_once(void)
+{
+	static bool hooked;
+
+	if (__atomic_exchange_n(&hooked, true, __ATOMIC_ACQ_REL))
+		return;
+	thread_hook_exit();
+	(void)pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+/* Early, since setting one of the first 32 thread keys needs no malloc(). */
+__attribute__((constructor(101))) static void on_load(void)
+{
+	if (!settings_flag("STATD_DISABLE"))
+		hook_once();
+}
+
+/* Other threads, and later destructors, may still write: nothing is unmapped. */
+__attribute__((destructor(101))) static void on_unload(void)
+{
+	struct process *process = process_current();
+
+	thread_unhook_exit();
+	if (!process)
+		return;
+	thread_note_exit();
+	shm_store(&process->header->end, sys_clock(CLOCK_MONOTONIC));
+	process_news(process);
+	if (process->settings.report)
+		report_print(process);
+}
+
+bool process_disabled(void)
+{
+	if (!settings_disabled())
+		return false;
+	shm_store(&no_segment.gates[0], SHM_GATE_OFF);
+	return true;
+}
+
+const char *process_app(const struct process *process)
+{
+	if (process->settings.app)
+		return process->settings.app;
+	if (given_app[0])
+		return given_app;
+	return program_invocation_short_name && *program_invocation_short_name
+		       ? program_invocation_short_name
+		       : "unknown";
+}
+
+void process_drop(struct process *process, enum shm_drop cause, uint64_t count)
+{
+	(void)shm_add(&process->header->drops[cause], count);
+	process_news(process);
+}
+
+int process_heap_error(const struct process *process)
+{
+	int error = shm_load(&process->heap.error) ? shm_load(&process->heap.error) : ENOMEM;
+
+	return error_set(error, "cannot grow the segment in ", process->settings.dir.path, ": ",
+			 error == EFBIG ? "it is at STATD_MAX_BYTES or ulimit -f"
+					: error_text(error));
+}
+
+static int write_app(struct process *process)
+{
+	struct heap_piece piece = heap_take(&process->heap, SHM_APP_MAX + 1, 8);
+	const char *app = process_app(process);
+
+	if (!piece.memory)
+		return process_heap_error(process);
+	memory_copy(piece.memory, app, strnlen(app, SHM_APP_MAX));
+	shm_release(&process->header->app, piece.offset);
+	return 0;
+}
+
+static int write_labels(struct process *process)
+{
+	const struct settings *settings = &process->settings;
+	size_t size = text_pack(NULL, NULL, settings->labels, settings->n_labels);
+	struct heap_piece piece;
+
+	if (size == 0)
+		return 0;
+	piece = heap_take(&process->heap, size, 8);
+	if (!piece.memory)
+		return process_heap_error(process);
+	(void)text_pack(piece.memory, NULL, settings->labels, settings->n_labels);
+	process->header->labels = piece.offset;
+	process->header->labels_size = (uint32_t)size;
+	process->header->n_labels = (uint32_t)settings->n_labels;
+	return 0;
+}
+
+static int write_header(struct process *process, uint64_t id)
+{
+	struct shm_header *header = process->header;
+	struct stat status;
+	int64_t offset;
+
+	memory_copy(header->magic, SHM_MAGIC, sizeof(header->magic));
+	header->version = SHM_VERSION;
+	header->id = id;
+	header->pid = getpid();
+	header->pid_ns = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+	header->boot = sys_boot();
+	if (sys_clock_offset(&offset)) {
+		header->flags |= SHM_HAS_CLOCK_OFFSET;
+		header->clock_offset = offset;
+	}
+	if (process->settings.probes)
+		header->flags |= SHM_PROBES;
+	header->start = sys_clock(CLOCK_MONOTONIC);
+	header->start_real = (int64_t)sys_clock(CLOCK_REALTIME);
+	header->drops[SHM_DROP_SETTING] = process->settings.faults;
+	header->epoch = SHM_EPOCH_ONE;
+	process->gates[0] = SHM_GATE_OFF;
+	return write_app(process) < 0 ? -1 : write_labels(process);
+}
+
+static void discard(struct process *process)
+{
+	heap_stop(&process->heap);
+	if (process->header)
+		sys_unmap(process->header, SHM_HEAP);
+	arena_free(&process->arena);
+	sys_unmap(process, sizeof(*process));
+}
+
+static struct process *make(struct process_root *root)
+{
+	struct process *process = memory_map(sizeof(*process), MEMORY_WIPED), *first = NULL;
+	struct file file = FILE_NONE;
+	int error;
+
+	if (!process) {
+		(void)error_set(ENOMEM, "cannot map memory");
+		return NULL;
+	}
+	process->arena.fate = MEMORY_WIPED;
+	process->first_serial = thread_next_serial();
+	clock_start();
+	if (settings_read(&process->settings, &process->arena) == 0 &&
+	    file_make(&file, process) == 0 && write_header(process, file.id) == 0 &&
+	    publish_all(process) == 0 && file_reveal(&file, process) == 0 &&
+	    shm_swap_if(&root->process, &first, process)) {
+		inherited_header = process->header;
+		shm_release(&statd_gates_v1, process->gates);
+		if (shm_load(&root->lost))
+			process_drop(process, SHM_DROP_SPACE, shm_load(&root->lost));
+		file_keep(&file, process);
+		return process;
+	}
+	error = errno;
+	file_discard(&file);
+	discard(process);
+	errno = error;
+	return shm_acquire(&root->process);
+}
+
+static struct process_root *get_root(void)
+{
+	struct process_root *root = shm_acquire(&process_root), *first = NULL;
+
+	if (root)
+		return root;
+	root = memory_map(sizeof(*root), MEMORY_WIPED);
+	if (!root)
+		(void)error_set(ENOMEM, "cannot map memory");
+	else if (!shm_swap_if(&process_root, &first, root))
+		sys_unmap(root, sizeof(*root));
+	return shm_acquire(&process_root);
+}
+
+struct process *process_get(void)
+{
+	struct process *process = process_current();
+	struct process_root *root;
+	int saved = errno;
+
+	if (likely(process))
+		return process;
+	hook_once();
+	root = get_root();
+	process = root ? make(root) : NULL;
+	if (process)
+		errno = saved;
+	return process;
+}
+
+struct process *process_for_write(void)
+{
+	struct process *process = process_current();
+	struct process_root *root = shm_acquire(&process_root);
+	int saved = errno;
+
+	/* With no root there has been no _new, so this is no handle of ours. */
+	if (likely(process) || !root)
+		return process;
+	if (sys_clock(CLOCK_MONOTONIC) >= shm_load(&root->retry_at))
+		process = make(root);
+	errno = saved;
+	if (!process) {
+		uint64_t now = sys_clock(CLOCK_MONOTONIC);
+
+		if (now >= shm_load(&root->retry_at))
+			shm_store(&root->retry_at, now + RETRY_NS);
+		(void)shm_add(&root->lost, 1);
+	}
+	return process;
+}
+
+int statd_init(const char *app)
+{
+	struct process *process = process_current();
+
+	if (process_disabled())
+		return 0;
+	if (app && (!*app || strnlen(app, SHM_APP_MAX + 1) > SHM_APP_MAX))
+		return error_set(EINVAL, "the app's name must have 1 to 255 bytes");
+	if (!app || (process && (process->settings.app || strcmp(app, process_app(process)) == 0)))
+		return process_get() ? 0 : -1;
+	if (process && shm_load(&process->lanes))
+		return error_set(EBUSY, "too late to rename the app: \"", process_app(process),
+				 "\" has written already");
+	memory_copy(given_app, app, strlen(app) + 1);
+	if (!process)
+		return process_get() ? 0 : -1;
+	if (write_app(process) < 0)
+		return -1;
+	publish_gates_again(process);
+	process_news(process);
+	return 0;
+}

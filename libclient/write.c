@@ -1,0 +1,100 @@
+/* libclient/write.c: the writes that the inline path hands over, and that other languages call. */
+#include "libclient/write.h"
+
+#include "libclient/thread.h"
+#include "libclient/tracing.h"
+
+#include <string.h>
+
+void write_refuse(void)
+{
+	struct process *process = process_for_write();
+
+	if (process)
+		process_drop(process, SHM_DROP_RANGE, 1);
+}
+
+HOT_INLINE struct lane *begin(uint8_t gate, bool in_range)
+{
+	if (gate & SHM_GATE_OFF)
+		return NULL;
+	if (likely(in_range))
+		return thread_begin_write();
+	write_refuse();
+	return NULL;
+}
+
+HOT_INLINE void end(struct lane *lane, uint64_t id, uint8_t gate, enum shm_trace_type type,
+		    uint64_t value)
+{
+	if (unlikely(gate & SHM_GATE_TRACED))
+		tracing_write(lane, id, type, 0, value, 0);
+	thread_end_write(lane);
+}
+
+HOT_INLINE void add(uint64_t id, enum kind kind, int64_t n)
+{
+	uint8_t gate = thread_gate(id, kind, kind);
+	struct lane *lane = begin(gate, n >= 0 || kind == KIND_LEVEL);
+
+	if (!lane)
+		return;
+	if (!cells_add(lane, id, wide_of(n)))
+		process_drop(lane->process, SHM_DROP_SPACE, 1);
+	end(lane, id, gate, SHM_TRACE_INT, (uint64_t)n);
+}
+
+void statd_add(statd_counter counter, uint64_t n)
+{
+	add(counter.id, KIND_COUNTER, (int64_t)n);
+}
+
+void statd_level_add(statd_level level, int64_t n)
+{
+	add(level.id, KIND_LEVEL, n);
+}
+
+static void set(uint64_t id, uint64_t type, uint64_t bits)
+{
+	uint8_t gate = thread_gate(id, KIND_GAUGE, KIND_GAUGE);
+	struct lane *lane = begin(gate, true);
+	struct shm_gauge *gauge;
+
+	if (!lane)
+		return;
+	gauge = cells_get(lane, id);
+	if (gauge) {
+		shm_store(
+			(shm_u64 *)(type == SHM_GAUGE_INT ? (void *)&gauge->integer : &gauge->real),
+			bits);
+		/* Release: the value comes before the type that points at it. */
+		shm_release(&gauge->type, type);
+	} else {
+		process_drop(lane->process, SHM_DROP_SPACE, 1);
+	}
+	end(lane, id, gate, type == SHM_GAUGE_INT ? SHM_TRACE_INT : SHM_TRACE_REAL, bits);
+}
+
+void statd_set(statd_gauge gauge, double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	set(gauge.id, SHM_GAUGE_REAL, bits);
+}
+
+void statd_set_int(statd_gauge gauge, int64_t value)
+{
+	set(gauge.id, SHM_GAUGE_INT, (uint64_t)value);
+}
+
+void statd_sample(statd_sampler sampler, uint64_t value)
+{
+	uint8_t gate = thread_gate(sampler.id, KIND_SAMPLER, KIND_SAMPLER);
+	struct lane *lane = begin(gate, value <= INT64_MAX);
+
+	if (!lane)
+		return;
+	write_sample(lane, sampler.id, value);
+	end(lane, sampler.id, gate, SHM_TRACE_INT, value);
+}

@@ -1,0 +1,121 @@
+/* shm/identity.c: what a segment's header says of its client. */
+#include "shm/segment.h"
+#include "shm/sys.h"
+
+#include <errno.h>
+#include <string.h>
+#include <time.h>
+
+/* Less than this between two clocks' guessed offsets is taken for no difference. */
+#define SAME_CLOCK_NS 1000000000
+
+static int64_t wrapping_difference(uint64_t a, uint64_t b)
+{
+	return (int64_t)(a - b);
+}
+
+static void relate_clocks(struct shm_reader *reader, const struct shm_header *header)
+{
+	/* None of these changes while a process runs. */
+	static bool asked, has_offset;
+	static int64_t offset;
+	static uint64_t boot;
+	int64_t guess;
+
+	if (!asked) {
+		has_offset = sys_clock_offset(&offset);
+		boot = sys_boot();
+		asked = true;
+	}
+	if (has_offset && header->flags & SHM_HAS_CLOCK_OFFSET &&
+	    (!boot || !header->boot || boot == header->boot)) {
+		reader->shift =
+			wrapping_difference((uint64_t)offset, (uint64_t)header->clock_offset);
+		return;
+	}
+	/* All that the two share is the wall clock. */
+	guess = wrapping_difference((uint64_t)header->start_real - header->start,
+				    sys_clock(CLOCK_REALTIME) - sys_clock(CLOCK_MONOTONIC));
+	reader->identity.clock_unsure = guess <= -SAME_CLOCK_NS || guess >= SAME_CLOCK_NS;
+	reader->shift = reader->identity.clock_unsure ? guess : 0;
+}
+
+static int read_labels(struct shm_reader *reader, const struct shm_header *header)
+{
+	const char *strings[2 * (SHM_LABELS_MAX - SHM_OWN_LABELS_MAX)];
+	int r;
+
+	if (header->n_labels == 0)
+		return 0;
+	if (header->n_labels > SHM_LABELS_MAX - SHM_OWN_LABELS_MAX)
+		return segment_damaged(reader, "its header has too many labels");
+	r = catalog_strings(reader, header->labels, header->labels_size, strings,
+			    2 * (size_t)header->n_labels, &reader->label_text);
+	for (size_t i = 0; r == 0 && i < header->n_labels; i++)
+		if (shm_name_fault(strings[2 * i]) ||
+		    !shm_labels_insert(reader->labels, &reader->n_labels,
+				       (struct shm_label){ strings[2 * i], strings[2 * i + 1] }))
+			r = -EBADMSG;
+	return r == -EBADMSG ? segment_damaged(reader, "its header's labels are malformed") : r;
+}
+
+int identity_read_fixed(struct shm_reader *reader)
+{
+	struct shm_header header;
+	int r;
+
+	memcpy(&header, reader->base, sizeof(header));
+	if (memcmp(header.magic, SHM_MAGIC, sizeof(header.magic)) != 0 || header.version == 0)
+		return segment_damaged(reader, "it is not a statd segment");
+	if (header.version > SHM_VERSION) {
+		(void)segment_damaged(reader,
+				      "its layout is version %u, and this statd reads up to %u",
+				      header.version, SHM_VERSION);
+		reader->error = -EPROTONOSUPPORT;
+		return reader->error;
+	}
+	reader->epoch = shm_load(&segment_header(reader)->epoch);
+	if (!reader->epoch || reader->epoch & ~SHM_EPOCH_MASK)
+		return segment_damaged(reader, "its header has been overwritten");
+	relate_clocks(reader, &header);
+	reader->probes = header.flags & SHM_PROBES;
+	reader->identity.id = header.id;
+	reader->identity.pid = header.pid;
+	reader->identity.pid_ns = header.pid_ns;
+	reader->identity.start = segment_time(reader, header.start);
+	r = read_labels(reader, &header);
+	return r < 0 ? r : identity_read_changing(reader);
+}
+
+static int read_app(struct shm_reader *reader, uint32_t offset)
+{
+	const char *shared = segment_at(reader, offset, SHM_APP_MAX + 1, "the app's name");
+	char app[SHM_APP_MAX + 1];
+
+	if (!shared)
+		return reader->error;
+	memcpy(app, shared, sizeof(app));
+	if (!app[0] || app[SHM_APP_MAX])
+		return segment_damaged(reader, "the app's name is malformed");
+	(void)shm_utf8_escape(reader->identity.app, sizeof(reader->identity.app), app, strlen(app));
+	reader->app = offset;
+	return 0;
+}
+
+int identity_read_changing(struct shm_reader *reader)
+{
+	const struct shm_header *header = segment_header(reader);
+	uint32_t app = shm_acquire(&header->app);
+	uint64_t end = shm_load(&header->end), drops[SHM_DROPS];
+
+	for (size_t i = 0; i < SHM_DROPS; i++) {
+		drops[i] = shm_load(&header->drops[i]);
+		if (drops[i] < reader->identity.drops[i] || drops[i] > INT64_MAX)
+			return segment_damaged(reader, "its counts of drops have been overwritten");
+	}
+	if (reader->error)
+		return reader->error;
+	memcpy(reader->identity.drops, drops, sizeof(drops));
+	reader->identity.end = end ? segment_time(reader, end) : 0;
+	return app && app == reader->app ? 0 : read_app(reader, app);
+}
