@@ -178,12 +178,11 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 	return hash;
 }
 
-/* The same on every host, and for labels in any order. */
+/* The same for labels in any order. */
 static uint64_t identity(const struct prom_series *given)
 {
-	uint64_t base =
-		hash_text(hash_text(UINT64_C(0xcbf29ce484222325), given->name), given->unit);
-	uint64_t sum = base;
+	uint64_t name = hash_text(UINT64_C(0xcbf29ce484222325), given->name);
+	uint64_t base = hash_text(hash_text(name, given->unit), given->origin), sum = base;
 	const char *key;
 	json_t *value;
 

@@ -21,6 +21,7 @@ struct prom_series {
 	const char *app;
 	const char *user;
 	json_t *labels;
+	const char *origin;  /* Tells it from a series that differs in nothing else here. */
 	const json_t *value; /* A histogram's sum. A series whose value is no number is left out. */
 	const json_t *buckets;
 	const struct prom_bounds *bounds; /* Must outlive the exposition. */

@@ -1,5 +1,6 @@
 #include "daemon/http/scrape.h"
 
+#include "daemon/op.h"
 #include "proto/units.h"
 #include "shm/kind.h"
 #include "shm/pattern.h"
@@ -61,6 +62,14 @@ static const struct own health_metrics[] = {
 	{ "series", "statd.series", NULL, PROM_GAUGE, "Series that the daemon holds." },
 	{ "problems", "statd.problems", NULL, PROM_GAUGE, "Problems that statctl status lists." },
 	{ "warnings", "statd.warnings", NULL, PROM_GAUGE, "Warnings that statctl status lists." },
+};
+
+static const struct own harvest_metrics[] = {
+	{ "busy_ns", "statd.harvest", "ns", PROM_COUNTER, "Time spent harvesting." },
+	{ "ticks", "statd.ticks", NULL, PROM_COUNTER, "Ticks of the harvest." },
+	{ "ticks_late", "statd.ticks.late", NULL, PROM_COUNTER, "Ticks more than 20 ms late." },
+	{ "checkpoint_age_ns", "statd.checkpoint.age", "ns", PROM_GAUGE,
+	  "Time since the last checkpoint." },
 };
 
 static const struct kind {
@@ -160,6 +169,19 @@ static const struct prom_bounds *bounds_for(const struct scrape *scrape,
 	return prom_unit(series->unit) == prom_unit("ns") ? &scrape->for_ns : &scrape->for_rest;
 }
 
+/* One app can have two kinds under one name, and a dynamic UID the series of two units. */
+static int add(struct scrape *scrape, struct prom_series series, const json_t *row)
+{
+	uid_t uid = (uid_t)json_integer_value(json_object_get(row, "uid"));
+	const char *unit = uid_is_dynamic(uid) ? text_of(row, "systemd_unit") : NULL;
+	const char *kind = text_of(row, "kind");
+	char origin[512];
+
+	snprintf(origin, sizeof(origin), "%u %s %s", uid, kind ? kind : "", unit ? unit : "");
+	series.origin = origin;
+	return exposition_add(scrape->exposition, &series);
+}
+
 static int add_series(struct scrape *scrape, json_t *row)
 {
 	const char *kind_name = text_of(row, "kind");
@@ -180,7 +202,7 @@ static int add_series(struct scrape *scrape, json_t *row)
 		series.value = json_object_get(kind->in_row ? row : total_of(row), kind->member);
 		if (kind->type == PROM_HISTOGRAM)
 			series.bounds = bounds_for(scrape, &series);
-		return exposition_add(scrape->exposition, &series);
+		return add(scrape, series, row);
 	}
 	return 0;
 }
@@ -216,7 +238,7 @@ static int add_own(struct scrape *scrape, const struct own *own, const json_t *o
 
 	if (r == 0 && (request->match.n == 0 || any_matches(&request->match, &series)) &&
 	    !any_matches(&request->exclude, &series))
-		r = exposition_add(scrape->exposition, &series);
+		r = add(scrape, series, owner);
 	json_decref(number);
 	json_decref(labels);
 	return r;
@@ -332,6 +354,9 @@ static int add_health(struct scrape *scrape, json_t *status)
 	if (r == 0)
 		r = add_members(scrape, health_metrics, LENGTH(health_metrics), NULL, json_object(),
 				status);
+	if (r == 0)
+		r = add_members(scrape, harvest_metrics, LENGTH(harvest_metrics), NULL,
+				json_object(), json_object_get(status, "harvest"));
 	if (r == 0)
 		r = add_drops(scrape, &dropped, NULL, json_object_get(status, dropped.member));
 	return r;

@@ -193,7 +193,8 @@ def test_names_that_collide_stay_apart(sandbox: Sandbox, server: Server, puppet:
 
     puppet.add(puppet.counter("a.b"), 1)
     puppet.add(puppet.counter("a_b"), 2)
-    for n, labels in enumerate([{}, {"k": ""}, {"x.y": "1"}, {"x_y": "1"}]):
+    alike: list[dict[str, str]] = [{}, {"k": ""}, {"x.y": "1"}, {"x_y": "1"}]
+    for n, labels in enumerate(alike):
         puppet.add(puppet.counter("keys", labels=labels), n)
     puppet.sample(puppet.sampler("size"), 5)
     puppet.set(puppet.gauge("size.count"), 6)
