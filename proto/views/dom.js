@@ -6,7 +6,7 @@ const view = {
     app: '',
     filter: '',
     process: null,
-    window: 10e6,
+    window: null,
     zoom: null,
     paused: false,
     sorts: new Map(),

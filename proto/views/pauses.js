@@ -15,6 +15,13 @@ function entryNear(curve, window) {
     return curve.reduce((best, entry) => distance(entry) < distance(best) ? entry : best, curve[0]);
 }
 
+// Every window that fits inside a pause is equally bad, so one of those would point anywhere.
+function tellingWindow(curve) {
+    const tells = entry => entry.window_ns >= 10e6 && entry.value > 0;
+    const usual = curve.filter(entry => USUAL_WINDOWS.includes(entry.window_ns));
+    return (usual.find(tells) ?? curve.find(tells))?.window_ns ?? Number.MAX_VALUE;
+}
+
 function formatMmu(entry) {
     return (entry?.exact === false ? '~' : '') + formatPercent(entry?.value);
 }
@@ -38,7 +45,7 @@ class PauseView {
         // A window longer than the process has lived says nothing about it.
         const life = Math.max(this.figures.seconds * 1e9 || 0, this.end - this.start, 1e9);
         this.curve = this.curve.filter(entry => entry.window_ns <= life);
-        this.entry = entryNear(this.curve, view.window);
+        this.entry = entryNear(this.curve, view.window ?? tellingWindow(this.curve));
         this.worst = known(this.entry?.worst_at) ?
             [this.entry.worst_at, this.entry.worst_at + this.entry.window_ns] :
             null;
@@ -83,8 +90,8 @@ class PauseView {
         frame.axes(logAxis(low, high, formatDuration),
             linearAxis(0, 1, share => `${Math.round(share * 100)} %`, () => 0.25));
         frame.line([[low, 0], ...points('value'), [high, 0]], {class: 'area'});
-        frame.line(points('bmu'), {class: 'line second'});
         frame.line(points('value'), {class: 'line'});
+        frame.line(points('bmu'), {class: 'line second'});
         for (const entry of curve) {
             const kind = entry === this.entry ? 'dot worst' : 'dot';
             frame.add('circle', {
@@ -149,17 +156,17 @@ class PauseView {
               range = [this.worst[0] - length, this.worst[1] + length];
         Object.assign(frame, {left: 30, right: frame.right - 10, top: 4});
         frame.axes(this.timeAxis(...range), null);
-        frame.bar(...this.worst, frame.top, {class: 'window'});
         this.drawPauses(frame, this.within(range),
             pause => known(pause.tid) ? frame.bottom - 12 : frame.top + 8);
+        frame.bar(...this.worst, frame.top, {class: 'window'});
     }
 
     curveCard() {
         if (!this.curve.length) return null;
         return card('Minimum mutator utilisation', 'click to choose a window',
             plot(230, 'MMU by length of window', frame => this.drawCurve(frame)), legend([
-                ['var(--c0)', 'MMU: least running share in any window'],
-                ['var(--c1)', 'BMU: or any longer one']
+                ['var(--c0)', 'MMU: the least running share in any window'],
+                ['var(--c1)', 'BMU: in any this long or longer']
             ]));
     }
 
