@@ -31,7 +31,7 @@ int exposition_new(struct exposition **ret);	     /* Returns 0 or -ENOMEM. */
 void exposition_free(struct exposition *exposition); /* Accepts NULL. */
 
 /* Returns 0 or -ENOMEM. Not after the first exposition_write(). */
-int exposition_add(struct exposition *exposition, const struct prom_series *series);
+int exposition_add(struct exposition *exposition, const struct prom_series *given);
 
 /* Appends whole lines until `out` holds `size` bytes or more. Returns 1 if there is more to write,
  * 0 at the end, or -ENOMEM. */

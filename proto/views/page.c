@@ -9,14 +9,14 @@
 #include <time.h>
 
 #define SERIES_KEYS " match exclude without app user pid final "
-#define THREAD_KEYS " app user pid "
+#define THREAD_KEYS " app user pid final "
 
 const struct page_query page_queries[] = {
 	{ "get", "{\"op\":\"get\",\"buckets\":true,\"fresh\":true}", SERIES_KEYS, 2000 },
 	{ "threads", "{\"op\":\"states\",\"by\":\"thread\"}", THREAD_KEYS, 2000 },
 	{ "types", "{\"op\":\"states\",\"by\":\"type\"}", THREAD_KEYS, 500 },
 	{ "mmu", "{\"op\":\"mmu\",\"by\":\"process\",\"pauses\":true}", THREAD_KEYS, 32 },
-	{ "history", "{\"op\":\"history\"}", " match exclude without app user pid ", 500 },
+	{ "history", "{\"op\":\"history\"}", SERIES_KEYS, 500 },
 	{ "status", "{\"op\":\"status\"}", "", 0 },
 	{ NULL, NULL, NULL, 0 },
 };

@@ -3,7 +3,7 @@
 const USUAL_WINDOWS = [2e6, 5e6, 10e6, 20e6, 50e6, 100e6, 1e9];
 
 function processName(row) {
-    return known(row.pid) ? `${appName(row)} pid ${row.pid}` : row.app;
+    return known(row.pid) ? `${appName(row)} pid ${row.pid}` : appName(row);
 }
 
 function curveOf(row, horizon) {

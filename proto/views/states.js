@@ -12,6 +12,13 @@ function typeName(row) {
     return (row.type || 'untyped') + (row.threads > 1 ? ` \u00d7 ${row.threads}` : '');
 }
 
+// nameOf(), after the row's owner if these rows have several.
+function withOwner(rows, nameOf) {
+    const processes = new Set(rows.map(processName)), apps = new Set(rows.map(appName));
+    const ownerOf = processes.size > apps.size ? processName : appName;
+    return row => processes.size > 1 ? `${ownerOf(row)} \u00b7 ${nameOf(row)}` : nameOf(row);
+}
+
 function statesOf(row, horizon) {
     return new Map(Object.entries(row.over?.[horizon]?.counters ?? {}));
 }
@@ -70,9 +77,6 @@ function statesSection(types, threads) {
     const horizon = horizonOf(threads.length ? threads : types, view.horizon);
     const names = stateNames([...types, ...threads], horizon);
     if (!names.length) return null;
-    const processes = new Set([...types, ...threads].map(processName));
-    const owned = nameOf => row =>
-        (processes.size > 1 ? `${processName(row)} \u00b7 ` : '') + nameOf(row);
     const bars = (title, rows, nameOf) => {
         const [shown, more] = abridge(title, rows, STATE_BARS);
         return rows.length > 0 &&
@@ -83,7 +87,9 @@ function statesSection(types, threads) {
     };
     return section('states', 'Thread states', horizonWords(horizon),
         legend(names.map(name => [colourOf('state', name), name])),
-        bars('By type', types, owned(typeName)), bars('By thread', threads, owned(threadName)),
+        bars('By type', types, withOwner(types, typeName)),
+        bars('By thread', threads, withOwner(threads, threadName)),
         threads.length > 0 &&
-            card('Threads', '', threadTable(threads, owned(threadName), horizon, names)));
+            card('Threads', '',
+                threadTable(threads, withOwner(threads, threadName), horizon, names)));
 }
