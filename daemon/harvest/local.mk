@@ -1,5 +1,5 @@
 daemon_libdaemon_a_SOURCES += daemon/codec.c daemon/codec.h
-EXTRA_DIST += \
+daemon_libdaemon_a_SOURCES += \
 	daemon/harvest/account.c daemon/harvest/account.h daemon/harvest/archive.c \
 	daemon/harvest/archive.h daemon/harvest/barrier.c daemon/harvest/client.c \
 	daemon/harvest/cycle.c daemon/harvest/fault.c daemon/harvest/fault.h \

@@ -1,4 +1,4 @@
-EXTRA_DIST += daemon/trace/advice.c daemon/trace/advice.h \
+daemon_libdaemon_a_SOURCES += daemon/trace/advice.c daemon/trace/advice.h \
 	daemon/trace/client.c daemon/trace/client.h daemon/trace/filter.c daemon/trace/filter.h \
 	daemon/trace/op_switch.c daemon/trace/outlet.c daemon/trace/outlet.h daemon/trace/pack.c \
 	daemon/trace/pack.h daemon/trace/parcel.c daemon/trace/parcel.h daemon/trace/pause_log.c \
