@@ -22,7 +22,7 @@ def browser() -> Iterator[Browser]:
 
 def assert_sound(browser: Browser) -> None:
     drawn = browser.evaluate("header.innerHTML + main.innerHTML")
-    assert not re.search(r"NaN|Infinity|undefined|\bnull\b|(?<!pressed=")\bfalse\b|\[object", drawn)
+    assert not re.search(r'NaN|Infinity|undefined|\bnull\b|[^"]false\b|\[object', drawn)
     assert "needs JavaScript" not in drawn
     assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert browser.faults == []
