@@ -1,3 +1,22 @@
 ctl_libctl_a_SOURCES += preload/launch.c preload/launch.h
 preload/launch.$(OBJEXT): AM_CPPFLAGS += -DPRELOAD_DIR='"$(pkglibdir)"' \
 	-DPRELOAD_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')\""
+
+# malloc() is called before AddressSanitizer is ready, and dynamic TLS would call malloc().
+pkglib_LTLIBRARIES = preload/libstatd-preload.la
+preload_libstatd_preload_la_SOURCES = preload/account.c preload/account.h preload/alloc.c \
+	preload/boehm.c preload/boehm.h preload/locks.c preload/next.c preload/next.h \
+	preload/threads.c preload/waits.c
+preload_libstatd_preload_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=address -fvisibility=hidden \
+	-ftls-model=initial-exec -fno-plt
+preload_libstatd_preload_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,now
+preload_libstatd_preload_la_LIBTOOLFLAGS = --tag=disable-static
+preload_libstatd_preload_la_LIBADD = $(CLIENT_LIBS) -ldl
+if HAVE_TWO_CONDITION_KINDS
+preload_libstatd_preload_la_LDFLAGS += -Wl,--version-script=$(srcdir)/preload/condition.map
+endif
+EXTRA_DIST += preload/condition.map
+
+# libtool links it again as it is installed, against the installed libstatclient.
+install_preload = install-pkglibLTLIBRARIES
+$(install_preload): install-libLTLIBRARIES
