@@ -1,11 +1,13 @@
 /* The commands that change series. Each is the op of its name. */
 #include "ctl/commands.h"
 #include "ctl/connection.h"
+#include "ctl/field.h"
 #include "ctl/nothing.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Names the changed series, with what happened to each. */
 static void print_changes(const json_t *rows, const char *outcome)
@@ -23,7 +25,9 @@ static void print_changes(const json_t *rows, const char *outcome)
 		table_row(table);
 		row_series_cells(table, owner_columns, row);
 		table_text(table, !was ? NULL : json_is_true(was) ? "enabled" : "disabled");
-		table_text(table, outcome);
+		table_text(table, strcmp(outcome, "reset") == 0 && row_kind(row) == KINDS_LEVEL
+					  ? "kept"
+					  : outcome);
 	}
 	table_print(table, stdout);
 	table_free(table);

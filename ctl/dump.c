@@ -227,7 +227,7 @@ static void print_last_states(const json_t *threads)
 	size_t i;
 
 	json_array_foreach(threads, i, thread)
-		if (*row_text(thread, "state"))
+		if (*row_text(thread, "state") && strcmp(row_text(thread, "state"), "other") != 0)
 			(void)json_array_append(current, thread);
 	owner_columns = row_owner_columns(table, current);
 	table_column(table, "LAST STATE", TABLE_LEFT);

@@ -15,14 +15,25 @@ static const struct owner_field {
 	const char *key;
 	const char *heading;
 	unsigned flags;
+	bool if_varied; /* A table has it only if the rows of one app differ in it. */
 } owner_fields[] = {
-	{ "app", "APP", TABLE_LEFT },	    { "user", "USER", TABLE_LEFT },
-	{ "pid", "PID", TABLE_RIGHT },	    { "tid", "TID", TABLE_RIGHT },
-	{ "thread", "THREAD", TABLE_LEFT }, { "type", "TYPE", TABLE_LEFT },
-	{ "id", "ID", TABLE_RIGHT },	    { "group", "GROUP", TABLE_LEFT },
-	{ "alive", "", TABLE_LEFT },
+	{ "app", "APP", TABLE_LEFT, false },
+	{ "user", "USER", TABLE_LEFT, true },
+	{ "systemd_unit", "SERVICE", TABLE_LEFT, true },
+	{ "pid", "PID", TABLE_RIGHT, false },
+	{ "tid", "TID", TABLE_RIGHT, false },
+	{ "thread", "THREAD", TABLE_LEFT, false },
+	{ "type", "TYPE", TABLE_LEFT, false },
+	{ "id", "ID", TABLE_RIGHT, false },
+	{ "group", "GROUP", TABLE_LEFT, false },
+	{ "alive", "", TABLE_LEFT, false },
 };
 
+/* Those that tell one owner from another, in the order in which they sort. */
+static const char *const identity_keys[] = { "app",  "user",  "systemd_unit", "pid",
+					     "type", "group", "id",	      "tid" };
+
+#define IDENTITY_KEYS (sizeof(identity_keys) / sizeof(*identity_keys))
 #define OWNER_FIELDS (sizeof(owner_fields) / sizeof(*owner_fields))
 
 const char *row_text(const json_t *row, const char *key)
@@ -161,11 +172,11 @@ static int compare_values(const json_t *a, const json_t *b)
 
 int row_compare_owners(const json_t *a, const json_t *b)
 {
-	static const char *const keys[] = { "app", "user", "pid", "type", "group", "id", "tid" };
 	int order = 0;
 
-	for (size_t i = 0; order == 0 && i < sizeof(keys) / sizeof(*keys); i++)
-		order = compare_values(json_object_get(a, keys[i]), json_object_get(b, keys[i]));
+	for (size_t i = 0; order == 0 && i < IDENTITY_KEYS; i++)
+		order = compare_values(json_object_get(a, identity_keys[i]),
+				       json_object_get(b, identity_keys[i]));
 	return order;
 }
 
@@ -216,12 +227,11 @@ void rows_sort_by_owner(json_t *rows)
 
 char *row_key(const json_t *row, const char *name, const json_t *labels)
 {
-	static const char *const keys[] = { "app", "user", "pid", "tid", "type", "id", "group" };
 	json_t *parts = json_pack("[sO?]", name, json_object_size(labels) ? labels : NULL);
 	char *key;
 
-	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++) {
-		json_t *value = json_object_get(row, keys[i]);
+	for (size_t i = 0; i < IDENTITY_KEYS; i++) {
+		json_t *value = json_object_get(row, identity_keys[i]);
 
 		(void)json_array_append(parts, value ? value : json_null());
 	}
@@ -230,24 +240,38 @@ char *row_key(const json_t *row, const char *name, const json_t *labels)
 	return key;
 }
 
-/* CSV has each field that the rows have, and a table only those that tell the reader something. */
-static bool needs_column(const json_t *rows, const char *key, bool csv)
+static bool varies_in_an_app(const json_t *rows, const char *key)
 {
-	bool is_app = strcmp(key, "app") == 0, is_user = strcmp(key, "user") == 0;
-	const json_t *first = json_object_get(json_array_get(rows, 0), key), *row;
+	json_t *firsts = json_object();
+	bool varies = false;
+
+	for (size_t i = 0; i < json_array_size(rows) && !varies; i++) {
+		json_t *row = json_array_get(rows, i),
+		       *first = json_object_get(firsts, row_text(row, "app"));
+
+		if (first)
+			varies = strcmp(row_text(row, key), row_text(first, key)) != 0;
+		else
+			(void)json_object_set(firsts, row_text(row, "app"), row);
+	}
+	json_decref(firsts);
+	return varies;
+}
+
+/* CSV has each field that the rows have, and a table only those that tell the reader something. */
+static bool needs_column(const json_t *rows, const struct owner_field *field, bool csv)
+{
+	const json_t *row;
 	size_t i;
 
-	if (csv && (is_app || is_user))
+	if (csv && (strcmp(field->key, "app") == 0 || strcmp(field->key, "user") == 0))
 		return true;
+	if (!csv && field->if_varied)
+		return varies_in_an_app(rows, field->key);
 	json_array_foreach(rows, i, row) {
-		const json_t *value = json_object_get(row, key);
+		const json_t *value = json_object_get(row, field->key);
 
-		if (!value)
-			continue;
-		if (csv)
-			return true;
-		if (is_user ? !json_equal(value, first)
-			    : !json_is_null(value) && !json_is_true(value))
+		if (value && (csv || (!json_is_null(value) && !json_is_true(value))))
 			return true;
 	}
 	return false;
@@ -261,7 +285,7 @@ unsigned row_owner_columns(struct table *table, const json_t *rows)
 	for (unsigned i = 0; i < OWNER_FIELDS; i++) {
 		const struct owner_field *field = &owner_fields[i];
 
-		if (!needs_column(rows, field->key, csv))
+		if (!needs_column(rows, field, csv))
 			continue;
 		table_column(table, csv ? field->key : field->heading, field->flags | TABLE_DITTO);
 		columns |= 1u << i;

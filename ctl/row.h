@@ -33,8 +33,8 @@ void rows_sort_by_owner(json_t *rows);
 char *row_key(const json_t *row, const char *name, const json_t *labels);
 
 /* Adds the columns that say whose each row is (app, user, pid, tid, thread, type, id, group), as
- * far as these rows have them; an aligned table leaves out the user if there is only one. Returns
- * what row_owner_cells() needs. */
+ * far as these rows have them; an aligned table leaves out the user and the systemd unit unless the
+ * app's name is ambiguous without them. Returns what row_owner_cells() needs. */
 unsigned row_owner_columns(struct table *table, const json_t *rows);
 void row_owner_cells(struct table *table, unsigned columns, const json_t *row);
 /* The same, and then those that say which series it is: in CSV its name, its labels as JSON, its

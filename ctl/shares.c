@@ -185,6 +185,9 @@ static void add_lines(struct table *table, unsigned owner_columns, const json_t 
 	json_array_foreach(names, i, name) {
 		const json_t *state = json_object_get(states, json_string_value(name));
 
+		if (!csv && i > 0 && row_number(state, "ns") == 0 &&
+		    row_number(state, "entries") == 0)
+			continue;
 		table_row(table);
 		row_owner_cells(table, owner_columns, row);
 		table_text(table, names_horizon ? horizon : NULL);

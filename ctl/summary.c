@@ -101,10 +101,23 @@ static void print_nothing(const struct summary *summary, const struct replies *r
 			    out);
 }
 
+/* After a run, that is so of nearly every thread and process. */
+static void unmark_ended(const json_t *reply)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(reply, "rows"), i, row)
+		(void)json_object_del(row, "alive");
+}
+
 static void print_figures(const struct summary *summary, const struct replies *replies, FILE *out)
 {
 	json_t *horizons = json_pack("[s]", "total");
 
+	unmark_ended(replies->get);
+	unmark_ended(replies->states);
+	unmark_ended(replies->mmu);
 	if (count_rows(replies->get) > 0) {
 		figures_print(out, json_object_get(replies->get, "rows"),
 			      &(struct figures_view){ .horizons = horizons });

@@ -1,5 +1,6 @@
 """The commands that need no daemon: diff and dump."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -112,9 +113,19 @@ def test_diff_names_a_bad_file(sandbox: Sandbox) -> None:
     assert "Is a directory" in sandbox.statctl("diff", ".", good, status=1).err
 
 
+def contents(segment: Path) -> dict[int, bytes]:
+    """The pages of a sparse file, by offset."""
+    pages: dict[int, bytes] = {}
+    with segment.open("rb", buffering=0) as file, contextlib.suppress(OSError):
+        while True:
+            offset = file.seek(max(pages, default=-4096) + 4096, os.SEEK_DATA)
+            pages[offset] = os.pread(file.fileno(), 4096, offset)
+    return pages
+
+
 def test_dump_shows_totals_and_changes_nothing(sandbox: Sandbox) -> None:
     sandbox.run([server(), 3])
-    files = {path: path.read_bytes() for path in (sandbox.dir / "clients").iterdir()}
+    files = {path: contents(path) for path in (sandbox.dir / "clients").iterdir()}
     out = sandbox.statctl("dump").out
     assert "server" in line_with(out, "exited")
     assert line_with(out, "gc.alloc").endswith("gc.alloc 12 KiB")
@@ -125,7 +136,7 @@ def test_dump_shows_totals_and_changes_nothing(sandbox: Sandbox) -> None:
     assert row["over"]["total"]["sum"] == 3 * 4096
     assert sandbox.statctl("dump", "--app", "other", "--json").json()["rows"] == []
     assert sandbox.statctl("dump", "--file", *files, env={"STATD_DIR": "/absent"}).out == out
-    assert {path: path.read_bytes() for path in (sandbox.dir / "clients").iterdir()} == files
+    assert {path: contents(path) for path in (sandbox.dir / "clients").iterdir()} == files
     assert Daemon(sandbox).start().total("gc.alloc")["sum"] == 3 * 4096
     assert "a daemon is running" in sandbox.statctl("dump").err
 
@@ -146,7 +157,7 @@ def test_dump_names_bad_files_and_reads_the_rest(sandbox: Sandbox) -> None:
     clients = sandbox.dir / "clients"
     (good,) = clients.iterdir()
     (clients / "empty").touch()
-    (clients / "cut").write_bytes(good.read_bytes()[:100])
+    (clients / "cut").write_bytes(contents(good)[0][:100])
     (clients / "link").symlink_to(good)
     (clients / "folder").mkdir()
     os.mkfifo(clients / "fifo")
