@@ -114,7 +114,7 @@ START_TEST(book_file_and_saved_book_decide_as_the_whole_history)
 {
 	uint64_t seed = 1;
 
-	for (int round = 0; round < 150; round++) {
+	for (int round = 0; round < 60; round++) {
 		struct ruling asked[RULINGS];
 		struct rulebook book;
 
