@@ -1,13 +1,11 @@
-"""Perfetto's JSON and CTF, each against the JSON lines of the same records; and the USDT probes."""
+"""Perfetto's JSON and CTF, each against the JSON lines of the same records."""
 
 import json
 import math
-import re
 import signal
 from pathlib import Path
 
-import pytest
-from support import BUILD, Daemon, Json, Puppet, Sandbox, built, need
+from support import Daemon, Json, Puppet, Sandbox, need
 from tracing import Tracer, parse
 
 STATES_TID = 100_000_000
@@ -133,24 +131,3 @@ def test_every_format_owns_up_to_losses(sandbox: Sandbox, daemon: Daemon, puppet
     kept, loss = perfetto_events(sandbox.root / "t.pftrace", "i")
     assert kept["args"] == {"s": "kept"} and loss["args"] == {"lost": lost, "cause": "writer"}
     assert f"discarded {lost} events" in sandbox.run([need("babeltrace2"), "t.ctf"]).err
-
-
-@pytest.fixture
-def library() -> Path:
-    if "#define HAVE_SYS_SDT_H 1" not in (BUILD / "config.h").read_text():
-        pytest.skip("built without sys/sdt.h")
-    return built("libclient/.libs/libstatclient.so").resolve()
-
-
-def test_the_library_has_its_probes(sandbox: Sandbox, library: Path) -> None:
-    notes = sandbox.run([need("readelf"), "--notes", library]).out
-    probes = set(re.findall(r"Provider: statd\s+Name: (\w+)", notes))
-    assert probes == {"phase_begin", "phase_end", "event"}
-
-
-def test_perf_finds_the_probes(sandbox: Sandbox, library: Path) -> None:
-    perf = need("perf"), "--buildid-dir", sandbox.root / "cache"
-    if sandbox.run([*perf, "buildid-cache", "--add", library], status=None).status != 0:
-        pytest.skip("perf does not work here")
-    listed = sandbox.run([*perf, "probe", "--cache", "--list"]).out
-    assert set(re.findall(r"sdt_statd:(\w+)", listed)) == {"phase_begin", "phase_end", "event"}

@@ -245,7 +245,7 @@ def test_a_mismatch_is_counted_and_named_and_never_delivered(
     puppet.emit(event, "us", 3, "ets")
     assert field(tracer.stop(), "size") == [3]
     status = daemon.status()
-    assert status["dropped"]["mismatch"] == 2
+    assert status["dropped"]["event_mismatch"] == 2
     (problem,) = status["problems"]
     assert problem["what"] == "event made of app" and "size:uint type:str" in problem["why"]
 
