@@ -134,10 +134,6 @@ static bool is_one_run(struct jvm_pauses *pauses, const struct pausefile *file)
 			return false;
 	}
 	qsort(pauses->items, pauses->n, sizeof(*pauses->items), compare_ends);
-	/* A run has nothing before its banner. */
-	if (n_banners && !pauses->pieces[pauses->items[0].piece].after_banner &&
-	    !(pauses->n > 1 && repeats(&pauses->items[0], &pauses->items[1])))
-		return false;
 	return pauses->items[0].id == JVM_NO_ID ? pieces_are_apart(pauses)
 						: ids_are_in_order(pauses, file);
 }

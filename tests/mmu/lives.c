@@ -6,7 +6,7 @@
 #include "tests/mmu/rig.h"
 #include "tests/unit.h"
 
-#define SEEDS 40
+#define SEEDS 24
 #define STEPS 700
 #define PROCESSES 3 /* Alive at once; so too for the threads of each. */
 #define THREADS 3

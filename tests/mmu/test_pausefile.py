@@ -303,6 +303,10 @@ def test_real_logs(sandbox: Sandbox, name: str) -> None:
     assert values(reply) == pytest.approx([oracle(pauses, w) for w in USUAL])
     assert all(e["worst_phase"].startswith("Pause ") for e in total(reply)["mmu"])
     assert not [warning for warning in reply["warnings"] if "stall" not in warning]
+    lines = text.splitlines(keepends=True)
+    random.Random(1).shuffle(lines)
+    shuffled = total(read(sandbox, "".join(lines)))
+    assert shuffled == total(reply)
     if name in ("g1", "shenandoah"):  # The same run, logged by -Xlog:gc with finer stamps.
         plain = read(sandbox, (LOGS / f"{name}-plain.txt").read_text())
         assert total(plain)["pauses"] == len(pauses)
