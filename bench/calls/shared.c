@@ -1,0 +1,27 @@
+/* bench/calls/shared.c: built as a shared library. */
+#include "bench/calls/case.h"
+
+#include <statclient.h>
+
+static statd_counter counter;
+static statd_sampler sampler;
+
+LOOP(add, statd_add(counter, 1))
+LOOP(add_atomic, atomic_add(&lane->counters[0]))
+LOOP(sample, statd_sample(sampler, values[i % VALUES]))
+LOOP(sample_atomic, atomic_sample(&lane->moments[0], values[i % VALUES]))
+
+const struct bench_case *shared_cases(void)
+{
+	static const struct bench_case cases[] = {
+		{ "shared_add.statd", add, NULL, 0 },
+		{ "shared_add.atomic", add_atomic, lanes_total, 0 },
+		{ "shared_sample.statd", sample, NULL, 0 },
+		{ "shared_sample.atomic", sample_atomic, lanes_total, 0 },
+		{ NULL },
+	};
+
+	counter = statd_counter_new("shared_add.statd", NULL, NULL, NULL);
+	sampler = statd_sampler_new("shared_sample.statd", "ns", NULL, NULL);
+	return cases;
+}

@@ -1,0 +1,210 @@
+"""The cost of each call beside the baselines and the peers, while the daemon harvests."""
+
+import json
+import signal
+import statistics
+import subprocess
+from dataclasses import dataclass
+from typing import Callable, Iterator, Optional, Sequence
+
+from figures import Figure, percent_more, ratios
+from peers import Collectd, Lttng, Unavailable
+from rig import CORES, Argv, Daemon, Options, Rig, Tables, wait_until
+
+# A case is named "job.way". These are the rows of the table, in order.
+JOBS = {
+    "loop": "loop",
+    "clock": "clock read",
+    "add": "add",
+    "sample": "sample",
+    "enter": "state change",
+    "phase": "begin and end",
+    "event": "event of 3 fields",
+    "off_add": "disabled add",
+    "off_sample": "disabled sample",
+    "off_phase": "disabled begin and end",
+    "off_event": "disabled event",
+    "shared_add": "add in a shared library",
+    "shared_sample": "sample in a shared library",
+    "spread_add": "add over 1,000 metrics",
+    "spread_sample": "sample over 1,000 metrics",
+    "missing_loop": "loop of cache misses",
+    "missing_add": "add between cache misses",
+    "missing_sample": "sample between cache misses",
+}
+WAYS = {
+    "statd": "statd",
+    "empty": "nothing",
+    "counter": "cycle counter",
+    "system": "clock_gettime",
+    "plain": "plain, per thread",
+    "atomic": "atomics, per thread",
+    "contended": "one atomic for all",
+    "mmv": "PCP MMV",
+    "prometheus": "prometheus-cpp",
+    "lttng": "LTTng-UST",
+    "statsd": "StatsD to collectd",
+}
+PEER_ADDS = ("add.mmv", "add.prometheus", "add.statsd")
+PEER_PACKAGES = {"mmv": "libpcp-mmv1-dev", "prometheus": "prometheus-cpp-dev"}
+
+# "Within noise" is within the baseline's own spread, or within about one cycle if that is more.
+NOISE_FLOOR_NS = 0.35
+
+
+@dataclass
+class Case:
+    ns: list[float]
+    calls: int
+    recorded: Optional[int]
+
+
+Cases = dict[str, Case]
+
+
+class Tracer:
+    """statctl trace, writing our enabled event to a file."""
+
+    def __init__(self, rig: Rig, daemon: Daemon) -> None:
+        self._path = rig.root / "trace.json"
+        argv: Argv = [rig.build / "ctl/statctl", "trace", "event.statd", "-o", self._path]
+        self._process = rig.spawn(argv, stderr=subprocess.DEVNULL)
+        wait_until(lambda: daemon.ask("status")["trace"]["readers"], "statctl trace")
+
+    def total(self) -> int:
+        self._process.send_signal(signal.SIGINT)
+        self._process.wait()
+        with self._path.open("rb") as lines:
+            return sum(b'"lost"' not in line for line in lines)
+
+
+def state_changes(daemon: Daemon) -> int:
+    (row,) = daemon.ask("states", by="app", over="total")["rows"]
+    return sum(row["over"]["total"]["counters"][state]["entries"] for state in ("even", "odd"))
+
+
+def measure(options: Options, threads: int, absent: dict[str, str]) -> Cases:
+    """One run of all cases. Notes in `absent` why a peer is not among them."""
+    with Rig(options) as rig:
+        daemon = Daemon(rig, "metrics.disable=off_*")
+        (rig.root / "mmv").mkdir()
+        env = {"PCP_TMP_DIR": str(rig.root)}
+        prefix: Argv = []
+        totals: dict[str, Callable[[], int]] = {
+            "event.statd": Tracer(rig, daemon).total,
+            "enter.statd": lambda: state_changes(daemon),
+        }
+        try:
+            collectd = Collectd(rig)
+            env["BENCH_STATSD_PORT"] = str(collectd.port)
+            totals["add.statsd"] = collectd.total
+        except Unavailable as why:
+            absent["statsd"] = str(why)
+        try:
+            lttng = Lttng(rig)
+            prefix = [*lttng.prefix, "env", f"LD_PRELOAD={lttng.probes}"]
+            totals["event.lttng"] = lttng.total
+        except Unavailable as why:
+            absent["lttng"] = str(why)
+
+        rounds = options.pick(21 if threads <= CORES else 9, 3)
+        slice_us = options.pick(8000, 200)
+        argv = [*prefix, rig.build / "bench/calls/calls", threads, rounds, slice_us]
+        cases = {}
+        for line in map(json.loads, rig.run(argv, env).splitlines()):
+            name, recorded = line["case"], line.get("recorded")
+            if name in totals:
+                recorded = totals[name]()
+            elif name.endswith(".statd") and name not in ("clock.statd", "off_event.statd"):
+                recorded = daemon.total(name)
+            cases[name] = Case(line[options.clock], line["calls"], recorded)
+    for way, package in PEER_PACKAGES.items():
+        if f"add.{way}" not in cases:
+            absent[way] = f"needs {package} when configure runs"
+    return cases
+
+
+def cost(name: str, case: Case) -> Figure:
+    job, way = name.split(".")
+    expected = 0 if job.startswith("off_") else case.calls
+    exact = case.recorded in (None, expected)
+    if case.recorded is None:
+        note = ""
+    elif exact:
+        note = "exact"
+    else:
+        note = f"LOSSY: recorded {case.recorded:,} of {expected:,}"
+    wrong = way == "statd" and not exact
+    return Figure(f"{JOBS[job]}: {WAYS[way]}", "ns", case.ns, note=note, wrong=wrong)
+
+
+def costs(cases: Cases) -> list[Figure]:
+    names = (f"{job}.{way}" for job in JOBS for way in WAYS)
+    return [cost(name, cases[name]) for name in names if name in cases]
+
+
+def targets(cases: Cases) -> Iterator[Figure]:
+    def ns(name: str) -> Sequence[float]:
+        return cases[name].ns if name in cases else []
+
+    def faster(theirs: str, factor: Optional[float], label: str = "") -> Figure:
+        job, way = theirs.split(".")
+        name = f"{JOBS[job]}: faster than {label}{WAYS[way]}"
+        return Figure(name, "x", ratios(ns(theirs), ns(f"{job}.statd")), at_least=factor)
+
+    def budget(job: str, clocks: int, write: str) -> Figure:
+        allowed = [clocks * c + 2 * w for c, w in zip(ns("clock.counter"), ns(f"{write}.statd"))]
+        name = f"{JOBS[job]}: over {clocks} cycle counter + 2 {write}"
+        return Figure(name, "x", ratios(ns(f"{job}.statd"), allowed), at_most=1)
+
+    def within_noise(job: str, theirs: str, label: str) -> Figure:
+        extra = [a - b for a, b in zip(ns(f"{job}.statd"), ns(theirs))]
+        low, high = Figure("", "", ns(theirs)).quartiles or (0, 0)
+        noise = max(high - low, NOISE_FLOOR_NS)
+        return Figure(f"{JOBS[job]}: more than {label}", "ns", extra, at_most=noise)
+
+    peers = sorted((p for p in PEER_ADDS if p in cases), key=lambda p: statistics.median(ns(p)))
+    yield faster("add.atomic", 1.5)
+    yield faster((peers or PEER_ADDS)[0], 2.5, "the best peer, ")
+    yield Figure("add: slower than a plain add", "x", ratios(ns("add.statd"), ns("add.plain")))
+    yield faster("sample.atomic", 1.5)
+    yield faster("sample.prometheus", 5)
+    yield budget("enter", 1, "add")
+    yield budget("phase", 2, "sample")
+    yield faster("phase.mmv", 2)
+    yield faster("event.lttng", 5)
+    for job in "off_add", "off_sample", "off_phase", "off_event":
+        yield within_noise(job, "loop.empty", "an empty loop")
+    yield within_noise("off_event", "off_event.lttng", "LTTng-UST's")
+    for pattern in "shared", "spread", "missing":
+        yield faster(f"{pattern}_add.atomic", 1)
+        yield faster(f"{pattern}_sample.atomic", 1)
+
+
+def scaling(one: Cases, every: Cases) -> Iterator[Figure]:
+    """An empty loop and a plain add show what the cores share, as two threads of one core do."""
+    for name in "add.statd", "sample.statd", "add.plain", "loop.empty":
+        job, way = name.split(".")
+        alone = [statistics.median(one[name].ns)] * len(every[name].ns)
+        yield Figure(
+            f"{JOBS[job]}: {WAYS[way]}",
+            "%",
+            percent_more(every[name].ns, alone),
+            at_most=10 if way == "statd" else None,
+        )
+
+
+def calls(options: Options) -> Tables:
+    """each call beside the peers, at 1 thread, one per core, and four per core"""
+    absent: dict[str, str] = {}
+    runs = {}
+    counts = options.threads or options.pick([1, CORES, 4 * CORES], [1, min(CORES, 2)])
+    for threads in sorted(set(counts)):
+        runs[threads] = measure(options, threads, absent)
+        title = "1 thread" if threads == 1 else f"{threads} threads on {CORES} cores"
+        yield f"Cost of a call, {title}", costs(runs[threads])
+        yield f"Targets, {title}", list(targets(runs[threads]))
+    if CORES > 1 and {1, CORES} <= set(runs):
+        yield "All cores on one metric: cost over one thread's", list(scaling(runs[1], runs[CORES]))
+    if absent:
+        yield "Peers left out", [Figure(WAYS[way], "", [], note=why) for way, why in absent.items()]

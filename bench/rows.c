@@ -1,0 +1,140 @@
+/*
+ * Weighs the daemon's rows with all horizons full, which takes 10 hours of a real daemon. So it
+ * gives the daemon's own tally those hours on a clock of ours. Prints the heap's growth per series,
+ * which is a row each by app, by process and by thread.
+ */
+#include "bench/common.h"
+#include "daemon/config.h"
+#include "daemon/drops.h"
+#include "daemon/tally/tally.h"
+#include "shm/bucket.h"
+
+#include <malloc.h>
+
+#define SERIES 50
+#define BUCKETS 200
+#define FIRST_BUCKET 320
+#define CLIENT 1
+#define START (1000 * NS_PER_SECOND)
+#define HOUR (3600 * NS_PER_SECOND)
+#define SPAN (11 * HOUR)
+#define SAMPLES_SIZE (sizeof(struct batch_samples) + BUCKETS * sizeof(struct batch_bucket))
+
+static void *append(struct batch *batch, enum batch_type type, uint32_t series, size_t size)
+{
+	struct batch_item *item = (void *)((char *)batch + batch->size);
+
+	*item = (struct batch_item){ series, (uint16_t)type, (uint16_t)(size / 8) };
+	batch->size += (uint32_t)size;
+	return item;
+}
+
+static void append_samples(struct batch *batch, uint32_t series)
+{
+	struct batch_samples *samples = append(batch, BATCH_SAMPLES, series, SAMPLES_SIZE);
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < BUCKETS; i++) {
+		samples->buckets[i] = (struct batch_bucket){ FIRST_BUCKET + i, 100 };
+		sum += 100 * shm_bucket_low(FIRST_BUCKET + i);
+	}
+	samples->n_buckets = BUCKETS;
+	samples->count = 100 * BUCKETS;
+	samples->min = shm_bucket_low(FIRST_BUCKET);
+	samples->max = shm_bucket_low(FIRST_BUCKET + BUCKETS - 1);
+	samples->sum = (struct wide){ .lo = sum };
+}
+
+static struct batch *make_batch(enum shm_kind kind)
+{
+	struct batch *batch =
+		calloc(1, sizeof(*batch) + sizeof(struct batch_thread) + SERIES * SAMPLES_SIZE);
+	struct batch_thread *thread;
+
+	if (!batch)
+		die("calloc");
+	batch->size = sizeof(*batch);
+	thread = append(batch, BATCH_THREAD, 0, sizeof(*thread));
+	thread->serial = thread->threads = 1;
+	thread->tid = 1;
+	thread->start = thread->since = START;
+	for (uint32_t series = 1; series <= SERIES; series++) {
+		if (kind == SHM_SAMPLER)
+			append_samples(batch, series);
+		else
+			((struct batch_add *)append(batch, BATCH_ADD, series,
+						    sizeof(struct batch_add)))
+				->value = 1000;
+	}
+	return batch;
+}
+
+static void announce(struct tally *tally, enum shm_kind kind)
+{
+	for (uint32_t handle = 1; handle <= SERIES; handle++) {
+		char name[32];
+
+		(void)snprintf(name, sizeof(name), "bench.row%u", handle);
+		tally_series(tally, CLIENT,
+			     &(struct shm_series){ .handle = handle,
+						   .kind = kind,
+						   .name = name,
+						   .unit = "",
+						   .help = "" });
+	}
+}
+
+static size_t heap_in_use(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+/* Long ago, ticks may be far apart and still fill every step of the horizons that reach there. */
+static uint64_t next_tick(uint64_t time)
+{
+	uint64_t gap = (START + SPAN - time) / 200, least = 100 * NS_PER_MS;
+
+	return time + (gap > least ? gap : least);
+}
+
+static size_t weigh(const struct config *config, enum shm_kind kind)
+{
+	struct batch *batch = make_batch(kind);
+	struct drops *drops;
+	struct tally *tally;
+	size_t before, after;
+
+	if (drops_new(&drops) < 0 || tally_new(config, drops, &tally) < 0)
+		die("cannot make a tally");
+	tally_tick(tally, START, START);
+	tally_client(tally, &(struct tally_client){
+				    .id = CLIENT, .pid = 1, .start = START, .app = "rows" });
+	tally_settle(tally);
+	before = heap_in_use();
+	announce(tally, kind);
+	for (uint64_t time = next_tick(START); time < START + SPAN; time = next_tick(time)) {
+		tally_tick(tally, time, time);
+		batch->epoch++;
+		tally_batch(tally, CLIENT, batch);
+		tally_settle(tally);
+	}
+	after = heap_in_use();
+	tally_free(tally);
+	drops_free(drops);
+	free(batch);
+	return (after - before) / SERIES;
+}
+
+int main(void)
+{
+	struct config config;
+
+	if (config_init(&config) < 0)
+		die("cannot make a config");
+	printf("{\"counter\":%zu,", weigh(&config, SHM_COUNTER));
+	printf("\"sampler\":%zu}\n", weigh(&config, SHM_SAMPLER));
+	config_done(&config);
+	return 0;
+}
