@@ -1,5 +1,6 @@
 #include "daemon/credentials.h"
 
+#include "daemon/harvest/proc.h"
 #include "proto/units.h"
 
 #include <errno.h>
@@ -38,6 +39,15 @@ static bool has_supplementary_group(int fd, gid_t wanted)
 	return found;
 }
 
+static void find_unit(pid_t pid, char unit[PROC_UNIT_SIZE])
+{
+	struct proc proc;
+
+	proc_open(&proc);
+	proc_unit(&proc, pid, unit);
+	proc_close(&proc);
+}
+
 int credentials_of(int fd, gid_t admin_group, struct caller *ret)
 {
 	struct ucred peer;
@@ -45,7 +55,9 @@ int credentials_of(int fd, gid_t admin_group, struct caller *ret)
 
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
 		return -errno;
-	ret->uid = peer.uid;
+	*ret = (struct caller){ .uid = peer.uid };
+	if (uid_is_dynamic(peer.uid))
+		find_unit(peer.pid, ret->systemd_unit);
 	ret->sees_all = peer.uid == 0 || peer.uid == geteuid() ||
 			(admin_group != NO_GROUP &&
 			 (peer.gid == admin_group || has_supplementary_group(fd, admin_group)));

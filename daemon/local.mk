@@ -1,8 +1,6 @@
 bin_PROGRAMS += daemon/statd
 daemon_statd_SOURCES = daemon/main.c
-daemon_statd_LDADD = $(DAEMON_LIBS) daemon/libabsent.a
-noinst_LIBRARIES += daemon/libabsent.a
-daemon_libabsent_a_SOURCES = daemon/absent.c
+daemon_statd_LDADD = $(DAEMON_LIBS)
 
 AM_CPPFLAGS += -DSYSCONFDIR='"$(sysconfdir)"'
 

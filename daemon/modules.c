@@ -10,8 +10,6 @@
 #include "daemon/tally/tally.h"
 #include "daemon/trace/trace.h"
 
-extern const struct module http_module; // NOLINT
-
 /* The harvest is the first whose start() does anything. */
 static const struct module *const modules[] = {
 	&system_dir_module, &scheduler_module, &tally_module,	&harvest_module, &trace_module,

@@ -1,6 +1,7 @@
 #include "daemon/op.h"
 
 #include "daemon/http/http.h"
+#include "daemon/mmu/mmu.h"
 #include "daemon/status.h"
 #include "daemon/tally/tally.h"
 #include "daemon/trace/trace.h"
@@ -10,8 +11,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-extern const struct op op_mmu; // NOLINT
 
 static const struct entry {
 	const struct op *op;

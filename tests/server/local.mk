@@ -1,6 +1,6 @@
 UNIT_TESTS += tests/server/emit tests/server/parts tests/server/request
 tests_server_emit_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
-tests_server_parts_LDADD = $(DAEMON_LIBS) daemon/libabsent.a $(UNIT_LIBS)
+tests_server_parts_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 tests_server_request_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 
 E2E_TESTS += tests/server/test_settings.py tests/server/test_socket.py \
