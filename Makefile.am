@@ -66,3 +66,6 @@ include tests/trace/local.mk
 include tests/views/local.mk
 include tests/workloads/local.mk
 include tests/http/local.mk
+
+built-sources: $(BUILT_SOURCES)
+.PHONY: built-sources
