@@ -130,11 +130,12 @@ def test_a_thousand_idle_connections_delay_nobody(sandbox: Sandbox) -> None:
 
 def test_at_the_limit_the_longest_idle_connection_gives_way(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "[limits]\nconnections_per_user = 3").start()
-    wait_until(lambda: connections(daemon) == 0)
-    clients = [daemon.connect() for _ in range(3)]
+    clients = [daemon.connect()]
+    wait_until(lambda: bool(clients[0].request(STATUS)["connections"] == 1))
+    clients += [daemon.connect(), daemon.connect()]
     for i in 1, 2, 0:
         assert clients[i].request(STATUS)["ok"]
-    assert daemon.request(STATUS)["dropped"]["connections"] >= 1
+    assert daemon.request(STATUS)["dropped"]["connections"] == 1
     code, message = error_of(clients[1].receive())
     assert code == "busy" and "limits.connections_per_user" in message
     assert clients[0].request(STATUS)["ok"]

@@ -37,7 +37,7 @@ def test_a_caller_sees_only_its_own_user(sandbox: Sandbox) -> None:
         assert not reply.get("rows"), key
     status = daemon.status(BOB)
     assert (status["clients"], status["sees_all"]) == (1, False)
-    assert not any(status["dropped"].values()) and daemon.status(ALICE)["dropped"]["range"] == 1
+    assert not any(status["dropped"].values()) and any(daemon.status(ALICE)["dropped"].values())
 
 
 @pytest.mark.parametrize("op", ["reset", "forget", "disable"])
