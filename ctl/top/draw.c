@@ -132,16 +132,20 @@ void draw_right(attr_t attributes, int width, const char *text)
 	draw_left(attributes, padding > 0 ? width - padding : width, text);
 }
 
-void draw_fill(size_t index, int width)
+void draw_fill(int index, int width)
 {
 	static const char *const blocks[] = { "\u2588", "\u2591", "\u2593", "\u2592" };
-	static const char marks[] = "#.=+o*x%@:~&";
-	size_t shape = is_coloured() && text_is_utf8() ? index / N_COLOURS : index;
+	static const char marks[] = "#=+o*x%@:~&";
+	size_t number = (size_t)index;
+	size_t shape = is_coloured() && text_is_utf8() ? number / N_COLOURS : number;
 	char mark[2] = { marks[shape % strlen(marks)], '\0' };
 	bool is_block = text_is_utf8() && shape < sizeof(blocks) / sizeof(blocks[0]);
 
-	repeat(is_coloured() ? COLOR_PAIR(fill_pairs[index % N_COLOURS]) : A_NORMAL,
-	       is_block ? blocks[shape] : mark, width);
+	if (index == DRAW_FILL_REST)
+		repeat(A_NORMAL, text_is_utf8() ? "\u00b7" : ".", width);
+	else
+		repeat(is_coloured() ? COLOR_PAIR(fill_pairs[number % N_COLOURS]) : A_NORMAL,
+		       is_block ? blocks[shape] : mark, width);
 }
 
 void draw_sparkline(const double *values, size_t n)

@@ -27,7 +27,10 @@ void draw_right(attr_t attributes, int width, const char *text);
 /* The columns that it would take. */
 int draw_width(const char *text);
 
+/* A fill with no colour, for what is not accounted for. */
+#define DRAW_FILL_REST (-1)
+
 /* `width` cells of the fill numbered `index`. Fills differ by colour, or else by character. */
-void draw_fill(size_t index, int width);
+void draw_fill(int index, int width);
 /* A cell for each value, from zero up to the greatest. NaN is blank. */
 void draw_sparkline(const double *values, size_t n);

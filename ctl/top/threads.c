@@ -51,9 +51,10 @@ static void draw_legend(struct pane *pane)
 	json_t *shown = json_object(), *value;
 	const char *name;
 
+	json_object_set_new(pane->notes, "other", json_integer(DRAW_FILL_REST));
 	for (size_t i = pane->first; i < pane->n_lines && i < pane->first + pane->page; i++) {
 		json_object_foreach(states_of(&pane->lines[i]), name, value) {
-			json_int_t next = (json_int_t)json_object_size(pane->notes);
+			json_int_t next = (json_int_t)json_object_size(pane->notes) - 1;
 
 			if (!(row_number(value, "share") > 0))
 				continue;
@@ -65,7 +66,7 @@ static void draw_legend(struct pane *pane)
 	json_object_foreach(pane->notes, name, value) {
 		if (json_object_get(shown, name)) {
 			draw_text(A_NORMAL, "  ");
-			draw_fill((size_t)json_integer_value(value), 1);
+			draw_fill((int)json_integer_value(value), 1);
 			draw_text(A_NORMAL, " %s", name);
 		}
 	}
@@ -85,7 +86,7 @@ static void draw_bar(struct pane *pane, const struct line *line, int width)
 
 		share += fmax(0, row_number(json_object_get(states_of(line), name), "share"));
 		end = (int)lround(fmin(share, 1) * width);
-		draw_fill((size_t)json_integer_value(index), end - drawn);
+		draw_fill((int)json_integer_value(index), end - drawn);
 		drawn = end;
 	}
 }

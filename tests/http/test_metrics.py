@@ -163,7 +163,7 @@ def test_the_query_selects(sandbox: Sandbox, server: Server) -> None:
     ],
 )
 @pytest.mark.parametrize("path", ["/metrics", "/"])
-def test_a_bad_query_is_explained(server: Server, path: str, query: str, words: str) -> None:
+def test_x_yad_query_is_explained(server: Server, path: str, query: str, words: str) -> None:
     response, text = fetch(server.address, f"{path}?{query}")
     assert response.status == 400 and words in text
 
@@ -187,26 +187,26 @@ def test_odd_text_comes_through(sandbox: Sandbox, server: Server) -> None:
 
 def test_names_that_collide_stay_apart(sandbox: Sandbox, server: Server, puppet: Puppet) -> None:
     other = Puppet.start(sandbox, "other")
-    other.add(other.counter("a.b"), 9)
+    other.add(other.counter("x.y"), 9)
     other.set(other.gauge("size"), 9)
     alone = server.scrape("?app=other")
 
-    puppet.add(puppet.counter("a.b"), 1)
-    puppet.add(puppet.counter("a_b"), 2)
+    puppet.add(puppet.counter("x.y"), 1)
+    puppet.add(puppet.counter("x_y"), 2)
     alike: list[dict[str, str]] = [{}, {"k": ""}, {"x.y": "1"}, {"x_y": "1"}]
     for n, labels in enumerate(alike):
         puppet.add(puppet.counter("keys", labels=labels), n)
     puppet.sample(puppet.sampler("size"), 5)
     puppet.set(puppet.gauge("size.count"), 6)
-    puppet.set(puppet.gauge("a.b.total"), 7)
+    puppet.set(puppet.gauge("x.y.total"), 7)
 
     metrics = server.scrape()
-    assert metrics.value("a_b_total", statd_name="a.b") == 1
-    assert metrics.value("a_b_total", statd_name="a_b") == 2
+    assert metrics.value("x_y_total", statd_name="x.y") == 1
+    assert metrics.value("x_y_total", statd_name="x_y") == 2
     assert sorted(value for _, _, value in metrics.find("keys_total")) == [0, 1, 2, 3]
     assert (metrics.value("size_sum"), metrics.value("size_count")) == (5, 1)
-    assert (metrics.value("size_count_value"), metrics.value("a_b_total_value")) == (6, 7)
-    for name in "a_b_total", "size":
+    assert (metrics.value("size_count_value"), metrics.value("x_y_total_value")) == (6, 7)
+    for name in "x_y_total", "size":
         assert metrics.find(name, app="other") == alone.find(name) != []
     lint(sandbox, metrics)
 

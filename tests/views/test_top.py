@@ -81,7 +81,7 @@ def test_horizons_levels_and_the_way_down(sandbox: Sandbox, daemon: Daemon, pupp
     top.shows("^app: tasks +21 ")
 
     top.press("Enter")
-    top.shows("> app app", "Metrics +by process", rf"^{puppet.pid}: tasks +21 ", but_not="zoo")
+    top.shows("> app app", "Metrics +by process", rf"^{puppet.pid}: tasks +21 ", but_not="zoo:")
     top.press("Enter")
     top.shows(f"> pid {puppet.pid}", "^worker 0 .*: tasks +10 ", "^worker 1 .*: tasks +11 ")
     top.press("End", "Enter")
