@@ -86,7 +86,7 @@ class Frame {
     // The vertical axis may be null.
     axes(across, up) {
         Object.assign(this, {across, up});
-        for (const [value, text] of up?.ticks(Math.max(3, (this.bottom - this.top) / 40)) ?? []) {
+        for (const [value, text] of up?.ticks(Math.max(4, (this.bottom - this.top) / 40)) ?? []) {
             const y = Math.round(this.y(value)) + 0.5;
             this.add('line', {class: 'grid', x1: this.left, x2: this.right, y1: y, y2: y});
             this.add('text', {x: this.left - 6, y: y + 4, 'text-anchor': 'end'}, text);

@@ -83,7 +83,8 @@ function distributionsSection(allRows) {
         plot(140, `Distribution of ${row.name}`, frame => drawHistogram(frame, row)),
         note(summary(row).join(' \u00b7 ')));
     return rows.length > 0 &&
-        section('distributions', 'Distributions', horizonWords(view.horizon),
+        section('distributions', 'Distributions',
+            `${horizonWords(view.horizon)}; counts on a log scale`,
             smallPlots('distributions', rows, cardOf));
 }
 
@@ -91,13 +92,47 @@ function seriesKey(row) {
     return JSON.stringify([row.app, row.user, row.kind, row.unit, seriesName(row)]);
 }
 
-// The steps that lie in the horizon. They get finer towards the present.
+// Wall-clock times are rounded, so steps that touch may seem not to.
+function adjoins(earlier, later) {
+    return later.from - earlier.to < 0.005 + 0.1 * later.seconds;
+}
+
+// One step in place of two. Each mean is again a sum over a sum.
+function joinSteps(row, a, b) {
+    const both = [a, b], sum = key => sumOf(both, point => point[key]);
+    const mean = (key, weight) => {
+        const have = both.filter(point => known(point[key]));
+        return sumOf(have, point => point[key] * point[weight]) /
+            sumOf(have, point => point[weight]);
+    };
+    const joined = {from: a.from, to: b.to, seconds: sum('seconds'), count: sum('count')};
+    if (row.kind === 'ratio') {
+        const [numerator, denominator] = [sum('numerator'), sum('denominator')];
+        return {...joined, numerator, denominator, value: numerator / denominator};
+    }
+    return {
+        ...joined,
+        rate: mean('rate', 'seconds'),
+        avg: mean('avg', isSampled(row) ? 'count' : 'seconds'),
+        min: least(both, point => point.min),
+        max: greatest(both, point => point.max),
+    };
+}
+
+// The steps that lie in the horizon. They get finer towards the present, where the finest are
+// joined: they would be too thin to see, and their noise would set the scale.
 function pointsOf(row) {
     const start = report.time - HORIZONS.get(view.horizon);
-    return (report.history.get(seriesKey(row)) ?? [])
-        .filter(point => point.time > start)
-        .map(point =>
-                 ({...point, from: Math.max(start, point.time - point.seconds), to: point.time}));
+    const steps = (report.history.get(seriesKey(row)) ?? []).filter(step => step.time > start);
+    const shortest = sumOf(steps, step => step.seconds) / 30, points = [];
+    for (const step of steps) {
+        const point = {...step, from: Math.max(start, step.time - step.seconds), to: step.time};
+        const last = points.at(-1);
+        const joins = last && adjoins(last, point) &&
+            (last.seconds < shortest || (step === steps.at(-1) && step.seconds < shortest));
+        points.push(joins ? joinSteps(row, points.pop(), point) : point);
+    }
+    return points;
 }
 
 function courseOf(row) {
@@ -114,7 +149,7 @@ function courseOf(row) {
 function describePoint(row, point) {
     const value = key => known(point[key]) && formatValue(point[key], row.unit);
     return [
-        `${formatDuration(point.seconds * 1e9)} to ${formatClock(point.time, 1)}`,
+        `${formatDuration(point.seconds * 1e9)} to ${formatClock(point.to, 1)}`,
         [
             ['Rate', known(point.rate) && formatRate(point.rate, courseOf(row).unit)],
             ['Value', value('value')], ['Least', value('min')], ['Mean', value('avg')],
@@ -125,7 +160,8 @@ function describePoint(row, point) {
 
 function drawCourse(frame, row, points) {
     const {key, unit, suffix} = courseOf(row), end = points.at(-1).to;
-    const ago = seconds => seconds === 0 ? 'now' : formatDuration(seconds * 1e9);
+    const ago = seconds =>
+        seconds === 0 ? (isLive() ? 'now' : 'end') : formatDuration(seconds * 1e9);
     const now = Math.max(end, report.time), runs = [];
     frame.top = 8;
     frame.axes(linearAxis(points[0].from - now, 0, ago, clockStep),
@@ -133,7 +169,7 @@ function drawCourse(frame, row, points) {
             suffix));
     // A step is flat, as it is a mean over its time. Where nothing is known there is a gap.
     points.forEach((point, i) => {
-        if (i === 0 || point.from - points[i - 1].to > 0.2 * point.seconds) runs.push([]);
+        if (i === 0 || !adjoins(points[i - 1], point)) runs.push([]);
         runs.at(-1).push([point.from - now, point[key]], [point.to - now, point[key]]);
     });
     for (const run of runs) {

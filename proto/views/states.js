@@ -51,7 +51,7 @@ function stateBar(row, title, horizon, names) {
             share >= 0.16 && html('span', {}, `${name} ${Math.round(share * 100)} %`));
     });
     return [
-        html('span', {title, class: row.alive === false && 'ended'}, title),
+        html('span', {title, class: isLive() && row.alive === false && 'ended'}, title),
         html('div', {class: 'bar'}, parts)
     ];
 }
