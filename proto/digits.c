@@ -38,34 +38,59 @@ static const uint64_t powers_of_five[] = {
 	11920928955078125,
 };
 
-/* Writes four digits. */
-static void put_group(char *out, uint32_t value)
-{
-	uint32_t high = value / 100, low = value % 100;
+static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+			    "25262728293031323334353637383940414243444546474849"
+			    "50515253545556575859606162636465666768697071727374"
+			    "75767778798081828384858687888990919293949596979899";
 
-	out[0] = (char)('0' + high / 10);
-	out[1] = (char)('0' + high % 10);
-	out[2] = (char)('0' + low / 10);
-	out[3] = (char)('0' + low % 10);
+static char *put_two(char *out, uint32_t value)
+{
+	memcpy(out, &pairs[2 * value], 2);
+	return out + 2;
+}
+
+static char *put_four(char *out, uint32_t value)
+{
+	return put_two(put_two(out, value / 100), value % 100);
+}
+
+static char *put_eight(char *out, uint32_t value)
+{
+	return put_four(put_four(out, value / 10000), value % 10000);
+}
+
+/* These write no leading zeros. */
+static char *put_up_to_two(char *out, uint32_t value)
+{
+	if (value >= 10)
+		return put_two(out, value);
+	*out = (char)('0' + value);
+	return out + 1;
+}
+
+static char *put_up_to_four(char *out, uint32_t value)
+{
+	return value < 100 ? put_up_to_two(out, value)
+			   : put_two(put_up_to_two(out, value / 100), value % 100);
+}
+
+static char *put_up_to_eight(char *out, uint32_t value)
+{
+	return value < 10000 ? put_up_to_four(out, value)
+			     : put_four(put_up_to_four(out, value / 10000), value % 10000);
 }
 
 char *digits_uint(char *out, uint64_t value)
 {
-	uint32_t groups[4];
-	size_t n = 0;
+	const uint64_t e8 = 100000000, high = value / e8;
 
-	for (; value >= 10000; value /= 10000)
-		groups[n++] = (uint32_t)(value % 10000);
-	if (value >= 1000)
-		*out++ = (char)('0' + value / 1000);
-	if (value >= 100)
-		*out++ = (char)('0' + (uint32_t)value / 100 % 10);
-	if (value >= 10)
-		*out++ = (char)('0' + (uint32_t)value / 10 % 10);
-	*out++ = (char)('0' + (uint32_t)value % 10);
-	for (; n > 0; out += 4)
-		put_group(out, groups[--n]);
-	return out;
+	if (high == 0)
+		return put_up_to_eight(out, (uint32_t)value);
+	if (high < e8)
+		out = put_up_to_eight(out, (uint32_t)high);
+	else
+		out = put_eight(put_up_to_four(out, (uint32_t)(high / e8)), (uint32_t)(high % e8));
+	return put_eight(out, (uint32_t)(value % e8));
 }
 
 char *digits_int(char *out, int64_t value)

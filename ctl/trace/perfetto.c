@@ -162,9 +162,11 @@ static void add_change(struct output *output, const struct chunk_view *view,
 static void close_with_args(struct print *out, const struct chunk_view *view,
 			    const struct shm_trace *record)
 {
+	const struct chunk_series *series = &view->series[record->series];
+
 	print_raw(out, ",\"args\":{");
 	print_fields(out, view, record);
-	print_labels(out, view->series[record->series].definition);
+	print_labels(out, series->definition, series->shape.n_fields == 0);
 	print_raw(out, "}}");
 }
 
@@ -205,16 +207,29 @@ static void add_phase(struct output *output, const struct chunk_view *view,
 	print_raw(out, "}");
 }
 
+/* Most records of a busy trace come here, so all but the time and the fields is kept as a memo. A
+ * track is named before its first event, so each of these starts with the same comma. */
 static void add_instant(struct output *output, const struct chunk_view *view,
 			const struct shm_trace *record)
 {
-	const struct chunk_series *series = &view->series[record->series];
-	const struct track *track = track_of(output, view);
+	struct chunk_series *series = &view->series[record->series];
+	const struct print_memo *memo = series->memo;
+	struct print *out = &output->text;
 
-	open_event(output, "i", series->name, track->pid, track->tid);
-	print_when(&output->text, shm_kind_name(series->definition->kind), record->time);
-	print_raw(&output->text, ",\"s\":\"t\"");
-	close_with_args(&output->text, view, record);
+	if (memo) {
+		print_bytes(out, memo->text, memo->size);
+	} else {
+		const struct track *track = track_of(output, view);
+		size_t start = out->size;
+
+		open_event(output, "i", series->name, track->pid, track->tid);
+		print_raw(out, ",\"s\":\"t\",\"cat\":");
+		print_string(out, shm_kind_name(series->definition->kind));
+		print_raw(out, ",\"ts\":");
+		series->memo = print_remember(out, start);
+	}
+	print_microseconds(out, record->time);
+	close_with_args(out, view, record);
 }
 
 /* A gauge is drawn as a graph, which goes by its name and id, and can show only numbers. */

@@ -97,7 +97,7 @@ void print_string(struct print *out, const char *text)
 	print_raw(out, "\"");
 }
 
-/* Copies bytes that need no escape, as nearly all names and values are; else does nothing. */
+/* Copies bytes that need no escape, as nearly all are; else does nothing. */
 static bool print_if_plain(struct print *out, const char *bytes, size_t length)
 {
 	char *at;
@@ -138,6 +138,21 @@ static void print_value(struct print *out, const struct value *value)
 		move_end(out, digits_real(end_of(out), value->real));
 }
 
+/* A field's name is an identifier, which needs no escape. */
+static void print_key(struct print *out, const struct shm_field *field, bool is_first)
+{
+	char *at;
+
+	if (!print_room(out, field->name_length + sizeof(",\"\":")))
+		return;
+	at = end_of(out);
+	if (!is_first)
+		*at++ = ',';
+	*at++ = '"';
+	at = mempcpy(at, field->name, field->name_length);
+	move_end(out, mempcpy(at, "\":", 2));
+}
+
 void print_fields(struct print *out, const struct chunk_view *view, const struct shm_trace *record)
 {
 	const struct shm_field *fields = view->series[record->series].fields;
@@ -145,23 +160,20 @@ void print_fields(struct print *out, const struct chunk_view *view, const struct
 	size_t n = record_values(view, record, values);
 
 	for (size_t i = 0; i < n; i++) {
-		if (i > 0)
-			print_raw(out, ",");
-		print_raw(out, "\"");
-		if (!print_if_plain(out, fields[i].name, fields[i].name_length))
-			print_escaped(out, fields[i].name, fields[i].name_length);
-		print_raw(out, "\":");
+		print_key(out, &fields[i], i == 0);
 		print_value(out, &values[i]);
 	}
 }
 
-void print_labels(struct print *out, const struct definition *definition)
+void print_labels(struct print *out, const struct definition *definition, bool is_first)
 {
 	struct shm_label labels[SHM_LABELS_MAX];
-	size_t n = definition_labels(definition, labels);
+	size_t n = definition->n_labels ? definition_labels(definition, labels) : 0;
 
+	if (n > 0 && !is_first)
+		print_raw(out, ",");
 	for (size_t i = 0; i < n; i++) {
-		print_raw(out, i == 0 ? ",\"labels\":{" : ",");
+		print_raw(out, i == 0 ? "\"labels\":{" : ",");
 		print_string(out, labels[i].key);
 		print_raw(out, ":");
 		print_string(out, labels[i].value);
@@ -231,7 +243,7 @@ static void print_identity(struct print *out, const struct chunk_view *view,
 	print_string(out, series->name);
 	print_raw(out, ",\"kind\":");
 	print_string(out, shm_kind_name(series->definition->kind));
-	print_labels(out, series->definition);
+	print_labels(out, series->definition, false);
 	print_raw(out, ",\"fields\":{");
 	series->memo = print_remember(out, start);
 }

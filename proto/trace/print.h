@@ -45,8 +45,8 @@ void print_escaped(struct print *out, const char *text, size_t length);
 /* The same with its quotes. */
 void print_string(struct print *out, const char *text);
 
-/* A series' labels as the member ,"labels":{...} if it has any. */
-void print_labels(struct print *out, const struct definition *definition);
+/* A series' labels, if it has any, as the member "labels" of an object. */
+void print_labels(struct print *out, const struct definition *definition, bool is_first);
 /* The members of a client's record, without braces. */
 void print_fields(struct print *out, const struct chunk_view *view, const struct shm_trace *record);
 /* A record as a line of JSON; nothing for RECORD_GONE. Uses the series' memo. */

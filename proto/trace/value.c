@@ -21,7 +21,8 @@ static void event_values(const struct chunk_series *series, const uint64_t *payl
 	for (uint32_t i = 0; i < series->shape.n_fields; i++) {
 		uint64_t word = *payload++;
 
-		values[i] = word_value(series->fields[i].type, word);
+		values[i].type = series->fields[i].type;
+		values[i].natural = word;
 		if (values[i].type != SHM_FIELD_STR)
 			continue;
 		values[i].bytes = word & SHM_STR_NULL ? NULL : (const char *)payload;

@@ -10,7 +10,7 @@
 
 struct value {
 	enum shm_field_type type;
-	bool cut;
+	bool cut; /* This and `length` are set only for a string. */
 	uint32_t length;
 	union {
 		int64_t integer;

@@ -131,3 +131,14 @@ def test_every_format_owns_up_to_losses(sandbox: Sandbox, daemon: Daemon, puppet
     kept, loss = perfetto_events(sandbox.root / "t.pftrace", "i")
     assert kept["args"] == {"s": "kept"} and loss["args"] == {"lost": lost, "cause": "writer"}
     assert f"discarded {lost} events" in sandbox.run([need("babeltrace2"), "t.ctf"]).err
+
+
+def test_labels_reach_perfetto_even_with_no_field(sandbox: Sandbox, daemon: Daemon) -> None:
+    tracer = Tracer(sandbox, "-o", "t.pftrace")
+    puppet = Puppet.start(sandbox, env={"STATD_LABELS": "pod=a"})
+    puppet.emit(puppet.event("e", ""), "", times=2)
+    puppet.add(puppet.counter("c"))
+    tracer.stop()
+    *events, write = perfetto_events(sandbox.root / "t.pftrace", "i")
+    assert [event["args"]["labels"] for event in events] == [{"pod": "a"}] * 2
+    assert write["args"] == {"value": 1, "labels": {"pod": "a"}}
