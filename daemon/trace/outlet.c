@@ -226,27 +226,38 @@ static bool queue_chunk(struct outlet *outlet, struct parcel *parcel)
 	return true;
 }
 
-void outlet_lose(struct outlet *outlet, uint64_t time, uint64_t writes)
+/* `records` are those of the writes that `status` has not counted as lost already. */
+static void lose(struct outlet *outlet, uint64_t time, uint64_t writes, uint64_t records)
 {
-	if (writes == 0)
-		return;
 	if (outlet->lost == 0)
 		outlet->lost_at = time;
 	outlet->lost += writes;
 	drops_add(outlet->call->daemon->drops, DROP_TRACE_READER, outlet->call->caller.uid, NULL,
-		  writes);
+		  records);
+}
+
+void outlet_lose(struct outlet *outlet, uint64_t time, uint64_t writes)
+{
+	lose(outlet, time, writes, writes);
+}
+
+static uint64_t count_records(const struct chunk *chunk)
+{
+	const struct shm_trace *end = chunk_records_end(chunk);
+	uint64_t count = 0;
+
+	for (const struct shm_trace *r = chunk_records(chunk); r < end; r = record_next(r))
+		count += r->type != RECORD_LOST && r->type != RECORD_GONE;
+	return count;
 }
 
 void outlet_add(struct outlet *outlet, struct parcel *parcel)
 {
-	uint64_t time = chunk_records(parcel_chunk(parcel))->time;
-	uint64_t writes = parcel_chunk(parcel)->writes;
+	const struct chunk *chunk = parcel_chunk(parcel);
 
-	if (!has_room(outlet, 0))
-		parcel_drop(parcel);
-	else if (queue_chunk(outlet, parcel))
-		return;
-	outlet_lose(outlet, time, writes);
+	if (!has_room(outlet, 0) || !queue_chunk(outlet, parcel_share(parcel)))
+		lose(outlet, chunk_records(chunk)->time, chunk->writes, count_records(chunk));
+	parcel_drop(parcel);
 }
 
 static struct frame *last_frame(const struct outlet *outlet)

@@ -210,6 +210,40 @@ def test_a_slow_reader_is_told_what_it_lost_and_holds_up_nobody(sandbox: Sandbox
     assert daemon.status()["dropped"]["trace_reader"] > line["total_lost"] > 0
 
 
+def test_a_record_that_is_lost_twice_over_counts_once(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "[trace]\nreader_buffer = 4KiB\n").start()
+    puppet = Puppet.start(sandbox)
+    event = puppet.event("e", "s:str")
+    tracer = Tracer(sandbox, "e")
+    daemon.signal(signal.SIGSTOP)
+    puppet.emit(event, "s", "x" * 1000, times=20_000)
+    daemon.signal(signal.SIGCONT)
+    lines = tracer.stop()
+    dropped = daemon.status()["dropped"]
+    assert accounted(lines) == 20_000 and dropped["trace_writer"] and dropped["trace_reader"]
+    lost = sum(line.get("lost", 0) for line in lines)
+    assert dropped["trace_writer"] + dropped["trace_reader"] == lost
+
+
+def test_writers_that_are_stopped_and_killed_keep_their_order(
+    sandbox: Sandbox, daemon: Daemon
+) -> None:
+    tracer = Tracer(sandbox, "n", "-o", "out")
+    puppets = [Puppet.start(sandbox) for _ in range(2)]
+    for puppet in puppets:
+        puppet.thread("t").spin("add", puppet.counter("n"), 1, gap_ns=20_000)
+    for _ in range(3):
+        puppets[0].signal(signal.SIGSTOP)
+        daemon.status()
+        puppets[0].signal(signal.SIGCONT)
+    for puppet in puppets:
+        puppet.kill()
+    tracer.stop()
+    # A kill may fall between a write and its record.
+    difference = accounted(parse((sandbox.root / "out").read_text())) - daemon.total("n")["sum"]
+    assert abs(difference) <= len(puppets)
+
+
 def test_for_ends_the_trace_by_itself(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
     event = puppet.event("e", "")
     client = daemon.connect()
