@@ -115,6 +115,22 @@ static void print_span(const json_t *request, const json_t *rows)
 	(void)printf("\nMeasured for %s.\n", units_duration(text, longest * 1e9));
 }
 
+static void explain_missing_percentiles(const json_t *rows)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		const json_t *over =
+			json_object_iter_value(json_object_iter(json_object_get(row, "over")));
+
+		if (row_number(over, "count") > 0 && json_is_null(json_object_get(over, "p50"))) {
+			notice("percentiles are kept only for whole processes and apps");
+			return;
+		}
+	}
+}
+
 /* Asks only for the horizons that will be shown. Returns those, or NULL for all that come. */
 static json_t *choose_horizons(const struct invocation *invocation, const struct get *get,
 			       json_t *request, struct figures_view *view)
@@ -156,6 +172,7 @@ static int show(const struct invocation *invocation, struct get *get, json_t *re
 	} else {
 		figures_print(stdout, rows, &view);
 		print_span(request, rows);
+		explain_missing_percentiles(rows);
 	}
 	if (get->format == FORMAT_TABLE && removed > 0)
 		notice("--limit left out %zu more row%s", removed, text_plural((double)removed));

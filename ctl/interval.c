@@ -96,9 +96,9 @@ static json_t *difference(unsigned kind, const json_t *now, const json_t *before
 	if (before && has_restarted(kind, now, before))
 		before = NULL;
 	/* The daemon's own time is free of the delays of our requests. But a row's time stands
-	 * still before it begins and after it ends, while the interval goes on. */
+	 * still before it begins and after it ends, and a sliver of it would make a spike. */
 	seconds = gain(now, before, "seconds");
-	if (!(seconds > by_our_clock * 0.9))
+	if (!(seconds > by_our_clock / 2))
 		seconds = by_our_clock;
 	(void)json_object_set_new(interval, "seconds", json_real((double)seconds));
 	if (kind & (KINDS_COUNTER | KINDS_SAMPLED)) {

@@ -67,6 +67,8 @@ static char *hint(const json_t *request, const json_t *rows)
 		return meant ? text_format("there is no app '%s'; did you mean '%s'?", app, meant)
 			     : text_format("there is no app '%s'; 'statctl status' lists them",
 					   app);
+	if (json_object_get(request, "pid") && !pattern)
+		return text_format("'statctl get --by process' shows the processes that there are");
 	if (!pattern)
 		return text_format(SEE_LIST);
 	meant = NULL;

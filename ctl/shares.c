@@ -28,6 +28,12 @@ static double total_ns(json_t *states)
 	return ns;
 }
 
+/* A program may declare many more states than it uses. */
+static bool is_unused(const json_t *state)
+{
+	return row_number(state, "ns") == 0 && row_number(state, "entries") == 0;
+}
+
 static int by_time(const json_t *a, const json_t *b, const void *times)
 {
 	double x = row_number(json_object_get(times, json_string_value(a)), "ns");
@@ -58,6 +64,8 @@ static json_t *rank_over_rows(const json_t *rows, const char *horizon)
 		json_object_foreach(states_of(row, horizon), name, state) {
 			double before = fmax(0, row_number(json_object_get(sums, name), "ns"));
 
+			if (is_unused(state))
+				continue;
 			(void)json_object_set_new(
 				sums, name,
 				json_pack("{s:f}", "ns",
@@ -185,8 +193,7 @@ static void add_lines(struct table *table, unsigned owner_columns, const json_t 
 	json_array_foreach(names, i, name) {
 		const json_t *state = json_object_get(states, json_string_value(name));
 
-		if (!csv && i > 0 && row_number(state, "ns") == 0 &&
-		    row_number(state, "entries") == 0)
+		if (!csv && i > 0 && is_unused(state))
 			continue;
 		table_row(table);
 		row_owner_cells(table, owner_columns, row);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define LINES_UNDER_HEADINGS 22
-#define FIGURE_WIDTH 9
+#define FIGURE_WIDTH 11
 
 struct ticker {
 	enum table_style style;

@@ -36,6 +36,8 @@ int main(int argc, char **argv)
 	long rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
 
 	statd_thread_set("worker", 0, "pool");
+	/* So that the first pause lies within the life of the process. */
+	(void)poll(NULL, 0, 2 * PAUSE_NS / 1000000);
 	for (long i = 0; i < rounds; i++)
 		work();
 	if (argc > 1 && strcmp(argv[1], "stay") == 0)

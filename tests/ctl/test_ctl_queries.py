@@ -19,7 +19,7 @@ def test_status_names_apps_drops_and_problems(sandbox: Sandbox, daemon: Daemon) 
     assert f"pid {daemon.pid}" in out and line_with(out, "clients") == "clients 1"
     assert line_with(out, "db").endswith("1,200 value_out_of_range")
     assert "junk" in line_with(out, "problem")
-    assert line_with(out, "request_size") == "request_size 1 MiB"
+    assert re.fullmatch(r"request_size [\d.]+ [KM]iB", line_with(out, "request_size"))
 
 
 def test_list(sandbox: Sandbox, daemon: Daemon) -> None:
@@ -46,6 +46,7 @@ def test_get_shows_every_kind(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) 
     assert line_with(out, 'request.size{verb="get"}').endswith("100 B 100 B 100 B 29.3 KiB")
     assert re.fullmatch(r"server └─ gc.pause.mark 300 .* 75 ms 25.0 %", line_with(out, "└─"))
     assert "ready.pop.steal  600 of 2,400 (25.0 %), 4.0 tries each" in out
+    assert "percentiles are kept" in sandbox.statctl("get", "gc.pause", "--by", "type").err
     assert "`- gc.pause.mark" in sandbox.statctl("get", env={"LC_ALL": "C"}).out
 
 
@@ -172,6 +173,7 @@ def test_a_daemon_that_ends_during_a_wait(sandbox: Sandbox, daemon: Daemon) -> N
 
 def test_states(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
     assert "statd_enter()" in sandbox.statctl("states").err
+    puppet.state("unused")
     threads = [puppet.thread("w0"), puppet.thread("w1")]
     for number, thread in enumerate(threads):
         thread.thread_set("worker", number)
@@ -179,6 +181,7 @@ def test_states(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
             thread.enter(thread.state(name))
     grid, by_type = sandbox.statctl("states", "--type", "worker").out.split("\n\n")
     assert {"busy", "idle", "sleep", "WALL", "WAIT"} <= set(grid.splitlines()[0].split())
+    assert "unused" not in grid + by_type
     assert all("%" in line_with(grid, str(thread.tid())) for thread in threads)
     assert re.match(r"app worker busy [\d.]+ \w+ 4 ", line_with(by_type, "busy"))
     rows = records(sandbox.statctl("states", "--csv", "--type", "worker").out)

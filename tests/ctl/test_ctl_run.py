@@ -204,3 +204,14 @@ def test_trace_and_page(sandbox: Sandbox) -> None:
 def test_preload_is_for_the_program_alone(sandbox: Sandbox) -> None:
     report = json.loads(sandbox.statctl("run", "--preload", "--json", "sleep", "0.01").err)
     assert {row["app"] for row in report["states"]["rows"]} == {"sleep"}
+
+
+def test_a_process_that_outlives_the_program_is_named(sandbox: Sandbox) -> None:
+    read_end, write_end = os.pipe()
+    sandbox.cleanup.callback(os.close, write_end)
+    script = f"""
+        exec 3<&0; {server()} stay <&3 >/dev/null &
+        until {statctl()} list --names | grep -q carrier; do :; done"""
+    result = sandbox.spawn([statctl(), "run", "sh", "-c", script], stdin=read_end).wait()
+    os.close(read_end)
+    assert "1 process is still running" in result.err and "gc.alloc" in result.err
