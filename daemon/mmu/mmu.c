@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define USUAL_PAUSES_KEPT 65536
+#define UNWATCHED (2 * MMU_SECOND) /* Far longer than from one tick to the next. */
 
 int mmu_new(struct mmu **ret)
 {
@@ -184,6 +185,15 @@ void mmu_process_switch(struct mmu *mmu, uint64_t process_id, bool pauses_off, b
 		set_switches(process, pauses_off, stalls_off, mmu_time(mmu, time));
 }
 
+static void end_track(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track,
+		      int64_t time)
+{
+	/* Of a process that was killed while nobody looked, we have only the last sign of life. */
+	if (time < mmu->calendar.now - UNWATCHED && mmu_track_open_since(track) < MMU_LATEST)
+		track->doubt = mmu_max(track->doubt, mmu->calendar.now);
+	mmu_track_cut_short(mmu, process, track, time);
+}
+
 static void end_process(struct mmu *mmu, struct mmu_process *process, int64_t time)
 {
 	struct mmu_thread *thread;
@@ -195,9 +205,9 @@ static void end_process(struct mmu *mmu, struct mmu_process *process, int64_t ti
 	if (process->clock_unsure && process->has_declared)
 		process->track.doubt = mmu_max(mmu->calendar.now, process->track.last_end);
 	process->clock_unsure = false;
-	mmu_track_cut_short(mmu, process, &process->track, time);
+	end_track(mmu, process, &process->track, time);
 	TAILQ_FOREACH(thread, &process->stallers, link)
-		mmu_track_cut_short(mmu, process, &thread->track, time);
+		end_track(mmu, process, &thread->track, time);
 }
 
 /* An end that is not known, or is claimed for the future, is the tick that showed it. */
@@ -263,7 +273,7 @@ void mmu_thread_end(struct mmu *mmu, uint64_t process_id, uint64_t thread_id, ui
 	if (!thread || thread->end)
 		return;
 	thread->end = end_time(mmu, time);
-	mmu_track_cut_short(mmu, mmu_process_find(mmu, process_id), &thread->track, thread->end);
+	end_track(mmu, mmu_process_find(mmu, process_id), &thread->track, thread->end);
 }
 
 void mmu_thread_release(struct mmu *mmu, uint64_t process_id, uint64_t thread_id)

@@ -215,6 +215,16 @@ START_TEST(a_stall_outlives_its_thread_only_if_another_ends_it)
 }
 END_TEST
 
+START_TEST(a_death_in_a_pause_that_nobody_saw_is_inexact)
+{
+	ck_assert_int_eq(step("pause", BATCH_PAUSE_OPEN, rig.now - MS, 0), 0);
+	rig_advance(&rig, 60 * SECOND);
+	mmu_process_end(rig.mmu, PROCESS, (uint64_t)(rig.now - 60 * SECOND));
+	ck_assert_int_eq(total(the_process, SECOND).paused, MS);
+	ck_assert(!is_exact(the_process, HORIZON_TOTAL));
+}
+END_TEST
+
 START_TEST(a_stall_of_an_unknown_thread_puts_types_in_doubt)
 {
 	ck_assert_int_eq(
@@ -418,6 +428,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, stalls_that_are_off_leave_the_process_exact);
 	tcase_add_test(tests, an_unsure_clock_is_never_exact);
 	tcase_add_test(tests, a_stall_outlives_its_thread_only_if_another_ends_it);
+	tcase_add_test(tests, a_death_in_a_pause_that_nobody_saw_is_inexact);
 	tcase_add_test(tests, a_stall_of_an_unknown_thread_puts_types_in_doubt);
 	tcase_add_test(tests, among_thousands_of_threads_the_worst_is_named);
 	tcase_add_test(tests, an_idle_process_is_left_alone_and_old_cells_go);

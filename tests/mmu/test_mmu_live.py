@@ -103,10 +103,12 @@ def test_a_stall_belongs_to_the_thread_that_began_it(daemon: Daemon, puppet: Pup
 
 def test_a_pause_ends_with_its_process(daemon: Daemon, puppet: Puppet) -> None:
     puppet.begin(puppet.phase("gc.pause", "pause"))
+    wait_until(lambda: bool(total(daemon)["paused_ns"] > 20 * MS))
+    total(daemon)  # This harvest finds it alive, after the one above.
     puppet.kill()
     wait_until(lambda: not daemon.row("mmu")["alive"])
     first = total(daemon)
-    assert first["pauses"] == 1 and first["paused_ns"] > 0
+    assert first["pauses"] == 1 and first["paused_ns"] > 10 * MS
     assert total(daemon, by="app")["paused_ns"] == first["paused_ns"]
 
 
