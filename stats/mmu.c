@@ -266,7 +266,7 @@ static int main_phase(const struct mmu_log *log, int64_t from, int64_t to, int64
 	return 0;
 }
 
-static uint32_t phase_of(struct mmu_timeline timeline, int64_t from, int64_t to)
+uint32_t mmu_main_phase(struct mmu_timeline timeline, int64_t from, int64_t to)
 {
 	uint32_t phase = MMU_NO_PHASE;
 	int64_t best = 0;
@@ -299,8 +299,8 @@ int mmu_search(struct mmu_timeline timeline, const struct mmu_index *index, int6
 	if (search.worst.paused == worst->paused)
 		return 0;
 	*worst = search.worst;
-	worst->phase = phase_of(timeline, worst->end - index->window, worst->end);
-	return 0;
+	worst->phase = MMU_NO_PHASE;
+	return 1;
 }
 
 int64_t mmu_stalled(struct mmu_timeline timeline, int64_t from, int64_t to)

@@ -44,12 +44,14 @@ void mmu_index_done(struct mmu_index *index);
 
 /*
  * If a window that ends from `from` to `to`, both included, holds more pause than *worst, replaces
- * that with the one that holds most. The index is of timeline.pauses and covers
- * the range. The phase is the one that filled most of the window, and of equals the first to
- * begin; it is MMU_NO_PHASE if there was no memory to tell. Returns 0 or -ENOMEM.
+ * that with the one that holds most, with MMU_NO_PHASE. The index is of timeline.pauses and covers
+ * the range. Returns 1 if it did, 0 or -ENOMEM.
  */
 int mmu_search(struct mmu_timeline timeline, const struct mmu_index *index, int64_t from,
 	       int64_t to, struct mmu_worst *worst);
+/* The phase that filled most of (from, to], and of equals the first to begin. MMU_NO_PHASE if there
+ * is none, or no memory to tell. It takes a pass over the pauses there. */
+uint32_t mmu_main_phase(struct mmu_timeline timeline, int64_t from, int64_t to);
 
 /* The time in (from, to] that was in a stall but in no pause. */
 int64_t mmu_stalled(struct mmu_timeline timeline, int64_t from, int64_t to);

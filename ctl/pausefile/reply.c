@@ -76,6 +76,8 @@ static void search_runs(const struct pausefile *file, struct figures *figures)
 				(void)must(NULL);
 			score += 1 - mmu_value(worst.paused, window);
 			if (worst.paused > figures->worst[w].paused) {
+				worst.phase =
+					mmu_main_phase(timeline, worst.end - window, worst.end);
 				figures->worst[w] = worst;
 				figures->worst_run[w] = i;
 			}

@@ -136,7 +136,8 @@ static void worst_at_cell(struct table *table, const json_t *reply, const json_t
 		table_textf(table, "%.3f s", at / 1e9);
 }
 
-static void window_cells(struct table *table, const json_t *reply, const json_t *entry)
+/* Returns whether it is marked. */
+static bool window_cells(struct table *table, const json_t *reply, const json_t *entry)
 {
 	double window = row_number(entry, "window_ns");
 
@@ -146,6 +147,7 @@ static void window_cells(struct table *table, const json_t *reply, const json_t 
 	table_number(table, FIGURE_VALUE, round((1 - row_number(entry, "value")) * window), "ns");
 	worst_at_cell(table, reply, entry);
 	table_text(table, row_text(entry, "worst_phase"));
+	return is_inexact(entry);
 }
 
 static void window_columns(struct table *table)
@@ -164,17 +166,21 @@ void mmu_show_windows(FILE *out, const json_t *reply, const json_t *row, const c
 	const json_t *thread = json_object_get(row, "worst_thread");
 	struct table *table = table_new(TABLE_ALIGNED);
 	char stalled[UNITS_SIZE];
+	bool is_marked = false;
 	size_t i;
 
 	window_columns(table);
 	json_array_foreach(json_object_get(figures, "mmu"), i, entry) {
 		table_row(table);
-		window_cells(table, reply, entry);
+		is_marked |= window_cells(table, reply, entry);
 	}
 	table_print(table, out);
 	table_free(table);
-	if (is_inexact(figures))
+	if (is_marked)
 		show_inexact(out, reply);
+	else if (is_inexact(figures))
+		(void)fputs("At some other windows the curve is not exact; --details marks them.\n",
+			    out);
 	if (!json_is_object(thread) || !is_last_horizon(json_object_get(row, "over"), horizon))
 		return;
 	(void)fputs("Worst thread: ", out);

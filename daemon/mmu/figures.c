@@ -43,8 +43,7 @@ static struct part find_part(const struct mmu_figures *figures, struct part_name
 	}
 	thread = mmu_thread_find(figures->mmu, name.process, name.thread);
 	part.track = thread ? &thread->track : NULL;
-	if (figures->subject.by == REQUEST_BY_PROCESS)
-		part.first_range = figures->n_ranges - 1;
+	part.is_only_ranked = figures->subject.by == REQUEST_BY_PROCESS;
 	return part;
 }
 
@@ -78,8 +77,8 @@ static int add_base(struct mmu_figures *figures, struct mmu_process *process)
 	if (figures->base_process != process->entry.id)
 		figures->base_windows_done = 0;
 	figures->base_process = process->entry.id;
-	r = mmu_sheet_fill(figures, (struct part){ process, &process->track, 0 }, &figures->base,
-			   &figures->base_windows_done);
+	r = mmu_sheet_fill(figures, (struct part){ process, &process->track, false },
+			   &figures->base, &figures->base_windows_done);
 	if (r)
 		return r;
 	mmu_row_add(figures, &figures->base);

@@ -43,6 +43,12 @@ int mmu_track_search(struct mmu_process *process, struct mmu_track *track, struc
 	return mmu_search(timeline, &lens->index, from, to, worst);
 }
 
+void mmu_track_name(struct mmu_process *process, struct mmu_track *track, int64_t window,
+		    struct mmu_worst *worst)
+{
+	worst->phase = mmu_main_phase(timeline_of(process, track), worst->end - window, worst->end);
+}
+
 int64_t mmu_track_paused(struct mmu_process *process, struct mmu_track *track, int64_t from,
 			 int64_t to)
 {
@@ -82,10 +88,15 @@ static int fold_slice(struct mmu_folder *folder, struct mmu_track *track, int64_
 	r = mmu_history_open(&track->history, &folder->mmu->calendar, from, &sum);
 	sum.pauses = pauses;
 	sum.paused = (uint64_t)paused;
-	for (size_t slot = 0; r == 0 && slot < MMU_KEPT_MAX; slot++)
-		if (kept->window[slot])
-			r = mmu_track_search(folder->process, track, &folder->lenses[slot],
-					     kept->window[slot], from, to, &sum.worst[slot]);
+	for (size_t slot = 0; r >= 0 && slot < MMU_KEPT_MAX; slot++) {
+		int64_t window = kept->window[slot];
+
+		r = window ? mmu_track_search(folder->process, track, &folder->lenses[slot], window,
+					      from, to, &sum.worst[slot])
+			   : 0;
+		if (r > 0)
+			mmu_track_name(folder->process, track, window, &sum.worst[slot]);
+	}
 	mmu_history_add(&track->history, &sum);
 	return r;
 }

@@ -14,6 +14,9 @@ struct mmu_lens {
 /* As mmu_search(), for the process's own track or for one of its threads'. */
 int mmu_track_search(struct mmu_process *process, struct mmu_track *track, struct mmu_lens *lens,
 		     int64_t window, int64_t from, int64_t to, struct mmu_worst *worst);
+/* Sets the phase of a window that the search has found. */
+void mmu_track_name(struct mmu_process *process, struct mmu_track *track, int64_t window,
+		    struct mmu_worst *worst);
 /* The time paused in (from, to]; for a thread, what its stalls add to its process's pauses. */
 int64_t mmu_track_paused(struct mmu_process *process, struct mmu_track *track, int64_t from,
 			 int64_t to);

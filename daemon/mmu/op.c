@@ -19,6 +19,7 @@ struct cursor {
 	struct mmu_range ranges[HORIZONS];
 	size_t n_ranges;
 	bool wants_pauses;
+	int64_t pause_limit;
 	bool is_watching;
 	struct mmu_watch watch;
 
@@ -88,6 +89,10 @@ static int read_request(struct op_call *call, struct cursor *cursor)
 	int r = request_bool(request, "pauses", &cursor->wants_pauses, call->why);
 
 	cursor->by = request->by == REQUEST_BY_DEFAULT ? REQUEST_BY_PROCESS : request->by;
+	cursor->pause_limit = MMU_LIST_MAX;
+	if (r >= 0)
+		r = request_integer(request, "pause_limit", 1, MMU_LIST_MAX, &cursor->pause_limit,
+				    call->why);
 	if (r < 0)
 		return r;
 	if (cursor->wants_pauses && cursor->by != REQUEST_BY_PROCESS &&
@@ -279,7 +284,8 @@ static void go_on_listing(struct op_call *call, struct emit *out)
 static int begin_listing(struct cursor *cursor, struct emit *out)
 {
 	const struct mmu_range *range = &cursor->ranges[cursor->n_ranges - 1];
-	int r = mmu_list_make(cursor->mmu, cursor->subject, range, &cursor->list);
+	int r = mmu_list_make(cursor->mmu, cursor->subject, range, (size_t)cursor->pause_limit,
+			      &cursor->list);
 
 	if (r < 0)
 		return r;
@@ -374,7 +380,7 @@ static void tail_mmu(struct op_call *call, struct emit *out)
 
 const struct op op_mmu = {
 	.name = "mmu",
-	.keys = "app user pid type group by over for final windows pauses",
+	.keys = "app user pid type group by over for final windows pauses pause_limit",
 	.open = open_mmu,
 	.finish = finish_mmu,
 	.next = next_mmu,

@@ -35,10 +35,10 @@ static struct mmu_thread *thread_of(struct mmu_log *log)
 
 /* logs[0] is the process's, and the rest are threads'. */
 static int list_logs(struct mmu_process *process, struct mmu_log *const *logs, size_t n_logs,
-		     const struct mmu_range *range, struct mmu_list *ret)
+		     const struct mmu_range *range, size_t limit, struct mmu_list *ret)
 {
-	int64_t since = mmu_newest_since(logs, n_logs, MMU_LIST_MAX);
-	struct mmu_list list = { .items = reallocarray(NULL, MMU_LIST_MAX, sizeof(*list.items)) };
+	int64_t since = mmu_newest_since(logs, n_logs, limit);
+	struct mmu_list list = { .items = reallocarray(NULL, limit, sizeof(*list.items)) };
 
 	if (!list.items)
 		return -ENOMEM;
@@ -61,7 +61,7 @@ static int list_logs(struct mmu_process *process, struct mmu_log *const *logs, s
 }
 
 int mmu_list_make(struct mmu *mmu, struct mmu_subject subject, const struct mmu_range *range,
-		  struct mmu_list *ret)
+		  size_t limit, struct mmu_list *ret)
 {
 	struct mmu_process *process = mmu_process_find(mmu, subject.process);
 	bool is_process = subject.by == REQUEST_BY_PROCESS;
@@ -83,7 +83,7 @@ int mmu_list_make(struct mmu *mmu, struct mmu_subject subject, const struct mmu_
 	} else if ((thread = mmu_thread_find(mmu, subject.process, subject.id))) {
 		logs[n_logs++] = &thread->track.log;
 	}
-	r = list_logs(process, logs, n_logs, range, ret);
+	r = list_logs(process, logs, n_logs, range, limit, ret);
 	free(logs);
 	return r;
 }

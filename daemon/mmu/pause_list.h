@@ -19,6 +19,6 @@ struct mmu_list {
 };
 
 /* For a process, its pauses and all stalls; for a thread, the pauses and its own stalls. Those
- * that overlap the range are listed. Returns 0 or -ENOMEM. */
+ * that overlap the range are listed, up to the newest `limit`. Returns 0 or -ENOMEM. */
 int mmu_list_make(struct mmu *mmu, struct mmu_subject subject, const struct mmu_range *range,
-		  struct mmu_list *ret);
+		  size_t limit, struct mmu_list *ret);

@@ -99,6 +99,7 @@ static int search_part(struct mmu_figures *figures, struct part part, size_t r, 
 	struct mmu_track *track = part.track;
 	int64_t window = figures->windows[w], from = range->from;
 	size_t n_spans;
+	int found;
 
 	if (recall(figures, &track->history, range, window, &out->worst))
 		from = mmu_max(from, track->frontier);
@@ -112,13 +113,18 @@ static int search_part(struct mmu_figures *figures, struct part part, size_t r, 
 	mmu_log_settle(&track->log);
 	n_spans = track->log.n_spans - mmu_log_span_after(&track->log, from - window, 0);
 	figures->work += (int64_t)n_spans * (track == &part.process->track ? 1 : WORK_A_STALL);
-	return mmu_track_search(part.process, track, &figures->lenses[w], window, from, range->to,
-				&out->worst);
+	found = mmu_track_search(part.process, track, &figures->lenses[w], window, from, range->to,
+				 &out->worst);
+	if (found > 0 && !part.is_only_ranked)
+		mmu_track_name(part.process, track, window, &out->worst);
+	return found;
 }
 
 int mmu_sheet_fill(struct mmu_figures *figures, struct part part, struct sheet *sheet,
 		   size_t *windows_done)
 {
+	size_t first_range = part.is_only_ranked ? figures->n_ranges - 1 : 0;
+
 	for (; *windows_done < figures->n_windows; ++*windows_done) {
 		size_t w = *windows_done;
 
@@ -127,7 +133,7 @@ int mmu_sheet_fill(struct mmu_figures *figures, struct part part, struct sheet *
 		if (w == 0)
 			mmu_sheet_clear(figures, sheet->ranges);
 		/* The longest first, so that the index is built once. */
-		for (size_t r = figures->n_ranges; r-- > part.first_range;) {
+		for (size_t r = figures->n_ranges; r-- > first_range;) {
 			struct mmu_window_figures *out = &sheet->ranges[r].windows[w];
 
 			if (w == 0)

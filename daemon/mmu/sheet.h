@@ -44,7 +44,7 @@ struct mmu_figures {
 struct part {
 	struct mmu_process *process;
 	struct mmu_track *track;
-	size_t first_range; /* Those before it are not wanted. */
+	bool is_only_ranked; /* For a process's worst thread: the last range, and no phases. */
 };
 
 void mmu_sheet_clear(const struct mmu_figures *figures, struct mmu_range_figures *ranges);

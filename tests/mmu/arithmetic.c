@@ -71,11 +71,12 @@ static void check_search(struct world *world, const struct mmu_index *index, boo
 	struct mmu_worst worst = { 0 };
 
 	ck_assert_int_eq(oracle_most(oracle, index->window, from, to), most);
-	ck_assert_int_eq(mmu_search(timeline, index, from, to, &worst), 0);
+	ck_assert_int_eq(mmu_search(timeline, index, from, to, &worst), most > 0);
 	ck_assert_int_eq(worst.paused, most);
 	if (!most)
 		return;
 	start = worst.end - index->window;
+	worst.phase = mmu_main_phase(timeline, start, worst.end);
 	ck_assert(worst.end >= from && worst.end <= to);
 	ck_assert_int_eq(oracle_paused(oracle, start, worst.end, ORACLE_ANY_PHASE), most);
 	for (uint32_t phase = 0; phase < 2 * PHASES; phase++)
@@ -150,9 +151,9 @@ START_TEST(of_nested_phases_that_fill_a_window_the_outer_is_named)
 	mmu_log_settle(&log);
 	ck_assert_int_eq(mmu_index_build(&index, &log, 10, 0, 300), 0);
 	ck_assert_int_eq(mmu_search((struct mmu_timeline){ &log, NULL }, &index, 0, 300, &worst),
-			 0);
+			 1);
 	ck_assert_int_eq(worst.end, 200);
-	ck_assert_uint_eq(worst.phase, 2);
+	ck_assert_uint_eq(mmu_main_phase((struct mmu_timeline){ &log, NULL }, 190, 200), 2);
 	mmu_index_done(&index);
 	mmu_log_done(&log);
 }

@@ -357,7 +357,7 @@ START_TEST(the_list_has_the_newest_pauses)
 	pause_often(2 * SECOND);
 	ck_assert_int_eq(step("stall", BATCH_PAUSE_OPEN, rig.now - US, 0), 0);
 	range = mmu_history_range(HORIZON_TOTAL, rig.now);
-	ck_assert_int_eq(mmu_list_make(rig.mmu, the_process, &range, &list), 0);
+	ck_assert_int_eq(mmu_list_make(rig.mmu, the_process, &range, MMU_LIST_MAX, &list), 0);
 	ck_assert_uint_eq(list.n, MMU_LIST_MAX);
 	ck_assert_uint_eq(list.omitted, 20001 - MMU_LIST_MAX);
 	ck_assert_int_eq(list.from, list.items[0].pause.start - 100 * US);

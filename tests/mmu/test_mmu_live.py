@@ -76,6 +76,8 @@ def test_each_level(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
         (MS, "alloc.wait", slow.tid()),
         (8 * MS, "alloc.wait", quick.tid()),
     ]
+    newest = daemon.row("mmu", pid=puppet.pid, pauses=True, pause_limit=1)
+    assert (newest["pause_list"], newest["pauses_omitted"]) == (listed[-1:], 2)
     heading, *lines = sandbox.statctl("mmu", "--window", "10ms").out.splitlines()
     assert "MMU 10 ms" in heading and len(lines) == 2
     assert any("80.0 %" in line and f"({slow.tid()})" in line for line in lines)
@@ -205,6 +207,7 @@ def test_configured_windows_are_among_the_usual(sandbox: Sandbox) -> None:
         {"windows": [2**62]},
         {"windows": list(range(1, 300))},
         {"over": "1h", "by": "thread"},
+        {"pause_limit": 0},
         {"pauses": True, "by": "app"},
     ],
     ids=lambda keys: str(keys)[:30],
