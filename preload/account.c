@@ -5,20 +5,9 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <unistd.h>
-
-#define THREAD_NAME_SIZE 16 /* The kernel's. */
-#define ID_DIGITS_MAX 9
 
 struct account account;
 _Thread_local struct account_thread account_thread;
-
-static _Thread_local char thread_name[THREAD_NAME_SIZE];
-static _Thread_local int thread_number;
-static _Atomic int threads_seen;
 
 /* The waits that the thread is in, and its state before the outermost. */
 static _Thread_local struct {
@@ -33,66 +22,13 @@ static const char *const wait_names[WAIT_KINDS] = {
 	[WAIT_WRITE] = "write",
 };
 
-/* Cuts "worker-12" to "worker" and returns 12, so that the threads of a pool share a type. Digits
- * with no separator before them are part of the name, as in "python3". */
-static int cut_number(char *name, int otherwise)
-{
-	size_t end = strlen(name), digits = end, stem;
-	int number = 0;
-
-	while (digits > 0 && name[digits - 1] >= '0' && name[digits - 1] <= '9')
-		digits--;
-	for (stem = digits; stem > 0 && strchr("-_ #:/", name[stem - 1]);)
-		stem--;
-	if (digits == end || end - digits > ID_DIGITS_MAX || stem == digits || stem == 0)
-		return otherwise;
-	for (size_t i = digits; i < end; i++)
-		number = number * 10 + (name[i] - '0');
-	name[stem] = '\0';
-	return number;
-}
-
-void account_update_thread(unsigned names)
-{
-	bool is_new = account_thread.names == 0;
-	char name[THREAD_NAME_SIZE] = "";
-	int saved_errno = errno;
-
-	account_thread.names = names;
-	if (is_new)
-		thread_number = atomic_fetch_add(&threads_seen, 1);
-	(void)prctl(PR_GET_NAME, name);
-	if (is_new && gettid() == getpid()) {
-		memcpy(thread_name, name, sizeof(name));
-		statd_thread_set("main", 0, NULL);
-	} else if (is_new || strcmp(name, thread_name) != 0) {
-		int id;
-
-		memcpy(thread_name, name, sizeof(name));
-		id = cut_number(name, thread_number);
-		statd_thread_set(name[0] ? name : "unnamed", id, NULL);
-	}
-	if (is_new)
-		(void)statd_enter(account.running);
-	errno = saved_errno;
-}
-
-void account_renamed(void)
-{
-	unsigned names = atomic_load(&account.names);
-
-	/* In steps of 2 from 1, so that it never comes back to 0. */
-	if (names != 0)
-		atomic_fetch_add(&account.names, 2);
-	if (account_open())
-		account_close();
-}
-
 struct wait wait_begin(enum wait_kind kind)
 {
 	struct wait wait = { .recorded = account_open() };
 
 	if (wait.recorded) {
+		if (account_thread.names == 0)
+			identity_settle();
 		wait.before = statd_enter(account.waiting[kind]);
 		if (waits.depth++ == 0)
 			waits.before = wait.before;
@@ -121,14 +57,6 @@ void wait_abandon(void)
 	}
 }
 
-static void start_child(void)
-{
-	account_thread.names = 0;
-	threads_seen = 0;
-	if (account_open())
-		account_close();
-}
-
 /* The names start with the library's that they are about, to keep clear of the program's own. */
 static void make_handles(void)
 {
@@ -155,7 +83,7 @@ __attribute__((constructor)) static void start_accounts(void)
 
 	next_look_up_all();
 	make_handles();
-	(void)pthread_atfork(NULL, NULL, start_child);
+	(void)pthread_atfork(NULL, NULL, identity_forked);
 	boehm_attach_if_linked();
 	/* Release: pairs with the acquire load in account_open(). */
 	atomic_store_explicit(&account.names, 1, memory_order_release);

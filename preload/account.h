@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "preload/identity.h"
+
 #include <statclient.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -40,15 +42,12 @@ struct account {
 
 struct account_thread {
 	volatile bool open;
-	unsigned names; /* account.names when the thread last took its type; 0 if it is new. */
+	unsigned names; /* account.names as the thread last saw it; 0 until it has a type. */
 };
 
 #pragma GCC visibility push(hidden)
 extern struct account account;
 extern _Thread_local struct account_thread account_thread;
-
-/* Types the thread by its name, and starts a new one in "running". For account_open(). */
-void account_update_thread(unsigned names);
 #pragma GCC visibility pop
 
 /* False if nothing may be recorded now. */
@@ -62,7 +61,7 @@ static inline bool account_open(void)
 	account_thread.open = true;
 	atomic_signal_fence(memory_order_seq_cst);
 	if (__builtin_expect(account_thread.names != names, 0))
-		account_update_thread(names);
+		identity_update(names);
 	return true;
 }
 
@@ -83,6 +82,3 @@ void wait_end(struct wait wait);
 
 /* For a thread that jumps out of whatever it was in. */
 void wait_abandon(void);
-
-/* Tells every thread to look at its name again. */
-void account_renamed(void);

@@ -5,8 +5,8 @@ preload/launch.$(OBJEXT): AM_CPPFLAGS += -DPRELOAD_DIR='"$(pkglibdir)"' \
 # malloc() is called before AddressSanitizer is ready, and dynamic TLS would call malloc().
 pkglib_LTLIBRARIES = preload/libstatd-preload.la
 preload_libstatd_preload_la_SOURCES = preload/account.c preload/account.h preload/alloc.c \
-	preload/boehm.c preload/boehm.h preload/locks.c preload/next.c preload/next.h \
-	preload/threads.c preload/waits.c
+	preload/boehm.c preload/boehm.h preload/identity.c preload/identity.h preload/locks.c \
+	preload/next.c preload/next.h preload/threads.c preload/waits.c
 preload_libstatd_preload_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=address -fvisibility=hidden \
 	-ftls-model=initial-exec -fno-plt
 preload_libstatd_preload_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,now

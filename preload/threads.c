@@ -1,4 +1,4 @@
-/* preload/threads.c: sees threads start, and sees them renamed. */
+/* preload/threads.c: sees threads start and end, and sees them renamed. */
 #include "preload/account.h"
 #include "preload/next.h"
 
@@ -16,6 +16,7 @@ static struct launch {
 	atomic_bool taken;
 	thread_main *run;
 	void *arg;
+	struct thread_name maker;
 } launches[LAUNCHES_MAX];
 
 static struct launch *claim_launch(void)
@@ -32,16 +33,34 @@ static void return_launch(struct launch *launch)
 	atomic_store(&launch->taken, false);
 }
 
+static void end_thread(void)
+{
+	if (account_open()) {
+		identity_settle();
+		account_close();
+	}
+}
+
 static void *start_thread(void *arg)
 {
 	struct launch *launch = arg;
 	thread_main *run = launch->run;
 
 	arg = launch->arg;
-	return_launch(launch);
-	if (account_open())
+	if (account_open()) {
+		identity_inherited(launch->maker);
 		account_close();
-	return run(arg);
+	}
+	return_launch(launch);
+	arg = run(arg);
+	end_thread();
+	return arg;
+}
+
+WRAP(void, pthread_exit, (void *result))
+{
+	end_thread();
+	NEXT(pthread_exit)(result);
 }
 
 WRAP(int, pthread_create,
@@ -54,6 +73,7 @@ WRAP(int, pthread_create,
 		return NEXT(pthread_create)(ret, attr, run, arg);
 	launch->run = run;
 	launch->arg = arg;
+	launch->maker = identity_name();
 	error = NEXT(pthread_create)(ret, attr, start_thread, launch);
 	if (error)
 		return_launch(launch);
@@ -65,7 +85,7 @@ WRAP(int, pthread_setname_np, (pthread_t thread, const char *name))
 	int error = NEXT(pthread_setname_np)(thread, name);
 
 	if (!error)
-		account_renamed();
+		identity_renamed();
 	return error;
 }
 
@@ -82,6 +102,6 @@ WRAP(int, prctl, (int option, ...))
 	va_end(list);
 	result = NEXT(prctl)(option, a[0], a[1], a[2], a[3]);
 	if (option == PR_SET_NAME && result == 0)
-		account_renamed();
+		identity_renamed();
 	return result;
 }
