@@ -2,8 +2,8 @@
  * Many clients for the daemon to harvest. Every thread of every process writes each of its
  * counters twice a tick while the fleet is busy. With APPS above 1, each app has names of its own.
  *
- * Prints "ready" once all have written. A line of stdin is "busy" or "idle"; to "idle" it answers,
- * when all are at rest, with the sum of all writes. It ends with stdin.
+ * Prints "ready" once all have written. A line of stdin is "busy" or "idle", and is answered with
+ * the sum of all writes so far: "idle" when all are at rest. It ends with stdin.
  */
 #include "bench/common.h"
 
@@ -114,12 +114,11 @@ int main(int argc, char **argv)
 	puts("ready");
 	while (fflush(stdout) == 0 && fgets(line, sizeof(line), stdin)) {
 		shared->busy = strcmp(line, "busy\n") == 0;
-		if (shared->busy) {
+		if (shared->busy)
 			syscall(SYS_futex, &shared->busy, FUTEX_WAKE, INT_MAX);
-		} else {
+		else
 			wait_for_rest(processes * threads);
-			printf("%" PRIu64 "\n", (uint64_t)shared->writes);
-		}
+		printf("%" PRIu64 "\n", (uint64_t)shared->writes);
 	}
 	return 0;
 }

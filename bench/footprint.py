@@ -39,14 +39,14 @@ def footprint(options: Options) -> Tables:
         time.sleep(3 * TICK)
         resident, share = memory(daemon.pid, "Rss"), memory(daemon.pid, "Pss")
         starts = [int(rig.run([rig.build / "bench/client", 1])) for _ in range(options.pick(41, 3))]
-        rows = json.loads(rig.run([rig.build / "bench/rows"]))
-    levels = "its rows by app, process and thread"
+        rows = [json.loads(line) for line in rig.run([rig.build / "bench/rows"]).splitlines()]
     yield "Daemon memory", [
         Figure("empty, resident", "MiB", [resident / KIB**2], at_most=5),
         Figure("empty, its share of libraries", "MiB", [share / KIB**2]),
-        Figure("counter, all horizons full", "KiB", [rows["counter"] / KIB], None, 4, levels),
-        Figure(
-            "sampler of 200 buckets, the same", "KiB", [rows["sampler"] / KIB], None, 48, levels
+        *(
+            Figure(f"{name}, {label}", "KiB", [row[level] / KIB], None, limit, "all horizons full")
+            for row, (name, limit) in zip(rows, [("counter", 4), ("sampler of 200 buckets", 48)])
+            for level, label in [("app", "its app's row"), ("below", "a process's and a thread's")]
         ),
     ]
     one, many = added_bytes(options, 1), added_bytes(options, MANY_THREADS)

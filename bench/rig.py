@@ -55,9 +55,9 @@ def memory(pid: int, field: str) -> int:
 
 
 def blocks(folder: Path) -> int:
-    """The bytes that the files directly in a folder take."""
+    """The bytes that the files under a folder take."""
     total = 0
-    for path in folder.iterdir():
+    for path in folder.rglob("*"):
         with contextlib.suppress(FileNotFoundError):
             total += path.lstat().st_blocks * 512
     return total

@@ -1,7 +1,7 @@
 /*
  * Weighs the daemon's rows with all horizons full, which takes 10 hours of a real daemon. So it
- * gives the daemon's own tally those hours on a clock of ours. Prints the heap's growth per series,
- * which is a row each by app, by process and by thread.
+ * gives the daemon's own tally those hours on a clock of ours. The first process to write a series
+ * costs a row each by app, process and thread; the second only the last two.
  */
 #include "bench/common.h"
 #include "daemon/config.h"
@@ -14,7 +14,6 @@
 #define SERIES 50
 #define BUCKETS 200
 #define FIRST_BUCKET 320
-#define CLIENT 1
 #define START (1000 * NS_PER_SECOND)
 #define HOUR (3600 * NS_PER_SECOND)
 #define SPAN (11 * HOUR)
@@ -69,13 +68,13 @@ static struct batch *make_batch(enum shm_kind kind)
 	return batch;
 }
 
-static void announce(struct tally *tally, enum shm_kind kind)
+static void announce(struct tally *tally, uint64_t client, enum shm_kind kind)
 {
 	for (uint32_t handle = 1; handle <= SERIES; handle++) {
 		char name[32];
 
 		(void)snprintf(name, sizeof(name), "bench.row%u", handle);
-		tally_series(tally, CLIENT,
+		tally_series(tally, client,
 			     &(struct shm_series){ .handle = handle,
 						   .kind = kind,
 						   .name = name,
@@ -99,7 +98,7 @@ static uint64_t next_tick(uint64_t time)
 	return time + (gap > least ? gap : least);
 }
 
-static size_t weigh(const struct config *config, enum shm_kind kind)
+static size_t weigh(const struct config *config, enum shm_kind kind, int clients)
 {
 	struct batch *batch = make_batch(kind);
 	struct drops *drops;
@@ -109,15 +108,20 @@ static size_t weigh(const struct config *config, enum shm_kind kind)
 	if (drops_new(&drops) < 0 || tally_new(config, drops, &tally) < 0)
 		die("cannot make a tally");
 	tally_tick(tally, START, START);
-	tally_client(tally, &(struct tally_client){
-				    .id = CLIENT, .pid = 1, .start = START, .app = "rows" });
+	for (int id = 1; id <= clients; id++)
+		tally_client(tally, &(struct tally_client){ .id = (uint64_t)id,
+							    .pid = id,
+							    .start = START,
+							    .app = "rows" });
 	tally_settle(tally);
 	before = heap_in_use();
-	announce(tally, kind);
+	for (int id = 1; id <= clients; id++)
+		announce(tally, (uint64_t)id, kind);
 	for (uint64_t time = next_tick(START); time < START + SPAN; time = next_tick(time)) {
 		tally_tick(tally, time, time);
 		batch->epoch++;
-		tally_batch(tally, CLIENT, batch);
+		for (int id = 1; id <= clients; id++)
+			tally_batch(tally, (uint64_t)id, batch);
 		tally_settle(tally);
 	}
 	after = heap_in_use();
@@ -127,14 +131,22 @@ static size_t weigh(const struct config *config, enum shm_kind kind)
 	return (after - before) / SERIES;
 }
 
+static void print_rows(const struct config *config, enum shm_kind kind)
+{
+	size_t one = weigh(config, kind, 1), below = weigh(config, kind, 2) - one;
+
+	printf("{\"kind\":\"%s\",\"app\":%zu,\"below\":%zu}\n", shm_kind_name(kind), one - below,
+	       below);
+}
+
 int main(void)
 {
 	struct config config;
 
 	if (config_init(&config) < 0)
 		die("cannot make a config");
-	printf("{\"counter\":%zu,", weigh(&config, SHM_COUNTER));
-	printf("\"sampler\":%zu}\n", weigh(&config, SHM_SAMPLER));
+	print_rows(&config, SHM_COUNTER);
+	print_rows(&config, SHM_SAMPLER);
 	config_done(&config);
 	return 0;
 }

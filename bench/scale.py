@@ -50,7 +50,7 @@ class Shape:
 class Load:
     percent: list[float]  # Of one core.
     ns_per_cell: list[float]
-    ticks_per_second: list[float]
+    harvests_per_second: list[float]
 
 
 class Fleet:
@@ -58,6 +58,7 @@ class Fleet:
 
     def __init__(self, rig: Rig, shape: Shape) -> None:
         self.shape = shape
+        self._mode = "idle"
         self.daemon = Daemon(rig, *ROOM)
         self._empty = memory(self.daemon.pid, "Anonymous")
         self._process = rig.spawn([rig.build / "bench/fleet", *astuple(shape)])
@@ -65,20 +66,25 @@ class Fleet:
             raise BenchError("the fleet did not start")
         wait_until(lambda: self.daemon.ask("status")["clients"] == shape.processes, "the fleet")
 
+    def _order(self, mode: str) -> int:
+        """Returns the sum of all writes so far."""
+        self._mode = mode
+        write_line(self._process, mode)
+        return int(read_line(self._process))
+
     def work(self) -> None:
-        write_line(self._process, "busy")
+        self._order("busy")
 
     def rest(self) -> Figure:
-        write_line(self._process, "idle")
-        written = int(read_line(self._process))
+        written = self._order("idle")
         return total_check("harvest", written, self.daemon.total("load"))
 
     def harvest(self) -> dict[str, int]:
         return dict(self.daemon.time("status")[1]["harvest"])
 
-    def _read(self) -> tuple[float, float, int]:
-        ticks = self.harvest()["ticks"]
-        return time.monotonic(), self.daemon.cpu_seconds(), ticks
+    def _read(self) -> tuple[float, float, int, int]:
+        harvests = self.harvest()["count"]
+        return time.monotonic(), self.daemon.cpu_seconds(), harvests, self._order(self._mode)
 
     def load(self, seconds: float, rounds: int) -> Load:
         load = Load([], [], [])
@@ -86,12 +92,14 @@ class Fleet:
         for _ in range(rounds):
             time.sleep(seconds)
             after = self._read()
-            wall, cpu, ticks = (a - b for a, b in zip(after, before))
+            wall, cpu, harvests, writes = (a - b for a, b in zip(after, before))
             before = after
             load.percent.append(100 * cpu / wall)
-            load.ticks_per_second.append(ticks / wall)
-            if ticks:
-                load.ns_per_cell.append(1e9 * cpu / ticks / self.shape.cells)
+            load.harvests_per_second.append(harvests / wall)
+            # Clients that are short of CPU leave some cells clean.
+            dirty = min(harvests * self.shape.cells, writes)
+            if dirty:
+                load.ns_per_cell.append(1e9 * cpu / dirty)
         return load
 
     def heap_per_cell(self) -> float:
@@ -105,22 +113,22 @@ def base_shape(options: Options) -> Shape:
 def harvest(options: Options) -> Tables:
     """the daemon's cost and memory under 100 processes, then under ten times as much"""
     base = base_shape(options)
-    seconds, rounds = options.pick((1.0, 4), (3 * TICK, 1))
+    seconds, rounds = options.pick((1.0, 3), (3 * TICK, 1))
     with Rig(options) as rig:
         fleet = Fleet(rig, base)
         fleet.work()
         time.sleep(seconds)
         busy, heap = fleet.load(seconds, rounds), fleet.heap_per_cell()
-        files = blocks(rig.dir)
+        files = blocks(rig.dir) - blocks(rig.dir / "clients")
         check = fleet.rest()
-        time.sleep(seconds)
+        time.sleep(2 * seconds)
         idle = fleet.load(seconds, rounds)
     yield f"Harvest, {base}", [
         Figure("per dirty counter cell", "ns", busy.ns_per_cell, at_most=50),
         Figure("all busy", "% of a core", busy.percent, at_most=10),
         Figure("all idle", "% of a core", idle.percent, at_most=0.3),
         Figure("heap per cell", "bytes", [heap]),
-        Figure("journal and snapshot", "MiB", [files / MIB]),
+        Figure("its files", "MiB", [files / MIB]),
         check,
     ]
 
@@ -145,7 +153,7 @@ def harvest(options: Options) -> Tables:
                 "the same, over the smaller fleet's", "x", ratios(big.ns_per_cell, busy.ns_per_cell)
             ),
             Figure("all busy", "% of a core", big.percent),
-            Figure("harvests", "per s", big.ticks_per_second),
+            Figure("harvests", "per s", big.harvests_per_second),
             Figure("heap per cell", "bytes", [big_heap]),
             check,
         ]
