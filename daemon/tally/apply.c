@@ -23,6 +23,7 @@
 struct writer {
 	struct tally *tally;
 	struct client *client;
+	struct process *process;
 	struct app *app;
 	struct thread *thread; /* NULL if there is no room for it. */
 	const char *end;       /* Of the batch. */
@@ -42,7 +43,7 @@ static const char *tag_of(const struct writer *writer, uint32_t handle)
 static struct owner *team_of(const struct writer *writer, enum tier tier, const char *name,
 			     struct birth birth)
 {
-	struct owner *process = &writer->client->process->owner;
+	struct owner *process = &writer->process->owner;
 
 	if (user_is_tight(writer->tally, writer->app->user) &&
 	    !team_find(writer->tally, process, tier, name))
@@ -256,7 +257,7 @@ static inline void apply_add(struct writer *writer, const struct batch_item *hea
 	if (writer->is_staged && writer->thread && value > 0) {
 		look_ahead(writer, (const struct batch_add *)head);
 		column = slots_get(&writer->thread->columns, head->series);
-		if (!column || !column->is_wired)
+		if (!column || column->wiring != writer->process->wiring)
 			column = uncached_column(writer, head->series);
 	}
 	if (!column) {
@@ -346,7 +347,7 @@ static void apply_pause(struct writer *writer, const struct batch_item *head)
 	const struct batch_pause *item = (const void *)head;
 	const struct binding *binding = binding_find(writer->client, head->series);
 	const struct series *series = binding && binding->member ? binding->member->series : NULL;
-	uint64_t process = writer->client->process->owner.id;
+	uint64_t process = writer->process->owner.id;
 	struct tally *tally = writer->tally;
 	int r = -ENOSPC;
 
@@ -364,7 +365,7 @@ static void apply_pauses_lost(struct writer *writer, const struct batch_item *he
 {
 	const struct batch_pauses_lost *item = (const void *)head;
 
-	mmu_lost(writer->tally->mmu, writer->client->process->owner.id, item->start, item->end);
+	mmu_lost(writer->tally->mmu, writer->process->owner.id, item->start, item->end);
 }
 
 /* The time since which a client's batch may hold writes. */
@@ -401,12 +402,13 @@ void tally_batch(struct tally *tally, uint64_t client, const struct batch *batch
 				  writer.client->identity.uid, NULL, 1);
 		return;
 	}
-	writer.app = app_of(&writer.client->process->owner);
+	writer.process = writer.client->process;
+	writer.app = app_of(&writer.process->owner);
 	writer.end = (const char *)batch + batch->size;
 	writer.weight = timeline_weight(&tally->timeline, reach_of(&writer));
 	stage_advance(tally);
 	writer.is_staged = writer.weight == tally->stage.weights[tally->stage.row];
-	writer.client->has_writes = writer.client->process->has_writes = true;
+	writer.client->has_writes = writer.process->has_writes = true;
 	while ((item = batch_next(batch, item)))
 		if (item->type == BATCH_ADD)
 			apply_add(&writer, item);

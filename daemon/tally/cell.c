@@ -2,6 +2,7 @@
 
 #include "daemon/tally/app.h"
 #include "daemon/tally/saved.h"
+#include "daemon/tally/share.h"
 #include "stats/count.h"
 #include "stats/samples.h"
 #include "stats/stays.h"
@@ -137,17 +138,11 @@ struct cell *cell_of_thread(struct tally *tally, struct thread *thread, struct c
 	above[TIER_GROUP - 1] = cell_in_process(tally, thread->owner.in[TIER_GROUP], member);
 	above[TIER_PROCESS - 1] = member;
 	above[TIER_APP - 1] = TAILQ_FIRST(&member->series->cells[TIER_APP]);
-	for (size_t i = 0; i < ABOVE_THREAD; i++)
-		if (!above[i] || cell_detach(tally, above[i]) < 0)
-			return NULL;
+	if (!above[TIER_TYPE - 1] || !above[TIER_GROUP - 1] || share_make_way(tally, above) < 0)
+		return NULL;
 	cell = cell_in_process(tally, &thread->owner, member);
-	for (size_t i = 0; cell && i < ABOVE_THREAD; i++) {
-		cell->above[i] = above[i];
-		if (above[i]->window.steps)
-			cell->feeds |= (uint8_t)(1u << i);
-		else
-			above[i]->source = cell;
-	}
+	if (cell)
+		share_tie(cell, above);
 	return cell;
 }
 
@@ -155,7 +150,7 @@ static bool serves(const struct cell *cell, enum tier tier)
 {
 	if (cell->owner->tier != TIER_THREAD)
 		return cell->owner->tier == tier;
-	return !(cell->feeds & 1u << (tier - 1));
+	return cell->ties[tier - 1]->source == cell;
 }
 
 bool cell_has_histograms(const struct cell *cell)
@@ -215,68 +210,37 @@ int cell_add_level(struct tally *tally, struct cell *cell, struct wide amount)
 	return 0;
 }
 
-static void shed_histograms(struct cell *cell)
+void cell_shed_histograms(struct cell *cell)
 {
 	if (cell_step_type(cell->kind) == &samples_type && !cell_has_histograms(cell))
 		samples_drop_histograms(&cell->window, &cell->series->app->user->bytes);
 }
 
-/* Leaves the cell with a window of its own, even an empty one. */
-static int absorb(struct tally *tally, struct cell *cell, const struct window *window)
+int cell_absorb(struct tally *tally, struct cell *cell, struct cell *other)
 {
 	struct window_rules rules = cell_rules(tally, cell);
 	size_t price = price_of(cell);
 	int r = cell->window.steps ? 0 : window_reserve(&cell->window, rules.type->size, 1);
 
+	stage_flush(tally, other);
 	if (r == 0)
-		r = window_absorb(&cell->window, window, &rules);
+		r = window_absorb(&cell->window, &other->window, &rules);
+	if (r < 0 && cell->window.n == 0)
+		window_done(&cell->window, &rules);
 	reprice(cell, price);
-	shed_histograms(cell);
+	cell_shed_histograms(cell);
 	return r;
-}
-
-int cell_detach(struct tally *tally, struct cell *cell)
-{
-	struct cell *source = cell->source;
-
-	if (!source)
-		return 0;
-	stage_flush(tally, source);
-	if (absorb(tally, cell, &source->window) < 0)
-		return -ENOMEM;
-	cell->level = source->level;
-	cell->source = NULL;
-	source->feeds |= (uint8_t)(1u << (cell->owner->tier - 1));
-	if (source->column)
-		source->column->is_wired = false;
-	shed_histograms(source);
-	return 0;
-}
-
-void cell_bequeath(struct tally *tally, struct cell *cell, enum tier lowest)
-{
-	for (enum tier tier = lowest; tier < TIERS; tier++) {
-		struct cell *above = cell->above[tier - 1];
-
-		if (above->source == cell && cell_detach(tally, above) < 0) {
-			above->source = NULL;
-			app_drop(tally, cell->series->app, DROP_WRITES, 1);
-		}
-	}
 }
 
 void cell_pass_to_kin(struct tally *tally, struct cell *cell)
 {
-	struct cell *data = cell->source ? cell->source : cell, *heir;
-	const struct window *window = &data->window;
-
-	stage_flush(tally, data);
+	struct cell *heir;
 
 	/* A level counts live processes only. */
-	if (cell->kind == SHM_LEVEL || window->n == 0)
+	if (cell->kind == SHM_LEVEL)
 		return;
 	heir = cell_get(tally, cell->owner->kin, cell->series, cell->birth);
-	if (!heir || absorb(tally, heir, window) < 0)
+	if (!heir || cell_absorb(tally, heir, cell->source ? cell->source : cell) < 0)
 		app_drop(tally, cell->series->app, DROP_WRITES, 1);
 }
 
@@ -313,6 +277,7 @@ void cell_free(struct tally *tally, struct cell *cell)
 	if (cell->owner->tier == TIER_THREAD && thread->stay == cell)
 		thread->stay = NULL;
 	*rules.heap -= price_of(cell);
+	share_leave(cell);
 	stage_release(&tally->stage, cell);
 	if (rules.type)
 		window_done(&cell->window, &rules);

@@ -15,7 +15,7 @@ static inline uint32_t tier_keeps(enum tier tier)
 /* The cell that holds this one's window and level. */
 static inline const struct cell *cell_data(const struct cell *cell)
 {
-	return cell->owner->tier != TIER_THREAD && cell->source ? cell->source : cell;
+	return cell->source ? cell->source : cell;
 }
 
 /* The cells that a write to a thread's cell goes to, that one first. Returns how many. */
@@ -24,8 +24,9 @@ static inline size_t cell_targets(struct cell *cell, struct cell *ret[TIERS])
 	size_t n = 0;
 
 	ret[n++] = cell;
-	for (unsigned feeds = cell->feeds; feeds; feeds &= feeds - 1)
-		ret[n++] = cell->above[__builtin_ctz(feeds)];
+	for (size_t i = 0; i < ABOVE_THREAD; i++)
+		if (!cell->ties[i]->source)
+			ret[n++] = cell->ties[i];
 	return n;
 }
 
@@ -55,11 +56,11 @@ int cell_add_level(struct tally *tally, struct cell *cell, struct wide amount);
 void cell_cache(struct cell *cell, uint32_t handle);
 void cell_uncache(struct cell *cell);
 
-/* Gives a cell that borrows a window its own copy. Returns 0 or -ENOMEM. */
-int cell_detach(struct tally *tally, struct cell *cell);
-/* Leaves a thread's figures to the cells above it, from tier `lowest` on. */
-void cell_bequeath(struct tally *tally, struct cell *cell, enum tier lowest);
+/* Adds a copy of another's window, and so leaves the cell with one. Returns 0 or -ENOMEM. */
+int cell_absorb(struct tally *tally, struct cell *cell, struct cell *other);
+/* Frees the histograms of a window that no longer needs them. */
+void cell_shed_histograms(struct cell *cell);
 /* Adds a team's figures to its kin. */
 void cell_pass_to_kin(struct tally *tally, struct cell *cell);
-/* No other cell may point to it, unless that is to be freed too. */
+/* Those of the threads below it must have been freed. */
 void cell_free(struct tally *tally, struct cell *cell);

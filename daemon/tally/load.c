@@ -7,6 +7,7 @@
 #include "daemon/tally/process.h"
 #include "daemon/tally/saved.h"
 #include "daemon/tally/series.h"
+#include "daemon/tally/share.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -185,6 +186,22 @@ static struct cell *make_cell(const struct loader *loader, struct owner *owner,
 	return made(loader, cell) ? cell : NULL;
 }
 
+static void load_lender(const struct loader *loader, struct cell *cell)
+{
+	enum tier tier = (enum tier)decode_below(loader->in, TIERS);
+	const struct owner *owner = cell->owner;
+	struct cell *lender;
+
+	if (tier == TIER_THREAD ||
+	    !check(loader, tier >= TIER_PROCESS && tier > owner->tier &&
+				   owner->tier != TIER_THREAD && process_of(owner) &&
+				   cell->kind != SHM_GAUGE))
+		return;
+	lender = cell_find(loader->tally, owner->in[tier], cell->series);
+	if (check(loader, lender && lender->window.steps && !lender->ties[owner->tier - 1]))
+		share_lend(lender, cell);
+}
+
 static void load_cells(const struct loader *loader, struct owner *owner)
 {
 	struct decoder *in = loader->in;
@@ -197,7 +214,8 @@ static void load_cells(const struct loader *loader, struct owner *owner)
 			return;
 		cell->birth = load_birth(in);
 		cell->level = decode_wide(in);
-		if (decode_bool(in) && check(loader, cell_step_type(cell->kind)))
+		load_lender(loader, cell);
+		if (decode_bool(in) && check(loader, cell_step_type(cell->kind) && !cell->source))
 			cell_load_window(loader->tally, cell, in);
 	}
 }

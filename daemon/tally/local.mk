@@ -32,6 +32,8 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/tally/select.h \
 	daemon/tally/series.c \
 	daemon/tally/series.h \
+	daemon/tally/share.c \
+	daemon/tally/share.h \
 	daemon/tally/slots.c \
 	daemon/tally/slots.h \
 	daemon/tally/stage.c \

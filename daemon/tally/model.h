@@ -104,6 +104,7 @@ struct process {
 	char *systemd_unit;
 	LIST_HEAD(, client) clients;
 	uint32_t clients_made;
+	uint64_t wiring;   /* Changes with the cells that its threads' writes go to. */
 	uint32_t n_off[2]; /* Disabled pauses, and stalls. */
 	uint64_t last_end;
 };
@@ -165,23 +166,18 @@ struct series {
 	struct shm_label labels[]; /* The strings follow. */
 };
 
-/*
- * Most series are written by one thread, so the rows above that thread's would be copies of it.
- * Instead such a cell has no window, and borrows that of its `source` until a second thread writes
- * or the first expires.
- */
 struct cell {
 	struct window window;
 	uint8_t kind;	 /* Its series'. */
-	uint8_t feeds;	 /* A thread's: bit i is set if above[i] has a window of its own. */
 	uint32_t handle; /* A thread's: the one that it was last cached under. */
 	struct owner *owner;
 	struct series *series;
 	struct column *column; /* A counter's, once it is written. */
-	union {
-		struct cell *above[ABOVE_THREAD]; /* A thread's, by tier less one. */
-		struct cell *source;		  /* Any other's. */
-	};
+	/* If set, this holds its window, column and level: see share.h. */
+	struct cell *source;
+	/* By tier less one. A thread's: the cells above it. Any other's: those that borrow from it.
+	 */
+	struct cell *ties[ABOVE_THREAD];
 	struct wide level;
 	struct birth birth;
 	struct table_link link;

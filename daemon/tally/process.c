@@ -5,6 +5,7 @@
 #include "daemon/tally/cell.h"
 #include "daemon/tally/expiry.h"
 #include "daemon/tally/series.h"
+#include "daemon/tally/share.h"
 
 #include <stdlib.h>
 
@@ -173,7 +174,7 @@ static void withdraw_level(struct tally *tally, const struct cell *member)
 
 	if (level.lo == 0 && level.hi == 0)
 		return;
-	if (cell_detach(tally, whole) < 0 ||
+	if (share_isolate(tally, whole) < 0 ||
 	    cell_add_level(tally, whole, wide_sub(wide_of(0), level)) < 0)
 		app_drop(tally, member->series->app, DROP_WRITES, 1);
 }

@@ -93,6 +93,7 @@ static void save_cells(const struct tally *tally, struct encoder *out, const str
 		encode_uint(out, cell->series->id);
 		save_birth(out, cell->birth);
 		encode_wide(out, cell->level);
+		encode_uint(out, cell->source ? cell->source->owner->tier : TIER_THREAD);
 		if (more(out, cell->column ? (const void *)cell->column : cell->window.steps))
 			save_window(out, &cell->window, cell_step_type(cell->kind), staged,
 				    stage_steps(&tally->stage, cell->column, 0, staged));

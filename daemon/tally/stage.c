@@ -199,8 +199,8 @@ struct column *stage_wire(struct stage *stage, struct cell *cell)
 		if (!column->above[i - 1])
 			return NULL;
 	}
-	column->n_above = (uint8_t)(n - 1);
-	column->is_wired = true;
+	column->n_above = (uint32_t)(n - 1);
+	column->wiring = process_of(cell->owner)->wiring;
 	return column;
 }
 

@@ -27,9 +27,10 @@ struct column {
 	struct stage_page *page;
 	struct cell *cell; /* NULL if it is free. */
 	uint32_t index;
-	/* Of a thread's cell: the columns of the cells that it feeds, if is_wired. */
-	bool is_wired;
-	uint8_t n_above;
+	/* Of a thread's cell: the other columns that its writes go to, as of its process's wiring.
+	 */
+	uint32_t n_above;
+	uint64_t wiring;
 	struct column *above[STAGE_TARGETS - 1];
 };
 

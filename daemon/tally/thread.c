@@ -3,6 +3,7 @@
 #include "daemon/tally/cell.h"
 #include "daemon/tally/expiry.h"
 #include "daemon/tally/process.h"
+#include "daemon/tally/share.h"
 #include "stats/stays.h"
 
 #include <stdlib.h>
@@ -145,7 +146,8 @@ static void release(struct tally *tally, struct thread *thread, enum tier lowest
 	struct cell *cell;
 
 	LIST_FOREACH(cell, &thread->owner.cells, of_owner)
-		cell_bequeath(tally, cell, lowest_heir);
+		if (share_bequeath(tally, cell, lowest_heir) < 0)
+			app_drop(tally, cell->series->app, DROP_WRITES, 1);
 	owner_done(tally, &thread->owner);
 	table_remove(&tally->threads, &thread->owner.link);
 	window_done(&thread->kernel, &rules);

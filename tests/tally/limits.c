@@ -172,6 +172,28 @@ START_TEST(short_lived_processes_leave_their_totals_and_nothing_else)
 }
 END_TEST
 
+START_TEST(an_app_keeps_what_it_shared_with_a_process_that_has_gone)
+{
+	for (uint64_t id = 1; id <= 2; id++) {
+		CLIENT(.id = id);
+		rig_series(rig, 1, SHM_SAMPLER, "size", NULL);
+		rig_series(rig, 2, SHM_LEVEL, "waiting", NULL);
+		for (uint64_t serial = 1; serial <= (uint64_t)_i; serial++) {
+			THREAD(.serial = serial);
+			rig_sample(rig, 1, 10 * id, 6 / (uint64_t)_i);
+			rig_add(rig, 2, 6 / _i);
+		}
+		rig_tick(rig, TICK);
+		rig_end(rig, id, 0);
+		EXPECT(GET("'match':'waiting','by':'process'"), "", "[{'value':6}]");
+		EXPECT(GET("'match':'waiting'"), "0", "{'value':0,'over':{'total':{'max':6}}}");
+		rig_idle(rig, 61 * SECONDS);
+	}
+	EXPECT(GET("'match':'size'"), "0/over/10m", "{'count':12,'p50':10,'p90':20}");
+	EXPECT(GET("'match':'size','by':'group'"), "0/over/total", "{'count':12,'sum':180}");
+}
+END_TEST
+
 START_TEST(a_slow_reader_gets_each_lasting_row_once_and_in_order)
 {
 	struct rig_call call;
@@ -248,6 +270,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_label_for_each_connection_evicts_the_oldest_released);
 	tcase_add_test(tests, only_series_that_nobody_holds_expire);
 	tcase_add_test(tests, short_lived_processes_leave_their_totals_and_nothing_else);
+	tcase_add_loop_test(tests, an_app_keeps_what_it_shared_with_a_process_that_has_gone, 1, 4);
 	tcase_add_test(tests, a_slow_reader_gets_each_lasting_row_once_and_in_order);
 	tcase_add_loop_test(tests, a_reader_outlives_the_series_and_the_app_that_it_stands_on, 0,
 			    3);

@@ -169,6 +169,20 @@ START_TEST(every_figure_is_right_across_stalls_restarts_and_resets)
 }
 END_TEST
 
+/* Which cells share a window is settled by the order of the first writes. */
+START_TEST(every_figure_is_right_from_the_first_writes)
+{
+	begin(300 + _i);
+	for (int round = 0; round < 3; round++) {
+		run((1 + unit_random_below(&world->seed, 15)) * TICK, 1);
+		if (round == _i % 4)
+			rig_reload(rig);
+		check_everything();
+	}
+	free(world);
+}
+END_TEST
+
 START_TEST(an_interval_holds_just_its_own_writes_whatever_is_reset)
 {
 	struct rig_call calls[2 * N_LEVELS];
@@ -213,5 +227,6 @@ void unit_add(TCase *tests)
 	expect_add_rig(tests);
 	tcase_add_loop_test(tests, every_figure_is_right_for_half_a_day, 0, 1);
 	tcase_add_loop_test(tests, every_figure_is_right_across_stalls_restarts_and_resets, 0, 4);
+	tcase_add_loop_test(tests, every_figure_is_right_from_the_first_writes, 0, 16);
 	tcase_add_loop_test(tests, an_interval_holds_just_its_own_writes_whatever_is_reset, 0, 2);
 }
