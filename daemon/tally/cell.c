@@ -150,7 +150,7 @@ static bool serves(const struct cell *cell, enum tier tier)
 {
 	if (cell->owner->tier != TIER_THREAD)
 		return cell->owner->tier == tier;
-	return cell->ties[tier - 1]->source == cell;
+	return cell->ties[tier - 1] && cell->ties[tier - 1]->source == cell;
 }
 
 bool cell_has_histograms(const struct cell *cell)

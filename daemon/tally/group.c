@@ -311,8 +311,6 @@ int rows_next(struct rows *rows, const struct selection *selection, const struct
 {
 	size_t first;
 
-	if (!rows->group)
-		return 0;
 	if ((rows->stale || rows->cells_freed != selection->tally->cells_freed) &&
 	    gather(rows, selection) < 0)
 		return -ENOMEM;

@@ -57,7 +57,7 @@ struct rows {
 
 /* Takes over the group, which may be NULL, and frees the one before. */
 void rows_start(struct rows *rows, struct group *group);
-/* Gives the parts of the next row, in the order of roles; valid until the event loop turns.
+/* Gives the parts of the group's next row, in the order of roles; valid until the event loop turns.
  * Returns how many there are, 0 at the end, or -ENOMEM. */
 int rows_next(struct rows *rows, const struct selection *selection, const struct part **ret);
 void rows_done(struct rows *rows);

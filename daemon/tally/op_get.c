@@ -50,13 +50,14 @@ static void emit_point(struct row *row, const struct figure *figure, const struc
 	struct span span = { from->time, to->time };
 	double seconds = row_seconds(row, span);
 	uint64_t ago = timeline->now + timeline->dark - to->time - to->dark;
+	int64_t microseconds = (int64_t)(tally->wall - ago) / 1000;
 	bool unseen = to->missed - from->missed > (span.to - span.from) / 2 && ago > 0;
 
 	/* While no daemon looked, nobody knows what a level was, or that nothing was lost. */
 	if (seconds == 0 || (unseen && (figure == &track_figure || figure->is_zero(row, span))))
 		return;
 	emit_object(out, NULL);
-	emit_real(out, "time", (double)((int64_t)(tally->wall - ago) / 1000) / 1e6);
+	emit_real(out, "time", (double)microseconds / 1e6);
 	emit_span(row, figure, span, seconds, out);
 	emit_end(out);
 }
@@ -170,7 +171,7 @@ static int get_next(struct op_call *call, struct emit *out)
 	for (int budget = SELECTION_BUDGET; budget > 0 && r >= 0; budget--) {
 		if (view->rows_left == 0)
 			return 0;
-		r = rows_next(&view->rows, &view->selection, &parts);
+		r = view->rows.group ? rows_next(&view->rows, &view->selection, &parts) : 0;
 		if (r > 0) {
 			emit_row(get, parts, (size_t)r, out);
 			budget -= cost_of(get, parts, r);

@@ -186,7 +186,7 @@ static int states_next(struct op_call *call, struct emit *out)
 	for (int budget = SELECTION_BUDGET; budget > 0 && r >= 0; budget -= SELECTION_ROW_COST) {
 		if (view->rows_left == 0)
 			return 0;
-		r = rows_next(&view->rows, &view->selection, &parts);
+		r = view->rows.group ? rows_next(&view->rows, &view->selection, &parts) : 0;
 		if (r > 0) {
 			emit_row(view, parts, (size_t)r, out);
 			budget -= 4 * r;

@@ -106,9 +106,7 @@ static void consider(struct owner_cursor *cursor, const struct owner *owner)
 	    (cursor->n > 0 && cursor->owners[cursor->n - 1] == row))
 		return;
 	if (cursor->n == cursor->capacity) {
-		// NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers is meant.
-		void *grown =
-			reallocarray(cursor->owners, 2 * cursor->n + 16, sizeof(*cursor->owners));
+		void *grown = reallocarray(cursor->owners, 2 * cursor->n + 16, sizeof(void *));
 
 		if (!grown)
 			return;
@@ -140,8 +138,7 @@ static void gather(struct owner_cursor *cursor)
 				consider(cursor, member);
 	}
 	if (cursor->n > 1)
-		// NOLINTNEXTLINE(bugprone-sizeof-expression)
-		qsort(cursor->owners, cursor->n, sizeof(*cursor->owners), compare);
+		qsort(cursor->owners, cursor->n, sizeof(void *), compare);
 }
 
 const struct owner *owner_cursor_next(struct owner_cursor *cursor)

@@ -1,7 +1,7 @@
 TALLY_RIG = tests/tally/rig.c tests/tally/rig.h
 TALLY_EXPECT = $(TALLY_RIG) tests/tally/expect.c tests/tally/expect.h
 TALLY_WORLD = $(TALLY_EXPECT) tests/tally/world.c tests/tally/world.h
-TALLY_TEST_LIBS = $(UNIT_LIBS) $(DAEMON_LIBS) daemon/libabsent.a
+TALLY_TEST_LIBS = $(UNIT_LIBS) $(DAEMON_LIBS)
 
 UNIT_TESTS += tests/tally/containers tests/tally/gaps tests/tally/limits tests/tally/oracle \
 	tests/tally/rows tests/tally/saved
@@ -23,4 +23,4 @@ E2E_TESTS += tests/tally/test_figures.py
 
 EXTRA_PROGRAMS += tests/tally/bench
 tests_tally_bench_SOURCES = tests/tally/bench.c $(TALLY_RIG)
-tests_tally_bench_LDADD = $(DAEMON_LIBS) daemon/libabsent.a
+tests_tally_bench_LDADD = $(DAEMON_LIBS)

@@ -27,7 +27,7 @@ static uint64_t start_of(enum request_horizon horizon)
 	ck_assert_uint_ge(covered, length / 2);
 	if (rig->now - stall_ended > length + length / 5)
 		ck_assert_double_eq_tol((double)covered, (double)length,
-					(double)(length / 20 + TICK));
+					(double)length / 20 + (double)TICK);
 	return rig->now - covered;
 }
 
@@ -77,7 +77,7 @@ static void check_history(void)
 
 		json_array_foreach(json_object_get(row, "points"), j, point) {
 			double time = json_real_value(json_object_get(point, "time")) -
-				      (double)(RIG_WALL / SECONDS);
+				      (double)RIG_WALL / 1e9;
 			uint64_t to = (uint64_t)llround(time * 10) * TICK;
 			uint64_t length = (uint64_t)llround(
 				json_real_value(json_object_get(point, "seconds")) * 1e9);

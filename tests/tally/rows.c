@@ -214,7 +214,7 @@ START_TEST(a_label_filter_finds_what_a_scan_finds)
 	for (uint32_t handle = 1; handle <= 1500; handle++) {
 		char labels[64] = "", *end = labels;
 
-		for (char key = 'a'; key <= 'c'; key++)
+		for (int key = 'a'; key <= 'c'; key++)
 			if (unit_random_below(&seed, 8))
 				end += sprintf(end, ",%c=%d", key,
 					       (int)unit_random_below(&seed, key == 'a' ? 3 : 12));

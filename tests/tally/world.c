@@ -168,7 +168,8 @@ static void harvest(struct world *world, uint64_t after, bool busy)
 
 	rig_tick(world->rig, after);
 	for (unsigned slot = 0; busy && slot < WORLD_PROCESSES; slot++) {
-		if (!world->pids[slot] && after <= TICK && (slot == 0 || below(world, 20) == 0))
+		if (!world->pids[slot] && after <= TICK &&
+		    (slot == 0 || (before >= world->processes[1].seen && below(world, 20) == 0)))
 			world->pids[slot] =
 				start_process(world, between(world, before, world->rig->now));
 		if (world->pids[slot])
