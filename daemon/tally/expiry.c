@@ -120,33 +120,37 @@ static struct app *expire_forgotten(struct tally *tally, struct user *user)
 	return expiry && expiry->since == EXPIRY_AT_ONCE ? expire_series(tally, expiry) : NULL;
 }
 
-static void expire_users(struct tally *tally, struct app *(*expire)(struct tally *, struct user *),
-			 uint64_t cells)
+/* Returns whether some user has more. */
+static bool expire_users(struct tally *tally, struct app *(*expire)(struct tally *, struct user *))
 {
 	struct user *user, *next;
+	bool has_more = false;
 
 	for (user = LIST_FIRST(&tally->all_users); user; user = next) {
-		uint64_t before = tally->cells_freed;
+		uint64_t enough = tally->cells_freed + CELLS_PER_TICK;
 		bool user_stays = true;
 		struct app *app;
 
 		next = LIST_NEXT(user, sibling);
-		while (user_stays && tally->cells_freed - before < cells &&
-		       (app = expire(tally, user))) {
+		while (user_stays && tally->cells_freed < enough && (app = expire(tally, user))) {
 			user_stays = user->n_apps > 1 || user->ended.root || user->orphans.root;
 			app_tidy(tally, app);
 		}
+		has_more = has_more || tally->cells_freed >= enough;
 	}
+	return has_more;
 }
 
 void expiry_run(struct tally *tally)
 {
-	expire_users(tally, expire_any, CELLS_PER_TICK);
+	(void)expire_users(tally, expire_any);
+	if (tally->is_purging)
+		expiry_purge(tally);
 }
 
 void expiry_purge(struct tally *tally)
 {
-	expire_users(tally, expire_forgotten, UINT64_MAX);
+	tally->is_purging = expire_users(tally, expire_forgotten);
 }
 
 bool expiry_evict(struct tally *tally, struct user *user)

@@ -12,7 +12,7 @@ void expiry_run(struct tally *tally);
 /* Frees the user's longest unheld series, if it has had time to be read. The user must have a
  * process. Returns whether there was one. */
 bool expiry_evict(struct tally *tally, struct user *user);
-/* Frees the series that are forgotten and not held. */
+/* Frees the series that are forgotten and not held: now, or if there are many, over some ticks. */
 void expiry_purge(struct tally *tally);
 
 /* The `since` of those. */

@@ -227,6 +227,7 @@ struct tally {
 	uint64_t last_id;
 	uint64_t commands;
 	uint64_t last_reset;
+	bool is_purging;
 	uint64_t cells_freed; /* With owners: tells a cursor that its pointers may be stale. */
 	size_t n_series;
 	struct tree apps;

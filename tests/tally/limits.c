@@ -243,6 +243,19 @@ START_TEST(a_reader_outlives_the_series_and_the_app_that_it_stands_on)
 }
 END_TEST
 
+START_TEST(many_forgotten_series_are_hidden_at_once_and_freed_in_parts)
+{
+	CLIENT(.id = 1);
+	for (unsigned i = 1; i <= 6000; i++)
+		count(i, i, true);
+	ck_assert_uint_eq(json_array_size(rig_ask(rig, "{'op':'forget','match':'c'}")), 6000);
+	EXPECT(GET("'match':'c'"), "", "[]");
+	ck_assert_int_gt(status("series"), 0);
+	rig_idle(rig, SECONDS);
+	ck_assert_int_eq(status("series"), 0);
+}
+END_TEST
+
 START_TEST(one_user_cannot_take_every_interval)
 {
 	static struct rig_call calls[66];
@@ -274,5 +287,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_slow_reader_gets_each_lasting_row_once_and_in_order);
 	tcase_add_loop_test(tests, a_reader_outlives_the_series_and_the_app_that_it_stands_on, 0,
 			    3);
+	tcase_add_test(tests, many_forgotten_series_are_hidden_at_once_and_freed_in_parts);
 	tcase_add_test(tests, one_user_cannot_take_every_interval);
 }
