@@ -91,6 +91,21 @@ static void show(const json_t *reply)
 	       units_bytes(size, row_number(reply, "record_size")));
 }
 
+/* Clients begin and cease to trace at a harvest. Waiting for one lets a script go on at once. */
+static void await_harvest(const struct invocation *invocation)
+{
+	json_t *request = request_for("record"), *reply;
+	char why[CONNECTION_WHY_SIZE];
+	struct connection *connection;
+
+	if (connection_open(invocation->dir, &connection, why) == 0) {
+		if (connection_call(connection, request, &reply) == 0)
+			json_decref(reply);
+		connection_close(connection);
+	}
+	json_decref(request);
+}
+
 int record_run(const struct invocation *invocation)
 {
 	const char *mode = mode_of(invocation);
@@ -109,6 +124,8 @@ int record_run(const struct invocation *invocation)
 		json_object_set_new(request, "on", json_boolean(strcmp(mode, "record") == 0));
 	if (status == 0)
 		status = ask(invocation, request, &reply);
+	if (status == 0 && !only_shows)
+		await_harvest(invocation);
 	if (status == 0 && reply)
 		show(reply);
 	json_decref(reply);

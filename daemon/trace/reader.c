@@ -119,12 +119,6 @@ static void leave(struct reader *reader)
 	switches_review(reader->trace, &reader->selector->scope);
 }
 
-void readers_abandon(struct trace *trace)
-{
-	for (struct reader *reader = first_live(trace); reader; reader = next_live(reader))
-		leave(reader);
-}
-
 static void wake_after(struct reader *reader, uint64_t ns)
 {
 	(void)daemon_set_timer(reader->timer, ns);

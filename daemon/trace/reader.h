@@ -17,8 +17,6 @@ void readers_offer(struct trace *trace, struct parcel *parcel, const struct chun
 void readers_lose(struct trace *trace, uid_t uid, uint64_t writes);
 /* trace->mark has moved on. */
 void readers_mark(struct trace *trace);
-/* The event loop has ended. */
-void readers_abandon(struct trace *trace);
 
 /* How many connections trace for users whom the caller sees. */
 size_t readers_count(const struct trace *trace, const struct caller *caller);

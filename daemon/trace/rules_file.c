@@ -65,6 +65,17 @@ static void add_line(struct draft *draft, uid_t uid, const char *action,
 			       client ? client->harvest->own_pid : selector->scope.pid, draft->out);
 }
 
+static void add_book(struct draft *draft, enum book book)
+{
+	for (size_t i = 0; i < draft->trace->books[book].n; i++) {
+		const struct rule *rule = draft->trace->books[book].rules[i];
+
+		/* A client cannot tell its unit, and must not be off by another's rule. */
+		if (rule->on || !rule->selector->scope.systemd_unit)
+			add_line(draft, rule->owner, actions[book][rule->on], rule->selector);
+	}
+}
+
 static void add_reader(void *draft, uid_t uid, const struct selector *selector)
 {
 	add_line(draft, uid, "trace", selector);
@@ -95,17 +106,11 @@ static int compose(const struct trace *trace, size_t share, char **ret, size_t *
 	if (!draft.out)
 		return -ENOMEM;
 	(void)fputs(SHM_RULES_HEAD, draft.out);
-	for (size_t book = 0; book < BOOKS; book++) {
-		for (size_t i = 0; i < trace->books[book].n; i++) {
-			const struct rule *rule = trace->books[book].rules[i];
-
-			/* A client cannot tell its unit, and must not be off by another's rule. */
-			if (rule->on || !rule->selector->scope.systemd_unit)
-				add_line(&draft, rule->owner, actions[book][rule->on],
-					 rule->selector);
-		}
+	add_book(&draft, BOOK_ENABLED);
+	if (!trace->stopping) {
+		add_book(&draft, BOOK_RECORDED);
+		readers_each_selector(trace, add_reader, &draft);
 	}
-	readers_each_selector(trace, add_reader, &draft);
 	add_amends(&draft);
 	free(draft.authors);
 	draft.failed |= ferror(draft.out) != 0;

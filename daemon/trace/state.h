@@ -33,6 +33,7 @@ struct trace {
 	struct pause_log pause_log;
 	uint64_t mark;	 /* No record before this time is still to come. */
 	bool started;	 /* The directory is ours. */
+	bool stopping;	 /* Nothing is to be traced any more. */
 	bool pruned;	 /* Saved rules for processes that have ended are gone. */
 	bool wants_file; /* There are rules, so there should be a rules file. */
 };

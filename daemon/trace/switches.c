@@ -22,8 +22,9 @@ static struct shm_switches wanted(const struct trace *trace, const struct trace_
 
 	return (struct shm_switches){
 		.enabled = rulebook_decides(&trace->books[BOOK_ENABLED], subject),
-		.traced = rulebook_decides(&trace->books[BOOK_RECORDED], subject) ||
-			  readers_want(trace, subject),
+		.traced = !trace->stopping &&
+			  (rulebook_decides(&trace->books[BOOK_RECORDED], subject) ||
+			   readers_want(trace, subject)),
 	};
 }
 

@@ -352,10 +352,11 @@ static void trace_status(struct daemon *daemon, const struct caller *caller, str
 	emit_end(out);
 }
 
-/* The harvest's last flip follows, so clients stop writing for readers that are no more. */
+/* The harvest's last flip follows, so clients stop writing records that nobody would take. */
 static void trace_stop(struct daemon *daemon)
 {
-	readers_abandon(daemon->trace);
+	daemon->trace->stopping = true;
+	switches_review(daemon->trace, &everyone);
 	while (!switches_sweep(daemon->trace))
 		;
 }

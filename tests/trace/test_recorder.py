@@ -20,7 +20,7 @@ def test_it_keeps_what_it_is_told_to_with_no_reader(
         ["e", "yes"],
         ["e.noisy", "no"],
     ]
-    wait_until(lambda: is_on(puppet, events["e.a"]) and not is_on(puppet, events["e.noisy"]))
+    assert is_on(puppet, events["e.a"]) and not is_on(puppet, events["e.noisy"])
     for n, event in enumerate([*events.values()] * 2):
         puppet.emit(event, "i", n)
     assert field(past(sandbox), "n") == [0, 1, 3, 4]
@@ -28,7 +28,7 @@ def test_it_keeps_what_it_is_told_to_with_no_reader(
     assert "not recording" in sandbox.statctl("trace", "--last", "1h", "e.noisy").err
 
     assert "is off" in sandbox.statctl("trace", "--no-record").out
-    wait_until(lambda: not is_on(puppet, events["e.a"]), "the event to go off")
+    assert not is_on(puppet, events["e.a"])
     puppet.exit()
     assert field(past(sandbox), "n") == [0, 1, 3, 4]
 
@@ -74,6 +74,19 @@ def test_what_to_record_outlives_the_daemon(sandbox: Sandbox, daemon: Daemon) ->
     assert field(past(sandbox), "duration_ns") == [taken]
     (rule,) = sandbox.statctl("--json", "trace", "--recording").json()["rows"]
     assert (rule["match"], rule["on"], rule["configured"]) == ("gc", True, False)
+
+
+def test_nothing_is_recorded_for_a_daemon_that_has_stopped(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "[trace]\nrecord = e\n").start()
+    running = Puppet.start(sandbox)
+    event = running.event("e", "")
+    daemon.status()
+    assert is_on(running, event)
+    daemon.stop()
+    later = Puppet.start(sandbox)
+    assert not is_on(running, event) and not is_on(later, later.event("e", ""))
+    daemon.start()
+    wait_until(lambda: is_on(running, event), "the event to be on again")
 
 
 def test_each_pause_or_stall_over_the_threshold_is_logged(sandbox: Sandbox) -> None:
