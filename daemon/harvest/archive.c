@@ -23,8 +23,7 @@
 #define JOURNAL_SIZE_FACTOR 4
 #define REPLAY_TIME_LEAST (2 * NS_PER_S)
 #define REPLAY_TIME_FACTOR 8
-/* A checkpoint only adds the journal's new records to the store while they are this few. */
-#define APPEND_SIZE_LEAST (1u << 20)
+#define TIGHT_SIZE_LEAST (256u << 10)
 #define RETRY_AFTER (2 * NS_PER_S)
 
 struct archive {
@@ -308,6 +307,7 @@ static void begin_snapshot(struct archive *archive, bool in_memory)
 		end_snapshot(archive, reap(archive, false));
 }
 
+/* While the journal is short, a checkpoint only adds its new records to the store. */
 static bool snapshot_is_due(const struct archive *archive, bool for_checkpoint)
 {
 	uint64_t size = journal_size(archive->ledger->journal), base = archive->base.snapshot_size;
@@ -316,7 +316,7 @@ static bool snapshot_is_due(const struct archive *archive, bool for_checkpoint)
 
 	return size > slack * MAX(JOURNAL_SIZE_LEAST, JOURNAL_SIZE_FACTOR * base) ||
 	       archive->work > slack * MAX(REPLAY_TIME_LEAST, REPLAY_TIME_FACTOR * archive->took) ||
-	       archive->is_tight || (for_checkpoint && size > MAX(APPEND_SIZE_LEAST, base / 2));
+	       archive->is_tight || (for_checkpoint && size > base / 2);
 }
 
 void archive_step(struct archive *archive, uint64_t now, uint64_t work_ns)
@@ -360,7 +360,7 @@ void archive_tend(struct archive *archive)
 	}
 	size = journal_size(journal);
 	archive->is_tight =
-		size > MAX(APPEND_SIZE_LEAST / 4, archive->base.snapshot_size / 2) &&
+		size > MAX(TIGHT_SIZE_LEAST, archive->base.snapshot_size / 2) &&
 		!journal_has_room(journal_fd(journal), size + archive->base.snapshot_size);
 }
 

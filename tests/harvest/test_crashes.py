@@ -1,0 +1,172 @@
+"""Whenever the daemon is killed, each write is counted once. STATD_KILLS=1000 is the full run."""
+
+import random
+import re
+import signal
+import time
+
+import pytest
+from harness import (
+    RESTLESS,
+    SLEEPY,
+    assert_storm_is_counted,
+    faulty,
+    files,
+    hold_slot,
+    setting,
+    start_storm,
+    sum_of,
+    writer,
+)
+
+from support import SOURCE, Daemon, Puppet, Sandbox, wait_until
+
+STEPS = sorted(
+    {
+        step
+        for source in (SOURCE / "daemon/harvest").glob("*.c")
+        for step in re.findall(r'fault_point\("(.+?)"\)', source.read_text())
+    }
+)
+AT_EXIT = "journal-removing"
+
+
+class Load:
+    """Threads that write all the time, beside processes that come and go."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.puppet = Puppet.start(sandbox)
+        self.adder, self.sampler = self.puppet.thread("adder"), self.puppet.thread("sampler")
+        self.adder.spin("add", self.puppet.counter("n"), 3, gap_ns=20_000)
+        self.sampler.spin("sample", self.puppet.sampler("s"), 1000, gap_ns=20_000)
+        self.storm = start_storm(sandbox, 10**9, 10_000)
+
+    def assert_is_counted(self, daemon: Daemon) -> None:
+        adds, samples = self.adder.halt(), self.sampler.halt()
+        assert_storm_is_counted(daemon, int(self.storm.wait(b"\n").out))
+        assert sum_of(daemon) == 3 * adds
+        total = daemon.total("s")
+        assert (total["count"], total["sum"]) == (samples, 1000 * samples)
+        assert daemon.row("get", "n", by="process")["alive"]
+        status = daemon.status()
+        assert status["clients"] == len(files(daemon.sandbox)) == 1
+        assert not status["problems"] and not any(status["dropped"].values())
+        assert "damaged" not in daemon.log()
+
+
+def die_at(daemon: Daemon, step: str, after: int) -> None:
+    daemon.start(wait=step == AT_EXIT, **faulty(step=step, after=after))
+    if step == AT_EXIT:
+        daemon.signal(signal.SIGTERM)
+    assert daemon.wait() == -signal.SIGKILL, daemon.process.log()
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_kill_at_each_step(sandbox: Sandbox, step: str) -> None:
+    load = Load(sandbox)
+    daemon = Daemon(sandbox, RESTLESS)
+    # The first passes come while it starts, and the later ones while it runs.
+    for after in (4, 3, 1, 2) if step in ("file-renamed", AT_EXIT) else (2, 1):
+        die_at(daemon, step, after)
+    load.assert_is_counted(daemon.start())
+
+
+def test_kills_at_random_under_load(sandbox: Sandbox) -> None:
+    chance = random.Random(1)
+    load = Load(sandbox)
+    daemon = Daemon(sandbox, RESTLESS)
+    for _ in range(setting("STATD_KILLS", 20)):
+        # Most kills come at any instruction; the rest, deep in a harvest.
+        step = chance.choice(STEPS) if chance.random() < 0.3 else "none"
+        daemon.start(wait=False, **faulty(step=step, after=chance.randint(1, 30)))
+        time.sleep(chance.uniform(0, 0.15))
+        daemon.kill()
+    load.assert_is_counted(daemon.start())
+
+
+def test_what_a_held_writer_had_is_not_counted_again(sandbox: Sandbox) -> None:
+    puppet, counter = writer(sandbox, 5)
+    (segment,) = files(sandbox)
+    hold_slot(segment)
+    daemon = Daemon(sandbox).start()
+    for kill in True, True, False:
+        assert (sum_of(daemon), daemon.status()["stale"]) == (5, 1)
+        daemon.restart(kill)
+    hold_slot(segment, False)
+    puppet.add(counter, 2)
+    assert (sum_of(daemon), daemon.status()["stale"]) == (7, 0)
+
+
+def test_levels_gauges_and_drops_of_a_live_client_survive(daemon: Daemon, puppet: Puppet) -> None:
+    puppet.level_add(puppet.level("depth"), 4)
+    puppet.set(puppet.gauge("heap"), 2.5)
+    puppet.add(puppet.counter("n"), 2**63, times=3)
+    for kill in True, False, True:
+        assert daemon.status()["dropped"]["range"] == 3
+        daemon.restart(kill)
+        assert [row["value"] for row in daemon.rows("get", "depth", "heap")] == [4, 2.5]
+    assert daemon.status()["dropped"]["range"] == 3
+
+
+def test_commands_survive_a_kill(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, SLEEPY).start()
+    puppet, counter = writer(sandbox, 5)
+    other = puppet.counter("off")
+    daemon.ask("reset", "n")
+    daemon.ask("disable", "off")
+    daemon.restart(kill=True)
+    puppet.add(counter, 2)
+    puppet.add(other, 1)
+    assert (sum_of(daemon), sum_of(daemon, "off")) == (2, 0)
+    assert daemon.row("enable", "off")["was"] is False
+
+
+def test_a_client_that_vanished_meanwhile_has_ended(daemon: Daemon, sandbox: Sandbox) -> None:
+    puppet, _ = writer(sandbox, 5)
+    assert sum_of(daemon) == 5
+    daemon.kill()
+    puppet.kill()
+    files(sandbox)[0].unlink()
+    daemon.start()
+    assert daemon.row("get", "n", by="process")["alive"] is False
+    assert (sum_of(daemon), daemon.status()["clients"]) == (5, 0)
+
+
+@pytest.mark.parametrize("how", ["killed", "stopped", "late"])
+def test_downtime_is_no_spike_and_no_zero(sandbox: Sandbox, how: str) -> None:
+    daemon = Daemon(sandbox)
+    if how != "late":
+        daemon.start()
+    began = time.monotonic()
+    puppet, counter = writer(sandbox, 0)
+    if how == "killed":
+        daemon.status()
+        daemon.kill()
+    elif how == "stopped":
+        daemon.status()
+        daemon.signal(signal.SIGSTOP)
+    puppet.add(counter, 1000)
+    down = time.monotonic()
+    time.sleep(0.6)
+    down = time.monotonic() - down
+    if how == "stopped":
+        daemon.signal(signal.SIGCONT)
+    else:
+        daemon.start()
+    total = daemon.total("n")
+    assert total["sum"] == 1000
+    # Were it all put in one tick, that would be 10,000 a second.
+    assert 1000 / (time.monotonic() - began) * 0.9 <= total["rate_max"] <= 1000 / down * 1.1
+    times = [point["time"] for point in daemon.row("history", "n", over="10s")["points"]]
+    assert times == sorted(set(times))
+
+
+def test_snapshots_go_on_without_fork(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, RESTLESS, **faulty(deny="fork")).start()
+    snapshot = sandbox.dir / "journal/snapshot"
+    first = snapshot.read_bytes()
+    writer(sandbox, 5)
+    assert sum_of(daemon) == 5
+    wait_until(lambda: snapshot.read_bytes() != first, "a second snapshot")
+    daemon.restart(kill=True)
+    assert sum_of(daemon) == 5

@@ -1,0 +1,213 @@
+"""The tick, fresh replies, the barrier, and what the daemon gives back to clients."""
+
+import signal
+import time
+from pathlib import Path
+from typing import Optional
+
+import pytest
+from harness import (
+    CLOCK,
+    SLEEPY,
+    await_ticks,
+    faulty,
+    files,
+    health,
+    hold_slot,
+    sum_of,
+    unshare,
+    warning,
+    word,
+    writer,
+)
+
+from support import Daemon, Puppet, PuppetError, Sandbox, wait_until
+
+CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+
+
+def test_the_tick_harvests_unasked(daemon: Daemon, sandbox: Sandbox) -> None:
+    writer(sandbox, 5)
+    wait_until(lambda: daemon.rows("get", "n", fresh=False), "the series")
+    assert sum_of(daemon, fresh=False) == 5
+
+
+def test_a_fresh_reply_has_every_earlier_write(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, SLEEPY).start()
+    puppet, counter = writer(sandbox, 0)
+    for i in range(1, 11):
+        puppet.add(counter)
+        writer(sandbox, 100)[0].exit()
+        assert sum_of(daemon) == 101 * i
+
+
+def test_requests_that_overlap_share_their_harvests(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, SLEEPY).start()
+    puppet, counter = writer(sandbox, 0)
+    clients = [daemon.connect() for _ in range(40)]
+    for client in clients:
+        client.request({"op": "status"})
+    before = health(daemon)["count"]
+    daemon.signal(signal.SIGSTOP)
+    puppet.add(counter, 5)
+    for client in clients:
+        client.send({"op": "get", "match": "n", "fresh": True})
+    daemon.signal(signal.SIGCONT)
+    assert {client.receive()["rows"][0]["over"]["total"]["sum"] for client in clients} == {5}
+    assert health(daemon)["count"] - before <= len(clients) / 2
+
+
+def test_a_held_writer_is_waited_for_only_once(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, SLEEPY + "membarrier = no\n").start()
+    puppet, counter = writer(sandbox, 1)
+    daemon.status()
+    daemon.signal(signal.SIGSTOP)
+    puppet.add(counter, 4)
+    (segment,) = files(sandbox)
+    hold_slot(segment)
+    daemon.signal(signal.SIGCONT)
+    began = time.monotonic()
+    reply = daemon.ask("get", "n")
+    assert time.monotonic() - began >= 0.1
+    assert (reply["stale"], reply["rows"][0]["over"]["total"]["sum"]) == (1, 5)
+
+    def quick_reply() -> bool:
+        began = time.monotonic()
+        return daemon.status()["stale"] == 1 and time.monotonic() - began < 0.1
+
+    wait_until(quick_reply, "a reply that does not wait")
+    hold_slot(segment, False)
+    assert (daemon.status()["stale"], sum_of(daemon)) == (0, 5)
+
+
+def test_a_stopped_writer_shows_whole_samples(daemon: Daemon, puppet: Puppet) -> None:
+    thread = puppet.thread("w")
+    thread.spin("sample", puppet.sampler("s"), 9)
+    for _ in range(5):
+        puppet.signal(signal.SIGSTOP)
+        total = daemon.total("s")
+        assert total["sum"] == 9 * total["count"] > 0
+        puppet.signal(signal.SIGCONT)
+    count = thread.halt()
+    assert daemon.total("s")["count"] == count
+
+
+@pytest.mark.parametrize("cause", ["config", "reload", "membarrier", "membarrier-when-used"])
+def test_without_membarrier_totals_are_exact(sandbox: Sandbox, cause: str) -> None:
+    fast, fenced = "[daemon]\ntick = 1ms\n", "[daemon]\ntick = 1ms\nmembarrier = no\n"
+    daemon = Daemon(sandbox, fenced if cause == "config" else fast, **faulty(deny=cause)).start()
+    puppet = Puppet.start(sandbox)
+    thread = puppet.thread("w")
+    thread.spin("sample", puppet.sampler("s"), 9)
+    if cause == "reload":
+        daemon.status()
+        daemon.configure(fenced)
+        daemon.signal(signal.SIGHUP)
+    wait_until(lambda: health(daemon)["fencing"], "fence mode")
+    for _ in range(30):
+        total = daemon.total("s")
+        assert total["sum"] == 9 * total["count"]
+    count = thread.halt()
+    assert daemon.total("s")["count"] == count
+    assert bool(warning(daemon, "membarrier")) == cause.startswith("membarrier")
+
+
+def test_a_step_of_the_wall_clock_changes_nothing(sandbox: Sandbox) -> None:
+    began = time.monotonic()
+    daemon = Daemon(sandbox, **faulty()).start()
+    puppet, counter = writer(sandbox, 0)
+    for i, step in enumerate([signal.SIGUSR1, signal.SIGUSR2, signal.SIGUSR2], 1):
+        daemon.signal(step)
+        puppet.add(counter)
+        row = daemon.row("get", "n", by="process")
+        assert row["alive"] and row["over"]["total"]["sum"] == i
+        assert 0 < row["over"]["total"]["seconds"] <= time.monotonic() - began
+    status = daemon.status()
+    assert status["time"] < time.time() - 100
+    assert 0 < status["uptime"] <= time.monotonic() - began
+
+
+def test_clients_hear_when_the_kernel_gives_up_the_counter(sandbox: Sandbox) -> None:
+    if not Path(CLOCK_SOURCE).exists():
+        pytest.skip("needs /sys")
+    source = sandbox.root / "clocksource"
+    source.write_text("tsc\n")
+    mount = ["sh", "-c", f'mount --bind {source} {CLOCK_SOURCE} && exec "$@"', "sh"]
+    daemon = Daemon(sandbox, prefix=[*unshare("--mount"), *mount]).start()
+    puppet, _ = writer(sandbox, 1)
+    daemon.status()
+    (segment,) = files(sandbox)
+    assert word(segment, CLOCK) == 1
+    source.write_text("hpet\n")
+    wait_until(lambda: word(segment, CLOCK) == 2, "the clock to be distrusted")
+    daemon.status()
+    puppet.end(puppet.begin(puppet.phase("p")))
+    assert time.monotonic_ns() - 1000 <= puppet.now() <= time.monotonic_ns()
+
+
+def reading(puppet: Puppet, counter: int) -> Optional[dict[str, float]]:
+    try:
+        return puppet.read(counter)
+    except PuppetError:
+        return None
+
+
+def test_a_small_process_can_read_its_counters_at_once(daemon: Daemon, sandbox: Sandbox) -> None:
+    puppet, counter = writer(sandbox, 5)
+    silent = puppet.counter("silent")
+    daemon.status()
+    puppet.add(counter, 2)
+    daemon.status()
+    assert (puppet.read(counter)["sum"], puppet.read(silent)["sum"]) == (7, 0)
+    daemon.ask("reset", "n")
+    assert sum_of(daemon) == puppet.read(counter)["sum"] == 0
+
+
+def test_a_reading_falls_when_the_writes_stop(daemon: Daemon, sandbox: Sandbox) -> None:
+    puppet, counter = writer(sandbox, 1000)
+    daemon.status()
+    wait_until(lambda: puppet.read(counter)["avg"] == 0, "the average to fall")
+    assert puppet.read(counter)["sum"] == 1000
+
+
+def test_a_large_process_gets_the_readings_that_it_asks_for(sandbox: Sandbox) -> None:
+    puppet = Puppet.start(sandbox)
+    counters = [puppet.counter(f"c.{i}") for i in range(300)]
+    puppet.add(counters[0], 5)
+    daemon = Daemon(sandbox).start()
+    daemon.status()
+    assert reading(puppet, counters[0]) is None
+    daemon.status()
+    assert puppet.read(counters[0])["sum"] == 5
+    daemon.restart(kill=True)
+    puppet.add(counters[0], 1)
+    daemon.status()
+    assert puppet.read(counters[0])["sum"] == 6
+
+
+def test_a_process_that_has_grown_large_gets_no_old_reading(
+    daemon: Daemon, sandbox: Sandbox
+) -> None:
+    puppet, counter = writer(sandbox, 5)
+    daemon.status()
+    for i in range(300):
+        puppet.counter(f"c.{i}")
+    daemon.restart(kill=True)
+    puppet.add(counter, 2)
+    daemon.status()
+    assert puppet.read(counter)["sum"] == 7
+
+
+def test_a_reload_shortens_the_tick_at_once(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, SLEEPY).start()
+    daemon.configure("[daemon]\ntick = 1ms\n")
+    daemon.signal(signal.SIGHUP)
+    await_ticks(daemon, 50)
+
+
+def test_the_last_harvest_is_at_exit(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, SLEEPY).start()
+    writer(sandbox, 5)[0].kill()
+    daemon.stop()
+    assert not files(sandbox)
+    assert sum_of(daemon.start()) == 5
