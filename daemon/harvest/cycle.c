@@ -76,13 +76,15 @@ static void conclude(struct harvest *harvest)
 				 MIN(harvest->cycle.patience, overdue_at - MIN(overdue_at, now)));
 }
 
-static void publish(struct client *client)
+static void settle(struct harvest *harvest)
 {
-	struct harvest *harvest = client->harvest;
+	struct client *client;
 
-	if (client->is_announced && client->harvest_number == harvest->cycle.number)
-		readings_publish(&client->readings, &harvest->ledger, client->account,
-				 harvest->cycle.time);
+	ledger_settle(&harvest->ledger);
+	TAILQ_FOREACH(client, &harvest->roster.all, link)
+		if (client->is_announced)
+			readings_publish(&client->readings, &harvest->ledger, client->account,
+					 harvest->cycle.time);
 }
 
 static void on_again(evutil_socket_t fd, short what, void *context)
@@ -98,12 +100,9 @@ static void on_again(evutil_socket_t fd, short what, void *context)
 		if (client->behind_in == 0)
 			continue;
 		client_check_life(client, now);
-		if (!client_drain(client, now) || client->behind_in != 0)
-			continue;
-		ledger_settle(&harvest->ledger);
-		publish(client);
+		(void)client_drain(client, now);
 	}
-	ledger_settle(&harvest->ledger);
+	settle(harvest);
 	harvest->cycle.patience = MIN(2 * harvest->cycle.patience, LOOK_AGAIN_MOST);
 	conclude(harvest);
 	harvest->health.busy_ns += daemon_now() - now;
@@ -126,16 +125,13 @@ static void drain(void *context)
 	struct harvest *harvest = context;
 	uint64_t now = daemon_now(), work;
 	size_t counted = harvest->roster.n_counted;
-	struct client *client;
 
 	fault_point("barrier-passed");
 	ledger_tick(&harvest->ledger, harvest->cycle.time, harvest->cycle.wall);
 	roster_end_orphans(harvest);
 	drain_clients(harvest, now);
 	threads_read(harvest, fresh_demand(harvest).threads);
-	ledger_settle(&harvest->ledger);
-	TAILQ_FOREACH(client, &harvest->roster.all, link)
-		publish(client);
+	settle(harvest);
 	if (harvest->roster.n_counted < counted)
 		inbox_retry(harvest->inbox);
 	harvest->cycle.is_running = false;
@@ -155,9 +151,11 @@ static void note_tick(struct harvest *harvest, uint64_t now)
 {
 	uint64_t tick = harvest->daemon->config.daemon.tick, due = harvest->cycle.next_tick;
 
-	/* libevent's clock is coarser than ours, so its timers can be a little early. */
-	if (harvest->cycle.is_hurried && now < due)
+	/* One that a request has brought forward does the tick's work, and so puts it off. */
+	if (harvest->cycle.is_hurried && now < due) {
+		harvest->cycle.next_tick = now + tick;
 		return;
+	}
 	harvest->health.ticks++;
 	if (tick > 0 && now > due && harvest->cycle.number > 1) {
 		harvest->health.late_max_ns = MAX(harvest->health.late_max_ns, now - due);
@@ -190,7 +188,7 @@ static void begin(struct harvest *harvest)
 	harvest->cycle.is_running = true;
 	harvest->cycle.is_hurried = false;
 	(void)event_del(harvest->cycle.again);
-	if (is_asked)
+	if (is_asked && place_is_held(&harvest->place))
 		(void)inbox_open(harvest->inbox);
 	fresh_begin(harvest, inbox_look(harvest->inbox));
 	harvest->cycle.admitted = inbox_admit(harvest->inbox);

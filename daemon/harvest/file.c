@@ -78,7 +78,7 @@ int file_write_at(int fd, const void *data, size_t size, uint64_t offset)
 int file_read_all(int dir_fd, const char *name, struct bytes *ret)
 {
 	struct bytes bytes = { 0 };
-	struct stat st;
+	struct stat st = { 0 };
 	int r, fd = file_open(dir_fd, name, O_RDONLY, 0, &st);
 
 	if (fd < 0)

@@ -104,10 +104,10 @@ void harvest_observe(struct harvest *harvest,
 /* These may be called from an observer's callbacks. */
 
 /* As shm_reader_switch(). */
-void harvest_switch(struct harvest_client *client, uint32_t handle, bool enabled, bool traced);
+void harvest_switch(struct harvest_client *shown, uint32_t handle, bool enabled, bool traced);
 /* Tells every client, also those found later, that the rules file has changed. */
 void harvest_set_rules_serial(struct harvest *harvest, uint64_t serial);
 /* A thread's id as the daemon sees it, or `own_tid` where it cannot. */
-pid_t harvest_tid(struct harvest_client *client, pid_t own_tid);
+pid_t harvest_tid(struct harvest_client *shown, pid_t own_tid);
 /* The name that the kernel has for a thread, or NULL. Valid until the next call to the harvest. */
-const char *harvest_thread_name(struct harvest_client *client, pid_t own_tid);
+const char *harvest_thread_name(struct harvest_client *shown, pid_t own_tid);

@@ -289,12 +289,12 @@ bool inbox_has_backlog(const struct inbox *inbox)
 
 bool inbox_has_waiting(const struct inbox *inbox)
 {
-	return !TAILQ_EMPTY(&inbox->lists[ENTRY_WAITING]);
+	return !TAILQ_EMPTY(&inbox->lists[ENTRY_WAITING]) || inbox->queued > inbox->dequeued;
 }
 
 void inbox_retry(struct inbox *inbox)
 {
-	while (inbox_has_waiting(inbox))
+	while (!TAILQ_EMPTY(&inbox->lists[ENTRY_WAITING]))
 		set_state(inbox, TAILQ_FIRST(&inbox->lists[ENTRY_WAITING]), ENTRY_QUEUED);
 }
 

@@ -25,8 +25,8 @@ uint64_t inbox_look(struct inbox *inbox);
 /* Offers the queued files while there is room. Returns how many have ever left the queue. */
 uint64_t inbox_admit(struct inbox *inbox);
 bool inbox_has_backlog(const struct inbox *inbox);  /* The last inbox_admit() ran out of room. */
-bool inbox_has_waiting(const struct inbox *inbox);  /* Some file is waiting for a limit to ease. */
-void inbox_retry(struct inbox *inbox);		    /* Queues those again. */
+bool inbox_has_waiting(const struct inbox *inbox);  /* Some file has yet to be read. */
+void inbox_retry(struct inbox *inbox);		    /* Queues those that a limit kept out. */
 void inbox_tend(struct inbox *inbox, uint64_t now); /* About once a second. */
 
 /* Nothing more will be read from this file. If `damage` is NULL its client has ended, and it is

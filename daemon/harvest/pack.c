@@ -10,7 +10,7 @@
  * layout of the items in shm/batch.h is part of the journal's version.
  */
 
-#define WORD sizeof(uint64_t)
+#define WORD ((size_t)8)
 
 size_t pack_bound(const struct batch *batch)
 {
