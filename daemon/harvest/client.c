@@ -101,7 +101,7 @@ static uint64_t latest_in(const struct batch *batch)
 		const struct batch_pause *pause = (const struct batch_pause *)item;
 
 		if (item->type == BATCH_THREAD)
-			latest = MAX(MAX(latest, thread->start), MAX(thread->since, thread->end));
+			latest = MAX(latest, MAX(thread->state ? thread->since : 0, thread->end));
 		else if (item->type == BATCH_PAUSE)
 			latest = MAX(latest, MAX(pause->start, pause->end));
 	}
@@ -175,8 +175,8 @@ static int take(struct drain *drain)
 
 /*
  * A process that called exit() has said when. One that was killed ended as its file was closed. If
- * nobody saw that, it ended no earlier than the last sign of life; with no such sign since it
- * started, the time is unknown.
+ * nobody saw that, the last sign of life stands for it; and with no such sign, the time at which it
+ * was found, since a life that is taken too short would show as a spike in its rates.
  */
 static uint64_t end_of(const struct drain *drain)
 {
@@ -189,7 +189,8 @@ static uint64_t end_of(const struct drain *drain)
 		end = client->closed_at;
 	if (end == 0)
 		end = client->alive_at;
-	return MIN(MAX(end, drain->latest), drain->now);
+	end = MAX(end, drain->latest);
+	return MIN(end ? end : client->found_at, drain->now);
 }
 
 static void finish(const struct drain *drain, int error)

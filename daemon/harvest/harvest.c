@@ -195,6 +195,7 @@ static int start(struct daemon *daemon)
 #ifdef __GLIBC__
 	(void)malloc_trim(0); /* Loading needed far more than it kept. */
 #endif
+	harvest->resumed_from = tally_time(daemon->tally);
 	shm_reader_catch_sigbus();
 	barrier_configure(harvest->barrier);
 	tend_clock(harvest);

@@ -34,6 +34,7 @@ struct client {
 	bool is_announced; /* To the tally and the observers, by this daemon. */
 	bool is_in_fdstore;
 	bool is_dead;
+	uint64_t found_at;
 	uint64_t alive_at;  /* It was last known to live. */
 	uint64_t closed_at; /* Its file was closed, so it may have died; or 0. */
 	bool close_is_timely;
@@ -74,6 +75,7 @@ struct harvest {
 	struct barrier *barrier;
 	struct harvest_observer observers[HARVEST_OBSERVERS];
 	size_t n_observers;
+	uint64_t resumed_from; /* The last tick of the daemon before this one, or 0. */
 
 	struct {
 		struct clients all; /* Oldest first. */

@@ -190,10 +190,11 @@ static enum verdict admit(struct client *client, struct shm_reader *reader, stru
 	}
 	client->account = account;
 	client->shown.id = account->id;
-	/* The last daemon saw it alive up to its last tick. */
-	client->alive_at = !client->is_dead    ? daemon_now()
-			   : account->in_tally ? tally_time(client->harvest->ledger.tally)
-					       : 0;
+	client->found_at = daemon_now();
+	if (!client->is_dead)
+		client->alive_at = client->found_at;
+	else if (account->in_tally)
+		client->alive_at = client->harvest->resumed_from;
 	enrol(client);
 	offer->client = client;
 	return VERDICT_OPEN;
@@ -289,7 +290,7 @@ void roster_end_orphans(struct harvest *harvest)
 		if (a->client || a->awaits_unlink)
 			continue;
 		if (a->in_tally)
-			ledger_end(&harvest->ledger, a, 0, false);
+			ledger_end(&harvest->ledger, a, harvest->resumed_from, false);
 		if (!keep)
 			account_free(accounts, a);
 	}

@@ -78,7 +78,7 @@ def health(daemon: Daemon) -> Json:
 
 def await_ticks(daemon: Daemon, n: int) -> None:
     until = health(daemon)["ticks"] + n
-    wait_until(lambda: health(daemon)["ticks"] >= until, f"{n} ticks")
+    wait_until(lambda: bool(health(daemon)["ticks"] >= until), f"{n} ticks")
 
 
 def await_checkpoint(daemon: Daemon) -> None:

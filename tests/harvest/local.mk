@@ -10,5 +10,5 @@ tests_harvest_storm_LDADD = $(CLIENT_LIBS)
 
 E2E_TESTS += tests/harvest/test_crashes.py tests/harvest/test_directory.py \
 	tests/harvest/test_harvesting.py tests/harvest/test_processes.py \
-	tests/harvest/test_store.py
-EXTRA_DIST += tests/harvest/harness.py
+	tests/harvest/test_saved.py tests/harvest/test_store.py
+EXTRA_DIST += tests/harvest/harness.py tests/harvest/saved

@@ -103,7 +103,7 @@ def test_without_membarrier_totals_are_exact(sandbox: Sandbox, cause: str) -> No
         daemon.status()
         daemon.configure(fenced)
         daemon.signal(signal.SIGHUP)
-    wait_until(lambda: health(daemon)["fencing"], "fence mode")
+    wait_until(lambda: bool(health(daemon)["fencing"]), "fence mode")
     for _ in range(30):
         total = daemon.total("s")
         assert total["sum"] == 9 * total["count"]

@@ -92,7 +92,7 @@ def test_with_no_descriptor_left_the_harvest_goes_on(sandbox: Sandbox) -> None:
     early.add(counter, 10)
     writer(sandbox, 100)
     assert total() == 11
-    wait_until(lambda: client.request({"op": "status"})["warnings"], "a checkpoint to fail")
+    wait_until(lambda: bool(client.request({"op": "status"})["warnings"]), "a checkpoint to fail")
     resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (soft, hard))
     wait_until(lambda: total() == 111 and not daemon.status()["warnings"], "the recovery")
     daemon.restart(kill=True)

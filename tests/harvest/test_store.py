@@ -82,7 +82,9 @@ def test_a_large_state_is_not_rewritten_for_a_small_change(sandbox: Sandbox) -> 
     for i in range(50):
         puppet.counter(f"c.{i}", help=f"{i} " + "x" * 4000)
     daemon.start().restart()
-    wait_until(lambda: daemon.status()["harvest"]["checkpoint_age_ns"], "the first checkpoint")
+    wait_until(
+        lambda: bool(daemon.status()["harvest"]["checkpoint_age_ns"]), "the first checkpoint"
+    )
     before = store.stat()
     puppet.add(counter, 2)
     await_checkpoint(daemon)
@@ -131,7 +133,7 @@ def test_a_damaged_store_is_set_aside(sandbox: Sandbox, kind: str) -> None:
 def test_a_store_that_is_damaged_in_use_is_set_aside(sandbox: Sandbox) -> None:
     daemon, store = saved(sandbox)
     daemon.start()
-    wait_until(lambda: health(daemon)["checkpoint_age_ns"], "the first checkpoint")
+    wait_until(lambda: bool(health(daemon)["checkpoint_age_ns"]), "the first checkpoint")
     store.write_text("damage")
     daemon.restart()
     assert sum_of(daemon) == 5
@@ -162,7 +164,7 @@ def test_the_store_stands_in_for_a_damaged_snapshot(sandbox: Sandbox) -> None:
     daemon, _ = saved(sandbox)
     daemon.configure(SLEEPY)
     daemon.start()
-    wait_until(lambda: health(daemon)["checkpoint_age_ns"], "the first checkpoint")
+    wait_until(lambda: bool(health(daemon)["checkpoint_age_ns"]), "the first checkpoint")
     writer(sandbox, 2)
     assert sum_of(daemon) == 7
     daemon.kill()
