@@ -139,7 +139,8 @@ static void note_held(struct client *client, const struct shm_drained *drained, 
 {
 	const struct harvest *harvest = client->harvest;
 
-	client->held = drained->held;
+	client->held = drained->held + drained->carried;
+	client->has_carried = drained->carried > 0;
 	if (drained->behind == 0) {
 		client->behind_in = 0;
 	} else if (client->behind_in == 0 || was_overdue) {

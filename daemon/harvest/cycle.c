@@ -57,11 +57,13 @@ static void schedule_next(struct harvest *harvest)
 static void conclude(struct harvest *harvest)
 {
 	uint64_t behind_in = UINT64_MAX, overdue_at = UINT64_MAX, now = daemon_now();
+	bool has_carried = false;
 	struct client *client;
 
 	harvest->health.held = 0;
 	TAILQ_FOREACH(client, &harvest->roster.all, link) {
 		harvest->health.held += client->held;
+		has_carried |= client->has_carried;
 		if (client->behind_in == 0)
 			continue;
 		behind_in = MIN(behind_in, client->behind_in);
@@ -70,7 +72,7 @@ static void conclude(struct harvest *harvest)
 	TELL_OBSERVERS(harvest, harvested, harvest->cycle.time, harvest->health.held);
 	if (harvest->cycle.is_stopping)
 		return;
-	fresh_answer(harvest, behind_in);
+	fresh_answer(harvest, behind_in, has_carried);
 	if (behind_in != UINT64_MAX && harvest->cycle.waits)
 		daemon_set_timer(harvest->cycle.again,
 				 MIN(harvest->cycle.patience, overdue_at - MIN(overdue_at, now)));
@@ -105,6 +107,7 @@ static void on_again(evutil_socket_t fd, short what, void *context)
 	settle(harvest);
 	harvest->cycle.patience = MIN(2 * harvest->cycle.patience, LOOK_AGAIN_MOST);
 	conclude(harvest);
+	schedule_next(harvest);
 	harvest->health.busy_ns += daemon_now() - now;
 }
 

@@ -6,6 +6,9 @@
 /* A request does not wait longer for the names and times of very many threads. */
 #define THREADS_PATIENCE (2 * NS_PER_S)
 
+/* Further harvests for writes that were carried into a later epoch. Then those count as stale. */
+#define REPEATS_MOST 2
+
 static void push(struct harvest_wait **list, struct harvest_wait *wait)
 {
 	wait->next = *list;
@@ -31,6 +34,7 @@ void harvest_fresh(struct harvest *harvest, struct harvest_wait *wait)
 	wait->harvest = harvest->cycle.number + 1;
 	wait->arrivals = UINT64_MAX;
 	wait->since = daemon_now();
+	wait->repeats = 0;
 	push(&harvest->cycle.waits, wait);
 	cycle_hurry(harvest);
 }
@@ -66,7 +70,7 @@ struct demand fresh_demand(const struct harvest *harvest)
 	return demand;
 }
 
-void fresh_answer(struct harvest *harvest, uint64_t behind_in)
+void fresh_answer(struct harvest *harvest, uint64_t behind_in, bool has_carried)
 {
 	struct harvest_wait *ready = NULL;
 
@@ -75,6 +79,10 @@ void fresh_answer(struct harvest *harvest, uint64_t behind_in)
 		next = wait->next;
 		if (needs_harvest(harvest, wait) || behind_in <= wait->harvest)
 			continue;
+		if (has_carried && wait->repeats++ < REPEATS_MOST) {
+			wait->harvest = harvest->cycle.number + 1;
+			continue;
+		}
 		harvest_cancel(wait);
 		push(&ready, wait);
 	}

@@ -31,6 +31,7 @@ struct harvest_wait {
 	/* Private. */
 	struct harvest_wait *next, **link;
 	uint64_t harvest, arrivals, since;
+	unsigned repeats;
 };
 
 /* Calls wait->done when the tally holds every write that has ended by now, or when a writer that is

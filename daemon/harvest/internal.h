@@ -41,8 +41,9 @@ struct client {
 
 	uint64_t harvest_number; /* Of the last one that it took part in. */
 	bool has_news;
-	bool fences; /* Its writers are known to. */
-	uint32_t held;
+	bool fences;   /* Its writers are known to. */
+	uint32_t held; /* Slots with older writes in them, carried ones too. */
+	bool has_carried;
 	uint64_t behind_in, behind_since; /* The harvest and time from which a slot is; or 0. */
 
 	bool pid_confirmed, needs_lookup;
@@ -195,5 +196,6 @@ struct demand {
 /* A harvest begins, and inbox_look() has returned `arrivals`. */
 void fresh_begin(struct harvest *harvest, uint64_t arrivals);
 struct demand fresh_demand(const struct harvest *harvest);
-/* The tally has all from before harvest `behind_in`, whose writers are not all done yet. */
-void fresh_answer(struct harvest *harvest, uint64_t behind_in);
+/* The tally has all from before harvest `behind_in`, whose writers are not all done yet; but for
+ * what has been carried into the current epoch. */
+void fresh_answer(struct harvest *harvest, uint64_t behind_in, bool has_carried);
