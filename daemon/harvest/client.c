@@ -189,7 +189,7 @@ static uint64_t end_of(const struct drain *drain)
 	if (end == 0 && client->closed_at && client->close_is_timely)
 		end = client->closed_at;
 	if (end == 0)
-		end = client->alive_at;
+		end = MAX(client->alive_at, client->quiet_at);
 	end = MAX(end, drain->latest);
 	return MIN(end ? end : client->found_at, drain->now);
 }

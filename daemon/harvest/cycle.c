@@ -16,8 +16,9 @@
 #include <sys/param.h>
 #include <time.h>
 
-/* inotify tells of a death at once. Asking too covers a file that it cannot see. */
-#define LIFE_CHECK_EVERY NS_PER_S
+/* inotify tells of a death at once, so asking is only a safeguard; unless the file has no name. */
+#define LIFE_CHECK_EVERY (UINT64_C(1) << 34) /* 17 s */
+#define LIFE_CHECK_UNNAMED (UINT64_C(1) << 29)
 #define LIFE_CHECKS_ON_REQUEST 256
 #define LOOK_AGAIN_FIRST NS_PER_MS
 #define LOOK_AGAIN_MOST (8 * NS_PER_MS)
@@ -167,19 +168,19 @@ static void note_tick(struct harvest *harvest, uint64_t now)
 	harvest->cycle.next_tick = due + tick > now ? due + tick : now + tick;
 }
 
-static bool life_is_in_doubt(const struct client *client, uint64_t now, bool check_all)
+static bool life_is_in_doubt(const struct client *client, uint64_t now)
 {
 	/* The clients are spread over the interval, so that no tick has them all. */
-	uint64_t shift = client->shown.id % 8 * (LIFE_CHECK_EVERY / 8);
+	uint64_t every = client->entry ? LIFE_CHECK_EVERY : LIFE_CHECK_UNNAMED;
+	uint64_t shift = client->shown.id % 64 * (every / 64);
 
-	return check_all || client->closed_at || !client->is_announced || client->held > 0 ||
-	       !client->entry ||
-	       (now + shift) / LIFE_CHECK_EVERY != (client->alive_at + shift) / LIFE_CHECK_EVERY;
+	return client->closed_at || !client->is_announced || client->held > 0 ||
+	       ((now + shift) ^ (client->alive_at + shift)) >= every;
 }
 
 static void begin(struct harvest *harvest)
 {
-	bool is_asked = harvest->cycle.waits || harvest->cycle.is_stopping;
+	bool is_asked = harvest->cycle.waits || harvest->cycle.is_stopping, check_all;
 	uint64_t now = daemon_now();
 	struct client *client;
 
@@ -187,20 +188,25 @@ static void begin(struct harvest *harvest)
 	harvest->cycle.time = now;
 	harvest->cycle.wall = sys_clock(CLOCK_REALTIME);
 	harvest->cycle.number++;
-	note_tick(harvest, now);
 	harvest->cycle.is_running = true;
-	harvest->cycle.is_hurried = false;
 	(void)event_del(harvest->cycle.again);
 	if (is_asked && place_is_held(&harvest->place))
 		(void)inbox_open(harvest->inbox);
 	fresh_begin(harvest, inbox_look(harvest->inbox));
+	/* Only now, so that client_closed() can tell how late this harvest is. */
+	note_tick(harvest, now);
+	harvest->cycle.is_hurried = false;
 	harvest->cycle.admitted = inbox_admit(harvest->inbox);
 	harvest->roster.n_new = 0;
-	is_asked = is_asked && harvest->roster.n <= LIFE_CHECKS_ON_REQUEST;
+	check_all = harvest->roster.may_have_missed ||
+		    (is_asked && harvest->roster.n <= LIFE_CHECKS_ON_REQUEST);
+	harvest->roster.may_have_missed = false;
 	TAILQ_FOREACH(client, &harvest->roster.all, link) {
 		client->harvest_number = harvest->cycle.number;
-		if (life_is_in_doubt(client, now, is_asked))
+		if (check_all || life_is_in_doubt(client, now))
 			client_check_life(client, now);
+		else if (client->entry)
+			client->quiet_at = now;
 		barrier_flip(harvest->barrier, client);
 	}
 	fault_point("flipped");

@@ -111,6 +111,9 @@ static void on_tend(evutil_socket_t fd, short what, void *context)
 		daemon_tend(harvest->daemon);
 		if (harvest->archive)
 			archive_tend(harvest->archive);
+		/* A long tick must not hold up the checkpoints. */
+		if (harvest->archive && !harvest->cycle.is_running)
+			archive_step(harvest->archive, daemon_now(), 0);
 	} else if (was_in_doubt) {
 		restore_place(harvest);
 	} else {

@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define RESCAN_EVERY (10 * NS_PER_S)
+#define RESCAN_EVERY (30 * NS_PER_S)
 #define KEEP_DAMAGED (600 * NS_PER_S) /* For `statctl dump`. */
 #define UNFINISHED_SECONDS 10
 #define OFFERS_AT_ONCE 2048
@@ -390,8 +390,10 @@ static void scan(struct inbox *inbox)
 
 uint64_t inbox_look(struct inbox *inbox)
 {
-	if (!watch_read(inbox->watch))
+	if (!watch_read(inbox->watch)) {
+		inbox->harvest->roster.may_have_missed = true;
 		scan(inbox);
+	}
 	return inbox->queued;
 }
 

@@ -36,6 +36,7 @@ struct client {
 	bool is_dead;
 	uint64_t found_at;
 	uint64_t alive_at;  /* It was last known to live. */
+	uint64_t quiet_at;  /* inotify had not told of its death by then. */
 	uint64_t closed_at; /* Its file was closed, so it may have died; or 0. */
 	bool close_is_timely;
 
@@ -84,6 +85,7 @@ struct harvest {
 		struct table users;
 		size_t descriptors; /* How many the counted ones may take. */
 		bool has_orphans;
+		bool may_have_missed; /* A death, of which inotify would have told. */
 	} roster;
 	struct clients paces[PACES]; /* Least recently read first. */
 

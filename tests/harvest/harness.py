@@ -87,7 +87,7 @@ def await_checkpoint(daemon: Daemon) -> None:
     since = daemon.request({"op": "status"})["uptime"]
 
     def saved() -> bool:
-        status = daemon.request({"op": "status"})
+        status = daemon.status()
         age = status["harvest"]["checkpoint_age_ns"]
         return age is not None and status["uptime"] - age / 1e9 > since + 0.01
 

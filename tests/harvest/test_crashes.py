@@ -102,10 +102,10 @@ def test_levels_gauges_and_drops_of_a_live_client_survive(daemon: Daemon, puppet
     puppet.set(puppet.gauge("heap"), 2.5)
     puppet.add(puppet.counter("n"), 2**63, times=3)
     for kill in True, False, True:
-        assert daemon.status()["dropped"]["range"] == 3
+        assert daemon.status()["dropped"]["value_out_of_range"] == 3
         daemon.restart(kill)
         assert [row["value"] for row in daemon.rows("get", "depth", "heap")] == [4, 2.5]
-    assert daemon.status()["dropped"]["range"] == 3
+    assert daemon.status()["dropped"]["value_out_of_range"] == 3
 
 
 def test_commands_survive_a_kill(sandbox: Sandbox) -> None:

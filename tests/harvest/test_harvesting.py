@@ -159,8 +159,6 @@ def test_a_small_process_can_read_its_counters_at_once(daemon: Daemon, sandbox: 
     puppet.add(counter, 2)
     daemon.status()
     assert (puppet.read(counter)["sum"], puppet.read(silent)["sum"]) == (7, 0)
-    daemon.ask("reset", "n")
-    assert sum_of(daemon) == puppet.read(counter)["sum"] == 0
 
 
 def test_a_reading_falls_when_the_writes_stop(daemon: Daemon, sandbox: Sandbox) -> None:

@@ -251,6 +251,19 @@ def test_a_process_does_not_live_on_while_the_daemon_is_down(
     assert seen <= time_in(daemon.start().row("states"), "work") <= lived
 
 
+def test_nor_while_the_daemon_stands_still(daemon: Daemon, puppet: Puppet) -> None:
+    state = puppet.state("work")
+    began = time.monotonic()
+    puppet.enter(state)
+    seen = time_in(daemon.row("states"), "work")
+    daemon.signal(signal.SIGSTOP)
+    puppet.kill()
+    lived = time.monotonic() - began
+    time.sleep(0.3)
+    daemon.signal(signal.SIGCONT)
+    assert seen <= time_in(daemon.row("states"), "work") <= lived
+
+
 def test_a_client_that_restarts_keeps_its_sum_and_not_its_gauge(
     daemon: Daemon, sandbox: Sandbox
 ) -> None:

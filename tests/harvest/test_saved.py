@@ -77,7 +77,7 @@ def test_an_earlier_release_state_opens(sandbox: Sandbox, version: str, source: 
     status = daemon.status()
     assert (status["problems"], status["clients"]) == ([], 0)
     # The files are root's, whoever runs this; a daemon's own user sees all.
-    assert status["dropped"]["range"] == clients
+    assert status["dropped"]["value_out_of_range"] == clients
     row = daemon.row("get", "n")
     assert (row["unit"], row["help"], row["labels"]) == ("bytes", "Some help", {"key": "välue"})
     assert (sum_of(daemon), sum_of(daemon, "zeroed")) == (5 * clients, 0)
