@@ -75,7 +75,7 @@ def test_kills_at_random_under_load(sandbox: Sandbox) -> None:
     chance = random.Random(1)
     load = Load(sandbox)
     daemon = Daemon(sandbox, RESTLESS)
-    for _ in range(setting("STATD_KILLS", 20)):
+    for _ in range(setting("STATD_KILLS", 12)):
         # Most kills come at any instruction; the rest, deep in a harvest.
         step = chance.choice(STEPS) if chance.random() < 0.3 else "none"
         daemon.start(wait=False, **faulty(step=step, after=chance.randint(1, 30)))

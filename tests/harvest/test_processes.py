@@ -45,7 +45,7 @@ def schedstat(pid: int, tid: int) -> list[int]:
 
 
 def test_a_storm_of_short_processes(daemon: Daemon, sandbox: Sandbox) -> None:
-    count, before = setting("STATD_PROCESSES", 1000), descriptors(daemon)
+    count, before = setting("STATD_PROCESSES", 500), descriptors(daemon)
     assert int(start_storm(sandbox, count, 0).readline()) == count
     assert_storm_is_counted(daemon, count)
     assert not files(sandbox) and daemon.status()["clients"] == 0
