@@ -67,7 +67,6 @@ const char *option_next(const struct invocation *invocation, const char *name, s
  * with the value and return the exit status for wrong usage. */
 int option_duration(const struct invocation *invocation, const char *name,
 		    int64_t *ret_ns); /* > 0 */
-int option_size(const struct invocation *invocation, const char *name, int64_t *ret_bytes);
 int option_integer(const struct invocation *invocation, const char *name, int64_t min, int64_t max,
 		   int64_t *ret);
 /* `choices` ends with NULL; *ret is an index into it. */

@@ -55,17 +55,6 @@ int option_duration(const struct invocation *invocation, const char *name, int64
 	return 0;
 }
 
-int option_size(const struct invocation *invocation, const char *name, int64_t *ret_bytes)
-{
-	const char *text = option_value(invocation, name);
-
-	if (text && units_parse_size(text, ret_bytes) < 0)
-		return fail_usage(invocation,
-				  "--%s: expected a size, such as 4096 or 16MiB, not '%s'", name,
-				  text);
-	return 0;
-}
-
 int option_integer(const struct invocation *invocation, const char *name, int64_t min, int64_t max,
 		   int64_t *ret)
 {
