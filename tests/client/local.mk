@@ -1,0 +1,16 @@
+OBSERVER = tests/client/observer.c tests/client/observer.h
+# With the library inside, so that it runs for any user and from any place.
+STANDALONE_LDFLAGS = $(AM_LDFLAGS) -static -no-install
+
+UNIT_TESTS += tests/client/writes tests/client/interrupted
+tests_client_writes_SOURCES = tests/client/writes.c $(OBSERVER)
+tests_client_writes_LDFLAGS = $(STANDALONE_LDFLAGS)
+tests_client_writes_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
+tests_client_interrupted_SOURCES = tests/client/interrupted.c $(OBSERVER)
+tests_client_interrupted_LDFLAGS = $(STANDALONE_LDFLAGS)
+tests_client_interrupted_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
+
+check_PROGRAMS += tests/client/selftest
+tests_client_selftest_SOURCES = tests/client/selftest.c $(OBSERVER)
+tests_client_selftest_LDFLAGS = $(STANDALONE_LDFLAGS)
+tests_client_selftest_LDADD = $(CLIENT_LIBS) shm/libshm.la

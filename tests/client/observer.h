@@ -1,0 +1,41 @@
+/* tests/client/observer.h: the daemon's side of one segment, stepped by a test. Exits on failure.
+ */
+#pragma once
+
+#include "shm/reader.h"
+
+#define OBSERVER_SERIES 256
+
+struct seen {
+	char name[64];
+	uint32_t handle;
+	struct wide sum; /* Also a gauge's bits, and a state's ns. */
+	uint64_t count;	 /* Samples, or a state's entries. */
+	uint64_t min;
+	uint64_t max;
+	uint64_t pauses; /* Whole or closed. */
+	int64_t open;
+	uint64_t traced;
+	uint64_t lost;
+};
+
+struct observer {
+	struct shm_reader *reader;
+	int fd;
+	struct seen series[OBSERVER_SERIES]; /* By index. The first is the state "other". */
+	struct shm_drained drained;
+	uint64_t threads_ended;
+	uint64_t lived_ns; /* Of those with a serial. */
+	uint64_t pauses_lost;
+	bool no_barrier;
+};
+
+/* Opens the one segment under $STATD_DIR. */
+struct observer *observer_open(enum shm_access access);
+void observer_close(struct observer *observer);
+void observer_harvest(struct observer *observer, enum shm_drain mode);
+const struct seen *observer_find(const struct observer *observer, const char *name);
+
+/* Points $STATD_DIR at a new directory, and removes that again. */
+void observer_make_dir(void);
+void observer_remove_dir(void);

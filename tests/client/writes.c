@@ -1,0 +1,345 @@
+/* The library against a reader in the same process, which flips when the test says. */
+#include "shm/bucket.h"
+#include "shm/sys.h"
+#include "tests/client/observer.h"
+#include "tests/unit.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <statclient.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+static struct observer *observer;
+
+static void start(void)
+{
+	ck_assert_int_eq(statd_init("test"), 0);
+	observer = observer_open(SHM_HARVEST);
+}
+
+static void finish(void)
+{
+	observer_close(observer);
+	observer_remove_dir();
+}
+
+static void harvest(void)
+{
+	observer_harvest(observer, SHM_DRAIN_LIVE);
+}
+
+static uint64_t drops(enum shm_drop cause)
+{
+	return shm_reader_identity(observer->reader)->drops[cause];
+}
+
+static void in_thread(void *(*work)(void *))
+{
+	pthread_t thread;
+
+	ck_assert_int_eq(pthread_create(&thread, NULL, work, NULL), 0);
+	ck_assert_int_eq(pthread_join(thread, NULL), 0);
+}
+
+START_TEST(random_writes_add_up_as_a_plain_model_does)
+{
+	enum {
+		SERIES = 60
+	};
+	struct seen model[SERIES] = { 0 };
+	statd_sampler samplers[SERIES];
+	statd_level levels[SERIES];
+	struct wide level_sums[SERIES] = { 0 };
+	uint64_t seed = (uint64_t)_i;
+	char name[16];
+
+	start();
+	for (int i = 0; i < SERIES; i++) {
+		(void)snprintf(name, sizeof(name), "s%d", i);
+		samplers[i] = statd_sampler_new(name, NULL, NULL, NULL);
+		name[0] = 'l';
+		levels[i] = statd_level_new(name, NULL, NULL, NULL);
+		model[i].min = UINT64_MAX;
+	}
+	for (int step = 0; step < 200000; step++) {
+		uint64_t i = unit_random_below(&seed, SERIES);
+		uint64_t value = unit_random(&seed) >> (1 + unit_random_below(&seed, 63));
+		int64_t change = step % 2 ? (int64_t)value : -(int64_t)value;
+
+		statd_sample(samplers[i], value);
+		statd_level_add(levels[i], change);
+		level_sums[i] = wide_add(level_sums[i], wide_of(change));
+		model[i].sum = wide_add(model[i].sum, wide_of_unsigned(value));
+		model[i].count++;
+		model[i].min = value < model[i].min ? value : model[i].min;
+		model[i].max = value > model[i].max ? value : model[i].max;
+		/* A flip with no drain is a daemon that died: the writer runs out of clean banks.
+		 */
+		if (unit_random_below(&seed, 5000) == 0)
+			(void)shm_reader_flip(observer->reader);
+		if (unit_random_below(&seed, 15000) == 0)
+			harvest();
+	}
+	harvest();
+	for (int i = 0; i < SERIES; i++) {
+		(void)snprintf(name, sizeof(name), "s%d", i);
+		ck_assert_mem_eq(&observer_find(observer, name)->sum, &model[i].sum,
+				 sizeof(struct wide) + 3 * sizeof(uint64_t));
+		name[0] = 'l';
+		ck_assert_mem_eq(&observer_find(observer, name)->sum, &level_sums[i],
+				 sizeof(struct wide));
+	}
+}
+END_TEST
+
+START_TEST(a_bucket_holds_its_values_within_one_part_in_64)
+{
+	start();
+	for (uint32_t bucket = 0; bucket < SHM_BUCKETS; bucket++) {
+		uint64_t low = shm_bucket_low(bucket), high = shm_bucket_high(bucket);
+
+		ck_assert(shm_bucket(low) == bucket && shm_bucket(high) == bucket &&
+			  high - low <= low / 64);
+	}
+	ck_assert_uint_eq(shm_bucket_high(SHM_BUCKETS - 1), INT64_MAX);
+}
+END_TEST
+
+START_TEST(values_from_2_to_the_63_are_refused_and_counted)
+{
+	statd_counter counter = statd_counter_new("counter", NULL, NULL, NULL);
+	statd_sampler sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
+
+	start();
+	statd_add(counter, 1);
+	statd_sample(sampler, 1);
+	statd_add(counter, UINT64_C(1) << 63);
+	statd_sample(sampler, UINT64_MAX);
+	statd_phase_record(statd_phase_new("phase", STATD_CONCURRENT, NULL, NULL), 2, 1);
+	harvest();
+	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, 1);
+	ck_assert_uint_eq(observer_find(observer, "sampler")->count, 1);
+	ck_assert_uint_eq(drops(SHM_DROP_RANGE), 3);
+}
+END_TEST
+
+START_TEST(a_declaration_is_found_again_or_refused_with_its_cause)
+{
+	statd_counter counter =
+		statd_counter_new("a", "bytes", NULL, STATD_LABELS("x", "1", "y", "2"));
+
+	start();
+	ck_assert_uint_eq(
+		statd_counter_new("a", "bytes", NULL, STATD_LABELS("y", "2", "x", "1")).id,
+		counter.id);
+	ck_assert_uint_ne(statd_counter_new("a", "bytes", NULL, NULL).id, counter.id);
+	ck_assert(!statd_gauge_new("a", "bytes", NULL, STATD_LABELS("x", "9")).id &&
+		  errno == EEXIST);
+	ck_assert_str_eq(statd_error(), "a is already declared as another kind: counter");
+	ck_assert(!statd_counter_new("a", "ns", NULL, STATD_LABELS("x", "9")).id);
+	ck_assert_str_eq(statd_error(), "a is already declared with another unit");
+	ck_assert(!statd_counter_new("a b", NULL, NULL, NULL).id && errno == EINVAL);
+	ck_assert_str_eq(statd_error(), "the name \"a b\" of a counter has a space");
+	ck_assert(!statd_counter_new(NULL, NULL, NULL, NULL).id && !statd_state_new("\xff").id);
+	ck_assert(!statd_counter_new("b", NULL, NULL, STATD_LABELS("k", "1", "k", "2")).id);
+	ck_assert_str_eq(statd_error(), "b: the label \"k\" is given twice");
+	ck_assert(!statd_event_new("e", "size:long").id &&
+		  strstr(statd_error(), "int, uint, float or str"));
+	ck_assert_int_eq(statd_ratio_new("r", "a+", "b", NULL), -1);
+	ck_assert_uint_ne(statd_state_new("a").id, 0);
+	harvest();
+	ck_assert_uint_eq(drops(SHM_DROP_REFUSED), 8);
+}
+END_TEST
+
+START_TEST(a_released_handle_does_nothing_and_its_index_is_used_again)
+{
+	statd_counter first = statd_counter_new("first", NULL, NULL, NULL);
+	char value[16];
+
+	start();
+	ck_assert_uint_eq(statd_counter_new("first", NULL, NULL, NULL).id, first.id);
+	statd_release(first);
+	statd_add(first, 1);
+	statd_release(first);
+	statd_add(first, 10);
+	ck_assert_int_eq(statd_release(first), -1);
+	harvest();
+	ck_assert_uint_eq(observer_find(observer, "first")->sum.lo, 1);
+	/* The observer fails on an index past its few. */
+	for (int i = 0; i < 20 * OBSERVER_SERIES; i++) {
+		statd_counter counter;
+
+		(void)snprintf(value, sizeof(value), "n%d", i);
+		counter = statd_counter_new(value, NULL, NULL, STATD_LABELS("id", value));
+		statd_add(counter, 2);
+		statd_add(first, 1);
+		statd_release(counter);
+		harvest();
+		ck_assert_uint_eq(observer_find(observer, value)->sum.lo, 2);
+		ck_assert_uint_eq(observer->drained.stray, 0);
+	}
+}
+END_TEST
+
+static void *declare_many(void *ids)
+{
+	char value[16];
+
+	for (int i = 0; i < 20000; i++) {
+		(void)snprintf(value, sizeof(value), "%d", i);
+		((uint64_t *)ids)[i] =
+			statd_counter_new("raced", NULL, NULL, STATD_LABELS("i", value)).id;
+	}
+	return NULL;
+}
+
+START_TEST(threads_that_race_to_declare_get_one_handle)
+{
+	static uint64_t ids[4][20000];
+	pthread_t threads[4];
+
+	for (int i = 0; i < 4; i++)
+		ck_assert_int_eq(pthread_create(&threads[i], NULL, declare_many, ids[i]), 0);
+	for (int i = 0; i < 4; i++)
+		ck_assert_int_eq(pthread_join(threads[i], NULL), 0);
+	for (int i = 1; i < 4; i++)
+		ck_assert(ids[0][19999] && memcmp(ids[0], ids[i], sizeof(ids[0])) == 0);
+	start();
+}
+END_TEST
+
+static void *live_briefly(void *unused)
+{
+	static int count;
+
+	statd_thread_set(count++ % 2 ? "odd" : "even", 0, NULL);
+	statd_add(statd_counter_new("counter", NULL, NULL, NULL), 1);
+	statd_sample(statd_sampler_new("sampler", NULL, NULL, NULL), (uint64_t)count);
+	statd_enter(statd_state_new("work"));
+	return unused;
+}
+
+START_TEST(threads_that_come_and_go_with_no_daemon_take_bounded_room)
+{
+	enum {
+		THREADS = 20000
+	};
+	struct stat file;
+
+	start();
+	for (int i = 0; i < THREADS; i++)
+		in_thread(live_briefly);
+	ck_assert_int_eq(fstat(observer->fd, &file), 0);
+	ck_assert_int_lt(file.st_blocks * 512, 14 << 20); /* Each has 800 bytes of cells. */
+	harvest();
+	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, THREADS);
+	ck_assert_uint_eq(observer_find(observer, "sampler")->sum.lo, THREADS * (THREADS + 1) / 2);
+	ck_assert_uint_eq(observer_find(observer, "sampler")->count, THREADS);
+	ck_assert_uint_eq(observer_find(observer, "work")->count, THREADS);
+	ck_assert_uint_eq(observer->threads_ended, THREADS);
+}
+END_TEST
+
+static statd_timer handed_over;
+
+static void *end_timer(void *unused)
+{
+	statd_end(handed_over);
+	return unused;
+}
+
+START_TEST(a_pause_is_open_until_any_thread_ends_or_cancels_it)
+{
+	statd_phase phase = statd_phase_new("pause", STATD_PAUSE, NULL, NULL);
+	statd_timer cancelled = statd_begin(phase);
+	const struct seen *seen;
+
+	start();
+	handed_over = statd_begin(phase);
+	harvest();
+	seen = observer_find(observer, "pause");
+	ck_assert(seen->open == 2 && seen->pauses == 0);
+	in_thread(end_timer);
+	statd_cancel(cancelled);
+	statd_timers_disable();
+	statd_timers_disable();
+	statd_timers_enable();
+	ck_assert_uint_eq(statd_end(statd_begin(phase)), 0);
+	statd_timers_enable();
+	{
+		STATD_SCOPE(phase);
+	}
+	harvest();
+	ck_assert(seen->open == 0 && seen->pauses == 2 && seen->count == 2);
+}
+END_TEST
+
+START_TEST(what_a_full_log_drops_is_counted_exactly)
+{
+	enum {
+		WRITES = 900000
+	};
+	statd_phase phase = statd_phase_new("pause", STATD_STALL, NULL, NULL);
+	statd_event event = statd_event_new("event", "n:uint text:str");
+	int evaluated = 0;
+
+	start();
+	STATD_EMIT(event, evaluated++, "off");
+	ck_assert_int_eq(evaluated, 0);
+	harvest();
+	shm_reader_switch(observer->reader, observer_find(observer, "event")->handle, true, true);
+	STATD_EMIT(event, -1, "negative");
+	STATD_EMIT(event, 1u);
+	for (int i = 0; i < WRITES; i++) {
+		STATD_EMIT(event, i, "text");
+		statd_end(statd_begin(phase));
+	}
+	harvest();
+	ck_assert(observer_find(observer, "event")->lost > 0 && observer->pauses_lost > 0);
+	ck_assert_uint_eq(observer_find(observer, "event")->traced +
+				  observer_find(observer, "event")->lost,
+			  WRITES);
+	ck_assert_uint_eq(observer_find(observer, "pause")->pauses + observer->pauses_lost, WRITES);
+	ck_assert(observer_find(observer, "pause")->count == WRITES &&
+		  !observer_find(observer, "pause")->open);
+	ck_assert_uint_eq(drops(SHM_DROP_MISMATCH), 2);
+}
+END_TEST
+
+START_TEST(the_fast_clock_keeps_to_the_kernels_and_never_steps_back)
+{
+	uint64_t last = 0;
+
+	start();
+	shm_reader_set_clock_trusted(observer->reader, _i == 0);
+	for (int i = 0; i < 1000000; i++) {
+		uint64_t before = sys_clock(CLOCK_MONOTONIC), now = statd_now();
+		uint64_t after = sys_clock(CLOCK_MONOTONIC), slack = _i == 0 ? 2000 : 0;
+
+		if (now < last || now + slack < before || now > after + slack)
+			ck_abort_msg("%ju, after %ju, is not in %ju..%ju", (uintmax_t)now,
+				     (uintmax_t)last, (uintmax_t)before, (uintmax_t)after);
+		last = now;
+	}
+}
+END_TEST
+
+void unit_add(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, observer_make_dir, finish);
+	tcase_add_loop_test(tests, random_writes_add_up_as_a_plain_model_does, 0, 3);
+	tcase_add_test(tests, a_bucket_holds_its_values_within_one_part_in_64);
+	tcase_add_test(tests, values_from_2_to_the_63_are_refused_and_counted);
+	tcase_add_test(tests, a_declaration_is_found_again_or_refused_with_its_cause);
+	tcase_add_test(tests, a_released_handle_does_nothing_and_its_index_is_used_again);
+	tcase_add_test(tests, threads_that_race_to_declare_get_one_handle);
+	tcase_add_test(tests, threads_that_come_and_go_with_no_daemon_take_bounded_room);
+	tcase_add_test(tests, a_pause_is_open_until_any_thread_ends_or_cancels_it);
+	tcase_add_test(tests, what_a_full_log_drops_is_counted_exactly);
+	tcase_add_loop_test(tests, the_fast_clock_keeps_to_the_kernels_and_never_steps_back, 0, 2);
+}
