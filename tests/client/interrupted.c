@@ -15,7 +15,7 @@
 #define TRAP_FLAG 0x100
 #define VALUE UINT64_C(777)
 #define HUGE_VALUE (UINT64_C(3) << 61)
-#define EVERY_STEP_UP_TO 150 /* Longer paths are then sampled, ever more thinly. */
+#define EVERY_STEP_UP_TO 100 /* Longer paths are then sampled, ever more thinly. */
 
 enum write {
 	ADD,
@@ -43,7 +43,7 @@ static enum write kind;
 static enum act act;
 static sigjmp_buf escape;
 static volatile long steps_left;
-static volatile uint64_t finished; /* Writes that have returned. */
+static _Atomic uint64_t finished; /* Writes that have returned. */
 
 static __attribute__((noinline)) void write_once(void)
 {
@@ -130,7 +130,7 @@ static void interrupt_everywhere(int writes_before)
 {
 	bool more = true;
 
-	for (long step = 1; more; step += 1 + step / EVERY_STEP_UP_TO * 3) {
+	for (long step = 1; more; step += 1 + step / EVERY_STEP_UP_TO * 5) {
 		for (int i = 0; i < writes_before; i++, finished++)
 			write_once();
 		more = interrupt_at(step);

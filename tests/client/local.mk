@@ -14,3 +14,14 @@ check_PROGRAMS += tests/client/selftest
 tests_client_selftest_SOURCES = tests/client/selftest.c $(OBSERVER)
 tests_client_selftest_LDFLAGS = $(STANDALONE_LDFLAGS)
 tests_client_selftest_LDADD = $(CLIENT_LIBS) shm/libshm.la
+
+check_PROGRAMS += tests/client/host
+tests_client_host_SOURCES = tests/client/host.c tests/client/host.h \
+	tests/client/host_process.c tests/client/host_threads.c
+tests_client_host_LDFLAGS = $(STANDALONE_LDFLAGS)
+tests_client_host_LDADD = $(CLIENT_LIBS) -ldl
+
+E2E_TESTS += tests/client/test_hosts.py tests/client/test_promises.py
+EXTRA_DIST += tests/client/banks.pml tests/client/building.py tests/client/corpus_segment \
+	tests/client/fibres.c tests/client/fuzz_segment.c tests/client/plugin.c \
+	tests/client/version-1

@@ -256,10 +256,11 @@ static void *end_timer(void *unused)
 START_TEST(a_pause_is_open_until_any_thread_ends_or_cancels_it)
 {
 	statd_phase phase = statd_phase_new("pause", STATD_PAUSE, NULL, NULL);
-	statd_timer cancelled = statd_begin(phase);
 	const struct seen *seen;
+	statd_timer cancelled;
 
 	start();
+	cancelled = statd_begin(phase);
 	handed_over = statd_begin(phase);
 	harvest();
 	seen = observer_find(observer, "pause");

@@ -1,0 +1,251 @@
+"""Real programs that treat the library roughly. Totals stay exact, and the host unharmed."""
+
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from building import HERE, HOST_SOURCES, SHARED, STATIC, compile_to, unsanitized
+from support import SANITIZED, SOURCE, Daemon, Result, Sandbox, built, need, needs_root, wait_until
+
+VALUE = 1000003
+
+
+def host(sandbox: Sandbox, *args: str | int | Path, **run: object) -> Result:
+    result = sandbox.run([built("tests/client/host"), *map(str, args)], **{"status": None, **run})
+    if result.status == 77:
+        pytest.skip(result.err)
+    assert result.status == 0, result.err
+    return result
+
+
+def assert_counted(daemon: Daemon, writes: int) -> None:
+    assert daemon.total("writes")["sum"] == writes
+    samples = daemon.total("samples")
+    assert (samples["count"], samples["sum"]) == (writes, writes * VALUE)
+
+
+def dropped(daemon: Daemon) -> dict[str, int]:
+    return {cause: count for cause, count in daemon.status()["dropped"].items() if count}
+
+
+@pytest.mark.parametrize("membarrier, writes", [("yes", 10**8), ("no", 10**7)])
+def test_eight_threads_lose_and_tear_nothing(
+    sandbox: Sandbox, membarrier: str, writes: int
+) -> None:
+    writes //= 10 if SANITIZED else 1
+    daemon = Daemon(sandbox, f"[daemon]\ntick = 1ms\nmembarrier = {membarrier}\n").start()
+    writer = sandbox.spawn([built("tests/client/host"), "eight-threads", str(writes)])
+    while writer.alive():
+        for row in daemon.rows("get", "samples", by="thread"):
+            for over in row["over"].values():
+                assert (over["sum"] or 0) == (over["count"] or 0) * VALUE
+    assert writer.wait().status == 0
+    assert_counted(daemon, writes)
+    assert not dropped(daemon)
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "forks fork",
+        "forks _Fork",
+        "forks clone",
+        "daemonises",
+        "execs",
+        "closes-all",
+        "locks-memory",
+        "short-threads",
+        pytest.param("is-jailed", marks=needs_root),
+        pytest.param("prepares", marks=unsanitized),
+    ],
+)
+def test_a_thousand_writes_survive(sandbox: Sandbox, scenario: str) -> None:
+    daemon = Daemon(sandbox, "[daemon]\ntick = 5ms\n").start()
+    host(sandbox, *scenario.split())
+    assert_counted(daemon, 1000)
+    assert not dropped(daemon)
+    wait_until(lambda: not list((sandbox.dir / "clients").iterdir()), "the segments to go")
+
+
+@pytest.mark.parametrize("scenario", ["handlers 2000", "destructors 300"])
+def test_writes_from_odd_places_count(sandbox: Sandbox, scenario: str) -> None:
+    daemon = Daemon(sandbox, "[daemon]\ntick = 1ms\n").start()
+    made = int(host(sandbox, *scenario.split(), env={"STATD_MAX_THREADS": "4"}).out)
+    assert_counted(daemon, made)
+    assert not dropped(daemon)
+
+
+@unsanitized
+def test_a_cancelled_write_counts_whole_or_not_at_all(daemon: Daemon, sandbox: Sandbox) -> None:
+    made = int(host(sandbox, "cancelled", 50, env={"STATD_MAX_THREADS": "2"}).out)
+    samples = daemon.total("samples")
+    assert made <= samples["count"] <= made + 50
+    assert samples["sum"] == samples["count"] * VALUE
+
+
+def test_a_killed_writer_leaves_no_half_sample(daemon: Daemon, sandbox: Sandbox) -> None:
+    for _ in range(5):
+        writer = sandbox.spawn([built("tests/client/host"), "plain", str(10**15)])
+        wait_until(
+            lambda: daemon.rows("get", "writes", pid=writer.pid, no_zeros=True, by="process")
+        )
+        writer.signal(signal.SIGKILL)
+        writer.wait()
+    samples = daemon.total("samples")
+    assert samples["sum"] == samples["count"] * VALUE
+    assert 0 <= daemon.total("writes")["sum"] - samples["count"] <= 5
+
+
+def test_ten_thousand_threads_before_any_daemon(sandbox: Sandbox) -> None:
+    host(sandbox, "short-threads", 10000)
+    daemon = Daemon(sandbox).start()
+    assert_counted(daemon, 10000)
+    assert (
+        sum(r["over"]["total"]["sum"] for r in daemon.rows("get", "writes", by="thread")) == 10000
+    )
+
+
+@unsanitized
+def test_4096_threads_at_once(daemon: Daemon, sandbox: Sandbox) -> None:
+    host(sandbox, "many-threads", 4096)
+    assert_counted(daemon, 4096)
+
+
+def test_threads_past_the_limit_are_counted(daemon: Daemon, sandbox: Sandbox) -> None:
+    host(sandbox, "many-threads", 10, env={"STATD_MAX_THREADS": "6"})
+    assert_counted(daemon, 6)
+    assert dropped(daemon) == {"thread_limit": 8}
+
+
+def test_label_sets_past_the_limit_share_one_series(daemon: Daemon, sandbox: Sandbox) -> None:
+    host(sandbox, "label-each", 100, env={"STATD_MAX_SERIES": "12"})
+    assert daemon.total('each{overflow="true"}')["sum"] == 90
+    assert daemon.total("each", without=["id", "overflow"])["sum"] == 100
+    assert dropped(daemon) == {"client_series_limit": 90}
+
+
+def test_dead_files_stay_under_the_cap_and_are_counted(sandbox: Sandbox) -> None:
+    for _ in range(40):
+        host(sandbox, "plain", 1, env={"STATD_MAX_DEAD": "16"})
+    kept = len(list((sandbox.dir / "clients").iterdir()))
+    assert 8 < kept <= 16
+    daemon = Daemon(sandbox).start()
+    assert_counted(daemon, kept)
+    assert dropped(daemon) == {"dead_segments": 40 - kept}
+
+
+def test_the_environment_names_and_labels(daemon: Daemon, sandbox: Sandbox) -> None:
+    host(sandbox, "plain", env={"STATD_APP": "my app/1", "STATD_LABELS": "pod=a, env=p=q,bad"})
+    row = daemon.row("get", "writes")
+    assert (row["app"], row["labels"]) == ("my app/1", {"env": "p=q", "pod": "a"})
+    assert dropped(daemon) == {"bad_environment": 1}
+
+
+def test_a_place_that_will_not_do_is_explained(sandbox: Sandbox) -> None:
+    said = host(sandbox, "everything", env={"STATD_DIR": "/dev/null/x"}).out
+    assert said == "cannot make a segment in /dev/null/x: Not a directory\n"
+    limited = host(sandbox, "everything", prefix=["prlimit", "--fsize=100000"]).out
+    assert limited.endswith("ulimit -f is under 384 KiB\n")
+
+
+def test_a_segment_at_its_limit_counts_what_it_drops(daemon: Daemon, sandbox: Sandbox) -> None:
+    host(sandbox, "label-each", 5000, prefix=["prlimit", "--fsize=600000"])
+    lost = dropped(daemon)["segment_full"]
+    assert 0 < lost == 5000 - daemon.total("each", without=["id"])["sum"]
+
+
+@needs_root
+@pytest.mark.parametrize("size", ["8k", "1m"])
+def test_a_full_file_system_is_no_sigbus(sandbox: Sandbox, size: str) -> None:
+    if subprocess.run([need("unshare"), "-m", "true"]).returncode:
+        pytest.skip("needs a mount namespace")
+    sandbox.dir.mkdir()
+    mount = f'mount -t tmpfs -o size={size} none "$STATD_DIR" && exec "$@"'
+    prefix = ["unshare", "-m", "sh", "-c", mount, "sh"]
+    said = host(sandbox, "fills-the-disk", sandbox.dir / "filler", prefix=prefix).out
+    assert "No space left on device" in said.splitlines()[-1]
+
+
+@unsanitized
+@pytest.mark.parametrize("library", [STATIC, SHARED], ids=["inside", "shared"])
+def test_a_plugin_is_unloaded_before_its_thread_ends(
+    daemon: Daemon, sandbox: Sandbox, tmp_path: Path, library: list[str]
+) -> None:
+    plugin = compile_to(
+        sandbox, tmp_path / "p.so", "-O2", "-shared", "-fPIC", HERE / "plugin.c", *library
+    )
+    host(sandbox, "unloads", plugin)
+    assert_counted(daemon, 1000)
+
+
+@unsanitized
+def test_a_fibre_writes_to_the_thread_that_runs_it(
+    daemon: Daemon, sandbox: Sandbox, tmp_path: Path
+) -> None:
+    sandbox.run([compile_to(sandbox, tmp_path / "f", "-O2", "-flto", HERE / "fibres.c", *STATIC)])
+    rows = daemon.rows("get", "turns", by="thread")
+    assert {row["id"]: row["over"]["total"]["sum"] for row in rows} == {0: 1000, 1: 1000000}
+
+
+@unsanitized
+def test_thread_sanitizer_has_nothing_to_report(
+    daemon: Daemon, sandbox: Sandbox, tmp_path: Path
+) -> None:
+    program = compile_to(sandbox, tmp_path / "t", "-fsanitize=thread", *HOST_SOURCES, *SHARED)
+    assert sandbox.run([program, "everything"], prefix=["setarch", "-R"]).err == ""
+    assert_counted(daemon, 800)
+
+
+@unsanitized
+def test_valgrind_has_nothing_to_report(daemon: Daemon, sandbox: Sandbox) -> None:
+    valgrind = [need("valgrind"), "-q", "--leak-check=full"]
+    assert host(sandbox, "everything", prefix=valgrind).err == ""
+    assert_counted(daemon, 800)
+
+
+def system_calls(sandbox: Sandbox, program: Path, **env: str) -> set[str]:
+    log = sandbox.root / "strace"
+    sandbox.run([program, "everything"], prefix=[need("strace"), "-fqq", "-o", log], env=env)
+    return set(re.findall(r"^\d+ +(\w+)\(", log.read_text(), re.M)) - {"futex"}
+
+
+@unsanitized
+def test_its_system_calls_are_in_the_manual_and_stop_when_disabled(
+    sandbox: Sandbox, tmp_path: Path
+) -> None:
+    without = compile_to(
+        sandbox, tmp_path / "h", "-DSTATD_DISABLE", "-Wall", "-Werror", *HOST_SOURCES
+    )
+    baseline = system_calls(sandbox, without)
+    assert system_calls(sandbox, built("tests/client/host"), STATD_DISABLE="1") == baseline
+    assert not sandbox.dir.exists()
+    ours = system_calls(sandbox, built("tests/client/host")) - baseline
+    manual = (SOURCE / "man/libstatclient.3").read_text()
+    assert "mremap" in ours or "flock" in ours
+    assert [call for call in ours if f".Xr {call} 2" not in manual] == []
+
+
+def test_a_program_reports_its_own_totals_with_no_directory(sandbox: Sandbox) -> None:
+    env = {"STATD_DIR": "/dev/null/x", "STATD_REPORT": "steal, tries,gauge,writes"}
+    lines = [
+        " ".join(line.split()) for line in host(sandbox, "everything", env=env).err.splitlines()
+    ]
+    assert lines[1:] == [
+        'gauge{k="v"} 2.5',
+        "steal.attempt 3200",
+        "steal.success 800 of 3200 (25.0 %)",
+        "tries 4000 of 800 (500.0 %)",
+        "writes 800",
+    ]
+    by_thread = host(
+        sandbox, "everything", env={"STATD_REPORT": "writes", "STATD_REPORT_BY": "thread"}
+    )
+    assert (
+        len(re.findall(r"thread \d+: worker 0, group group\n  writes +100\n", by_thread.err)) == 8
+    )
+    by_group = host(
+        sandbox, "everything", env={"STATD_REPORT": "writes", "STATD_REPORT_BY": "group"}
+    )
+    assert re.search(r"group group\n  writes +800\n", by_group.err)
