@@ -105,8 +105,9 @@ static void *write_until_cancelled(void *started)
 	(void)pthread_barrier_wait(started);
 	/* NOLINTNEXTLINE: to be cancelled in mid-write is the point. */
 	(void)pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
-	for (;; made++)
+	for (; made >= 0; made++)
 		write_times(1);
+	return NULL;
 }
 
 static void cancelled(const char *arg)
