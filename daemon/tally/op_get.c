@@ -156,8 +156,12 @@ static int cost_of(const struct get *get, const struct part *parts, int n_parts)
 {
 	int cost = get->emit_figures == emit_points ? 10 * SELECTION_ROW_COST : SELECTION_ROW_COST;
 
-	if (cell_step_type(parts->cell->kind) == &samples_type)
+	if (cell_step_type(parts->cell->kind) == &samples_type) {
 		cost += 4 * cell_data(parts->cell)->window.n;
+		/* A reader in this process makes a jansson list of each bucket. */
+		if (get->view.selection.request->buckets)
+			cost += SELECTION_BUDGET / 8;
+	}
 	return n_parts < SELECTION_BUDGET ? cost + (n_parts - 1) * cost / 4 : SELECTION_BUDGET;
 }
 
