@@ -1,4 +1,4 @@
-dist_man_MANS = man/statd.1 man/statd.conf.5 man/statd-protocol.7 man/statctl.1
+dist_man_MANS = man/statctl.1 man/statd.1 man/libstatclient.3 man/statd.conf.5 man/statd-protocol.7
 
 # A link for each name in the NAME section of the library's page.
 man_links = $(SED) -n '/^\.Nd/q; s/^\.Nm \(statd_[a-z_]*\|STATD_[A-Z_]*\).*/\1.3/p' \
