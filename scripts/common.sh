@@ -50,10 +50,11 @@ need_server() {
 	(cd "$tools" && apt-get download -qq "$2" 2>/dev/null && dpkg-deb -x "$2"_*.deb . && rm "$2"_*.deb)
 }
 
+# need_build_packages [NAME...]: what the build needs, and those too.
 need_build_packages() {
 	need_packages build-essential autoconf automake libtool pkg-config libevent-dev \
 		libjansson-dev libsqlite3-dev libinih-dev libncurses-dev libsystemd-dev \
-		systemtap-sdt-dev libgc-dev "$@"
+		systemtap-sdt-dev "$@"
 }
 
 # configure_in DIR FLAG...: configures DIR, unless it has been with just these flags.

@@ -1,24 +1,24 @@
 OBSERVER = tests/client/observer.c tests/client/observer.h
 # With the library inside, so that it runs for any user and from any place.
-STANDALONE_LDFLAGS = $(AM_LDFLAGS) -static -no-install
+STANDALONE = $(AM_LDFLAGS) -static -no-install
 
 UNIT_TESTS += tests/client/writes tests/client/interrupted
 tests_client_writes_SOURCES = tests/client/writes.c $(OBSERVER)
-tests_client_writes_LDFLAGS = $(STANDALONE_LDFLAGS)
+tests_client_writes_LDFLAGS = $(STANDALONE)
 tests_client_writes_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
 tests_client_interrupted_SOURCES = tests/client/interrupted.c $(OBSERVER)
-tests_client_interrupted_LDFLAGS = $(STANDALONE_LDFLAGS)
+tests_client_interrupted_LDFLAGS = $(STANDALONE)
 tests_client_interrupted_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
 
 check_PROGRAMS += tests/client/selftest
 tests_client_selftest_SOURCES = tests/client/selftest.c $(OBSERVER)
-tests_client_selftest_LDFLAGS = $(STANDALONE_LDFLAGS)
+tests_client_selftest_LDFLAGS = $(STANDALONE)
 tests_client_selftest_LDADD = $(CLIENT_LIBS) shm/libshm.la
 
 check_PROGRAMS += tests/client/host
 tests_client_host_SOURCES = tests/client/host.c tests/client/host.h \
 	tests/client/host_process.c tests/client/host_threads.c
-tests_client_host_LDFLAGS = $(STANDALONE_LDFLAGS)
+tests_client_host_LDFLAGS = $(STANDALONE)
 tests_client_host_LDADD = $(CLIENT_LIBS) -ldl
 
 E2E_TESTS += tests/client/test_hosts.py tests/client/test_promises.py

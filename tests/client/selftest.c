@@ -20,6 +20,7 @@
 
 static atomic_int running;
 static uint64_t rounds;
+static volatile char far_apart[64 << 20];
 
 static void *work(void *unused)
 {
@@ -32,6 +33,8 @@ static void *work(void *unused)
 	statd_thread_set("worker", 1, "group");
 	statd_enter(statd_state_new("work"));
 	for (uint64_t i = 0; i < rounds; i++) {
+		/* A store that misses the cache keeps the next ones in the CPU's buffer for longer. */
+		far_apart[i * 4160 % sizeof(far_apart)] = 1;
 		statd_add(counter, 3);
 		statd_sample(sampler, VALUE);
 	}
@@ -94,7 +97,7 @@ int main(int argc, char **argv)
 		observer = observer_open(SHM_HARVEST);
 		observer_remove_dir();
 		observer->no_barrier = strcmp(mode, "no-barrier") == 0;
-		rounds = observer->no_barrier ? 300000000 : 2000000;
+		rounds = observer->no_barrier ? 10000000 : 1000000;
 		run_threads(observer);
 	}
 	observer_harvest(observer, SHM_DRAIN_LIVE);
