@@ -306,7 +306,9 @@ void statd_thread_set(const char *type, int id, const char *group)
 	if (process_disabled())
 		return;
 	lane = process_get() ? thread_begin_write() : NULL;
-	if (lane && !lane->borrowed && (self->who.type || self->who.group) &&
+	/* A thread with no type yet is renamed in place, unless the daemon may have seen it. */
+	if (lane && !lane->borrowed &&
+	    (self->who.type || self->who.group || self->who.flags & SHM_THREAD_ELSEWHERE) &&
 	    (self->who.type != type_tag || self->who.group != group_tag)) {
 		/* What it has written stays with the type and group that it had. */
 		begin_life(self, self->who.serial, end_life(lane));

@@ -7,7 +7,18 @@ from pathlib import Path
 
 import pytest
 from building import HERE, HOST_SOURCES, SHARED, STATIC, compile_to, unsanitized
-from support import SANITIZED, SOURCE, Daemon, Result, Sandbox, built, need, needs_root, wait_until
+from support import (
+    SANITIZED,
+    SOURCE,
+    Daemon,
+    Puppet,
+    Result,
+    Sandbox,
+    built,
+    need,
+    needs_root,
+    wait_until,
+)
 
 VALUE = 1000003
 
@@ -249,3 +260,13 @@ def test_a_program_reports_its_own_totals_with_no_directory(sandbox: Sandbox) ->
         sandbox, "everything", env={"STATD_REPORT": "writes", "STATD_REPORT_BY": "group"}
     )
     assert re.search(r"group group\n  writes +800\n", by_group.err)
+
+
+def test_a_thread_that_was_seen_with_no_type_can_take_one(daemon: Daemon, puppet: Puppet) -> None:
+    counter, thread = puppet.counter("late"), puppet.thread("w")
+    thread.add(counter, 1)
+    assert daemon.total("late")["sum"] == 1
+    thread.thread_set("worker", 3)
+    thread.add(counter, 10)
+    rows = daemon.rows("get", "late", by="type")
+    assert {row["type"]: row["over"]["total"]["sum"] for row in rows} == {None: 1, "worker": 10}
