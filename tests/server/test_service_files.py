@@ -1,12 +1,14 @@
 """What `make install` lays down for the service, the manual and CMake."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from support import BUILD, SANITIZED, SOURCE, Sandbox, need
+from support import BUILD, SANITIZED, SOURCE, Daemon, Sandbox, need
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.19)
@@ -28,9 +30,9 @@ int main(void) { statd_add(statd_counter_new("c", 0, 0, 0), 21); return 0; }
 """
 
 
-def make(sandbox: Sandbox, target: str, root: Path) -> None:
-    env = {"MAKEFLAGS": None}
-    sandbox.run([need("make"), "-sC", BUILD, target, f"DESTDIR={root}"], env=env)
+def make(target: str, root: Path) -> None:
+    argv = [need("make"), "-sC", str(BUILD), target, f"DESTDIR={root}"]
+    subprocess.run(argv, env={**os.environ, "MAKEFLAGS": ""}, check=True)
 
 
 def only(root: Path, pattern: str) -> Path:
@@ -38,39 +40,47 @@ def only(root: Path, pattern: str) -> Path:
     return path
 
 
-def test_install_and_uninstall(sandbox: Sandbox, tmp_path: Path) -> None:
-    make(sandbox, "install", tmp_path)
+@pytest.fixture(scope="module")
+def root(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    path = tmp_path_factory.mktemp("root")
+    make("install", path)
+    return path
+
+
+def test_each_function_has_a_manual_and_each_unit_its_program(root: Path) -> None:
     header = (SOURCE / "libclient/statclient.h").read_text()
     functions = set(re.findall(r"^STATD_API_ .*?\b(statd_\w+)\(", header, re.M))
     assert len(functions) > 20
     for function in functions:
-        assert only(tmp_path, f"{function}.3").resolve() == only(tmp_path, "libstatclient.3")
-    for unit in tmp_path.rglob("*.service"):
+        assert only(root, f"{function}.3").resolve() == only(root, "libstatclient.3")
+    for unit in root.rglob("*.service"):
         (program,) = re.findall(r"^ExecStart=/(\S+)", unit.read_text(), re.M)
-        assert (tmp_path / program).exists()
+        assert (root / program).exists()
 
+
+def test_an_edited_config_is_neither_overwritten_nor_removed(tmp_path: Path) -> None:
+    make("install-config", tmp_path)
     config = only(tmp_path, "statd/statd.conf")
+    make("uninstall-config", tmp_path)
+    assert not config.exists()
     config.write_text("# Edited.\n")
-    make(sandbox, "install-data", tmp_path)
-    make(sandbox, "uninstall", tmp_path)
-    assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == [config]
+    make("install-config", tmp_path)
+    make("uninstall-config", tmp_path)
     assert config.read_text() == "# Edited.\n"
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitized library needs flags of its own")
-def test_cmake_finds_the_library(sandbox: Sandbox, tmp_path: Path) -> None:
-    cmake = need("cmake")
-    make(sandbox, "install", tmp_path / "root")
-    prefix = only(tmp_path, "statclient.h").parents[1]
+def test_cmake_finds_the_library(daemon: Daemon, root: Path, tmp_path: Path) -> None:
+    cmake, sandbox = need("cmake"), daemon.sandbox
+    prefix = only(root, "statclient.h").parents[1]
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
     (tmp_path / "main.c").write_text(MAIN)
     options: dict[str, Any] = {"cwd": tmp_path, "env": {"CC": None, "MAKEFLAGS": None}}
     sandbox.run([cmake, "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}"], **options)
     sandbox.run([cmake, "--build", "out"], **options)
     for program in "shared", "static":
-        report = sandbox.root / f"{program}.json"
-        sandbox.statctl("--json", "run", "-o", report, "--", tmp_path / "out" / program)
-        assert re.search(r'"sum": ?21\b', report.read_text())
+        sandbox.run([tmp_path / "out" / program])
+        assert daemon.total("c", app=program)["sum"] == 21
 
 
 def test_the_service_is_rated_two_or_better(sandbox: Sandbox) -> None:
