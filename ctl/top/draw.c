@@ -7,6 +7,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <term.h>
+#include <unistd.h>
 
 #define ESCAPE_DELAY_MS 50
 
@@ -22,17 +24,22 @@ static bool is_coloured(void)
 	return COLOR_PAIRS > (int)N_COLOURS; /* 0 until start_color(). */
 }
 
+static bool can_place_cursor(void)
+{
+	bool can;
+	int error;
+
+	if (setupterm(NULL, STDOUT_FILENO, &error) != OK)
+		return false;
+	can = cursor_address != NULL;
+	del_curterm(cur_term);
+	return can;
+}
+
 bool draw_begin(void)
 {
-	const char *cursor_address;
-
-	if (!newterm(NULL, stdout, stdin))
+	if (!can_place_cursor() || !newterm(NULL, stdout, stdin))
 		return false;
-	cursor_address = tigetstr("cup");
-	if (!cursor_address) {
-		draw_end();
-		return false;
-	}
 	cbreak();
 	noecho();
 	nodelay(stdscr, TRUE);
@@ -67,9 +74,9 @@ static size_t room(void)
 	return left > 0 ? (size_t)left : 0;
 }
 
-static void put(attr_t attributes, const char *safe, size_t columns)
+static void put(attr_t attributes, const char *safe, size_t cells)
 {
-	size_t size = text_fit(safe, columns < room() ? columns : room());
+	size_t size = text_fit(safe, cells < room() ? cells : room());
 
 	attrset((int)attributes);
 	if (size > 0)
@@ -108,13 +115,13 @@ int draw_width(const char *text)
 void draw_left(attr_t attributes, int width, const char *text)
 {
 	char *safe = text_safe(text);
-	size_t needed = text_width(safe), columns = width > 0 ? (size_t)width : 0;
+	size_t needed = text_width(safe), cells = width > 0 ? (size_t)width : 0;
 	int end = getcurx(stdscr) + width;
 
-	if (needed <= columns || columns < 4) {
-		put(attributes, safe, columns);
+	if (needed <= cells || cells < 4) {
+		put(attributes, safe, cells);
 	} else {
-		size_t last = (columns - 1) / 2, first = columns - 1 - last;
+		size_t last = (cells - 1) / 2, first = cells - 1 - last;
 
 		put(attributes, safe, first);
 		put(attributes, text_is_utf8() ? "\u2026" : "~", 1);

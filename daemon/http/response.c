@@ -19,6 +19,8 @@
 #define CHUNK_SIZE 16384
 /* With this much unsent, the query waits for the peer. */
 #define BACKLOG_SIZE 262144
+/* A row is written in one step, which must be short. */
+#define PAUSES_MAX 2000
 
 struct route {
 	const char *path;
@@ -220,6 +222,8 @@ static int ask_for_section(struct response *response)
 
 	/* The daemon would count rows that the audience does not see. */
 	json_object_del(request, "limit");
+	if (json_object_get(request, "pauses"))
+		json_object_set_new(request, "pause_limit", json_integer(PAUSES_MAX));
 	page_section(&response->page, response->page_query);
 	return ask(response, request, on_page_row, on_page_done);
 }

@@ -90,8 +90,8 @@ class PauseView {
         frame.axes(logAxis(low, high, formatDuration),
             linearAxis(0, 1, share => `${Math.round(share * 100)} %`, () => 0.25));
         frame.line([[low, 0], ...points('value'), [high, 0]], {class: 'area'});
-        frame.line(points('value'), {class: 'line'});
         frame.line(points('bmu'), {class: 'line second'});
+        frame.line(points('value'), {class: 'line'});
         for (const entry of curve) {
             const kind = entry === this.entry ? 'dot worst' : 'dot';
             frame.add('circle', {
@@ -174,14 +174,17 @@ class PauseView {
         if (!this.pauses.length)
             return card('Pause timeline', '',
                 note(this.figures.pauses ? 'These pauses are no longer on record.' : 'No pauses.'));
-        const phases = [...new Set(this.pauses.map(pause => pause.phase))].slice(0, 12);
+        const nameOf = pause =>
+            (pause.phase ?? 'pause') + (known(pause.tid) ? ' (stalls one thread)' : '');
+        const phases =
+            [...new Map(this.pauses.map(pause => [nameOf(pause), pause.phase]))].slice(0, 12);
         const aside = view.zoom ?
             html('button', {onclick: () => choose({zoom: null})}, 'Zoom out') :
             'drag to zoom';
         const omitted = this.row.pauses_omitted;
         return card('Pause timeline', aside,
             plot(230, 'Length of each pause over time', frame => this.drawTimeline(frame)),
-            legend(phases.map(phase => [colourOf('phase', phase), phase ?? 'pause'])),
+            legend(phases.map(([name, phase]) => [colourOf('phase', phase), name])),
             omitted > 0 &&
                 note(`Not drawn, but counted in the curve: ${formatCount(omitted, 'pause')}.`));
     }

@@ -48,7 +48,7 @@ function stateBar(row, title, horizon, names) {
             onpointermove: event => showTip(event, `${title}: ${name}`, facts),
             onpointerleave: hideTip,
         },
-            share >= 0.16 && html('span', {}, `${name} ${Math.round(share * 100)} %`));
+            share >= 0.1 && html('span', {}, `${name} ${formatPercent(share)}`));
     });
     return [
         html('span', {title, class: isLive() && row.alive === false && 'ended'}, title),

@@ -42,7 +42,7 @@ def test_it_is_off_until_the_config_has_an_address(sandbox: Sandbox, daemon: Dae
     assert daemon.status()["http"] is None
     address = f"127.0.0.1:{free_port()}"
     reload(f"[http]\nlisten = {address}\n")
-    wait_until(lambda: daemon.status()["http"] == address)
+    wait_until(lambda: str(daemon.status()["http"]) == address)
     assert fetch(address, "/metrics")[0].status == 200
 
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -146,7 +146,7 @@ def test_a_scrape_that_times_out_is_seen_to_be_cut(sandbox: Sandbox, puppet: Pup
     server = Server(sandbox, "[http]\ntimeout = 1s\n")
     make_large(puppet)
     slow = server.dial(GET)
-    wait_until(lambda: server.status()["dropped"]["http_timeout"] == 1)
+    wait_until(lambda: int(server.status()["dropped"]["http_timeout"]) == 1)
     assert not read_to_end(slow).endswith(b"\r\n0\r\n\r\n")
 
 

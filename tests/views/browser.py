@@ -97,7 +97,7 @@ class Browser:
         self.faults, self.requests = [], []
         self.call("Page.navigate", url=url)
         ready = f"location.href == {json.dumps(url)} && document.readyState == 'complete'"
-        wait_until(lambda: self.evaluate(ready), url)
+        wait_until(lambda: bool(self.evaluate(ready)), url)
 
     def each(self, selector: str, expression: str = "e.textContent") -> list[Any]:
         """The expression's value for each element `e`."""

@@ -1,5 +1,7 @@
 """The HTML report, in a real browser."""
 
+import itertools
+import json
 import re
 from pathlib import Path
 from typing import Iterator
@@ -103,6 +105,20 @@ def test_the_page_shows_the_figures(
 
     browser.open(sandbox.root / "report.html", width=380)
     assert_sound(browser)
+
+
+def test_joined_steps_keep_the_sum(browser: Browser, sandbox: Sandbox, daemon: Daemon) -> None:
+    show_daemon(browser, sandbox)
+    steps = [{"seconds": 6.0, "rate": 10.0}] * 9 + [
+        {"seconds": 0.1 + n % 3 / 100, "rate": float(n * n)} for n in range(50)
+    ]
+    ends = itertools.accumulate(step["seconds"] for step in steps)
+    history = json.dumps([{**step, "time": end} for step, end in zip(steps, ends)])
+    row = "{name: 'x', kind: 'counter'}"
+    points = browser.evaluate(f"report.history.set(seriesKey({row}), {history}); pointsOf({row})")
+    assert 9 < len(points) < 15
+    drawn = sum(point["rate"] * (point["to"] - point["from"]) for point in points)
+    assert drawn == pytest.approx(sum(step["rate"] * step["seconds"] for step in steps))
 
 
 def test_light_and_dark(browser: Browser, sandbox: Sandbox, daemon: Daemon) -> None:
@@ -211,16 +227,19 @@ def test_the_live_page_follows_the_daemon(
 ) -> None:
     daemon = Daemon(sandbox, args=["--http", "127.0.0.1:0"]).start()
     counter = puppet.counter("jobs")
+    haste = "{ const wait = setTimeout; window.setTimeout = (call, ms) => wait(call, ms / 50) }"
+    script = browser.call("Page.addScriptToEvaluateOnNewDocument", source=haste)
+    sandbox.cleanup.callback(browser.call, "Page.removeScriptToEvaluateOnNewDocument", **script)
     browser.open(f"http://{daemon.status()['http']}/")
-    browser.click("#over-total")
+    browser.each("#over-total", "e.click()")
     assert browser.each("#counters td:nth-child(2)") == ["0"]
     puppet.add(counter, 7)
     wait_until(lambda: browser.each("#counters td:nth-child(2)") == ["7"])
     assert_sound(browser)
 
     daemon.stop()
-    browser.evaluate("refresh()")
-    assert "does not answer" in browser.text(".warning")
+    wait_until(lambda: "does not answer" in browser.text(".warning"))
+    browser.open("about:blank")
 
 
 def test_a_failure_is_explained_and_keeps_the_old_page(sandbox: Sandbox) -> None:
