@@ -59,7 +59,7 @@ def test_sort_filter_and_pause(sandbox: Sandbox, daemon: Daemon, puppet: Puppet)
     frozen = top.shows("PAUSED ", r"^many +1,000 ", r"\A.*PAUSED")
     puppet.add(puppet.counter("many"), 1)
     uptime = daemon.status()["uptime"]
-    wait_until(lambda: float(daemon.status()["uptime"]) > uptime + 0.3)
+    wait_until(lambda: float(daemon.status()["uptime"]) > float(uptime) + 0.3)
     assert top.screen() == frozen
     top.press("Space")
     top.shows(r"^many +1,001 ")
