@@ -1,12 +1,13 @@
 #include "daemon/http/exposition.h"
 
+#include "daemon/http/arena.h"
 #include "proto/units.h"
+#include "stats/table.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
 #include <inttypes.h>
 #include <math.h>
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,8 @@ static const char *const type_names[] = {
 /* One allocation: the strings follow the counts. */
 struct series {
 	STAILQ_ENTRY(series) link;
+	struct table_link by_labels;
+	const struct family *family;
 	const char *labels;
 	const char *name; /* As the client spelled it. */
 	uint64_t id;
@@ -47,7 +50,7 @@ struct series {
 struct family {
 	STAILQ_ENTRY(family) link;
 	STAILQ_HEAD(, series) series;
-	void *index; /* A tsearch() tree of the series. */
+	struct table_link by_name;
 	char *name;
 	char *help;
 	enum prom_type type;
@@ -61,7 +64,8 @@ struct family {
 
 struct exposition {
 	STAILQ_HEAD(, family) families;
-	void *index; /* A tsearch() tree of the families. */
+	struct table family_index, series_index;
+	struct arena arena; /* Holds the families and the series. */
 	struct evbuffer *scratch;
 
 	/* Where the writing stands in the first family. `next` is NULL before a heading. */
@@ -74,18 +78,6 @@ struct exposition {
 	char le[PROM_BOUNDS_MAX + 1][NUMBER_SIZE];
 };
 
-static int compare_families(const void *a, const void *b)
-{
-	return strcmp(((const struct family *)a)->name, ((const struct family *)b)->name);
-}
-
-static int compare_series(const void *left, const void *right)
-{
-	const struct series *a = left, *b = right;
-
-	return a->type != b->type ? (int)a->type - (int)b->type : strcmp(a->labels, b->labels);
-}
-
 int exposition_new(struct exposition **ret)
 {
 	struct exposition *exposition = calloc(1, sizeof(*exposition));
@@ -93,6 +85,8 @@ int exposition_new(struct exposition **ret)
 	if (!exposition)
 		return -ENOMEM;
 	STAILQ_INIT(&exposition->families);
+	table_init(&exposition->family_index);
+	table_init(&exposition->series_index);
 	exposition->scratch = evbuffer_new();
 	if (!exposition->scratch) {
 		free(exposition);
@@ -102,48 +96,13 @@ int exposition_new(struct exposition **ret)
 	return 0;
 }
 
-static void drop_first_series(struct family *family)
-{
-	struct series *series = STAILQ_FIRST(&family->series);
-
-	STAILQ_REMOVE_HEAD(&family->series, link);
-	tdelete(series, &family->index, compare_series);
-	free(series);
-}
-
-static void keep(void *node)
-{
-	(void)node;
-}
-
-static void family_free(struct family *family)
-{
-	tdestroy(family->index, keep);
-	family->index = NULL;
-	while (!STAILQ_EMPTY(&family->series))
-		drop_first_series(family);
-	free(family->name);
-	free(family->help);
-	free(family);
-}
-
-static void drop_first_family(struct exposition *exposition)
-{
-	struct family *family = STAILQ_FIRST(&exposition->families);
-
-	STAILQ_REMOVE_HEAD(&exposition->families, link);
-	tdelete(family, &exposition->index, compare_families);
-	family_free(family);
-}
-
 void exposition_free(struct exposition *exposition)
 {
 	if (!exposition)
 		return;
-	tdestroy(exposition->index, keep);
-	exposition->index = NULL;
-	while (!STAILQ_EMPTY(&exposition->families))
-		drop_first_family(exposition);
+	table_done(&exposition->family_index);
+	table_done(&exposition->series_index);
+	arena_done(&exposition->arena);
 	evbuffer_free(exposition->scratch);
 	free(exposition);
 }
@@ -191,11 +150,12 @@ static uint64_t identity(const struct prom_series *given)
 	return sum;
 }
 
-static struct series *series_new(struct evbuffer *labels, const struct prom_series *given,
+static struct series *series_new(struct exposition *exposition, const struct prom_series *given,
 				 const struct prom_unit *unit)
 {
 	size_t n_counts = given->type == PROM_HISTOGRAM ? given->bounds->n + 1 : 0;
 	size_t name_size = strlen(given->name) + 1, length;
+	struct evbuffer *labels = exposition->scratch;
 	struct series *series;
 	char *text;
 
@@ -205,7 +165,8 @@ static struct series *series_new(struct evbuffer *labels, const struct prom_seri
 	    prom_put_labels(labels, given->labels) < 0)
 		return NULL;
 	length = evbuffer_get_length(labels);
-	series = calloc(1, sizeof(*series) + n_counts * sizeof(uint64_t) + name_size + length + 1);
+	series = arena_alloc(&exposition->arena, sizeof(*series) + n_counts * sizeof(uint64_t) +
+							 name_size + length + 1);
 	if (!series)
 		return NULL;
 	text = (char *)(series->counts + n_counts);
@@ -230,48 +191,65 @@ static bool has_text(const char *text)
 static struct family *family_for(struct exposition *exposition, const struct prom_series *given,
 				 const struct prom_unit *unit)
 {
+	struct table *index = &exposition->family_index;
 	char name[PROM_NAME_SIZE];
-	struct family key = { .name = name }, *family, **found;
+	struct family *family;
+	uint64_t hash;
 
 	prom_name(name, given->name, unit, given->type, given->own);
-	found = tfind(&key, &exposition->index, compare_families);
-	if (found)
-		return *found;
-	family = calloc(1, sizeof(*family));
+	hash = table_hash_string(index, 0, name);
+	for (struct table_link *l = table_first(index, hash); l; l = table_next(l)) {
+		family = CONTAINER_OF(l, struct family, by_name);
+		if (strcmp(family->name, name) == 0)
+			return family;
+	}
+	family = arena_alloc(&exposition->arena, sizeof(*family));
 	if (!family)
 		return NULL;
 	STAILQ_INIT(&family->series);
 	family->type = given->type;
-	family->name = strdup(name);
-	family->help = strdup(has_text(given->help) ? given->help : given->name);
-	if (!family->name || !family->help ||
-	    !tsearch(family, &exposition->index, compare_families)) {
-		family_free(family);
+	family->name = arena_copy(&exposition->arena, name);
+	family->help =
+		arena_copy(&exposition->arena, has_text(given->help) ? given->help : given->name);
+	if (!family->name || !family->help)
 		return NULL;
-	}
+	table_insert(index, &family->by_name, hash);
 	STAILQ_INSERT_TAIL(&exposition->families, family, link);
 	return family;
+}
+
+/* Of two series that come out alike, both are marked. Were the first to keep its plain labels, a
+ * newcomer that sorts before it would take over its history. */
+static void index_series(struct table *index, struct series *series)
+{
+	uint64_t hash = table_hash_string(index, series->family->by_name.hash, series->labels);
+
+	for (struct table_link *l = table_first(index, hash); l; l = table_next(l)) {
+		struct series *other = CONTAINER_OF(l, struct series, by_labels);
+
+		if (other->family == series->family && other->type == series->type &&
+		    strcmp(other->labels, series->labels) == 0) {
+			other->collides = series->collides = true;
+			return;
+		}
+	}
+	table_insert(index, &series->by_labels, hash);
 }
 
 int exposition_add(struct exposition *exposition, const struct prom_series *given)
 {
 	const struct prom_unit *unit = prom_unit(given->unit);
-	struct series *series, **first;
+	struct series *series;
 	struct family *family;
 
 	if (!json_is_number(given->value))
 		return 0;
-	family = family_for(exposition, given, unit);
-	series = family ? series_new(exposition->scratch, given, unit) : NULL;
-	first = series ? tsearch(series, &family->index, compare_series) : NULL;
-	if (!first) {
-		free(series);
+	series = series_new(exposition, given, unit);
+	family = series ? family_for(exposition, given, unit) : NULL;
+	if (!family)
 		return -ENOMEM;
-	}
-	/* Both are marked. Were the first to keep its plain labels, a newcomer that sorts before it
-	 * would take over its history. */
-	if (*first != series)
-		(*first)->collides = series->collides = true;
+	series->family = family;
+	index_series(&exposition->series_index, series);
 	family->mixed |= series->type != family->type;
 	STAILQ_INSERT_TAIL(&family->series, series, link);
 	return 0;
@@ -344,8 +322,7 @@ static int write_part(struct exposition *exposition, const char *name, const str
 	return r < 0 ? -ENOMEM : 0;
 }
 
-/* A mixed family is gone through once for each part, any other just once. A series is freed when
- * it has been written, so that no one call has a whole family to free. */
+/* A mixed family is gone through once for each part, any other just once. */
 static int write_next_series(struct exposition *exposition, struct evbuffer *out)
 {
 	struct family *family = STAILQ_FIRST(&exposition->families);
@@ -360,12 +337,10 @@ static int write_next_series(struct exposition *exposition, struct evbuffer *out
 	for (enum part part = exposition->part; part < end && r == 0; part++)
 		r = write_part(exposition, family->name, series, part, out);
 	exposition->next = STAILQ_NEXT(series, link);
-	if (end == PARTS)
-		drop_first_series(family);
 	if (!exposition->next) {
 		exposition->part = end % PARTS;
 		if (end == PARTS)
-			drop_first_family(exposition);
+			STAILQ_REMOVE_HEAD(&exposition->families, link);
 	}
 	return r;
 }
