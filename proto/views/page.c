@@ -29,15 +29,6 @@ static const unsigned char tail[] = {
 #include "proto/views/tail.inc"
 };
 
-const struct page_query *page_query_find(const char *key)
-{
-	const struct page_query *query = page_queries;
-
-	while (query->key && strcmp(query->key, key) != 0)
-		query++;
-	return query->key ? query : NULL;
-}
-
 json_t *page_windows(void)
 {
 	uint64_t windows[MMU_WINDOWS_MAX];

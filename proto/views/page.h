@@ -20,7 +20,6 @@ struct page_query {
 
 /* Ends with a NULL key. */
 extern const struct page_query page_queries[];
-const struct page_query *page_query_find(const char *key);
 
 /* A new request for a query, narrowed by `selection` (or NULL); NULL if memory runs out. */
 json_t *page_request(const struct page_query *query, const json_t *selection);
