@@ -35,14 +35,21 @@ char *pane_row_key(const json_t *row)
 	return key;
 }
 
-static bool rows_differ(const json_t *rows, const char *key)
+static bool differ(const json_t *a, const json_t *b, const char *key)
 {
-	const json_t *first = json_object_get(json_array_get(rows, 0), key), *row;
-	size_t i;
+	return json_object_get(a, key) &&
+	       !json_equal(json_object_get(a, key), json_object_get(b, key));
+}
 
-	json_array_foreach(rows, i, row)
-		if (first && !json_equal(first, json_object_get(row, key)))
+/* Whether neighbours differ in `key` anywhere, but for where they differ in `outer`. */
+static bool rows_differ(const json_t *rows, const char *key, const char *outer)
+{
+	for (size_t i = 1; i < json_array_size(rows); i++) {
+		const json_t *a = json_array_get(rows, i - 1), *b = json_array_get(rows, i);
+
+		if (differ(a, b, key) && !(outer && differ(a, b, outer)))
 			return true;
+	}
 	return false;
 }
 
@@ -147,9 +154,9 @@ void pane_arrange(struct pane *pane, const char *filter, json_int_t tid)
 	const json_t *rows = json_object_get(pane->reply, "rows"), *row;
 	bool is_owner = !json_object_get(json_array_get(rows, 0), "name");
 	struct naming naming = {
-		.app = is_owner || rows_differ(rows, "app"),
-		.user = rows_differ(rows, "user"),
-		.pid = pane->by == REQUEST_BY_PROCESS || rows_differ(rows, "pid"),
+		.app = is_owner || pane->names_apps || rows_differ(rows, "app", NULL),
+		.user = rows_differ(rows, "user", NULL),
+		.pid = pane->by == REQUEST_BY_PROCESS || rows_differ(rows, "pid", "app"),
 	};
 	size_t i;
 

@@ -57,8 +57,9 @@ struct pane {
 	const struct pane_kind *kind;
 	enum request_by by;
 	enum request_horizon horizon;
-	json_t *reply; /* NULL until one has come. */
-	json_t *notes; /* An object, for the kind's own use. */
+	bool names_apps; /* Even if all its rows are one app's. */
+	json_t *reply;	 /* NULL until one has come. */
+	json_t *notes;	 /* An object, for the kind's own use. */
 
 	struct line *lines;
 	size_t n_lines;

@@ -119,10 +119,14 @@ json_t *view_requests(struct view *view)
 
 void view_arrange(struct view *view)
 {
-	json_int_t tid = json_integer_value(json_object_get(scope_of(view)->selection, "tid"));
+	const json_t *selection = scope_of(view)->selection;
+	json_int_t tid = json_integer_value(json_object_get(selection, "tid"));
+	size_t n_apps = json_array_size(json_object_get(view->status, "apps"));
 
-	for (struct pane *pane = view->panes; pane < view->panes + VIEW_PANES; pane++)
+	for (struct pane *pane = view->panes; pane < view->panes + VIEW_PANES; pane++) {
+		pane->names_apps = n_apps > 1 && !json_object_get(selection, "app");
 		pane_arrange(pane, view->filter, pane->by == REQUEST_BY_THREAD ? tid : 0);
+	}
 }
 
 void view_take(struct view *view, const json_t *replies)

@@ -39,8 +39,9 @@ function binsOf(buckets, axis) {
 function histogramAxis(buckets, unit) {
     const low = buckets[0][0], high = buckets.at(-1)[1] + 1,
           format = value => formatBrief(value, unit);
+    const margin = 0.1 * high;  // Or a single bucket would fill the plot.
     if (high <= 64 || high < 8 * low)
-        return linearAxis(low, high, format,
+        return linearAxis(Math.max(0, low - margin), high + margin, format,
             (span, n) => Math.max(1, (unit === 'bytes' ? binaryStep : roundStep)(span, n)));
     return logAxis(Math.max(low, 0.5), high, format, unit === 'bytes' ? 2 : 10);
 }
@@ -53,7 +54,7 @@ function drawHistogram(frame, row) {
         Math.max(bin.high + 1, axis.value((bin.index + 1) / HISTOGRAM_BINS))];
     frame.left = 40;
     // Counts are on a log axis too, or the rare slow cases could not be seen.
-    frame.axes(axis, logAxis(0.5, most * 1.3, count => formatBrief(count)));
+    frame.axes(axis, logAxis(0.5, most * 1.3, count => count < 1 ? '' : formatBrief(count)));
     for (const bin of bins) frame.bar(...span(bin), frame.y(bin.count), {class: 'bin'});
     for (const [name, value] of [['p50', p50], ['p99', p99]]) {
         if (!known(value) || (name === 'p50' && frame.x(p99) - frame.x(p50) < 24)) continue;
