@@ -87,7 +87,8 @@ def test_the_page_shows_the_figures(
     assert browser.each("#gauges td:nth-child(2)") == ["3 MiB", "\u2013"]
     assert re.search(r"gc\.pause\s+Length\s+4 ms", browser.hover(f"{TIMELINE} .pause"))
     assert re.search(r"10 ms\s+MMU\s+60.0 %", browser.hover(f"{CURVE} .dot.worst"))
-    assert re.search(r"worker.*: run\s+Share.*Entries\s+2", browser.hover(".bar div"), re.S)
+    tip = browser.hover("[title^=worker] + .bar div")
+    assert re.search(r"worker.*: run\s+Share.*Entries\s+2", tip, re.S)
     tip = browser.hover("svg[aria-label$=latency] .bin")
     assert re.search(r"100 ns\s+Samples\s+99\s+Share\s+99.0 %", tip)
     assert re.search(r"Rate\s+[\d,.]+/s", browser.hover("svg[aria-label='many over time']"))
