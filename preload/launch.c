@@ -15,6 +15,12 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+/* make gives both. */
+#ifndef PRELOAD_DIR
+#define PRELOAD_DIR "/usr/lib/statd"
+#define PRELOAD_FROM_BINDIR "../lib/statd"
+#endif
+
 #define LIBRARY_NAME "libstatd-preload.so"
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define SCRIPT_HEAD 256 /* What the kernel reads of a "#!" line, */

@@ -9,7 +9,9 @@ preload_libstatd_preload_la_SOURCES = preload/account.c preload/account.h preloa
 	preload/next.c preload/next.h preload/threads.c preload/waits.c
 preload_libstatd_preload_la_CFLAGS = $(AM_CFLAGS) -fno-sanitize=address -fvisibility=hidden \
 	-ftls-model=initial-exec -fno-plt
-preload_libstatd_preload_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,now
+# Wherever it is installed, it must find libstatclient: else the program would not start at all.
+preload_libstatd_preload_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,now \
+	-Wl,-rpath,'$$ORIGIN/..'
 preload_libstatd_preload_la_LIBTOOLFLAGS = --tag=disable-static
 preload_libstatd_preload_la_LIBADD = $(CLIENT_LIBS) -ldl
 if HAVE_TWO_CONDITION_KINDS
