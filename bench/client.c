@@ -42,6 +42,7 @@ int main(int argc, char **argv)
 	counters[0] = statd_counter_new(name, NULL, "A counter", NULL);
 	statd_add(counters[0], 1);
 	printf("%" PRIu64 "\n", clock_ns(CLOCK_MONOTONIC) - start);
+	(void)fflush(stdout);
 	for (int i = 1; i < COUNTERS; i++) {
 		name[sizeof(name) - 2]++;
 		counters[i] = statd_counter_new(name, NULL, "A counter", NULL);
@@ -49,6 +50,5 @@ int main(int argc, char **argv)
 	for (unsigned i = 0; i < threads; i++)
 		if (pthread_create(&thread, NULL, i ? work : exit_with_stdin, NULL) != 0)
 			die("cannot start a thread");
-	(void)fflush(stdout);
 	work(NULL);
 }

@@ -9,7 +9,8 @@ EXTRA_DIST += bench/costs.py bench/figures.py bench/footprint.py bench/peers.py 
 	bench/programs.py bench/rig.py bench/run.py bench/scale.py bench/trace_rate.py
 
 .PHONY: bench
-bench: all $(BENCH_PROGS) $(BENCH_MODULES)
+bench: all
+	$(AM_V_at)$(MAKE) $(AM_MAKEFLAGS) $(BENCH_PROGS) $(BENCH_MODULES)
 	$(AM_V_at)$(PYTHON) -B $(srcdir)/bench/run.py --build $(abs_top_builddir) $(BENCH)
 
 # Where a loop of a few cycles happens to lie would otherwise decide a comparison.

@@ -1,7 +1,7 @@
 /*
  * Weighs the daemon's rows with all horizons full, which takes 10 hours of a real daemon. So it
- * gives the daemon's own tally those hours on a clock of ours. The first process to write a series
- * costs a row each by app, process and thread; the second only the last two.
+ * gives the daemon's own tally those hours on a clock of ours. A third process that writes a series
+ * adds rows by process and by thread; what else two of them cost is the app's row.
  */
 #include "bench/common.h"
 #include "daemon/config.h"
@@ -11,7 +11,8 @@
 
 #include <malloc.h>
 
-#define SERIES 50
+/* Enough that what a tally has once counts for little. */
+#define SERIES(kind) ((kind) == SHM_COUNTER ? 1024u : 128u)
 #define BUCKETS 200
 #define FIRST_BUCKET 320
 #define START (1000 * NS_PER_SECOND)
@@ -46,8 +47,8 @@ static void append_samples(struct batch *batch, uint32_t series)
 
 static struct batch *make_batch(enum shm_kind kind)
 {
-	struct batch *batch =
-		calloc(1, sizeof(*batch) + sizeof(struct batch_thread) + SERIES * SAMPLES_SIZE);
+	struct batch *batch = calloc(1, sizeof(*batch) + sizeof(struct batch_thread) +
+						SERIES(kind) * SAMPLES_SIZE);
 	struct batch_thread *thread;
 
 	if (!batch)
@@ -57,7 +58,7 @@ static struct batch *make_batch(enum shm_kind kind)
 	thread->serial = thread->threads = 1;
 	thread->tid = 1;
 	thread->start = thread->since = START;
-	for (uint32_t series = 1; series <= SERIES; series++) {
+	for (uint32_t series = 1; series <= SERIES(kind); series++) {
 		if (kind == SHM_SAMPLER)
 			append_samples(batch, series);
 		else
@@ -70,7 +71,7 @@ static struct batch *make_batch(enum shm_kind kind)
 
 static void announce(struct tally *tally, uint64_t client, enum shm_kind kind)
 {
-	for (uint32_t handle = 1; handle <= SERIES; handle++) {
+	for (uint32_t handle = 1; handle <= SERIES(kind); handle++) {
 		char name[32];
 
 		(void)snprintf(name, sizeof(name), "bench.row%u", handle);
@@ -128,15 +129,15 @@ static size_t weigh(const struct config *config, enum shm_kind kind, int clients
 	tally_free(tally);
 	drops_free(drops);
 	free(batch);
-	return (after - before) / SERIES;
+	return (after - before) / SERIES(kind);
 }
 
 static void print_rows(const struct config *config, enum shm_kind kind)
 {
-	size_t one = weigh(config, kind, 1), below = weigh(config, kind, 2) - one;
+	size_t two = weigh(config, kind, 2), below = weigh(config, kind, 3) - two;
 
-	printf("{\"kind\":\"%s\",\"app\":%zu,\"below\":%zu}\n", shm_kind_name(kind), one - below,
-	       below);
+	printf("{\"kind\":\"%s\",\"app\":%zu,\"below\":%zu}\n", shm_kind_name(kind),
+	       two - 2 * below, below);
 }
 
 int main(void)
