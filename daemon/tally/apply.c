@@ -141,7 +141,6 @@ static struct thread *begin_thread(struct writer *writer, const struct batch_thr
 	thread->client = writer->client;
 	thread->serial = item->serial;
 	thread->tid = thread->own_tid = item->tid;
-	thread->type_id = item->id;
 	mmu_thread_begin(tally->mmu, type->in[TIER_PROCESS]->id, id, type->kin->id, group->kin->id);
 	return thread;
 }
@@ -160,6 +159,8 @@ static void update_thread(struct writer *writer, const struct batch_thread *item
 		thread_end(tally, thread, tally_at(tally, item->end), true);
 	if (item->has_schedstat)
 		thread_schedstat(tally, thread, item->cpu_ns, item->wait_ns);
+	if (item->type)
+		thread->type_id = item->id;
 	/* While it lives, /proc may know a newer name. */
 	if (!thread->owner.name || (item->end != 0 && item->name[0]))
 		user_set_text(writer->app->user, &thread->owner.name, item->name);

@@ -115,7 +115,7 @@ static void allocate(char **args)
 		blocks[2] = aligned_alloc(64, 128);
 		blocks[3] = memalign(64, 256);
 		blocks[4] = posix_memalign(&aligned, 64, 400) == 0 ? aligned : NULL;
-		blocks[5] = malloc(too_much);
+		blocks[5] = calloc(too_much, 4);
 		for (size_t k = 0; k < COUNT(blocks); k++)
 			free(blocks[k]);
 		pthread_mutex_lock(&held);
@@ -212,10 +212,11 @@ static void show_lock_results(void)
 /* With a cancellation pending, it gets as far as the first true cancellation point. */
 static void *be_cancelled(void *arg)
 {
-	pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	/* Static, because AddressSanitizer trips over a frame that a cancellation has left. */
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	static void *volatile block;
+	static char byte;
 	volatile int *steps = arg;
-	void *volatile block;
-	char byte;
 
 	pthread_cancel(pthread_self());
 	block = malloc(1);
