@@ -17,15 +17,15 @@
 #define NOW UINT64_C(1000000000)
 
 /* In place of the harvest's, which would ask /proc. */
-pid_t harvest_tid(struct harvest_client *client, pid_t own_tid)
+pid_t harvest_tid(struct harvest_client *shown, pid_t own_tid)
 {
-	(void)client;
+	(void)shown;
 	return own_tid;
 }
 
-const char *harvest_thread_name(struct harvest_client *client, pid_t own_tid)
+const char *harvest_thread_name(struct harvest_client *shown, pid_t own_tid)
 {
-	(void)client;
+	(void)shown;
 	(void)own_tid;
 	return "worker";
 }
