@@ -1,15 +1,12 @@
 #include "libclient/cells.h"
 
 #include "libclient/publish.h"
-#include "libclient/thread.h"
 #include "shm/sys.h"
 
 #include <errno.h>
 
 /* Up to this size both banks grow at once, so that a write does not grow the second later. */
 #define BOTH_BANKS_ROOM (64u << 10)
-#define LONG_SEARCH 16u
-#define MANY_COLLISIONS 4096u
 /* Two bits for each index: prepared, and prepared as a sampler, since indexes are used again. */
 #define PREPARED_SIZE (SHM_INDEXES / 4)
 
@@ -37,16 +34,28 @@ static bool is_vacant(const struct lane *lane, const struct statd_entry_ *entry)
 }
 
 /* The id's entry, or the vacant one where it would go. The table is never full. */
-static struct statd_entry_ *probe(struct lane *lane, uint64_t id)
+static struct statd_entry_ *probe(const struct lane *lane, uint64_t id)
 {
-	struct statd_entry_ *entries = view_entries(lane->view);
-	uint64_t at = id & lane->view->mask;
-	uint32_t steps = 0;
+	uint32_t at = (uint32_t)((uint64_t)(id_handle(id) * 0x9e3779b9u) * lane->table_size >> 32);
 
-	for (; entries[at].key != (id ^ lane->epoch) && !is_vacant(lane, &entries[at]); steps++)
-		at = (at + 1) & lane->view->mask;
-	lane->collisions += steps > LONG_SEARCH ? steps : steps != 0;
-	return &entries[at];
+	while (lane->table[at].key != (id ^ lane->epoch) && !is_vacant(lane, &lane->table[at]))
+		at = (at + 1) & (lane->table_size - 1);
+	return &lane->table[at];
+}
+
+static struct statd_entry_ *cached(const struct lane *lane, uint64_t id)
+{
+	return &lane->view->entries[id % STATD_VIEW_ENTRIES_];
+}
+
+/* The key goes last, so that longjmp() leaves none that leads to another series' cell. */
+static void cache(const struct lane *lane, uint64_t id, void *cell)
+{
+	cached(lane, id)->key = 0;
+	shm_in_order();
+	cached(lane, id)->cell = cell;
+	shm_in_order();
+	cached(lane, id)->key = id ^ lane->epoch;
 }
 
 static void insert(struct lane *lane, uint64_t id, void *cell)
@@ -55,23 +64,26 @@ static void insert(struct lane *lane, uint64_t id, void *cell)
 
 	lane->entries += is_vacant(lane, entry);
 	*entry = (struct statd_entry_){ id ^ lane->epoch, cell };
+	shm_in_order();
+	cache(lane, id, cell);
 }
 
 static void forget(struct lane *lane)
 {
-	lane->entries = lane->n_samplers = lane->collisions = 0;
+	lane->entries = lane->n_samplers = 0;
 	lane->thread = NULL;
 	lane->state = NULL;
 }
 
-static void clear_view(struct lane *lane)
+static void clear_table(struct lane *lane)
 {
-	struct statd_entry_ *entries = view_entries(lane->view);
-
-	/* A page that has never been written stays unbacked. */
-	for (uint64_t i = 0; i <= lane->view->mask; i++)
-		if (entries[i].key)
-			entries[i].key = 0;
+	for (uint32_t i = 0; i < lane->table_size; i++) {
+		if (lane->table[i].key) {
+			cached(lane, lane->table[i].key)->key = 0;
+			shm_in_order();
+			lane->table[i].key = 0;
+		}
+	}
 	forget(lane);
 }
 
@@ -113,7 +125,7 @@ bool cells_type_fits(uint64_t id, enum shm_cell_type type)
 	return type_for(id) == (type == SHM_CELL_WIDE_SUM ? SHM_CELL_SUM : type);
 }
 
-/* Enters a cell in the view, and returns what cells_get() gives for it. */
+/* Enters a cell in the table, and returns what cells_get() gives for it. */
 static void *index_cell(struct lane *lane, uint64_t id, struct shm_cell *cell)
 {
 	enum shm_cell_type type = type_for(id);
@@ -151,11 +163,11 @@ static void index_octave(struct lane *lane, struct shm_octave *cell)
 /* Whether a cell read back from the segment can be entered with no harm. */
 static bool can_index(const struct lane *lane, uint64_t id, const struct shm_cell *cell)
 {
-	return cells_type_fits(id, cell->type) && lane->entries < lane->view->mask &&
+	return cells_type_fits(id, cell->type) && lane->entries < lane->table_size - 1 &&
 	       (!is_sampler(id) || lane->n_samplers < lane->max_samplers);
 }
 
-/* Builds the view from the cells of the buffer's last thread. */
+/* Builds the table from the cells of the buffer's last thread. */
 static void index_all(struct lane *lane)
 {
 	const struct bank *bank = lane->bank;
@@ -163,7 +175,7 @@ static void index_all(struct lane *lane)
 	struct shm_thread *thread = NULL;
 	struct shm_cell *cell;
 
-	clear_view(lane);
+	clear_table(lane);
 	while ((cell = cells_next(bank->cells.buffer, bank->used, &at))) {
 		if (cell->type == SHM_CELL_THREAD) {
 			thread = (struct shm_thread *)cell;
@@ -179,7 +191,6 @@ static void index_all(struct lane *lane)
 			(void)index_cell(lane, id, cell);
 	}
 	lane->thread = thread;
-	lane->collisions = 0;
 }
 
 static void finish_sample(struct statd_samples_ *samples)
@@ -207,7 +218,7 @@ void cells_resume(struct lane *lane)
 	for (uint32_t i = 0; i < lane->n_samplers; i++)
 		finish_sample(&lane->samplers[i]);
 	if (lane->thread && lane->thread->end)
-		clear_view(lane);
+		clear_table(lane);
 }
 
 bool cells_new_buffer(struct lane *lane, uint32_t room, struct cell_buffer *ret)
@@ -231,8 +242,10 @@ void cells_start(struct lane *lane, struct bank *bank, uint64_t epoch)
 {
 	lane->compact_at = 0;
 	/* Keys would match again when the epoch wraps. */
-	if (!lane->epoch || (lane->epoch ^ epoch) >> 48)
-		clear_view(lane);
+	if (lane->epoch && (lane->epoch ^ epoch) >> 56)
+		memory_zero(lane->view->entries, sizeof(lane->view->entries));
+	if (!lane->epoch || (lane->epoch ^ epoch) >> 56)
+		clear_table(lane);
 	forget(lane);
 	bank->used = bank->cells.buffer->used = 0;
 }
@@ -273,57 +286,35 @@ static bool match_other_bank(struct lane *lane)
 	       cells_new_buffer(lane, lane->bank->cells.room, other);
 }
 
-static size_t view_size(uint64_t entries)
+/* Replaces an array of the lane's by an empty one of at least `need` items. */
+static bool grow_array(const struct lane *lane, void **array, uint32_t *size, uint32_t need,
+		       size_t item)
 {
-	return sizeof(struct statd_view_) + (size_t)entries * sizeof(struct statd_entry_);
-}
+	uint32_t old_size = *size, new_size = old_size;
+	void *old = *array, *larger;
 
-static bool grow_view(struct lane *lane, uint32_t entries)
-{
-	struct statd_view_ *old = lane->view, *view;
-	uint64_t count = 2 * (old->mask + 1);
-
-	while (count < 2 * (uint64_t)entries)
-		count *= 2;
-	view = memory_map(view_size(count), MEMORY_WIPED);
-	if (!view)
-		return false;
-	if (lane->prepared)
-		memory_touch(view, view_size(count));
-	*view = (struct statd_view_){ old->busy, count - 1 };
-	lane->view = view;
-	thread_view_moved(old, view);
-	/* Inline code that a signal interrupted may still have the old one: it must miss. */
-	old->mask = 0;
-	view_entries(old)->key = 0;
-	return true;
-}
-
-static bool grow_samplers(struct lane *lane, uint32_t samplers)
-{
-	struct statd_samples_ *old = lane->samplers, *larger;
-	uint32_t count = 2 * lane->max_samplers, old_count = lane->max_samplers;
-
-	while (count < samplers)
-		count *= 2;
-	larger = memory_map(count * sizeof(*larger), MEMORY_WIPED);
+	if (need <= old_size)
+		return true;
+	while (new_size < need)
+		new_size *= 2;
+	larger = memory_map(new_size * item, MEMORY_WIPED);
 	if (!larger)
 		return false;
 	if (lane->prepared)
-		memory_touch(larger, count * sizeof(*larger));
-	lane->samplers = larger;
+		memory_touch(larger, new_size * item);
+	*array = larger;
 	shm_in_order();
-	lane->max_samplers = count;
-	/* The first few are part of the lane's own page. */
+	*size = new_size;
+	/* The first of each is part of the lane's own page. */
 	if ((uintptr_t)old % 4096 == 0)
-		sys_unmap(old, old_count * sizeof(*old));
+		sys_unmap(old, old_size * item);
 	return true;
 }
 
 static bool fits(const struct lane *lane, struct need total)
 {
 	return total.bytes <= lane->bank->cells.room && total.samplers <= lane->max_samplers &&
-	       2 * (uint64_t)total.entries <= lane->view->mask + 1;
+	       2 * total.entries <= lane->table_size;
 }
 
 static bool grow(struct lane *lane, struct need total)
@@ -331,15 +322,17 @@ static bool grow(struct lane *lane, struct need total)
 	bool has_thread = lane->thread, grown = true;
 	int saved = errno;
 
+	clear_table(lane);
 	if (total.bytes > lane->bank->cells.room) {
 		grown = grow_buffer(lane, total.bytes);
 		if (grown && (lane->prepared || lane->bank->cells.room <= BOTH_BANKS_ROOM))
 			(void)match_other_bank(lane);
 	}
-	if (grown && 2 * (uint64_t)total.entries > lane->view->mask + 1)
-		grown = grow_view(lane, total.entries);
-	if (grown && total.samplers > lane->max_samplers)
-		grown = grow_samplers(lane, total.samplers);
+	grown = grown &&
+		grow_array(lane, (void **)&lane->table, &lane->table_size, 2 * total.entries,
+			   sizeof(*lane->table)) &&
+		grow_array(lane, (void **)&lane->samplers, &lane->max_samplers, total.samplers,
+			   sizeof(*lane->samplers));
 	if (has_thread)
 		index_all(lane);
 	errno = saved;
@@ -391,26 +384,7 @@ static void commit(struct lane *lane, enum shm_cell_type type)
 	shm_release(&lane->bank->cells.buffer->used, lane->bank->used);
 }
 
-void *cells_search(struct lane *lane, uint64_t id)
-{
-	struct statd_entry_ *entry, *home, found;
-
-	/* Hot series share a place. A table as large as the registry has one for each. */
-	if (lane->collisions > MANY_COLLISIONS && !lane->prepared &&
-	    lane->view->mask < registry_end())
-		(void)grow(lane, (struct need){ .entries = (uint32_t)lane->view->mask + 1 });
-	entry = probe(lane, id);
-	if (is_vacant(lane, entry))
-		return NULL;
-	/* The inline path looks only there. What it displaces moves along its own search path. */
-	home = &view_entries(lane->view)[id & lane->view->mask];
-	found = *entry;
-	*entry = *home;
-	*home = found;
-	return found.cell;
-}
-
-void *cells_make(struct lane *lane, uint64_t id)
+static void *make(struct lane *lane, uint64_t id)
 {
 	enum shm_cell_type type = type_for(id);
 	struct shm_cell *cell = append(lane, id, type);
@@ -421,6 +395,16 @@ void *cells_make(struct lane *lane, uint64_t id)
 		((struct shm_samples *)cell)->min = UINT64_MAX;
 	commit(lane, type);
 	return index_cell(lane, id, cell);
+}
+
+void *cells_get_slowly(struct lane *lane, uint64_t id)
+{
+	const struct statd_entry_ *entry = probe(lane, id);
+
+	if (is_vacant(lane, entry))
+		return make(lane, id);
+	cache(lane, id, entry->cell);
+	return entry->cell;
 }
 
 struct statd_samples_ *cells_octave(struct lane *lane, uint64_t id, uint32_t octave)
@@ -481,7 +465,7 @@ bool cells_begin_thread(struct lane *lane, const struct shm_thread *thread)
 	struct shm_thread *cell;
 
 	if (lane->thread)
-		clear_view(lane);
+		clear_table(lane);
 	cell = append(lane, 0, SHM_CELL_THREAD);
 	if (!cell)
 		return false;
@@ -495,7 +479,7 @@ bool cells_begin_thread(struct lane *lane, const struct shm_thread *thread)
 void cells_end_thread(struct lane *lane)
 {
 	lane->ready = 0;
-	clear_view(lane);
+	clear_table(lane);
 }
 
 static void reserve(struct lane *lane, uint64_t id, struct need need)
@@ -505,6 +489,7 @@ static void reserve(struct lane *lane, uint64_t id, struct need need)
 	if (!(*byte & mask))
 		lane->reserved = plus(lane->reserved, need);
 	*byte |= mask;
+	memory_touch(cached(lane, id), sizeof(struct statd_entry_));
 }
 
 bool cells_prepare(struct lane *lane, uint64_t id)
@@ -521,7 +506,7 @@ bool cells_prepare(struct lane *lane, uint64_t id)
 		lane->prepared = memory_map(PREPARED_SIZE, MEMORY_WIPED);
 		if (!lane->prepared)
 			return false;
-		memory_touch(lane->view, view_size(lane->view->mask + 1));
+		memory_touch(lane->table, lane->table_size * sizeof(*lane->table));
 		memory_touch(lane->samplers, lane->max_samplers * sizeof(*lane->samplers));
 		/* Index 0 stands for the thread's own cell, and for the state "other". */
 		reserve(lane, 0, plus(plain, (struct need){ .bytes = sizeof(struct shm_thread) }));

@@ -1,8 +1,8 @@
 /*
- * libclient/cells.h: the open bank's cells, and the view, which is a hash table of them.
+ * libclient/cells.h: the open bank's cells, a hash table of them, and the view, which caches that.
  *
- * A key includes the epoch, so a new epoch empties the table at no cost. The buffer is the truth:
- * the view is built again from it whenever it moves, or a write was cut short.
+ * A key includes the epoch, so a new epoch empties both at no cost. The buffer is the truth:
+ * the table is built again from it whenever it moves, or a write was cut short.
  *
  * Call these with the slot held. Any that makes a cell may move all the others.
  */
@@ -10,13 +10,7 @@
 
 #include "libclient/lane.h"
 
-HOT_INLINE struct statd_entry_ *view_entries(struct statd_view_ *view)
-{
-	return (struct statd_entry_ *)(view + 1);
-}
-
-void *cells_search(struct lane *lane, uint64_t id);
-void *cells_make(struct lane *lane, uint64_t id);
+void *cells_get_slowly(struct lane *lane, uint64_t id);
 
 /*
  * What a write to this series changes, as the inline path expects it: the int64_t of a counter or a
@@ -25,13 +19,9 @@ void *cells_make(struct lane *lane, uint64_t id);
  */
 HOT_INLINE void *cells_get(struct lane *lane, uint64_t id)
 {
-	const struct statd_entry_ *entry = &view_entries(lane->view)[id & lane->view->mask];
-	void *cell;
+	const struct statd_entry_ *entry = &lane->view->entries[id % STATD_VIEW_ENTRIES_];
 
-	if (likely(entry->key == (id ^ lane->epoch)))
-		return entry->cell;
-	cell = cells_search(lane, id);
-	return cell ? cell : cells_make(lane, id);
+	return likely(entry->key == (id ^ lane->epoch)) ? entry->cell : cells_get_slowly(lane, id);
 }
 
 /* False if there is no room. */
@@ -62,6 +52,6 @@ void cells_resume(struct lane *lane);
 bool cells_new_buffer(struct lane *lane, uint32_t room, struct cell_buffer *ret);
 /* The cell at *at, which moves past it; NULL at the end, or where the buffer is damaged. */
 struct shm_cell *cells_next(const struct shm_buffer *buffer, uint32_t used, uint32_t *at);
-/* The id by which the view knows this cell. */
+/* The id by which the table knows this cell. */
 uint64_t cells_id(const struct shm_cell *cell);
 bool cells_type_fits(uint64_t id, enum shm_cell_type type);

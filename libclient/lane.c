@@ -4,16 +4,16 @@
 #include "shm/sys.h"
 
 #define FIRST_ROOM (1024u - sizeof(struct shm_buffer))
-#define FIRST_ENTRIES 64u
+#define FIRST_ENTRIES 32u
 #define FIRST_SAMPLERS 4u
 #define OPEN_TRIES 4
 
 /* One page of each kind serves a thread with few series. */
 struct private_part {
 	struct lane lane;
-	struct statd_view_ view __attribute__((aligned(64)));
-	struct statd_entry_ entries[FIRST_ENTRIES];
+	struct statd_entry_ table[FIRST_ENTRIES];
 	struct statd_samples_ samplers[FIRST_SAMPLERS];
+	struct statd_view_ view __attribute__((aligned(64)));
 };
 
 struct shared_part {
@@ -21,7 +21,7 @@ struct shared_part {
 	char buffers[2][sizeof(struct shm_buffer) + FIRST_ROOM];
 };
 
-static_assert(sizeof(struct private_part) <= 4096, "one page");
+static_assert(offsetof(struct private_part, view.entries[FIRST_ENTRIES]) <= 4096, "one page");
 
 /* The free list's top: a page number, and below it a count of changes, against ABA. */
 #define COUNT_BITS 19
@@ -63,9 +63,12 @@ static struct lane *make(struct process *process)
 			sys_unmap(own, sizeof(*own));
 		return NULL;
 	}
-	own->view = (struct statd_view_){ (uint64_t *)&shared->slot.busy, FIRST_ENTRIES - 1 };
+	own->view.busy = (uint64_t *)&shared->slot.busy;
+	own->lane.table = own->table;
+	own->lane.table_size = FIRST_ENTRIES;
 	own->lane.slot = &shared->slot;
 	own->lane.view = &own->view;
+	own->lane.header = process->header;
 	own->lane.process = process;
 	own->lane.bank = &own->lane.banks[0];
 	own->lane.samplers = own->samplers;

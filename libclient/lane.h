@@ -23,7 +23,7 @@ struct bank {
 	struct log traces;
 };
 
-/* What a bank's cells take of its buffer, of the view, and of the lane's struct statd_samples_. */
+/* What a bank's cells take of its buffer, of the table, and of the lane's struct statd_samples_. */
 struct need {
 	uint32_t bytes;
 	uint32_t entries;
@@ -35,6 +35,7 @@ struct lane {
 	uint64_t ready; /* The epoch, if a write in it needs no more than the slot held; else 0. */
 	uint64_t epoch; /* Of the open bank. 0 if that must be found out again. */
 	struct statd_view_ *view;
+	const struct shm_header *header;
 	struct process *process;
 	struct bank *bank;
 	struct shm_thread *thread; /* Its owner's cell in the open bank, or NULL. */
@@ -43,8 +44,9 @@ struct lane {
 	bool borrowed;		   /* For one write, by a thread that has ended. */
 	bool thread_is_traced;	   /* The trace log says already who is writing. */
 
+	struct statd_entry_ *table; /* Of all the cells that the view may cache. */
+	uint32_t table_size;
 	uint32_t entries;
-	uint32_t collisions;
 	struct statd_samples_ *samplers;
 	uint32_t n_samplers;
 	uint32_t max_samplers;

@@ -47,43 +47,40 @@ static struct shm_pause *append(struct lane *lane, struct shm_pause pause)
 	return record;
 }
 
-static void open_pause(statd_timer *timer)
+static __attribute__((noinline)) struct statd_start_ open_pause(uint64_t id)
 {
 	struct lane *lane = thread_begin_write();
+	struct statd_start_ begun = { clock_now(), lane ? lane->thread->serial : 0 };
 	struct log *other;
 
-	timer->start = clock_now();
 	if (!lane)
-		return;
-	timer->origin = lane->thread->serial;
+		return begun;
 	/* The end may fall in the other bank. */
 	other = &lane->banks[lane->bank == lane->banks].pauses;
-	lane->pause = other->first || log_provide(other, lane->process, CLOSING_BYTES)
-			      ? append(lane, (struct shm_pause){ id_handle(timer->phase),
-								 BATCH_PAUSE_OPEN, timer->origin,
-								 timer->start, 0 })
-			      : NULL;
+	lane->pause = NULL;
+	if (other->first || log_provide(other, lane->process, CLOSING_BYTES))
+		lane->pause = append(lane, (struct shm_pause){ id_handle(id), BATCH_PAUSE_OPEN,
+							       begun.origin, begun.start, 0 });
 	if (lane->pause)
-		timer->origin |= ORIGIN_OPENED;
+		begun.origin |= ORIGIN_OPENED;
 	thread_end_write(lane);
+	return begun;
+}
+
+struct statd_start_ statd_begin_v1(uint64_t phase)
+{
+	if (thread_gate(phase, KIND_CONCURRENT, KIND_STALL) & SHM_GATE_OFF)
+		return (struct statd_start_){ 0 };
+	if (unlikely(this_thread.timers_off))
+		return (struct statd_start_){ stops_threads(phase) ? clock_now() : 0,
+					      ORIGIN_UNTIMED };
+	PROBE(phase_begin, name_of(phase));
+	return stops_threads(phase) ? open_pause(phase) : (struct statd_start_){ clock_now(), 0 };
 }
 
 statd_timer statd_begin(statd_phase phase)
 {
-	statd_timer timer = { .phase = phase.id };
-
-	if (thread_gate(phase.id, KIND_CONCURRENT, KIND_STALL) & SHM_GATE_OFF)
-		return (statd_timer){ 0 };
-	if (unlikely(this_thread.timers_off))
-		return stops_threads(phase.id)
-			       ? (statd_timer){ phase.id, clock_now(), ORIGIN_UNTIMED }
-			       : (statd_timer){ 0 };
-	PROBE(phase_begin, name_of(phase.id));
-	if (stops_threads(phase.id))
-		open_pause(&timer);
-	else
-		timer.start = clock_now();
-	return timer;
+	return statd_begin_(phase);
 }
 
 /* Whether the daemon was told of its start. A child's is not told what the parent began. */
@@ -94,8 +91,10 @@ static bool was_opened(const struct lane *lane, statd_timer timer)
 		!(timer.origin & ORIGIN_SERIAL));
 }
 
-static void close_pause(struct lane *lane, statd_timer timer, uint64_t end)
+static __attribute__((noinline)) void close_pause(struct lane *lane, uint64_t id, uint64_t start,
+						  uint64_t origin, uint64_t end)
 {
+	statd_timer timer = { id, start, origin };
 	struct shm_pause pause = { id_handle(timer.phase), BATCH_PAUSE_CLOSE,
 				   timer.origin & ORIGIN_SERIAL, timer.start, end };
 	struct shm_pause *open = lane->pause;
@@ -125,7 +124,7 @@ HOT_INLINE void finish(statd_timer timer, uint64_t end, uint8_t gate)
 		log_lose(&lane->bank->pauses, 0, timer.start, end);
 	} else {
 		if (stops_threads(timer.phase))
-			close_pause(lane, timer, end);
+			close_pause(lane, timer.phase, timer.start, timer.origin, end);
 		if (likely(!(gate & SHM_GATE_OFF)))
 			write_sample(lane, timer.phase, end - timer.start);
 		if (unlikely(gate & SHM_GATE_TRACED))
@@ -134,8 +133,9 @@ HOT_INLINE void finish(statd_timer timer, uint64_t end, uint8_t gate)
 	thread_end_write(lane);
 }
 
-uint64_t statd_end(statd_timer timer)
+uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin)
 {
+	statd_timer timer = { phase, start, origin };
 	uint64_t end;
 	uint8_t gate;
 
@@ -152,6 +152,11 @@ uint64_t statd_end(statd_timer timer)
 		return 0;
 	PROBE(phase_end, name_of(timer.phase), end - timer.start);
 	return end - timer.start;
+}
+
+uint64_t statd_end(statd_timer timer)
+{
+	return statd_end_(timer);
 }
 
 void statd_cancel(statd_timer timer)

@@ -196,13 +196,13 @@ int publish_one(struct process *process, const struct entry *entry, uint32_t han
 	return r;
 }
 
-/* The entry at an index, if it is a series. */
+/* The entry at an index, if it is in use. */
 static const struct entry *series_at(uint32_t index, uint64_t *state)
 {
 	const struct entry *entry = registry_at(index);
 
 	*state = shm_acquire(&entry->state);
-	return (*state & ENTRY_USED) && entry->kind != KIND_FAMILY ? entry : NULL;
+	return *state & ENTRY_USED ? entry : NULL;
 }
 
 int publish_all(struct process *process)

@@ -26,39 +26,46 @@ struct key {
 	uint64_t hash;
 };
 
+/* Half of the indexes. Families have their own, so that the series' lie close together. */
+struct pool {
+	uint64_t free; /* A stack of indexes; the high half counts its changes. */
+	uint32_t used; /* The highest ever, counted from the pool's start. */
+};
+#define POOL_SIZE (SHM_INDEXES / 2)
+
 struct paged registry_entries;
 
 static struct {
 	struct arena arena;
 	struct node *root;
-	uint64_t free;	   /* A stack of indexes; the high half counts its changes. */
-	uint32_t end;	   /* The last index ever used. */
-	uint32_t series;   /* In use, held or not. Families are not counted. */
-	uint32_t released; /* In use and not held, families too. */
-	uint32_t hand;	   /* Where the sweep goes on. */
+	struct pool pools[2]; /* For series, and for families. */
+	uint32_t series;      /* In use, held or not. */
+	uint32_t released;    /* Of those, the ones not held. */
+	uint32_t hand;	      /* Where the sweep goes on. */
 	uint32_t swept_at; /* 1 + the daemon's count of acknowledgements at the last whole sweep. */
 } registry = { .arena = { .fate = MEMORY_INHERITED } };
 
 uint32_t registry_end(void)
 {
-	return shm_acquire(&registry.end) + 1;
+	return shm_acquire(&registry.pools[0].used) + 1;
 }
 
 static void push_free(uint32_t index)
 {
-	uint64_t top = shm_load(&registry.free);
+	struct pool *pool = &registry.pools[index / POOL_SIZE];
+	uint64_t top = shm_load(&pool->free);
 
 	do
 		shm_store(&registry_at(index)->next_free, (uint32_t)top);
-	while (!shm_swap_if(&registry.free, &top, ((top >> 32) + 1) << 32 | index));
+	while (!shm_swap_if(&pool->free, &top, ((top >> 32) + 1) << 32 | index));
 }
 
-static uint32_t pop_free(void)
+static uint32_t pop_free(struct pool *pool)
 {
-	uint64_t top = shm_acquire(&registry.free);
+	uint64_t top = shm_acquire(&pool->free);
 
 	while ((uint32_t)top &&
-	       !shm_swap_if(&registry.free, &top,
+	       !shm_swap_if(&pool->free, &top,
 			    ((top >> 32) + 1) << 32 |
 				    shm_load(&registry_at((uint32_t)top)->next_free)))
 		;
@@ -68,6 +75,13 @@ static uint32_t pop_free(void)
 static bool is_current(uint64_t state, uint32_t handle)
 {
 	return (state & ENTRY_USED) && entry_handle(state, shm_index(handle)) == handle;
+}
+
+/* Moves an entry that nobody holds to its next generation, unless it has changed since `state`. */
+static bool retire(struct entry *entry, uint64_t state)
+{
+	return shm_swap_if(&entry->state, &state,
+			   ((state >> ENTRY_GENERATION_SHIFT) + 1) << ENTRY_GENERATION_SHIFT);
 }
 
 /* Adds a holder, or takes one away. A count that has reached its top stays there. */
@@ -86,7 +100,10 @@ static bool change_holders(uint32_t handle, bool add)
 			next = (next & ~RETURNS_MASK) | ((next + ENTRY_RETURN) & RETURNS_MASK);
 	} while (!shm_swap_if(&entry->state, &state, next));
 
-	if ((uint32_t)(add ? state : next) == 0) {
+	if (shm_index(handle) >= POOL_SIZE) {
+		if ((uint32_t)next == 0 && retire(entry, next))
+			push_free(shm_index(handle));
+	} else if ((uint32_t)(add ? state : next) == 0) {
 		(void)shm_add(&registry.released, add ? UINT32_MAX : 1);
 		publish_life(handle, add);
 	}
@@ -103,15 +120,12 @@ static void reclaim(struct process *process, uint32_t index)
 {
 	struct entry *entry = registry_at(index);
 	uint64_t state = entry ? shm_acquire(&entry->state) : 0;
-	uint64_t next = ((state >> ENTRY_GENERATION_SHIFT) + 1) << ENTRY_GENERATION_SHIFT;
 
 	if (!(state & ENTRY_USED) || (uint32_t)state != 0 ||
-	    !publish_is_finished(process, entry_handle(state, index)) ||
-	    !shm_swap_if(&entry->state, &state, next))
+	    !publish_is_finished(process, entry_handle(state, index)) || !retire(entry, state))
 		return;
 	(void)shm_add(&registry.released, UINT32_MAX);
-	if (entry->kind != KIND_FAMILY)
-		(void)shm_add(&registry.series, UINT32_MAX);
+	(void)shm_add(&registry.series, UINT32_MAX);
 	if (entry->family)
 		(void)change_holders(entry->family, false);
 	push_free(index);
@@ -136,22 +150,24 @@ static bool is_at_limit(struct process *process)
 	return shm_load(&registry.series) >= process->settings.max_series;
 }
 
-static int take_index(struct process *process, uint32_t *ret)
+static int take_index(struct process *process, bool family, uint32_t *ret)
 {
-	uint32_t end;
+	struct pool *pool = &registry.pools[family];
 
-	*ret = pop_free();
-	if (!*ret) {
+	*ret = pop_free(pool);
+	if (!*ret && !family) {
 		sweep(process, SWEEP_STEP);
-		*ret = pop_free();
+		*ret = pop_free(pool);
 	}
-	for (end = shm_load(&registry.end); !*ret;) {
-		if (end + 1 == SHM_INDEXES)
+	for (uint32_t used = shm_load(&pool->used); !*ret;) {
+		uint32_t index = family * POOL_SIZE + used + 1;
+
+		if (used + 1 == POOL_SIZE)
 			return -EMFILE;
-		if (!paged_make(&registry_entries, &registry.arena, end + 1, sizeof(struct entry)))
+		if (!paged_make(&registry_entries, &registry.arena, index, sizeof(struct entry)))
 			return -ENOMEM;
-		if (shm_swap_if(&registry.end, &end, end + 1))
-			*ret = end + 1;
+		if (shm_swap_if(&pool->used, &used, used + 1))
+			*ret = index;
 	}
 	return 0;
 }
@@ -200,7 +216,7 @@ static int make_entry(struct process *process, const struct key *key, uint32_t f
 {
 	struct entry *entry;
 	uint32_t index;
-	int r = take_index(process, &index);
+	int r = take_index(process, key->kind == KIND_FAMILY, &index);
 
 	if (r < 0)
 		return r;

@@ -54,7 +54,7 @@ HOT_INLINE struct entry *registry_find(uint64_t id)
 		       : NULL;
 }
 
-/* Indexes in use are below this. */
+/* The indexes of series are below this. */
 uint32_t registry_end(void);
 
 enum registry_limit {

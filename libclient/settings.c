@@ -15,7 +15,7 @@ static const struct limit {
 	size_t field;
 	uint32_t least, usual, most;
 } limits[] = {
-	/* Each series may need a second index, for its name. */
+	/* The registry has 2^17 indexes for series, and overflow series need some. */
 	{ "STATD_MAX_SERIES", offsetof(struct settings, max_series), 1, 65536, 120000 },
 	{ "STATD_MAX_THREADS", offsetof(struct settings, max_threads), 1, 16384, 1u << 22 },
 	{ "STATD_MAX_BYTES", offsetof(struct settings, max_bytes), 512u << 10, 1u << 30,

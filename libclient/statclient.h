@@ -170,6 +170,7 @@ STATD_API_ int statd_read(statd_counter counter, struct statd_reading *out, size
 #ifdef STATD_DISABLE
 #pragma GCC diagnostic pop
 #define statd_is_off_(id) ((void)(id), 1)
+#define statd_is_traced_(id) 0
 #else
 
 	/*
@@ -178,15 +179,18 @@ STATD_API_ int statd_read(statd_counter counter, struct statd_reading *out, size
 	 * function. docs/architecture.md explains the protocol.
 	 */
 
-	/* A thread's cache of the cells that it has written in this epoch. Entries follow it. */
-	struct statd_view_ {
-	uint64_t *busy; /* NULL: call the function. */
-	uint64_t mask;
-};
-
-struct statd_entry_ {
+	struct statd_entry_ {
 	uint64_t key; /* The handle xor the epoch. */
 	void *cell;
+};
+
+/* A thread's cache of the cells that it has written in this epoch. Its size is fixed, since
+ * loading a mask would add a quarter to the cost of a write. */
+#define STATD_VIEW_ENTRIES_ 2048u
+struct statd_view_ {
+	uint64_t *busy; /* NULL: call the function. */
+	uint64_t unused;
+	struct statd_entry_ entries[STATD_VIEW_ENTRIES_];
 };
 
 struct statd_gauge_ {
@@ -207,10 +211,19 @@ struct statd_samples_ {
 	uint64_t *octaves[59]; /* The last, for values from 2^63, stays NULL. */
 };
 
-/* A byte for each series: bit 0 means off, and any other bit that the function must decide. The
- * epoch lies before them. */
+/* A byte for each series: bit 0 means off, bit 1 traced, and any but bit 0 that the function must
+ * decide. The epoch lies before them. */
 extern const uint8_t *statd_gates_v1;
 extern __thread struct statd_view_ *statd_view_v1 __attribute__((tls_model("initial-exec")));
+
+/* statd_begin() and statd_end() with the timer in registers. A start of 0 means off. */
+struct statd_start_ {
+	uint64_t start;
+	uint64_t origin;
+};
+STATD_API_ struct statd_start_ statd_begin_v1(uint64_t phase);
+STATD_API_ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin);
+
 #define STATD_INDEX_MASK_ 0x3ffffu
 #define STATD_EPOCH_BEFORE_GATES_ 16 /* In words. */
 
@@ -241,13 +254,14 @@ extern __thread struct statd_view_ *statd_view_v1 __attribute__((tls_model("init
 #define STATD_IN_ORDER_() __asm__ __volatile__("" ::: "memory")
 
 #ifdef STATD_NO_INLINE
-#define statd_is_off_(id) ((void)(id), 0)
+#define statd_gate_(id) ((void)(id), 0)
 #else
-#define statd_is_off_(id) (STATD_LOAD_(&STATD_LOAD_(&statd_gates_v1)[(id)&STATD_INDEX_MASK_]) & 1)
+#define statd_gate_(id) STATD_LOAD_(&STATD_LOAD_(&statd_gates_v1)[(id)&STATD_INDEX_MASK_])
 #endif
+#define statd_is_off_(id) (statd_gate_(id) & 1)
+#define statd_is_traced_(id) (statd_gate_(id) == 2)
 
 #if !defined(STATD_NO_INLINE) && defined(__LP64__) && (defined(__x86_64__) || defined(__aarch64__))
-#define STATD_HAS_INLINE_ 1
 
 /* In assembly, because a compiler would keep the thread pointer across a call that moves a fibre
  * to another thread. The variable's offset is the same in every thread. */
@@ -317,7 +331,7 @@ STATD_INLINE_ int statd_open_(uint64_t id, struct statd_write_ *write)
 	/* Marked before the epoch is read; the daemon's membarrier() makes the CPU agree. */
 	statd_hold_(write->busy);
 	epoch = STATD_CAST_(const uint64_t *, __builtin_assume_aligned(gates, 8));
-	entry = STATD_CAST_(struct statd_entry_ *, view + 1) + (id & view->mask);
+	entry = &view->entries[id % STATD_VIEW_ENTRIES_];
 	if (STATD_UNLIKELY_(entry->key != (id ^ STATD_LOAD_(epoch - STATD_EPOCH_BEFORE_GATES_))))
 		return statd_let_go_(write->busy, 0);
 	write->cell = entry->cell;
@@ -440,14 +454,21 @@ STATD_INLINE_ void statd_sample_(statd_sampler sampler, uint64_t value)
 
 STATD_INLINE_ statd_timer statd_begin_(statd_phase phase)
 {
-	statd_timer zero = { 0, 0, 0 };
+	statd_timer timer = { 0, 0, 0 };
 
-	return statd_is_off_(phase.id) ? zero : statd_begin(phase);
+	if (!statd_is_off_(phase.id)) {
+		struct statd_start_ begun = statd_begin_v1(phase.id);
+
+		timer.phase = begun.start ? phase.id : 0;
+		timer.start = begun.start;
+		timer.origin = begun.origin;
+	}
+	return timer;
 }
 
 STATD_INLINE_ uint64_t statd_end_(statd_timer timer)
 {
-	return timer.phase ? statd_end(timer) : 0;
+	return timer.phase ? statd_end_v1(timer.phase, timer.start, timer.origin) : 0;
 }
 
 #ifndef STATD_BUILDING_
@@ -552,15 +573,15 @@ STATD_ARG_MAKER_(statd_str_, const char *, STATD_TYPE_STR, s)
 			    STATD_MAP8_, STATD_MAP7_, STATD_MAP6_, STATD_MAP5_, STATD_MAP4_,      \
 			    STATD_MAP3_, STATD_MAP2_, STATD_MAP1_, STATD_MAP0_, ~),               \
 		__VA_ARGS__, ~)
-#define STATD_EMIT_(map, event, ...)                                                  \
-	do {                                                                          \
-		const statd_event statd_event_ = (event);                             \
-		if (__builtin_expect(!statd_is_off_(statd_event_.id), 0) &&           \
-		    statd_event_enabled(statd_event_)) {                              \
-			const struct statd_arg statd_args_[] = { map(__VA_ARGS__) };  \
-			statd_emit(statd_event_, statd_args_,                         \
-				   sizeof(statd_args_) / sizeof(statd_args_[0]) - 1); \
-		}                                                                     \
+#define STATD_EMIT_(map, event, ...)                                                            \
+	do {                                                                                    \
+		const statd_event statd_event_ = (event);                                       \
+		if (__builtin_expect(!statd_is_off_(statd_event_.id), 0) &&                     \
+		    (statd_is_traced_(statd_event_.id) || statd_event_enabled(statd_event_))) { \
+			const struct statd_arg statd_args_[] = { map(__VA_ARGS__) };            \
+			statd_emit(statd_event_, statd_args_,                                   \
+				   sizeof(statd_args_) / sizeof(statd_args_[0]) - 1);           \
+		}                                                                               \
 	} while (0)
 #define STATD_PICK_(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, \
 		    a17, a18, a19, a20, a21, a22, a23, a24, a25, a26, a27, a28, a29, a30, a31, \

@@ -79,7 +79,7 @@ HOT_INLINE void change(struct thread *self, struct lane *lane, uint64_t id, uint
 	left->ns += now - since;
 	entered->entries++;
 	lane->state = entered;
-	if (unlikely((gate | shm_load(&lane->process->gates[shm_index(state)])) & SHM_GATE_TRACED))
+	if (unlikely((gate | id_gate(state)) & SHM_GATE_TRACED))
 		tracing_write(lane, id, SHM_TRACE_STATE, now, state, since);
 }
 

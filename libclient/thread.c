@@ -18,12 +18,9 @@
  * that holds the slot is not nested in it: longjmp() has left that one. */
 #define SAME_FRAME (sizeof(void *) == 8 ? 768u : 512u)
 
-static struct {
-	struct statd_view_ view;
-	struct statd_entry_ entry;
-} no_view;
+static struct statd_view_ no_view;
 
-THREAD_LOCAL struct statd_view_ *statd_view_v1 __attribute__((used)) = &no_view.view;
+THREAD_LOCAL struct statd_view_ *statd_view_v1 __attribute__((used)) = &no_view;
 THREAD_LOCAL struct thread this_thread;
 
 static uint64_t last_serial;
@@ -37,14 +34,8 @@ uint64_t thread_next_serial(void)
 
 void thread_forget_lanes(void)
 {
-	statd_view_v1 = &no_view.view;
+	statd_view_v1 = &no_view;
 	this_thread.lane = this_thread.lanes = NULL;
-}
-
-void thread_view_moved(const struct statd_view_ *old, struct statd_view_ *view)
-{
-	if (statd_view_v1 == old)
-		statd_view_v1 = view;
 }
 
 uint8_t thread_gate_slowly(uint64_t id)
@@ -156,7 +147,7 @@ static bool hold(struct thread *self, struct lane *lane, uintptr_t stack)
 	/* A thread goes on in the lane that last worked, unless it has prepared another. */
 	if (!lane->borrowed && !(self->lane && self->lane != lane && self->lane->prepared)) {
 		self->lane = lane;
-		statd_view_v1 = fenced ? &no_view.view : lane->view;
+		statd_view_v1 = fenced ? &no_view : lane->view;
 		if (shm_load(&statd_gates_v1) != lane->process->gates)
 			shm_store(&statd_gates_v1, lane->process->gates);
 	}

@@ -38,8 +38,7 @@ HOT_INLINE struct lane *thread_begin_write(void)
 		/* Marked before the epoch is read; the daemon's membarrier() makes the CPU agree.
 		 */
 		shm_in_order();
-		if (likely(lane->ready == shm_load(&lane->process->header->epoch)) &&
-		    likely(lane->ready))
+		if (likely(lane->ready == shm_load(&lane->header->epoch)) && likely(lane->ready))
 			return lane;
 		shm_release(&slot->busy, 0);
 	}
@@ -61,18 +60,18 @@ uint8_t thread_gate_slowly(uint64_t id);
 HOT_INLINE uint8_t thread_gate(uint64_t id, enum kind first, enum kind last)
 {
 	const struct lane *lane = this_thread.lane;
-	uint8_t gate;
+	uint8_t gate = id_gate(id);
 
 	if (unlikely(!id_is(id, first, last)))
 		return SHM_GATE_OFF;
-	if (unlikely(!lane || !lane->slot || !registry_find(id)))
+	if (unlikely(!lane || !lane->view || gate & SHM_GATE_RELEASED))
 		return thread_gate_slowly(id);
-	gate = shm_load(&lane->process->gates[id_index(id)]);
-	return gate & (SHM_GATE_OFF | SHM_GATE_TRACED);
+	/* A series that the thread has written in this epoch has been checked already. */
+	if (likely(first != KIND_EVENT &&
+		   lane->view->entries[id % STATD_VIEW_ENTRIES_].key == (id ^ lane->epoch)))
+		return gate;
+	return registry_find(id) ? gate : SHM_GATE_OFF;
 }
-
-/* Has the inline path follow a view that has grown. */
-void thread_view_moved(const struct statd_view_ *old, struct statd_view_ *view);
 
 /* For process.c. */
 uint64_t thread_next_serial(void);
