@@ -4,6 +4,7 @@ const HORIZONS = new Map([
     ['1s', 1], ['10s', 10], ['1m', 60], ['10m', 600], ['1h', 3600], ['10h', 36000],
     ['total', Infinity]
 ]);
+const GROUPED = new Intl.NumberFormat('en-US');
 const UNKNOWN = '\u2013';
 
 function known(value) {
@@ -15,7 +16,7 @@ function formatNumber(value) {
     const size = Math.abs(value);
     // Past 2^53 a script no longer has every digit, so it must not print them all.
     if (size > Number.MAX_SAFE_INTEGER || (size > 0 && size < 1e-4)) return value.toExponential(3);
-    if (size >= 100 || Number.isInteger(value)) return Math.round(value).toLocaleString('en-US');
+    if (size >= 100 || Number.isInteger(value)) return GROUPED.format(Math.round(value));
     return String(Number(value.toPrecision(3)));
 }
 

@@ -1,6 +1,5 @@
 """What /metrics says."""
 
-import getpass
 import math
 import random
 import signal
@@ -40,7 +39,7 @@ def test_each_kind_has_its_type_and_base_unit(
     puppet.enter(puppet.state("run"))
 
     metrics = server.scrape()
-    labels = {"app": "app", "user": getpass.getuser(), "space": "old"}
+    labels = {"app": "app", "user": server.row("get", "idle")["user"], "space": "old"}
     assert metrics.find("gc_alloc_bytes_total") == [("gc_alloc_bytes_total", labels, 2**62 + 1)]
     assert "# HELP gc_alloc_bytes_total Allocated.\n" in metrics.text
     assert metrics.value("io_wait_seconds_total") == 1.5
