@@ -76,14 +76,14 @@ static void emit_counters(const struct states_row *row, struct span span, struct
 	emit_real(out, "thread_seconds", all / (double)NS_PER_S);
 }
 
-static void emit_schedstat(bool known, struct wide cpu_ns, uint64_t wait_ns, struct emit *out)
+static void emit_schedstat(bool known, uint64_t cpu_ns, uint64_t wait_ns, struct emit *out)
 {
 	if (!known) {
 		emit_null(out, "cpu_ns");
 		emit_null(out, "cpu_wait_ns");
 		return;
 	}
-	emit_wide(out, "cpu_ns", cpu_ns);
+	emit_uint(out, "cpu_ns", cpu_ns);
 	emit_uint(out, "cpu_wait_ns", wait_ns);
 }
 
@@ -100,23 +100,32 @@ static const struct owner *subject_of(const struct states_row *row)
 	return owner->tier == TIER_APP ? row->parts->cell->owner : owner;
 }
 
+/* The kernel counts in lumps, and from before the thread's first call, so a reading can bring more
+ * than the span has room for. */
+static void emit_kernel_time(const struct thread *thread, struct span span, struct span lived,
+			     struct emit *out)
+{
+	struct stays_step kernel = stays_read(&thread->kernel, span);
+	uint64_t room = lived.to > lived.from ? lived.to - lived.from : 0;
+	uint64_t cpu = kernel.ns.hi == 0 && kernel.ns.lo < room ? kernel.ns.lo : room;
+
+	emit_schedstat(thread->kernel.n > 0 && !blind_hides(&thread->unread, span.from), cpu,
+		       kernel.entries < room - cpu ? kernel.entries : room - cpu, out);
+}
+
 static void emit_horizon(const struct states_row *row, struct span span, struct emit *out)
 {
 	const struct thread *thread = thread_of(row);
 	uint64_t reset = row->view->ignores_reset ? 0 : row->view->selection.app->states_reset;
+	struct span lived;
 
 	if (reset > span.from)
 		span.from = reset;
-	emit_real(out, "seconds",
-		  span_seconds(span_lived(span, subject_of(row)->birth,
-					  view_end_of(row->view, row->parts))));
+	lived = span_lived(span, subject_of(row)->birth, view_end_of(row->view, row->parts));
+	emit_real(out, "seconds", span_seconds(lived));
 	emit_counters(row, span, out);
-	if (thread) {
-		struct stays_step kernel = stays_read(&thread->kernel, span);
-
-		emit_schedstat(thread->kernel.n > 0 && !blind_hides(&thread->unread, span.from),
-			       kernel.ns, kernel.entries, out);
-	}
+	if (thread)
+		emit_kernel_time(thread, span, lived, out);
 }
 
 /* Each thread is in one state, so counting them there heeds the request's filters too. */
@@ -144,8 +153,7 @@ static void emit_row(struct view *view, const struct part *parts, size_t n_parts
 	owner_emit(parts->row, out);
 	if (thread) {
 		emit_string(out, "state", thread->stay ? thread->stay->series->key.name : NULL);
-		emit_schedstat(thread->kernel.n > 0, wide_of_unsigned(thread->cpu_ns),
-			       thread->wait_ns, out);
+		emit_schedstat(thread->kernel.n > 0, thread->cpu_ns, thread->wait_ns, out);
 	} else {
 		emit_int(out, "threads", count_threads(&row));
 	}

@@ -248,6 +248,20 @@ START_TEST(cpu_time_is_unknown_where_a_horizon_begins_between_rare_readings)
 }
 END_TEST
 
+START_TEST(cpu_time_never_exceeds_wall_time)
+{
+	rig_tick(rig, TICK);
+	begin(1, 0);
+	THREAD(.serial = 1);
+	read_schedstat(50 * SECONDS);
+	rig_tick(rig, TICK);
+	/* The kernel makes up for what it had not counted at the first reading. */
+	read_schedstat(50 * SECONDS + TICK + 4 * MS);
+	EXPECT(rig_ask(rig, "{'op':'states'}"), "0",
+	       "{'cpu_ns':50104000000,'over':{'total':{'seconds':0.2,'cpu_ns':200000000}}}");
+}
+END_TEST
+
 START_TEST(a_program_reads_its_own_trend_whatever_is_reset)
 {
 	struct shm_reading reading;
@@ -278,5 +292,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, history_leaves_out_a_gap_that_brought_nothing);
 	tcase_add_test(tests, a_thread_asleep_for_an_hour_shows_it_meanwhile);
 	tcase_add_test(tests, cpu_time_is_unknown_where_a_horizon_begins_between_rare_readings);
+	tcase_add_test(tests, cpu_time_never_exceeds_wall_time);
 	tcase_add_test(tests, a_program_reads_its_own_trend_whatever_is_reset);
 }
