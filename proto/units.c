@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Beyond these, digits say less than an exponent does. */
-#define LARGEST_GROUPED 1e20
+/* Beyond these, digits say less than an exponent does. From 2^53 the last would be made up. */
+#define LARGEST_GROUPED 0x1p53
 #define SMALLEST_FIXED 1e-5
 
 static char *append(char out[UNITS_SIZE], const char *text)
