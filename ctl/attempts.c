@@ -126,6 +126,7 @@ static void add_lines(const struct block *block, const json_t *row, bool under_h
 						 ? json_string_value(horizon)
 						 : "");
 		add_outcome(block, row_over(row, json_string_value(horizon)));
+		table_text(block->table, i == 0 && row_is_disabled(row) ? "disabled" : NULL);
 	}
 	free(labels);
 }
@@ -178,6 +179,7 @@ void attempts_print(FILE *out, const json_t *ratios, const json_t *all_rows,
 	table_column(block.table, "ATTEMPT", TABLE_DITTO);
 	table_column(block.table, "OVER", TABLE_OPTIONAL);
 	table_column(block.table, "SUCCEEDED", TABLE_LEFT);
+	table_column(block.table, "", TABLE_OPTIONAL);
 	json_array_foreach(rows, i, row) {
 		bool follows = !view->sorted && share_subtree(row, json_array_get(rows, i - 1));
 		bool leads = !view->sorted && share_subtree(row, json_array_get(rows, i + 1));

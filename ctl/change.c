@@ -33,6 +33,21 @@ static void print_changes(const json_t *rows, const char *outcome)
 	table_free(table);
 }
 
+/* Other kinds are right again once they are on; a level is the sum of all its changes. */
+static void warn_of_levels(const json_t *rows)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		if (strcmp(row_text(row, "kind"), "level") == 0 && row_is_disabled(row)) {
+			notice("a level misses its changes while it is disabled, and stays off by "
+			       "that much until its program ends");
+			return;
+		}
+	}
+}
+
 static int change(const struct invocation *invocation, const char *outcome, bool lasts)
 {
 	json_t *request, *reply, *rows;
@@ -44,6 +59,8 @@ static int change(const struct invocation *invocation, const char *outcome, bool
 	rows = json_object_get(reply, "rows");
 	if (json_array_size(rows) > 0) {
 		print_changes(rows, outcome);
+		if (lasts)
+			warn_of_levels(rows);
 	} else if (rows) {
 		nothing_explain(invocation, request);
 		if (lasts)

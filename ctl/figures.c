@@ -76,6 +76,7 @@ static void add_columns(struct sheet *sheet, const json_t *rows, const json_t *a
 	table_column(sheet->table, section->kind == KINDS_RATIO ? "PERCENT" : "OF PARENT",
 		     TABLE_RIGHT | TABLE_OPTIONAL);
 	table_column(sheet->table, "", TABLE_OPTIONAL);
+	table_column(sheet->table, "", TABLE_OPTIONAL);
 }
 
 static void add_share(const struct sheet *sheet, const struct outline_line *line,
@@ -121,6 +122,7 @@ static void add_lines(const struct sheet *sheet, const struct outline_line *line
 		add_share(sheet, line, horizon);
 		table_text(sheet->table,
 			   i > 0 || strcmp(phase_kind, "concurrent") == 0 ? NULL : phase_kind);
+		table_text(sheet->table, i == 0 && row_is_disabled(line->row) ? "disabled" : NULL);
 	}
 	free(series);
 }

@@ -54,7 +54,7 @@ static void print_list(const json_t *rows, bool csv)
 			table_text(table, declared);
 		} else {
 			table_text(table, row_text(row, "unit"));
-			table_text(table, json_is_false(enabled) ? "disabled" : NULL);
+			table_text(table, row_is_disabled(row) ? "disabled" : NULL);
 			add_description(table, row, declared);
 		}
 		free(declared);

@@ -50,6 +50,11 @@ double row_number(const json_t *object, const char *key)
 	return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
+bool row_is_disabled(const json_t *row)
+{
+	return json_is_false(json_object_get(row, "enabled"));
+}
+
 long double row_exact(const json_t *value)
 {
 	if (json_is_integer(value))

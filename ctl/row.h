@@ -7,6 +7,8 @@
 const char *row_text(const json_t *row, const char *key);
 /* A field's number, or NaN if it is null or absent. */
 double row_number(const json_t *object, const char *key);
+/* Whether the daemon says that a series of the row is switched off. */
+bool row_is_disabled(const json_t *row);
 /* A JSON number, with every digit of a 64-bit integer. NaN if it is no number. */
 long double row_exact(const json_t *value);
 /* The other way: a new integer if the number is whole and fits, else a real, or null. */

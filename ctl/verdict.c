@@ -25,6 +25,7 @@ struct survey {
 	struct reading other_unit; /* One that the limit does not fit. */
 	size_t known, unknown, failing;
 	bool inexact;
+	bool disabled; /* One that has the figure is, so it may be failing unseen. */
 };
 
 const char *level_name(enum level level)
@@ -144,6 +145,7 @@ static struct survey survey_rows(const struct condition *condition, const json_t
 
 		subjects[condition->subject].read(condition, row_over(row, condition->horizon),
 						  &reading);
+		survey.disabled |= reading.value && row_is_disabled(row);
 		if (!reading.value)
 			survey.other_kind = row;
 		else if (condition_limit(condition, reading.unit, &limit) < 0)
@@ -191,6 +193,8 @@ static char *describe_worst(const struct condition *condition, const struct surv
 		text_append(&text, "; the worst of %zu", survey->known);
 	if (survey->unknown > 0)
 		text_append(&text, "; %zu with no value", survey->unknown);
+	if (survey->disabled)
+		text_append(&text, "; disabled, so writes are missed");
 	text_append(&text, "%s)", survey->inexact ? "; not exact, as pauses were missed" : "");
 	free(owner);
 	free(series);
@@ -208,7 +212,8 @@ static char *describe_nothing(const struct condition *condition, const struct su
 			    odd->unit && *odd->unit ? "in " : "a plain number",
 			    odd->unit ? odd->unit : "");
 	} else if (survey->unknown > 0) {
-		text_append(&text, "it has no value over %s", condition->horizon);
+		text_append(&text, "it has no value over %s%s", condition->horizon,
+			    survey->disabled ? ", and is disabled" : "");
 	} else if (survey->other_kind && condition->subject == SUBJECT_SERIES) {
 		names = field_names(row_kind(survey->other_kind));
 		text_append(&text, "%s is a %s and has no %s over %s; it has %s",
@@ -233,7 +238,10 @@ struct verdict verdict_of_reply(const struct condition *condition, enum level fa
 		return verdict;
 	}
 	/* A missed pause can only have made the MMU look better than it was. */
-	verdict.level = survey.failing ? failure : survey.inexact ? LEVEL_UNKNOWN : LEVEL_OK;
+	if (survey.failing)
+		verdict.level = failure;
+	else if (!survey.inexact && !survey.disabled)
+		verdict.level = LEVEL_OK;
 	verdict.text = describe_worst(condition, &survey);
 	verdict.value = row_exact(survey.worst.value);
 	verdict.unit = survey.worst.unit ? must(strdup(survey.worst.unit)) : NULL;

@@ -17,6 +17,7 @@ struct get {
 	const char *name;
 	struct series *waiting;
 	bool gathered;
+	bool enabled; /* Every series of the current group is. */
 	struct spread spread;
 };
 
@@ -122,6 +123,7 @@ static void emit_row(struct get *get, const struct part *parts, size_t n_parts, 
 	if (parts->row->tier != view->selection.by)
 		emit_missing_identity(view->selection.by, out);
 	emit_series(out, group->series, group->labelled, group->labels);
+	emit_bool(out, "enabled", get->enabled);
 	get->emit_figures(&row, figure, out);
 	emit_end(out);
 }
@@ -149,6 +151,17 @@ static int gather(struct get *get, int *budget)
 		get->name = CONTAINER_OF(get->groups.root, struct group, node)->series->key.name;
 	get->gathered = selection->request->without.n == 0;
 	return r;
+}
+
+static void start_group(struct get *get, const struct op_call *call)
+{
+	struct group *group = groups_take(&get->groups);
+
+	rows_start(&get->view.rows, group);
+	get->gathered = group != NULL;
+	get->enabled = true;
+	for (size_t i = 0; group && get->enabled && i < group->n; i++)
+		get->enabled = series_is_enabled(call, group->members[i].series);
 }
 
 /* A history has some sixty points, and a histogram some hundred buckets in each step. */
@@ -180,8 +193,7 @@ static int get_next(struct op_call *call, struct emit *out)
 			emit_row(get, parts, (size_t)r, out);
 			budget -= cost_of(get, parts, r);
 		} else if (r == 0 && get->gathered) {
-			rows_start(&view->rows, groups_take(&get->groups));
-			get->gathered = view->rows.group != NULL;
+			start_group(get, call);
 		} else if (r == 0 && (!view->selection.app_is_done || get->waiting)) {
 			r = gather(get, &budget);
 		} else if (r == 0 && !selection_next_app(&view->selection)) {

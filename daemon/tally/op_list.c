@@ -2,12 +2,10 @@
 #include "daemon/harvest/harvest.h"
 #include "daemon/mmu/mmu.h"
 #include "daemon/tally/cell.h"
-
 #include "daemon/tally/expiry.h"
 #include "daemon/tally/owner.h"
 #include "daemon/tally/series.h"
 #include "daemon/tally/view.h"
-#include "daemon/trace/trace.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -42,25 +40,13 @@ static void emit_fields(const char *declaration, struct emit *out)
 static void emit_listed(const struct op_call *call, const struct series *series, struct emit *out)
 {
 	const struct series_key *key = &series->key;
-	const struct app *app = series->app;
-	struct shm_subject subject = {
-		.uid = app->user->uid,
-		.pid = call->request->pid,
-		.app = app->owner.name,
-		.kind = key->kind,
-		.name = key->name,
-		.labels = key->labels,
-		.n_labels = key->n_labels,
-		.systemd_unit = app->systemd_unit,
-	};
 
 	emit_object(out, NULL);
-	owner_emit(&app->owner, out);
+	owner_emit(&series->app->owner, out);
 	emit_series(out, series, series, UINT32_MAX);
 	if (key->kind == SHM_EVENT)
 		emit_fields(key->fields, out);
-	emit_bool(out, "enabled",
-		  !call->daemon->trace || trace_is_enabled(call->daemon->trace, &subject));
+	emit_bool(out, "enabled", series_is_enabled(call, series));
 	emit_end(out);
 }
 

@@ -1,4 +1,5 @@
 #include "daemon/tally/view.h"
+#include "daemon/trace/trace.h"
 
 #include <errno.h>
 
@@ -143,6 +144,23 @@ void emit_number(struct emit *out, const char *key, struct number number)
 		emit_int(out, key, number.integer);
 	else
 		emit_real(out, key, number_to_double(number));
+}
+
+bool series_is_enabled(const struct op_call *call, const struct series *series)
+{
+	const struct app *app = series->app;
+	struct shm_subject subject = {
+		.uid = app->user->uid,
+		.pid = call->request->pid,
+		.app = app->owner.name,
+		.kind = series->key.kind,
+		.name = series->key.name,
+		.labels = series->key.labels,
+		.n_labels = series->key.n_labels,
+		.systemd_unit = app->systemd_unit,
+	};
+
+	return trace_is_enabled(call->daemon->trace, &subject);
 }
 
 void emit_wide(struct emit *out, const char *key, struct wide value)

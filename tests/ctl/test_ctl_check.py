@@ -77,3 +77,17 @@ def test_whatever_goes_wrong_is_unknown(sandbox: Sandbox, daemon: Daemon) -> Non
     assert "not answered" in sandbox.statctl("check", "a < 1", "-t", "50ms", status=3).out
     daemon.stop()
     assert "UNKNOWN - no daemon is running" in sandbox.statctl("check", "a < 1", status=3).out
+
+
+def test_a_disabled_series_is_marked_and_never_ok(sandbox: Sandbox, daemon: Daemon) -> None:
+    sandbox.run([server()])
+    assert sandbox.statctl("disable", "gc.alloc", "ready.pop.steal.success").err == ""
+    for expression in ("gc.alloc:sum < 1MiB", "ready.pop.steal.ratio < 1"):
+        assert "disabled" in sandbox.statctl("check", expression, status=3).out
+    sandbox.statctl("check", "gc.alloc:sum < 1KiB", status=2)
+    sandbox.statctl("check", "gc.pause:p99 < 5ms")
+    marked = [line for line in sandbox.statctl("get").out.splitlines() if "disabled" in line]
+    assert len(marked) == 2 and "gc.alloc" in marked[0] and "steal" in marked[1]
+    assert "a level misses" in sandbox.statctl("disable", "*").err
+    assert sandbox.statctl("enable", "*").err == ""
+    sandbox.statctl("check", "gc.alloc:sum < 1MiB")
