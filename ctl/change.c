@@ -102,7 +102,7 @@ const struct command command_enable = {
 	.examples = "statctl enable ready.pop\n"
 		    "# Undo every 'statctl disable'\n"
 		    "statctl enable '*'\n",
-	.selection = SELECT_MATCH | SELECT_APP | SELECT_USER,
+	.selection = SELECT_SERIES | SELECT_PID,
 	.min_args = 1,
 	.max_args = ARGS_ANY,
 	.run = run_enable,
@@ -119,7 +119,7 @@ const struct command command_disable = {
 	.examples = "statctl disable ready.pop\n"
 		    "# In one app only\n"
 		    "statctl disable 'gc.*.mark' --app db\n",
-	.selection = SELECT_MATCH | SELECT_APP | SELECT_USER,
+	.selection = SELECT_SERIES | SELECT_PID,
 	.min_args = 1,
 	.max_args = ARGS_ANY,
 	.run = run_disable,

@@ -2,8 +2,8 @@
 
 import signal
 
-from ctl_support import server
-from support import Daemon, Sandbox
+from ctl_support import server, start_server
+from support import Daemon, Sandbox, wait_until
 
 
 def test_levels_and_performance_data(sandbox: Sandbox, daemon: Daemon) -> None:
@@ -91,3 +91,12 @@ def test_a_disabled_series_is_marked_and_never_ok(sandbox: Sandbox, daemon: Daem
     assert "a level misses" in sandbox.statctl("disable", "*").err
     assert sandbox.statctl("enable", "*").err == ""
     sandbox.statctl("check", "gc.alloc:sum < 1MiB")
+
+
+def test_one_process_can_be_switched_off(sandbox: Sandbox, daemon: Daemon) -> None:
+    off, on = (str(start_server(sandbox, daemon).pid) for _ in range(2))
+    wait_until(lambda: len(daemon.rows("get", "gc.alloc", by="process")) == 2, "both servers")
+    sandbox.statctl("disable", "gc", "--exclude", "gc.pause", "--pid", off)
+    sandbox.statctl("check", "gc.alloc:sum >= 0", "--pid", off, status=3)
+    sandbox.statctl("check", "gc.alloc:sum >= 0", "--pid", on)
+    sandbox.statctl("check", "gc.pause:count >= 0", "--pid", off)
