@@ -59,7 +59,8 @@ def start_storm(sandbox: Sandbox, count: int, gap_us: int) -> Process:
 
 def assert_storm_is_counted(daemon: Daemon, runs: int) -> None:
     sevens = daemon.total("storm.sevens")
-    assert (sum_of(daemon, "storm.runs"), sevens["count"], sevens["sum"]) == (runs, runs, 7 * runs)
+    counted = sum_of(daemon, "storm.runs"), sevens["count"], sevens["sum"]
+    assert counted == (runs, runs, 7 * runs), f"{counted} of {runs} runs; {daemon.status()}"
 
 
 def problem(daemon: Daemon, what: str, **keys: Any) -> str:

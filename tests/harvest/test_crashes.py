@@ -74,13 +74,17 @@ def test_a_kill_at_each_step(sandbox: Sandbox, step: str) -> None:
 def test_kills_at_random_under_load(sandbox: Sandbox) -> None:
     chance = random.Random(1)
     load = Load(sandbox)
-    daemon = Daemon(sandbox, RESTLESS)
+    daemon = Daemon(sandbox, RESTLESS + "[retention]\nended = 200ms\n")
     for _ in range(setting("STATD_KILLS", 12)):
-        # Most kills come at any instruction; the rest, deep in a harvest.
-        step = chance.choice(STEPS) if chance.random() < 0.3 else "none"
-        daemon.start(wait=False, **faulty(step=step, after=chance.randint(1, 30)))
+        # Some kills come at a step, or as it starts. The rest come at any instruction of a daemon
+        # that has caught up, so that dead segments never pile up to the clients' cap.
+        step = chance.choice(STEPS) if chance.random() < 0.4 else "none"
+        daemon.start(wait=step == "none", **faulty(step=step, after=chance.randint(1, 30)))
+        if step == "none":
+            daemon.status()
         time.sleep(chance.uniform(0, 0.15))
         daemon.kill()
+        assert "damaged" not in daemon.process.log()
     load.assert_is_counted(daemon.start())
 
 
