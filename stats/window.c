@@ -43,7 +43,7 @@ static uint64_t edge_after(const struct window_rules *rules, size_t *mark, uint6
 	return rules->edge > time && rules->edge < edge ? rules->edge : edge;
 }
 
-static void compact(struct window *window, const struct window_rules *rules)
+void window_compact(struct window *window, const struct window_rules *rules)
 {
 	size_t size = rules->type->size, n = 0, mark = 0;
 	uint64_t edge = 0;
@@ -82,7 +82,7 @@ void *window_open(struct window *window, const struct window_rules *rules, uint6
 
 	if (step)
 		return step;
-	compact(window, rules);
+	window_compact(window, rules);
 	room = room_for(window, rules->type);
 	left = (size_t)window->capacity - window->n;
 	if (4 * left < 3 * room || left > 2u * rules->type->spare)
@@ -110,7 +110,7 @@ int window_absorb(struct window *window, const struct window *other,
 			rules->type->own(place, rules->heap);
 	}
 	window->n = (uint16_t)n;
-	compact(window, rules);
+	window_compact(window, rules);
 	return 0;
 }
 

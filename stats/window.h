@@ -60,6 +60,9 @@ static inline void *window_try_open(struct window *window, size_t step_size, uin
 /* The same, making room. NULL if there is no memory. */
 void *window_open(struct window *window, const struct window_rules *rules, uint64_t cut);
 
+/* Merges the steps that no kept mark parts. */
+void window_compact(struct window *window, const struct window_rules *rules);
+
 /* Makes room for n steps in all. Returns 0 or -ENOMEM. */
 int window_reserve(struct window *window, size_t step_size, size_t n);
 
