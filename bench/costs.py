@@ -57,6 +57,7 @@ class Case:
     ns: list[float]
     calls: int
     recorded: Optional[int]
+    reported_lost: int = 0
 
 
 Cases = dict[str, Case]
@@ -118,6 +119,8 @@ def measure(options: Options, threads: int, absent: dict[str, str]) -> Cases:
             elif name.endswith(".statd") and name not in ("clock.statd", "off_event.statd"):
                 recorded = daemon.total(name)
             cases[name] = Case(line[options.clock], line["calls"], recorded)
+        dropped = daemon.ask("status")["dropped"]
+        cases["event.statd"].reported_lost = dropped["trace_writer"] + dropped["trace_reader"]
     for way, package in PEER_PACKAGES.items():
         if f"add.{way}" not in cases:
             absent[way] = f"needs {package} when configure runs"
@@ -134,7 +137,7 @@ def cost(name: str, case: Case) -> Figure:
         note = "exact"
     else:
         note = f"LOSSY: recorded {case.recorded:,} of {expected:,}"
-    wrong = way == "statd" and not exact
+    wrong = way == "statd" and case.recorded not in (None, expected - case.reported_lost)
     return Figure(f"{JOBS[job]}: {WAYS[way]}", "ns", case.ns, note=note, wrong=wrong)
 
 

@@ -114,7 +114,7 @@ class Daemon:
         self.dir = rig.dir
         argv = [str(rig.build / "daemon/statd"), "--quiet", "--dir", str(rig.dir)]
         argv += [word for setting in settings for word in ("--set", setting)]
-        self.process = rig.spawn([*argv, "--ready-fd", 1])
+        self.process = rig.spawn([*argv, "--ready-fd", 1, "--exit-fd", 0])
         rig.callback(self.process.kill)  # Its last checkpoint would be of no use.
         self.pid = self.process.pid
         if not read_line(self.process):

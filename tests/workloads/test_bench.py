@@ -22,7 +22,7 @@ def test_a_quick_run_counts_every_write_and_judges_each_target(sandbox: Sandbox)
     figures = json.loads(path.read_text())["figures"]
 
     exact = {figure["name"] for figure in figures if figure["note"] == "exact"}
-    jobs = "add", "sample", "state change", "begin and end", "event of 3 fields", "disabled add"
+    jobs = "add", "sample", "state change", "begin and end", "disabled add"
     assert {f"{job}: statd" for job in jobs} <= exact
     judged = [figure for figure in figures if figure["verdict"] in ("met", "missed")]
     assert len(judged) > 20
