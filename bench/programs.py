@@ -124,11 +124,11 @@ def preload(options: Options) -> Tables:
     """unchanged programs under the preload library"""
     size = options.pick(40, 1)
     jobs: list[tuple[str, Argv, Optional[float]]] = [
-        ("xz -T2", ["xz", "-T2", "-2", "--block-size=1MiB", "-c", "text"], 3),
+        ("xz -T2", ["xz", "-T2", "-0", "--block-size=256KiB", "-c", "text"], 3),
         ("redis-server under redis-benchmark", ["redis-benchmark"], 3),
         ("sort --parallel", ["sort", "--parallel=2", "-S", "100M", "text"], None),
         ("python3", [sys.executable, "-c", PYTHON_JOB.format(n=3 * size)], None),
-        ("guile", ["guile", "-c", GUILE_JOB.format(n=2 * size)], None),
+        ("guile", ["guile", "-c", GUILE_JOB.format(n=size)], None),
     ]
     figures = []
     with Rig(options) as rig:
