@@ -62,10 +62,10 @@ HOT_INLINE uint32_t id_index(uint64_t id)
 
 HOT_INLINE uint8_t id_gate(uint64_t id)
 {
-	return shm_load(&shm_load(&statd_gates_v1)[id_index(id)]);
+	return shm_load(&statd_gates_v1[id & STATD_INDEX_MASK_]);
 }
 
-SHM_PIN(STATD_INDEX_MASK_ == SHM_INDEXES - 1 && STATD_EPOCH_BEFORE_GATES_ * 8 == SHM_LINE);
+SHM_PIN(STATD_INDEX_MASK_ == SHM_INDEXES / 2 - 1 && STATD_EPOCH_BEFORE_GATES_ * 8 == SHM_LINE);
 SHM_PIN(STATD_TYPE_INT == SHM_GAUGE_INT && STATD_TYPE_FLOAT == SHM_GAUGE_REAL && SHM_GATE_OFF == 1);
 SHM_PIN(sizeof(struct statd_gauge_) == sizeof(struct shm_gauge));
 SHM_PIN(offsetof(struct statd_moments_, max) + 8 == offsetof(struct shm_samples, max));

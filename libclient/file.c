@@ -2,6 +2,7 @@
 
 #include "libclient/error.h"
 #include "libclient/sweep.h"
+#include "libclient/window.h"
 #include "shm/sys.h"
 
 #include <errno.h>
@@ -64,12 +65,7 @@ static uint32_t size_for(const struct settings *settings)
 	return settings->max_bytes;
 }
 
-/*
- * A child inherits the header and the gates, since inline code reads them before it can know of the
- * fork. They are mapped through `plain`, so that the child does not keep the lock of `locked`, by
- * which the daemon knows that this process lives.
- */
-static int map(struct process *process, int locked, int plain)
+static int map(struct process *process, int locked)
 {
 	uint32_t size = size_for(&process->settings);
 	int r;
@@ -78,9 +74,10 @@ static int map(struct process *process, int locked, int plain)
 		return -EFBIG;
 	if (ftruncate(locked, (off_t)size) < 0)
 		return -errno;
-	process->header = sys_map(SHM_HEAP, MAP_SHARED, plain, 0);
+	process->header = sys_map(SHM_HEAP, MAP_SHARED, locked, 0);
 	if (!process->header)
 		return -errno;
+	(void)sys_advise(process->header, SHM_HEAP, MADV_DONTFORK);
 	process->gates = (uint8_t *)process->header + SHM_GATES;
 	r = heap_back(process->header, SHM_GATES + 1);
 	if (r < 0)
@@ -94,7 +91,7 @@ static int map(struct process *process, int locked, int plain)
 
 static int make_in_directory(struct file *file, struct process *process)
 {
-	int locked, plain, r;
+	int locked, r;
 
 	r = shm_dir_open_clients(&process->settings.dir);
 	if (r < 0)
@@ -105,28 +102,21 @@ static int make_in_directory(struct file *file, struct process *process)
 			  mode_for(file->clients));
 	if (locked < 0)
 		return locked;
-	plain = sys_open(file->clients, file->name, O_RDWR | O_NOFOLLOW, 0);
-	r = plain < 0 ? plain : sys_lock(locked);
+	file->plain = sys_open(file->clients, file->name, O_RDWR | O_NOFOLLOW, 0);
+	r = file->plain < 0 ? file->plain : sys_lock(locked);
 	/* Unlike the other, this lock shows its holder's pid in /proc/locks, to any namespace. */
 	(void)flock(locked, LOCK_EX | LOCK_NB);
 	if (r == 0)
-		r = map(process, locked, plain);
-	if (plain >= 0)
-		sys_close(plain);
+		r = map(process, locked);
 	sys_close(locked);
 	return r;
 }
 
 /* $STATD_REPORT needs no directory. */
-static int make_in_memory(struct process *process)
+static int make_in_memory(struct file *file, struct process *process)
 {
-	int fd = memfd_create("statd", MFD_CLOEXEC), r;
-
-	if (fd < 0)
-		return -errno;
-	r = map(process, fd, fd);
-	sys_close(fd);
-	return r;
+	file->plain = memfd_create("statd", MFD_CLOEXEC);
+	return file->plain < 0 ? -errno : map(process, file->plain);
 }
 
 static int fail(const struct process *process, int error)
@@ -152,7 +142,7 @@ int file_make(struct file *file, struct process *process)
 		if (process->header)
 			sys_unmap(process->header, SHM_HEAP);
 		process->header = NULL;
-		if (make_in_memory(process) == 0)
+		if (make_in_memory(file, process) == 0)
 			return 0;
 	}
 	return r < 0 ? fail(process, -r) : 0;
@@ -171,10 +161,29 @@ int file_reveal(struct file *file, struct process *process)
 	return fail(process, errno);
 }
 
+/*
+ * A child inherits the window, since inline code reads it before it can know of the fork. So it is
+ * mapped through a descriptor that has no lock: that of the other says that this process lives.
+ */
+static void move_header(const struct file *file, struct process *process)
+{
+	struct shm_header *old = process->header, *header = window_open(file->plain);
+
+	if (!header)
+		return;
+	shm_store(&process->header, header);
+	shm_store(&process->heap.header, header);
+	shm_store(&process->gates, (uint8_t *)header + SHM_GATES);
+	/* Another thread may still have the old address, so it stays valid. */
+	(void)sys_advise(old, SHM_HEAP, MADV_DONTNEED);
+}
+
 void file_keep(struct file *file, struct process *process)
 {
 	uint64_t removed;
 
+	move_header(file, process);
+	sys_close(file->plain);
 	if (file->clients < 0)
 		return;
 	removed = sweep_dead_files(&process->settings, file->clients);
@@ -185,6 +194,9 @@ void file_keep(struct file *file, struct process *process)
 
 void file_discard(struct file *file)
 {
+	if (file->plain >= 0)
+		sys_close(file->plain);
+	file->plain = -1;
 	if (file->clients < 0)
 		return;
 	(void)unlinkat(file->clients, file->name, 0);

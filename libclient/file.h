@@ -5,12 +5,13 @@
 
 struct file {
 	int clients; /* -1 if the segment is in no directory. */
+	int plain;   /* The file, with no lock. */
 	uint64_t id;
 	char name[32];
 };
-#define FILE_NONE             \
-	{                     \
-		.clients = -1 \
+#define FILE_NONE                          \
+	{                                  \
+		.clients = -1, .plain = -1 \
 	}
 
 /* These two return 0, or -1 with the error set. Then call file_keep() or file_discard(). */

@@ -14,7 +14,7 @@ libclient_libstatclient_la_SOURCES = libclient/client.h libclient/probes.h \
 	libclient/state.c libclient/state.h libclient/sweep.c libclient/sweep.h \
 	libclient/text.c libclient/text.h libclient/thread.c libclient/thread.h \
 	libclient/totals.c libclient/totals.h libclient/tracing.c libclient/tracing.h \
-	libclient/write.c libclient/write.h
+	libclient/window.c libclient/window.h libclient/write.c libclient/write.h
 
 # The static library is PIC too, for plugins.
 libclient_libstatclient_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)

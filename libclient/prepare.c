@@ -27,7 +27,7 @@ int statd_prepare(uint64_t id)
 	struct lane *lane;
 	bool done;
 
-	if (process_disabled())
+	if (settings_disabled())
 		return 0;
 	if (id && !registry_find(id))
 		return series_refuse(__func__);

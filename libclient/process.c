@@ -6,6 +6,7 @@
 #include "libclient/publish.h"
 #include "libclient/report.h"
 #include "libclient/thread.h"
+#include "libclient/window.h"
 #include "shm/sys.h"
 
 #include <errno.h>
@@ -17,27 +18,16 @@
 
 #define RETRY_NS 1000000000u
 
-/* With no segment every gate is open, so that a write reaches the function, which makes one. */
-static struct {
-	uint64_t before[STATD_EPOCH_BEFORE_GATES_];
-	uint8_t gates[SHM_INDEXES];
-} no_segment;
-
-const uint8_t *statd_gates_v1 = no_segment.gates;
 struct process_root *process_root;
 
-static struct shm_header *inherited_header;
 static char given_app[SHM_APP_MAX + 1];
 
 static void after_fork_in_child(void)
 {
-	shm_store(&statd_gates_v1, no_segment.gates);
+	window_close();
 	if (process_root)
 		*process_root = (struct process_root){ 0 };
 	thread_forget_lanes();
-	if (inherited_header)
-		sys_unmap(inherited_header, SHM_HEAP);
-	inherited_header = NULL;
 }
 
 static void hook_once(void)
@@ -70,14 +60,6 @@ __attribute__((destructor(101))) static void on_unload(void)
 	process_news(process);
 	if (process->settings.report)
 		report_print(process);
-}
-
-bool process_disabled(void)
-{
-	if (!settings_disabled())
-		return false;
-	shm_store(&no_segment.gates[0], SHM_GATE_OFF);
-	return true;
 }
 
 const char *process_app(const struct process *process)
@@ -188,8 +170,6 @@ static struct process *make(struct process_root *root)
 	    file_make(&file, process) == 0 && write_header(process, file.id) == 0 &&
 	    publish_all(process) == 0 && file_reveal(&file, process) == 0 &&
 	    shm_swap_if(&root->process, &first, process)) {
-		inherited_header = process->header;
-		shm_release(&statd_gates_v1, process->gates);
 		if (shm_load(&root->lost))
 			process_drop(process, SHM_DROP_SPACE, shm_load(&root->lost));
 		file_keep(&file, process);
@@ -258,7 +238,7 @@ int statd_init(const char *app)
 {
 	struct process *process = process_current();
 
-	if (process_disabled())
+	if (settings_disabled())
 		return 0;
 	if (app && (!*app || strnlen(app, SHM_APP_MAX + 1) > SHM_APP_MAX))
 		return error_set(EINVAL, "the app's name must have 1 to 255 bytes");

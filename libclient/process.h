@@ -45,8 +45,6 @@ HOT_INLINE struct process *process_current(void)
 struct process *process_get(void);
 /* The same for a write: it tries again at most once a second, and counts the write as lost. */
 struct process *process_for_write(void);
-/* Whether $STATD_DISABLE is set; if so, from now on the inline path skips zero handles. */
-bool process_disabled(void);
 
 const char *process_app(const struct process *process);
 void process_drop(struct process *process, enum shm_drop cause, uint64_t count);

@@ -129,7 +129,7 @@ static uint64_t declare(enum kind kind, struct text *text, const char *const *la
 	int saved = errno, r;
 	uint64_t id = 0;
 
-	if (process_disabled())
+	if (settings_disabled())
 		return 0;
 	for (size_t i = SHM_TEXT_UNIT; i < SHM_TEXTS; i++)
 		text->parts[i] = or_empty(text->parts[i]);
@@ -233,7 +233,7 @@ int statd_ratio_new(const char *name, const char *numerator, const char *denomin
 {
 	struct text text = { .parts = { name, NULL, numerator, denominator, help } };
 
-	return declare(KIND_RATIO, &text, NULL) || process_disabled() ? 0 : -1;
+	return declare(KIND_RATIO, &text, NULL) || settings_disabled() ? 0 : -1;
 }
 
 int series_refuse(const char *function)
@@ -247,7 +247,7 @@ int statd_gauge_merge(statd_gauge gauge, enum statd_merge merge)
 	struct shm_descriptor *descriptor;
 	struct process *process;
 
-	if (process_disabled())
+	if (settings_disabled())
 		return 0;
 	if (!entry || entry->kind != KIND_GAUGE)
 		return series_refuse(__func__);

@@ -213,7 +213,7 @@ struct statd_samples_ {
 
 /* A byte for each series: bit 0 means off, bit 1 traced, and any but bit 0 that the function must
  * decide. The epoch lies before them. */
-extern const uint8_t *statd_gates_v1;
+extern const uint8_t *const statd_gates_v1;
 extern __thread struct statd_view_ *statd_view_v1 __attribute__((tls_model("initial-exec")));
 
 /* statd_begin() and statd_end() with the timer in registers. A start of 0 means off. */
@@ -224,7 +224,7 @@ struct statd_start_ {
 STATD_API_ struct statd_start_ statd_begin_v1(uint64_t phase);
 STATD_API_ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin);
 
-#define STATD_INDEX_MASK_ 0x3ffffu
+#define STATD_INDEX_MASK_ 0x1ffffu
 #define STATD_EPOCH_BEFORE_GATES_ 16 /* In words. */
 
 #ifndef STATD_HIDDEN_
@@ -256,7 +256,7 @@ STATD_API_ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin
 #ifdef STATD_NO_INLINE
 #define statd_gate_(id) ((void)(id), 0)
 #else
-#define statd_gate_(id) STATD_LOAD_(&STATD_LOAD_(&statd_gates_v1)[(id)&STATD_INDEX_MASK_])
+#define statd_gate_(id) STATD_LOAD_(&statd_gates_v1[(id)&STATD_INDEX_MASK_])
 #endif
 #define statd_is_off_(id) (statd_gate_(id) & 1)
 #define statd_is_traced_(id) (statd_gate_(id) == 2)
@@ -315,7 +315,7 @@ struct statd_write_ {
 /* Holds the slot and finds the cell. Returns 0 if the series is off or the function is needed. */
 STATD_INLINE_ int statd_open_(uint64_t id, struct statd_write_ *write)
 {
-	const uint8_t *gates = STATD_LOAD_(&statd_gates_v1);
+	const uint8_t *gates = statd_gates_v1;
 	uint64_t gate = STATD_LOAD_(&gates[id & STATD_INDEX_MASK_]);
 	const uint64_t *epoch;
 	struct statd_entry_ *entry;

@@ -148,8 +148,6 @@ static bool hold(struct thread *self, struct lane *lane, uintptr_t stack)
 	if (!lane->borrowed && !(self->lane && self->lane != lane && self->lane->prepared)) {
 		self->lane = lane;
 		statd_view_v1 = fenced ? &no_view : lane->view;
-		if (shm_load(&statd_gates_v1) != lane->process->gates)
-			shm_store(&statd_gates_v1, lane->process->gates);
 	}
 	return true;
 }
@@ -294,7 +292,7 @@ void statd_thread_set(const char *type, int id, const char *group)
 	struct thread *self = &this_thread;
 	struct lane *lane;
 
-	if (process_disabled())
+	if (settings_disabled())
 		return;
 	lane = process_get() ? thread_begin_write() : NULL;
 	/* A thread with no type yet is renamed in place, unless the daemon may have seen it. */

@@ -68,10 +68,16 @@ bool sys_is_locked(int fd)
 
 void *sys_map(size_t size, int flags, int fd, uint32_t offset)
 {
+	return sys_map_at(NULL, size, flags, fd, offset);
+}
+
+void *sys_map_at(void *address, size_t size, int flags, int fd, uint32_t offset)
+{
 #ifdef SYS_mmap2
-	long r = syscall(SYS_mmap2, NULL, size, PROT_READ | PROT_WRITE, flags, fd, offset / 4096);
+	long r =
+		syscall(SYS_mmap2, address, size, PROT_READ | PROT_WRITE, flags, fd, offset / 4096);
 #else
-	long r = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, flags, fd, (off_t)offset);
+	long r = syscall(SYS_mmap, address, size, PROT_READ | PROT_WRITE, flags, fd, (off_t)offset);
 #endif
 
 	return r == -1 ? NULL : (void *)r;

@@ -1,0 +1,36 @@
+#include "libclient/window.h"
+
+#include "libclient/client.h"
+#include "shm/sys.h"
+
+#include <sys/mman.h>
+
+#if defined(__x86_64__) || defined(__i386__)
+#define LARGEST_PAGE 4096
+#else
+#define LARGEST_PAGE 65536
+#endif
+
+#define WINDOW_SIZE ((SHM_GATES + STATD_INDEX_MASK_ + LARGEST_PAGE) / LARGEST_PAGE * LARGEST_PAGE)
+
+/* Constant, so that it is not among the data that a conservative collector scans: reading the
+ * file's holes would fill them. */
+static const uint8_t window[WINDOW_SIZE]
+	__attribute__((aligned(LARGEST_PAGE))) = { [SHM_GATES] = SHM_GATE_OFF };
+static bool is_open;
+
+const uint8_t *const statd_gates_v1 = window + SHM_GATES;
+
+struct shm_header *window_open(int fd)
+{
+	shm_store(&is_open, true);
+	return sys_map_at((void *)window, sizeof(window), MAP_SHARED | MAP_FIXED, fd, 0);
+}
+
+void window_close(void)
+{
+	if (shm_load(&is_open))
+		(void)sys_map_at((void *)window, sizeof(window),
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	shm_store(&is_open, false);
+}
