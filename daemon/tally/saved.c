@@ -181,4 +181,8 @@ void load_window(struct decoder *in, struct window *window, const struct window_
 			codec->load(in, window_try_open(window, rules->type->size, start),
 				    rules->heap);
 	}
+	/* Each load makes room, so a daemon that is killed often would never come to compact it.
+	 * That rounds averages anew, so the usual window is left as it is. */
+	if (!in->error && n > TIMELINE_MARKS - TIMELINE_PINS)
+		window_compact(window, rules);
 }

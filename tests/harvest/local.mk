@@ -1,6 +1,8 @@
-UNIT_TESTS += tests/harvest/codec tests/harvest/files
+UNIT_TESTS += tests/harvest/codec tests/harvest/files tests/harvest/restarts
 tests_harvest_codec_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 tests_harvest_files_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
+tests_harvest_restarts_SOURCES = tests/harvest/restarts.c tests/tally/rig.c
+tests_harvest_restarts_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 
 check_PROGRAMS += tests/harvest/faulty tests/harvest/storm
 tests_harvest_faulty_SOURCES = tests/harvest/faulty.c daemon/main.c
