@@ -12,6 +12,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifndef SYSCONFDIR
+#define SYSCONFDIR "/etc"
+#endif
+
 #define SYSTEM_CONFIG SYSCONFDIR "/statd/statd.conf"
 #define SYSTEM_STATE_DIR "/var/lib/statd"
 
