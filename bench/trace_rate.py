@@ -34,10 +34,11 @@ def count_events(path: Path) -> int:
     return count
 
 
+# The daemon and the reader each have a session, as in real use: the kernel shares CPUs by session.
 def start_daemon(build: Path, env: dict[str, str]) -> "subprocess.Popen[bytes]":
     ready, signal_end = os.pipe()
     argv = [str(build / "daemon/statd"), "--quiet", "--ready-fd", str(signal_end)]
-    daemon = subprocess.Popen(argv, env=env, pass_fds=[signal_end])
+    daemon = subprocess.Popen(argv, env=env, pass_fds=[signal_end], start_new_session=True)
     os.close(signal_end)
     with os.fdopen(ready) as pipe:
         if not pipe.read():
@@ -47,7 +48,9 @@ def start_daemon(build: Path, env: dict[str, str]) -> "subprocess.Popen[bytes]":
 
 def trace(args: argparse.Namespace, format: str, env: dict[str, str], path: Path) -> dict[str, Any]:
     argv = [args.build / "ctl/statctl", "trace", NAME, "--format", format, "-o", path]
-    with subprocess.Popen(argv, env=env, stderr=subprocess.PIPE, text=True) as reader:
+    with subprocess.Popen(
+        argv, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as reader:
         try:
             if not any("tracing" in line for line in reader.stderr or []):
                 sys.exit("statctl trace did not start")

@@ -123,8 +123,9 @@ static void name_mismatch(const struct trace *trace, const struct harvest_client
 
 	(void)snprintf(what, sizeof(what), "event %s of %s", event->name, who->app);
 	drops_problem(trace->daemon->drops, who->uid, what,
-		      "pid %d emitted it %" PRIu64 " times with arguments that mismatch \"%s\"",
-		      (int)who->pid, event->mismatches, event->fields);
+		      "pid %d emitted it %" PRIu64 " time%s with arguments that mismatch \"%s\"",
+		      (int)who->pid, event->mismatches, event->mismatches == 1 ? "" : "s",
+		      event->fields);
 }
 
 static void on_series(void *context, struct harvest_client *who, const struct shm_series *announced)
