@@ -12,7 +12,7 @@
 #define RATIO ".ratio"
 
 struct block {
-	struct table *table;
+	struct grid *grid;
 	unsigned owner_columns;
 	const struct figures_view *view;
 	int success_width;
@@ -106,7 +106,7 @@ static void add_outcome(const struct block *block, const json_t *over)
 		text_append(&text, ", %.1f tries each", attempts / successes);
 	else if (attempts > 0 && successes > 0)
 		text_append(&text, ", %s tries each", units_number(first, attempts / successes));
-	table_text(block->table, text);
+	grid_text(block->grid, text);
 	free(text);
 }
 
@@ -117,16 +117,16 @@ static void add_lines(const struct block *block, const json_t *row, bool under_h
 	json_t *horizon;
 
 	json_array_foreach(block->view->horizons, i, horizon) {
-		table_row(block->table);
-		row_owner_cells(block->table, block->owner_columns, row);
-		table_textf(block->table, "%s%.*s%s", under_heading ? "  " : "",
-			    (int)(stem_length(row) - skipped), row_text(row, "name") + skipped,
-			    labels);
-		table_text(block->table, json_array_size(block->view->horizons) > 1
-						 ? json_string_value(horizon)
-						 : "");
+		grid_row(block->grid);
+		row_owner_cells(block->grid, block->owner_columns, row);
+		grid_textf(block->grid, "%s%.*s%s", under_heading ? "  " : "",
+			   (int)(stem_length(row) - skipped), row_text(row, "name") + skipped,
+			   labels);
+		grid_text(block->grid, json_array_size(block->view->horizons) > 1
+					       ? json_string_value(horizon)
+					       : "");
 		add_outcome(block, row_over(row, json_string_value(horizon)));
-		table_text(block->table, i == 0 && row_is_disabled(row) ? "disabled" : NULL);
+		grid_text(block->grid, i == 0 && row_is_disabled(row) ? "disabled" : NULL);
 	}
 	free(labels);
 }
@@ -168,31 +168,31 @@ static int widest_success(const json_t *ratios, const json_t *horizons)
 void attempts_print(FILE *out, const json_t *ratios, const json_t *all_rows,
 		    const struct figures_view *view)
 {
-	struct block block = { table_new(TABLE_ALIGNED), 0, view,
+	struct block block = { grid_new(GRID_ALIGNED), 0, view,
 			       widest_success(ratios, view->horizons) };
 	json_t *rows = json_copy((json_t *)ratios), *row;
 	size_t i;
 
 	if (!view->sorted)
 		rows_sort(rows, compare_subtrees, NULL);
-	block.owner_columns = row_owner_columns(block.table, all_rows);
-	table_column(block.table, "ATTEMPT", TABLE_DITTO);
-	table_column(block.table, "OVER", TABLE_OPTIONAL);
-	table_column(block.table, "SUCCEEDED", TABLE_LEFT);
-	table_column(block.table, "", TABLE_OPTIONAL);
+	block.owner_columns = row_owner_columns(block.grid, all_rows);
+	grid_column(block.grid, "ATTEMPT", GRID_DITTO);
+	grid_column(block.grid, "OVER", GRID_OPTIONAL);
+	grid_column(block.grid, "SUCCEEDED", GRID_LEFT);
+	grid_column(block.grid, "", GRID_OPTIONAL);
 	json_array_foreach(rows, i, row) {
 		bool follows = !view->sorted && share_subtree(row, json_array_get(rows, i - 1));
 		bool leads = !view->sorted && share_subtree(row, json_array_get(rows, i + 1));
 
 		if (leads && !follows) {
-			table_row(block.table);
-			row_owner_cells(block.table, block.owner_columns, row);
-			table_textf(block.table, "%.*s", (int)subtree_length(row),
-				    row_text(row, "name"));
+			grid_row(block.grid);
+			row_owner_cells(block.grid, block.owner_columns, row);
+			grid_textf(block.grid, "%.*s", (int)subtree_length(row),
+				   row_text(row, "name"));
 		}
 		add_lines(&block, row, leads || follows);
 	}
-	table_print(block.table, out);
-	table_free(block.table);
+	grid_print(block.grid, out);
+	grid_free(block.grid);
 	json_decref(rows);
 }

@@ -12,25 +12,25 @@
 /* Names the changed series, with what happened to each. */
 static void print_changes(const json_t *rows, const char *outcome)
 {
-	struct table *table = table_new(TABLE_ALIGNED);
-	unsigned owner_columns = row_series_columns(table, rows);
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	unsigned owner_columns = row_series_columns(grid, rows);
 	json_t *row;
 	size_t i;
 
-	table_column(table, "WAS", TABLE_OPTIONAL);
-	table_column(table, "NOW", TABLE_LEFT);
+	grid_column(grid, "WAS", GRID_OPTIONAL);
+	grid_column(grid, "NOW", GRID_LEFT);
 	json_array_foreach(rows, i, row) {
 		const json_t *was = json_object_get(row, "was");
 
-		table_row(table);
-		row_series_cells(table, owner_columns, row);
-		table_text(table, !was ? NULL : json_is_true(was) ? "enabled" : "disabled");
-		table_text(table, strcmp(outcome, "reset") == 0 && row_kind(row) == KINDS_LEVEL
-					  ? "kept"
-					  : outcome);
+		grid_row(grid);
+		row_series_cells(grid, owner_columns, row);
+		grid_text(grid, !was ? NULL : json_is_true(was) ? "enabled" : "disabled");
+		grid_text(grid, strcmp(outcome, "reset") == 0 && row_kind(row) == KINDS_LEVEL
+					? "kept"
+					: outcome);
 	}
-	table_print(table, stdout);
-	table_free(table);
+	grid_print(grid, stdout);
+	grid_free(grid);
 }
 
 /* Other kinds are right again once they are on; a level is the sum of all its changes. */

@@ -73,31 +73,31 @@ static json_t *choose(struct diff *diff, const json_t *items)
 	return chosen;
 }
 
-static void add_change(struct table *table, const json_t *item)
+static void add_change(struct grid *grid, const json_t *item)
 {
 	double change = row_number(item, "change");
 	char text[UNITS_SIZE];
 
 	if (!json_object_get(item, "a"))
-		table_text(table, "new");
+		grid_text(grid, "new");
 	else if (!json_object_get(item, "b"))
-		table_text(table, "gone");
+		grid_text(grid, "gone");
 	else if (compare_is_same(item))
-		table_text(table, "same");
+		grid_text(grid, "same");
 	else if (row_number(item, "a") == 0 && !isnan(row_number(item, "b")))
-		table_text(table, "from 0");
+		grid_text(grid, "from 0");
 	else if (isnan(change))
-		table_text(table, "-");
+		grid_text(grid, "-");
 	else if (fabs(change) < 0.001)
-		table_textf(table, "%+.2g %%", change * 100);
+		grid_textf(grid, "%+.2g %%", change * 100);
 	else if (change > -1 && change <= -0.9995)
-		table_text(table, "-99.9 %");
+		grid_text(grid, "-99.9 %");
 	else
-		table_textf(table, "%c%s", change < 0 ? '-' : '+',
-			    units_percent(text, change > 0.9995 && change < 1 ? 1 : fabs(change)));
+		grid_textf(grid, "%c%s", change < 0 ? '-' : '+',
+			   units_percent(text, change > 0.9995 && change < 1 ? 1 : fabs(change)));
 }
 
-static void add_values(struct table *table, const json_t *item)
+static void add_values(struct grid *grid, const json_t *item)
 {
 	const char *unit = row_text(item, "unit");
 	enum figure figure =
@@ -105,8 +105,8 @@ static void add_values(struct table *table, const json_t *item)
 			? FIGURE_PERCENT
 			: FIGURE_VALUE;
 
-	table_json(table, figure, json_object_get(item, "a"), unit);
-	table_json(table, figure, json_object_get(item, "b"), unit);
+	grid_json(grid, figure, json_object_get(item, "a"), unit);
+	grid_json(grid, figure, json_object_get(item, "b"), unit);
 }
 
 static void print_left_out(const struct diff *diff, size_t shown)
@@ -133,52 +133,52 @@ static void print_left_out(const struct diff *diff, size_t shown)
 
 static void print_table(const struct diff *diff, const json_t *items)
 {
-	struct table *table = table_new(TABLE_ALIGNED);
-	unsigned owner_columns = row_owner_columns(table, items);
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	unsigned owner_columns = row_owner_columns(grid, items);
 	json_t *item;
 	size_t i;
 
-	table_column(table, "NAME", TABLE_LEFT);
-	table_column(table, "FIELD", TABLE_LEFT);
+	grid_column(grid, "NAME", GRID_LEFT);
+	grid_column(grid, "FIELD", GRID_LEFT);
 	for (i = 0; i < 2; i++)
-		table_column(table, i ? "B" : "A", TABLE_RIGHT);
-	table_column(table, "CHANGE", TABLE_RIGHT);
-	table_column(table, "", TABLE_OPTIONAL);
+		grid_column(grid, i ? "B" : "A", GRID_RIGHT);
+	grid_column(grid, "CHANGE", GRID_RIGHT);
+	grid_column(grid, "", GRID_OPTIONAL);
 	json_array_foreach(items, i, item) {
 		char *series = row_series(item);
 
-		table_row(table);
-		row_owner_cells(table, owner_columns, item);
-		table_text(table, series);
-		table_text(table, row_text(item, "field"));
-		add_values(table, item);
-		add_change(table, item);
-		table_text(table, json_is_false(json_object_get(item, "exact")) ? "inexact" : NULL);
+		grid_row(grid);
+		row_owner_cells(grid, owner_columns, item);
+		grid_text(grid, series);
+		grid_text(grid, row_text(item, "field"));
+		add_values(grid, item);
+		add_change(grid, item);
+		grid_text(grid, json_is_false(json_object_get(item, "exact")) ? "inexact" : NULL);
 		free(series);
 	}
-	table_print(table, stdout);
-	print_left_out(diff, table_rows(table));
-	table_free(table);
+	grid_print(grid, stdout);
+	print_left_out(diff, grid_rows(grid));
+	grid_free(grid);
 }
 
 static void print_csv(const json_t *items)
 {
 	static const char *const keys[] = { "field", "a", "b", "change" };
-	struct table *table = table_new(TABLE_CSV);
-	unsigned owner_columns = row_series_columns(table, items);
+	struct grid *grid = grid_new(GRID_CSV);
+	unsigned owner_columns = row_series_columns(grid, items);
 	json_t *item;
 	size_t i;
 
 	for (i = 0; i < sizeof(keys) / sizeof(*keys); i++)
-		table_column(table, keys[i], 0);
+		grid_column(grid, keys[i], 0);
 	json_array_foreach(items, i, item) {
-		table_row(table);
-		row_series_cells(table, owner_columns, item);
+		grid_row(grid);
+		row_series_cells(grid, owner_columns, item);
 		for (size_t j = 0; j < sizeof(keys) / sizeof(*keys); j++)
-			table_json(table, FIGURE_VALUE, json_object_get(item, keys[j]), NULL);
+			grid_json(grid, FIGURE_VALUE, json_object_get(item, keys[j]), NULL);
 	}
-	table_print(table, stdout);
-	table_free(table);
+	grid_print(grid, stdout);
+	grid_free(grid);
 }
 
 static void show(struct diff *diff, const json_t *rows_a, const json_t *rows_b)

@@ -192,36 +192,36 @@ static const char *fate(const json_t *segment)
 static void print_segments(const json_t *segments)
 {
 	static const char *const headings[] = { "APP", "USER", "PID", "PROCESS", "SIZE", "FILE" };
-	struct table *table = table_new(TABLE_ALIGNED);
+	struct grid *grid = grid_new(GRID_ALIGNED);
 	json_t *segment;
 	size_t i;
 
 	for (i = 0; i < sizeof(headings) / sizeof(*headings); i++)
-		table_column(table, headings[i],
-			     strcmp(headings[i], "PID") == 0 || strcmp(headings[i], "SIZE") == 0
-				     ? TABLE_RIGHT
-				     : TABLE_LEFT);
-	table_column(table, "", TABLE_OPTIONAL);
+		grid_column(grid, headings[i],
+			    strcmp(headings[i], "PID") == 0 || strcmp(headings[i], "SIZE") == 0
+				    ? GRID_RIGHT
+				    : GRID_LEFT);
+	grid_column(grid, "", GRID_OPTIONAL);
 	json_array_foreach(segments, i, segment) {
 		char *remarks = segment_remarks(segment);
 
-		table_row(table);
-		table_text(table, row_text(segment, "app"));
-		table_text(table, row_text(segment, "user"));
-		table_json(table, FIGURE_ID, json_object_get(segment, "pid"), NULL);
-		table_text(table, fate(segment));
-		table_json(table, FIGURE_VALUE, json_object_get(segment, "bytes"), "bytes");
-		table_text(table, basename(row_text(segment, "file")));
-		table_text(table, remarks);
+		grid_row(grid);
+		grid_text(grid, row_text(segment, "app"));
+		grid_text(grid, row_text(segment, "user"));
+		grid_json(grid, FIGURE_ID, json_object_get(segment, "pid"), NULL);
+		grid_text(grid, fate(segment));
+		grid_json(grid, FIGURE_VALUE, json_object_get(segment, "bytes"), "bytes");
+		grid_text(grid, basename(row_text(segment, "file")));
+		grid_text(grid, remarks);
 		free(remarks);
 	}
-	table_print(table, stdout);
-	table_free(table);
+	grid_print(grid, stdout);
+	grid_free(grid);
 }
 
 static void print_last_states(const json_t *threads)
 {
-	struct table *table = table_new(TABLE_ALIGNED);
+	struct grid *grid = grid_new(GRID_ALIGNED);
 	json_t *current = json_array(), *thread;
 	unsigned owner_columns;
 	size_t i;
@@ -229,16 +229,16 @@ static void print_last_states(const json_t *threads)
 	json_array_foreach(threads, i, thread)
 		if (*row_text(thread, "state") && strcmp(row_text(thread, "state"), "other") != 0)
 			(void)json_array_append(current, thread);
-	owner_columns = row_owner_columns(table, current);
-	table_column(table, "LAST STATE", TABLE_LEFT);
+	owner_columns = row_owner_columns(grid, current);
+	grid_column(grid, "LAST STATE", GRID_LEFT);
 	json_array_foreach(current, i, thread) {
-		table_row(table);
-		row_owner_cells(table, owner_columns, thread);
-		table_text(table, row_text(thread, "state"));
+		grid_row(grid);
+		row_owner_cells(grid, owner_columns, thread);
+		grid_text(grid, row_text(thread, "state"));
 	}
-	(void)fputs(table_rows(table) ? "\n" : "", stdout);
-	table_print(table, stdout);
-	table_free(table);
+	(void)fputs(grid_rows(grid) ? "\n" : "", stdout);
+	grid_print(grid, stdout);
+	grid_free(grid);
 	json_decref(current);
 }
 

@@ -85,8 +85,7 @@ const char *field_unit(const struct field *field, const json_t *row)
 	return kind == KINDS_PHASE ? "ns" : json_string_value(json_object_get(row, "unit"));
 }
 
-void field_cell(struct table *table, const struct field *field, const json_t *row,
-		const json_t *over)
+void field_cell(struct grid *grid, const struct field *field, const json_t *row, const json_t *over)
 {
-	table_json(table, field->figure, field_value(field, row, over), field_unit(field, row));
+	grid_json(grid, field->figure, field_value(field, row, over), field_unit(field, row));
 }

@@ -1,7 +1,7 @@
 /* ctl/field.h: the figures in a row of `get`, for the commands that show, sort and check them. */
 #pragma once
 
-#include "ctl/table.h"
+#include "ctl/grid.h"
 
 /* A set of kinds. */
 enum {
@@ -38,5 +38,5 @@ json_t *field_value(const struct field *field, const json_t *row, const json_t *
 /* The unit of that value, or NULL. */
 const char *field_unit(const struct field *field, const json_t *row);
 /* Adds that value to a table. */
-void field_cell(struct table *table, const struct field *field, const json_t *row,
+void field_cell(struct grid *grid, const struct field *field, const json_t *row,
 		const json_t *over);

@@ -26,7 +26,7 @@ static const struct section {
 };
 
 struct sheet {
-	struct table *table;
+	struct grid *grid;
 	unsigned owner_columns;
 	const struct section *section;
 	const struct figures_view *view;
@@ -63,20 +63,19 @@ static void add_columns(struct sheet *sheet, const json_t *rows, const json_t *a
 {
 	const struct section *section = sheet->section;
 
-	sheet->owner_columns = row_owner_columns(sheet->table, all_rows);
-	table_column(sheet->table, section->heading ? section->heading : levels_heading(rows),
-		     TABLE_DITTO);
-	table_column(sheet->table, "OVER", TABLE_OPTIONAL);
+	sheet->owner_columns = row_owner_columns(sheet->grid, all_rows);
+	grid_column(sheet->grid, section->heading ? section->heading : levels_heading(rows),
+		    GRID_DITTO);
+	grid_column(sheet->grid, "OVER", GRID_OPTIONAL);
 	for (const char *const *name = section->fields; *name; name++) {
-		table_column(sheet->table, field_find(*name)->heading,
-			     TABLE_RIGHT | TABLE_OPTIONAL);
+		grid_column(sheet->grid, field_find(*name)->heading, GRID_RIGHT | GRID_OPTIONAL);
 		if (shows_recent(sheet, *name))
-			table_column(sheet->table, "LAST " RECENT, TABLE_RIGHT | TABLE_OPTIONAL);
+			grid_column(sheet->grid, "LAST " RECENT, GRID_RIGHT | GRID_OPTIONAL);
 	}
-	table_column(sheet->table, section->kind == KINDS_RATIO ? "PERCENT" : "OF PARENT",
-		     TABLE_RIGHT | TABLE_OPTIONAL);
-	table_column(sheet->table, "", TABLE_OPTIONAL);
-	table_column(sheet->table, "", TABLE_OPTIONAL);
+	grid_column(sheet->grid, section->kind == KINDS_RATIO ? "PERCENT" : "OF PARENT",
+		    GRID_RIGHT | GRID_OPTIONAL);
+	grid_column(sheet->grid, "", GRID_OPTIONAL);
+	grid_column(sheet->grid, "", GRID_OPTIONAL);
 }
 
 static void add_share(const struct sheet *sheet, const struct outline_line *line,
@@ -92,9 +91,9 @@ static void add_share(const struct sheet *sheet, const struct outline_line *line
 	if (sheet->section->kind == KINDS_RATIO && row_number(over, "value") <= 1)
 		share = row_number(over, "value");
 	if (isnan(share))
-		table_text(sheet->table, NULL);
+		grid_text(sheet->grid, NULL);
 	else
-		table_number(sheet->table, FIGURE_PERCENT, share, NULL);
+		grid_number(sheet->grid, FIGURE_PERCENT, share, NULL);
 }
 
 static void add_lines(const struct sheet *sheet, const struct outline_line *line)
@@ -107,22 +106,22 @@ static void add_lines(const struct sheet *sheet, const struct outline_line *line
 	json_array_foreach(horizons, i, item) {
 		const char *horizon = json_string_value(item);
 
-		table_row(sheet->table);
-		row_owner_cells(sheet->table, sheet->owner_columns, line->row);
-		table_textf(sheet->table, "%s%s", line->branch ? line->branch : "", series);
-		table_text(sheet->table, json_array_size(horizons) > 1 ? horizon : NULL);
+		grid_row(sheet->grid);
+		row_owner_cells(sheet->grid, sheet->owner_columns, line->row);
+		grid_textf(sheet->grid, "%s%s", line->branch ? line->branch : "", series);
+		grid_text(sheet->grid, json_array_size(horizons) > 1 ? horizon : NULL);
 		for (const char *const *name = sheet->section->fields; *name; name++) {
 			const struct field *field = field_find(*name);
 
-			field_cell(sheet->table, field, line->row, row_over(line->row, horizon));
+			field_cell(sheet->grid, field, line->row, row_over(line->row, horizon));
 			if (shows_recent(sheet, *name))
-				field_cell(sheet->table, field, line->row,
+				field_cell(sheet->grid, field, line->row,
 					   row_over(line->row, RECENT));
 		}
 		add_share(sheet, line, horizon);
-		table_text(sheet->table,
-			   i > 0 || strcmp(phase_kind, "concurrent") == 0 ? NULL : phase_kind);
-		table_text(sheet->table, i == 0 && row_is_disabled(line->row) ? "disabled" : NULL);
+		grid_text(sheet->grid,
+			  i > 0 || strcmp(phase_kind, "concurrent") == 0 ? NULL : phase_kind);
+		grid_text(sheet->grid, i == 0 && row_is_disabled(line->row) ? "disabled" : NULL);
 	}
 	free(series);
 }
@@ -130,7 +129,7 @@ static void add_lines(const struct sheet *sheet, const struct outline_line *line
 static void print_section(FILE *out, const struct section *section, const json_t *rows,
 			  const json_t *all_rows, const struct figures_view *view)
 {
-	struct sheet sheet = { table_new(TABLE_ALIGNED), 0, section, view };
+	struct sheet sheet = { grid_new(GRID_ALIGNED), 0, section, view };
 	struct outline_line *tree =
 		section->kind == KINDS_PHASE && !view->sorted ? outline_arrange(rows) : NULL;
 	size_t n = json_array_size(rows);
@@ -139,8 +138,8 @@ static void print_section(FILE *out, const struct section *section, const json_t
 	for (size_t i = 0; i < n; i++)
 		add_lines(&sheet, tree ? &tree[i]
 				       : &(struct outline_line){ .row = json_array_get(rows, i) });
-	table_print(sheet.table, out);
-	table_free(sheet.table);
+	grid_print(sheet.grid, out);
+	grid_free(sheet.grid);
 	if (tree)
 		outline_free(tree, n);
 }
@@ -183,31 +182,31 @@ void figures_print(FILE *out, const json_t *rows, const struct figures_view *vie
 
 void figures_print_csv(FILE *out, const json_t *rows, const struct figures_view *view)
 {
-	struct table *table = table_new(TABLE_CSV);
-	unsigned owner_columns = row_series_columns(table, rows);
+	struct grid *grid = grid_new(GRID_CSV);
+	unsigned owner_columns = row_series_columns(grid, rows);
 	json_t *label_keys, *row, *horizon;
 	size_t i, j;
 
-	table_column(table, "over", 0);
-	table_column(table, "seconds", 0);
+	grid_column(grid, "over", 0);
+	grid_column(grid, "seconds", 0);
 	for (const struct field *field = fields; field->name; field++)
-		table_column(table, field->name, 0);
-	label_keys = row_label_columns(table, rows);
-	table_flush(table, true, out);
+		grid_column(grid, field->name, 0);
+	label_keys = row_label_columns(grid, rows);
+	grid_flush(grid, true, out);
 	json_array_foreach(rows, i, row) {
 		json_array_foreach(view->horizons, j, horizon) {
 			const json_t *over = row_over(row, json_string_value(horizon));
 
-			table_row(table);
-			row_series_cells(table, owner_columns, row);
-			table_text(table, json_string_value(horizon));
-			table_json(table, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
+			grid_row(grid);
+			row_series_cells(grid, owner_columns, row);
+			grid_text(grid, json_string_value(horizon));
+			grid_json(grid, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
 			for (const struct field *field = fields; field->name; field++)
-				field_cell(table, field, row, over);
-			row_label_cells(table, label_keys, row);
+				field_cell(grid, field, row, over);
+			row_label_cells(grid, label_keys, row);
 		}
-		table_flush(table, false, out);
+		grid_flush(grid, false, out);
 	}
 	json_decref(label_keys);
-	table_free(table);
+	grid_free(grid);
 }

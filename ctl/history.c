@@ -22,45 +22,45 @@ static void keep_newest(json_t *rows, int64_t limit)
 }
 
 /* A point holds all its own figures: the row's present value is no part of the past. */
-static void add_fields(struct table *table, const json_t *row, const json_t *point)
+static void add_fields(struct grid *grid, const json_t *row, const json_t *point)
 {
 	for (const struct field *field = fields; field->name; field++)
 		if (!field->in_trend)
-			table_json(table, field->figure, json_object_get(point, field->name),
-				   field_unit(field, row));
+			grid_json(grid, field->figure, json_object_get(point, field->name),
+				  field_unit(field, row));
 }
 
-static void add_field_columns(struct table *table)
+static void add_field_columns(struct grid *grid)
 {
-	bool csv = table_style(table) == TABLE_CSV;
+	bool csv = grid_style(grid) == GRID_CSV;
 
-	table_column(table, csv ? "time" : "UNTIL", TABLE_LEFT);
-	table_column(table, csv ? "seconds" : "SPAN", TABLE_RIGHT);
+	grid_column(grid, csv ? "time" : "UNTIL", GRID_LEFT);
+	grid_column(grid, csv ? "seconds" : "SPAN", GRID_RIGHT);
 	for (const struct field *field = fields; field->name; field++)
 		if (!field->in_trend)
-			table_column(table, csv ? field->name : field->heading,
-				     TABLE_RIGHT | TABLE_OPTIONAL);
+			grid_column(grid, csv ? field->name : field->heading,
+				    GRID_RIGHT | GRID_OPTIONAL);
 }
 
 static void print_series(const json_t *row)
 {
 	char *series = row_series(row), *owner = row_owner(row), clock[TEXT_CLOCK_SIZE];
 	char *title = text_format("%s (%s) of %s", series, row_text(row, "kind"), owner);
-	struct table *table = table_new(TABLE_ALIGNED);
+	struct grid *grid = grid_new(GRID_ALIGNED);
 	json_t *point;
 	size_t i;
 
-	add_field_columns(table);
+	add_field_columns(grid);
 	json_array_foreach(json_object_get(row, "points"), i, point) {
-		table_row(table);
-		table_text(table, text_clock(clock, row_number(point, "time"), true));
-		table_number(table, FIGURE_VALUE, row_number(point, "seconds") * 1e9, "ns");
-		add_fields(table, row, point);
+		grid_row(grid);
+		grid_text(grid, text_clock(clock, row_number(point, "time"), true));
+		grid_number(grid, FIGURE_VALUE, row_number(point, "seconds") * 1e9, "ns");
+		add_fields(grid, row, point);
 	}
 	text_print(stdout, title);
-	(void)puts(table_rows(table) > 0 ? "" : ": no points yet");
-	table_print(table, stdout);
-	table_free(table);
+	(void)puts(grid_rows(grid) > 0 ? "" : ": no points yet");
+	grid_print(grid, stdout);
+	grid_free(grid);
 	free(title);
 	free(owner);
 	free(series);
@@ -68,24 +68,24 @@ static void print_series(const json_t *row)
 
 static void print_csv(const json_t *rows)
 {
-	struct table *table = table_new(TABLE_CSV);
-	unsigned owner_columns = row_series_columns(table, rows);
+	struct grid *grid = grid_new(GRID_CSV);
+	unsigned owner_columns = row_series_columns(grid, rows);
 	json_t *row, *point;
 	size_t i, j;
 
-	add_field_columns(table);
-	table_flush(table, true, stdout);
+	add_field_columns(grid);
+	grid_flush(grid, true, stdout);
 	json_array_foreach(rows, i, row) {
 		json_array_foreach(json_object_get(row, "points"), j, point) {
-			table_row(table);
-			row_series_cells(table, owner_columns, row);
-			table_json(table, FIGURE_VALUE, json_object_get(point, "time"), NULL);
-			table_json(table, FIGURE_VALUE, json_object_get(point, "seconds"), NULL);
-			add_fields(table, row, point);
+			grid_row(grid);
+			row_series_cells(grid, owner_columns, row);
+			grid_json(grid, FIGURE_VALUE, json_object_get(point, "time"), NULL);
+			grid_json(grid, FIGURE_VALUE, json_object_get(point, "seconds"), NULL);
+			add_fields(grid, row, point);
 		}
-		table_flush(table, false, stdout);
+		grid_flush(grid, false, stdout);
 	}
-	table_free(table);
+	grid_free(grid);
 }
 
 static void show(const struct invocation *invocation, const json_t *request, const json_t *reply)

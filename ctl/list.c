@@ -20,47 +20,47 @@ static char *event_fields(const json_t *row)
 	return text;
 }
 
-static void add_description(struct table *table, const json_t *row, const char *declared)
+static void add_description(struct grid *grid, const json_t *row, const char *declared)
 {
 	const char *help = row_text(row, "help");
 
 	if (!*help && *row_text(row, "numerator_name"))
-		table_textf(table, "%s / %s", row_text(row, "numerator_name"),
-			    row_text(row, "denominator_name"));
+		grid_textf(grid, "%s / %s", row_text(row, "numerator_name"),
+			   row_text(row, "denominator_name"));
 	else
-		table_textf(table, "%s%s%s", help, *help && declared ? "; " : "",
-			    declared ? declared : "");
+		grid_textf(grid, "%s%s%s", help, *help && declared ? "; " : "",
+			   declared ? declared : "");
 }
 
 static void print_list(const json_t *rows, bool csv)
 {
-	struct table *table = table_new(csv ? TABLE_CSV : TABLE_ALIGNED);
-	unsigned owner_columns = row_series_columns(table, rows);
+	struct grid *grid = grid_new(csv ? GRID_CSV : GRID_ALIGNED);
+	unsigned owner_columns = row_series_columns(grid, rows);
 	json_t *row;
 	size_t i;
 
-	table_column(table, csv ? "enabled" : "UNIT", TABLE_OPTIONAL);
-	table_column(table, csv ? "help" : "SWITCH", TABLE_OPTIONAL);
-	table_column(table, csv ? "fields" : "DESCRIPTION", TABLE_OPTIONAL);
+	grid_column(grid, csv ? "enabled" : "UNIT", GRID_OPTIONAL);
+	grid_column(grid, csv ? "help" : "SWITCH", GRID_OPTIONAL);
+	grid_column(grid, csv ? "fields" : "DESCRIPTION", GRID_OPTIONAL);
 	json_array_foreach(rows, i, row) {
 		const json_t *enabled = json_object_get(row, "enabled");
 		char *declared = event_fields(row);
 
-		table_row(table);
-		row_series_cells(table, owner_columns, row);
+		grid_row(grid);
+		row_series_cells(grid, owner_columns, row);
 		if (csv) {
-			table_json(table, FIGURE_VALUE, enabled, NULL);
-			table_text(table, row_text(row, "help"));
-			table_text(table, declared);
+			grid_json(grid, FIGURE_VALUE, enabled, NULL);
+			grid_text(grid, row_text(row, "help"));
+			grid_text(grid, declared);
 		} else {
-			table_text(table, row_text(row, "unit"));
-			table_text(table, row_is_disabled(row) ? "disabled" : NULL);
-			add_description(table, row, declared);
+			grid_text(grid, row_text(row, "unit"));
+			grid_text(grid, row_is_disabled(row) ? "disabled" : NULL);
+			add_description(grid, row, declared);
 		}
 		free(declared);
 	}
-	table_print(table, stdout);
-	table_free(table);
+	grid_print(grid, stdout);
+	grid_free(grid);
 }
 
 static void print_distinct(const json_t *rows, const char *key)

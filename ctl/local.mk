@@ -8,7 +8,7 @@ ctl_libctl_a_SOURCES += ctl/arguments.c ctl/arguments.h ctl/ask.c ctl/attempts.c
 	ctl/connection.h ctl/field.c ctl/field.h ctl/figures.c ctl/figures.h ctl/help.c \
 	ctl/interrupt.c ctl/interrupt.h ctl/message.c ctl/nothing.c ctl/nothing.h ctl/option.c \
 	ctl/outline.c ctl/outline.h ctl/progress.c ctl/progress.h ctl/row.c ctl/row.h \
-	ctl/selection.c ctl/selection.h ctl/shares.c ctl/shares.h ctl/table.c ctl/table.h \
+	ctl/selection.c ctl/selection.h ctl/shares.c ctl/shares.h ctl/grid.c ctl/grid.h \
 	ctl/text.c ctl/text.h ctl/verdict.c ctl/verdict.h
 
 # The commands, each with what only it needs.

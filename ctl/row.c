@@ -17,16 +17,16 @@ static const struct owner_field {
 	unsigned flags;
 	bool if_varied; /* A table has it only if the rows of one app differ in it. */
 } owner_fields[] = {
-	{ "app", "APP", TABLE_LEFT, false },
-	{ "user", "USER", TABLE_LEFT, true },
-	{ "systemd_unit", "SERVICE", TABLE_LEFT, true },
-	{ "pid", "PID", TABLE_RIGHT, false },
-	{ "tid", "TID", TABLE_RIGHT, false },
-	{ "thread", "THREAD", TABLE_LEFT, false },
-	{ "type", "TYPE", TABLE_LEFT, false },
-	{ "id", "ID", TABLE_RIGHT, false },
-	{ "group", "GROUP", TABLE_LEFT, false },
-	{ "alive", "", TABLE_LEFT, false },
+	{ "app", "APP", GRID_LEFT, false },
+	{ "user", "USER", GRID_LEFT, true },
+	{ "systemd_unit", "SERVICE", GRID_LEFT, true },
+	{ "pid", "PID", GRID_RIGHT, false },
+	{ "tid", "TID", GRID_RIGHT, false },
+	{ "thread", "THREAD", GRID_LEFT, false },
+	{ "type", "TYPE", GRID_LEFT, false },
+	{ "id", "ID", GRID_RIGHT, false },
+	{ "group", "GROUP", GRID_LEFT, false },
+	{ "alive", "", GRID_LEFT, false },
 };
 
 /* Those that tell one owner from another, in the order in which they sort. */
@@ -282,9 +282,9 @@ static bool needs_column(const json_t *rows, const struct owner_field *field, bo
 	return false;
 }
 
-unsigned row_owner_columns(struct table *table, const json_t *rows)
+unsigned row_owner_columns(struct grid *grid, const json_t *rows)
 {
-	bool csv = table_style(table) == TABLE_CSV;
+	bool csv = grid_style(grid) == GRID_CSV;
 	unsigned columns = 0;
 
 	for (unsigned i = 0; i < OWNER_FIELDS; i++) {
@@ -292,63 +292,63 @@ unsigned row_owner_columns(struct table *table, const json_t *rows)
 
 		if (!needs_column(rows, field, csv))
 			continue;
-		table_column(table, csv ? field->key : field->heading, field->flags | TABLE_DITTO);
+		grid_column(grid, csv ? field->key : field->heading, field->flags | GRID_DITTO);
 		columns |= 1u << i;
 	}
 	return columns;
 }
 
-void row_owner_cells(struct table *table, unsigned columns, const json_t *row)
+void row_owner_cells(struct grid *grid, unsigned columns, const json_t *row)
 {
 	for (unsigned i = 0; i < OWNER_FIELDS; i++) {
 		const json_t *value = json_object_get(row, owner_fields[i].key);
 
 		if (!(columns & 1u << i))
 			continue;
-		if (json_is_boolean(value) && table_style(table) == TABLE_ALIGNED)
-			table_text(table, json_is_true(value) ? NULL : "ended");
+		if (json_is_boolean(value) && grid_style(grid) == GRID_ALIGNED)
+			grid_text(grid, json_is_true(value) ? NULL : "ended");
 		else
-			table_json(table, FIGURE_ID, value, NULL);
+			grid_json(grid, FIGURE_ID, value, NULL);
 	}
 }
 
-unsigned row_series_columns(struct table *table, const json_t *rows)
+unsigned row_series_columns(struct grid *grid, const json_t *rows)
 {
-	unsigned columns = row_owner_columns(table, rows);
+	unsigned columns = row_owner_columns(grid, rows);
 
-	if (table_style(table) == TABLE_CSV) {
-		table_column(table, "name", 0);
-		table_column(table, "labels", 0);
-		table_column(table, "kind", 0);
-		table_column(table, "unit", 0);
+	if (grid_style(grid) == GRID_CSV) {
+		grid_column(grid, "name", 0);
+		grid_column(grid, "labels", 0);
+		grid_column(grid, "kind", 0);
+		grid_column(grid, "unit", 0);
 	} else {
-		table_column(table, "NAME", TABLE_LEFT);
-		table_column(table, "KIND", TABLE_OPTIONAL);
+		grid_column(grid, "NAME", GRID_LEFT);
+		grid_column(grid, "KIND", GRID_OPTIONAL);
 	}
 	return columns;
 }
 
-void row_series_cells(struct table *table, unsigned columns, const json_t *row)
+void row_series_cells(struct grid *grid, unsigned columns, const json_t *row)
 {
 	const json_t *labels = json_object_get(row, "labels");
 	char *text;
 
-	row_owner_cells(table, columns, row);
-	if (table_style(table) == TABLE_CSV) {
+	row_owner_cells(grid, columns, row);
+	if (grid_style(grid) == GRID_CSV) {
 		text = json_object_size(labels) ? json_dumps(labels, JSON_COMPACT) : NULL;
-		table_text(table, row_text(row, "name"));
-		table_text(table, text);
-		table_text(table, row_text(row, "kind"));
-		table_text(table, row_text(row, "unit"));
+		grid_text(grid, row_text(row, "name"));
+		grid_text(grid, text);
+		grid_text(grid, row_text(row, "kind"));
+		grid_text(grid, row_text(row, "unit"));
 	} else {
 		text = row_series(row);
-		table_text(table, text);
-		table_text(table, row_text(row, "kind"));
+		grid_text(grid, text);
+		grid_text(grid, row_text(row, "kind"));
 	}
 	free(text);
 }
 
-json_t *row_label_columns(struct table *table, const json_t *rows)
+json_t *row_label_columns(struct grid *grid, const json_t *rows)
 {
 	json_t *keys = json_object(), *row, *value;
 	const char *key;
@@ -361,19 +361,19 @@ json_t *row_label_columns(struct table *table, const json_t *rows)
 	json_object_foreach(keys, key, value) {
 		char *heading = text_format("label.%s", key);
 
-		table_column(table, heading, 0);
+		grid_column(grid, heading, 0);
 		free(heading);
 	}
 	return keys;
 }
 
-void row_label_cells(struct table *table, json_t *keys, const json_t *row)
+void row_label_cells(struct grid *grid, json_t *keys, const json_t *row)
 {
 	const char *key;
 	json_t *unused;
 
 	json_object_foreach(keys, key, unused)
-		table_text(table, row_text(json_object_get(row, "labels"), key));
+		grid_text(grid, row_text(json_object_get(row, "labels"), key));
 }
 
 void reply_notice_stale(const json_t *reply)

@@ -1,7 +1,7 @@
 /* ctl/row.h: reads the rows of a reply, and shows what all kinds of them share. */
 #pragma once
 
-#include "ctl/table.h"
+#include "ctl/grid.h"
 
 /* A field's text, or "" if it has none. */
 const char *row_text(const json_t *row, const char *key);
@@ -37,17 +37,17 @@ char *row_key(const json_t *row, const char *name, const json_t *labels);
 /* Adds the columns that say whose each row is (app, user, pid, tid, thread, type, id, group), as
  * far as these rows have them; an aligned table leaves out the user and the systemd unit unless the
  * app's name is ambiguous without them. Returns what row_owner_cells() needs. */
-unsigned row_owner_columns(struct table *table, const json_t *rows);
-void row_owner_cells(struct table *table, unsigned columns, const json_t *row);
+unsigned row_owner_columns(struct grid *grid, const json_t *rows);
+void row_owner_cells(struct grid *grid, unsigned columns, const json_t *row);
 /* The same, and then those that say which series it is: in CSV its name, its labels as JSON, its
  * kind and its unit; in a table its name with the labels, and its kind. */
-unsigned row_series_columns(struct table *table, const json_t *rows);
-void row_series_cells(struct table *table, unsigned columns, const json_t *row);
+unsigned row_series_columns(struct grid *grid, const json_t *rows);
+void row_series_cells(struct grid *grid, unsigned columns, const json_t *row);
 
 /* Adds a column "label.KEY" for each of the first 64 keys in the rows' labels, for a spreadsheet to
  * group by. Returns a new object with those keys. */
-json_t *row_label_columns(struct table *table, const json_t *rows);
-void row_label_cells(struct table *table, json_t *keys, const json_t *row);
+json_t *row_label_columns(struct grid *grid, const json_t *rows);
+void row_label_cells(struct grid *grid, json_t *keys, const json_t *row);
 
 /* If the reply is stale, says on stderr what that means for its figures. */
 void reply_notice_stale(const json_t *reply);

@@ -77,19 +77,19 @@ static json_t *rank_over_rows(const json_t *rows, const char *horizon)
 	return names;
 }
 
-static void add_kernel_columns(struct table *table)
+static void add_kernel_columns(struct grid *grid)
 {
-	table_column(table, "ON CPU", TABLE_RIGHT | TABLE_OPTIONAL);
-	table_column(table, "CPU WAIT", TABLE_RIGHT | TABLE_OPTIONAL);
+	grid_column(grid, "ON CPU", GRID_RIGHT | GRID_OPTIONAL);
+	grid_column(grid, "CPU WAIT", GRID_RIGHT | GRID_OPTIONAL);
 }
 
-static void add_kernel_cells(struct table *table, const json_t *over)
+static void add_kernel_cells(struct grid *grid, const json_t *over)
 {
-	table_json(table, FIGURE_VALUE, json_object_get(over, "cpu_ns"), "ns");
-	table_json(table, FIGURE_VALUE, json_object_get(over, "cpu_wait_ns"), "ns");
+	grid_json(grid, FIGURE_VALUE, json_object_get(over, "cpu_ns"), "ns");
+	grid_json(grid, FIGURE_VALUE, json_object_get(over, "cpu_wait_ns"), "ns");
 }
 
-static void add_grid_cells(struct table *table, json_t *states, const json_t *names)
+static void add_grid_cells(struct grid *grid, json_t *states, const json_t *names)
 {
 	double total = total_ns(states), rest = total;
 
@@ -97,40 +97,40 @@ static void add_grid_cells(struct table *table, json_t *states, const json_t *na
 		const json_t *state =
 			json_object_get(states, json_string_value(json_array_get(names, i)));
 
-		table_json(table, FIGURE_PERCENT, json_object_get(state, "share"), NULL);
+		grid_json(grid, FIGURE_PERCENT, json_object_get(state, "share"), NULL);
 		rest -= json_number_value(json_object_get(state, "ns"));
 	}
 	if (json_array_size(names) > GRID_STATES)
-		table_number(table, FIGURE_PERCENT, total > 0 ? fmax(rest, 0) / total : NAN, NULL);
-	table_number(table, FIGURE_VALUE, total, "ns");
+		grid_number(grid, FIGURE_PERCENT, total > 0 ? fmax(rest, 0) / total : NAN, NULL);
+	grid_number(grid, FIGURE_VALUE, total, "ns");
 }
 
 static void print_app_grid(FILE *out, const json_t *rows, const char *horizon, size_t limit)
 {
-	struct table *table = table_new(TABLE_ALIGNED);
-	unsigned owner_columns = row_owner_columns(table, rows);
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	unsigned owner_columns = row_owner_columns(grid, rows);
 	json_t *names = rank_over_rows(rows, horizon);
 	size_t n = json_array_size(rows);
 
 	for (size_t i = 0; i < json_array_size(names) && i <= GRID_STATES; i++)
-		table_column(table,
-			     i < GRID_STATES ? json_string_value(json_array_get(names, i))
-					     : "(the rest)",
-			     TABLE_RIGHT);
-	table_column(table, "WALL", TABLE_RIGHT);
-	add_kernel_columns(table);
+		grid_column(grid,
+			    i < GRID_STATES ? json_string_value(json_array_get(names, i))
+					    : "(the rest)",
+			    GRID_RIGHT);
+	grid_column(grid, "WALL", GRID_RIGHT);
+	add_kernel_columns(grid);
 	for (size_t i = 0; i < n && i < limit; i++) {
 		const json_t *row = json_array_get(rows, i);
 
-		table_row(table);
-		row_owner_cells(table, owner_columns, row);
-		add_grid_cells(table, states_of(row, horizon), names);
-		add_kernel_cells(table, row_over(row, horizon));
+		grid_row(grid);
+		row_owner_cells(grid, owner_columns, row);
+		add_grid_cells(grid, states_of(row, horizon), names);
+		add_kernel_cells(grid, row_over(row, horizon));
 	}
-	table_print(table, out);
+	grid_print(grid, out);
 	if (n > limit)
 		(void)fprintf(out, "and %zu more; --json has them all\n", n - limit);
-	table_free(table);
+	grid_free(grid);
 	json_decref(names);
 }
 
@@ -159,35 +159,35 @@ void shares_print_grid(FILE *out, const json_t *rows, const char *horizon, size_
 	json_decref(sorted);
 }
 
-static void add_bar(struct table *table, double share)
+static void add_bar(struct grid *grid, double share)
 {
 	char *bar = NULL;
 
 	for (int i = 0; i < BAR_WIDTH && i + 0.5 <= share * BAR_WIDTH; i++)
 		text_append(&bar, "%s", text_is_utf8() ? "\u25a0" : "#");
-	table_text(table, bar);
+	grid_text(grid, bar);
 	free(bar);
 }
 
-static void add_state_cells(struct table *table, const char *name, const json_t *state)
+static void add_state_cells(struct grid *grid, const char *name, const json_t *state)
 {
 	double entries = row_number(state, "entries");
 
-	table_text(table, name);
-	table_json(table, FIGURE_VALUE, json_object_get(state, "ns"), "ns");
-	table_json(table, FIGURE_VALUE, json_object_get(state, "entries"), NULL);
-	if (table_style(table) == TABLE_ALIGNED)
-		table_number(table, FIGURE_VALUE,
-			     entries > 0 ? row_number(state, "ns") / entries : NAN, "ns");
-	table_json(table, FIGURE_PERCENT, json_object_get(state, "share"), NULL);
+	grid_text(grid, name);
+	grid_json(grid, FIGURE_VALUE, json_object_get(state, "ns"), "ns");
+	grid_json(grid, FIGURE_VALUE, json_object_get(state, "entries"), NULL);
+	if (grid_style(grid) == GRID_ALIGNED)
+		grid_number(grid, FIGURE_VALUE,
+			    entries > 0 ? row_number(state, "ns") / entries : NAN, "ns");
+	grid_json(grid, FIGURE_PERCENT, json_object_get(state, "share"), NULL);
 }
 
-static void add_lines(struct table *table, unsigned owner_columns, const json_t *row,
+static void add_lines(struct grid *grid, unsigned owner_columns, const json_t *row,
 		      const char *horizon, bool names_horizon)
 {
 	json_t *over = row_over(row, horizon), *states = states_of(row, horizon);
 	json_t *names = ranked(states), *name;
-	bool csv = table_style(table) == TABLE_CSV;
+	bool csv = grid_style(grid) == GRID_CSV;
 	size_t i;
 
 	json_array_foreach(names, i, name) {
@@ -195,61 +195,61 @@ static void add_lines(struct table *table, unsigned owner_columns, const json_t 
 
 		if (!csv && i > 0 && is_unused(state))
 			continue;
-		table_row(table);
-		row_owner_cells(table, owner_columns, row);
-		table_text(table, names_horizon ? horizon : NULL);
+		grid_row(grid);
+		row_owner_cells(grid, owner_columns, row);
+		grid_text(grid, names_horizon ? horizon : NULL);
 		if (csv)
-			table_json(table, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
-		add_state_cells(table, json_string_value(name), state);
+			grid_json(grid, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
+		add_state_cells(grid, json_string_value(name), state);
 		if (!csv)
-			add_bar(table, row_number(state, "share"));
+			add_bar(grid, row_number(state, "share"));
 		if (csv || i == 0)
-			add_kernel_cells(table, over);
+			add_kernel_cells(grid, over);
 	}
 	json_decref(names);
 }
 
-static void print_lines(FILE *out, struct table *table, unsigned owner_columns, const json_t *rows,
+static void print_lines(FILE *out, struct grid *grid, unsigned owner_columns, const json_t *rows,
 			const json_t *horizons)
 {
-	bool names_horizon = table_style(table) == TABLE_CSV || json_array_size(horizons) > 1;
+	bool names_horizon = grid_style(grid) == GRID_CSV || json_array_size(horizons) > 1;
 	json_t *sorted = json_copy((json_t *)rows), *row, *horizon;
 	size_t i, j;
 
 	rows_sort_by_owner(sorted);
 	json_array_foreach(sorted, i, row)
 		json_array_foreach(horizons, j, horizon)
-			add_lines(table, owner_columns, row, json_string_value(horizon),
+			add_lines(grid, owner_columns, row, json_string_value(horizon),
 				  names_horizon);
-	table_print(table, out);
-	table_free(table);
+	grid_print(grid, out);
+	grid_free(grid);
 	json_decref(sorted);
 }
 
 void shares_print_list(FILE *out, const json_t *rows, const json_t *horizons)
 {
-	struct table *table = table_new(TABLE_ALIGNED);
-	unsigned owner_columns = row_owner_columns(table, rows);
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	unsigned owner_columns = row_owner_columns(grid, rows);
 
-	table_column(table, "OVER", TABLE_OPTIONAL | TABLE_DITTO);
-	table_column(table, "STATE", TABLE_LEFT);
-	table_column(table, "TIME", TABLE_RIGHT);
-	table_column(table, "ENTRIES", TABLE_RIGHT);
-	table_column(table, "PER ENTRY", TABLE_RIGHT);
-	table_column(table, "SHARE", TABLE_RIGHT);
-	table_column(table, "", TABLE_OPTIONAL);
-	add_kernel_columns(table);
-	print_lines(out, table, owner_columns, rows, horizons);
+	grid_column(grid, "OVER", GRID_OPTIONAL | GRID_DITTO);
+	grid_column(grid, "STATE", GRID_LEFT);
+	grid_column(grid, "TIME", GRID_RIGHT);
+	grid_column(grid, "ENTRIES", GRID_RIGHT);
+	grid_column(grid, "PER ENTRY", GRID_RIGHT);
+	grid_column(grid, "SHARE", GRID_RIGHT);
+	grid_column(grid, "", GRID_OPTIONAL);
+	add_kernel_columns(grid);
+	print_lines(out, grid, owner_columns, rows, horizons);
 }
 
 void shares_print_csv(FILE *out, const json_t *rows, const json_t *horizons)
 {
 	static const char *const headings[] = { "over",	   "seconds", "state",	"ns",
 						"entries", "share",   "cpu_ns", "cpu_wait_ns" };
-	struct table *table = table_new(TABLE_CSV);
-	unsigned owner_columns = row_owner_columns(table, rows);
+	struct grid *grid = grid_new(GRID_CSV);
+	unsigned owner_columns = row_owner_columns(grid, rows);
 
 	for (size_t i = 0; i < sizeof(headings) / sizeof(*headings); i++)
-		table_column(table, headings[i], 0);
-	print_lines(out, table, owner_columns, rows, horizons);
+		grid_column(grid, headings[i], 0);
+	print_lines(out, grid, owner_columns, rows, horizons);
 }

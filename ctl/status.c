@@ -25,95 +25,94 @@ char *status_drops(const json_t *dropped)
 
 void status_print_troubles(FILE *out, const json_t *reply)
 {
-	struct table *table = table_new(TABLE_ALIGNED);
+	struct grid *grid = grid_new(GRID_ALIGNED);
 	json_t *item;
 	size_t i;
 
-	table_column(table, "", TABLE_LEFT);
-	table_column(table, "", TABLE_LEFT);
+	grid_column(grid, "", GRID_LEFT);
+	grid_column(grid, "", GRID_LEFT);
 	json_array_foreach(json_object_get(reply, "warnings"), i, item) {
-		table_row(table);
-		table_text(table, "warning");
-		table_text(table, json_string_value(item));
+		grid_row(grid);
+		grid_text(grid, "warning");
+		grid_text(grid, json_string_value(item));
 	}
 	json_array_foreach(json_object_get(reply, "problems"), i, item) {
-		table_row(table);
-		table_text(table, "problem");
-		table_textf(table, "%s: %s", row_text(item, "what"), row_text(item, "why"));
+		grid_row(grid);
+		grid_text(grid, "problem");
+		grid_textf(grid, "%s: %s", row_text(item, "what"), row_text(item, "why"));
 	}
-	table_print(table, out);
-	table_free(table);
+	grid_print(grid, out);
+	grid_free(grid);
 }
 
-static struct table *start_line(struct table *table, const char *label)
+static struct grid *start_line(struct grid *grid, const char *label)
 {
-	table_row(table);
-	table_text(table, label);
-	return table;
+	grid_row(grid);
+	grid_text(grid, label);
+	return grid;
 }
 
 static void print_summary(const json_t *reply)
 {
 	char *drops = status_drops(json_object_get(reply, "dropped")), text[UNITS_SIZE];
-	struct table *table = table_new(TABLE_ALIGNED);
+	struct grid *grid = grid_new(GRID_ALIGNED);
 
-	table_column(table, "", TABLE_LEFT);
-	table_column(table, "", TABLE_LEFT);
-	table_textf(start_line(table, "daemon"), "statd %s, pid %.0f", row_text(reply, "version"),
-		    row_number(reply, "pid"));
-	table_text(start_line(table, "dir"), row_text(reply, "dir"));
-	table_text(start_line(table, "uptime"),
-		   units_duration(text, row_number(reply, "uptime") * 1e9));
-	table_json(start_line(table, "clients"), FIGURE_VALUE, json_object_get(reply, "clients"),
-		   NULL);
-	table_json(start_line(table, "series"), FIGURE_VALUE, json_object_get(reply, "series"),
-		   NULL);
-	table_text(start_line(table, "dropped"), drops ? drops : "nothing");
-	table_print(table, stdout);
-	table_free(table);
+	grid_column(grid, "", GRID_LEFT);
+	grid_column(grid, "", GRID_LEFT);
+	grid_textf(start_line(grid, "daemon"), "statd %s, pid %.0f", row_text(reply, "version"),
+		   row_number(reply, "pid"));
+	grid_text(start_line(grid, "dir"), row_text(reply, "dir"));
+	grid_text(start_line(grid, "uptime"),
+		  units_duration(text, row_number(reply, "uptime") * 1e9));
+	grid_json(start_line(grid, "clients"), FIGURE_VALUE, json_object_get(reply, "clients"),
+		  NULL);
+	grid_json(start_line(grid, "series"), FIGURE_VALUE, json_object_get(reply, "series"), NULL);
+	grid_text(start_line(grid, "dropped"), drops ? drops : "nothing");
+	grid_print(grid, stdout);
+	grid_free(grid);
 	free(drops);
 }
 
 static void print_apps(const json_t *apps)
 {
-	struct table *table = table_new(TABLE_ALIGNED);
-	unsigned owner_columns = row_owner_columns(table, apps);
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	unsigned owner_columns = row_owner_columns(grid, apps);
 	json_t *app;
 	size_t i;
 
-	table_column(table, "PROCESSES", TABLE_RIGHT);
-	table_column(table, "SERIES", TABLE_RIGHT | TABLE_OPTIONAL);
-	table_column(table, "DROPPED", TABLE_OPTIONAL);
+	grid_column(grid, "PROCESSES", GRID_RIGHT);
+	grid_column(grid, "SERIES", GRID_RIGHT | GRID_OPTIONAL);
+	grid_column(grid, "DROPPED", GRID_OPTIONAL);
 	json_array_foreach(apps, i, app) {
 		char *drops = status_drops(json_object_get(app, "dropped"));
 
-		table_row(table);
-		row_owner_cells(table, owner_columns, app);
-		table_json(table, FIGURE_VALUE, json_object_get(app, "processes"), NULL);
-		table_json(table, FIGURE_VALUE, json_object_get(app, "series"), NULL);
-		table_text(table, drops);
+		grid_row(grid);
+		row_owner_cells(grid, owner_columns, app);
+		grid_json(grid, FIGURE_VALUE, json_object_get(app, "processes"), NULL);
+		grid_json(grid, FIGURE_VALUE, json_object_get(app, "series"), NULL);
+		grid_text(grid, drops);
 		free(drops);
 	}
-	if (table_rows(table) > 0)
+	if (grid_rows(grid) > 0)
 		(void)putchar('\n');
-	table_print(table, stdout);
-	table_free(table);
+	grid_print(grid, stdout);
+	grid_free(grid);
 }
 
 static void print_limits(json_t *limits)
 {
-	struct table *table = table_new(TABLE_ALIGNED);
+	struct grid *grid = grid_new(GRID_ALIGNED);
 	const char *name;
 	json_t *value;
 
-	table_column(table, "LIMIT", TABLE_LEFT);
-	table_column(table, "VALUE", TABLE_RIGHT);
+	grid_column(grid, "LIMIT", GRID_LEFT);
+	grid_column(grid, "VALUE", GRID_RIGHT);
 	json_object_foreach(limits, name, value)
-		table_json(start_line(table, name), FIGURE_VALUE, value,
-			   strstr(name, "memory") || strstr(name, "size") ? "bytes" : NULL);
+		grid_json(start_line(grid, name), FIGURE_VALUE, value,
+			  strstr(name, "memory") || strstr(name, "size") ? "bytes" : NULL);
 	(void)putchar('\n');
-	table_print(table, stdout);
-	table_free(table);
+	grid_print(grid, stdout);
+	grid_free(grid);
 }
 
 static int run_status(const struct invocation *invocation)

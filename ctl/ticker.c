@@ -13,18 +13,18 @@
 #define FIGURE_WIDTH 11
 
 struct ticker {
-	enum table_style style;
+	enum grid_style style;
 	enum ticker_shape shape;
 	const json_t *field_names;
 	const char *horizon;
-	struct table *table;
+	struct grid *grid;
 	json_t *headings; /* Of the wide table. NULL for the long one. */
 	unsigned owner_columns;
 	size_t lines; /* Since the headings. */
 };
 
-struct ticker *ticker_new(enum table_style style, enum ticker_shape shape,
-			  const json_t *field_names, const char *horizon)
+struct ticker *ticker_new(enum grid_style style, enum ticker_shape shape, const json_t *field_names,
+			  const char *horizon)
 {
 	struct ticker *ticker = must(malloc(sizeof(*ticker)));
 
@@ -36,9 +36,9 @@ struct ticker *ticker_new(enum table_style style, enum ticker_shape shape,
 
 static void drop_table(struct ticker *ticker)
 {
-	table_free(ticker->table);
+	grid_free(ticker->grid);
 	json_decref(ticker->headings);
-	ticker->table = NULL;
+	ticker->grid = NULL;
 	ticker->headings = NULL;
 }
 
@@ -72,34 +72,34 @@ static bool shows(const struct ticker *ticker, const struct field *field, unsign
 static void start_table(struct ticker *ticker)
 {
 	drop_table(ticker);
-	ticker->table = table_new(ticker->style);
+	ticker->grid = grid_new(ticker->style);
 	ticker->lines = 0;
-	table_column(ticker->table, ticker->style == TABLE_CSV ? "time" : "TIME", TABLE_DITTO);
+	grid_column(ticker->grid, ticker->style == GRID_CSV ? "time" : "TIME", GRID_DITTO);
 }
 
 static void start_line(const struct ticker *ticker, const json_t *reply)
 {
 	char clock[TEXT_CLOCK_SIZE];
 
-	table_row(ticker->table);
-	if (ticker->style == TABLE_CSV) {
-		table_json(ticker->table, FIGURE_VALUE, json_object_get(reply, "time"), NULL);
+	grid_row(ticker->grid);
+	if (ticker->style == GRID_CSV) {
+		grid_json(ticker->grid, FIGURE_VALUE, json_object_get(reply, "time"), NULL);
 		return;
 	}
-	table_text(ticker->table, text_clock(clock, row_number(reply, "time"), false));
+	grid_text(ticker->grid, text_clock(clock, row_number(reply, "time"), false));
 }
 
 static void end_line(const struct ticker *ticker, const json_t *reply)
 {
-	if (ticker->style == TABLE_CSV)
-		table_json(ticker->table, FIGURE_VALUE, json_object_get(reply, "stale"), NULL);
+	if (ticker->style == GRID_CSV)
+		grid_json(ticker->grid, FIGURE_VALUE, json_object_get(reply, "stale"), NULL);
 	else
-		table_rest(ticker->table, row_number(reply, "stale") > 0 ? "stale" : NULL);
+		grid_rest(ticker->grid, row_number(reply, "stale") > 0 ? "stale" : NULL);
 }
 
 static void add_last_column(const struct ticker *ticker)
 {
-	table_column(ticker->table, ticker->style == TABLE_CSV ? "stale" : "", TABLE_OPTIONAL);
+	grid_column(ticker->grid, ticker->style == GRID_CSV ? "stale" : "", GRID_OPTIONAL);
 }
 
 static bool has_several_owners(const json_t *rows)
@@ -141,8 +141,8 @@ static void add_wide_line(struct ticker *ticker, const json_t *reply, const json
 		start_table(ticker);
 		ticker->headings = json_incref(headings);
 		json_array_foreach(headings, i, item) {
-			table_column(ticker->table, json_string_value(item), TABLE_RIGHT);
-			table_reserve(ticker->table, FIGURE_WIDTH);
+			grid_column(ticker->grid, json_string_value(item), GRID_RIGHT);
+			grid_reserve(ticker->grid, FIGURE_WIDTH);
 		}
 		add_last_column(ticker);
 	}
@@ -151,45 +151,45 @@ static void add_wide_line(struct ticker *ticker, const json_t *reply, const json
 	json_array_foreach(rows, i, item)
 		for (const struct field *field = fields; field->name; field++)
 			if (shows(ticker, field, row_kind(item)))
-				field_cell(ticker->table, field, item,
+				field_cell(ticker->grid, field, item,
 					   row_over(item, ticker->horizon));
 	end_line(ticker, reply);
 }
 
 static unsigned owner_columns_for(const struct ticker *ticker, const json_t *rows)
 {
-	struct table *scratch = table_new(ticker->style);
+	struct grid *scratch = grid_new(ticker->style);
 	unsigned columns = row_owner_columns(scratch, rows);
 
-	table_free(scratch);
+	grid_free(scratch);
 	return columns;
 }
 
 static void add_long_lines(struct ticker *ticker, const json_t *reply, const json_t *rows)
 {
-	bool csv = ticker->style == TABLE_CSV;
+	bool csv = ticker->style == GRID_CSV;
 	json_t *row;
 	size_t i;
 
-	if (!ticker->table || ticker->headings ||
+	if (!ticker->grid || ticker->headings ||
 	    owner_columns_for(ticker, rows) & ~ticker->owner_columns) {
 		start_table(ticker);
-		ticker->owner_columns = row_series_columns(ticker->table, rows);
+		ticker->owner_columns = row_series_columns(ticker->grid, rows);
 		for (const struct field *field = fields; field->name; field++) {
 			if (!shows(ticker, field, ~0u))
 				continue;
-			table_column(ticker->table, csv ? field->name : field->heading,
-				     TABLE_RIGHT | TABLE_OPTIONAL);
-			table_reserve(ticker->table, FIGURE_WIDTH);
+			grid_column(ticker->grid, csv ? field->name : field->heading,
+				    GRID_RIGHT | GRID_OPTIONAL);
+			grid_reserve(ticker->grid, FIGURE_WIDTH);
 		}
 		add_last_column(ticker);
 	}
 	json_array_foreach(rows, i, row) {
 		start_line(ticker, reply);
-		row_series_cells(ticker->table, ticker->owner_columns, row);
+		row_series_cells(ticker->grid, ticker->owner_columns, row);
 		for (const struct field *field = fields; field->name; field++)
 			if (shows(ticker, field, ~0u))
-				field_cell(ticker->table, field, row,
+				field_cell(ticker->grid, field, row,
 					   row_over(row, ticker->horizon));
 		end_line(ticker, reply);
 	}
@@ -198,18 +198,18 @@ static void add_long_lines(struct ticker *ticker, const json_t *reply, const jso
 void ticker_print(struct ticker *ticker, const json_t *reply, FILE *out)
 {
 	const json_t *rows = json_object_get(reply, "rows");
-	bool scrolls_away = ticker->style == TABLE_ALIGNED && isatty(fileno(out));
+	bool scrolls_away = ticker->style == GRID_ALIGNED && isatty(fileno(out));
 	size_t added;
 
 	if (ticker->shape != TICKER_LONG)
 		add_wide_line(ticker, reply, rows);
-	if (ticker->shape == TICKER_FITTING && table_width(ticker->table) > text_columns(out))
+	if (ticker->shape == TICKER_FITTING && grid_width(ticker->grid) > text_columns(out))
 		ticker->shape = TICKER_LONG;
 	if (ticker->shape == TICKER_LONG)
 		add_long_lines(ticker, reply, rows);
-	added = table_rows(ticker->table);
+	added = grid_rows(ticker->grid);
 	if (scrolls_away && ticker->lines + added > LINES_UNDER_HEADINGS)
 		ticker->lines = 0;
-	table_flush(ticker->table, ticker->lines == 0, out);
+	grid_flush(ticker->grid, ticker->lines == 0, out);
 	ticker->lines += added;
 }

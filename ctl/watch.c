@@ -92,7 +92,7 @@ static int prepare(const struct invocation *invocation, struct watch *watch)
 		return fail_usage(invocation, "--over: watch takes one horizon");
 	}
 	if (!json)
-		watch->ticker = ticker_new(csv ? TABLE_CSV : TABLE_ALIGNED,
+		watch->ticker = ticker_new(csv ? GRID_CSV : GRID_ALIGNED,
 					   choose_shape(invocation, csv), watch->field_names,
 					   option_given(invocation, "over")
 						   ? selection_horizon(watch->request, NULL)

@@ -40,23 +40,23 @@ static const json_t *first_windows(const json_t *rows)
 }
 
 /* Returns whether it is marked. */
-static bool value_cell(struct table *table, const json_t *entry)
+static bool value_cell(struct grid *grid, const json_t *entry)
 {
-	table_json(table, FIGURE_PERCENT, json_object_get(entry, "value"), NULL);
+	grid_json(grid, FIGURE_PERCENT, json_object_get(entry, "value"), NULL);
 	if (is_inexact(entry))
-		table_mark(table, '~');
+		grid_mark(grid, '~');
 	return is_inexact(entry);
 }
 
-static void worst_thread_cell(struct table *table, const json_t *row)
+static void worst_thread_cell(struct grid *grid, const json_t *row)
 {
 	const json_t *thread = json_object_get(row, "worst_thread");
 
 	if (json_is_object(thread))
-		table_textf(table, "%s (%.0f)", row_text(thread, "thread"),
-			    row_number(thread, "tid"));
+		grid_textf(grid, "%s (%.0f)", row_text(thread, "thread"),
+			   row_number(thread, "tid"));
 	else
-		table_text(table, NULL);
+		grid_text(grid, NULL);
 }
 
 static bool is_last_horizon(json_t *over, const char *name)
@@ -64,7 +64,7 @@ static bool is_last_horizon(json_t *over, const char *name)
 	return !json_object_iter_next(over, json_object_iter_at(over, name));
 }
 
-static bool add_lines(struct table *table, unsigned columns, const json_t *row, const char *horizon)
+static bool add_lines(struct grid *grid, unsigned columns, const json_t *row, const char *horizon)
 {
 	json_t *over = json_object_get(row, "over"), *figures, *entry;
 	bool is_marked = false;
@@ -74,15 +74,15 @@ static bool add_lines(struct table *table, unsigned columns, const json_t *row, 
 	json_object_foreach(over, name, figures) {
 		if (horizon && strcmp(name, horizon) != 0)
 			continue;
-		table_row(table);
-		row_owner_cells(table, columns, row);
-		table_text(table, horizon || json_object_size(over) == 1 ? NULL : name);
-		table_json(table, FIGURE_VALUE, json_object_get(figures, "pauses"), NULL);
-		table_json(table, FIGURE_VALUE, json_object_get(figures, "paused_ns"), "ns");
+		grid_row(grid);
+		row_owner_cells(grid, columns, row);
+		grid_text(grid, horizon || json_object_size(over) == 1 ? NULL : name);
+		grid_json(grid, FIGURE_VALUE, json_object_get(figures, "pauses"), NULL);
+		grid_json(grid, FIGURE_VALUE, json_object_get(figures, "paused_ns"), "ns");
 		json_array_foreach(json_object_get(figures, "mmu"), i, entry)
-			is_marked |= value_cell(table, entry);
+			is_marked |= value_cell(grid, entry);
 		if (is_last_horizon(over, name))
-			worst_thread_cell(table, row);
+			worst_thread_cell(grid, row);
 	}
 	return is_marked;
 }
@@ -90,92 +90,92 @@ static bool add_lines(struct table *table, unsigned columns, const json_t *row, 
 void mmu_show_table(FILE *out, const json_t *reply, const char *horizon)
 {
 	const json_t *rows = json_object_get(reply, "rows"), *item;
-	struct table *table = table_new(TABLE_ALIGNED);
-	unsigned columns = row_owner_columns(table, rows);
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	unsigned columns = row_owner_columns(grid, rows);
 	bool is_marked = false;
 	size_t i;
 
-	table_column(table, "OVER", TABLE_OPTIONAL);
-	table_column(table, "PAUSES", TABLE_RIGHT);
-	table_column(table, "PAUSED", TABLE_RIGHT);
+	grid_column(grid, "OVER", GRID_OPTIONAL);
+	grid_column(grid, "PAUSES", GRID_RIGHT);
+	grid_column(grid, "PAUSED", GRID_RIGHT);
 	json_array_foreach(first_windows(rows), i, item) {
 		char window[UNITS_SIZE];
 		char *heading = text_format("%s%s", i ? "" : "MMU ",
 					    units_duration(window, row_number(item, "window_ns")));
 
-		table_column(table, heading, TABLE_RIGHT);
+		grid_column(grid, heading, GRID_RIGHT);
 		free(heading);
 	}
-	table_column(table, "WORST THREAD", TABLE_OPTIONAL);
+	grid_column(grid, "WORST THREAD", GRID_OPTIONAL);
 	json_array_foreach(rows, i, item)
-		is_marked |= add_lines(table, columns, item, horizon);
-	table_print(table, out);
+		is_marked |= add_lines(grid, columns, item, horizon);
+	grid_print(grid, out);
 	if (is_marked)
 		show_inexact(out, reply);
-	table_free(table);
+	grid_free(grid);
 }
 
 /* Live, by the wall clock; from a file, as the file has it. */
-static void worst_at_cell(struct table *table, const json_t *reply, const json_t *entry)
+static void worst_at_cell(struct grid *grid, const json_t *reply, const json_t *entry)
 {
 	double at = row_number(entry, "worst_at"), now = row_number(reply, "now_ns");
 	char clock[TEXT_CLOCK_SIZE], ago[UNITS_SIZE];
 
 	if (isnan(at))
-		table_text(table, "-");
+		grid_text(grid, "-");
 	else if (!isnan(now))
-		table_textf(table, "%s (%s ago)",
-			    text_clock(clock, row_number(reply, "time") - (now - at) / 1e9,
-				       now - at > 12 * 3600e9),
-			    units_duration(ago, now - at));
+		grid_textf(grid, "%s (%s ago)",
+			   text_clock(clock, row_number(reply, "time") - (now - at) / 1e9,
+				      now - at > 12 * 3600e9),
+			   units_duration(ago, now - at));
 	else if (at >= DATE_MIN_NS)
-		table_text(table, text_clock(clock, at / 1e9, true));
+		grid_text(grid, text_clock(clock, at / 1e9, true));
 	else if (json_object_get(entry, "worst_run"))
-		table_textf(table, "%.3f s in run %.0f", at / 1e9, row_number(entry, "worst_run"));
+		grid_textf(grid, "%.3f s in run %.0f", at / 1e9, row_number(entry, "worst_run"));
 	else
-		table_textf(table, "%.3f s", at / 1e9);
+		grid_textf(grid, "%.3f s", at / 1e9);
 }
 
 /* Returns whether it is marked. */
-static bool window_cells(struct table *table, const json_t *reply, const json_t *entry)
+static bool window_cells(struct grid *grid, const json_t *reply, const json_t *entry)
 {
 	double window = row_number(entry, "window_ns");
 
-	table_number(table, FIGURE_VALUE, window, "ns");
-	(void)value_cell(table, entry);
-	table_json(table, FIGURE_PERCENT, json_object_get(entry, "bmu"), NULL);
-	table_number(table, FIGURE_VALUE, round((1 - row_number(entry, "value")) * window), "ns");
-	worst_at_cell(table, reply, entry);
-	table_text(table, row_text(entry, "worst_phase"));
+	grid_number(grid, FIGURE_VALUE, window, "ns");
+	(void)value_cell(grid, entry);
+	grid_json(grid, FIGURE_PERCENT, json_object_get(entry, "bmu"), NULL);
+	grid_number(grid, FIGURE_VALUE, round((1 - row_number(entry, "value")) * window), "ns");
+	worst_at_cell(grid, reply, entry);
+	grid_text(grid, row_text(entry, "worst_phase"));
 	return is_inexact(entry);
 }
 
-static void window_columns(struct table *table)
+static void window_columns(struct grid *grid)
 {
-	table_column(table, "WINDOW", TABLE_RIGHT);
-	table_column(table, "MMU", TABLE_RIGHT);
-	table_column(table, "BMU", TABLE_RIGHT);
-	table_column(table, "PAUSED", TABLE_RIGHT);
-	table_column(table, "WORST FROM", TABLE_RIGHT);
-	table_column(table, "MOSTLY", TABLE_OPTIONAL);
+	grid_column(grid, "WINDOW", GRID_RIGHT);
+	grid_column(grid, "MMU", GRID_RIGHT);
+	grid_column(grid, "BMU", GRID_RIGHT);
+	grid_column(grid, "PAUSED", GRID_RIGHT);
+	grid_column(grid, "WORST FROM", GRID_RIGHT);
+	grid_column(grid, "MOSTLY", GRID_OPTIONAL);
 }
 
 void mmu_show_windows(FILE *out, const json_t *reply, const json_t *row, const char *horizon)
 {
 	const json_t *figures = row_over(row, horizon), *entry;
 	const json_t *thread = json_object_get(row, "worst_thread");
-	struct table *table = table_new(TABLE_ALIGNED);
+	struct grid *grid = grid_new(GRID_ALIGNED);
 	char stalled[UNITS_SIZE];
 	bool is_marked = false;
 	size_t i;
 
-	window_columns(table);
+	window_columns(grid);
 	json_array_foreach(json_object_get(figures, "mmu"), i, entry) {
-		table_row(table);
-		is_marked |= window_cells(table, reply, entry);
+		grid_row(grid);
+		is_marked |= window_cells(grid, reply, entry);
 	}
-	table_print(table, out);
-	table_free(table);
+	grid_print(grid, out);
+	grid_free(grid);
 	if (is_marked)
 		show_inexact(out, reply);
 	else if (is_inexact(figures))
@@ -207,42 +207,41 @@ void mmu_show_title(FILE *out, const json_t *row, const char *horizon)
 		      units_duration(covered, row_number(figures, "seconds") * 1e9));
 }
 
-static void add_csv_lines(struct table *table, unsigned columns, const json_t *row,
+static void add_csv_lines(struct grid *grid, unsigned columns, const json_t *row,
 			  const char *horizon)
 {
 	const json_t *figures = row_over(row, horizon), *entry;
 	size_t i;
 
 	json_array_foreach(json_object_get(figures, "mmu"), i, entry) {
-		table_row(table);
-		row_owner_cells(table, columns, row);
-		table_text(table, horizon);
+		grid_row(grid);
+		row_owner_cells(grid, columns, row);
+		grid_text(grid, horizon);
 		for (size_t j = 0; j < N_CSV_NUMBERS; j++)
-			table_json(
-				table, FIGURE_VALUE,
-				json_object_get(j < N_CSV_SUMS ? figures : entry, csv_numbers[j]),
-				NULL);
-		table_text(table, row_text(entry, "worst_phase"));
-		table_text(table, is_inexact(entry) ? "false" : "true");
+			grid_json(grid, FIGURE_VALUE,
+				  json_object_get(j < N_CSV_SUMS ? figures : entry, csv_numbers[j]),
+				  NULL);
+		grid_text(grid, row_text(entry, "worst_phase"));
+		grid_text(grid, is_inexact(entry) ? "false" : "true");
 	}
 }
 
 void mmu_show_csv(FILE *out, const json_t *reply)
 {
 	const json_t *rows = json_object_get(reply, "rows"), *row, *figures;
-	struct table *table = table_new(TABLE_CSV);
-	unsigned columns = row_owner_columns(table, rows);
+	struct grid *grid = grid_new(GRID_CSV);
+	unsigned columns = row_owner_columns(grid, rows);
 	const char *horizon;
 	size_t i;
 
-	table_column(table, "over", TABLE_LEFT);
+	grid_column(grid, "over", GRID_LEFT);
 	for (i = 0; i < N_CSV_NUMBERS; i++)
-		table_column(table, csv_numbers[i], TABLE_RIGHT);
-	table_column(table, "worst_phase", TABLE_LEFT);
-	table_column(table, "exact", TABLE_LEFT);
+		grid_column(grid, csv_numbers[i], GRID_RIGHT);
+	grid_column(grid, "worst_phase", GRID_LEFT);
+	grid_column(grid, "exact", GRID_LEFT);
 	json_array_foreach(rows, i, row)
 		json_object_foreach(json_object_get(row, "over"), horizon, figures)
-			add_csv_lines(table, columns, row, horizon);
-	table_print(table, out);
-	table_free(table);
+			add_csv_lines(grid, columns, row, horizon);
+	grid_print(grid, out);
+	grid_free(grid);
 }

@@ -35,7 +35,7 @@ static int refuse_any(const struct invocation *invocation, const char *mode,
 	return 0;
 }
 
-static void add_exclusions(struct table *table, const json_t *patterns)
+static void add_exclusions(struct grid *grid, const json_t *patterns)
 {
 	char *text = text_format("%s", "");
 	const json_t *pattern;
@@ -48,35 +48,35 @@ static void add_exclusions(struct table *table, const json_t *patterns)
 		free(text);
 		text = longer;
 	}
-	table_text(table, i ? text : NULL);
+	grid_text(grid, i ? text : NULL);
 	free(text);
 }
 
 static void show_rules(const json_t *rows)
 {
 	static const char *const optional[] = { "EXCEPT", "APP", "UID", "PID" };
-	struct table *table = table_new(TABLE_ALIGNED);
+	struct grid *grid = grid_new(GRID_ALIGNED);
 	const json_t *row;
 	size_t i;
 
-	table_column(table, "PATTERN", TABLE_LEFT);
-	table_column(table, "RECORDED", TABLE_LEFT);
-	table_column(table, "SET BY", TABLE_LEFT);
+	grid_column(grid, "PATTERN", GRID_LEFT);
+	grid_column(grid, "RECORDED", GRID_LEFT);
+	grid_column(grid, "SET BY", GRID_LEFT);
 	for (i = 0; i < sizeof(optional) / sizeof(optional[0]); i++)
-		table_column(table, optional[i], TABLE_OPTIONAL);
+		grid_column(grid, optional[i], GRID_OPTIONAL);
 	json_array_foreach(rows, i, row) {
-		table_row(table);
-		table_text(table, row_text(row, "match"));
-		table_text(table, json_is_true(json_object_get(row, "on")) ? "yes" : "no");
-		table_text(table,
-			   json_is_true(json_object_get(row, "configured")) ? "config" : "request");
-		add_exclusions(table, json_object_get(row, "exclude"));
-		table_text(table, json_string_value(json_object_get(row, "app")));
-		table_json(table, FIGURE_ID, json_object_get(row, "uid"), NULL);
-		table_json(table, FIGURE_ID, json_object_get(row, "pid"), NULL);
+		grid_row(grid);
+		grid_text(grid, row_text(row, "match"));
+		grid_text(grid, json_is_true(json_object_get(row, "on")) ? "yes" : "no");
+		grid_text(grid,
+			  json_is_true(json_object_get(row, "configured")) ? "config" : "request");
+		add_exclusions(grid, json_object_get(row, "exclude"));
+		grid_text(grid, json_string_value(json_object_get(row, "app")));
+		grid_json(grid, FIGURE_ID, json_object_get(row, "uid"), NULL);
+		grid_json(grid, FIGURE_ID, json_object_get(row, "pid"), NULL);
 	}
-	table_print(table, stdout);
-	table_free(table);
+	grid_print(grid, stdout);
+	grid_free(grid);
 }
 
 static void show(const json_t *reply)

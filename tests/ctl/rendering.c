@@ -1,6 +1,6 @@
 #include "ctl/figures.h"
+#include "ctl/grid.h"
 #include "ctl/shares.h"
-#include "ctl/table.h"
 #include "ctl/text.h"
 #include "tests/ctl/literal.h"
 
@@ -61,30 +61,30 @@ START_TEST(what_could_steer_a_terminal_is_spelled_out)
 }
 END_TEST
 
-static void print_sample_table(enum table_style style, FILE *out)
+static void print_sample_table(enum grid_style style, FILE *out)
 {
-	struct table *table = table_new(style);
+	struct grid *grid = grid_new(style);
 
-	table_column(table, "NAME", TABLE_LEFT);
-	table_column(table, "UNUSED", TABLE_OPTIONAL);
-	table_column(table, "SIZE", TABLE_RIGHT);
-	table_column(table, "SHARE", TABLE_RIGHT);
-	table_row(table);
-	table_text(table, "日本語");
-	table_text(table, NULL);
-	table_integer(table, FIGURE_VALUE, 1536, "bytes");
-	table_mark(table, '~');
-	table_number(table, FIGURE_PERCENT, 0.25, NULL);
-	table_row(table);
-	table_text(table, "=a,\"b\"");
-	table_text(table, NULL);
-	table_integer(table, FIGURE_VALUE, -1234567, NULL);
-	table_number(table, FIGURE_PERCENT, NAN, NULL);
-	table_row(table);
-	table_text(table, "x");
-	table_rest(table, "a remark that is longer than any column");
-	table_print(table, out);
-	table_free(table);
+	grid_column(grid, "NAME", GRID_LEFT);
+	grid_column(grid, "UNUSED", GRID_OPTIONAL);
+	grid_column(grid, "SIZE", GRID_RIGHT);
+	grid_column(grid, "SHARE", GRID_RIGHT);
+	grid_row(grid);
+	grid_text(grid, "日本語");
+	grid_text(grid, NULL);
+	grid_integer(grid, FIGURE_VALUE, 1536, "bytes");
+	grid_mark(grid, '~');
+	grid_number(grid, FIGURE_PERCENT, 0.25, NULL);
+	grid_row(grid);
+	grid_text(grid, "=a,\"b\"");
+	grid_text(grid, NULL);
+	grid_integer(grid, FIGURE_VALUE, -1234567, NULL);
+	grid_number(grid, FIGURE_PERCENT, NAN, NULL);
+	grid_row(grid);
+	grid_text(grid, "x");
+	grid_rest(grid, "a remark that is longer than any column");
+	grid_print(grid, out);
+	grid_free(grid);
 }
 
 START_TEST(a_table_is_aligned_by_columns_on_screen)
@@ -92,7 +92,7 @@ START_TEST(a_table_is_aligned_by_columns_on_screen)
 	struct page page;
 
 	open_page(&page, "[]", "[]");
-	print_sample_table(TABLE_ALIGNED, page.out);
+	print_sample_table(GRID_ALIGNED, page.out);
 	expect_page(&page,
 		    /* clang-format off */
 		"NAME          SIZE    SHARE\n"
@@ -108,7 +108,7 @@ START_TEST(csv_has_plain_numbers_and_no_formulas)
 	struct page page;
 
 	open_page(&page, "[]", "[]");
-	print_sample_table(TABLE_CSV, page.out);
+	print_sample_table(GRID_CSV, page.out);
 	expect_page(&page,
 		    /* clang-format off */
 		"NAME,UNUSED,SIZE,SHARE\n"
