@@ -15,7 +15,9 @@
 
 THREAD_LOCAL struct clock thread_clock;
 
+#ifdef CLOCK_SOURCE
 static bool kernel_uses_counter;
+#endif
 static uint64_t last_scale;   /* As last measured, by any thread. */
 static uint64_t agreed_scale; /* The same, or 0 if it disagreed with the one before. */
 
