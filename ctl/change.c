@@ -41,8 +41,8 @@ static void warn_of_levels(const json_t *rows)
 
 	json_array_foreach(rows, i, row) {
 		if (strcmp(row_text(row, "kind"), "level") == 0 && row_is_disabled(row)) {
-			notice("a level misses its changes while it is disabled, and stays off by "
-			       "that much until its program ends");
+			notice("a level goes on counting, since it would otherwise be wrong ever "
+			       "after");
 			return;
 		}
 	}

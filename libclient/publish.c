@@ -267,6 +267,14 @@ void publish_life(uint32_t handle, bool held)
 	publish_changed(process, handle);
 }
 
+void publish_withdraw(uint32_t handle)
+{
+	struct shm_descriptor *descriptor = publish_descriptor(process_current(), handle);
+
+	if (descriptor)
+		shm_release(&descriptor->acknowledged, 2 * SHM_LIFE_STEP);
+}
+
 bool publish_is_finished(struct process *process, uint32_t handle)
 {
 	const struct shm_descriptor *descriptor = publish_descriptor(process, handle);

@@ -12,6 +12,8 @@ void publish_gates_again(struct process *process);
 
 /* Says that a series has lost its last holder, or has one again. */
 void publish_life(uint32_t handle, bool held);
+/* Says that a series, now released, was never handed out, so the daemon need not learn of it. */
+void publish_withdraw(uint32_t handle);
 /* Whether the daemon is done with a series that nobody holds. */
 bool publish_is_finished(struct process *process, uint32_t handle);
 

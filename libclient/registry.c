@@ -317,6 +317,7 @@ static uint32_t insert(const struct key *key, uint32_t handle, struct place *pla
 		first = look_up(key, place);
 		if (first) {
 			(void)change_holders(handle, false);
+			publish_withdraw(handle);
 			return first;
 		}
 	}

@@ -76,9 +76,12 @@ static char *title_of(const struct shm_series *series)
 	if (!out)
 		return NULL;
 	(void)fputs(series->name, out);
-	for (size_t i = 0; i < series->n_labels; i++)
-		(void)fprintf(out, "%c%s=\"%s\"%s", i ? ',' : '{', series->labels[i].key,
-			      series->labels[i].value, i + 1 == series->n_labels ? "}" : "");
+	for (size_t i = 0; i < series->n_labels; i++) {
+		(void)fprintf(out, "%c%s=\"", i ? ',' : '{', series->labels[i].key);
+		for (const char *p = series->labels[i].value; *p; p++)
+			(void)fprintf(out, *p == '"' || *p == '\\' ? "\\%c" : "%c", *p);
+		(void)fputs(i + 1 == series->n_labels ? "\"}" : "\"", out);
+	}
 	(void)fclose(out);
 	return title;
 }

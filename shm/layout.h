@@ -70,8 +70,11 @@ static inline bool shm_epoch_before(uint64_t a, uint64_t b)
 #define SHM_GATE_TRACED 2u   /* The same. */
 #define SHM_GATE_RELEASED 4u /* The client's. */
 
+/* A level is never off: it is the sum of all its changes, and would be wrong ever after. */
 static inline uint8_t shm_gate(enum shm_kind kind, bool enabled, bool traced, bool probes)
 {
+	if (!enabled && kind == SHM_LEVEL)
+		return 0;
 	if (!enabled || (kind == SHM_EVENT && !traced && !probes))
 		return SHM_GATE_OFF;
 	return traced ? SHM_GATE_TRACED : 0;

@@ -366,6 +366,7 @@ static void apply_pauses_lost(struct writer *writer, const struct batch_item *he
 {
 	const struct batch_pauses_lost *item = (const void *)head;
 
+	writer->drops[DROP_PAUSE_ROOM] += item->count;
 	mmu_lost(writer->tally->mmu, writer->process->owner.id, item->start, item->end);
 }
 

@@ -134,6 +134,14 @@ static void label_each(const char *arg)
 	}
 }
 
+static void pauses(const char *arg)
+{
+	statd_phase pause = statd_phase_new("pause", STATD_PAUSE, NULL, NULL);
+
+	for (long i = 0; i < number(arg); i++)
+		statd_end(statd_begin(pause));
+}
+
 static void *use_everything(void *unused)
 {
 	statd_event event = statd_event_new("event", "text:str");
@@ -172,6 +180,7 @@ const struct scenario thread_scenarios[] = {
 	{ "destructors", destructors },
 	{ "cancelled", cancelled },
 	{ "label-each", label_each },
+	{ "pauses", pauses },
 	{ "everything", everything },
 	{ NULL, NULL },
 };

@@ -270,3 +270,20 @@ def test_a_thread_that_was_seen_with_no_type_can_take_one(daemon: Daemon, puppet
     thread.add(counter, 10)
     rows = daemon.rows("get", "late", by="type")
     assert {row["type"]: row["over"]["total"]["sum"] for row in rows} == {None: 1, "worker": 10}
+
+
+def test_a_level_stays_right_through_a_disable(daemon: Daemon, puppet: Puppet) -> None:
+    level = puppet.level("depth")
+    puppet.level_add(level, 6)
+    daemon.ask("disable", "depth")
+    puppet.level_add(level, -5)
+    daemon.ask("enable", "depth")
+    assert daemon.row("get", "depth")["value"] == 1
+
+
+def test_pauses_with_no_room_are_counted(sandbox: Sandbox) -> None:
+    host(sandbox, "pauses", 300000)
+    daemon = Daemon(sandbox).start()
+    total = daemon.row("mmu")["over"]["total"]
+    assert not total["exact"] and daemon.total("pause")["count"] == 300000
+    assert total["pauses"] + dropped(daemon)["pause_room"] == 300000

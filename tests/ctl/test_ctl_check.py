@@ -88,7 +88,7 @@ def test_a_disabled_series_is_marked_and_never_ok(sandbox: Sandbox, daemon: Daem
     sandbox.statctl("check", "gc.pause:p99 < 5ms")
     marked = [line for line in sandbox.statctl("get").out.splitlines() if "disabled" in line]
     assert len(marked) == 2 and "gc.alloc" in marked[0] and "steal" in marked[1]
-    assert "a level misses" in sandbox.statctl("disable", "*").err
+    assert "a level goes on counting" in sandbox.statctl("disable", "*").err
     assert sandbox.statctl("enable", "*").err == ""
     sandbox.statctl("check", "gc.alloc:sum < 1MiB")
 

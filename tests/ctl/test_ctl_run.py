@@ -80,7 +80,9 @@ def test_the_program_inherits_nothing_of_ours(sandbox: Sandbox) -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
 
-    for argv in ["grep", "^Sig[BI]", "/proc/self/status"], ["ls", "/proc/self/fd"]:
+    # Signals 1 to 32: glibc keeps the next for itself, and lets no program set it.
+    signals = ["sed", "-n", r"s/^\(Sig[BI].*\s\).\{8\}/\1/p", "/proc/self/status"]
+    for argv in signals, ["ls", "/proc/self/fd"]:
         alone = sandbox.run(argv, preexec_fn=unusual_signals).out
         options = ["--trace", "*", "--trace-output", "trace.json"]
         assert sandbox.statctl("run", *options, *argv, preexec_fn=unusual_signals).out == alone
