@@ -42,17 +42,23 @@ HOT_INLINE uint64_t clock_ticks(void)
 #define clock_ticks() UINT64_C(0)
 #endif
 
-HOT_INLINE uint64_t clock_now(void)
+/* False if it needs a new anchor. */
+HOT_INLINE bool clock_try(uint64_t *ret)
 {
 	volatile struct clock *clock = &thread_clock;
-	uint64_t anchor = clock->ticks, span = clock->span, elapsed, ns;
+	uint64_t anchor = clock->ticks, span = clock->span, elapsed;
 
 	if (unlikely(!span))
-		return clock_anchor();
+		return false;
 	elapsed = clock_ticks() - anchor;
-	ns = clock->ns + (elapsed * clock->scale >> 32);
+	*ret = clock->ns + (elapsed * clock->scale >> 32);
 	/* A signal handler may have moved the anchor meanwhile. */
-	if (unlikely(elapsed >= span || clock->ticks != anchor))
-		return clock_anchor();
-	return ns;
+	return likely(elapsed < span) && likely(clock->ticks == anchor);
+}
+
+HOT_INLINE uint64_t clock_now(void)
+{
+	uint64_t ns;
+
+	return clock_try(&ns) ? ns : clock_anchor();
 }

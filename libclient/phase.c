@@ -67,7 +67,7 @@ static __attribute__((noinline)) struct statd_start_ open_pause(uint64_t id)
 	return begun;
 }
 
-struct statd_start_ statd_begin_v1(uint64_t phase)
+static __attribute__((noinline)) struct statd_start_ begin_any(uint64_t phase)
 {
 	if (thread_gate(phase, KIND_CONCURRENT, KIND_STALL) & SHM_GATE_OFF)
 		return (struct statd_start_){ 0 };
@@ -76,6 +76,18 @@ struct statd_start_ statd_begin_v1(uint64_t phase)
 					      ORIGIN_UNTIMED };
 	PROBE(phase_begin, name_of(phase));
 	return stops_threads(phase) ? open_pause(phase) : (struct statd_start_){ clock_now(), 0 };
+}
+
+/* The usual case makes no call. Whether the handle is sound is left to the end. */
+struct statd_start_ statd_begin_v1(uint64_t phase)
+{
+	uint64_t now;
+
+	if (likely(id_kind(phase) == KIND_CONCURRENT) &&
+	    likely(!(id_gate(phase) | this_thread.timers_off | PROBE_IS_ON(phase_begin))) &&
+	    clock_try(&now))
+		return (struct statd_start_){ now, 0 };
+	return begin_any(phase);
 }
 
 statd_timer statd_begin(statd_phase phase)
@@ -133,15 +145,17 @@ HOT_INLINE void finish(statd_timer timer, uint64_t end, uint8_t gate)
 	thread_end_write(lane);
 }
 
-uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin)
+/* `end` is 0 if the clock has yet to be read. */
+static __attribute__((noinline)) uint64_t end_any(uint64_t phase, uint64_t start, uint64_t origin,
+						  uint64_t end)
 {
 	statd_timer timer = { phase, start, origin };
-	uint64_t end;
 	uint8_t gate;
 
 	if (unlikely(!id_is(timer.phase, KIND_CONCURRENT, KIND_STALL)))
 		return 0;
-	end = clock_now();
+	if (!end)
+		end = clock_now();
 	/* Another thread's clock may be a few ns ahead. */
 	if (unlikely(end < timer.start))
 		end = timer.start;
@@ -152,6 +166,19 @@ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin)
 		return 0;
 	PROBE(phase_end, name_of(timer.phase), end - timer.start);
 	return end - timer.start;
+}
+
+uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin)
+{
+	uint64_t end;
+
+	if (unlikely(!id_is(phase, KIND_CONCURRENT, KIND_CONCURRENT) || PROBE_IS_ON(phase_end) ||
+		     !clock_try(&end)))
+		return end_any(phase, start, origin, 0);
+	/* An end before the start is too large a sample for the inline path. */
+	if (likely(statd_try_sample_(phase, end - start)))
+		return end > start ? end - start : 0;
+	return end_any(phase, start, origin, end);
 }
 
 uint64_t statd_end(statd_timer timer)

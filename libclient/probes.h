@@ -12,12 +12,14 @@
 
 #define PROBE_DEFINE(name) \
 	volatile unsigned short statd_##name##_semaphore __attribute__((used, section(".probes")))
-#define PROBE(name, ...)                                           \
-	do {                                                       \
-		if (__builtin_expect(statd_##name##_semaphore, 0)) \
-			STAP_PROBEV(statd, name, __VA_ARGS__);     \
+#define PROBE_IS_ON(name) statd_##name##_semaphore
+#define PROBE(name, ...)                                       \
+	do {                                                   \
+		if (__builtin_expect(PROBE_IS_ON(name), 0))    \
+			STAP_PROBEV(statd, name, __VA_ARGS__); \
 	} while (0)
 #else
 #define PROBE_DEFINE(name) extern int statd_##name##_unused
+#define PROBE_IS_ON(name) 0
 #define PROBE(name, ...) ((void)0)
 #endif
