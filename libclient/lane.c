@@ -13,7 +13,7 @@ struct private_part {
 	struct lane lane;
 	struct statd_entry_ table[FIRST_ENTRIES];
 	struct statd_samples_ samplers[FIRST_SAMPLERS];
-	struct statd_view_ view __attribute__((aligned(64)));
+	struct statd_view_ view __attribute__((aligned(16)));
 };
 
 struct shared_part {

@@ -228,6 +228,7 @@ static int gather(const struct decoder *d, size_t at, struct shm_octave **octave
 	struct shm_samples *cell = (struct shm_samples *)cell_at(d, at);
 	uint32_t bucket = shm_bucket(cell->pending & INT64_MAX);
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): frame() made it for this cell. */
 	for (uint32_t link = d->links[at / 8]; link != NO_OCTAVE; link = d->links[link / 8]) {
 		struct shm_octave *octave = (struct shm_octave *)cell_at(d, link);
 

@@ -129,12 +129,12 @@ int shm_reader_flip(struct shm_reader *reader)
 	return segment_leave(reader, outer, reader->error || reader->inspecting ? 0 : flip(reader));
 }
 
-/* Runs a statement that stores into the segment, if it may be stored into. */
-#define STORING(reader, statement)                                \
+/* Makes a call that stores into the segment, if it may be stored into. */
+#define STORING(reader, call)                                     \
 	do {                                                      \
 		struct shm_reader *outer = segment_enter(reader); \
 		if (!(reader)->error && !(reader)->inspecting)    \
-			statement;                                \
+			(call);                                   \
 		(void)segment_leave(reader, outer, 0);            \
 	} while (0)
 

@@ -55,7 +55,7 @@ static void many_threads(const char *arg)
 static void on_alarm(int signal)
 {
 	(void)signal;
-	write_times(1);
+	write_times(1); /* NOLINT(bugprone-signal-handler): that it is safe is the point. */
 	made++;
 }
 
