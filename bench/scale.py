@@ -26,6 +26,8 @@ ROOM = (
     "limits.series_per_user=100000000",
     "limits.memory_per_user=64GiB",
 )
+# For some seconds after its last write, a series' rates and trend still have to be kept up.
+SETTLE_SECONDS = 12.0
 MEMORY_NEEDED = 8 << 30  # For the largest fleet.
 MIB = 1 << 20
 
@@ -121,7 +123,7 @@ def harvest(options: Options) -> Tables:
         busy, heap = fleet.load(seconds, rounds), fleet.heap_per_cell()
         files = blocks(rig.dir) - blocks(rig.dir / "clients")
         check = fleet.rest()
-        time.sleep(2 * seconds)
+        time.sleep(options.pick(SETTLE_SECONDS, 2 * seconds))
         idle = fleet.load(seconds, rounds)
     yield f"Harvest, {base}", [
         Figure("per dirty counter cell", "ns", busy.ns_per_cell, at_most=50),

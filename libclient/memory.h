@@ -22,9 +22,9 @@ void *arena_take(struct arena *arena, size_t size);
 void arena_free(struct arena *arena); /* Only for one that no other thread has seen. */
 
 /* An array by series index whose pages come from an arena as they are needed. */
-#define PAGED_BITS 8
+#define PAGED_BITS 4 /* Small, so that a program with few series touches few pages. */
 struct paged {
-	void *pages[1024];
+	void *pages[16384];
 };
 void *paged_make(struct paged *paged, struct arena *arena, uint32_t index, size_t item_size);
 

@@ -2,7 +2,7 @@
  * The protocol's test that needs nothing but libc, so that it can be cross-built.
  *
  *     selftest             threads write while another harvests as fast as it can
- *     selftest no-barrier  the same without the barrier: exits with 1 once a write is miscounted
+ *     selftest no-barrier  the same without the barrier, which fails, given two idle cores
  *     selftest write       leaves a segment of known content under $STATD_DIR
  *     selftest read        checks such a segment
  */

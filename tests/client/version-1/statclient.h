@@ -258,7 +258,21 @@ STATD_API_ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin
 #else
 #define statd_gate_(id) STATD_LOAD_(&statd_gates_v1[(id)&STATD_INDEX_MASK_])
 #endif
+#if defined(__x86_64__) && defined(__LP64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && \
+	!defined(STATD_NO_INLINE)
+/* One instruction, where a compiler would load the byte first. */
+STATD_INLINE_ int statd_is_off_(uint64_t id)
+{
+	int off;
+
+	__asm__ __volatile__("test{b $1, (%1,%2)| BYTE PTR [%1+%2], 1}"
+			     : "=@ccnz"(off)
+			     : "r"(statd_gates_v1), "r"(id & STATD_INDEX_MASK_));
+	return off;
+}
+#else
 #define statd_is_off_(id) (statd_gate_(id) & 1)
+#endif
 #define statd_is_traced_(id) (statd_gate_(id) == 2)
 
 #if !defined(STATD_NO_INLINE) && defined(__LP64__) && (defined(__x86_64__) || defined(__aarch64__))
