@@ -21,6 +21,5 @@ void log_line(enum log_level level, const char *format, ...) __attribute__((form
 
 #define log_warning(...) log_line(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_info(...) log_line(LOG_LEVEL_INFO, __VA_ARGS__)
-#define log_debug(...) log_line(LOG_LEVEL_DEBUG, __VA_ARGS__)
 /* Yields `error`, as in: return log_error(-errno, "cannot open %s: %m", path); */
 #define log_error(error, ...) (log_line(LOG_LEVEL_ERROR, __VA_ARGS__), (error))

@@ -4,6 +4,9 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 top=$PWD
 jobs=$(nproc)
+# Autoconf refuses to build elsewhere once the tree itself is configured.
+# shellcheck disable=SC2034
+if [ -f config.status ]; then build=.; else build=build; fi
 
 say() {
 	printf '== %s\n' "$*" >&2
@@ -61,6 +64,7 @@ need_build_packages() {
 configure_in() {
 	local dir=$1
 	shift
+	[ "$dir" != . ] || return 0
 	[ -f configure ] || autoreconf -i >/dev/null 2>&1 || autoreconf -i
 	mkdir -p "$dir"
 	if [ -n "${lists_updated:-}" ] || [ ! -f "$dir/Makefile" ] || [ "$(cat "$dir/flags" 2>/dev/null)" != "x$*" ]; then
