@@ -332,6 +332,8 @@ static void trace_reload(struct daemon *daemon)
 {
 	(void)configure(daemon->trace);
 	switches_review(daemon->trace, &everyone);
+	/* So that what `list` now says holds in clients too, unless they have very many series. */
+	(void)switches_sweep(daemon->trace);
 }
 
 static void trace_tend(struct daemon *daemon)
