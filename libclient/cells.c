@@ -240,11 +240,13 @@ bool cells_new_buffer(struct lane *lane, uint32_t room, struct cell_buffer *ret)
 
 void cells_start(struct lane *lane, struct bank *bank, uint64_t epoch)
 {
+	/* Old keys would match again if they outlived a turn of the epoch. */
+	bool outdated = lane->epoch && (lane->epoch ^ epoch) >> 56;
+
 	lane->compact_at = 0;
-	/* Keys would match again when the epoch wraps. */
-	if (lane->epoch && (lane->epoch ^ epoch) >> 56)
+	if (outdated)
 		memory_zero(lane->view->entries, sizeof(lane->view->entries));
-	if (!lane->epoch || (lane->epoch ^ epoch) >> 56)
+	if (outdated || !lane->epoch)
 		clear_table(lane);
 	forget(lane);
 	bank->used = bank->cells.buffer->used = 0;

@@ -2,6 +2,7 @@
 
 #include "daemon/http/arena.h"
 #include "proto/units.h"
+#include "shm/sys.h"
 #include "stats/table.h"
 
 #include <errno.h>
@@ -129,18 +130,13 @@ static void format_value(char out[NUMBER_SIZE], const json_t *value, const struc
 /* FNV-1a, with the NUL. Its result is a label's value, so it must never change. */
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
-	const char *at = text ? text : "";
-
-	do
-		hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
-	while (*at++);
-	return hash;
+	return sys_hash(hash, text ? text : "");
 }
 
 /* The same for labels in any order. */
 static uint64_t identity(const struct prom_series *given)
 {
-	uint64_t name = hash_text(UINT64_C(0xcbf29ce484222325), given->name);
+	uint64_t name = hash_text(SYS_HASH_START, given->name);
 	uint64_t base = hash_text(hash_text(name, given->unit), given->origin), sum = base;
 	const char *key;
 	json_t *value;
