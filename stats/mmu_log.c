@@ -42,9 +42,18 @@ static size_t room_for(size_t n_pauses)
 	return n_pauses + n_pauses / 2 + FIRST_CAPACITY;
 }
 
+/* By a quarter to three quarters, as the pause's times happen to fall: else the logs of processes
+ * that pause at one rate would all be copied in the same tick. */
+static int grow(struct mmu_log *log, struct mmu_pause pause)
+{
+	size_t n = log->n_pauses, chance = (size_t)(pause.start ^ pause.end) % (n / 2 + 1);
+
+	return resize(log, n + n / 4 + chance + FIRST_CAPACITY);
+}
+
 int mmu_log_add(struct mmu_log *log, struct mmu_pause pause)
 {
-	if (log->n_pauses == log->capacity && resize(log, room_for(log->n_pauses)) < 0)
+	if (log->n_pauses == log->capacity && grow(log, pause) < 0)
 		return -ENOMEM;
 	log->pauses[log->n_pauses++] = pause;
 	if (pause.phase >= log->n_phases)
@@ -199,27 +208,43 @@ void mmu_log_remove(struct mmu_log *log, struct mmu_pause pause)
 	cover_from(log, span_start(log, pause.start));
 }
 
+/* After the pauses that end by `time` have gone. Only the span that it is in can have changed. */
+static void trim_spans(struct mmu_log *log, int64_t time)
+{
+	size_t n_gone = mmu_log_span_after(log, time, 0);
+	struct mmu_span *spans = log->spans;
+
+	log->n_spans -= n_gone;
+	memmove(spans, spans + n_gone, log->n_spans * sizeof(*spans));
+	if (log->n_spans && spans[0].start <= time) {
+		spans[0].before += log->pauses[0].start - spans[0].start;
+		spans[0].start = log->pauses[0].start;
+	}
+}
+
 int64_t mmu_log_trim(struct mmu_log *log, int64_t time)
 {
 	int64_t latest = MMU_EARLIEST;
-	size_t n_kept = 0;
+	size_t n_kept = 0, n_begun;
 
 	mmu_log_settle(log);
-	for (size_t i = 0; i < log->n_pauses; i++) {
+	n_begun = mmu_log_pause_after(log, time);
+	for (size_t i = 0; i < n_begun; i++) {
 		if (log->pauses[i].end > time)
 			log->pauses[n_kept++] = log->pauses[i];
 		else
 			latest = mmu_max(latest, log->pauses[i].end);
 	}
-	if (n_kept == log->n_pauses)
+	if (n_kept == n_begun)
 		return latest;
-	log->n_settled = log->n_pauses = n_kept;
-	log->n_spans = 0;
-	cover_from(log, MMU_EARLIEST);
-	if (!n_kept)
+	memmove(log->pauses + n_kept, log->pauses + n_begun,
+		(log->n_pauses - n_begun) * sizeof(*log->pauses));
+	log->n_settled = log->n_pauses -= n_begun - n_kept;
+	trim_spans(log, time);
+	if (!log->n_pauses)
 		mmu_log_done(log);
-	else if (room_for(n_kept) < log->capacity / 2)
-		(void)resize(log, room_for(n_kept)); /* If it fails, only room is wasted. */
+	else if (room_for(log->n_pauses) < log->capacity / 2)
+		(void)resize(log, room_for(log->n_pauses)); /* If it fails, only room is wasted. */
 	return latest;
 }
 
@@ -242,12 +267,19 @@ int64_t mmu_log_paused(const struct mmu_log *log, int64_t from, int64_t to)
 	return from < to ? by_end - mmu_log_paused_by(log, from, &hint) : 0;
 }
 
+static size_t count_ended_by(const struct mmu_log *log, int64_t time)
+{
+	size_t count = mmu_log_pause_near(log, time), last = mmu_log_pause_after(log, time);
+
+	for (size_t i = count; i < last; i++)
+		count += log->pauses[i].end <= time;
+	return count;
+}
+
 uint64_t mmu_log_count(const struct mmu_log *log, int64_t from, int64_t to, bool in_progress)
 {
-	size_t last = mmu_log_pause_after(log, to);
-	uint64_t count = 0;
-
-	for (size_t i = mmu_log_pause_near(log, from); i < last; i++)
-		count += log->pauses[i].end > from && (in_progress || log->pauses[i].end <= to);
-	return count;
+	if (from > to)
+		return 0;
+	return (in_progress ? mmu_log_pause_after(log, to) : count_ended_by(log, to)) -
+	       count_ended_by(log, from);
 }

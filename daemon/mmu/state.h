@@ -113,7 +113,8 @@ struct mmu_process {
 	size_t n_rowless; /* Those of them that are not THREAD_SHOWN. */
 	struct mmu_sets sets;
 
-	int64_t due;	  /* When its next round of folding starts. */
+	int64_t round;	  /* When its present round of folding began, or 0. */
+	int64_t due;	  /* When the next does. */
 	size_t n_to_fold; /* Stallers left in this round. */
 	size_t bytes;	  /* As charged to its user. */
 };

@@ -71,15 +71,16 @@ static void trim_track(struct mmu_folder *folder, struct mmu_track *track, int64
  * 0 if too little would go to be worth a pass over them. */
 static int64_t trim_time(struct mmu_log *const *logs, size_t n_logs, uint64_t n, int64_t recent)
 {
-	uint64_t all = 0;
+	uint64_t all = 0, n_recent;
 
 	for (size_t i = 0; i < n_logs; i++) {
 		mmu_log_settle(logs[i]);
 		all += logs[i]->n_pauses;
 	}
-	if (all - all / 8 <= n || all - all / 8 <= count_after(logs, n_logs, recent))
+	n_recent = count_after(logs, n_logs, recent);
+	if (all - all / 8 <= n || all - all / 8 <= n_recent)
 		return 0;
-	return mmu_min(mmu_newest_since(logs, n_logs, n) - 1, recent);
+	return n_recent > n ? recent : mmu_newest_since(logs, n_logs, n) - 1;
 }
 
 static size_t count_stalls(const struct mmu_process *process)
@@ -181,30 +182,31 @@ static bool is_busy(const struct mmu *mmu, const struct mmu_process *process)
 	return mmu_track_is_busy(mmu, &process->track);
 }
 
-static void end_round(struct mmu_folder *folder)
+/* Processes that started together would otherwise have their rounds in the same tick. */
+static int64_t next_due(const struct mmu_process *process, int64_t now)
 {
-	struct mmu *mmu = folder->mmu;
+	int64_t offset = (int64_t)(process->entry.id * UINT64_C(0x9e3779b97f4a7c15) >> 32) % ROUND;
 
-	retire_threads(folder);
-	/* By the round's start, to which all tracks have been folded: none need be again. */
-	trim(folder, mmu->pauses_kept, mmu->pauses_kept,
-	     folder->process->due - ROUND - MMU_LAG - mmu->kept.longest);
-	if (!is_busy(mmu, folder->process))
-		mmu_process_deactivate(folder->process);
+	return now + ROUND - (now + offset) % ROUND;
 }
 
-static void tend(struct mmu *mmu, struct mmu_process *process)
+static void begin_round(struct mmu_folder *folder)
 {
-	struct mmu_folder folder = { .mmu = mmu, .process = process };
-	int64_t to = mmu_fold_limit(mmu, process);
+	struct mmu_process *process = folder->process;
+
+	process->round = folder->mmu->calendar.now;
+	process->due = next_due(process, process->round);
+	process->n_to_fold = process->n_stallers;
+	mmu_fold(folder, &process->track, mmu_fold_limit(folder->mmu, process));
+}
+
+static void fold_some_threads(struct mmu_folder *folder)
+{
+	struct mmu_process *process = folder->process;
+	int64_t to = mmu_fold_limit(folder->mmu, process);
 	size_t n = process->n_stallers / 32 > THREADS_A_TICK ? process->n_stallers / 32
 							     : THREADS_A_TICK;
 
-	if (!process->n_to_fold) {
-		process->due = mmu->calendar.now + ROUND;
-		process->n_to_fold = process->n_stallers;
-		mmu_fold(&folder, &process->track, to);
-	}
 	if (process->n_to_fold > process->n_stallers)
 		process->n_to_fold = process->n_stallers;
 	for (; n && process->n_to_fold; n--, process->n_to_fold--) {
@@ -212,11 +214,37 @@ static void tend(struct mmu *mmu, struct mmu_process *process)
 
 		TAILQ_REMOVE(&process->stallers, thread, link);
 		TAILQ_INSERT_TAIL(&process->stallers, thread, link);
-		mmu_fold(&folder, &thread->track,
+		mmu_fold(folder, &thread->track,
 			 mmu_min(to, mmu_track_open_since(&thread->track) - 1));
 	}
-	if (!process->n_to_fold)
+}
+
+static void end_round(struct mmu_folder *folder)
+{
+	struct mmu_process *process = folder->process;
+	struct mmu *mmu = folder->mmu;
+
+	retire_threads(folder);
+	/* By the round's start, to which all tracks have been folded: none need be again. */
+	trim(folder, mmu->pauses_kept, mmu->pauses_kept,
+	     process->round - MMU_LAG - mmu->kept.longest);
+	process->round = 0;
+	if (!is_busy(mmu, process))
+		mmu_process_deactivate(process);
+}
+
+/* A round's end has a tick to itself, as it can take as long as the folding. */
+static void tend(struct mmu *mmu, struct mmu_process *process)
+{
+	struct mmu_folder folder = { .mmu = mmu, .process = process };
+
+	if (process->round && !process->n_to_fold) {
 		end_round(&folder);
+	} else {
+		if (!process->round)
+			begin_round(&folder);
+		fold_some_threads(&folder);
+	}
 	mmu_folder_done(&folder);
 }
 
@@ -315,7 +343,7 @@ void mmu_tick(struct mmu *mmu, uint64_t now)
 	/* As of the last tick, whose batches are all in. */
 	for (process = LIST_FIRST(&mmu->active); process; process = next) {
 		next = LIST_NEXT(process, active_link);
-		if (process->n_to_fold || process->due <= mmu->calendar.now)
+		if (process->round || process->due <= mmu->calendar.now)
 			tend(mmu, process);
 	}
 	LIST_FOREACH(user, &mmu->users, link)

@@ -133,6 +133,9 @@ START_TEST(sums_are_the_oracles_also_after_a_trim)
 					 oracle_paused(&world.thread, from, to, ORACLE_ANY_PHASE));
 			ck_assert_uint_eq(mmu_log_count(&world.pauses, from, to, true),
 					  oracle_count(&world.process, from, to));
+			ck_assert_uint_eq(mmu_log_count(&world.pauses, from, to, false),
+					  oracle_count(&world.process, from, to) -
+						  oracle_count(&world.process, to, to));
 		}
 		mmu_log_done(&world.pauses);
 		mmu_log_done(&world.stalls);

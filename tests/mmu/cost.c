@@ -14,7 +14,7 @@
 
 struct load {
 	uint64_t pauses, stalls; /* A second. */
-	uint64_t threads;
+	uint64_t threads, processes;
 };
 
 struct timing {
@@ -39,20 +39,20 @@ static void add_time(struct timing *timing, double since)
 }
 
 /* A tick's worth, each up to a fifth of the time between two. */
-static void feed(struct mmu *mmu, uint64_t now, uint64_t per_second, enum shm_phase_kind kind,
-		 uint64_t threads, unsigned short seed[3])
+static void feed(struct mmu *mmu, uint64_t process, uint64_t now, uint64_t per_second,
+		 enum shm_phase_kind kind, uint64_t threads, unsigned short seed[3])
 {
 	for (uint64_t i = per_second / 10; i > 0; i--) {
 		uint64_t gap = MMU_SECOND / per_second;
 		struct batch_pause item = { .start = now - i * gap };
 
 		item.end = item.start + (uint64_t)nrand48(seed) % (gap / 5);
-		(void)mmu_pause(mmu, PROCESS, (uint64_t)nrand48(seed) % threads, &item, kind,
+		(void)mmu_pause(mmu, process, (uint64_t)nrand48(seed) % threads, &item, kind,
 				kind == SHM_PAUSE ? "pause" : "stall");
 	}
 }
 
-/* The process's row, with the usual windows over every horizon. */
+/* The first process's row, with the usual windows over every horizon. */
 static struct timing ask(struct mmu *mmu)
 {
 	struct mmu_range ranges[HORIZONS];
@@ -86,22 +86,26 @@ static void measure(struct load load)
 
 	if (mmu_new(&mmu) < 0)
 		abort();
-	mmu_process_begin(mmu, PROCESS, APP, 0, 1, false);
-	mmu_process_declare(mmu, PROCESS);
-	for (uint64_t thread = 0; thread < load.threads; thread++)
-		mmu_thread_begin(mmu, PROCESS, thread, 0, 0);
+	for (uint64_t process = PROCESS; process < PROCESS + load.processes; process++) {
+		mmu_process_begin(mmu, process, APP, 0, 1, false);
+		mmu_process_declare(mmu, process);
+		for (uint64_t thread = 0; thread < load.threads; thread++)
+			mmu_thread_begin(mmu, process, thread, 0, 0);
+	}
 	for (uint64_t now = TICK; now <= TICKS * TICK; now += TICK) {
 		double since = cpu_ms();
 
 		mmu_tick(mmu, now);
-		feed(mmu, now, load.pauses, SHM_PAUSE, load.threads, seed);
-		feed(mmu, now, load.stalls, SHM_STALL, load.threads, seed);
+		for (uint64_t process = PROCESS; process < PROCESS + load.processes; process++) {
+			feed(mmu, process, now, load.pauses, SHM_PAUSE, load.threads, seed);
+			feed(mmu, process, now, load.stalls, SHM_STALL, load.threads, seed);
+		}
 		add_time(&ticks, since);
 	}
 	query = ask(mmu);
-	printf("%8.0f %8.0f %7.0f %7.2f %% %9.1f ms %5.1f MiB %6.1f ms %9.1f ms\n",
-	       (double)load.pauses, (double)load.stalls, (double)load.threads,
-	       100 * ticks.all / (TICKS * TICK_MS), ticks.longest,
+	printf("%9.0f %8.0f %8.0f %7.0f %7.2f %% %9.1f ms %5.1f MiB %6.1f ms %9.1f ms\n",
+	       (double)load.processes, (double)load.pauses, (double)load.stalls,
+	       (double)load.threads, 100 * ticks.all / (TICKS * TICK_MS), ticks.longest,
 	       (double)mmu_process_find(mmu, PROCESS)->bytes / (1 << 20), query.all, query.longest);
 	mmu_free(mmu);
 }
@@ -109,13 +113,12 @@ static void measure(struct load load)
 int main(void)
 {
 	static const struct load loads[] = {
-		{ 100, 0, 1 },
-		{ 10000, 0, 1 },
-		{ 100000, 0, 1 },
-		{ 10000, 10000, 4096 },
+		{ 100, 0, 1, 1 },    { 10000, 0, 1, 1 },	{ 100000, 0, 1, 1 },
+		{ 2000, 0, 1, 100 }, { 10000, 10000, 4096, 1 },
 	};
 
-	puts("pauses/s stalls/s threads of a core longest tick    pauses     query longest step");
+	puts("processes pauses/s stalls/s threads of a core longest tick    pauses     query "
+	     "longest step");
 	for (size_t i = 0; i < sizeof(loads) / sizeof(loads[0]); i++)
 		measure(loads[i]);
 	return EXIT_SUCCESS;
