@@ -17,6 +17,13 @@ from support import Daemon, Puppet, Sandbox  # noqa: E402
 HANG_SECONDS = 600
 
 
+# A shell's "&" and nohup leave these ignored, and so they would be in every program of a test.
+# A handler is not inherited.
+for _number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, lambda *_: None)
+
+
 def _fail_as_hung(*_: object) -> None:
     pytest.fail(f"the test hung for {HANG_SECONDS} s")
 
