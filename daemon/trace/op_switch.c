@@ -13,7 +13,7 @@ struct switching {
 	struct op_call list;
 };
 
-static int set_rule(struct op_call *call, enum book book, const struct selector *selector, bool on)
+static int set_rule(struct op_call *call, enum book book, struct selector *selector, bool on)
 {
 	struct trace *trace = call->daemon->trace;
 	struct ruling ruling = { .on = on, .owner = call->caller.uid, .selector = selector };
@@ -26,6 +26,9 @@ static int set_rule(struct op_call *call, enum book book, const struct selector 
 			return op_fail(call, -ENOENT, "pid: no client with pid %d is running",
 				       (int)selector->scope.pid);
 		ruling.process = client->harvest->id;
+		/* So that the rule tells which app's rows it bears on. */
+		selector->scope.uid = client->harvest->uid;
+		selector->scope.app = client->harvest->app;
 	}
 	r = trace_rule(trace, book, &ruling);
 	if (r == -E2BIG)
@@ -52,8 +55,7 @@ static void switch_close(struct op_call *call)
 {
 	struct switching *switching = call->cursor;
 
-	if (op_list.close)
-		op_list.close(&switching->list);
+	op_list.close(&switching->list);
 	rulebook_done(&switching->before);
 	free(switching);
 }
@@ -119,7 +121,7 @@ static bool was_enabled(const struct op_call *call, const json_t *row)
 		if (subject.n_labels < SHM_LABELS_MAX && json_is_string(value))
 			labels[subject.n_labels++] =
 				(struct shm_label){ key, json_string_value(value) };
-	return rulebook_decides(&switching->before, &subject);
+	return rulebook_decides_for_all(&switching->before, &subject);
 }
 
 static int switch_next(struct op_call *call, struct emit *out)

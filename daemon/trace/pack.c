@@ -337,8 +337,7 @@ uint64_t pack_bank(struct packer *packer, struct trace_client *client, const str
 	begin_thread(packer, 0, 0, NULL);
 	if (traces->size > 0)
 		add_records(packer, traces, now);
-	/* These have no time of their own, so they take that of the last record, if there is one.
-	 */
+	/* These have no time of their own, so they take that of the last record, if any. */
 	if (packer->head.records_size > 0)
 		now = packer->head.frame.time;
 	add_loss(packer, NULL, now, traces->lost, LOSS_WRITER);

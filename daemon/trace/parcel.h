@@ -18,8 +18,7 @@ static inline struct chunk *parcel_chunk(struct parcel *parcel)
 	return (struct chunk *)parcel->bytes;
 }
 
-/* A frame of `size` bytes and zeroed padding, with only its head set. NULL if there is no memory.
- */
+/* A frame of `size` bytes and zeroed padding, with only its head set. NULL without memory. */
 struct parcel *parcel_new(enum frame_type type, uint64_t time, size_t size);
 /* A chunk of no process, with one RECORD_LOST. */
 struct parcel *parcel_of_loss(uint64_t time, uint64_t count, enum loss loss);

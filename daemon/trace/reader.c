@@ -200,8 +200,6 @@ static int read_last(struct reader *reader, struct op_call *call)
 {
 	int r = request_seconds(call->request, "last", &reader->last_ns, call->why);
 
-	if (r > 0 && reader->last_ns == 0)
-		return op_fail(call, -EINVAL, "last: expected more than 0 seconds");
 	if (r > 0 && call->request->for_ns)
 		return op_fail(call, -EINVAL, "last: it reads the past, so it cannot go with for");
 	return r < 0 ? r : 0;

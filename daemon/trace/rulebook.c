@@ -96,6 +96,21 @@ bool rulebook_decides(const struct rulebook *book, const struct shm_subject *sub
 	return book->usual;
 }
 
+bool rulebook_decides_for_all(const struct rulebook *book, const struct shm_subject *subject)
+{
+	struct shm_subject one = *subject;
+
+	for (size_t i = 0; i < book->n && subject->pid == 0; i++) {
+		const struct rule *rule = book->rules[i];
+
+		one.pid = rule->selector->scope.pid;
+		if (one.pid && !rule->on && selector_selects(rule->selector, &one) &&
+		    !rulebook_decides(book, &one))
+			return false;
+	}
+	return rulebook_decides(book, subject);
+}
+
 static bool remove_if(struct rulebook *book, bool (*goes)(const void *context, const struct rule *),
 		      const void *context)
 {

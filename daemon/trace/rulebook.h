@@ -40,6 +40,9 @@ void rulebook_done(struct rulebook *book); /* Leaves it empty. */
 int rulebook_copy(const struct rulebook *book, struct rulebook *ret);
 
 bool rulebook_decides(const struct rulebook *book, const struct shm_subject *subject);
+/* The same, but a subject with pid 0 stands for all of its app's processes, and is on only if no
+ * rule has it off in one of them. */
+bool rulebook_decides_for_all(const struct rulebook *book, const struct shm_subject *subject);
 
 /* These change nothing if they fail. Returns 0, -ENOMEM, or -E2BIG at the owner's limit. */
 int rulebook_add(struct rulebook *book, const struct ruling *ruling);

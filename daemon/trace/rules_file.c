@@ -48,11 +48,18 @@ static struct author *author_of(struct draft *draft, uid_t uid)
 	return &authors[draft->n_authors++];
 }
 
+/* The scope's pid as that process knows it. */
+static pid_t own_pid_of(const struct draft *draft, const struct scope *scope)
+{
+	const struct trace_client *client =
+		scope->pid ? trace_find_process(draft->trace, scope) : NULL;
+
+	return client ? client->harvest->own_pid : scope->pid;
+}
+
 static void add_line(struct draft *draft, uid_t uid, const char *action,
 		     const struct selector *selector)
 {
-	const struct trace_client *client =
-		selector->scope.pid ? trace_find_process(draft->trace, &selector->scope) : NULL;
 	struct author *author = author_of(draft, uid);
 
 	if (!author) {
@@ -61,8 +68,13 @@ static void add_line(struct draft *draft, uid_t uid, const char *action,
 	}
 	author->used += selector->text_size;
 	if (author->used <= draft->share)
-		selector_write(selector, action,
-			       client ? client->harvest->own_pid : selector->scope.pid, draft->out);
+		selector_write(selector, action, own_pid_of(draft, &selector->scope), draft->out);
+}
+
+/* A client cannot tell its unit, and a pid in one container is also a pid in the next. */
+static bool may_hit_others(const struct draft *draft, const struct scope *scope)
+{
+	return scope->systemd_unit || own_pid_of(draft, scope) != scope->pid;
 }
 
 static void add_book(struct draft *draft, enum book book)
@@ -70,8 +82,8 @@ static void add_book(struct draft *draft, enum book book)
 	for (size_t i = 0; i < draft->trace->books[book].n; i++) {
 		const struct rule *rule = draft->trace->books[book].rules[i];
 
-		/* A client cannot tell its unit, and must not be off by another's rule. */
-		if (rule->on || !rule->selector->scope.systemd_unit)
+		/* No client may be off, even until its first harvest, by another's rule. */
+		if (rule->on || !may_hit_others(draft, &rule->selector->scope))
 			add_line(draft, rule->owner, actions[book][rule->on], rule->selector);
 	}
 }

@@ -23,7 +23,7 @@ static const struct scope everyone = { .uid = SELECTOR_ANY_UID };
 
 bool trace_is_enabled(const struct trace *trace, const struct shm_subject *subject)
 {
-	return !trace || rulebook_decides(&trace->books[BOOK_ENABLED], subject);
+	return !trace || rulebook_decides_for_all(&trace->books[BOOK_ENABLED], subject);
 }
 
 const struct trace_client *trace_find_process(const struct trace *trace, const struct scope *scope)

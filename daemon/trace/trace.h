@@ -14,6 +14,6 @@ extern const struct op op_disable;
 extern const struct op op_trace;
 extern const struct op op_record;
 
-/* Whether the config and the callers' rules leave such a series on. With pid 0, rules for single
- * processes are left out. */
+/* Whether the config and the callers' rules leave such a series on. With pid 0, in every process
+ * of its app. */
 bool trace_is_enabled(const struct trace *trace, const struct shm_subject *subject);

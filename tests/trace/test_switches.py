@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from support import Daemon, Puppet, Sandbox, User, needs_root, wait_until
+from support import Daemon, Puppet, Sandbox, User, need, needs_root, wait_until
 
 
 def sums(daemon: Daemon, **keys: object) -> dict[str, int]:
@@ -71,11 +71,34 @@ def test_a_rule_keeps_to_its_app_or_process(sandbox: Sandbox, daemon: Daemon) ->
     assert sums(daemon, pid=one.pid) == {"a": 1, "b": 1}
     assert sums(daemon, pid=two.pid) == {"a": 0, "b": 0}
     assert sums(daemon, app="web") == {"a": 0, "b": 1}
+    assert [(r["app"], r["enabled"]) for r in daemon.rows("get", "b")] == [
+        ("db", False),
+        ("web", True),
+    ]
+    assert daemon.row("list", "b", pid=one.pid)["enabled"]
+    assert [(r["was"], r["enabled"]) for r in daemon.rows("enable", "b")] == [
+        (False, True),
+        (True, True),
+    ]
 
     two.exit()
     wait_until(lambda: "pid=" not in (daemon.dir / "rules").read_text(), "the rule to end with it")
     reply = daemon.request({"op": "disable", "pid": two.pid})
     assert reply["error"]["code"] == "not_found"
+
+
+def test_a_pid_in_one_container_is_not_that_in_the_next(sandbox: Sandbox, daemon: Daemon) -> None:
+    unshare = [need("unshare"), "--pid", "--fork", "--kill-child"]
+    if sandbox.run([*unshare, "true"], status=None).status:
+        pytest.skip("cannot make a PID namespace")
+    first = Puppet.start(sandbox, prefix=unshare)
+    first.counter("a")
+    daemon.ask("disable", "a", pid=daemon.row("get", by="process")["pid"])
+    daemon.signal(signal.SIGSTOP)  # So only the rules file can tell the second.
+    for puppet in first, Puppet.start(sandbox, prefix=unshare):
+        add_to_each(puppet, "a")
+    daemon.signal(signal.SIGCONT)
+    assert sums(daemon) == {"a": 1}
 
 
 @pytest.mark.parametrize("kill", [False, True])
