@@ -246,7 +246,15 @@ static void tend(struct daemon *daemon)
 
 static void reload(struct daemon *daemon)
 {
-	daemon->server->admin_group = credentials_find_group(daemon->config.daemon.admin_group);
+	const char *name = daemon->config.daemon.admin_group;
+
+	daemon->server->admin_group = credentials_find_group(name);
+	/* The default is there only where the service is installed. */
+	if (daemon->server->admin_group == NO_GROUP && *name && strcmp(name, "_statd") != 0)
+		drops_warn(daemon->drops, "admin_group", "admin_group: there is no group \"%s\"",
+			   name);
+	else
+		drops_warn_clear(daemon->drops, "admin_group");
 }
 
 static int create(struct daemon *daemon)

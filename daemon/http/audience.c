@@ -1,6 +1,5 @@
 #include "daemon/http/audience.h"
 
-#include "daemon/log.h"
 #include "proto/units.h"
 
 #include <pwd.h>
@@ -19,21 +18,21 @@ static int64_t find_uid(const char *user)
 	return found ? (int64_t)found->pw_uid : -1;
 }
 
-json_t *audience_new(const struct config_strings *users)
+json_t *audience_new(const struct config_strings *users, const char **ret_unknown)
 {
 	json_t *uids;
 
 	if (users->n == 0)
 		return json_pack("[I]", (json_int_t)geteuid());
 	for (size_t i = 0; i < users->n; i++)
-		if (strcmp(users->items[i], "*") == 0 || strcmp(users->items[i], "all") == 0)
+		if (strcmp(users->items[i], "*") == 0)
 			return json_null();
 	uids = json_array();
 	for (size_t i = 0; i < users->n; i++) {
 		int64_t uid = find_uid(users->items[i]);
 
 		if (uid < 0) {
-			log_warning("[http] users: there is no user \"%s\"", users->items[i]);
+			*ret_unknown = users->items[i];
 		} else if (json_array_append_new(uids, json_integer(uid)) < 0) {
 			json_decref(uids);
 			return NULL;

@@ -4,13 +4,13 @@
 #include "daemon/http/audience.h"
 #include "daemon/http/site.h"
 #include "daemon/log.h"
-#include "proto/units.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define ADDRESS_SIZE (NI_MAXHOST + NI_MAXSERV + 4)
@@ -23,22 +23,14 @@ struct http {
 	char address[ADDRESS_SIZE]; /* In numbers, with the real port. */
 };
 
-/* Splits "HOST:PORT" or "[HOST]:PORT" in place. The host may be empty. */
-static bool split_address(char *text, char **host, char **port)
+/* Splits "HOST:PORT" or "[HOST]:PORT", which the config has checked. The host may be empty. */
+static const char *split_address(const char *address, char host[NI_MAXHOST])
 {
-	char *colon = strrchr(text, ':');
-	int64_t number;
+	const char *colon = strrchr(address, ':');
+	int bracket = *address == '[';
 
-	if (!colon || units_parse_integer(colon + 1, &number) < 0 || number < 0 || number > 65535)
-		return false;
-	*colon = '\0';
-	*port = colon + 1;
-	*host = text;
-	if (*text != '[' || colon[-1] != ']')
-		return !strchr(text, ':');
-	colon[-1] = '\0';
-	*host = text + 1;
-	return true;
+	snprintf(host, NI_MAXHOST, "%.*s", (int)(colon - address) - 2 * bracket, address + bracket);
+	return colon + 1;
 }
 
 static int listen_at(const struct addrinfo *at)
@@ -61,16 +53,11 @@ static int listen_on(const char *address, const char **why)
 {
 	struct addrinfo hints = { .ai_flags = AI_PASSIVE | AI_NUMERICSERV,
 				  .ai_socktype = SOCK_STREAM };
-	char text[ADDRESS_SIZE], *host, *port;
+	char host[NI_MAXHOST];
+	const char *port = split_address(address, host);
 	struct addrinfo *found;
-	int r;
+	int r = getaddrinfo(*host ? host : NULL, port, &hints, &found);
 
-	if (snprintf(text, sizeof(text), "%s", address) >= (int)sizeof(text) ||
-	    !split_address(text, &host, &port)) {
-		*why = "expected ADDR:PORT, such as 127.0.0.1:9464 or [::1]:9464";
-		return -EINVAL;
-	}
-	r = getaddrinfo(*host ? host : NULL, port, &hints, &found);
 	if (r != 0) {
 		*why = gai_strerror(r);
 		return -EADDRNOTAVAIL;
@@ -110,11 +97,38 @@ static int open_site(struct daemon *daemon, const char *address, const char **wh
 		return -ENOMEM;
 	}
 	snprintf(http->asked, sizeof(http->asked), "%s", address);
-	log_info("serving http://%s/metrics%s", http->address,
-		 daemon->config.http.users.n
-			 ? ""
-			 : " with the series of our own user; for others, set users in [http]");
+	log_info("serving http://%s/metrics", http->address);
 	return 0;
+}
+
+/* Whether other users can be its clients, as they are the system service's. */
+static bool serves_others(const struct daemon *daemon)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%s/" SHM_CLIENTS, daemon->dir.path);
+	return stat(path, &status) == 0 && (status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* Returns whether there was the memory. If not it sees nobody, which is the safe side. */
+static bool set_audience(struct daemon *daemon)
+{
+	const struct config *config = &daemon->config;
+	const char *unknown = NULL;
+
+	json_decref(daemon->http->audience);
+	daemon->http->audience = audience_new(&config->http.users, &unknown);
+	if (unknown)
+		drops_warn(daemon->drops, "http users", "users in [http]: there is no user \"%s\"",
+			   unknown);
+	else if (*config->http.listen && config->http.users.n == 0 && serves_others(daemon))
+		drops_warn(daemon->drops, "http users",
+			   "HTTP shows only the programs of the daemon's own user; for others, set "
+			   "users in [http] to their names, or to all");
+	else
+		drops_warn_clear(daemon->drops, "http users");
+	return daemon->http->audience;
 }
 
 static void http_stop(struct daemon *daemon)
@@ -128,8 +142,7 @@ static int http_start(struct daemon *daemon)
 	const char *address = daemon->config.http.listen, *why = "";
 	int r;
 
-	daemon->http->audience = audience_new(&daemon->config.http.users);
-	if (!daemon->http->audience)
+	if (!set_audience(daemon))
 		return log_error(-ENOMEM, "out of memory");
 	r = *address ? open_site(daemon, address, &why) : 0;
 	return r < 0 ? log_error(r, "cannot serve HTTP on \"%s\": %s", address, why) : 0;
@@ -141,9 +154,7 @@ static void http_reload(struct daemon *daemon)
 	struct http *http = daemon->http;
 	char old[ADDRESS_SIZE];
 
-	/* NULL sees nobody, which is the safe side to fail on. */
-	json_decref(http->audience);
-	http->audience = audience_new(&daemon->config.http.users);
+	(void)set_audience(daemon);
 	drops_warn_clear(daemon->drops, "http");
 	snprintf(old, sizeof(old), "%s", http->site ? http->asked : "");
 	if (strcmp(old, address) == 0)

@@ -31,7 +31,6 @@ static void close_source(struct cursor *cursor)
 		cursor->op->close(&cursor->call);
 	cursor->op = NULL;
 	request_done(&cursor->request);
-	cursor->request = (struct request){ 0 };
 	emit_free(cursor->reply);
 	cursor->reply = NULL;
 	cursor->taken = 0;
@@ -70,8 +69,6 @@ static int open_source(struct op_call *call, struct cursor *cursor)
 					 .caller = call->caller,
 					 .now = daemon_now() };
 	op = op_find(cursor->request.op);
-	if (!op)
-		return op_fail(call, -ENOSYS, "there is no op \"%s\"", cursor->request.op);
 	r = op->open ? op->open(&cursor->call) : 0;
 	if (r < 0)
 		return op_fail(call, r, "%s", cursor->call.why);

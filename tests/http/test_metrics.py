@@ -1,5 +1,6 @@
 """What /metrics says."""
 
+import json
 import math
 import random
 import signal
@@ -162,7 +163,7 @@ def test_the_query_selects(sandbox: Sandbox, server: Server) -> None:
     ],
 )
 @pytest.mark.parametrize("path", ["/metrics", "/"])
-def test_x_yad_query_is_explained(server: Server, path: str, query: str, words: str) -> None:
+def test_a_bad_query_is_explained(server: Server, path: str, query: str, words: str) -> None:
     response, text = fetch(server.address, f"{path}?{query}")
     assert response.status == 400 and words in text
 
@@ -208,6 +209,27 @@ def test_names_that_collide_stay_apart(sandbox: Sandbox, server: Server, puppet:
     for name in "x_y_total", "size":
         assert metrics.find(name, app="other") == alone.find(name) != []
     lint(sandbox, metrics)
+
+
+@pytest.mark.parametrize(
+    "shared, users, words",
+    [
+        (False, "", None),
+        (True, "", "set users in [http]"),
+        (True, "all", None),
+        (False, "0 no-such-user", 'there is no user "no-such-user"'),
+    ],
+)
+def test_users_who_are_left_out_are_warned_of(
+    sandbox: Sandbox, shared: bool, users: str, words: str | None
+) -> None:
+    if shared:
+        sandbox.share()
+    server = Server(sandbox, f"[http]\nusers = {users}\n")
+    warnings = [text for text in server.status()["warnings"] if "[http]" in text]
+    assert [words in text for text in warnings] == ([True] if words else [])
+    for text in warnings:
+        assert text in server.log() and json.dumps(text) in fetch(server.address, "/")[1]
 
 
 @needs_root

@@ -103,3 +103,11 @@ def test_a_bad_reload_keeps_the_old_settings(sandbox: Sandbox) -> None:
     status = daemon.status()
     assert "was not reloaded" not in str(status["warnings"])
     assert (status["limits"]["request_size"], status["limits"]["connections"]) == (262144, 77)
+
+
+def test_an_unknown_admin_group_is_warned_of(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "[daemon]\nadmin_group = no-such-group\n").start()
+    assert 'admin_group: there is no group "no-such-group"' in daemon.status()["warnings"]
+    daemon.configure("")
+    daemon.signal(signal.SIGHUP)
+    wait_until(lambda: "admin_group" not in str(daemon.status()["warnings"]))
