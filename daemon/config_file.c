@@ -132,8 +132,7 @@ static void convert_utf16(char *text, size_t *size)
 	free(converted);
 }
 
-/* Text that is pasted from a web page has them. In a file that is not UTF-8, one is a single byte.
- */
+/* Text pasted from a web page has them. In a file that is not UTF-8, one is a single byte. */
 static void blank_no_break_spaces(char *text, size_t size)
 {
 	const char *space = shm_utf8_valid(text, size) ? "\xc2\xa0" : "\xa0";

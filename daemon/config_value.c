@@ -64,8 +64,7 @@ struct scale {
 	const char *example;
 };
 
-/* "100" could be meant as ms or as seconds, so it is not guessed at. */
-static int parse_time(const char *text, int64_t *ret)
+int config_parse_time(const char *text, int64_t *ret)
 {
 	double bare;
 
@@ -76,7 +75,8 @@ static int parse_time(const char *text, int64_t *ret)
 
 static const struct scale counts = { units_parse_integer, NULL, "a whole number such as 4096" };
 static const struct scale sizes = { units_parse_size, "bytes", "a size such as 64MiB" };
-static const struct scale times = { parse_time, "ns", "a time with its unit, such as 100ms or 1h" };
+static const struct scale times = { config_parse_time, "ns",
+				    "a time with its unit, such as 100ms or 1h" };
 
 static int parse_scaled(const struct config_key *key, const struct scale *scale, const char *text,
 			uint64_t *ret, char why[CONFIG_WHY_SIZE])
@@ -361,7 +361,7 @@ static int parse_bounds(char *text, struct config_numbers *bounds, char why[CONF
 
 	join_units(text);
 	for (const char *item; r == 0 && (item = next_item(&text));) {
-		if ((units_parse_integer(item, &bound) < 0 && parse_time(item, &bound) < 0 &&
+		if ((units_parse_integer(item, &bound) < 0 && config_parse_time(item, &bound) < 0 &&
 		     (!isalpha((unsigned char)item[strlen(item) - !!*item]) ||
 		      units_parse_size(item, &bound) < 0)) ||
 		    bound < 0)

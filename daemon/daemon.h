@@ -31,12 +31,12 @@ struct daemon {
 	struct drops *drops;
 	struct fdstore *fdstore;
 
-	/* Each is set by its module's create(). */
+	/* Each is set by its own module. */
 	struct system_dir *system_dir;
+	struct scheduler *scheduler;
 	struct tally *tally;
 	struct harvest *harvest;
 	struct trace *trace;
-	struct scheduler *scheduler;
 	struct server *server;
 	struct http *http;
 	struct summary *summary;

@@ -17,8 +17,7 @@ struct emit {
 
 	char *text;
 	size_t size, capacity;
-	size_t value_start; /* Of the outermost value, or SIZE_MAX once part of it has been taken.
-			     */
+	size_t value_start; /* Of the outermost value; SIZE_MAX once a part has been taken. */
 	bool needs_comma;
 	char closers[DEPTH_MAX];
 
@@ -150,23 +149,21 @@ static inline bool is_plain(char c)
 }
 
 /* Plain ASCII needs only its quotes. Anything else is left to jansson. */
-static void put_string(struct emit *out, const char *text)
+static inline void put_string(struct emit *out, const char *text)
 {
-	size_t length = 0;
-	char *place;
+	char *place = room(out, strlen(text) + 2);
+	size_t i = 0;
 
-	while (is_plain(text[length]))
-		length++;
-	if (text[length] != '\0') {
+	if (!place)
+		return;
+	for (; is_plain(text[i]); i++)
+		place[i + 1] = text[i];
+	if (text[i] != '\0') {
 		put_value(out, string_of(text));
 		return;
 	}
-	place = room(out, length + 2);
-	if (place) {
-		memcpy(place + 1, text, length);
-		place[0] = place[length + 1] = '"';
-		out->size += length + 2;
-	}
+	place[0] = place[i + 1] = '"';
+	out->size += i + 2;
 }
 
 static void put_key(struct emit *out, const char *key)

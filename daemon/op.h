@@ -81,8 +81,8 @@ struct op {
 	 * follows. */
 	int (*finish)(struct op_call *call);
 	/* Writes any number of rows, each as emit_object(out, NULL) ... emit_end(out). Returns 1 to
-	 * be called again, 0 when done, or a negative errno. A row may span calls. NULL: no "rows".
-	 */
+	 * be called again, 0 when done, or a negative errno. A row may span calls. Without it,
+	 * the reply has no "rows". */
 	int (*next)(struct op_call *call, struct emit *out);
 	/* Writes further members of the reply itself, such as "now_ns". Optional. */
 	void (*tail)(struct op_call *call, struct emit *out);

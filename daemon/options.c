@@ -256,7 +256,7 @@ static int override(const struct options *options, struct config *config)
 		return log_error(-EINVAL, "--http: %s", why);
 	if (!options->tick)
 		return 0;
-	if (units_parse_duration(options->tick, &tick) < 0)
+	if (config_parse_time(options->tick, &tick) < 0)
 		return log_error(-EINVAL, "--tick: expected a time such as 100ms, or 0");
 	config->daemon.tick = (uint64_t)tick;
 	return 0;

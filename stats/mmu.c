@@ -289,8 +289,7 @@ int mmu_search(struct mmu_timeline timeline, const struct mmu_index *index, int6
 	search.back.pause = search.front.pause = search.first;
 	if (timeline.stalls && take_stalls(&search, timeline.stalls, from - index->window, to) < 0)
 		return -ENOMEM;
-	/* Of equal windows the first tried stays, and one that ends with a pause is easier to read.
-	 */
+	/* Of equal windows the first tried stays, and one that ends with a pause reads best. */
 	try_stall_ends(&search, from, to);
 	try_pause_ends(&search);
 	try_window(&search, from);

@@ -63,9 +63,8 @@ static int add_parts(struct mmu_figures *figures)
 			rank_thread(figures, name.thread);
 		else if (part.track)
 			mmu_row_add(figures, &figures->part);
-		else if (figures->subject.by != REQUEST_BY_PROCESS)
-			mmu_row_doubt(figures,
-				      figures->mmu->calendar.now); /* It went into the remains. */
+		else if (figures->subject.by != REQUEST_BY_PROCESS) /* It went into the remains. */
+			mmu_row_doubt(figures, figures->mmu->calendar.now);
 	}
 	return 0;
 }

@@ -79,8 +79,8 @@ int64_t mmu_history_slice_end(const struct mmu_history *history,
  * is the least bad of theirs, so that only worse ones need be sought. Returns 0 or -ENOMEM. */
 int mmu_history_open(struct mmu_history *history, const struct mmu_calendar *calendar, int64_t from,
 		     struct mmu_sum *ret);
-void mmu_history_add(struct mmu_history *history,
-		     const struct mmu_sum *sum); /* To the open cells. */
+/* Adds to the open cells. */
+void mmu_history_add(struct mmu_history *history, const struct mmu_sum *sum);
 /* Returns 0 or -ENOMEM. */
 int mmu_history_merge(struct mmu_history *history, const struct mmu_history *other);
 

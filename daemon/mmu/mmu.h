@@ -4,8 +4,7 @@
  * This is the side that tally feeds. It has no I/O and no clock, and takes tally's owners by
  * number: each app, type, group and process has one that is not 0, is never reused and survives a
  * save. A thread's number is unique within its process. A call that names an unknown number does
- * nothing, and one that runs out of memory makes the figures inexact, so none need be
- * checked.
+ * nothing, and one that runs out of memory makes the figures inexact, so none need be checked.
  */
 #pragma once
 
@@ -56,8 +55,7 @@ void mmu_thread_release(struct mmu *mmu, uint64_t process, uint64_t thread);
 
 /* thread is the number for item->thread, which need not have begun yet. Copies phase, the name.
  * Returns 0; -ETIME if it came more than 10 s late, or is as far ahead; -ENOSPC if it found no
- * room.
- */
+ * room. */
 int mmu_pause(struct mmu *mmu, uint64_t process, uint64_t thread, const struct batch_pause *item,
 	      enum shm_phase_kind kind, const char *phase);
 /* For a BATCH_PAUSES_LOST; and, from the last tick to this, when a process has dropped writes for

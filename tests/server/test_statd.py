@@ -37,6 +37,8 @@ def test_help_and_version(sandbox: Sandbox) -> None:
         (["status"], "statctl"),
         (["--http", "9464"], "expected ADDR:PORT"),
         (["--tick", "soon"], "--tick"),
+        (["--tick", "100"], "--tick: expected a time such as 100ms"),
+        (["--tick", "-1s"], "--tick"),
         (["--set", "tick"], "SECTION.KEY=VALUE"),
         (["--set", "tick=1s"], '"tick" in [daemon]'),
         (["--ready-fd", "99"], "not an open descriptor"),
