@@ -13,7 +13,14 @@ say() {
 }
 
 as_root() {
-	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		say "That needs root, and there is no sudo: install as root, then try again"
+		return 1
+	fi
 }
 
 update_package_lists() {

@@ -175,12 +175,23 @@ static void prometheus_close(struct op_call *call)
 	free(cursor);
 }
 
+static bool is_list_of_integers(const json_t *list)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(list, i, item)
+		if (!json_is_integer(item))
+			return false;
+	return json_is_array(list);
+}
+
 static int prometheus_open(struct op_call *call)
 {
 	json_t *uids = json_object_get(call->request->json, "uids");
 	struct cursor *cursor;
 
-	if (uids && !json_is_null(uids) && !json_is_array(uids))
+	if (uids && !json_is_null(uids) && !is_list_of_integers(uids))
 		return op_fail(call, -EINVAL, "uids: expected a list of numbers");
 	cursor = call->cursor = calloc(1, sizeof(*cursor));
 	if (!cursor)

@@ -274,6 +274,32 @@ START_TEST(an_idle_process_is_left_alone_and_old_cells_go)
 }
 END_TEST
 
+START_TEST(processes_that_are_alike_do_not_share_their_costly_ticks)
+{
+	size_t capacity[100] = { 0 };
+	uint64_t random = 1;
+
+	for (uint64_t i = 0; i < 100; i++)
+		rig_process(&rig, 100 + i);
+	for (int tick = 0; tick < 200; tick++) {
+		unsigned n_folded = 0, n_grown = 0;
+
+		rig_advance(&rig, 100 * MS);
+		for (uint64_t i = 0; i < 100; i++) {
+			const struct mmu_process *process = mmu_process_find(rig.mmu, 100 + i);
+			int64_t start = rig.now - 1 - (int64_t)unit_random_below(&random, MS);
+
+			(void)rig_step(&rig, 100 + i, 1, "pause", BATCH_PAUSE_WHOLE, start,
+				       rig.now);
+			n_folded += process->round != 0;
+			n_grown += process->track.log.capacity != capacity[i];
+			capacity[i] = process->track.log.capacity;
+		}
+		ck_assert(tick < 50 || (n_folded < 25 && n_grown < 25));
+	}
+}
+END_TEST
+
 START_TEST(short_lives_leave_their_figures_and_little_else)
 {
 	for (uint64_t id = 100; id < 3100; id++) {
@@ -432,6 +458,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_stall_of_an_unknown_thread_puts_types_in_doubt);
 	tcase_add_test(tests, among_thousands_of_threads_the_worst_is_named);
 	tcase_add_test(tests, an_idle_process_is_left_alone_and_old_cells_go);
+	tcase_add_test(tests, processes_that_are_alike_do_not_share_their_costly_ticks);
 	tcase_add_test(tests, short_lives_leave_their_figures_and_little_else);
 	tcase_add_test(tests, one_user_over_its_memory_costs_another_nothing);
 	tcase_add_test(tests, a_window_that_is_newly_kept_does_not_pretend_to_a_past);

@@ -93,3 +93,11 @@ def test_the_exchanges_are_real(daemon: Daemon) -> None:
         else:
             request, shown = re.split(r"^< ", "\n".join(lines).removeprefix("> "), flags=re.M)
             assert_part_of(json.loads(shown), daemon.request(json.loads(request)))
+
+
+def test_all_that_status_says_is_described(sandbox: Sandbox) -> None:
+    status = Daemon(sandbox, args=["--http", "127.0.0.1:0"]).start().status()
+    limits = (SOURCE / "docs/limits.md").read_text()
+    assert [cause for cause in status["dropped"] if f"`{cause}`" not in limits] == []
+    for key in *status, *status["harvest"], *status["trace"]:
+        assert re.search(rf"\bIc (\w+ , )*{key}\b", page("statd-protocol.7")), key

@@ -87,11 +87,12 @@ def test_a_half_closed_connection_gets_its_replies(daemon: Daemon, puppet: Puppe
         (b'{"op":"' + "é".encode() * 99 + b'"}', "bad_request", "expected status, list, get"),
         (b'{"op":"get","mtach":"a"}', "bad_request", "mtach: "),
         (b'{"op":"status","by":"app"}', "bad_request", "by: "),
+        (b'{"op":"prometheus","uids":["0"]}', "bad_request", "uids: "),
         (b"[" * 100_000, "bad_request", "nested more than 16 deep"),
         (b"[" + b"0," * 100_000, "bad_request", "more than 8192 values"),
         (b'{"op":"' + b"x" * 3_000_000, "too_large", "limits.request_size"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_request_is_told_why_and_the_next_is_served(
     daemon: Daemon, line: bytes, code: str, words: str

@@ -1,5 +1,4 @@
-/* A bank's records on their way through chunks, `where` and the merge, with times of our choosing.
- */
+/* A bank's records on their way through chunks, `where` and the merge, at times that we choose. */
 #include "daemon/trace/pack.h"
 #include "daemon/trace/where.h"
 #include "proto/trace/merge.h"

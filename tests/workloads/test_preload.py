@@ -1,6 +1,5 @@
 """The preload library in a program that knows nothing of it, beside a real daemon."""
 
-
 import signal
 import subprocess
 from typing import Optional
