@@ -1,10 +1,7 @@
-#include "ctl/connection.h"
+#include "ctl/ask.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-
-#define REPLY_OK "{\"ok\":true,"
 
 int ask_open(const struct invocation *invocation, struct connection **ret)
 {
@@ -26,38 +23,55 @@ int ask_on(struct connection *connection, const json_t *request, json_t **ret)
 	return ask_status(connection, connection_call(connection, request, ret));
 }
 
-static int print_reply(struct connection *connection, const json_t *request)
+int ask_end(struct stream *stream)
 {
-	json_t *reply = NULL;
-	const char *line = "";
-	size_t length = 0;
-	int r = connection_send(connection, request);
+	int status = ask_status(stream->connection, stream_close(stream));
 
-	if (r == 0)
-		r = connection_receive_line(connection, request, &line, &length);
-	if (r < 0)
-		return r;
-	/* Parsing a large reply would take far longer than all the rest. */
-	if (strncmp(line, REPLY_OK, strlen(REPLY_OK)) != 0)
-		r = connection_parse(connection, line, length, &reply);
-	if (r != -EBADMSG)
-		(void)puts(line);
-	json_decref(reply);
-	return r;
+	connection_close(stream->connection);
+	return status;
+}
+
+int ask_rows(const struct invocation *invocation, const json_t *request, struct stream *ret)
+{
+	struct connection *connection;
+	int r, status = ask_open(invocation, &connection);
+
+	if (status)
+		return status;
+	r = stream_open(ret, connection, request);
+	if (invocation->json && ret->head && (r == -EINVAL || r == -EREMOTEIO))
+		(void)puts(ret->head);
+	return r < 0 ? ask_end(ret) : 0;
+}
+
+int ask_json(const struct invocation *invocation, const json_t *request)
+{
+	struct stream stream;
+	int status = ask_rows(invocation, request, &stream);
+
+	if (status)
+		return status;
+	(void)fputs(stream.head, stdout);
+	while (stream_next_text(&stream)) {
+		(void)fputs(stream.n_rows > 1 ? "," : "", stdout);
+		(void)fwrite(stream.text, 1, stream.length, stdout);
+	}
+	(void)puts(stream.tail ? stream.tail : "");
+	return ask_end(&stream);
 }
 
 int ask(const struct invocation *invocation, const json_t *request, json_t **ret)
 {
 	struct connection *connection;
-	int status = ask_open(invocation, &connection);
+	int status;
 
 	*ret = NULL;
+	if (invocation->json)
+		return ask_json(invocation, request);
+	status = ask_open(invocation, &connection);
 	if (status)
 		return status;
-	if (invocation->json)
-		status = ask_status(connection, print_reply(connection, request));
-	else
-		status = ask_on(connection, request, ret);
+	status = ask_on(connection, request, ret);
 	connection_close(connection);
 	return status;
 }

@@ -1,12 +1,15 @@
 /* ctl/attempts.h: shows X.attempt, X.success and X.ratio as one line, and a subtree as a block. */
 #pragma once
 
+#include "ctl/entry.h"
 #include "ctl/figures.h"
+#include "ctl/grid.h"
 
-/* Whether a row is the ratio of such a pair. */
+/* Whether a ratio's row is that of such a pair. */
 bool attempts_is_ratio(const json_t *row);
-/* A new list of `rows` without the counters that a line of attempts_print() stands for. */
-json_t *attempts_fold(const json_t *rows);
-/* `all_rows` decides the columns of the owners. */
-void attempts_print(FILE *out, const json_t *ratios, const json_t *all_rows,
-		    const struct figures_view *view);
+/* Marks the counters that the lines of these ratios stand for. */
+void attempts_fold(struct entries ratios, struct entries counters);
+/* Adds the lines to a grid that has just the owners' `columns`. The values of each ratio are its
+ * numerator and denominator for each horizon. */
+void attempts_fill(struct grid *grid, unsigned columns, struct entries ratios,
+		   const struct figures_view *view);

@@ -1,7 +1,8 @@
 /* The commands that change series. Each is the op of its name. */
+#include "ctl/ask.h"
 #include "ctl/commands.h"
-#include "ctl/connection.h"
 #include "ctl/field.h"
+#include "ctl/listing.h"
 #include "ctl/nothing.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
@@ -9,64 +10,64 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Names the changed series, with what happened to each. */
-static void print_changes(const json_t *rows, const char *outcome)
+/* Names the changed series, with what happened to each. Returns whether it disabled a level. */
+static bool print_changes(struct stream *stream, const char *outcome)
 {
 	struct grid *grid = grid_new(GRID_ALIGNED);
-	unsigned owner_columns = row_series_columns(grid, rows);
-	json_t *row;
-	size_t i;
+	bool disabled_level = false;
+	struct listing listing;
+	const json_t *row;
 
+	listing_init(&listing, grid);
 	grid_column(grid, "WAS", GRID_OPTIONAL);
 	grid_column(grid, "NOW", GRID_LEFT);
-	json_array_foreach(rows, i, row) {
+	while ((row = stream_next(stream))) {
 		const json_t *was = json_object_get(row, "was");
 
 		grid_row(grid);
-		row_series_cells(grid, owner_columns, row);
+		listing_cells(&listing, row);
 		grid_text(grid, !was ? NULL : json_is_true(was) ? "enabled" : "disabled");
 		grid_text(grid, strcmp(outcome, "reset") == 0 && row_kind(row) == KINDS_LEVEL
 					? "kept"
 					: outcome);
+		disabled_level |=
+			strcmp(row_text(row, "kind"), "level") == 0 && row_is_disabled(row);
 	}
 	grid_print(grid, stdout);
-	grid_free(grid);
+	listing_done(&listing);
+	return disabled_level;
 }
 
-/* Other kinds are right again once they are on; a level is the sum of all its changes. */
-static void warn_of_levels(const json_t *rows)
+/* A change that `lasts` also holds for series that come later. */
+static int show(const struct invocation *invocation, const json_t *request, const char *outcome,
+		bool lasts)
 {
-	json_t *row;
-	size_t i;
+	struct stream stream;
+	int status = ask_rows(invocation, request, &stream);
 
-	json_array_foreach(rows, i, row) {
-		if (strcmp(row_text(row, "kind"), "level") == 0 && row_is_disabled(row)) {
-			notice("a level goes on counting, since it would otherwise be wrong ever "
-			       "after");
-			return;
-		}
-	}
+	if (status)
+		return status;
+	/* Other kinds are right again once they are on; a level is the sum of all its changes. */
+	if (print_changes(&stream, outcome) && lasts)
+		notice("a level goes on counting, since it would otherwise be wrong ever after");
+	status = ask_end(&stream);
+	if (status || stream.n_rows > 0)
+		return status;
+	nothing_explain(invocation, request);
+	if (lasts)
+		notice("series that match later will be %s", outcome);
+	return EXIT_SUCCESS;
 }
 
 static int change(const struct invocation *invocation, const char *outcome, bool lasts)
 {
-	json_t *request, *reply, *rows;
+	json_t *request;
 	int status = selection_request(invocation, invocation->command->name, &request);
 
 	if (status)
 		return status;
-	status = ask(invocation, request, &reply);
-	rows = json_object_get(reply, "rows");
-	if (json_array_size(rows) > 0) {
-		print_changes(rows, outcome);
-		if (lasts)
-			warn_of_levels(rows);
-	} else if (rows) {
-		nothing_explain(invocation, request);
-		if (lasts)
-			notice("series that match later will be %s", outcome);
-	}
-	json_decref(reply);
+	status = invocation->json ? ask_json(invocation, request)
+				  : show(invocation, request, outcome, lasts);
 	json_decref(request);
 	return status;
 }

@@ -23,6 +23,7 @@
 struct connection {
 	int fd;
 	int64_t patience_ns;
+	bool measures; /* The request has "for", so Ctrl-C only hastens its reply. */
 	char *buffer;
 	size_t size;
 	size_t start;	 /* Of the next line. */
@@ -215,29 +216,32 @@ static int read_more(struct connection *connection, int timeout_ms)
 	return 0;
 }
 
+static bool take_line(struct connection *connection, const char **ret, size_t *ret_length)
+{
+	size_t unsearched = connection->end - connection->searched;
+	char *newline =
+		unsearched ? memchr(connection->buffer + connection->searched, '\n', unsearched)
+			   : NULL;
+
+	if (!newline) {
+		connection->searched = connection->end;
+		return false;
+	}
+	*newline = '\0';
+	*ret = connection->buffer + connection->start;
+	*ret_length = (size_t)(newline - *ret);
+	connection_skip(connection, *ret_length + 1);
+	return true;
+}
+
 int connection_read_line(struct connection *connection, int timeout_ms, const char **ret,
 			 size_t *ret_length)
 {
-	for (;;) {
-		size_t unsearched = connection->end - connection->searched;
-		char *newline = unsearched ? memchr(connection->buffer + connection->searched, '\n',
-						    unsearched)
-					   : NULL;
-		int r;
+	int r = 0;
 
-		if (newline) {
-			*newline = '\0';
-			*ret = connection->buffer + connection->start;
-			*ret_length = (size_t)(newline - *ret);
-			connection->start += *ret_length + 1;
-			connection->searched = connection->start;
-			return 0;
-		}
-		connection->searched = connection->end;
+	while (r == 0 && !take_line(connection, ret, ret_length))
 		r = read_more(connection, timeout_ms);
-		if (r < 0)
-			return r;
-	}
+	return r;
 }
 
 /* Waits until the reply to a request with "for" is due, or has begun. */
@@ -267,25 +271,51 @@ static int await_interval(struct connection *connection, double seconds)
 	return r;
 }
 
-int connection_receive_line(struct connection *connection, const json_t *request, const char **ret,
-			    size_t *ret_length)
+int connection_await(struct connection *connection, const json_t *request)
 {
 	double seconds = row_number(request, "for");
-	char waited[UNITS_SIZE];
-	int r = seconds > 0 ? await_interval(connection, seconds) : 0;
 
-	if (r < 0)
-		return r;
+	connection->measures = seconds > 0;
+	return seconds > 0 ? await_interval(connection, seconds) : 0;
+}
+
+static int read_patiently(struct connection *connection)
+{
+	char waited[UNITS_SIZE];
+	int r;
+
 	do
-		r = connection_read_line(connection,
-					 ms_until(monotonic_ns() + connection->patience_ns), ret,
-					 ret_length);
-	while (r == -EINTR && (seconds > 0 || !interrupted()));
+		r = read_more(connection, ms_until(monotonic_ns() + connection->patience_ns));
+	while (r == -EINTR && (connection->measures || !interrupted()));
 	if (r == -ETIMEDOUT)
 		return explain(connection->why, r,
 			       "the daemon has not answered for %s: is it stopped?",
 			       units_duration(waited, (double)connection->patience_ns));
 	return r;
+}
+
+int connection_peek(struct connection *connection, size_t least, const char **ret, size_t *ret_size)
+{
+	while (connection->end - connection->start < least) {
+		int r = read_patiently(connection);
+
+		if (r < 0)
+			return r;
+	}
+	*ret = connection->buffer + connection->start;
+	*ret_size = connection->end - connection->start;
+	return 0;
+}
+
+void connection_skip(struct connection *connection, size_t size)
+{
+	connection->start += size;
+	connection->searched = connection->start;
+}
+
+int connection_reject(struct connection *connection, const char *why)
+{
+	return explain(connection->why, -EBADMSG, "the answer is not one of statd's: %s", why);
 }
 
 int connection_parse(struct connection *connection, const char *line, size_t length, json_t **ret)
@@ -305,8 +335,7 @@ int connection_parse(struct connection *connection, const char *line, size_t len
 										  : -EREMOTEIO,
 			    "%s", row_text(refusal, "message"));
 	else
-		r = explain(connection->why, -EBADMSG, "the answer is not one of statd's: %s",
-			    reply ? "it has no \"ok\"" : error.text);
+		r = connection_reject(connection, reply ? "it has no \"ok\"" : error.text);
 	json_decref(reply);
 	return r;
 }
@@ -315,8 +344,10 @@ int connection_receive(struct connection *connection, const json_t *request, jso
 {
 	const char *line = "";
 	size_t length = 0;
-	int r = connection_receive_line(connection, request, &line, &length);
+	int r = connection_await(connection, request);
 
+	while (r == 0 && !take_line(connection, &line, &length))
+		r = read_patiently(connection);
 	return r < 0 ? r : connection_parse(connection, line, length, ret);
 }
 

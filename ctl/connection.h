@@ -1,4 +1,4 @@
-/* ctl/connection.h: a connection to the daemon. Only the ask functions print. */
+/* ctl/connection.h: a connection to the daemon. Nothing here prints an error: see ctl/ask.h. */
 #pragma once
 
 #include "ctl/command.h"
@@ -45,22 +45,18 @@ size_t connection_take_buffered(struct connection *connection, const char **ret)
 int connection_call(struct connection *connection, const json_t *request, json_t **ret);
 /* Its second half, for a request that has been sent. */
 int connection_receive(struct connection *connection, const json_t *request, json_t **ret);
-/* That half's own halves, for a caller that wants the reply's text. */
-int connection_receive_line(struct connection *connection, const json_t *request, const char **ret,
-			    size_t *ret_length);
-int connection_parse(struct connection *connection, const char *line, size_t length, json_t **ret);
 /* How long a call bears a silent daemon, beyond "for". 30 s at first. */
 void connection_set_patience(struct connection *connection, int64_t ns);
 
-/* Like connection_open(), but explains a failure and returns the exit status. */
-int ask_open(const struct invocation *invocation, struct connection **ret);
-/*
- * The usual way: connects, calls, and closes. Returns 0, or explains and returns the exit status.
- * With --json it prints the reply as it came, even a refusal, and sets *ret to NULL: the command
- * has nothing left to do.
- */
-int ask(const struct invocation *invocation, const json_t *request, json_t **ret);
-/* Like connection_call(), but explains a failure and returns the exit status. Ignores --json. */
-int ask_on(struct connection *connection, const json_t *request, json_t **ret);
-/* The exit status for what a call returned. Explains a failure. */
-int ask_status(const struct connection *connection, int r);
+/* The steps of a call, for ctl/stream.h. Those that can fail return as connection_call(). */
+
+/* Waits out the "for" of a request that has been sent. */
+int connection_await(struct connection *connection, const json_t *request);
+/* Waits for `least` bytes, which is above 0, and gives all that have come, valid until the next
+ * read. They stay until they are skipped. */
+int connection_peek(struct connection *connection, size_t least, const char **ret,
+		    size_t *ret_size);
+void connection_skip(struct connection *connection, size_t size);
+int connection_parse(struct connection *connection, const char *line, size_t length, json_t **ret);
+/* Records that the answer makes no sense, and returns -EBADMSG. */
+int connection_reject(struct connection *connection, const char *why);

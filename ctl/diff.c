@@ -1,5 +1,7 @@
 #include "ctl/commands.h"
 #include "ctl/compare.h"
+#include "ctl/listing.h"
+#include "ctl/owner.h"
 #include "ctl/row.h"
 #include "ctl/saved.h"
 #include "ctl/selection.h"
@@ -134,7 +136,7 @@ static void print_left_out(const struct diff *diff, size_t shown)
 static void print_table(const struct diff *diff, const json_t *items)
 {
 	struct grid *grid = grid_new(GRID_ALIGNED);
-	unsigned owner_columns = row_owner_columns(grid, items);
+	unsigned columns = owner_columns(grid, items);
 	json_t *item;
 	size_t i;
 
@@ -148,7 +150,7 @@ static void print_table(const struct diff *diff, const json_t *items)
 		char *series = row_series(item);
 
 		grid_row(grid);
-		row_owner_cells(grid, owner_columns, item);
+		owner_cells(grid, columns, item);
 		grid_text(grid, series);
 		grid_text(grid, row_text(item, "field"));
 		add_values(grid, item);
@@ -165,20 +167,21 @@ static void print_csv(const json_t *items)
 {
 	static const char *const keys[] = { "field", "a", "b", "change" };
 	struct grid *grid = grid_new(GRID_CSV);
-	unsigned owner_columns = row_series_columns(grid, items);
+	struct listing listing;
 	json_t *item;
 	size_t i;
 
+	listing_init(&listing, grid);
 	for (i = 0; i < sizeof(keys) / sizeof(*keys); i++)
 		grid_column(grid, keys[i], 0);
 	json_array_foreach(items, i, item) {
 		grid_row(grid);
-		row_series_cells(grid, owner_columns, item);
+		listing_cells(&listing, item);
 		for (size_t j = 0; j < sizeof(keys) / sizeof(*keys); j++)
 			grid_json(grid, FIGURE_VALUE, json_object_get(item, keys[j]), NULL);
 	}
 	grid_print(grid, stdout);
-	grid_free(grid);
+	listing_done(&listing);
 }
 
 static void show(struct diff *diff, const json_t *rows_a, const json_t *rows_b)

@@ -1,6 +1,7 @@
 #include "ctl/commands.h"
 #include "ctl/connection.h"
 #include "ctl/figures.h"
+#include "ctl/owner.h"
 #include "ctl/row.h"
 #include "ctl/segment.h"
 #include "ctl/selection.h"
@@ -223,17 +224,17 @@ static void print_last_states(const json_t *threads)
 {
 	struct grid *grid = grid_new(GRID_ALIGNED);
 	json_t *current = json_array(), *thread;
-	unsigned owner_columns;
+	unsigned columns;
 	size_t i;
 
 	json_array_foreach(threads, i, thread)
 		if (*row_text(thread, "state") && strcmp(row_text(thread, "state"), "other") != 0)
 			(void)json_array_append(current, thread);
-	owner_columns = row_owner_columns(grid, current);
+	columns = owner_columns(grid, current);
 	grid_column(grid, "LAST STATE", GRID_LEFT);
 	json_array_foreach(current, i, thread) {
 		grid_row(grid);
-		row_owner_cells(grid, owner_columns, thread);
+		owner_cells(grid, columns, thread);
 		grid_text(grid, row_text(thread, "state"));
 	}
 	(void)fputs(grid_rows(grid) ? "\n" : "", stdout);
@@ -249,7 +250,7 @@ static void print_tables(const struct dump *dump)
 
 	print_segments(dump->segments);
 	(void)fputs(json_array_size(dump->rows) ? "\n" : "", stdout);
-	figures_print(stdout, dump->rows, &(struct figures_view){ .horizons = horizons });
+	figures_print_rows(stdout, dump->rows, &(struct figures_view){ .horizons = horizons });
 	(void)fputs(json_array_size(dump->states) ? "\n" : "", stdout);
 	shares_print_list(stdout, dump->states, horizons);
 	print_last_states(dump->states);
@@ -281,9 +282,9 @@ static int read_and_print(struct dump *dump, const json_t *result)
 	if (!named && read_directory(dump) != 0)
 		return EXIT_FAILURE;
 	rows_sort(dump->rows, by_name, NULL);
-	rows_sort_by_owner(dump->rows);
-	rows_sort_by_owner(dump->segments);
-	rows_sort_by_owner(dump->states);
+	owner_sort(dump->rows);
+	owner_sort(dump->segments);
+	owner_sort(dump->states);
 	if (invocation->json)
 		reply_print_json(stdout, result);
 	else

@@ -76,16 +76,21 @@ json_t *field_value(const struct field *field, const json_t *row, const json_t *
 	return value ? value : json_object_get(row, field->name);
 }
 
-const char *field_unit(const struct field *field, const json_t *row)
+const char *field_unit_in(const struct field *field, unsigned kind, const json_t *unit)
 {
-	unsigned kind = row_kind(row);
-
 	if (!(field->in_unit & kind))
 		return NULL;
-	return kind == KINDS_PHASE ? "ns" : json_string_value(json_object_get(row, "unit"));
+	return kind == KINDS_PHASE ? "ns" : json_string_value(unit);
+}
+
+const char *field_unit(const struct field *field, const json_t *row)
+{
+	return field_unit_in(field, row_kind(row), json_object_get(row, "unit"));
 }
 
 void field_cell(struct grid *grid, const struct field *field, const json_t *row, const json_t *over)
 {
-	grid_json(grid, field->figure, field_value(field, row, over), field_unit(field, row));
+	const json_t *value = field_value(field, row, over);
+
+	grid_json(grid, field->figure, value, value ? field_unit(field, row) : NULL);
 }

@@ -37,6 +37,8 @@ unsigned row_kind(const json_t *row);
 json_t *field_value(const struct field *field, const json_t *row, const json_t *over);
 /* The unit of that value, or NULL. */
 const char *field_unit(const struct field *field, const json_t *row);
+/* The same by a series' kind and its "unit". */
+const char *field_unit_in(const struct field *field, unsigned kind, const json_t *unit);
 /* Adds that value to a table. */
 void field_cell(struct grid *grid, const struct field *field, const json_t *row,
 		const json_t *over);

@@ -1,10 +1,11 @@
 #include "ctl/figures.h"
 
 #include "ctl/attempts.h"
+#include "ctl/command.h"
 #include "ctl/field.h"
 #include "ctl/outline.h"
+#include "ctl/owner.h"
 #include "ctl/row.h"
-#include "ctl/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,16 +14,43 @@
 #define RECENT "10s"
 #define SECTION_FIELDS 8
 
-static const struct section {
+enum {
+	SECTION_COUNTERS,
+	SECTION_LEVELS,
+	SECTION_SAMPLERS,
+	SECTION_PHASES,
+	SECTION_RATIOS,
+	SECTION_ATTEMPTS,
+	SECTIONS
+};
+
+static const struct {
 	unsigned kind;
 	const char *heading; /* Of the names. NULL: that of the kinds at hand. */
 	const char *fields[SECTION_FIELDS + 1];
-} sections[] = {
+} layouts[SECTIONS] = {
 	{ KINDS_COUNTER, "COUNTER", { "sum", "rate", "rate_max" } },
 	{ KINDS_LEVEL, NULL, { "value", "min", "avg", "max" } },
 	{ KINDS_SAMPLER, "SAMPLER", { "count", "rate", "min", "avg", "p50", "p99", "max", "sum" } },
 	{ KINDS_PHASE, "PHASE", { "count", "rate", "avg", "p50", "p99", "max", "sum" } },
 	{ KINDS_RATIO, "RATIO", { "value", "numerator", "denominator" } },
+	{ KINDS_RATIO, NULL, { "numerator", "denominator" } },
+};
+
+/* An entry's values are these fields for each horizon, and then the recent rate. */
+struct section {
+	unsigned kind;
+	const char *heading;
+	const struct field *fields[SECTION_FIELDS];
+	size_t n_fields;
+	struct buffer entries; /* Pointers. */
+};
+
+struct figures {
+	const struct figures_view *view;
+	struct section sections[SECTIONS];
+	size_t n_rows;
+	json_t *owners; /* By key. */
 };
 
 struct sheet {
@@ -32,44 +60,120 @@ struct sheet {
 	const struct figures_view *view;
 };
 
-json_t *figures_horizons(const json_t *rows)
+struct figures *figures_new(const struct figures_view *view)
 {
-	json_t *horizons = json_array(), *over;
-	const char *name;
+	struct figures *figures = must(calloc(1, sizeof(*figures)));
 
-	json_object_foreach(json_object_get(json_array_get(rows, 0), "over"), name, over)
-		(void)json_array_append_new(horizons, json_string(name));
-	return horizons;
+	figures->view = view;
+	figures->owners = json_object();
+	for (size_t i = 0; i < SECTIONS; i++) {
+		struct section *section = &figures->sections[i];
+
+		section->kind = layouts[i].kind;
+		section->heading = layouts[i].heading;
+		for (const char *const *name = layouts[i].fields; *name; name++)
+			section->fields[section->n_fields++] = field_find(*name);
+	}
+	return figures;
 }
 
-static const char *levels_heading(const json_t *rows)
+static struct entries entries_of(const struct section *section)
 {
-	const char *first = row_text(json_array_get(rows, 0), "kind");
-	json_t *row;
-	size_t i;
+	return (struct entries){ (void *)section->entries.data,
+				 section->entries.size / sizeof(struct entry *) };
+}
 
-	json_array_foreach(rows, i, row)
-		if (strcmp(row_text(row, "kind"), first) != 0)
+void figures_free(struct figures *figures)
+{
+	if (!figures)
+		return;
+	for (size_t i = 0; i < SECTIONS; i++) {
+		struct entries entries = entries_of(&figures->sections[i]);
+
+		for (size_t j = 0; j < entries.n; j++)
+			entry_free(entries.items[j]);
+		free(entries.items);
+	}
+	json_decref(figures->owners);
+	free(figures);
+}
+
+static const json_t *share_owner(struct figures *figures, const json_t *row)
+{
+	struct buffer key = { 0 };
+	json_t *owner;
+
+	/* A thread that has ended may have left its number to another. */
+	owner_add_key(&key, row);
+	buffer_add_text(&key, json_is_false(json_object_get(row, "alive")) ? "-" : "+");
+	buffer_add_text(&key, row_text(row, "thread"));
+	owner = json_object_get(figures->owners, key.data);
+	if (!owner)
+		(void)json_object_set_new_nocheck(figures->owners, key.data,
+						  owner = owner_copy(row));
+	free(key.data);
+	return owner;
+}
+
+static struct section *section_for(struct figures *figures, const json_t *row)
+{
+	unsigned kind = row_kind(row);
+
+	if (kind == KINDS_RATIO && attempts_is_ratio(row))
+		return &figures->sections[SECTION_ATTEMPTS];
+	for (size_t i = 0; i < SECTIONS; i++)
+		if (figures->sections[i].kind == kind)
+			return &figures->sections[i];
+	return NULL;
+}
+
+void figures_add(struct figures *figures, const json_t *row)
+{
+	const json_t *horizons = figures->view->horizons, *horizon;
+	struct section *section = section_for(figures, row);
+	struct entry *entry;
+	size_t i, n = 0;
+
+	if (!section)
+		return;
+	entry = entry_new(row, share_owner(figures, row), figures->n_rows++,
+			  json_array_size(horizons) * section->n_fields + 1);
+	json_array_foreach(horizons, i, horizon) {
+		const json_t *over = row_over(row, json_string_value(horizon));
+
+		for (size_t j = 0; j < section->n_fields; j++)
+			entry->values[n++] =
+				json_incref(field_value(section->fields[j], row, over));
+	}
+	if (figures->view->recent)
+		entry->values[n] = json_incref(json_object_get(row_over(row, RECENT), "rate"));
+	buffer_add(&section->entries, &entry, sizeof(struct entry *));
+}
+
+static const char *levels_heading(struct entries entries)
+{
+	for (size_t i = 1; i < entries.n; i++)
+		if (entries.items[i]->is_gauge != entries.items[0]->is_gauge)
 			return "LEVEL/GAUGE";
-	return strcmp(first, "level") == 0 ? "LEVEL" : "GAUGE";
+	return entries.items[0]->is_gauge ? "GAUGE" : "LEVEL";
 }
 
-static bool shows_recent(const struct sheet *sheet, const char *field)
+static bool shows_recent(const struct sheet *sheet, const struct field *field)
 {
-	return sheet->view->recent && strcmp(field, "rate") == 0;
+	return sheet->view->recent && strcmp(field->name, "rate") == 0;
 }
 
-static void add_columns(struct sheet *sheet, const json_t *rows, const json_t *all_rows)
+static void add_columns(const struct sheet *sheet)
 {
 	const struct section *section = sheet->section;
 
-	sheet->owner_columns = row_owner_columns(sheet->grid, all_rows);
-	grid_column(sheet->grid, section->heading ? section->heading : levels_heading(rows),
+	grid_column(sheet->grid,
+		    section->heading ? section->heading : levels_heading(entries_of(section)),
 		    GRID_DITTO);
 	grid_column(sheet->grid, "OVER", GRID_OPTIONAL);
-	for (const char *const *name = section->fields; *name; name++) {
-		grid_column(sheet->grid, field_find(*name)->heading, GRID_RIGHT | GRID_OPTIONAL);
-		if (shows_recent(sheet, *name))
+	for (size_t i = 0; i < section->n_fields; i++) {
+		grid_column(sheet->grid, section->fields[i]->heading, GRID_RIGHT | GRID_OPTIONAL);
+		if (shows_recent(sheet, section->fields[i]))
 			grid_column(sheet->grid, "LAST " RECENT, GRID_RIGHT | GRID_OPTIONAL);
 	}
 	grid_column(sheet->grid, section->kind == KINDS_RATIO ? "PERCENT" : "OF PARENT",
@@ -78,135 +182,144 @@ static void add_columns(struct sheet *sheet, const json_t *rows, const json_t *a
 	grid_column(sheet->grid, "", GRID_OPTIONAL);
 }
 
-static void add_share(const struct sheet *sheet, const struct outline_line *line,
-		      const char *horizon)
+static double figure_of(const struct section *section, const struct entry *entry, size_t horizon,
+			const char *name)
 {
-	const json_t *over = row_over(line->row, horizon);
+	for (size_t i = 0; i < section->n_fields; i++)
+		if (strcmp(section->fields[i]->name, name) == 0)
+			return (double)row_exact(entry->values[horizon * section->n_fields + i]);
+	return NAN;
+}
+
+static void add_share(const struct sheet *sheet, const struct entry *entry,
+		      const struct entry *parent, size_t horizon)
+{
+	const struct section *section = sheet->section;
 	double share = NAN;
 
-	if (line->parent && row_number(row_over(line->parent, horizon), "sum") > 0)
-		share = row_number(over, "sum") /
-			row_number(row_over(line->parent, horizon), "sum");
+	if (parent && figure_of(section, parent, horizon, "sum") > 0)
+		share = figure_of(section, entry, horizon, "sum") /
+			figure_of(section, parent, horizon, "sum");
 	/* A ratio above 1 is an average, such as entries per call, and no share. */
-	if (sheet->section->kind == KINDS_RATIO && row_number(over, "value") <= 1)
-		share = row_number(over, "value");
+	if (section->kind == KINDS_RATIO && figure_of(section, entry, horizon, "value") <= 1)
+		share = figure_of(section, entry, horizon, "value");
 	if (isnan(share))
 		grid_text(sheet->grid, NULL);
 	else
 		grid_number(sheet->grid, FIGURE_PERCENT, share, NULL);
 }
 
-static void add_lines(const struct sheet *sheet, const struct outline_line *line)
+static void add_figures(const struct sheet *sheet, const struct entry *entry, size_t horizon)
 {
-	const char *phase_kind = row_text(line->row, "phase_kind");
-	const json_t *horizons = sheet->view->horizons, *item;
-	char *series = row_series(line->row);
-	size_t i;
+	const struct section *section = sheet->section;
 
-	json_array_foreach(horizons, i, item) {
-		const char *horizon = json_string_value(item);
+	for (size_t i = 0; i < section->n_fields; i++) {
+		const struct field *field = section->fields[i];
+		const char *unit = field_unit_in(field, section->kind, entry->unit);
 
-		grid_row(sheet->grid);
-		row_owner_cells(sheet->grid, sheet->owner_columns, line->row);
-		grid_textf(sheet->grid, "%s%s", line->branch ? line->branch : "", series);
-		grid_text(sheet->grid, json_array_size(horizons) > 1 ? horizon : NULL);
-		for (const char *const *name = sheet->section->fields; *name; name++) {
-			const struct field *field = field_find(*name);
-
-			field_cell(sheet->grid, field, line->row, row_over(line->row, horizon));
-			if (shows_recent(sheet, *name))
-				field_cell(sheet->grid, field, line->row,
-					   row_over(line->row, RECENT));
-		}
-		add_share(sheet, line, horizon);
-		grid_text(sheet->grid,
-			  i > 0 || strcmp(phase_kind, "concurrent") == 0 ? NULL : phase_kind);
-		grid_text(sheet->grid, i == 0 && row_is_disabled(line->row) ? "disabled" : NULL);
+		grid_json(sheet->grid, field->figure,
+			  entry->values[horizon * section->n_fields + i], unit);
+		if (shows_recent(sheet, field))
+			grid_json(sheet->grid, field->figure, entry->values[entry->n_values - 1],
+				  unit);
 	}
-	free(series);
 }
 
-static void print_section(FILE *out, const struct section *section, const json_t *rows,
-			  const json_t *all_rows, const struct figures_view *view)
+static void add_lines(const void *context, const struct entry *entry, const struct entry *parent,
+		      const char *branch)
 {
-	struct sheet sheet = { grid_new(GRID_ALIGNED), 0, section, view };
-	struct outline_line *tree =
-		section->kind == KINDS_PHASE && !view->sorted ? outline_arrange(rows) : NULL;
-	size_t n = json_array_size(rows);
-
-	add_columns(&sheet, rows, all_rows);
-	for (size_t i = 0; i < n; i++)
-		add_lines(&sheet, tree ? &tree[i]
-				       : &(struct outline_line){ .row = json_array_get(rows, i) });
-	grid_print(sheet.grid, out);
-	grid_free(sheet.grid);
-	if (tree)
-		outline_free(tree, n);
-}
-
-/* The rows of one kind; kind 0 stands for the ratios of attempts. */
-static json_t *rows_of_kind(const json_t *rows, unsigned kind)
-{
-	json_t *chosen = json_array(), *row;
+	const char *phase_kind = json_string_value(entry->phase_kind);
+	const struct sheet *sheet = context;
+	const json_t *horizons = sheet->view->horizons, *horizon;
 	size_t i;
 
-	json_array_foreach(rows, i, row)
-		if (attempts_is_ratio(row) ? kind == 0 : kind != 0 && row_kind(row) == kind)
-			(void)json_array_append(chosen, row);
-	return chosen;
+	if (phase_kind && strcmp(phase_kind, "concurrent") == 0)
+		phase_kind = NULL;
+	json_array_foreach(horizons, i, horizon) {
+		grid_row(sheet->grid);
+		owner_cells(sheet->grid, sheet->owner_columns, entry->owner);
+		grid_textf(sheet->grid, "%s%s%s", branch, entry->name, entry->labels);
+		grid_text(sheet->grid,
+			  json_array_size(horizons) > 1 ? json_string_value(horizon) : NULL);
+		add_figures(sheet, entry, i);
+		add_share(sheet, entry, parent, i);
+		grid_text(sheet->grid, i == 0 ? phase_kind : NULL);
+		grid_text(sheet->grid, i == 0 && entry->disabled ? "disabled" : NULL);
+	}
 }
 
-void figures_print(FILE *out, const json_t *rows, const struct figures_view *view)
+static void fill_sheet(const struct sheet *sheet)
 {
-	const size_t n_sections = sizeof(sections) / sizeof(*sections);
-	json_t *shown = view->sorted ? json_copy((json_t *)rows) : attempts_fold(rows);
-	const char *gap = "";
+	struct entries entries = entries_of(sheet->section);
 
-	if (!view->sorted)
-		rows_sort_by_owner(shown);
-	for (size_t i = 0; i <= n_sections; i++) {
-		json_t *chosen = rows_of_kind(shown, i < n_sections ? sections[i].kind : 0);
+	add_columns(sheet);
+	if (sheet->section->kind == KINDS_PHASE && !sheet->view->sorted) {
+		outline_walk(entries, add_lines, sheet);
+		return;
+	}
+	for (size_t i = 0; i < entries.n; i++)
+		if (!entries.items[i]->folded)
+			add_lines(sheet, entries.items[i], NULL, "");
+}
 
-		if (json_array_size(chosen) > 0) {
+/* Sorts the entries by their owners, and folds those that need no line of their own. */
+static void arrange(struct figures *figures, json_t *owners)
+{
+	json_t *owner;
+	size_t i;
+
+	owner_sort(owners);
+	json_array_foreach(owners, i, owner)
+		(void)json_object_set_new(owner, "rank", json_integer((json_int_t)i));
+	for (i = 0; i < SECTIONS; i++) {
+		struct entries entries = entries_of(&figures->sections[i]);
+
+		for (size_t j = 0; j < entries.n; j++)
+			entries.items[j]->owner_rank =
+				(size_t)row_number(entries.items[j]->owner, "rank");
+		entries_sort(entries, entry_compare_owners);
+	}
+	attempts_fold(entries_of(&figures->sections[SECTION_ATTEMPTS]),
+		      entries_of(&figures->sections[SECTION_COUNTERS]));
+}
+
+void figures_print(struct figures *figures, FILE *out)
+{
+	json_t *owners = json_array(), *owner;
+	const char *gap = "", *key;
+
+	json_object_foreach(figures->owners, key, owner)
+		(void)json_array_append(owners, owner);
+	if (!figures->view->sorted)
+		arrange(figures, owners);
+	for (size_t i = 0; i < SECTIONS; i++) {
+		struct sheet sheet = { NULL, 0, &figures->sections[i], figures->view };
+
+		if (sheet.section->entries.size == 0)
+			continue;
+		sheet.grid = grid_new(GRID_ALIGNED);
+		sheet.owner_columns = owner_columns(sheet.grid, owners);
+		if (i == SECTION_ATTEMPTS)
+			attempts_fill(sheet.grid, sheet.owner_columns, entries_of(sheet.section),
+				      sheet.view);
+		else
+			fill_sheet(&sheet);
+		if (grid_rows(sheet.grid) > 0) {
 			(void)fputs(gap, out);
 			gap = "\n";
-			if (i < n_sections)
-				print_section(out, &sections[i], chosen, rows, view);
-			else
-				attempts_print(out, chosen, rows, view);
 		}
-		json_decref(chosen);
+		grid_print(sheet.grid, out);
+		grid_free(sheet.grid);
 	}
-	json_decref(shown);
+	json_decref(owners);
 }
 
-void figures_print_csv(FILE *out, const json_t *rows, const struct figures_view *view)
+void figures_print_rows(FILE *out, const json_t *rows, const struct figures_view *view)
 {
-	struct grid *grid = grid_new(GRID_CSV);
-	unsigned owner_columns = row_series_columns(grid, rows);
-	json_t *label_keys, *row, *horizon;
-	size_t i, j;
+	struct figures *figures = figures_new(view);
 
-	grid_column(grid, "over", 0);
-	grid_column(grid, "seconds", 0);
-	for (const struct field *field = fields; field->name; field++)
-		grid_column(grid, field->name, 0);
-	label_keys = row_label_columns(grid, rows);
-	grid_flush(grid, true, out);
-	json_array_foreach(rows, i, row) {
-		json_array_foreach(view->horizons, j, horizon) {
-			const json_t *over = row_over(row, json_string_value(horizon));
-
-			grid_row(grid);
-			row_series_cells(grid, owner_columns, row);
-			grid_text(grid, json_string_value(horizon));
-			grid_json(grid, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
-			for (const struct field *field = fields; field->name; field++)
-				field_cell(grid, field, row, over);
-			row_label_cells(grid, label_keys, row);
-		}
-		grid_flush(grid, false, out);
-	}
-	json_decref(label_keys);
-	grid_free(grid);
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		figures_add(figures, json_array_get(rows, i));
+	figures_print(figures, out);
+	figures_free(figures);
 }

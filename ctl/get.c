@@ -1,8 +1,10 @@
+#include "ctl/ask.h"
 #include "ctl/commands.h"
-#include "ctl/connection.h"
 #include "ctl/field.h"
 #include "ctl/figures.h"
+#include "ctl/listing.h"
 #include "ctl/nothing.h"
+#include "ctl/ranking.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
 #include "ctl/text.h"
@@ -10,7 +12,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 enum format {
@@ -20,13 +21,21 @@ enum format {
 	FORMAT_PROMETHEUS
 };
 
+#define LABEL_COLUMNS 64
+
 struct get {
 	int format;
-	bool sorts;
-	const struct field *sort_field; /* NULL sorts by name. */
-	bool reverse;
-	int64_t limit;
-	const char *horizon; /* That the rows are sorted by. */
+	struct ranking ranking;
+	struct figures_view view;
+	json_t *horizons; /* Those shown. If the request names none, NULL until a row has come. */
+	size_t n_rows;
+
+	struct figures *figures; /* For tables. */
+	double longest_span;
+	bool lacks_percentiles;
+
+	struct listing csv;
+	json_t *label_keys; /* An object, of those that have a column. */
 };
 
 static int read_format(const struct invocation *invocation, struct get *get)
@@ -49,166 +58,227 @@ static int read_order(const struct invocation *invocation, struct get *get)
 	char *names;
 	int status;
 
-	get->reverse = option_given(invocation, "reverse");
-	get->sorts = key || get->reverse;
-	get->sort_field = key ? field_find(key) : NULL;
-	if (!key || get->sort_field || strcasecmp(key, "name") == 0)
-		return option_integer(invocation, "limit", 1, INT64_MAX, &get->limit);
+	get->ranking.reverse = option_given(invocation, "reverse");
+	get->ranking.sorts = key || get->ranking.reverse;
+	get->ranking.field = key ? field_find(key) : NULL;
+	if (!key || get->ranking.field || strcasecmp(key, "name") == 0)
+		return option_integer(invocation, "limit", 1, INT64_MAX, &get->ranking.limit);
 	names = field_names(~0u);
 	status = fail_usage(invocation, "--sort: expected name, %s, not '%s'", names, key);
 	free(names);
 	return status;
 }
 
-static const json_t *sort_value(const struct get *get, const json_t *row)
-{
-	const json_t *over = row_over(row, get->horizon);
-	const json_t *value = field_value(get->sort_field, row, over);
-
-	/* A counter's value is its sum. */
-	if (!value && get->sort_field == field_find("value") && row_kind(row) == KINDS_COUNTER)
-		return json_object_get(over, "sum");
-	return value;
-}
-
-static int compare_rows(const json_t *a, const json_t *b, const void *context)
-{
-	const struct get *get = context;
-	const json_t *x, *y;
-	int order;
-
-	if (!get->sort_field) {
-		order = strcmp(row_text(a, "name"), row_text(b, "name"));
-		return get->reverse ? -order : order;
-	}
-	x = sort_value(get, a);
-	y = sort_value(get, b);
-	if (!json_is_number(x) || !json_is_number(y))
-		return json_is_number(y) - json_is_number(x);
-	order = (row_exact(x) < row_exact(y)) - (row_exact(x) > row_exact(y));
-	return get->reverse ? -order : order;
-}
-
-/* Sorts and cuts the rows. Returns how many it removed. */
-static size_t arrange(const struct get *get, json_t *rows)
-{
-	size_t removed = 0;
-
-	if (get->sorts)
-		rows_sort(rows, compare_rows, get);
-	for (; (int64_t)json_array_size(rows) > get->limit; removed++)
-		(void)json_array_remove(rows, json_array_size(rows) - 1);
-	return removed;
-}
-
-static void print_span(const json_t *request, const json_t *rows)
-{
-	char text[UNITS_SIZE];
-	double longest = 0;
-	json_t *row;
-	size_t i;
-
-	if (!json_object_get(request, "for") || json_array_size(rows) == 0)
-		return;
-	json_array_foreach(rows, i, row)
-		longest = fmax(longest, row_number(row_over(row, "for"), "seconds"));
-	(void)printf("\nMeasured for %s.\n", units_duration(text, longest * 1e9));
-}
-
-static void explain_missing_percentiles(const json_t *rows)
-{
-	json_t *row;
-	size_t i;
-
-	json_array_foreach(rows, i, row) {
-		const json_t *over =
-			json_object_iter_value(json_object_iter(json_object_get(row, "over")));
-
-		if (row_number(over, "count") > 0 && json_is_null(json_object_get(over, "p50"))) {
-			notice("percentiles are kept only for whole processes and apps");
-			return;
-		}
-	}
-}
-
-/* Asks only for the horizons that will be shown. Returns those, or NULL for all that come. */
-static json_t *choose_horizons(const struct invocation *invocation, const struct get *get,
-			       json_t *request, struct figures_view *view)
+/* Asks only for the horizons that will be shown. */
+static void choose_horizons(const struct invocation *invocation, struct get *get, json_t *request)
 {
 	if (json_object_get(request, "for") || get->format == FORMAT_JSON)
-		return NULL;
-	if (option_given(invocation, "over"))
-		return json_incref(json_object_get(request, "over"));
-	view->recent = get->format == FORMAT_TABLE;
+		return;
+	if (option_given(invocation, "over")) {
+		get->horizons = json_incref(json_object_get(request, "over"));
+		return;
+	}
+	get->horizons = json_pack("[s]", "total");
+	get->view.recent = get->format == FORMAT_TABLE;
 	(void)json_object_set_new(request, "over",
-				  view->recent ? json_pack("[ss]", "total", "10s")
-					       : json_pack("[s]", "total"));
-	return json_pack("[s]", "total");
+				  get->view.recent ? json_pack("[ss]", "total", "10s")
+						   : json_pack("[s]", "total"));
+}
+
+static void start_csv(struct get *get)
+{
+	struct grid *grid = grid_new(GRID_CSV);
+
+	listing_init(&get->csv, grid);
+	grid_column(grid, "over", 0);
+	grid_column(grid, "seconds", 0);
+	for (const struct field *field = fields; field->name; field++)
+		grid_column(grid, field->name, 0);
+	get->label_keys = json_object();
+}
+
+/* Each key has a column, for a spreadsheet to group by. So the header waits for the last row. */
+static void add_label_cells(struct get *get, json_t *labels)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(labels, key, value) {
+		char *heading;
+
+		if (json_object_get(get->label_keys, key) ||
+		    json_object_size(get->label_keys) == LABEL_COLUMNS)
+			continue;
+		heading = text_format("label.%s", key);
+		grid_column(get->csv.grid, heading, 0);
+		(void)json_object_set_new(get->label_keys, key, json_true());
+		free(heading);
+	}
+	json_object_foreach(get->label_keys, key, value)
+		grid_text(get->csv.grid, row_text(labels, key));
+}
+
+static void add_csv_lines(struct get *get, const json_t *row)
+{
+	struct grid *grid = get->csv.grid;
+	json_t *horizon;
+	size_t i;
+
+	json_array_foreach(get->horizons, i, horizon) {
+		const json_t *over = row_over(row, json_string_value(horizon));
+
+		grid_row(grid);
+		listing_cells(&get->csv, row);
+		grid_text(grid, json_string_value(horizon));
+		grid_json(grid, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
+		for (const struct field *field = fields; field->name; field++)
+			field_cell(grid, field, row, over);
+		add_label_cells(get, json_object_get(row, "labels"));
+	}
+}
+
+static void add_row(struct get *get, const json_t *row)
+{
+	const json_t *over;
+
+	get->n_rows++;
+	if (!get->horizons)
+		get->horizons = row_horizons(row);
+	get->view.horizons = get->horizons;
+	if (get->format == FORMAT_CSV) {
+		add_csv_lines(get, row);
+		return;
+	}
+	figures_add(get->figures, row);
+	over = row_over(row, get->ranking.horizon);
+	get->longest_span = fmax(get->longest_span, row_number(over, "seconds"));
+	get->lacks_percentiles |=
+		row_number(over, "count") > 0 && json_is_null(json_object_get(over, "p50"));
+}
+
+static bool ranks(const struct get *get)
+{
+	return get->ranking.sorts || get->ranking.limit < INT64_MAX;
+}
+
+static void read_rows(struct get *get, struct stream *stream)
+{
+	size_t n;
+
+	if (!ranks(get)) {
+		while (stream_next(stream))
+			add_row(get, stream->row);
+		return;
+	}
+	n = ranking_read(&get->ranking, stream);
+	get->view.sorted = get->ranking.sorts || n < stream->n_rows;
+	for (size_t i = 0; i < n; i++) {
+		json_t *row = json_loads(ranking_text(&get->ranking, i), 0, NULL);
+
+		add_row(get, row);
+		json_decref(row);
+	}
+}
+
+static void print_tables(const struct get *get, const json_t *request, size_t left_out)
+{
+	char text[UNITS_SIZE];
+
+	figures_print(get->figures, stdout);
+	if (json_object_get(request, "for") && get->n_rows > 0)
+		(void)printf("\nMeasured for %s.\n", units_duration(text, get->longest_span * 1e9));
+	if (get->lacks_percentiles)
+		notice("percentiles are kept only for whole processes and apps");
+	if (left_out > 0)
+		notice("--limit left out %zu more row%s", left_out, text_plural((double)left_out));
+}
+
+static void show_text(const struct invocation *invocation, struct get *get, const json_t *request,
+		      struct stream *stream)
+{
+	if (get->format == FORMAT_CSV)
+		start_csv(get);
+	else
+		get->figures = figures_new(&get->view);
+	read_rows(get, stream);
+	if (stream->error)
+		return;
+	if (get->format == FORMAT_CSV)
+		grid_print(get->csv.grid, stdout);
+	else
+		print_tables(get, request, stream->n_rows - get->n_rows);
+	if (get->n_rows == 0)
+		nothing_explain(invocation, request);
+}
+
+static void show_ranked_json(struct get *get, struct stream *stream)
+{
+	size_t n = ranking_read(&get->ranking, stream);
+
+	if (stream->error)
+		return;
+	(void)fputs(stream->head, stdout);
+	for (size_t i = 0; i < n; i++)
+		(void)printf("%s%s", i ? "," : "", ranking_text(&get->ranking, i));
+	(void)puts(stream->tail);
 }
 
 static int show(const struct invocation *invocation, struct get *get, json_t *request)
 {
-	struct figures_view view = { .sorted = get->sorts };
-	json_t *horizons = choose_horizons(invocation, get, request, &view), *reply, *rows;
 	struct invocation asking = *invocation;
-	size_t removed;
+	struct stream stream;
 	int status;
 
-	get->horizon = selection_horizon(request, "total");
-	asking.json = get->format == FORMAT_JSON && !get->sorts && get->limit == INT64_MAX;
-	status = ask(&asking, request, &reply);
-	if (!reply) {
-		json_decref(horizons);
+	choose_horizons(invocation, get, request);
+	get->ranking.horizon = selection_horizon(request, "total");
+	asking.json = get->format == FORMAT_JSON;
+	if (asking.json && !ranks(get))
+		return ask_json(&asking, request);
+	status = ask_rows(&asking, request, &stream);
+	if (status)
 		return status;
-	}
-	rows = json_object_get(reply, "rows");
-	removed = arrange(get, rows);
-	view.horizons = horizons = horizons ? horizons : figures_horizons(rows);
-	view.sorted |= removed > 0;
-	if (get->format == FORMAT_JSON) {
-		reply_print_json(stdout, reply);
-	} else if (get->format == FORMAT_CSV) {
-		figures_print_csv(stdout, rows, &view);
-	} else {
-		figures_print(stdout, rows, &view);
-		print_span(request, rows);
-		explain_missing_percentiles(rows);
-	}
-	if (get->format == FORMAT_TABLE && removed > 0)
-		notice("--limit left out %zu more row%s", removed, text_plural((double)removed));
-	if (get->format != FORMAT_JSON && json_array_size(rows) == 0)
-		nothing_explain(invocation, request);
-	reply_notice_stale(reply);
-	json_decref(reply);
-	json_decref(horizons);
-	return EXIT_SUCCESS;
+	if (asking.json)
+		show_ranked_json(get, &stream);
+	else
+		show_text(invocation, get, request, &stream);
+	reply_notice_stale(stream.members);
+	return ask_end(&stream);
 }
 
 static int show_prometheus(const struct invocation *invocation, json_t *request)
 {
 	static const char *const unfit[] = { "pid", "type", "group", "by",	"over",
 					     "for", "sort", "limit", "reverse", "no-zeros" };
-	json_t *reply, *row;
-	size_t i;
+	struct stream stream;
 	int status;
 
-	for (i = 0; i < sizeof(unfit) / sizeof(*unfit); i++)
+	for (size_t i = 0; i < sizeof(unfit) / sizeof(*unfit); i++)
 		if (option_given(invocation, unfit[i]))
 			return fail_usage(invocation,
 					  "--%s does not go with --format prometheus, which has "
 					  "totals by app",
 					  unfit[i]);
 	(void)json_object_set_new(request, "op", json_string("prometheus"));
-	status = ask(invocation, request, &reply);
-	json_array_foreach(json_object_get(reply, "rows"), i, row)
-		text_print_lines(stdout, row_text(row, "text"));
-	json_decref(reply);
-	return status;
+	status = ask_rows(invocation, request, &stream);
+	if (status)
+		return status;
+	while (stream_next(&stream))
+		text_print_lines(stdout, row_text(stream.row, "text"));
+	return ask_end(&stream);
+}
+
+static void get_done(struct get *get)
+{
+	ranking_done(&get->ranking);
+	figures_free(get->figures);
+	listing_done(&get->csv);
+	json_decref(get->label_keys);
+	json_decref(get->horizons);
 }
 
 static int run_get(const struct invocation *invocation)
 {
-	struct get get = { .limit = INT64_MAX };
+	struct get get = { .ranking.limit = INT64_MAX };
 	json_t *request;
 	int status = read_format(invocation, &get);
 
@@ -226,6 +296,7 @@ static int run_get(const struct invocation *invocation)
 		status = show_prometheus(invocation, request);
 	else
 		status = show(invocation, &get, request);
+	get_done(&get);
 	json_decref(request);
 	return status;
 }

@@ -1,11 +1,12 @@
 #include "ctl/grid.h"
 
+#include "ctl/buffer.h"
 #include "ctl/command.h"
 #include "ctl/text.h"
+#include "proto/digits.h"
 #include "proto/units.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,8 +18,17 @@
  * every other line. */
 #define WIDEST_COLUMN 72
 
+/* A row is kept as one of these bytes for each cell, and an end. One with text is followed by the
+ * cell's mark or a NUL, and the text with a NUL. */
+enum {
+	STORED_END, /* The buffer's own NUL ends the last row. */
+	STORED_TEXT,
+	STORED_RUNNING_ON,
+	STORED_BLANK
+};
+
 struct cell {
-	char *text; /* NULL is blank. In an aligned table it is safe. */
+	const char *text; /* NULL is blank. In an aligned table it is safe. */
 	char mark;
 	bool runs_on;
 };
@@ -27,18 +37,19 @@ struct column {
 	char *heading;
 	unsigned flags;
 	size_t width;
-	bool used;
+	bool used, hidden;
 	bool marked; /* It has a place for marks, beyond its width. */
 };
 
 struct grid {
 	enum grid_style style;
 	struct column *columns;
-	size_t n_columns;
-	struct cell *cells; /* Row by row. */
-	size_t n_rows, room_for_rows;
-	size_t next; /* The column of the next cell. */
-	bool grown;  /* Since the headings were last printed. */
+	size_t n_columns, room_for_columns;
+	struct buffer stored;
+	size_t n_rows;
+	size_t next;	  /* The column of the next cell. */
+	size_t last_mark; /* Where the last cell's is stored, or 0 if that is blank. */
+	bool grown;	  /* Since the headings were last printed. */
 };
 
 /* Pads only before text, so that no line ends in blanks. */
@@ -55,22 +66,14 @@ struct grid *grid_new(enum grid_style style)
 	return grid;
 }
 
-static void remove_rows(struct grid *grid)
-{
-	for (size_t i = 0; i < grid->n_rows * grid->n_columns; i++)
-		free(grid->cells[i].text);
-	grid->n_rows = 0;
-}
-
 void grid_free(struct grid *grid)
 {
 	if (!grid)
 		return;
-	remove_rows(grid);
 	for (size_t i = 0; i < grid->n_columns; i++)
 		free(grid->columns[i].heading);
 	free(grid->columns);
-	free(grid->cells);
+	free(grid->stored.data);
 	free(grid);
 }
 
@@ -79,18 +82,15 @@ enum grid_style grid_style(const struct grid *grid)
 	return grid->style;
 }
 
-static char *copy_text(const struct grid *grid, const char *text)
-{
-	return grid->style == GRID_ALIGNED ? text_safe(text) : must(strdup(text));
-}
-
 void grid_column(struct grid *grid, const char *heading, unsigned flags)
 {
-	char *copy = copy_text(grid, heading);
+	char *copy = grid->style == GRID_ALIGNED ? text_safe(heading) : must(strdup(heading));
 
-	assert(!grid->cells);
-	grid->columns =
-		must(reallocarray(grid->columns, grid->n_columns + 1, sizeof(*grid->columns)));
+	if (grid->n_columns == grid->room_for_columns) {
+		grid->room_for_columns = 2 * grid->room_for_columns + 1;
+		grid->columns = must(reallocarray(grid->columns, grid->room_for_columns,
+						  sizeof(*grid->columns)));
+	}
 	grid->columns[grid->n_columns++] = (struct column){
 		.heading = copy,
 		.flags = flags,
@@ -99,21 +99,23 @@ void grid_column(struct grid *grid, const char *heading, unsigned flags)
 	};
 }
 
-static struct cell *cells_of(const struct grid *grid, size_t row)
+size_t grid_columns(const struct grid *grid)
 {
-	return grid->cells + row * grid->n_columns;
+	return grid->n_columns;
+}
+
+void grid_show(struct grid *grid, size_t column, bool shown)
+{
+	grid->grown |= shown && grid->columns[column].hidden;
+	grid->columns[column].hidden = !shown;
 }
 
 void grid_row(struct grid *grid)
 {
-	size_t row_size = grid->n_columns * sizeof(*grid->cells);
-
-	assert(row_size > 0);
-	if (grid->n_rows == grid->room_for_rows) {
-		grid->room_for_rows = 2 * grid->room_for_rows + 1;
-		grid->cells = must(reallocarray(grid->cells, grid->room_for_rows, row_size));
-	}
-	memset(cells_of(grid, grid->n_rows++), 0, row_size);
+	if (grid->n_rows++ > 0)
+		buffer_add_byte(&grid->stored, STORED_END);
+	else
+		buffer_add_text(&grid->stored, "");
 	grid->next = 0;
 }
 
@@ -122,27 +124,49 @@ size_t grid_rows(const struct grid *grid)
 	return grid->n_rows;
 }
 
+static void widen(struct grid *grid, struct column *column, size_t width)
+{
+	bool wider = width > column->width && width <= WIDEST_COLUMN;
+
+	if (wider)
+		column->width = width;
+	grid->grown |= !column->hidden && (wider || !column->used);
+	column->used = true;
+}
+
 static void add_cell(struct grid *grid, const char *text, bool runs_on)
 {
-	struct column *column;
-	struct cell *cell;
-	size_t width;
+	const char start[] = { runs_on ? STORED_RUNNING_ON : STORED_TEXT, '\0' };
+	char *safe;
 
 	assert(grid->n_rows > 0 && grid->next < grid->n_columns);
-	column = &grid->columns[grid->next];
-	cell = &cells_of(grid, grid->n_rows - 1)[grid->next++];
-	if (!text || !*text)
+	grid->next++;
+	if (!text || !*text) {
+		buffer_add_byte(&grid->stored, STORED_BLANK);
+		grid->last_mark = 0;
 		return;
-	*cell = (struct cell){ .text = copy_text(grid, text), .runs_on = runs_on };
-	if (grid->style != GRID_ALIGNED || runs_on)
-		return;
-	width = text_width(cell->text);
-	if (width > column->width && width <= WIDEST_COLUMN) {
-		column->width = width;
-		grid->grown = true;
 	}
-	grid->grown |= !column->used;
-	column->used = true;
+	safe = grid->style == GRID_ALIGNED ? text_safe(text) : NULL;
+	text = safe ? safe : text;
+	buffer_add(&grid->stored, start, sizeof(start));
+	grid->last_mark = grid->stored.size - 1;
+	buffer_add(&grid->stored, text, strlen(text) + 1);
+	if (safe && !runs_on)
+		widen(grid, &grid->columns[grid->next - 1], text_width(safe));
+	free(safe);
+}
+
+/* Reads the row that is stored at `at`, and returns where the next is. */
+static const char *load_row(const struct grid *grid, const char *at, struct cell *cells)
+{
+	memset(cells, 0, grid->n_columns * sizeof(*cells));
+	for (; *at != STORED_END; at++, cells++) {
+		if (*at == STORED_BLANK)
+			continue;
+		*cells = (struct cell){ at + 2, at[1], *at == STORED_RUNNING_ON };
+		at += 2 + strlen(at + 2);
+	}
+	return at + 1;
 }
 
 void grid_text(struct grid *grid, const char *text)
@@ -167,12 +191,24 @@ void grid_textf(struct grid *grid, const char *format, ...)
 	free(text);
 }
 
+/* As units_plain(), but quick enough for a million lines. */
+static const char *plain(char out[UNITS_SIZE], double value)
+{
+	char *end;
+
+	if (!isfinite(value))
+		return NULL;
+	end = digits_real(out, value);
+	*(memcmp(end - 2, ".0", 2) == 0 ? end - 2 : end) = '\0';
+	return out;
+}
+
 void grid_number(struct grid *grid, enum figure figure, double value, const char *unit)
 {
 	char text[UNITS_SIZE];
 
 	if (grid->style == GRID_CSV || (figure == FIGURE_ID && isfinite(value)))
-		grid_text(grid, units_plain(text, value));
+		grid_text(grid, plain(text, value));
 	else if (figure == FIGURE_RATE)
 		grid_text(grid, units_rate(text, value, unit));
 	else if (figure == FIGURE_PERCENT)
@@ -185,12 +221,14 @@ void grid_integer(struct grid *grid, enum figure figure, int64_t value, const ch
 {
 	char text[UNITS_SIZE];
 
-	if (grid->style == GRID_CSV || figure == FIGURE_ID)
-		grid_textf(grid, "%" PRId64, value);
-	else if (figure == FIGURE_VALUE)
+	if (grid->style == GRID_CSV || figure == FIGURE_ID) {
+		*digits_int(text, value) = '\0';
+		grid_text(grid, text);
+	} else if (figure == FIGURE_VALUE) {
 		grid_text(grid, units_exact(text, value, unit));
-	else
+	} else {
 		grid_number(grid, figure, (double)value, unit);
+	}
 }
 
 void grid_json(struct grid *grid, enum figure figure, const json_t *value, const char *unit)
@@ -213,14 +251,15 @@ void grid_mark(struct grid *grid, char mark)
 
 	assert(grid->next > 0);
 	column = &grid->columns[grid->next - 1];
-	cells_of(grid, grid->n_rows - 1)[grid->next - 1].mark = mark;
+	if (grid->last_mark)
+		grid->stored.data[grid->last_mark] = mark;
 	grid->grown |= !column->marked;
 	column->marked = true;
 }
 
 static size_t column_span(const struct column *column)
 {
-	return column->used ? column->width + column->marked + GAP : 0;
+	return column->used && !column->hidden ? column->width + column->marked + GAP : 0;
 }
 
 size_t grid_width(const struct grid *grid)
@@ -241,7 +280,9 @@ static void put_cell(struct line *line, const struct column *column, size_t star
 		start += column->width - width;
 	if (line->at > 0 && start < line->at + GAP)
 		start = line->at + GAP;
-	(void)fprintf(line->out, "%*s%s", (int)(start - line->at), "", cell->text);
+	for (; line->at < start; line->at++)
+		(void)putc_unlocked(' ', line->out);
+	(void)fputs_unlocked(cell->text, line->out);
 	line->at = start + width;
 	if (cell->mark) {
 		(void)putc(cell->mark, line->out);
@@ -265,6 +306,8 @@ static void print_aligned(const struct grid *grid, const struct cell *cells,
 		const struct column *column = &grid->columns[i];
 		bool ditto = column->flags & GRID_DITTO;
 
+		if (column->hidden)
+			continue;
 		if (ditto && above && !same_text(&cells[i], &above[i]))
 			above = NULL;
 		if (cells[i].text && !(ditto && above) && (column->used || cells[i].runs_on))
@@ -275,11 +318,17 @@ static void print_aligned(const struct grid *grid, const struct cell *cells,
 
 static void print_csv(const struct grid *grid, const struct cell *cells, bool terminal, FILE *out)
 {
-	for (size_t i = 0; i < grid->n_columns; i++) {
-		char *safe = terminal ? text_safe(cells[i].text) : NULL;
+	bool first = true;
 
-		if (i > 0)
-			(void)putc(',', out);
+	for (size_t i = 0; i < grid->n_columns; i++) {
+		char *safe;
+
+		if (grid->columns[i].hidden)
+			continue;
+		if (!first)
+			(void)putc_unlocked(',', out);
+		first = false;
+		safe = terminal ? text_safe(cells[i].text) : NULL;
 		if (cells[i].text)
 			text_print_csv(out, safe ? safe : cells[i].text);
 		free(safe);
@@ -314,18 +363,25 @@ static bool has_headings(const struct grid *grid)
 
 static void print(const struct grid *grid, bool headings, FILE *out)
 {
+	struct cell *two_rows = must(calloc(2 * grid->n_columns + 1, sizeof(*two_rows)));
+	const char *stored = grid->stored.data;
+	const struct cell *above = NULL;
 	bool terminal = isatty(fileno(out));
 
 	if (headings && has_headings(grid) && (grid->n_rows > 0 || grid->style == GRID_CSV))
 		print_headings(grid, terminal, out);
 	for (size_t row = 0; row < grid->n_rows; row++) {
+		struct cell *cells = two_rows + row % 2 * grid->n_columns;
+
+		stored = load_row(grid, stored, cells);
 		if (grid->style == GRID_CSV)
-			print_csv(grid, cells_of(grid, row), terminal, out);
+			print_csv(grid, cells, terminal, out);
 		else
-			print_aligned(grid, cells_of(grid, row),
-				      terminal && row > 0 ? cells_of(grid, row - 1) : NULL, out);
+			print_aligned(grid, cells, terminal ? above : NULL, out);
 		(void)putc('\n', out);
+		above = cells;
 	}
+	free(two_rows);
 }
 
 void grid_print(const struct grid *grid, FILE *out)
@@ -337,7 +393,12 @@ void grid_flush(struct grid *grid, bool headings, FILE *out)
 {
 	print(grid, headings || (grid->grown && grid->style == GRID_ALIGNED), out);
 	grid->grown = false;
-	remove_rows(grid);
+	grid_clear(grid);
+}
+
+void grid_clear(struct grid *grid)
+{
+	grid->n_rows = grid->stored.size = 0;
 }
 
 void grid_reserve(struct grid *grid, size_t width)

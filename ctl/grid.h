@@ -1,7 +1,8 @@
 /*
  * ctl/grid.h: rows of cells, printed as aligned columns or as CSV.
  *
- * Add the columns, then each row's cells from the left; cells left out are blank. In a table,
+ * Add the columns, then each row's cells from the left; cells left out are blank, also those of
+ * columns that are added later. In a table,
  * figures are scaled and grouped, NaN is a dash, and text is made safe. In CSV, figures are plain
  * numbers in their own unit, and NaN is an empty field.
  */
@@ -42,6 +43,9 @@ enum grid_style grid_style(const struct grid *grid);
 
 /* By custom, headings are upper case in a table and the JSON's field names in CSV. */
 void grid_column(struct grid *grid, const char *heading, unsigned flags);
+size_t grid_columns(const struct grid *grid);
+/* Leaves a column out, counted from 0, or puts it back. It takes its cells all the same. */
+void grid_show(struct grid *grid, size_t column, bool shown);
 /* Makes the last column at least this wide, so that scrolling output seldom shifts. */
 void grid_reserve(struct grid *grid, size_t width);
 void grid_row(struct grid *grid);
@@ -65,3 +69,5 @@ void grid_print(const struct grid *grid, FILE *out);
 /* For output that scrolls: prints the rows, with the headings if asked, and removes them. Columns
  * keep their widths and only grow; if one does, an aligned table repeats its headings. */
 void grid_flush(struct grid *grid, bool headings, FILE *out);
+/* Removes the rows without printing them. */
+void grid_clear(struct grid *grid);

@@ -1,33 +1,35 @@
+#include "ctl/ask.h"
 #include "ctl/commands.h"
-#include "ctl/connection.h"
 #include "ctl/field.h"
+#include "ctl/listing.h"
 #include "ctl/nothing.h"
+#include "ctl/owner.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
 #include "ctl/text.h"
 
 #include <stdlib.h>
 
-static void keep_newest(json_t *rows, int64_t limit)
+/* The stream's next row, with only its newest points. */
+static json_t *next_row(struct stream *stream, int64_t limit)
 {
-	json_t *row;
-	size_t i;
+	json_t *row = stream_next(stream), *points = json_object_get(row, "points");
 
-	json_array_foreach(rows, i, row) {
-		json_t *points = json_object_get(row, "points");
-
-		while ((int64_t)json_array_size(points) > limit)
-			(void)json_array_remove(points, 0);
-	}
+	while ((int64_t)json_array_size(points) > limit)
+		(void)json_array_remove(points, 0);
+	return row;
 }
 
 /* A point holds all its own figures: the row's present value is no part of the past. */
 static void add_fields(struct grid *grid, const json_t *row, const json_t *point)
 {
-	for (const struct field *field = fields; field->name; field++)
+	for (const struct field *field = fields; field->name; field++) {
+		const json_t *value = json_object_get(point, field->name);
+
 		if (!field->in_trend)
-			grid_json(grid, field->figure, json_object_get(point, field->name),
-				  field_unit(field, row));
+			grid_json(grid, field->figure, value,
+				  value ? field_unit(field, row) : NULL);
+	}
 }
 
 static void add_field_columns(struct grid *grid)
@@ -44,7 +46,7 @@ static void add_field_columns(struct grid *grid)
 
 static void print_series(const json_t *row)
 {
-	char *series = row_series(row), *owner = row_owner(row), clock[TEXT_CLOCK_SIZE];
+	char *series = row_series(row), *owner = owner_text(row), clock[TEXT_CLOCK_SIZE];
 	char *title = text_format("%s (%s) of %s", series, row_text(row, "kind"), owner);
 	struct grid *grid = grid_new(GRID_ALIGNED);
 	json_t *point;
@@ -66,53 +68,73 @@ static void print_series(const json_t *row)
 	free(series);
 }
 
-static void print_csv(const json_t *rows)
+static void print_csv(struct stream *stream, int64_t limit)
 {
 	struct grid *grid = grid_new(GRID_CSV);
-	unsigned owner_columns = row_series_columns(grid, rows);
+	struct listing listing;
 	json_t *row, *point;
-	size_t i, j;
+	bool headed = false;
+	size_t i;
 
+	listing_init(&listing, grid);
 	add_field_columns(grid);
-	grid_flush(grid, true, stdout);
-	json_array_foreach(rows, i, row) {
-		json_array_foreach(json_object_get(row, "points"), j, point) {
+	while ((row = next_row(stream, limit))) {
+		json_array_foreach(json_object_get(row, "points"), i, point) {
 			grid_row(grid);
-			row_series_cells(grid, owner_columns, row);
+			listing_cells(&listing, row);
 			grid_json(grid, FIGURE_VALUE, json_object_get(point, "time"), NULL);
 			grid_json(grid, FIGURE_VALUE, json_object_get(point, "seconds"), NULL);
 			add_fields(grid, row, point);
 		}
-		grid_flush(grid, false, stdout);
-	}
-	grid_free(grid);
-}
-
-static void show(const struct invocation *invocation, const json_t *request, const json_t *reply)
-{
-	const json_t *rows = json_object_get(reply, "rows");
-
-	if (invocation->json) {
-		reply_print_json(stdout, reply);
-		return;
-	}
-	if (option_given(invocation, "csv")) {
-		print_csv(rows);
-	} else {
-		for (size_t i = 0; i < json_array_size(rows); i++) {
-			(void)fputs(i > 0 ? "\n" : "", stdout);
-			print_series(json_array_get(rows, i));
+		/* All rows have the owner's fields of the first. */
+		if (grid_rows(grid) > 0) {
+			grid_flush(grid, !headed, stdout);
+			headed = true;
 		}
 	}
-	if (json_array_size(rows) == 0)
+	grid_flush(grid, !headed, stdout);
+	listing_done(&listing);
+}
+
+static void print_json(struct stream *stream, int64_t limit)
+{
+	(void)fputs(stream->head, stdout);
+	while (next_row(stream, limit)) {
+		(void)fputs(stream->n_rows > 1 ? "," : "", stdout);
+		(void)json_dumpf(stream->row, stdout, JSON_COMPACT);
+	}
+	(void)puts(stream->tail ? stream->tail : "");
+}
+
+static int show(const struct invocation *invocation, const json_t *request, int64_t limit)
+{
+	struct stream stream;
+	int status = ask_rows(invocation, request, &stream);
+
+	if (status)
+		return status;
+	if (invocation->json) {
+		print_json(&stream, limit);
+		return ask_end(&stream);
+	}
+	if (option_given(invocation, "csv")) {
+		print_csv(&stream, limit);
+	} else {
+		while (next_row(&stream, limit)) {
+			(void)fputs(stream.n_rows > 1 ? "\n" : "", stdout);
+			print_series(stream.row);
+		}
+	}
+	reply_notice_stale(stream.members);
+	status = ask_end(&stream);
+	if (status == 0 && stream.n_rows == 0)
 		nothing_explain(invocation, request);
-	reply_notice_stale(reply);
+	return status;
 }
 
 static int run_history(const struct invocation *invocation)
 {
-	struct invocation asking = *invocation;
-	json_t *request, *reply = NULL;
+	json_t *request;
 	int64_t limit = INT64_MAX;
 	int status = option_integer(invocation, "limit", 1, INT64_MAX, &limit);
 
@@ -122,17 +144,13 @@ static int run_history(const struct invocation *invocation)
 		status = selection_request(invocation, "history", &request);
 	if (status)
 		return status;
-	asking.json &= limit == INT64_MAX;
 	if (option_given(invocation, "over") &&
 	    json_array_size(json_object_get(request, "over")) != 1)
 		status = fail_usage(invocation, "--over: history takes one horizon");
+	else if (invocation->json && limit == INT64_MAX)
+		status = ask_json(invocation, request);
 	else
-		status = ask(&asking, request, &reply);
-	if (reply) {
-		keep_newest(json_object_get(reply, "rows"), limit);
-		show(invocation, request, reply);
-	}
-	json_decref(reply);
+		status = show(invocation, request, limit);
 	json_decref(request);
 	return status;
 }

@@ -1,15 +1,25 @@
 #include "ctl/interval.h"
 
+#include "ctl/command.h"
 #include "ctl/field.h"
 #include "ctl/row.h"
 
 #include <math.h>
+#include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum {
-	BUCKET_LOW,
-	BUCKET_HIGH,
-	BUCKET_COUNT
+struct bucket {
+	json_int_t low, high, count;
+};
+
+/* A row's "total", in a tenth of the memory. A figure that it lacks is NaN. */
+struct total {
+	char *key;
+	double seconds;
+	long double sum, count, numerator, denominator;
+	size_t n_buckets;
+	struct bucket buckets[];
 };
 
 static long double exact(const json_t *object, const char *key)
@@ -17,9 +27,41 @@ static long double exact(const json_t *object, const char *key)
 	return row_exact(json_object_get(object, key));
 }
 
-static long double gain(const json_t *now, const json_t *before, const char *key)
+static struct total *total_new(const json_t *row)
 {
-	return exact(now, key) - (before ? exact(before, key) : 0);
+	const json_t *over = row_over(row, "total"), *buckets = json_object_get(over, "buckets");
+	size_t n = json_array_size(buckets);
+	struct total *total = must(malloc(sizeof(*total) + n * sizeof(struct bucket)));
+
+	*total = (struct total){
+		.key = row_key(row),
+		.seconds = row_number(over, "seconds"),
+		.sum = exact(over, "sum"),
+		.count = exact(over, "count"),
+		.numerator = exact(over, "numerator"),
+		.denominator = exact(over, "denominator"),
+		.n_buckets = n,
+	};
+	for (size_t i = 0; i < n; i++) {
+		const json_t *bucket = json_array_get(buckets, i);
+
+		total->buckets[i] =
+			(struct bucket){ json_integer_value(json_array_get(bucket, 0)),
+					 json_integer_value(json_array_get(bucket, 1)),
+					 json_integer_value(json_array_get(bucket, 2)) };
+	}
+	return total;
+}
+
+static void total_free(void *total)
+{
+	free(((struct total *)total)->key);
+	free(total);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+	return strcmp(((const struct total *)a)->key, ((const struct total *)b)->key);
 }
 
 static void set(json_t *object, const char *key, long double value)
@@ -34,106 +76,108 @@ static void set_quotient(json_t *object, const char *key, long double dividend, 
 	(void)json_object_set_new(object, key, isfinite(value) ? json_real(value) : json_null());
 }
 
-static json_int_t part(const json_t *buckets, size_t index, size_t which)
-{
-	return json_integer_value(json_array_get(json_array_get(buckets, index), which));
-}
-
 /* The sample of this rank among those that are new, as the middle of its bucket; else NaN. */
-static long double new_sample(const json_t *now, const json_t *before, long double rank)
+static long double new_sample(const struct total *now, const struct total *before, long double rank)
 {
-	const json_t *buckets = json_object_get(now, "buckets"),
-		     *old = json_object_get(before, "buckets");
 	long double seen = 0;
 
-	for (size_t i = 0, j = 0; rank >= 1 && i < json_array_size(buckets); i++) {
-		json_int_t low = part(buckets, i, BUCKET_LOW);
-		json_int_t middle = low + (part(buckets, i, BUCKET_HIGH) - low) / 2;
+	for (size_t i = 0, j = 0; i < now->n_buckets; i++) {
+		const struct bucket *bucket = &now->buckets[i];
+		json_int_t middle = bucket->low + (bucket->high - bucket->low) / 2;
 
-		seen += (long double)part(buckets, i, BUCKET_COUNT);
-		for (; j < json_array_size(old) && part(old, j, BUCKET_LOW) <= low; j++)
-			seen -= (long double)part(old, j, BUCKET_COUNT);
+		seen += (long double)bucket->count;
+		for (; j < before->n_buckets && before->buckets[j].low <= bucket->low; j++)
+			seen -= (long double)before->buckets[j].count;
 		if (seen >= rank)
-			return fminl(fmaxl((long double)middle, exact(now, "min")),
-				     exact(now, "max"));
+			return (long double)middle;
 	}
 	return NAN;
 }
 
-static void set_distribution(json_t *interval, const json_t *now, const json_t *before)
+static void set_distribution(json_t *interval, const json_t *over, const struct total *now,
+			     const struct total *before)
 {
 	static const struct {
 		const char *name;
 		int thousandths;
 	} ranks[] = { { "min", 0 },   { "p50", 500 },  { "p90", 900 },
 		      { "p99", 990 }, { "p999", 999 }, { "max", 1000 } };
-	long double count = gain(now, before, "count");
+	long double count = now->count - before->count;
 
 	set(interval, "count", count);
-	set_quotient(interval, "avg", gain(now, before, "sum"), count);
+	set_quotient(interval, "avg", now->sum - before->sum, count);
 	for (size_t i = 0; i < sizeof(ranks) / sizeof(*ranks); i++) {
 		long double rank = fmaxl(ceill(count * ranks[i].thousandths / 1000), 1);
+		long double value = count > 0 ? new_sample(now, before, rank) : NAN;
 
-		set(interval, ranks[i].name, count > 0 ? new_sample(now, before, rank) : NAN);
+		if (!isnan(value))
+			value = fminl(fmaxl(value, exact(over, "min")), exact(over, "max"));
+		set(interval, ranks[i].name, value);
 	}
 }
 
-/* After a reset, the total itself is what is new. */
-static bool has_restarted(unsigned kind, const json_t *now, const json_t *before)
-{
-	/* A ratio's side may be a level, which is free to fall. */
-	return gain(now, before, "seconds") < 0 ||
-	       (kind != KINDS_RATIO &&
-		(gain(now, before, "sum") < 0 || gain(now, before, "count") < 0));
-}
-
-static json_t *difference(unsigned kind, const json_t *now, const json_t *before,
+static json_t *difference(const json_t *row, const struct total *now, const struct total *before,
 			  double by_our_clock)
 {
+	static const struct total nothing;
 	json_t *interval = json_object();
-	long double seconds;
+	unsigned kind = row_kind(row);
+	double seconds;
 
-	if (before && has_restarted(kind, now, before))
-		before = NULL;
+	/* After a reset, the total itself is what is new. A ratio's side may be a level, which is
+	 * free to fall. */
+	if (!before || now->seconds < before->seconds || now->sum < before->sum ||
+	    now->count < before->count)
+		before = &nothing;
 	/* The daemon's own time is free of the delays of our requests. But a row's time stands
 	 * still before it begins and after it ends, and a sliver of it would make a spike. */
-	seconds = gain(now, before, "seconds");
+	seconds = now->seconds - before->seconds;
 	if (!(seconds > by_our_clock / 2))
 		seconds = by_our_clock;
-	(void)json_object_set_new(interval, "seconds", json_real((double)seconds));
+	(void)json_object_set_new(interval, "seconds", json_real(seconds));
 	if (kind & (KINDS_COUNTER | KINDS_SAMPLED)) {
-		set(interval, "sum", gain(now, before, "sum"));
+		set(interval, "sum", now->sum - before->sum);
 		set_quotient(interval, "rate",
-			     gain(now, before, kind == KINDS_COUNTER ? "sum" : "count"), seconds);
+			     kind == KINDS_COUNTER ? now->sum - before->sum
+						   : now->count - before->count,
+			     seconds);
 	}
 	if (kind & KINDS_SAMPLED)
-		set_distribution(interval, now, before);
+		set_distribution(interval, row_over(row, "total"), now, before);
 	if (kind == KINDS_RATIO) {
-		set(interval, "numerator", gain(now, before, "numerator"));
-		set(interval, "denominator", gain(now, before, "denominator"));
-		set_quotient(interval, "value", gain(now, before, "numerator"),
-			     gain(now, before, "denominator"));
+		set(interval, "numerator", now->numerator - before->numerator);
+		set(interval, "denominator", now->denominator - before->denominator);
+		set_quotient(interval, "value", now->numerator - before->numerator,
+			     now->denominator - before->denominator);
 	}
 	return interval;
 }
 
-json_t *interval_add(json_t *rows, const json_t *earlier, double seconds)
+void intervals_start(struct intervals *intervals, int64_t now_ns)
 {
-	json_t *totals = json_object(), *row, *over;
+	tdestroy(intervals->earlier, total_free);
+	*intervals = (struct intervals){ .since_ns = now_ns,
+					 .seconds = (double)(now_ns - intervals->since_ns) / 1e9,
+					 .earlier = intervals->later };
+}
+
+void intervals_add(struct intervals *intervals, json_t *row)
+{
+	struct total *now = total_new(row), **found = tfind(now, &intervals->earlier, compare_keys);
+	json_t *horizons = json_object_get(row, "over"), *over;
 	const char *horizon;
-	size_t i;
 
-	json_array_foreach(rows, i, row) {
-		char *key = row_key(row, row_text(row, "name"), json_object_get(row, "labels"));
-		json_t *horizons = json_object_get(row, "over"), *total = row_over(row, "total");
+	(void)json_object_set_new(horizons, INTERVAL,
+				  difference(row, now, found ? *found : NULL, intervals->seconds));
+	json_object_foreach(horizons, horizon, over)
+		(void)json_object_del(over, "buckets");
+	found = must(tsearch(now, &intervals->later, compare_keys));
+	if (*found != now)
+		total_free(now);
+}
 
-		(void)json_object_set_new(
-			horizons, INTERVAL,
-			difference(row_kind(row), total, json_object_get(earlier, key), seconds));
-		(void)json_object_set_new(totals, key, json_copy(total));
-		json_object_foreach(horizons, horizon, over)
-			(void)json_object_del(over, "buckets");
-		free(key);
-	}
-	return totals;
+void intervals_done(struct intervals *intervals)
+{
+	tdestroy(intervals->earlier, total_free);
+	tdestroy(intervals->later, total_free);
 }

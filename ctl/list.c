@@ -1,5 +1,6 @@
+#include "ctl/ask.h"
 #include "ctl/commands.h"
-#include "ctl/connection.h"
+#include "ctl/listing.h"
 #include "ctl/nothing.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
@@ -32,44 +33,47 @@ static void add_description(struct grid *grid, const json_t *row, const char *de
 			   declared ? declared : "");
 }
 
-static void print_list(const json_t *rows, bool csv)
+static void add_line(struct listing *listing, const json_t *row)
+{
+	struct grid *grid = listing->grid;
+	char *declared = event_fields(row);
+
+	grid_row(grid);
+	listing_cells(listing, row);
+	if (grid_style(grid) == GRID_CSV) {
+		grid_json(grid, FIGURE_VALUE, json_object_get(row, "enabled"), NULL);
+		grid_text(grid, row_text(row, "help"));
+		grid_text(grid, declared);
+	} else {
+		grid_text(grid, row_text(row, "unit"));
+		grid_text(grid, row_is_disabled(row) ? "disabled" : NULL);
+		add_description(grid, row, declared);
+	}
+	free(declared);
+}
+
+static void print_list(struct stream *stream, bool csv)
 {
 	struct grid *grid = grid_new(csv ? GRID_CSV : GRID_ALIGNED);
-	unsigned owner_columns = row_series_columns(grid, rows);
-	json_t *row;
-	size_t i;
+	struct listing listing;
 
+	listing_init(&listing, grid);
 	grid_column(grid, csv ? "enabled" : "UNIT", GRID_OPTIONAL);
 	grid_column(grid, csv ? "help" : "SWITCH", GRID_OPTIONAL);
 	grid_column(grid, csv ? "fields" : "DESCRIPTION", GRID_OPTIONAL);
-	json_array_foreach(rows, i, row) {
-		const json_t *enabled = json_object_get(row, "enabled");
-		char *declared = event_fields(row);
-
-		grid_row(grid);
-		row_series_cells(grid, owner_columns, row);
-		if (csv) {
-			grid_json(grid, FIGURE_VALUE, enabled, NULL);
-			grid_text(grid, row_text(row, "help"));
-			grid_text(grid, declared);
-		} else {
-			grid_text(grid, row_text(row, "unit"));
-			grid_text(grid, row_is_disabled(row) ? "disabled" : NULL);
-			add_description(grid, row, declared);
-		}
-		free(declared);
-	}
-	grid_print(grid, stdout);
-	grid_free(grid);
+	while (stream_next(stream))
+		add_line(&listing, stream->row);
+	if (!stream->error)
+		grid_print(grid, stdout);
+	listing_done(&listing);
 }
 
-static void print_distinct(const json_t *rows, const char *key)
+static void print_distinct(struct stream *stream, const char *key)
 {
-	json_t *seen = json_object(), *row;
-	size_t i;
+	json_t *seen = json_object();
 
-	json_array_foreach(rows, i, row) {
-		const char *name = row_text(row, key);
+	while (stream_next(stream)) {
+		const char *name = row_text(stream->row, key);
 
 		if (json_object_get(seen, name))
 			continue;
@@ -80,11 +84,29 @@ static void print_distinct(const json_t *rows, const char *key)
 	json_decref(seen);
 }
 
+static int show(const struct invocation *invocation, const json_t *request)
+{
+	bool names = option_given(invocation, "names"), apps = option_given(invocation, "apps");
+	struct stream stream;
+	int status = ask_rows(invocation, request, &stream);
+
+	if (status)
+		return status;
+	if (names || apps)
+		print_distinct(&stream, apps ? "app" : "name");
+	else
+		print_list(&stream, option_given(invocation, "csv"));
+	status = ask_end(&stream);
+	if (status == 0 && stream.n_rows == 0 && !names && !apps)
+		nothing_explain(invocation, request);
+	return status;
+}
+
 static int run_list(const struct invocation *invocation)
 {
 	bool names = option_given(invocation, "names"), apps = option_given(invocation, "apps");
 	bool csv = option_given(invocation, "csv");
-	json_t *request, *reply, *rows;
+	json_t *request;
 	int status;
 
 	if (names + apps + csv + invocation->json > 1)
@@ -92,15 +114,7 @@ static int run_list(const struct invocation *invocation)
 	status = selection_request(invocation, "list", &request);
 	if (status)
 		return status;
-	status = ask(invocation, request, &reply);
-	rows = json_object_get(reply, "rows");
-	if (rows && (names || apps))
-		print_distinct(rows, apps ? "app" : "name");
-	else if (rows)
-		print_list(rows, csv);
-	if (rows && json_array_size(rows) == 0 && !names && !apps)
-		nothing_explain(invocation, request);
-	json_decref(reply);
+	status = invocation->json ? ask_json(invocation, request) : show(invocation, request);
 	json_decref(request);
 	return status;
 }

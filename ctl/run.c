@@ -129,7 +129,8 @@ static int write_summary(const struct run *run, struct connection *connection, c
 
 static int write_page(const struct run *run, struct connection *connection, const char *path)
 {
-	json_t *selection = json_pack("{s:b, s:O*, s:O*}", "final", true, "match",
+	json_t *selection = json_pack("{s:b, s:O*, s:O*, s:O*}", "final", true, "without",
+				      json_object_get(run->selection, "without"), "match",
 				      json_object_get(run->selection, "match"), "exclude",
 				      json_object_get(run->selection, "exclude"));
 	int r = path ? report_save(connection, selection, run->title, path) : 0;

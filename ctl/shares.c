@@ -1,6 +1,7 @@
 #include "ctl/shares.h"
 
 #include "ctl/command.h"
+#include "ctl/owner.h"
 #include "ctl/row.h"
 #include "ctl/text.h"
 
@@ -108,7 +109,7 @@ static void add_grid_cells(struct grid *grid, json_t *states, const json_t *name
 static void print_app_grid(FILE *out, const json_t *rows, const char *horizon, size_t limit)
 {
 	struct grid *grid = grid_new(GRID_ALIGNED);
-	unsigned owner_columns = row_owner_columns(grid, rows);
+	unsigned columns = owner_columns(grid, rows);
 	json_t *names = rank_over_rows(rows, horizon);
 	size_t n = json_array_size(rows);
 
@@ -123,7 +124,7 @@ static void print_app_grid(FILE *out, const json_t *rows, const char *horizon, s
 		const json_t *row = json_array_get(rows, i);
 
 		grid_row(grid);
-		row_owner_cells(grid, owner_columns, row);
+		owner_cells(grid, columns, row);
 		add_grid_cells(grid, states_of(row, horizon), names);
 		add_kernel_cells(grid, row_over(row, horizon));
 	}
@@ -144,7 +145,7 @@ void shares_print_grid(FILE *out, const json_t *rows, const char *horizon, size_
 	json_t *sorted = json_copy((json_t *)rows), *of_app = json_array(), *row;
 	size_t i;
 
-	rows_sort_by_owner(sorted);
+	owner_sort(sorted);
 	json_array_foreach(sorted, i, row) {
 		const json_t *next = json_array_get(sorted, i + 1);
 
@@ -182,8 +183,8 @@ static void add_state_cells(struct grid *grid, const char *name, const json_t *s
 	grid_json(grid, FIGURE_PERCENT, json_object_get(state, "share"), NULL);
 }
 
-static void add_lines(struct grid *grid, unsigned owner_columns, const json_t *row,
-		      const char *horizon, bool names_horizon)
+static void add_lines(struct grid *grid, unsigned columns, const json_t *row, const char *horizon,
+		      bool names_horizon)
 {
 	json_t *over = row_over(row, horizon), *states = states_of(row, horizon);
 	json_t *names = ranked(states), *name;
@@ -196,7 +197,7 @@ static void add_lines(struct grid *grid, unsigned owner_columns, const json_t *r
 		if (!csv && i > 0 && is_unused(state))
 			continue;
 		grid_row(grid);
-		row_owner_cells(grid, owner_columns, row);
+		owner_cells(grid, columns, row);
 		grid_text(grid, names_horizon ? horizon : NULL);
 		if (csv)
 			grid_json(grid, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
@@ -209,18 +210,17 @@ static void add_lines(struct grid *grid, unsigned owner_columns, const json_t *r
 	json_decref(names);
 }
 
-static void print_lines(FILE *out, struct grid *grid, unsigned owner_columns, const json_t *rows,
+static void print_lines(FILE *out, struct grid *grid, unsigned columns, const json_t *rows,
 			const json_t *horizons)
 {
 	bool names_horizon = grid_style(grid) == GRID_CSV || json_array_size(horizons) > 1;
 	json_t *sorted = json_copy((json_t *)rows), *row, *horizon;
 	size_t i, j;
 
-	rows_sort_by_owner(sorted);
+	owner_sort(sorted);
 	json_array_foreach(sorted, i, row)
 		json_array_foreach(horizons, j, horizon)
-			add_lines(grid, owner_columns, row, json_string_value(horizon),
-				  names_horizon);
+			add_lines(grid, columns, row, json_string_value(horizon), names_horizon);
 	grid_print(grid, out);
 	grid_free(grid);
 	json_decref(sorted);
@@ -229,7 +229,7 @@ static void print_lines(FILE *out, struct grid *grid, unsigned owner_columns, co
 void shares_print_list(FILE *out, const json_t *rows, const json_t *horizons)
 {
 	struct grid *grid = grid_new(GRID_ALIGNED);
-	unsigned owner_columns = row_owner_columns(grid, rows);
+	unsigned columns = owner_columns(grid, rows);
 
 	grid_column(grid, "OVER", GRID_OPTIONAL | GRID_DITTO);
 	grid_column(grid, "STATE", GRID_LEFT);
@@ -239,7 +239,7 @@ void shares_print_list(FILE *out, const json_t *rows, const json_t *horizons)
 	grid_column(grid, "SHARE", GRID_RIGHT);
 	grid_column(grid, "", GRID_OPTIONAL);
 	add_kernel_columns(grid);
-	print_lines(out, grid, owner_columns, rows, horizons);
+	print_lines(out, grid, columns, rows, horizons);
 }
 
 void shares_print_csv(FILE *out, const json_t *rows, const json_t *horizons)
@@ -247,9 +247,9 @@ void shares_print_csv(FILE *out, const json_t *rows, const json_t *horizons)
 	static const char *const headings[] = { "over",	   "seconds", "state",	"ns",
 						"entries", "share",   "cpu_ns", "cpu_wait_ns" };
 	struct grid *grid = grid_new(GRID_CSV);
-	unsigned owner_columns = row_owner_columns(grid, rows);
+	unsigned columns = owner_columns(grid, rows);
 
 	for (size_t i = 0; i < sizeof(headings) / sizeof(*headings); i++)
 		grid_column(grid, headings[i], 0);
-	print_lines(out, grid, owner_columns, rows, horizons);
+	print_lines(out, grid, columns, rows, horizons);
 }

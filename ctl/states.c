@@ -1,6 +1,5 @@
+#include "ctl/ask.h"
 #include "ctl/commands.h"
-#include "ctl/connection.h"
-#include "ctl/figures.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
 #include "ctl/shares.h"
@@ -24,7 +23,7 @@ static int show_one_level(const struct invocation *invocation, const json_t *req
 	if (!reply)
 		return status;
 	rows = json_object_get(reply, "rows");
-	horizons = figures_horizons(rows);
+	horizons = row_horizons(json_array_get(rows, 0));
 	if (option_given(invocation, "csv"))
 		shares_print_csv(stdout, rows, horizons);
 	else

@@ -1,7 +1,8 @@
 #include "ctl/status.h"
 
+#include "ctl/ask.h"
 #include "ctl/commands.h"
-#include "ctl/connection.h"
+#include "ctl/owner.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
 #include "ctl/text.h"
@@ -76,7 +77,7 @@ static void print_summary(const json_t *reply)
 static void print_apps(const json_t *apps)
 {
 	struct grid *grid = grid_new(GRID_ALIGNED);
-	unsigned owner_columns = row_owner_columns(grid, apps);
+	unsigned columns = owner_columns(grid, apps);
 	json_t *app;
 	size_t i;
 
@@ -87,7 +88,7 @@ static void print_apps(const json_t *apps)
 		char *drops = status_drops(json_object_get(app, "dropped"));
 
 		grid_row(grid);
-		row_owner_cells(grid, owner_columns, app);
+		owner_cells(grid, columns, app);
 		grid_json(grid, FIGURE_VALUE, json_object_get(app, "processes"), NULL);
 		grid_json(grid, FIGURE_VALUE, json_object_get(app, "series"), NULL);
 		grid_text(grid, drops);

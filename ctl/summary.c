@@ -1,5 +1,6 @@
 #include "ctl/summary.h"
 
+#include "ctl/ask.h"
 #include "ctl/figures.h"
 #include "ctl/pausefile/show.h"
 #include "ctl/row.h"
@@ -18,6 +19,10 @@
 
 struct replies {
 	json_t *get, *states, *types, *mmu, *status;
+	/* Unless it is for JSON, the rows of `get` are here instead. */
+	struct figures *figures;
+	struct figures_view view;
+	size_t n_series;
 };
 
 static int ask_totals(struct connection *connection, const char *op, const char *by, json_t **ret)
@@ -39,11 +44,28 @@ static size_t count_rows(const json_t *reply)
 	return json_array_size(json_object_get(reply, "rows"));
 }
 
+static int ask_series(struct connection *connection, const json_t *selection,
+		      struct replies *replies)
+{
+	struct stream stream;
+
+	replies->figures = figures_new(&replies->view);
+	(void)stream_open(&stream, connection, selection);
+	while (stream_next(&stream)) {
+		(void)json_object_del(stream.row, "alive"); /* See unmark_ended(). */
+		figures_add(replies->figures, stream.row);
+	}
+	replies->get = json_incref(stream.members);
+	replies->n_series = stream.n_rows;
+	return ask_status(connection, stream_close(&stream));
+}
+
 static int collect(const struct summary *summary, struct connection *connection,
 		   struct replies *replies)
 {
 	bool json = summary->invocation->json;
-	int status = ask_on(connection, summary->selection, &replies->get);
+	int status = json ? ask_on(connection, summary->selection, &replies->get)
+			  : ask_series(connection, summary->selection, replies);
 
 	if (status == 0)
 		status = ask_totals(connection, "states", json ? NULL : "thread", &replies->states);
@@ -113,33 +135,28 @@ static void unmark_ended(const json_t *reply)
 
 static void print_figures(const struct summary *summary, const struct replies *replies, FILE *out)
 {
-	json_t *horizons = json_pack("[s]", "total");
-
-	unmark_ended(replies->get);
 	unmark_ended(replies->states);
 	unmark_ended(replies->mmu);
-	if (count_rows(replies->get) > 0) {
-		figures_print(out, json_object_get(replies->get, "rows"),
-			      &(struct figures_view){ .horizons = horizons });
+	if (replies->n_series > 0) {
+		figures_print(replies->figures, out);
 		(void)putc('\n', out);
 	}
 	if (count_rows(replies->states) > 0) {
 		shares_print_grid(out, json_object_get(replies->states, "rows"), "total",
 				  MOST_THREADS);
 		(void)putc('\n', out);
-		shares_print_list(out, json_object_get(replies->types, "rows"), horizons);
+		shares_print_list(out, json_object_get(replies->types, "rows"),
+				  replies->view.horizons);
 		(void)putc('\n', out);
 	}
 	if (count_rows(replies->mmu) > 0) {
 		(void)mmu_show_table(out, replies->mmu, "total");
 		(void)putc('\n', out);
 	}
-	if (count_rows(replies->get) + count_rows(replies->states) + count_rows(replies->mmu) ==
-	    0) {
+	if (replies->n_series + count_rows(replies->states) + count_rows(replies->mmu) == 0) {
 		print_nothing(summary, replies, out);
 		(void)putc('\n', out);
 	}
-	json_decref(horizons);
 }
 
 static double timeval_ns(struct timeval time)
@@ -196,13 +213,16 @@ static void print_tables(const struct summary *summary, const struct replies *re
 
 int summary_print(const struct summary *summary, struct connection *connection, FILE *out)
 {
-	struct replies replies = { 0 };
+	json_t *horizons = json_pack("[s]", "total");
+	struct replies replies = { .view.horizons = horizons };
 	int status = collect(summary, connection, &replies);
 
 	if (status == 0 && summary->invocation->json)
 		print_json(summary, &replies, out);
 	else if (status == 0)
 		print_tables(summary, &replies, out);
+	figures_free(replies.figures);
+	json_decref(horizons);
 	json_decref(replies.get);
 	json_decref(replies.states);
 	json_decref(replies.types);

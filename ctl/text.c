@@ -238,7 +238,7 @@ void text_print_csv(FILE *out, const char *text)
 	for (; *text; text++) {
 		if (*text == '"')
 			(void)putc('"', out);
-		(void)putc(*text, out);
+		(void)putc_unlocked(*text, out);
 	}
 	if (quoted)
 		(void)putc('"', out);

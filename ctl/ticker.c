@@ -2,6 +2,8 @@
 
 #include "ctl/command.h"
 #include "ctl/field.h"
+#include "ctl/listing.h"
+#include "ctl/owner.h"
 #include "ctl/row.h"
 #include "ctl/text.h"
 
@@ -12,204 +14,274 @@
 #define LINES_UNDER_HEADINGS 22
 #define FIGURE_WIDTH 11
 
+/* A column of the wide table. Its heading is SERIES:FIELD, as `check` has it, after the owner if
+ * there are several. */
+struct wide_cell {
+	const struct field *field;
+	json_t *owner, *series;
+	json_t *value, *unit;
+	unsigned kind;
+};
+
 struct ticker {
 	enum grid_style style;
 	enum ticker_shape shape;
-	const json_t *field_names;
+	unsigned chosen; /* A bit for each of fields[], or 0 for each kind's usual ones. */
 	const char *horizon;
-	struct grid *grid;
-	json_t *headings; /* Of the wide table. NULL for the long one. */
-	unsigned owner_columns;
+	const json_t *members;
 	size_t lines; /* Since the headings. */
+
+	struct grid *wide;
+	struct buffer headings; /* That it has, each with a NUL. */
+	struct buffer cells;	/* Of this reply. */
+	json_t *first_row;
+	bool several_owners;
+	json_t *rows; /* While they may yet need a line each. */
+
+	struct listing listing; /* The long table. */
 };
 
 struct ticker *ticker_new(enum grid_style style, enum ticker_shape shape, const json_t *field_names,
 			  const char *horizon)
 {
 	struct ticker *ticker = must(malloc(sizeof(*ticker)));
+	json_t *name;
+	size_t i;
 
 	*ticker = (struct ticker){
-		.style = style, .shape = shape, .field_names = field_names, .horizon = horizon
+		.style = style, .shape = shape, .horizon = horizon, .rows = json_array()
 	};
+	json_array_foreach(field_names, i, name)
+		ticker->chosen |= 1u << (field_find(json_string_value(name)) - fields);
 	return ticker;
 }
 
-static void drop_table(struct ticker *ticker)
+static struct wide_cell *wide_cells(const struct ticker *ticker, size_t *ret_n)
 {
-	grid_free(ticker->grid);
-	json_decref(ticker->headings);
-	ticker->grid = NULL;
-	ticker->headings = NULL;
+	*ret_n = ticker->cells.size / sizeof(struct wide_cell);
+	return (void *)ticker->cells.data;
+}
+
+static void forget_reply(struct ticker *ticker)
+{
+	size_t n;
+
+	for (struct wide_cell *cell = wide_cells(ticker, &n); n-- > 0; cell++) {
+		json_decref(cell->owner);
+		json_decref(cell->series);
+		json_decref(cell->value);
+		json_decref(cell->unit);
+	}
+	ticker->cells.size = 0;
+	json_decref(ticker->first_row);
+	ticker->first_row = NULL;
+	ticker->several_owners = false;
+	(void)json_array_clear(ticker->rows);
 }
 
 void ticker_free(struct ticker *ticker)
 {
-	drop_table(ticker);
+	forget_reply(ticker);
+	json_decref(ticker->rows);
+	free(ticker->cells.data);
+	free(ticker->headings.data);
+	grid_free(ticker->wide);
+	listing_done(&ticker->listing);
 	free(ticker);
 }
 
 static bool shows(const struct ticker *ticker, const struct field *field, unsigned kinds)
 {
-	static const char *const usual[] = { "value", "rate", "avg", "p99" };
-	json_t *name;
-	size_t i;
-
 	if (!(field->kinds & kinds))
 		return false;
-	json_array_foreach(ticker->field_names, i, name)
-		if (field_find(json_string_value(name)) == field)
-			return true;
-	if (json_array_size(ticker->field_names) > 0)
-		return false;
+	if (ticker->chosen)
+		return ticker->chosen & 1u << (field - fields);
 	if (kinds == KINDS_LEVEL)
 		return strcmp(field->name, "value") == 0;
-	for (i = 0; i < sizeof(usual) / sizeof(*usual); i++)
-		if (strcmp(field->name, usual[i]) == 0)
-			return true;
-	return false;
+	return strcmp(field->name, "value") == 0 || strcmp(field->name, "rate") == 0 ||
+	       strcmp(field->name, "avg") == 0 || strcmp(field->name, "p99") == 0;
 }
 
-static void start_table(struct ticker *ticker)
+static struct grid *start_table(struct ticker *ticker)
 {
-	drop_table(ticker);
-	ticker->grid = grid_new(ticker->style);
+	struct grid *grid = grid_new(ticker->style);
+
+	grid_column(grid, ticker->style == GRID_CSV ? "time" : "TIME", GRID_DITTO);
 	ticker->lines = 0;
-	grid_column(ticker->grid, ticker->style == GRID_CSV ? "time" : "TIME", GRID_DITTO);
+	return grid;
 }
 
-static void start_line(const struct ticker *ticker, const json_t *reply)
+static void add_last_column(struct grid *grid)
+{
+	grid_column(grid, grid_style(grid) == GRID_CSV ? "stale" : "", GRID_OPTIONAL);
+}
+
+static void start_line(const struct ticker *ticker, struct grid *grid)
 {
 	char clock[TEXT_CLOCK_SIZE];
 
-	grid_row(ticker->grid);
-	if (ticker->style == GRID_CSV) {
-		grid_json(ticker->grid, FIGURE_VALUE, json_object_get(reply, "time"), NULL);
-		return;
-	}
-	grid_text(ticker->grid, text_clock(clock, row_number(reply, "time"), false));
+	grid_row(grid);
+	if (ticker->style == GRID_CSV)
+		grid_json(grid, FIGURE_VALUE, json_object_get(ticker->members, "time"), NULL);
+	else
+		grid_text(grid, text_clock(clock, row_number(ticker->members, "time"), false));
 }
 
-static void end_line(const struct ticker *ticker, const json_t *reply)
+static void end_line(const struct ticker *ticker, struct grid *grid)
 {
 	if (ticker->style == GRID_CSV)
-		grid_json(ticker->grid, FIGURE_VALUE, json_object_get(reply, "stale"), NULL);
+		grid_json(grid, FIGURE_VALUE, json_object_get(ticker->members, "stale"), NULL);
 	else
-		grid_rest(ticker->grid, row_number(reply, "stale") > 0 ? "stale" : NULL);
+		grid_rest(grid, row_number(ticker->members, "stale") > 0 ? "stale" : NULL);
 }
 
-static void add_last_column(const struct ticker *ticker)
+static void start_long_table(struct ticker *ticker)
 {
-	grid_column(ticker->grid, ticker->style == GRID_CSV ? "stale" : "", GRID_OPTIONAL);
+	struct grid *grid = start_table(ticker);
+
+	listing_init(&ticker->listing, grid);
+	for (const struct field *field = fields; field->name; field++) {
+		if (!shows(ticker, field, ~0u))
+			continue;
+		grid_column(grid, ticker->style == GRID_CSV ? field->name : field->heading,
+			    GRID_RIGHT | GRID_OPTIONAL);
+		grid_reserve(grid, FIGURE_WIDTH);
+	}
+	add_last_column(grid);
 }
 
-static bool has_several_owners(const json_t *rows)
+static void add_long_line(struct ticker *ticker, const json_t *row)
 {
-	for (size_t i = 1; i < json_array_size(rows); i++)
-		if (row_compare_owners(json_array_get(rows, 0), json_array_get(rows, i)) != 0)
-			return true;
-	return false;
+	if (!ticker->listing.grid)
+		start_long_table(ticker);
+	start_line(ticker, ticker->listing.grid);
+	listing_cells(&ticker->listing, row);
+	for (const struct field *field = fields; field->name; field++)
+		if (shows(ticker, field, ~0u))
+			field_cell(ticker->listing.grid, field, row,
+				   row_over(row, ticker->horizon));
+	end_line(ticker, ticker->listing.grid);
 }
 
-/* Each is SERIES:FIELD, as `check` has it. */
-static json_t *wide_headings(const struct ticker *ticker, const json_t *rows)
+static void turn_long(struct ticker *ticker)
 {
-	bool names_owners = has_several_owners(rows);
-	json_t *headings = json_array(), *row;
-	size_t i;
+	ticker->shape = TICKER_LONG;
+	for (size_t i = 0; i < json_array_size(ticker->rows); i++)
+		add_long_line(ticker, json_array_get(ticker->rows, i));
+	forget_reply(ticker);
+}
 
-	json_array_foreach(rows, i, row) {
-		char *series = row_series(row), *owner = row_owner(row);
+static json_t *string_of(char *text)
+{
+	json_t *string = json_string(text);
 
-		for (const struct field *field = fields; field->name; field++)
-			if (shows(ticker, field, row_kind(row)))
-				(void)json_array_append_new(
-					headings,
-					json_sprintf("%s%s%s:%s", names_owners ? owner : "",
-						     names_owners ? "/" : "", series, field->name));
-		free(owner);
-		free(series);
+	free(text);
+	return string;
+}
+
+static void add_wide_cells(struct ticker *ticker, json_t *row)
+{
+	struct wide_cell cell = { .owner = string_of(owner_text(row)),
+				  .series = string_of(row_series(row)),
+				  .unit = json_object_get(row, "unit"),
+				  .kind = row_kind(row) };
+
+	if (!ticker->first_row)
+		ticker->first_row = json_incref(row);
+	if (!ticker->several_owners)
+		ticker->several_owners = owner_compare(ticker->first_row, row) != 0;
+	for (cell.field = fields; cell.field->name; cell.field++) {
+		if (!shows(ticker, cell.field, cell.kind))
+			continue;
+		cell.value =
+			json_incref(field_value(cell.field, row, row_over(row, ticker->horizon)));
+		json_incref(cell.owner);
+		json_incref(cell.series);
+		json_incref(cell.unit);
+		buffer_add(&ticker->cells, &cell, sizeof(cell));
+	}
+	json_decref(cell.owner);
+	json_decref(cell.series);
+}
+
+static struct buffer wide_headings(const struct ticker *ticker)
+{
+	struct buffer headings = { 0 };
+	size_t n;
+
+	buffer_add_text(&headings, "");
+	for (const struct wide_cell *cell = wide_cells(ticker, &n); n-- > 0; cell++) {
+		if (ticker->several_owners) {
+			buffer_add_text(&headings, json_string_value(cell->owner));
+			buffer_add_byte(&headings, '/');
+		}
+		buffer_add_text(&headings, json_string_value(cell->series));
+		buffer_add_byte(&headings, ':');
+		buffer_add(&headings, cell->field->name, strlen(cell->field->name) + 1);
 	}
 	return headings;
 }
 
-static void add_wide_line(struct ticker *ticker, const json_t *reply, const json_t *rows)
+static void add_wide_line(struct ticker *ticker)
 {
-	json_t *headings = wide_headings(ticker, rows), *item;
-	size_t i;
+	struct buffer headings = wide_headings(ticker);
+	size_t n;
 
-	if (!json_equal(headings, ticker->headings)) {
-		start_table(ticker);
-		ticker->headings = json_incref(headings);
-		json_array_foreach(headings, i, item) {
-			grid_column(ticker->grid, json_string_value(item), GRID_RIGHT);
-			grid_reserve(ticker->grid, FIGURE_WIDTH);
+	if (!ticker->wide || headings.size != ticker->headings.size ||
+	    memcmp(headings.data, ticker->headings.data, headings.size) != 0) {
+		grid_free(ticker->wide);
+		ticker->wide = start_table(ticker);
+		for (size_t at = 0; at < headings.size; at += strlen(headings.data + at) + 1) {
+			grid_column(ticker->wide, headings.data + at, GRID_RIGHT);
+			grid_reserve(ticker->wide, FIGURE_WIDTH);
 		}
-		add_last_column(ticker);
+		add_last_column(ticker->wide);
 	}
-	json_decref(headings);
-	start_line(ticker, reply);
-	json_array_foreach(rows, i, item)
-		for (const struct field *field = fields; field->name; field++)
-			if (shows(ticker, field, row_kind(item)))
-				field_cell(ticker->grid, field, item,
-					   row_over(item, ticker->horizon));
-	end_line(ticker, reply);
+	free(ticker->headings.data);
+	ticker->headings = headings;
+	start_line(ticker, ticker->wide);
+	for (const struct wide_cell *cell = wide_cells(ticker, &n); n-- > 0; cell++)
+		grid_json(ticker->wide, cell->field->figure, cell->value,
+			  field_unit_in(cell->field, cell->kind, cell->unit));
+	end_line(ticker, ticker->wide);
 }
 
-static unsigned owner_columns_for(const struct ticker *ticker, const json_t *rows)
+void ticker_start(struct ticker *ticker, const json_t *members)
 {
-	struct grid *scratch = grid_new(ticker->style);
-	unsigned columns = row_owner_columns(scratch, rows);
-
-	grid_free(scratch);
-	return columns;
+	ticker->members = members;
+	forget_reply(ticker);
+	if (ticker->listing.grid)
+		grid_clear(ticker->listing.grid);
 }
 
-static void add_long_lines(struct ticker *ticker, const json_t *reply, const json_t *rows)
+void ticker_add(struct ticker *ticker, json_t *row)
 {
-	bool csv = ticker->style == GRID_CSV;
-	json_t *row;
-	size_t i;
-
-	if (!ticker->grid || ticker->headings ||
-	    owner_columns_for(ticker, rows) & ~ticker->owner_columns) {
-		start_table(ticker);
-		ticker->owner_columns = row_series_columns(ticker->grid, rows);
-		for (const struct field *field = fields; field->name; field++) {
-			if (!shows(ticker, field, ~0u))
-				continue;
-			grid_column(ticker->grid, csv ? field->name : field->heading,
-				    GRID_RIGHT | GRID_OPTIONAL);
-			grid_reserve(ticker->grid, FIGURE_WIDTH);
-		}
-		add_last_column(ticker);
+	if (ticker->shape == TICKER_LONG) {
+		add_long_line(ticker, row);
+		return;
 	}
-	json_array_foreach(rows, i, row) {
-		start_line(ticker, reply);
-		row_series_cells(ticker->grid, ticker->owner_columns, row);
-		for (const struct field *field = fields; field->name; field++)
-			if (shows(ticker, field, ~0u))
-				field_cell(ticker->grid, field, row,
-					   row_over(row, ticker->horizon));
-		end_line(ticker, reply);
-	}
+	add_wide_cells(ticker, row);
+	if (ticker->shape == TICKER_WIDE)
+		return;
+	(void)json_array_append(ticker->rows, row);
+	if (ticker->cells.size / sizeof(struct wide_cell) * FIGURE_WIDTH > text_columns(stdout))
+		turn_long(ticker);
 }
 
-void ticker_print(struct ticker *ticker, const json_t *reply, FILE *out)
+void ticker_print(struct ticker *ticker)
 {
-	const json_t *rows = json_object_get(reply, "rows");
-	bool scrolls_away = ticker->style == GRID_ALIGNED && isatty(fileno(out));
+	bool scrolls_away = ticker->style == GRID_ALIGNED && isatty(STDOUT_FILENO);
+	struct grid *grid;
 	size_t added;
 
 	if (ticker->shape != TICKER_LONG)
-		add_wide_line(ticker, reply, rows);
-	if (ticker->shape == TICKER_FITTING && grid_width(ticker->grid) > text_columns(out))
-		ticker->shape = TICKER_LONG;
-	if (ticker->shape == TICKER_LONG)
-		add_long_lines(ticker, reply, rows);
-	added = grid_rows(ticker->grid);
+		add_wide_line(ticker);
+	if (ticker->shape == TICKER_FITTING && grid_width(ticker->wide) > text_columns(stdout))
+		turn_long(ticker);
+	grid = ticker->shape == TICKER_LONG ? ticker->listing.grid : ticker->wide;
+	added = grid_rows(grid);
 	if (scrolls_away && ticker->lines + added > LINES_UNDER_HEADINGS)
 		ticker->lines = 0;
-	grid_flush(ticker->grid, ticker->lines == 0, out);
+	grid_flush(grid, ticker->lines == 0, stdout);
 	ticker->lines += added;
 }

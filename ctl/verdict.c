@@ -1,7 +1,9 @@
 #include "ctl/verdict.h"
 
+#include "ctl/owner.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
+#include "ctl/stream.h"
 #include "ctl/text.h"
 #include "proto/units.h"
 
@@ -11,7 +13,7 @@
 
 /* What one row has to say. */
 struct reading {
-	const json_t *row;
+	json_t *row;	     /* The survey holds a reference to those that it keeps. */
 	const json_t *value; /* NULL if the row has no such figure. */
 	const char *unit;
 	bool inexact;
@@ -21,7 +23,7 @@ struct reading {
 
 struct survey {
 	struct reading worst;
-	const json_t *other_kind;  /* A row without the field. */
+	struct reading other_kind; /* Of a row without the field. */
 	struct reading other_unit; /* One that the limit does not fit. */
 	size_t known, unknown, failing;
 	bool inexact;
@@ -99,7 +101,7 @@ static const struct {
 	[SUBJECT_STATE] = { "states", ask_threads, read_state, "no thread has been in that state" },
 };
 
-json_t *verdict_request(const struct condition *condition, const json_t *selection)
+static json_t *request_of(const struct condition *condition, const json_t *selection)
 {
 	json_t *request = request_for(subjects[condition->subject].op);
 
@@ -110,6 +112,13 @@ json_t *verdict_request(const struct condition *condition, const json_t *selecti
 	(void)json_object_set_new(request, "over", json_pack("[s]", condition->horizon));
 	subjects[condition->subject].ask(condition, request);
 	return request;
+}
+
+static void keep(struct reading *kept, const struct reading *reading)
+{
+	json_decref(kept->row);
+	*kept = *reading;
+	json_incref(kept->row);
 }
 
 static void weigh(const struct condition *condition, struct reading *reading, long double limit,
@@ -128,34 +137,33 @@ static void weigh(const struct condition *condition, struct reading *reading, lo
 		reading->badness = sides ? -fabsl(excess) : fabsl(excess);
 	if (survey->known++ == 0 || reading->fails > survey->worst.fails ||
 	    (reading->fails == survey->worst.fails && reading->badness > survey->worst.badness))
-		survey->worst = *reading;
+		keep(&survey->worst, reading);
 	survey->failing += reading->fails;
 	survey->inexact |= reading->inexact;
 }
 
-static struct survey survey_rows(const struct condition *condition, const json_t *rows)
+static void survey_row(const struct condition *condition, json_t *row, struct survey *survey)
 {
-	struct survey survey = { 0 };
-	json_t *row;
-	size_t i;
+	struct reading reading = { .row = row };
+	long double limit;
 
-	json_array_foreach(rows, i, row) {
-		struct reading reading = { .row = row };
-		long double limit;
+	subjects[condition->subject].read(condition, row_over(row, condition->horizon), &reading);
+	survey->disabled |= reading.value && row_is_disabled(row);
+	if (!reading.value)
+		keep(&survey->other_kind, &reading);
+	else if (condition_limit(condition, reading.unit, &limit) < 0)
+		keep(&survey->other_unit, &reading);
+	else if (!json_is_number(reading.value))
+		survey->unknown++;
+	else
+		weigh(condition, &reading, limit, survey);
+}
 
-		subjects[condition->subject].read(condition, row_over(row, condition->horizon),
-						  &reading);
-		survey.disabled |= reading.value && row_is_disabled(row);
-		if (!reading.value)
-			survey.other_kind = row;
-		else if (condition_limit(condition, reading.unit, &limit) < 0)
-			survey.other_unit = reading;
-		else if (!json_is_number(reading.value))
-			survey.unknown++;
-		else
-			weigh(condition, &reading, limit, &survey);
-	}
-	return survey;
+static void survey_done(struct survey *survey)
+{
+	json_decref(survey->worst.row);
+	json_decref(survey->other_kind.row);
+	json_decref(survey->other_unit.row);
 }
 
 static char *format_value(char out[UNITS_SIZE], const struct condition *condition,
@@ -176,7 +184,7 @@ static char *format_value(char out[UNITS_SIZE], const struct condition *conditio
 static char *describe_worst(const struct condition *condition, const struct survey *survey)
 {
 	const struct reading *worst = &survey->worst;
-	char *series = row_series(worst->row), *owner = row_owner(worst->row), value[UNITS_SIZE];
+	char *series = row_series(worst->row), *owner = owner_text(worst->row), value[UNITS_SIZE];
 	bool names_series =
 		condition->subject == SUBJECT_SERIES && strcmp(series, condition->name) != 0;
 	char *text =
@@ -214,11 +222,11 @@ static char *describe_nothing(const struct condition *condition, const struct su
 	} else if (survey->unknown > 0) {
 		text_append(&text, "it has no value over %s%s", condition->horizon,
 			    survey->disabled ? ", and is disabled" : "");
-	} else if (survey->other_kind && condition->subject == SUBJECT_SERIES) {
-		names = field_names(row_kind(survey->other_kind));
+	} else if (survey->other_kind.row && condition->subject == SUBJECT_SERIES) {
+		names = field_names(row_kind(survey->other_kind.row));
 		text_append(&text, "%s is a %s and has no %s over %s; it has %s",
-			    row_text(survey->other_kind, "name"),
-			    row_text(survey->other_kind, "kind"), condition->field->name,
+			    row_text(survey->other_kind.row, "name"),
+			    row_text(survey->other_kind.row, "kind"), condition->field->name,
 			    condition->horizon, names);
 		free(names);
 	} else {
@@ -227,41 +235,61 @@ static char *describe_nothing(const struct condition *condition, const struct su
 	return text;
 }
 
-struct verdict verdict_of_reply(const struct condition *condition, enum level failure,
-				const json_t *reply)
+static struct verdict conclude(const struct condition *condition, enum level failure,
+			       const struct survey *survey, const json_t *reply)
 {
-	struct survey survey = survey_rows(condition, json_object_get(reply, "rows"));
 	struct verdict verdict = { .level = LEVEL_UNKNOWN, .value = NAN };
 
-	if (survey.known == 0 || (survey.other_unit.row && survey.failing == 0)) {
-		verdict.text = describe_nothing(condition, &survey);
+	if (survey->known == 0 || (survey->other_unit.row && survey->failing == 0)) {
+		verdict.text = describe_nothing(condition, survey);
 		return verdict;
 	}
 	/* A missed pause can only have made the MMU look better than it was. */
-	if (survey.failing)
+	if (survey->failing)
 		verdict.level = failure;
-	else if (!survey.inexact && !survey.disabled)
+	else if (!survey->inexact && !survey->disabled)
 		verdict.level = LEVEL_OK;
-	verdict.text = describe_worst(condition, &survey);
-	verdict.value = row_exact(survey.worst.value);
-	verdict.unit = survey.worst.unit ? must(strdup(survey.worst.unit)) : NULL;
+	verdict.text = describe_worst(condition, survey);
+	verdict.value = row_exact(survey->worst.value);
+	verdict.unit = survey->worst.unit ? must(strdup(survey->worst.unit)) : NULL;
 	if (row_number(reply, "stale") > 0)
 		text_append(&verdict.text, " (stale: a thread is stopped in mid-write)");
+	return verdict;
+}
+
+struct verdict verdict_of_reply(const struct condition *condition, enum level failure,
+				const json_t *reply)
+{
+	struct survey survey = { 0 };
+	struct verdict verdict;
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(reply, "rows"), i, row)
+		survey_row(condition, row, &survey);
+	verdict = conclude(condition, failure, &survey, reply);
+	survey_done(&survey);
 	return verdict;
 }
 
 struct verdict verdict_ask(struct connection *connection, const struct condition *condition,
 			   enum level failure, const json_t *selection)
 {
-	json_t *request = verdict_request(condition, selection), *reply = NULL;
+	json_t *request = request_of(condition, selection);
 	struct verdict verdict = { .level = LEVEL_UNKNOWN, .value = NAN };
+	struct survey survey = { 0 };
+	struct stream stream;
 
-	if (connection_call(connection, request, &reply) < 0)
+	(void)stream_open(&stream, connection, request);
+	while (stream_next(&stream))
+		survey_row(condition, stream.row, &survey);
+	if (stream.error)
 		verdict.text =
 			text_format("%s: %s", condition->figure, connection_error(connection));
 	else
-		verdict = verdict_of_reply(condition, failure, reply);
-	json_decref(reply);
+		verdict = conclude(condition, failure, &survey, stream.members);
+	(void)stream_close(&stream);
+	survey_done(&survey);
 	json_decref(request);
 	return verdict;
 }

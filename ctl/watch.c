@@ -1,5 +1,6 @@
+#include "ctl/ask.h"
+#include "ctl/buffer.h"
 #include "ctl/commands.h"
-#include "ctl/connection.h"
 #include "ctl/field.h"
 #include "ctl/interrupt.h"
 #include "ctl/interval.h"
@@ -23,8 +24,7 @@ struct watch {
 	json_t *field_names;
 	struct ticker *ticker;	       /* NULL with --json. */
 	struct connection *connection; /* NULL while the daemon is away. */
-	json_t *totals;		       /* Where the next interval starts. */
-	int64_t totals_ns;
+	struct intervals intervals;
 	bool found_nothing;
 };
 
@@ -100,20 +100,20 @@ static int prepare(const struct invocation *invocation, struct watch *watch)
 	return 0;
 }
 
-/* Returns a reply with the interval since the last, or a negative errno. */
-static int sample(struct watch *watch, json_t **ret)
+/* Asks, and reads the reply's head. A failure ends the rows at once. */
+static void open_reply(struct watch *watch, struct stream *stream)
 {
-	int r = connection_call(watch->connection, watch->request, ret);
-	int64_t now = monotonic_ns();
-	json_t *earlier = watch->totals;
+	if (stream_open(stream, watch->connection, watch->request) == 0)
+		intervals_start(&watch->intervals, monotonic_ns());
+}
 
-	if (r < 0 || option_given(watch->invocation, "over"))
-		return r;
-	watch->totals = interval_add(json_object_get(*ret, "rows"), earlier,
-				     (double)(now - watch->totals_ns) / 1e9);
-	watch->totals_ns = now;
-	json_decref(earlier);
-	return 0;
+static json_t *next_row(struct watch *watch, struct stream *stream)
+{
+	json_t *row = stream_next(stream);
+
+	if (row && !option_given(watch->invocation, "over"))
+		intervals_add(&watch->intervals, row);
+	return row;
 }
 
 static void disconnect(struct watch *watch)
@@ -125,11 +125,12 @@ static void disconnect(struct watch *watch)
 /* The first reply only says where the first interval starts. */
 static int start_interval(struct watch *watch)
 {
-	json_t *reply = NULL;
-	int r = sample(watch, &reply);
+	struct stream stream;
 
-	json_decref(reply);
-	return r;
+	open_reply(watch, &stream);
+	while (next_row(watch, &stream))
+		continue;
+	return stream_close(&stream);
 }
 
 static void reconnect(struct watch *watch)
@@ -144,36 +145,60 @@ static void reconnect(struct watch *watch)
 		notice("the daemon is back");
 }
 
-static void show(struct watch *watch, const json_t *reply)
+static int collect(const char *text, size_t size, void *line)
 {
-	bool nothing = json_array_size(json_object_get(reply, "rows")) == 0;
+	buffer_add(line, text, size);
+	return 0;
+}
 
-	if (!watch->ticker)
-		reply_print_json(stdout, reply);
-	else if (!nothing)
-		ticker_print(watch->ticker, reply, stdout);
+/* A reply that is cut off must not leave half a line. */
+static void show_json(struct watch *watch, struct stream *stream)
+{
+	struct buffer rows = { 0 };
+
+	buffer_add_text(&rows, "");
+	while (next_row(watch, stream)) {
+		buffer_add_text(&rows, stream->n_rows > 1 ? "," : "");
+		(void)json_dump_callback(stream->row, collect, &rows, JSON_COMPACT);
+	}
+	if (!stream->error)
+		(void)printf("%s%s%s\n", stream->head, rows.data, stream->tail);
+	free(rows.data);
+}
+
+static void show_table(struct watch *watch, struct stream *stream)
+{
+	ticker_start(watch->ticker, stream->members);
+	while (next_row(watch, stream))
+		ticker_add(watch->ticker, stream->row);
+	if (stream->error)
+		return;
+	if (stream->n_rows > 0)
+		ticker_print(watch->ticker);
 	else if (!watch->found_nothing)
 		nothing_explain(watch->invocation, watch->request);
-	watch->found_nothing = nothing;
+	watch->found_nothing = stream->n_rows == 0;
 }
 
 static void step(struct watch *watch)
 {
-	json_t *reply = NULL;
+	struct stream stream;
 	int r;
 
 	if (!watch->connection) {
 		reconnect(watch);
 		return;
 	}
-	r = sample(watch, &reply);
-	if (r == 0) {
-		show(watch, reply);
-	} else if (r != -EINTR) {
+	open_reply(watch, &stream);
+	if (watch->ticker)
+		show_table(watch, &stream);
+	else
+		show_json(watch, &stream);
+	r = stream_close(&stream);
+	if (r < 0 && r != -EINTR) {
 		notice("%s\ntrying to reconnect", connection_error(watch->connection));
 		disconnect(watch);
 	}
-	json_decref(reply);
 }
 
 /* Returns false on Ctrl-C, and as soon as nobody reads our output. */
@@ -216,7 +241,7 @@ static int run_watch(const struct invocation *invocation)
 		.invocation = invocation,
 		.interval_ns = NS_PER_SECOND,
 		.count = INT64_MAX,
-		.totals_ns = monotonic_ns(),
+		.intervals.since_ns = monotonic_ns(),
 	};
 	int status = prepare(invocation, &watch);
 
@@ -225,7 +250,7 @@ static int run_watch(const struct invocation *invocation)
 	if (watch.ticker)
 		ticker_free(watch.ticker);
 	disconnect(&watch);
-	json_decref(watch.totals);
+	intervals_done(&watch.intervals);
 	json_decref(watch.field_names);
 	json_decref(watch.request);
 	return status;

@@ -1,5 +1,5 @@
 /* statctl mmu */
-#include "ctl/connection.h"
+#include "ctl/ask.h"
 #include "ctl/pausefile/reply.h"
 #include "ctl/pausefile/show.h"
 #include "ctl/pausefile/source.h"

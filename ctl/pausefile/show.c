@@ -1,5 +1,6 @@
 #include "ctl/pausefile/show.h"
 
+#include "ctl/owner.h"
 #include "ctl/row.h"
 #include "ctl/text.h"
 #include "proto/units.h"
@@ -75,7 +76,7 @@ static bool add_lines(struct grid *grid, unsigned columns, const json_t *row, co
 		if (horizon && strcmp(name, horizon) != 0)
 			continue;
 		grid_row(grid);
-		row_owner_cells(grid, columns, row);
+		owner_cells(grid, columns, row);
 		grid_text(grid, horizon || json_object_size(over) == 1 ? NULL : name);
 		grid_json(grid, FIGURE_VALUE, json_object_get(figures, "pauses"), NULL);
 		grid_json(grid, FIGURE_VALUE, json_object_get(figures, "paused_ns"), "ns");
@@ -91,7 +92,7 @@ void mmu_show_table(FILE *out, const json_t *reply, const char *horizon)
 {
 	const json_t *rows = json_object_get(reply, "rows"), *item;
 	struct grid *grid = grid_new(GRID_ALIGNED);
-	unsigned columns = row_owner_columns(grid, rows);
+	unsigned columns = owner_columns(grid, rows);
 	bool is_marked = false;
 	size_t i;
 
@@ -195,7 +196,7 @@ void mmu_show_title(FILE *out, const json_t *row, const char *horizon)
 	const json_t *figures = row_over(row, horizon);
 	double pauses = row_number(figures, "pauses"), paused = row_number(figures, "paused_ns");
 	char count[UNITS_SIZE], time[UNITS_SIZE], covered[UNITS_SIZE];
-	char *owner = row_owner(row);
+	char *owner = owner_text(row);
 
 	text_print(out, owner);
 	free(owner);
@@ -215,7 +216,7 @@ static void add_csv_lines(struct grid *grid, unsigned columns, const json_t *row
 
 	json_array_foreach(json_object_get(figures, "mmu"), i, entry) {
 		grid_row(grid);
-		row_owner_cells(grid, columns, row);
+		owner_cells(grid, columns, row);
 		grid_text(grid, horizon);
 		for (size_t j = 0; j < N_CSV_NUMBERS; j++)
 			grid_json(grid, FIGURE_VALUE,
@@ -230,7 +231,7 @@ void mmu_show_csv(FILE *out, const json_t *reply)
 {
 	const json_t *rows = json_object_get(reply, "rows"), *row, *figures;
 	struct grid *grid = grid_new(GRID_CSV);
-	unsigned columns = row_owner_columns(grid, rows);
+	unsigned columns = owner_columns(grid, rows);
 	const char *horizon;
 	size_t i;
 

@@ -1,6 +1,6 @@
 #include "ctl/report/report.h"
 
-#include "ctl/connection.h"
+#include "ctl/ask.h"
 #include "ctl/selection.h"
 #include "proto/views/page.h"
 

@@ -71,9 +71,9 @@ void metrics_take_history(struct pane *pane, const json_t *reply)
 
 	json_object_clear(pane->notes);
 	json_array_foreach(json_object_get(reply, "rows"), i, row) {
-		char *key = pane_row_key(row);
+		char *key = row_key(row);
 
-		json_object_set(pane->notes, key, json_object_get(row, "points"));
+		json_object_set_nocheck(pane->notes, key, json_object_get(row, "points"));
 		free(key);
 	}
 }

@@ -18,23 +18,6 @@ struct layout {
 	int picture;
 };
 
-char *pane_row_key(const json_t *row)
-{
-	static const char *const keys[] = { "app",   "user", "pid",  "tid",   "type",
-					    "group", "name", "kind", "labels" };
-	json_t *parts = json_array();
-	char *key;
-
-	for (size_t i = 0; i < sizeof(keys) / sizeof(keys[0]); i++) {
-		json_t *part = json_object_get(row, keys[i]);
-
-		json_array_append(parts, part ? part : json_null());
-	}
-	key = must(json_dumps(parts, JSON_COMPACT | JSON_SORT_KEYS));
-	json_decref(parts);
-	return key;
-}
-
 static bool differ(const json_t *a, const json_t *b, const char *key)
 {
 	return json_object_get(a, key) &&
@@ -173,7 +156,7 @@ void pane_arrange(struct pane *pane, const char *filter, json_int_t tid)
 		pane->lines[pane->n_lines++] = (struct line){
 			.row = row,
 			.over = row_over(row, request_horizon_name(pane->horizon)),
-			.key = pane_row_key(row),
+			.key = row_key(row),
 			.name = name,
 			.index = i,
 		};

@@ -70,9 +70,6 @@ struct pane {
 	bool reversed;
 };
 
-/* A text, to be freed, that tells a row from all others of its reply. */
-char *pane_row_key(const json_t *row);
-
 /* Makes the lines from the reply: those of thread `tid`, unless it is 0, that contain `filter`. */
 void pane_arrange(struct pane *pane, const char *filter, json_int_t tid);
 void pane_move(struct pane *pane, long lines);

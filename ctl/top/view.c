@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define FEW_ROWS 200
+
 /* The replies that follow those of the panes. */
 enum {
 	REPLY_HISTORY = VIEW_PANES,
@@ -99,18 +101,41 @@ static json_t *pane_request(const struct pane *pane, json_t *selection, const ch
 	return request;
 }
 
+/* The history of 10,000 rows would take longer than the interval, so if there are more rows than
+ * a tall screen has lines, it is asked only for those on the screen. Others get theirs when the
+ * figures are next renewed. Under "without", a row's labels do not say what it was summed from. */
+static json_t *history_request(const struct pane *pane, json_t *selection)
+{
+	enum request_horizon steps = pane->horizon;
+	json_t *request, *shown = json_array();
+
+	if (steps == REQUEST_OVER_TOTAL)
+		steps = is_kept(REQUEST_OVER_1M, pane->by) ? REQUEST_OVER_1M : REQUEST_OVER_10S;
+	request = pane_request(pane, selection, "history", steps);
+	for (size_t i = pane->first;
+	     i < pane->n_lines && i < pane->first + pane->page && i < pane->first + FEW_ROWS; i++) {
+		char *series = row_series(pane->lines[i].row);
+
+		json_array_append_new(shown, json_string(series));
+		free(series);
+	}
+	if (json_array_size(shown) == 0)
+		json_object_set_new(request, "limit", json_integer(FEW_ROWS));
+	else if (json_array_size(json_object_get(pane->reply, "rows")) > FEW_ROWS &&
+		 !json_object_get(selection, "without"))
+		json_object_set(request, "match", shown);
+	json_decref(shown);
+	return request;
+}
+
 json_t *view_requests(struct view *view)
 {
-	const struct pane *metrics = &view->panes[VIEW_METRICS];
 	json_t *selection = scope_of(view)->selection, *requests = json_array();
-	enum request_horizon steps = metrics->horizon;
 
 	for (const struct pane *pane = view->panes; pane < view->panes + VIEW_PANES; pane++)
 		json_array_append_new(requests,
 				      pane_request(pane, selection, pane->kind->op, pane->horizon));
-	if (steps == REQUEST_OVER_TOTAL)
-		steps = is_kept(REQUEST_OVER_1M, metrics->by) ? REQUEST_OVER_1M : REQUEST_OVER_10S;
-	json_array_append_new(requests, pane_request(metrics, selection, "history", steps));
+	json_array_append_new(requests, history_request(&view->panes[VIEW_METRICS], selection));
 	json_array_append_new(requests, json_pack("{ss}", "op", "status"));
 	json_object_set_new(json_array_get(requests, 0), "fresh", json_true());
 	view->outdated = false;

@@ -1,6 +1,7 @@
 #include "ctl/trace/record.h"
 
-#include "ctl/connection.h"
+#include "ctl/ask.h"
+#include "ctl/grid.h"
 #include "ctl/row.h"
 #include "ctl/selection.h"
 #include "ctl/text.h"

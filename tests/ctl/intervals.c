@@ -14,7 +14,7 @@ static int compare(const void *a, const void *b)
 	       (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-/* The rows that the daemon would give after these samples. */
+/* The row that the daemon would give after these samples. */
 static json_t *totals_of(const uint64_t *samples, size_t n, double seconds)
 {
 	json_int_t counts[SHM_BUCKETS] = { 0 }, sum = 0, min = INT64_MAX, max = 0;
@@ -33,7 +33,7 @@ static json_t *totals_of(const uint64_t *samples, size_t n, double seconds)
 			(void)json_array_append_new(
 				buckets, json_pack("[III]", (json_int_t)shm_bucket_low(i),
 						   (json_int_t)shm_bucket_high(i), counts[i]));
-	return json_pack("[{s:s, s:s, s:{s:{s:f, s:I, s:I, s:I, s:I, s:o}}}]", "name", "s", "kind",
+	return json_pack("{s:s, s:s, s:{s:{s:f, s:I, s:I, s:I, s:I, s:o}}}", "name", "s", "kind",
 			 "sampler", "over", "total", "seconds", seconds, "count", (json_int_t)n,
 			 "sum", sum, "min", min, "max", max, "buckets", buckets);
 }
@@ -64,45 +64,42 @@ static void expect_figures(const json_t *interval, const uint64_t *samples, size
 START_TEST(an_interval_has_the_figures_of_just_its_samples)
 {
 	uint64_t samples[ROUNDS * MOST_SAMPLES], seed = 7;
-	json_t *earlier = NULL;
+	struct intervals intervals = { 0 };
 	size_t n = 0;
 
 	for (int round = 1; round <= ROUNDS; round++) {
 		size_t added = round % 7 ? 1 + (size_t)unit_random_below(&seed, MOST_SAMPLES) : 0;
-		json_t *rows, *totals;
+		json_t *row;
 
 		for (size_t i = 0; i < added; i++)
 			samples[n++] = unit_random(&seed) >> (16 + unit_random_below(&seed, 48));
-		rows = totals_of(samples, n, 2.0 * round);
-		totals = interval_add(rows, earlier, 2.01);
-		expect_figures(row_over(json_array_get(rows, 0), INTERVAL), samples + n - added,
-			       added);
-		ck_assert_ptr_null(
-			json_object_get(row_over(json_array_get(rows, 0), "total"), "buckets"));
-		json_decref(earlier);
-		json_decref(rows);
-		earlier = totals;
+		row = totals_of(samples, n, 2.0 * round);
+		intervals_start(&intervals, round * INT64_C(2010000000));
+		intervals_add(&intervals, row);
+		expect_figures(row_over(row, INTERVAL), samples + n - added, added);
+		ck_assert_ptr_null(json_object_get(row_over(row, "total"), "buckets"));
+		json_decref(row);
 	}
-	json_decref(earlier);
+	intervals_done(&intervals);
 }
 END_TEST
 
 /* A figure of the interval of 1 s between two totals. */
 static double between(const char *kind, const char *before, const char *after, const char *field)
 {
-	json_t *rows[2], *totals[2];
-	double value;
+	struct intervals intervals = { 0 };
+	double value = NAN;
 
-	for (int i = 0; i < 2; i++) {
-		rows[i] = json_pack("[{s:s, s:{s:o}}]", "kind", kind, "over", "total",
-				    literal(i ? after : before));
-		totals[i] = interval_add(rows[i], i ? totals[0] : NULL, 1);
+	for (int i = 1; i <= 2; i++) {
+		json_t *row = json_pack("{s:s, s:{s:o}}", "kind", kind, "over", "total",
+					literal(i == 1 ? before : after));
+
+		intervals_start(&intervals, i * INT64_C(1000000000));
+		intervals_add(&intervals, row);
+		value = row_number(row_over(row, INTERVAL), field);
+		json_decref(row);
 	}
-	value = row_number(row_over(json_array_get(rows[1], 0), INTERVAL), field);
-	for (int i = 0; i < 2; i++) {
-		json_decref(rows[i]);
-		json_decref(totals[i]);
-	}
+	intervals_done(&intervals);
 	return value;
 }
 

@@ -36,7 +36,8 @@ static void expect_figures(const char *rows, const char *horizons, const char *e
 	struct page page;
 
 	open_page(&page, rows, horizons);
-	figures_print(page.out, page.rows, &(struct figures_view){ .horizons = page.horizons });
+	figures_print_rows(page.out, page.rows,
+			   &(struct figures_view){ .horizons = page.horizons });
 	expect_page(&page, expected);
 }
 

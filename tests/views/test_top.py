@@ -150,3 +150,12 @@ def test_a_terminal_that_cannot_draw(sandbox: Sandbox, daemon: Daemon, name: str
     top = Top(sandbox, env=f"TERM={name}")
     top.shows("exit 1", "restored")
     assert f"TERM={name}" in top.errors.read_text()
+
+
+def test_a_row_far_down_gets_its_history(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    for i in range(300):
+        puppet.add(puppet.counter("c", labels={"n": f'"{i:03}'}), 1)
+    top = Top(sandbox, "--over", "total")
+    top.shows(r'^c{n="\\"000"} .*[\u2581-\u2588]')
+    top.press("End")
+    top.shows(r'^c{n="\\"299"} .*[\u2581-\u2588]')
