@@ -59,6 +59,7 @@ struct jvm_event {
 	struct jvm_stamp stamp;
 	uint32_t phase;
 	uint64_t line;
+	bool is_remark; /* Of CMS, which may have a young collection inside it. */
 };
 
 struct jvm {

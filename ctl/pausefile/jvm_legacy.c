@@ -1,6 +1,7 @@
 /*
  * The log of Java 8: stamps, then an event in brackets, which others may nest in and which may run
  * over many lines. It is stamped as it starts, and its length is the last thing in it:
+ * The concurrent collectors' threads write into the middle of each other's lines.
  *
  *     0.256: [GC (Allocation Failure) [PSYoungGen: 512K->96K(1024K)] 512K->104K, 0.0014 secs]
  */
@@ -8,6 +9,7 @@
 #include "ctl/pausefile/scan.h"
 
 #define DEPTH_MAX 1000
+#define STAMP_CHARACTERS "0123456789.,:+-T# "
 
 /* Returns what follows them. Two threads that log at once may double them. */
 static const char *read_stamps(const char *text, struct jvm_stamp *ret)
@@ -86,15 +88,65 @@ static void end_event(struct jvm *jvm, const char *line, const char *close)
 		skipped_add(&jvm->broken, event->line);
 }
 
-static void follow_event(struct jvm *jvm, const char *line, const char *text)
+/* Returns what follows the event, or NULL if that goes on in the next line. */
+static const char *follow_event(struct jvm *jvm, const char *line, const char *text)
 {
 	for (text = strpbrk(text, "[]"); text; text = strpbrk(text + 1, "[]")) {
+		if (strncmp(text, "[0x", 3) == 0)
+			continue; /* A range of addresses, which ends in ')'. */
 		jvm->event.depth += *text == '[' ? jvm->event.depth < DEPTH_MAX : -1;
 		if (!jvm->event.depth) {
 			end_event(jvm, line, text);
-			return;
+			return text + 1;
 		}
 	}
+	return NULL;
+}
+
+static void start_event(struct jvm *jvm, const struct jvm_stamp *stamp, const char *text,
+			uint64_t line)
+{
+	jvm->event = (struct jvm_event){
+		.stamp = *stamp,
+		.phase = pausefile_phase(jvm->file, text + 1, name_length(text + 1)),
+		.line = line,
+		.is_remark = strstr(text, "[YG occupancy") != NULL,
+	};
+	jvm_note_stamp(jvm, stamp);
+}
+
+/* A pause that starts in mid-line, after its stamps or after another event; or NULL. */
+static const char *find_pause(const char *from, struct jvm_stamp *ret)
+{
+	for (const char *text = strchr(from, '['); text; text = strchr(text + 1, '[')) {
+		const char *stamps = text;
+
+		if (!starts_pause(text))
+			continue;
+		while (stamps > from && strchr(STAMP_CHARACTERS, stamps[-1]))
+			stamps--;
+		if (read_stamps(stamps + strspn(stamps, ": "), ret) != text)
+			*ret = (struct jvm_stamp){ 0 };
+		if (ret->clock || (stamps > from && stamps[-1] == ']'))
+			return text;
+	}
+	return NULL;
+}
+
+/* Whether text outside any event has the end of one. */
+static bool has_stray_end(const char *text)
+{
+	size_t depth = 0;
+
+	for (const char *at = strpbrk(text, "[]"); at; at = strpbrk(at + 1, "[]")) {
+		if (*at == '[')
+			depth++;
+		else if (depth > 0)
+			depth--;
+		else if (at - text >= 4 && strncmp(at - 4, "secs", 4) == 0)
+			return true;
+	}
+	return false;
 }
 
 static bool is_banner(const char *text)
@@ -106,24 +158,31 @@ static bool is_banner(const char *text)
 bool jvm_read_legacy(struct jvm *jvm, const struct line *line)
 {
 	struct jvm_stamp stamp;
-	const char *text = read_stamps(line->text, &stamp);
-	bool was_in_event = jvm->event.depth;
+	const char *text = read_stamps(line->text, &stamp), *pause;
+	bool is_ours = true;
 
-	if (starts_pause(text)) {
-		if (was_in_event)
+	if (starts_pause(text) && jvm->event.depth && jvm->event.is_remark) {
+		jvm->event.is_remark = false; /* The one young collection inside it. */
+		text = follow_event(jvm, line->text, text);
+	} else if (starts_pause(text)) {
+		if (jvm->event.depth)
 			skipped_add(&jvm->broken, jvm->event.line);
-		jvm->event = (struct jvm_event){
-			.stamp = stamp,
-			.phase = pausefile_phase(jvm->file, text + 1, name_length(text + 1)),
-			.line = line->number,
-		};
-	} else if (!was_in_event && !jvm_read_safepoint(jvm, &stamp, text, line->number) &&
-		   !(stamp.clock && *text == '[')) {
-		return is_banner(text);
-	}
-	if (!was_in_event)
+		start_event(jvm, &stamp, text, line->number);
+		text = follow_event(jvm, line->text, text);
+	} else if (jvm->event.depth) {
+		text = follow_event(jvm, line->text, text);
+	} else if (jvm_read_safepoint(jvm, &stamp, text, line->number) ||
+		   (stamp.clock && *text == '[')) {
 		jvm_note_stamp(jvm, &stamp);
-	if (was_in_event || starts_pause(text))
-		follow_event(jvm, line->text, text);
-	return true;
+	} else {
+		is_ours = is_banner(text);
+	}
+	while (text && (pause = find_pause(text, &stamp))) {
+		start_event(jvm, &stamp, pause, line->number);
+		text = follow_event(jvm, line->text, pause);
+		is_ours = true;
+	}
+	if (text && jvm->n_legacy && jvm->pauses.n && has_stray_end(text))
+		skipped_add(&jvm->broken, line->number);
+	return is_ours;
 }

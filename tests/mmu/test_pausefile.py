@@ -313,27 +313,40 @@ def test_real_logs(sandbox: Sandbox, name: str) -> None:
         assert values(plain)[-1] == pytest.approx(values(reply)[-1], abs=1e-3)
 
 
-def assert_zgc_agrees(sandbox: Sandbox, text: str) -> None:
+@pytest.mark.parametrize("name", ["zgc", "zgc-generational"])
+def test_zgc_logs_the_same_mmu(sandbox: Sandbox, name: str) -> None:
+    text = (LOGS / f"{name}.txt").read_text()
     *_, last = re.finditer(r"MMU: (.*)\n", text)
     own = [float(percent) / 100 for percent in re.findall(r"/([\d.]+)%", last[1])]
     assert values(read(sandbox, text[: last.end()]))[:6] == pytest.approx(own, abs=0.001)
 
 
-def test_zgc_logs_the_same_mmu(sandbox: Sandbox) -> None:
-    assert_zgc_agrees(sandbox, (LOGS / "zgc.txt").read_text())
+@pytest.mark.parametrize(
+    "name, lengths",
+    [
+        ("java8-cms", r", ([\d.]+) secs\] \[Times"),
+        ("java8-cms-heap", r"CMS-remark.*, ([\d.]+) secs\]"),
+        ("java8-g1", r"(?<!-end), ([\d.]+) secs\]"),
+    ],
+)
+def test_java_8_threads_write_into_each_others_lines(
+    sandbox: Sandbox, name: str, lengths: str
+) -> None:
+    text = (LOGS / f"{name}.txt").read_text()
+    # A young collection inside a remark is no pause of its own.
+    starts = re.findall(r"([\d.]+): \[(?:Full )?GC (?!concurrent|\(CMS Final Remark\) \d)", text)
+    pauses = [
+        (round(float(start) * 1e9), round((float(start) + float(length)) * 1e9))
+        for start, length in zip(starts, re.findall(lengths, text), strict=True)
+    ]
+    reply = read(sandbox, text)
+    assert (total(reply)["pauses"], reply["warnings"]) == (len(pauses), [])
+    assert values(reply) == pytest.approx([oracle(pauses, w) for w in USUAL])
 
 
-def test_generational_zgc(sandbox: Sandbox) -> None:
-    assert_usual_pauses(
-        read(
-            sandbox,
-            "[0.900s][gc] GC(0) Major Collection (Allocation Stall)\n"
-            "[1.003s][gc,phases] GC(1) y: Pause Mark Start 3.000ms\n"
-            "[1.004s][gc,phases] GC(1) y: Concurrent Mark 90.000ms\n"
-            "[1.009s][gc,phases] GC(0) O: Pause Mark End 4.000ms\n"
-            "[2.501s][gc,phases] GC(2) Y: Pause Mark Start (Major) 1.000ms\n",
-        )
-    )
+def test_the_end_of_a_java_8_pause_without_its_start_makes_it_inexact(sandbox: Sandbox) -> None:
+    reply = read(sandbox, JAVA_8 + ": 9K->2K(64K), 0.0080000 secs] 9K->2K(99K), 0.0090000 secs]\n")
+    assert not total(reply)["exact"] and "line 12" in reply["warnings"][0]
 
 
 def test_a_log_without_pause_lines_names_the_flag(sandbox: Sandbox) -> None:
