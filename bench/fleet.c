@@ -1,6 +1,7 @@
 /*
  * Many clients for the daemon to harvest. Every thread of every process writes each of its
  * counters twice a tick while the fleet is busy. With APPS above 1, each app has names of its own.
+ * With APPS 0, all counters have one name, and each a label of its own.
  *
  * Prints "ready" once all have written. A line of stdin is "busy" or "idle", and is answered with
  * the sum of all writes so far: "idle" when all are at rest. It ends with stdin.
@@ -56,19 +57,31 @@ static void *work(void *arg)
 	return arg;
 }
 
+static statd_counter new_counter(unsigned process, unsigned i)
+{
+	char text[64];
+
+	if (apps == 0) {
+		(void)snprintf(text, sizeof(text), "%u", process * series + i);
+		return statd_counter_new("load", NULL, NULL,
+					 (const char *const[]){ "id", text, NULL });
+	}
+	(void)snprintf(text, sizeof(text), "load.a%u.s%u", process % apps, i);
+	return statd_counter_new(text, NULL, NULL, NULL);
+}
+
 static void be_client(unsigned number)
 {
 	char name[64];
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	(void)snprintf(name, sizeof(name), "fleet%u", number % apps);
+	(void)snprintf(name, sizeof(name), "fleet%u", apps ? number % apps : 0);
 	statd_init(name);
 	counters = calloc(series, sizeof(*counters));
 	if (!counters)
 		die("calloc");
 	for (unsigned i = 0; i < series; i++) {
-		(void)snprintf(name, sizeof(name), "load.a%u.s%u", number % apps, i);
-		counters[i] = statd_counter_new(name, NULL, NULL, NULL);
+		counters[i] = new_counter(number, i);
 		if (!counters[i].id)
 			die(statd_error());
 	}
@@ -97,7 +110,8 @@ int main(int argc, char **argv)
 
 	threads = count_argument(argc, argv, 2, 10000, USAGE);
 	series = count_argument(argc, argv, 3, 1000000, USAGE);
-	apps = count_argument(argc, argv, 4, processes, USAGE);
+	if (argc < 5 || strcmp(argv[4], "0") != 0)
+		apps = count_argument(argc, argv, 4, processes, USAGE);
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	if (shared == MAP_FAILED)

@@ -5,7 +5,7 @@ import statistics
 import time
 
 from figures import Figure, total_check
-from rig import TICK, Daemon, Options, Rig, Tables, blocks, memory, read_line
+from rig import TICK, Daemon, Options, Rig, Tables, blocks, memory, read_line, wait_until
 
 KIB = 1024
 MANY_THREADS = 101
@@ -35,13 +35,15 @@ def added_bytes(options: Options, threads: int) -> float:
 def footprint(options: Options) -> Tables:
     """memory of the daemon and of a client, and a client's start"""
     with Rig(options) as rig:
-        daemon = Daemon(rig)
-        time.sleep(3 * TICK)
+        daemon = Daemon(rig, "daemon.checkpoint=1s")
+        wait_until(lambda: daemon.ask("status")["harvest"]["checkpoint_age_ns"], "a checkpoint")
         resident, share = memory(daemon.pid, "Rss"), memory(daemon.pid, "Pss")
         starts = [int(rig.run([rig.build / "bench/client", 1])) for _ in range(options.pick(41, 3))]
         rows = [json.loads(line) for line in rig.run([rig.build / "bench/rows"]).splitlines()]
     yield "Daemon memory", [
-        Figure("empty, resident", "MiB", [resident / KIB**2], at_most=5),
+        Figure(
+            "empty, resident", "MiB", [resident / KIB**2], at_most=5, note="after a checkpoint"
+        ),
         Figure("empty, its share of libraries", "MiB", [share / KIB**2]),
         *(
             Figure(f"{name}, {label}", "KiB", [row[level] / KIB], None, limit, "all horizons full")

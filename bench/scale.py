@@ -28,6 +28,8 @@ ROOM = (
 )
 # For some seconds after its last write, a series' rates and trend still have to be kept up.
 SETTLE_SECONDS = 12.0
+# Three of these take in a checkpoint, and the snapshots between two.
+ROUND_SECONDS = 20.0
 MEMORY_NEEDED = 8 << 30  # For the largest fleet.
 MIB = 1 << 20
 
@@ -37,7 +39,7 @@ class Shape:
     processes: int
     threads: int
     series: int
-    apps: int = 1
+    apps: int = 1  # 0: one app with one name, whose series differ by the label "id".
 
     @property
     def cells(self) -> int:
@@ -56,16 +58,15 @@ class Load:
 
 
 class Fleet:
-    """A daemon and its clients."""
+    """Busy clients, and a daemon that finds them all at once."""
 
     def __init__(self, rig: Rig, shape: Shape) -> None:
         self.shape = shape
-        self._mode = "idle"
-        self.daemon = Daemon(rig, *ROOM)
-        self._empty = memory(self.daemon.pid, "Anonymous")
         self._process = rig.spawn([rig.build / "bench/fleet", *astuple(shape)])
         if not read_line(self._process):
             raise BenchError("the fleet did not start")
+        self._order("busy")
+        self.daemon = Daemon(rig, *ROOM)
         wait_until(lambda: self.daemon.ask("status")["clients"] == shape.processes, "the fleet")
 
     def _order(self, mode: str) -> int:
@@ -73,9 +74,6 @@ class Fleet:
         self._mode = mode
         write_line(self._process, mode)
         return int(read_line(self._process))
-
-    def work(self) -> None:
-        self._order("busy")
 
     def rest(self) -> Figure:
         written = self._order("idle")
@@ -105,7 +103,11 @@ class Fleet:
         return load
 
     def heap_per_cell(self) -> float:
-        return (memory(self.daemon.pid, "Anonymous") - self._empty) / self.shape.cells
+        return memory(self.daemon.pid, "Anonymous") / self.shape.cells
+
+
+def mean(rounds: list[float]) -> list[float]:
+    return [sum(rounds) / len(rounds)] if rounds else []
 
 
 def base_shape(options: Options) -> Shape:
@@ -115,20 +117,27 @@ def base_shape(options: Options) -> Shape:
 def harvest(options: Options) -> Tables:
     """the daemon's cost and memory under 100 processes, then under ten times as much"""
     base = base_shape(options)
-    seconds, rounds = options.pick((1.0, 3), (3 * TICK, 1))
+    seconds, rounds = options.pick((ROUND_SECONDS, 3), (3 * TICK, 1))
+    pause = options.pick(1.0, 3 * TICK)
     with Rig(options) as rig:
         fleet = Fleet(rig, base)
-        fleet.work()
-        time.sleep(seconds)
-        busy, heap = fleet.load(seconds, rounds), fleet.heap_per_cell()
+        time.sleep(pause)
+        first, heap = fleet.load(seconds, 1), fleet.heap_per_cell()
+        later = fleet.load(seconds, rounds - 1)
+        late = fleet.harvest()["ticks_late"]
         files = blocks(rig.dir) - blocks(rig.dir / "clients")
         check = fleet.rest()
-        time.sleep(options.pick(SETTLE_SECONDS, 2 * seconds))
-        idle = fleet.load(seconds, rounds)
+        time.sleep(options.pick(SETTLE_SECONDS, 2 * pause))
+        idle = fleet.load(pause, rounds)
+    costs, percent = first.ns_per_cell + later.ns_per_cell, first.percent + later.percent
+    # A median would leave out the rounds that have the snapshots.
+    note = f"mean of {seconds * rounds:.0f} s"
     yield f"Harvest, {base}", [
-        Figure("per dirty counter cell", "ns", busy.ns_per_cell, at_most=50),
-        Figure("all busy", "% of a core", busy.percent, at_most=10),
+        Figure("per dirty counter cell", "ns", mean(costs), at_most=50, note=note),
+        Figure("the same, at first", "ns", first.ns_per_cell, note=f"over {seconds:.0f} s"),
+        Figure("all busy", "% of a core", mean(percent), at_most=10, note=note),
         Figure("all idle", "% of a core", idle.percent, at_most=0.3),
+        Figure("ticks over 20 ms late", "", [late]),
         Figure("heap per cell", "bytes", [heap]),
         Figure("its files", "MiB", [files / MIB]),
         check,
@@ -145,14 +154,15 @@ def harvest(options: Options) -> Tables:
             continue
         with Rig(options) as rig:
             fleet = Fleet(rig, shape)
-            fleet.work()
-            time.sleep(seconds)
-            big, big_heap = fleet.load(seconds, rounds), fleet.heap_per_cell()
+            time.sleep(pause)
+            big, big_heap = fleet.load(seconds, 1), fleet.heap_per_cell()
             check = fleet.rest()
         yield title, [
-            Figure("per dirty counter cell", "ns", big.ns_per_cell),
+            Figure("per dirty counter cell, at first", "ns", big.ns_per_cell),
             Figure(
-                "the same, over the smaller fleet's", "x", ratios(big.ns_per_cell, busy.ns_per_cell)
+                "the same, over the smaller fleet's",
+                "x",
+                ratios(big.ns_per_cell, first.ns_per_cell),
             ),
             Figure("all busy", "% of a core", big.percent),
             Figure("harvests", "per s", big.harvests_per_second),
@@ -161,45 +171,58 @@ def harvest(options: Options) -> Tables:
         ]
 
 
-def time_queries(options: Options, fleet: Fleet) -> Iterator[Figure]:
-    shape, daemon = fleet.shape, fleet.daemon
-    chance = random.Random(1)
+def time_get(fleet: Fleet, rows: int, **keys: object) -> float:
+    """In ms."""
+    seconds, reply = fleet.daemon.time("get", **keys)
+    if len(reply["rows"]) != rows:
+        raise BenchError(f"get {keys} gave {len(reply['rows'])} rows, not {rows}")
+    return 1000 * seconds
 
-    def milliseconds(rows: int, **keys: object) -> float:
-        seconds, reply = daemon.time("get", **keys)
-        if len(reply["rows"]) != rows:
-            raise BenchError(f"get {keys} gave {len(reply['rows'])} rows, not {rows}")
-        return 1000 * seconds
+
+def time_one(options: Options, fleet: Fleet) -> Iterator[Figure]:
+    chance, shape = random.Random(1), fleet.shape
 
     def one(fresh: bool) -> float:
         time.sleep(chance.uniform(0, TICK / 4))  # At any point of a tick.
         name = f"load.a{chance.randrange(shape.apps)}.s{chance.randrange(shape.series)}"
-        return milliseconds(1, match=name, fresh=fresh)
+        return time_get(fleet, 1, match=name, fresh=fresh)
 
     count = options.pick(41, 3)
     yield Figure("one series", "ms", [one(False) for _ in range(count)], at_most=1)
     yield Figure("one series, fresh", "ms", [one(True) for _ in range(count)], at_most=50)
-    times, late = [], []
-    for _ in range(options.pick(2, 1)):
-        before = fleet.harvest()["ticks_late"]
-        times.append(milliseconds(shape.apps * shape.series))
-        late.append(fleet.harvest()["ticks_late"] - before)
-    yield Figure("all series, all horizons", "ms", times, at_most=1000)
-    yield Figure("ticks over 20 ms late meanwhile", "", [sum(late)], at_most=0)
+
+
+def time_all(
+    options: Options, fleet: Fleet, name: str, rows: int, **keys: object
+) -> Iterator[Figure]:
+    before = fleet.harvest()["ticks_late"]
+    times = [time_get(fleet, rows, **keys) for _ in range(options.pick(3, 1))]
+    late = fleet.harvest()["ticks_late"] - before
+    yield Figure(name, "ms", times, at_most=1000)
+    yield Figure("ticks over 20 ms late meanwhile", "", [late], at_most=0)
 
 
 def queries(options: Options) -> Tables:
     """query times among 100,000 busy series"""
-    shape = base_shape(options)
-    shape = replace(shape, apps=shape.processes)
+    base = base_shape(options)
     with Rig(options) as rig:
-        fleet = Fleet(rig, shape)
-        fleet.work()
+        fleet = Fleet(rig, replace(base, apps=base.processes))
         time.sleep(options.pick(1, TICK))
+        late = fleet.harvest()["ticks_late"]
         load = fleet.load(*options.pick((1.0, 2), (TICK, 1)))
         figures = [
-            *time_queries(options, fleet),
+            Figure("ticks over 20 ms late as all appear", "", [late], at_most=0),
+            *time_one(options, fleet),
+            *time_all(options, fleet, "all series, all horizons", base.cells),
             Figure("harvest with no query", "% of a core", load.percent, at_most=10),
             fleet.rest(),
         ]
-    yield f"Queries, {shape}, each process an app with its own names", figures
+    yield f"Queries, {base}, each process an app with its own names", figures
+    with Rig(options) as rig:
+        fleet = Fleet(rig, replace(base, apps=0))
+        time.sleep(options.pick(3, TICK))
+        figures = [
+            *time_all(options, fleet, "all series as one row", 1, without="id"),
+            fleet.rest(),
+        ]
+    yield f"Queries, {base}, all of one name", figures

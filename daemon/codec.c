@@ -24,12 +24,12 @@ void encoder_done(struct encoder *encoder)
 	*encoder = (struct encoder){ 0 };
 }
 
-static bool grow(struct encoder *encoder, size_t more)
+bool encoder_grow(struct encoder *encoder, size_t more)
 {
 	size_t capacity = encoder->capacity ? encoder->capacity : FIRST_CAPACITY;
 	uint8_t *data;
 
-	if (encoder->capacity >= FLUSH_SIZE && encoder_flush(encoder) < 0)
+	if (encoder->error || (encoder->capacity >= FLUSH_SIZE && encoder_flush(encoder) < 0))
 		return false;
 	while (capacity - encoder->size < more && capacity <= SIZE_MAX / 2)
 		capacity *= 2;
@@ -43,19 +43,6 @@ static bool grow(struct encoder *encoder, size_t more)
 	encoder->data = data;
 	encoder->capacity = capacity;
 	return true;
-}
-
-static bool reserve(struct encoder *encoder, size_t more)
-{
-	return !encoder->error &&
-	       (encoder->capacity - encoder->size >= more || grow(encoder, more));
-}
-
-void encode_uint(struct encoder *encoder, uint64_t value)
-{
-	if (reserve(encoder, CODEC_NUMBER_MAX))
-		encoder->size =
-			(size_t)(codec_put(encoder->data + encoder->size, value) - encoder->data);
 }
 
 void encode_int(struct encoder *encoder, int64_t value)
@@ -86,7 +73,7 @@ void encode_double(struct encoder *encoder, double value)
 void encode_bytes(struct encoder *encoder, const void *data, size_t size)
 {
 	encode_uint(encoder, size);
-	if (size == 0 || !reserve(encoder, size))
+	if (size == 0 || (encoder->capacity - encoder->size < size && !encoder_grow(encoder, size)))
 		return;
 	memcpy(encoder->data + encoder->size, data, size);
 	encoder->size += size;

@@ -25,19 +25,10 @@ struct encoder {
 int encoder_flush(struct encoder *encoder); /* Hands over what is left. Returns `error`. */
 void encoder_done(struct encoder *encoder); /* Frees the buffer. */
 
-/* Numbers take 1 to 10 bytes, the fewer the nearer they are to 0. */
-void encode_uint(struct encoder *encoder, uint64_t value);
-void encode_int(struct encoder *encoder, int64_t value);
-void encode_bool(struct encoder *encoder, bool value);
-void encode_wide(struct encoder *encoder, struct wide value);
-void encode_double(struct encoder *encoder, double value); /* Bit for bit. */
-void encode_bytes(struct encoder *encoder, const void *data, size_t size);
-void encode_string(struct encoder *encoder, const char *text); /* NULL is saved as "". */
-
 #define CODEC_NUMBER_MAX 10
 
-/* encode_uint() into room that the caller has made. Returns where the next byte goes. Seven bits
- * a byte, the lowest first; the top bit says that more follow. */
+/* Writes a number as 1 to 10 bytes, and returns where the next one goes. Seven bits a byte, the
+ * lowest first; the top bit says that more follow. */
 static inline uint8_t *codec_put(uint8_t *out, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)
@@ -46,11 +37,43 @@ static inline uint8_t *codec_put(uint8_t *out, uint64_t value)
 	return out;
 }
 
-/* What encode_int() puts: the sign goes in the lowest bit. */
+/* Puts the sign in the lowest bit, so that a number near 0 is short. */
 static inline uint64_t codec_fold(int64_t value)
 {
 	return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
 }
+
+bool encoder_grow(struct encoder *encoder, size_t more); /* False after an error. */
+
+/* Room for so many calls of codec_put(), or NULL. Give encoder_end() what the last returned. */
+static inline uint8_t *encoder_begin(struct encoder *encoder, size_t numbers)
+{
+	size_t bytes = numbers * CODEC_NUMBER_MAX;
+
+	return encoder->capacity - encoder->size >= bytes || encoder_grow(encoder, bytes)
+		       ? encoder->data + encoder->size
+		       : NULL;
+}
+
+static inline void encoder_end(struct encoder *encoder, const uint8_t *next)
+{
+	encoder->size = (size_t)(next - encoder->data);
+}
+
+static inline void encode_uint(struct encoder *encoder, uint64_t value)
+{
+	uint8_t *next = encoder_begin(encoder, 1);
+
+	if (next)
+		encoder_end(encoder, codec_put(next, value));
+}
+
+void encode_int(struct encoder *encoder, int64_t value);
+void encode_bool(struct encoder *encoder, bool value);
+void encode_wide(struct encoder *encoder, struct wide value);
+void encode_double(struct encoder *encoder, double value); /* Bit for bit. */
+void encode_bytes(struct encoder *encoder, const void *data, size_t size);
+void encode_string(struct encoder *encoder, const char *text); /* NULL is saved as "". */
 
 struct decoder {
 	const uint8_t *next;

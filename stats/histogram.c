@@ -162,6 +162,19 @@ void spread_add(struct spread *spread, const struct histogram *histogram)
 		spread->high = last + 1;
 }
 
+void spread_join(struct spread *spread, const struct spread *more)
+{
+	if (more->total == 0)
+		return;
+	if (spread->total == 0 || more->low < spread->low)
+		spread->low = more->low;
+	if (more->high > spread->high)
+		spread->high = more->high;
+	spread->total = count_sum(spread->total, more->total);
+	for (uint32_t bucket = more->low; bucket < more->high; bucket++)
+		spread->counts[bucket] += more->counts[bucket];
+}
+
 void spread_clear(struct spread *spread)
 {
 	if (spread->total > 0)

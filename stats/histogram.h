@@ -44,6 +44,7 @@ struct spread {
 };
 
 void spread_add(struct spread *spread, const struct histogram *histogram);
+void spread_join(struct spread *spread, const struct spread *more);
 void spread_clear(struct spread *spread);
 
 /* The nearest-rank percentiles for ascending shares, in thousandths, of a spread that is not empty

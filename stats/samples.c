@@ -48,8 +48,8 @@ const struct step_type samples_type = {
 	.done = done,
 };
 
-void samples_read(const struct window *window, struct span span, struct samples_step *sum,
-		  struct spread *spread)
+size_t samples_read(const struct window *window, struct span span, struct samples_step *sum,
+		    struct spread *spread)
 {
 	struct step_range range = window_range(window, sizeof(*sum), span);
 
@@ -60,6 +60,7 @@ void samples_read(const struct window *window, struct span span, struct samples_
 		if (spread)
 			spread_add(spread, step->histogram);
 	}
+	return range.end - range.first;
 }
 
 void samples_drop_histograms(struct window *window, size_t *heap)

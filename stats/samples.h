@@ -18,7 +18,7 @@ extern const struct step_type samples_type;
 
 /* Adds all but the histogram. */
 void samples_join(struct samples_step *step, const struct samples_step *more);
-/* Adds a span to `sum`, and to `spread` unless that is NULL. */
-void samples_read(const struct window *window, struct span span, struct samples_step *sum,
-		  struct spread *spread);
+/* Adds a span to `sum`, and to `spread` unless that is NULL. Returns how many steps it had. */
+size_t samples_read(const struct window *window, struct span span, struct samples_step *sum,
+		    struct spread *spread);
 void samples_drop_histograms(struct window *window, size_t *heap);

@@ -1,11 +1,12 @@
 #include "stats/table.h"
 
 #include <endian.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
-#define CHAINS_MIN 16u
+#define SPLIT_AHEAD 8
 
 void table_init(struct table *table)
 {
@@ -84,14 +85,22 @@ uint64_t table_hash_number(const struct table *table, uint64_t before, uint64_t 
 	return table_hash(table, before, &number, sizeof(number));
 }
 
+/* A chain whose turn to be split has not come yet also has the links of its other half. */
+static size_t index_of(const struct table *table, uint64_t hash)
+{
+	size_t index = (size_t)hash & table->mask;
+
+	return index <= table->last ? index : index & table->mask >> 1;
+}
+
 static struct table_link **chain_of(struct table *table, uint64_t hash)
 {
-	return table->chains ? &table->chains[hash & table->mask] : &table->first;
+	return table->chains ? &table->chains[index_of(table, hash)] : &table->first;
 }
 
 static struct table_link *head_of(const struct table *table, uint64_t hash)
 {
-	return table->chains ? table->chains[hash & table->mask] : table->first;
+	return table->chains ? table->chains[index_of(table, hash)] : table->first;
 }
 
 static void push(struct table_link **chain, struct table_link *link)
@@ -100,28 +109,45 @@ static void push(struct table_link **chain, struct table_link *link)
 	*chain = link;
 }
 
-static void resize(struct table *table, size_t n_chains)
+static bool make_room(struct table *table)
 {
-	// NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers is meant.
-	struct table_link **chains = calloc(n_chains, sizeof(*chains)), *next;
+	struct table_link **chains =
+		reallocarray(table->chains, 2 * (table->mask + 1), sizeof(struct table_link *));
 
 	if (!chains)
-		return;
-	for (size_t i = 0; i <= table->mask; i++)
-		for (struct table_link *link = head_of(table, i); link; link = next) {
-			next = link->next;
-			push(&chains[link->hash & (n_chains - 1)], link);
-		}
-	free(table->chains);
+		return false;
+	if (!table->chains)
+		chains[0] = table->first;
 	table->chains = chains;
-	table->first = NULL;
-	table->mask = n_chains - 1;
+	table->mask = 2 * table->mask + 1;
+	return true;
+}
+
+/* Linear hashing: it grows by one chain at a time, so no insert has to move all the links. */
+static void split(struct table *table)
+{
+	struct table_link **old, *link, *next;
+
+	if (table->last == table->mask && !make_room(table))
+		return;
+	table->chains[++table->last] = NULL;
+	old = &table->chains[table->last & table->mask >> 1];
+	/* The links of the chains that come next are not in the cache. */
+	if (table->last + SPLIT_AHEAD <= table->mask) {
+		__builtin_prefetch(old[SPLIT_AHEAD]);
+		if (old[SPLIT_AHEAD / 2])
+			__builtin_prefetch(old[SPLIT_AHEAD / 2]->next);
+	}
+	for (link = *old, *old = NULL; link; link = next) {
+		next = link->next;
+		push(chain_of(table, link->hash), link);
+	}
 }
 
 void table_insert(struct table *table, struct table_link *link, uint64_t hash)
 {
-	if (table->n > table->mask)
-		resize(table, table->chains ? 2 * (table->mask + 1) : CHAINS_MIN);
+	if (table->n > table->last)
+		split(table);
 	link->hash = hash;
 	push(chain_of(table, hash), link);
 	table->n++;
@@ -158,7 +184,7 @@ struct table_link *table_walk(const struct table *table, const struct table_link
 {
 	if (link && link->next)
 		return link->next;
-	for (size_t i = link ? (size_t)(link->hash & table->mask) + 1 : 0; i <= table->mask; i++)
+	for (size_t i = link ? index_of(table, link->hash) + 1 : 0; i <= table->last; i++)
 		if (head_of(table, i))
 			return head_of(table, i);
 	return NULL;

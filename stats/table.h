@@ -23,8 +23,8 @@ struct table_link {
 };
 
 struct table {
-	size_t n; /* Links in it. The rest is private. */
-	size_t mask;
+	size_t n;	   /* Links in it. The rest is private. */
+	size_t mask, last; /* The last chain that there is room for, and the last in use. */
 	struct table_link **chains; /* NULL while there is only `first`. */
 	struct table_link *first;
 	uint64_t key[2];

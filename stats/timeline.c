@@ -88,9 +88,9 @@ void timeline_tick(struct timeline *timeline, uint64_t time, uint64_t period)
 
 void timeline_skip(struct timeline *timeline, uint64_t ns)
 {
-	append(timeline, KEEP_SLIDING | KEEP_TREND);
+	append(timeline, KEEP_OWN);
 	timeline->dark += ns;
-	append(timeline, KEEP_SLIDING | KEEP_TREND);
+	append(timeline, KEEP_OWN);
 	timeline->step = timeline->now;
 	release_old(timeline);
 }
@@ -114,6 +114,28 @@ void timeline_unpin(struct timeline *timeline, uint64_t time)
 			timeline->marks[i].keeps = 0;
 			break;
 		}
+	drop_unkept(timeline);
+}
+
+uint32_t timeline_hold(struct timeline *timeline)
+{
+	uint32_t vacant = KEEP_HELD & ~timeline->holds, keeper = vacant & -vacant;
+
+	if (!keeper)
+		return 0;
+	timeline->holds |= keeper;
+	for (size_t i = 0; i < timeline->n_marks; i++)
+		if (timeline->marks[i].keeps & KEEP_OWN)
+			timeline->marks[i].keeps |= keeper;
+	append(timeline, keeper);
+	return keeper;
+}
+
+void timeline_release(struct timeline *timeline, uint32_t keeper)
+{
+	timeline->holds &= ~keeper;
+	for (size_t i = 0; i < timeline->n_marks; i++)
+		timeline->marks[i].keeps &= ~keeper;
 	drop_unkept(timeline);
 }
 

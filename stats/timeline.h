@@ -18,13 +18,17 @@
 /* Who keeps a mark: bit 1 << h for each sliding horizon, and these. */
 #define KEEP_TREND (1u << HORIZON_TOTAL)
 #define KEEP_PINNED (KEEP_TREND << 1)
+#define KEEP_HELD (((1u << TIMELINE_HOLDS) - 1) * (KEEP_PINNED << 1)) /* A bit for each hold. */
 #define KEEP_SLIDING (KEEP_TREND - 1)
+#define KEEP_OWN (KEEP_SLIDING | KEEP_TREND) /* Not for any request's sake. */
 
 #define TIMELINE_STEP_NS (100 * NS_PER_MS) /* The finest. */
 #define TIMELINE_TREND_NS (2 * NS_PER_S)
 #define BLIND_SPANS 4
 #define TIMELINE_PINS 512
-#define TIMELINE_MARKS (128 + TIMELINE_PINS)
+#define TIMELINE_HOLDS 4
+#define TIMELINE_OWN_MARKS 128
+#define TIMELINE_MARKS (TIMELINE_PINS + (1 + TIMELINE_HOLDS) * TIMELINE_OWN_MARKS)
 
 struct mark {
 	uint64_t time;
@@ -51,6 +55,7 @@ struct timeline {
 	uint64_t cut;	 /* What is added now must be kept apart from all up to this time. */
 	uint64_t dark;	 /* How long the clock has stood still, with the machine off. */
 	uint64_t missed; /* How much time has passed between ticks that came far too late. */
+	uint32_t holds;	 /* Those bits of KEEP_HELD that are taken. */
 	size_t n_marks;
 	struct mark marks[TIMELINE_MARKS]; /* Oldest first. */
 };
@@ -65,6 +70,10 @@ uint64_t timeline_cut(struct timeline *timeline);
 /* The same, and every window keeps that edge until it is unpinned. TIMELINE_PINS at most. */
 uint64_t timeline_pin(struct timeline *timeline);
 void timeline_unpin(struct timeline *timeline, uint64_t time);
+/* Cuts, and keeps that edge and every present mark until it is released. Returns a bit of
+ * KEEP_HELD, or 0 if all are taken. */
+uint32_t timeline_hold(struct timeline *timeline);
+void timeline_release(struct timeline *timeline, uint32_t keeper);
 
 /* The mark at which a horizon begins, for a reader that has nothing from before `birth`. */
 uint64_t timeline_start(const struct timeline *timeline, enum horizon horizon, uint64_t birth,

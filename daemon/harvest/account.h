@@ -10,8 +10,7 @@
 struct client;
 
 struct account {
-	uint64_t id; /* The tally's name for the client. Ours, since a client could copy another's.
-		      */
+	uint64_t id; /* The tally's name for it: ours, since a client could copy another's. */
 	uid_t uid;
 	uint64_t segment; /* The id that the client gave it. */
 

@@ -438,8 +438,7 @@ void archive_finish(struct archive *archive)
 	r = open_snapshot(archive, true);
 	if (r == 0)
 		r = snapshot_write(archive->next.fd, &archive->mark, archive->ledger->parts);
-	/* With that, on_stored() removes the journal: after a clean stop the store is all there is.
-	 */
+	/* So on_stored() removes the journal: after a clean stop the store is all there is. */
 	ledger_use_journal(archive->ledger, NULL);
 	end_snapshot(archive, r);
 	worker_finish(archive->worker);

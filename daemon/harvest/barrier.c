@@ -7,6 +7,7 @@
 #include "daemon/drops.h"
 #include "daemon/harvest/internal.h"
 #include "daemon/harvest/worker.h"
+#include "stats/tree.h"
 
 #include <errno.h>
 #include <linux/membarrier.h>
@@ -44,10 +45,7 @@ struct barrier {
 
 static int by_inode(const void *a, const void *b)
 {
-	uint64_t left = ((const struct lookup *)a)->inode,
-		 right = ((const struct lookup *)b)->inode;
-
-	return (left > right) - (left < right);
+	return COMPARE(((const struct lookup *)a)->inode, ((const struct lookup *)b)->inode);
 }
 
 /* The device is not compared, as stat() and /proc/locks disagree on some file systems. */

@@ -10,11 +10,14 @@
 
 /* The kernel reports that a file is closed a moment before it lets go of its lock. */
 #define CLOSE_SETTLES NS_PER_S
+/* Once a process is in the tally, its pauses may come at most 10 s late. */
+#define YOUNG (5 * NS_PER_S)
 
 /* One client's drain. */
 struct drain {
 	struct client *client;
 	uint64_t now;
+	bool is_first;	 /* No earlier one has had a batch. */
 	uint64_t latest; /* The last instant at which its batches show it alive, if it is dead. */
 };
 
@@ -36,6 +39,13 @@ void client_check_life(struct client *client, uint64_t now)
 	client->alive_at = now;
 	if (now > client->closed_at + CLOSE_SETTLES)
 		client->closed_at = 0;
+}
+
+/* Its first writes can be dated from its start. Later ones would show in the wrong tick. */
+bool client_can_wait(const struct client *client, uint64_t now)
+{
+	return !client->may_have_written &&
+	       (!client->account->in_tally || now - client->found_at < YOUNG);
 }
 
 static void introduce(struct client *client, const struct shm_identity *identity)
@@ -62,6 +72,9 @@ static void announce(struct client *client)
 
 	if (has_changed)
 		introduce(client, identity);
+	if (client->put_off_in)
+		ledger_late(&client->harvest->ledger, account);
+	client->put_off_in = 0;
 	if (client->is_announced && !has_changed)
 		return;
 	client->shown.app = account->app ? account->app : "";
@@ -83,6 +96,7 @@ static void on_series(void *context, const struct shm_series *series)
 	struct harvest *harvest = client->harvest;
 
 	announce(client);
+	harvest->cycle.setup++;
 	ledger_series(&harvest->ledger, client->account, series);
 	readings_series(&client->readings, series, drain->now);
 	if (series->kind == SHM_STATE && client->threads.pace == PACE_SLOW)
@@ -117,6 +131,9 @@ static void on_batch(void *context, const struct batch *batch, const struct shm_
 	fault_point("bank-copied");
 	ledger_batch(&harvest->ledger, client->account, batch);
 	fault_point("batch-committed");
+	if (drain->is_first)
+		harvest->cycle.setup += batch->size / sizeof(struct batch_add);
+	client->may_have_written = true;
 	TELL_OBSERVERS(harvest, batch, &client->shown, batch, traces);
 	if (client->is_dead) {
 		drain->latest = MAX(drain->latest, latest_in(batch));
@@ -213,7 +230,9 @@ static void finish(const struct drain *drain, int error)
 
 bool client_drain(struct client *client, uint64_t now)
 {
-	struct drain drain = { .client = client, .now = now };
+	struct drain drain = { .client = client,
+			       .now = now,
+			       .is_first = !client->may_have_written };
 	int r = take(&drain);
 
 	/* With no memory, its writes wait for the next harvest. */

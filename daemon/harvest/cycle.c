@@ -6,6 +6,7 @@
  *     drain: tick, take the banks, end the dead, publish, answer those who wait
  *
  * A slot that is held in mid-write is left. While a request waits for it, it is looked at again.
+ * Where many new clients have much to tell, some are put off to the harvests that follow at once.
  */
 #include "daemon/harvest/fault.h"
 #include "daemon/harvest/internal.h"
@@ -24,6 +25,8 @@
 #define LOOK_AGAIN_MOST (8 * NS_PER_MS)
 #define LATE (20 * NS_PER_MS)
 #define LAST_HARVESTS_MOST 256
+/* Series and cells that one harvest sets up, in some 20 ms, before it puts new clients off. */
+#define SETUP_AT_ONCE 8192
 
 /* A timer that is always due would starve the socket if it came first. */
 static void schedule(struct harvest *harvest, uint64_t delay)
@@ -48,7 +51,8 @@ static void schedule_next(struct harvest *harvest)
 {
 	uint64_t now = daemon_now(), next = harvest->cycle.next_tick;
 
-	if (inbox_has_backlog(harvest->inbox) || fresh_demand(harvest).harvest)
+	if (inbox_has_backlog(harvest->inbox) || harvest->cycle.put_off_in ||
+	    fresh_demand(harvest).harvest)
 		cycle_hurry(harvest);
 	else if (!harvest->cycle.is_hurried)
 		schedule(harvest, next > now ? next - now : 0);
@@ -70,10 +74,14 @@ static void conclude(struct harvest *harvest)
 		behind_in = MIN(behind_in, client->behind_in);
 		overdue_at = MIN(overdue_at, client->behind_since + HOLD_PATIENCE);
 	}
-	TELL_OBSERVERS(harvest, harvested, harvest->cycle.time, harvest->health.held);
+	TELL_OBSERVERS(harvest, harvested, harvest->cycle.time,
+		       harvest->health.held + (harvest->cycle.put_off_in != 0));
 	if (harvest->cycle.is_stopping)
 		return;
-	fresh_answer(harvest, behind_in, has_carried);
+	fresh_answer(harvest,
+		     harvest->cycle.put_off_in ? MIN(behind_in, harvest->cycle.put_off_in)
+					       : behind_in,
+		     has_carried);
 	if (behind_in != UINT64_MAX && harvest->cycle.waits)
 		daemon_set_timer(harvest->cycle.again,
 				 MIN(harvest->cycle.patience, overdue_at - MIN(overdue_at, now)));
@@ -112,14 +120,30 @@ static void on_again(evutil_socket_t fd, short what, void *context)
 	harvest->health.busy_ns += daemon_now() - now;
 }
 
+static void put_off(struct harvest *harvest, struct client *client)
+{
+	if (!client->put_off_in)
+		client->put_off_in = harvest->cycle.number;
+	if (!harvest->cycle.put_off_in || client->put_off_in < harvest->cycle.put_off_in)
+		harvest->cycle.put_off_in = client->put_off_in;
+}
+
 /* Oldest first, so that a process that has called exec() has ended before its successor appears. */
 static void drain_clients(struct harvest *harvest, uint64_t now)
 {
-	for (struct client *next, *client = TAILQ_FIRST(&harvest->roster.all); client;
-	     client = next) {
+	struct client *client, *next;
+
+	harvest->cycle.setup = 0;
+	harvest->cycle.put_off_in = 0;
+	for (client = TAILQ_FIRST(&harvest->roster.all); client; client = next) {
 		next = TAILQ_NEXT(client, link);
-		if (client->harvest_number == harvest->cycle.number &&
-		    (client->has_news || client->is_dead || client->held > 0))
+		if (client->harvest_number != harvest->cycle.number ||
+		    !(client->has_news || client->is_dead || client->held > 0))
+			continue;
+		if (harvest->cycle.setup >= SETUP_AT_ONCE && !harvest->cycle.is_stopping &&
+		    client_can_wait(client, now))
+			put_off(harvest, client);
+		else
 			(void)client_drain(client, now);
 	}
 }

@@ -8,10 +8,24 @@
 #include <string.h>
 #include <unistd.h>
 
-void bytes_free(struct bytes *bytes)
+void contents_free(struct contents *contents)
 {
-	free(bytes->data);
-	*bytes = (struct bytes){ 0 };
+	free(contents->data);
+	*contents = (struct contents){ 0 };
+}
+
+int contents_head(const struct contents *file, const char magic[8], uint64_t newest, void *head,
+		  size_t size)
+{
+	uint64_t version;
+
+	if (file->size < size || memcmp(file->data, magic, 8) != 0)
+		return -EBADMSG;
+	memcpy(&version, file->data + 8, sizeof(version));
+	if (version == 0 || le64toh(version) > newest)
+		return version ? -EPROTONOSUPPORT : -EBADMSG;
+	memcpy(head, file->data, size);
+	return 0;
 }
 
 bool file_is_at(struct file_id id, int dir_fd, const char *name, int flags)
@@ -75,24 +89,24 @@ int file_write_at(int fd, const void *data, size_t size, uint64_t offset)
 	return 0;
 }
 
-int file_read_all(int dir_fd, const char *name, struct bytes *ret)
+int file_read_all(int dir_fd, const char *name, struct contents *ret)
 {
-	struct bytes bytes = { 0 };
+	struct contents contents = { 0 };
 	struct stat st = { 0 };
 	int r, fd = file_open(dir_fd, name, O_RDONLY, 0, &st);
 
 	if (fd < 0)
 		return fd;
 	if ((uint64_t)st.st_size < SIZE_MAX) {
-		bytes.size = (size_t)st.st_size;
-		bytes.data = malloc(bytes.size + 1);
+		contents.size = (size_t)st.st_size;
+		contents.data = malloc(contents.size + 1);
 	}
-	r = bytes.data ? file_read_at(fd, bytes.data, bytes.size, 0) : -ENOMEM;
+	r = contents.data ? file_read_at(fd, contents.data, contents.size, 0) : -ENOMEM;
 	(void)close(fd);
 	if (r < 0)
-		bytes_free(&bytes);
+		contents_free(&contents);
 	else
-		*ret = bytes;
+		*ret = contents;
 	return r;
 }
 

@@ -6,12 +6,17 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-struct bytes {
+/* A whole file, in memory. */
+struct contents {
 	uint8_t *data; /* From malloc(). */
 	size_t size;
 };
 
-void bytes_free(struct bytes *bytes);
+void contents_free(struct contents *contents);
+/* Copies a head that starts with this magic and a 64-bit version. Returns 0, -EBADMSG, or
+ * -EPROTONOSUPPORT for a version after `newest`. */
+int contents_head(const struct contents *file, const char magic[8], uint64_t newest, void *head,
+		  size_t size);
 
 /* Which file it is, whatever its name. */
 struct file_id {
@@ -38,7 +43,7 @@ int file_open(int dir_fd, const char *name, int flags, mode_t mode, struct stat 
 int file_create(int dir_fd, const char *name);
 void file_close(int *fd); /* Accepts -1, and leaves it. */
 
-int file_read_all(int dir_fd, const char *name, struct bytes *ret);
+int file_read_all(int dir_fd, const char *name, struct contents *ret);
 int file_read_at(int fd, void *data, size_t size, uint64_t offset); /* -EBADMSG if it is short. */
 int file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 /* A short file of /proc or /sys, cut to fit, without its last newline. */

@@ -58,7 +58,7 @@ static bool needs_harvest(const struct harvest *harvest, const struct harvest_wa
 
 struct demand fresh_demand(const struct harvest *harvest)
 {
-	struct demand demand = { .any = harvest->cycle.waits != NULL };
+	struct demand demand = { 0 };
 
 	/* The oldest comes last. Were later ones to restart the round, it might never end. */
 	for (const struct harvest_wait *wait = harvest->cycle.waits; wait; wait = wait->next) {

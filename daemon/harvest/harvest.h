@@ -93,7 +93,8 @@ struct harvest_observer {
 		      const struct shm_traces *traces);
 	/* After its last batch; also for every client at stop(), with `ended` false. */
 	void (*gone)(void *context, struct harvest_client *client, bool ended);
-	/* All that was stamped before flip_time has been given, but for that of `held` slots. */
+	/* All that was stamped before flip_time has been given, but for that of `held` slots,
+	 * or of new clients that wait their turn, who count as one. */
 	void (*harvested)(void *context, uint64_t flip_time, uint32_t held);
 	void *context;
 };

@@ -41,6 +41,8 @@ struct client {
 	bool close_is_timely;
 
 	uint64_t harvest_number; /* Of the last one that it took part in. */
+	uint64_t put_off_in;	 /* The first that had no time for it, until one has; or 0. */
+	bool may_have_written;	 /* The tally may have had a batch of it. */
 	bool has_news;
 	bool fences;   /* Its writers are known to. */
 	uint32_t held; /* Slots with older writes in them, carried ones too. */
@@ -53,9 +55,8 @@ struct client {
 	struct {
 		enum pace pace;
 		TAILQ_ENTRY(client) link;
-		uint64_t read_in,
-			read_at;  /* The harvest and time in which the last full pass began. */
-		uint64_t pass_in; /* The same, of one that is under way. */
+		/* The harvest and time of the last full pass, and the harvest of one under way. */
+		uint64_t read_in, read_at, pass_in;
 		size_t pass_done; /* Threads that it has covered. */
 		uint64_t names_at, newest_serial;
 		struct tid_map tids;
@@ -99,8 +100,9 @@ struct harvest {
 		uint64_t number; /* Of the last one begun. */
 		bool is_running, is_hurried, is_stopping;
 		uint64_t time, wall; /* Of its flip. */
-		uint64_t work_ns;
-		uint64_t admitted; /* As inbox_admit() said before the flip. */
+		uint64_t setup;	     /* Series announced, and cells of first batches. */
+		uint64_t put_off_in; /* The earliest of any client, or 0. */
+		uint64_t admitted;   /* As inbox_admit() said before the flip. */
 		uint64_t next_tick;
 		uint64_t patience; /* How long to leave a held slot before the next look. */
 		struct harvest_wait *waits;
@@ -157,6 +159,8 @@ void roster_remove(struct client *client, const char *damage);
 
 void client_closed(struct client *client);
 void client_check_life(struct client *client, uint64_t now);
+/* Whether it can be left for a later harvest with no figure the worse for it. */
+bool client_can_wait(const struct client *client, uint64_t now);
 /* Brings the tally up to date with it. May end and free the client, and then returns false. */
 bool client_drain(struct client *client, uint64_t now);
 
@@ -190,7 +194,6 @@ void cycle_stop(struct harvest *harvest); /* Harvests until all that was written
 /* fresh.c: those who wait for it. */
 
 struct demand {
-	bool any;
 	bool harvest;	  /* Another one has to begin. */
 	uint64_t threads; /* For threads_read(). */
 };

@@ -167,17 +167,13 @@ void journal_commit(struct journal *journal, size_t size)
 	journal->size += WORD + roundup(size, WORD);
 }
 
-int journal_read(const struct bytes *file, struct journal_cursor *ret)
+int journal_read(const struct contents *file, struct journal_cursor *ret)
 {
 	struct head head;
+	int r = contents_head(file, MAGIC, VERSION, &head, sizeof(head));
 
-	if (file->size < sizeof(head))
-		return -EBADMSG;
-	memcpy(&head, file->data, sizeof(head));
-	if (memcmp(head.magic, MAGIC, sizeof(head.magic)) != 0 || head.version == 0)
-		return -EBADMSG;
-	if (le64toh(head.version) > VERSION)
-		return -EPROTONOSUPPORT;
+	if (r < 0)
+		return r;
 	*ret = (struct journal_cursor){ le64toh(head.token), le64toh(head.previous), file,
 					sizeof(head) };
 	return 0;

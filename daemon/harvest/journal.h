@@ -30,11 +30,11 @@ bool journal_has_room(int fd, uint64_t size);
 /* Reading one back. */
 struct journal_cursor {
 	uint64_t token, previous;
-	const struct bytes *file;
+	const struct contents *file;
 	size_t offset;
 };
 
 /* Returns 0, -EBADMSG, or -EPROTONOSUPPORT for a later version. */
-int journal_read(const struct bytes *file, struct journal_cursor *ret);
+int journal_read(const struct contents *file, struct journal_cursor *ret);
 /* Returns 1 with a record, 0 at the end, or -EBADMSG where it is damaged. */
 int journal_next(struct journal_cursor *cursor, struct decoder *ret);

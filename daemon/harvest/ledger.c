@@ -207,6 +207,12 @@ void ledger_eager(struct ledger *ledger, const struct account *account)
 	carry_out(ledger);
 }
 
+void ledger_late(struct ledger *ledger, const struct account *account)
+{
+	begin(ledger, RECORD_LATE, account);
+	carry_out(ledger);
+}
+
 void ledger_end(struct ledger *ledger, const struct account *account, uint64_t time, bool finished)
 {
 	struct encoder *out = begin(ledger, RECORD_END, account);

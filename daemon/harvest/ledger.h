@@ -31,6 +31,7 @@ enum record_type {
 	RECORD_EAGER,
 	RECORD_END,
 	RECORD_COMMAND,
+	RECORD_LATE,
 	RECORD_TYPES
 };
 
@@ -77,6 +78,7 @@ void ledger_switch(struct ledger *ledger, const struct account *account, uint32_
 void ledger_kernel(struct ledger *ledger, const struct account *account, uint64_t serial,
 		   const struct tally_kernel *kernel);
 void ledger_eager(struct ledger *ledger, const struct account *account);
+void ledger_late(struct ledger *ledger, const struct account *account);
 void ledger_end(struct ledger *ledger, const struct account *account, uint64_t time, bool finished);
 /* The one call that is not carried out here: its caller does that. */
 void ledger_command(struct ledger *ledger, enum harvest_part_id id, uint64_t time,

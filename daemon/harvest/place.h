@@ -10,8 +10,7 @@ struct place {
 	const struct shm_dir *dir;
 	bool has_journal;
 	int journal_fd;
-	/* Anyone can test the outer lock, so anyone can be in its way. The inner one is ours alone.
-	 */
+	/* Anyone can test the outer lock, and so be in its way. The inner one is ours alone. */
 	struct lock outer, inner;
 	char why[sizeof(struct shm_dir) + 256];
 };

@@ -16,8 +16,7 @@ struct proc {
 void proc_open(struct proc *proc);
 void proc_close(struct proc *proc);
 
-/* Whether `pid` is a process that calls itself own_pid, and could have made a file of that owner.
- */
+/* Whether process `pid` calls itself own_pid, and could have made a file of that owner. */
 bool proc_confirm(const struct proc *proc, pid_t pid, pid_t own_pid, uid_t owner);
 
 /* Visits each flock(). The kernel waits for a grace period to list them, so it takes many ms. */

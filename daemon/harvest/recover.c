@@ -18,7 +18,7 @@ enum {
 };
 
 struct source {
-	struct bytes snapshot, journal; /* data is NULL if there is no sound one. */
+	struct contents snapshot, journal; /* data is NULL if there is no sound one. */
 	struct snapshot_mark mark;
 	struct journal_cursor start;
 	size_t sound_size; /* Of the journal, up to its end or its first damage. */
@@ -91,7 +91,7 @@ static int check_snapshot(struct source *source)
 	int r = snapshot_check(&source->snapshot, &source->mark);
 
 	if (r < 0)
-		bytes_free(&source->snapshot);
+		contents_free(&source->snapshot);
 	return r;
 }
 
@@ -104,7 +104,7 @@ static int check_journal(struct source *source)
 	if (r < 0) {
 		/* An empty one was killed as it was made. */
 		r = source->journal.size > 0 ? r : 0;
-		bytes_free(&source->journal);
+		contents_free(&source->journal);
 		return r;
 	}
 	source->start = cursor;
@@ -173,7 +173,7 @@ static int load(struct recovery *recovery, struct snapshot_mark *ret)
 	while ((source = latest_snapshot(recovery))) {
 		int r = snapshot_load(&source->snapshot, recovery->ledger->parts);
 
-		bytes_free(&source->snapshot);
+		contents_free(&source->snapshot);
 		if (r == 0) {
 			*ret = source->mark;
 			return 1;
@@ -243,8 +243,8 @@ int recover(struct ledger *ledger, const struct place *place, struct store *stor
 	if (store)
 		recover_report_store(ledger->drops, store);
 	for (size_t i = 0; i < SOURCES; i++) {
-		bytes_free(&recovery.sources[i].snapshot);
-		bytes_free(&recovery.sources[i].journal);
+		contents_free(&recovery.sources[i].snapshot);
+		contents_free(&recovery.sources[i].journal);
 	}
 	return r;
 }

@@ -118,6 +118,11 @@ static void play_drops(const struct play *p)
 	account->drops[cause] = total;
 	if (cause == SHM_DROP_SPACE || cause == SHM_DROP_THREADS)
 		tally_lost(p->ledger->tally, p->id);
+	if (cause == SHM_DROP_SETTING && account->app)
+		drops_problem(
+			p->ledger->drops, account->uid, account->app,
+			"ignored a part of STATD_LABELS, or a STATD_MAX_ variable, that makes "
+			"no sense; see ENVIRONMENT in libstatclient(3)");
 }
 
 static void play_stray(const struct play *p)
@@ -151,6 +156,11 @@ static void play_kernel(const struct play *p)
 static void play_eager(const struct play *p)
 {
 	p->account->eager = true;
+}
+
+static void play_late(const struct play *p)
+{
+	tally_late(p->ledger->tally, p->id);
 }
 
 static void play_end(const struct play *p)
@@ -189,6 +199,7 @@ static const struct {
 	[RECORD_STRAY] = { play_stray, true },	  [RECORD_SWITCH] = { play_switch, true },
 	[RECORD_KERNEL] = { play_kernel, true },  [RECORD_EAGER] = { play_eager, true },
 	[RECORD_END] = { play_end, true },	  [RECORD_COMMAND] = { play_command, false },
+	[RECORD_LATE] = { play_late, true },
 };
 
 int ledger_replay(struct ledger *ledger, struct decoder *record)

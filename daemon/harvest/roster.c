@@ -140,6 +140,7 @@ static void enrol(struct client *client)
 	struct shm_reader *reader = client->account->reader;
 
 	client->account->client = client;
+	client->may_have_written = client->account->in_tally;
 	client->threads.pace = PACE_NEVER;
 	readings_init(&client->readings);
 	identify(client, shm_reader_identity(reader));

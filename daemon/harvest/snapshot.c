@@ -96,18 +96,14 @@ int snapshot_write(int fd, const struct snapshot_mark *mark,
 	return r < 0 ? r : write_checksum(&output);
 }
 
-int snapshot_check(const struct bytes *file, struct snapshot_mark *ret)
+int snapshot_check(const struct contents *file, struct snapshot_mark *ret)
 {
 	struct head head;
 	uint64_t sum = 0;
+	int r = contents_head(file, MAGIC, VERSION, &head, sizeof(head));
 
-	if (file->size < sizeof(head))
-		return -EBADMSG;
-	memcpy(&head, file->data, sizeof(head));
-	if (memcmp(head.magic, MAGIC, sizeof(head.magic)) != 0 || head.version == 0)
-		return -EBADMSG;
-	if (le64toh(head.version) > VERSION)
-		return -EPROTONOSUPPORT;
+	if (r < 0)
+		return r;
 	for (size_t at = CHECKED_FROM; at < file->size; at += BLOCK)
 		sum = file_checksum(sum, file->data + at, MIN(file->size - at, BLOCK));
 	if (sum != le64toh(head.checksum))
@@ -140,7 +136,7 @@ static int load_section(struct decoder *rest, const struct harvest_part parts[HA
 	return r < 0 ? r : in.error;
 }
 
-int snapshot_load(const struct bytes *file, const struct harvest_part parts[HARVEST_PARTS])
+int snapshot_load(const struct contents *file, const struct harvest_part parts[HARVEST_PARTS])
 {
 	struct decoder rest =
 		decoder_of(file->data + sizeof(struct head), file->size - sizeof(struct head));

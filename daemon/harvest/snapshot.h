@@ -15,9 +15,9 @@ int snapshot_write(int fd, const struct snapshot_mark *mark,
 		   const struct harvest_part parts[HARVEST_PARTS]);
 
 /* Checks the whole file. Returns 0, -EBADMSG, or -EPROTONOSUPPORT for a later version. */
-int snapshot_check(const struct bytes *file, struct snapshot_mark *ret);
+int snapshot_check(const struct contents *file, struct snapshot_mark *ret);
 /* Loads the parts from a checked file. Returns 0, or a negative errno with all of them empty. */
-int snapshot_load(const struct bytes *file, const struct harvest_part parts[HARVEST_PARTS]);
+int snapshot_load(const struct contents *file, const struct harvest_part parts[HARVEST_PARTS]);
 
 /* snapshot_write() in a child, which sees the state as it is now while the daemon goes on. */
 struct snapshot_child {

@@ -6,18 +6,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define VERSION 1		  /* 1: the first. */
 #define APPLICATION_ID 1937006948 /* "stad" */
-#define TEXT_OF(x) #x
-#define TEXT(x) TEXT_OF(x)
 
 #define LOCK_FILE "store.lock"
 #define NEXT_FILE STORE_FILE ".next"
@@ -26,15 +26,13 @@
 #define BUSY_MS 2000
 
 /* A new snapshot goes to a new file, which needs no rollback: it is renamed once it is whole. */
-static const char schema[] =
-	"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-	"PRAGMA application_id = " TEXT(APPLICATION_ID) "; PRAGMA user_version = " TEXT(
-		VERSION) ";"
-			 "BEGIN;"
-			 "CREATE TABLE checkpoint (token INTEGER, snapshot_size INTEGER, "
-			 "journal_size INTEGER);"
-			 "CREATE TABLE pieces (file TEXT, at INTEGER, checksum INTEGER, data BLOB,"
-			 " PRIMARY KEY (file, at));";
+#define SCHEMA                                                                                  \
+	"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"                                  \
+	"PRAGMA application_id = %d; PRAGMA user_version = %d;"                                 \
+	"BEGIN;"                                                                                \
+	"CREATE TABLE checkpoint (token INTEGER, snapshot_size INTEGER, journal_size INTEGER);" \
+	"CREATE TABLE pieces (file TEXT, at INTEGER, checksum INTEGER, data BLOB,"              \
+	" PRIMARY KEY (file, at));"
 
 /* One call's handles. */
 struct session {
@@ -112,10 +110,33 @@ static void close_db(struct session *s)
 	s->db = NULL;
 }
 
+static int unmap_if_sqlite(struct dl_phdr_info *object, size_t size, void *context)
+{
+	uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+
+	(void)size;
+	(void)context;
+	if (!strstr(object->dlpi_name, "/libsqlite3.so"))
+		return 0;
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *part = &object->dlpi_phdr[i];
+		uintptr_t start = roundup(object->dlpi_addr + part->p_vaddr, page);
+		uintptr_t end = (object->dlpi_addr + part->p_vaddr + part->p_filesz) / page * page;
+
+		if (part->p_type == PT_LOAD && !(part->p_flags & PF_W) && end > start)
+			// NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives an integer.
+			(void)madvise((void *)start, end - start, MADV_DONTNEED);
+	}
+	return 1;
+}
+
+/* SQLite's code is a fifth of an empty daemon, and is needed once a minute. Its pages go back to
+ * being mere cache of the library's file, from where the next call maps them again. */
 static int leave(struct session *s, int r)
 {
 	close_db(s);
 	file_close(&s->dir_fd);
+	(void)dl_iterate_phdr(unmap_if_sqlite, NULL);
 	return r;
 }
 
@@ -214,7 +235,7 @@ int store_set_aside(struct store *store)
 	return leave(&s, store->aside[0] ? 0 : r);
 }
 
-static bool take_piece(sqlite3_stmt *query, struct bytes *file, uint64_t whole_size)
+static bool take_piece(sqlite3_stmt *query, struct contents *file, uint64_t whole_size)
 {
 	const void *data = sqlite3_column_blob(query, 1);
 	size_t size = (size_t)sqlite3_column_bytes(query, 1);
@@ -227,7 +248,7 @@ static bool take_piece(sqlite3_stmt *query, struct bytes *file, uint64_t whole_s
 	return true;
 }
 
-static int read_file(struct session *s, const char *name, uint64_t size, struct bytes *file)
+static int read_file(struct session *s, const char *name, uint64_t size, struct contents *file)
 {
 	sqlite3_stmt *query;
 	int r, step;
@@ -259,9 +280,9 @@ static bool is_absent(const struct session *s)
 	return faccessat(s->dir_fd, STORE_FILE, F_OK, 0) < 0;
 }
 
-int store_read(struct store *store, struct bytes *ret_snapshot, struct bytes *ret_journal)
+int store_read(struct store *store, struct contents *ret_snapshot, struct contents *ret_journal)
 {
-	struct bytes snapshot = { 0 }, journal = { 0 };
+	struct contents snapshot = { 0 }, journal = { 0 };
 	struct session s;
 	int r = enter(&s, store);
 
@@ -277,8 +298,8 @@ int store_read(struct store *store, struct bytes *ret_snapshot, struct bytes *re
 	if (r == 0)
 		r = read_file(&s, "journal", s.has.journal_size, &journal);
 	if (r < 0) {
-		bytes_free(&snapshot);
-		bytes_free(&journal);
+		contents_free(&snapshot);
+		contents_free(&journal);
 		return leave(&s, r == -EBADMSG ? set_aside(&s) : r);
 	}
 	*ret_snapshot = snapshot;
@@ -336,8 +357,10 @@ static int extend(struct session *s, const struct checkpoint *checkpoint)
 
 static int replace(struct session *s, const struct checkpoint *checkpoint)
 {
+	char schema[sizeof(SCHEMA) + 20];
 	int fd, r;
 
+	(void)snprintf(schema, sizeof(schema), SCHEMA, APPLICATION_ID, VERSION);
 	close_db(s);
 	fd = file_create(s->dir_fd, NEXT_FILE);
 	if (fd < 0)

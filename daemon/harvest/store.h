@@ -30,7 +30,7 @@ struct checkpoint {
 
 /* -ENOENT if there is no store, or it was damaged and has been set aside; -EROFS if there is none
  * and none can be made. */
-int store_read(struct store *store, struct bytes *ret_snapshot, struct bytes *ret_journal);
+int store_read(struct store *store, struct contents *ret_snapshot, struct contents *ret_journal);
 /* All or nothing, and on the disk when it returns. Writes only what the store lacks. */
 int store_write(struct store *store, const struct checkpoint *checkpoint);
 /* For a store whose bytes are as they were written, but make no sense. */

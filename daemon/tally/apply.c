@@ -6,6 +6,7 @@
 #include "daemon/tally/client.h"
 #include "daemon/tally/expiry.h"
 #include "daemon/tally/process.h"
+#include "daemon/tally/route.h"
 #include "daemon/tally/series.h"
 #include "stats/count.h"
 #include "stats/samples.h"
@@ -17,7 +18,6 @@
 /* A first batch that reaches back less than this before the last tick is dated like any other. */
 #define LATE_NS (500 * NS_PER_MS)
 
-#define AHEAD 16
 #define CROWD_BIT (UINT64_C(1) << 63)
 
 struct writer {
@@ -196,10 +196,23 @@ static void add_to_window(struct writer *writer, struct cell *cell, struct wide 
 		writer->drops[DROP_WRITES]++;
 }
 
-static inline void add_to_column(struct writer *writer, struct column *column, uint64_t amount)
+/* Returns false if it cannot take the amount at all. */
+static bool add_to_stage(struct writer *writer, uint32_t handle, struct cell *const *targets,
+			 size_t n, struct wide amount)
 {
-	if (!stage_add(&writer->tally->stage, column, amount))
-		add_to_window(writer, column->cell, wide_of_unsigned(amount));
+	struct stage *stage = &writer->tally->stage;
+
+	if (!writer->is_staged || amount.hi != 0 || amount.lo > UINT32_MAX)
+		return false;
+	for (size_t i = 0; i < n; i++)
+		if (!stage_column(stage, targets[i]))
+			return false;
+	if (targets[0]->owner == &writer->thread->owner)
+		route_set(handle, targets, n);
+	for (size_t i = 0; i < n; i++)
+		if (!stage_add(stage, targets[i]->column, amount.lo))
+			add_to_window(writer, targets[i], amount);
+	return true;
 }
 
 static void add(struct writer *writer, uint32_t handle, struct wide amount)
@@ -211,6 +224,8 @@ static void add(struct writer *writer, uint32_t handle, struct wide amount)
 		writer->drops[DROP_WRITES]++;
 		return;
 	}
+	if (cell->kind == SHM_COUNTER && add_to_stage(writer, handle, targets, n, amount))
+		return;
 	for (size_t i = 0; i < n; i++)
 		if (cell->kind == SHM_COUNTER)
 			add_to_window(writer, targets[i], amount);
@@ -218,56 +233,52 @@ static void add(struct writer *writer, uint32_t handle, struct wide amount)
 			writer->drops[DROP_WRITES]++;
 }
 
-/* NULL if the handle is not a counter's. */
-static struct column *uncached_column(struct writer *writer, uint32_t handle)
+/* The next page's routes are probably like this one's, and lead to the columns after its. */
+PREFETCHER look_ahead(const struct stage *stage, const struct route_page *page,
+		      const struct route_page *next)
 {
-	struct cell *cell = cell_for(writer, handle);
-	struct column *column;
-
-	if (!cell || cell->kind != SHM_COUNTER)
-		return NULL;
-	column = stage_wire(&writer->tally->stage, cell);
-	if (column && cell->owner == &writer->thread->owner)
-		cell_cache(cell, handle);
-	return column;
+	prefetch_range(next, offsetof(struct route_page, columns) +
+				     page->n[0] * sizeof(page->columns[0]));
+	if (page->n[0] > 0 && page->columns[0][0] / STAGE_COLUMNS + 3 < stage->n_pages)
+		prefetch_range(&stage->newest[page->columns[0][0] + ROUTES_PER_PAGE],
+			       sizeof(page->columns[0]));
 }
 
-/* Asks for what later adds will need, taking the items that follow for adds. A wrong guess is
- * harmless. */
-PREFETCHER look_ahead(const struct writer *writer, const struct batch_add *item)
+/* Takes adds for as long as one page has their routes. Returns the first item that it leaves. */
+static const struct batch_add *follow_routes(struct writer *writer, const struct batch_add *item)
 {
-	const struct slots *columns = &writer->thread->columns;
-	const struct column *near;
+	uint32_t first = shm_index(item->item.series) / ROUTES_PER_PAGE * ROUTES_PER_PAGE;
+	const struct route_page *page = route_page(writer->thread, first), *next;
+	struct stage *stage = &writer->tally->stage;
 
-	if ((size_t)(writer->end - (const char *)item) <= 3 * AHEAD * sizeof(*item))
-		return;
-	__builtin_prefetch(slots_place(columns, item[3 * AHEAD].item.series));
-	__builtin_prefetch(slots_get(columns, item[2 * AHEAD].item.series));
-	near = slots_get(columns, item[AHEAD].item.series);
-	if (!near)
-		return;
-	__builtin_prefetch(&near->page->amounts[writer->tally->stage.row][near->index], 1);
-	__builtin_prefetch(near->page);
+	if (!page || page->wiring != writer->process->wiring)
+		return item;
+	next = route_page(writer->thread, first + ROUTES_PER_PAGE);
+	if (next && shm_index(item->item.series) == first)
+		look_ahead(stage, page, next);
+	for (; (const char *)item < writer->end && item->item.type == BATCH_ADD; item++) {
+		uint32_t at = shm_index(item->item.series) - first;
+
+		if (at >= ROUTES_PER_PAGE || page->n[at] == 0 || item->value < 0)
+			break;
+		for (unsigned i = 0; i < page->n[at]; i++)
+			if (!stage_add(stage, page->columns[i][at], (uint64_t)item->value))
+				add_to_window(writer, stage_cell(stage, page->columns[i][at]),
+					      wide_of(item->value));
+	}
+	return item;
 }
 
-static inline void apply_add(struct writer *writer, const struct batch_item *head)
+/* Takes one add, or a run of them. Returns the item after that. */
+static const void *apply_adds(struct writer *writer, const struct batch_add *item)
 {
-	int64_t value = ((const struct batch_add *)head)->value;
-	struct column *column = NULL;
+	const struct batch_add *left =
+		writer->is_staged && writer->thread ? follow_routes(writer, item) : item;
 
-	if (writer->is_staged && writer->thread && value > 0) {
-		look_ahead(writer, (const struct batch_add *)head);
-		column = slots_get(&writer->thread->columns, head->series);
-		if (!column || column->wiring != writer->process->wiring)
-			column = uncached_column(writer, head->series);
-	}
-	if (!column) {
-		add(writer, head->series, wide_of(value));
-		return;
-	}
-	add_to_column(writer, column, (uint64_t)value);
-	for (unsigned i = 0; i < column->n_above; i++)
-		add_to_column(writer, column->above[i], (uint64_t)value);
+	if (left != item)
+		return left;
+	add(writer, item->item.series, wide_of(item->value));
+	return item + 1;
 }
 
 static void apply_add_wide(struct writer *writer, const struct batch_item *head)
@@ -395,7 +406,7 @@ void tally_batch(struct tally *tally, uint64_t client, const struct batch *batch
 		[BATCH_PAUSES_LOST] = apply_pauses_lost,
 	};
 	struct writer writer = { .tally = tally, .client = client_harvested(tally, client) };
-	const struct batch_item *item = NULL;
+	const struct batch_item *item = (const void *)(batch + 1);
 
 	if (!writer.client) {
 		writer.client = client_find(tally, client);
@@ -411,11 +422,14 @@ void tally_batch(struct tally *tally, uint64_t client, const struct batch *batch
 	stage_advance(tally);
 	writer.is_staged = writer.weight == tally->stage.weights[tally->stage.row];
 	writer.client->has_writes = writer.process->has_writes = true;
-	while ((item = batch_next(batch, item)))
-		if (item->type == BATCH_ADD)
-			apply_add(&writer, item);
-		else
-			appliers[item->type](&writer, item);
+	while ((const char *)item < writer.end) {
+		if (item->type == BATCH_ADD) {
+			item = apply_adds(&writer, (const struct batch_add *)item);
+			continue;
+		}
+		appliers[item->type](&writer, item);
+		item = (const void *)((const uint64_t *)item + item->words);
+	}
 	for (enum tally_drop drop = 0; drop < TALLY_DROPS; drop++)
 		app_drop(tally, writer.app, drop, writer.drops[drop]);
 }

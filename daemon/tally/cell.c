@@ -1,6 +1,7 @@
 #include "daemon/tally/cell.h"
 
 #include "daemon/tally/app.h"
+#include "daemon/tally/route.h"
 #include "daemon/tally/saved.h"
 #include "daemon/tally/share.h"
 #include "stats/count.h"
@@ -15,6 +16,7 @@
 #define STEPS_OF_APP 80
 #define STEPS_BELOW_APP 40
 #define STEPS_STAGED 10
+#define NEIGHBOURS 32
 
 const struct step_type *cell_step_type(enum shm_kind kind)
 {
@@ -47,10 +49,12 @@ static void reprice(struct cell *cell, size_t old_price)
 	cell->series->app->user->bytes += price_of(cell) - old_price;
 }
 
+/* Series that are made together are mostly written together, so they get neighbouring chains. */
 static uint64_t hash_of(const struct tally *tally, const struct owner *owner,
 			const struct series *series)
 {
-	return table_hash_number(&tally->cells, (uintptr_t)owner, (uintptr_t)series);
+	return table_hash_number(&tally->cells, (uintptr_t)owner, series->id / NEIGHBOURS) ^
+	       series->id % NEIGHBOURS;
 }
 
 struct cell *cell_find(const struct tally *tally, const struct owner *owner,
@@ -60,6 +64,8 @@ struct cell *cell_find(const struct tally *tally, const struct owner *owner,
 
 	if (owner->tier == TIER_APP)
 		return TAILQ_FIRST(&series->cells[TIER_APP]);
+	if (series->id > owner->last_series)
+		return NULL;
 	for (link = table_first(&tally->cells, hash_of(tally, owner, series)); link;
 	     link = table_next(link)) {
 		struct cell *cell = CONTAINER_OF(link, struct cell, link);
@@ -83,6 +89,8 @@ struct cell *cell_new(struct tally *tally, struct owner *owner, struct series *s
 	if (owner->tier != TIER_APP)
 		table_insert(&tally->cells, &cell->link, hash_of(tally, owner, series));
 	LIST_INSERT_HEAD(&owner->cells, cell, of_owner);
+	if (series->id > owner->last_series)
+		owner->last_series = series->id;
 	if (owner->end == 0)
 		TAILQ_INSERT_HEAD(&series->cells[owner->tier], cell, of_series);
 	else
@@ -163,8 +171,9 @@ struct window_rules cell_rules(const struct tally *tally, const struct cell *cel
 	return (struct window_rules){
 		.type = cell_step_type(cell->kind),
 		.timeline = &tally->timeline,
-		.keeps = tier_keeps(serves(cell, TIER_APP) ? TIER_APP : TIER_THREAD) | KEEP_PINNED |
-			 (cell->kind == SHM_COUNTER ? KEEP_TREND : 0),
+		.keeps = (serves(cell, TIER_APP) ? tier_keeps(TIER_APP) | KEEP_HELD
+						 : tier_keeps(TIER_THREAD)) |
+			 KEEP_PINNED | (cell->kind == SHM_COUNTER ? KEEP_TREND : 0),
 		.edge = cell->series->reset,
 		.heap = &cell->series->app->user->bytes,
 	};
@@ -196,6 +205,8 @@ void cell_load_window(struct tally *tally, struct cell *cell, struct decoder *in
 	size_t price = price_of(cell);
 
 	load_window(in, &cell->window, &rules);
+	if (cell->kind == SHM_COUNTER)
+		stage_load_column(&tally->stage, cell, in);
 	reprice(cell, price);
 }
 
@@ -248,23 +259,19 @@ void cell_uncache(struct cell *cell)
 {
 	struct thread *thread = (struct thread *)cell->owner;
 
-	if (slots_get(&thread->cells, cell->handle) == cell)
+	if (cell->kind == SHM_COUNTER)
+		route_clear(cell);
+	else if (slots_get(&thread->cells, cell->handle) == cell)
 		slots_clear(&thread->cells, cell->handle);
-	if (slots_get(&thread->columns, cell->handle) == cell->column)
-		slots_clear(&thread->columns, cell->handle);
 }
 
 void cell_cache(struct cell *cell, uint32_t handle)
 {
 	struct thread *thread = (struct thread *)cell->owner;
-	size_t *bytes = &cell->series->app->user->bytes;
 
 	cell_uncache(cell);
 	cell->handle = handle;
-	if (cell->kind == SHM_COUNTER)
-		(void)slots_set(&thread->columns, handle, cell->column, bytes);
-	else
-		(void)slots_set(&thread->cells, handle, cell, bytes);
+	(void)slots_set(&thread->cells, handle, cell, &cell->series->app->user->bytes);
 }
 
 void cell_free(struct tally *tally, struct cell *cell)

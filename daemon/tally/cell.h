@@ -40,7 +40,7 @@ struct cell *cell_of_thread(struct tally *tally, struct thread *thread, struct c
 struct cell *cell_of_process(struct tally *tally, struct process *process, struct series *series,
 			     struct birth birth);
 
-/* Reads a saved window into a cell that has none. */
+/* Reads a saved window, and a counter's column, into a cell that has none. */
 void cell_load_window(struct tally *tally, struct cell *cell, struct decoder *in);
 
 /* Whether its window serves a process or an app, and so holds histograms. */
@@ -52,9 +52,9 @@ void *cell_open_at(struct tally *tally, struct cell *cell, uint64_t cut);
 /* Adds to a level in this one cell. Returns 0 or -ENOMEM. */
 int cell_add_level(struct tally *tally, struct cell *cell, struct wide amount);
 
-/* Lets a thread find its cell, or for a counter its column, by one handle; or by none. */
+/* Lets a thread find its cell by one handle. A counter has a route instead. */
 void cell_cache(struct cell *cell, uint32_t handle);
-void cell_uncache(struct cell *cell);
+void cell_uncache(struct cell *cell); /* Or its route. */
 
 /* Adds a copy of another's window, and so leaves the cell with one. Returns 0 or -ENOMEM. */
 int cell_absorb(struct tally *tally, struct cell *cell, struct cell *other);

@@ -9,9 +9,6 @@
 
 #include <stdlib.h>
 
-/* A segment that is found between two ticks may miss the first flip. */
-#define FIRST_TICKS 2
-
 struct client *client_find(const struct tally *tally, uint64_t id)
 {
 	struct table_link *link;
@@ -131,8 +128,10 @@ void client_settle_in(struct client *client)
 void clients_tick(struct tally *tally)
 {
 	for (struct client *client = LIST_FIRST(&tally->newcomers), *next; client; client = next) {
+		bool is_caught_up = client->has_writes && client->first_ticks < LATE_TICKS;
+
 		next = LIST_NEXT(client, newcomer);
-		if (client->process && (client->has_writes || client->first_ticks == 1))
+		if (client->process && (is_caught_up || client->first_ticks == 1))
 			client_settle_in(client);
 		else if (client->process)
 			client->first_ticks--;
@@ -317,6 +316,17 @@ void tally_series(struct tally *tally, uint64_t client, const struct shm_series 
 	else if ((known = client_find(tally, client)))
 		drops_add(tally->drops, tally_drop_name(DROP_SERIES_REFUSED), known->identity.uid,
 			  NULL, 1);
+}
+
+void tally_late(struct tally *tally, uint64_t client)
+{
+	struct client *known = client_find(tally, client);
+
+	if (!known)
+		return;
+	if (known->first_ticks == 0)
+		LIST_INSERT_HEAD(&tally->newcomers, known, newcomer);
+	known->first_ticks = LATE_TICKS;
 }
 
 void tally_switch(struct tally *tally, uint64_t client, uint32_t handle, bool enabled)

@@ -3,6 +3,11 @@
 
 #include "daemon/tally/model.h"
 
+/* A segment that is found between two ticks may miss the first flip. One that has been flipped
+ * without a drain gives its two banks in two harvests. */
+#define FIRST_TICKS 2
+#define LATE_TICKS (FIRST_TICKS + 1)
+
 struct client *client_find(const struct tally *tally, uint64_t id);
 /* It has no process yet. NULL if there is no memory. */
 struct client *client_new(struct tally *tally, const struct tally_client *identity);

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define MEMBERS_AT_ONCE (SELECTION_BUDGET / 2)
+
 /* Returns the array with room for one more than n, or NULL. */
 static void *with_room(void *items, size_t n, size_t *capacity, size_t size)
 {
@@ -251,7 +253,7 @@ void rows_start(struct rows *rows, struct group *group)
 {
 	group_free(rows->group);
 	rows->group = group;
-	rows->stale = true;
+	rows->n = rows->next = rows->n_listed = 0;
 	rows->last = (struct place){ .pid = INT32_MIN };
 }
 
@@ -279,7 +281,7 @@ static int add_parts(struct rows *rows, const struct selection *selection,
 		if (!parts)
 			return -ENOMEM;
 		rows->parts = parts;
-		parts[rows->n++] = (struct part){ cell, row, member->role };
+		parts[rows->n++] = (struct part){ cell, row, cell->birth, member->role };
 	}
 	return 0;
 }
@@ -292,28 +294,35 @@ static int compare_parts(const void *first, const void *second)
 				: place_compare(place_of(a->row), place_of(b->row));
 }
 
-/* Lists the parts of the rows after `last`. */
-static int gather(struct rows *rows, const struct selection *selection)
+/* Goes on listing the parts of the rows after `last`. An app's cells last as long as their series,
+ * so only they can be listed a few at a time. */
+static int list_parts(struct rows *rows, const struct selection *selection)
 {
-	rows->n = rows->next = 0;
-	rows->stale = false;
+	size_t end = rows->group->n;
+
+	if (selection->source == TIER_APP && end - rows->n_listed > MEMBERS_AT_ONCE)
+		end = rows->n_listed + MEMBERS_AT_ONCE;
 	rows->cells_freed = selection->tally->cells_freed;
-	for (size_t i = 0; i < rows->group->n; i++)
-		if (add_parts(rows, selection, &rows->group->members[i]) < 0)
+	while (rows->n_listed < end)
+		if (add_parts(rows, selection, &rows->group->members[rows->n_listed++]) < 0)
 			return -ENOMEM;
 	/* An app has one row, and members are in the order of their roles. */
 	if (rows->n > 1 && selection->by != TIER_APP)
 		qsort(rows->parts, rows->n, sizeof(*rows->parts), compare_parts);
-	return 0;
+	return end < rows->group->n ? -EAGAIN : 0;
 }
 
 int rows_next(struct rows *rows, const struct selection *selection, const struct part **ret)
 {
 	size_t first;
+	int r;
 
-	if ((rows->stale || rows->cells_freed != selection->tally->cells_freed) &&
-	    gather(rows, selection) < 0)
-		return -ENOMEM;
+	if (selection->source != TIER_APP && rows->next < rows->n &&
+	    rows->cells_freed != selection->tally->cells_freed)
+		rows->n = rows->next = rows->n_listed = 0;
+	r = rows->n_listed < rows->group->n ? list_parts(rows, selection) : 0;
+	if (r < 0)
+		return r;
 	if (rows->next == rows->n)
 		return 0;
 	first = rows->next;

@@ -42,6 +42,7 @@ void group_free(struct group *group); /* Accepts NULL. */
 struct part {
 	const struct cell *cell;
 	const struct owner *row;
+	struct birth birth; /* The cell's, so that all of a row's can be read quickly. */
 	unsigned role;
 };
 
@@ -50,14 +51,15 @@ struct rows {
 	struct group *group;
 	struct part *parts;
 	size_t n, capacity, next;
-	bool stale;
+	size_t n_listed; /* Members whose parts are among them. */
 	uint64_t cells_freed;
 	struct place last;
 };
 
 /* Takes over the group, which may be NULL, and frees the one before. */
 void rows_start(struct rows *rows, struct group *group);
-/* Gives the parts of the group's next row, in the order of roles; valid until the event loop turns.
- * Returns how many there are, 0 at the end, or -ENOMEM. */
+/* Gives the parts of the group's next row, in the order of roles. They are valid until the event
+ * loop turns, or if they are an app's, until the next call. Returns how many there are, 0 at the
+ * end, -ENOMEM, or -EAGAIN after a call's worth of work. */
 int rows_next(struct rows *rows, const struct selection *selection, const struct part **ret);
 void rows_done(struct rows *rows);

@@ -90,8 +90,8 @@ static void load_timeline(struct decoder *in, struct timeline *timeline)
 
 		mark.dark = decode_uint(in);
 		mark.missed = decode_uint(in);
-		mark.keeps = (uint32_t)decode_below(in, KEEP_PINNED);
-		if (mark.time < last || timeline->n_marks == TIMELINE_MARKS - TIMELINE_PINS)
+		mark.keeps = (uint32_t)decode_below(in, KEEP_OWN + 1);
+		if (mark.time < last || timeline->n_marks == TIMELINE_OWN_MARKS)
 			(void)decoder_fail(in, -EBADMSG);
 		else
 			timeline->marks[timeline->n_marks++] = mark;
@@ -334,7 +334,7 @@ static void load_client(const struct loader *loader, struct process *process)
 	client->process = process;
 	LIST_INSERT_HEAD(&process->clients, client, sibling);
 	client->ordinal = decode_u32(in);
-	first_ticks = (unsigned)decode_below(in, client->first_ticks + 1);
+	first_ticks = (unsigned)decode_below(in, LATE_TICKS + 1);
 	if (first_ticks == 0)
 		client_settle_in(client);
 	client->first_ticks = first_ticks;
@@ -417,13 +417,16 @@ static void load_all(struct tally *tally, struct decoder *in)
 				     tally->mono < SAVED_TIME_LIMIT / 2);
 	tally->booted = load_time(in);
 	load_timeline(in, &tally->timeline);
+	stage_load(tally, in);
 	while (decode_bool(in))
 		load_app(&loader);
 	while (decode_bool(in))
 		(void)load_identity(&loader);
 	tally->last_id = decode_uint(in);
-	if (!in->error)
-		mmu_load(tally->mmu, in);
+	if (in->error)
+		return;
+	stage_sweep_all(tally);
+	mmu_load(tally->mmu, in);
 	tally_configure(tally);
 }
 

@@ -10,9 +10,9 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/tally/client.h \
 	daemon/tally/expiry.c \
 	daemon/tally/expiry.h \
-	daemon/tally/figure.c \
-	daemon/tally/figure.h \
 	daemon/tally/figure_count.c \
+	daemon/tally/figure_ratio.c \
+	daemon/tally/figure_samples.c \
 	daemon/tally/figure_track.c \
 	daemon/tally/group.c \
 	daemon/tally/group.h \
@@ -25,6 +25,10 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/tally/owner.h \
 	daemon/tally/process.c \
 	daemon/tally/process.h \
+	daemon/tally/route.c \
+	daemon/tally/route.h \
+	daemon/tally/row.c \
+	daemon/tally/row.h \
 	daemon/tally/save.c \
 	daemon/tally/saved.c \
 	daemon/tally/saved.h \

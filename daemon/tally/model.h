@@ -73,8 +73,9 @@ struct owner {
 	uint64_t end;	  /* 0 while it lives. Teams go by their process. */
 	uint32_t n_teams; /* Of a kin. */
 	LIST_HEAD(, cell) cells;
-	LIST_HEAD(, owner)
-	children; /* An app's processes and kin; a process's teams and threads. */
+	uint64_t last_series; /* No series with a higher id has had a cell in it. */
+	/* An app's processes and kin; a process's teams and threads. */
+	LIST_HEAD(, owner) children;
 	LIST_ENTRY(owner) sibling;
 	struct table_link link;
 	struct expiry expiry;
@@ -113,8 +114,8 @@ struct process {
 struct thread {
 	struct owner owner;
 	struct client *client; /* NULL once that has ended. */
-	/* By handle, and only caches: the columns of its counters, and its other cells. */
-	struct slots columns;
+	/* Only caches: the pages of route.h for its counters, and its other cells by handle. */
+	struct slots routes;
 	struct slots cells;
 	uint64_t serial; /* 0 for a crowd. */
 	pid_t tid;
@@ -133,7 +134,6 @@ struct thread {
 
 /* What tells one series of an app from another. No string is NULL. */
 struct series_key {
-	const char *name;
 	const struct shm_label *labels;
 	size_t n_labels;
 	enum shm_kind kind;
@@ -143,11 +143,10 @@ struct series_key {
 	const char *numerator;
 	const char *denominator;
 	const char *fields;
+	const char *name; /* Last, so that in a series it lies by the node. */
 };
 
 struct series {
-	struct tree_node node;
-	struct series_key key;
 	bool forgotten; /* Not shown until it is written or announced again. */
 	bool unsettled; /* A gauge whose value in the app is out of date. */
 	enum shm_merge merge;
@@ -163,20 +162,22 @@ struct series {
 	LIST_HEAD(, binding) bindings;
 	LIST_ENTRY(series) sibling; /* Among an app's states, or the unsettled gauges. */
 	struct expiry expiry;
-	struct shm_label labels[]; /* The strings follow. */
+	/* All that a search reads lies together. */
+	struct series_key key;
+	struct tree_node node;
+	struct shm_label labels[]; /* The strings follow, the name first. */
 };
 
 struct cell {
 	struct window window;
 	uint8_t kind;	 /* Its series'. */
 	uint32_t handle; /* A thread's: the one that it was last cached under. */
+	uint32_t column; /* On the stage: a counter's, once it is written. */
 	struct owner *owner;
 	struct series *series;
-	struct column *column; /* A counter's, once it is written. */
 	/* If set, this holds its window, column and level: see share.h. */
 	struct cell *source;
-	/* By tier less one. A thread's: the cells above it. Any other's: those that borrow from it.
-	 */
+	/* By tier less one: the cells above a thread's, or those that borrow from any other. */
 	struct cell *ties[ABOVE_THREAD];
 	struct wide level;
 	struct birth birth;
@@ -239,6 +240,16 @@ struct tally {
 	struct timeline timeline;
 	struct stage stage;
 };
+
+#define CACHE_LINE 64u
+/* GCC takes a function that only prefetches to have no effect, and drops the call. */
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
+PREFETCHER prefetch_range(const void *start, size_t size)
+{
+	for (size_t i = 0; i < size + CACHE_LINE - 1; i += CACHE_LINE)
+		__builtin_prefetch((const char *)start + i);
+}
 
 static inline struct app *app_of(const struct owner *owner)
 {

@@ -1,7 +1,7 @@
 /* The ops `get` and `history`, which give the same rows: by horizon, and step by step. */
 #include "daemon/tally/cell.h"
-#include "daemon/tally/figure.h"
 #include "daemon/tally/owner.h"
+#include "daemon/tally/row.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,70 +9,50 @@
 /* A shorter step of a history is joined to its neighbour. */
 #define POINT_MIN_NS (TIMELINE_STEP_NS / 2)
 
+struct point {
+	struct span span;
+	double time;
+	bool unseen; /* No daemon looked for most of it. */
+};
+
 struct get {
 	struct view view;
-	void (*emit_figures)(struct row *row, const struct figure *figure, struct emit *out);
+	bool is_history;
 	/* Series of one name are gathered until another comes, which then waits. */
 	struct tree groups;
 	const char *name;
 	struct series *waiting;
 	bool gathered;
-	bool enabled; /* Every series of the current group is. */
-	struct spread spread;
+
+	struct row row; /* It has parts while it is being worked out. */
+	struct point points[TIMELINE_OWN_MARKS + 1];
+	size_t n_points, next_point;
 };
 
-static void emit_span(struct row *row, const struct figure *figure, struct span span,
-		      double seconds, struct emit *out)
+static void add_point(struct get *get, const struct mark *from, const struct mark *to)
 {
-	emit_real(out, "seconds", seconds);
-	figure->emit_span(row, span, seconds, out);
-}
-
-static void emit_horizons(struct row *row, const struct figure *figure, struct emit *out)
-{
-	const struct view *view = row->view;
-
-	if (figure->emit_row)
-		figure->emit_row(row, out);
-	emit_object(out, "over");
-	for (size_t i = 0; i < view->n_spans; i++) {
-		emit_object(out, view->names[i]);
-		emit_span(row, figure, view->spans[i], row_seconds(row, view->spans[i]), out);
-		emit_end(out);
-	}
-	emit_end(out);
-}
-
-static void emit_point(struct row *row, const struct figure *figure, const struct mark *from,
-		       const struct mark *to, struct emit *out)
-{
-	const struct tally *tally = row->view->selection.tally;
-	const struct timeline *timeline = &tally->timeline;
-	struct span span = { from->time, to->time };
-	double seconds = row_seconds(row, span);
-	uint64_t ago = timeline->now + timeline->dark - to->time - to->dark;
+	const struct tally *tally = get->view.selection.tally;
+	uint64_t ago = tally->timeline.now + tally->timeline.dark - to->time - to->dark;
 	int64_t microseconds = (int64_t)(tally->wall - ago) / 1000;
-	bool unseen = to->missed - from->missed > (span.to - span.from) / 2 && ago > 0;
 
-	/* While no daemon looked, nobody knows what a level was, or that nothing was lost. */
-	if (seconds == 0 || (unseen && (figure == &track_figure || figure->is_zero(row, span))))
-		return;
-	emit_object(out, NULL);
-	emit_real(out, "time", (double)microseconds / 1e6);
-	emit_span(row, figure, span, seconds, out);
-	emit_end(out);
+	get->points[get->n_points++] = (struct point){
+		.span = { from->time, to->time },
+		.time = (double)microseconds / 1e6,
+		.unseen = to->missed - from->missed > (to->time - from->time) / 2 && ago > 0,
+	};
 }
 
-static void emit_points(struct row *row, const struct figure *figure, struct emit *out)
+static void list_points(struct get *get)
 {
-	const struct view *view = row->view;
+	const struct view *view = &get->view;
 	const struct timeline *timeline = &view->selection.tally->timeline;
 	const struct mark now = { timeline->now, timeline->dark, timeline->missed, 0 };
 	struct mark from = { 0 };
 
-	emit_list(out, "points");
-	for (const struct mark *mark = timeline->marks; mark < timeline->marks + timeline->n_marks;
-	     mark++) {
+	get->n_points = get->next_point = 0;
+	for (size_t i = 0; i < timeline->n_marks && get->n_points < TIMELINE_OWN_MARKS; i++) {
+		const struct mark *mark = &timeline->marks[i];
+
 		if (!(mark->keeps & tier_keeps(view->selection.source)) ||
 		    blind_hides(&view->selection.app->blind, mark->time))
 			continue;
@@ -80,11 +60,43 @@ static void emit_points(struct row *row, const struct figure *figure, struct emi
 			from = *mark;
 		} else if (mark->time - from.time >= POINT_MIN_NS &&
 			   now.time - mark->time >= POINT_MIN_NS) {
-			emit_point(row, figure, &from, mark, out);
+			add_point(get, &from, mark);
 			from = *mark;
 		}
 	}
-	emit_point(row, figure, &from, &now, out);
+	add_point(get, &from, &now);
+}
+
+static void emit_span(const struct row *row, size_t i, struct emit *out)
+{
+	double seconds = span_seconds(row->sums[i].lived);
+
+	emit_real(out, "seconds", seconds);
+	row->figure->emit_span(row, i, seconds, out);
+}
+
+static void emit_horizons(const struct row *row, struct emit *out)
+{
+	if (row->figure->emit_row)
+		row->figure->emit_row(row, out);
+	emit_object(out, "over");
+	for (size_t i = 0; i < row->n_spans; i++) {
+		emit_object(out, row->view->names[i]);
+		emit_span(row, i, out);
+		emit_end(out);
+	}
+	emit_end(out);
+}
+
+static void emit_point(const struct row *row, const struct point *point, struct emit *out)
+{
+	/* While no daemon looked, nobody knows what a level was, or that nothing was lost. */
+	if (span_seconds(row->sums->lived) == 0 ||
+	    (point->unseen && (row->figure == &track_figure || row->figure->is_zero(row->sums))))
+		return;
+	emit_object(out, NULL);
+	emit_real(out, "time", point->time);
+	emit_span(row, 0, out);
 	emit_end(out);
 }
 
@@ -101,31 +113,77 @@ static void emit_missing_identity(enum tier by, struct emit *out)
 		emit_null(out, *key);
 }
 
-static void emit_row(struct get *get, const struct part *parts, size_t n_parts, struct emit *out)
+/* Opens the row's object, unless it is to be left out. */
+static bool emit_head(struct get *get, struct emit *out)
 {
 	struct view *view = &get->view;
 	const struct group *group = view->rows.group;
-	const struct figure *figure = figure_of(group->series->key.kind);
-	struct row row = { .view = view,
-			   .series = group->series,
-			   .parts = parts,
-			   .n_parts = n_parts,
-			   .summed = { UINT64_MAX, UINT64_MAX },
-			   .spread = &get->spread };
+	const struct row *row = &get->row;
 
-	view_refresh(view);
-	if (view->selection.request->no_zeros &&
-	    figure->is_zero(&row, view->spans[view->n_spans - 1]))
-		return;
+	if (view->selection.request->no_zeros && row->figure->is_zero(&row->sums[row->n_spans - 1]))
+		return false;
 	view->rows_left--;
 	emit_object(out, NULL);
-	owner_emit(parts->row, out);
-	if (parts->row->tier != view->selection.by)
+	owner_emit(row->parts->row, out);
+	if (row->parts->row->tier != view->selection.by)
 		emit_missing_identity(view->selection.by, out);
 	emit_series(out, group->series, group->labelled, group->labels);
-	emit_bool(out, "enabled", get->enabled);
-	get->emit_figures(&row, figure, out);
+	emit_bool(out, "enabled", row->enabled);
+	return true;
+}
+
+/* Writes what the pass has found. Returns whether the row needs another. */
+static bool emit_pass(struct get *get, struct emit *out)
+{
+	struct row *row = &get->row;
+
+	if (row->is_first_pass && !emit_head(get, out))
+		return false;
+	if (!get->is_history) {
+		emit_horizons(row, out);
+		emit_end(out);
+		return false;
+	}
+	if (row->is_first_pass)
+		emit_list(out, "points");
+	else
+		emit_point(row, &get->points[get->next_point++], out);
+	if (get->next_point < get->n_points) {
+		row_next_pass(row, &get->points[get->next_point].span);
+		return true;
+	}
 	emit_end(out);
+	emit_end(out);
+	return false;
+}
+
+/* Goes on to the end of the row, unless it can let ticks run. Returns 0 or -ENOMEM. */
+static int continue_row(struct get *get, int *budget, struct emit *out)
+{
+	int r;
+
+	do
+		r = row_add(&get->row, budget);
+	while (r > 0 && emit_pass(get, out));
+	if (r <= 0)
+		return r;
+	*budget -= SELECTION_ROW_COST;
+	/* A reader in this process makes a jansson list of each bucket. */
+	if (get->row.figure == &samples_figure && get->view.selection.request->buckets)
+		*budget -= SELECTION_BUDGET / 8;
+	row_end(&get->row);
+	return 0;
+}
+
+/* A history's first pass reads a span only to see whether the row is zero. */
+static void begin_row(struct get *get, const struct op_call *call, const struct part *parts,
+		      size_t n_parts)
+{
+	view_refresh(&get->view);
+	if (get->is_history)
+		list_points(get);
+	row_begin(&get->row, call, &get->view, parts, n_parts,
+		  get->is_history ? call->request->no_zeros : get->view.n_spans);
 }
 
 /* Takes one more series into the groups, or finds that they are complete. */
@@ -153,31 +211,6 @@ static int gather(struct get *get, int *budget)
 	return r;
 }
 
-static void start_group(struct get *get, const struct op_call *call)
-{
-	struct group *group = groups_take(&get->groups);
-
-	rows_start(&get->view.rows, group);
-	get->gathered = group != NULL;
-	get->enabled = true;
-	for (size_t i = 0; group && get->enabled && i < group->n; i++)
-		get->enabled = series_is_enabled(call, group->members[i].series);
-}
-
-/* A history has some sixty points, and a histogram some hundred buckets in each step. */
-static int cost_of(const struct get *get, const struct part *parts, int n_parts)
-{
-	int cost = get->emit_figures == emit_points ? 10 * SELECTION_ROW_COST : SELECTION_ROW_COST;
-
-	if (cell_step_type(parts->cell->kind) == &samples_type) {
-		cost += 4 * cell_data(parts->cell)->window.n;
-		/* A reader in this process makes a jansson list of each bucket. */
-		if (get->view.selection.request->buckets)
-			cost += SELECTION_BUDGET / 8;
-	}
-	return n_parts < SELECTION_BUDGET ? cost + (n_parts - 1) * cost / 4 : SELECTION_BUDGET;
-}
-
 static int get_next(struct op_call *call, struct emit *out)
 {
 	struct get *get = call->cursor;
@@ -186,21 +219,26 @@ static int get_next(struct op_call *call, struct emit *out)
 	int r = 0;
 
 	for (int budget = SELECTION_BUDGET; budget > 0 && r >= 0; budget--) {
-		if (view->rows_left == 0)
+		if (!get->row.parts && view->rows_left == 0)
 			return 0;
+		if (get->row.parts) {
+			r = continue_row(get, &budget, out);
+			continue;
+		}
 		r = view->rows.group ? rows_next(&view->rows, &view->selection, &parts) : 0;
 		if (r > 0) {
-			emit_row(get, parts, (size_t)r, out);
-			budget -= cost_of(get, parts, r);
+			begin_row(get, call, parts, (size_t)r);
+			r = continue_row(get, &budget, out);
 		} else if (r == 0 && get->gathered) {
-			start_group(get, call);
+			rows_start(&view->rows, groups_take(&get->groups));
+			get->gathered = view->rows.group != NULL;
 		} else if (r == 0 && (!view->selection.app_is_done || get->waiting)) {
 			r = gather(get, &budget);
 		} else if (r == 0 && !selection_next_app(&view->selection)) {
 			return 0;
 		}
 	}
-	return r < 0 ? op_fail(call, r, "out of memory") : 1;
+	return r < 0 && r != -EAGAIN ? op_fail(call, r, "out of memory") : 1;
 }
 
 static int get_open(struct op_call *call)
@@ -214,7 +252,6 @@ static int get_open(struct op_call *call)
 		return r;
 	}
 	get->view.selection.passes_ratios = true;
-	get->emit_figures = emit_horizons;
 	call->cursor = get;
 	return 0;
 }
@@ -224,7 +261,7 @@ static int history_open(struct op_call *call)
 	int r = get_open(call);
 
 	if (r == 0)
-		((struct get *)call->cursor)->emit_figures = emit_points;
+		((struct get *)call->cursor)->is_history = true;
 	return r;
 }
 
@@ -237,6 +274,7 @@ static void get_close(struct op_call *call)
 {
 	struct get *get = call->cursor;
 
+	row_done(&get->row);
 	groups_done(&get->groups);
 	view_done(&get->view);
 	free(get);

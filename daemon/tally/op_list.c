@@ -46,7 +46,7 @@ static void emit_listed(const struct op_call *call, const struct series *series,
 	emit_series(out, series, series, UINT32_MAX);
 	if (key->kind == SHM_EVENT)
 		emit_fields(key->fields, out);
-	emit_bool(out, "enabled", series_is_enabled(call, series));
+	emit_bool(out, "enabled", series_is_enabled(call, series, call->request->pid));
 	emit_end(out);
 }
 

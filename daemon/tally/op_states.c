@@ -197,7 +197,7 @@ static int states_next(struct op_call *call, struct emit *out)
 		r = view->rows.group ? rows_next(&view->rows, &view->selection, &parts) : 0;
 		if (r > 0) {
 			emit_row(view, parts, (size_t)r, out);
-			budget -= 4 * r;
+			budget -= SELECTION_PART_COST * r;
 		} else if (r == 0) {
 			rows_start(&view->rows, NULL);
 			app = selection_next_app(&view->selection);
@@ -206,7 +206,7 @@ static int states_next(struct op_call *call, struct emit *out)
 			r = start_app(view, app);
 		}
 	}
-	return r < 0 ? op_fail(call, r, "out of memory") : 1;
+	return r < 0 && r != -EAGAIN ? op_fail(call, r, "out of memory") : 1;
 }
 
 static int states_open(struct op_call *call)

@@ -48,13 +48,13 @@ static void save_timeline(struct encoder *out, const struct timeline *timeline)
 	encode_uint(out, timeline->missed);
 	for (const struct mark *mark = timeline->marks; mark < timeline->marks + timeline->n_marks;
 	     mark++) {
-		if (mark->keeps == KEEP_PINNED)
+		if (!(mark->keeps & KEEP_OWN))
 			continue;
 		encode_bool(out, true);
 		encode_uint(out, mark->time);
 		encode_uint(out, mark->dark);
 		encode_uint(out, mark->missed);
-		encode_uint(out, mark->keeps);
+		encode_uint(out, mark->keeps & KEEP_OWN);
 	}
 	encode_bool(out, false);
 }
@@ -86,17 +86,18 @@ static void save_series(struct encoder *out, const struct series *series)
 
 static void save_cells(const struct tally *tally, struct encoder *out, const struct owner *owner)
 {
-	struct count_step staged[STAGE_ROWS];
-
 	for (const struct cell *cell = LIST_FIRST(&owner->cells); more(out, cell);
 	     cell = LIST_NEXT(cell, of_owner)) {
 		encode_uint(out, cell->series->id);
 		save_birth(out, cell->birth);
 		encode_wide(out, cell->level);
 		encode_uint(out, cell->source ? cell->source->owner->tier : TIER_THREAD);
-		if (more(out, cell->column ? (const void *)cell->column : cell->window.steps))
-			save_window(out, &cell->window, cell_step_type(cell->kind), staged,
-				    stage_steps(&tally->stage, cell->column, 0, staged));
+		encode_bool(out, cell->column || cell->window.steps);
+		if (!cell->column && !cell->window.steps)
+			continue;
+		save_window(out, &cell->window, cell_step_type(cell->kind));
+		if (cell->kind == SHM_COUNTER)
+			stage_save_column(&tally->stage, cell->column, out);
 	}
 }
 
@@ -146,7 +147,7 @@ static void save_thread(const struct tally *tally, struct encoder *out, const st
 	encode_uint(out, thread->wait_ns);
 	encode_uint(out, thread->read_at);
 	save_blind(out, &thread->unread);
-	save_window(out, &thread->kernel, &stays_type, NULL, 0);
+	save_window(out, &thread->kernel, &stays_type);
 	save_cells(tally, out, owner);
 	encode_uint(out, thread->stay ? thread->stay->series->id : 0);
 	encode_uint(out, thread->since);
@@ -239,6 +240,7 @@ void tally_save(const struct tally *tally, struct encoder *out)
 	encode_int(out, tally->offset);
 	encode_uint(out, tally->booted);
 	save_timeline(out, &tally->timeline);
+	stage_save(&tally->stage, out);
 	for (const struct app *app = app_seek(tally, ""); more(out, app); app = app_next(app))
 		save_app(tally, out, app);
 	LIST_FOREACH(client, &tally->newcomers, newcomer)

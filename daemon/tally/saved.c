@@ -27,11 +27,11 @@ static void save_count(struct encoder *out, const void *step)
 
 static void load_count(struct decoder *in, void *step, size_t *heap)
 {
-	struct count_step more = { .sum = decode_wide(in) };
+	struct count_step *count = step;
 
 	(void)heap;
-	more.peak = decode_double(in);
-	count_complete(step, &more);
+	count->sum = decode_wide(in);
+	count->peak = decode_double(in);
 }
 
 static void save_samples(struct encoder *out, const void *step)
@@ -144,16 +144,14 @@ static const struct step_codec *codec_of(const struct step_type *type)
 	return codec;
 }
 
-void save_window(struct encoder *out, const struct window *window, const struct step_type *type,
-		 const struct count_step *staged, size_t n_staged)
+void save_window(struct encoder *out, const struct window *window, const struct step_type *type)
 {
 	const struct step_codec *codec = codec_of(type);
 	uint64_t before = 0;
 
-	encode_uint(out, window->n + n_staged);
-	for (size_t i = 0; i < window->n + n_staged; i++) {
-		const void *step =
-			i < window->n ? window_step(window, type->size, i) : &staged[i - window->n];
+	encode_uint(out, window->n);
+	for (size_t i = 0; i < window->n; i++) {
+		const void *step = window_step(window, type->size, i);
 		uint64_t start = *(const uint64_t *)step;
 
 		encode_uint(out, start - before);
@@ -173,8 +171,7 @@ void load_window(struct decoder *in, struct window *window, const struct window_
 	for (size_t i = 0; i < n && !in->error; i++) {
 		uint64_t later = decode_below(in, rules->timeline->cut - start + 1);
 
-		/* Only a counter's step may come in two parts. */
-		if (i > 0 && later == 0 && rules->type != &count_type)
+		if (i > 0 && later == 0)
 			(void)decoder_fail(in, -EBADMSG);
 		start += later;
 		if (!in->error)
@@ -183,6 +180,6 @@ void load_window(struct decoder *in, struct window *window, const struct window_
 	}
 	/* Each load makes room, so a daemon that is killed often would never come to compact it.
 	 * That rounds averages anew, so the usual window is left as it is. */
-	if (!in->error && n > TIMELINE_MARKS - TIMELINE_PINS)
+	if (!in->error && n > TIMELINE_OWN_MARKS)
 		window_compact(window, rules);
 }

@@ -1,28 +1,26 @@
 /*
  * daemon/tally/saved.h: what tally_save() writes and tally_load() reads.
  *
- *     version, clocks, timeline
+ *     version, clocks, timeline, the stage's rows
  *     apps:       identity, series, cells, kin (with cells), processes
  *       process:  identity, cells, clients (with bindings), teams and threads (with cells)
  *     clients that have no process yet
  *     the MMU's own
  *
  * Each item of a list follows a true, and a false ends the list. Cells and bindings name their
- * series by its id. A thread's cells come after those above them, so
- * that they can be tied again as they are read.
+ * series by its id. A thread's cells come after those above them, so that they can be tied again
+ * as they are read.
  */
 #pragma once
 
 #include "daemon/codec.h"
-#include "stats/count.h"
+#include "stats/window.h"
 
 #define TALLY_VERSION 1
 
 /* No time is later, so that sums of times cannot overflow. */
 #define SAVED_TIME_LIMIT (UINT64_C(1) << 62)
 
-/* `staged` are the steps that a counter has on the stage. */
-void save_window(struct encoder *out, const struct window *window, const struct step_type *type,
-		 const struct count_step *staged, size_t n_staged);
+void save_window(struct encoder *out, const struct window *window, const struct step_type *type);
 /* Into an empty window, which has room allocated afterwards. */
 void load_window(struct decoder *in, struct window *window, const struct window_rules *rules);

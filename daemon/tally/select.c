@@ -106,25 +106,27 @@ bool selection_matches(const struct selection *selection, const char *name,
 	       !any_matches(&request->exclude, name, labels, n_labels);
 }
 
-/* `series` if its name begins as some pattern does, else the next that may. */
+/* `series` if its name begins as some pattern does, else the next that may; with NULL, the first.
+ */
 static struct series *leap(const struct selection *selection, struct series *series)
 {
 	const struct request_list *match = &selection->request->match;
+	const char *name = series ? series->key.name : "";
 	char least[SHM_NAME_MAX + 2] = "";
 
 	for (size_t i = 0; i < match->n; i++) {
 		const char *pattern = match->items[i];
 		size_t length = pattern_prefix_length(pattern);
-		int order = strncmp(pattern, series->key.name, length);
+		int order = strncmp(pattern, name, length);
 
 		if (order == 0)
-			return series;
+			return series ? series : series_seek(selection->app, "");
 		if (order > 0 && length <= SHM_NAME_MAX &&
 		    (!least[0] || strncmp(pattern, least, length) <= 0))
 			(void)snprintf(least, sizeof(least), "%.*s", (int)length, pattern);
 	}
 	if (match->n == 0)
-		return series;
+		return series ? series : series_seek(selection->app, "");
 	return least[0] ? series_seek(selection->app, least) : NULL;
 }
 
@@ -158,9 +160,8 @@ struct series *selection_next_series(struct selection *selection, int *budget)
 	const struct request *request = selection->request;
 
 	while (!selection->app_is_done && *budget > 0) {
-		struct series *series = selection->series ? series_next(selection->series)
-							  : series_seek(selection->app, "");
-		struct series *near = series ? leap(selection, series) : NULL;
+		struct series *next = selection->series ? series_next(selection->series) : NULL;
+		struct series *near = next || !selection->series ? leap(selection, next) : NULL;
 
 		if (near && ++selection->misses % MISSES_PER_LEAP == 0)
 			near = leap_labels(selection, near);

@@ -33,7 +33,8 @@ struct series *selection_next(struct selection *selection, int *budget);
 
 /* What one call of an op may spend. Looking at a series costs 1. */
 #define SELECTION_BUDGET 4000
-#define SELECTION_ROW_COST 20
+#define SELECTION_ROW_COST 16
+#define SELECTION_PART_COST 4
 
 bool selection_matches(const struct selection *selection, const char *name,
 		       const struct shm_label *labels, size_t n_labels);

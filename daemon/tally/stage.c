@@ -3,21 +3,28 @@
 #include "daemon/tally/app.h"
 #include "daemon/tally/cell.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 /* A sweep leaves so many rows, which the trend and the shortest horizon still tell apart. */
 #define YOUNG_ROWS 24u
 #define STEPS_PER_SWEEP 4u
 #define PREFETCH_AHEAD 4u
-#define CACHE_LINE 64u
+#define ROW_BYTES (STAGE_COLUMNS * sizeof(uint32_t))
 
 _Static_assert(YOUNG_ROWS + STAGE_SWEEP < STAGE_ROWS, "a row would be reused before its sweep");
-_Static_assert(STAGE_TARGETS == TIERS, "a write goes to one cell of each tier");
 
 static unsigned row_of_age(const struct stage *stage, unsigned age)
 {
 	return (stage->row - age) % STAGE_ROWS;
 }
+
+static struct stage_page *page_of(const struct stage *stage, uint32_t column)
+{
+	return stage->pages[column / STAGE_COLUMNS];
+}
+
+/* From rows to windows. */
 
 /* Rows to be moved, oldest first. */
 struct sweep {
@@ -35,7 +42,7 @@ static void plan(const struct tally *tally, const struct stage_page *page, unsig
 	size_t mark = 0;
 
 	ret->n = 0;
-	for (unsigned age = STAGE_ROWS; age-- > youngest;) {
+	for (unsigned age = STAGE_ROWS; age-- > youngest && page->rows;) {
 		unsigned row = row_of_age(stage, age);
 
 		for (; mark < timeline->n_marks && timeline->marks[mark].time <= stage->starts[row];
@@ -63,42 +70,33 @@ static void deliver(struct tally *tally, struct cell *cell, uint64_t start, uint
 		app_drop(tally, cell->series->app, DROP_WRITES, 1);
 }
 
-static void move(struct tally *tally, const struct column *column, const struct sweep *sweep)
+static void move(struct tally *tally, const struct stage_page *page, unsigned index,
+		 const struct sweep *sweep)
 {
 	const struct stage *stage = &tally->stage;
-	struct stage_page *page = column->page;
-	struct cell *cell = column->cell;
-	uint32_t index = column->index;
-	uint64_t start = 0, sum = 0;
-	double peak = 0;
+	struct cell *cell = page->cells[index];
 
-	for (unsigned i = 0; i < sweep->n; i++) {
-		unsigned row = sweep->rows[i];
-		uint32_t amount = page->amounts[row][index];
-		double rate = amount * stage->weights[row];
+	for (unsigned i = 0; i < sweep->n;) {
+		unsigned row = sweep->rows[i++];
+		uint64_t start = stage->starts[row], sum = page->amounts[row][index];
+		double peak = (uint32_t)sum * stage->weights[row];
 
+		if (sum == 0)
+			continue;
 		/* What completes the window's last step adds to its peak, so it goes alone. */
-		if (sum > 0 && (sweep->begins_step[i] || start == cell->window.newest)) {
-			deliver(tally, cell, start, sum, peak);
-			sum = 0;
-			peak = 0;
+		for (; i < sweep->n && !sweep->begins_step[i] && start != cell->window.newest;
+		     i++) {
+			uint32_t amount = page->amounts[sweep->rows[i]][index];
+			double rate = amount * stage->weights[sweep->rows[i]];
+
+			sum += amount;
+			peak = rate > peak ? rate : peak;
 		}
-		start = sum == 0 ? stage->starts[row] : start;
-		sum += amount;
-		peak = rate > peak ? rate : peak;
-		page->amounts[row][index] = 0;
-	}
-	if (sum > 0)
 		deliver(tally, cell, start, sum, peak);
+	}
 }
 
-PREFETCHER prefetch_range(const void *start, size_t size)
-{
-	for (size_t i = 0; i < size; i += CACHE_LINE)
-		__builtin_prefetch((const char *)start + i, 1);
-}
-
-/* A window that is nearly full will be merged, which reads all of it. */
+/* A window that is nearly full will be merged, which reads all of it, and its rules. */
 PREFETCHER prefetch_window(const struct cell *cell)
 {
 	const struct window *window = cell && cell->window.steps ? &cell->window : NULL;
@@ -107,8 +105,11 @@ PREFETCHER prefetch_window(const struct cell *cell)
 	if (!window)
 		return;
 	first = window->n + STEPS_PER_SWEEP > window->capacity ? 0 : window->n;
-	if (first == 0)
+	if (first == 0) {
 		__builtin_prefetch(&cell->series->reset);
+		if (cell->ties[TIER_APP - 1])
+			__builtin_prefetch(&cell->ties[TIER_APP - 1]->source);
+	}
 	prefetch_range(window_step(window, sizeof(struct count_step), first),
 		       (window->n + STEPS_PER_SWEEP - first) * sizeof(struct count_step));
 }
@@ -121,15 +122,15 @@ static void sweep_page(struct tally *tally, struct stage_page *page)
 	if (sweep.n == 0)
 		return;
 	for (unsigned i = 0; i < STAGE_COLUMNS; i++)
-		if (page->columns[i].cell)
-			prefetch_range(page->columns[i].cell, 2 * CACHE_LINE);
+		if (page->cells[i])
+			prefetch_range(page->cells[i], offsetof(struct cell, level));
 	for (unsigned i = 0; i < sweep.n; i++)
-		prefetch_range(page->amounts[sweep.rows[i]], sizeof(page->amounts[0]));
+		prefetch_range(page->amounts[sweep.rows[i]], ROW_BYTES);
 	for (unsigned i = 0; i < STAGE_COLUMNS; i++) {
 		if (i + PREFETCH_AHEAD < STAGE_COLUMNS)
-			prefetch_window(page->columns[i + PREFETCH_AHEAD].cell);
-		if (page->columns[i].cell)
-			move(tally, &page->columns[i], &sweep);
+			prefetch_window(page->cells[i + PREFETCH_AHEAD]);
+		if (page->cells[i])
+			move(tally, page, i, &sweep);
 	}
 	for (unsigned i = 0; i < sweep.n; i++)
 		page->rows &= ~(UINT64_C(1) << sweep.rows[i]);
@@ -137,122 +138,288 @@ static void sweep_page(struct tally *tally, struct stage_page *page)
 		LIST_REMOVE(page, to_sweep);
 }
 
+static void sweep_turn(struct tally *tally, unsigned turn)
+{
+	for (struct stage_page *page = LIST_FIRST(&tally->stage.to_sweep[turn]), *next; page;
+	     page = next) {
+		next = LIST_NEXT(page, to_sweep);
+		sweep_page(tally, page);
+	}
+}
+
+void stage_sweep_all(struct tally *tally)
+{
+	for (unsigned turn = 0; turn < STAGE_SWEEP; turn++)
+		sweep_turn(tally, turn);
+}
+
+static void add_row(struct stage *stage, struct stage_page *page, unsigned row)
+{
+	if (page->rows == 0)
+		LIST_INSERT_HEAD(&stage->to_sweep[page->number % STAGE_SWEEP], page, to_sweep);
+	page->rows |= UINT64_C(1) << row;
+}
+
+static void file_newest(struct stage *stage)
+{
+	for (uint32_t number = 1; number < stage->n_pages; number++) {
+		uint32_t *amounts = &stage->newest[(size_t)number * STAGE_COLUMNS];
+		uint32_t ahead = number + PREFETCH_AHEAD;
+
+		if (!stage->written[number])
+			continue;
+		if (ahead < stage->n_pages && stage->written[ahead]) {
+			__builtin_prefetch(stage->pages[ahead], 1);
+			prefetch_range(stage->pages[ahead]->amounts[stage->row], ROW_BYTES);
+		}
+		add_row(stage, stage->pages[number], stage->row);
+		memcpy(stage->pages[number]->amounts[stage->row], amounts, ROW_BYTES);
+		memset(amounts, 0, ROW_BYTES);
+		stage->written[number] = false;
+	}
+}
+
 void stage_advance(struct tally *tally)
 {
 	const struct timeline *timeline = &tally->timeline;
 	struct stage *stage = &tally->stage;
-	struct stage_page *page, *next;
 
 	if (stage->starts[stage->row] != timeline->cut) {
+		file_newest(stage);
 		stage->row = (stage->row + 1) % STAGE_ROWS;
 		stage->starts[stage->row] = timeline->cut;
 		stage->resets &= ~(UINT64_C(1) << stage->row);
-		for (page = LIST_FIRST(&stage->to_sweep[stage->row % STAGE_SWEEP]); page;
-		     page = next) {
-			next = LIST_NEXT(page, to_sweep);
-			sweep_page(tally, page);
-		}
+		sweep_turn(tally, stage->row % STAGE_SWEEP);
 	}
 	stage->weights[stage->row] = timeline_weight(timeline, timeline->step);
 	stage->resets |= (uint64_t)(timeline->cut == tally->last_reset) << stage->row;
 }
 
-void stage_begin_row(struct stage *stage, struct stage_page *page)
+/* Columns. */
+
+static bool grow(struct stage *stage)
 {
-	if (page->rows == 0)
-		LIST_INSERT_HEAD(&stage->to_sweep[page->turn], page, to_sweep);
-	page->rows |= UINT64_C(1) << stage->row;
+	uint32_t old = stage->n_pages, n = old + old / 2 + 2;
+	void *more;
+
+	if (n > UINT32_MAX / STAGE_COLUMNS || !(more = reallocarray(stage->newest, n, ROW_BYTES)))
+		return false;
+	stage->newest = more;
+	if (!(more = realloc(stage->written, n * sizeof(bool))))
+		return false;
+	stage->written = more;
+	if (!(more = reallocarray(stage->pages, n, sizeof(struct stage_page *))))
+		return false;
+	stage->pages = more;
+	memset(stage->newest + (size_t)old * STAGE_COLUMNS, 0, (n - old) * ROW_BYTES);
+	memset(stage->written + old, 0, (n - old) * sizeof(bool));
+	memset(stage->pages + old, 0, (n - old) * sizeof(struct stage_page *));
+	stage->n_pages = n;
+	return true;
 }
 
-static struct column *column_of(struct stage *stage, struct cell *cell)
+static struct stage_page *page_new(struct stage *stage)
+{
+	uint32_t number = stage->last_taken + 1;
+	struct stage_page *page;
+
+	while (number < stage->n_pages && stage->pages[number])
+		number++;
+	page = number < stage->n_pages || grow(stage) ? malloc(sizeof(*page)) : NULL;
+	if (!page)
+		return NULL;
+	memset(page, 0, offsetof(struct stage_page, amounts));
+	page->number = stage->last_taken = number;
+	stage->pages[number] = page;
+	LIST_INSERT_HEAD(&stage->with_room, page, with_room);
+	return page;
+}
+
+static void page_free(struct stage *stage, struct stage_page *page)
+{
+	if (page->rows != 0)
+		LIST_REMOVE(page, to_sweep);
+	LIST_REMOVE(page, with_room);
+	stage->pages[page->number] = NULL;
+	stage->written[page->number] = false;
+	if (page->number <= stage->last_taken)
+		stage->last_taken = page->number - 1;
+	free(page);
+}
+
+void stage_done(struct stage *stage)
+{
+	free(stage->newest);
+	free(stage->written);
+	free(stage->pages);
+	*stage = (struct stage){ 0 };
+}
+
+uint32_t stage_column(struct stage *stage, struct cell *cell)
 {
 	struct stage_page *page = LIST_FIRST(&stage->with_room);
 	uint32_t index;
 
 	if (cell->column)
 		return cell->column;
-	if (!page) {
-		page = calloc(1, sizeof(*page));
-		if (!page)
-			return NULL;
-		page->turn = stage->pages_made++ % STAGE_SWEEP;
-		LIST_INSERT_HEAD(&stage->with_room, page, with_room);
-	}
+	if (!page)
+		page = page_new(stage);
+	if (!page)
+		return 0;
 	index = (uint32_t)__builtin_ctzll(~page->used);
 	page->used |= UINT64_C(1) << index;
 	if (page->used == UINT64_MAX)
 		LIST_REMOVE(page, with_room);
-	page->columns[index] = (struct column){ .page = page, .cell = cell, .index = index };
-	return cell->column = &page->columns[index];
+	page->cells[index] = cell;
+	return cell->column = page->number * STAGE_COLUMNS + index;
 }
 
-struct column *stage_wire(struct stage *stage, struct cell *cell)
+static void empty(struct stage *stage, uint32_t column)
 {
-	struct column *column = column_of(stage, cell);
-	struct cell *targets[TIERS];
-	size_t n = cell_targets(cell, targets);
+	struct stage_page *page = page_of(stage, column);
 
-	if (!column)
-		return NULL;
-	for (size_t i = 1; i < n; i++) {
-		column->above[i - 1] = column_of(stage, targets[i]);
-		if (!column->above[i - 1])
-			return NULL;
-	}
-	column->n_above = (uint32_t)(n - 1);
-	column->wiring = process_of(cell->owner)->wiring;
-	return column;
+	for (uint64_t rows = page->rows; rows; rows &= rows - 1)
+		page->amounts[__builtin_ctzll(rows)][column % STAGE_COLUMNS] = 0;
+	stage->newest[column] = 0;
 }
 
 void stage_flush(struct tally *tally, struct cell *cell)
 {
+	struct stage *stage = &tally->stage;
+	uint32_t column = cell->column;
 	struct sweep sweep;
 
-	if (!cell->column || cell->column->page->rows == 0)
+	if (!column)
 		return;
-	plan(tally, cell->column->page, 0, &sweep);
-	move(tally, cell->column, &sweep);
+	plan(tally, page_of(stage, column), 1, &sweep);
+	move(tally, page_of(stage, column), column % STAGE_COLUMNS, &sweep);
+	if (stage->newest[column] > 0)
+		deliver(tally, cell, stage->starts[stage->row], stage->newest[column],
+			stage->newest[column] * stage->weights[stage->row]);
+	empty(stage, column);
 }
 
 void stage_release(struct stage *stage, struct cell *cell)
 {
-	struct column *column = cell->column;
-	struct stage_page *page = column ? column->page : NULL;
+	struct stage_page *page = cell->column ? page_of(stage, cell->column) : NULL;
+	uint32_t index = cell->column % STAGE_COLUMNS;
 
 	if (!page)
 		return;
-	for (uint64_t rows = page->rows; rows; rows &= rows - 1)
-		page->amounts[__builtin_ctzll(rows)][column->index] = 0;
-	column->cell = NULL;
-	cell->column = NULL;
+	empty(stage, cell->column);
+	page->cells[index] = NULL;
+	cell->column = 0;
 	if (page->used == UINT64_MAX)
 		LIST_INSERT_HEAD(&stage->with_room, page, with_room);
-	page->used &= ~(UINT64_C(1) << column->index);
-	if (page->used != 0)
-		return;
-	if (page->rows != 0)
-		LIST_REMOVE(page, to_sweep);
-	LIST_REMOVE(page, with_room);
-	free(page);
+	page->used &= ~(UINT64_C(1) << index);
+	if (page->used == 0)
+		page_free(stage, page);
 }
 
-size_t stage_steps(const struct stage *stage, const struct column *column, uint64_t from,
+/* Reading and saving. */
+
+/* A column's amounts from the oldest row that is filed to the newest. Returns how many. */
+static unsigned read_column(const struct stage *stage, uint32_t column, uint32_t ret[STAGE_ROWS])
+{
+	const struct stage_page *page = page_of(stage, column);
+	unsigned n = 0, oldest = (stage->row + 1) % STAGE_ROWS;
+	uint64_t rows = page->rows >> oldest | page->rows << (-oldest % STAGE_ROWS);
+
+	for (unsigned i = rows ? (unsigned)__builtin_ctzll(rows) : STAGE_ROWS; i < STAGE_ROWS - 1;
+	     i++)
+		ret[n++] =
+			rows >> i & 1
+				? page->amounts[(oldest + i) % STAGE_ROWS][column % STAGE_COLUMNS]
+				: 0;
+	ret[n] = stage->newest[column];
+	return n + 1;
+}
+
+size_t stage_steps(const struct stage *stage, uint32_t column, uint64_t from,
 		   struct count_step ret[STAGE_ROWS])
 {
+	uint32_t amounts[STAGE_ROWS];
+	unsigned n_rows = column ? read_column(stage, column, amounts) : 0;
 	size_t n = 0;
 
-	if (!column || column->page->rows == 0)
-		return 0;
-	for (unsigned age = STAGE_ROWS; age-- > 0;) {
-		unsigned row = row_of_age(stage, age);
-		uint32_t amount = column->page->rows >> row & 1 && stage->starts[row] >= from
-					  ? column->page->amounts[row][column->index]
-					  : 0;
+	for (unsigned i = 0; i < n_rows; i++) {
+		unsigned row = row_of_age(stage, n_rows - 1 - i);
 
-		if (amount > 0)
-			ret[n++] =
-				(struct count_step){ stage->starts[row], wide_of_unsigned(amount),
-						     amount * stage->weights[row] };
+		if (amounts[i] > 0 && stage->starts[row] >= from)
+			ret[n++] = (struct count_step){ stage->starts[row],
+							wide_of_unsigned(amounts[i]),
+							amounts[i] * stage->weights[row] };
 	}
 	return n;
+}
+
+void stage_save(const struct stage *stage, struct encoder *out)
+{
+	uint64_t before = 0;
+
+	for (unsigned age = STAGE_ROWS; age-- > 0;) {
+		unsigned row = row_of_age(stage, age);
+
+		encode_uint(out, stage->starts[row] - before);
+		encode_double(out, stage->weights[row]);
+		encode_bool(out, stage->resets >> row & 1);
+		before = stage->starts[row];
+	}
+}
+
+void stage_load(struct tally *tally, struct decoder *in)
+{
+	struct stage *stage = &tally->stage;
+	uint64_t start = 0;
+
+	for (unsigned age = STAGE_ROWS; age-- > 0;) {
+		unsigned row = row_of_age(stage, age);
+
+		start += decode_below(in, tally->timeline.cut - start + 1);
+		stage->starts[row] = start;
+		stage->weights[row] = decode_double(in);
+		stage->resets |= (uint64_t)decode_bool(in) << row;
+	}
+}
+
+void stage_save_column(const struct stage *stage, uint32_t column, struct encoder *out)
+{
+	uint32_t amounts[STAGE_ROWS];
+	unsigned first = 0, n = column ? read_column(stage, column, amounts) : 0;
+	uint8_t *next = encoder_begin(out, 1 + n);
+
+	while (first < n && amounts[first] == 0)
+		first++;
+	if (!next)
+		return;
+	next = codec_put(next, n - first);
+	for (unsigned i = first; i < n; i++)
+		next = codec_put(next, amounts[i]);
+	encoder_end(out, next);
+}
+
+static void put(struct stage *stage, uint32_t column, unsigned row, uint32_t amount)
+{
+	struct stage_page *page = page_of(stage, column);
+
+	if (row == stage->row) {
+		(void)stage_add(stage, column, amount);
+		return;
+	}
+	if (!(page->rows >> row & 1))
+		memset(page->amounts[row], 0, ROW_BYTES);
+	add_row(stage, page, row);
+	page->amounts[row][column % STAGE_COLUMNS] = amount;
+}
+
+void stage_load_column(struct stage *stage, struct cell *cell, struct decoder *in)
+{
+	unsigned age = (unsigned)decode_below(in, STAGE_ROWS + 1);
+
+	if (age > 0 && stage->starts[row_of_age(stage, age - 1)] < cell->window.newest)
+		(void)decoder_fail(in, -EBADMSG);
+	else if (age > 0 && !stage_column(stage, cell))
+		(void)decoder_fail(in, -ENOMEM);
+	while (age-- > 0 && !in->error)
+		put(stage, cell->column, row_of_age(stage, age), decode_u32(in));
 }

@@ -2,12 +2,14 @@
  * daemon/tally/stage.h: the last few seconds of every counter, laid out for the harvest.
  *
  * Windows lie far apart, so adding to 100,000 of them each tick would cost a cache miss each. The
- * stage is a table with a column for each counter cell and a row for each recent step, and a tick
- * runs along one row. Rows move on to the windows some thirty at a time, once most of their marks
- * have gone, so that they arrive as three or four steps. A counter is its window and its column.
+ * stage is a table with a column for each counter cell and a row for each recent step. A tick adds
+ * to the newest row, which is one array; older rows are filed in pages. They move on to the windows
+ * some thirty at a time, once most of their marks have gone, so that they arrive as three or four
+ * steps. A counter is its window and its column.
  */
 #pragma once
 
+#include "daemon/codec.h"
 #include "stats/count.h"
 
 #include <sys/queue.h>
@@ -15,73 +17,74 @@
 #define STAGE_ROWS 64u
 #define STAGE_COLUMNS 64u /* In a page. */
 #define STAGE_SWEEP 32u	  /* A page is swept once in so many steps. */
-#define STAGE_TARGETS 5
-
-/* GCC takes a function that only prefetches to have no effect, and drops the call. */
-#define PREFETCHER static inline __attribute__((always_inline)) void
 
 struct cell;
 struct tally;
 
-struct column {
-	struct stage_page *page;
-	struct cell *cell; /* NULL if it is free. */
-	uint32_t index;
-	/* Of a thread's cell: the other columns that its writes go to, as of its process's wiring.
-	 */
-	uint32_t n_above;
-	uint64_t wiring;
-	struct column *above[STAGE_TARGETS - 1];
-};
-
 struct stage_page {
-	uint64_t rows; /* A bit for each that may hold something. While not 0, it is to be swept. */
+	uint64_t rows; /* A bit for each that is filed here. While not 0, it is to be swept. */
 	uint64_t used; /* And for each column. */
-	unsigned turn;
+	uint32_t number;
 	LIST_ENTRY(stage_page) to_sweep;
 	LIST_ENTRY(stage_page) with_room;
-	struct column columns[STAGE_COLUMNS];
+	struct cell *cells[STAGE_COLUMNS]; /* NULL where a column is free. */
 	uint32_t amounts[STAGE_ROWS][STAGE_COLUMNS];
 };
 
-/* All zero is empty. */
+/* All zero is empty. Columns are numbered through all pages. There is no page 0, so no column 0. */
 struct stage {
-	unsigned row; /* The newest. */
-	unsigned pages_made;
-	uint64_t resets; /* A bit for each row that begins at a reset. */
+	uint32_t *newest; /* By column. */
+	bool *written;	  /* By page: whether `newest` may hold something for it. */
+	struct stage_page **pages;
+	uint32_t n_pages;
+	uint32_t last_taken; /* No number up to this one is free. */
+	unsigned row;	     /* The newest. */
+	uint64_t resets;     /* A bit for each row that begins at a reset. */
 	uint64_t starts[STAGE_ROWS];
 	double weights[STAGE_ROWS];
 	LIST_HEAD(, stage_page) to_sweep[STAGE_SWEEP];
 	LIST_HEAD(, stage_page) with_room;
 };
 
-#define STAGE_COLUMN_BYTES (sizeof(struct stage_page) / STAGE_COLUMNS)
+#define STAGE_COLUMN_BYTES (sizeof(struct stage_page) / STAGE_COLUMNS + sizeof(uint32_t))
+
+void stage_done(struct stage *stage); /* Leaves it empty. No cell may have a column. */
 
 /* Call it whenever the timeline has ticked or been cut, before anything is added. */
 void stage_advance(struct tally *tally);
 
-/* The column of a thread's counter cell, wired to those above it. NULL if there is no memory. */
-struct column *stage_wire(struct stage *stage, struct cell *cell);
+/* Finds or makes a counter cell's column. 0 if there is no memory. */
+uint32_t stage_column(struct stage *stage, struct cell *cell);
 /* Both do nothing for a cell that has no column. */
 void stage_flush(struct tally *tally, struct cell *cell); /* Moves it all to the window. */
 void stage_release(struct stage *stage, struct cell *cell);
 
-void stage_begin_row(struct stage *stage, struct stage_page *page);
+static inline struct cell *stage_cell(const struct stage *stage, uint32_t column)
+{
+	return stage->pages[column / STAGE_COLUMNS]->cells[column % STAGE_COLUMNS];
+}
 
 /* False if the amount does not fit. */
-static inline bool stage_add(struct stage *stage, struct column *column, uint64_t amount)
+static inline bool stage_add(struct stage *stage, uint32_t column, uint64_t amount)
 {
-	uint32_t *staged = &column->page->amounts[stage->row][column->index];
+	uint64_t sum = stage->newest[column] + amount;
 
-	if (amount > UINT32_MAX - *staged)
+	if (sum > UINT32_MAX)
 		return false;
-	if (!(column->page->rows >> stage->row & 1))
-		stage_begin_row(stage, column->page);
-	*staged += (uint32_t)amount;
+	stage->newest[column] = (uint32_t)sum;
+	stage->written[column / STAGE_COLUMNS] = true;
 	return true;
 }
 
-/* The steps of a column, which may be NULL, from `from` on, oldest first. Returns how many. The
- * first may start with the last of the window, and is then part of it. */
-size_t stage_steps(const struct stage *stage, const struct column *column, uint64_t from,
+/* The steps of a column, which may be 0, from `from` on, oldest first. Returns how many. The first
+ * may start with the last of the window, and is then part of it. */
+size_t stage_steps(const struct stage *stage, uint32_t column, uint64_t from,
 		   struct count_step ret[STAGE_ROWS]);
+
+/* The rows' times are saved once, and then each column, which may be 0. A load ends with
+ * stage_sweep_all(), since its pages take their turns in another order. */
+void stage_save(const struct stage *stage, struct encoder *out);
+void stage_save_column(const struct stage *stage, uint32_t column, struct encoder *out);
+void stage_load(struct tally *tally, struct decoder *in);
+void stage_load_column(struct stage *stage, struct cell *cell, struct decoder *in);
+void stage_sweep_all(struct tally *tally);

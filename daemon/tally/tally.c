@@ -92,6 +92,7 @@ static void free_model(struct tally *tally)
 		free_app(tally, app);
 	}
 	each_table(tally, table_done);
+	stage_done(&tally->stage);
 }
 
 void tally_free(struct tally *tally)
@@ -109,7 +110,6 @@ int tally_clear(struct tally *tally)
 
 	free_model(tally);
 	memset(&tally->timeline, 0, sizeof(tally->timeline));
-	memset(&tally->stage, 0, sizeof(tally->stage));
 	tally->mono = tally->wall = tally->booted = tally->last_reset = 0;
 	tally->offset = 0;
 	if (mmu_new(&mmu) < 0)

@@ -64,6 +64,9 @@ void tally_each_client(struct tally *tally, void (*visit)(void *context, uint64_
 void tally_series(struct tally *tally, uint64_t client, const struct shm_series *series);
 void tally_batch(struct tally *tally, uint64_t client, const struct batch *batch);
 
+/* A client that has had no batch was left out of some harvests. What it brings in this one and the
+ * next is dated from its start. */
+void tally_late(struct tally *tally, uint64_t client);
 /* A series is enabled or disabled from now on. Only pauses and stalls need this. */
 void tally_switch(struct tally *tally, uint64_t client, uint32_t handle, bool enabled);
 /* Since the tick before, the client has dropped writes for want of space or of a slot. */

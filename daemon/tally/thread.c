@@ -3,6 +3,7 @@
 #include "daemon/tally/cell.h"
 #include "daemon/tally/expiry.h"
 #include "daemon/tally/process.h"
+#include "daemon/tally/route.h"
 #include "daemon/tally/share.h"
 #include "stats/stays.h"
 
@@ -133,10 +134,8 @@ void thread_schedstat(struct tally *tally, struct thread *thread, uint64_t cpu_n
 
 void thread_uncache_all(struct thread *thread)
 {
-	size_t *bytes = &app_of(&thread->owner)->user->bytes;
-
-	slots_done(&thread->cells, bytes);
-	slots_done(&thread->columns, bytes);
+	slots_done(&thread->cells, &app_of(&thread->owner)->user->bytes);
+	routes_done(thread);
 }
 
 static void release(struct tally *tally, struct thread *thread, enum tier lowest_heir)

@@ -146,12 +146,12 @@ void emit_number(struct emit *out, const char *key, struct number number)
 		emit_real(out, key, number_to_double(number));
 }
 
-bool series_is_enabled(const struct op_call *call, const struct series *series)
+bool series_is_enabled(const struct op_call *call, const struct series *series, pid_t pid)
 {
 	const struct app *app = series->app;
 	struct shm_subject subject = {
 		.uid = app->user->uid,
-		.pid = call->request->pid,
+		.pid = pid,
 		.app = app->owner.name,
 		.kind = series->key.kind,
 		.name = series->key.name,

@@ -36,12 +36,12 @@ uint64_t view_end_of(const struct view *view, const struct part *part);
 struct span span_lived(struct span span, struct birth birth, uint64_t end);
 double span_seconds(struct span span);
 
-/* Whether the rules of `enable` and `disable` let it be written: in the request's pid, if any. */
-bool series_is_enabled(const struct op_call *call, const struct series *series);
+/* Whether the rules of `enable` and `disable` let it be written in that process, or with 0 in all.
+ */
+bool series_is_enabled(const struct op_call *call, const struct series *series, pid_t pid);
 
 void emit_wide(struct emit *out, const char *key, struct wide value);
 void emit_number(struct emit *out, const char *key, struct number number);
-/* Writes "name", "kind", "unit", "help", "labels" (those whose bit is set) and what the kind adds.
- */
+/* Writes "name", "kind", "unit", "help", the "labels" whose bit is set, and what the kind adds. */
 void emit_series(struct emit *out, const struct series *series, const struct series *labelled,
 		 uint32_t labels);

@@ -11,9 +11,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static struct bytes contents_of(int fd)
+static struct contents contents_of(int fd)
 {
-	struct bytes file = { .size = (size_t)lseek(fd, 0, SEEK_END) };
+	struct contents file = { .size = (size_t)lseek(fd, 0, SEEK_END) };
 
 	file.data = malloc(file.size);
 	ck_assert_int_eq(file_read_at(fd, file.data, file.size, 0), 0);
@@ -21,11 +21,11 @@ static struct bytes contents_of(int fd)
 }
 
 /* Record i has sizes[i] bytes of the value i + 1. One more is written, but not committed. */
-static struct bytes journal_of(const size_t *sizes, size_t n, size_t *ret_committed)
+static struct contents journal_of(const size_t *sizes, size_t n, size_t *ret_committed)
 {
 	char dir[] = "/tmp/statd-test.XXXXXX";
 	struct journal *journal;
-	struct bytes file;
+	struct contents file;
 	uint8_t *room;
 	int dir_fd;
 
@@ -47,7 +47,7 @@ static struct bytes journal_of(const size_t *sizes, size_t n, size_t *ret_commit
 }
 
 /* Returns how many records there are, all of which must be as they were written. */
-static size_t read_back(const struct bytes *file, const size_t *sizes, int *ret_end)
+static size_t read_back(const struct contents *file, const size_t *sizes, int *ret_end)
 {
 	struct journal_cursor cursor;
 	struct decoder record;
@@ -68,14 +68,14 @@ START_TEST(a_journal_has_its_committed_records_and_no_other)
 {
 	static const size_t sizes[] = { 1, 7, 8, 9, 16000, 4096, 3 << 20, 5, 600000, 1 };
 	size_t committed, n = sizeof(sizes) / sizeof(*sizes);
-	struct bytes file = journal_of(sizes, n, &committed);
+	struct contents file = journal_of(sizes, n, &committed);
 	struct journal_cursor cursor;
 	int end;
 
 	ck_assert_uint_eq(read_back(&file, sizes, &end), n);
 	ck_assert_int_eq(end, 0);
 	ck_assert(journal_read(&file, &cursor) == 0 && cursor.token == 42 && cursor.previous == 41);
-	bytes_free(&file);
+	contents_free(&file);
 }
 END_TEST
 
@@ -83,7 +83,7 @@ START_TEST(a_damaged_journal_gives_only_the_records_before_the_damage)
 {
 	static const size_t sizes[] = { 8, 24, 16, 40 };
 	size_t committed;
-	struct bytes file = journal_of(sizes, 4, &committed);
+	struct contents file = journal_of(sizes, 4, &committed);
 	int end;
 
 	for (size_t bit = (size_t)32 * 8; bit < committed * 8; bit++) {
@@ -93,7 +93,7 @@ START_TEST(a_damaged_journal_gives_only_the_records_before_the_damage)
 	}
 	for (file.size = 0; file.size < committed; file.size++)
 		ck_assert_uint_lt(read_back(&file, sizes, &end), 4);
-	bytes_free(&file);
+	contents_free(&file);
 }
 END_TEST
 
@@ -108,12 +108,13 @@ static int load_number(void *context, struct decoder *in)
 	return 0;
 }
 
-static struct bytes snapshot_of(const struct harvest_part parts[HARVEST_PARTS], uint64_t *changed)
+static struct contents snapshot_of(const struct harvest_part parts[HARVEST_PARTS],
+				   uint64_t *changed)
 {
 	struct snapshot_mark mark = { 1, 2, 3 };
 	struct snapshot_child child;
 	int fd = memfd_create("snapshot", 0);
-	struct bytes file;
+	struct contents file;
 
 	ck_assert_int_eq(snapshot_fork(fd, &mark, parts, &child), 0);
 	*changed = 0;
@@ -127,7 +128,7 @@ START_TEST(a_snapshot_has_the_state_as_it_was_begun_and_shows_any_damage)
 {
 	uint64_t number = 300;
 	struct harvest_part parts[HARVEST_PARTS] = { { save_number, load_number, NULL, &number } };
-	struct bytes file = snapshot_of(parts, &number);
+	struct contents file = snapshot_of(parts, &number);
 	struct snapshot_mark mark;
 
 	ck_assert_int_eq(snapshot_check(&file, &mark), 0);
@@ -141,7 +142,7 @@ START_TEST(a_snapshot_has_the_state_as_it_was_begun_and_shows_any_damage)
 	}
 	while (file.size-- > 0)
 		ck_assert_int_eq(snapshot_check(&file, &mark), -EBADMSG);
-	bytes_free(&file);
+	contents_free(&file);
 }
 END_TEST
 
@@ -150,11 +151,11 @@ START_TEST(a_part_that_fails_to_load_leaves_all_of_them_empty)
 	uint64_t good = 5, bad = 1000;
 	struct harvest_part parts[HARVEST_PARTS] = { { save_number, load_number, NULL, &good },
 						     { save_number, load_number, NULL, &bad } };
-	struct bytes file = snapshot_of(parts, &bad);
+	struct contents file = snapshot_of(parts, &bad);
 
 	ck_assert_int_eq(snapshot_load(&file, parts), -EBADMSG);
 	ck_assert_uint_eq(good, 0);
-	bytes_free(&file);
+	contents_free(&file);
 }
 END_TEST
 

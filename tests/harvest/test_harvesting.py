@@ -1,6 +1,7 @@
 """The tick, fresh replies, the barrier, and what the daemon gives back to clients."""
 
 import signal
+import subprocess
 import time
 from pathlib import Path
 from typing import Optional
@@ -21,7 +22,7 @@ from harness import (
     writer,
 )
 
-from support import Daemon, Puppet, PuppetError, Sandbox, wait_until
+from support import Daemon, Puppet, PuppetError, Sandbox, built, wait_until
 
 CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
@@ -55,6 +56,17 @@ def test_requests_that_overlap_share_their_harvests(sandbox: Sandbox) -> None:
     daemon.signal(signal.SIGCONT)
     assert {client.receive()["rows"][0]["over"]["total"]["sum"] for client in clients} == {5}
     assert health(daemon)["count"] - before <= len(clients) / 2
+
+
+@pytest.mark.parametrize("then", ["ask", "kill", "stop"])
+def test_new_clients_with_many_series_take_turns(sandbox: Sandbox, then: str) -> None:
+    fleet = sandbox.spawn([built("bench/fleet"), 4, 1, 5000, 1], stdin=subprocess.PIPE)
+    assert fleet.readline().strip() == "ready"
+    daemon = Daemon(sandbox, SLEEPY).start()
+    if then != "ask":
+        daemon.restart(kill=then == "kill")
+    assert sum_of(daemon, "load", over="total") == 4 * 5000
+    assert then != "ask" or health(daemon)["count"] >= 4
 
 
 def test_a_held_writer_is_waited_for_only_once(sandbox: Sandbox) -> None:
