@@ -201,6 +201,11 @@ int arguments_parse(const struct command *const *commands, int argc, char **argv
 	}
 	invocation->dir = option_value(invocation, "dir");
 	invocation->json = option_given(invocation, "json");
+	/* A shell variable that is not set must not send "forget" to the usual daemon. */
+	if (invocation->dir && !*invocation->dir)
+		return fail_usage(invocation, "--dir is empty");
+	if (invocation->json && option_given(invocation, "csv"))
+		return fail_usage(invocation, "give only one of --csv and --json");
 	return check_argument_count(invocation);
 }
 

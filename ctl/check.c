@@ -306,24 +306,20 @@ const struct command command_check = {
 	.name = "check",
 	.usage = "EXPR...",
 	.summary = "Check figures against limits, as a monitoring plugin",
-	.description = "Each EXPR says what is in order. It compares one of these, by <, <=, >, "
-		       ">=, == or !=, "
-		       "with a limit such as 1000, 5ms, 2GiB, 10MiB/s or 70%:\n"
-		       "  PATTERN:FIELD:HORIZON  a figure of the series that match\n"
-		       "  mmu:WINDOW:HORIZON     the minimum mutator utilisation\n"
-		       "  state:NAME:HORIZON     the share of thread time in a state\n"
-		       "FIELD is sum, rate, rate_max or predicted for a counter; count, sum, rate, "
-		       "min, avg, max, "
-		       "p50, p90, p99 or p999 for a sampler or a phase; value (the default), min, "
-		       "avg or max for "
-		       "a level or a gauge; and value for a ratio. HORIZON is 1s, 10s, 1m, 10m, "
-		       "1h, 10h or total "
-		       "(the default). A bare limit is in the series' own unit.\n"
-		       "The worst match counts. One line is printed, with performance data. The "
-		       "exit status is 0 "
-		       "if all is OK, 1 for a warning, 2 if an EXPR fails, and 3 if the answer is "
-		       "unknown: no "
-		       "daemon, no such series, no samples, or wrong usage.\n",
+	.description =
+		"Each EXPR says what is in order. It compares one of these, by <, <=, >, >=, == "
+		"or !=, with a limit such as 1000, 5ms, 2GiB, 10MiB/s or 70%:\n"
+		"  PATTERN:FIELD:HORIZON  a figure of the series that match\n"
+		"  mmu:WINDOW:HORIZON     the minimum mutator utilisation\n"
+		"  state:NAME:HORIZON     the share of thread time in a state\n"
+		"FIELD is sum, rate, rate_max or predicted for a counter; count, sum, rate, min, "
+		"avg, max, p50, p90, p99 or p999 for a sampler or a phase; value (the default), "
+		"min, avg or max for a level or a gauge; and value for a ratio. HORIZON is 1s, "
+		"10s, 1m, 10m, 1h, 10h or total (the default). A bare limit is in the series' own "
+		"unit.\n"
+		"The worst match counts. One line is printed, with performance data. The exit "
+		"status is 0 if all is OK, 1 for a warning, 2 if an EXPR fails, and 3 if the "
+		"answer is unknown: no daemon, no such series, no samples, or wrong usage.\n",
 	.examples = "statctl check 'gc.pause:p99:1m < 5s'\n"
 		    "# Critical under 50 %, a warning under 70 %\n"
 		    "statctl check 'mmu:100ms:1m > 0.5' --warn 0.7\n"

@@ -64,9 +64,8 @@ bool option_given(const struct invocation *invocation, const char *name);
 const char *option_next(const struct invocation *invocation, const char *name, size_t *position);
 
 /* These leave *ret as it is if the option was not given. They return 0, or explain what is wrong
- * with the value and return the exit status for wrong usage. */
-int option_duration(const struct invocation *invocation, const char *name,
-		    int64_t *ret_ns); /* > 0 */
+ * with the value and return the exit status for wrong usage. A duration is above 0. */
+int option_duration(const struct invocation *invocation, const char *name, int64_t *ret_ns);
 int option_integer(const struct invocation *invocation, const char *name, int64_t min, int64_t max,
 		   int64_t *ret);
 /* `choices` ends with NULL; *ret is an index into it. */
@@ -75,6 +74,17 @@ int option_choice(const struct invocation *invocation, const char *name, const c
 /* The same for `text`, which is one item of the option's value. */
 int option_match(const struct invocation *invocation, const char *name, const char *text,
 		 const char *const *choices, int *ret);
+
+enum output_format {
+	FORMAT_TABLE,
+	FORMAT_CSV,
+	FORMAT_JSON,
+	FORMAT_PROMETHEUS
+};
+
+/* What --csv, --json and --format agree on, of the formats up to `last`. Returns as above. */
+int option_format(const struct invocation *invocation, enum output_format last,
+		  enum output_format *ret);
 
 /* Messages go to stderr as "statctl: ...\n", made safe for a terminal; '\n' starts a further line.
  * They know %m. */

@@ -43,8 +43,8 @@ struct condition {
 int condition_parse(const char *text, struct condition *ret, char why[CONDITION_WHY_SIZE]);
 void condition_done(struct condition *condition);
 
-/* The limit in `unit`, which may be NULL. Returns 0, or -EINVAL if it is another kind of quantity.
- */
+/* The limit in `unit`, which may be NULL. Returns 0, or -EINVAL if it is another
+ * kind of quantity. */
 int condition_limit(const struct condition *condition, const char *unit, long double *ret);
 bool condition_holds(const struct condition *condition, long double figure, long double limit);
 

@@ -30,8 +30,6 @@ static int read_options(const struct invocation *invocation, struct diff *diff)
 		status = selection_check_pattern(invocation, invocation->args[i]);
 	if (status)
 		return status;
-	if (invocation->json && option_given(invocation, "csv"))
-		return fail_usage(invocation, "give only one of --csv and --json");
 	if (least && (units_parse_number(least, &rest, &diff->least) < 0 || diff->least < 0 ||
 		      strcmp(rest + strspn(rest, " "), "%") != 0))
 		return fail_usage(invocation,
@@ -232,13 +230,12 @@ const struct command command_diff = {
 	.summary = "Compare two saved runs, largest change first",
 	.description =
 		"Compares two files that 'statctl run --json' wrote, or get, states or mmu with "
-		"--json: "
-		"each counter's sum, each value, each sampler's and phase's count, avg, p50, p99 "
-		"and max, "
-		"the time in each state by type of thread, and the MMU. It needs no daemon.\n"
-		"Changes are ranked by their factor, so a halving ranks with a doubling. What only "
-		"one run "
-		"has comes last. The exit status is 0 whether or not the runs differ.\n",
+		"--json: each counter's sum, each value, each sampler's and phase's count, avg, "
+		"p50, p99 and max, the time in each state by type of thread, and the MMU. It "
+		"needs no daemon.\n"
+		"Changes are ranked by their factor, so a halving ranks with a doubling. What "
+		"only one run has comes last. The exit status is 0 whether or not the runs "
+		"differ.\n",
 	.examples = "statctl run --json -o before.json -- ./server\n"
 		    "statctl run --json -o after.json -- ./server\n"
 		    "statctl diff before.json after.json\n"

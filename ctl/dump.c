@@ -9,6 +9,7 @@
 #include "ctl/status.h"
 #include "ctl/text.h"
 #include "shm/dir.h"
+#include "shm/sys.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -127,8 +128,7 @@ static bool daemon_is_running(const char *dir)
 {
 	char *path = text_format("%s/" SHM_LOCK, dir);
 	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	struct flock lock = { .l_type = F_RDLCK };
-	bool running = fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	bool running = fd >= 0 && sys_is_locked(fd);
 
 	if (fd >= 0)
 		(void)close(fd);
@@ -322,15 +322,13 @@ const struct command command_dump = {
 	.name = "dump",
 	.usage = "[PATTERN...]",
 	.summary = "Read the clients' segments with no daemon",
-	.description = "For a post-mortem: reads each file in the directory's clients/, and "
-		       "changes nothing. It "
-		       "shows each process, whether it is running, has exited or has died, its "
-		       "totals, and the "
-		       "state that each thread was last in. A file that is no sound segment is "
-		       "named and skipped.\n"
-		       "A segment holds only the writes that no daemon has taken yet. If none ever "
-		       "ran, that is "
-		       "all of them.\n",
+	.description =
+		"For a post-mortem: reads each file in the directory's clients/, and changes "
+		"nothing. It shows each process, whether it is running, has exited or has died, "
+		"its totals, and the state that each thread was last in. A file that is no sound "
+		"segment is named and skipped.\n"
+		"A segment holds only the writes that no daemon has taken yet. If none ever ran, "
+		"that is all of them.\n",
 	.examples = "statctl dump\n"
 		    "# One app's collector, for a program to read\n"
 		    "statctl dump gc --app db --json\n",

@@ -14,17 +14,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum format {
-	FORMAT_TABLE,
-	FORMAT_CSV,
-	FORMAT_JSON,
-	FORMAT_PROMETHEUS
-};
-
 #define LABEL_COLUMNS 64
 
 struct get {
-	int format;
+	enum output_format format;
 	struct ranking ranking;
 	struct figures_view view;
 	json_t *horizons; /* Those shown. If the request names none, NULL until a row has come. */
@@ -37,20 +30,6 @@ struct get {
 	struct listing csv;
 	json_t *label_keys; /* An object, of those that have a column. */
 };
-
-static int read_format(const struct invocation *invocation, struct get *get)
-{
-	static const char *const formats[] = { "table", "csv", "json", "prometheus", NULL };
-	bool csv = option_given(invocation, "csv");
-	int status;
-
-	get->format = csv ? FORMAT_CSV : invocation->json ? FORMAT_JSON : FORMAT_TABLE;
-	status = option_choice(invocation, "format", formats, &get->format);
-	if (status == 0 && ((csv && get->format != FORMAT_CSV) ||
-			    (invocation->json && get->format != FORMAT_JSON)))
-		return fail_usage(invocation, "give only one of --csv, --json and --format");
-	return status;
-}
 
 static int read_order(const struct invocation *invocation, struct get *get)
 {
@@ -280,7 +259,7 @@ static int run_get(const struct invocation *invocation)
 {
 	struct get get = { .ranking.limit = INT64_MAX };
 	json_t *request;
-	int status = read_format(invocation, &get);
+	int status = option_format(invocation, FORMAT_PROMETHEUS, &get.format);
 
 	if (status == 0)
 		status = read_order(invocation, &get);
@@ -317,13 +296,11 @@ const struct command command_get = {
 	.name = "get",
 	.usage = "[PATTERN...]",
 	.summary = "Show sums, rates, levels, percentiles and ratios",
-	.description = "Shows the series that match, or all, in a table for each kind. The figures "
-		       "are each "
-		       "app's totals, unless --by or --over asks for others; LAST 10s is the rate "
-		       "of the last "
-		       "ten seconds. --over also takes a list (1s,1m,total), or 'all'. A dash is a "
-		       "figure that "
-		       "is unknown, such as the average of no samples.\n",
+	.description =
+		"Shows the series that match, or all, in a table for each kind. The figures are "
+		"each app's totals, unless --by or --over asks for others; LAST 10s is the rate "
+		"of the last ten seconds. --over also takes a list (1s,1m,total), or 'all'. A "
+		"dash is a figure that is unknown, such as the average of no samples.\n",
 	.examples = "# Everything under gc, over the last minute\n"
 		    "statctl get gc --over 1m\n"
 		    "# The five busiest series just now\n"

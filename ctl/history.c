@@ -138,8 +138,6 @@ static int run_history(const struct invocation *invocation)
 	int64_t limit = INT64_MAX;
 	int status = option_integer(invocation, "limit", 1, INT64_MAX, &limit);
 
-	if (status == 0 && invocation->json && option_given(invocation, "csv"))
-		status = fail_usage(invocation, "give only one of --csv and --json");
 	if (status == 0)
 		status = selection_request(invocation, "history", &request);
 	if (status)
@@ -165,9 +163,10 @@ const struct command command_history = {
 	.name = "history",
 	.usage = "PATTERN...",
 	.summary = "Show how series went over time",
-	.description = "Shows the steps of time that the daemon keeps, oldest first: when each "
-		       "ended, in local time, how long it was, and its figures. Steps grow longer "
-		       "with age. With --over, it shows those of one horizon.\n",
+	.description =
+		"Shows the steps of time that the daemon keeps, oldest first: when each ended, in "
+		"local time, how long it was, and its figures. Steps grow longer with age. With "
+		"--over, it shows those of one horizon.\n",
 	.examples = "statctl history gc.pause\n"
 		    "# The last hour, to be plotted\n"
 		    "statctl history gc.alloc --over 1h --csv\n",

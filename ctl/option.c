@@ -101,3 +101,20 @@ int option_choice(const struct invocation *invocation, const char *name, const c
 
 	return text ? option_match(invocation, name, text, choices, ret) : 0;
 }
+
+int option_format(const struct invocation *invocation, enum output_format last,
+		  enum output_format *ret)
+{
+	const char *formats[] = { "table", "csv", "json", "prometheus", NULL };
+	int implied = option_given(invocation, "csv") ? FORMAT_CSV
+		      : invocation->json	      ? FORMAT_JSON
+						      : FORMAT_TABLE;
+	int format = implied, status;
+
+	formats[last + 1] = NULL;
+	status = option_choice(invocation, "format", formats, &format);
+	if (status == 0 && implied != FORMAT_TABLE && format != implied)
+		return fail_usage(invocation, "give only one of --csv, --json and --format");
+	*ret = (enum output_format)format;
+	return status;
+}

@@ -8,9 +8,9 @@
 
 struct private_daemon;
 
-/* Makes the directory inside `parent`, or on tmpfs if that is NULL, and returns once the daemon
- * serves. Call it before any thread is started. Returns 0, or explains and returns the exit status.
- */
+/* Makes the directory inside `parent`, or on tmpfs if that is NULL, and returns once the
+ * daemon serves. Call it before any thread is started. Returns 0, or explains and returns
+ * the exit status. */
 int private_daemon_start(const char *parent, struct private_daemon **ret);
 const char *private_daemon_dir(const struct private_daemon *daemon);
 /* Returns once the daemon and its directory are gone. Accepts NULL. */

@@ -226,14 +226,12 @@ const struct command command_run = {
 	.summary = "Run a program under a private daemon, then report",
 	.description =
 		"Runs PROGRAM and, when it ends, reports on standard error what it and its "
-		"children "
-		"measured. No daemon needs to be running: a private one is started, and nothing of "
-		"it is "
-		"left afterwards. Its directory is made on tmpfs, or inside --dir.\n"
+		"children measured. No daemon needs to be running: a private one is started, and "
+		"nothing of it is left afterwards. Its directory is made on tmpfs, or inside "
+		"--dir.\n"
 		"The program's input, output, signals and exit status are its own. If it succeeds "
-		"but a "
-		"check or the report fails, the exit status is 1. With --json, the report is "
-		"{\"get\":...,\"states\":...,\"mmu\":...}, which 'statctl diff' compares.\n",
+		"but a check or the report fails, the exit status is 1. With --json, the report "
+		"is {\"get\":...,\"states\":...,\"mmu\":...}, which 'statctl diff' compares.\n",
 	.examples = "statctl run -- ./server\n"
 		    "# A program that knows nothing of statd\n"
 		    "statctl run --preload -- sort --parallel=2 -o sorted.txt big.txt\n"

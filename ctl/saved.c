@@ -1,5 +1,6 @@
 #include "ctl/saved.h"
 
+#include "ctl/buffer.h"
 #include "ctl/command.h"
 #include "ctl/field.h"
 #include "ctl/row.h"
@@ -15,11 +16,6 @@
 /* jansson counts its position in an int. */
 #define LARGEST_FILE ((size_t)INT_MAX / 2)
 
-struct bytes {
-	char *data;
-	size_t size;
-};
-
 struct search {
 	json_t *found;
 	size_t found_line, second_line;
@@ -28,20 +24,16 @@ struct search {
 	bool damaged; /* That JSON was ours. Its parts must not pass for the whole. */
 };
 
-static int read_file(const char *path, struct bytes *bytes)
+static int read_file(const char *path, struct buffer *bytes)
 {
 	FILE *in = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-	size_t room = 0;
+	char piece[READ_SIZE];
 	int r = 0;
 
 	if (!in)
 		return -errno;
 	while (r == 0 && !feof(in)) {
-		if (bytes->size == room) {
-			room = 2 * room + READ_SIZE;
-			bytes->data = must(realloc(bytes->data, room));
-		}
-		bytes->size += fread(bytes->data + bytes->size, 1, room - bytes->size, in);
+		buffer_add(bytes, piece, fread(piece, 1, sizeof(piece), in));
 		r = ferror(in) ? -errno : bytes->size > LARGEST_FILE ? -EFBIG : 0;
 	}
 	if (in != stdin)
@@ -50,9 +42,9 @@ static int read_file(const char *path, struct bytes *bytes)
 }
 
 /* PowerShell's ">" writes UTF-16. Text that does not convert is left to fail as JSON. */
-static void convert_utf16(struct bytes *bytes)
+static void convert_utf16(struct buffer *bytes)
 {
-	size_t in_left = bytes->size, room = 2 * bytes->size, out_left = room;
+	size_t in_left = bytes->size, room = 2 * bytes->size + 1, out_left = room;
 	char *in = bytes->data, *converted, *out;
 	const char *encoding = NULL;
 	iconv_t converter;
@@ -69,8 +61,9 @@ static void convert_utf16(struct bytes *bytes)
 	out = converted = must(malloc(room));
 	(void)iconv(converter, &in, &in_left, &out, &out_left);
 	(void)iconv_close(converter);
+	*out = '\0';
 	free(bytes->data);
-	*bytes = (struct bytes){ converted, room - out_left };
+	*bytes = (struct buffer){ converted, room - out_left, room };
 }
 
 static bool is_reply(const json_t *value)
@@ -184,7 +177,7 @@ int saved_read(const char *path, json_t **ret_rows)
 {
 	static const char *const parts[] = { "get", "states", "mmu" };
 	struct search search = { 0 };
-	struct bytes bytes = { 0 };
+	struct buffer bytes = { 0 };
 	json_t *rows = json_array();
 	int r = read_file(path, &bytes), status;
 

@@ -33,8 +33,8 @@ json_t *request_for(const char *op);
  * and returns the exit status for wrong usage. */
 int selection_request(const struct invocation *invocation, const char *op, json_t **ret);
 
-/* The horizon for a table that shows one: "for" after --for, the first of --over, else `fallback`.
- */
+/* The horizon for a table that shows one: "for" after --for, the first of --over,
+ * else `fallback`. */
 const char *selection_horizon(const json_t *request, const char *fallback);
 
 /* Returns 0 if the pattern is well formed, else explains and returns the status for wrong usage. */

@@ -82,8 +82,6 @@ static int run_states(const struct invocation *invocation)
 	json_t *request;
 	int status;
 
-	if (csv && invocation->json)
-		return fail_usage(invocation, "give only one of --csv and --json");
 	status = selection_request(invocation, "states", &request);
 	if (status)
 		return status;
@@ -109,15 +107,13 @@ const struct command command_states = {
 	.name = "states",
 	.usage = "",
 	.summary = "Show where threads spend their time",
-	.description = "Shows each thread's share of time in each state, then each type of thread "
-		       "with the time "
-		       "and entries of its states. With --by, it shows that level alone, in full. "
-		       "The figures "
-		       "are totals, unless --over or --for asks for others.\n"
-		       "ON CPU and CPU WAIT are the kernel's view: how long a thread ran, and how "
-		       "long it was "
-		       "ready to but had no CPU. They tell a thread that works from one that is "
-		       "preempted.\n",
+	.description =
+		"Shows each thread's share of time in each state, then each type of thread with "
+		"the time and entries of its states. With --by, it shows that level alone, in "
+		"full. The figures are totals, unless --over or --for asks for others.\n"
+		"ON CPU and CPU WAIT are the kernel's view: how long a thread ran, and how long "
+		"it was ready to but had no CPU. They tell a thread that works from one that is "
+		"preempted.\n",
 	.examples = "statctl states\n"
 		    "# Just the next second\n"
 		    "statctl states --for 1s\n"

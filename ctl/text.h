@@ -9,8 +9,8 @@
 
 /* Whether the user's locale is UTF-8. main() sets LC_CTYPE only, so numbers keep their point. */
 bool text_is_utf8(void);
-/* Whether `out` is a terminal that wants colour: TERM is not "dumb" and NO_COLOR is unset or empty.
- */
+/* Whether `out` is a terminal that wants colour: TERM is not "dumb" and NO_COLOR is
+ * unset or empty. */
 bool text_wants_color(FILE *out);
 /* The terminal's width, or $COLUMNS, or 80. */
 size_t text_columns(FILE *out);
@@ -35,8 +35,8 @@ char *text_vformat(const char *format, va_list args)
 void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* "a, b or c", to be freed, from a list that ends with NULL. */
 char *text_choices(const char *const *words);
-/* A wall-clock time in the local zone, as "2031-05-17 09:41:07.3"; without the date unless asked.
- */
+/* A wall-clock time in the local zone, as "2031-05-17 09:41:07.3"; without the date
+ * unless asked. */
 char *text_clock(char out[TEXT_CLOCK_SIZE], double unix_seconds, bool date);
 /* "" for 1, else "s". */
 const char *text_plural(double count);

@@ -236,6 +236,8 @@ static void add_wide_line(struct ticker *ticker)
 			grid_reserve(ticker->wide, FIGURE_WIDTH);
 		}
 		add_last_column(ticker->wide);
+		if (headings.size == 0)
+			notice("no series that matches has any of those fields");
 	}
 	free(ticker->headings.data);
 	ticker->headings = headings;

@@ -13,7 +13,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 struct watch {
@@ -48,18 +47,6 @@ static int read_fields(const struct invocation *invocation, const json_t *names)
 	return 0;
 }
 
-static int read_format(const struct invocation *invocation, bool *ret_csv, bool *ret_json)
-{
-	static const char *const formats[] = { "table", "csv", "json", NULL };
-	int format = 0, status = option_choice(invocation, "format", formats, &format);
-
-	*ret_csv = option_given(invocation, "csv") || strcmp(formats[format], "csv") == 0;
-	*ret_json = invocation->json || strcmp(formats[format], "json") == 0;
-	if (status == 0 && *ret_csv && *ret_json)
-		return fail_usage(invocation, "give only one of --csv, --json and --format");
-	return status;
-}
-
 static enum ticker_shape choose_shape(const struct invocation *invocation, bool csv)
 {
 	if (option_given(invocation, "long"))
@@ -69,7 +56,8 @@ static enum ticker_shape choose_shape(const struct invocation *invocation, bool 
 
 static int prepare(const struct invocation *invocation, struct watch *watch)
 {
-	bool csv = false, json = false;
+	enum output_format format = FORMAT_TABLE;
+	bool csv, json;
 	int status = option_duration(invocation, "interval", &watch->interval_ns);
 
 	watch->field_names = selection_items(invocation, "fields");
@@ -78,11 +66,13 @@ static int prepare(const struct invocation *invocation, struct watch *watch)
 	if (status == 0)
 		status = read_fields(invocation, watch->field_names);
 	if (status == 0)
-		status = read_format(invocation, &csv, &json);
+		status = option_format(invocation, FORMAT_JSON, &format);
 	if (status == 0)
 		status = selection_request(invocation, "get", &watch->request);
 	if (status)
 		return status;
+	csv = format == FORMAT_CSV;
+	json = format == FORMAT_JSON;
 	if (!option_given(invocation, "over")) {
 		(void)json_object_set_new(watch->request, "over",
 					  json ? json_pack("[sss]", "1s", "10s", "total")
@@ -272,17 +262,15 @@ const struct command command_watch = {
 	.name = "watch",
 	.usage = "[PATTERN...]",
 	.summary = "Print a line of figures each second, as vmstat does",
-	.description = "Prints a line for each interval, with what happened in it: a counter's "
-		       "rate, a level's, "
-		       "gauge's or ratio's value, and a sampler's or phase's rate, average and "
-		       "99th percentile. "
-		       "With --over, the figures are those of that horizon. When series come or go "
-		       "the headings "
-		       "are printed again, and when they outgrow the terminal each gets a line of "
-		       "its own.\n"
-		       "With --json each line is a reply of 'get', with the further horizon "
-		       "\"interval\". If the "
-		       "daemon goes away, watch says so and prints nothing until it is back.\n",
+	.description =
+		"Prints a line for each interval, with what happened in it: a counter's rate, a "
+		"level's, gauge's or ratio's value, and a sampler's or phase's rate, average and "
+		"99th percentile. With --over, the figures are those of that horizon. When series "
+		"come or go the headings are printed again, and when they outgrow the terminal "
+		"each gets a line of its own.\n"
+		"With --json each line is a reply of 'get', with the further horizon "
+		"\"interval\". If the daemon goes away, watch says so and prints nothing until it "
+		"is back.\n",
 	.examples = "statctl watch gc.pause gc.heap --count 2\n"
 		    "# Ten times a second, to be plotted\n"
 		    "statctl watch gc.alloc --interval 100ms --count 5 --csv\n"

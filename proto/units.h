@@ -23,11 +23,11 @@ char *units_number(char out[UNITS_SIZE], double value);
 char *units_duration(char out[UNITS_SIZE], double ns);
 /* "512 B", "3.4 MiB" */
 char *units_bytes(char out[UNITS_SIZE], double bytes);
-/* 0.122 is "12.2 %". Only 0 is "0.0 %" and only 1 "100.0 %": next to them it is "<0.1 %", ">99.9
- * %". */
+/* 0.122 is "12.2 %". Only 0 is "0.0 %" and only 1 is "100.0 %": next to them it is "<0.1 %" and
+ * ">99.9 %". */
 char *units_percent(char out[UNITS_SIZE], double fraction);
-/* By a series' unit, which may be NULL: "ns" and "bytes" are scaled, any other follows the number.
- */
+/* By a series' unit, which may be NULL: "ns" and "bytes" are scaled, any other
+ * follows the number. */
 char *units_value(char out[UNITS_SIZE], double value, const char *unit);
 /* The same for an integer, which keeps every digit unless it is scaled. */
 char *units_exact(char out[UNITS_SIZE], int64_t value, const char *unit);

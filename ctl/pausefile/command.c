@@ -86,8 +86,6 @@ static int read_choices(const struct invocation *invocation, struct choices *ret
 	if (invocation->n_args)
 		return fail_usage(invocation, "unexpected '%s'; to read a file, give --file %s",
 				  invocation->args[0], invocation->args[0]);
-	if (ret->csv && invocation->json)
-		return fail_usage(invocation, "give only one of --csv and --json");
 	if (ret->html && !ret->file)
 		return fail_usage(invocation, "--html needs --file; for running programs, there is "
 					      "'statctl report -o FILE'");
@@ -265,17 +263,14 @@ const struct command command_mmu = {
 	.description =
 		"MMU, minimum mutator utilisation, is the least share of time that a program was "
 		"free to run in any window of a given length. 70 % at 10 ms means that no 10 ms "
-		"held "
-		"more than 3 ms of pauses. BMU is the least MMU of that window and the longer "
-		"ones.\n"
+		"held more than 3 ms of pauses. BMU is the least MMU of that window and the "
+		"longer ones.\n"
 		"A process stands during its STATD_PAUSE phases, and a thread also during its own "
 		"STATD_STALL phases. Rows are by process and over the total, unless --by, --over "
-		"or "
-		"--for says otherwise.\n"
+		"or --for says otherwise.\n"
 		"--file reads the GC log of a JVM (java -Xlog:gc*, or Java 8's -Xloggc), or CSV "
-		"with "
-		"the columns start,end or start,duration and, if you like, phase. Bare numbers are "
-		"seconds unless the header names a unit, as start_ns does.\n",
+		"with the columns start,end or start,duration and, if you like, phase. Bare "
+		"numbers are seconds unless the header names a unit, as start_ns does.\n",
 	.examples = "statctl mmu\n"
 		    "# Which threads stand, in the next 5 seconds\n"
 		    "statctl mmu --by thread --for 5s\n"

@@ -208,8 +208,8 @@ struct csv_heading csv_heading(const char *cell)
 	}
 	if (heading.unit)
 		heading.unknown[0] = '\0';
-	/* "pause id" is no duration, but "start cycles" is a start in a unit that cannot be used.
-	 */
+	/* "pause id" is no duration, but "start cycles" is a start in a unit that
+	 * cannot be used. */
 	if (heading.unknown[0] && heading.strength < NAMING)
 		heading.strength = 0;
 	return heading;
@@ -254,8 +254,8 @@ static int find_decimal_mark(struct csv_style *style, const char *number, char *
 	return 0;
 }
 
-/* Copies the digits and the decimal mark. Returns where they ended, or NULL if they are no number.
- */
+/* Copies the digits and the decimal mark. Returns where they ended, or NULL if they
+ * are no number. */
 static const char *copy_number(const char *cell, char number[NUMBER_SIZE])
 {
 	size_t n = 0;

@@ -74,12 +74,33 @@ bool jvm_read_safepoint(struct jvm *jvm, const struct jvm_stamp *stamp, const ch
 	return true;
 }
 
+/* A log that was pasted from a page has no-break spaces, and one from a terminal its colours. */
+static void clean(struct line *line)
+{
+	char *out = strpbrk(line->text, "\xc2\033");
+
+	for (const char *in = out; in && *in;) {
+		if (scan_word(&in, "\xc2\xa0")) {
+			*out++ = ' ';
+		} else if (scan_word(&in, "\033[")) {
+			in += strspn(in, "0123456789;");
+			in += *in != '\0';
+		} else {
+			*out++ = *in++;
+		}
+	}
+	if (out)
+		line->length = (size_t)(out - line->text);
+	while (line->length && strchr(" \t", line->text[line->length - 1]))
+		line->length--;
+	line->text[line->length] = '\0';
+}
+
 static int read_jvm(void *state, struct line *line)
 {
 	struct jvm *jvm = state;
 
-	while (line->length && strchr(" \t", line->text[line->length - 1]))
-		line->text[--line->length] = '\0';
+	clean(line);
 	if (!line->length)
 		return 0;
 	if (!jvm->event.depth && jvm_read_unified(jvm, line))

@@ -2,7 +2,7 @@
 
 #include "ctl/command.h"
 #include "ctl/pausefile/scan.h"
-#include "shm/name.h"
+#include "ctl/row.h"
 #include "stats/mmu.h"
 #include "stats/mmu_curve.h"
 
@@ -21,14 +21,6 @@ struct figures {
 static void set(json_t *object, const char *key, json_t *value)
 {
 	(void)json_object_set_new(object, key, must(value));
-}
-
-static json_t *any_text(const char *text)
-{
-	char valid[4 * PATH_MAX];
-
-	shm_utf8_escape(valid, sizeof(valid), text, strlen(text));
-	return json_string(valid);
 }
 
 static json_t *phase_json(const struct pausefile *file, uint32_t phase)
@@ -201,7 +193,7 @@ json_t *pausefile_reply(const struct pausefile *file, const struct pausefile_que
 	search_runs(file, &figures);
 	run = &file->runs[figures.listed_run];
 	set(row, "app",
-	    any_text(strcmp(query->path, "-") ? (slash ? slash + 1 : query->path) : "stdin"));
+	    row_json_text(strcmp(query->path, "-") ? (slash ? slash + 1 : query->path) : "stdin"));
 	set(row, "user", json_null());
 	set(row, "over", json_pack("{so}", "total", total_json(file, &figures)));
 	set(row, "runs", json_integer((json_int_t)file->n_runs));
@@ -213,6 +205,6 @@ json_t *pausefile_reply(const struct pausefile *file, const struct pausefile_que
 	(void)clock_gettime(CLOCK_REALTIME, &now);
 	return must(json_pack("{sbsfsis[o]sosssO}", "ok", true, "time",
 			      (double)now.tv_sec + (double)now.tv_nsec / SCAN_SECOND, "stale", 0,
-			      "rows", row, "file", any_text(query->path), "format", file->format,
-			      "warnings", file->warnings));
+			      "rows", row, "file", row_json_text(query->path), "format",
+			      file->format, "warnings", file->warnings));
 }

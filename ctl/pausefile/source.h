@@ -3,6 +3,6 @@
 
 #include "ctl/pausefile/pausefile.h"
 
-/* As pausefile_read(). The path "-" is standard input. After Ctrl-C, it has what was read so far.
- */
+/* As pausefile_read(). The path "-" is standard input. After Ctrl-C, it has what
+ * was read so far. */
 int pausefile_load(struct pausefile *file, const char *path);

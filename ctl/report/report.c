@@ -113,10 +113,11 @@ const struct command command_report = {
 	.name = "report",
 	.usage = "-o FILE [PATTERN...]",
 	.summary = "Save the figures as one HTML page with plots",
-	.description = "The page has the MMU curve, the pauses, thread states, distributions, "
-		       "rates over time and sortable tables. It needs no network, so it can be "
-		       "attached to a bug report. Patterns select its series.\n"
-		       "With --http, the daemon serves the same page, live.\n",
+	.description =
+		"The page has the MMU curve, the pauses, thread states, distributions, rates over "
+		"time and sortable tables. It needs no network, so it can be attached to a bug "
+		"report. Patterns select its series.\n"
+		"With --http, the daemon serves the same page, live.\n",
 	.examples = "# Everything that the daemon has\n"
 		    "statctl report -o report.html\n"
 		    "# One app's collector\n"

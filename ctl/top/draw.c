@@ -1,6 +1,5 @@
 #include "ctl/top/draw.h"
 
-#include "ctl/command.h"
 #include "ctl/text.h"
 
 #include <math.h>
@@ -95,8 +94,9 @@ void draw_text(attr_t attributes, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	safe = text_safe(must(vasprintf(&text, format, args) < 0 ? NULL : text));
+	text = text_vformat(format, args);
 	va_end(args);
+	safe = text_safe(text);
 	put(attributes, safe, room());
 	free(safe);
 	free(text);

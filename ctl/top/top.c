@@ -51,9 +51,9 @@ const struct command command_top = {
 	.usage = "[PATTERN...]",
 	.summary = "Show threads, pauses and metrics, full screen",
 	.description =
-		"Three panes show the threads' states as stacked bars, MMU, and the metrics "
-		"with rates, percentiles and sparklines. Patterns select the metrics. If the "
-		"daemon goes away, top waits for it.\n"
+		"Three panes show the threads' states as stacked bars, MMU, and the metrics with "
+		"rates, percentiles and sparklines. Patterns select the metrics. If the daemon "
+		"goes away, top waits for it.\n"
 		"It starts by app, over the last 10 s. Press ? for all the keys. The main ones:\n"
 		"  Tab, arrows   choose a pane and a row\n"
 		"  Enter, Esc    go down from app to process to thread, and back\n"

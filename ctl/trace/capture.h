@@ -23,7 +23,7 @@ struct capture;
  */
 int capture_start(const struct invocation *invocation, const char *dir, struct capture **ret);
 
-/* Waits for all that has been written by now, completes the output and frees the capture. Call it
- * before the daemon is stopped. Accepts NULL. Returns 0, or explains and returns the exit status.
- */
+/* Waits for all that has been written by now, completes the output and frees the capture.
+ * Call it before the daemon is stopped. Accepts NULL. Returns 0, or explains and returns
+ * the exit status. */
 int capture_finish(struct capture *capture);

@@ -153,7 +153,7 @@ static const struct command_option options[] = {
 	  "json, perfetto or ctf. The default is json, unless PATH ends in .pftrace or .ctf" },
 	{ "output", 'o', "PATH", "Write there, not to standard output; for ctf, a directory" },
 	{ "quiet", 'q', NULL, "Do not say when the trace begins and ends" },
-	{ "last", 0, "DURATION", "Print this much of the past from the flight recorder, and end" },
+	{ "last", 0, "TIME", "Print this much of the past from the flight recorder, and end" },
 	{ "record", 0, NULL, "Have the flight recorder keep what matches from now on" },
 	{ "no-record", 0, NULL, "Stop that; what it holds stays" },
 	{ "recording", 0, NULL, "Show what the flight recorder keeps" },
@@ -166,17 +166,14 @@ const struct command command_trace = {
 	.summary = "Show events, phases, state changes and writes one by one",
 	.description =
 		"Switches on whatever matches, in running programs and in those that start later, "
-		"and "
-		"prints each record in order of time until Ctrl-C or --for ends it. With no "
-		"pattern it "
-		"traces everything. Programs never wait for a trace: what cannot be delivered is "
-		"counted in a line {\"lost\":N,...}.\n"
+		"and prints each record in order of time until Ctrl-C or --for ends it. With no "
+		"pattern it traces everything. Programs never wait for a trace: what cannot be "
+		"delivered is counted in a line {\"lost\":N,...}.\n"
 		"--where compares fields, labels, or one of name, kind, app, pid, tid and thread, "
 		"by == != < <= > >= and by ~ !~ with a glob. Join comparisons with and, or, not "
 		"and parentheses. A number may have a unit. A phase has the fields start_ns, "
-		"end_ns "
-		"and duration_ns; a change of state from, to and from_duration_ns; a write, "
-		"value.\n",
+		"end_ns and duration_ns; a change of state from, to and from_duration_ns; a "
+		"write, value.\n",
 	.examples = "# Large carriers, as they are made\n"
 		    "statctl trace carrier.create --where 'size > 64KiB'\n"
 		    "# Five seconds of everything, for ui.perfetto.dev\n"

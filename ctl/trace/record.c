@@ -38,18 +38,13 @@ static int refuse_any(const struct invocation *invocation, const char *mode,
 
 static void add_exclusions(struct grid *grid, const json_t *patterns)
 {
-	char *text = text_format("%s", "");
 	const json_t *pattern;
+	char *text = NULL;
 	size_t i;
 
-	json_array_foreach(patterns, i, pattern) {
-		char *longer =
-			text_format("%s%s%s", text, i ? " " : "", json_string_value(pattern));
-
-		free(text);
-		text = longer;
-	}
-	grid_text(grid, i ? text : NULL);
+	json_array_foreach(patterns, i, pattern)
+		text_append(&text, "%s%s", i ? " " : "", json_string_value(pattern));
+	grid_text(grid, text);
 	free(text);
 }
 

@@ -28,6 +28,6 @@ size_t record_values(const struct chunk_view *view, const struct shm_trace *reco
 /* A NULL string, NaN or an infinity. */
 bool value_is_null(const struct value *value);
 
-/* Writes a string that is not NULL as UTF-8, with bad bytes and a cut marked. Returns the length.
- */
+/* Writes a string that is not NULL as UTF-8, with bad bytes and a cut marked.
+ * Returns the length. */
 size_t value_text(const struct value *value, char out[VALUE_TEXT_SIZE]);

@@ -37,6 +37,8 @@ def test_version(sandbox: Sandbox) -> None:
         (["get", "--exlude", "a"], "unknown option '--exlude'; did you mean '--exclude'?"),
         (["--dri", "/x", "get"], "did you mean '--dir'?"),
         (["get", "-app", "db"], "did you mean '--app'?"),
+        (["--dir", "", "forget", "*"], "--dir is empty"),
+        (["watch", "--json", "--format", "csv"], "only one of"),
         (["get", "--by"], "--by needs a value: LEVEL"),
         (["get", "--by", "host"], "expected thread, type, group, process or app, not 'host'"),
         (["get", "--over", "2m"], "expected 1s, 10s, 1m, 10m, 1h, 10h, total or all, not '2m'"),

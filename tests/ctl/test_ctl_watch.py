@@ -37,6 +37,7 @@ def test_a_line_for_each_interval(sandbox: Sandbox, daemon: Daemon, puppet: Pupp
     assert [(row["c:rate"], row["g:value"]) for row in rows] == [("0", "2048")] * 2
     over = watch(sandbox, "-c", "2", "--csv", "--long", "--fields", "sum", "--over", "total", "c")
     assert [(row["name"], row["sum"]) for row in records(over.wait().out)] == [("c", "5")] * 2
+    assert "any of those fields" in watch(sandbox, "-c", "1", "--fields", "p99").wait().err
 
 
 def test_each_write_is_in_one_interval(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:

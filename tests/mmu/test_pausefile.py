@@ -238,6 +238,12 @@ def test_java_8_stamps_the_start_and_unified_logging_the_end(sandbox: Sandbox) -
         assert (total(reply)["mmu"][0]["worst_at"], reply["warnings"]) == (1000 * MS, [])
 
 
+def test_a_log_from_a_page_or_a_terminal(sandbox: Sandbox) -> None:
+    for text in JAVA_8, "".join(unified("[{s}s]")):
+        assert_usual_pauses(read(sandbox, text.replace(" ", "\xa0")))
+        assert_usual_pauses(read(sandbox, re.sub("GC|Pause|ms", "\x1b[01;31m\\g<0>\x1b[m", text)))
+
+
 def test_a_log_with_no_stamps_says_so(sandbox: Sandbox) -> None:
     for decorate in "", "[info][gc]", "[41][gc]":
         assert "no time stamps" in refusal(sandbox, "".join(unified(decorate)))

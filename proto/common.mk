@@ -1,2 +1,0 @@
-proto_libproto_a_SOURCES += proto/suggest.c proto/suggest.h proto/units.c proto/units.h \
-	proto/units_parse.c
