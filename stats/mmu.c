@@ -72,6 +72,7 @@ struct search {
 	size_t first, last; /* The spans of pause that end in the range. */
 	/* The spans of stall that a window can touch, with `before` made net of pauses. */
 	struct mmu_log stalls;
+	int64_t all_stalled;
 	struct edge back, front;
 	struct mmu_worst worst;
 };
@@ -96,7 +97,9 @@ static int64_t stalled_by(const struct search *search, int64_t time, struct edge
 	if (!stalls->n_spans)
 		return 0;
 	edge->stall = mmu_log_span_after(stalls, time, edge->stall);
-	span = &stalls->spans[edge->stall < stalls->n_spans ? edge->stall : edge->stall - 1];
+	if (edge->stall == stalls->n_spans)
+		return search->all_stalled;
+	span = &stalls->spans[edge->stall];
 	return span->before + net_stall(search->pauses, span, time, &edge->pause);
 }
 
@@ -211,6 +214,7 @@ static int take_stalls(struct search *search, const struct mmu_log *stalls, int6
 		before += net_stall(search->pauses, &spans[i], to, &hint);
 	}
 	search->stalls = (struct mmu_log){ .spans = spans, .n_spans = n };
+	search->all_stalled = before;
 	return 0;
 }
 
@@ -250,7 +254,10 @@ static int main_phase(const struct mmu_log *log, int64_t from, int64_t to, int64
 
 	if (log->n_phases > FEW_PHASES && !(shares = calloc(log->n_phases, sizeof(*shares))))
 		return -ENOMEM;
-	add_shares(log, from, to, shares, &n_seen);
+	if (log->is_mixed)
+		add_shares(log, from, to, shares, &n_seen);
+	else if (log->n_phases)
+		shares[log->n_phases - 1].time = mmu_log_paused(log, from, to);
 	for (uint32_t phase = 0; phase < log->n_phases; phase++) {
 		const struct share *share = &shares[phase];
 

@@ -50,7 +50,7 @@ void mmu_index_done(struct mmu_index *index);
 int mmu_search(struct mmu_timeline timeline, const struct mmu_index *index, int64_t from,
 	       int64_t to, struct mmu_worst *worst);
 /* The phase that filled most of (from, to], and of equals the first to begin. MMU_NO_PHASE if there
- * is none, or no memory to tell. It takes a pass over the pauses there. */
+ * is none, or no memory to tell. With several phases, it passes over the pauses there. */
 uint32_t mmu_main_phase(struct mmu_timeline timeline, int64_t from, int64_t to);
 
 /* The time in (from, to] that was in a stall but in no pause. */

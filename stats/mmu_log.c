@@ -56,6 +56,7 @@ int mmu_log_add(struct mmu_log *log, struct mmu_pause pause)
 	if (log->n_pauses == log->capacity && grow(log, pause) < 0)
 		return -ENOMEM;
 	log->pauses[log->n_pauses++] = pause;
+	log->is_mixed |= log->n_phases && pause.phase != log->n_phases - 1;
 	if (pause.phase >= log->n_phases)
 		log->n_phases = pause.phase + 1;
 	return 0;

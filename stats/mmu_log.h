@@ -38,6 +38,7 @@ struct mmu_log {
 	size_t n_spans;
 	size_t capacity;   /* Of each array. */
 	uint32_t n_phases; /* More than any pause's phase. */
+	bool is_mixed;	   /* If not, every pause has the phase n_phases - 1. */
 };
 
 void mmu_log_done(struct mmu_log *log); /* Leaves it empty. */
