@@ -160,9 +160,7 @@ uint32_t decode_version(struct decoder *decoder, uint32_t newest)
 
 int64_t decode_int(struct decoder *decoder)
 {
-	uint64_t value = decode_uint(decoder);
-
-	return (int64_t)(value & 1 ? ~(value >> 1) : value >> 1);
+	return codec_unfold(decode_uint(decoder));
 }
 
 int32_t decode_i32(struct decoder *decoder)

@@ -43,6 +43,11 @@ static inline uint64_t codec_fold(int64_t value)
 	return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
 }
 
+static inline int64_t codec_unfold(uint64_t folded)
+{
+	return (int64_t)(folded & 1 ? ~(folded >> 1) : folded >> 1);
+}
+
 bool encoder_grow(struct encoder *encoder, size_t more); /* False after an error. */
 
 /* Room for so many calls of codec_put(), or NULL. Give encoder_end() what the last returned. */

@@ -5,10 +5,16 @@
 #include <string.h>
 
 /*
- * After the head, each item has the step from the series before it, doubled. If 1 is added, a type,
- * a size and that many plain words follow; if not, it is a BATCH_ADD and has only its value. So the
- * layout of the items in shm/batch.h is part of the journal's version.
+ * After the head, each item starts with a number whose low bits say what it is:
+ *
+ *      1   a BATCH_ADD to the series after the last, with its value in the other bits
+ *     00   any other BATCH_ADD: the other bits are the step from the last series; its value follows
+ *     10   any other item: the same, and then a type, a size and that many plain words
+ *
+ * So the layout of the items in shm/batch.h is part of the journal's version.
  */
+#define NEXT_ADD 1u
+#define PLAIN 2u
 
 #define WORD ((size_t)8)
 
@@ -38,18 +44,22 @@ uint8_t *pack_batch(uint8_t *out, const struct batch *batch)
 	out = codec_put(codec_put(out, batch->slot), batch->epoch);
 	while (next < end) {
 		const struct batch_item *item = (const struct batch_item *)next;
-		uint64_t step = codec_fold((int64_t)item->series - before) << 1;
+		int64_t step = (int64_t)item->series - before;
+		uint64_t value;
 
 		before = item->series;
-		if (item->type == BATCH_ADD) {
-			int64_t value = ((const struct batch_add *)item)->value;
-
-			out = codec_put(codec_put(out, step), codec_fold(value));
-			next += sizeof(struct batch_add);
-		} else {
-			out = pack_words(codec_put(out, step | 1), item);
+		if (item->type != BATCH_ADD) {
+			out = pack_words(codec_put(out, codec_fold(step) << 2 | PLAIN), item);
 			next += item->words * WORD;
+			continue;
 		}
+		value = (uint64_t)((const struct batch_add *)item)->value;
+		if (step == 1 && value <= INT64_MAX)
+			out = codec_put(out, value << 1 | NEXT_ADD);
+		else
+			out = codec_put(codec_put(out, codec_fold(step) << 2),
+					codec_fold((int64_t)value));
+		next += sizeof(struct batch_add);
 	}
 	return out;
 }
@@ -57,11 +67,11 @@ uint8_t *pack_batch(uint8_t *out, const struct batch *batch)
 /* Returns the words that it filled, of the `room` that there is. */
 static size_t unpack_item(struct decoder *in, uint64_t *words, size_t room, uint32_t *series)
 {
-	uint64_t step = decode_uint(in);
-	bool is_plain = step & 1;
+	uint64_t lead = decode_uint(in);
+	bool is_next = lead & NEXT_ADD, is_plain = !is_next && lead & PLAIN;
 	struct batch_item item = { .type = BATCH_ADD, .words = sizeof(struct batch_add) / WORD };
 
-	*series += (uint32_t)(step & 2 ? ~(step >> 2) : step >> 2);
+	*series += is_next ? 1 : (uint32_t)codec_unfold(lead >> 2);
 	item.series = *series;
 	if (is_plain) {
 		item.type = (uint16_t)decode_below(in, UINT16_MAX + 1);
@@ -73,7 +83,9 @@ static size_t unpack_item(struct decoder *in, uint64_t *words, size_t room, uint
 	}
 	memcpy(words, &item, sizeof(item));
 	for (size_t i = 1; i < item.words; i++)
-		words[i] = is_plain ? decode_uint(in) : (uint64_t)decode_int(in);
+		words[i] = is_next    ? lead >> 1
+			   : is_plain ? decode_uint(in)
+				      : (uint64_t)decode_int(in);
 	return item.words;
 }
 
@@ -84,8 +96,8 @@ struct batch *unpack_batch(struct decoder *in)
 	struct batch *batch;
 	uint32_t series = 0;
 
-	/* No word takes less than a byte. */
-	if (n_words < used || n_words > decoder_left(in)) {
+	/* No two words take less than a byte. */
+	if (n_words < used || n_words / 2 > decoder_left(in)) {
 		decoder_fail(in, -EBADMSG);
 		return NULL;
 	}

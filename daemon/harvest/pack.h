@@ -1,4 +1,4 @@
-/* daemon/harvest/pack.h: a batch as it is stored. A counter's cell takes 2 or 3 bytes, not 16. */
+/* daemon/harvest/pack.h: a batch as it is stored. A counter's cell takes 1 to 3 bytes, not 16. */
 #pragma once
 
 #include "daemon/codec.h"

@@ -210,7 +210,7 @@ static bool add_to_stage(struct writer *writer, uint32_t handle, struct cell *co
 	if (targets[0]->owner == &writer->thread->owner)
 		route_set(handle, targets, n);
 	for (size_t i = 0; i < n; i++)
-		if (!stage_add(stage, targets[i]->column, amount.lo))
+		if (!stage_add(stage->newest, targets[i]->column, amount.lo))
 			add_to_window(writer, targets[i], amount);
 	return true;
 }
@@ -240,31 +240,50 @@ PREFETCHER look_ahead(const struct stage *stage, const struct route_page *page,
 	prefetch_range(next, offsetof(struct route_page, columns) +
 				     page->n[0] * sizeof(page->columns[0]));
 	if (page->n[0] > 0 && page->columns[0][0] / STAGE_COLUMNS + 3 < stage->n_pages)
-		prefetch_range(&stage->newest[page->columns[0][0] + ROUTES_PER_PAGE],
+		prefetch_range(&stage->newest.amounts[page->columns[0][0] + ROUTES_PER_PAGE],
 			       sizeof(page->columns[0]));
 }
 
-/* Takes adds for as long as one page has their routes. Returns the first item that it leaves. */
+/* The stage had no room for the amount in the route's column `full`, and has yet to try the rest.
+ */
+static void spill(struct writer *writer, const struct route_page *page, size_t at, size_t full,
+		  int64_t amount)
+{
+	struct stage *stage = &writer->tally->stage;
+
+	for (size_t i = full; i < page->n[at]; i++)
+		if (!stage_add(stage->newest, page->columns[i][at], (uint64_t)amount))
+			add_to_window(writer, stage_cell(stage, page->columns[i][at]),
+				      wide_of(amount));
+}
+
+/* Takes adds for as long as one page has their routes. Returns the first item that it leaves. The
+ * loop makes no call, so that all it needs stays in registers. */
 static const struct batch_add *follow_routes(struct writer *writer, const struct batch_add *item)
 {
 	uint32_t first = shm_index(item->item.series) / ROUTES_PER_PAGE * ROUTES_PER_PAGE;
 	const struct route_page *page = route_page(writer->thread, first), *next;
-	struct stage *stage = &writer->tally->stage;
+	const struct stage_row newest = writer->tally->stage.newest;
+	const char *end = writer->end;
 
 	if (!page || page->wiring != writer->process->wiring)
 		return item;
 	next = route_page(writer->thread, first + ROUTES_PER_PAGE);
 	if (next && shm_index(item->item.series) == first)
-		look_ahead(stage, page, next);
-	for (; (const char *)item < writer->end && item->item.type == BATCH_ADD; item++) {
-		uint32_t at = shm_index(item->item.series) - first;
+		look_ahead(&writer->tally->stage, page, next);
+	for (; (const char *)item < end && item->item.type == BATCH_ADD; item++) {
+		size_t at = shm_index(item->item.series) - first, i = 0;
+		size_t n = at < ROUTES_PER_PAGE ? page->n[at] : 0;
+		int64_t amount = item->value;
 
-		if (at >= ROUTES_PER_PAGE || page->n[at] == 0 || item->value < 0)
+		if (n == 0 || amount < 0)
 			break;
-		for (unsigned i = 0; i < page->n[at]; i++)
-			if (!stage_add(stage, page->columns[i][at], (uint64_t)item->value))
-				add_to_window(writer, stage_cell(stage, page->columns[i][at]),
-					      wide_of(item->value));
+		while (i < n && stage_add(newest, page->columns[i][at], (uint64_t)amount))
+			i++;
+		if (i < n) {
+			spill(writer, page, at, i, amount);
+			return item + 1;
+		}
 	}
 	return item;
 }

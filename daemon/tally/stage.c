@@ -29,8 +29,13 @@ static struct stage_page *page_of(const struct stage *stage, uint32_t column)
 /* Rows to be moved, oldest first. */
 struct sweep {
 	unsigned n;
-	uint8_t rows[STAGE_ROWS];
-	bool begins_step[STAGE_ROWS];
+	uint64_t mask;
+	struct sweep_row {
+		const uint32_t *amounts;
+		double weight;
+		uint64_t start;
+		bool begins_step;
+	} rows[STAGE_ROWS];
 };
 
 static void plan(const struct tally *tally, const struct stage_page *page, unsigned youngest,
@@ -42,6 +47,7 @@ static void plan(const struct tally *tally, const struct stage_page *page, unsig
 	size_t mark = 0;
 
 	ret->n = 0;
+	ret->mask = 0;
 	for (unsigned age = STAGE_ROWS; age-- > youngest && page->rows;) {
 		unsigned row = row_of_age(stage, age);
 
@@ -51,8 +57,9 @@ static void plan(const struct tally *tally, const struct stage_page *page, unsig
 		is_edge = is_edge || (stage->resets >> row & 1);
 		if (!(page->rows >> row & 1))
 			continue;
-		ret->rows[ret->n] = (uint8_t)row;
-		ret->begins_step[ret->n++] = is_edge;
+		ret->rows[ret->n++] = (struct sweep_row){ page->amounts[row], stage->weights[row],
+							  stage->starts[row], is_edge };
+		ret->mask |= UINT64_C(1) << row;
 		is_edge = false;
 	}
 }
@@ -70,26 +77,24 @@ static void deliver(struct tally *tally, struct cell *cell, uint64_t start, uint
 		app_drop(tally, cell->series->app, DROP_WRITES, 1);
 }
 
-static void move(struct tally *tally, const struct stage_page *page, unsigned index,
-		 const struct sweep *sweep)
+static void move(struct tally *tally, struct cell *cell, const struct sweep *sweep)
 {
-	const struct stage *stage = &tally->stage;
-	struct cell *cell = page->cells[index];
+	const struct sweep_row *row = sweep->rows, *end = row + sweep->n;
+	size_t index = cell->column % STAGE_COLUMNS;
 
-	for (unsigned i = 0; i < sweep->n;) {
-		unsigned row = sweep->rows[i++];
-		uint64_t start = stage->starts[row], sum = page->amounts[row][index];
-		double peak = (uint32_t)sum * stage->weights[row];
+	while (row < end) {
+		uint64_t start = row->start, sum = row->amounts[index];
+		double peak = row->amounts[index] * row->weight;
+		/* What completes the window's last step adds to its peak, so it goes alone. */
+		const struct sweep_row *most = start == cell->window.newest ? row + 1 : end;
 
+		row++;
 		if (sum == 0)
 			continue;
-		/* What completes the window's last step adds to its peak, so it goes alone. */
-		for (; i < sweep->n && !sweep->begins_step[i] && start != cell->window.newest;
-		     i++) {
-			uint32_t amount = page->amounts[sweep->rows[i]][index];
-			double rate = amount * stage->weights[sweep->rows[i]];
+		for (; row < most && !row->begins_step; row++) {
+			double rate = row->amounts[index] * row->weight;
 
-			sum += amount;
+			sum += row->amounts[index];
 			peak = rate > peak ? rate : peak;
 		}
 		deliver(tally, cell, start, sum, peak);
@@ -125,15 +130,14 @@ static void sweep_page(struct tally *tally, struct stage_page *page)
 		if (page->cells[i])
 			prefetch_range(page->cells[i], offsetof(struct cell, level));
 	for (unsigned i = 0; i < sweep.n; i++)
-		prefetch_range(page->amounts[sweep.rows[i]], ROW_BYTES);
+		prefetch_range(sweep.rows[i].amounts, ROW_BYTES);
 	for (unsigned i = 0; i < STAGE_COLUMNS; i++) {
 		if (i + PREFETCH_AHEAD < STAGE_COLUMNS)
 			prefetch_window(page->cells[i + PREFETCH_AHEAD]);
 		if (page->cells[i])
-			move(tally, page, i, &sweep);
+			move(tally, page->cells[i], &sweep);
 	}
-	for (unsigned i = 0; i < sweep.n; i++)
-		page->rows &= ~(UINT64_C(1) << sweep.rows[i]);
+	page->rows &= ~sweep.mask;
 	if (page->rows == 0)
 		LIST_REMOVE(page, to_sweep);
 }
@@ -163,19 +167,19 @@ static void add_row(struct stage *stage, struct stage_page *page, unsigned row)
 static void file_newest(struct stage *stage)
 {
 	for (uint32_t number = 1; number < stage->n_pages; number++) {
-		uint32_t *amounts = &stage->newest[(size_t)number * STAGE_COLUMNS];
+		uint32_t *amounts = &stage->newest.amounts[(size_t)number * STAGE_COLUMNS];
 		uint32_t ahead = number + PREFETCH_AHEAD;
 
-		if (!stage->written[number])
+		if (!stage->newest.written[number])
 			continue;
-		if (ahead < stage->n_pages && stage->written[ahead]) {
+		if (ahead < stage->n_pages && stage->newest.written[ahead]) {
 			__builtin_prefetch(stage->pages[ahead], 1);
 			prefetch_range(stage->pages[ahead]->amounts[stage->row], ROW_BYTES);
 		}
 		add_row(stage, stage->pages[number], stage->row);
 		memcpy(stage->pages[number]->amounts[stage->row], amounts, ROW_BYTES);
 		memset(amounts, 0, ROW_BYTES);
-		stage->written[number] = false;
+		stage->newest.written[number] = false;
 	}
 }
 
@@ -202,17 +206,18 @@ static bool grow(struct stage *stage)
 	uint32_t old = stage->n_pages, n = old + old / 2 + 2;
 	void *more;
 
-	if (n > UINT32_MAX / STAGE_COLUMNS || !(more = reallocarray(stage->newest, n, ROW_BYTES)))
+	if (n > UINT32_MAX / STAGE_COLUMNS ||
+	    !(more = reallocarray(stage->newest.amounts, n, ROW_BYTES)))
 		return false;
-	stage->newest = more;
-	if (!(more = realloc(stage->written, n * sizeof(bool))))
+	stage->newest.amounts = more;
+	if (!(more = realloc(stage->newest.written, n * sizeof(bool))))
 		return false;
-	stage->written = more;
+	stage->newest.written = more;
 	if (!(more = reallocarray(stage->pages, n, sizeof(struct stage_page *))))
 		return false;
 	stage->pages = more;
-	memset(stage->newest + (size_t)old * STAGE_COLUMNS, 0, (n - old) * ROW_BYTES);
-	memset(stage->written + old, 0, (n - old) * sizeof(bool));
+	memset(stage->newest.amounts + (size_t)old * STAGE_COLUMNS, 0, (n - old) * ROW_BYTES);
+	memset(stage->newest.written + old, 0, (n - old) * sizeof(bool));
 	memset(stage->pages + old, 0, (n - old) * sizeof(struct stage_page *));
 	stage->n_pages = n;
 	return true;
@@ -241,7 +246,7 @@ static void page_free(struct stage *stage, struct stage_page *page)
 		LIST_REMOVE(page, to_sweep);
 	LIST_REMOVE(page, with_room);
 	stage->pages[page->number] = NULL;
-	stage->written[page->number] = false;
+	stage->newest.written[page->number] = false;
 	if (page->number <= stage->last_taken)
 		stage->last_taken = page->number - 1;
 	free(page);
@@ -249,8 +254,8 @@ static void page_free(struct stage *stage, struct stage_page *page)
 
 void stage_done(struct stage *stage)
 {
-	free(stage->newest);
-	free(stage->written);
+	free(stage->newest.amounts);
+	free(stage->newest.written);
 	free(stage->pages);
 	*stage = (struct stage){ 0 };
 }
@@ -280,7 +285,7 @@ static void empty(struct stage *stage, uint32_t column)
 
 	for (uint64_t rows = page->rows; rows; rows &= rows - 1)
 		page->amounts[__builtin_ctzll(rows)][column % STAGE_COLUMNS] = 0;
-	stage->newest[column] = 0;
+	stage->newest.amounts[column] = 0;
 }
 
 void stage_flush(struct tally *tally, struct cell *cell)
@@ -292,10 +297,10 @@ void stage_flush(struct tally *tally, struct cell *cell)
 	if (!column)
 		return;
 	plan(tally, page_of(stage, column), 1, &sweep);
-	move(tally, page_of(stage, column), column % STAGE_COLUMNS, &sweep);
-	if (stage->newest[column] > 0)
-		deliver(tally, cell, stage->starts[stage->row], stage->newest[column],
-			stage->newest[column] * stage->weights[stage->row]);
+	move(tally, cell, &sweep);
+	if (stage->newest.amounts[column] > 0)
+		deliver(tally, cell, stage->starts[stage->row], stage->newest.amounts[column],
+			stage->newest.amounts[column] * stage->weights[stage->row]);
 	empty(stage, column);
 }
 
@@ -331,7 +336,7 @@ static unsigned read_column(const struct stage *stage, uint32_t column, uint32_t
 			rows >> i & 1
 				? page->amounts[(oldest + i) % STAGE_ROWS][column % STAGE_COLUMNS]
 				: 0;
-	ret[n] = stage->newest[column];
+	ret[n] = stage->newest.amounts[column];
 	return n + 1;
 }
 
@@ -403,7 +408,7 @@ static void put(struct stage *stage, uint32_t column, unsigned row, uint32_t amo
 	struct stage_page *page = page_of(stage, column);
 
 	if (row == stage->row) {
-		(void)stage_add(stage, column, amount);
+		(void)stage_add(stage->newest, column, amount);
 		return;
 	}
 	if (!(page->rows >> row & 1))

@@ -31,10 +31,14 @@ struct stage_page {
 	uint32_t amounts[STAGE_ROWS][STAGE_COLUMNS];
 };
 
+struct stage_row {
+	uint32_t *amounts; /* By column. */
+	bool *written;	   /* By page: whether any of its amounts may not be 0. */
+};
+
 /* All zero is empty. Columns are numbered through all pages. There is no page 0, so no column 0. */
 struct stage {
-	uint32_t *newest; /* By column. */
-	bool *written;	  /* By page: whether `newest` may hold something for it. */
+	struct stage_row newest;
 	struct stage_page **pages;
 	uint32_t n_pages;
 	uint32_t last_taken; /* No number up to this one is free. */
@@ -65,14 +69,14 @@ static inline struct cell *stage_cell(const struct stage *stage, uint32_t column
 }
 
 /* False if the amount does not fit. */
-static inline bool stage_add(struct stage *stage, uint32_t column, uint64_t amount)
+static inline bool stage_add(struct stage_row newest, uint32_t column, uint64_t amount)
 {
-	uint64_t sum = stage->newest[column] + amount;
+	uint64_t sum = newest.amounts[column] + amount;
 
 	if (sum > UINT32_MAX)
 		return false;
-	stage->newest[column] = (uint32_t)sum;
-	stage->written[column / STAGE_COLUMNS] = true;
+	newest.amounts[column] = (uint32_t)sum;
+	newest.written[column / STAGE_COLUMNS] = true;
 	return true;
 }
 

@@ -125,6 +125,7 @@ static struct batch *random_batch(uint64_t *seed)
 {
 	struct batch *batch = calloc(1, 8192);
 	struct batch_thread *thread;
+	uint32_t series = 0;
 
 	*batch = (struct batch){ sizeof(*batch), (uint32_t)unit_random_below(seed, 2),
 				 (uint32_t)any_number(seed), (uint32_t)any_number(seed) };
@@ -132,10 +133,10 @@ static struct batch *random_batch(uint64_t *seed)
 	thread->serial = thread->threads = 1;
 	memcpy(thread->name, "worker", sizeof("worker"));
 	for (uint64_t n = unit_random_below(seed, 50); n > 0; n--) {
-		uint32_t series = (uint32_t)any_number(seed) | 1;
 		int64_t value = (int64_t)(any_number(seed) >> 1);
 		struct batch_add *add;
 
+		series = n % 3 ? series + 1 : (uint32_t)any_number(seed) / 2 + 1;
 		if (n % 5 == 0) {
 			add_sample(batch, series, (uint64_t)value);
 			continue;
