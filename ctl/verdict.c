@@ -101,7 +101,7 @@ static const struct {
 	[SUBJECT_STATE] = { "states", ask_threads, read_state, "no thread has been in that state" },
 };
 
-static json_t *request_of(const struct condition *condition, const json_t *selection)
+json_t *verdict_request(const struct condition *condition, const json_t *selection)
 {
 	json_t *request = request_for(subjects[condition->subject].op);
 
@@ -275,7 +275,7 @@ struct verdict verdict_of_reply(const struct condition *condition, enum level fa
 struct verdict verdict_ask(struct connection *connection, const struct condition *condition,
 			   enum level failure, const json_t *selection)
 {
-	json_t *request = request_of(condition, selection);
+	json_t *request = verdict_request(condition, selection);
 	struct verdict verdict = { .level = LEVEL_UNKNOWN, .value = NAN };
 	struct survey survey = { 0 };
 	struct stream stream;

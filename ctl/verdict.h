@@ -23,10 +23,12 @@ const char *level_name(enum level level);
 /* Critical, then warning, then unknown: a fault that was found outranks a figure that was not. */
 enum level level_worse(enum level a, enum level b);
 
+/* The request for a condition's figures, with the keys of `selection` added. */
+json_t *verdict_request(const struct condition *condition, const json_t *selection);
 /* `failure` is the level if the condition does not hold for every row that has the figure. */
 struct verdict verdict_of_reply(const struct condition *condition, enum level failure,
 				const json_t *reply);
-/* The same for the daemon's reply, narrowed by the keys of `selection`. If the call fails, the
+/* Both, and the call between them. If that fails, the
  * level is unknown. */
 struct verdict verdict_ask(struct connection *connection, const struct condition *condition,
 			   enum level failure, const json_t *selection);

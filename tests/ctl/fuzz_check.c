@@ -8,9 +8,9 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const char reply_text[] =
-	"{\"rows\":[{\"app\":\"a\",\"name\":\"p\",\"kind\":\"phase\",\"unit\":\"ns\",\"over\":{"
-	"\"total\":"
-	"{\"count\":1,\"p99\":5,\"avg\":null,\"counters\":{\"idle\":{\"share\":0.5}},"
+	"{\"rows\":[{\"app\":\"a\",\"name\":\"p\",\"kind\":\"phase\",\"unit\":\"ns\","
+	"\"over\":{\"total\":{\"count\":1,\"p99\":5,\"avg\":null,"
+	"\"counters\":{\"idle\":{\"share\":0.5}},"
 	"\"mmu\":[{\"window_ns\":10000000,\"value\":0.5,\"exact\":false}]}}},"
 	"{\"app\":\"a\",\"name\":\"g\",\"kind\":\"gauge\",\"unit\":\"KiB\",\"value\":-2.5}]}";
 
