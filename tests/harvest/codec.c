@@ -67,9 +67,10 @@ START_TEST(what_is_written_through_a_small_buffer_reads_back)
 	in = decoder_of(all.data, all.size);
 	for (size_t i = 0; i < 100000 && same; i++) {
 		uint64_t number = any_number(&again);
+		volatile double third = (double)number / 3; /* Rounded, on x87 too. */
 
 		same = decode_uint(&in) == number && decode_int(&in) == (int64_t)~number &&
-		       decode_double(&in) == (double)number / 3;
+		       decode_double(&in) == third;
 	}
 	ck_assert(same);
 	ck_assert_int_eq(decode_int(&in), INT64_MIN);
