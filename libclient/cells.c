@@ -1,6 +1,8 @@
 #include "libclient/cells.h"
 
-#include "libclient/publish.h"
+#include "libclient/registry.h"
+#include "libclient/sampler.h"
+#include "libclient/view.h"
 #include "shm/sys.h"
 
 #include <errno.h>
@@ -10,14 +12,9 @@
 /* Two bits for each index: prepared, and prepared as a sampler, since indexes are used again. */
 #define PREPARED_SIZE (SHM_INDEXES / 4)
 
-static bool is_sampler(uint64_t id)
-{
-	return id_is(id, KIND_SAMPLER, KIND_STALL);
-}
-
 static uint8_t *prepared_bit(const struct lane *lane, uint64_t id, uint8_t *mask)
 {
-	*mask = (uint8_t)(1u << (id_index(id) % 4 * 2 + is_sampler(id)));
+	*mask = (uint8_t)(1u << (id_index(id) % 4 * 2 + id_is_sampler(id)));
 	return &lane->prepared[id_index(id) / 4];
 }
 
@@ -28,197 +25,59 @@ static bool is_prepared(const struct lane *lane, uint64_t id)
 	return lane->prepared && (*prepared_bit(lane, id, &mask) & mask);
 }
 
-static bool is_vacant(const struct lane *lane, const struct statd_entry_ *entry)
-{
-	return (entry->key & SHM_EPOCH_MASK) != lane->epoch;
-}
-
-/* The id's entry, or the vacant one where it would go. The table is never full. */
-static struct statd_entry_ *probe(const struct lane *lane, uint64_t id)
-{
-	uint32_t at = (uint32_t)((uint64_t)(id_handle(id) * 0x9e3779b9u) * lane->table_size >> 32);
-
-	while (lane->table[at].key != (id ^ lane->epoch) && !is_vacant(lane, &lane->table[at]))
-		at = (at + 1) & (lane->table_size - 1);
-	return &lane->table[at];
-}
-
-static struct statd_entry_ *cached(const struct lane *lane, uint64_t id)
-{
-	return &lane->view->entries[id % STATD_VIEW_ENTRIES_];
-}
-
-/* The key goes last, so that longjmp() leaves none that leads to another series' cell. */
-static void cache(const struct lane *lane, uint64_t id, void *cell)
-{
-	cached(lane, id)->key = 0;
-	shm_in_order();
-	cached(lane, id)->cell = cell;
-	shm_in_order();
-	cached(lane, id)->key = id ^ lane->epoch;
-}
-
-static void insert(struct lane *lane, uint64_t id, void *cell)
-{
-	struct statd_entry_ *entry = probe(lane, id);
-
-	lane->entries += is_vacant(lane, entry);
-	*entry = (struct statd_entry_){ id ^ lane->epoch, cell };
-	shm_in_order();
-	cache(lane, id, cell);
-}
-
-static void forget(struct lane *lane)
-{
-	lane->entries = lane->n_samplers = 0;
-	lane->thread = NULL;
-	lane->state = NULL;
-}
-
-static void clear_table(struct lane *lane)
-{
-	for (uint32_t i = 0; i < lane->table_size; i++) {
-		if (lane->table[i].key) {
-			cached(lane, lane->table[i].key)->key = 0;
-			shm_in_order();
-			lane->table[i].key = 0;
-		}
-	}
-	forget(lane);
-}
-
-struct shm_cell *cells_next(const struct shm_buffer *buffer, uint32_t used, uint32_t *at)
+struct shm_cell *cells_next(const struct shm_buffer *buffer, uint32_t used, uint32_t *at,
+			    struct shm_cell *head)
 {
 	struct shm_cell *cell = (struct shm_cell *)((const char *)buffer->data + *at);
-	size_t size = *at < used ? shm_cell_size(cell->type) : 0;
 
-	if (size == 0 || size > used - *at)
+	if (*at >= used)
 		return NULL;
-	*at += (uint32_t)size;
+	__atomic_load(cell, head, __ATOMIC_RELAXED);
+	if (!shm_cell_is_sound(*head, used - *at))
+		return NULL;
+	*at += 8u * head->words;
 	return cell;
 }
 
-uint64_t cells_id(const struct shm_cell *cell)
+uint64_t cells_id(struct shm_cell head)
 {
-	const struct entry *entry = registry_at(shm_index(cell->series));
+	const struct entry *entry = registry_at(shm_index(head.series));
 
-	if (cell->type == SHM_CELL_LOST)
-		return id_make(KIND_LOST, cell->series);
-	return cell->series && entry ? id_make(entry->kind, cell->series) : 0;
+	if (head.type == SHM_CELL_LOST)
+		return id_make(KIND_LOST, head.series);
+	if (!head.series)
+		return ID_OTHER;
+	return entry ? id_make(entry->kind, head.series) : 0;
 }
 
+/* Of a series' first cell; 0 if it has none. */
 static enum shm_cell_type type_for(uint64_t id)
 {
-	if (id == 0 || id_kind(id) == KIND_STATE)
-		return SHM_CELL_STATE;
-	if (id_kind(id) == KIND_LOST)
-		return SHM_CELL_LOST;
-	if (id_kind(id) == KIND_GAUGE)
-		return SHM_CELL_GAUGE;
-	return is_sampler(id) ? SHM_CELL_SAMPLES : SHM_CELL_SUM;
+	static const uint8_t types[KIND_LOST + 1] = {
+		[KIND_COUNTER] = SHM_CELL_SUM,	     [KIND_LEVEL] = SHM_CELL_SUM,
+		[KIND_GAUGE] = SHM_CELL_GAUGE,	     [KIND_SAMPLER] = SHM_CELL_VALUES,
+		[KIND_CONCURRENT] = SHM_CELL_VALUES, [KIND_PAUSE] = SHM_CELL_VALUES,
+		[KIND_STALL] = SHM_CELL_VALUES,	     [KIND_STATE] = SHM_CELL_STATE,
+		[KIND_LOST] = SHM_CELL_LOST,
+	};
+
+	return types[id_kind(id)];
 }
 
 bool cells_type_fits(uint64_t id, enum shm_cell_type type)
 {
-	if (type == SHM_CELL_OCTAVE)
-		return is_sampler(id);
-	return type_for(id) == (type == SHM_CELL_WIDE_SUM ? SHM_CELL_SUM : type);
-}
-
-/* Enters a cell in the table, and returns what cells_get() gives for it. */
-static void *index_cell(struct lane *lane, uint64_t id, struct shm_cell *cell)
-{
-	enum shm_cell_type type = type_for(id);
-	void *target = cell;
-
-	if (type == SHM_CELL_SUM || type == SHM_CELL_LOST) {
-		target = &((struct shm_sum *)cell)->value;
-	} else if (type == SHM_CELL_GAUGE) {
-		struct shm_descriptor *descriptor =
-			publish_descriptor(lane->process, id_handle(id));
-
-		target = descriptor ? &descriptor->gauge : NULL;
-	} else if (type == SHM_CELL_SAMPLES) {
-		struct statd_samples_ *samples = &lane->samplers[lane->n_samplers++];
-
-		memory_zero(samples, sizeof(*samples));
-		samples->moments = (struct statd_moments_ *)&((struct shm_samples *)cell)->word;
-		target = samples;
-	}
-	if (target)
-		insert(lane, id, target);
-	return target;
-}
-
-static void index_octave(struct lane *lane, struct shm_octave *cell)
-{
-	uint64_t id = cells_id(&cell->cell);
-	struct statd_entry_ *entry = probe(lane, id);
-	uint32_t octave = shm_load(&cell->octave);
-
-	if (is_sampler(id) && !is_vacant(lane, entry) && octave < SHM_OCTAVES)
-		((struct statd_samples_ *)entry->cell)->octaves[octave] = (uint64_t *)cell->buckets;
-}
-
-/* Whether a cell read back from the segment can be entered with no harm. */
-static bool can_index(const struct lane *lane, uint64_t id, const struct shm_cell *cell)
-{
-	return cells_type_fits(id, cell->type) && lane->entries < lane->table_size - 1 &&
-	       (!is_sampler(id) || lane->n_samplers < lane->max_samplers);
-}
-
-/* Builds the table from the cells of the buffer's last thread. */
-static void index_all(struct lane *lane)
-{
-	const struct bank *bank = lane->bank;
-	uint32_t at = 0, from = 0;
-	struct shm_thread *thread = NULL;
-	struct shm_cell *cell;
-
-	clear_table(lane);
-	while ((cell = cells_next(bank->cells.buffer, bank->used, &at))) {
-		if (cell->type == SHM_CELL_THREAD) {
-			thread = (struct shm_thread *)cell;
-			from = at;
-		}
-	}
-	while (thread && (cell = cells_next(bank->cells.buffer, bank->used, &from))) {
-		uint64_t id = cells_id(cell);
-
-		if (cell->type == SHM_CELL_OCTAVE)
-			index_octave(lane, (struct shm_octave *)cell);
-		else if (can_index(lane, id, cell))
-			(void)index_cell(lane, id, cell);
-	}
-	lane->thread = thread;
-}
-
-static void finish_sample(struct statd_samples_ *samples)
-{
-	struct shm_samples *cell = cells_samples(samples);
-	uint64_t count = 0, value = cell->pending & INT64_MAX;
-	uint64_t *octave = samples->octaves[shm_bucket(value) >> SHM_OCTAVE_BITS];
-
-	for (size_t i = 0; i < SHM_OCTAVES; i++)
-		for (size_t j = 0; samples->octaves[i] && j < SHM_OCTAVE_BUCKETS; j++)
-			count += samples->octaves[i][j];
-	if (!octave || !shm_samples_cut_short(cell, count))
-		return;
-	cell->min = value < cell->min ? value : cell->min;
-	cell->max = value > cell->max ? value : cell->max;
-	shm_in_order();
-	octave[shm_bucket(value) % SHM_OCTAVE_BUCKETS]++;
+	if (type == SHM_CELL_WIDE_SUM)
+		type = SHM_CELL_SUM;
+	return type_for(id) == (type == SHM_CELL_RUN ? SHM_CELL_VALUES : type);
 }
 
 void cells_resume(struct lane *lane)
 {
 	lane->bank->cells.buffer->used = lane->bank->used;
 	shm_release(&lane_shared_bank(lane)->cells, lane->bank->cells.offset);
-	index_all(lane);
-	for (uint32_t i = 0; i < lane->n_samplers; i++)
-		finish_sample(&lane->samplers[i]);
+	table_rebuild(lane);
 	if (lane->thread && lane->thread->end)
-		clear_table(lane);
+		table_clear(lane);
 }
 
 bool cells_new_buffer(struct lane *lane, uint32_t room, struct cell_buffer *ret)
@@ -240,15 +99,8 @@ bool cells_new_buffer(struct lane *lane, uint32_t room, struct cell_buffer *ret)
 
 void cells_start(struct lane *lane, struct bank *bank, uint64_t epoch)
 {
-	/* Old keys would match again if they outlived a turn of the epoch. */
-	bool outdated = lane->epoch && (lane->epoch ^ epoch) >> 56;
-
 	lane->compact_at = 0;
-	if (outdated)
-		memory_zero(lane->view->entries, sizeof(lane->view->entries));
-	if (outdated || !lane->epoch)
-		clear_table(lane);
-	forget(lane);
+	table_start(lane, epoch);
 	bank->used = bank->cells.buffer->used = 0;
 }
 
@@ -288,35 +140,9 @@ static bool match_other_bank(struct lane *lane)
 	       cells_new_buffer(lane, lane->bank->cells.room, other);
 }
 
-/* Replaces an array of the lane's by an empty one of at least `need` items. */
-static bool grow_array(const struct lane *lane, void **array, uint32_t *size, uint32_t need,
-		       size_t item)
-{
-	uint32_t old_size = *size, new_size = old_size;
-	void *old = *array, *larger;
-
-	if (need <= old_size)
-		return true;
-	while (new_size < need)
-		new_size *= 2;
-	larger = memory_map(new_size * item, MEMORY_WIPED);
-	if (!larger)
-		return false;
-	if (lane->prepared)
-		memory_touch(larger, new_size * item);
-	*array = larger;
-	shm_in_order();
-	*size = new_size;
-	/* The first of each is part of the lane's own page. */
-	if ((uintptr_t)old % 4096 == 0)
-		sys_unmap(old, old_size * item);
-	return true;
-}
-
 static bool fits(const struct lane *lane, struct need total)
 {
-	return total.bytes <= lane->bank->cells.room && total.samplers <= lane->max_samplers &&
-	       2 * total.entries <= lane->table_size;
+	return total.bytes <= lane->bank->cells.room && table_fits(lane, total);
 }
 
 static bool grow(struct lane *lane, struct need total)
@@ -324,31 +150,27 @@ static bool grow(struct lane *lane, struct need total)
 	bool has_thread = lane->thread, grown = true;
 	int saved = errno;
 
-	clear_table(lane);
+	table_clear(lane);
 	if (total.bytes > lane->bank->cells.room) {
 		grown = grow_buffer(lane, total.bytes);
 		if (grown && (lane->prepared || lane->bank->cells.room <= BOTH_BANKS_ROOM))
 			(void)match_other_bank(lane);
 	}
-	grown = grown &&
-		grow_array(lane, (void **)&lane->table, &lane->table_size, 2 * total.entries,
-			   sizeof(*lane->table)) &&
-		grow_array(lane, (void **)&lane->samplers, &lane->max_samplers, total.samplers,
-			   sizeof(*lane->samplers));
+	grown = grown && table_grow(lane, total);
 	if (has_thread)
-		index_all(lane);
+		table_rebuild(lane);
 	errno = saved;
 	return grown && has_thread == (lane->thread != NULL);
 }
 
 static struct need plus(struct need a, struct need b)
 {
-	return (struct need){ a.bytes + b.bytes, a.entries + b.entries, a.samplers + b.samplers };
+	return (struct need){ a.bytes + b.bytes, a.entries + b.entries, a.records + b.records };
 }
 
 static struct need in_use(const struct lane *lane)
 {
-	return (struct need){ lane->bank->used, lane->entries, lane->n_samplers };
+	return (struct need){ lane->bank->used, lane->entries, lane->n_records };
 }
 
 /* Only a prepared series may draw on what is reserved. */
@@ -363,69 +185,54 @@ static bool make_room(struct lane *lane, uint64_t id, struct need need)
 	return grow(lane, plus(total, lane->reserved));
 }
 
-/* Returns a zeroed cell, which counts from commit(). */
-static void *append(struct lane *lane, uint64_t id, enum shm_cell_type type)
+static struct shm_cell *end_of(const struct bank *bank)
 {
-	uint32_t size = (uint32_t)shm_cell_size(type);
-	struct need need = { size, type != SHM_CELL_OCTAVE && type != SHM_CELL_THREAD,
-			     type == SHM_CELL_SAMPLES };
-	struct shm_cell *cell;
+	return (struct shm_cell *)((char *)bank->cells.buffer->data + bank->used);
+}
 
-	if (!make_room(lane, id, need))
+static struct shm_cell head_of(uint64_t id, enum shm_cell_type type, uint32_t size)
+{
+	return (struct shm_cell){ id_handle(id), (uint16_t)type, (uint16_t)(size / 8) };
+}
+
+void *cells_append(struct lane *lane, uint64_t id, enum shm_cell_type type, uint32_t size)
+{
+	bool is_new = type != SHM_CELL_THREAD && !table_find(lane, id);
+
+	if (!make_room(lane, id,
+		       (struct need){ size, is_new, is_new && !kind_is_sum(id_kind(id)) }))
 		return NULL;
-	cell = (struct shm_cell *)((char *)lane->bank->cells.buffer->data + lane->bank->used);
-	memory_zero(cell + 1, size - sizeof(*cell));
-	*cell = (struct shm_cell){ id_handle(id), (uint16_t)type, (uint16_t)(size / 8) };
-	return cell;
+	*end_of(lane->bank) = head_of(id, type, size);
+	return end_of(lane->bank);
 }
 
-static void commit(struct lane *lane, enum shm_cell_type type)
+void *cells_commit(struct lane *lane, uint64_t id, enum shm_cell_type type, uint32_t size)
 {
+	struct shm_cell *cell = end_of(lane->bank);
+
 	shm_in_order();
-	lane->bank->used += (uint32_t)shm_cell_size(type);
+	lane->bank->used += size;
 	shm_release(&lane->bank->cells.buffer->used, lane->bank->used);
+	return type == SHM_CELL_THREAD ? NULL
+				       : table_enter(lane, id, cell, head_of(id, type, size));
 }
 
-static void *make(struct lane *lane, uint64_t id)
+static void *make_empty(struct lane *lane, uint64_t id, enum shm_cell_type type)
 {
-	enum shm_cell_type type = type_for(id);
-	struct shm_cell *cell = append(lane, id, type);
+	uint32_t size = shm_cell_size(type);
+	struct shm_cell *cell = cells_append(lane, id, type, size);
 
 	if (!cell)
 		return NULL;
-	if (type == SHM_CELL_SAMPLES)
-		((struct shm_samples *)cell)->min = UINT64_MAX;
-	commit(lane, type);
-	return index_cell(lane, id, cell);
+	memory_zero(cell + 1, size - sizeof(*cell));
+	return cells_commit(lane, id, type, size);
 }
 
-void *cells_get_slowly(struct lane *lane, uint64_t id)
+void *cells_get(struct lane *lane, uint64_t id)
 {
-	const struct statd_entry_ *entry = probe(lane, id);
+	void *keyed = table_find(lane, id);
 
-	if (is_vacant(lane, entry))
-		return make(lane, id);
-	cache(lane, id, entry->cell);
-	return entry->cell;
-}
-
-struct statd_samples_ *cells_octave(struct lane *lane, uint64_t id, uint32_t octave)
-{
-	struct statd_samples_ *samples = cells_get(lane, id);
-	struct shm_octave *cell;
-
-	if (!samples || samples->octaves[octave])
-		return samples;
-	cell = append(lane, id, SHM_CELL_OCTAVE);
-	if (!cell || is_vacant(lane, probe(lane, id)))
-		return NULL;
-	samples = probe(lane, id)->cell;
-	cell->samples =
-		(uint32_t)((char *)cells_samples(samples) - (char *)lane->bank->cells.buffer->data);
-	cell->octave = octave;
-	commit(lane, SHM_CELL_OCTAVE);
-	samples->octaves[octave] = (uint64_t *)cell->buckets;
-	return samples;
+	return keyed ? keyed : make_empty(lane, id, type_for(id));
 }
 
 void cells_spill(struct shm_spill *spill, struct wide amount, uint64_t count)
@@ -438,28 +245,31 @@ void cells_spill(struct shm_spill *spill, struct wide amount, uint64_t count)
 	shm_release(&spill->count, count);
 }
 
-bool cells_add(struct lane *lane, uint64_t id, struct wide amount)
+static struct shm_wide_sum *cell_of(void *keyed)
 {
-	int64_t *value = cells_get(lane, id), sum;
-	struct shm_wide_sum *cell;
+	return (struct shm_wide_sum *)((char *)keyed - offsetof(struct shm_sum, key));
+}
 
-	if (!value)
-		return false;
-	if (wide_fits(amount) && !__builtin_add_overflow(*value, (int64_t)amount.lo, &sum)) {
-		shm_store((shm_i64 *)value, sum);
-		return true;
+void *cells_add(struct lane *lane, uint64_t id, struct wide amount)
+{
+	void *keyed = cells_get(lane, id);
+	struct shm_wide_sum *cell;
+	int64_t sum;
+
+	if (!keyed)
+		return NULL;
+	cell = cell_of(keyed);
+	if (wide_fits(amount) &&
+	    !__builtin_add_overflow(cell->sum.value, (int64_t)amount.lo, &sum)) {
+		shm_store(&cell->sum.value, sum);
+		return keyed;
 	}
-	cell = (struct shm_wide_sum *)((char *)value - offsetof(struct shm_sum, value));
 	if (cell->sum.cell.type != SHM_CELL_WIDE_SUM ||
-	    (char *)(cell + 1) > (char *)lane->bank->cells.buffer->data + lane->bank->used) {
-		cell = append(lane, id, SHM_CELL_WIDE_SUM);
-		if (!cell)
-			return false;
-		commit(lane, SHM_CELL_WIDE_SUM);
-		insert(lane, id, &cell->sum.value);
-	}
-	cells_spill(&cell->spill, amount, 1);
-	return true;
+	    (char *)(cell + 1) > (char *)end_of(lane->bank))
+		keyed = make_empty(lane, id, SHM_CELL_WIDE_SUM);
+	if (keyed)
+		cells_spill(&cell_of(keyed)->spill, amount, 1);
+	return keyed;
 }
 
 bool cells_begin_thread(struct lane *lane, const struct shm_thread *thread)
@@ -467,12 +277,12 @@ bool cells_begin_thread(struct lane *lane, const struct shm_thread *thread)
 	struct shm_thread *cell;
 
 	if (lane->thread)
-		clear_table(lane);
-	cell = append(lane, 0, SHM_CELL_THREAD);
+		table_clear(lane);
+	cell = cells_append(lane, ID_OTHER, SHM_CELL_THREAD, sizeof(*cell));
 	if (!cell)
 		return false;
 	memory_copy(&cell->serial, &thread->serial, sizeof(*cell) - sizeof(cell->cell));
-	commit(lane, SHM_CELL_THREAD);
+	(void)cells_commit(lane, ID_OTHER, SHM_CELL_THREAD, sizeof(*cell));
 	lane->thread = cell;
 	lane->thread_is_traced = false;
 	return true;
@@ -481,7 +291,7 @@ bool cells_begin_thread(struct lane *lane, const struct shm_thread *thread)
 void cells_end_thread(struct lane *lane)
 {
 	lane->ready = 0;
-	clear_table(lane);
+	table_clear(lane);
 }
 
 static void reserve(struct lane *lane, uint64_t id, struct need need)
@@ -491,17 +301,16 @@ static void reserve(struct lane *lane, uint64_t id, struct need need)
 	if (!(*byte & mask))
 		lane->reserved = plus(lane->reserved, need);
 	*byte |= mask;
-	memory_touch(cached(lane, id), sizeof(struct statd_entry_));
+	if (lane->view && id_kind(id) != KIND_EVENT)
+		memory_touch(view_entry(lane, id), sizeof(void *));
 }
 
 bool cells_prepare(struct lane *lane, uint64_t id)
 {
 	/* Each has room for a count of lost trace records too. */
 	static const struct need plain = { 2 * sizeof(struct shm_sum) + sizeof(struct shm_wide_sum),
-					   3, 0 };
-	static const struct need sampler = { sizeof(struct shm_sum) + sizeof(struct shm_samples) +
-						     SHM_OCTAVES * sizeof(struct shm_octave),
-					     2, 1 };
+					   3, 1 };
+	static const struct need sampler = { sizeof(struct shm_sum) + SAMPLER_BYTES_MAX, 2, 1 };
 	struct need total;
 
 	if (!lane->prepared) {
@@ -509,11 +318,12 @@ bool cells_prepare(struct lane *lane, uint64_t id)
 		if (!lane->prepared)
 			return false;
 		memory_touch(lane->table, lane->table_size * sizeof(*lane->table));
-		memory_touch(lane->samplers, lane->max_samplers * sizeof(*lane->samplers));
-		/* Index 0 stands for the thread's own cell, and for the state "other". */
-		reserve(lane, 0, plus(plain, (struct need){ .bytes = sizeof(struct shm_thread) }));
+		memory_touch(lane->records, lane->max_records * sizeof(*lane->records));
+		/* The state "other" stands for the thread's own cell too. */
+		reserve(lane, ID_OTHER,
+			plus(plain, (struct need){ .bytes = sizeof(struct shm_thread) }));
 	}
-	reserve(lane, id, is_sampler(id) ? sampler : plain);
+	reserve(lane, id, id_is_sampler(id) ? sampler : plain);
 	total = plus(in_use(lane), lane->reserved);
 	return (fits(lane, total) || grow(lane, total)) && match_other_bank(lane);
 }

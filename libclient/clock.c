@@ -3,8 +3,6 @@
 #include "libclient/process.h"
 #include "shm/sys.h"
 
-#include <fcntl.h>
-#include <string.h>
 #include <time.h>
 
 #define SPAN_NS 500000u
@@ -15,36 +13,23 @@
 
 THREAD_LOCAL struct clock thread_clock;
 
-#ifdef CLOCK_SOURCE
 static bool kernel_uses_counter;
-#endif
 static uint64_t last_scale;   /* As last measured, by any thread. */
 static uint64_t agreed_scale; /* The same, or 0 if it disagreed with the one before. */
 
 void clock_start(void)
 {
-#ifdef CLOCK_SOURCE
-	char name[32];
-
-	(void)sys_read_file(AT_FDCWD,
-			    "/sys/devices/system/clocksource/clocksource0/current_clocksource",
-			    name, sizeof(name));
-	shm_store(&kernel_uses_counter, strcmp(name, CLOCK_SOURCE) == 0);
-#endif
+	shm_store(&kernel_uses_counter, CLOCK_HAS_COUNTER && sys_clock_is_counter() > 0);
 }
 
 /* The daemon keeps asking the kernel, which a write has no leave to do. */
 static bool counter_is_trusted(void)
 {
-#ifdef CLOCK_SOURCE
 	const struct process *process = process_current();
 	uint32_t verdict = process ? shm_load(&process->header->clock) : SHM_CLOCK_UNKNOWN;
 
 	return verdict == SHM_CLOCK_UNKNOWN ? shm_load(&kernel_uses_counter)
-					    : verdict == SHM_CLOCK_TRUSTED;
-#else
-	return false;
-#endif
+					    : CLOCK_HAS_COUNTER && verdict == SHM_CLOCK_TRUSTED;
 }
 
 /* Returns the scale to use, or 0. A measurement that disagrees with the last stops its use. */

@@ -27,10 +27,10 @@ void clock_start(void);
 uint64_t clock_anchor(void);
 
 #if defined(__x86_64__)
-#define CLOCK_SOURCE "tsc\n"
+#define CLOCK_HAS_COUNTER true
 #define clock_ticks() __builtin_ia32_rdtsc()
 #elif defined(__aarch64__)
-#define CLOCK_SOURCE "arch_sys_counter\n"
+#define CLOCK_HAS_COUNTER true
 HOT_INLINE uint64_t clock_ticks(void)
 {
 	uint64_t ticks;
@@ -39,6 +39,7 @@ HOT_INLINE uint64_t clock_ticks(void)
 	return ticks;
 }
 #else
+#define CLOCK_HAS_COUNTER false
 #define clock_ticks() UINT64_C(0)
 #endif
 

@@ -1,6 +1,7 @@
 #include "libclient/compact.h"
 
 #include "libclient/cells.h"
+#include "libclient/sampler.h"
 #include "shm/sys.h"
 
 #include <errno.h>
@@ -25,10 +26,11 @@ struct compaction {
 
 static void find_sections(struct compaction *c, uint32_t used)
 {
-	const struct shm_cell *cell;
+	struct shm_cell *cell, head;
 
-	for (uint32_t at = 0, start = 0; (cell = cells_next(c->from, used, &at)); start = at) {
-		if (cell->type == SHM_CELL_THREAD)
+	for (uint32_t at = 0, start = 0; (cell = cells_next(c->from, used, &at, &head));
+	     start = at) {
+		if (head.type == SHM_CELL_THREAD)
 			c->sections[c->count++] = (struct section){ (const void *)cell, start, at };
 		else if (c->count)
 			c->sections[c->count - 1].end = at;
@@ -41,50 +43,10 @@ static bool can_merge(const struct shm_thread *thread)
 	return thread->end && !(thread->flags & SHM_THREAD_ELSEWHERE);
 }
 
-static uint64_t count_samples(const struct compaction *c, const struct section *section,
-			      uint32_t at, uint32_t samples)
-{
-	const struct shm_cell *cell;
-	uint64_t count = 0;
-
-	while ((cell = cells_next(c->from, section->end, &at))) {
-		const struct shm_octave *octave = (const void *)cell;
-
-		for (size_t i = 0; cell->type == SHM_CELL_OCTAVE && octave->samples == samples &&
-				   i < SHM_OCTAVE_BUCKETS;
-		     i++)
-			count += octave->buckets[i];
-	}
-	return count;
-}
-
-static bool merge_samples(struct lane *lane, uint64_t id, const struct shm_samples *from,
-			  uint64_t count)
-{
-	struct statd_samples_ *samples = cells_get(lane, id);
-	struct shm_samples *to = samples ? cells_samples(samples) : NULL;
-
-	if (!to || shm_samples_cut_short(from, count))
-		return false;
-	cells_spill(&to->spill, shm_samples_sum(from, count), count);
-	to->min = from->min < to->min ? from->min : to->min;
-	to->max = from->max > to->max ? from->max : to->max;
-	return true;
-}
-
-static bool merge_octave(struct lane *lane, uint64_t id, const struct shm_octave *from)
-{
-	uint32_t octave = shm_load(&from->octave);
-	struct statd_samples_ *to = octave < SHM_OCTAVES ? cells_octave(lane, id, octave) : NULL;
-
-	for (size_t i = 0; to && i < SHM_OCTAVE_BUCKETS; i++)
-		to->octaves[octave][i] += from->buckets[i];
-	return to != NULL;
-}
-
 static bool merge_state(struct lane *lane, uint64_t id, const struct shm_state *from)
 {
-	struct shm_state *to = cells_get(lane, id);
+	const struct record *record = cells_get(lane, id);
+	struct shm_state *to = record ? record->head.target : NULL;
 
 	if (to) {
 		to->ns += from->ns;
@@ -93,43 +55,38 @@ static bool merge_state(struct lane *lane, uint64_t id, const struct shm_state *
 	return to != NULL;
 }
 
-static bool merge_cell(const struct compaction *c, const struct section *section,
-		       const struct shm_cell *cell, uint32_t next)
+static bool merge_cell(struct lane *lane, struct shm_cell *cell, struct shm_cell head)
 {
-	const struct shm_wide_sum *sum = (const void *)cell;
-	enum shm_cell_type type = shm_load(&cell->type);
-	uint64_t id = cells_id(cell);
+	const struct shm_wide_sum *wide = (const void *)cell;
+	uint64_t id = cells_id(head);
 
-	if (!cells_type_fits(id, type))
+	if (!cells_type_fits(id, head.type))
 		return false;
-	switch (type) {
+	switch (head.type) {
 	case SHM_CELL_SUM:
 	case SHM_CELL_LOST:
-		return cells_add(c->lane, id, wide_of(((const struct shm_sum *)cell)->value));
+		return cells_add(lane, id, wide_of(((const struct shm_sum *)cell)->value));
 	case SHM_CELL_WIDE_SUM:
-		return cells_add(c->lane, id,
-				 wide_add(wide_of(sum->sum.value), shm_spilled(&sum->spill)));
-	case SHM_CELL_SAMPLES:
-		return merge_samples(c->lane, id, (const void *)cell,
-				     count_samples(c, section, next,
-						   next - (uint32_t)sizeof(struct shm_samples)));
-	case SHM_CELL_OCTAVE:
-		return merge_octave(c->lane, id, (const void *)cell);
+		return cells_add(lane, id,
+				 wide_add(wide_of(wide->sum.value), shm_spilled(&wide->spill)));
+	case SHM_CELL_VALUES:
+	case SHM_CELL_RUN:
+		return sampler_merge(lane, id, cell, head);
 	case SHM_CELL_STATE:
-		return merge_state(c->lane, id, (const void *)cell);
+		return merge_state(lane, id, (const void *)cell);
 	default:
-		return cells_get(c->lane, id) != NULL;
+		return cells_get(lane, id);
 	}
 }
 
 static bool merge_section(const struct compaction *c, struct section *section)
 {
 	uint32_t at = section->start + (uint32_t)sizeof(struct shm_thread);
-	const struct shm_cell *cell;
+	struct shm_cell *cell, head;
 
 	section->thread = NULL;
-	while ((cell = cells_next(c->from, section->end, &at)))
-		if (!merge_cell(c, section, cell, at))
+	while ((cell = cells_next(c->from, section->end, &at, &head)))
+		if (!merge_cell(c->lane, cell, head))
 			return false;
 	return true;
 }

@@ -1,27 +1,28 @@
 #include "libclient/lane.h"
 
 #include "libclient/cells.h"
+#include "libclient/view.h"
 #include "shm/sys.h"
 
-#define FIRST_ROOM (1024u - sizeof(struct shm_buffer))
 #define FIRST_ENTRIES 32u
-#define FIRST_SAMPLERS 4u
+#define FIRST_RECORDS 16u
 #define OPEN_TRIES 4
 
 /* One page of each kind serves a thread with few series. */
 struct private_part {
 	struct lane lane;
-	struct statd_entry_ table[FIRST_ENTRIES];
-	struct statd_samples_ samplers[FIRST_SAMPLERS];
-	struct statd_view_ view __attribute__((aligned(16)));
+	struct table_entry table[FIRST_ENTRIES];
+	struct record records[FIRST_RECORDS] __attribute__((aligned(32)));
 };
 
+#define SHARED_SIZE 4096u
+#define FIRST_ROOM ((SHARED_SIZE - sizeof(struct shm_slot)) / 2 - sizeof(struct shm_buffer))
 struct shared_part {
 	struct shm_slot slot;
 	char buffers[2][sizeof(struct shm_buffer) + FIRST_ROOM];
 };
 
-static_assert(offsetof(struct private_part, view.entries[FIRST_ENTRIES]) <= 4096, "one page");
+static_assert(sizeof(struct private_part) <= VIEW_LANE_ROOM, "it lies before the view's entries");
 
 /* The free list's top: a page number, and below it a count of changes, against ABA. */
 #define COUNT_BITS 19
@@ -48,31 +49,41 @@ void lane_free(struct lane *lane)
 	while (!shm_swap_if(list, &top, top_after(top, lane)));
 }
 
+/* Memory comes first, since a piece of the segment cannot be given back. */
+static struct private_part *make_parts(struct process *process, struct heap_piece *piece)
+{
+	struct private_part *plain = memory_map(sizeof(*plain), MEMORY_WIPED);
+	struct lane *viewed;
+
+	if (!plain)
+		return NULL;
+	*piece = heap_take(&process->heap, SHARED_SIZE, SHARED_SIZE);
+	viewed = piece->memory ? view_make(process, *piece) : NULL;
+	if (piece->memory && !viewed)
+		return plain;
+	sys_unmap(plain, sizeof(*plain));
+	return (struct private_part *)viewed;
+}
+
 static struct lane *make(struct process *process)
 {
-	struct private_part *own = memory_map(sizeof(*own), MEMORY_WIPED);
-	struct heap_piece piece = { 0 };
+	struct heap_piece piece;
+	struct private_part *own = make_parts(process, &piece);
 	struct shared_part *shared;
 	uint32_t next;
 
-	if (own)
-		piece = heap_take(&process->heap, sizeof(*shared), SHM_LINE);
-	shared = piece.memory;
-	if (!shared) {
-		if (own)
-			sys_unmap(own, sizeof(*own));
+	if (!own)
 		return NULL;
-	}
-	own->view.busy = (uint64_t *)&shared->slot.busy;
+	/* Some CPUs reload a cache line whenever it is reached by another address. */
+	shared = own->lane.view ? (void *)own->lane.view : piece.memory;
 	own->lane.table = own->table;
 	own->lane.table_size = FIRST_ENTRIES;
 	own->lane.slot = &shared->slot;
-	own->lane.view = &own->view;
 	own->lane.header = process->header;
 	own->lane.process = process;
 	own->lane.bank = &own->lane.banks[0];
-	own->lane.samplers = own->samplers;
-	own->lane.max_samplers = FIRST_SAMPLERS;
+	own->lane.records = own->records;
+	own->lane.max_records = FIRST_RECORDS;
 	for (size_t i = 0; i < 2; i++)
 		own->lane.banks[i].cells = (struct cell_buffer){
 			(struct shm_buffer *)shared->buffers[i],
@@ -156,6 +167,7 @@ bool lane_open(struct lane *lane, uint64_t epoch)
 	lane->state = NULL;
 	lane->pause = NULL;
 	lane->thread_is_traced = false;
+	view_clear(lane);
 	for (int i = 0; i < OPEN_TRIES; i++) {
 		if (try_open(lane, epoch)) {
 			lane->epoch = epoch;

@@ -23,33 +23,47 @@ struct bank {
 	struct log traces;
 };
 
-/* What a bank's cells take of its buffer, of the table, and of the lane's struct statd_samples_. */
+/* What a thread keeps for a gauge, a sampler or a state that it has written in this epoch. */
+struct record {
+	struct statd_record_ head; /* A state's target is its struct shm_state. */
+	uint32_t values;	   /* Where a sampler's struct shm_values is in the buffer, or 0. */
+	uint16_t lists;		   /* How many of those it has had. */
+	uint16_t owed;		   /* See sampler_try_ahead(). */
+};
+
+struct table_entry {
+	uint64_t key;
+	void *keyed; /* A struct statd_sum_, or a struct record. */
+};
+
+/* What a bank's cells take of its buffer, of the table and of the records. */
 struct need {
 	uint32_t bytes;
 	uint32_t entries;
-	uint32_t samplers;
+	uint32_t records;
 };
 
 struct lane {
 	struct shm_slot *slot;
-	uint64_t ready; /* The epoch, if a write in it needs no more than the slot held; else 0. */
+	uint64_t ready; /* The epoch word, if a write then needs only the slot held; else 0. */
 	uint64_t epoch; /* Of the open bank. 0 if that must be found out again. */
-	struct statd_view_ *view;
+	struct statd_view_ *view; /* Or NULL. */
+	uint64_t offered;	  /* See view.h. */
 	const struct shm_header *header;
 	struct process *process;
 	struct bank *bank;
 	struct shm_thread *thread; /* Its owner's cell in the open bank, or NULL. */
-	struct shm_state *state;   /* The cell of the state in thread->state, or NULL. */
+	struct shm_state *state;   /* The cell of thread->state, unless it is traced; or NULL. */
 	struct shm_pause *pause;   /* The last to be opened in this bank, or NULL. */
 	bool borrowed;		   /* For one write, by a thread that has ended. */
 	bool thread_is_traced;	   /* The trace log says already who is writing. */
 
-	struct statd_entry_ *table; /* Of all the cells that the view may cache. */
+	struct table_entry *table;
 	uint32_t table_size;
 	uint32_t entries;
-	struct statd_samples_ *samplers;
-	uint32_t n_samplers;
-	uint32_t max_samplers;
+	struct record *records;
+	uint32_t n_records;
+	uint32_t max_records;
 
 	struct need reserved; /* By statd_prepare(). */
 	uint8_t *prepared;    /* See cells.c. */
@@ -58,6 +72,7 @@ struct lane {
 	uint32_t compact_at;
 
 	struct lane *next; /* Among its thread's lanes, or the free ones. */
+	struct lane *next_viewed;
 	struct bank banks[2];
 };
 

@@ -17,14 +17,18 @@ struct arena_block {
 	size_t used;
 };
 
+/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves. */
+void memory_wipe_on_fork(void *memory, size_t size)
+{
+	(void)sys_advise(memory, size, MADV_WIPEONFORK);
+}
+
 void *memory_map(size_t size, enum memory_fate fate)
 {
 	void *memory = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves.
-	 */
 	if (memory && fate == MEMORY_WIPED)
-		(void)sys_advise(memory, size, MADV_WIPEONFORK);
+		memory_wipe_on_fork(memory, size);
 	return memory;
 }
 

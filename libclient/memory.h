@@ -11,7 +11,8 @@ enum memory_fate {
 };
 
 void *memory_map(size_t size, enum memory_fate fate); /* NULL on failure. */
-void memory_touch(void *memory, size_t size);	      /* Takes its page faults now. */
+void memory_wipe_on_fork(void *memory, size_t size);
+void memory_touch(void *memory, size_t size); /* Takes its page faults now. */
 
 /* Hands out pieces that are not given back singly. Starts as { .fate = ... }. */
 struct arena {

@@ -1,5 +1,6 @@
 /* libclient/phase.c: timers, and the records of pauses and stalls that MMU is computed from. */
 #include "libclient/probes.h"
+#include "libclient/sampler.h"
 #include "libclient/thread.h"
 #include "libclient/tracing.h"
 #include "libclient/write.h"
@@ -31,7 +32,7 @@ static bool stops_threads(uint64_t id)
 	return id_kind(id) != KIND_CONCURRENT;
 }
 
-static struct shm_pause *append(struct lane *lane, struct shm_pause pause)
+HOT_INLINE struct shm_pause *append(struct lane *lane, struct shm_pause pause)
 {
 	bool closes = pause.step == BATCH_PAUSE_CLOSE || pause.step == BATCH_PAUSE_CANCEL;
 	struct log *log = &lane->bank->pauses;
@@ -47,35 +48,51 @@ static struct shm_pause *append(struct lane *lane, struct shm_pause pause)
 	return record;
 }
 
-static __attribute__((noinline)) struct statd_start_ open_pause(uint64_t id)
+/* With the slot held. Returns the timer's origin. */
+HOT_INLINE uint64_t open_pause(struct lane *lane, uint64_t id, uint64_t start)
 {
-	struct lane *lane = thread_begin_write();
-	struct statd_start_ begun = { clock_now(), lane ? lane->thread->serial : 0 };
-	struct log *other;
-
-	if (!lane)
-		return begun;
 	/* The end may fall in the other bank. */
-	other = &lane->banks[lane->bank == lane->banks].pauses;
+	struct log *other = &lane->banks[lane->bank == lane->banks].pauses;
+	uint64_t serial = lane->thread->serial;
+
 	lane->pause = NULL;
-	if (other->first || log_provide(other, lane->process, CLOSING_BYTES))
+	if (likely(other->first) || log_provide(other, lane->process, CLOSING_BYTES))
 		lane->pause = append(lane, (struct shm_pause){ id_handle(id), BATCH_PAUSE_OPEN,
-							       begun.origin, begun.start, 0 });
-	if (lane->pause)
-		begun.origin |= ORIGIN_OPENED;
-	thread_end_write(lane);
-	return begun;
+							       serial, start, 0 });
+	return lane->pause ? serial | ORIGIN_OPENED : serial;
 }
 
 static __attribute__((noinline)) struct statd_start_ begin_any(uint64_t phase)
 {
+	struct statd_start_ begun = { 0 };
+	struct lane *lane;
+
 	if (thread_gate(phase, KIND_CONCURRENT, KIND_STALL) & SHM_GATE_OFF)
-		return (struct statd_start_){ 0 };
-	if (unlikely(this_thread.timers_off))
+		return begun;
+	if (this_thread.timers_off)
 		return (struct statd_start_){ stops_threads(phase) ? clock_now() : 0,
 					      ORIGIN_UNTIMED };
 	PROBE(phase_begin, name_of(phase));
-	return stops_threads(phase) ? open_pause(phase) : (struct statd_start_){ clock_now(), 0 };
+	lane = stops_threads(phase) ? thread_begin_write() : NULL;
+	begun.start = clock_now();
+	if (lane) {
+		begun.origin = open_pause(lane, phase, begun.start);
+		thread_end_write(lane);
+	}
+	return begun;
+}
+
+static __attribute__((noinline)) struct statd_start_ begin_pause(uint64_t phase)
+{
+	struct statd_start_ begun;
+	struct lane *lane;
+
+	if (unlikely(!view_open(phase, &lane)))
+		return begin_any(phase);
+	begun.start = clock_now();
+	begun.origin = open_pause(lane, phase, begun.start);
+	view_close(lane);
+	return begun;
 }
 
 /* The usual case makes no call. Whether the handle is sound is left to the end. */
@@ -83,9 +100,11 @@ struct statd_start_ statd_begin_v1(uint64_t phase)
 {
 	uint64_t now;
 
-	if (likely(id_kind(phase) == KIND_CONCURRENT) &&
-	    likely(!(id_gate(phase) | this_thread.timers_off | PROBE_IS_ON(phase_begin))) &&
-	    clock_try(&now))
+	if (unlikely(this_thread.timers_off | PROBE_IS_ON(phase_begin)))
+		return begin_any(phase);
+	if (id_is(phase, KIND_PAUSE, KIND_STALL))
+		return begin_pause(phase);
+	if (likely(id_kind(phase) == KIND_CONCURRENT && !id_gate(phase)) && clock_try(&now))
 		return (struct statd_start_){ now, 0 };
 	return begin_any(phase);
 }
@@ -103,30 +122,44 @@ static bool was_opened(const struct lane *lane, statd_timer timer)
 		!(timer.origin & ORIGIN_SERIAL));
 }
 
-static __attribute__((noinline)) void close_pause(struct lane *lane, uint64_t id, uint64_t start,
-						  uint64_t origin, uint64_t end)
+/* The timer's own record, if that is the last to have been opened in this bank. */
+HOT_INLINE struct shm_pause *still_open(const struct lane *lane, statd_timer timer)
 {
-	statd_timer timer = { id, start, origin };
-	struct shm_pause pause = { id_handle(timer.phase), BATCH_PAUSE_CLOSE,
-				   timer.origin & ORIGIN_SERIAL, timer.start, end };
 	struct shm_pause *open = lane->pause;
 
+	return open && open->start == timer.start && open->series == id_handle(timer.phase) &&
+			       (open->thread | ORIGIN_OPENED) == timer.origin
+		       ? open
+		       : NULL;
+}
+
+HOT_INLINE void close_in_place(struct lane *lane, struct shm_pause *open, uint64_t end)
+{
+	lane->pause = NULL;
+	open->end = end;
+	shm_release(&open->step, BATCH_PAUSE_WHOLE);
+}
+
+static void close_pause(struct lane *lane, statd_timer timer, uint64_t end)
+{
+	struct shm_pause pause = { id_handle(timer.phase), BATCH_PAUSE_CLOSE,
+				   timer.origin & ORIGIN_SERIAL, timer.start, end };
+	struct shm_pause *open = still_open(lane, timer);
+
+	if (open) {
+		close_in_place(lane, open, end);
+		return;
+	}
 	if (!was_opened(lane, timer)) {
 		pause.step = BATCH_PAUSE_WHOLE;
 		if (pause.thread < lane->process->first_serial)
 			pause.thread = lane->thread->serial;
-	} else if (open && open->start == pause.start && open->series == pause.series &&
-		   open->thread == pause.thread) {
-		lane->pause = NULL;
-		open->end = end;
-		shm_release(&open->step, BATCH_PAUSE_WHOLE);
-		return;
 	}
 	if (!append(lane, pause))
 		log_lose(&lane->bank->pauses, 1, timer.start, end);
 }
 
-HOT_INLINE void finish(statd_timer timer, uint64_t end, uint8_t gate)
+static void finish(statd_timer timer, uint64_t end, uint8_t gate)
 {
 	struct lane *lane = thread_begin_write();
 
@@ -136,7 +169,7 @@ HOT_INLINE void finish(statd_timer timer, uint64_t end, uint8_t gate)
 		log_lose(&lane->bank->pauses, 0, timer.start, end);
 	} else {
 		if (stops_threads(timer.phase))
-			close_pause(lane, timer.phase, timer.start, timer.origin, end);
+			close_pause(lane, timer, end);
 		if (likely(!(gate & SHM_GATE_OFF)))
 			write_sample(lane, timer.phase, end - timer.start);
 		if (unlikely(gate & SHM_GATE_TRACED))
@@ -168,16 +201,36 @@ static __attribute__((noinline)) uint64_t end_any(uint64_t phase, uint64_t start
 	return end - timer.start;
 }
 
+/* The usual case, by way of the view and with no call. False if it has written nothing. */
+HOT_INLINE bool try_end(statd_timer timer, uint64_t end)
+{
+	struct lane *lane;
+	struct record *record = view_open(timer.phase, &lane);
+	struct shm_pause *open = NULL;
+	bool done;
+
+	if (unlikely(!record))
+		return false;
+	if (stops_threads(timer.phase))
+		open = still_open(lane, timer);
+	/* An end before the start is too large a sample for any run. */
+	done = likely(open || !stops_threads(timer.phase)) &&
+	       likely(sampler_try_ahead(record, end - timer.start));
+	if (done && open)
+		close_in_place(lane, open, end);
+	view_close(lane);
+	return done;
+}
+
 uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin)
 {
 	uint64_t end;
 
-	if (unlikely(!id_is(phase, KIND_CONCURRENT, KIND_CONCURRENT) || PROBE_IS_ON(phase_end) ||
+	if (unlikely(!id_is(phase, KIND_CONCURRENT, KIND_STALL) || PROBE_IS_ON(phase_end) ||
 		     !clock_try(&end)))
 		return end_any(phase, start, origin, 0);
-	/* An end before the start is too large a sample for the inline path. */
-	if (likely(statd_try_sample_(phase, end - start)))
-		return end > start ? end - start : 0;
+	if (likely(try_end((statd_timer){ phase, start, origin }, end)))
+		return end - start;
 	return end_any(phase, start, origin, end);
 }
 

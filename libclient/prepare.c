@@ -35,7 +35,7 @@ int statd_prepare(uint64_t id)
 	if (!process)
 		return -1;
 	lane = thread_begin_write();
-	done = lane && cells_prepare(lane, id) && prepare_logs(lane, id);
+	done = lane && cells_prepare(lane, id ? id : ID_OTHER) && prepare_logs(lane, id);
 	if (lane)
 		thread_end_write(lane);
 	(void)clock_anchor();

@@ -17,6 +17,7 @@ struct process {
 	struct arena arena;
 	uint64_t first_serial; /* Threads with a lower one were the parent's. */
 	uint64_t free_lanes;   /* See lane.c. */
+	struct lane *viewed;   /* The lanes that have a view, newest first. */
 	uint32_t lanes;
 	uint32_t backed_gates;
 	uint64_t no_rules_at; /* 1 + the rules' serial at which there were none. */

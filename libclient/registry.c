@@ -1,6 +1,7 @@
 #include "libclient/registry.h"
 
 #include "libclient/publish.h"
+#include "libclient/view.h"
 #include "shm/sys.h"
 #include "shm/trace.h"
 
@@ -106,6 +107,8 @@ static bool change_holders(uint32_t handle, bool add)
 	} else if ((uint32_t)(add ? state : next) == 0) {
 		(void)shm_add(&registry.released, add ? UINT32_MAX : 1);
 		publish_life(handle, add);
+		if (!add)
+			view_drop_everywhere(id_make(entry->kind, handle));
 	}
 	return true;
 }
@@ -166,7 +169,7 @@ static int take_index(struct process *process, bool family, uint32_t *ret)
 			return -EMFILE;
 		if (!paged_make(&registry_entries, &registry.arena, index, sizeof(struct entry)))
 			return -ENOMEM;
-		if (shm_swap_if(&pool->used, &used, used + 1))
+		if (shm_swap_if(&pool->used, &used, used + 1) && index != ID_SPARE_GATE)
 			*ret = index;
 	}
 	return 0;

@@ -19,13 +19,12 @@ HOT_INLINE bool replace_if(shm_u64 *word, uint64_t expected, uint64_t value)
 #endif
 }
 
-/* Ends the current stay at *now, and returns when it began. A handler that changes state meanwhile
- * gets its own part of the time, so that none is counted twice. */
+/* Ends the current stay at *now or later, and returns when it began. A handler that changes state
+ * meanwhile gets its own part of the time, so that none is counted twice. */
 HOT_INLINE uint64_t end_stay(struct thread *self, uint64_t *now)
 {
 	uint64_t since;
 
-	*now = clock_now();
 	do {
 		since = shm_load(&self->who.since);
 		if (unlikely(*now < since))
@@ -34,22 +33,18 @@ HOT_INLINE uint64_t end_stay(struct thread *self, uint64_t *now)
 	return since;
 }
 
-static uint64_t id_of_state(uint32_t handle)
+/* NULL if there is no room. */
+static struct shm_state *cell_of(struct lane *lane, uint32_t state)
 {
-	return handle ? id_make(KIND_STATE, handle) : 0;
-}
+	const struct record *record = cells_get(lane, id_make(KIND_STATE, state));
 
-HOT_INLINE struct shm_state *current_cell(struct lane *lane, uint32_t state)
-{
-	if (unlikely(!lane->state || lane->thread->state != state))
-		return cells_get(lane, id_of_state(state));
-	return lane->state;
+	return record ? record->head.target : NULL;
 }
 
 uint64_t state_close(struct lane *lane)
 {
-	struct shm_state *cell = current_cell(lane, this_thread.who.state);
-	uint64_t now, since = end_stay(&this_thread, &now);
+	struct shm_state *cell = cell_of(lane, this_thread.who.state);
+	uint64_t now = clock_now(), since = end_stay(&this_thread, &now);
 
 	lane->thread->state = this_thread.who.state;
 	lane->thread->since = now;
@@ -60,45 +55,84 @@ uint64_t state_close(struct lane *lane)
 	return now;
 }
 
-HOT_INLINE void change(struct thread *self, struct lane *lane, uint64_t id, uint8_t gate)
+/* Returns when the stay that it ends began. */
+HOT_INLINE uint64_t change(struct lane *lane, struct shm_state *left, struct shm_state *entered,
+			   uint32_t state, uint64_t *now)
 {
-	uint32_t state = self->who.state;
-	const struct shm_thread *before = lane->thread;
-	struct shm_state *left = current_cell(lane, state), *entered = cells_get(lane, id);
-	uint64_t now, since;
+	struct shm_thread *thread = lane->thread;
+	uint64_t since = end_stay(&this_thread, now);
 
-	if (unlikely(lane->thread != before)) /* The cells have moved. */
-		left = cells_get(lane, id_of_state(state));
-	if (unlikely(!left || !entered)) {
+	thread->since = *now;
+	thread->state = this_thread.who.state = state;
+	left->ns += *now - since;
+	entered->entries++;
+	lane->state = entered;
+	return since;
+}
+
+static void change_slowly(struct lane *lane, uint64_t id, uint8_t gate)
+{
+	uint32_t before = this_thread.who.state;
+	/* The second cell may move the first. */
+	struct record *entered = cell_of(lane, before) ? cells_get(lane, id) : NULL;
+	struct shm_state *left = entered ? cell_of(lane, before) : NULL;
+	uint64_t now = clock_now(), since;
+
+	if (!left) {
 		process_drop(lane->process, SHM_DROP_SPACE, 1);
 		return;
 	}
-	since = end_stay(self, &now);
-	lane->thread->since = now;
-	lane->thread->state = self->who.state = id_handle(id);
-	left->ns += now - since;
-	entered->entries++;
-	lane->state = entered;
-	if (unlikely((gate | id_gate(state)) & SHM_GATE_TRACED))
-		tracing_write(lane, id, SHM_TRACE_STATE, now, state, since);
+	since = change(lane, left, entered->head.target, id_handle(id), &now);
+	view_offer(lane, id, entered);
+	if (id_gate(id) & SHM_GATE_TRACED)
+		lane->state = NULL;
+	if ((gate | id_gate(id_make(KIND_STATE, before))) & SHM_GATE_TRACED)
+		tracing_write(lane, id, SHM_TRACE_STATE, now, before, since);
 }
 
-statd_state statd_enter(statd_state state)
+static __attribute__((noinline)) statd_state enter_slowly(statd_state state, statd_state left)
 {
 	struct thread *self = &this_thread;
-	statd_state left = { self->state };
 	uint8_t gate = thread_gate(state.id, KIND_STATE, KIND_STATE);
 	struct lane *lane;
 
-	self->state = state.id;
 	/* A state that is disabled counts as "other", and from there it is no change. */
 	if (gate & SHM_GATE_OFF && !self->who.state)
 		return left;
 	self->uses_states = true;
 	lane = self->ended ? NULL : thread_begin_write();
-	if (likely(lane)) {
-		change(self, lane, gate & SHM_GATE_OFF ? 0 : state.id, gate);
+	if (lane) {
+		change_slowly(lane, gate & SHM_GATE_OFF ? ID_OTHER : state.id, gate);
 		thread_end_write(lane);
 	}
 	return left;
+}
+
+/* The usual case, by way of the view and with no call. False if it has written nothing. */
+HOT_INLINE bool try_enter(uint64_t id)
+{
+	struct lane *lane;
+	struct record *entered = view_open(id, &lane);
+	uint32_t before = this_thread.who.state;
+	uint64_t now;
+
+	if (unlikely(!entered))
+		return false;
+	/* A signal handler, in a lane of its own, may have changed the state. */
+	if (unlikely(!lane->state || lane->thread->state != before) ||
+	    unlikely(!(before | id_handle(id))) || unlikely(!clock_try(&now))) {
+		view_close(lane);
+		return false;
+	}
+	(void)change(lane, lane->state, entered->head.target, id_handle(id), &now);
+	view_close(lane);
+	return true;
+}
+
+statd_state statd_enter(statd_state state)
+{
+	statd_state left = { this_thread.state };
+
+	this_thread.state = state.id;
+	return likely(try_enter(state.id ? state.id : ID_OTHER)) ? left : enter_slowly(state, left);
 }

@@ -18,9 +18,7 @@
  * that holds the slot is not nested in it: longjmp() has left that one. */
 #define SAME_FRAME (sizeof(void *) == 8 ? 768u : 512u)
 
-static struct statd_view_ no_view;
-
-THREAD_LOCAL struct statd_view_ *statd_view_v1 __attribute__((used)) = &no_view;
+THREAD_LOCAL struct statd_view_ *statd_view_v1 __attribute__((used)) = view_empty;
 THREAD_LOCAL struct thread this_thread;
 
 static uint64_t last_serial;
@@ -34,7 +32,7 @@ uint64_t thread_next_serial(void)
 
 void thread_forget_lanes(void)
 {
-	statd_view_v1 = &no_view;
+	statd_view_v1 = view_empty;
 	this_thread.lane = this_thread.lanes = NULL;
 }
 
@@ -44,6 +42,9 @@ uint8_t thread_gate_slowly(uint64_t id)
 
 	if (!process)
 		return SHM_GATE_OFF;
+	/* With no entry, the inline path looks at the gate itself. */
+	if (this_thread.lane && id_kind(id) != KIND_EVENT)
+		view_drop(this_thread.lane, id);
 	return shm_load(&process->gates[id_index(id)]) & (SHM_GATE_OFF | SHM_GATE_TRACED);
 }
 
@@ -129,25 +130,27 @@ static bool introduce(struct thread *self, struct lane *lane)
 static bool hold(struct thread *self, struct lane *lane, uintptr_t stack)
 {
 	struct shm_header *header = lane->process->header;
-	uint64_t epoch;
+	uint64_t word, epoch;
 	bool fenced;
 
 	shm_store(&lane->slot->busy, stack);
 	/* Stands in for membarrier(), where the daemon has none: the mark comes before the epoch is
 	 * read. Pairs with the fence in shm_reader_flip(). */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	epoch = shm_acquire(&header->epoch) & SHM_EPOCH_MASK;
+	word = shm_acquire(&header->epoch);
+	epoch = word & SHM_EPOCH_MASK;
 	fenced = shm_load(&header->fence);
 	if (!epoch || (epoch != lane->epoch && !lane_open(lane, epoch)))
 		return false;
 	if ((!lane->thread || lane->borrowed || lane->thread->serial != self->who.serial) &&
 	    !introduce(self, lane))
 		return false;
-	lane->ready = fenced ? 0 : epoch;
+	lane->ready = fenced ? 0 : word;
+	lane->state = NULL; /* Its gate may have been switched. */
 	/* A thread goes on in the lane that last worked, unless it has prepared another. */
 	if (!lane->borrowed && !(self->lane && self->lane != lane && self->lane->prepared)) {
 		self->lane = lane;
-		statd_view_v1 = fenced ? &no_view : lane->view;
+		statd_view_v1 = fenced || !lane->view ? view_empty : lane->view;
 	}
 	return true;
 }

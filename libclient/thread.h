@@ -7,6 +7,7 @@
 
 #include "libclient/cells.h"
 #include "libclient/registry.h"
+#include "libclient/view.h"
 
 struct thread {
 	struct lane *lane;     /* The one to try first. */
@@ -35,8 +36,7 @@ HOT_INLINE struct lane *thread_begin_write(void)
 
 	if (likely(slot && !shm_load(&slot->busy))) {
 		shm_store(&slot->busy, THREAD_STACK());
-		/* Marked before the epoch is read; the daemon's membarrier() makes the CPU agree.
-		 */
+		/* Marked before the epoch is read; see docs/architecture.md. */
 		shm_in_order();
 		if (likely(lane->ready == shm_load(&lane->header->epoch)) && likely(lane->ready))
 			return lane;
@@ -64,12 +64,8 @@ HOT_INLINE uint8_t thread_gate(uint64_t id, enum kind first, enum kind last)
 
 	if (unlikely(!id_is(id, first, last)))
 		return SHM_GATE_OFF;
-	if (unlikely(!lane || !lane->view || gate & SHM_GATE_RELEASED))
+	if (unlikely(!lane || !lane->slot || gate & (SHM_GATE_OFF | SHM_GATE_RELEASED)))
 		return thread_gate_slowly(id);
-	/* A series that the thread has written in this epoch has been checked already. */
-	if (likely(first != KIND_EVENT &&
-		   lane->view->entries[id % STATD_VIEW_ENTRIES_].key == (id ^ lane->epoch)))
-		return gate;
 	return registry_find(id) ? gate : SHM_GATE_OFF;
 }
 

@@ -5,13 +5,7 @@
 
 #include <sys/mman.h>
 
-#if defined(__x86_64__) || defined(__i386__)
-#define LARGEST_PAGE 4096
-#else
-#define LARGEST_PAGE 65536
-#endif
-
-#define WINDOW_SIZE ((SHM_GATES + STATD_INDEX_MASK_ + LARGEST_PAGE) / LARGEST_PAGE * LARGEST_PAGE)
+#define WINDOW_SIZE ((SHM_GATES + (1u << ID_GATE_BITS) + LARGEST_PAGE - 1) & ~(LARGEST_PAGE - 1u))
 
 /* Constant, so that it is not among the data that a conservative collector scans: reading the
  * file's holes would fill them. */

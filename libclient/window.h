@@ -1,9 +1,9 @@
 /*
- * libclient/window.h: the fixed address at which inline code finds the epoch and the gates.
+ * libclient/window.h: the fixed address at which inline code finds the salt and the gates.
  *
- * Until the segment's start is mapped over it, every series' gate is open and no key
- * matches, so a write reaches the function. A child that ran no atfork handler still sees its
- * parent's segment there, until its first write.
+ * Until the segment's start is mapped over it, every series' gate is open, so a write reaches the
+ * function. A child that ran no atfork handler still sees its parent's segment there, until its
+ * first write.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /* libclient/write.c: the writes that the inline path hands over, and that other languages call. */
 #include "libclient/write.h"
 
+#include "libclient/sampler.h"
 #include "libclient/thread.h"
 #include "libclient/tracing.h"
 
@@ -12,6 +13,20 @@ void write_refuse(void)
 
 	if (process)
 		process_drop(process, SHM_DROP_RANGE, 1);
+}
+
+/* Offers what was written to the inline path, or counts that there was no room for it. */
+HOT_INLINE void wrote(struct lane *lane, uint64_t id, void *keyed)
+{
+	if (likely(keyed))
+		view_offer(lane, id, keyed);
+	else
+		process_drop(lane->process, SHM_DROP_SPACE, 1);
+}
+
+void write_sample(struct lane *lane, uint64_t id, uint64_t value)
+{
+	wrote(lane, id, sampler_add(lane, id, value));
 }
 
 HOT_INLINE struct lane *begin(uint8_t gate, bool in_range)
@@ -32,46 +47,48 @@ HOT_INLINE void end(struct lane *lane, uint64_t id, uint8_t gate, enum shm_trace
 	thread_end_write(lane);
 }
 
-HOT_INLINE void add(uint64_t id, enum kind kind, int64_t n)
+static __attribute__((noinline)) void add(uint64_t id, enum kind kind, int64_t n)
 {
 	uint8_t gate = thread_gate(id, kind, kind);
 	struct lane *lane = begin(gate, n >= 0 || kind == KIND_LEVEL);
 
 	if (!lane)
 		return;
-	if (!cells_add(lane, id, wide_of(n)))
-		process_drop(lane->process, SHM_DROP_SPACE, 1);
+	wrote(lane, id, cells_add(lane, id, wide_of(n)));
 	end(lane, id, gate, SHM_TRACE_INT, (uint64_t)n);
 }
 
 void statd_add(statd_counter counter, uint64_t n)
 {
-	add(counter.id, KIND_COUNTER, (int64_t)n);
+	if (id_kind(counter.id) != KIND_COUNTER || n > INT64_MAX ||
+	    !statd_try_add_(counter.id, (int64_t)n))
+		add(counter.id, KIND_COUNTER, (int64_t)n);
 }
 
 void statd_level_add(statd_level level, int64_t n)
 {
-	add(level.id, KIND_LEVEL, n);
+	if (id_kind(level.id) != KIND_LEVEL || !statd_try_add_(level.id, n))
+		add(level.id, KIND_LEVEL, n);
 }
 
-static void set(uint64_t id, uint64_t type, uint64_t bits)
+static __attribute__((noinline)) void set(uint64_t id, uint64_t type, uint64_t bits)
 {
 	uint8_t gate = thread_gate(id, KIND_GAUGE, KIND_GAUGE);
 	struct lane *lane = begin(gate, true);
-	struct shm_gauge *gauge;
+	struct record *record;
 
 	if (!lane)
 		return;
-	gauge = cells_get(lane, id);
-	if (gauge) {
-		shm_store(
-			(shm_u64 *)(type == SHM_GAUGE_INT ? (void *)&gauge->integer : &gauge->real),
-			bits);
+	record = cells_get(lane, id);
+	if (record) {
+		struct shm_gauge *gauge = record->head.target;
+		void *field = type == SHM_GAUGE_INT ? (void *)&gauge->integer : &gauge->real;
+
+		shm_store((shm_u64 *)field, bits);
 		/* Release: the value comes before the type that points at it. */
 		shm_release(&gauge->type, type);
-	} else {
-		process_drop(lane->process, SHM_DROP_SPACE, 1);
 	}
+	wrote(lane, id, record);
 	end(lane, id, gate, type == SHM_GAUGE_INT ? SHM_TRACE_INT : SHM_TRACE_REAL, bits);
 }
 
@@ -80,21 +97,30 @@ void statd_set(statd_gauge gauge, double value)
 	uint64_t bits;
 
 	memcpy(&bits, &value, sizeof(bits));
-	set(gauge.id, SHM_GAUGE_REAL, bits);
+	if (id_kind(gauge.id) != KIND_GAUGE ||
+	    !statd_try_set_(gauge.id, STATD_TYPE_FLOAT, 0, value))
+		set(gauge.id, SHM_GAUGE_REAL, bits);
 }
 
 void statd_set_int(statd_gauge gauge, int64_t value)
 {
-	set(gauge.id, SHM_GAUGE_INT, (uint64_t)value);
+	if (id_kind(gauge.id) != KIND_GAUGE || !statd_try_set_(gauge.id, STATD_TYPE_INT, value, 0))
+		set(gauge.id, SHM_GAUGE_INT, (uint64_t)value);
 }
 
-void statd_sample(statd_sampler sampler, uint64_t value)
+static __attribute__((noinline)) void sample(uint64_t id, uint64_t value)
 {
-	uint8_t gate = thread_gate(sampler.id, KIND_SAMPLER, KIND_SAMPLER);
+	uint8_t gate = thread_gate(id, KIND_SAMPLER, KIND_SAMPLER);
 	struct lane *lane = begin(gate, value <= INT64_MAX);
 
 	if (!lane)
 		return;
-	write_sample(lane, sampler.id, value);
-	end(lane, sampler.id, gate, SHM_TRACE_INT, value);
+	write_sample(lane, id, value);
+	end(lane, id, gate, SHM_TRACE_INT, value);
+}
+
+void statd_sample(statd_sampler sampler, uint64_t value)
+{
+	if (id_kind(sampler.id) != KIND_SAMPLER || !statd_try_sample_(sampler.id, value))
+		sample(sampler.id, value);
 }

@@ -136,7 +136,7 @@ static int remember(struct shm_reader *reader, uint32_t index, const struct shm_
 			return -ENOMEM;
 		*release = (struct release){ copy->life, reader->flips, index };
 	} else if (life_changed && !is_new && known->has_gate && !reader->inspecting) {
-		shm_gate_switch(segment_known(reader, SHM_GATES + index), known->gate);
+		reader_set_gate(reader, known);
 	}
 	known->has_gate &= !is_new;
 	known->handle = copy->handle;

@@ -6,16 +6,11 @@
 #include <string.h>
 
 #define COPY_TRIES 8
-#define SUM_TOLERANCE 1e-9
-
-/* In `links`, which has a word for each of the copy's: a sampler with no octave, or the last. */
-#define NO_OCTAVE 1u
 
 struct decoder {
 	struct shm_reader *reader;
 	struct decoded *out;
 	enum decode_mode mode;
-	uint32_t *links;   /* Chains each sampler's octaves, by their offsets. */
 	struct bytes lost; /* SHM_TRACE_LOST records. */
 	uint64_t lost_at;
 };
@@ -92,45 +87,6 @@ static int copy_cells(struct decoder *d, uint32_t offset)
 static struct shm_cell *cell_at(const struct decoder *d, size_t at)
 {
 	return (struct shm_cell *)(d->out->cells.data + at);
-}
-
-static int link_octave(struct decoder *d, size_t at)
-{
-	const struct shm_octave *octave = (const struct shm_octave *)cell_at(d, at);
-
-	if (!d->links || octave->samples >= at || octave->samples % 8 ||
-	    !d->links[octave->samples / 8] ||
-	    cell_at(d, octave->samples)->type != SHM_CELL_SAMPLES ||
-	    cell_at(d, octave->samples)->series != octave->cell.series ||
-	    octave->octave >= SHM_OCTAVES)
-		return -EBADMSG;
-	d->links[at / 8] = d->links[octave->samples / 8];
-	d->links[octave->samples / 8] = (uint32_t)at;
-	return 0;
-}
-
-/* Checks the cells' sizes, and links the octaves. */
-static int frame(struct decoder *d)
-{
-	size_t size = d->out->cells.size;
-
-	for (size_t at = 0; at < size; at += (size_t)cell_at(d, at)->words * 8) {
-		const struct shm_cell *cell = cell_at(d, at);
-		size_t expected = shm_cell_size(cell->type);
-
-		if (!expected || (size_t)cell->words * 8 != expected || expected > size - at ||
-		    (at == 0 && cell->type != SHM_CELL_THREAD) ||
-		    (cell->type == SHM_CELL_OCTAVE && link_octave(d, at) < 0))
-			return -EBADMSG;
-		if (cell->type == SHM_CELL_SAMPLES) {
-			if (!d->links)
-				d->links = calloc(size / 8, sizeof(*d->links));
-			if (!d->links)
-				return -ENOMEM;
-			d->links[at / 8] = NO_OCTAVE;
-		}
-	}
-	return 0;
 }
 
 /* The handle if it is announced as this kind, else 0. */
@@ -222,85 +178,19 @@ static int decode_gauge(struct decoder *d, const struct known *known)
 	return 0;
 }
 
-/* Finds a sampler's octaves in the copy, and finishes a sample that was cut short. */
-static int gather(const struct decoder *d, size_t at, struct shm_octave **octaves, uint64_t *count)
+static int decode_samples(struct decoder *d, const struct known *known, struct shm_cell *cell)
 {
-	struct shm_samples *cell = (struct shm_samples *)cell_at(d, at);
-	uint32_t bucket = shm_bucket(cell->pending & INT64_MAX);
+	int r;
 
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): frame() made it for this cell. */
-	for (uint32_t link = d->links[at / 8]; link != NO_OCTAVE; link = d->links[link / 8]) {
-		struct shm_octave *octave = (struct shm_octave *)cell_at(d, link);
-
-		if (octaves[octave->octave])
-			return -EBADMSG;
-		octaves[octave->octave] = octave;
-		for (size_t i = 0; i < SHM_OCTAVE_BUCKETS; i++)
-			if (__builtin_add_overflow(*count, octave->buckets[i], count))
-				return -EBADMSG;
-	}
-	if (*count >= INT64_MAX)
+	if (known->kind != SHM_SAMPLER && known->kind != SHM_PHASE)
 		return -EBADMSG;
-	if (!shm_samples_cut_short(cell, *count))
-		return 0;
-	if (!octaves[bucket >> SHM_OCTAVE_BITS] || cell->pending > INT64_MAX)
-		return -EBADMSG;
-	octaves[bucket >> SHM_OCTAVE_BITS]->buckets[bucket % SHM_OCTAVE_BUCKETS]++;
-	cell->min = cell->pending < cell->min ? cell->pending : cell->min;
-	cell->max = cell->pending > cell->max ? cell->pending : cell->max;
-	++*count;
-	return 0;
-}
-
-/* Whether the extremes and the sum agree with the histogram. */
-static bool samples_agree(const struct batch_samples *samples)
-{
-	double sum = wide_to_double(samples->sum), count = (double)samples->count;
-
-	return samples->min <= samples->max && samples->max <= INT64_MAX &&
-	       shm_bucket(samples->min) == samples->buckets[0].bucket &&
-	       shm_bucket(samples->max) == samples->buckets[samples->n_buckets - 1].bucket &&
-	       sum >= (double)samples->min * count * (1 - SUM_TOLERANCE) &&
-	       sum <= (double)samples->max * count * (1 + SUM_TOLERANCE);
-}
-
-static int decode_samples(struct decoder *d, const struct known *known, size_t at)
-{
-	const struct shm_samples *cell = (const struct shm_samples *)cell_at(d, at);
-	struct shm_octave *octaves[SHM_OCTAVES] = { 0 };
-	size_t start = d->out->batch.size, room = 0;
-	struct batch_samples *samples;
-	uint64_t count = 0, n = 0;
-
-	if ((known->kind != SHM_SAMPLER && known->kind != SHM_PHASE) ||
-	    gather(d, at, octaves, &count) < 0)
-		return -EBADMSG;
-	if (count == 0)
-		return 0;
-	for (size_t i = 0; i < SHM_OCTAVES; i++)
-		room += octaves[i] ? SHM_OCTAVE_BUCKETS * sizeof(struct batch_bucket) : 0;
-	samples = decoded_item(d->out, BATCH_SAMPLES, known->handle, sizeof(*samples) + room);
-	if (!samples)
-		return -ENOMEM;
-	for (size_t i = 0; i < SHM_OCTAVES; i++)
-		for (size_t j = 0; octaves[i] && j < SHM_OCTAVE_BUCKETS; j++)
-			if (octaves[i]->buckets[j])
-				samples->buckets[n++] =
-					(struct batch_bucket){ i << SHM_OCTAVE_BITS | j,
-							       octaves[i]->buckets[j] };
-	samples->count = count;
-	samples->min = cell->min;
-	samples->max = cell->max;
-	samples->sum = shm_samples_sum(cell, count);
-	samples->n_buckets = n;
-	samples->item.words = (uint16_t)((sizeof(*samples) + n * sizeof(struct batch_bucket)) / 8);
-	d->out->batch.size = start + (size_t)samples->item.words * 8;
-	if (samples_agree(samples))
-		return 0;
+	r = cell->type == SHM_CELL_RUN ? samples_decode_run(d->out, (struct shm_run *)cell)
+				       : samples_decode_values(d->out, (struct shm_values *)cell);
+	if (r != -EBADMSG || !d->reader->inspecting)
+		return r;
 	/* A running client's open bank cannot be copied in one instant. */
-	d->out->batch.size = start;
 	d->out->stray++;
-	return d->reader->inspecting ? 0 : -EBADMSG;
+	return 0;
 }
 
 static int decode_state(struct decoder *d, const struct known *known, const struct shm_state *cell)
@@ -334,15 +224,12 @@ static int decode_lost(struct decoder *d, const struct shm_sum *cell)
 	return 0;
 }
 
-static int decode_cell(struct decoder *d, size_t at)
+static int decode_cell(struct decoder *d, struct shm_cell *cell)
 {
-	const struct shm_cell *cell = cell_at(d, at);
 	const struct known *known = segment_series(d->reader, cell->series);
 
 	if (cell->type == SHM_CELL_THREAD)
 		return decode_thread(d, (const struct shm_thread *)cell);
-	if (cell->type == SHM_CELL_OCTAVE)
-		return 0;
 	if (!known &&
 	    (cell->series || (cell->type != SHM_CELL_STATE && cell->type != SHM_CELL_LOST))) {
 		d->out->stray++;
@@ -355,13 +242,63 @@ static int decode_cell(struct decoder *d, size_t at)
 		return decode_wide_sum(d, known, (const struct shm_wide_sum *)cell);
 	case SHM_CELL_GAUGE:
 		return decode_gauge(d, known);
-	case SHM_CELL_SAMPLES:
-		return decode_samples(d, known, at);
+	case SHM_CELL_VALUES:
+	case SHM_CELL_RUN:
+		return decode_samples(d, known, cell);
 	case SHM_CELL_STATE:
 		return decode_state(d, known, (const struct shm_state *)cell);
 	default:
 		return decode_lost(d, (const struct shm_sum *)cell);
 	}
+}
+
+/*
+ * The usual case, in a loop with no call and a constant stride: takes counters' cells from `at`
+ * for as long as they follow each other, and returns where they end.
+ */
+static size_t decode_counters(const struct decoder *d, size_t at)
+{
+	const struct known *known = (const struct known *)d->reader->known.data;
+	const struct shm_sum *cell = (const struct shm_sum *)cell_at(d, at);
+	struct bytes *batch = &d->out->batch;
+	struct batch_add *adds = (struct batch_add *)(batch->data + batch->size);
+	size_t n_known = d->reader->known.size / sizeof(*known), n = 0;
+	size_t cells = (d->out->cells.size - at) / sizeof(*cell);
+	size_t room = (batch->room - batch->size) / sizeof(*adds);
+
+	for (size_t most = cells < room ? cells : room; n < most; n++, cell++) {
+		uint32_t series = cell->cell.series, index = shm_index(series);
+
+		if (cell->cell.type != SHM_CELL_SUM || cell->cell.words != sizeof(*cell) / 8 ||
+		    index >= n_known || known[index].handle != series ||
+		    known[index].kind != SHM_COUNTER || cell->value < 0)
+			break;
+		/* Threads tend to write their series in the order in which they were made. */
+		__builtin_prefetch(&known[index + 32 < n_known ? index + 32 : index]);
+		adds[n] =
+			(struct batch_add){ { series, BATCH_ADD, sizeof(*adds) / 8 }, cell->value };
+	}
+	batch->size += n * sizeof(*adds);
+	return at + n * sizeof(*cell);
+}
+
+static int decode_cells(struct decoder *d)
+{
+	size_t size = d->out->cells.size;
+
+	for (size_t at = 0; at < size;) {
+		struct shm_cell *cell = cell_at(d, at);
+		int r;
+
+		if (!shm_cell_is_sound(*cell, size - at) ||
+		    (at == 0 && cell->type != SHM_CELL_THREAD))
+			return -EBADMSG;
+		r = decode_cell(d, cell);
+		if (r < 0)
+			return r;
+		at = decode_counters(d, at + (size_t)cell->words * 8);
+	}
+	return 0;
 }
 
 /* The records must start with a thread, even if that one was lost too. */
@@ -389,15 +326,13 @@ static int decode(struct decoder *d, const struct shm_bank *bank, size_t skip_tr
 	struct decoded *out = d->out;
 	int r = copy_cells(d, bank->cells);
 
-	if (r == 0)
-		r = frame(d);
 	/* Enough for a bank of counters at one go. */
 	if (r == 0 && !bytes_add(&out->batch, sizeof(struct batch) + sizeof(struct batch_thread) +
 						      out->cells.size))
 		r = -ENOMEM;
 	out->batch.size = sizeof(struct batch);
-	for (size_t at = 0; r == 0 && at < out->cells.size; at += (size_t)cell_at(d, at)->words * 8)
-		r = decode_cell(d, at);
+	if (r == 0)
+		r = decode_cells(d);
 	if (r == -EBADMSG)
 		return segment_damaged(d->reader, "a bank's cells are malformed");
 	/* A bank with no thread was opened and no more. */
@@ -420,7 +355,6 @@ int decode_bank(struct shm_reader *reader, uint32_t slot, size_t bank, enum deco
 	out->traces_lost = mode == DECODE_WHOLE ? copy.traces.lost : 0;
 	d.lost_at = segment_time(reader, copy.traces.lost_end);
 	r = decode(&d, &copy, skip_traces);
-	free(d.links);
 	free(d.lost.data);
 	if (r == 0 && out->batch.size > UINT32_MAX / 2)
 		r = segment_damaged(reader, "a bank is too large");

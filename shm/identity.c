@@ -75,6 +75,8 @@ int identity_read_fixed(struct shm_reader *reader)
 		return reader->error;
 	}
 	reader->epoch = shm_load(&segment_header(reader)->epoch);
+	reader->salt = (uint32_t)reader->epoch;
+	reader->epoch &= ~SHM_SALT_MASK;
 	if (!reader->epoch || reader->epoch & ~SHM_EPOCH_MASK)
 		return segment_damaged(reader, "its header has been overwritten");
 	relate_clocks(reader, &header);

@@ -56,8 +56,11 @@ typedef double shm_f64 __attribute__((aligned(8)));
 /* Orders stores for a signal handler, and for whoever finds the thread dead or long stopped. */
 #define shm_in_order() __asm__ __volatile__("" ::: "memory")
 
-/* An epoch is 28 bits, never 0, and lies in bits 32 to 59, between the halves of a client's handle.
+/*
+ * The epoch word. An epoch is 28 bits, never 0, and lies in bits 32 to 59. The low 32 bits are the
+ * salt of the writers' keys, which counts the flips and the daemon's changes to gates.
  */
+#define SHM_SALT_MASK UINT64_C(0xffffffff)
 #define SHM_EPOCH_ONE (UINT64_C(1) << 32)
 #define SHM_EPOCH_MASK (UINT64_C(0xfffffff) << 32)
 
@@ -80,7 +83,8 @@ static inline uint8_t shm_gate(enum shm_kind kind, bool enabled, bool traced, bo
 	return traced ? SHM_GATE_TRACED : 0;
 }
 
-static inline void shm_gate_switch(uint8_t *gate, uint8_t value)
+/* Returns whether it changed. */
+static inline bool shm_gate_switch(uint8_t *gate, uint8_t value)
 {
 	uint8_t old = shm_load(gate);
 
@@ -88,6 +92,7 @@ static inline void shm_gate_switch(uint8_t *gate, uint8_t value)
 	for (int i = 0; i < 1000 && !shm_swap_if(gate, &old, (old & SHM_GATE_RELEASED) | value);
 	     i++)
 		;
+	return (old & ~SHM_GATE_RELEASED) != value;
 }
 
 enum shm_clock {
@@ -140,15 +145,14 @@ struct shm_header {
 	uint8_t reserved_daemon[2284];
 
 	/* The daemon's too, and read by every write. */
-	shm_u64 epoch;
+	shm_u64 epoch;	/* With the salt. */
 	uint32_t fence; /* There is no membarrier(): writers must fence. */
 	uint32_t clock; /* enum shm_clock */
 	uint8_t reserved_hot[112];
 };
 
 struct shm_gauge {
-	shm_u64 type; /* 0 until set, then the one of these two that holds. Stored after the value.
-		       */
+	shm_u64 type; /* 0 until set, then which of the two holds. Stored after the value. */
 	shm_i64 integer;
 	shm_f64 real;
 };
@@ -166,8 +170,8 @@ struct shm_readings {
 enum shm_text {
 	SHM_TEXT_NAME,
 	SHM_TEXT_UNIT,
-	SHM_TEXT_FIRST,
-	SHM_TEXT_SECOND,
+	SHM_TEXT_FIRST,	 /* A ratio's numerator, or an event's fields. */
+	SHM_TEXT_SECOND, /* A denominator. */
 	SHM_TEXT_HELP,
 	SHM_TEXTS
 };
@@ -181,8 +185,7 @@ struct shm_descriptor {
 	uint8_t phase_kind;
 	uint8_t merge;
 	uint8_t wants_reading;
-	uint32_t
-		text; /* FIRST is a ratio's numerator or an event's fields; SECOND a denominator. */
+	uint32_t text; /* See enum shm_text. */
 	uint32_t text_size;
 	uint32_t n_labels;
 	uint32_t reserved;
@@ -220,9 +223,8 @@ struct shm_log {
 	shm_u64 lost_end;
 };
 
-#define SHM_TAG_TAKING 1u /* The daemon is copying it. */
-#define SHM_TAG_PEEKED \
-	2u /* The daemon has given a part of it, so its cells must keep their order. */
+#define SHM_TAG_TAKING 1u  /* The daemon is copying it. */
+#define SHM_TAG_PEEKED 2u  /* The daemon has a part of it, so its cells must keep their order. */
 #define SHM_TAG_MOVING 4u  /* The writer is putting its cells in another order. */
 #define SHM_TAG_CARRIED 8u /* It was moved to its epoch, and has writes of earlier ones. */
 
@@ -247,8 +249,8 @@ enum shm_cell_type {
 	SHM_CELL_SUM,
 	SHM_CELL_WIDE_SUM,
 	SHM_CELL_GAUGE, /* Only a head: the value is in the descriptor. */
-	SHM_CELL_SAMPLES,
-	SHM_CELL_OCTAVE,
+	SHM_CELL_VALUES,
+	SHM_CELL_RUN,
 	SHM_CELL_STATE,
 	SHM_CELL_LOST, /* A struct shm_sum: trace records of this series that found no room. */
 	SHM_CELL_TYPES
@@ -299,6 +301,7 @@ static inline struct wide shm_spilled(const struct shm_spill *spill)
 
 struct shm_sum {
 	struct shm_cell cell;
+	shm_u64 key; /* The writer's own. */
 	shm_i64 value;
 };
 
@@ -307,26 +310,30 @@ struct shm_wide_sum {
 	struct shm_spill spill;
 };
 
+/* Samples as they came. Each counts from the store to `count`, which is at least 1. */
+#define SHM_VALUES 14u
+struct shm_values {
+	struct shm_cell cell;
+	shm_u64 count;
+	shm_u64 values[SHM_VALUES];
+};
+
 /*
+ * Samples, at least one, as a stretch of the histogram. A thread may have several for one series.
+ *
  * A sample is stored in this order: `pending`; `word` or `spill`; min and max; its bucket. The
  * count is the sum of the buckets. If the parity of word + spill.count disagrees with it, the
  * writer was cut short, and `pending` is the sample to finish.
  */
-struct shm_samples {
+struct shm_run {
 	struct shm_cell cell;
+	shm_u64 first; /* The bucket that buckets[0] stands for. */
+	struct shm_spill spill;
 	shm_u64 word; /* Twice the sum plus the count, of the samples that did not spill. */
 	shm_u64 pending;
 	shm_u64 min;
 	shm_u64 max;
-	struct shm_spill spill;
-};
-
-struct shm_octave {
-	struct shm_cell cell;
-	uint32_t
-		samples; /* Where its struct shm_samples is, from the start of the buffer's data. */
-	uint32_t octave;
-	shm_u64 buckets[SHM_OCTAVE_BUCKETS];
+	shm_u64 buckets[]; /* To the end of the cell. */
 };
 
 struct shm_state {
@@ -344,16 +351,16 @@ struct shm_pause {
 	shm_u64 end;
 };
 
-/* The size of a cell of this type, or 0 if there is no such type. */
-static inline size_t shm_cell_size(uint32_t type)
+/* The size of a cell of this type, less a run's buckets; or 0 if there is no such type. */
+static inline uint32_t shm_cell_size(uint32_t type)
 {
 	static const uint16_t sizes[SHM_CELL_TYPES] = {
 		[SHM_CELL_THREAD] = sizeof(struct shm_thread),
 		[SHM_CELL_SUM] = sizeof(struct shm_sum),
 		[SHM_CELL_WIDE_SUM] = sizeof(struct shm_wide_sum),
 		[SHM_CELL_GAUGE] = sizeof(struct shm_cell),
-		[SHM_CELL_SAMPLES] = sizeof(struct shm_samples),
-		[SHM_CELL_OCTAVE] = sizeof(struct shm_octave),
+		[SHM_CELL_VALUES] = sizeof(struct shm_values),
+		[SHM_CELL_RUN] = sizeof(struct shm_run),
 		[SHM_CELL_STATE] = sizeof(struct shm_state),
 		[SHM_CELL_LOST] = sizeof(struct shm_sum),
 	};
@@ -361,18 +368,46 @@ static inline size_t shm_cell_size(uint32_t type)
 	return type < SHM_CELL_TYPES ? sizes[type] : 0;
 }
 
-/* Whether a sample is half stored, given the sum of the buckets. */
-static inline bool shm_samples_cut_short(const struct shm_samples *samples, uint64_t count)
+/* Whether a cell with this head has a size that suits its type, and fits in `room` bytes. */
+static inline bool shm_cell_is_sound(struct shm_cell head, size_t room)
 {
-	return (samples->word + samples->spill.count - count) & 1;
+	uint32_t size = 8u * head.words, least = shm_cell_size(head.type);
+
+	return least && size <= room && (head.type == SHM_CELL_RUN ? size > least : size == least);
 }
 
-/* The sum of `count` whole samples. */
-static inline struct wide shm_samples_sum(const struct shm_samples *samples, uint64_t count)
+static inline uint32_t shm_run_buckets(struct shm_cell head)
 {
-	uint64_t narrow = (samples->word - (count - samples->spill.count)) / 2;
+	return head.words - (uint32_t)sizeof(struct shm_run) / 8;
+}
 
-	return wide_add(wide_of_unsigned(narrow), shm_spilled(&samples->spill));
+/* Finishes a sample that is half stored. Returns the count, or 0 if the run makes no sense. */
+static inline uint64_t shm_run_settle(struct shm_run *run, uint32_t buckets)
+{
+	uint64_t count = 0, value = run->pending, at = shm_bucket(value & INT64_MAX) - run->first;
+
+	for (uint32_t i = 0; i < buckets; i++)
+		if (__builtin_add_overflow(count, run->buckets[i], &count))
+			return 0;
+	if (count >= INT64_MAX)
+		return 0;
+	if (!((run->word + run->spill.count - count) & 1))
+		return count;
+	if (at >= buckets || value > INT64_MAX)
+		return 0;
+	run->min = value < run->min ? value : run->min;
+	run->max = value > run->max ? value : run->max;
+	shm_in_order();
+	run->buckets[at]++;
+	return count + 1;
+}
+
+/* The sum of a settled run's `count` samples. */
+static inline struct wide shm_run_sum(const struct shm_run *run, uint64_t count)
+{
+	uint64_t narrow = (run->word - (count - run->spill.count)) / 2;
+
+	return wide_add(wide_of_unsigned(narrow), shm_spilled(&run->spill));
 }
 
 #define SHM_PIN(condition) static_assert(condition, "the layout is ABI")
@@ -384,6 +419,6 @@ SHM_PIN(sizeof(struct shm_descriptor) == 192 && offsetof(struct shm_descriptor, 
 SHM_PIN(sizeof(struct shm_slot) == 256 && sizeof(struct shm_bank) == 96);
 SHM_PIN(sizeof(struct shm_buffer) == 8 && sizeof(struct shm_pause) == 32);
 SHM_PIN(sizeof(struct shm_thread) == 104 && sizeof(struct shm_state) == 24);
-SHM_PIN(sizeof(struct shm_sum) == 16 && sizeof(struct shm_wide_sum) == 56);
-SHM_PIN(sizeof(struct shm_samples) == 80 && sizeof(struct shm_octave) == 528);
+SHM_PIN(sizeof(struct shm_sum) == 24 && sizeof(struct shm_wide_sum) == 64);
+SHM_PIN(sizeof(struct shm_values) == 128 && sizeof(struct shm_run) == 88);
 static_assert(__GCC_ATOMIC_LLONG_LOCK_FREE >= 1, "processes can share only lock-free atomics");

@@ -98,22 +98,29 @@ const struct shm_identity *shm_reader_identity(const struct shm_reader *reader)
 	return &reader->identity;
 }
 
+/* Makes every writer's next write to each series call the library. Release: a gate that was
+ * switched comes before it. Pairs with the acquire in the client's hold(). */
+static void store_epoch(struct shm_reader *reader)
+{
+	shm_release(&segment_header(reader)->epoch, reader->epoch | ++reader->salt);
+}
+
 static int flip(struct shm_reader *reader)
 {
 	struct shm_header *header = segment_header(reader);
 
-	if (shm_load(&header->epoch) != reader->epoch ||
+	if (shm_load(&header->epoch) != (reader->epoch | reader->salt) ||
 	    memcmp(header->magic, SHM_MAGIC, sizeof(header->magic)) != 0)
 		return segment_damaged(reader, "its header has been overwritten");
 	if (!shm_load(&header->news) && !reader->pending)
 		return 0;
-	/* Cleared first: a writer that sees the new epoch sets it again. Pairs with process_news().
+	/* First, since a writer that sees the new epoch sets it again. Pairs with process_news().
 	 */
 	(void)__atomic_exchange_n(&header->news, 0, __ATOMIC_ACQ_REL);
 	reader->epoch = (reader->epoch + SHM_EPOCH_ONE) & SHM_EPOCH_MASK;
 	if (!reader->epoch)
 		reader->epoch = SHM_EPOCH_ONE;
-	shm_release(&header->epoch, reader->epoch);
+	store_epoch(reader);
 	/* The epoch is out before any slot is looked at. Pairs with the fence in the client's
 	 * hold(). */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
@@ -138,6 +145,13 @@ int shm_reader_flip(struct shm_reader *reader)
 		(void)segment_leave(reader, outer, 0);            \
 	} while (0)
 
+void reader_set_gate(struct shm_reader *reader, const struct known *known)
+{
+	if (shm_gate_switch(segment_known(reader, SHM_GATES + shm_index(known->handle)),
+			    known->gate))
+		store_epoch(reader);
+}
+
 void shm_reader_switch(struct shm_reader *reader, uint32_t handle, bool enabled, bool traced)
 {
 	struct known *known = segment_series(reader, handle);
@@ -146,12 +160,10 @@ void shm_reader_switch(struct shm_reader *reader, uint32_t handle, bool enabled,
 		return;
 	known->gate = shm_gate(known->kind, enabled, traced, reader->probes);
 	known->has_gate = true;
-	/* A released index may be another series' by now. catalog.c sets the gate if it comes back.
+	/* A released index may be another series' by now. If it comes back, catalog.c sees to it.
 	 */
 	if (!shm_life_is_over(known->life))
-		STORING(reader,
-			shm_gate_switch(segment_known(reader, SHM_GATES + shm_index(handle)),
-					known->gate));
+		STORING(reader, reader_set_gate(reader, known));
 }
 
 void shm_reader_set_rules_serial(struct shm_reader *reader, uint64_t serial)

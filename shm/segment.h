@@ -54,6 +54,7 @@ struct shm_reader {
 	char why[SHM_WHY_SIZE];
 
 	uint64_t epoch;
+	uint32_t salt;
 	uint64_t flips;
 	int64_t shift; /* From the client's clock to ours. */
 	struct shm_identity identity;
@@ -112,6 +113,9 @@ static inline struct known *segment_series(const struct shm_reader *reader, uint
 		       : NULL;
 }
 
+/* reader.c: sets the gate of a series as known->gate says. */
+void reader_set_gate(struct shm_reader *reader, const struct known *known);
+
 /* identity.c */
 int identity_read_fixed(struct shm_reader *reader);
 int identity_read_changing(struct shm_reader *reader);
@@ -145,7 +149,11 @@ int decode_bank(struct shm_reader *reader, uint32_t slot, size_t bank, enum deco
 		size_t skip_traces, struct decoded *out);
 void decoded_free(struct decoded *decoded);
 
-/* For decode.c and logs.c. */
+/* samples.c: each makes one item of a cell's copy. Returns 0, -EBADMSG or -ENOMEM. */
+int samples_decode_values(struct decoded *out, struct shm_values *cell);
+int samples_decode_run(struct decoded *out, struct shm_run *cell);
+
+/* For decode.c, logs.c and samples.c. */
 void *decoded_item(struct decoded *out, enum batch_type type, uint32_t series, size_t size);
 int decoded_copy(struct shm_reader *reader, struct decoded *out, uint32_t offset, struct bytes *to,
 		 uint32_t *next);

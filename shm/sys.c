@@ -136,6 +136,17 @@ bool sys_clock_offset(int64_t *ret)
 	return true;
 }
 
+int sys_clock_is_counter(void)
+{
+	char name[32];
+	ssize_t r = sys_read_file(
+		AT_FDCWD, "/sys/devices/system/clocksource/clocksource0/current_clocksource", name,
+		sizeof(name));
+
+	return r < 0 ? (int)r
+		     : strcmp(name, "tsc\n") == 0 || strcmp(name, "arch_sys_counter\n") == 0;
+}
+
 uint64_t sys_boot(void)
 {
 	char id[64];

@@ -30,6 +30,8 @@ int sys_advise(void *address, size_t size, int advice);
 uint64_t sys_clock(clockid_t clock);
 /* This process's time namespace's offset of CLOCK_MONOTONIC. False if it cannot be known. */
 bool sys_clock_offset(int64_t *ret);
+/* 1 if the kernel keeps its own time by the CPU's counter, 0 if not, or a negative errno. */
+int sys_clock_is_counter(void);
 uint64_t sys_boot(void); /* A hash of the boot ID, or 0. */
 
 /* Reads a decimal number after any blanks, and moves *text past it. */

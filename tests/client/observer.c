@@ -58,6 +58,7 @@ struct observer *observer_open(enum shm_access access)
 	if (shm_reader_open(observer->fd, access, &observer->reader, why) < 0)
 		errx(1, "%s", why);
 	strcpy(observer->series[0].name, "other"); /* NOLINT: it fits. */
+	observer->end = 1;
 	/* The writers are in this process, so the quick kind of barrier will do. */
 	(void)syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0);
 	return observer;
@@ -74,6 +75,8 @@ static struct seen *seen_of(struct observer *observer, uint32_t handle)
 {
 	if (shm_index(handle) >= OBSERVER_SERIES)
 		errx(1, "index %u is too high", shm_index(handle));
+	if (shm_index(handle) >= observer->end)
+		observer->end = shm_index(handle) + 1;
 	return &observer->series[shm_index(handle)];
 }
 
@@ -93,6 +96,7 @@ static void add_item(struct observer *observer, const struct batch_item *item)
 	const struct batch_thread *thread = (const void *)item;
 	const struct batch_pause *pause = (const void *)item;
 
+	observer->thread_items += item->type == BATCH_THREAD;
 	if (item->type == BATCH_THREAD && thread->end) {
 		observer->threads_ended += thread->threads;
 		observer->lived_ns += thread->serial ? thread->end - thread->start : 0;
@@ -107,6 +111,9 @@ static void add_item(struct observer *observer, const struct batch_item *item)
 		seen->count += samples->count;
 		seen->min = samples->min < seen->min ? samples->min : seen->min;
 		seen->max = samples->max > seen->max ? samples->max : seen->max;
+		for (size_t i = 0; i < samples->n_buckets; i++)
+			seen->shape += samples->buckets[i].count *
+				       observer_weight(samples->buckets[i].bucket);
 	} else if (item->type == BATCH_STATE) {
 		seen->sum = wide_add(seen->sum,
 				     wide_of_unsigned(((const struct batch_state *)item)->ns));
@@ -155,7 +162,7 @@ void observer_harvest(struct observer *observer, enum shm_drain mode)
 
 const struct seen *observer_find(const struct observer *observer, const char *name)
 {
-	for (size_t i = 0; i < OBSERVER_SERIES; i++)
+	for (size_t i = 0; i < observer->end; i++)
 		if (strcmp(observer->series[i].name, name) == 0)
 			return &observer->series[i];
 	errx(1, "no series %s", name);

@@ -4,7 +4,7 @@
 
 #include "shm/reader.h"
 
-#define OBSERVER_SERIES 256
+#define OBSERVER_SERIES (1u << 17)
 
 struct seen {
 	char name[64];
@@ -13,6 +13,7 @@ struct seen {
 	uint64_t count;	 /* Samples, or a state's entries. */
 	uint64_t min;
 	uint64_t max;
+	uint64_t shape;	 /* The sum of observer_weight() of the samples' buckets. */
 	uint64_t pauses; /* Whole or closed. */
 	int64_t open;
 	uint64_t traced;
@@ -23,12 +24,20 @@ struct observer {
 	struct shm_reader *reader;
 	int fd;
 	struct seen series[OBSERVER_SERIES]; /* By index. The first is the state "other". */
+	uint32_t end;			     /* Past the highest index so far. */
 	struct shm_drained drained;
+	uint64_t thread_items;
 	uint64_t threads_ended;
 	uint64_t lived_ns; /* Of those with a serial. */
 	uint64_t pauses_lost;
 	bool no_barrier;
 };
+
+/* Differs so between buckets that a sample in a wrong one shows in the sum. */
+static inline uint64_t observer_weight(uint64_t bucket)
+{
+	return (bucket * 0x9e3779b97f4a7c15 >> 20) * (bucket + 1);
+}
 
 /* Opens the one segment under $STATD_DIR. */
 struct observer *observer_open(enum shm_access access);

@@ -45,6 +45,32 @@ static void in_thread(void *(*work)(void *))
 	ck_assert_int_eq(pthread_join(thread, NULL), 0);
 }
 
+static void model_sample(struct seen *model, uint64_t value)
+{
+	model->min = value < model->min || !model->count ? value : model->min;
+	model->max = value > model->max ? value : model->max;
+	model->sum = wide_add(model->sum, wide_of_unsigned(value));
+	model->shape += observer_weight(shm_bucket(value));
+	model->count++;
+}
+
+static void check_samples(const char *name, const struct seen *model)
+{
+	ck_assert_mem_eq(&observer_find(observer, name)->sum, &model->sum,
+			 offsetof(struct seen, pauses) - offsetof(struct seen, sum));
+}
+
+/* A series keeps to a stretch of sizes of its own, from one value to all, with a few far outside.
+ */
+static uint64_t value_for(uint64_t *seed, uint64_t series)
+{
+	uint64_t spread = unit_random_below(seed, 500) ? 1 + series % 8 * (series % 8) : 63;
+
+	if (series % 16 == 0 && spread == 1)
+		return series * series * series;
+	return unit_random(seed) >> (1 + (series + unit_random_below(seed, spread)) % 63);
+}
+
 START_TEST(random_writes_add_up_as_a_plain_model_does)
 {
 	enum {
@@ -63,22 +89,17 @@ START_TEST(random_writes_add_up_as_a_plain_model_does)
 		samplers[i] = statd_sampler_new(name, NULL, NULL, NULL);
 		name[0] = 'l';
 		levels[i] = statd_level_new(name, NULL, NULL, NULL);
-		model[i].min = UINT64_MAX;
 	}
 	for (int step = 0; step < 200000; step++) {
 		uint64_t i = unit_random_below(&seed, SERIES);
-		uint64_t value = unit_random(&seed) >> (1 + unit_random_below(&seed, 63));
+		uint64_t value = value_for(&seed, i);
 		int64_t change = step % 2 ? (int64_t)value : -(int64_t)value;
 
 		statd_sample(samplers[i], value);
 		statd_level_add(levels[i], change);
 		level_sums[i] = wide_add(level_sums[i], wide_of(change));
-		model[i].sum = wide_add(model[i].sum, wide_of_unsigned(value));
-		model[i].count++;
-		model[i].min = value < model[i].min ? value : model[i].min;
-		model[i].max = value > model[i].max ? value : model[i].max;
-		/* A flip with no drain is a daemon that died: the writer runs out of clean banks.
-		 */
+		model_sample(&model[i], value);
+		/* As by a daemon that then died: the writer runs out of clean banks. */
 		if (unit_random_below(&seed, 5000) == 0)
 			(void)shm_reader_flip(observer->reader);
 		if (unit_random_below(&seed, 15000) == 0)
@@ -87,12 +108,152 @@ START_TEST(random_writes_add_up_as_a_plain_model_does)
 	harvest();
 	for (int i = 0; i < SERIES; i++) {
 		(void)snprintf(name, sizeof(name), "s%d", i);
-		ck_assert_mem_eq(&observer_find(observer, name)->sum, &model[i].sum,
-				 sizeof(struct wide) + 3 * sizeof(uint64_t));
+		check_samples(name, &model[i]);
 		name[0] = 'l';
 		ck_assert_mem_eq(&observer_find(observer, name)->sum, &level_sums[i],
 				 sizeof(struct wide));
 	}
+}
+END_TEST
+
+START_TEST(a_phase_has_the_durations_that_its_ends_returned)
+{
+	statd_phase phase = statd_phase_new("phase", (enum statd_phase_kind)_i, NULL, NULL);
+	struct seen model = { 0 };
+	uint64_t seed = 1;
+
+	start();
+	for (int step = 0; step < 100000; step++) {
+		statd_timer timer = statd_begin(phase);
+
+		for (volatile uint64_t left = unit_random_below(&seed, 50); left; left--)
+			;
+		if (unit_random_below(&seed, 5000) == 0)
+			(void)shm_reader_flip(observer->reader);
+		model_sample(&model, statd_end(timer));
+		if (step % 100 == 0) {
+			statd_phase_record(phase, 1, 100);
+			model_sample(&model, 99);
+		}
+		if (unit_random_below(&seed, 5000) == 0) {
+			harvest();
+			check_samples("phase", &model);
+		}
+	}
+	harvest();
+	check_samples("phase", &model);
+	ck_assert_uint_eq(observer_find(observer, "phase")->pauses, _i ? model.count : 0);
+	ck_assert_int_eq(observer_find(observer, "phase")->open, 0);
+}
+END_TEST
+
+static statd_counter hot_counter;
+static statd_sampler hot_sampler;
+static statd_state hot_state;
+
+/* Enough for all of them to take the inline path. */
+static void write_100_times(void)
+{
+	for (int i = 0; i < 100; i++) {
+		statd_add(hot_counter, 1);
+		statd_sample(hot_sampler, 1);
+		statd_enter(statd_enter(hot_state));
+	}
+}
+
+static void start_hot(void)
+{
+	hot_counter = statd_counter_new("counter", NULL, NULL, NULL);
+	hot_sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
+	hot_state = statd_state_new("state");
+	start();
+	harvest();
+	write_100_times();
+}
+
+static void switch_hot(bool enabled, bool traced)
+{
+	for (size_t i = 1; i < observer->end; i++)
+		shm_reader_switch(observer->reader, observer->series[i].handle, enabled, traced);
+}
+
+START_TEST(a_switch_holds_from_the_next_write_with_no_harvest_between)
+{
+	start_hot();
+	switch_hot(false, false);
+	write_100_times();
+	switch_hot(true, false);
+	write_100_times();
+	switch_hot(true, true);
+	write_100_times();
+	switch_hot(true, false);
+	write_100_times();
+	harvest();
+	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, 400);
+	ck_assert_uint_eq(observer_find(observer, "sampler")->count, 400);
+	ck_assert_uint_eq(observer_find(observer, "state")->count, 400);
+	ck_assert_uint_eq(observer_find(observer, "counter")->traced, 100);
+	ck_assert_uint_eq(observer_find(observer, "sampler")->traced, 100);
+	/* A change is recorded under the state entered. */
+	ck_assert_uint_eq(observer_find(observer, "state")->traced, 100);
+	ck_assert_uint_eq(observer_find(observer, "other")->traced, 100);
+}
+END_TEST
+
+static void *release_hot(void *unused)
+{
+	statd_release(hot_counter);
+	statd_release(hot_sampler);
+	return unused;
+}
+
+START_TEST(a_handle_that_another_thread_released_does_nothing)
+{
+	start_hot();
+	in_thread(release_hot);
+	write_100_times();
+	harvest();
+	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, 100);
+	ck_assert_uint_eq(observer_find(observer, "sampler")->count, 100);
+}
+END_TEST
+
+/* Past 4,096 series share the places of a view, and past 65,535 an event's short gate. */
+START_TEST(series_and_events_at_high_indexes_keep_apart)
+{
+	enum {
+		SERIES = 70000
+	};
+	static statd_counter counters[SERIES];
+	statd_event early, late;
+	char name[16];
+
+	ck_assert_int_eq(setenv("STATD_MAX_SERIES", "120000", 1), 0);
+	early = statd_event_new("early", "");
+	for (int i = 0; i < SERIES; i++) {
+		(void)snprintf(name, sizeof(name), "c%d", i);
+		counters[i] = statd_counter_new(name, NULL, NULL, NULL);
+	}
+	late = statd_event_new("late", "");
+	start();
+	harvest();
+	for (size_t i = 2; i < observer->end - 1; i += 3)
+		shm_reader_switch(observer->reader, observer->series[i].handle, false, false);
+	for (int round = 0; round < 4; round++) {
+		shm_reader_switch(observer->reader, observer_find(observer, "late")->handle, true,
+				  round % 2);
+		for (int i = 0; i < 2 * SERIES; i++)
+			statd_add(counters[i / 2], (uint64_t)i / 2);
+		STATD_EMIT(early);
+		STATD_EMIT(late);
+	}
+	harvest();
+	for (size_t i = 2; i < observer->end - 1; i++)
+		if (observer->series[i].sum.lo !=
+		    (i % 3 == 2 ? 0 : 8 * strtoull(observer->series[i].name + 1, NULL, 10)))
+			ck_abort_msg("%s is wrong", observer->series[i].name);
+	ck_assert_uint_eq(observer_find(observer, "early")->traced, 0);
+	ck_assert_uint_eq(observer_find(observer, "late")->traced, 2);
 }
 END_TEST
 
@@ -170,8 +331,7 @@ START_TEST(a_released_handle_does_nothing_and_its_index_is_used_again)
 	ck_assert_int_eq(statd_release(first), -1);
 	harvest();
 	ck_assert_uint_eq(observer_find(observer, "first")->sum.lo, 1);
-	/* The observer fails on an index past its few. */
-	for (int i = 0; i < 20 * OBSERVER_SERIES; i++) {
+	for (int i = 0; i < 5000; i++) {
 		statd_counter counter;
 
 		(void)snprintf(value, sizeof(value), "n%d", i);
@@ -183,6 +343,7 @@ START_TEST(a_released_handle_does_nothing_and_its_index_is_used_again)
 		ck_assert_uint_eq(observer_find(observer, value)->sum.lo, 2);
 		ck_assert_uint_eq(observer->drained.stray, 0);
 	}
+	ck_assert_uint_lt(observer->end, 256);
 }
 END_TEST
 
@@ -213,13 +374,22 @@ START_TEST(threads_that_race_to_declare_get_one_handle)
 }
 END_TEST
 
+static struct seen brief_model;
+
+/* Most have a few samples, and some enough for runs of buckets. */
 static void *live_briefly(void *unused)
 {
-	static int count;
+	static uint64_t count, seed;
+	statd_sampler sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
 
 	statd_thread_set(count++ % 2 ? "odd" : "even", 0, NULL);
 	statd_add(statd_counter_new("counter", NULL, NULL, NULL), 1);
-	statd_sample(statd_sampler_new("sampler", NULL, NULL, NULL), (uint64_t)count);
+	for (uint64_t left = count % 10 ? 1 + count % 3 : 100; left; left--) {
+		uint64_t value = (unit_random_below(&seed, 100) + 1000) << count % 53;
+
+		statd_sample(sampler, value);
+		model_sample(&brief_model, value);
+	}
 	statd_enter(statd_state_new("work"));
 	return unused;
 }
@@ -235,13 +405,13 @@ START_TEST(threads_that_come_and_go_with_no_daemon_take_bounded_room)
 	for (int i = 0; i < THREADS; i++)
 		in_thread(live_briefly);
 	ck_assert_int_eq(fstat(observer->fd, &file), 0);
-	ck_assert_int_lt(file.st_blocks * 512, 14 << 20); /* Each has 800 bytes of cells. */
+	ck_assert_int_lt(file.st_blocks * 512, 12 << 20);
 	harvest();
 	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, THREADS);
-	ck_assert_uint_eq(observer_find(observer, "sampler")->sum.lo, THREADS * (THREADS + 1) / 2);
-	ck_assert_uint_eq(observer_find(observer, "sampler")->count, THREADS);
+	check_samples("sampler", &brief_model);
 	ck_assert_uint_eq(observer_find(observer, "work")->count, THREADS);
 	ck_assert_uint_eq(observer->threads_ended, THREADS);
+	ck_assert_uint_lt(observer->thread_items, THREADS / 2);
 }
 END_TEST
 
@@ -334,12 +504,19 @@ void unit_add(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, observer_make_dir, finish);
 	tcase_add_loop_test(tests, random_writes_add_up_as_a_plain_model_does, 0, 3);
+	tcase_add_loop_test(tests, a_phase_has_the_durations_that_its_ends_returned, 0, 2);
+	tcase_add_test(tests, a_switch_holds_from_the_next_write_with_no_harvest_between);
+	tcase_add_test(tests, a_handle_that_another_thread_released_does_nothing);
+	tcase_add_test(tests, series_and_events_at_high_indexes_keep_apart);
 	tcase_add_test(tests, a_bucket_holds_its_values_within_one_part_in_64);
 	tcase_add_test(tests, values_from_2_to_the_63_are_refused_and_counted);
 	tcase_add_test(tests, a_declaration_is_found_again_or_refused_with_its_cause);
 	tcase_add_test(tests, a_released_handle_does_nothing_and_its_index_is_used_again);
 	tcase_add_test(tests, threads_that_race_to_declare_get_one_handle);
-	tcase_add_test(tests, threads_that_come_and_go_with_no_daemon_take_bounded_room);
+	/* qemu-user takes minutes to start so many threads. scripts/cross says that it is left out.
+	 */
+	if (!getenv("STATD_EMULATED"))
+		tcase_add_test(tests, threads_that_come_and_go_with_no_daemon_take_bounded_room);
 	tcase_add_test(tests, a_pause_is_open_until_any_thread_ends_or_cancels_it);
 	tcase_add_test(tests, what_a_full_log_drops_is_counted_exactly);
 	tcase_add_loop_test(tests, the_fast_clock_keeps_to_the_kernels_and_never_steps_back, 0, 2);

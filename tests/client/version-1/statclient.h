@@ -169,28 +169,42 @@ STATD_API_ int statd_read(statd_counter counter, struct statd_reading *out, size
 
 #ifdef STATD_DISABLE
 #pragma GCC diagnostic pop
-#define statd_is_off_(id) ((void)(id), 1)
-#define statd_is_traced_(id) 0
+#define statd_event_is_off_(id) ((void)(id), 1)
+#define statd_gate_(id) 0
 #else
 
 	/*
 	 * The inline path. It is compiled into programs, so all that it touches is frozen: a
 	 * library with another layout leaves statd_view_v1 empty, and every write then calls the
 	 * function. docs/architecture.md explains the protocol.
+	 *
+	 * The top 17 bits of a handle choose its gate. The low 16 are the place of its entry in a
+	 * view or, for an event, a shorter way to its gate.
 	 */
 
-	struct statd_entry_ {
-	uint64_t key; /* The handle xor the epoch. */
-	void *cell;
+	/* The start of a thread's slot in the segment. Private memory is mapped behind it, and has
+	 * at STATD_ENTRIES_AT_ a pointer to the cell or record of each series that may be written
+	 * inline. */
+	struct statd_view_ {
+	uint64_t busy;
+};
+#if defined(__x86_64__) || defined(__i386__)
+#define STATD_ENTRIES_AT_ (4096 + 2048)
+#else
+#define STATD_ENTRIES_AT_ (65536 + 2048)
+#endif
+
+/* A cell or a record may be written while its key is the handle xor the salt. */
+struct statd_sum_ {
+	uint64_t key;
+	int64_t value;
 };
 
-/* A thread's cache of the cells that it has written in this epoch. Its size is fixed, since
- * loading a mask would add a quarter to the cost of a write. */
-#define STATD_VIEW_ENTRIES_ 2048u
-struct statd_view_ {
-	uint64_t *busy; /* NULL: call the function. */
-	uint64_t unused;
-	struct statd_entry_ entries[STATD_VIEW_ENTRIES_];
+struct statd_record_ {
+	uint64_t key;
+	void *target;	  /* A struct statd_gauge_, or a struct statd_run_. */
+	uint32_t first;	  /* The run's first bucket. */
+	uint32_t buckets; /* How many follow its struct. */
 };
 
 struct statd_gauge_ {
@@ -199,21 +213,17 @@ struct statd_gauge_ {
 	double real;
 };
 
-struct statd_moments_ {
+struct statd_run_ {
 	uint64_t word; /* Twice the sum, plus the count. */
 	uint64_t pending;
 	uint64_t min;
 	uint64_t max;
 };
 
-struct statd_samples_ {
-	struct statd_moments_ *moments;
-	uint64_t *octaves[59]; /* The last, for values from 2^63, stays NULL. */
-};
-
 /* A byte for each series: bit 0 means off, bit 1 traced, and any but bit 0 that the function must
- * decide. The epoch lies before them. */
+ * decide. The salt lies before them, and changes with the epoch and with any gate. */
 extern const uint8_t *const statd_gates_v1;
+#define STATD_SALT_BEFORE_GATES_ 128
 extern __thread struct statd_view_ *statd_view_v1 __attribute__((tls_model("initial-exec")));
 
 /* statd_begin() and statd_end() with the timer in registers. A start of 0 means off. */
@@ -223,9 +233,6 @@ struct statd_start_ {
 };
 STATD_API_ struct statd_start_ statd_begin_v1(uint64_t phase);
 STATD_API_ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin);
-
-#define STATD_INDEX_MASK_ 0x1ffffu
-#define STATD_EPOCH_BEFORE_GATES_ 16 /* In words. */
 
 #ifndef STATD_HIDDEN_
 #pragma GCC visibility pop
@@ -241,41 +248,82 @@ STATD_API_ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin
 #endif
 
 #ifdef __cplusplus
-#define STATD_CAST_(type, value) reinterpret_cast<type>(value)
-#define STATD_SIGNED_(value) static_cast<int64_t>(value)
+#define STATD_CAST_(type, pointer) static_cast<type>(static_cast<void *>(pointer))
+#define STATD_AS_(type, value) static_cast<type>(value)
 #else
-#define STATD_CAST_(type, value) ((type)(value))
-#define STATD_SIGNED_(value) ((int64_t)(value))
+#define STATD_CAST_(type, pointer) ((type)(void *)(pointer))
+#define STATD_AS_(type, value) ((type)(value))
 #endif
 #define STATD_INLINE_ static inline __attribute__((always_inline, unused))
 #define STATD_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
-#define STATD_LOAD_(pointer) __atomic_load_n(pointer, __ATOMIC_RELAXED)
 #define STATD_STORE_(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELAXED)
 #define STATD_IN_ORDER_() __asm__ __volatile__("" ::: "memory")
 
 #ifdef STATD_NO_INLINE
-#define statd_gate_(id) ((void)(id), 0)
+#define statd_gate_at_(index) ((void)(index), 0)
 #else
-#define statd_gate_(id) STATD_LOAD_(&statd_gates_v1[(id)&STATD_INDEX_MASK_])
+#define statd_gate_at_(index) __atomic_load_n(&statd_gates_v1[index], __ATOMIC_RELAXED)
 #endif
 #if defined(__x86_64__) && defined(__LP64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && \
 	!defined(STATD_NO_INLINE)
 /* One instruction, where a compiler would load the byte first. */
-STATD_INLINE_ int statd_is_off_(uint64_t id)
+STATD_INLINE_ int statd_is_off_at_(uint64_t index)
 {
 	int off;
 
 	__asm__ __volatile__("test{b $1, (%1,%2)| BYTE PTR [%1+%2], 1}"
 			     : "=@ccnz"(off)
-			     : "r"(statd_gates_v1), "r"(id & STATD_INDEX_MASK_));
+			     : "r"(statd_gates_v1), "r"(index));
 	return off;
 }
 #else
-#define statd_is_off_(id) (statd_gate_(id) & 1)
+#define statd_is_off_at_(index) (statd_gate_at_(index) & 1)
 #endif
-#define statd_is_traced_(id) (statd_gate_(id) == 2)
+#define statd_gate_(id) statd_gate_at_((id) >> 47)
+#define statd_is_off_(id) statd_is_off_at_((id) >> 47)
+#define statd_event_is_off_(id) statd_is_off_at_((id)&0xffff)
 
-#if !defined(STATD_NO_INLINE) && defined(__LP64__) && (defined(__x86_64__) || defined(__aarch64__))
+STATD_INLINE_ uint64_t statd_top_bit_(uint64_t value)
+{
+#if defined(__x86_64__) && !defined(__LZCNT__)
+	/* bsr is slow on AMD. These bytes are lzcnt where the CPU has it and bsr elsewhere, and
+	 * their result for 1, which is 63 or 0, turns the one into the other. */
+	uint64_t flip = 1;
+
+	__asm__("lzcnt %0, %0" : "+r"(flip) : : "cc");
+	__asm__("lzcnt %0, %0" : "+r"(value) : : "cc");
+	return value ^ flip;
+#else
+	return (63 ^ __builtin_clzll(value)) & 63;
+#endif
+}
+
+/* A value of 2^63 or more falls past the last bucket. */
+STATD_INLINE_ uint32_t statd_bucket_(uint64_t value)
+{
+	uint64_t shift = statd_top_bit_(value | 64) - 6;
+
+	return STATD_AS_(uint32_t, (shift << 6) + (value >> shift));
+}
+
+/* All but the bucket. Until that follows, the word's parity disagrees with the buckets, and the
+ * reader finishes the sample from `pending`. */
+STATD_INLINE_ void statd_begin_sample_(struct statd_run_ *run, uint64_t value, uint64_t word)
+{
+	run->pending = value;
+	STATD_IN_ORDER_();
+	run->word = word;
+	STATD_IN_ORDER_();
+	if (STATD_UNLIKELY_(value < run->min))
+		run->min = value;
+	if (STATD_UNLIKELY_(value > run->max))
+		run->max = value;
+	STATD_IN_ORDER_();
+}
+
+#if !defined(STATD_NO_INLINE) && defined(__LP64__) && \
+	(defined(__x86_64__) || defined(__AARCH64EL__))
+#define STATD_HAS_VIEW_ 1
 
 /* In assembly, because a compiler would keep the thread pointer across a call that moves a fibre
  * to another thread. The variable's offset is the same in every thread. */
@@ -300,136 +348,107 @@ STATD_INLINE_ struct statd_view_ *statd_own_view_(void)
 }
 
 /* The mark is the stack pointer, by which a later write can tell that longjmp() left this one. */
-STATD_INLINE_ void statd_hold_(uint64_t *busy)
+STATD_INLINE_ void statd_hold_(struct statd_view_ *view)
 {
 #ifdef __x86_64__
-	__asm__ __volatile__("mov{q %%rsp, %0| %0, rsp}" : "=m"(*busy) : : "memory");
+	__asm__ __volatile__("mov{q %%rsp, %0| %0, rsp}" : "=m"(view->busy) : : "memory");
 #else
 	uint64_t stack;
 
 	__asm__ __volatile__("mov %0, sp" : "=r"(stack));
-	STATD_STORE_(busy, stack);
+	STATD_STORE_(&view->busy, stack);
 	STATD_IN_ORDER_();
 #endif
 }
 
 /* Release: the write is whole before the slot looks idle. Pairs with the daemon's acquire. */
-STATD_INLINE_ int statd_let_go_(uint64_t *busy, int done)
+STATD_INLINE_ int statd_let_go_(struct statd_view_ *view, int done)
 {
-	__atomic_store_n(busy, 0, __ATOMIC_RELEASE);
+	__atomic_store_n(&view->busy, 0, __ATOMIC_RELEASE);
 	return done;
 }
 
-struct statd_write_ {
-	uint64_t *busy;
-	void *cell;
-	int off;
-};
-
-/* Holds the slot and finds the cell. Returns 0 if the series is off or the function is needed. */
-STATD_INLINE_ int statd_open_(uint64_t id, struct statd_write_ *write)
+/* NULL if the series is off or traced, new in this epoch, or the process has forked. */
+STATD_INLINE_ void *statd_entry_(struct statd_view_ *view, uint64_t id)
 {
-	const uint8_t *gates = statd_gates_v1;
-	uint64_t gate = STATD_LOAD_(&gates[id & STATD_INDEX_MASK_]);
-	const uint64_t *epoch;
-	struct statd_entry_ *entry;
-	struct statd_view_ *view;
+	return *STATD_CAST_(void *volatile *,
+			    STATD_CAST_(char *, view) + STATD_ENTRIES_AT_ + (id & 0xffff));
+}
 
-	write->off = (gate & 1) != 0;
-	if (write->off)
+/* Holds the slot, unless that is held already or the key does not fit. */
+STATD_INLINE_ int statd_open_(struct statd_view_ *view, uint64_t id, const uint64_t *key)
+{
+	const void *salt = statd_gates_v1 - STATD_SALT_BEFORE_GATES_;
+
+	if (STATD_UNLIKELY_(view->busy))
 		return 0;
-	view = statd_own_view_();
-	write->busy = view->busy;
-	if (STATD_UNLIKELY_(!write->busy) || STATD_UNLIKELY_(STATD_LOAD_(write->busy) | gate))
-		return 0;
-	/* Marked before the epoch is read; the daemon's membarrier() makes the CPU agree. */
-	statd_hold_(write->busy);
-	epoch = STATD_CAST_(const uint64_t *, __builtin_assume_aligned(gates, 8));
-	entry = &view->entries[id % STATD_VIEW_ENTRIES_];
-	if (STATD_UNLIKELY_(entry->key != (id ^ STATD_LOAD_(epoch - STATD_EPOCH_BEFORE_GATES_))))
-		return statd_let_go_(write->busy, 0);
-	write->cell = entry->cell;
+	/* Marked before the salt is read; the daemon's membarrier() makes the CPU agree. */
+	statd_hold_(view);
+	if (STATD_UNLIKELY_(*key != (id ^ *STATD_AS_(const volatile uint32_t *, salt))))
+		return statd_let_go_(view, 0);
 	return 1;
 }
 
 /* Each statd_try_ returns 0, having written nothing, if the function is needed. */
 STATD_INLINE_ int statd_try_add_(uint64_t id, int64_t n)
 {
-	struct statd_write_ write;
-	int64_t *cell, sum;
+	struct statd_view_ *view = statd_own_view_();
+	struct statd_sum_ *cell = STATD_AS_(struct statd_sum_ *, statd_entry_(view, id));
+	int64_t sum;
 
-	if (!statd_open_(id, &write))
-		return write.off;
-	cell = STATD_CAST_(int64_t *, write.cell);
-	if (STATD_UNLIKELY_(__builtin_add_overflow(*cell, n, &sum)))
-		return statd_let_go_(write.busy, 0);
-	*cell = sum;
-	return statd_let_go_(write.busy, 1);
+	if (STATD_UNLIKELY_(!cell))
+		return statd_is_off_(id);
+	if (!statd_open_(view, id, &cell->key))
+		return 0;
+	if (STATD_UNLIKELY_(__builtin_add_overflow(cell->value, n, &sum)))
+		return statd_let_go_(view, 0);
+	cell->value = sum;
+	return statd_let_go_(view, 1);
 }
 
 STATD_INLINE_ int statd_try_set_(uint64_t id, uint64_t type, int64_t integer, double real)
 {
-	struct statd_write_ write;
+	struct statd_view_ *view = statd_own_view_();
+	struct statd_record_ *record = STATD_AS_(struct statd_record_ *, statd_entry_(view, id));
 	struct statd_gauge_ *gauge;
 
-	if (!statd_open_(id, &write))
-		return write.off;
-	gauge = STATD_CAST_(struct statd_gauge_ *, write.cell);
+	if (STATD_UNLIKELY_(!record))
+		return statd_is_off_(id);
+	if (!statd_open_(view, id, &record->key))
+		return 0;
+	gauge = STATD_AS_(struct statd_gauge_ *, record->target);
 	if (type == STATD_TYPE_INT)
 		STATD_STORE_(&gauge->integer, integer);
 	else
 		__atomic_store(&gauge->real, &real, __ATOMIC_RELAXED);
 	__atomic_store_n(&gauge->type, type, __ATOMIC_RELEASE);
-	return statd_let_go_(write.busy, 1);
-}
-
-STATD_INLINE_ uint64_t statd_top_bit_(uint64_t value)
-{
-#if defined(__x86_64__) && !defined(__LZCNT__)
-	/* bsr is slow on AMD. These bytes are lzcnt where the CPU has it and bsr elsewhere, and
-	 * their result for 1, which is 63 or 0, turns the one into the other. */
-	uint64_t flip = 1;
-
-	__asm__("lzcnt %0, %0" : "+r"(flip) : : "cc");
-	__asm__("lzcnt %0, %0" : "+r"(value) : : "cc");
-	return value ^ flip;
-#else
-	return (63 ^ __builtin_clzll(value)) & 63;
-#endif
+	return statd_let_go_(view, 1);
 }
 
 STATD_INLINE_ int statd_try_sample_(uint64_t id, uint64_t value)
 {
-	struct statd_write_ write;
-	struct statd_samples_ *samples;
-	struct statd_moments_ *moments;
-	uint64_t shift, bucket, word, *octave;
+	struct statd_view_ *view = statd_own_view_();
+	struct statd_record_ *record = STATD_AS_(struct statd_record_ *, statd_entry_(view, id));
+	struct statd_run_ *run;
+	uint64_t word;
+	uint32_t bucket;
 
-	if (!statd_open_(id, &write))
-		return write.off;
-	samples = STATD_CAST_(struct statd_samples_ *, write.cell);
-	shift = statd_top_bit_(value | 64) - 6;
-	bucket = (shift << 6) + (value >> shift);
-	octave = samples->octaves[bucket >> 6];
-	moments = samples->moments;
-	if (STATD_UNLIKELY_(!octave) ||
-	    STATD_UNLIKELY_(__builtin_add_overflow(moments->word, 2 * value + 1, &word)))
-		return statd_let_go_(write.busy, 0);
-	/* Cut short after `word`, its parity disagrees with the buckets, and `pending` mends it. */
-	moments->pending = value;
-	STATD_IN_ORDER_();
-	moments->word = word;
-	STATD_IN_ORDER_();
-	if (STATD_UNLIKELY_(value < moments->min))
-		moments->min = value;
-	if (STATD_UNLIKELY_(value > moments->max))
-		moments->max = value;
-	STATD_IN_ORDER_();
-	octave[bucket & 63]++;
-	return statd_let_go_(write.busy, 1);
+	if (STATD_UNLIKELY_(!record))
+		return statd_is_off_(id);
+	if (!statd_open_(view, id, &record->key))
+		return 0;
+	bucket = statd_bucket_(value) - record->first;
+	run = STATD_AS_(struct statd_run_ *, record->target);
+	if (STATD_UNLIKELY_(bucket >= record->buckets) ||
+	    STATD_UNLIKELY_(__builtin_add_overflow(run->word, 2 * value + 1, &word)))
+		return statd_let_go_(view, 0);
+	statd_begin_sample_(run, value, word);
+	STATD_CAST_(uint64_t *, run + 1)[bucket]++;
+	return statd_let_go_(view, 1);
 }
 
 #else
+#define STATD_HAS_VIEW_ 0
 #define statd_try_add_(id, n) statd_is_off_(id)
 #define statd_try_set_(id, type, integer, real) statd_is_off_(id)
 #define statd_try_sample_(id, value) statd_is_off_(id)
@@ -438,7 +457,7 @@ STATD_INLINE_ int statd_try_sample_(uint64_t id, uint64_t value)
 STATD_INLINE_ void statd_add_(statd_counter counter, uint64_t n)
 {
 	if (STATD_UNLIKELY_(n >> 63) ||
-	    STATD_UNLIKELY_(!statd_try_add_(counter.id, STATD_SIGNED_(n))))
+	    STATD_UNLIKELY_(!statd_try_add_(counter.id, STATD_AS_(int64_t, n))))
 		statd_add(counter, n);
 }
 
@@ -590,8 +609,8 @@ STATD_ARG_MAKER_(statd_str_, const char *, STATD_TYPE_STR, s)
 #define STATD_EMIT_(map, event, ...)                                                            \
 	do {                                                                                    \
 		const statd_event statd_event_ = (event);                                       \
-		if (__builtin_expect(!statd_is_off_(statd_event_.id), 0) &&                     \
-		    (statd_is_traced_(statd_event_.id) || statd_event_enabled(statd_event_))) { \
+		if (__builtin_expect(!statd_event_is_off_(statd_event_.id), 0) &&               \
+		    (statd_gate_(statd_event_.id) == 2 || statd_event_enabled(statd_event_))) { \
 			const struct statd_arg statd_args_[] = { map(__VA_ARGS__) };            \
 			statd_emit(statd_event_, statd_args_,                                   \
 				   sizeof(statd_args_) / sizeof(statd_args_[0]) - 1);           \
