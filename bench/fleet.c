@@ -18,12 +18,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define USAGE "PROCESSES THREADS SERIES APPS"
 #define PASS_GAP_US 50000
+#define NICEST 19
 
 static struct {
 	_Atomic uint32_t busy;
@@ -116,6 +118,8 @@ int main(int argc, char **argv)
 		      0);
 	if (shared == MAP_FAILED)
 		die("mmap");
+	/* Where the clients want every core, the daemon should still get to harvest. */
+	(void)setpriority(PRIO_PROCESS, 0, NICEST);
 	for (unsigned i = 0; i < processes; i++) {
 		pid_t pid = fork();
 

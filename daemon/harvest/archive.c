@@ -1,9 +1,9 @@
 #include "daemon/harvest/archive.h"
 
 #include "daemon/drops.h"
+#include "daemon/harvest/backup.h"
 #include "daemon/harvest/fault.h"
 #include "daemon/harvest/recover.h"
-#include "daemon/harvest/worker.h"
 #include "daemon/log.h"
 #include "stats/horizon.h"
 
@@ -47,16 +47,7 @@ struct archive {
 		uint64_t began;
 	} next;
 
-	struct store store;    /* dir is NULL if there is none. */
-	struct worker *worker; /* While it is busy, `store` and `job` are its own. */
-	struct {
-		struct checkpoint files;
-		uint64_t began;
-		int result;
-	} job;
-	uint64_t checkpoint_began; /* The last attempt. */
-	bool checkpoint_now;
-	uint64_t saved_at;
+	struct backup backup;
 };
 
 static uint64_t new_token(void)
@@ -90,14 +81,6 @@ static void warn_of_journal(struct archive *archive, int error)
 		   archive->place->dir->path, strerror(-error));
 }
 
-static void warn_of_store(struct archive *archive, const char *why)
-{
-	drops_warn(
-		archive->daemon->drops, "store",
-		"cannot save checkpoints in %s: %s; a reboot would lose what came after the last",
-		archive->store.dir, why);
-}
-
 static void remove_journal(const struct archive *archive)
 {
 	static const char *const names[] = { SNAPSHOT_FILE, SNAPSHOT_NEXT, JOURNAL_FILE,
@@ -118,40 +101,13 @@ static int rename_next(const struct archive *archive, const char *next, const ch
 	return r;
 }
 
-static void write_store(void *context)
+/* A journal that has stopped is now of no use, and its room may be what is lacking. */
+static void on_stored(void *context, const struct checkpoint *files)
 {
 	struct archive *archive = context;
 
-	archive->job.result = store_write(&archive->store, &archive->job.files);
-	file_close(&archive->job.files.snapshot_fd);
-	file_close(&archive->job.files.journal_fd);
-}
-
-static void on_stored(void *context)
-{
-	struct archive *archive = context;
-
-	recover_report_store(archive->daemon->drops, &archive->store);
-	if (archive->job.result < 0) {
-		warn_of_store(archive, archive->store.why);
-		return;
-	}
-	archive->saved_at = archive->job.began;
-	drops_warn_clear(archive->daemon->drops, "store");
-	/* A journal that has stopped is now of no use, and its room may be what is lacking. */
-	if (archive->job.files.journal_size == 0 && !archive->ledger->journal &&
-	    !archive->next.child.pid)
+	if (files->journal_size == 0 && !archive->ledger->journal && !archive->next.child.pid)
 		remove_journal(archive);
-}
-
-/* Takes over the descriptors. `time` is the instant whose state they hold. */
-static void begin_checkpoint(struct archive *archive, struct checkpoint files, uint64_t time)
-{
-	archive->checkpoint_began = time;
-	archive->checkpoint_now = false;
-	archive->job.files = files;
-	archive->job.began = time;
-	worker_start(archive->worker);
 }
 
 static void checkpoint_journal(struct archive *archive, uint64_t now)
@@ -162,22 +118,12 @@ static void checkpoint_journal(struct archive *archive, uint64_t now)
 	files.journal_fd = fcntl(journal_fd(archive->ledger->journal), F_DUPFD_CLOEXEC, 0);
 	files.journal_size = journal_size(archive->ledger->journal);
 	if (files.snapshot_fd >= 0 && files.journal_fd >= 0) {
-		begin_checkpoint(archive, files, now);
+		backup_begin(&archive->backup, files, now);
 		return;
 	}
-	warn_of_store(archive, strerror(errno));
+	backup_warn(&archive->backup, strerror(errno));
 	file_close(&files.snapshot_fd);
 	file_close(&files.journal_fd);
-}
-
-/* A little early, so that the store is no older than the setting once it has been written. */
-static bool checkpoint_is_due(const struct archive *archive, uint64_t now)
-{
-	uint64_t interval = archive->daemon->config.daemon.checkpoint;
-
-	return archive->store.dir && !worker_is_busy(archive->worker) &&
-	       (archive->checkpoint_now ||
-		now - archive->checkpoint_began >= interval - interval / 16);
 }
 
 static void adopt_snapshot(struct archive *archive)
@@ -195,9 +141,9 @@ static void drop_snapshot(struct archive *archive, int error)
 {
 	file_close(&archive->next.fd);
 	if (archive->next.in_memory) {
-		archive->checkpoint_began = daemon_now();
-		archive->checkpoint_now = false;
-		warn_of_store(archive, strerror(-error));
+		archive->backup.tried_at = daemon_now();
+		archive->backup.is_wanted = false;
+		backup_warn(&archive->backup, strerror(-error));
 		return;
 	}
 	(void)unlinkat(archive->place->journal_fd, SNAPSHOT_NEXT, 0);
@@ -210,8 +156,9 @@ static void end_snapshot(struct archive *archive, int r)
 {
 	fault_point("snapshot-written");
 	if (archive->next.in_memory && r == 0) {
-		begin_checkpoint(archive, snapshot_alone(archive->next.fd, archive->mark.token),
-				 archive->next.began);
+		backup_begin(&archive->backup,
+			     snapshot_alone(archive->next.fd, archive->mark.token),
+			     archive->next.began);
 		archive->next.fd = -1;
 		return;
 	}
@@ -226,7 +173,7 @@ static void end_snapshot(struct archive *archive, int r)
 		return;
 	}
 	adopt_snapshot(archive);
-	if (archive->ledger->journal && checkpoint_is_due(archive, daemon_now()))
+	if (archive->ledger->journal && backup_is_due(&archive->backup, daemon_now()))
 		checkpoint_journal(archive, daemon_now());
 }
 
@@ -312,7 +259,7 @@ static bool snapshot_is_due(const struct archive *archive, bool for_checkpoint)
 {
 	uint64_t size = journal_size(archive->ledger->journal), base = archive->base.snapshot_size;
 	/* The store's thread may be reading the files that a snapshot would replace. */
-	uint64_t slack = worker_is_busy(archive->worker) ? 2 : 1;
+	uint64_t slack = backup_is_busy(&archive->backup) ? 2 : 1;
 
 	return size > slack * MAX(JOURNAL_SIZE_LEAST, JOURNAL_SIZE_FACTOR * base) ||
 	       archive->work > slack * MAX(REPLAY_TIME_LEAST, REPLAY_TIME_FACTOR * archive->took) ||
@@ -331,7 +278,7 @@ void archive_step(struct archive *archive, uint64_t now, uint64_t work_ns)
 	}
 	if (archive->next.child.pid)
 		return;
-	checkpoint = checkpoint_is_due(archive, now);
+	checkpoint = backup_is_due(&archive->backup, now);
 	if (now >= archive->retry_at && (!ledger->journal || snapshot_is_due(archive, checkpoint)))
 		begin_snapshot(archive, false);
 	else if (checkpoint && ledger->journal)
@@ -369,7 +316,7 @@ void archive_moved(struct archive *archive)
 	cancel_snapshot(archive);
 	ledger_use_journal(archive->ledger, NULL);
 	archive->retry_at = 0;
-	archive->checkpoint_now = true; /* The store may have gone too. */
+	archive->backup.is_wanted = true; /* The store may have gone too. */
 }
 
 /* What was loaded may rest on either journal, so neither is replaced until the snapshot is. */
@@ -398,8 +345,7 @@ int archive_open(struct daemon *daemon, struct ledger *ledger, const struct plac
 		 struct archive **ret)
 {
 	struct archive *archive = calloc(1, sizeof(*archive));
-	struct worker_job job = { "statd-store", write_store, on_stored, archive };
-	int r = archive ? worker_new(daemon->base, &job, &archive->worker) : -ENOMEM;
+	int r = archive ? backup_init(&archive->backup, daemon, on_stored, archive) : -ENOMEM;
 
 	if (r < 0) {
 		free(archive);
@@ -408,10 +354,10 @@ int archive_open(struct daemon *daemon, struct ledger *ledger, const struct plac
 	archive->daemon = daemon;
 	archive->ledger = ledger;
 	archive->place = place;
-	archive->store.dir = daemon->state_dir;
 	archive->base.snapshot_fd = archive->next.fd = -1;
 	archive->mark.lineage = new_token();
-	r = recover(ledger, place, daemon->state_dir ? &archive->store : NULL, &archive->mark);
+	r = recover(ledger, place, daemon->state_dir ? &archive->backup.store : NULL,
+		    &archive->mark);
 	if (r < 0) {
 		archive_free(archive);
 		return r;
@@ -420,8 +366,8 @@ int archive_open(struct daemon *daemon, struct ledger *ledger, const struct plac
 		log_info("the saved state is from an earlier boot: its processes have ended");
 	save_first(archive);
 	/* A daemon that is killed again and again must get to save, too. */
-	archive->checkpoint_now = r > 0;
-	archive->checkpoint_began = daemon_now();
+	archive->backup.is_wanted = r > 0;
+	archive->backup.tried_at = daemon_now();
 	*ret = archive;
 	return 0;
 }
@@ -431,8 +377,8 @@ void archive_finish(struct archive *archive)
 	int r;
 
 	cancel_snapshot(archive);
-	worker_finish(archive->worker);
-	if (!archive->store.dir)
+	backup_finish(&archive->backup);
+	if (!archive->backup.store.dir)
 		return;
 	archive->mark = next_mark(archive);
 	r = open_snapshot(archive, true);
@@ -441,7 +387,7 @@ void archive_finish(struct archive *archive)
 	/* So on_stored() removes the journal: after a clean stop the store is all there is. */
 	ledger_use_journal(archive->ledger, NULL);
 	end_snapshot(archive, r);
-	worker_finish(archive->worker);
+	backup_finish(&archive->backup);
 }
 
 void archive_free(struct archive *archive)
@@ -449,9 +395,8 @@ void archive_free(struct archive *archive)
 	if (!archive)
 		return;
 	cancel_snapshot(archive);
-	worker_free(archive->worker);
+	backup_done(&archive->backup);
 	file_close(&archive->base.snapshot_fd);
-	lock_release(&archive->store.lock);
 	free(archive);
 }
 
@@ -463,8 +408,8 @@ void archive_status(const struct archive *archive, struct emit *out)
 		emit_uint(out, "journal_bytes", journal_size(journal));
 	else
 		emit_null(out, "journal_bytes");
-	if (archive && archive->saved_at)
-		emit_uint(out, "checkpoint_age_ns", daemon_now() - archive->saved_at);
+	if (archive && archive->backup.saved_at)
+		emit_uint(out, "checkpoint_age_ns", daemon_now() - archive->backup.saved_at);
 	else
 		emit_null(out, "checkpoint_age_ns");
 }

@@ -1,7 +1,8 @@
 daemon_libdaemon_a_SOURCES += daemon/codec.c daemon/codec.h
 daemon_libdaemon_a_SOURCES += \
 	daemon/harvest/account.c daemon/harvest/account.h daemon/harvest/archive.c \
-	daemon/harvest/archive.h daemon/harvest/barrier.c daemon/harvest/client.c \
+	daemon/harvest/archive.h daemon/harvest/backup.c daemon/harvest/backup.h \
+	daemon/harvest/barrier.c daemon/harvest/client.c \
 	daemon/harvest/cycle.c daemon/harvest/fault.c daemon/harvest/fault.h \
 	daemon/harvest/file.c daemon/harvest/file.h daemon/harvest/fresh.c \
 	daemon/harvest/harvest.c daemon/harvest/harvest.h daemon/harvest/inbox.c \

@@ -1,13 +1,11 @@
 /* Adds a batch to the cells of its threads. This is the daemon's hot path. */
 #include "daemon/drops.h"
 #include "daemon/mmu/mmu.h"
-#include "daemon/tally/app.h"
 #include "daemon/tally/cell.h"
 #include "daemon/tally/client.h"
-#include "daemon/tally/expiry.h"
-#include "daemon/tally/process.h"
 #include "daemon/tally/route.h"
 #include "daemon/tally/series.h"
+#include "daemon/tally/writer.h"
 #include "stats/count.h"
 #include "stats/samples.h"
 #include "stats/stays.h"
@@ -17,170 +15,6 @@
 
 /* A first batch that reaches back less than this before the last tick is dated like any other. */
 #define LATE_NS (500 * NS_PER_MS)
-
-#define CROWD_BIT (UINT64_C(1) << 63)
-
-struct writer {
-	struct tally *tally;
-	struct client *client;
-	struct process *process;
-	struct app *app;
-	struct thread *thread; /* NULL if there is no room for it. */
-	const char *end;       /* Of the batch. */
-	double weight;
-	bool is_staged; /* The weight is that of the stage's newest row. */
-	uint64_t drops[TALLY_DROPS];
-};
-
-static const char *tag_of(const struct writer *writer, uint32_t handle)
-{
-	const struct binding *binding = binding_find(writer->client, handle);
-
-	return binding && !binding->member ? binding->tag : NULL;
-}
-
-/* With memory tight, a thread of a new type or group counts as one of none. */
-static struct owner *team_of(const struct writer *writer, enum tier tier, const char *name,
-			     struct birth birth)
-{
-	struct owner *process = &writer->process->owner;
-
-	if (user_is_tight(writer->tally, writer->app->user) &&
-	    !team_find(writer->tally, process, tier, name))
-		name = NULL;
-	return team_get(writer->tally, process, tier, name, birth);
-}
-
-static struct thread *crowd_of(const struct writer *writer, struct owner *type, struct owner *group,
-			       struct birth birth)
-{
-	struct tally *tally = writer->tally;
-	uint64_t teams = (type->id & 0xffffff) << 24 | (group->id & 0xffffff);
-	uint64_t id = CROWD_BIT | client_thread_id(writer->client, teams);
-	struct thread *crowd = thread_find(tally, type->in[TIER_PROCESS]->id, id);
-
-	if (!crowd && !user_is_full(tally, writer->app->user))
-		crowd = thread_new(tally, type, group, id, birth, tally->timeline.now);
-	if (!crowd)
-		return NULL;
-	crowd->client = writer->client;
-	crowd->owner.end = tally->timeline.now;
-	expiry_set(&writer->app->user->ended, &crowd->owner.expiry, tally->timeline.now);
-	return crowd;
-}
-
-static struct cell *new_cell(struct writer *writer, struct cell *member)
-{
-	struct owner *const *in = writer->thread->owner.in;
-	struct tally *tally = writer->tally;
-	struct thread *thread = writer->thread;
-	struct cell *cell;
-
-	/* A thread keeps its own states, or its open stay would have no place. */
-	if (user_is_tight(tally, writer->app->user) && thread->serial != 0 &&
-	    member->kind != SHM_STATE) {
-		writer->drops[DROP_THREAD_ROWS]++;
-		thread = crowd_of(writer, in[TIER_TYPE], in[TIER_GROUP], thread->owner.birth);
-	}
-	cell = thread ? cell_find(tally, &thread->owner, member->series) : NULL;
-	if (cell || !thread || user_is_full(tally, writer->app->user))
-		return cell;
-	return cell_of_thread(tally, thread, member);
-}
-
-static struct cell *uncached_cell(struct writer *writer, uint32_t handle)
-{
-	const struct binding *binding = binding_find(writer->client, handle);
-	struct thread *thread = writer->thread;
-	struct cell *member = binding ? binding->member : NULL, *cell;
-
-	if (!member || !cell_step_type(member->kind) || member->kind == SHM_GAUGE)
-		return NULL;
-	member->series->forgotten = false;
-	cell = cell_find(writer->tally, &thread->owner, member->series);
-	if (!cell)
-		cell = new_cell(writer, member);
-	if (cell && cell->owner == &thread->owner && cell->kind != SHM_COUNTER)
-		cell_cache(cell, handle);
-	return cell;
-}
-
-static struct cell *cell_for(struct writer *writer, uint32_t handle)
-{
-	struct cell *cell = writer->thread ? slots_get(&writer->thread->cells, handle) : NULL;
-
-	return cell || !writer->thread ? cell : uncached_cell(writer, handle);
-}
-
-/* Time in a state that has no room counts as "other", so that states still add up. */
-static struct cell *state_cell(struct writer *writer, uint32_t handle)
-{
-	struct cell *cell = cell_for(writer, handle);
-
-	return cell && cell->kind == SHM_STATE ? cell : cell_for(writer, 0);
-}
-
-static struct thread *begin_thread(struct writer *writer, const struct batch_thread *item)
-{
-	struct tally *tally = writer->tally;
-	struct birth birth = { tally_at(tally, item->start), tally->timeline.now };
-	struct owner *type = team_of(writer, TIER_TYPE, tag_of(writer, item->type), birth);
-	struct owner *group = team_of(writer, TIER_GROUP, tag_of(writer, item->group), birth);
-	uint64_t id = client_thread_id(writer->client, item->serial);
-	struct thread *thread;
-
-	if (!type || !group)
-		return NULL;
-	if (item->serial == 0 || user_is_tight(tally, writer->app->user)) {
-		writer->drops[DROP_THREAD_ROWS] += item->serial != 0;
-		return crowd_of(writer, type, group, birth);
-	}
-	thread = thread_new(tally, type, group, id, birth, 0);
-	if (!thread)
-		return NULL;
-	thread->client = writer->client;
-	thread->serial = item->serial;
-	thread->tid = thread->own_tid = item->tid;
-	mmu_thread_begin(tally->mmu, type->in[TIER_PROCESS]->id, id, type->kin->id, group->kin->id);
-	return thread;
-}
-
-static void update_thread(struct writer *writer, const struct batch_thread *item)
-{
-	struct tally *tally = writer->tally;
-	struct thread *thread = writer->thread;
-	uint64_t since = tally_at(tally, item->since);
-
-	if (since < thread->owner.birth.start)
-		since = thread->owner.birth.start;
-	if (thread->owner.end == 0 && since > thread->since)
-		thread_enter(tally, thread, state_cell(writer, item->state), since);
-	if (thread->owner.end == 0 && item->end != 0)
-		thread_end(tally, thread, tally_at(tally, item->end), true);
-	if (item->has_schedstat)
-		thread_schedstat(tally, thread, item->cpu_ns, item->wait_ns);
-	if (item->type)
-		thread->type_id = item->id;
-	/* While it lives, /proc may know a newer name. */
-	if (!thread->owner.name || (item->end != 0 && item->name[0]))
-		user_set_text(writer->app->user, &thread->owner.name, item->name);
-}
-
-static void apply_thread(struct writer *writer, const struct batch_item *head)
-{
-	const struct batch_thread *item = (const void *)head;
-	struct client *client = writer->client;
-
-	writer->thread = item->serial ? thread_find(writer->tally, client->process->owner.id,
-						    client_thread_id(client, item->serial))
-				      : NULL;
-	if (writer->thread && writer->thread->client != client)
-		writer->thread = NULL;
-	else if (!writer->thread)
-		writer->thread = begin_thread(writer, item);
-	if (writer->thread && writer->thread->serial != 0)
-		update_thread(writer, item);
-}
 
 /* For what the stage cannot take. Steps must reach a window in order, so the stage's go first. */
 static void add_to_window(struct writer *writer, struct cell *cell, struct wide amount)
@@ -217,7 +51,7 @@ static bool add_to_stage(struct writer *writer, uint32_t handle, struct cell *co
 
 static void add(struct writer *writer, uint32_t handle, struct wide amount)
 {
-	struct cell *cell = cell_for(writer, handle), *targets[TIERS];
+	struct cell *cell = writer_cell(writer, handle), *targets[TIERS];
 	size_t n = cell ? cell_targets(cell, targets) : 0;
 
 	if (n == 0 || (cell->kind != SHM_LEVEL && (cell->kind != SHM_COUNTER || amount.hi < 0))) {
@@ -330,7 +164,7 @@ static void apply_samples(struct writer *writer, const struct batch_item *head)
 	struct samples_step more = {
 		.count = item->count, .min = item->min, .max = item->max, .sum = item->sum
 	};
-	struct cell *cell = cell_for(writer, head->series), *targets[TIERS];
+	struct cell *cell = writer_cell(writer, head->series), *targets[TIERS];
 	struct user *user = writer->app->user;
 	uint8_t packed[HISTOGRAM_BYTES_MAX];
 	size_t size;
@@ -359,7 +193,7 @@ static void apply_state(struct writer *writer, const struct batch_item *head)
 {
 	const struct batch_state *item = (const void *)head;
 	struct stays_step more = { .ns = wide_of_unsigned(item->ns), .entries = item->entries };
-	struct cell *cell = state_cell(writer, head->series), *targets[TIERS];
+	struct cell *cell = writer_state_cell(writer, head->series), *targets[TIERS];
 	size_t n = cell ? cell_targets(cell, targets) : 0;
 
 	writer->drops[DROP_WRITES] += !cell;
@@ -416,7 +250,7 @@ static uint64_t reach_of(const struct writer *writer)
 void tally_batch(struct tally *tally, uint64_t client, const struct batch *batch)
 {
 	static void (*const appliers[])(struct writer *, const struct batch_item *) = {
-		[BATCH_THREAD] = apply_thread,
+		[BATCH_THREAD] = writer_set_thread,
 		[BATCH_ADD_WIDE] = apply_add_wide,
 		[BATCH_GAUGE] = apply_gauge,
 		[BATCH_SAMPLES] = apply_samples,

@@ -254,7 +254,7 @@ void rows_start(struct rows *rows, struct group *group)
 	group_free(rows->group);
 	rows->group = group;
 	rows->n = rows->next = rows->n_listed = 0;
-	rows->last = (struct place){ .pid = INT32_MIN };
+	rows->last = (struct position){ .pid = INT32_MIN };
 }
 
 void rows_done(struct rows *rows)
@@ -275,7 +275,7 @@ static int add_parts(struct rows *rows, const struct selection *selection,
 		const struct owner *row = selection_row_of(selection, cell->owner);
 		struct part *parts;
 
-		if (!row || place_compare(place_of(row), rows->last) <= 0)
+		if (!row || position_compare(position_of(row), rows->last) <= 0)
 			continue;
 		parts = with_room(rows->parts, rows->n, &rows->capacity, sizeof(*parts));
 		if (!parts)
@@ -291,7 +291,7 @@ static int compare_parts(const void *first, const void *second)
 	const struct part *a = first, *b = second;
 
 	return a->row == b->row ? COMPARE(a->role, b->role)
-				: place_compare(place_of(a->row), place_of(b->row));
+				: position_compare(position_of(a->row), position_of(b->row));
 }
 
 /* Goes on listing the parts of the rows after `last`. An app's cells last as long as their series,
@@ -328,7 +328,7 @@ int rows_next(struct rows *rows, const struct selection *selection, const struct
 	first = rows->next;
 	while (rows->next < rows->n && rows->parts[rows->next].row == rows->parts[first].row)
 		rows->next++;
-	rows->last = place_of(rows->parts[first].row);
+	rows->last = position_of(rows->parts[first].row);
 	*ret = &rows->parts[first];
 	return (int)(rows->next - first);
 }

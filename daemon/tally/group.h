@@ -53,7 +53,7 @@ struct rows {
 	size_t n, capacity, next;
 	size_t n_listed; /* Members whose parts are among them. */
 	uint64_t cells_freed;
-	struct place last;
+	struct position last;
 };
 
 /* Takes over the group, which may be NULL, and frees the one before. */

@@ -48,4 +48,6 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/tally/user.c \
 	daemon/tally/user.h \
 	daemon/tally/view.c \
-	daemon/tally/view.h
+	daemon/tally/view.h \
+	daemon/tally/writer.c \
+	daemon/tally/writer.h

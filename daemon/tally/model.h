@@ -36,6 +36,7 @@ enum tier {
 
 #define ABOVE_THREAD (TIERS - 1)
 #define USER_NAME_SIZE 64
+#define STEM_BITS 8192
 
 /* When something began, by its client's word, and the tick that first showed it. */
 struct birth {
@@ -88,6 +89,7 @@ struct app {
 	char *systemd_unit; /* Of its newest process. Under a dynamic UID, part of its identity. */
 	char user_name[USER_NAME_SIZE];
 	struct tree series;
+	uint64_t stems[STEM_BITS / 64]; /* See series_may_have(). */
 	LIST_HEAD(, series) states;
 	size_t n_series;
 	size_t n_processes; /* Live ones. */

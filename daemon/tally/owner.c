@@ -11,20 +11,20 @@ struct owner_cursor {
 	const struct owner **owners; /* The current app's, in order. */
 	size_t n, capacity, next;
 	uint64_t cells_freed;
-	struct place last;
+	struct position last;
 };
 
 struct owner_facts owner_facts(const struct tally *tally, const struct owner *owner)
 {
-	struct place place = place_of(owner);
+	struct position position = position_of(owner);
 	uint64_t end = end_of(owner);
 
 	return (struct owner_facts){
 		.by = (enum request_by)(REQUEST_BY_THREAD + owner->tier),
 		.id = owner->kin ? owner->kin->id : owner->id,
-		.process = place.process,
-		.pid = place.pid,
-		.tid = place.tid,
+		.process = position.process,
+		.pid = position.pid,
+		.tid = position.tid,
 		.name = owner->name,
 		.start = tally_mono(tally, owner->birth.start),
 		.end = end ? tally_mono(tally, end) : 0,
@@ -102,7 +102,7 @@ static void consider(struct owner_cursor *cursor, const struct owner *owner)
 	enum tier by = cursor->selection.by;
 	const struct owner *row = selection_row_of(&cursor->selection, owner);
 
-	if (!row || row->tier != by || place_compare(place_of(row), cursor->last) <= 0 ||
+	if (!row || row->tier != by || position_compare(position_of(row), cursor->last) <= 0 ||
 	    (cursor->n > 0 && cursor->owners[cursor->n - 1] == row))
 		return;
 	if (cursor->n == cursor->capacity) {
@@ -118,8 +118,8 @@ static void consider(struct owner_cursor *cursor, const struct owner *owner)
 
 static int compare(const void *a, const void *b)
 {
-	return place_compare(place_of(*(const struct owner *const *)a),
-			     place_of(*(const struct owner *const *)b));
+	return position_compare(position_of(*(const struct owner *const *)a),
+				position_of(*(const struct owner *const *)b));
 }
 
 /* Lists the owners after `last`, some of them more than once. */
@@ -149,14 +149,14 @@ const struct owner *owner_cursor_next(struct owner_cursor *cursor)
 		while (cursor->next < cursor->n) {
 			const struct owner *owner = cursor->owners[cursor->next++];
 
-			if (place_compare(place_of(owner), cursor->last) > 0) {
-				cursor->last = place_of(owner);
+			if (position_compare(position_of(owner), cursor->last) > 0) {
+				cursor->last = position_of(owner);
 				return owner;
 			}
 		}
 		if (!selection_next_app(&cursor->selection))
 			return NULL;
-		cursor->last = (struct place){ .pid = INT32_MIN };
+		cursor->last = (struct position){ .pid = INT32_MIN };
 		gather(cursor);
 	}
 }

@@ -84,10 +84,29 @@ static void save_series(struct encoder *out, const struct series *series)
 	save_expiry(out, &series->expiry);
 }
 
+/* Asks for the cell after `ahead`, and for what that one leads to. Returns the next. */
+static const struct cell *look_ahead(const struct cell *ahead)
+{
+	const struct cell *next = ahead ? LIST_NEXT(ahead, of_owner) : NULL;
+
+	if (!next)
+		return NULL;
+	prefetch_range(next, sizeof(*next));
+	__builtin_prefetch(&ahead->series->id);
+	if (ahead->source)
+		__builtin_prefetch(&ahead->source->owner);
+	if (ahead->kind == SHM_COUNTER && ahead->window.steps)
+		prefetch_range(ahead->window.steps, ahead->window.n * sizeof(struct count_step));
+	return next;
+}
+
 static void save_cells(const struct tally *tally, struct encoder *out, const struct owner *owner)
 {
+	const struct cell *ahead = look_ahead(look_ahead(LIST_FIRST(&owner->cells)));
+
 	for (const struct cell *cell = LIST_FIRST(&owner->cells); more(out, cell);
 	     cell = LIST_NEXT(cell, of_owner)) {
+		ahead = look_ahead(ahead);
 		encode_uint(out, cell->series->id);
 		save_birth(out, cell->birth);
 		encode_wide(out, cell->level);

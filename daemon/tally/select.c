@@ -106,26 +106,40 @@ bool selection_matches(const struct selection *selection, const char *name,
 	       !any_matches(&request->exclude, name, labels, n_labels);
 }
 
-/* `series` if its name begins as some pattern does, else the next that may; with NULL, the first.
- */
+/* Less than, equal to or greater than 0, as the names that a pattern may match come before this
+ * one, around it or after it. `length` is that of the pattern's prefix. */
+static int compare_pattern(const struct app *app, const char *pattern, size_t length,
+			   const char *name)
+{
+	bool is_subtree = length > 0 && (!pattern[length] || pattern[length] == '{') &&
+			  pattern[length - 1] != '.';
+	int order = strncmp(pattern, name, length);
+
+	if (is_subtree && (order == 0 ? (unsigned char)name[length] > '.'
+				      : order > 0 && !series_may_have(app, pattern, length)))
+		return -1;
+	return order;
+}
+
+/* `series` if some pattern may match its name, else the next that may; with NULL, the first. */
 static struct series *leap(const struct selection *selection, struct series *series)
 {
 	const struct request_list *match = &selection->request->match;
-	const char *name = series ? series->key.name : "";
 	char least[SHM_NAME_MAX + 2] = "";
+	bool may_match = match->n == 0;
 
-	for (size_t i = 0; i < match->n; i++) {
+	for (size_t i = 0; i < match->n && !may_match; i++) {
 		const char *pattern = match->items[i];
 		size_t length = pattern_prefix_length(pattern);
-		int order = strncmp(pattern, name, length);
+		int order = compare_pattern(selection->app, pattern, length,
+					    series ? series->key.name : "");
 
-		if (order == 0)
-			return series ? series : series_seek(selection->app, "");
+		may_match = order == 0;
 		if (order > 0 && length <= SHM_NAME_MAX &&
 		    (!least[0] || strncmp(pattern, least, length) <= 0))
 			(void)snprintf(least, sizeof(least), "%.*s", (int)length, pattern);
 	}
-	if (match->n == 0)
+	if (may_match)
 		return series ? series : series_seek(selection->app, "");
 	return least[0] ? series_seek(selection->app, least) : NULL;
 }
@@ -221,11 +235,11 @@ const struct owner *selection_row_of(const struct selection *selection, const st
 	return row && row->kin && !selection->request->pid ? row->kin : row;
 }
 
-struct place place_of(const struct owner *owner)
+struct position position_of(const struct owner *owner)
 {
 	const struct process *process = process_of(owner);
 
-	return (struct place){
+	return (struct position){
 		.pid = process ? process->pid : 0,
 		.tid = owner->tier == TIER_THREAD ? ((const struct thread *)owner)->tid : 0,
 		.process = process ? process->owner.id : 0,
@@ -233,7 +247,7 @@ struct place place_of(const struct owner *owner)
 	};
 }
 
-int place_compare(struct place a, struct place b)
+int position_compare(struct position a, struct position b)
 {
 	int order = COMPARE(a.pid, b.pid);
 

@@ -44,12 +44,12 @@ bool selection_admits(const struct selection *selection, const struct owner *own
 const struct owner *selection_row_of(const struct selection *selection, const struct owner *owner);
 
 /* The order of the rows of one series. It outlives its owner. */
-struct place {
+struct position {
 	pid_t pid;
 	pid_t tid;
 	uint64_t process;
 	uint64_t id;
 };
 
-struct place place_of(const struct owner *owner);
-int place_compare(struct place a, struct place b);
+struct position position_of(const struct owner *owner);
+int position_compare(struct position a, struct position b);

@@ -81,6 +81,32 @@ struct series *series_seek(const struct app *app, const char *name)
 	return series_at(tree_seek(&app->series, &(struct series_key){ NAMED(name) }, compare));
 }
 
+/* Each stem of each name sets a bit. None is ever cleared: a stale one costs only a search. */
+static size_t bit_of(const char *stem, size_t length)
+{
+	static const struct table unkeyed;
+
+	return (size_t)(table_hash(&unkeyed, 0, stem, length) % STEM_BITS);
+}
+
+bool series_may_have(const struct app *app, const char *stem, size_t length)
+{
+	size_t bit = bit_of(stem, length);
+
+	return app->stems[bit / 64] >> bit % 64 & 1;
+}
+
+static void note_stems(struct app *app, const char *name)
+{
+	for (const char *end = name; *end;) {
+		size_t bit;
+
+		end = strchrnul(end + 1, '.');
+		bit = bit_of(name, (size_t)(end - name));
+		app->stems[bit / 64] |= UINT64_C(1) << bit % 64;
+	}
+}
+
 struct series *series_seek_label(struct series *series, struct shm_label label)
 {
 	struct shm_label labels[SHM_LABELS_MAX];
@@ -179,6 +205,7 @@ struct series *series_new(struct tally *tally, struct app *app, const struct ser
 		TAILQ_INIT(&series->cells[tier]);
 	app->user->bytes += series->bytes;
 	tree_insert(&app->series, &series->node, key, compare);
+	note_stems(app, key->name);
 	count_in(tally, series, 1);
 	if (key->kind == SHM_STATE) {
 		series->reset = app->states_reset;

@@ -13,6 +13,9 @@ struct series_key series_key_of(const struct shm_series *announced);
 struct series *series_find(const struct app *app, const struct series_key *key);
 struct series *series_seek(const struct app *app, const char *name); /* That name, or the next. */
 struct series *series_next(const struct series *series);
+/* False if no name in the app is these bytes, or starts with them and a dot. It reads one word
+ * where a search reads a dozen nodes, which counts when there are many apps. */
+bool series_may_have(const struct app *app, const char *stem, size_t length);
 /* `series` if it may have this label; else the first later one that may, or that has other labels
  * before that key or another name. */
 struct series *series_seek_label(struct series *series, struct shm_label label);

@@ -206,6 +206,35 @@ START_TEST(patterns_select_in_the_order_of_names)
 }
 END_TEST
 
+/* The walk leaps over names and whole apps, so it is held to one that looks at each. */
+START_TEST(a_name_finds_what_a_scan_finds)
+{
+	static const char *const names[] = { "a",  "a-b",   "a.b", "a.b.c", "a.b0", "a.bc.d",
+					     "a0", "a_b.c", "b",   "b.a.b", "c.d",  "c.d-e" };
+	const size_t n = sizeof(names) / sizeof(names[0]);
+	uint64_t seed = 6;
+
+	for (uint64_t id = 2; id < 40; id++) {
+		char app[8];
+
+		(void)snprintf(app, sizeof(app), "app%d", (int)id);
+		CLIENT(.id = id, .app = app);
+		for (uint32_t handle = 1; handle <= 4; handle++)
+			rig_series(rig, handle, SHM_COUNTER, names[unit_random_below(&seed, n)],
+				   NULL);
+	}
+	for (size_t i = 0; i < n * n; i++) {
+		const char *one = names[i / n], *other = names[i % n];
+		json_t *rows = rig_ask(rig, "{'op':'list','match':['%s','%s']}", one, other);
+
+		ck_assert_uint_gt(json_array_size(rows), 0);
+		ck_assert(json_equal(
+			rows, rig_ask(rig, "{'op':'list','match':['%s','%s','?z']}", one, other)));
+		rig_forget_replies(rig);
+	}
+}
+END_TEST
+
 /* The walk leaps over label sets, so it is held to one that looks at each. */
 START_TEST(a_label_filter_finds_what_a_scan_finds)
 {
@@ -404,6 +433,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_pair_with_equal_labels_gets_a_ratio_unless_one_is_declared);
 	tcase_add_test(tests, kinds_and_units_that_differ_are_never_mixed);
 	tcase_add_test(tests, patterns_select_in_the_order_of_names);
+	tcase_add_test(tests, a_name_finds_what_a_scan_finds);
 	tcase_add_test(tests, a_label_filter_finds_what_a_scan_finds);
 	tcase_add_test(tests, filters_narrow_a_row_to_some_threads);
 	tcase_add_test(tests, a_horizon_that_a_level_lacks_is_refused_by_name);
