@@ -3,6 +3,7 @@
 #include "daemon/drops.h"
 #include "daemon/harvest/internal.h"
 #include "daemon/log.h"
+#include "shm/sys.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -50,7 +51,7 @@ void harvest_set_rules_serial(struct harvest *harvest, uint64_t serial)
 
 static void tend_clock(struct harvest *harvest)
 {
-	int is_counter = proc_clock_is_counter();
+	int is_counter = sys_clock_is_counter();
 	struct client *client;
 
 	if (is_counter < 0 || is_counter == harvest->clock_is_counter)

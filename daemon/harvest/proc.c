@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #define TEXT_SIZE 16384
-#define CLOCK_SOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 void proc_open(struct proc *proc)
 {
@@ -281,14 +280,4 @@ void tid_map_done(struct tid_map *map)
 {
 	free(map->pairs);
 	*map = (struct tid_map){ 0 };
-}
-
-int proc_clock_is_counter(void)
-{
-	char source[64];
-	int r = file_read_text(AT_FDCWD, CLOCK_SOURCE, source, sizeof(source));
-
-	if (r < 0)
-		return r;
-	return strcmp(source, "tsc") == 0 || strcmp(source, "arch_sys_counter") == 0;
 }

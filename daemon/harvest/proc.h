@@ -45,6 +45,3 @@ struct tid_map {
 void tid_map_update(struct tid_map *map, const struct proc *proc, pid_t pid);
 pid_t tid_map_find(const struct tid_map *map, pid_t own_tid); /* 0 if it is not there. */
 void tid_map_done(struct tid_map *map);
-
-/* 1 if the kernel takes its time from the CPU's counter, 0 if not, or a negative errno. */
-int proc_clock_is_counter(void);
