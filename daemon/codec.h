@@ -40,7 +40,7 @@ static inline uint8_t *codec_put(uint8_t *out, uint64_t value)
 /* Puts the sign in the lowest bit, so that a number near 0 is short. */
 static inline uint64_t codec_fold(int64_t value)
 {
-	return value < 0 ? ~((uint64_t)value << 1) : (uint64_t)value << 1;
+	return value < 0 ? ~((uint64_t)value * 2) : (uint64_t)value * 2;
 }
 
 static inline int64_t codec_unfold(uint64_t folded)

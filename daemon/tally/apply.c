@@ -78,8 +78,7 @@ PREFETCHER look_ahead(const struct stage *stage, const struct route_page *page,
 			       sizeof(page->columns[0]));
 }
 
-/* The stage had no room for the amount in the route's column `full`, and has yet to try the rest.
- */
+/* Goes on with a route from the column `full`, which had no room for the amount. */
 static void spill(struct writer *writer, const struct route_page *page, size_t at, size_t full,
 		  int64_t amount)
 {

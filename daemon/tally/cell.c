@@ -166,7 +166,7 @@ bool cell_has_histograms(const struct cell *cell)
 	return serves(cell, TIER_PROCESS) || serves(cell, TIER_APP);
 }
 
-struct window_rules cell_rules(const struct tally *tally, const struct cell *cell)
+static struct window_rules cell_rules(const struct tally *tally, const struct cell *cell)
 {
 	return (struct window_rules){
 		.type = cell_step_type(cell->kind),

@@ -45,7 +45,6 @@ void cell_load_window(struct tally *tally, struct cell *cell, struct decoder *in
 
 /* Whether its window serves a process or an app, and so holds histograms. */
 bool cell_has_histograms(const struct cell *cell);
-struct window_rules cell_rules(const struct tally *tally, const struct cell *cell);
 /* The step for what is added now. NULL if there is no memory. */
 void *cell_open(struct tally *tally, struct cell *cell);
 void *cell_open_at(struct tally *tally, struct cell *cell, uint64_t cut);

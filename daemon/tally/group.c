@@ -28,7 +28,7 @@ static struct group *group_new(const struct group *identity)
 	return group;
 }
 
-void group_free(struct group *group)
+static void group_free(struct group *group)
 {
 	if (!group)
 		return;

@@ -37,7 +37,6 @@ void groups_done(struct tree *groups);
 
 /* All the states of an app, by name. *ret is NULL if it has none. Returns 0 or -ENOMEM. */
 int group_of_states(const struct app *app, struct group **ret);
-void group_free(struct group *group); /* Accepts NULL. */
 
 struct part {
 	const struct cell *cell;

@@ -36,8 +36,7 @@ uint64_t view_end_of(const struct view *view, const struct part *part);
 struct span span_lived(struct span span, struct birth birth, uint64_t end);
 double span_seconds(struct span span);
 
-/* Whether the rules of `enable` and `disable` let it be written in that process, or with 0 in all.
- */
+/* Whether `enable` and `disable` let it be written in that process, or with 0 in all. */
 bool series_is_enabled(const struct op_call *call, const struct series *series, pid_t pid);
 
 void emit_wide(struct emit *out, const char *key, struct wide value);
