@@ -1,3 +1,1 @@
 ctl_libctl_a_SOURCES += ctl/report/report.c ctl/report/report.h
-
-include proto/views/local.mk

@@ -9,9 +9,3 @@ daemon_libdaemon_a_SOURCES += daemon/trace/advice.c daemon/trace/advice.h \
 	daemon/trace/switches.c daemon/trace/switches.h daemon/trace/trace.c daemon/trace/trace.h \
 	daemon/trace/where.c daemon/trace/where.h daemon/trace/where_parse.c \
 	daemon/trace/where_tree.h
-
-# What the daemon and statctl share of a trace.
-proto_libproto_a_SOURCES += proto/trace/chunk.c proto/trace/chunk.h proto/trace/merge.c \
-	proto/trace/merge.h proto/trace/print.c proto/trace/print.h proto/trace/value.c \
-	proto/trace/value.h
-proto_libproto_a_SOURCES += proto/digits.c proto/digits.h

@@ -484,13 +484,14 @@ END_TEST
 
 START_TEST(the_fast_clock_keeps_to_the_kernels_and_never_steps_back)
 {
-	uint64_t last = 0;
+	/* qemu-user's counter moves in whole microseconds, which also upsets its calibration. */
+	uint64_t last = 0, counter_slack = getenv("STATD_EMULATED") ? 100000 : 2000;
 
 	start();
 	shm_reader_set_clock_trusted(observer->reader, _i == 0);
 	for (int i = 0; i < 1000000; i++) {
 		uint64_t before = sys_clock(CLOCK_MONOTONIC), now = statd_now();
-		uint64_t after = sys_clock(CLOCK_MONOTONIC), slack = _i == 0 ? 2000 : 0;
+		uint64_t after = sys_clock(CLOCK_MONOTONIC), slack = _i == 0 ? counter_slack : 0;
 
 		if (now < last || now + slack < before || now > after + slack)
 			ck_abort_msg("%ju, after %ju, is not in %ju..%ju", (uintmax_t)now,

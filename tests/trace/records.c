@@ -202,7 +202,7 @@ START_TEST(any_payload_is_a_line_of_json_or_a_counted_loss)
 			payload[j] = unit_random(&seed);
 		payload[3] &= i % 8 ? SHM_STR_CUT | SHM_STR_NULL | 15 : UINT64_MAX;
 		put(rig, i % 16 ? EVENT : (uint32_t)(i % 5), SHM_TRACE_EVENT, i, payload,
-		    3 + i % 5);
+		    (size_t)(3 + i % 5));
 	}
 	harvest(rig, FRAME_END, NOW);
 	print_all(rig, &out);
