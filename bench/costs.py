@@ -19,6 +19,7 @@ JOBS = {
     "sample": "sample",
     "enter": "state change",
     "phase": "begin and end",
+    "stall": "begin and end of a stall",
     "event": "event of 3 fields",
     "off_add": "disabled add",
     "off_sample": "disabled sample",
@@ -27,7 +28,8 @@ JOBS = {
     "shared_add": "add in a shared library",
     "shared_sample": "sample in a shared library",
     "spread_add": "add over 1,000 metrics",
-    "spread_sample": "sample over 1,000 metrics",
+    "spread_sample": "sample over 1,000 metrics, a value for each",
+    "varied_sample": "sample over 1,000 metrics, all values for each",
     "missing_loop": "loop of cache misses",
     "missing_add": "add between cache misses",
     "missing_sample": "sample between cache misses",
@@ -108,7 +110,7 @@ def measure(options: Options, threads: int, absent: dict[str, str]) -> Cases:
         except Unavailable as why:
             absent["lttng"] = str(why)
 
-        rounds = options.pick(21 if threads <= CORES else 9, 3)
+        rounds = options.pick(61 if threads <= CORES else 9, 3)
         slice_us = options.pick(8000, 200)
         argv = [*prefix, rig.build / "bench/calls/calls", threads, rounds, slice_us]
         cases = {}
@@ -174,6 +176,7 @@ def targets(cases: Cases) -> Iterator[Figure]:
     yield faster("sample.prometheus", 5)
     yield budget("enter", 1, "add")
     yield budget("phase", 2, "sample")
+    yield budget("stall", 2, "sample")
     yield faster("phase.mmv", 2)
     yield faster("event.lttng", 5)
     for job in "off_add", "off_sample", "off_phase", "off_event":
@@ -182,11 +185,12 @@ def targets(cases: Cases) -> Iterator[Figure]:
     for pattern in "shared", "spread", "missing":
         yield faster(f"{pattern}_add.atomic", 1)
         yield faster(f"{pattern}_sample.atomic", 1)
+    yield faster("varied_sample.atomic", 1)
 
 
 def scaling(one: Cases, every: Cases) -> Iterator[Figure]:
-    """An empty loop and a plain add show what the cores share, as two threads of one core do."""
-    for name in "add.statd", "sample.statd", "add.plain", "loop.empty":
+    """The baselines share no memory, so they show what the cores share."""
+    for name in "add.statd", "sample.statd", "add.plain", "sample.atomic", "loop.empty":
         job, way = name.split(".")
         alone = [statistics.median(one[name].ns)] * len(every[name].ns)
         yield Figure(

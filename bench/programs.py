@@ -147,7 +147,7 @@ def preload(options: Options) -> Tables:
                 figures.append(Figure(name, "%", [], None, limit, f"needs {' and '.join(needed)}"))
                 continue
             before = daemon.total("libc.alloc.count")
-            rounds = options.pick(9 if limit else 5, 1)
+            rounds = options.pick(15, 1)
             more = take_turns(rounds, lambda on: measure(argv, library if on else {}))
             allocations = (daemon.total("libc.alloc.count") - before) // rounds
             if allocations == 0:

@@ -254,14 +254,14 @@ void *cells_add(struct lane *lane, uint64_t id, struct wide amount)
 {
 	void *keyed = cells_get(lane, id);
 	struct shm_wide_sum *cell;
-	int64_t sum;
+	struct wide sum;
 
 	if (!keyed)
 		return NULL;
 	cell = cell_of(keyed);
-	if (wide_fits(amount) &&
-	    !__builtin_add_overflow(cell->sum.value, (int64_t)amount.lo, &sum)) {
-		shm_store(&cell->sum.value, sum);
+	sum = wide_add(shm_summed(&cell->sum, id_kind(id) == KIND_LEVEL), amount);
+	if (wide_fits(sum)) {
+		shm_store(&cell->sum.value, (int64_t)sum.lo);
 		return keyed;
 	}
 	if (cell->sum.cell.type != SHM_CELL_WIDE_SUM ||

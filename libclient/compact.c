@@ -59,16 +59,18 @@ static bool merge_cell(struct lane *lane, struct shm_cell *cell, struct shm_cell
 {
 	const struct shm_wide_sum *wide = (const void *)cell;
 	uint64_t id = cells_id(head);
+	bool is_level = id_kind(id) == KIND_LEVEL;
 
 	if (!cells_type_fits(id, head.type))
 		return false;
 	switch (head.type) {
 	case SHM_CELL_SUM:
 	case SHM_CELL_LOST:
-		return cells_add(lane, id, wide_of(((const struct shm_sum *)cell)->value));
+		return cells_add(lane, id, shm_summed((const void *)cell, is_level));
 	case SHM_CELL_WIDE_SUM:
-		return cells_add(lane, id,
-				 wide_add(wide_of(wide->sum.value), shm_spilled(&wide->spill)));
+		return cells_add(
+			lane, id,
+			wide_add(shm_summed(&wide->sum, is_level), shm_spilled(&wide->spill)));
 	case SHM_CELL_VALUES:
 	case SHM_CELL_RUN:
 		return sampler_merge(lane, id, cell, head);

@@ -85,7 +85,8 @@ int statd_event_enabled(statd_event event)
 	return !(thread_gate(event.id, KIND_EVENT, KIND_EVENT) & SHM_GATE_OFF);
 }
 
-void statd_emit(statd_event event, const struct statd_arg *args, size_t count)
+static __attribute__((noinline)) void emit_any(statd_event event, const struct statd_arg *args,
+					       size_t count)
 {
 	uint8_t gate = thread_gate(event.id, KIND_EVENT, KIND_EVENT);
 	uint64_t strings[SHM_FIELDS_MAX];
@@ -110,6 +111,45 @@ void statd_emit(statd_event event, const struct statd_arg *args, size_t count)
 	if (likely(record)) {
 		fill(record->payload, args, count, strings);
 		tracing_end(lane, (uint32_t)words);
+	}
+	thread_end_write(lane);
+}
+
+/* Whether each argument is a number of just its field's type. */
+HOT_INLINE bool is_plain(const struct entry *entry, const struct statd_arg *args, size_t count)
+{
+	uint64_t types = entry->field_types,
+		 odd = types & types >> 1 & UINT64_MAX / 3; /* Strings. */
+
+	if (unlikely(count != entry->n_fields || !args))
+		return false;
+	for (size_t i = 0; i < count; i++, types >>= 2)
+		odd |= args[i].type - 1 - (types & 3);
+	return !odd;
+}
+
+void statd_emit(statd_event event, const struct statd_arg *args, size_t count)
+{
+	const struct entry *entry = registry_find(event.id);
+	const struct lane *last = this_thread.lane;
+	struct shm_trace *record;
+	struct lane *lane;
+
+	/* With no slot yet, the gate may be that of the process before a fork. */
+	if (unlikely(!entry || id_kind(event.id) != KIND_EVENT || !last || !last->slot ||
+		     id_gate(event.id) != SHM_GATE_TRACED || PROBE_IS_ON(event) ||
+		     !is_plain(entry, args, count))) {
+		emit_any(event, args, count);
+		return;
+	}
+	lane = thread_begin_write();
+	if (unlikely(!lane))
+		return;
+	record = tracing_begin(lane, event.id, SHM_TRACE_EVENT, (uint32_t)count);
+	if (likely(record)) {
+		for (size_t i = 0; i < count; i++)
+			record->payload[i] = args[i].value.u;
+		tracing_end(lane, (uint32_t)count);
 	}
 	thread_end_write(lane);
 }

@@ -108,7 +108,7 @@ static bool change_holders(uint32_t handle, bool add)
 		(void)shm_add(&registry.released, add ? UINT32_MAX : 1);
 		publish_life(handle, add);
 		if (!add)
-			view_drop_everywhere(id_make(entry->kind, handle));
+			view_drop_everywhere(shm_load(&entry->id));
 	}
 	return true;
 }
@@ -225,6 +225,7 @@ static int make_entry(struct process *process, const struct key *key, uint32_t f
 		return r;
 	entry = registry_at(index);
 	*ret = entry_handle(shm_load(&entry->state), index);
+	shm_store(&entry->id, id_make(key->kind, *ret));
 	r = fill(entry, key, family);
 	if (r == 0 && key->kind != KIND_FAMILY)
 		r = publish_one(process, entry, *ret);

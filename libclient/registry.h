@@ -17,6 +17,7 @@
 /* All but `state` and `merge` is fixed while the entry is in use. */
 struct entry {
 	uint64_t state;
+	uint64_t id;
 	uint64_t hash;
 	uint64_t field_types; /* An event's: two bits each, enum shm_field_type less 1. */
 	char *text;
@@ -47,11 +48,9 @@ HOT_INLINE uint32_t entry_handle(uint64_t state, uint32_t index)
 HOT_INLINE struct entry *registry_find(uint64_t id)
 {
 	struct entry *entry = registry_at(id_index(id));
-	uint64_t state = entry ? shm_acquire(&entry->state) : 0;
 
-	return (uint32_t)state && id == id_make(entry->kind, entry_handle(state, id_index(id)))
-		       ? entry
-		       : NULL;
+	return entry && (uint32_t)shm_acquire(&entry->state) && shm_load(&entry->id) == id ? entry
+											   : NULL;
 }
 
 /* The indexes of series are below this. */

@@ -35,15 +35,14 @@ static struct shm_values *values_of(const struct lane *lane, const struct record
 /* The run to follow the record's: one with that and `span` in its middle. */
 static struct span next_run(const struct record *record, struct span span)
 {
-	uint32_t last = record ? record->head.buckets : 0, size = SAMPLER_RUN_MIN, width, below;
+	uint32_t last = record ? record->head.buckets : 0, size, width, below;
 
 	if (last && record->head.first <= SHM_BUCKETS - last)
 		span = joined(span,
 			      (struct span){ record->head.first, record->head.first + last - 1 });
 	width = span.high - span.low + 1;
-	while (size <= last || size < width + width / 4)
-		size *= 2;
-	if (size >= SHM_BUCKETS)
+	size = width + width / 4 > 2 * last ? width + width / 4 : 2 * last;
+	if (size > SHM_BUCKETS / 2)
 		return (struct span){ 0, SHM_BUCKETS - 1 };
 	below = (size - width) / 2;
 	span.low = span.low > below ? span.low - below : 0;
@@ -125,9 +124,8 @@ static struct record *after_full_list(struct lane *lane, uint64_t id, const stru
 		       : begin_list(lane, id, value);
 }
 
-struct record *sampler_add(struct lane *lane, uint64_t id, uint64_t value)
+struct record *sampler_add(struct lane *lane, uint64_t id, struct record *record, uint64_t value)
 {
-	struct record *record = table_find(lane, id);
 	struct shm_values *list = record ? values_of(lane, record) : NULL;
 	uint64_t count = list ? shm_load(&list->count) : 0;
 
@@ -180,7 +178,7 @@ bool sampler_merge(struct lane *lane, uint64_t id, struct shm_cell *cell, struct
 	if (head.type == SHM_CELL_RUN)
 		return merge_run(lane, id, (struct shm_run *)cell, shm_run_buckets(head));
 	for (size_t i = 0; i < SHM_VALUES && i < list->count; i++)
-		if (!sampler_add(lane, id, list->values[i] & INT64_MAX))
+		if (!sampler_add(lane, id, table_find(lane, id), list->values[i] & INT64_MAX))
 			return false;
 	return true;
 }

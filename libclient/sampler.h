@@ -10,13 +10,13 @@
 
 #include "libclient/lane.h"
 
-#define SAMPLER_RUN_MIN 8u
-#define SAMPLER_RUNS_MAX 10u	     /* Of 8, 16, ... 2048 buckets, and of all. */
+/* Each is at least twice the last, and one of more than half the buckets has them all. */
+#define SAMPLER_RUNS_MAX 12u
 #define SAMPLER_BUCKETS_PER_LIST 224 /* That a full list pays for: 16 for each sample. */
 /* What one series can take in one bank. */
-#define SAMPLER_BYTES_MAX                                                                      \
-	((4096 + SHM_BUCKETS) * sizeof(uint64_t) + SAMPLER_RUNS_MAX * sizeof(struct shm_run) + \
-	 (SHM_BUCKETS / SAMPLER_BUCKETS_PER_LIST + 1 + SAMPLER_RUNS_MAX) *                     \
+#define SAMPLER_BYTES_MAX                                                                 \
+	(2 * SHM_BUCKETS * sizeof(uint64_t) + SAMPLER_RUNS_MAX * sizeof(struct shm_run) + \
+	 (SHM_BUCKETS / SAMPLER_BUCKETS_PER_LIST + 1 + SAMPLER_RUNS_MAX) *                \
 		 sizeof(struct shm_values))
 
 HOT_INLINE struct shm_run *sampler_run(const struct record *record)
@@ -53,8 +53,9 @@ HOT_INLINE bool sampler_try_ahead(struct record *record, uint64_t value)
 	return true;
 }
 
-/* value is under 2^63. Returns the series' record, or NULL if there is no room. */
-struct record *sampler_add(struct lane *lane, uint64_t id, uint64_t value);
+/* `record` is what table_find() gives, and value is under 2^63. Returns the record as it is now, or
+ * NULL if there is no room. */
+struct record *sampler_add(struct lane *lane, uint64_t id, struct record *record, uint64_t value);
 /* Adds the samples of a cell with this head. False if there is no room, or it is damaged. */
 bool sampler_merge(struct lane *lane, uint64_t id, struct shm_cell *cell, struct shm_cell head);
 /* For a record that is new: finishes a sample that was cut short or owed, if there is one. */

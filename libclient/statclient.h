@@ -197,7 +197,7 @@ STATD_API_ int statd_read(statd_counter counter, struct statd_reading *out, size
 /* A cell or a record may be written while its key is the handle xor the salt. */
 struct statd_sum_ {
 	uint64_t key;
-	int64_t value;
+	uint64_t value; /* Signed, for a level. */
 };
 
 struct statd_record_ {
@@ -371,8 +371,19 @@ STATD_INLINE_ int statd_let_go_(struct statd_view_ *view, int done)
 /* NULL if the series is off or traced, new in this epoch, or the process has forked. */
 STATD_INLINE_ void *statd_entry_(struct statd_view_ *view, uint64_t id)
 {
-	return *STATD_CAST_(void *volatile *,
-			    STATD_CAST_(char *, view) + STATD_ENTRIES_AT_ + (id & 0xffff));
+	void *entry;
+
+#ifdef __x86_64__
+	/* For an atomic load, a compiler would work out the address first. */
+	__asm__ __volatile__("mov{q %c3(%1,%2), %0| %0, QWORD PTR [%1+%2+%c3]}"
+			     : "=r"(entry)
+			     : "r"(view), "r"(id & 0xffff), "i"(STATD_ENTRIES_AT_));
+#else
+	entry = __atomic_load_n(
+		STATD_CAST_(void **, STATD_CAST_(char *, view) + STATD_ENTRIES_AT_ + (id & 0xffff)),
+		__ATOMIC_RELAXED);
+#endif
+	return entry;
 }
 
 /* Holds the slot, unless that is held already or the key does not fit. */
@@ -390,7 +401,7 @@ STATD_INLINE_ int statd_open_(struct statd_view_ *view, uint64_t id, const uint6
 }
 
 /* Each statd_try_ returns 0, having written nothing, if the function is needed. */
-STATD_INLINE_ int statd_try_add_(uint64_t id, int64_t n)
+STATD_INLINE_ int statd_try_add_(uint64_t id, uint64_t n, int is_level)
 {
 	struct statd_view_ *view = statd_own_view_();
 	struct statd_sum_ *cell = STATD_AS_(struct statd_sum_ *, statd_entry_(view, id));
@@ -400,9 +411,13 @@ STATD_INLINE_ int statd_try_add_(uint64_t id, int64_t n)
 		return statd_is_off_(id);
 	if (!statd_open_(view, id, &cell->key))
 		return 0;
-	if (STATD_UNLIKELY_(__builtin_add_overflow(cell->value, n, &sum)))
+	if (is_level && STATD_UNLIKELY_(__builtin_add_overflow(STATD_AS_(int64_t, cell->value),
+							       STATD_AS_(int64_t, n), &sum)))
 		return statd_let_go_(view, 0);
-	cell->value = sum;
+	cell->value += n;
+	/* A counter and n were under 2^63, so it has not wrapped; but the next add might. */
+	if (!is_level && STATD_UNLIKELY_(STATD_AS_(int64_t, cell->value) < 0))
+		cell->key = 0;
 	return statd_let_go_(view, 1);
 }
 
@@ -449,21 +464,20 @@ STATD_INLINE_ int statd_try_sample_(uint64_t id, uint64_t value)
 
 #else
 #define STATD_HAS_VIEW_ 0
-#define statd_try_add_(id, n) statd_is_off_(id)
+#define statd_try_add_(id, n, is_level) statd_is_off_(id)
 #define statd_try_set_(id, type, integer, real) statd_is_off_(id)
 #define statd_try_sample_(id, value) statd_is_off_(id)
 #endif
 
 STATD_INLINE_ void statd_add_(statd_counter counter, uint64_t n)
 {
-	if (STATD_UNLIKELY_(n >> 63) ||
-	    STATD_UNLIKELY_(!statd_try_add_(counter.id, STATD_AS_(int64_t, n))))
+	if (STATD_UNLIKELY_(n >> 63) || STATD_UNLIKELY_(!statd_try_add_(counter.id, n, 0)))
 		statd_add(counter, n);
 }
 
 STATD_INLINE_ void statd_level_add_(statd_level level, int64_t n)
 {
-	if (STATD_UNLIKELY_(!statd_try_add_(level.id, n)))
+	if (STATD_UNLIKELY_(!statd_try_add_(level.id, STATD_AS_(uint64_t, n), 1)))
 		statd_level_add(level, n);
 }
 

@@ -96,7 +96,6 @@ static __attribute__((noinline)) statd_state enter_slowly(statd_state state, sta
 	uint8_t gate = thread_gate(state.id, KIND_STATE, KIND_STATE);
 	struct lane *lane;
 
-	/* A state that is disabled counts as "other", and from there it is no change. */
 	if (gate & SHM_GATE_OFF && !self->who.state)
 		return left;
 	self->uses_states = true;
@@ -119,8 +118,7 @@ HOT_INLINE bool try_enter(uint64_t id)
 	if (unlikely(!entered))
 		return false;
 	/* A signal handler, in a lane of its own, may have changed the state. */
-	if (unlikely(!lane->state || lane->thread->state != before) ||
-	    unlikely(!(before | id_handle(id))) || unlikely(!clock_try(&now))) {
+	if (unlikely(!lane->state || lane->thread->state != before) || unlikely(!clock_try(&now))) {
 		view_close(lane);
 		return false;
 	}
@@ -134,5 +132,8 @@ statd_state statd_enter(statd_state state)
 	statd_state left = { this_thread.state };
 
 	this_thread.state = state.id;
+	/* A state that is disabled counts as "other", and from there it is no change. */
+	if (!this_thread.who.state && id_gate(state.id) & SHM_GATE_OFF)
+		return left;
 	return likely(try_enter(state.id ? state.id : ID_OTHER)) ? left : enter_slowly(state, left);
 }

@@ -26,7 +26,7 @@ HOT_INLINE void wrote(struct lane *lane, uint64_t id, void *keyed)
 
 void write_sample(struct lane *lane, uint64_t id, uint64_t value)
 {
-	wrote(lane, id, sampler_add(lane, id, value));
+	wrote(lane, id, sampler_add(lane, id, table_find(lane, id), value));
 }
 
 HOT_INLINE struct lane *begin(uint8_t gate, bool in_range)
@@ -51,23 +51,27 @@ static __attribute__((noinline)) void add(uint64_t id, enum kind kind, int64_t n
 {
 	uint8_t gate = thread_gate(id, kind, kind);
 	struct lane *lane = begin(gate, n >= 0 || kind == KIND_LEVEL);
+	struct statd_sum_ *cell;
 
 	if (!lane)
 		return;
-	wrote(lane, id, cells_add(lane, id, wide_of(n)));
+	cell = cells_add(lane, id, wide_of(n));
+	/* From 2^63 on, an inline add could wrap a counter. */
+	if (!cell || kind == KIND_LEVEL || cell->value <= INT64_MAX)
+		wrote(lane, id, cell);
 	end(lane, id, gate, SHM_TRACE_INT, (uint64_t)n);
 }
 
 void statd_add(statd_counter counter, uint64_t n)
 {
 	if (id_kind(counter.id) != KIND_COUNTER || n > INT64_MAX ||
-	    !statd_try_add_(counter.id, (int64_t)n))
+	    !statd_try_add_(counter.id, n, false))
 		add(counter.id, KIND_COUNTER, (int64_t)n);
 }
 
 void statd_level_add(statd_level level, int64_t n)
 {
-	if (id_kind(level.id) != KIND_LEVEL || !statd_try_add_(level.id, n))
+	if (id_kind(level.id) != KIND_LEVEL || !statd_try_add_(level.id, (uint64_t)n, true))
 		add(level.id, KIND_LEVEL, n);
 }
 
@@ -121,6 +125,16 @@ static __attribute__((noinline)) void sample(uint64_t id, uint64_t value)
 
 void statd_sample(statd_sampler sampler, uint64_t value)
 {
-	if (id_kind(sampler.id) != KIND_SAMPLER || !statd_try_sample_(sampler.id, value))
+	bool is_sound = id_kind(sampler.id) == KIND_SAMPLER && value <= INT64_MAX;
+	struct lane *lane;
+	struct record *record = is_sound ? view_open(sampler.id, &lane) : NULL, *now;
+
+	if (unlikely(!record)) {
 		sample(sampler.id, value);
+		return;
+	}
+	now = sampler_add(lane, sampler.id, record, value);
+	if (unlikely(now != record))
+		wrote(lane, sampler.id, now);
+	view_close(lane);
 }

@@ -132,30 +132,24 @@ static int decode_thread(struct decoder *d, const struct shm_thread *cell)
 
 static int decode_sum(struct decoder *d, const struct known *known, const struct shm_sum *cell)
 {
+	struct wide value = shm_summed(cell, known->kind == SHM_LEVEL);
+	struct batch_add_wide *wide;
 	struct batch_add *add;
 
-	if (known->kind != SHM_LEVEL && (known->kind != SHM_COUNTER || cell->value < 0))
-		return -EBADMSG;
-	add = decoded_item(d->out, BATCH_ADD, cell->cell.series, sizeof(*add));
-	if (!add)
-		return -ENOMEM;
-	add->value = cell->value;
-	return 0;
-}
-
-static int decode_wide_sum(struct decoder *d, const struct known *known,
-			   const struct shm_wide_sum *cell)
-{
-	struct wide value = wide_add(wide_of(cell->sum.value), shm_spilled(&cell->spill));
-	struct batch_add_wide *add;
-
+	if (cell->cell.type == SHM_CELL_WIDE_SUM)
+		value = wide_add(value, shm_spilled(&((const struct shm_wide_sum *)cell)->spill));
 	if (known->kind != SHM_LEVEL && (known->kind != SHM_COUNTER || value.hi < 0))
 		return -EBADMSG;
-	add = decoded_item(d->out, BATCH_ADD_WIDE, cell->sum.cell.series, sizeof(*add));
-	if (!add)
-		return -ENOMEM;
-	add->value = value;
-	return 0;
+	if (cell->cell.type == SHM_CELL_SUM && wide_fits(value)) {
+		add = decoded_item(d->out, BATCH_ADD, cell->cell.series, sizeof(*add));
+		if (add)
+			add->value = cell->value;
+		return add ? 0 : -ENOMEM;
+	}
+	wide = decoded_item(d->out, BATCH_ADD_WIDE, cell->cell.series, sizeof(*wide));
+	if (wide)
+		wide->value = value;
+	return wide ? 0 : -ENOMEM;
 }
 
 static int decode_gauge(struct decoder *d, const struct known *known)
@@ -237,9 +231,8 @@ static int decode_cell(struct decoder *d, struct shm_cell *cell)
 	}
 	switch (cell->type) {
 	case SHM_CELL_SUM:
-		return decode_sum(d, known, (const struct shm_sum *)cell);
 	case SHM_CELL_WIDE_SUM:
-		return decode_wide_sum(d, known, (const struct shm_wide_sum *)cell);
+		return decode_sum(d, known, (const struct shm_sum *)cell);
 	case SHM_CELL_GAUGE:
 		return decode_gauge(d, known);
 	case SHM_CELL_VALUES:

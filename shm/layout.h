@@ -301,9 +301,14 @@ static inline struct wide shm_spilled(const struct shm_spill *spill)
 
 struct shm_sum {
 	struct shm_cell cell;
-	shm_u64 key; /* The writer's own. */
-	shm_i64 value;
+	shm_u64 key;   /* The writer's own. */
+	shm_i64 value; /* Unsigned, but for a level. */
 };
+
+static inline struct wide shm_summed(const struct shm_sum *sum, bool is_level)
+{
+	return is_level ? wide_of(sum->value) : wide_of_unsigned((uint64_t)sum->value);
+}
 
 struct shm_wide_sum {
 	struct shm_sum sum;

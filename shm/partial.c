@@ -59,7 +59,10 @@ static bool is_same(const struct batch_item *given, const struct batch_item *ite
 {
 	const struct batch_pause *a = (const void *)given, *b = (const void *)item;
 
-	return given->type == item->type && given->series == item->series &&
+	/* A counter's sum may have passed 2^63 since. */
+	return (given->type == item->type ||
+		(given->type == BATCH_ADD && item->type == BATCH_ADD_WIDE)) &&
+	       given->series == item->series &&
 	       (item->type != BATCH_PAUSE || (a->start == b->start && a->thread == b->thread));
 }
 
@@ -115,6 +118,12 @@ static enum outcome subtract_count(uint64_t *count, uint64_t given)
 	return __builtin_sub_overflow(*count, given, count) ? DAMAGED : SOME_LEFT;
 }
 
+static struct wide sum_of(const struct batch_item *item)
+{
+	return item->type == BATCH_ADD ? wide_of(((const struct batch_add *)item)->value)
+				       : ((const struct batch_add_wide *)item)->value;
+}
+
 static enum outcome subtract(const struct shm_reader *reader, const void *given,
 			     struct batch_item *item)
 {
@@ -132,7 +141,7 @@ static enum outcome subtract(const struct shm_reader *reader, const void *given,
 			       ? DAMAGED
 			       : SOME_LEFT;
 	case BATCH_ADD_WIDE:
-		wide->value = wide_sub(wide->value, ((const struct batch_add_wide *)given)->value);
+		wide->value = wide_sub(wide->value, sum_of(given));
 		return is_counter && wide->value.hi < 0 ? DAMAGED : SOME_LEFT;
 	case BATCH_SAMPLES:
 		return subtract_samples(given, (void *)item);

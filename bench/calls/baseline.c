@@ -43,6 +43,7 @@ LOOP(add_contended, atomic_add(&one_for_all[0]))
 LOOP(sample_atomic, atomic_sample(&lane->moments[0], values[i % VALUES]))
 SPREAD_LOOP(spread_add, atomic_add(&lane->counters[k]))
 SPREAD_LOOP(spread_sample, atomic_sample(&lane->moments[k], values[k]))
+SPREAD_LOOP(varied_sample, atomic_sample(&lane->moments[k], values[(k + left / SPREAD) % VALUES]))
 MISSING_LOOP(missing_empty, (void)0)
 MISSING_LOOP(missing_add, atomic_add(&lane->counters[0]))
 MISSING_LOOP(missing_sample, atomic_sample(&lane->moments[0], values[i % VALUES]))
@@ -59,6 +60,7 @@ const struct bench_case *baseline_cases(void)
 		{ "sample.atomic", sample_atomic, lanes_total, 0 },
 		{ "spread_add.atomic", spread_add, lanes_total, 0 },
 		{ "spread_sample.atomic", spread_sample, lanes_total, 0 },
+		{ "varied_sample.atomic", varied_sample, lanes_total, 0 },
 		{ "missing_loop.empty", missing_empty, NULL, 0 },
 		{ "missing_add.atomic", missing_add, lanes_total, 0 },
 		{ "missing_sample.atomic", missing_sample, lanes_total, 0 },

@@ -7,8 +7,9 @@
 extern "C" {
 #endif
 
-#define SPREAD 1000	       /* Metrics in the cases that go round many. */
-#define EVENTS_PER_SLICE 20000 /* Few enough for a tracer's buffers: a lost event is cheap. */
+#define SPREAD 1000		/* Metrics in the cases that go round many. */
+#define RECORDS_PER_SLICE 20000 /* Events or pauses. Few enough to be kept: a lost one is cheap. \
+				 */
 #define VALUES 1024
 #define FAR_WORDS (32u << 20) /* 256 MiB, well past any cache. */
 
@@ -57,7 +58,8 @@ const struct bench_case *lttng_cases(void);
 		}                                              \
 	}
 
-/* The same, where `k` goes round the metrics with no division. */
+/* The same, where `k` goes round the metrics with no division, and `left` changes each time round.
+ */
 #define SPREAD_LOOP(name, ...)                                         \
 	static void name(struct lane *lane, uint64_t calls)            \
 	{                                                              \

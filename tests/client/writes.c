@@ -257,6 +257,26 @@ START_TEST(series_and_events_at_high_indexes_keep_apart)
 }
 END_TEST
 
+START_TEST(a_counter_does_not_wrap_however_often_it_passes_64_bits)
+{
+	statd_counter counter = statd_counter_new("counter", NULL, NULL, NULL);
+	struct wide model = { 0 };
+	uint64_t seed = 2;
+
+	start();
+	for (int step = 0; step < 20000; step++) {
+		uint64_t n = unit_random(&seed) >> (1 + unit_random_below(&seed, 4));
+
+		statd_add(counter, n);
+		model = wide_add(model, wide_of_unsigned(n));
+		if (unit_random_below(&seed, 20) == 0)
+			harvest();
+	}
+	harvest();
+	ck_assert_mem_eq(&observer_find(observer, "counter")->sum, &model, sizeof(model));
+}
+END_TEST
+
 START_TEST(a_bucket_holds_its_values_within_one_part_in_64)
 {
 	start();
@@ -509,6 +529,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_switch_holds_from_the_next_write_with_no_harvest_between);
 	tcase_add_test(tests, a_handle_that_another_thread_released_does_nothing);
 	tcase_add_test(tests, series_and_events_at_high_indexes_keep_apart);
+	tcase_add_test(tests, a_counter_does_not_wrap_however_often_it_passes_64_bits);
 	tcase_add_test(tests, a_bucket_holds_its_values_within_one_part_in_64);
 	tcase_add_test(tests, values_from_2_to_the_63_are_refused_and_counted);
 	tcase_add_test(tests, a_declaration_is_found_again_or_refused_with_its_cause);
