@@ -30,8 +30,6 @@ static statd_state mutating, collecting, pacing, sleeping;
 static atomic_bool stopping;
 static _Atomic uint64_t trees_built;
 
-/* All handles are made before the first collection: a _new may wait for a thread that is stopped.
- */
 static void declare_metrics(void)
 {
 	pause_phase = statd_phase_new("gc.pause", STATD_PAUSE, "The world is stopped", NULL);

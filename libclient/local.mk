@@ -10,9 +10,10 @@ libclient_libstatclient_la_SOURCES = libclient/client.h libclient/probes.h \
 	libclient/memory.c libclient/memory.h libclient/phase.c libclient/prepare.c \
 	libclient/process.c libclient/process.h libclient/publish.c libclient/publish.h \
 	libclient/registry.c libclient/registry.h libclient/report.c libclient/report.h \
-	libclient/sampler.c libclient/sampler.h libclient/table.c libclient/table.h \
+	libclient/sampler.c libclient/sampler.h \
 	libclient/series.c libclient/series.h libclient/settings.c libclient/settings.h \
 	libclient/state.c libclient/state.h libclient/sweep.c libclient/sweep.h \
+	libclient/table.c libclient/table.h \
 	libclient/text.c libclient/text.h libclient/thread.c libclient/thread.h \
 	libclient/totals.c libclient/totals.h libclient/tracing.c libclient/tracing.h \
 	libclient/view.c libclient/view.h libclient/window.c libclient/window.h \

@@ -3,7 +3,6 @@
 #include "libclient/totals.h"
 #include "shm/sys.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -143,7 +142,7 @@ static void compose(FILE *out, struct process *process)
 	(void)fputs("statd: totals of ", out);
 	(void)put_text(out, process_app(process));
 	(void)fprintf(out, ", pid %d\n", (int)getpid());
-	if (shm_load(&process->header->epoch) != SHM_EPOCH_ONE)
+	if ((shm_load(&process->header->epoch) & SHM_EPOCH_MASK) != SHM_EPOCH_ONE)
 		why = "a daemon has taken them; ask statctl get";
 	else if (!segment)
 		why = "the segment cannot be mapped";

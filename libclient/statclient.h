@@ -165,6 +165,8 @@ STATD_API_ int statd_release(uint64_t id) STATD_OR_({ return 0; })
  * daemon has published the counter. */
 STATD_API_ int statd_read(statd_counter counter, struct statd_reading *out, size_t size)
 	STATD_OR_({ return -1; })
+
+struct statd_view_; /* A semicolon, after which clang-format knows where it is. */
 /* clang-format on */
 
 #ifdef STATD_DISABLE
@@ -173,19 +175,18 @@ STATD_API_ int statd_read(statd_counter counter, struct statd_reading *out, size
 #define statd_gate_(id) 0
 #else
 
-	/*
-	 * The inline path. It is compiled into programs, so all that it touches is frozen: a
-	 * library with another layout leaves statd_view_v1 empty, and every write then calls the
-	 * function. docs/architecture.md explains the protocol.
-	 *
-	 * The top 17 bits of a handle choose its gate. The low 16 are the place of its entry in a
-	 * view or, for an event, a shorter way to its gate.
-	 */
+/*
+ * The inline path. It is compiled into programs, so all that it touches is frozen: a library with
+ * another layout leaves statd_view_v1 empty, and every write then calls the function.
+ * docs/architecture.md explains the protocol.
+ *
+ * The top 17 bits of a handle choose its gate. The low 16 are the place of its entry in a view or,
+ * for an event, a shorter way to its gate.
+ */
 
-	/* The start of a thread's slot in the segment. Private memory is mapped behind it, and has
-	 * at STATD_ENTRIES_AT_ a pointer to the cell or record of each series that may be written
-	 * inline. */
-	struct statd_view_ {
+/* The start of a thread's slot in the segment. Private memory is mapped behind it, and has at
+ * STATD_ENTRIES_AT_ a pointer to the cell or record of each series that may be written inline. */
+struct statd_view_ {
 	uint64_t busy;
 };
 #if defined(__x86_64__) || defined(__i386__)
@@ -534,8 +535,7 @@ STATD_INLINE_ uint64_t statd_end_(statd_timer timer)
 #define statd_release(handle) statd_release((handle).id)
 #endif
 
-			static inline
-	__attribute__((unused)) void statd_scope_end_(const statd_timer *timer)
+static inline __attribute__((unused)) void statd_scope_end_(const statd_timer *timer)
 {
 	(void)statd_end(*timer);
 }
@@ -634,13 +634,9 @@ STATD_ARG_MAKER_(statd_str_, const char *, STATD_TYPE_STR, s)
 		    a17, a18, a19, a20, a21, a22, a23, a24, a25, a26, a27, a28, a29, a30, a31, \
 		    a32, map, ...)                                                             \
 	map
-#define STATD_MAP0_(...)  \
-	{                 \
-		0,        \
-		{         \
-			0 \
-		}         \
-	}
+/* clang-format off */
+#define STATD_MAP0_(...) { 0, { 0 } }
+/* clang-format on */
 #define STATD_MAP1_(a, ...) STATD_ARG_(a), STATD_MAP0_(__VA_ARGS__)
 #define STATD_MAP2_(a, ...) STATD_ARG_(a), STATD_MAP1_(__VA_ARGS__)
 #define STATD_MAP3_(a, ...) STATD_ARG_(a), STATD_MAP2_(__VA_ARGS__)

@@ -10,8 +10,7 @@ struct text {
 	struct shm_label labels[SHM_LABELS_MAX];
 };
 
-/* Packs `parts`, unless that is NULL, and the labels into `out`, unless that is. Returns the size.
- */
+/* Packs `parts` and the labels into `out`, and returns the size. Either pointer may be NULL. */
 size_t text_pack(char *out, const char *const *parts, const struct shm_label *labels,
 		 size_t n_labels);
 /* The reverse, for what this library packed. */

@@ -53,8 +53,7 @@ HOT_INLINE void **view_entry(const struct lane *lane, uint64_t id)
 /* With the slot held: lets the inline path write to `keyed` until the salt changes. */
 HOT_INLINE void view_offer(struct lane *lane, uint64_t id, void *keyed)
 {
-	/* The gate is read after the salt. If the daemon has switched it since, that salt is old.
-	 */
+	/* The gate is read after the salt, so a later switch makes that salt an old one. */
 	if (!lane->view || !lane->ready || (id_gate(id) && id != ID_OTHER))
 		return;
 	shm_store(&lane->offered, lane->offered | UINT64_C(1) << id_place(id) / VIEW_GROUP);

@@ -128,9 +128,8 @@ enum batch_pause_step {
 
 struct batch_pause {
 	struct batch_item item;
-	uint64_t step; /* enum batch_pause_step */
-	uint64_t
-		thread; /* Serial of the thread that began it, whatever BATCH_THREAD came before. */
+	uint64_t step;	 /* enum batch_pause_step */
+	uint64_t thread; /* Serial of the one that began it, whatever BATCH_THREAD says. */
 	uint64_t start;
 	uint64_t end; /* For WHOLE and CLOSE. */
 };

@@ -168,8 +168,7 @@ static bool head_is_sound(const struct known *known, uint32_t index,
 		(known->kind == copy->kind && known->phase_kind == copy->phase_kind));
 }
 
-/* Pairs with the client's describe(), which zeroes the handle, writes the rest and sets it again.
- */
+/* Pairs with the client's describe(), which zeroes the handle while it writes the rest. */
 static bool still_has(const struct shm_reader *reader, uint32_t offset, uint32_t handle)
 {
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);

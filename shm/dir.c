@@ -66,8 +66,7 @@ static int make_with_parents(const struct shm_dir *dir)
 	return 0;
 }
 
-/* The service's clients/ is a symlink into /dev/shm, where after a wipe anyone could take its name.
- */
+/* The service's clients/ links into /dev/shm, where after a wipe anyone could take its name. */
 static bool is_squatted(int top, int clients)
 {
 	struct stat link, owner, target;

@@ -92,8 +92,7 @@ static int take(struct drain *drain, uint32_t slot, size_t bank, uint64_t tag)
 	return 0;
 }
 
-/* Returns 1 if the held bank's writes so far have been given, now or before; else 0, or an error.
- */
+/* Returns 1 if the held bank's writes so far have been given, now or before; 0; or an error. */
 static int peek(struct drain *drain, uint32_t slot, size_t bank, uint64_t tag)
 {
 	struct shm_reader *reader = drain->reader;

@@ -114,8 +114,7 @@ static int flip(struct shm_reader *reader)
 		return segment_damaged(reader, "its header has been overwritten");
 	if (!shm_load(&header->news) && !reader->pending)
 		return 0;
-	/* First, since a writer that sees the new epoch sets it again. Pairs with process_news().
-	 */
+	/* First: a writer that sees the new epoch sets it again. Pairs with process_news(). */
 	(void)__atomic_exchange_n(&header->news, 0, __ATOMIC_ACQ_REL);
 	reader->epoch = (reader->epoch + SHM_EPOCH_ONE) & SHM_EPOCH_MASK;
 	if (!reader->epoch)
@@ -160,8 +159,7 @@ void shm_reader_switch(struct shm_reader *reader, uint32_t handle, bool enabled,
 		return;
 	known->gate = shm_gate(known->kind, enabled, traced, reader->probes);
 	known->has_gate = true;
-	/* A released index may be another series' by now. If it comes back, catalog.c sees to it.
-	 */
+	/* A released index may be another series' by now. If it comes back, catalog.c sets it. */
 	if (!shm_life_is_over(known->life))
 		STORING(reader, reader_set_gate(reader, known));
 }

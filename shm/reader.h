@@ -83,8 +83,7 @@ struct shm_sink {
 
 enum shm_access {
 	SHM_HARVEST, /* fd is open for reading and writing. */
-	SHM_INSPECT, /* Changes nothing. Drain it as SHM_DRAIN_DEAD.
-		      */
+	SHM_INSPECT, /* Changes nothing. Drain it as SHM_DRAIN_DEAD. */
 };
 
 enum shm_drain {
@@ -140,8 +139,8 @@ void shm_reader_each_partial(const struct shm_reader *reader,
 			     void (*visit)(void *context, const struct batch *batch),
 			     void *context);
 
-/* Switches an announced series. Disabling holds at once, tracing from the next flip. An event is
- * written only while it is both enabled and traced. */
+/* Switches an announced series. It holds for every write that starts later. An event is written
+ * only while it is both enabled and traced. */
 void shm_reader_switch(struct shm_reader *reader, uint32_t handle, bool enabled, bool traced);
 /* Tells the client that the rules file has changed. */
 void shm_reader_set_rules_serial(struct shm_reader *reader, uint64_t serial);

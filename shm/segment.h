@@ -91,8 +91,7 @@ static inline void *segment_known(const struct shm_reader *reader, uint32_t offs
 __attribute__((format(printf, 2, 3))) int segment_damaged(struct shm_reader *reader,
 							  const char *format, ...);
 
-/* Between these two, a SIGBUS in the segment fails the reader. The second returns its error, or r.
- */
+/* Between these, a SIGBUS in the segment fails the reader. The second returns its error, or r. */
 struct shm_reader *segment_enter(struct shm_reader *reader);
 int segment_leave(struct shm_reader *reader, struct shm_reader *outer, int r);
 

@@ -9,15 +9,13 @@
 #include <stdint.h>
 
 enum shm_trace_type {
-	SHM_TRACE_THREAD =
-		1,	 /* Who wrote what follows: thread serial, tid. Not a record of its own. */
-	SHM_TRACE_EVENT, /* The fields in order; see below. */
-	SHM_TRACE_PHASE, /* As it ends, or is recorded: start, end. */
-	SHM_TRACE_STATE, /* `series` is entered: handle of the state left, when that began. */
-	SHM_TRACE_INT,	 /* A write to a counter, level, sampler or integer gauge: int64_t. */
-	SHM_TRACE_REAL,	 /* A write to a gauge: double. */
-	SHM_TRACE_LOST, /* Added by the reader, last: how many of the series' records found no room.
-			 */
+	SHM_TRACE_THREAD = 1, /* A heading for those that follow: thread serial, tid. */
+	SHM_TRACE_EVENT,      /* The fields in order; see below. */
+	SHM_TRACE_PHASE,      /* As it ends, or is recorded: start, end. */
+	SHM_TRACE_STATE,      /* `series` is entered: the state left, and when that began. */
+	SHM_TRACE_INT,	      /* To a counter, level, sampler or integer gauge: int64_t. */
+	SHM_TRACE_REAL,	      /* To a gauge: double. */
+	SHM_TRACE_LOST,	      /* The reader's, last: how many of the series' found no room. */
 };
 
 struct shm_trace {

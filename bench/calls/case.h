@@ -7,9 +7,10 @@
 extern "C" {
 #endif
 
-#define SPREAD 1000		/* Metrics in the cases that go round many. */
-#define RECORDS_PER_SLICE 20000 /* Events or pauses. Few enough to be kept: a lost one is cheap. \
-				 */
+/* Metrics in the cases that go round many. */
+#define SPREAD 1000
+/* Events or pauses. Few enough to be kept, since a lost one is cheap. */
+#define RECORDS_PER_SLICE 20000
 #define VALUES 1024
 #define FAR_WORDS (32u << 20) /* 256 MiB, well past any cache. */
 

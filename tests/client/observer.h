@@ -1,5 +1,4 @@
-/* tests/client/observer.h: the daemon's side of one segment, stepped by a test. Exits on failure.
- */
+/* tests/client/observer.h: the daemon's side of a segment, stepped by a test. Exits on failure. */
 #pragma once
 
 #include "shm/reader.h"

@@ -33,8 +33,7 @@ static void *work(void *unused)
 	statd_thread_set("worker", 1, "group");
 	statd_enter(statd_state_new("work"));
 	for (uint64_t i = 0; i < rounds; i++) {
-		/* A store that misses the cache keeps the next ones in the CPU's buffer for longer.
-		 */
+		/* A store that misses the cache holds up the next ones in the CPU's buffer. */
 		far_apart[i * 4160 % sizeof(far_apart)] = 1;
 		statd_add(counter, 3);
 		statd_sample(sampler, VALUE);

@@ -119,9 +119,9 @@ def test_ten_thousand_threads_before_any_daemon(sandbox: Sandbox) -> None:
 
 
 @unsanitized
-def test_4096_threads_at_once(daemon: Daemon, sandbox: Sandbox) -> None:
-    host(sandbox, "many-threads", 4096)
-    assert_counted(daemon, 4096)
+def test_more_threads_at_once_than_have_an_inline_path(daemon: Daemon, sandbox: Sandbox) -> None:
+    host(sandbox, "many-threads", 4200)
+    assert_counted(daemon, 4200)
 
 
 def test_threads_past_the_limit_are_counted(daemon: Daemon, sandbox: Sandbox) -> None:

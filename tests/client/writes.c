@@ -60,8 +60,7 @@ static void check_samples(const char *name, const struct seen *model)
 			 offsetof(struct seen, pauses) - offsetof(struct seen, sum));
 }
 
-/* A series keeps to a stretch of sizes of its own, from one value to all, with a few far outside.
- */
+/* Each series has its own stretch of sizes, from one value to all, and a few far outside. */
 static uint64_t value_for(uint64_t *seed, uint64_t series)
 {
 	uint64_t spread = unit_random_below(seed, 500) ? 1 + series % 8 * (series % 8) : 63;
@@ -535,8 +534,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_declaration_is_found_again_or_refused_with_its_cause);
 	tcase_add_test(tests, a_released_handle_does_nothing_and_its_index_is_used_again);
 	tcase_add_test(tests, threads_that_race_to_declare_get_one_handle);
-	/* qemu-user takes minutes to start so many threads. scripts/cross says that it is left out.
-	 */
+	/* qemu-user takes minutes to start so many threads. */
 	if (!getenv("STATD_EMULATED"))
 		tcase_add_test(tests, threads_that_come_and_go_with_no_daemon_take_bounded_room);
 	tcase_add_test(tests, a_pause_is_open_until_any_thread_ends_or_cancels_it);
