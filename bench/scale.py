@@ -1,7 +1,9 @@
 """The daemon under many real processes: its harvest, its memory and its queries."""
 
+import json
 import os
 import random
+import socket
 import time
 from dataclasses import astuple, dataclass, replace
 from typing import Iterator
@@ -55,6 +57,7 @@ class Load:
     percent: list[float]  # Of one core.
     ns_per_cell: list[float]
     harvests_per_second: list[float]
+    percent_dirty: list[float]  # Of what ten harvests a second could find.
 
 
 class Fleet:
@@ -87,7 +90,7 @@ class Fleet:
         return time.monotonic(), self.daemon.cpu_seconds(), harvests, self._order(self._mode)
 
     def load(self, seconds: float, rounds: int) -> Load:
-        load = Load([], [], [])
+        load = Load([], [], [], [])
         before = self._read()
         for _ in range(rounds):
             time.sleep(seconds)
@@ -98,6 +101,7 @@ class Fleet:
             load.harvests_per_second.append(harvests / wall)
             # Clients that are short of CPU leave some cells clean.
             dirty = min(harvests * self.shape.cells, writes)
+            load.percent_dirty.append(100 * dirty * TICK / wall / self.shape.cells)
             if dirty:
                 load.ns_per_cell.append(1e9 * cpu / dirty)
         return load
@@ -165,18 +169,12 @@ def harvest(options: Options) -> Tables:
                 ratios(big.ns_per_cell, first.ns_per_cell),
             ),
             Figure("all busy", "% of a core", big.percent),
+            # Moving a cell's steps to its window costs the same however few of them it wrote in.
+            Figure("cells dirty each tick", "%", big.percent_dirty, note="fewer cost more each"),
             Figure("harvests", "per s", big.harvests_per_second),
             Figure("heap per cell", "bytes", [big_heap]),
             check,
         ]
-
-
-def time_get(fleet: Fleet, rows: int, **keys: object) -> float:
-    """In ms."""
-    seconds, reply = fleet.daemon.time("get", **keys)
-    if len(reply["rows"]) != rows:
-        raise BenchError(f"get {keys} gave {len(reply['rows'])} rows, not {rows}")
-    return 1000 * seconds
 
 
 def time_one(options: Options, fleet: Fleet) -> Iterator[Figure]:
@@ -185,7 +183,10 @@ def time_one(options: Options, fleet: Fleet) -> Iterator[Figure]:
     def one(fresh: bool) -> float:
         time.sleep(chance.uniform(0, TICK / 4))  # At any point of a tick.
         name = f"load.a{chance.randrange(shape.apps)}.s{chance.randrange(shape.series)}"
-        return time_get(fleet, 1, match=name, fresh=fresh)
+        seconds, reply = fleet.daemon.time("get", match=name, fresh=fresh)
+        if len(reply["rows"]) != 1:
+            raise BenchError(f"get {name} gave {len(reply['rows'])} rows")
+        return 1000 * seconds
 
     count = options.pick(41, 3)
     yield Figure("one series", "ms", [one(False) for _ in range(count)], at_most=1)
@@ -195,9 +196,18 @@ def time_one(options: Options, fleet: Fleet) -> Iterator[Figure]:
 def time_all(
     options: Options, fleet: Fleet, name: str, rows: int, **keys: object
 ) -> Iterator[Figure]:
-    before = fleet.harvest()["ticks_late"]
-    times = [time_get(fleet, rows, **keys) for _ in range(options.pick(3, 1))]
-    late = fleet.harvest()["ticks_late"] - before
+    """Rows are counted, not parsed: that would take seconds, and make ticks late by itself."""
+    times, late = [], 0
+    with socket.socket(socket.AF_UNIX) as line, line.makefile("rb", buffering=MIB) as replies:
+        line.connect(str(fleet.daemon.dir / "statd.sock"))
+        for _ in range(options.pick(3, 1)):
+            before, start = fleet.harvest()["ticks_late"], time.perf_counter()
+            line.sendall(json.dumps({"op": "get", **keys}).encode() + b"\n")
+            reply = replies.readline()
+            times.append(1000 * (time.perf_counter() - start))
+            late += fleet.harvest()["ticks_late"] - before
+            if reply.count(b'"over":') != rows:
+                raise BenchError(f"get {keys} did not give {rows} rows: {reply[:200]!r}")
     yield Figure(name, "ms", times, at_most=1000)
     yield Figure("ticks over 20 ms late meanwhile", "", [late], at_most=0)
 
