@@ -12,7 +12,7 @@ static const struct command_option common_options[] = {
 	{ "json", 0, NULL, "Print JSON, for programs" },
 	{ "help", 'h', NULL, "Show this help" },
 	{ "version", 'V', NULL, "Show the version" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command_option *command_option_at(const struct command *command, size_t index)

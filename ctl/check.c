@@ -299,7 +299,7 @@ static const struct command_option options[] = {
 	  "Warn unless this holds; may be repeated. A limit alone, such as 2ms, is "
 	  "the warning limit of the EXPR in the same place" },
 	{ "timeout", 't', "TIME", "Give up on the daemon after this long (10s)" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_check = {

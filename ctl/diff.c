@@ -221,7 +221,7 @@ static const struct command_option options[] = {
 	{ "all", 0, NULL, "Also show the figures that are the same" },
 	{ "over", 0, "HORIZON", "Compare this horizon, not the totals" },
 	{ "csv", 0, NULL, "Print CSV, with unscaled numbers" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_diff = {

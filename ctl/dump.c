@@ -315,7 +315,7 @@ static int run_dump(const struct invocation *invocation)
 
 static const struct command_option options[] = {
 	{ "file", 'f', "FILE", "Read this segment, such as a copy of one; may be repeated" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_dump = {

@@ -25,7 +25,7 @@ const struct field fields[] = {
 	{ "numerator", "NUMERATOR", KINDS_RATIO, FIGURE_VALUE, 0, false },
 	{ "denominator", "DENOMINATOR", KINDS_RATIO, FIGURE_VALUE, 0, false },
 	{ "predicted", "PREDICTED", KINDS_COUNTER, FIGURE_RATE, KINDS_COUNTER, true },
-	{ NULL },
+	{ 0 },
 };
 
 const struct field *field_find(const char *name)

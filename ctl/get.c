@@ -289,7 +289,7 @@ static const struct command_option options[] = {
 	{ "csv", 0, NULL, "Print CSV, with every field and unscaled numbers" },
 	{ "format", 0, "FORMAT", "table, csv, json or prometheus" },
 	{ "buckets", 0, NULL, "With --json, add each histogram" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_get = {

@@ -156,7 +156,7 @@ static int run_history(const struct invocation *invocation)
 static const struct command_option options[] = {
 	{ "limit", 'n', "N", "Only the newest N points of each series" },
 	{ "csv", 0, NULL, "Print CSV, with Unix times and unscaled numbers" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_history = {

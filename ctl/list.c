@@ -123,7 +123,7 @@ static const struct command_option options[] = {
 	{ "names", 0, NULL, "Print only the names, each once" },
 	{ "apps", 0, NULL, "Print only the apps that have them, each once" },
 	{ "csv", 0, NULL, "Print CSV" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_list = {

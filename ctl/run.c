@@ -217,7 +217,7 @@ static const struct command_option options[] = {
 	{ "html", 0, "FILE", "Also save a page with plots" },
 	CAPTURE_OPTIONS,
 	{ "match", 'm', "PATTERN", "Report only the series that match; may be repeated" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_run = {

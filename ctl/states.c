@@ -100,7 +100,7 @@ static int run_states(const struct invocation *invocation)
 
 static const struct command_option options[] = {
 	{ "csv", 0, NULL, "Print CSV: a line for each thread and state" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_states = {

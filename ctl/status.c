@@ -136,7 +136,7 @@ static int run_status(const struct invocation *invocation)
 
 static const struct command_option options[] = {
 	{ "limits", 0, NULL, "Also show the limits in force" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_status = {

@@ -255,7 +255,7 @@ static const struct command_option options[] = {
 	{ "long", 'l', NULL, "A line for each series, so that the columns never change" },
 	{ "csv", 0, NULL, "Print CSV, with Unix times and unscaled numbers" },
 	{ "format", 0, "FORMAT", "table, csv or json" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_watch = {

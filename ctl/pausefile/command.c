@@ -253,7 +253,7 @@ static const struct command_option options[] = {
 	{ "file", 'f', "FILE",
 	  "Read the pauses from FILE ('-' is standard input), with no daemon" },
 	{ "html", 0, "FILE", "With --file: also save a page with the curve and the pauses" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_mmu = {

@@ -124,7 +124,7 @@ static int settle_units(struct csv *csv, uint64_t line)
 
 	if (has(layout, CSV_END))
 		layout->columns[CSV_DURATION].index = NO_COLUMN;
-	for (size_t role = 0; role < CSV_PHASE; role++)
+	for (enum csv_role role = 0; role < CSV_PHASE; role++)
 		if (has(layout, role) && layout->columns[role].heading.unknown[0])
 			return pausefile_fail(csv->file,
 					      "line %" PRIu64

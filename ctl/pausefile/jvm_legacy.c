@@ -103,6 +103,14 @@ static const char *follow_event(struct jvm *jvm, const char *line, const char *t
 	return NULL;
 }
 
+/* Without -XX:+PrintGCCause, only the first thing in it tells. */
+static bool is_remark(const char *event)
+{
+	const char *first = strchr(event + 1, '[');
+
+	return first && scan_word(&first, "[YG occupancy");
+}
+
 static void start_event(struct jvm *jvm, const struct jvm_stamp *stamp, const char *text,
 			uint64_t line)
 {
@@ -110,7 +118,7 @@ static void start_event(struct jvm *jvm, const struct jvm_stamp *stamp, const ch
 		.stamp = *stamp,
 		.phase = pausefile_phase(jvm->file, text + 1, name_length(text + 1)),
 		.line = line,
-		.is_remark = strstr(text, "[YG occupancy") != NULL,
+		.is_remark = is_remark(text),
 	};
 	jvm_note_stamp(jvm, stamp);
 }

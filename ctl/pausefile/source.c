@@ -34,8 +34,9 @@ static ssize_t read_source(void *cookie, char *buffer, size_t size)
 			errno = EINTR;
 			return -1;
 		}
-		progress_show(&source->progress, source->size ? source->done / source->size : -1,
-			      "read %s", units_bytes(done, source->done));
+		progress_show(&source->progress,
+			      source->size > 0 ? source->done / source->size : -1, "read %s",
+			      units_bytes(done, source->done));
 		r = interrupt_poll(&ready, 1, REDRAW_MS);
 	} while (r == 0 || r == -EINTR);
 	n = read(source->fd, buffer, size);

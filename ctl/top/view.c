@@ -168,7 +168,8 @@ void view_take(struct view *view, const json_t *replies)
 void view_step_horizon(struct view *view, int step)
 {
 	do
-		view->horizon = ((int)view->horizon + step + REQUEST_HORIZONS) % REQUEST_HORIZONS;
+		view->horizon = (enum request_horizon)(
+			((int)view->horizon + step + REQUEST_HORIZONS) % REQUEST_HORIZONS);
 	while (!is_kept(view->horizon, scope_of(view)->by));
 	aim_panes(view);
 }
@@ -178,7 +179,8 @@ void view_step_level(struct view *view, int step)
 	const int levels = REQUEST_BY_APP - REQUEST_BY_THREAD + 1;
 	int level = (int)scope_of(view)->by - REQUEST_BY_THREAD;
 
-	scope_of(view)->by = REQUEST_BY_THREAD + (level - step + levels) % levels;
+	scope_of(view)->by =
+		(enum request_by)(REQUEST_BY_THREAD + (level - step + levels) % levels);
 	aim_panes(view);
 }
 

@@ -157,7 +157,7 @@ static const struct command_option options[] = {
 	{ "record", 0, NULL, "Have the flight recorder keep what matches from now on" },
 	{ "no-record", 0, NULL, "Stop that; what it holds stays" },
 	{ "recording", 0, NULL, "Show what the flight recorder keeps" },
-	{ NULL },
+	{ 0 },
 };
 
 const struct command command_trace = {
