@@ -165,7 +165,7 @@ static void save(const struct account *account, struct encoder *out)
 	encode_uint(out, account->segment);
 	encode_bool(out, account->in_tally);
 	encode_bool(out, account->finished);
-	encode_bool(out, account->eager);
+	encode_uint(out, account->eager);
 	encode_bool(out, account->pid_confirmed);
 	encode_int(out, account->pid);
 	encode_string(out, account->app);
@@ -210,7 +210,7 @@ static void load(struct account *account, struct decoder *in)
 
 	account->in_tally = decode_bool(in);
 	account->finished = decode_bool(in);
-	account->eager = decode_bool(in);
+	account->eager = decode_u32(in);
 	account->pid_confirmed = decode_bool(in);
 	account->pid = decode_i32(in);
 	app = decode_string(in);

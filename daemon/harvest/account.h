@@ -16,11 +16,11 @@ struct account {
 
 	bool in_tally;
 	bool finished; /* Nothing more will be read from it. The file may still be there. */
-	bool eager;    /* See readings.h. */
 	bool pid_confirmed;
 	pid_t pid;
-	char *app;  /* NULL until it has been in the tally. */
-	char *unit; /* The same. */
+	uint32_t eager; /* So many of its first series are: see readings.h. */
+	char *app;	/* NULL until it has been in the tally. */
+	char *unit;	/* The same. */
 	uint64_t drops[SHM_DROPS];
 
 	/* The last batch's head, unless it was partial: its bank may not have been given back. */

@@ -90,12 +90,15 @@ static void conclude(struct harvest *harvest)
 static void settle(struct harvest *harvest)
 {
 	struct client *client;
+	size_t all_eager = 0;
 
 	ledger_settle(&harvest->ledger);
 	TAILQ_FOREACH(client, &harvest->roster.all, link)
+		all_eager += client->account->eager;
+	TAILQ_FOREACH(client, &harvest->roster.all, link)
 		if (client->is_announced)
 			readings_publish(&client->readings, &harvest->ledger, client->account,
-					 harvest->cycle.time);
+					 &all_eager, harvest->cycle.time);
 }
 
 static void on_again(evutil_socket_t fd, short what, void *context)

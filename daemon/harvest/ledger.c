@@ -201,9 +201,9 @@ void ledger_kernel(struct ledger *ledger, const struct account *account, uint64_
 	carry_out(ledger);
 }
 
-void ledger_eager(struct ledger *ledger, const struct account *account)
+void ledger_eager(struct ledger *ledger, const struct account *account, uint32_t count)
 {
-	begin(ledger, RECORD_EAGER, account);
+	encode_uint(begin(ledger, RECORD_EAGER, account), count);
 	carry_out(ledger);
 }
 

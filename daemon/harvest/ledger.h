@@ -77,7 +77,7 @@ void ledger_switch(struct ledger *ledger, const struct account *account, uint32_
 		   bool enabled);
 void ledger_kernel(struct ledger *ledger, const struct account *account, uint64_t serial,
 		   const struct tally_kernel *kernel);
-void ledger_eager(struct ledger *ledger, const struct account *account);
+void ledger_eager(struct ledger *ledger, const struct account *account, uint32_t count);
 void ledger_late(struct ledger *ledger, const struct account *account);
 void ledger_end(struct ledger *ledger, const struct account *account, uint64_t time, bool finished);
 /* The one call that is not carried out here: its caller does that. */

@@ -121,7 +121,7 @@ static void publish_moving(struct readings *readings, struct ledger *ledger,
 			   const struct account *account, uint64_t now)
 {
 	readings->any_moving = false;
-	for (uint32_t i = 0; i < readings->n_first; i++) {
+	for (uint32_t i = 0; i < readings->n_first && i < account->eager; i++) {
 		struct eager_counter *counter = &readings->first[i];
 
 		if (counter->moving_until == 0)
@@ -135,10 +135,14 @@ static void publish_moving(struct readings *readings, struct ledger *ledger,
 }
 
 void readings_publish(struct readings *readings, struct ledger *ledger, struct account *account,
-		      uint64_t now)
+		      size_t *all_eager, uint64_t now)
 {
-	if (!account->eager && readings->highest > 0 && readings->highest <= READINGS_EAGER)
-		ledger_eager(ledger, account);
+	if (readings->highest > account->eager && readings->highest <= READINGS_EAGER &&
+	    *all_eager + readings->highest - account->eager <= READINGS_EAGER_IN_ALL) {
+		*all_eager += readings->highest - account->eager;
+		ledger_eager(ledger, account, readings->highest);
+		readings_stir(readings, now);
+	}
 	if (account->eager && readings->any_moving)
 		publish_moving(readings, ledger, account, now);
 	if (readings->wanted.n > 0)

@@ -2,15 +2,17 @@
  * daemon/harvest/readings.h: gives one client its counters' figures, for statd_read().
  *
  * A counter that the client has asked about is published each harvest. So that the first call has
- * an answer too, a process with at most READINGS_EAGER series is "eager": its counters are
- * published while their figures move. It stays eager for those first indexes, across restarts too,
- * since a figure that was no longer renewed would pass for a current one.
+ * an answer too, the series of a small process are "eager": such counters are published while their
+ * figures move. A reading costs as much as harvesting thirty cells, so the daemon has only so many.
+ * A series stays eager, across restarts too, since a figure that was no longer renewed would pass
+ * for a current one.
  */
 #pragma once
 
 #include "daemon/harvest/ledger.h"
 
-#define READINGS_EAGER 256
+#define READINGS_EAGER 256 /* In one process. */
+#define READINGS_EAGER_IN_ALL 512
 
 struct readings {
 	uint32_t highest; /* Of the indexes announced. */
@@ -31,6 +33,6 @@ void readings_series(struct readings *readings, const struct shm_series *series,
 void readings_batch(struct readings *readings, const struct account *account,
 		    const struct batch *batch, uint64_t now);
 void readings_stir(struct readings *readings, uint64_t now); /* Any figure may have changed. */
-/* After the tally has settled. */
+/* After the tally has settled. *all_eager follows the sum of all clients' eager series. */
 void readings_publish(struct readings *readings, struct ledger *ledger, struct account *account,
-		      uint64_t now);
+		      size_t *all_eager, uint64_t now);

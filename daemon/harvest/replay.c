@@ -155,7 +155,10 @@ static void play_kernel(const struct play *p)
 
 static void play_eager(const struct play *p)
 {
-	p->account->eager = true;
+	uint32_t count = decode_u32(p->in);
+
+	if (!p->in->error)
+		p->account->eager = count;
 }
 
 static void play_late(const struct play *p)

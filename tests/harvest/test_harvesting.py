@@ -195,6 +195,20 @@ def test_a_large_process_gets_the_readings_that_it_asks_for(sandbox: Sandbox) ->
     assert puppet.read(counters[0])["sum"] == 6
 
 
+def test_only_so_many_counters_are_published_unasked(daemon: Daemon, sandbox: Sandbox) -> None:
+    puppets, last = [], []
+    for _ in range(3):
+        puppets.append(Puppet.start(sandbox))
+        last.append([puppets[-1].counter(f"c.{i}") for i in range(250)][-1])
+        puppets[-1].add(last[-1], 5)
+        daemon.status()
+    daemon.restart(kill=True)
+    daemon.status()
+    assert [bool(reading(*pair)) for pair in zip(puppets, last)] == [True, True, False]
+    daemon.status()
+    assert puppets[2].read(last[2])["sum"] == 5
+
+
 def test_a_process_that_has_grown_large_gets_no_old_reading(
     daemon: Daemon, sandbox: Sandbox
 ) -> None:
