@@ -73,11 +73,19 @@ bool cells_type_fits(uint64_t id, enum shm_cell_type type)
 
 void cells_resume(struct lane *lane)
 {
-	lane->bank->cells.buffer->used = lane->bank->used;
-	shm_release(&lane_shared_bank(lane)->cells, lane->bank->cells.offset);
-	table_rebuild(lane);
-	if (lane->thread && lane->thread->end)
-		table_clear(lane);
+	const struct bank *bank = lane->bank;
+	const struct shm_thread *last = NULL;
+	struct shm_cell *cell, head;
+	uint32_t at = 0;
+
+	bank->cells.buffer->used = bank->used;
+	shm_release(&lane_shared_bank(lane)->cells, bank->cells.offset);
+	table_clear(lane);
+	while ((cell = cells_next(bank->cells.buffer, bank->used, &at, &head)))
+		if (head.type == SHM_CELL_THREAD)
+			last = (const struct shm_thread *)cell;
+	if (last && !last->end)
+		table_rebuild(lane, bank_offset(bank, last));
 }
 
 bool cells_new_buffer(struct lane *lane, uint32_t room, struct cell_buffer *ret)
@@ -148,6 +156,7 @@ static bool fits(const struct lane *lane, struct need total)
 static bool grow(struct lane *lane, struct need total)
 {
 	bool has_thread = lane->thread, grown = true;
+	uint32_t thread = has_thread ? bank_offset(lane->bank, lane->thread) : 0;
 	int saved = errno;
 
 	table_clear(lane);
@@ -158,9 +167,9 @@ static bool grow(struct lane *lane, struct need total)
 	}
 	grown = grown && table_grow(lane, total);
 	if (has_thread)
-		table_rebuild(lane);
+		table_rebuild(lane, thread);
 	errno = saved;
-	return grown && has_thread == (lane->thread != NULL);
+	return grown;
 }
 
 static struct need plus(struct need a, struct need b)
@@ -182,12 +191,13 @@ static bool make_room(struct lane *lane, uint64_t id, struct need need)
 		return true;
 	if (is_prepared(lane, id) && fits(lane, total))
 		return true;
-	return grow(lane, plus(total, lane->reserved));
+	/* From a damaged buffer, the table may be rebuilt with more than it had. */
+	return grow(lane, plus(total, lane->reserved)) && fits(lane, plus(in_use(lane), need));
 }
 
 static struct shm_cell *end_of(const struct bank *bank)
 {
-	return (struct shm_cell *)((char *)bank->cells.buffer->data + bank->used);
+	return bank_at(bank, bank->used);
 }
 
 static struct shm_cell head_of(uint64_t id, enum shm_cell_type type, uint32_t size)

@@ -85,9 +85,12 @@ static struct lane *make(struct process *process)
 	own->lane.records = own->records;
 	own->lane.max_records = FIRST_RECORDS;
 	for (size_t i = 0; i < 2; i++)
-		own->lane.banks[i].cells = (struct cell_buffer){
-			(struct shm_buffer *)shared->buffers[i],
-			piece.offset + (uint32_t)(shared->buffers[i] - (char *)shared), FIRST_ROOM
+		own->lane.banks[i] = (struct bank){
+			.cells = { (struct shm_buffer *)shared->buffers[i],
+				   piece.offset + (uint32_t)(shared->buffers[i] - (char *)shared),
+				   FIRST_ROOM },
+			.pauses.shared = &shared->slot.banks[i].pauses,
+			.traces.shared = &shared->slot.banks[i].traces,
 		};
 	next = shm_load(&process->header->slots);
 	do
@@ -120,8 +123,8 @@ static void start(struct lane *lane, size_t which, uint64_t epoch)
 	struct bank *bank = &lane->banks[which];
 
 	cells_start(lane, bank, epoch);
-	log_start(&bank->pauses, &shared->pauses);
-	log_start(&bank->traces, &shared->traces);
+	log_start(&bank->pauses);
+	log_start(&bank->traces);
 	shared->cells = bank->cells.offset;
 	lane->bank = bank;
 	/* Release: the bank is empty, and the other one finished, before the tag says so. Pairs

@@ -23,6 +23,16 @@ struct bank {
 	struct log traces;
 };
 
+HOT_INLINE void *bank_at(const struct bank *bank, uint32_t offset)
+{
+	return (char *)bank->cells.buffer->data + offset;
+}
+
+HOT_INLINE uint32_t bank_offset(const struct bank *bank, const void *cell)
+{
+	return (uint32_t)((const char *)cell - (const char *)bank->cells.buffer->data);
+}
+
 /* What a thread keeps for a gauge, a sampler or a state that it has written in this epoch. */
 struct record {
 	struct statd_record_ head; /* A state's target is its struct shm_state. */

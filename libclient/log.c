@@ -5,11 +5,10 @@
 #define BLOCK_MIN (2u << 10)
 #define BLOCK_MAX (128u << 10)
 
-void log_start(struct log *log, struct shm_log *shared)
+void log_start(struct log *log)
 {
 	log->block = NULL;
-	log->shared = shared;
-	*shared = (struct shm_log){ 0 };
+	*log->shared = (struct shm_log){ 0 };
 }
 
 /* Puts a new block at *link, twice as large as the one before. */

@@ -20,7 +20,7 @@ struct log {
 	bool pinned; /* It may not grow, since that takes system calls. */
 };
 
-void log_start(struct log *log, struct shm_log *shared);
+void log_start(struct log *log);
 
 /* Goes on to a block with `size` bytes free, unless the log has passed `limit` bytes. */
 bool log_advance(struct log *log, struct process *process, uint32_t size, uint32_t limit);

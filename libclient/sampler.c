@@ -28,8 +28,7 @@ static bool covers(const struct record *record, struct span span)
 
 static struct shm_values *values_of(const struct lane *lane, const struct record *record)
 {
-	return record->values ? (void *)((char *)lane->bank->cells.buffer->data + record->values)
-			      : NULL;
+	return record->values ? bank_at(lane->bank, record->values) : NULL;
 }
 
 /* The run to follow the record's: one with that and `span` in its middle. */

@@ -75,14 +75,14 @@ static void change_slowly(struct lane *lane, uint64_t id, uint8_t gate)
 	uint32_t before = this_thread.who.state;
 	/* The second cell may move the first. */
 	struct record *entered = cell_of(lane, before) ? cells_get(lane, id) : NULL;
-	struct shm_state *left = entered ? cell_of(lane, before) : NULL;
+	const struct record *left = entered ? table_find(lane, id_make(KIND_STATE, before)) : NULL;
 	uint64_t now = clock_now(), since;
 
 	if (!left) {
 		process_drop(lane->process, SHM_DROP_SPACE, 1);
 		return;
 	}
-	since = change(lane, left, entered->head.target, id_handle(id), &now);
+	since = change(lane, left->head.target, entered->head.target, id_handle(id), &now);
 	view_offer(lane, id, entered);
 	if (id_gate(id) & SHM_GATE_TRACED)
 		lane->state = NULL;

@@ -23,7 +23,7 @@ static void *enter_record(struct lane *lane, struct record *record, struct shm_c
 		record->head.target = descriptor ? &descriptor->gauge : NULL;
 		return descriptor ? record : NULL;
 	case SHM_CELL_VALUES:
-		record->values = (uint32_t)((char *)cell - (char *)lane->bank->cells.buffer->data);
+		record->values = bank_offset(lane->bank, cell);
 		record->lists++;
 		return record;
 	case SHM_CELL_RUN:
@@ -77,9 +77,7 @@ void table_start(struct lane *lane, uint64_t epoch)
 static void spoil_keys(const struct lane *lane)
 {
 	const struct bank *bank = lane->bank;
-	uint32_t at = lane->thread
-			      ? (uint32_t)((char *)lane->thread - (char *)bank->cells.buffer->data)
-			      : bank->used;
+	uint32_t at = lane->thread ? bank_offset(bank, lane->thread) : bank->used;
 	struct shm_cell *cell, head;
 
 	for (uint32_t i = 0; i < lane->n_records; i++)
@@ -106,26 +104,18 @@ static bool can_enter(const struct lane *lane, uint64_t id, struct shm_cell head
 		 (kind_is_sum(id_kind(id)) || lane->n_records < lane->max_records)));
 }
 
-void table_rebuild(struct lane *lane)
+void table_rebuild(struct lane *lane, uint32_t thread)
 {
 	const struct bank *bank = lane->bank;
-	uint32_t at = 0, from = 0;
-	struct shm_thread *thread = NULL;
+	uint32_t at = thread + (uint32_t)sizeof(struct shm_thread);
 	struct shm_cell *cell, head;
 
-	table_clear(lane);
-	while ((cell = cells_next(bank->cells.buffer, bank->used, &at, &head))) {
-		if (head.type == SHM_CELL_THREAD) {
-			thread = (struct shm_thread *)cell;
-			from = at;
-		}
-	}
-	while (thread && (cell = cells_next(bank->cells.buffer, bank->used, &from, &head)))
+	while ((cell = cells_next(bank->cells.buffer, bank->used, &at, &head)))
 		if (can_enter(lane, cells_id(head), head))
 			(void)table_enter(lane, cells_id(head), cell, head);
 	for (uint32_t i = 0; i < lane->n_records; i++)
 		sampler_mend(&lane->records[i]);
-	lane->thread = thread;
+	lane->thread = (struct shm_thread *)bank_at(bank, thread);
 }
 
 bool table_fits(const struct lane *lane, struct need total)

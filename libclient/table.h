@@ -45,8 +45,9 @@ void *table_enter(struct lane *lane, uint64_t id, struct shm_cell *cell, struct 
 void table_start(struct lane *lane, uint64_t epoch);
 /* Empties the table and the view, and spoils every key that was offered. */
 void table_clear(struct lane *lane);
-/* Builds the table from the cells of the open bank's last thread, and finishes its samples. */
-void table_rebuild(struct lane *lane);
+/* Fills an empty table from the cells behind the thread's at this offset of the open bank, and
+ * finishes their samples. */
+void table_rebuild(struct lane *lane, uint32_t thread);
 
 bool table_fits(const struct lane *lane, struct need total);
 /* The table must be empty. */

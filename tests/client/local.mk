@@ -2,13 +2,16 @@ OBSERVER = tests/client/observer.c tests/client/observer.h
 # With the library inside, so that it runs for any user and from any place.
 STANDALONE = $(AM_LDFLAGS) -static -no-install
 
-UNIT_TESTS += tests/client/writes tests/client/interrupted
+UNIT_TESTS += tests/client/writes tests/client/interrupted tests/client/damaged
 tests_client_writes_SOURCES = tests/client/writes.c $(OBSERVER)
 tests_client_writes_LDFLAGS = $(STANDALONE)
 tests_client_writes_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
 tests_client_interrupted_SOURCES = tests/client/interrupted.c $(OBSERVER)
 tests_client_interrupted_LDFLAGS = $(STANDALONE)
 tests_client_interrupted_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
+tests_client_damaged_SOURCES = tests/client/damaged.c $(OBSERVER)
+tests_client_damaged_LDFLAGS = $(STANDALONE)
+tests_client_damaged_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
 
 check_PROGRAMS += tests/client/selftest
 tests_client_selftest_SOURCES = tests/client/selftest.c $(OBSERVER)
