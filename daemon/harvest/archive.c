@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 /* A snapshot is due when the journal is large beside it, or would take long to replay. */
-#define JOURNAL_SIZE_LEAST (16u << 20)
+#define JOURNAL_SIZE_LEAST (64u << 20)
 #define JOURNAL_SIZE_FACTOR 4
 #define REPLAY_TIME_LEAST (3 * NS_PER_S)
 #define REPLAY_TIME_FACTOR 8
