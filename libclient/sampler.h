@@ -41,14 +41,14 @@ HOT_INLINE void sampler_pay(struct record *record)
 HOT_INLINE bool sampler_try_ahead(struct record *record, uint64_t value)
 {
 	uint32_t at = statd_bucket_(value) - record->head.first;
-	struct shm_run *run = sampler_run(record);
+	struct statd_run_ *run = record->head.target;
 	uint64_t word;
 
 	if (unlikely(at >= record->head.buckets) ||
 	    unlikely(__builtin_add_overflow(run->word, 2 * value + 1, &word)))
 		return false;
 	sampler_pay(record);
-	statd_begin_sample_(record->head.target, value, word);
+	statd_begin_sample_(run, value, word);
 	record->owed = (uint16_t)(at + 1);
 	return true;
 }

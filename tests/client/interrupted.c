@@ -21,6 +21,11 @@
 #define HUGE_VALUE (UINT64_C(3) << 61)
 #define FILLERS 240	     /* More than the first buffer and the first records hold. */
 #define EVERY_STEP_UP_TO 100 /* Longer paths are then sampled, ever more thinly. */
+#ifdef __SANITIZE_ADDRESS__
+#define THINNING 3 /* Its checks make every path several times as long. */
+#else
+#define THINNING 16
+#endif
 
 enum write {
 	ADD,
@@ -162,7 +167,7 @@ static void interrupt_everywhere(void)
 
 	for (size_t i = 0; i < (kind == ADD || kind == HUGE_ADD ? 2 : 4); i++)
 		for (long step = 1; check_step(step, writes_before[i]);)
-			step += 1 + step / EVERY_STEP_UP_TO * 7;
+			step += step < EVERY_STEP_UP_TO ? 1 : step / THINNING;
 }
 
 static void start(void)
