@@ -13,13 +13,15 @@
 
 THREAD_LOCAL struct clock thread_clock;
 
-static bool kernel_uses_counter;
+static enum shm_clock own_verdict;
 static uint64_t last_scale;   /* As last measured, by any thread. */
 static uint64_t agreed_scale; /* The same, or 0 if it disagreed with the one before. */
 
 void clock_start(void)
 {
-	shm_store(&kernel_uses_counter, CLOCK_HAS_COUNTER && sys_clock_is_counter() > 0);
+	if (CLOCK_HAS_COUNTER && shm_load(&own_verdict) == SHM_CLOCK_UNKNOWN)
+		shm_store(&own_verdict,
+			  sys_clock_is_counter() > 0 ? SHM_CLOCK_TRUSTED : SHM_CLOCK_DISTRUSTED);
 }
 
 /* The daemon keeps asking the kernel, which a write has no leave to do. */
@@ -28,8 +30,9 @@ static bool counter_is_trusted(void)
 	const struct process *process = process_current();
 	uint32_t verdict = process ? shm_load(&process->header->clock) : SHM_CLOCK_UNKNOWN;
 
-	return verdict == SHM_CLOCK_UNKNOWN ? shm_load(&kernel_uses_counter)
-					    : CLOCK_HAS_COUNTER && verdict == SHM_CLOCK_TRUSTED;
+	if (verdict == SHM_CLOCK_UNKNOWN)
+		verdict = shm_load(&own_verdict);
+	return CLOCK_HAS_COUNTER && verdict == SHM_CLOCK_TRUSTED;
 }
 
 /* Returns the scale to use, or 0. A measurement that disagrees with the last stops its use. */

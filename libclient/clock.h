@@ -22,7 +22,8 @@ struct clock {
 
 extern THREAD_LOCAL struct clock thread_clock;
 
-/* Finds out whether the kernel itself trusts the counter. Until then it is not used. */
+/* Finds out, once, whether the kernel itself trusts the counter. Until this or a daemon has, it is
+ * not used. */
 void clock_start(void);
 uint64_t clock_anchor(void);
 

@@ -168,6 +168,15 @@ static int take(struct heap *heap, uint32_t size, uint32_t alignment, struct hea
 	}
 }
 
+void heap_give_back(struct heap *heap, struct heap_piece piece, uint32_t size)
+{
+	struct heap_region *region = shm_acquire(&heap->region);
+	uint32_t end = piece.offset - region->offset + size;
+
+	if (piece.offset >= region->offset)
+		(void)shm_swap_if(&region->used, &end, end - size);
+}
+
 bool heap_is_resting(const struct heap *heap)
 {
 	uint64_t until = shm_load(&heap->retry_at);

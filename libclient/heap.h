@@ -34,6 +34,9 @@ void heap_stop(struct heap *heap); /* Only for a heap that no other thread has s
 /* alignment is a power of two. A piece aligned to SHM_LINE has its lines to itself. */
 struct heap_piece heap_take(struct heap *heap, size_t size, uint32_t alignment);
 
+/* Undoes the take of a piece that is still zero, unless another has been taken since. */
+void heap_give_back(struct heap *heap, struct heap_piece piece, uint32_t size);
+
 /* Whether heap_take() would fail without trying. */
 bool heap_is_resting(const struct heap *heap);
 

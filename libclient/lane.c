@@ -2,7 +2,6 @@
 
 #include "libclient/cells.h"
 #include "libclient/view.h"
-#include "shm/sys.h"
 
 #define FIRST_ENTRIES 32u
 #define FIRST_RECORDS 16u
@@ -49,31 +48,22 @@ void lane_free(struct lane *lane)
 	while (!shm_swap_if(list, &top, top_after(top, lane)));
 }
 
-/* Memory comes first, since a piece of the segment cannot be given back. */
-static struct private_part *make_parts(struct process *process, struct heap_piece *piece)
-{
-	struct private_part *plain = memory_map(sizeof(*plain), MEMORY_WIPED);
-	struct lane *viewed;
-
-	if (!plain)
-		return NULL;
-	*piece = heap_take(&process->heap, SHARED_SIZE, SHARED_SIZE);
-	viewed = piece->memory ? view_make(process, *piece) : NULL;
-	if (piece->memory && !viewed)
-		return plain;
-	sys_unmap(plain, sizeof(*plain));
-	return (struct private_part *)viewed;
-}
-
 static struct lane *make(struct process *process)
 {
-	struct heap_piece piece;
-	struct private_part *own = make_parts(process, &piece);
+	struct heap_piece piece = heap_take(&process->heap, SHARED_SIZE, SHARED_SIZE);
+	struct private_part *own;
 	struct shared_part *shared;
 	uint32_t next;
 
-	if (!own)
+	if (!piece.memory)
 		return NULL;
+	own = (struct private_part *)view_make(process, piece);
+	if (!own)
+		own = memory_map(sizeof(*own), MEMORY_WIPED);
+	if (!own) {
+		heap_give_back(&process->heap, piece, SHARED_SIZE);
+		return NULL;
+	}
 	/* Some CPUs reload a cache line whenever it is reached by another address. */
 	shared = own->lane.view ? (void *)own->lane.view : piece.memory;
 	own->lane.table = own->table;

@@ -1,6 +1,5 @@
 #include "libclient/process.h"
 
-#include "libclient/clock.h"
 #include "libclient/error.h"
 #include "libclient/file.h"
 #include "libclient/publish.h"
@@ -165,7 +164,6 @@ static struct process *make(struct process_root *root)
 	}
 	process->arena.fate = MEMORY_WIPED;
 	process->first_serial = thread_next_serial();
-	clock_start();
 	if (settings_read(&process->settings, &process->arena) == 0 &&
 	    file_make(&file, process) == 0 && write_header(process, file.id) == 0 &&
 	    publish_all(process) == 0 && file_reveal(&file, process) == 0 &&

@@ -1,6 +1,7 @@
 /* libclient/series.c: the _new functions, and the others that concern a series and not a write. */
 #include "libclient/series.h"
 
+#include "libclient/clock.h"
 #include "libclient/error.h"
 #include "libclient/publish.h"
 #include "shm/sys.h"
@@ -142,6 +143,9 @@ static uint64_t declare(enum kind kind, struct text *text, const char *const *la
 	}
 	if (!process)
 		return 0;
+	/* Counters, levels and gauges have no use for it, and it takes a tenth of the start. */
+	if (kind > KIND_GAUGE)
+		clock_start();
 	r = registry_hold(process, kind, text,
 			  kind == KIND_TAG ? REGISTRY_PAST_LIMIT : REGISTRY_WITHIN_LIMIT, &id);
 	if (r < 0)

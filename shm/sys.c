@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define FIRST_TIME_NAMESPACE 0xeffffffau /* The kernel's PROC_TIME_INIT_INO. */
 #define NS_PER_SECOND 1000000000
 
 static long result(long r)
@@ -116,11 +117,12 @@ bool sys_clock_offset(int64_t *ret)
 	char text[128];
 	bool negative;
 
-	if (stat("/proc/self/ns/time", &own) < 0) {
-		/* A kernel with no time namespaces, or no /proc. */
-		*ret = 0;
+	*ret = 0;
+	/* This fails on a kernel with no time namespaces, or with no /proc. */
+	if (stat("/proc/self/ns/time", &own) < 0)
 		return stat("/proc/self/ns", &own) == 0;
-	}
+	if (own.st_ino == FIRST_TIME_NAMESPACE)
+		return true;
 	/* The file describes the children's namespace, which differs after unshare(). */
 	if (stat("/proc/self/ns/time_for_children", &children) < 0 ||
 	    own.st_ino != children.st_ino ||
