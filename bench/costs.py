@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from typing import Callable, Iterator, Optional, Sequence
 
-from figures import Figure, percent_more, ratios
+from figures import Figure, number, percent_more, ratios
 from peers import Collectd, Lttng, Unavailable
 from rig import CORES, Argv, Daemon, Options, Rig, Tables, wait_until
 
@@ -148,6 +148,18 @@ def costs(cases: Cases) -> list[Figure]:
     return [cost(name, cases[name]) for name in names if name in cases]
 
 
+def compare(
+    name: str,
+    above: Sequence[float],
+    below: Sequence[float],
+    at_least: Optional[float] = None,
+    at_most: Optional[float] = None,
+) -> Figure:
+    """The quickest slices show a core that nothing else uses, such as its other hardware thread."""
+    note = f"{number(min(above) / min(below))} between the quickest" if above and below else ""
+    return Figure(name, "x", ratios(above, below), at_least, at_most, note)
+
+
 def targets(cases: Cases) -> Iterator[Figure]:
     def ns(name: str) -> Sequence[float]:
         return cases[name].ns if name in cases else []
@@ -155,12 +167,12 @@ def targets(cases: Cases) -> Iterator[Figure]:
     def faster(theirs: str, factor: Optional[float], label: str = "") -> Figure:
         job, way = theirs.split(".")
         name = f"{JOBS[job]}: faster than {label}{WAYS[way]}"
-        return Figure(name, "x", ratios(ns(theirs), ns(f"{job}.statd")), at_least=factor)
+        return compare(name, ns(theirs), ns(f"{job}.statd"), at_least=factor)
 
     def budget(job: str, clocks: int, write: str) -> Figure:
         allowed = [clocks * c + 2 * w for c, w in zip(ns("clock.counter"), ns(f"{write}.statd"))]
         name = f"{JOBS[job]}: over {clocks} cycle counter + 2 {write}"
-        return Figure(name, "x", ratios(ns(f"{job}.statd"), allowed), at_most=1)
+        return compare(name, ns(f"{job}.statd"), allowed, at_most=1)
 
     def within_noise(job: str, theirs: str, label: str) -> Figure:
         extra = [a - b for a, b in zip(ns(f"{job}.statd"), ns(theirs))]
@@ -171,7 +183,7 @@ def targets(cases: Cases) -> Iterator[Figure]:
     peers = sorted((p for p in PEER_ADDS if p in cases), key=lambda p: statistics.median(ns(p)))
     yield faster("add.atomic", 1.5)
     yield faster((peers or PEER_ADDS)[0], 2.5, "the best peer, ")
-    yield Figure("add: slower than a plain add", "x", ratios(ns("add.statd"), ns("add.plain")))
+    yield compare("add: slower than a plain add", ns("add.statd"), ns("add.plain"))
     yield faster("sample.atomic", 1.5)
     yield faster("sample.prometheus", 5)
     yield budget("enter", 1, "add")

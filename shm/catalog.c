@@ -48,6 +48,16 @@ static struct known *known_at(const struct shm_reader *reader, uint32_t index)
 	return (struct known *)reader->known.data + index;
 }
 
+/* Adds zeros, up to `size` bytes. */
+static bool extend(struct bytes *bytes, size_t size)
+{
+	size_t old = bytes->size;
+
+	if (size > old && bytes_add(bytes, size - old))
+		memset(bytes->data + old, 0, size - old);
+	return bytes->size >= size;
+}
+
 /* Walks the list from its head to the part that is known. A loop in it repeats an index. */
 static int find_descriptors(struct shm_reader *reader)
 {
@@ -61,15 +71,9 @@ static int find_descriptors(struct shm_reader *reader)
 		if (index == 0 || index >= SHM_INDEXES ||
 		    (index < count_known(reader) && known_at(reader, index)->offset))
 			return segment_damaged(reader, "its list of descriptors is malformed");
-		if (index >= count_known(reader)) {
-			size_t size = (index + 1 - count_known(reader)) * sizeof(struct known);
-			void *more = bytes_add(&reader->known, size);
-
-			if (!more)
-				return segment_damaged(reader,
-						       "there is no memory for its descriptors");
-			memset(more, 0, size);
-		}
+		if (!extend(&reader->counters, (index + 1) * sizeof(uint32_t)) ||
+		    !extend(&reader->known, (index + 1) * sizeof(struct known)))
+			return segment_damaged(reader, "there is no memory for its descriptors");
 		known_at(reader, index)->offset = offset;
 		offset = shm_load(&descriptor->next);
 	}
@@ -138,6 +142,7 @@ static int remember(struct shm_reader *reader, uint32_t index, const struct shm_
 	} else if (life_changed && !is_new && known->has_gate && !reader->inspecting) {
 		reader_set_gate(reader, known);
 	}
+	((uint32_t *)reader->counters.data)[index] = copy->kind == SHM_COUNTER ? copy->handle : 0;
 	known->has_gate &= !is_new;
 	known->handle = copy->handle;
 	known->kind = copy->kind;

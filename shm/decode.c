@@ -251,11 +251,11 @@ static int decode_cell(struct decoder *d, struct shm_cell *cell)
  */
 static size_t decode_counters(const struct decoder *d, size_t at)
 {
-	const struct known *known = (const struct known *)d->reader->known.data;
+	const uint32_t *counters = (const uint32_t *)d->reader->counters.data;
 	const struct shm_sum *cell = (const struct shm_sum *)cell_at(d, at);
 	struct bytes *batch = &d->out->batch;
 	struct batch_add *adds = (struct batch_add *)(batch->data + batch->size);
-	size_t n_known = d->reader->known.size / sizeof(*known), n = 0;
+	size_t n_indexes = d->reader->counters.size / sizeof(*counters), n = 0;
 	size_t cells = (d->out->cells.size - at) / sizeof(*cell);
 	size_t room = (batch->room - batch->size) / sizeof(*adds);
 
@@ -263,11 +263,9 @@ static size_t decode_counters(const struct decoder *d, size_t at)
 		uint32_t series = cell->cell.series, index = shm_index(series);
 
 		if (cell->cell.type != SHM_CELL_SUM || cell->cell.words != sizeof(*cell) / 8 ||
-		    index >= n_known || known[index].handle != series ||
-		    known[index].kind != SHM_COUNTER || cell->value < 0)
+		    index == 0 || index >= n_indexes || counters[index] != series ||
+		    cell->value < 0)
 			break;
-		/* Threads tend to write their series in the order in which they were made. */
-		__builtin_prefetch(&known[index + 32 < n_known ? index + 32 : index]);
 		adds[n] =
 			(struct batch_add){ { series, BATCH_ADD, sizeof(*adds) / 8 }, cell->value };
 	}

@@ -83,6 +83,7 @@ void shm_reader_close(struct shm_reader *reader)
 			       reader->partials->batch->epoch);
 	free(reader->label_text);
 	free(reader->known.data);
+	free(reader->counters.data);
 	free(reader->slots.data);
 	free(reader->releases.data);
 	free(reader);

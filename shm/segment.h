@@ -65,8 +65,10 @@ struct shm_reader {
 
 	uint32_t newest_descriptor;
 	uint32_t newest_slot;
-	struct bytes known;    /* struct known, by index. */
-	struct bytes slots;    /* uint32_t offsets. */
+	struct bytes known; /* struct known, by index. */
+	struct bytes
+		counters;   /* The same, but only uint32_t handles of counters: a tenth to read. */
+	struct bytes slots; /* uint32_t offsets. */
 	struct bytes releases; /* struct release, oldest first. */
 	struct partial *partials;
 };
