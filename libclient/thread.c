@@ -139,7 +139,8 @@ static bool hold(struct thread *self, struct lane *lane, uintptr_t stack)
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	word = shm_acquire(&header->epoch);
 	epoch = word & SHM_EPOCH_MASK;
-	fenced = shm_load(&header->fence);
+	/* Nor could the inline path see a flip, if the header is not in its window. */
+	fenced = shm_load(&header->fence) || shm_load(&lane->process->gates) != statd_gates_v1;
 	if (!epoch || (epoch != lane->epoch && !lane_open(lane, epoch)))
 		return false;
 	if ((!lane->thread || lane->borrowed || lane->thread->serial != self->who.serial) &&

@@ -2,6 +2,7 @@
 #include "tests/client/host.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -143,6 +144,42 @@ static void locks_memory(const char *arg)
 	grow();
 }
 
+static void filter_calls(struct sock_filter *code, size_t size)
+{
+	struct sock_fprog filter = { (unsigned short)(size / sizeof(code[0])), code };
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
+		err(77, "seccomp");
+}
+
+/* The child cannot map its header where the inline path looks, which so sees no flip. */
+static void has_no_window(const char *arg)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[3])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MAP_SHARED | MAP_FIXED, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOMEM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct statd_reading reading;
+	pid_t child;
+
+	(void)arg;
+	filter_calls(code, sizeof(code));
+	child = fork();
+	if (child == 0) {
+		write_times(500);
+		while (statd_read(writes, &reading, sizeof(reading)) < 0 || reading.sum < 500)
+			(void)usleep(1000);
+		write_times(500);
+		_exit(0);
+	}
+	reap(child);
+}
+
 static void forbid_system_calls(void)
 {
 	struct sock_filter code[] = {
@@ -153,11 +190,8 @@ static void forbid_system_calls(void)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	struct sock_fprog filter = { sizeof(code) / sizeof(code[0]), code };
 
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
-		err(77, "seccomp");
+	filter_calls(code, sizeof(code));
 }
 
 /* Exits with the number of page faults, after a first round that brings in the code. */
@@ -244,6 +278,7 @@ const struct scenario process_scenarios[] = {
 	{ "closes-all", closes_all },
 	{ "is-jailed", is_jailed },
 	{ "locks-memory", locks_memory },
+	{ "has-no-window", has_no_window },
 	{ "prepares", prepares },
 	{ "unloads", unloads },
 	{ "fills-the-disk", fills_the_disk },

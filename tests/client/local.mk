@@ -2,10 +2,14 @@ OBSERVER = tests/client/observer.c tests/client/observer.h
 # With the library inside, so that it runs for any user and from any place.
 STANDALONE = $(AM_LDFLAGS) -static -no-install
 
-UNIT_TESTS += tests/client/writes tests/client/interrupted tests/client/damaged
-tests_client_writes_SOURCES = tests/client/writes.c $(OBSERVER)
+UNIT_TESTS += tests/client/writes tests/client/handles tests/client/interrupted \
+	tests/client/damaged
+tests_client_writes_SOURCES = tests/client/writes.c tests/client/fixture.h $(OBSERVER)
 tests_client_writes_LDFLAGS = $(STANDALONE)
 tests_client_writes_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
+tests_client_handles_SOURCES = tests/client/handles.c tests/client/fixture.h $(OBSERVER)
+tests_client_handles_LDFLAGS = $(STANDALONE)
+tests_client_handles_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
 tests_client_interrupted_SOURCES = tests/client/interrupted.c $(OBSERVER)
 tests_client_interrupted_LDFLAGS = $(STANDALONE)
 tests_client_interrupted_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la

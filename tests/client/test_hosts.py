@@ -67,6 +67,7 @@ def test_eight_threads_lose_and_tear_nothing(
         "execs",
         "closes-all",
         "locks-memory",
+        "has-no-window",
         "short-threads",
         pytest.param("is-jailed", marks=needs_root),
         pytest.param("prepares", marks=unsanitized),

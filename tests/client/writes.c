@@ -1,49 +1,12 @@
-/* The library against a reader in the same process, which flips when the test says. */
+/* What is written is what a reader in the same process gets, whenever that flips. */
 #include "shm/bucket.h"
 #include "shm/sys.h"
-#include "tests/client/observer.h"
-#include "tests/unit.h"
+#include "tests/client/fixture.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <statclient.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
-
-static struct observer *observer;
-
-static void start(void)
-{
-	ck_assert_int_eq(statd_init("test"), 0);
-	observer = observer_open(SHM_HARVEST);
-}
-
-static void finish(void)
-{
-	observer_close(observer);
-	observer_remove_dir();
-}
-
-static void harvest(void)
-{
-	observer_harvest(observer, SHM_DRAIN_LIVE);
-}
-
-static uint64_t drops(enum shm_drop cause)
-{
-	return shm_reader_identity(observer->reader)->drops[cause];
-}
-
-static void in_thread(void *(*work)(void *))
-{
-	pthread_t thread;
-
-	ck_assert_int_eq(pthread_create(&thread, NULL, work, NULL), 0);
-	ck_assert_int_eq(pthread_join(thread, NULL), 0);
-}
 
 static void model_sample(struct seen *model, uint64_t value)
 {
@@ -146,116 +109,6 @@ START_TEST(a_phase_has_the_durations_that_its_ends_returned)
 }
 END_TEST
 
-static statd_counter hot_counter;
-static statd_sampler hot_sampler;
-static statd_state hot_state;
-
-/* Enough for all of them to take the inline path. */
-static void write_100_times(void)
-{
-	for (int i = 0; i < 100; i++) {
-		statd_add(hot_counter, 1);
-		statd_sample(hot_sampler, 1);
-		statd_enter(statd_enter(hot_state));
-	}
-}
-
-static void start_hot(void)
-{
-	hot_counter = statd_counter_new("counter", NULL, NULL, NULL);
-	hot_sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
-	hot_state = statd_state_new("state");
-	start();
-	harvest();
-	write_100_times();
-}
-
-static void switch_hot(bool enabled, bool traced)
-{
-	for (size_t i = 1; i < observer->end; i++)
-		shm_reader_switch(observer->reader, observer->series[i].handle, enabled, traced);
-}
-
-START_TEST(a_switch_holds_from_the_next_write_with_no_harvest_between)
-{
-	start_hot();
-	switch_hot(false, false);
-	write_100_times();
-	switch_hot(true, false);
-	write_100_times();
-	switch_hot(true, true);
-	write_100_times();
-	switch_hot(true, false);
-	write_100_times();
-	harvest();
-	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, 400);
-	ck_assert_uint_eq(observer_find(observer, "sampler")->count, 400);
-	ck_assert_uint_eq(observer_find(observer, "state")->count, 400);
-	ck_assert_uint_eq(observer_find(observer, "counter")->traced, 100);
-	ck_assert_uint_eq(observer_find(observer, "sampler")->traced, 100);
-	/* A change is recorded under the state entered. */
-	ck_assert_uint_eq(observer_find(observer, "state")->traced, 100);
-	ck_assert_uint_eq(observer_find(observer, "other")->traced, 100);
-}
-END_TEST
-
-static void *release_hot(void *unused)
-{
-	statd_release(hot_counter);
-	statd_release(hot_sampler);
-	return unused;
-}
-
-START_TEST(a_handle_that_another_thread_released_does_nothing)
-{
-	start_hot();
-	in_thread(release_hot);
-	write_100_times();
-	harvest();
-	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, 100);
-	ck_assert_uint_eq(observer_find(observer, "sampler")->count, 100);
-}
-END_TEST
-
-/* Past 4,096 series share the places of a view, and past 65,535 an event's short gate. */
-START_TEST(series_and_events_at_high_indexes_keep_apart)
-{
-	enum {
-		SERIES = 70000
-	};
-	static statd_counter counters[SERIES];
-	statd_event early, late;
-	char name[16];
-
-	ck_assert_int_eq(setenv("STATD_MAX_SERIES", "120000", 1), 0);
-	early = statd_event_new("early", "");
-	for (int i = 0; i < SERIES; i++) {
-		(void)snprintf(name, sizeof(name), "c%d", i);
-		counters[i] = statd_counter_new(name, NULL, NULL, NULL);
-	}
-	late = statd_event_new("late", "");
-	start();
-	harvest();
-	for (size_t i = 2; i < observer->end - 1; i += 3)
-		shm_reader_switch(observer->reader, observer->series[i].handle, false, false);
-	for (int round = 0; round < 4; round++) {
-		shm_reader_switch(observer->reader, observer_find(observer, "late")->handle, true,
-				  round % 2);
-		for (int i = 0; i < 2 * SERIES; i++)
-			statd_add(counters[i / 2], (uint64_t)i / 2);
-		STATD_EMIT(early);
-		STATD_EMIT(late);
-	}
-	harvest();
-	for (size_t i = 2; i < observer->end - 1; i++)
-		if (observer->series[i].sum.lo !=
-		    (i % 3 == 2 ? 0 : 8 * strtoull(observer->series[i].name + 1, NULL, 10)))
-			ck_abort_msg("%s is wrong", observer->series[i].name);
-	ck_assert_uint_eq(observer_find(observer, "early")->traced, 0);
-	ck_assert_uint_eq(observer_find(observer, "late")->traced, 2);
-}
-END_TEST
-
 START_TEST(a_counter_does_not_wrap_however_often_it_passes_64_bits)
 {
 	statd_counter counter = statd_counter_new("counter", NULL, NULL, NULL);
@@ -304,92 +157,6 @@ START_TEST(values_from_2_to_the_63_are_refused_and_counted)
 	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, 1);
 	ck_assert_uint_eq(observer_find(observer, "sampler")->count, 1);
 	ck_assert_uint_eq(drops(SHM_DROP_RANGE), 3);
-}
-END_TEST
-
-START_TEST(a_declaration_is_found_again_or_refused_with_its_cause)
-{
-	statd_counter counter =
-		statd_counter_new("a", "bytes", NULL, STATD_LABELS("x", "1", "y", "2"));
-
-	start();
-	ck_assert_uint_eq(
-		statd_counter_new("a", "bytes", NULL, STATD_LABELS("y", "2", "x", "1")).id,
-		counter.id);
-	ck_assert_uint_ne(statd_counter_new("a", "bytes", NULL, NULL).id, counter.id);
-	ck_assert(!statd_gauge_new("a", "bytes", NULL, STATD_LABELS("x", "9")).id &&
-		  errno == EEXIST);
-	ck_assert_str_eq(statd_error(), "a is already declared as another kind: counter");
-	ck_assert(!statd_counter_new("a", "ns", NULL, STATD_LABELS("x", "9")).id);
-	ck_assert_str_eq(statd_error(), "a is already declared with another unit");
-	ck_assert(!statd_counter_new("a b", NULL, NULL, NULL).id && errno == EINVAL);
-	ck_assert_str_eq(statd_error(), "the name \"a b\" of a counter has a space");
-	ck_assert(!statd_counter_new(NULL, NULL, NULL, NULL).id && !statd_state_new("\xff").id);
-	ck_assert(!statd_counter_new("b", NULL, NULL, STATD_LABELS("k", "1", "k", "2")).id);
-	ck_assert_str_eq(statd_error(), "b: the label \"k\" is given twice");
-	ck_assert(!statd_event_new("e", "size:long").id &&
-		  strstr(statd_error(), "int, uint, float or str"));
-	ck_assert_int_eq(statd_ratio_new("r", "a+", "b", NULL), -1);
-	ck_assert_uint_ne(statd_state_new("a").id, 0);
-	harvest();
-	ck_assert_uint_eq(drops(SHM_DROP_REFUSED), 8);
-}
-END_TEST
-
-START_TEST(a_released_handle_does_nothing_and_its_index_is_used_again)
-{
-	statd_counter first = statd_counter_new("first", NULL, NULL, NULL);
-	char value[16];
-
-	start();
-	ck_assert_uint_eq(statd_counter_new("first", NULL, NULL, NULL).id, first.id);
-	statd_release(first);
-	statd_add(first, 1);
-	statd_release(first);
-	statd_add(first, 10);
-	ck_assert_int_eq(statd_release(first), -1);
-	harvest();
-	ck_assert_uint_eq(observer_find(observer, "first")->sum.lo, 1);
-	for (int i = 0; i < 5000; i++) {
-		statd_counter counter;
-
-		(void)snprintf(value, sizeof(value), "n%d", i);
-		counter = statd_counter_new(value, NULL, NULL, STATD_LABELS("id", value));
-		statd_add(counter, 2);
-		statd_add(first, 1);
-		statd_release(counter);
-		harvest();
-		ck_assert_uint_eq(observer_find(observer, value)->sum.lo, 2);
-		ck_assert_uint_eq(observer->drained.stray, 0);
-	}
-	ck_assert_uint_lt(observer->end, 256);
-}
-END_TEST
-
-static void *declare_many(void *ids)
-{
-	char value[16];
-
-	for (int i = 0; i < 20000; i++) {
-		(void)snprintf(value, sizeof(value), "%d", i);
-		((uint64_t *)ids)[i] =
-			statd_counter_new("raced", NULL, NULL, STATD_LABELS("i", value)).id;
-	}
-	return NULL;
-}
-
-START_TEST(threads_that_race_to_declare_get_one_handle)
-{
-	static uint64_t ids[4][20000];
-	pthread_t threads[4];
-
-	for (int i = 0; i < 4; i++)
-		ck_assert_int_eq(pthread_create(&threads[i], NULL, declare_many, ids[i]), 0);
-	for (int i = 0; i < 4; i++)
-		ck_assert_int_eq(pthread_join(threads[i], NULL), 0);
-	for (int i = 1; i < 4; i++)
-		ck_assert(ids[0][19999] && memcmp(ids[0], ids[i], sizeof(ids[0])) == 0);
-	start();
 }
 END_TEST
 
@@ -525,15 +292,9 @@ void unit_add(TCase *tests)
 	tcase_add_checked_fixture(tests, observer_make_dir, finish);
 	tcase_add_loop_test(tests, random_writes_add_up_as_a_plain_model_does, 0, 3);
 	tcase_add_loop_test(tests, a_phase_has_the_durations_that_its_ends_returned, 0, 2);
-	tcase_add_test(tests, a_switch_holds_from_the_next_write_with_no_harvest_between);
-	tcase_add_test(tests, a_handle_that_another_thread_released_does_nothing);
-	tcase_add_test(tests, series_and_events_at_high_indexes_keep_apart);
 	tcase_add_test(tests, a_counter_does_not_wrap_however_often_it_passes_64_bits);
 	tcase_add_test(tests, a_bucket_holds_its_values_within_one_part_in_64);
 	tcase_add_test(tests, values_from_2_to_the_63_are_refused_and_counted);
-	tcase_add_test(tests, a_declaration_is_found_again_or_refused_with_its_cause);
-	tcase_add_test(tests, a_released_handle_does_nothing_and_its_index_is_used_again);
-	tcase_add_test(tests, threads_that_race_to_declare_get_one_handle);
 	/* qemu-user takes minutes to start so many threads. */
 	if (!getenv("STATD_EMULATED"))
 		tcase_add_test(tests, threads_that_come_and_go_with_no_daemon_take_bounded_room);
