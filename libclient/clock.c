@@ -14,8 +14,8 @@
 THREAD_LOCAL struct clock thread_clock;
 
 static enum shm_clock own_verdict;
-static uint64_t last_scale;   /* As last measured, by any thread. */
-static uint64_t agreed_scale; /* The same, or 0 if it disagreed with the one before. */
+static shm_u64 last_scale;   /* As last measured, by any thread. */
+static shm_u64 agreed_scale; /* The same, or 0 if it disagreed with the one before. */
 
 void clock_start(void)
 {

@@ -17,7 +17,7 @@ struct heap {
 	uint64_t inode;
 	uint32_t size;
 	uint32_t backed_page; /* The last page that is known to be backed. */
-	uint64_t retry_at;    /* After a failure, writes make no system call until then. */
+	shm_u64 retry_at;     /* After a failure, writes make no system call until then. */
 	int error;
 };
 

@@ -39,7 +39,8 @@ static struct lane *lane_of(uint64_t top)
 
 void lane_free(struct lane *lane)
 {
-	uint64_t *list = &lane->process->free_lanes, top = shm_load(list);
+	shm_u64 *list = &lane->process->free_lanes;
+	uint64_t top = shm_load(list);
 
 	cells_unprepare(lane);
 	lane->borrowed = false;

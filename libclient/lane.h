@@ -58,7 +58,7 @@ struct lane {
 	uint64_t ready; /* The epoch word, if a write then needs only the slot held; else 0. */
 	uint64_t epoch; /* Of the open bank. 0 if that must be found out again. */
 	struct statd_view_ *view; /* Or NULL. */
-	uint64_t offered;	  /* See view.h. */
+	shm_u64 offered;	  /* See view.h. */
 	const struct shm_header *header;
 	struct process *process;
 	struct bank *bank;

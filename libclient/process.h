@@ -16,11 +16,11 @@ struct process {
 	struct heap heap;
 	struct arena arena;
 	uint64_t first_serial; /* Threads with a lower one were the parent's. */
-	uint64_t free_lanes;   /* See lane.c. */
+	shm_u64 free_lanes;    /* See lane.c. */
 	struct lane *viewed;   /* The lanes that have a view, newest first. */
 	uint32_t lanes;
 	uint32_t backed_gates;
-	uint64_t no_rules_at; /* 1 + the rules' serial at which there were none. */
+	shm_u64 no_rules_at; /* 1 + the rules' serial at which there were none. */
 	struct settings settings;
 	char path[sizeof(((struct shm_dir *)NULL)->path) + 48];
 	struct paged published; /* See publish.c. */
@@ -28,8 +28,8 @@ struct process {
 
 struct process_root {
 	struct process *process;
-	uint64_t retry_at;
-	uint64_t lost; /* Writes made with no segment. */
+	shm_u64 retry_at;
+	shm_u64 lost; /* Writes made with no segment. */
 };
 
 extern struct process_root *process_root;

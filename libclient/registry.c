@@ -29,7 +29,7 @@ struct key {
 
 /* Half of the indexes. Families have their own, so that the series' lie close together. */
 struct pool {
-	uint64_t free; /* A stack of indexes; the high half counts its changes. */
+	shm_u64 free;  /* A stack of indexes; the high half counts its changes. */
 	uint32_t used; /* The highest ever, counted from the pool's start. */
 };
 #define POOL_SIZE (SHM_INDEXES / 2)

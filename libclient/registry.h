@@ -16,9 +16,9 @@
 
 /* All but `state` and `merge` is fixed while the entry is in use. */
 struct entry {
-	uint64_t state;
-	uint64_t id;
-	uint64_t hash;
+	shm_u64 state;
+	shm_u64 id;
+	shm_u64 hash;
 	uint64_t field_types; /* An event's: two bits each, enum shm_field_type less 1. */
 	char *text;
 	uint32_t text_size;

@@ -21,7 +21,7 @@
 THREAD_LOCAL struct statd_view_ *statd_view_v1 __attribute__((used)) = view_empty;
 THREAD_LOCAL struct thread this_thread;
 
-static uint64_t last_serial;
+static shm_u64 last_serial;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 

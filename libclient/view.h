@@ -39,7 +39,7 @@ HOT_INLINE struct record *view_open(uint64_t id, struct lane **lane)
 
 HOT_INLINE void view_close(struct lane *lane)
 {
-	shm_release(&((struct statd_view_ *)((char *)lane - VIEW_LANE_AT))->busy, 0);
+	shm_release(&((struct shm_slot *)((char *)lane - VIEW_LANE_AT))->busy, 0);
 }
 
 HOT_INLINE void **view_entry(const struct lane *lane, uint64_t id)

@@ -44,15 +44,20 @@ typedef uint64_t shm_u64 __attribute__((aligned(8)));
 typedef int64_t shm_i64 __attribute__((aligned(8)));
 typedef double shm_f64 __attribute__((aligned(8)));
 
-/* Words that both sides use at once are reached only through these. */
-#define shm_load(pointer) __atomic_load_n(pointer, __ATOMIC_RELAXED)
-#define shm_acquire(pointer) __atomic_load_n(pointer, __ATOMIC_ACQUIRE)
-#define shm_store(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELAXED)
-#define shm_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
-#define shm_swap_if(pointer, expected, value)                                          \
-	__atomic_compare_exchange_n(pointer, expected, value, false, __ATOMIC_ACQ_REL, \
+/* On i386 a plain uint64_t may straddle two cache lines, where it tears or locks the whole bus. */
+#define shm_word(pointer)                                                                         \
+	__builtin_choose_expr(_Alignof(__typeof__(*(pointer))) >= sizeof(__typeof__(*(pointer))), \
+			      pointer, (void)0)
+
+/* Words that two threads use at once are reached only through these. */
+#define shm_load(pointer) __atomic_load_n(shm_word(pointer), __ATOMIC_RELAXED)
+#define shm_acquire(pointer) __atomic_load_n(shm_word(pointer), __ATOMIC_ACQUIRE)
+#define shm_store(pointer, value) __atomic_store_n(shm_word(pointer), value, __ATOMIC_RELAXED)
+#define shm_release(pointer, value) __atomic_store_n(shm_word(pointer), value, __ATOMIC_RELEASE)
+#define shm_swap_if(pointer, expected, value)                                                    \
+	__atomic_compare_exchange_n(shm_word(pointer), expected, value, false, __ATOMIC_ACQ_REL, \
 				    __ATOMIC_ACQUIRE)
-#define shm_add(pointer, value) __atomic_add_fetch(pointer, value, __ATOMIC_ACQ_REL)
+#define shm_add(pointer, value) __atomic_add_fetch(shm_word(pointer), value, __ATOMIC_ACQ_REL)
 /* Orders stores for a signal handler, and for whoever finds the thread dead or long stopped. */
 #define shm_in_order() __asm__ __volatile__("" ::: "memory")
 

@@ -179,7 +179,7 @@ static void start(void)
 	sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
 	phase = statd_phase_new("phase", STATD_PAUSE, NULL, NULL);
 	for (int i = 0; act == MOVE && i < FILLERS; i++) {
-		char name[16];
+		char name[24];
 
 		(void)snprintf(name, sizeof(name), "filler%d", i);
 		fillers[i] = statd_gauge_new(name, NULL, NULL, NULL);
