@@ -193,21 +193,34 @@ def time_one(options: Options, fleet: Fleet) -> Iterator[Figure]:
     yield Figure("one series, fresh", "ms", [one(True) for _ in range(count)], at_most=50)
 
 
+def count_rows(line: socket.socket) -> int:
+    """Reads one reply as it comes. To keep it would take as long as the daemon does to make it."""
+    mark, rows, tail = b'"over":', 0, b""
+    while not tail.endswith(b"\n"):
+        chunk = line.recv(MIB // 8)
+        if not chunk:
+            raise BenchError("the daemon closed the connection")
+        text = tail + chunk
+        rows += text.count(mark)
+        tail = text[1 - len(mark) :]
+    return rows
+
+
 def time_all(
     options: Options, fleet: Fleet, name: str, rows: int, **keys: object
 ) -> Iterator[Figure]:
     """Rows are counted, not parsed: that would take seconds, and make ticks late by itself."""
     times, late = [], 0
-    with socket.socket(socket.AF_UNIX) as line, line.makefile("rb", buffering=MIB) as replies:
+    with socket.socket(socket.AF_UNIX) as line:
         line.connect(str(fleet.daemon.dir / "statd.sock"))
         for _ in range(options.pick(3, 1)):
             before, start = fleet.harvest()["ticks_late"], time.perf_counter()
             line.sendall(json.dumps({"op": "get", **keys}).encode() + b"\n")
-            reply = replies.readline()
+            got = count_rows(line)
             times.append(1000 * (time.perf_counter() - start))
             late += fleet.harvest()["ticks_late"] - before
-            if reply.count(b'"over":') != rows:
-                raise BenchError(f"get {keys} did not give {rows} rows: {reply[:200]!r}")
+            if got != rows:
+                raise BenchError(f"get {keys} gave {got} rows, not {rows}")
     yield Figure(name, "ms", times, at_most=1000)
     yield Figure("ticks over 20 ms late meanwhile", "", [late], at_most=0)
 
