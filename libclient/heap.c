@@ -93,6 +93,8 @@ int heap_start(struct heap *heap, int fd)
 		return -errno;
 	region->offset = SHM_HEAP;
 	region->size = REGION_MIN;
+	region->used = HEAP_PAGE;
+	heap->first_page = region->memory;
 	heap->inode = status.st_ino;
 	heap->region = region;
 	heap->header->used = SHM_HEAP;
@@ -166,6 +168,14 @@ static int take(struct heap *heap, uint32_t size, uint32_t alignment, struct hea
 			return r;
 		}
 	}
+}
+
+struct heap_piece heap_take_page(struct heap *heap)
+{
+	void *first = __atomic_exchange_n(&heap->first_page, NULL, __ATOMIC_RELAXED);
+
+	return first && heap_back(first, HEAP_PAGE) == 0 ? (struct heap_piece){ first, SHM_HEAP }
+							 : heap_take(heap, HEAP_PAGE, HEAP_PAGE);
 }
 
 void heap_give_back(struct heap *heap, struct heap_piece piece, uint32_t size)

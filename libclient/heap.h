@@ -19,6 +19,7 @@ struct heap {
 	uint32_t backed_page; /* The last page that is known to be backed. */
 	shm_u64 retry_at;     /* After a failure, writes make no system call until then. */
 	int error;
+	void *first_page; /* NULL once it is taken. */
 };
 
 struct heap_piece {
@@ -33,6 +34,11 @@ void heap_stop(struct heap *heap); /* Only for a heap that no other thread has s
 
 /* alignment is a power of two. A piece aligned to SHM_LINE has its lines to itself. */
 struct heap_piece heap_take(struct heap *heap, size_t size, uint32_t alignment);
+
+/* An aligned piece of HEAP_PAGE bytes. The first is kept at the heap's start, so that a small
+ * program loses no room to the alignment. */
+#define HEAP_PAGE 4096u
+struct heap_piece heap_take_page(struct heap *heap);
 
 /* Undoes the take of a piece that is still zero, unless another has been taken since. */
 void heap_give_back(struct heap *heap, struct heap_piece piece, uint32_t size);

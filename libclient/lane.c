@@ -14,8 +14,7 @@ struct private_part {
 	struct record records[FIRST_RECORDS] __attribute__((aligned(32)));
 };
 
-#define SHARED_SIZE 4096u
-#define FIRST_ROOM ((SHARED_SIZE - sizeof(struct shm_slot)) / 2 - sizeof(struct shm_buffer))
+#define FIRST_ROOM ((HEAP_PAGE - sizeof(struct shm_slot)) / 2 - sizeof(struct shm_buffer))
 struct shared_part {
 	struct shm_slot slot;
 	char buffers[2][sizeof(struct shm_buffer) + FIRST_ROOM];
@@ -51,7 +50,7 @@ void lane_free(struct lane *lane)
 
 static struct lane *make(struct process *process)
 {
-	struct heap_piece piece = heap_take(&process->heap, SHARED_SIZE, SHARED_SIZE);
+	struct heap_piece piece = heap_take_page(&process->heap);
 	struct private_part *own;
 	struct shared_part *shared;
 	uint32_t next;
@@ -62,7 +61,7 @@ static struct lane *make(struct process *process)
 	if (!own)
 		own = memory_map(sizeof(*own), MEMORY_WIPED);
 	if (!own) {
-		heap_give_back(&process->heap, piece, SHARED_SIZE);
+		heap_give_back(&process->heap, piece, HEAP_PAGE);
 		return NULL;
 	}
 	/* Some CPUs reload a cache line whenever it is reached by another address. */

@@ -18,7 +18,7 @@
  * that holds the slot is not nested in it: longjmp() has left that one. */
 #define SAME_FRAME (sizeof(void *) == 8 ? 768u : 512u)
 
-THREAD_LOCAL struct statd_view_ *statd_view_v1 __attribute__((used)) = view_empty;
+THREAD_LOCAL struct statd_view_ *statd_view_v1 __attribute__((used)) = VIEW_EMPTY;
 THREAD_LOCAL struct thread this_thread;
 
 static shm_u64 last_serial;
@@ -32,7 +32,7 @@ uint64_t thread_next_serial(void)
 
 void thread_forget_lanes(void)
 {
-	statd_view_v1 = view_empty;
+	statd_view_v1 = VIEW_EMPTY;
 	this_thread.lane = this_thread.lanes = NULL;
 }
 
@@ -151,7 +151,7 @@ static bool hold(struct thread *self, struct lane *lane, uintptr_t stack)
 	/* A thread goes on in the lane that last worked, unless it has prepared another. */
 	if (!lane->borrowed && !(self->lane && self->lane != lane && self->lane->prepared)) {
 		self->lane = lane;
-		statd_view_v1 = fenced || !lane->view ? view_empty : lane->view;
+		statd_view_v1 = fenced || !lane->view ? VIEW_EMPTY : lane->view;
 	}
 	return true;
 }

@@ -12,7 +12,7 @@
 
 static_assert(65536 / VIEW_GROUP == 64, "one word has a bit for each group");
 
-struct statd_view_ view_empty[VIEW_SIZE / sizeof(struct statd_view_)];
+const struct statd_view_ view_empty[VIEW_SIZE / sizeof(struct statd_view_)] = { { 0 } };
 
 struct lane *view_make(struct process *process, struct heap_piece piece)
 {

@@ -13,8 +13,9 @@
 #define VIEW_LANE_AT LARGEST_PAGE
 #define VIEW_LANE_ROOM (STATD_ENTRIES_AT_ - VIEW_LANE_AT)
 
-/* For threads that have no view: its entries stay NULL. */
-extern struct statd_view_ view_empty[];
+/* For threads that have no view. With no entry, nothing writes to it. */
+extern const struct statd_view_ view_empty[];
+#define VIEW_EMPTY ((struct statd_view_ *)view_empty)
 
 /* Maps a view of the slot in `piece`, which is aligned to 4096. Returns its lane, of which only
  * `view` is set; or NULL if there is to be none, and then writes call the library. */

@@ -18,7 +18,6 @@ static statd_sampler samplers[SERIES];
 static statd_phase phases[SERIES];
 static statd_gauge gauges[SERIES];
 static statd_state states[SERIES];
-static uint32_t first_slot; /* What lies before it is only for the daemon to read. */
 static uint64_t seed;
 /* They reach a thread's cell that is lost as its buffer grows, and a tag on a bank never opened. */
 static const uint64_t seeds[] = { 43, 48, 81, 83, 159, 373 };
@@ -31,8 +30,8 @@ static uint64_t below(uint64_t bound)
 /* Small numbers pass for counts, types and sizes more often than random ones do. */
 static void damage(void)
 {
-	uint32_t reach = (header->used - first_slot) >> below(8);
-	uint16_t *place = (uint16_t *)((char *)header + first_slot) + below(reach / 2);
+	uint32_t reach = (header->used - SHM_HEAP) >> below(8);
+	uint16_t *place = (uint16_t *)((char *)header + SHM_HEAP) + below(reach / 2);
 
 	*place = (uint16_t)(unit_random(&seed) >> (48 + below(16)));
 }
@@ -85,7 +84,6 @@ START_TEST(the_program_runs_on_whatever_its_slots_hold)
 	ck_assert(header != MAP_FAILED);
 	observer_close(observer);
 	statd_add(counters[0], 1);
-	first_slot = header->slots;
 	seed = seeds[_i];
 	for (int i = 0; i < 40; i++) {
 		ck_assert_int_eq(pthread_create(&thread, NULL, write_and_damage, NULL), 0);
