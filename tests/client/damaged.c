@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#define FIRST_SLOT_SIZE 4096
 #define SERIES 20
 #define FILE_SIZE (8u << 20)
 
@@ -18,9 +19,10 @@ static statd_sampler samplers[SERIES];
 static statd_phase phases[SERIES];
 static statd_gauge gauges[SERIES];
 static statd_state states[SERIES];
+static uint32_t names_size; /* They follow the first slot, and only the daemon reads them. */
 static uint64_t seed;
-/* They reach a thread's cell that is lost as its buffer grows, and a tag on a bank never opened. */
-static const uint64_t seeds[] = { 43, 48, 81, 83, 159, 373 };
+/* Each damages a thread's cell just before its buffer grows. */
+static const uint64_t seeds[] = { 22, 34, 40, 81 };
 
 static uint64_t below(uint64_t bound)
 {
@@ -30,8 +32,9 @@ static uint64_t below(uint64_t bound)
 /* Small numbers pass for counts, types and sizes more often than random ones do. */
 static void damage(void)
 {
-	uint32_t reach = (header->used - SHM_HEAP) >> below(8);
-	uint16_t *place = (uint16_t *)((char *)header + SHM_HEAP) + below(reach / 2);
+	uint64_t at = below((header->used - SHM_HEAP - names_size) >> below(8)) & ~UINT64_C(1);
+	uint16_t *place = (uint16_t *)((char *)header + SHM_HEAP + at +
+				       (at < FIRST_SLOT_SIZE ? 0 : names_size));
 
 	*place = (uint16_t)(unit_random(&seed) >> (48 + below(16)));
 }
@@ -83,6 +86,7 @@ START_TEST(the_program_runs_on_whatever_its_slots_hold)
 	header = mmap(NULL, FILE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, observer->fd, 0);
 	ck_assert(header != MAP_FAILED);
 	observer_close(observer);
+	names_size = header->used - SHM_HEAP - FIRST_SLOT_SIZE;
 	statd_add(counters[0], 1);
 	seed = seeds[_i];
 	for (int i = 0; i < 40; i++) {
