@@ -23,32 +23,31 @@ TESTS =
 EXTRA_DIST = LICENSE README.md docs scripts setup.cfg
 
 # Everything but main(), so that tests link what the programs link.
-noinst_LIBRARIES = stats/libstats.a proto/libproto.a daemon/libdaemon.a ctl/libctl.a
+noinst_LIBRARIES = base/libbase.a stats/libstats.a proto/libproto.a daemon/libdaemon.a ctl/libctl.a
+base_libbase_a_SOURCES =
 stats_libstats_a_SOURCES =
 proto_libproto_a_SOURCES =
 daemon_libdaemon_a_SOURCES =
 ctl_libctl_a_SOURCES =
-COMMON_LIBS = proto/libproto.a stats/libstats.a shm/libshm.la $(JANSSON_LIBS) -lm
+# What libstatclient shares with the programs.
+noinst_LTLIBRARIES += shm/libshm.la
+shm_libshm_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
+shm_libshm_la_SOURCES =
+COMMON_LIBS = proto/libproto.a stats/libstats.a base/libbase.a shm/libshm.la $(JANSSON_LIBS) -lm
 DAEMON_LIBS = daemon/libdaemon.a $(COMMON_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) \
 	$(SYSTEMD_LIBS)
 CTL_LIBS = ctl/libctl.a $(COMMON_LIBS) $(CURSES_LIBS)
 CLIENT_LIBS = libclient/libstatclient.la
 
+include base/local.mk
 include shm/local.mk
 include stats/local.mk
 include proto/local.mk
+include web/local.mk
+include runtimes/local.mk
 include libclient/local.mk
 include daemon/local.mk
-include daemon/harvest/local.mk
-include daemon/tally/local.mk
-include daemon/mmu/local.mk
-include daemon/trace/local.mk
-include daemon/http/local.mk
 include ctl/local.mk
-include ctl/pausefile/local.mk
-include ctl/trace/local.mk
-include ctl/top/local.mk
-include ctl/report/local.mk
 include preload/local.mk
 include examples/local.mk
 include bench/local.mk
@@ -57,9 +56,10 @@ include man/local.mk
 include tests/local.mk
 include tests/support/local.mk
 include tests/client/local.mk
-include tests/harvest/local.mk
-include tests/tally/local.mk
+include tests/source/local.mk
+include tests/model/local.mk
 include tests/mmu/local.mk
+include tests/runtimes/local.mk
 include tests/server/local.mk
 include tests/ctl/local.mk
 include tests/trace/local.mk

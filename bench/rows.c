@@ -1,17 +1,17 @@
 /*
  * Weighs the daemon's rows with all horizons full, which takes 10 hours of a real daemon. So it
- * gives the daemon's own tally those hours on a clock of ours. A third process that writes a series
+ * gives the daemon's own model those hours on a clock of ours. A third process that writes a series
  * adds rows by process and by thread; what else two of them cost is the app's row.
  */
 #include "bench/common.h"
-#include "daemon/config.h"
-#include "daemon/drops.h"
-#include "daemon/tally/tally.h"
-#include "shm/bucket.h"
+#include "daemon/core/config.h"
+#include "daemon/core/drops.h"
+#include "daemon/model/model.h"
+#include "proto/bucket.h"
 
 #include <malloc.h>
 
-/* Enough that what a tally has once counts for little. */
+/* Enough that what a model has once counts for little. */
 #define SERIES(kind) ((kind) == SHM_COUNTER ? 1024u : 128u)
 #define BUCKETS 200
 #define FIRST_BUCKET 320
@@ -69,13 +69,13 @@ static struct batch *make_batch(enum shm_kind kind)
 	return batch;
 }
 
-static void announce(struct tally *tally, uint64_t client, enum shm_kind kind)
+static void announce(struct model *model, uint64_t client, enum shm_kind kind)
 {
 	for (uint32_t handle = 1; handle <= SERIES(kind); handle++) {
 		char name[32];
 
 		(void)snprintf(name, sizeof(name), "bench.row%u", handle);
-		tally_series(tally, client,
+		model_series(model, client,
 			     &(struct shm_series){ .handle = handle,
 						   .kind = kind,
 						   .name = name,
@@ -103,30 +103,30 @@ static size_t weigh(const struct config *config, enum shm_kind kind, int clients
 {
 	struct batch *batch = make_batch(kind);
 	struct drops *drops;
-	struct tally *tally;
+	struct model *model;
 	size_t before, after;
 
-	if (drops_new(&drops) < 0 || tally_new(config, drops, &tally) < 0)
-		die("cannot make a tally");
-	tally_tick(tally, START, START);
+	if (drops_new(&drops) < 0 || model_new(config, drops, &model) < 0)
+		die("cannot make a model");
+	model_tick(model, START, START);
 	for (int id = 1; id <= clients; id++)
-		tally_client(tally, &(struct tally_client){ .id = (uint64_t)id,
+		model_client(model, &(struct model_client){ .id = (uint64_t)id,
 							    .pid = id,
 							    .start = START,
 							    .app = "rows" });
-	tally_settle(tally);
+	model_settle(model);
 	before = heap_in_use();
 	for (int id = 1; id <= clients; id++)
-		announce(tally, (uint64_t)id, kind);
+		announce(model, (uint64_t)id, kind);
 	for (uint64_t time = next_tick(START); time < START + SPAN; time = next_tick(time)) {
-		tally_tick(tally, time, time);
+		model_tick(model, time, time);
 		batch->epoch++;
 		for (int id = 1; id <= clients; id++)
-			tally_batch(tally, (uint64_t)id, batch);
-		tally_settle(tally);
+			model_batch(model, (uint64_t)id, batch);
+		model_settle(model);
 	}
 	after = heap_in_use();
-	tally_free(tally);
+	model_free(model);
 	drops_free(drops);
 	free(batch);
 	return (after - before) / SERIES(kind);

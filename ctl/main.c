@@ -1,10 +1,10 @@
 #include <config.h>
 
-#include "ctl/arguments.h"
-#include "ctl/commands.h"
-#include "ctl/pausefile/show.h"
-#include "ctl/report/report.h"
-#include "ctl/top/top.h"
+#include "ctl/cli/arguments.h"
+#include "ctl/cmd/commands.h"
+#include "ctl/cmd/report.h"
+#include "ctl/cmd/top.h"
+#include "ctl/render/mmu.h"
 #include "ctl/trace/capture.h"
 
 #include <errno.h>
@@ -101,6 +101,7 @@ int main(int argc, char **argv)
 	struct invocation invocation;
 	int status;
 
+	memory_failure_is_fatal = true;
 	occupy_closed_streams();
 	(void)setvbuf(stderr, NULL, _IOLBF, 0); /* A report goes there too. */
 	(void)setlocale(LC_CTYPE, "");

@@ -2,12 +2,12 @@
 
 #include "daemon/daemon.h"
 
-#include "daemon/drops.h"
-#include "daemon/fdstore.h"
-#include "daemon/log.h"
+#include "daemon/core/drops.h"
+#include "daemon/core/fdstore.h"
+#include "daemon/core/log.h"
+#include "daemon/core/options.h"
+#include "daemon/core/systemd.h"
 #include "daemon/modules.h"
-#include "daemon/options.h"
-#include "daemon/systemd.h"
 
 #include <errno.h>
 #include <event2/event.h>

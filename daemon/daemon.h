@@ -1,9 +1,9 @@
 /* daemon/daemon.h: the modules of a running daemon, and how they start, reload and stop. */
 #pragma once
 
-#include "daemon/config.h"
-#include "daemon/op.h"
-#include "shm/dir.h"
+#include "daemon/core/config.h"
+#include "daemon/query/op.h"
+#include "proto/dir.h"
 
 struct event;
 struct event_base;
@@ -34,7 +34,7 @@ struct daemon {
 	/* Each is set by its own module. */
 	struct system_dir *system_dir;
 	struct scheduler *scheduler;
-	struct tally *tally;
+	struct model *model;
 	struct harvest *harvest;
 	struct trace *trace;
 	struct server *server;

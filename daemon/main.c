@@ -1,8 +1,8 @@
 #include <config.h>
 
+#include "daemon/core/options.h"
 #include "daemon/daemon.h"
-#include "daemon/options.h"
-#include "daemon/system_dir.h"
+#include "daemon/source/system_dir.h"
 
 #include <errno.h>
 #include <stdio.h>

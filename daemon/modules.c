@@ -1,18 +1,18 @@
 #include "daemon/modules.h"
 
-#include "daemon/harvest/harvest.h"
-#include "daemon/http/http.h"
-#include "daemon/notify.h"
-#include "daemon/scheduler.h"
-#include "daemon/server.h"
-#include "daemon/summary.h"
-#include "daemon/system_dir.h"
-#include "daemon/tally/tally.h"
+#include "daemon/core/scheduler.h"
+#include "daemon/model/model.h"
+#include "daemon/serve/http/http.h"
+#include "daemon/serve/notify.h"
+#include "daemon/serve/server.h"
+#include "daemon/serve/summary.h"
+#include "daemon/source/harvest.h"
+#include "daemon/source/system_dir.h"
 #include "daemon/trace/trace.h"
 
 /* The harvest is the first whose start() does anything. */
 static const struct module *const modules[] = {
-	&system_dir_module, &scheduler_module, &tally_module,	&harvest_module, &trace_module,
+	&system_dir_module, &scheduler_module, &model_module,	&harvest_module, &trace_module,
 	&server_module,	    &http_module,      &summary_module, &notify_module,
 };
 

@@ -1,9 +1,9 @@
 #include "libclient/cells.h"
 
+#include "base/sys.h"
 #include "libclient/registry.h"
 #include "libclient/sampler.h"
 #include "libclient/view.h"
-#include "shm/sys.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 #include "libclient/clock.h"
 
+#include "base/sys.h"
 #include "libclient/process.h"
-#include "shm/sys.h"
 
 #include <time.h>
 

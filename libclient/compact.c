@@ -1,8 +1,8 @@
 #include "libclient/compact.h"
 
+#include "base/sys.h"
 #include "libclient/cells.h"
 #include "libclient/sampler.h"
-#include "shm/sys.h"
 
 #include <errno.h>
 

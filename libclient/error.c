@@ -1,7 +1,7 @@
 #include "libclient/error.h"
 
 #include "libclient/client.h"
-#include "shm/name.h"
+#include "proto/name.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,8 +19,8 @@ int error_set_list(int error, const char *const *parts)
 
 	message[0] = '\0';
 	for (; *parts; parts++) {
-		(void)shm_utf8_escape(message + length, sizeof(message) - length, *parts,
-				      strnlen(*parts, PART_MAX));
+		(void)utf8_escape(message + length, sizeof(message) - length, *parts,
+				  strnlen(*parts, PART_MAX));
 		for (; message[length]; length++)
 			if ((unsigned char)message[length] < ' ' || message[length] == 0x7f)
 				message[length] = '?';

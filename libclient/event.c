@@ -18,7 +18,7 @@ HOT_INLINE bool fits(const struct statd_arg *arg, uint64_t type)
 	       (type <= STATD_TYPE_UINT && arg->type - STATD_TYPE_INT <= 1 && arg->value.i >= 0);
 }
 
-/* A string's first word: see shm/trace.h. */
+/* A string's first word: see proto/trace/record.h. */
 HOT_INLINE uint64_t measure(const char *string)
 {
 	size_t length = string ? strnlen(string, SHM_STR_MAX + 1) : 0;

@@ -1,9 +1,9 @@
 #include "libclient/file.h"
 
+#include "base/sys.h"
 #include "libclient/error.h"
 #include "libclient/sweep.h"
 #include "libclient/window.h"
-#include "shm/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "libclient/heap.h"
 
-#include "shm/sys.h"
+#include "base/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>

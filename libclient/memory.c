@@ -1,7 +1,7 @@
 #include "libclient/memory.h"
 
+#include "base/sys.h"
 #include "shm/layout.h"
-#include "shm/sys.h"
 
 #include <sys/mman.h>
 

@@ -1,12 +1,12 @@
 #include "libclient/process.h"
 
+#include "base/sys.h"
 #include "libclient/error.h"
 #include "libclient/file.h"
 #include "libclient/publish.h"
 #include "libclient/report.h"
 #include "libclient/thread.h"
 #include "libclient/window.h"
-#include "shm/sys.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 #include "libclient/publish.h"
 
+#include "base/sys.h"
 #include "libclient/error.h"
-#include "shm/rules.h"
-#include "shm/sys.h"
+#include "proto/rules.h"
 
 #include <errno.h>
 #include <fcntl.h>

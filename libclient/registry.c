@@ -1,9 +1,9 @@
 #include "libclient/registry.h"
 
+#include "base/sys.h"
 #include "libclient/publish.h"
 #include "libclient/view.h"
-#include "shm/sys.h"
-#include "shm/trace.h"
+#include "proto/trace/record.h"
 
 #include <errno.h>
 #include <string.h>

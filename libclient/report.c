@@ -1,7 +1,7 @@
 #include "libclient/report.h"
 
+#include "base/sys.h"
 #include "libclient/totals.h"
-#include "shm/sys.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -1,11 +1,11 @@
 /* libclient/series.c: the _new functions, and the others that concern a series and not a write. */
 #include "libclient/series.h"
 
+#include "base/sys.h"
 #include "libclient/clock.h"
 #include "libclient/error.h"
 #include "libclient/publish.h"
-#include "shm/sys.h"
-#include "shm/trace.h"
+#include "proto/trace/record.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "libclient/settings.h"
 
+#include "base/sys.h"
 #include "libclient/error.h"
 #include "shm/layout.h"
-#include "shm/sys.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libclient/memory.h"
-#include "shm/dir.h"
-#include "shm/name.h"
+#include "proto/dir.h"
+#include "proto/name.h"
 
 struct settings {
 	struct shm_dir dir;

@@ -1,7 +1,7 @@
 #include "libclient/sweep.h"
 
+#include "base/sys.h"
 #include "shm/layout.h"
-#include "shm/sys.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,10 +1,10 @@
 #include "libclient/table.h"
 
+#include "base/sys.h"
 #include "libclient/cells.h"
 #include "libclient/publish.h"
 #include "libclient/sampler.h"
 #include "libclient/view.h"
-#include "shm/sys.h"
 
 #include <sys/mman.h>
 

@@ -1,8 +1,8 @@
 /* libclient/text.h: a series' strings, packed as a descriptor holds them. */
 #pragma once
 
+#include "proto/name.h"
 #include "shm/layout.h"
-#include "shm/name.h"
 
 struct text {
 	const char *parts[SHM_TEXTS];

@@ -1,10 +1,10 @@
 #include "libclient/thread.h"
 
+#include "base/sys.h"
 #include "libclient/clock.h"
 #include "libclient/compact.h"
 #include "libclient/series.h"
 #include "libclient/state.h"
-#include "shm/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "libclient/totals.h"
 
-#include "shm/pattern.h"
+#include "base/pattern.h"
 #include "shm/segment.h"
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
 
 #include "libclient/cells.h"
 #include "libclient/clock.h"
-#include "shm/trace.h"
+#include "proto/trace/record.h"
 
 #define TRACE_BYTES_MAX (16u << 20) /* For one thread, between two harvests. */
 

@@ -1,6 +1,6 @@
 #include "libclient/view.h"
 
-#include "shm/sys.h"
+#include "base/sys.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "libclient/window.h"
 
+#include "base/sys.h"
 #include "libclient/client.h"
-#include "shm/sys.h"
 
 #include <sys/mman.h>
 

@@ -1,7 +1,3 @@
-ctl_libctl_a_SOURCES += preload/launch.c preload/launch.h
-preload/launch.$(OBJEXT): AM_CPPFLAGS += -DPRELOAD_DIR='"$(pkglibdir)"' \
-	-DPRELOAD_FROM_BINDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(pkglibdir)')\""
-
 # malloc() is called before AddressSanitizer is ready, and dynamic TLS would call malloc().
 pkglib_LTLIBRARIES = preload/libstatd-preload.la
 preload_libstatd_preload_la_SOURCES = preload/account.c preload/account.h preload/alloc.c \

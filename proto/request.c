@@ -1,7 +1,7 @@
 #include "proto/request.h"
 
-#include "proto/suggest.h"
-#include "shm/pattern.h"
+#include "base/pattern.h"
+#include "base/suggest.h"
 
 #include <errno.h>
 #include <inttypes.h>

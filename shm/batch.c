@@ -1,7 +1,7 @@
 #include "shm/batch.h"
 
-#include "shm/bucket.h"
-#include "shm/name.h"
+#include "proto/bucket.h"
+#include "proto/name.h"
 
 #include <assert.h>
 #include <string.h>
@@ -14,7 +14,7 @@ static bool thread_is_sound(const struct batch_thread *thread)
 {
 	size_t length = strnlen(thread->name, sizeof(thread->name));
 
-	return length < sizeof(thread->name) && shm_utf8_valid(thread->name, length);
+	return length < sizeof(thread->name) && utf8_valid(thread->name, length);
 }
 
 static bool samples_are_sound(const struct batch_samples *samples, size_t size)

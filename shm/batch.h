@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "shm/wide.h"
+#include "base/wide.h"
 
 #include <stddef.h>
 
@@ -92,7 +92,7 @@ struct batch_gauge {
 };
 
 struct batch_bucket {
-	uint64_t bucket; /* See shm/bucket.h. */
+	uint64_t bucket; /* See proto/bucket.h. */
 	uint64_t count;
 };
 

@@ -29,9 +29,9 @@ int catalog_strings(struct shm_reader *reader, uint32_t offset, uint32_t size, c
 		if (length == size - at || length > SHM_VALUE_MAX)
 			return -EBADMSG;
 		strings[i] = copy + at;
-		if (!shm_utf8_valid(copy + at, length)) {
+		if (!utf8_valid(copy + at, length)) {
 			strings[i] = out;
-			out += shm_utf8_escape(out, (size_t)(end - out), copy + at, length) + 1;
+			out += utf8_escape(out, (size_t)(end - out), copy + at, length) + 1;
 		}
 		at += length + 1;
 	}

@@ -125,8 +125,8 @@ static int decode_thread(struct decoder *d, const struct shm_thread *cell)
 		.threads = cell->threads,
 		.has_schedstat = (cell->flags & SHM_THREAD_SCHEDSTAT) != 0,
 	};
-	(void)shm_utf8_escape(thread->name, sizeof(thread->name), cell->name,
-			      strnlen(cell->name, sizeof(cell->name)));
+	(void)utf8_escape(thread->name, sizeof(thread->name), cell->name,
+			  strnlen(cell->name, sizeof(cell->name)));
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 /* shm/identity.c: what a segment's header says of its client. */
+#include "base/sys.h"
 #include "shm/segment.h"
-#include "shm/sys.h"
 
 #include <errno.h>
 #include <string.h>
@@ -99,7 +99,7 @@ static int read_app(struct shm_reader *reader, uint32_t offset)
 	memcpy(app, shared, sizeof(app));
 	if (!app[0] || app[SHM_APP_MAX])
 		return segment_damaged(reader, "the app's name is malformed");
-	(void)shm_utf8_escape(reader->identity.app, sizeof(reader->identity.app), app, strlen(app));
+	(void)utf8_escape(reader->identity.app, sizeof(reader->identity.app), app, strlen(app));
 	reader->app = offset;
 	return 0;
 }

@@ -24,9 +24,9 @@
  */
 #pragma once
 
-#include "shm/bucket.h"
-#include "shm/kind.h"
-#include "shm/wide.h"
+#include "base/wide.h"
+#include "proto/bucket.h"
+#include "proto/kind.h"
 
 #include <assert.h>
 #include <stddef.h>

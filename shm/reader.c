@@ -1,6 +1,6 @@
 /* shm/reader.c: opens a segment, flips it, and stores what the daemon tells its client. */
+#include "base/sys.h"
 #include "shm/segment.h"
-#include "shm/sys.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -16,10 +16,10 @@
  */
 #pragma once
 
+#include "proto/kind.h"
+#include "proto/name.h"
+#include "proto/trace/record.h"
 #include "shm/batch.h"
-#include "shm/kind.h"
-#include "shm/name.h"
-#include "shm/trace.h"
 
 #define SHM_WHY_SIZE 160
 

@@ -1,7 +1,7 @@
 /* stats/count.h: a counter's window. */
 #pragma once
 
-#include "shm/wide.h"
+#include "base/wide.h"
 #include "stats/window.h"
 
 struct count_step {

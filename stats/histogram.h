@@ -1,8 +1,9 @@
-/* stats/histogram.h: counts in the buckets of shm/bucket.h: packed to keep, spread out to read. */
+/* stats/histogram.h: counts in the buckets of proto/bucket.h: packed to keep, spread out to read.
+ */
 #pragma once
 
+#include "proto/bucket.h"
 #include "shm/batch.h"
-#include "shm/bucket.h"
 
 /* Counts stop here, so that they stay integers in JSON. */
 #define COUNT_MAX ((uint64_t)INT64_MAX)

@@ -1,7 +1,7 @@
 /* stats/mmu_phases.h: the names of phases, as the small numbers that pauses carry. */
 #pragma once
 
-#include "stats/table.h"
+#include "base/table.h"
 
 #define MMU_PHASES_MAX 4096
 

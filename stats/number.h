@@ -1,7 +1,7 @@
 /* stats/number.h: a value that is an exact integer, a real or unknown. */
 #pragma once
 
-#include "shm/wide.h"
+#include "base/wide.h"
 
 enum number_type {
 	NUMBER_NONE, /* These are stored in files. */

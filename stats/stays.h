@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "shm/wide.h"
+#include "base/wide.h"
 #include "stats/window.h"
 
 struct stays_step {

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "stats/horizon.h"
+#include "proto/horizon.h"
 
 #include <stdbool.h>
 #include <stddef.h>

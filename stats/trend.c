@@ -1,6 +1,6 @@
 #include "stats/trend.h"
 
-#include "stats/horizon.h"
+#include "proto/horizon.h"
 
 #include <math.h>
 

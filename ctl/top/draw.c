@@ -1,6 +1,6 @@
 #include "ctl/top/draw.h"
 
-#include "ctl/text.h"
+#include "ctl/render/text.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "ctl/top/feed.h"
 
-#include "ctl/interrupt.h"
+#include "ctl/cli/interrupt.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* ctl/top/feed.h: asks the daemon without waiting for it, so that keys always work. */
 #pragma once
 
-#include "ctl/connection.h"
+#include "ctl/client/connection.h"
 
 /* Set dir, and the rest to zero. */
 struct feed {

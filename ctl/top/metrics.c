@@ -1,5 +1,5 @@
 /* The pane of metrics. Its notes hold each row's history, by the row's key. */
-#include "ctl/row.h"
+#include "ctl/client/row.h"
 #include "ctl/top/pane.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* ctl/top/pane.h: a list of rows that is filtered, sorted and scrolled, and its three kinds. */
 #pragma once
 
+#include "base/units.h"
 #include "ctl/top/draw.h"
 #include "proto/request.h"
-#include "proto/units.h"
 
 #define PANE_COLUMNS_MAX 12
 #define PANE_ROWS_MAX 10000

@@ -1,5 +1,5 @@
 /* The pane of pauses and MMU. */
-#include "ctl/row.h"
+#include "ctl/client/row.h"
 #include "ctl/top/pane.h"
 
 static void fill_count(const struct column *column, const struct line *line, struct cell *cell)

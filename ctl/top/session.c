@@ -1,6 +1,6 @@
 #include "ctl/top/session.h"
 
-#include "ctl/interrupt.h"
+#include "ctl/cli/interrupt.h"
 #include "ctl/top/keys.h"
 #include "ctl/top/screen.h"
 

@@ -1,5 +1,5 @@
 /* The pane of thread states. Its notes give each state the number of its fill. */
-#include "ctl/row.h"
+#include "ctl/client/row.h"
 #include "ctl/top/pane.h"
 
 #include <math.h>

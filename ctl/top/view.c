@@ -1,7 +1,7 @@
 #include "ctl/top/view.h"
 
-#include "ctl/row.h"
-#include "ctl/selection.h"
+#include "ctl/cli/selection.h"
+#include "ctl/client/row.h"
 
 #include <stdlib.h>
 #include <string.h>

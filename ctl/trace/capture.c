@@ -1,6 +1,6 @@
 #include "ctl/trace/capture.h"
 
-#include "ctl/selection.h"
+#include "ctl/cli/selection.h"
 #include "ctl/trace/session.h"
 
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* ctl/trace/capture.h: `statctl trace`, and the same in the background for `statctl run`. */
 #pragma once
 
-#include "ctl/command.h"
+#include "ctl/cli/command.h"
 
 extern const struct command command_trace;
 

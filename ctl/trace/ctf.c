@@ -2,11 +2,11 @@
  * The Common Trace Format 1.8: a directory with the text `metadata` and one binary stream. An event
  * is declared before the first packet that has it, so the trace can be read at any moment.
  */
-#include "ctl/command.h"
-#include "ctl/interrupt.h"
-#include "ctl/text.h"
+#include "base/units.h"
+#include "ctl/cli/command.h"
+#include "ctl/cli/interrupt.h"
+#include "ctl/render/text.h"
 #include "ctl/trace/output.h"
-#include "proto/units.h"
 
 #include <dirent.h>
 #include <errno.h>

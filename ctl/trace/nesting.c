@@ -1,6 +1,6 @@
 #include "ctl/trace/nesting.h"
 
-#include "ctl/command.h"
+#include "ctl/cli/command.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  * The Trace Event Format, a JSON that Perfetto and chrome://tracing open. A thread's track has its
  * phases, events and writes. Its states cut across its phases, so they have a track of their own.
  */
-#include "ctl/command.h"
-#include "ctl/text.h"
+#include "ctl/cli/command.h"
+#include "ctl/render/text.h"
 #include "ctl/trace/nesting.h"
 #include "ctl/trace/output.h"
 

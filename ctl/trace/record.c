@@ -1,11 +1,11 @@
 #include "ctl/trace/record.h"
 
-#include "ctl/ask.h"
-#include "ctl/grid.h"
-#include "ctl/row.h"
-#include "ctl/selection.h"
-#include "ctl/text.h"
-#include "proto/units.h"
+#include "base/units.h"
+#include "ctl/cli/selection.h"
+#include "ctl/client/ask.h"
+#include "ctl/client/row.h"
+#include "ctl/render/grid.h"
+#include "ctl/render/text.h"
 
 #include <stdlib.h>
 #include <string.h>

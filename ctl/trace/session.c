@@ -1,8 +1,8 @@
 #include "ctl/trace/session.h"
 
-#include "ctl/connection.h"
+#include "base/units.h"
+#include "ctl/client/connection.h"
 #include "ctl/trace/output.h"
-#include "proto/units.h"
 
 #include <errno.h>
 #include <stdio.h>

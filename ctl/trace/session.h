@@ -1,7 +1,7 @@
 /* ctl/trace/session.h: one trace, from the daemon's frames to the output. */
 #pragma once
 
-#include "ctl/command.h"
+#include "ctl/cli/command.h"
 #include "proto/trace/merge.h"
 
 #include <jansson.h>

@@ -1,7 +1,7 @@
 #include "daemon/trace/advice.h"
 
-#include "proto/units.h"
-#include "shm/pattern.h"
+#include "base/pattern.h"
+#include "base/units.h"
 
 #include <stdarg.h>
 

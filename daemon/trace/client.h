@@ -1,10 +1,10 @@
 /* daemon/trace/client.h: a live client's series, as far as switches and traces need them. */
 #pragma once
 
-#include "daemon/harvest/harvest.h"
+#include "daemon/source/harvest.h"
 #include "daemon/trace/selector.h"
+#include "proto/rules.h"
 #include "proto/trace/chunk.h"
-#include "shm/rules.h"
 
 #include <sys/queue.h>
 

@@ -1,7 +1,7 @@
 /* daemon/trace/filter.h: the part of a chunk that one reader, or the recorder, wants. */
 #pragma once
 
-#include "daemon/trace/parcel.h"
+#include "daemon/trace/frame.h"
 #include "daemon/trace/selector.h"
 #include "daemon/trace/where.h"
 

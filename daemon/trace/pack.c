@@ -1,6 +1,6 @@
 #include "daemon/trace/pack.h"
 
-#include "proto/units.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -134,7 +134,7 @@ static const char *name_of(struct packer *packer, const struct batch_thread *thr
 				      .serial = thread->serial,
 				      .good_until = packer->now +
 						    (age < NAME_AGE_MAX ? age : NAME_AGE_MAX) };
-	shm_utf8_escape(known->text, sizeof(known->text), name, strlen(name));
+	utf8_escape(known->text, sizeof(known->text), name, strlen(name));
 	return known->text;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/trace/client.h"
-#include "daemon/trace/parcel.h"
+#include "daemon/trace/frame.h"
 
 struct packer;
 

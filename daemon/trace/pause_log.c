@@ -1,8 +1,8 @@
 #include "daemon/trace/pause_log.h"
 
-#include "daemon/drops.h"
-#include "daemon/log.h"
-#include "proto/units.h"
+#include "base/units.h"
+#include "daemon/core/drops.h"
+#include "daemon/core/log.h"
 
 #include <inttypes.h>
 

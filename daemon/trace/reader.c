@@ -6,10 +6,10 @@
  */
 #include "daemon/trace/reader.h"
 
+#include "base/units.h"
 #include "daemon/trace/advice.h"
-#include "daemon/trace/outlet.h"
+#include "daemon/trace/reader_queue.h"
 #include "daemon/trace/switches.h"
-#include "proto/units.h"
 
 #include <errno.h>
 #include <event2/event.h>

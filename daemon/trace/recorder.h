@@ -1,7 +1,7 @@
 /* daemon/trace/recorder.h: the flight recorder: each user's newest chunks, in bounded memory. */
 #pragma once
 
-#include "daemon/trace/parcel.h"
+#include "daemon/trace/frame.h"
 #include "daemon/trace/rulebook.h"
 
 struct tape;

@@ -1,6 +1,6 @@
 #include "daemon/trace/rules_file.h"
 
-#include "daemon/drops.h"
+#include "daemon/core/drops.h"
 #include "daemon/trace/reader.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* daemon/trace/rules_file.h: writes the file that shm/rules.h describes. */
+/* daemon/trace/rules_file.h: writes the file that proto/rules.h describes. */
 #pragma once
 
 #include "daemon/trace/state.h"

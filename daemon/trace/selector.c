@@ -1,7 +1,7 @@
 #include "daemon/trace/selector.h"
 
-#include "proto/units.h"
-#include "shm/pattern.h"
+#include "base/pattern.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <pwd.h>

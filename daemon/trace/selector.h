@@ -1,9 +1,9 @@
 /* daemon/trace/selector.h: which series a rule or a reader is about. It owns its strings. */
 #pragma once
 
-#include "daemon/codec.h"
-#include "daemon/op.h"
-#include "shm/rules.h"
+#include "daemon/core/codec.h"
+#include "daemon/query/op.h"
+#include "proto/rules.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "daemon/trace/switches.h"
 
+#include "base/units.h"
 #include "daemon/trace/reader.h"
 #include "daemon/trace/rules_file.h"
-#include "proto/units.h"
 
 #define SLICE_NS ((uint64_t)NS_PER_MS)
 #define SERIES_PER_CLOCK_READ 32

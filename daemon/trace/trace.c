@@ -1,11 +1,11 @@
-#include "daemon/drops.h"
-#include "daemon/log.h"
+#include "base/units.h"
+#include "daemon/core/drops.h"
+#include "daemon/core/log.h"
 #include "daemon/trace/pack.h"
 #include "daemon/trace/pause_log.h"
 #include "daemon/trace/reader.h"
 #include "daemon/trace/rules_file.h"
 #include "daemon/trace/switches.h"
-#include "proto/units.h"
 
 #include <errno.h>
 #include <event2/event.h>

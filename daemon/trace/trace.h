@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/daemon.h"
-#include "shm/rules.h"
+#include "proto/rules.h"
 
 extern const struct module trace_module;
 

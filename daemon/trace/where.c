@@ -1,5 +1,5 @@
+#include "base/units.h"
 #include "daemon/trace/where_tree.h"
-#include "proto/units.h"
 
 #include <fnmatch.h>
 #include <string.h>

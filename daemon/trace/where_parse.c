@@ -1,5 +1,5 @@
+#include "base/units.h"
 #include "daemon/trace/where_tree.h"
-#include "proto/units.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -40,7 +40,7 @@ static int expected(const struct parser *parser, const char *what)
 {
 	char shown[SHOWN_MAX];
 
-	shm_utf8_escape(shown, sizeof(shown), parser->at, strlen(parser->at));
+	utf8_escape(shown, sizeof(shown), parser->at, strlen(parser->at));
 	if (*shown)
 		(void)snprintf(parser->why, WHERE_WHY_SIZE, "expected %s at \"%s\"", what, shown);
 	else

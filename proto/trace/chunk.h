@@ -9,9 +9,9 @@
  */
 #pragma once
 
-#include "shm/kind.h"
-#include "shm/name.h"
-#include "shm/trace.h"
+#include "proto/kind.h"
+#include "proto/name.h"
+#include "proto/trace/record.h"
 
 #define FRAME_VERSION 1
 #define FRAME_SIZE_MAX (1u << 20)

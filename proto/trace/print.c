@@ -1,6 +1,6 @@
 #include "proto/trace/print.h"
 
-#include "proto/digits.h"
+#include "base/digits.h"
 
 #include <stdlib.h>
 

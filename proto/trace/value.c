@@ -75,8 +75,7 @@ static size_t whole_characters(const char *bytes, size_t length)
 		unsigned char c = (unsigned char)bytes[length - back];
 
 		if (c >= 0xc0)
-			return shm_utf8_length(bytes + length - back, back) ? length
-									    : length - back;
+			return utf8_length(bytes + length - back, back) ? length : length - back;
 		if (c < 0x80)
 			break;
 	}
@@ -87,7 +86,7 @@ size_t value_text(const struct value *value, char out[VALUE_TEXT_SIZE])
 {
 	size_t length = value->cut ? whole_characters(value->bytes, value->length) : value->length;
 
-	length = shm_utf8_escape(out, VALUE_TEXT_SIZE, value->bytes, length);
+	length = utf8_escape(out, VALUE_TEXT_SIZE, value->bytes, length);
 	if (!value->cut)
 		return length;
 	memcpy(out + length, VALUE_CUT_MARK, sizeof(VALUE_CUT_MARK));

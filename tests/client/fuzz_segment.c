@@ -11,10 +11,10 @@ static void on_series(void *context, const struct shm_series *series)
 {
 	(void)context;
 	for (size_t i = 0; i < series->n_labels; i++)
-		if (!shm_utf8_valid(series->labels[i].value, strlen(series->labels[i].value)))
+		if (!utf8_valid(series->labels[i].value, strlen(series->labels[i].value)))
 			abort();
-	if (!shm_utf8_valid(series->name, strlen(series->name)) ||
-	    !shm_utf8_valid(series->help, strlen(series->help)))
+	if (!utf8_valid(series->name, strlen(series->name)) ||
+	    !utf8_valid(series->help, strlen(series->help)))
 		abort();
 }
 

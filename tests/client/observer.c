@@ -1,6 +1,6 @@
 #include "tests/client/observer.h"
 
-#include "shm/dir.h"
+#include "proto/dir.h"
 
 #include <err.h>
 #include <fcntl.h>

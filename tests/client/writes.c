@@ -1,6 +1,6 @@
 /* What is written is what a reader in the same process gets, whenever that flips. */
-#include "shm/bucket.h"
-#include "shm/sys.h"
+#include "base/sys.h"
+#include "proto/bucket.h"
 #include "tests/client/fixture.h"
 
 #include <stdio.h>

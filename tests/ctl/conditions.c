@@ -1,4 +1,4 @@
-#include "ctl/verdict.h"
+#include "ctl/check/verdict.h"
 #include "tests/ctl/literal.h"
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))

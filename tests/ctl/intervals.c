@@ -1,6 +1,6 @@
-#include "ctl/interval.h"
-#include "ctl/row.h"
-#include "shm/bucket.h"
+#include "ctl/client/row.h"
+#include "ctl/render/interval.h"
+#include "proto/bucket.h"
 #include "tests/ctl/literal.h"
 
 #include <math.h>

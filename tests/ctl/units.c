@@ -1,5 +1,5 @@
-#include "proto/units.h"
-#include "proto/suggest.h"
+#include "base/units.h"
+#include "base/suggest.h"
 #include "tests/unit.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
-#include "daemon/http/prom_bounds.h"
-#include "shm/bucket.h"
+#include "daemon/serve/prometheus/bounds.h"
+#include "proto/bucket.h"
 #include "tests/unit.h"
 
 #include <stdlib.h>

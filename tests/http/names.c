@@ -1,4 +1,4 @@
-#include "daemon/http/prom_name.h"
+#include "daemon/serve/prometheus/name.h"
 #include "tests/unit.h"
 
 #include <event2/buffer.h>

@@ -1,6 +1,6 @@
 /* stats/mmu*.c against the oracle, on a clock so coarse that every window can be tried. */
+#include "proto/mmu_curve.h"
 #include "stats/mmu.h"
-#include "stats/mmu_curve.h"
 #include "stats/mmu_phases.h"
 #include "tests/mmu/oracle.h"
 #include "tests/unit.h"

@@ -1,6 +1,6 @@
 /* Prints the CPU time that the daemon's MMU module takes, over a minute of a made-up clock. */
-#include "daemon/mmu/figures.h"
-#include "stats/mmu_curve.h"
+#include "daemon/model/mmu/figures.h"
+#include "proto/mmu_curve.h"
 
 #include <stdio.h>
 #include <stdlib.h>

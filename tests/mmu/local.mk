@@ -2,7 +2,7 @@ UNIT_TESTS += tests/mmu/arithmetic tests/mmu/lives tests/mmu/module
 MMU_ORACLE = tests/mmu/oracle.c tests/mmu/oracle.h
 MMU_RIG = tests/mmu/rig.c tests/mmu/rig.h
 tests_mmu_arithmetic_SOURCES = tests/mmu/arithmetic.c $(MMU_ORACLE)
-tests_mmu_arithmetic_LDADD = stats/libstats.a $(UNIT_LIBS)
+tests_mmu_arithmetic_LDADD = $(COMMON_LIBS) $(UNIT_LIBS)
 tests_mmu_lives_SOURCES = tests/mmu/lives.c $(MMU_ORACLE) $(MMU_RIG)
 tests_mmu_lives_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 tests_mmu_module_SOURCES = tests/mmu/module.c $(MMU_RIG)
@@ -12,5 +12,4 @@ tests_mmu_module_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 check_PROGRAMS += tests/mmu/cost
 tests_mmu_cost_LDADD = $(DAEMON_LIBS)
 
-E2E_TESTS += tests/mmu/test_mmu_live.py tests/mmu/test_pausefile.py
-EXTRA_DIST += tests/mmu/fuzz_pausefile.c tests/mmu/corpus_pausefile tests/mmu/logs
+E2E_TESTS += tests/mmu/test_mmu_live.py

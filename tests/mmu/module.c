@@ -1,5 +1,5 @@
 /* The daemon's MMU module, case by case. */
-#include "daemon/mmu/pause_list.h"
+#include "daemon/model/mmu/pause_list.h"
 #include "tests/mmu/rig.h"
 #include "tests/unit.h"
 

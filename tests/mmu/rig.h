@@ -1,7 +1,7 @@
-/* tests/mmu/rig.h: drives the daemon's MMU module as the tally does, on a clock of its own. */
+/* tests/mmu/rig.h: drives the daemon's MMU module as the model does, on a clock of its own. */
 #pragma once
 
-#include "daemon/mmu/figures.h"
+#include "daemon/model/mmu/figures.h"
 
 #define US INT64_C(1000)
 #define MS INT64_C(1000000)

@@ -1,4 +1,4 @@
-#include "daemon/emit.h"
+#include "base/emit.h"
 
 #include "tests/unit.h"
 

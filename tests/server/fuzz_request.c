@@ -1,8 +1,8 @@
 /* libFuzzer: what a caller sends, cut into lines and parsed. Each refusal must itself be JSON. */
-#include "daemon/emit.h"
-#include "daemon/lines.h"
+#include "base/emit.h"
+#include "base/pattern.h"
+#include "daemon/serve/lines.h"
 #include "proto/request.h"
-#include "shm/pattern.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The daemon's small parts: settings, drops, the scheduler and the system directory. */
-#include "daemon/drops.h"
-#include "daemon/log.h"
-#include "daemon/scheduler.h"
-#include "daemon/system_dir.h"
+#include "daemon/core/drops.h"
+#include "daemon/core/log.h"
+#include "daemon/core/scheduler.h"
+#include "daemon/source/system_dir.h"
 #include "tests/unit.h"
 
 #include <errno.h>

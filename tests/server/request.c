@@ -1,6 +1,6 @@
 #include "proto/request.h"
 
-#include "daemon/lines.h"
+#include "daemon/serve/lines.h"
 #include "tests/unit.h"
 
 #include <errno.h>

@@ -79,7 +79,7 @@ def test_an_unreadable_file_stops_the_start(sandbox: Sandbox, path: str, cause: 
 
 
 def test_the_sample_and_the_manual_have_every_key_and_default(sandbox: Sandbox) -> None:
-    table = (SOURCE / "daemon/config_keys.c").read_text()
+    table = (SOURCE / "daemon/core/config_keys.c").read_text()
     keys = re.findall(r'KEY\(\w+, (\w+), \w+\),\s+\.fallback = "(.*?)"', table)
     sample = (SOURCE / "etc/statd.conf").read_text()
     manual = (SOURCE / "man/statd.conf.5").read_text()

@@ -1,6 +1,6 @@
 /* The arithmetic of the output formats. */
+#include "base/digits.h"
 #include "ctl/trace/nesting.h"
-#include "proto/digits.h"
 #include "tests/unit.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Patterns, and the rules file as a client reads it. */
-#include "shm/pattern.h"
-#include "shm/rules.h"
+#include "base/pattern.h"
+#include "proto/rules.h"
 #include "tests/unit.h"
 
 #include <fnmatch.h>

@@ -334,7 +334,7 @@ START_TEST(where_takes_or_explains_any_text)
 			at = stpcpy(at, parts[unit_random_below(&seed, COUNT(parts))]);
 		if (where_parse(text, &where, why) == 0)
 			taken++;
-		else if (!*why || !shm_utf8_valid(why, strlen(why)))
+		else if (!*why || !utf8_valid(why, strlen(why)))
 			ck_abort_msg("%s", text);
 		where_free(where);
 	}

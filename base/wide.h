@@ -1,0 +1,44 @@
+/* base/wide.h: a signed 128-bit sum, the same on 32-bit machines, which have no __int128. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct wide {
+	uint64_t lo;
+	int64_t hi;
+};
+
+static inline struct wide wide_of(int64_t value)
+{
+	return (struct wide){ (uint64_t)value, value < 0 ? -1 : 0 };
+}
+
+static inline struct wide wide_of_unsigned(uint64_t value)
+{
+	return (struct wide){ value, 0 };
+}
+
+static inline struct wide wide_add(struct wide a, struct wide b)
+{
+	uint64_t lo = a.lo + b.lo;
+
+	return (struct wide){ lo, (int64_t)((uint64_t)a.hi + (uint64_t)b.hi + (lo < a.lo)) };
+}
+
+static inline struct wide wide_sub(struct wide a, struct wide b)
+{
+	return (struct wide){ a.lo - b.lo,
+			      (int64_t)((uint64_t)a.hi - (uint64_t)b.hi - (a.lo < b.lo)) };
+}
+
+/* Whether (int64_t)w.lo is the whole value. */
+static inline bool wide_fits(struct wide w)
+{
+	return w.hi == ((int64_t)w.lo < 0 ? -1 : 0);
+}
+
+static inline double wide_to_double(struct wide w)
+{
+	return wide_fits(w) ? (double)(int64_t)w.lo : (double)w.hi * 0x1p64 + (double)w.lo;
+}

@@ -1,0 +1,193 @@
+#include "ctl/client/row.h"
+
+#include "base/buffer.h"
+#include "base/pattern.h"
+#include "ctl/cli/command.h"
+#include "ctl/render/owner.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *row_text(const json_t *row, const char *key)
+{
+	const char *text = json_string_value(json_object_get(row, key));
+
+	return text ? text : "";
+}
+
+double row_number(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+bool row_is_disabled(const json_t *row)
+{
+	return json_is_false(json_object_get(row, "enabled"));
+}
+
+long double row_exact(const json_t *value)
+{
+	if (json_is_integer(value))
+		return (long double)json_integer_value(value);
+	return json_is_real(value) ? json_real_value(value) : NAN;
+}
+
+json_t *row_json_number(long double value)
+{
+	if (!isfinite((double)value))
+		return json_null();
+	if (value == floorl(value) && value >= -0x1p63L && value < 0x1p63L)
+		return json_integer((json_int_t)value);
+	return json_real((double)value);
+}
+
+json_t *row_json_text(const char *text)
+{
+	size_t length = strlen(text), size = 4 * length + 1;
+	char *valid = must(malloc(size));
+	json_t *string = json_stringn(valid, utf8_escape(valid, size, text, length));
+
+	free(valid);
+	return string;
+}
+
+json_t *row_over(const json_t *row, const char *horizon)
+{
+	return json_object_get(json_object_get(row, "over"), horizon);
+}
+
+static void add_quoted(struct buffer *out, const char *text)
+{
+	buffer_add_byte(out, '"');
+	for (; text && *text; text++) {
+		if (strchr("\"\\\n", *text))
+			buffer_add_byte(out, '\\');
+		buffer_add(out, *text == '\n' ? "n" : text, 1);
+	}
+	buffer_add_byte(out, '"');
+}
+
+static char *name_with_labels(const char *name, const json_t *labels)
+{
+	struct buffer text = { 0 };
+	char separator = '{';
+	const char *key;
+	json_t *value;
+
+	if (json_object_size(labels) == 0)
+		return must(strdup(name));
+	buffer_add_text(&text, name);
+	json_object_foreach((json_t *)labels, key, value) {
+		buffer_add_byte(&text, separator);
+		buffer_add_text(&text, key);
+		buffer_add_byte(&text, '=');
+		add_quoted(&text, json_string_value(value));
+		separator = ',';
+	}
+	buffer_add_byte(&text, '}');
+	return text.data;
+}
+
+char *row_labels(const json_t *row)
+{
+	return name_with_labels("", json_object_get(row, "labels"));
+}
+
+char *row_series(const json_t *row)
+{
+	return name_with_labels(row_text(row, "name"), json_object_get(row, "labels"));
+}
+
+bool row_matches(const json_t *row, char *const *patterns, size_t n_patterns)
+{
+	json_t *object = json_object_get(row, "labels"), *value;
+	struct shm_label *labels = must(calloc(json_object_size(object) + 1, sizeof(*labels)));
+	bool matches = n_patterns == 0;
+	size_t n_labels = 0;
+	const char *key;
+
+	json_object_foreach(object, key, value)
+		labels[n_labels++] = (struct shm_label){ key, row_text(object, key) };
+	for (size_t i = 0; i < n_patterns && !matches; i++)
+		matches = pattern_match(patterns[i], row_text(row, "name"), labels, n_labels);
+	free(labels);
+	return matches;
+}
+
+struct sorting {
+	int (*compare)(const json_t *a, const json_t *b, const void *context);
+	const void *context;
+};
+
+struct sorted {
+	json_t *row;
+	size_t position;
+};
+
+static int compare_sorted(const void *first, const void *second, void *context)
+{
+	const struct sorted *a = first, *b = second;
+	const struct sorting *sorting = context;
+	int order = sorting->compare(a->row, b->row, sorting->context);
+
+	return order ? order : (a->position > b->position) - (a->position < b->position);
+}
+
+void rows_sort(json_t *rows, int (*compare)(const json_t *a, const json_t *b, const void *context),
+	       const void *context)
+{
+	size_t n = json_array_size(rows);
+	struct sorted *items = must(calloc(n + 1, sizeof(*items)));
+	struct sorting sorting = { compare, context };
+
+	for (size_t i = 0; i < n; i++)
+		items[i] = (struct sorted){ json_incref(json_array_get(rows, i)), i };
+	qsort_r(items, n, sizeof(*items), compare_sorted, &sorting);
+	for (size_t i = 0; i < n; i++)
+		(void)json_array_set_new(rows, i, items[i].row);
+	free(items);
+}
+
+json_t *row_horizons(const json_t *row)
+{
+	json_t *horizons = json_array(), *over;
+	const char *name;
+
+	json_object_foreach(json_object_get(row, "over"), name, over)
+		(void)json_array_append_new(horizons, json_string(name));
+	return horizons;
+}
+
+char *row_key(const json_t *row)
+{
+	char *series = row_series(row);
+	struct buffer key = { 0 };
+
+	owner_add_key(&key, row);
+	buffer_add_text(&key, row_text(row, "kind"));
+	buffer_add_byte(&key, ' ');
+	buffer_add_text(&key, series);
+	free(series);
+	return key.data;
+}
+
+void reply_notice_stale(const json_t *reply)
+{
+	double stale = row_number(reply, "stale");
+
+	if (stale > 0)
+		notice("stale: %.0f thread%s stopped in mid-write, so the latest writes may be "
+		       "missing",
+		       stale, stale == 1 ? " is" : "s are");
+}
+
+void reply_print_json(FILE *out, const json_t *value)
+{
+	char *text = must(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY));
+
+	(void)fprintf(out, "%s\n", text);
+	free(text);
+}

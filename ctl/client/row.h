@@ -1,0 +1,39 @@
+/* ctl/client/row.h: reads the rows of a reply. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+/* A field's text, or "" if it has none. */
+const char *row_text(const json_t *row, const char *key);
+/* A field's number, or NaN if it is null or absent. */
+double row_number(const json_t *object, const char *key);
+/* Whether the daemon says that a series of the row is switched off. */
+bool row_is_disabled(const json_t *row);
+/* A JSON number, with every digit of a 64-bit integer. NaN if it is no number. */
+long double row_exact(const json_t *value);
+/* The other way: a new integer if the number is whole and fits, else a real, or null. */
+json_t *row_json_number(long double value);
+/* A new string, in which any byte that is not UTF-8 is spelled \xNN. */
+json_t *row_json_text(const char *text);
+/* A row's figures over one horizon, or NULL. */
+json_t *row_over(const json_t *row, const char *horizon);
+/* {key="value",...} as a pattern takes it, or "" with no labels. To be freed. */
+char *row_labels(const json_t *row);
+/* Its name and labels. To be freed. */
+char *row_series(const json_t *row);
+/* Whether its name and labels match any of the patterns. No patterns match everything. */
+bool row_matches(const json_t *row, char *const *patterns, size_t n_patterns);
+/* Sorts a list in place, keeping the order of equals. */
+void rows_sort(json_t *rows, int (*compare)(const json_t *a, const json_t *b, const void *context),
+	       const void *context);
+/* The names of a row's horizons, shortest first, as a new list. */
+json_t *row_horizons(const json_t *row);
+/* Bytes that tell its owner and series from any other. To be freed. */
+char *row_key(const json_t *row);
+
+/* If the reply is stale, says on stderr what that means for its figures. */
+void reply_notice_stale(const json_t *reply);
+/* Prints JSON on one line, as the daemon would. */
+void reply_print_json(FILE *out, const json_t *value);

@@ -1,0 +1,20 @@
+/* ctl/cmd/commands.h: the commands of this folder. Those of its subfolders have their own headers.
+ */
+#pragma once
+
+#include "ctl/cli/command.h"
+
+extern const struct command command_check;
+extern const struct command command_diff;
+extern const struct command command_disable;
+extern const struct command command_dump;
+extern const struct command command_enable;
+extern const struct command command_forget;
+extern const struct command command_get;
+extern const struct command command_history;
+extern const struct command command_list;
+extern const struct command command_reset;
+extern const struct command command_run;
+extern const struct command command_states;
+extern const struct command command_status;
+extern const struct command command_watch;

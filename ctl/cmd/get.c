@@ -1,0 +1,317 @@
+#include "base/units.h"
+#include "ctl/cli/selection.h"
+#include "ctl/client/ask.h"
+#include "ctl/client/nothing.h"
+#include "ctl/client/row.h"
+#include "ctl/cmd/commands.h"
+#include "ctl/render/field.h"
+#include "ctl/render/figures.h"
+#include "ctl/render/listing.h"
+#include "ctl/render/ranking.h"
+#include "ctl/render/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define LABEL_COLUMNS 64
+
+struct get {
+	enum output_format format;
+	struct ranking ranking;
+	struct figures_view view;
+	json_t *horizons; /* Those shown. If the request names none, NULL until a row has come. */
+	size_t n_rows;
+
+	struct figures *figures; /* For tables. */
+	double longest_span;
+	bool lacks_percentiles;
+
+	struct listing csv;
+	json_t *label_keys; /* An object, of those that have a column. */
+};
+
+static int read_order(const struct invocation *invocation, struct get *get)
+{
+	const char *key = option_value(invocation, "sort");
+	char *names;
+	int status;
+
+	get->ranking.reverse = option_given(invocation, "reverse");
+	get->ranking.sorts = key || get->ranking.reverse;
+	get->ranking.field = key ? field_find(key) : NULL;
+	if (!key || get->ranking.field || strcasecmp(key, "name") == 0)
+		return option_integer(invocation, "limit", 1, INT64_MAX, &get->ranking.limit);
+	names = field_names(~0u);
+	status = fail_usage(invocation, "--sort: expected name, %s, not '%s'", names, key);
+	free(names);
+	return status;
+}
+
+/* Asks only for the horizons that will be shown. */
+static void choose_horizons(const struct invocation *invocation, struct get *get, json_t *request)
+{
+	if (json_object_get(request, "for") || get->format == FORMAT_JSON)
+		return;
+	if (option_given(invocation, "over")) {
+		get->horizons = json_incref(json_object_get(request, "over"));
+		return;
+	}
+	get->horizons = json_pack("[s]", "total");
+	get->view.recent = get->format == FORMAT_TABLE;
+	(void)json_object_set_new(request, "over",
+				  get->view.recent ? json_pack("[ss]", "total", "10s")
+						   : json_pack("[s]", "total"));
+}
+
+static void start_csv(struct get *get)
+{
+	struct grid *grid = grid_new(GRID_CSV);
+
+	listing_init(&get->csv, grid);
+	grid_column(grid, "over", 0);
+	grid_column(grid, "seconds", 0);
+	for (const struct field *field = fields; field->name; field++)
+		grid_column(grid, field->name, 0);
+	get->label_keys = json_object();
+}
+
+/* Each key has a column, for a spreadsheet to group by. So the header waits for the last row. */
+static void add_label_cells(struct get *get, json_t *labels)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(labels, key, value) {
+		char *heading;
+
+		if (json_object_get(get->label_keys, key) ||
+		    json_object_size(get->label_keys) == LABEL_COLUMNS)
+			continue;
+		heading = text_format("label.%s", key);
+		grid_column(get->csv.grid, heading, 0);
+		(void)json_object_set_new(get->label_keys, key, json_true());
+		free(heading);
+	}
+	json_object_foreach(get->label_keys, key, value)
+		grid_text(get->csv.grid, row_text(labels, key));
+}
+
+static void add_csv_lines(struct get *get, const json_t *row)
+{
+	struct grid *grid = get->csv.grid;
+	json_t *horizon;
+	size_t i;
+
+	json_array_foreach(get->horizons, i, horizon) {
+		const json_t *over = row_over(row, json_string_value(horizon));
+
+		grid_row(grid);
+		listing_cells(&get->csv, row);
+		grid_text(grid, json_string_value(horizon));
+		grid_json(grid, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
+		for (const struct field *field = fields; field->name; field++)
+			field_cell(grid, field, row, over);
+		add_label_cells(get, json_object_get(row, "labels"));
+	}
+}
+
+static void add_row(struct get *get, const json_t *row)
+{
+	const json_t *over;
+
+	get->n_rows++;
+	if (!get->horizons)
+		get->horizons = row_horizons(row);
+	get->view.horizons = get->horizons;
+	if (get->format == FORMAT_CSV) {
+		add_csv_lines(get, row);
+		return;
+	}
+	figures_add(get->figures, row);
+	over = row_over(row, get->ranking.horizon);
+	get->longest_span = fmax(get->longest_span, row_number(over, "seconds"));
+	get->lacks_percentiles |=
+		row_number(over, "count") > 0 && json_is_null(json_object_get(over, "p50"));
+}
+
+static bool ranks(const struct get *get)
+{
+	return get->ranking.sorts || get->ranking.limit < INT64_MAX;
+}
+
+static void read_rows(struct get *get, struct stream *stream)
+{
+	size_t n;
+
+	if (!ranks(get)) {
+		while (stream_next(stream))
+			add_row(get, stream->row);
+		return;
+	}
+	n = ranking_read(&get->ranking, stream);
+	get->view.sorted = get->ranking.sorts || n < stream->n_rows;
+	for (size_t i = 0; i < n; i++) {
+		json_t *row = json_loads(ranking_text(&get->ranking, i), 0, NULL);
+
+		add_row(get, row);
+		json_decref(row);
+	}
+}
+
+static void print_tables(const struct get *get, const json_t *request, size_t left_out)
+{
+	char text[UNITS_SIZE];
+
+	figures_print(get->figures, stdout);
+	if (json_object_get(request, "for") && get->n_rows > 0)
+		(void)printf("\nMeasured for %s.\n", units_duration(text, get->longest_span * 1e9));
+	if (get->lacks_percentiles)
+		notice("percentiles are kept only for whole processes and apps");
+	if (left_out > 0)
+		notice("--limit left out %zu more row%s", left_out, text_plural((double)left_out));
+}
+
+static void show_text(const struct invocation *invocation, struct get *get, const json_t *request,
+		      struct stream *stream)
+{
+	if (get->format == FORMAT_CSV)
+		start_csv(get);
+	else
+		get->figures = figures_new(&get->view);
+	read_rows(get, stream);
+	if (stream->error)
+		return;
+	if (get->format == FORMAT_CSV)
+		grid_print(get->csv.grid, stdout);
+	else
+		print_tables(get, request, stream->n_rows - get->n_rows);
+	if (get->n_rows == 0)
+		nothing_explain(invocation, request);
+}
+
+static void show_ranked_json(struct get *get, struct stream *stream)
+{
+	size_t n = ranking_read(&get->ranking, stream);
+
+	if (stream->error)
+		return;
+	(void)fputs(stream->head, stdout);
+	for (size_t i = 0; i < n; i++)
+		(void)printf("%s%s", i ? "," : "", ranking_text(&get->ranking, i));
+	(void)puts(stream->tail);
+}
+
+static int show(const struct invocation *invocation, struct get *get, json_t *request)
+{
+	struct invocation asking = *invocation;
+	struct stream stream;
+	int status;
+
+	choose_horizons(invocation, get, request);
+	get->ranking.horizon = selection_horizon(request, "total");
+	asking.json = get->format == FORMAT_JSON;
+	if (asking.json && !ranks(get))
+		return ask_json(&asking, request);
+	status = ask_rows(&asking, request, &stream);
+	if (status)
+		return status;
+	if (asking.json)
+		show_ranked_json(get, &stream);
+	else
+		show_text(invocation, get, request, &stream);
+	reply_notice_stale(stream.members);
+	return ask_end(&stream);
+}
+
+static int show_prometheus(const struct invocation *invocation, json_t *request)
+{
+	static const char *const unfit[] = { "pid", "type", "group", "by",	"over",
+					     "for", "sort", "limit", "reverse", "no-zeros" };
+	struct stream stream;
+	int status;
+
+	for (size_t i = 0; i < sizeof(unfit) / sizeof(*unfit); i++)
+		if (option_given(invocation, unfit[i]))
+			return fail_usage(invocation,
+					  "--%s does not go with --format prometheus, which has "
+					  "totals by app",
+					  unfit[i]);
+	(void)json_object_set_new(request, "op", json_string("prometheus"));
+	status = ask_rows(invocation, request, &stream);
+	if (status)
+		return status;
+	while (stream_next(&stream))
+		text_print_lines(stdout, row_text(stream.row, "text"));
+	return ask_end(&stream);
+}
+
+static void get_done(struct get *get)
+{
+	ranking_done(&get->ranking);
+	figures_free(get->figures);
+	listing_done(&get->csv);
+	json_decref(get->label_keys);
+	json_decref(get->horizons);
+}
+
+static int run_get(const struct invocation *invocation)
+{
+	struct get get = { .ranking.limit = INT64_MAX };
+	json_t *request;
+	int status = option_format(invocation, FORMAT_PROMETHEUS, &get.format);
+
+	if (status == 0)
+		status = read_order(invocation, &get);
+	if (status == 0)
+		status = selection_request(invocation, "get", &request);
+	if (status)
+		return status;
+	if (option_given(invocation, "buckets"))
+		(void)json_object_set_new(request, "buckets", json_true());
+	if (option_given(invocation, "buckets") && get.format != FORMAT_JSON)
+		status = fail_usage(invocation, "--buckets needs --json");
+	else if (get.format == FORMAT_PROMETHEUS)
+		status = show_prometheus(invocation, request);
+	else
+		status = show(invocation, &get, request);
+	get_done(&get);
+	json_decref(request);
+	return status;
+}
+
+static const struct command_option options[] = {
+	{ "sort", 's', "FIELD",
+	  "Largest first, by a field such as sum, rate, value, count, avg, p99 or max; or by "
+	  "name" },
+	{ "reverse", 'r', NULL, "Sort the other way" },
+	{ "limit", 'n', "N", "Only the first N rows" },
+	{ "csv", 0, NULL, "Print CSV, with every field and unscaled numbers" },
+	{ "format", 0, "FORMAT", "table, csv, json or prometheus" },
+	{ "buckets", 0, NULL, "With --json, add each histogram" },
+	{ 0 },
+};
+
+const struct command command_get = {
+	.name = "get",
+	.usage = "[PATTERN...]",
+	.summary = "Show sums, rates, levels, percentiles and ratios",
+	.description =
+		"Shows the series that match, or all, in a table for each kind. The figures are "
+		"each app's totals, unless --by or --over asks for others; LAST 10s is the rate "
+		"of the last ten seconds. --over also takes a list (1s,1m,total), or 'all'. A "
+		"dash is a figure that is unknown, such as the average of no samples.\n",
+	.examples = "# Everything under gc, over the last minute\n"
+		    "statctl get gc --over 1m\n"
+		    "# The five busiest series just now\n"
+		    "statctl get --over 10s --sort rate --limit 5\n"
+		    "# What each thread does in the next second\n"
+		    "statctl get ready --by thread --for 1s\n"
+		    "# For a spreadsheet\n"
+		    "statctl get --no-zeros --csv\n",
+	.options = options,
+	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT |
+		     SELECT_NO_ZEROS | SELECT_FOR,
+	.max_args = ARGS_ANY,
+	.run = run_get,
+};

@@ -1,0 +1,155 @@
+#include "ctl/cmd/status.h"
+
+#include "base/units.h"
+#include "ctl/cli/selection.h"
+#include "ctl/client/ask.h"
+#include "ctl/client/row.h"
+#include "ctl/cmd/commands.h"
+#include "ctl/render/owner.h"
+#include "ctl/render/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+char *status_drops(const json_t *dropped)
+{
+	char *text = NULL, number[UNITS_SIZE];
+	const char *cause;
+	json_t *count;
+
+	json_object_foreach((json_t *)dropped, cause, count)
+		if (json_number_value(count) > 0)
+			text_append(&text, "%s%s %s", text ? ", " : "",
+				    units_number(number, json_number_value(count)), cause);
+	return text;
+}
+
+void status_print_troubles(FILE *out, const json_t *reply)
+{
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	json_t *item;
+	size_t i;
+
+	grid_column(grid, "", GRID_LEFT);
+	grid_column(grid, "", GRID_LEFT);
+	json_array_foreach(json_object_get(reply, "warnings"), i, item) {
+		grid_row(grid);
+		grid_text(grid, "warning");
+		grid_text(grid, json_string_value(item));
+	}
+	json_array_foreach(json_object_get(reply, "problems"), i, item) {
+		grid_row(grid);
+		grid_text(grid, "problem");
+		grid_textf(grid, "%s: %s", row_text(item, "what"), row_text(item, "why"));
+	}
+	grid_print(grid, out);
+	grid_free(grid);
+}
+
+static struct grid *start_line(struct grid *grid, const char *label)
+{
+	grid_row(grid);
+	grid_text(grid, label);
+	return grid;
+}
+
+static void print_summary(const json_t *reply)
+{
+	char *drops = status_drops(json_object_get(reply, "dropped")), text[UNITS_SIZE];
+	struct grid *grid = grid_new(GRID_ALIGNED);
+
+	grid_column(grid, "", GRID_LEFT);
+	grid_column(grid, "", GRID_LEFT);
+	grid_textf(start_line(grid, "daemon"), "statd %s, pid %.0f", row_text(reply, "version"),
+		   row_number(reply, "pid"));
+	grid_text(start_line(grid, "dir"), row_text(reply, "dir"));
+	grid_text(start_line(grid, "uptime"),
+		  units_duration(text, row_number(reply, "uptime") * 1e9));
+	grid_json(start_line(grid, "clients"), FIGURE_VALUE, json_object_get(reply, "clients"),
+		  NULL);
+	grid_json(start_line(grid, "series"), FIGURE_VALUE, json_object_get(reply, "series"), NULL);
+	grid_text(start_line(grid, "dropped"), drops ? drops : "nothing");
+	grid_print(grid, stdout);
+	grid_free(grid);
+	free(drops);
+}
+
+static void print_apps(const json_t *apps)
+{
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	unsigned columns = owner_columns(grid, apps);
+	json_t *app;
+	size_t i;
+
+	grid_column(grid, "PROCESSES", GRID_RIGHT);
+	grid_column(grid, "SERIES", GRID_RIGHT | GRID_OPTIONAL);
+	grid_column(grid, "DROPPED", GRID_OPTIONAL);
+	json_array_foreach(apps, i, app) {
+		char *drops = status_drops(json_object_get(app, "dropped"));
+
+		grid_row(grid);
+		owner_cells(grid, columns, app);
+		grid_json(grid, FIGURE_VALUE, json_object_get(app, "processes"), NULL);
+		grid_json(grid, FIGURE_VALUE, json_object_get(app, "series"), NULL);
+		grid_text(grid, drops);
+		free(drops);
+	}
+	if (grid_rows(grid) > 0)
+		(void)putchar('\n');
+	grid_print(grid, stdout);
+	grid_free(grid);
+}
+
+static void print_limits(json_t *limits)
+{
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	const char *name;
+	json_t *value;
+
+	grid_column(grid, "LIMIT", GRID_LEFT);
+	grid_column(grid, "VALUE", GRID_RIGHT);
+	json_object_foreach(limits, name, value)
+		grid_json(start_line(grid, name), FIGURE_VALUE, value,
+			  strstr(name, "memory") || strstr(name, "size") ? "bytes" : NULL);
+	(void)putchar('\n');
+	grid_print(grid, stdout);
+	grid_free(grid);
+}
+
+static int run_status(const struct invocation *invocation)
+{
+	json_t *request = request_for("status"), *reply;
+	int status = ask(invocation, request, &reply);
+
+	json_decref(request);
+	if (!reply)
+		return status;
+	print_summary(reply);
+	status_print_troubles(stdout, reply);
+	print_apps(json_object_get(reply, "apps"));
+	if (option_given(invocation, "limits"))
+		print_limits(json_object_get(reply, "limits"));
+	reply_notice_stale(reply);
+	json_decref(reply);
+	return EXIT_SUCCESS;
+}
+
+static const struct command_option options[] = {
+	{ "limits", 0, NULL, "Also show the limits in force" },
+	{ 0 },
+};
+
+const struct command command_status = {
+	.name = "status",
+	.usage = "",
+	.summary = "Show the daemon's health, its apps and what was dropped",
+	.description =
+		"Shows that the daemon answers, the apps that it knows and how many of their "
+		"processes are running, whatever was dropped and why, and each file or client "
+		"that was set aside. The exit status is 1 if no daemon answers.\n",
+	.examples = "statctl status\n"
+		    "# With the limits, for a program to read\n"
+		    "statctl status --json\n",
+	.options = options,
+	.run = run_status,
+};

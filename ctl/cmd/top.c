@@ -1,0 +1,75 @@
+#include "ctl/cmd/top.h"
+
+#include "base/units.h"
+#include "ctl/cli/selection.h"
+#include "ctl/top/session.h"
+
+#include <config.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#ifdef HAVE_CURSES
+
+#define INTERVAL_MIN_NS (50 * NS_PER_MS)
+
+static int run(const struct invocation *invocation)
+{
+	int64_t interval_ns = NS_PER_SECOND;
+	json_t *selection;
+	int status = option_duration(invocation, "interval", &interval_ns);
+
+	if (status != 0)
+		return status;
+	if (interval_ns < INTERVAL_MIN_NS)
+		return fail_usage(invocation, "--interval: the shortest is 50ms");
+	if (invocation->json)
+		return fail_usage(invocation, "top has no JSON; try: statctl watch --json");
+	status = selection_request(invocation, "get", &selection);
+	if (status != 0)
+		return status;
+	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
+		status = session_run(invocation->dir, selection, interval_ns);
+	else
+		status = fail("top needs a terminal; for a pipe or a file, use: statctl watch");
+	json_decref(selection);
+	return status;
+}
+
+#else
+
+static int run(const struct invocation *invocation)
+{
+	(void)invocation;
+	return fail("this statctl was built without ncursesw, which top needs\n"
+		    "use statctl watch, or install libncurses-dev and build again");
+}
+
+#endif
+
+const struct command command_top = {
+	.name = "top",
+	.usage = "[PATTERN...]",
+	.summary = "Show threads, pauses and metrics, full screen",
+	.description =
+		"Three panes show the threads' states as stacked bars, MMU, and the metrics with "
+		"rates, percentiles and sparklines. Patterns select the metrics. If the daemon "
+		"goes away, top waits for it.\n"
+		"It starts by app, over the last 10 s. Press ? for all the keys. The main ones:\n"
+		"  Tab, arrows   choose a pane and a row\n"
+		"  Enter, Esc    go down from app to process to thread, and back\n"
+		"  o, b          change the horizon and the tally level\n"
+		"  s, /          sort and filter\n"
+		"  Space, q      pause and quit\n",
+	.examples = "# Everything\n"
+		    "statctl top\n"
+		    "# One app's collector, over the last minute\n"
+		    "statctl top --app db --over 1m gc\n",
+	.options =
+		(const struct command_option[]){
+			{ "interval", 'i', "TIME", "Renew the figures this often (default: 1s)" },
+			{ 0 },
+		},
+	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT,
+	.max_args = ARGS_ANY,
+	.run = run,
+};

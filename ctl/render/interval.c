@@ -1,0 +1,183 @@
+#include "ctl/render/interval.h"
+
+#include "ctl/cli/command.h"
+#include "ctl/client/row.h"
+#include "ctl/render/field.h"
+
+#include <math.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct bucket {
+	json_int_t low, high, count;
+};
+
+/* A row's "total", in a tenth of the memory. A figure that it lacks is NaN. */
+struct total {
+	char *key;
+	double seconds;
+	long double sum, count, numerator, denominator;
+	size_t n_buckets;
+	struct bucket buckets[];
+};
+
+static long double exact(const json_t *object, const char *key)
+{
+	return row_exact(json_object_get(object, key));
+}
+
+static struct total *total_new(const json_t *row)
+{
+	const json_t *over = row_over(row, "total"), *buckets = json_object_get(over, "buckets");
+	size_t n = json_array_size(buckets);
+	struct total *total = must(malloc(sizeof(*total) + n * sizeof(struct bucket)));
+
+	*total = (struct total){
+		.key = row_key(row),
+		.seconds = row_number(over, "seconds"),
+		.sum = exact(over, "sum"),
+		.count = exact(over, "count"),
+		.numerator = exact(over, "numerator"),
+		.denominator = exact(over, "denominator"),
+		.n_buckets = n,
+	};
+	for (size_t i = 0; i < n; i++) {
+		const json_t *bucket = json_array_get(buckets, i);
+
+		total->buckets[i] =
+			(struct bucket){ json_integer_value(json_array_get(bucket, 0)),
+					 json_integer_value(json_array_get(bucket, 1)),
+					 json_integer_value(json_array_get(bucket, 2)) };
+	}
+	return total;
+}
+
+static void total_free(void *total)
+{
+	free(((struct total *)total)->key);
+	free(total);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+	return strcmp(((const struct total *)a)->key, ((const struct total *)b)->key);
+}
+
+static void set(json_t *object, const char *key, long double value)
+{
+	(void)json_object_set_new(object, key, row_json_number(value));
+}
+
+static void set_quotient(json_t *object, const char *key, long double dividend, long double divisor)
+{
+	double value = divisor != 0 ? (double)(dividend / divisor) : NAN;
+
+	(void)json_object_set_new(object, key, isfinite(value) ? json_real(value) : json_null());
+}
+
+/* The sample of this rank among those that are new, as the middle of its bucket; else NaN. */
+static long double new_sample(const struct total *now, const struct total *before, long double rank)
+{
+	long double seen = 0;
+
+	for (size_t i = 0, j = 0; i < now->n_buckets; i++) {
+		const struct bucket *bucket = &now->buckets[i];
+		json_int_t middle = bucket->low + (bucket->high - bucket->low) / 2;
+
+		seen += (long double)bucket->count;
+		for (; j < before->n_buckets && before->buckets[j].low <= bucket->low; j++)
+			seen -= (long double)before->buckets[j].count;
+		if (seen >= rank)
+			return (long double)middle;
+	}
+	return NAN;
+}
+
+static void set_distribution(json_t *interval, const json_t *over, const struct total *now,
+			     const struct total *before)
+{
+	static const struct {
+		const char *name;
+		int thousandths;
+	} ranks[] = { { "min", 0 },   { "p50", 500 },  { "p90", 900 },
+		      { "p99", 990 }, { "p999", 999 }, { "max", 1000 } };
+	long double count = now->count - before->count;
+
+	set(interval, "count", count);
+	set_quotient(interval, "avg", now->sum - before->sum, count);
+	for (size_t i = 0; i < sizeof(ranks) / sizeof(*ranks); i++) {
+		long double rank = fmaxl(ceill(count * ranks[i].thousandths / 1000), 1);
+		long double value = count > 0 ? new_sample(now, before, rank) : NAN;
+
+		if (!isnan(value))
+			value = fminl(fmaxl(value, exact(over, "min")), exact(over, "max"));
+		set(interval, ranks[i].name, value);
+	}
+}
+
+static json_t *difference(const json_t *row, const struct total *now, const struct total *before,
+			  double by_our_clock)
+{
+	static const struct total nothing;
+	json_t *interval = json_object();
+	unsigned kind = row_kind(row);
+	double seconds;
+
+	/* After a reset, the total itself is what is new. A ratio's side may be a level, which is
+	 * free to fall. */
+	if (!before || now->seconds < before->seconds || now->sum < before->sum ||
+	    now->count < before->count)
+		before = &nothing;
+	/* The daemon's own time is free of the delays of our requests. But a row's time stands
+	 * still before it begins and after it ends, and a sliver of it would make a spike. */
+	seconds = now->seconds - before->seconds;
+	if (!(seconds > by_our_clock / 2))
+		seconds = by_our_clock;
+	(void)json_object_set_new(interval, "seconds", json_real(seconds));
+	if (kind & (KINDS_COUNTER | KINDS_SAMPLED)) {
+		set(interval, "sum", now->sum - before->sum);
+		set_quotient(interval, "rate",
+			     kind == KINDS_COUNTER ? now->sum - before->sum
+						   : now->count - before->count,
+			     seconds);
+	}
+	if (kind & KINDS_SAMPLED)
+		set_distribution(interval, row_over(row, "total"), now, before);
+	if (kind == KINDS_RATIO) {
+		set(interval, "numerator", now->numerator - before->numerator);
+		set(interval, "denominator", now->denominator - before->denominator);
+		set_quotient(interval, "value", now->numerator - before->numerator,
+			     now->denominator - before->denominator);
+	}
+	return interval;
+}
+
+void intervals_start(struct intervals *intervals, int64_t now_ns)
+{
+	tdestroy(intervals->earlier, total_free);
+	*intervals = (struct intervals){ .since_ns = now_ns,
+					 .seconds = (double)(now_ns - intervals->since_ns) / 1e9,
+					 .earlier = intervals->later };
+}
+
+void intervals_add(struct intervals *intervals, json_t *row)
+{
+	struct total *now = total_new(row), **found = tfind(now, &intervals->earlier, compare_keys);
+	json_t *horizons = json_object_get(row, "over"), *over;
+	const char *horizon;
+
+	(void)json_object_set_new(horizons, INTERVAL,
+				  difference(row, now, found ? *found : NULL, intervals->seconds));
+	json_object_foreach(horizons, horizon, over)
+		(void)json_object_del(over, "buckets");
+	found = must(tsearch(now, &intervals->later, compare_keys));
+	if (*found != now)
+		total_free(now);
+}
+
+void intervals_done(struct intervals *intervals)
+{
+	tdestroy(intervals->earlier, total_free);
+	tdestroy(intervals->later, total_free);
+}

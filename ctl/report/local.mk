@@ -1,1 +1,0 @@
-ctl_libctl_a_SOURCES += ctl/report/report.c ctl/report/report.h

@@ -1,0 +1,383 @@
+#include "daemon/core/drops.h"
+
+#include "daemon/core/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <time.h>
+
+#define APP_COUNTS_PER_USER 16384 /* Past these, a new app's drops count as its user's. */
+#define PROBLEMS_PER_USER 100
+#define PROBLEMS_LOGGED_PER_MINUTE 60
+#define TEXT_SIZE 1024
+
+struct count {
+	char *app; /* Or NULL. */
+	char *cause;
+	uint64_t value;
+};
+
+/* A problem, or a warning with its topic as `what`. */
+struct note {
+	TAILQ_ENTRY(note) link;
+	char *why;
+	char what[];
+};
+
+struct notes {
+	TAILQ_HEAD(, note) list; /* Oldest first. */
+	size_t n;
+};
+
+struct user {
+	struct user *next; /* By UID. */
+	uid_t uid;
+	struct count *counts; /* By app, then cause. */
+	size_t n_counts;
+	struct notes problems;
+	time_t minute;
+	unsigned logged; /* Problems, in that minute. */
+};
+
+struct drops {
+	struct user *users;
+	struct notes warnings;
+};
+
+int drops_new(struct drops **ret)
+{
+	struct drops *drops = calloc(1, sizeof(*drops));
+
+	if (!drops)
+		return -ENOMEM;
+	TAILQ_INIT(&drops->warnings.list);
+	*ret = drops;
+	return 0;
+}
+
+static void remove_note(struct notes *notes, struct note *note)
+{
+	TAILQ_REMOVE(&notes->list, note, link);
+	notes->n--;
+	free(note);
+}
+
+static void free_notes(struct notes *notes)
+{
+	for (struct note *note = TAILQ_FIRST(&notes->list), *next; note; note = next) {
+		next = TAILQ_NEXT(note, link);
+		free(note);
+	}
+}
+
+static void free_count(struct count *count)
+{
+	free(count->app);
+	free(count->cause);
+}
+
+void drops_free(struct drops *drops)
+{
+	if (!drops)
+		return;
+	for (struct user *user = drops->users, *next; user; user = next) {
+		next = user->next;
+		for (size_t i = 0; i < user->n_counts; i++)
+			free_count(&user->counts[i]);
+		free(user->counts);
+		free_notes(&user->problems);
+		free(user);
+	}
+	free_notes(&drops->warnings);
+	free(drops);
+}
+
+static struct user *find_user(const struct drops *drops, uid_t uid)
+{
+	struct user *user = drops->users;
+
+	while (user && user->uid != uid)
+		user = user->next;
+	return user;
+}
+
+static struct user *get_user(struct drops *drops, uid_t uid)
+{
+	struct user **place = &drops->users, *user;
+
+	while (*place && (*place)->uid < uid)
+		place = &(*place)->next;
+	if (*place && (*place)->uid == uid)
+		return *place;
+	user = calloc(1, sizeof(*user));
+	if (!user)
+		return NULL;
+	user->uid = uid;
+	TAILQ_INIT(&user->problems.list);
+	user->next = *place;
+	return *place = user;
+}
+
+static int compare_apps(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) : (a != NULL) - (b != NULL);
+}
+
+/* The index of the first count that is not before (app, cause). */
+static size_t find_count(const struct user *user, const char *app, const char *cause)
+{
+	size_t low = 0, high = user->n_counts;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		int order = compare_apps(user->counts[middle].app, app);
+
+		if (order < 0 || (order == 0 && strcmp(user->counts[middle].cause, cause) < 0))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool is_of_app(const struct user *user, size_t i, const char *app)
+{
+	return i < user->n_counts && compare_apps(user->counts[i].app, app) == 0;
+}
+
+static struct count *get_count(struct user *user, const char *app, const char *cause)
+{
+	size_t i = find_count(user, app, cause);
+	struct count count, *counts;
+
+	if (is_of_app(user, i, app) && strcmp(user->counts[i].cause, cause) == 0)
+		return &user->counts[i];
+	if (app && user->n_counts >= APP_COUNTS_PER_USER)
+		return NULL;
+	counts = reallocarray(user->counts, user->n_counts + 1, sizeof(*counts));
+	if (!counts)
+		return NULL;
+	user->counts = counts;
+	count = (struct count){ .app = app ? strdup(app) : NULL, .cause = strdup(cause) };
+	if (!count.cause || (app && !count.app)) {
+		free_count(&count);
+		return NULL;
+	}
+	memmove(counts + i + 1, counts + i, (user->n_counts++ - i) * sizeof(*counts));
+	counts[i] = count;
+	return &counts[i];
+}
+
+/* Clients report their own counts, so a sum could otherwise be made to wrap. */
+static uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return b > INT64_MAX - a ? INT64_MAX : a + b;
+}
+
+static void add_count(struct user *user, const char *app, const char *cause, uint64_t value)
+{
+	struct count *count = get_count(user, app, cause);
+
+	if (!count)
+		count = get_count(user, NULL, cause);
+	if (count)
+		count->value = add_saturating(count->value, value);
+}
+
+void drops_add(struct drops *drops, const char *cause, uid_t uid, const char *app, uint64_t count)
+{
+	struct user *user = count > 0 ? get_user(drops, uid) : NULL;
+
+	if (user)
+		add_count(user, app, cause, count);
+}
+
+void drops_declare(struct drops *drops, const char *cause)
+{
+	struct user *user = get_user(drops, DROPS_DAEMON);
+
+	if (user)
+		add_count(user, NULL, cause, 0);
+}
+
+void drops_forget_app(struct drops *drops, uid_t uid, const char *app)
+{
+	struct user *user = find_user(drops, uid);
+
+	while (user && app) {
+		size_t i = find_count(user, app, "");
+		struct count count;
+
+		if (!is_of_app(user, i, app))
+			break;
+		count = user->counts[i];
+		memmove(user->counts + i, user->counts + i + 1,
+			(--user->n_counts - i) * sizeof(count));
+		add_count(user, NULL, count.cause, count.value);
+		free_count(&count);
+	}
+}
+
+void drops_each(const struct drops *drops,
+		void (*visit)(void *context, const char *cause, uid_t uid, const char *app,
+			      uint64_t count),
+		void *context)
+{
+	for (const struct user *user = drops->users; user; user = user->next)
+		for (size_t i = 0; i < user->n_counts; i++)
+			visit(context, user->counts[i].cause, user->uid, user->counts[i].app,
+			      user->counts[i].value);
+}
+
+static struct note *find_note(const struct notes *notes, const char *what)
+{
+	struct note *note;
+
+	TAILQ_FOREACH(note, &notes->list, link)
+		if (strcmp(note->what, what) == 0)
+			break;
+	return note;
+}
+
+static void clear_note(struct notes *notes, const char *what)
+{
+	struct note *note = find_note(notes, what);
+
+	if (note)
+		remove_note(notes, note);
+}
+
+/* Returns whether that is news. */
+static bool set_note(struct notes *notes, const char *what, const char *why)
+{
+	size_t what_size = strlen(what) + 1, why_size = strlen(why) + 1;
+	struct note *old = find_note(notes, what), *note;
+
+	if (old && strcmp(old->why, why) == 0)
+		return false;
+	note = malloc(sizeof(*note) + what_size + why_size);
+	if (!note)
+		return true;
+	memcpy(note->what, what, what_size);
+	note->why = memcpy(note->what + what_size, why, why_size);
+	TAILQ_INSERT_TAIL(&notes->list, note, link);
+	notes->n++;
+	if (old)
+		remove_note(notes, old);
+	return true;
+}
+
+static void log_problem(struct user *user, const char *what, const char *why)
+{
+	time_t minute = time(NULL) / 60;
+
+	if (minute != user->minute) {
+		user->minute = minute;
+		user->logged = 0;
+	}
+	if (user->logged < PROBLEMS_LOGGED_PER_MINUTE)
+		log_warning("%s: %s", what, why);
+	else if (user->logged == PROBLEMS_LOGGED_PER_MINUTE)
+		log_warning("more such problems are not logged this minute; see statctl status");
+	user->logged++;
+}
+
+void drops_problem(struct drops *drops, uid_t uid, const char *what, const char *why_format, ...)
+{
+	char why[TEXT_SIZE];
+	va_list arguments;
+	struct user *user;
+
+	va_start(arguments, why_format);
+	(void)vsnprintf(why, sizeof(why), why_format, arguments);
+	va_end(arguments);
+	user = get_user(drops, uid);
+	if (!user || !set_note(&user->problems, what, why))
+		return;
+	if (user->problems.n > PROBLEMS_PER_USER)
+		remove_note(&user->problems, TAILQ_FIRST(&user->problems.list));
+	log_problem(user, what, why);
+}
+
+void drops_problem_clear(struct drops *drops, uid_t uid, const char *what)
+{
+	struct user *user = find_user(drops, uid);
+
+	if (user)
+		clear_note(&user->problems, what);
+}
+
+void drops_warn(struct drops *drops, const char *topic, const char *format, ...)
+{
+	char text[TEXT_SIZE];
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	if (set_note(&drops->warnings, topic, text))
+		log_warning("%s", text);
+}
+
+void drops_warn_clear(struct drops *drops, const char *topic)
+{
+	clear_note(&drops->warnings, topic);
+}
+
+static bool is_shown(const struct user *user, const struct caller *caller)
+{
+	return user->uid == DROPS_DAEMON || caller_sees(caller, user->uid);
+}
+
+static void emit_counts(const struct user *user, const char *app, struct emit *out)
+{
+	emit_object(out, "dropped");
+	for (size_t i = user ? find_count(user, app, "") : 0; user && is_of_app(user, i, app); i++)
+		emit_uint(out, user->counts[i].cause, user->counts[i].value);
+	emit_end(out);
+}
+
+static void emit_totals(const struct drops *drops, const struct caller *caller, struct emit *out)
+{
+	struct user all = { 0 };
+
+	for (const struct user *user = drops->users; user; user = user->next)
+		for (size_t i = 0; is_shown(user, caller) && i < user->n_counts; i++)
+			add_count(&all, NULL, user->counts[i].cause, user->counts[i].value);
+	emit_counts(&all, NULL, out);
+	for (size_t i = 0; i < all.n_counts; i++)
+		free_count(&all.counts[i]);
+	free(all.counts);
+}
+
+void drops_emit(const struct drops *drops, const struct caller *caller, struct emit *out)
+{
+	const struct note *note;
+
+	emit_totals(drops, caller, out);
+	emit_list(out, "problems");
+	for (const struct user *user = drops->users; user; user = user->next) {
+		if (!is_shown(user, caller))
+			continue;
+		TAILQ_FOREACH(note, &user->problems.list, link) {
+			emit_object(out, NULL);
+			emit_string(out, "what", note->what);
+			emit_string(out, "why", note->why);
+			emit_end(out);
+		}
+	}
+	emit_end(out);
+	emit_list(out, "warnings");
+	TAILQ_FOREACH(note, &drops->warnings.list, link)
+		emit_string(out, NULL, note->why);
+	emit_end(out);
+}
+
+void drops_emit_app(const struct drops *drops, uid_t uid, const char *app, struct emit *out)
+{
+	emit_counts(find_user(drops, uid), app, out);
+}

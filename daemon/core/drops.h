@@ -1,0 +1,46 @@
+/*
+ * daemon/core/drops.h: what `status` owns up to: counts of what was dropped, files and clients that
+ * were set aside, and conditions to be warned of. Event-loop thread only. No call fails, and memory
+ * is bounded for each user. A caller is shown the daemon's own entries and those of its user.
+ */
+#pragma once
+
+#include "daemon/query/op.h"
+
+#define DROPS_DAEMON ((uid_t)-1) /* In place of a UID: it concerns no one user. */
+
+struct drops;
+
+int drops_new(struct drops **ret);    /* Returns 0 or -ENOMEM. */
+void drops_free(struct drops *drops); /* Accepts NULL. */
+
+/* A cause is a word of lower-case letters and '_', such as shm_drop_name() gives. Declaring one
+ * only makes `status` show it while it is 0. */
+void drops_declare(struct drops *drops, const char *cause);
+/* app is NULL if the drop is no one app's. Strings are copied. */
+void drops_add(struct drops *drops, const char *cause, uid_t uid, const char *app, uint64_t count);
+/* Moves an app's counts to its user, once nothing else is left of the app. */
+void drops_forget_app(struct drops *drops, uid_t uid, const char *app);
+
+/* Visits each count, by user, app (NULL first) and cause. To save them, keep what this gives; to
+ * load them, drops_add() it. */
+void drops_each(const struct drops *drops,
+		void (*visit)(void *context, const char *cause, uid_t uid, const char *app,
+			      uint64_t count),
+		void *context);
+
+/* Names something in status.problems, and logs it at a bounded rate. A second call with the same
+ * uid and `what` replaces the first. Each user's newest 100 are kept. */
+void drops_problem(struct drops *drops, uid_t uid, const char *what, const char *why_format, ...)
+	__attribute__((format(printf, 4, 5)));
+void drops_problem_clear(struct drops *drops, uid_t uid, const char *what);
+
+/* Sets the text in status.warnings that goes by `topic`, and logs it if it is new. */
+void drops_warn(struct drops *drops, const char *topic, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+void drops_warn_clear(struct drops *drops, const char *topic);
+
+/* Writes the members "dropped", "problems" and "warnings" of a reply. */
+void drops_emit(const struct drops *drops, const struct caller *caller, struct emit *out);
+/* Writes one app's counts as the member "dropped". */
+void drops_emit_app(const struct drops *drops, uid_t uid, const char *app, struct emit *out);

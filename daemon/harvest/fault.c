@@ -1,6 +1,0 @@
-#include "daemon/harvest/fault.h"
-
-__attribute__((weak)) void fault_point(const char *step)
-{
-	(void)step;
-}

@@ -1,0 +1,168 @@
+#include "daemon/model/app.h"
+
+#include "daemon/core/drops.h"
+#include "daemon/model/mmu/mmu.h"
+#include "daemon/query/user.h"
+
+#include <stdlib.h>
+
+const char *model_drop_name(enum model_drop drop)
+{
+	static const char *const names[MODEL_DROPS] = {
+		[DROP_SERIES_OVERFLOWED] = "series_overflowed",
+		[DROP_SERIES_REFUSED] = "series_refused",
+		[DROP_SERIES_EVICTED] = "series_evicted",
+		[DROP_THREAD_ROWS] = "thread_rows",
+		[DROP_WRITES] = "writes_refused",
+		[DROP_HISTOGRAMS] = "histograms",
+		[DROP_PAUSE_LATE] = "pause_late",
+		[DROP_PAUSE_ROOM] = "pause_room",
+	};
+
+	return names[drop];
+}
+
+void app_drop(struct model *model, const struct app *app, enum model_drop drop, uint64_t count)
+{
+	if (count > 0)
+		drops_add(model->drops, model_drop_name(drop), app->user->uid, app->owner.name,
+			  count);
+}
+
+bool user_is_tight(const struct model *model, const struct user *user)
+{
+	return user->bytes >= model->config->limits.memory_per_user / 8 * 7;
+}
+
+bool user_is_full(const struct model *model, const struct user *user)
+{
+	return user->bytes >= model->config->limits.memory_per_user;
+}
+
+void user_set_text(struct user *user, char **place, const char *text)
+{
+	char *copy;
+
+	if (text && *place && strcmp(text, *place) == 0)
+		return;
+	copy = text ? strdup(text) : NULL;
+	if (text && !copy)
+		return;
+	user->bytes += (copy ? strlen(copy) : 0) - (*place ? strlen(*place) : 0);
+	free(*place);
+	*place = copy;
+}
+
+static struct user *user_get(struct model *model, uid_t uid)
+{
+	uint64_t hash = table_hash_number(&model->users, 0, uid);
+	struct user *user;
+
+	for (struct table_link *l = table_first(&model->users, hash); l; l = table_next(l))
+		if (CONTAINER_OF(l, struct user, link)->uid == uid)
+			return CONTAINER_OF(l, struct user, link);
+	user = calloc(1, sizeof(*user));
+	if (!user)
+		return NULL;
+	user->uid = uid;
+	table_insert(&model->users, &user->link, hash);
+	LIST_INSERT_HEAD(&model->all_users, user, sibling);
+	return user;
+}
+
+static void user_tidy(struct model *model, struct user *user)
+{
+	if (user->n_apps > 0)
+		return;
+	table_remove(&model->users, &user->link);
+	LIST_REMOVE(user, sibling);
+	free(user);
+}
+
+static int compare(const void *app_key, const struct tree_node *node)
+{
+	const struct app *app = CONTAINER_OF(node, struct app, node);
+	const struct app_key *key = app_key;
+	int order = strcmp(key->name, app->owner.name);
+
+	if (order == 0)
+		order = COMPARE(key->uid, app->user->uid);
+	if (order == 0 && uid_is_dynamic(key->uid))
+		order = strcmp(key->systemd_unit, app->systemd_unit ? app->systemd_unit : "");
+	return order;
+}
+
+bool app_is(const struct app *app, const struct app_key *key)
+{
+	return compare(key, &app->node) == 0;
+}
+
+static struct app *app_new(struct model *model, struct user *user, const struct app_key *key)
+{
+	struct app *app = calloc(1, sizeof(*app));
+
+	if (!app)
+		return NULL;
+	user_set_text(user, &app->owner.name, key->name);
+	if (!app->owner.name) {
+		free(app);
+		return NULL;
+	}
+	user_set_text(user, &app->systemd_unit, key->systemd_unit);
+	if (!user->name[0] || uid_is_dynamic(user->uid))
+		user_name_of(user->uid, user->name, sizeof(user->name));
+	memcpy(app->user_name, user->name, sizeof(app->user_name));
+	app->owner.tier = TIER_APP;
+	app->owner.id = ++model->last_id;
+	app->owner.in[TIER_APP] = &app->owner;
+	app->user = user;
+	user->n_apps++;
+	user->bytes += sizeof(*app);
+	tree_insert(&model->apps, &app->node, key, compare);
+	return app;
+}
+
+static struct app *app_at(const struct tree_node *node)
+{
+	return node ? CONTAINER_OF(node, struct app, node) : NULL;
+}
+
+struct app *app_get(struct model *model, const struct app_key *key, bool regardless)
+{
+	struct app *app = app_at(tree_find(&model->apps, key, compare));
+	struct user *user = app ? NULL : user_get(model, key->uid);
+
+	if (!user)
+		return app;
+	if (regardless || !user_is_full(model, user))
+		app = app_new(model, user, key);
+	user_tidy(model, user);
+	return app;
+}
+
+void app_tidy(struct model *model, struct app *app)
+{
+	struct user *user = app->user;
+
+	if (app->series.root || !LIST_EMPTY(&app->owner.children) || app->readers > 0)
+		return;
+	drops_forget_app(model->drops, user->uid, app->owner.name);
+	mmu_set_release(model->mmu, app->owner.id);
+	tree_remove(&model->apps, &app->node);
+	user_set_text(user, &app->owner.name, NULL);
+	user_set_text(user, &app->systemd_unit, NULL);
+	user->n_apps--;
+	user->bytes -= sizeof(*app);
+	free(app);
+	user_tidy(model, user);
+}
+
+struct app *app_seek(const struct model *model, const char *name)
+{
+	return app_at(tree_seek(&model->apps, &(struct app_key){ name, 0, "" }, compare));
+}
+
+struct app *app_next(const struct app *app)
+{
+	return app_at(tree_next(&app->node));
+}

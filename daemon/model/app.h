@@ -1,0 +1,44 @@
+/* daemon/model/app.h: users, with their share of the daemon, and apps. */
+#pragma once
+
+#include "daemon/model/structures.h"
+
+/* What was turned away, as `status` names it. */
+enum model_drop {
+	DROP_SERIES_OVERFLOWED, /* A series was put into {overflow="true"}. */
+	DROP_SERIES_REFUSED,
+	DROP_SERIES_EVICTED, /* One that nobody held went early, to make room. */
+	DROP_THREAD_ROWS,    /* A thread's writes were put in a crowd's row, or a row went early. */
+	DROP_WRITES,	     /* What one thread wrote to one series in one harvest. */
+	DROP_HISTOGRAMS,
+	DROP_PAUSE_LATE,
+	DROP_PAUSE_ROOM,
+	MODEL_DROPS
+};
+
+const char *model_drop_name(enum model_drop drop);
+void app_drop(struct model *model, const struct app *app, enum model_drop drop, uint64_t count);
+
+/* The last eighth of a user's memory is left for what keeps totals right: overflow series and
+ * crowds. */
+bool user_is_tight(const struct model *model, const struct user *user);
+bool user_is_full(const struct model *model, const struct user *user);
+
+struct app_key {
+	const char *name;
+	uid_t uid;
+	const char *systemd_unit;
+};
+
+/* Finds or makes it. NULL if there is no memory, or unless `regardless`, its user is full. */
+struct app *app_get(struct model *model, const struct app_key *key, bool regardless);
+bool app_is(const struct app *app, const struct app_key *key);
+/* Frees it, and maybe its user, if nothing is left of it. */
+void app_tidy(struct model *model, struct app *app);
+
+/* Apps in the order of rows; NULL at the end. */
+struct app *app_seek(const struct model *model, const char *name);
+struct app *app_next(const struct app *app);
+
+/* Replaces *place with a copy of text, which may be NULL. With no memory it stays as it is. */
+void user_set_text(struct user *user, char **place, const char *text);

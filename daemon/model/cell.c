@@ -1,0 +1,297 @@
+#include "daemon/model/cell.h"
+
+#include "daemon/model/app.h"
+#include "daemon/model/column_cache.h"
+#include "daemon/model/saved.h"
+#include "daemon/model/share.h"
+#include "stats/count.h"
+#include "stats/samples.h"
+#include "stats/stays.h"
+#include "stats/track.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* About how many steps a full window has room for. */
+#define STEPS_OF_APP 80
+#define STEPS_BELOW_APP 40
+#define STEPS_STAGED 10
+#define NEIGHBOURS 32
+
+const struct step_type *cell_step_type(enum shm_kind kind)
+{
+	static const struct step_type *const types[SHM_KINDS] = {
+		[SHM_COUNTER] = &count_type, [SHM_LEVEL] = &track_type,
+		[SHM_GAUGE] = &track_type,   [SHM_SAMPLER] = &samples_type,
+		[SHM_PHASE] = &samples_type, [SHM_STATE] = &stays_type,
+	};
+
+	return types[kind];
+}
+
+/* A window is paid for in full before it grows, so that it is never refused a step. */
+static size_t price_of(const struct cell *cell)
+{
+	const struct step_type *type = cell_step_type(cell->kind);
+	size_t steps = 0;
+
+	if (cell->owner->tier == TIER_APP)
+		steps = STEPS_OF_APP;
+	else if (cell->owner->tier == TIER_THREAD || cell->window.steps)
+		steps = STEPS_BELOW_APP;
+	if (steps > 0 && type == &count_type)
+		return sizeof(*cell) + STAGE_COLUMN_BYTES + (steps - STEPS_STAGED) * type->size;
+	return sizeof(*cell) + (type ? steps * type->size : 0);
+}
+
+static void reprice(struct cell *cell, size_t old_price)
+{
+	cell->series->app->user->bytes += price_of(cell) - old_price;
+}
+
+/* Series that are made together are mostly written together, so they get neighbouring chains. */
+static uint64_t hash_of(const struct model *model, const struct owner *owner,
+			const struct series *series)
+{
+	return table_hash_number(&model->cells, (uintptr_t)owner, series->id / NEIGHBOURS) ^
+	       series->id % NEIGHBOURS;
+}
+
+struct cell *cell_find(const struct model *model, const struct owner *owner,
+		       const struct series *series)
+{
+	struct table_link *link;
+
+	if (owner->tier == TIER_APP)
+		return TAILQ_FIRST(&series->cells[TIER_APP]);
+	if (series->id > owner->last_series)
+		return NULL;
+	for (link = table_first(&model->cells, hash_of(model, owner, series)); link;
+	     link = table_next(link)) {
+		struct cell *cell = CONTAINER_OF(link, struct cell, link);
+
+		if (cell->owner == owner && cell->series == series)
+			return cell;
+	}
+	return NULL;
+}
+
+struct cell *cell_new(struct model *model, struct owner *owner, struct series *series)
+{
+	struct cell *cell = calloc(1, sizeof(*cell));
+
+	if (!cell)
+		return NULL;
+	cell->kind = (uint8_t)series->key.kind;
+	cell->owner = owner;
+	cell->series = series;
+	cell->birth = (struct birth){ UINT64_MAX, UINT64_MAX };
+	if (owner->tier != TIER_APP)
+		table_insert(&model->cells, &cell->link, hash_of(model, owner, series));
+	LIST_INSERT_HEAD(&owner->cells, cell, of_owner);
+	if (series->id > owner->last_series)
+		owner->last_series = series->id;
+	if (owner->end == 0)
+		TAILQ_INSERT_HEAD(&series->cells[owner->tier], cell, of_series);
+	else
+		TAILQ_INSERT_TAIL(&series->cells[owner->tier], cell, of_series);
+	reprice(cell, 0);
+	return cell;
+}
+
+/* Finds or makes a cell that has been there since `birth` at the latest. */
+static struct cell *cell_get(struct model *model, struct owner *owner, struct series *series,
+			     struct birth birth)
+{
+	struct cell *cell = cell_find(model, owner, series);
+
+	if (!cell)
+		cell = cell_new(model, owner, series);
+	if (cell && birth.start < cell->birth.start)
+		cell->birth.start = birth.start;
+	if (cell && birth.seen < cell->birth.seen)
+		cell->birth.seen = birth.seen;
+	return cell;
+}
+
+struct cell *cell_of_process(struct model *model, struct process *process, struct series *series,
+			     struct birth birth)
+{
+	if (!cell_get(model, process->owner.in[TIER_APP], series, birth))
+		return NULL;
+	return cell_get(model, &process->owner, series, birth);
+}
+
+/* An owner's figure runs from when both it and the series were there, not from its first write. */
+static struct cell *cell_in_process(struct model *model, struct owner *owner,
+				    const struct cell *member)
+{
+	struct birth birth = member->birth;
+
+	if (owner->birth.start > birth.start)
+		birth.start = owner->birth.start;
+	if (owner->birth.seen > birth.seen)
+		birth.seen = owner->birth.seen;
+	return cell_get(model, owner, member->series, birth);
+}
+
+struct cell *cell_of_thread(struct model *model, struct thread *thread, struct cell *member)
+{
+	struct cell *cell = cell_find(model, &thread->owner, member->series);
+	struct cell *above[ABOVE_THREAD];
+
+	if (cell)
+		return cell;
+	above[TIER_TYPE - 1] = cell_in_process(model, thread->owner.in[TIER_TYPE], member);
+	above[TIER_GROUP - 1] = cell_in_process(model, thread->owner.in[TIER_GROUP], member);
+	above[TIER_PROCESS - 1] = member;
+	above[TIER_APP - 1] = TAILQ_FIRST(&member->series->cells[TIER_APP]);
+	if (!above[TIER_TYPE - 1] || !above[TIER_GROUP - 1] || share_make_way(model, above) < 0)
+		return NULL;
+	cell = cell_in_process(model, &thread->owner, member);
+	if (cell)
+		share_tie(cell, above);
+	return cell;
+}
+
+static bool serves(const struct cell *cell, enum tier tier)
+{
+	if (cell->owner->tier != TIER_THREAD)
+		return cell->owner->tier == tier;
+	return cell->ties[tier - 1] && cell->ties[tier - 1]->source == cell;
+}
+
+bool cell_has_histograms(const struct cell *cell)
+{
+	return serves(cell, TIER_PROCESS) || serves(cell, TIER_APP);
+}
+
+static struct window_rules cell_rules(const struct model *model, const struct cell *cell)
+{
+	return (struct window_rules){
+		.type = cell_step_type(cell->kind),
+		.timeline = &model->timeline,
+		.keeps = (serves(cell, TIER_APP) ? tier_keeps(TIER_APP) | KEEP_HELD
+						 : tier_keeps(TIER_THREAD)) |
+			 KEEP_PINNED | (cell->kind == SHM_COUNTER ? KEEP_TREND : 0),
+		.edge = cell->series->reset,
+		.heap = &cell->series->app->user->bytes,
+	};
+}
+
+void *cell_open_at(struct model *model, struct cell *cell, uint64_t cut)
+{
+	size_t size = cell_step_type(cell->kind)->size, price;
+	void *step = window_try_open(&cell->window, size, cut);
+	struct window_rules rules;
+
+	if (step)
+		return step;
+	price = price_of(cell);
+	rules = cell_rules(model, cell);
+	step = window_open(&cell->window, &rules, cut);
+	reprice(cell, price);
+	return step;
+}
+
+void *cell_open(struct model *model, struct cell *cell)
+{
+	return cell_open_at(model, cell, model->timeline.cut);
+}
+
+void cell_load_window(struct model *model, struct cell *cell, struct decoder *in)
+{
+	struct window_rules rules = cell_rules(model, cell);
+	size_t price = price_of(cell);
+
+	load_window(in, &cell->window, &rules);
+	if (cell->kind == SHM_COUNTER)
+		stage_load_column(&model->stage, cell, in);
+	reprice(cell, price);
+}
+
+int cell_add_level(struct model *model, struct cell *cell, struct wide amount)
+{
+	struct track_step *step = cell_open(model, cell);
+
+	cell->level = wide_add(cell->level, amount);
+	if (!step)
+		return -ENOMEM;
+	track_set(step, model->timeline.now, number_of_wide(cell->level));
+	return 0;
+}
+
+void cell_shed_histograms(struct cell *cell)
+{
+	if (cell_step_type(cell->kind) == &samples_type && !cell_has_histograms(cell))
+		samples_drop_histograms(&cell->window, &cell->series->app->user->bytes);
+}
+
+int cell_absorb(struct model *model, struct cell *cell, struct cell *other)
+{
+	struct window_rules rules = cell_rules(model, cell);
+	size_t price = price_of(cell);
+	int r = cell->window.steps ? 0 : window_reserve(&cell->window, rules.type->size, 1);
+
+	stage_flush(model, other);
+	if (r == 0)
+		r = window_absorb(&cell->window, &other->window, &rules);
+	if (r < 0 && cell->window.n == 0)
+		window_done(&cell->window, &rules);
+	reprice(cell, price);
+	cell_shed_histograms(cell);
+	return r;
+}
+
+void cell_pass_to_kin(struct model *model, struct cell *cell)
+{
+	struct cell *heir;
+
+	/* A level counts live processes only. */
+	if (cell->kind == SHM_LEVEL)
+		return;
+	heir = cell_get(model, cell->owner->kin, cell->series, cell->birth);
+	if (!heir || cell_absorb(model, heir, cell->source ? cell->source : cell) < 0)
+		app_drop(model, cell->series->app, DROP_WRITES, 1);
+}
+
+void cell_uncache(struct cell *cell)
+{
+	struct thread *thread = (struct thread *)cell->owner;
+
+	if (cell->kind == SHM_COUNTER)
+		route_clear(cell);
+	else if (slots_get(&thread->cells, cell->handle) == cell)
+		slots_clear(&thread->cells, cell->handle);
+}
+
+void cell_cache(struct cell *cell, uint32_t handle)
+{
+	struct thread *thread = (struct thread *)cell->owner;
+
+	cell_uncache(cell);
+	cell->handle = handle;
+	(void)slots_set(&thread->cells, handle, cell, &cell->series->app->user->bytes);
+}
+
+void cell_free(struct model *model, struct cell *cell)
+{
+	struct window_rules rules = cell_rules(model, cell);
+	struct thread *thread = (struct thread *)cell->owner;
+
+	if (cell->owner->tier == TIER_THREAD)
+		cell_uncache(cell);
+	if (cell->owner->tier == TIER_THREAD && thread->stay == cell)
+		thread->stay = NULL;
+	*rules.heap -= price_of(cell);
+	share_leave(cell);
+	stage_release(&model->stage, cell);
+	if (rules.type)
+		window_done(&cell->window, &rules);
+	if (cell->owner->tier != TIER_APP)
+		table_remove(&model->cells, &cell->link);
+	LIST_REMOVE(cell, of_owner);
+	TAILQ_REMOVE(&cell->series->cells[cell->owner->tier], cell, of_series);
+	model->cells_freed++;
+	free(cell);
+}

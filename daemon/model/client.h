@@ -1,0 +1,51 @@
+/* daemon/model/client.h: segments, and what their handles stand for. */
+#pragma once
+
+#include "daemon/model/structures.h"
+
+/* A segment that is found between two ticks may miss the first flip. One that has been flipped
+ * without a drain gives its two banks in two harvests. */
+#define FIRST_TICKS 2
+#define LATE_TICKS (FIRST_TICKS + 1)
+
+struct client *client_find(const struct model *model, uint64_t id);
+/* It has no process yet. NULL if there is no memory. */
+struct client *client_new(struct model *model, const struct model_client *identity);
+/* The client with its process, or NULL if it is unknown or there is no room for it. */
+struct client *client_harvested(struct model *model, uint64_t id);
+/* Once its first batch has come, or cannot reach back to its start any more. */
+void client_settle_in(struct client *client);
+void client_free(struct model *model, struct client *client);
+
+/* Call at each tick, and at the end of each harvest. */
+void clients_tick(struct model *model);
+void clients_settle(struct model *model);
+
+/* The id of a client's thread within its process. */
+static inline uint64_t client_thread_id(const struct client *client, uint64_t serial)
+{
+	return (uint64_t)(client->ordinal & 0x7fff) << 48 | (serial & ((UINT64_C(1) << 48) - 1));
+}
+
+static inline struct binding *binding_find(const struct client *client, uint32_t handle)
+{
+	struct binding *binding = slots_get(&client->bindings, handle);
+
+	return binding && binding->handle == handle ? binding : NULL;
+}
+
+/* Ties a free handle to a process's cell, or with `member` NULL to a tag. It starts as released.
+ * NULL if there is no memory. */
+struct binding *binding_new(struct client *client, uint32_t handle, struct cell *member,
+			    const char *tag);
+void binding_set_released(struct model *model, struct binding *binding, bool released);
+void binding_set_disabled(struct model *model, struct binding *binding, bool disabled);
+/* No thread may have it cached any more. */
+void binding_free(struct model *model, struct binding *binding);
+/* Binds a handle as announced, or brings its binding up to date. */
+void binding_announce(struct model *model, struct client *client,
+		      const struct shm_series *announced);
+/* Binds handle 0 to the state "other". */
+void binding_add_other(struct model *model, struct client *client);
+/* What a binding was announced as. The strings are borrowed from it and its series. */
+void binding_describe(const struct binding *binding, struct shm_series *ret);

@@ -1,0 +1,443 @@
+/* Reads what save.c writes. It trusts no byte: whatever it has built when it fails can be freed. */
+#include "daemon/model/app.h"
+#include "daemon/model/cell.h"
+#include "daemon/model/client.h"
+#include "daemon/model/expiry.h"
+#include "daemon/model/mmu/mmu.h"
+#include "daemon/model/process.h"
+#include "daemon/model/saved.h"
+#include "daemon/model/series.h"
+#include "daemon/model/share.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct loader {
+	struct model *model;
+	struct decoder *in;
+	struct app *app;
+	struct table series; /* The app's, by id. */
+};
+
+struct known_series {
+	struct table_link link;
+	struct series *series;
+};
+
+/* Both return whether to go on. */
+static bool check(const struct loader *loader, bool sound)
+{
+	return sound ? !loader->in->error : !decoder_fail(loader->in, -EBADMSG);
+}
+
+static bool made(const struct loader *loader, const void *thing)
+{
+	if (!thing)
+		(void)decoder_fail(loader->in, -ENOMEM);
+	return thing != NULL;
+}
+
+static const char *load_optional(struct decoder *in)
+{
+	return decode_bool(in) ? decode_string(in) : NULL;
+}
+
+static uint64_t load_time(struct decoder *in)
+{
+	return decode_below(in, SAVED_TIME_LIMIT);
+}
+
+static struct birth load_birth(struct decoder *in)
+{
+	struct birth birth = { .start = load_time(in) };
+
+	birth.seen = load_time(in);
+	return birth;
+}
+
+static void load_blind(struct decoder *in, struct blind_spans *blind)
+{
+	for (size_t i = 0; i < BLIND_SPANS; i++) {
+		blind->spans[i].from = load_time(in);
+		blind->spans[i].to = load_time(in);
+	}
+}
+
+static void load_expiry(struct decoder *in, struct tree *queue, struct expiry *expiry,
+			bool may_wait)
+{
+	bool queued = decode_bool(in);
+	uint64_t since = load_time(in);
+
+	expiry_cancel(queue, expiry);
+	if (queued && may_wait)
+		expiry_set(queue, expiry, since == EXPIRY_AT_ONCE ? since + 1 : since);
+}
+
+static void load_timeline(struct decoder *in, struct timeline *timeline)
+{
+	uint64_t last = 0;
+
+	timeline->now = load_time(in);
+	timeline->before = decode_below(in, timeline->now + 1);
+	timeline->step = decode_below(in, timeline->now + 1);
+	timeline->cut = decode_below(in, timeline->now + 1);
+	timeline->dark = decode_uint(in);
+	timeline->missed = decode_uint(in);
+	while (decode_bool(in)) {
+		struct mark mark = { .time = decode_below(in, timeline->cut + 1) };
+
+		mark.dark = decode_uint(in);
+		mark.missed = decode_uint(in);
+		mark.keeps = (uint32_t)decode_below(in, KEEP_OWN + 1);
+		if (mark.time < last || timeline->n_marks == TIMELINE_OWN_MARKS)
+			(void)decoder_fail(in, -EBADMSG);
+		else
+			timeline->marks[timeline->n_marks++] = mark;
+		last = mark.time;
+	}
+}
+
+static struct series *series_of(const struct loader *loader, uint64_t id)
+{
+	const struct table *table = &loader->series;
+
+	for (struct table_link *l = table_first(table, table_hash_number(table, 0, id)); l;
+	     l = table_next(l))
+		if (CONTAINER_OF(l, struct known_series, link)->series->id == id)
+			return CONTAINER_OF(l, struct known_series, link)->series;
+	return NULL;
+}
+
+static void clear_series(struct table *table)
+{
+	for (struct table_link *link = table_walk(table, NULL), *next; link; link = next) {
+		next = table_walk(table, link);
+		free(CONTAINER_OF(link, struct known_series, link));
+	}
+	table_done(table);
+}
+
+static void load_key(struct decoder *in, struct series_key *key, struct shm_label *labels)
+{
+	key->name = decode_string(in);
+	key->labels = labels;
+	key->n_labels = (size_t)decode_below(in, SHM_LABELS_MAX + 1);
+	for (size_t i = 0; i < key->n_labels; i++) {
+		labels[i].key = decode_string(in);
+		labels[i].value = decode_string(in);
+	}
+	key->kind = (enum shm_kind)decode_below(in, SHM_TAG);
+	key->phase_kind = (enum shm_phase_kind)decode_below(in, SHM_STALL + 1);
+	key->automatic = decode_below(in, key->kind == SHM_RATIO ? 2 : 1);
+	key->unit = decode_string(in);
+	key->numerator = decode_string(in);
+	key->denominator = decode_string(in);
+	key->fields = decode_string(in);
+}
+
+static void load_series(struct loader *loader)
+{
+	struct shm_label labels[SHM_LABELS_MAX];
+	struct user *user = loader->app->user;
+	struct decoder *in = loader->in;
+	struct known_series *known;
+	struct series_key key;
+	struct series *series;
+
+	load_key(in, &key, labels);
+	if (!check(loader, key.kind != 0 && !series_find(loader->app, &key)))
+		return;
+	series = series_new(loader->model, loader->app, &key);
+	known = series ? malloc(sizeof(*known)) : NULL;
+	if (!made(loader, known))
+		return;
+	series->id = decode_uint(in);
+	series->forgotten = decode_bool(in);
+	series->merge = (enum shm_merge)decode_below(in, SHM_MERGE_MIN + 1);
+	series->reset = load_time(in);
+	if (series->reset > loader->model->last_reset)
+		loader->model->last_reset = series->reset;
+	user_set_text(user, &series->help, load_optional(in));
+	load_expiry(in, &user->orphans, &series->expiry, true);
+	known->series = series;
+	table_insert(&loader->series, &known->link,
+		     table_hash_number(&loader->series, 0, series->id));
+}
+
+/* A thread's cell is tied to those above it as if it were new: they borrow from it if they were
+ * saved with no window. */
+static struct cell *make_cell(const struct loader *loader, struct owner *owner,
+			      struct series *series)
+{
+	struct owner *above =
+		owner->in[owner->tier < TIER_PROCESS && process_of(owner) ? TIER_PROCESS
+									  : TIER_APP];
+	struct cell *member = cell_find(loader->model, above, series), *cell;
+	bool by_threads = cell_step_type(series->key.kind) && series->key.kind != SHM_GAUGE;
+
+	if (!check(loader, !cell_find(loader->model, owner, series) && (member || above == owner) &&
+				   (by_threads || owner->tier >= TIER_PROCESS)))
+		return NULL;
+	cell = owner->tier == TIER_THREAD
+		       ? cell_of_thread(loader->model, (struct thread *)owner, member)
+		       : cell_new(loader->model, owner, series);
+	return made(loader, cell) ? cell : NULL;
+}
+
+static void load_lender(const struct loader *loader, struct cell *cell)
+{
+	enum tier tier = (enum tier)decode_below(loader->in, TIERS);
+	const struct owner *owner = cell->owner;
+	struct cell *lender;
+
+	if (tier == TIER_THREAD ||
+	    !check(loader, tier >= TIER_PROCESS && tier > owner->tier &&
+				   owner->tier != TIER_THREAD && process_of(owner) &&
+				   cell->kind != SHM_GAUGE))
+		return;
+	lender = cell_find(loader->model, owner->in[tier], cell->series);
+	if (check(loader, lender && lender->window.steps && !lender->ties[owner->tier - 1]))
+		share_lend(lender, cell);
+}
+
+static void load_cells(const struct loader *loader, struct owner *owner)
+{
+	struct decoder *in = loader->in;
+
+	while (decode_bool(in)) {
+		struct series *series = series_of(loader, decode_uint(in));
+		struct cell *cell = check(loader, series) ? make_cell(loader, owner, series) : NULL;
+
+		if (!cell)
+			return;
+		cell->birth = load_birth(in);
+		cell->level = decode_wide(in);
+		load_lender(loader, cell);
+		if (decode_bool(in) && check(loader, cell_step_type(cell->kind) && !cell->source))
+			cell_load_window(loader->model, cell, in);
+	}
+}
+
+static void load_team(const struct loader *loader, struct owner *parent)
+{
+	enum tier tier = decode_bool(loader->in) ? TIER_GROUP : TIER_TYPE;
+	const char *name = load_optional(loader->in);
+	struct birth birth = load_birth(loader->in);
+	struct owner *team = team_get(loader->model, parent, tier, name, birth);
+
+	if (!made(loader, team))
+		return;
+	team->id = decode_uint(loader->in);
+	load_cells(loader, team);
+}
+
+static void load_thread_figures(const struct loader *loader, struct thread *thread)
+{
+	struct window_rules rules = thread_kernel_rules(loader->model, thread);
+	struct decoder *in = loader->in;
+	const struct series *state;
+
+	thread->cpu_ns = decode_uint(in);
+	thread->wait_ns = decode_uint(in);
+	thread->read_at = load_time(in);
+	load_blind(in, &thread->unread);
+	load_window(in, &thread->kernel, &rules);
+	load_cells(loader, &thread->owner);
+	state = series_of(loader, decode_uint(in));
+	if (state && check(loader, state->key.kind == SHM_STATE))
+		thread->stay = cell_find(loader->model, &thread->owner, state);
+	thread->since = load_time(in);
+}
+
+static void load_thread(const struct loader *loader, struct process *process)
+{
+	struct model *model = loader->model;
+	struct decoder *in = loader->in;
+	struct owner *type = team_find(model, &process->owner, TIER_TYPE, load_optional(in));
+	struct owner *group = team_find(model, &process->owner, TIER_GROUP, load_optional(in));
+	uint64_t id = decode_uint(in);
+	struct birth birth = load_birth(in);
+	uint64_t end = load_time(in);
+	struct thread *thread;
+	struct client *client;
+
+	if (!check(loader, type && group && !thread_find(model, process->owner.id, id)))
+		return;
+	thread = thread_new(model, type, group, id, birth, end);
+	if (!made(loader, thread))
+		return;
+	user_set_text(loader->app->user, &thread->owner.name, load_optional(in));
+	load_expiry(in, &loader->app->user->ended, &thread->owner.expiry, end != 0);
+	client = client_find(model, decode_uint(in));
+	if (check(loader, client ? client->process == process : end != 0))
+		thread->client = client;
+	thread->serial = decode_uint(in);
+	thread->tid = decode_i32(in);
+	thread->own_tid = decode_i32(in);
+	thread->type_id = decode_i32(in);
+	load_thread_figures(loader, thread);
+}
+
+static struct client *load_identity(const struct loader *loader)
+{
+	struct decoder *in = loader->in;
+	struct model_client identity = { .id = decode_uint(in) };
+	struct client *client;
+
+	identity.uid = decode_u32(in);
+	identity.pid = decode_i32(in);
+	identity.pid_confirmed = decode_bool(in);
+	identity.clock_unsure = decode_bool(in);
+	identity.start = decode_uint(in);
+	identity.app = decode_string(in);
+	identity.systemd_unit = decode_string(in);
+	if (!check(loader, identity.id != 0 && !client_find(loader->model, identity.id)))
+		return NULL;
+	client = client_new(loader->model, &identity);
+	return made(loader, client) ? client : NULL;
+}
+
+static void load_binding(const struct loader *loader, struct client *client)
+{
+	struct decoder *in = loader->in;
+	uint32_t handle = decode_u32(in);
+	uint64_t id = decode_uint(in);
+	const struct series *series = series_of(loader, id);
+	struct cell *member =
+		series ? cell_find(loader->model, &client->process->owner, series) : NULL;
+	const char *tag = decode_string(in);
+	struct binding *binding;
+
+	/* Handle 0 is taken to be a state. */
+	if (!check(loader,
+		   (member || id == 0) && !slots_get(&client->bindings, handle) &&
+			   (shm_index(handle) != 0 || (member && member->kind == SHM_STATE))))
+		return;
+	binding = binding_new(client, handle, member, tag);
+	if (!made(loader, binding))
+		return;
+	binding_set_released(loader->model, binding, decode_bool(in));
+	binding_set_disabled(loader->model, binding, decode_bool(in));
+	binding->merge = (enum shm_merge)decode_below(in, SHM_MERGE_MIN + 1);
+}
+
+static void load_client(const struct loader *loader, struct process *process)
+{
+	struct client *client = load_identity(loader);
+	struct decoder *in = loader->in;
+	unsigned first_ticks;
+
+	if (!client)
+		return;
+	client->process = process;
+	LIST_INSERT_HEAD(&process->clients, client, sibling);
+	client->ordinal = decode_u32(in);
+	first_ticks = (unsigned)decode_below(in, LATE_TICKS + 1);
+	if (first_ticks == 0)
+		client_settle_in(client);
+	client->first_ticks = first_ticks;
+	client->has_writes = decode_bool(in);
+	while (decode_bool(in))
+		load_binding(loader, client);
+}
+
+static void load_process(const struct loader *loader)
+{
+	struct decoder *in = loader->in;
+	struct process *process = process_new(loader->model, loader->app, load_birth(in));
+	struct owner *owner = (struct owner *)process;
+	uint64_t ended_at;
+	pid_t pid;
+
+	if (!made(loader, process))
+		return;
+	owner->id = decode_uint(in);
+	owner->end = load_time(in);
+	pid = decode_i32(in);
+	process_set_pid(loader->model, process, pid, decode_bool(in) && owner->end == 0);
+	process->has_writes = decode_bool(in);
+	user_set_text(loader->app->user, &process->systemd_unit, load_optional(in));
+	process->clients_made = decode_u32(in);
+	process->last_end = load_time(in);
+	ended_at = load_time(in);
+	if (owner->end != 0) {
+		loader->app->n_processes--;
+		expiry_set(&loader->app->user->ended, &owner->expiry, ended_at);
+	}
+	load_cells(loader, owner);
+	while (decode_bool(in))
+		load_client(loader, process);
+	(void)check(loader, LIST_EMPTY(&process->clients) == (owner->end != 0));
+	while (decode_bool(in))
+		load_team(loader, owner);
+	while (decode_bool(in))
+		load_thread(loader, process);
+}
+
+static void load_app(struct loader *loader)
+{
+	struct decoder *in = loader->in;
+	struct app_key key = { .name = decode_string(in) };
+	struct app *app;
+
+	key.uid = decode_u32(in);
+	key.systemd_unit = decode_string(in);
+	app = loader->app = app_get(loader->model, &key, true);
+	if (!made(loader, app) ||
+	    !check(loader, !app->series.root && LIST_EMPTY(&app->owner.children)))
+		return;
+	(void)snprintf(app->user_name, sizeof(app->user_name), "%s", decode_string(in));
+	app->owner.id = decode_uint(in);
+	app->owner.birth = load_birth(in);
+	app->last_end = load_time(in);
+	app->states_reset = load_time(in);
+	load_blind(in, &app->blind);
+	while (decode_bool(in))
+		load_series(loader);
+	load_cells(loader, &app->owner);
+	while (decode_bool(in))
+		load_team(loader, &app->owner);
+	while (decode_bool(in))
+		load_process(loader);
+	clear_series(&loader->series);
+}
+
+static void load_all(struct model *model, struct decoder *in)
+{
+	struct loader loader = { .model = model, .in = in };
+
+	table_init(&loader.series);
+	(void)decode_version(in, MODEL_VERSION);
+	model->mono = load_time(in);
+	model->wall = decode_uint(in);
+	model->offset = decode_int(in);
+	(void)check(&loader, (uint64_t)model->offset + SAVED_TIME_LIMIT / 2 < SAVED_TIME_LIMIT &&
+				     model->mono < SAVED_TIME_LIMIT / 2);
+	model->booted = load_time(in);
+	load_timeline(in, &model->timeline);
+	stage_load(model, in);
+	while (decode_bool(in))
+		load_app(&loader);
+	while (decode_bool(in))
+		(void)load_identity(&loader);
+	model->last_id = decode_uint(in);
+	if (in->error)
+		return;
+	stage_sweep_all(model);
+	mmu_load(model->mmu, in);
+	model_configure(model);
+}
+
+int model_load(struct model *model, struct decoder *in)
+{
+	int r = model_clear(model);
+
+	if (r < 0 || !in)
+		return r;
+	load_all(model, in);
+	if (in->error)
+		(void)model_clear(model);
+	return in->error;
+}

@@ -1,0 +1,250 @@
+#include "daemon/core/drops.h"
+#include "daemon/core/log.h"
+#include "daemon/model/app.h"
+#include "daemon/model/client.h"
+#include "daemon/model/expiry.h"
+#include "daemon/model/mmu/mmu.h"
+#include "daemon/model/owner.h"
+#include "daemon/model/process.h"
+#include "daemon/model/series.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* A segment is flipped a little after the time that the tick is given. */
+#define AHEAD_NS NS_PER_S
+
+static void each_table(struct model *model, void (*call)(struct table *table))
+{
+	struct table *tables[] = { &model->users,   &model->processes, &model->teams,
+				   &model->threads, &model->cells,     &model->clients };
+
+	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
+		call(tables[i]);
+}
+
+void model_configure(struct model *model)
+{
+	const struct config *config = model->config;
+
+	if (mmu_keep(model->mmu, config->mmu.windows.items, config->mmu.windows.n) < 0)
+		drops_warn(model->drops, "mmu.windows",
+			   "mmu.windows: at most %d can be kept, the usual ones among them",
+			   MMU_KEPT_MAX);
+	else
+		drops_warn_clear(model->drops, "mmu.windows");
+	mmu_limit(model->mmu, config->mmu.pauses, config->limits.memory_per_user / 4);
+}
+
+int model_new(const struct config *config, struct drops *drops, struct model **ret)
+{
+	struct model *model = calloc(1, sizeof(*model));
+
+	if (!model || mmu_new(&model->mmu) < 0) {
+		free(model);
+		return -ENOMEM;
+	}
+	model->config = config;
+	model->drops = drops;
+	each_table(model, table_init);
+	for (enum model_drop drop = 0; drop < MODEL_DROPS; drop++)
+		drops_declare(drops, model_drop_name(drop));
+	model_configure(model);
+	*ret = model;
+	return 0;
+}
+
+static struct process *first_process(const struct app *app)
+{
+	struct owner *child;
+
+	LIST_FOREACH(child, &app->owner.children, sibling)
+		if (child->tier == TIER_PROCESS)
+			return (struct process *)child;
+	return NULL;
+}
+
+static void free_app(struct model *model, struct app *app)
+{
+	struct process *process;
+	struct series *series;
+
+	while ((series = series_seek(app, "")))
+		series_free(model, series);
+	while ((process = first_process(app)))
+		process_free(model, process);
+	for (struct owner *kin = LIST_FIRST(&app->owner.children), *next; kin; kin = next) {
+		next = LIST_NEXT(kin, sibling);
+		kin_tidy(model, kin);
+	}
+	app_tidy(model, app);
+}
+
+static void free_model(struct model *model)
+{
+	for (struct table_link *link = table_walk(&model->clients, NULL), *next; link;
+	     link = next) {
+		next = table_walk(&model->clients, link);
+		client_free(model, CONTAINER_OF(link, struct client, link));
+	}
+	for (struct app *app = app_seek(model, ""), *next; app; app = next) {
+		next = app_next(app);
+		free_app(model, app);
+	}
+	each_table(model, table_done);
+	stage_done(&model->stage);
+}
+
+void model_free(struct model *model)
+{
+	if (!model)
+		return;
+	free_model(model);
+	mmu_free(model->mmu);
+	free(model);
+}
+
+int model_clear(struct model *model)
+{
+	struct mmu *mmu;
+
+	free_model(model);
+	memset(&model->timeline, 0, sizeof(model->timeline));
+	model->mono = model->wall = model->booted = model->last_reset = 0;
+	model->offset = 0;
+	if (mmu_new(&mmu) < 0)
+		return -ENOMEM;
+	mmu_free(model->mmu);
+	model->mmu = mmu;
+	model_configure(model);
+	return 0;
+}
+
+struct mmu *model_mmu(const struct model *model)
+{
+	return model->mmu;
+}
+
+uint64_t model_time(const struct model *model)
+{
+	return model->mono;
+}
+
+uint64_t model_at(const struct model *model, uint64_t mono)
+{
+	uint64_t first = model->booted + 1;
+	int64_t time = (int64_t)(mono < model->mono + AHEAD_NS ? mono : model->mono + AHEAD_NS);
+
+	time += model->offset;
+	return time > (int64_t)first ? (uint64_t)time : first;
+}
+
+uint64_t model_mono(const struct model *model, uint64_t time)
+{
+	int64_t mono = (int64_t)time - model->offset;
+
+	return time > model->booted && mono > 0 ? (uint64_t)mono : 0;
+}
+
+/* The machine was off for as long as the wall clock says, less the time that it has been up. */
+static void resume(struct model *model, uint64_t time, uint64_t wall)
+{
+	uint64_t gap = wall > model->wall ? wall - model->wall : time;
+	uint64_t up = time < gap ? time : gap;
+
+	timeline_skip(&model->timeline, gap - up);
+	model->offset = (int64_t)(model->timeline.now + up - time);
+}
+
+void model_tick(struct model *model, uint64_t time, uint64_t wall)
+{
+	series_settle_all(model);
+	if (model->mono == 0 && model->timeline.now != 0)
+		resume(model, time, wall);
+	if (time > model->mono)
+		model->mono = time;
+	model->wall = wall;
+	timeline_tick(&model->timeline, model_at(model, time), model->config->daemon.tick);
+	stage_advance(model);
+	mmu_tick(model->mmu, model->mono);
+	clients_tick(model);
+	expiry_run(model);
+}
+
+void model_settle(struct model *model)
+{
+	clients_settle(model);
+	series_settle_all(model);
+}
+
+static void end_client(void *model, uint64_t client)
+{
+	model_client_end(model, client, 0);
+}
+
+void model_rebooted(struct model *model)
+{
+	struct process *process;
+
+	model_each_client(model, end_client, model);
+	series_settle_all(model);
+	for (struct app *app = app_seek(model, ""), *next; app; app = next) {
+		next = app_next(app);
+		while ((process = first_process(app)))
+			process_free(model, process);
+		app_tidy(model, app);
+	}
+	mmu_rebooted(model->mmu);
+	model->booted = model->timeline.now;
+	model->mono = 0;
+}
+
+static int module_create(struct daemon *daemon)
+{
+	int r = model_new(&daemon->config, daemon->drops, &daemon->model);
+
+	return r < 0 ? log_error(r, "cannot start the model: %s", strerror(-r)) : 0;
+}
+
+static void module_reload(struct daemon *daemon)
+{
+	model_configure(daemon->model);
+}
+
+static void module_status(struct daemon *daemon, const struct caller *caller, struct emit *out)
+{
+	uint64_t processes = 0, series = 0, bytes = 0;
+	const struct user *user;
+
+	emit_list(out, "apps");
+	for (const struct app *app = app_seek(daemon->model, ""); app; app = app_next(app)) {
+		if (!caller_sees_unit(caller, app->user->uid, app->systemd_unit))
+			continue;
+		processes += app->n_processes;
+		series += app->n_series;
+		emit_object(out, NULL);
+		owner_emit(&app->owner, out);
+		emit_uint(out, "processes", app->n_processes);
+		emit_uint(out, "series", app->n_series);
+		drops_emit_app(daemon->drops, app->user->uid, app->owner.name, out);
+		emit_end(out);
+	}
+	emit_end(out);
+	LIST_FOREACH(user, &daemon->model->all_users, sibling)
+		bytes += caller_sees(caller, user->uid) ? user->bytes : 0;
+	emit_uint(out, "clients", processes);
+	emit_uint(out, "series", series);
+	emit_uint(out, "reserved_bytes", bytes);
+}
+
+static void module_destroy(struct daemon *daemon)
+{
+	model_free(daemon->model);
+}
+
+const struct module model_module = {
+	.create = module_create,
+	.reload = module_reload,
+	.status = module_status,
+	.destroy = module_destroy,
+};

@@ -1,0 +1,103 @@
+/*
+ * daemon/model/model.h: the daemon's model: apps, processes, threads, series and their figures.
+ *
+ * This is the side that the harvest feeds. It has no I/O and no clock: the same calls give the
+ * same figures, so a journal can be replayed through them. Event-loop thread only. Times are
+ * CLOCK_MONOTONIC ns. A harvest is, within one turn of the event loop,
+ *
+ *     model_tick()  then any of  model_series, model_batch, model_client_end  then  model_settle()
+ *
+ * with a tick even when nothing was written: that is how the model knows a zero from a gap. A slot
+ * that is drained later needs no tick of its own, only model_settle().
+ *
+ * A client is a segment, named by its id. A call that names an unknown client, handle or thread
+ * does nothing. What a limit or a lack of memory turns away is counted in the drops.
+ */
+#pragma once
+
+#include "daemon/core/codec.h"
+#include "daemon/daemon.h"
+#include "shm/reader.h"
+
+extern const struct module model_module;
+
+extern const struct op op_get;
+extern const struct op op_history;
+extern const struct op op_states;
+extern const struct op op_list;
+extern const struct op op_reset;
+extern const struct op op_forget;
+
+struct model;
+
+/* Borrows both; config is read at each use. Returns 0 or -ENOMEM. */
+int model_new(const struct config *config, struct drops *drops, struct model **ret);
+void model_free(struct model *model); /* Accepts NULL. */
+
+/* `time` is that of the flip, and `wall` CLOCK_REALTIME ns then. The batches that follow hold what
+ * was written since the tick before; those of a new client, since its start. */
+void model_tick(struct model *model, uint64_t time, uint64_t wall);
+void model_settle(struct model *model);
+uint64_t model_time(const struct model *model); /* Of the last tick in this boot, or 0. */
+
+struct model_client {
+	uint64_t id; /* Not 0. */
+	uid_t uid;
+	pid_t pid;
+	bool pid_confirmed; /* Two live clients with one confirmed pid and app are one process. */
+	bool clock_unsure;
+	uint64_t start;
+	const char *app;
+	const char *systemd_unit; /* NULL or "" if none is known. */
+};
+
+/* A client is new, or has changed. Its app can change until its first batch, and the series that
+ * it has announced go with it. Strings are copied. */
+void model_client(struct model *model, const struct model_client *client);
+/* After its last batch. `time` is when it ended, or 0 if that is not known. The id is then free. */
+void model_client_end(struct model *model, uint64_t client, uint64_t time);
+/* Visits the clients that have not ended, such as those of a load. `visit` may end its client. */
+void model_each_client(struct model *model, void (*visit)(void *context, uint64_t client),
+		       void *context);
+
+/* Announcing a series again, unchanged, does no harm. */
+void model_series(struct model *model, uint64_t client, const struct shm_series *series);
+void model_batch(struct model *model, uint64_t client, const struct batch *batch);
+
+/* A client that has had no batch was left out of some harvests. What it brings in this one and the
+ * next is dated from its start. */
+void model_late(struct model *model, uint64_t client);
+/* A series is enabled or disabled from now on. Only pauses and stalls need this. */
+void model_switch(struct model *model, uint64_t client, uint32_t handle, bool enabled);
+/* Since the tick before, the client has dropped writes for want of space or of a slot. */
+void model_lost(struct model *model, uint64_t client);
+
+/* What /proc says of a live thread, as of the last tick. */
+struct model_kernel {
+	pid_t tid;	  /* As the daemon sees it; 0 leaves it as it is. */
+	const char *name; /* Valid UTF-8; NULL leaves it as it is. */
+	bool has_schedstat;
+	uint64_t cpu_ns; /* Since the thread was made. */
+	uint64_t wait_ns;
+};
+
+void model_kernel(struct model *model, uint64_t client, uint64_t serial,
+		  const struct model_kernel *kernel);
+/* Visits a client's live threads. `visit` may call model_kernel(). */
+void model_each_thread(struct model *model, uint64_t client,
+		       void (*visit)(void *context, uint64_t serial, pid_t own_tid), void *context);
+
+/* A counter's figures in the client's process, for statd_read(). Returns 0 or -ENOENT. */
+int model_reading(struct model *model, uint64_t client, uint32_t handle, struct shm_reading *ret);
+
+/* Does again a `reset` or `forget` that was given to harvest_record() as HARVEST_PART_MODEL. */
+void model_replay(struct model *model, struct decoder *command);
+
+/* Changes nothing and allocates nothing. Call it between harvests. */
+void model_save(const struct model *model, struct encoder *out);
+/* Replaces the whole state; with `in` NULL, or on failure, empties it. Returns 0 or a negative
+ * errno: -EBADMSG, or -EPROTONOSUPPORT for a later version. */
+int model_load(struct model *model, struct decoder *in);
+/* What was loaded is from another boot: ends every client, and lets the clock start anew. Call it
+ * before the first tick. The time that the machine was off counts in no figure. */
+void model_rebooted(struct model *model);

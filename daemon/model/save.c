@@ -1,0 +1,271 @@
+#include "daemon/model/app.h"
+#include "daemon/model/cell.h"
+#include "daemon/model/mmu/mmu.h"
+#include "daemon/model/saved.h"
+#include "daemon/model/series.h"
+#include "stats/stays.h"
+
+/* As a loop's condition, this writes the marks of a list. */
+static bool more(struct encoder *out, const void *item)
+{
+	encode_bool(out, item != NULL);
+	return item != NULL;
+}
+
+static void save_optional(struct encoder *out, const char *text)
+{
+	if (more(out, text))
+		encode_string(out, text);
+}
+
+static void save_birth(struct encoder *out, struct birth birth)
+{
+	encode_uint(out, birth.start);
+	encode_uint(out, birth.seen);
+}
+
+static void save_blind(struct encoder *out, const struct blind_spans *blind)
+{
+	for (size_t i = 0; i < BLIND_SPANS; i++) {
+		encode_uint(out, blind->spans[i].from);
+		encode_uint(out, blind->spans[i].to);
+	}
+}
+
+static void save_expiry(struct encoder *out, const struct expiry *expiry)
+{
+	encode_bool(out, expiry->queued);
+	encode_uint(out, expiry->since);
+}
+
+static void save_timeline(struct encoder *out, const struct timeline *timeline)
+{
+	encode_uint(out, timeline->now);
+	encode_uint(out, timeline->before);
+	encode_uint(out, timeline->step);
+	encode_uint(out, timeline->cut);
+	encode_uint(out, timeline->dark);
+	encode_uint(out, timeline->missed);
+	for (const struct mark *mark = timeline->marks; mark < timeline->marks + timeline->n_marks;
+	     mark++) {
+		if (!(mark->keeps & KEEP_OWN))
+			continue;
+		encode_bool(out, true);
+		encode_uint(out, mark->time);
+		encode_uint(out, mark->dark);
+		encode_uint(out, mark->missed);
+		encode_uint(out, mark->keeps & KEEP_OWN);
+	}
+	encode_bool(out, false);
+}
+
+static void save_series(struct encoder *out, const struct series *series)
+{
+	const struct series_key *key = &series->key;
+
+	encode_string(out, key->name);
+	encode_uint(out, key->n_labels);
+	for (size_t i = 0; i < key->n_labels; i++) {
+		encode_string(out, key->labels[i].key);
+		encode_string(out, key->labels[i].value);
+	}
+	encode_uint(out, key->kind);
+	encode_uint(out, key->phase_kind);
+	encode_bool(out, key->automatic);
+	encode_string(out, key->unit);
+	encode_string(out, key->numerator);
+	encode_string(out, key->denominator);
+	encode_string(out, key->fields);
+	encode_uint(out, series->id);
+	encode_bool(out, series->forgotten);
+	encode_uint(out, series->merge);
+	encode_uint(out, series->reset);
+	save_optional(out, series->help);
+	save_expiry(out, &series->expiry);
+}
+
+/* Asks for the cell after `ahead`, and for what that one leads to. Returns the next. */
+static const struct cell *look_ahead(const struct cell *ahead)
+{
+	const struct cell *next = ahead ? LIST_NEXT(ahead, of_owner) : NULL;
+
+	if (!next)
+		return NULL;
+	prefetch_range(next, sizeof(*next));
+	__builtin_prefetch(&ahead->series->id);
+	if (ahead->source)
+		__builtin_prefetch(&ahead->source->owner);
+	if (ahead->kind == SHM_COUNTER && ahead->window.steps)
+		prefetch_range(ahead->window.steps, ahead->window.n * sizeof(struct count_step));
+	return next;
+}
+
+static void save_cells(const struct model *model, struct encoder *out, const struct owner *owner)
+{
+	const struct cell *ahead = look_ahead(look_ahead(LIST_FIRST(&owner->cells)));
+
+	for (const struct cell *cell = LIST_FIRST(&owner->cells); more(out, cell);
+	     cell = LIST_NEXT(cell, of_owner)) {
+		ahead = look_ahead(ahead);
+		encode_uint(out, cell->series->id);
+		save_birth(out, cell->birth);
+		encode_wide(out, cell->level);
+		encode_uint(out, cell->source ? cell->source->owner->tier : TIER_THREAD);
+		encode_bool(out, cell->column || cell->window.steps);
+		if (!cell->column && !cell->window.steps)
+			continue;
+		save_window(out, &cell->window, cell_step_type(cell->kind));
+		if (cell->kind == SHM_COUNTER)
+			stage_save_column(&model->stage, cell->column, out);
+	}
+}
+
+static const struct owner *child_from(const struct owner *child, enum tier low, enum tier high)
+{
+	while (child && (child->tier < low || child->tier > high))
+		child = LIST_NEXT(child, sibling);
+	return child;
+}
+
+static void save_children(const struct model *model, struct encoder *out,
+			  const struct owner *parent, enum tier low, enum tier high,
+			  void (*save)(const struct model *, struct encoder *,
+				       const struct owner *))
+{
+	for (const struct owner *child = child_from(LIST_FIRST(&parent->children), low, high);
+	     more(out, child); child = child_from(LIST_NEXT(child, sibling), low, high))
+		save(model, out, child);
+}
+
+static void save_team(const struct model *model, struct encoder *out, const struct owner *team)
+{
+	encode_bool(out, team->tier == TIER_GROUP);
+	save_optional(out, team->name);
+	save_birth(out, team->birth);
+	encode_uint(out, team->id);
+	save_cells(model, out, team);
+}
+
+static void save_thread(const struct model *model, struct encoder *out, const struct owner *owner)
+{
+	const struct thread *thread = (const struct thread *)owner;
+
+	save_optional(out, owner->in[TIER_TYPE]->name);
+	save_optional(out, owner->in[TIER_GROUP]->name);
+	encode_uint(out, owner->id);
+	save_birth(out, owner->birth);
+	encode_uint(out, owner->end);
+	save_optional(out, owner->name);
+	save_expiry(out, &owner->expiry);
+	encode_uint(out, thread->client ? thread->client->identity.id : 0);
+	encode_uint(out, thread->serial);
+	encode_int(out, thread->tid);
+	encode_int(out, thread->own_tid);
+	encode_int(out, thread->type_id);
+	encode_uint(out, thread->cpu_ns);
+	encode_uint(out, thread->wait_ns);
+	encode_uint(out, thread->read_at);
+	save_blind(out, &thread->unread);
+	save_window(out, &thread->kernel, &stays_type);
+	save_cells(model, out, owner);
+	encode_uint(out, thread->stay ? thread->stay->series->id : 0);
+	encode_uint(out, thread->since);
+}
+
+static void save_identity(struct encoder *out, const struct model_client *identity)
+{
+	encode_uint(out, identity->id);
+	encode_uint(out, identity->uid);
+	encode_int(out, identity->pid);
+	encode_bool(out, identity->pid_confirmed);
+	encode_bool(out, identity->clock_unsure);
+	encode_uint(out, identity->start);
+	encode_string(out, identity->app);
+	encode_string(out, identity->systemd_unit);
+}
+
+static void save_binding(struct encoder *out, const struct binding *binding)
+{
+	encode_uint(out, binding->handle);
+	encode_uint(out, binding->member ? binding->member->series->id : 0);
+	encode_string(out, binding->tag);
+	encode_bool(out, binding->released);
+	encode_bool(out, binding->disabled);
+	encode_uint(out, binding->merge);
+}
+
+static void save_clients(struct encoder *out, const struct process *process)
+{
+	const struct binding *binding;
+
+	for (const struct client *client = LIST_FIRST(&process->clients); more(out, client);
+	     client = LIST_NEXT(client, sibling)) {
+		save_identity(out, &client->identity);
+		encode_uint(out, client->ordinal);
+		encode_uint(out, client->first_ticks);
+		encode_bool(out, client->has_writes);
+		for (uint32_t index = 0;
+		     more(out, binding = slots_next(&client->bindings, &index));)
+			save_binding(out, binding);
+	}
+}
+
+static void save_process(const struct model *model, struct encoder *out, const struct owner *owner)
+{
+	const struct process *process = (const struct process *)owner;
+
+	save_birth(out, owner->birth);
+	encode_uint(out, owner->id);
+	encode_uint(out, owner->end);
+	encode_int(out, process->pid);
+	encode_bool(out, process->pid_confirmed);
+	encode_bool(out, process->has_writes);
+	save_optional(out, process->systemd_unit);
+	encode_uint(out, process->clients_made);
+	encode_uint(out, process->last_end);
+	encode_uint(out, owner->expiry.since);
+	save_cells(model, out, owner);
+	save_clients(out, process);
+	save_children(model, out, owner, TIER_TYPE, TIER_GROUP, save_team);
+	save_children(model, out, owner, TIER_THREAD, TIER_THREAD, save_thread);
+}
+
+static void save_app(const struct model *model, struct encoder *out, const struct app *app)
+{
+	encode_string(out, app->owner.name);
+	encode_uint(out, app->user->uid);
+	encode_string(out, app->systemd_unit);
+	encode_string(out, app->user_name);
+	encode_uint(out, app->owner.id);
+	save_birth(out, app->owner.birth);
+	encode_uint(out, app->last_end);
+	encode_uint(out, app->states_reset);
+	save_blind(out, &app->blind);
+	for (const struct series *series = series_seek(app, ""); more(out, series);
+	     series = series_next(series))
+		save_series(out, series);
+	save_cells(model, out, &app->owner);
+	save_children(model, out, &app->owner, TIER_TYPE, TIER_GROUP, save_team);
+	save_children(model, out, &app->owner, TIER_PROCESS, TIER_PROCESS, save_process);
+}
+
+void model_save(const struct model *model, struct encoder *out)
+{
+	const struct client *client;
+
+	encode_uint(out, MODEL_VERSION);
+	encode_uint(out, model->mono);
+	encode_uint(out, model->wall);
+	encode_int(out, model->offset);
+	encode_uint(out, model->booted);
+	save_timeline(out, &model->timeline);
+	stage_save(&model->stage, out);
+	for (const struct app *app = app_seek(model, ""); more(out, app); app = app_next(app))
+		save_app(model, out, app);
+	LIST_FOREACH(client, &model->newcomers, newcomer)
+		if (!client->process && more(out, client))
+			save_identity(out, &client->identity);
+	encode_bool(out, false);
+	encode_uint(out, model->last_id);
+	mmu_save(model->mmu, out);
+}

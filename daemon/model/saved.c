@@ -1,0 +1,185 @@
+#include "daemon/model/saved.h"
+
+#include "stats/count.h"
+#include "stats/samples.h"
+#include "stats/stays.h"
+#include "stats/track.h"
+
+#include <errno.h>
+
+/* More than a window ever has: every mark, and spare room. */
+#define STEPS_MAX (2 * TIMELINE_MARKS)
+
+struct step_codec {
+	const struct step_type *type;
+	/* All but the start. */
+	void (*save)(struct encoder *out, const void *step);
+	void (*load)(struct decoder *in, void *step, size_t *heap);
+};
+
+static void save_count(struct encoder *out, const void *step)
+{
+	const struct count_step *count = step;
+
+	encode_wide(out, count->sum);
+	encode_double(out, count->peak);
+}
+
+static void load_count(struct decoder *in, void *step, size_t *heap)
+{
+	struct count_step *count = step;
+
+	(void)heap;
+	count->sum = decode_wide(in);
+	count->peak = decode_double(in);
+}
+
+static void save_samples(struct encoder *out, const void *step)
+{
+	const struct samples_step *samples = step;
+	const struct histogram *histogram = samples->histogram;
+
+	encode_uint(out, samples->count);
+	encode_uint(out, samples->min);
+	encode_uint(out, samples->max);
+	encode_wide(out, samples->sum);
+	encode_bytes(out, histogram ? histogram->bytes : (const uint8_t *)"",
+		     histogram ? histogram->size : 0);
+}
+
+static void load_samples(struct decoder *in, void *step, size_t *heap)
+{
+	struct samples_step *samples = step;
+	const uint8_t *bytes;
+	size_t size;
+
+	samples->count = decode_below(in, COUNT_MAX + 1);
+	samples->min = decode_uint(in);
+	samples->max = decode_uint(in);
+	samples->sum = decode_wide(in);
+	bytes = decode_bytes(in, &size);
+	if (!histogram_is_sound(bytes, size))
+		(void)decoder_fail(in, -EBADMSG);
+	else if (size > 0 && histogram_add(&samples->histogram, bytes, size, heap) < 0)
+		(void)decoder_fail(in, -ENOMEM);
+}
+
+static void save_number(struct encoder *out, struct number number)
+{
+	encode_uint(out, number.type);
+	if (number.type == NUMBER_INT)
+		encode_int(out, number.integer);
+	if (number.type == NUMBER_REAL)
+		encode_double(out, number.real);
+}
+
+static struct number load_number(struct decoder *in)
+{
+	uint64_t type = decode_below(in, NUMBER_TYPES);
+
+	if (type == NUMBER_NONE)
+		return (struct number){ 0 };
+	return type == NUMBER_INT ? number_of_int(decode_int(in))
+				  : number_of_real(decode_double(in));
+}
+
+static void save_track(struct encoder *out, const void *step)
+{
+	const struct track_step *track = step;
+
+	encode_uint(out, track->first - track->start);
+	encode_uint(out, track->since - track->first);
+	encode_uint(out, track->known);
+	encode_double(out, track->mean);
+	save_number(out, track->min);
+	save_number(out, track->max);
+	save_number(out, track->last);
+}
+
+static void load_track(struct decoder *in, void *step, size_t *heap)
+{
+	struct track_step *track = step;
+
+	(void)heap;
+	track->first = track->start + decode_uint(in);
+	track->since = track->first + decode_uint(in);
+	track->known = decode_uint(in);
+	track->mean = decode_double(in);
+	track->min = load_number(in);
+	track->max = load_number(in);
+	track->last = load_number(in);
+}
+
+static void save_stays(struct encoder *out, const void *step)
+{
+	const struct stays_step *stays = step;
+
+	encode_wide(out, stays->ns);
+	encode_uint(out, stays->entries);
+	encode_int(out, stays->threads);
+}
+
+static void load_stays(struct decoder *in, void *step, size_t *heap)
+{
+	struct stays_step *stays = step;
+
+	(void)heap;
+	stays->ns = decode_wide(in);
+	stays->entries = decode_uint(in);
+	stays->threads = decode_i32(in);
+}
+
+static const struct step_codec *codec_of(const struct step_type *type)
+{
+	static const struct step_codec codecs[] = {
+		{ &count_type, save_count, load_count },
+		{ &samples_type, save_samples, load_samples },
+		{ &track_type, save_track, load_track },
+		{ &stays_type, save_stays, load_stays },
+	};
+	const struct step_codec *codec = codecs;
+
+	while (codec->type != type)
+		codec++;
+	return codec;
+}
+
+void save_window(struct encoder *out, const struct window *window, const struct step_type *type)
+{
+	const struct step_codec *codec = codec_of(type);
+	uint64_t before = 0;
+
+	encode_uint(out, window->n);
+	for (size_t i = 0; i < window->n; i++) {
+		const void *step = window_step(window, type->size, i);
+		uint64_t start = *(const uint64_t *)step;
+
+		encode_uint(out, start - before);
+		codec->save(out, step);
+		before = start;
+	}
+}
+
+void load_window(struct decoder *in, struct window *window, const struct window_rules *rules)
+{
+	const struct step_codec *codec = codec_of(rules->type);
+	size_t n = (size_t)decode_below(in, STEPS_MAX);
+	uint64_t start = 0;
+
+	if (window_reserve(window, rules->type->size, n + 1) < 0)
+		(void)decoder_fail(in, -ENOMEM);
+	for (size_t i = 0; i < n && !in->error; i++) {
+		uint64_t later = decode_below(in, rules->timeline->cut - start + 1);
+
+		if (i > 0 && later == 0)
+			(void)decoder_fail(in, -EBADMSG);
+		start += later;
+		if (!in->error)
+			codec->load(in, window_try_open(window, rules->type->size, start),
+				    rules->heap);
+	}
+	/* Each load makes room, so a daemon that is killed often would never come to compact it.
+	 * That rounds averages anew, so the usual window is left as it is. */
+	if (!in->error && n > TIMELINE_OWN_MARKS)
+		window_compact(window, rules);
+}

@@ -1,0 +1,280 @@
+/*
+ * daemon/model/structures.h: the structures that the files of this folder share.
+ *
+ *     user - app -+- series ---------------------+
+ *                 +- kin (a type or a group)     +- cell: one series' figures in one owner
+ *                 +- process -+- team, thread ---+
+ *                             +- client - binding (what a handle stands for)
+ *
+ * Apps, kin, processes, teams and threads are owners. A team is the threads of one type or group
+ * in one process. A kin joins the teams of one name in an app, and inherits their figures when
+ * their process expires.
+ *
+ * Times are the timeline's: CLOCK_MONOTONIC plus an offset that carries it across reboots.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "base/tree.h"
+#include "daemon/model/model.h"
+#include "daemon/model/recent_counters.h"
+#include "daemon/model/slots.h"
+#include "stats/number.h"
+#include "stats/window.h"
+
+#include <sys/queue.h>
+
+/* As enum request_by, less one. Stored in files. */
+enum tier {
+	TIER_THREAD,
+	TIER_TYPE,
+	TIER_GROUP,
+	TIER_PROCESS,
+	TIER_APP,
+	TIERS
+};
+
+#define ABOVE_THREAD (TIERS - 1)
+#define USER_NAME_SIZE 64
+#define STEM_BITS 8192
+
+/* When something began, by its client's word, and the tick that first showed it. */
+struct birth {
+	uint64_t start;
+	uint64_t seen;
+};
+
+/* A place in a queue of things that expire. */
+struct expiry {
+	struct tree_node node;
+	uint64_t since;
+	bool queued;
+};
+
+struct user {
+	struct table_link link;
+	uid_t uid;
+	size_t n_apps;
+	size_t n_series;
+	size_t bytes;	     /* Windows count as if they were full. */
+	struct tree ended;   /* Threads and processes. */
+	struct tree orphans; /* Series that no live client holds. */
+	LIST_ENTRY(user) sibling;
+	char name[USER_NAME_SIZE];
+};
+
+struct owner {
+	enum tier tier;
+	uint64_t id; /* A thread's is unique only in its process. */
+	/* Those that it is part of, and itself; NULL where there is none. */
+	struct owner *in[TIERS];
+	struct owner *kin; /* Of a team; a kin is its own. */
+	char *name;	   /* NULL for threads of no type or group, and for a process. */
+	struct birth birth;
+	uint64_t end;	  /* 0 while it lives. Teams go by their process. */
+	uint32_t n_teams; /* Of a kin. */
+	LIST_HEAD(, cell) cells;
+	uint64_t last_series; /* No series with a higher id has had a cell in it. */
+	/* An app's processes and kin; a process's teams and threads. */
+	LIST_HEAD(, owner) children;
+	LIST_ENTRY(owner) sibling;
+	struct table_link link;
+	struct expiry expiry;
+};
+
+struct app {
+	struct owner owner;
+	struct tree_node node;
+	struct user *user;
+	char *systemd_unit; /* Of its newest process. Under a dynamic UID, part of its identity. */
+	char user_name[USER_NAME_SIZE];
+	struct tree series;
+	uint64_t stems[STEM_BITS / 64]; /* See series_may_have(). */
+	LIST_HEAD(, series) states;
+	size_t n_series;
+	size_t n_processes; /* Live ones. */
+	uint64_t last_end;
+	uint64_t states_reset;
+	struct blind_spans blind;
+	unsigned readers; /* Cursors that stand on it: it is not freed under them. */
+};
+
+struct process {
+	struct owner owner;
+	pid_t pid;
+	bool pid_confirmed;
+	bool has_writes;
+	char *systemd_unit;
+	LIST_HEAD(, client) clients;
+	uint32_t clients_made;
+	uint64_t wiring;   /* Changes with the cells that its threads' writes go to. */
+	uint32_t n_off[2]; /* Disabled pauses, and stalls. */
+	uint64_t last_end;
+};
+
+/* A crowd is a thread that stands for many, which have no rows of their own. It is never alive. */
+struct thread {
+	struct owner owner;
+	struct client *client; /* NULL once that has ended. */
+	/* Only caches: the pages of route.h for its counters, and its other cells by handle. */
+	struct slots routes;
+	struct slots cells;
+	uint64_t serial; /* 0 for a crowd. */
+	pid_t tid;
+	pid_t own_tid;
+	int32_t type_id;
+	struct cell *stay; /* Of the state that it is in, */
+	uint64_t since;	   /* and since when. */
+	/* schedstat: the last reading, and the past, with CPU time as `ns` and waiting time as
+	 * `entries` of stats/stays.h. */
+	uint64_t cpu_ns;
+	uint64_t wait_ns;
+	uint64_t read_at;
+	struct window kernel;
+	struct blind_spans unread; /* Much happened between two readings. */
+};
+
+/* What tells one series of an app from another. No string is NULL. */
+struct series_key {
+	const struct shm_label *labels;
+	size_t n_labels;
+	enum shm_kind kind;
+	enum shm_phase_kind phase_kind;
+	bool automatic; /* The ratio of X.success to X.attempt. */
+	const char *unit;
+	const char *numerator;
+	const char *denominator;
+	const char *fields;
+	const char *name; /* Last, so that in a series it lies by the node. */
+};
+
+struct series {
+	bool forgotten; /* Not shown until it is written or announced again. */
+	bool unsettled; /* A gauge whose value in the app is out of date. */
+	enum shm_merge merge;
+	uint32_t holders; /* Bindings that are not released. */
+	unsigned readers; /* As in an app. */
+	uint64_t id;
+	uint64_t reset;	  /* Horizons begin no earlier. */
+	uint64_t command; /* The last reset or forget that matched it. */
+	size_t bytes;
+	char *help;
+	struct app *app;
+	TAILQ_HEAD(, cell) cells[TIERS]; /* A gauge has those of live processes first. */
+	LIST_HEAD(, binding) bindings;
+	LIST_ENTRY(series) sibling; /* Among an app's states, or the unsettled gauges. */
+	struct expiry expiry;
+	/* All that a search reads lies together. */
+	struct series_key key;
+	struct tree_node node;
+	struct shm_label labels[]; /* The strings follow, the name first. */
+};
+
+struct cell {
+	struct window window;
+	uint8_t kind;	 /* Its series'. */
+	uint32_t handle; /* A thread's: the one that it was last cached under. */
+	uint32_t column; /* On the stage: a counter's, once it is written. */
+	struct owner *owner;
+	struct series *series;
+	/* If set, this holds its window, column and level: see share.h. */
+	struct cell *source;
+	/* By tier less one: the cells above a thread's, or those that borrow from any other. */
+	struct cell *ties[ABOVE_THREAD];
+	struct wide level;
+	struct birth birth;
+	struct table_link link;
+	LIST_ENTRY(cell) of_owner;
+	TAILQ_ENTRY(cell) of_series;
+};
+
+struct binding {
+	uint32_t handle;
+	bool released;
+	bool disabled;
+	enum shm_merge merge;
+	struct client *client;
+	struct cell *member; /* The process's cell of the series. NULL for a tag. */
+	LIST_ENTRY(binding) sibling;
+	char tag[];
+};
+
+struct client {
+	struct table_link link;
+	struct model_client identity; /* Owns its strings. */
+	struct process *process;      /* NULL until it is first harvested. */
+	uint32_t ordinal;	      /* In its process. */
+	unsigned first_ticks;	      /* While above 0, a batch reaches back to its start. */
+	bool has_writes;
+	struct slots bindings;
+	LIST_ENTRY(client) sibling;
+	LIST_ENTRY(client) newcomer; /* While it has no process, or first_ticks. */
+};
+
+/* The start or the end of a request's `for`. */
+struct pin {
+	uint64_t time;
+	bool is_start;
+	struct caller caller;
+	LIST_ENTRY(pin) sibling;
+};
+
+struct model {
+	const struct config *config;
+	struct drops *drops;
+	struct mmu *mmu;
+	uint64_t mono; /* The last tick's clocks. */
+	uint64_t wall;
+	int64_t offset;
+	uint64_t booted; /* No time of this boot is earlier. */
+	uint64_t last_id;
+	uint64_t commands;
+	uint64_t last_reset;
+	bool is_purging;
+	uint64_t cells_freed; /* With owners: tells a cursor that its pointers may be stale. */
+	size_t n_series;
+	struct tree apps;
+	struct table users, processes, teams, threads, cells, clients;
+	LIST_HEAD(, user) all_users;
+	LIST_HEAD(, client) newcomers;
+	LIST_HEAD(, series) unsettled;
+	LIST_HEAD(, pin) pins;
+	struct timeline timeline;
+	struct stage stage;
+};
+
+#define CACHE_LINE 64u
+/* GCC takes a function that only prefetches to have no effect, and drops the call. */
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
+PREFETCHER prefetch_range(const void *start, size_t size)
+{
+	for (size_t i = 0; i < size + CACHE_LINE - 1; i += CACHE_LINE)
+		__builtin_prefetch((const char *)start + i);
+}
+
+static inline struct app *app_of(const struct owner *owner)
+{
+	return (struct app *)owner->in[TIER_APP];
+}
+
+/* NULL for an app or a kin. */
+static inline struct process *process_of(const struct owner *owner)
+{
+	return (struct process *)owner->in[TIER_PROCESS];
+}
+
+/* 0 while it lives. */
+static inline uint64_t end_of(const struct owner *owner)
+{
+	return owner->kin && process_of(owner) ? process_of(owner)->owner.end : owner->end;
+}
+
+/* A client's time on the timeline; at most a second after the last tick. */
+uint64_t model_at(const struct model *model, uint64_t mono);
+/* And back. 0 if it is of an earlier boot. */
+uint64_t model_mono(const struct model *model, uint64_t time);
+/* Empties it. Returns 0 or -ENOMEM. */
+int model_clear(struct model *model);
+/* Passes on the settings that are not read at each use. */
+void model_configure(struct model *model);

@@ -1,0 +1,167 @@
+#include "daemon/model/app.h"
+#include "daemon/model/cell.h"
+#include "daemon/model/column_cache.h"
+#include "daemon/model/expiry.h"
+#include "daemon/model/mmu/mmu.h"
+#include "daemon/model/process.h"
+#include "daemon/model/share.h"
+#include "stats/stays.h"
+
+#include <stdlib.h>
+
+/* With a full window of schedstat. */
+#define THREAD_BYTES (sizeof(struct thread) + 32 * sizeof(struct stays_step))
+
+static uint64_t hash_of(const struct model *model, uint64_t process, uint64_t id)
+{
+	return table_hash_number(&model->threads, process, id);
+}
+
+struct thread *thread_find(const struct model *model, uint64_t process, uint64_t id)
+{
+	struct table_link *link = table_first(&model->threads, hash_of(model, process, id));
+
+	for (; link; link = table_next(link)) {
+		struct thread *thread = CONTAINER_OF(link, struct thread, owner.link);
+
+		if (thread->owner.id == id && thread->owner.in[TIER_PROCESS]->id == process)
+			return thread;
+	}
+	return NULL;
+}
+
+struct thread *thread_new(struct model *model, struct owner *type, struct owner *group, uint64_t id,
+			  struct birth birth, uint64_t end)
+{
+	struct owner *process = type->in[TIER_PROCESS];
+	struct thread *thread = calloc(1, sizeof(*thread));
+
+	if (!thread)
+		return NULL;
+	owner_init(&thread->owner, process, TIER_THREAD, id, birth);
+	thread->owner.in[TIER_TYPE] = type;
+	thread->owner.in[TIER_GROUP] = group;
+	thread->owner.end = end;
+	table_insert(&model->threads, &thread->owner.link, hash_of(model, process->id, id));
+	app_of(process)->user->bytes += THREAD_BYTES;
+	return thread;
+}
+
+static void add_stay(struct model *model, struct cell *cell, struct wide ns, int64_t threads)
+{
+	struct cell *targets[TIERS];
+
+	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++) {
+		struct stays_step *step = cell_open(model, targets[i]);
+
+		if (step)
+			stays_join(step, &(struct stays_step){ .ns = ns, .threads = threads });
+		else
+			app_drop(model, cell->series->app, DROP_WRITES, 1);
+	}
+}
+
+void thread_enter(struct model *model, struct thread *thread, struct cell *cell, uint64_t since)
+{
+	if (thread->stay)
+		add_stay(model, thread->stay, wide_of_unsigned(thread->since), -1);
+	if (cell)
+		add_stay(model, cell, wide_sub(wide_of(0), wide_of_unsigned(since)), 1);
+	thread->stay = cell;
+	thread->since = since;
+}
+
+void thread_end(struct model *model, struct thread *thread, uint64_t end, bool stay_reported)
+{
+	struct owner *owner = &thread->owner;
+
+	if (end < thread->since)
+		end = thread->since;
+	if (thread->stay && !stay_reported)
+		add_stay(model, thread->stay, wide_of_unsigned(end - thread->since), 0);
+	thread_enter(model, thread, NULL, end);
+	owner->end = end;
+	expiry_set(&app_of(owner)->user->ended, &owner->expiry, model->timeline.now);
+	mmu_thread_end(model->mmu, owner->in[TIER_PROCESS]->id, owner->id, model_mono(model, end));
+}
+
+struct window_rules thread_kernel_rules(const struct model *model, const struct thread *thread)
+{
+	return (struct window_rules){
+		.type = &stays_type,
+		.timeline = &model->timeline,
+		.keeps = tier_keeps(TIER_THREAD) | KEEP_PINNED,
+		.edge = app_of(&thread->owner)->states_reset,
+	};
+}
+
+static uint64_t gain(uint64_t reading, uint64_t last, uint64_t most)
+{
+	uint64_t gained = reading > last ? reading - last : 0;
+
+	return gained < most ? gained : most;
+}
+
+void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_ns, uint64_t wait_ns)
+{
+	struct window_rules rules = thread_kernel_rules(model, thread);
+	uint64_t until = thread->owner.end ? thread->owner.end : model->timeline.now;
+	/* The first reading also holds what the thread did before its first call. */
+	uint64_t most =
+		thread->kernel.n ? UINT64_MAX : gain(until, thread->owner.birth.start, UINT64_MAX);
+	uint64_t cpu = gain(cpu_ns, thread->cpu_ns, most);
+	uint64_t wait = gain(wait_ns, thread->wait_ns, most - cpu);
+	uint64_t most_at_once =
+		2 * (model->config->daemon.tick > TIMELINE_STEP_NS ? model->config->daemon.tick
+								   : TIMELINE_STEP_NS);
+	struct stays_step *step;
+
+	if (cpu > most_at_once || wait > most_at_once)
+		blind_add(&thread->unread,
+			  (struct span){ thread->read_at ? thread->read_at
+							 : thread->owner.birth.start,
+					 model->timeline.now });
+	thread->read_at = model->timeline.now;
+	if (thread->kernel.n > 0 && cpu == 0 && wait == 0)
+		return;
+	step = window_open(&thread->kernel, &rules, model->timeline.cut);
+	if (!step)
+		return;
+	stays_join(step, &(struct stays_step){ .ns = wide_of_unsigned(cpu), .entries = wait });
+	thread->cpu_ns += gain(cpu_ns, thread->cpu_ns, UINT64_MAX);
+	thread->wait_ns += gain(wait_ns, thread->wait_ns, UINT64_MAX);
+}
+
+void thread_uncache_all(struct thread *thread)
+{
+	slots_done(&thread->cells, &app_of(&thread->owner)->user->bytes);
+	routes_done(thread);
+}
+
+static void release(struct model *model, struct thread *thread, enum tier lowest_heir)
+{
+	struct window_rules rules = thread_kernel_rules(model, thread);
+	struct user *user = app_of(&thread->owner)->user;
+	struct cell *cell;
+
+	LIST_FOREACH(cell, &thread->owner.cells, of_owner)
+		if (share_bequeath(model, cell, lowest_heir) < 0)
+			app_drop(model, cell->series->app, DROP_WRITES, 1);
+	owner_done(model, &thread->owner);
+	table_remove(&model->threads, &thread->owner.link);
+	window_done(&thread->kernel, &rules);
+	thread_uncache_all(thread);
+	user->bytes -= THREAD_BYTES;
+	free(thread);
+}
+
+void thread_free(struct model *model, struct thread *thread)
+{
+	mmu_thread_release(model->mmu, thread->owner.in[TIER_PROCESS]->id, thread->owner.id);
+	release(model, thread, TIER_TYPE);
+}
+
+void thread_free_with_process(struct model *model, struct thread *thread)
+{
+	release(model, thread, TIER_APP);
+}

@@ -1,0 +1,157 @@
+/* The fields of levels and gauges. */
+#include "daemon/model/cell.h"
+#include "daemon/model/series.h"
+#include "daemon/query/row.h"
+
+static const struct number unknown;
+
+static struct number initial_of(const struct cell *cell)
+{
+	return cell->kind == SHM_LEVEL ? number_of_int(0) : unknown;
+}
+
+/* An ended process counts only in rows of its own, or if its last values are asked for. */
+static bool counts(const struct row *row, const struct part *part)
+{
+	const struct process *process = process_of(part->cell->owner);
+	const struct request *request = row->view->selection.request;
+
+	return !process || process->owner.end == 0 || process_of(part->row) || request->final;
+}
+
+/* Adds the value that a cell had at the row's tick. */
+static void add_cell(const struct row *row, const struct cell *cell, struct value *value)
+{
+	const struct cell *data = cell_data(cell);
+	struct number last = track_value(&data->window, unknown);
+	struct wide level = data->level;
+
+	if (row->keeper && data->window.newest >= row->now) {
+		last = track_read(&data->window, (struct span){ row->now, row->now },
+				  initial_of(cell), 0)
+			       .last;
+		if (cell->kind == SHM_LEVEL && last.type == NUMBER_INT)
+			level = wide_of(last.integer);
+	}
+	value->level = wide_add(value->level, level);
+	value->gauge = series_merge(cell->series, value->gauge, last);
+}
+
+static void add_value(const struct row *row, const struct part *part, struct value *value)
+{
+	const struct cell *member;
+
+	if (part->cell->owner->tier == TIER_APP && row->view->selection.request->final)
+		TAILQ_FOREACH(member, &part->cell->series->cells[TIER_PROCESS], of_series)
+			add_cell(row, member, value);
+	else if (counts(row, part))
+		add_cell(row, part->cell, value);
+}
+
+static struct number number_of(const struct value *value, enum shm_kind kind)
+{
+	return kind == SHM_LEVEL ? number_of_wide(value->level) : value->gauge;
+}
+
+static struct track_step read_part(const struct row *row, const struct part *part, struct span span)
+{
+	const struct cell *cell = part->cell;
+	uint64_t end = view_end_of(row->view, part);
+	struct track_step all;
+
+	if (!counts(row, part) || cell->birth.seen > span.to)
+		return (struct track_step){ .mean = NAN };
+	all = track_read(&cell_data(cell)->window, span, initial_of(cell), cell->birth.seen);
+	/* An app's last change is the withdrawal of its last process. */
+	if (cell->owner->tier == TIER_APP && end <= span.to) {
+		struct value value = { 0 };
+
+		add_value(row, part, &value);
+		all.last = number_of(&value, cell->kind);
+	}
+	track_close(&all, end < span.to ? end : span.to);
+	return all;
+}
+
+double track_part_mean(const struct row *row, const struct part *part, struct span span)
+{
+	return read_part(row, part, span).mean;
+}
+
+static int begin(struct row *row)
+{
+	row->value = (struct value){ 0 };
+	return 0;
+}
+
+static bool is_nothing(struct number number)
+{
+	return number.type == NUMBER_NONE || number_to_double(number) == 0;
+}
+
+static void join(const struct series *series, struct track_sums *all, const struct track_step *own)
+{
+	if (own->min.type == NUMBER_NONE)
+		return;
+	all->any_not_zero |= !is_nothing(own->min) || !is_nothing(own->max);
+	all->times_differ |= all->n > 0 && own->known != all->known;
+	all->n++;
+	all->n_moving += !number_equal(own->min, own->max);
+	all->known = own->known;
+	all->min = series_merge(series, all->min, own->min);
+	all->max = series_merge(series, all->max, own->max);
+	all->mean = series_merge(series, all->mean, number_of_real(own->mean));
+}
+
+static int add(struct row *row, const struct part *part)
+{
+	if (row->is_first_pass)
+		add_value(row, part, &row->value);
+	for (size_t i = 0; i < row->n_spans; i++) {
+		struct track_step own = read_part(row, part, row->spans[i]);
+
+		join(row->series, &row->sums[i].track, &own);
+	}
+	return SELECTION_PART_COST * (int)(1 + row->n_spans / 2);
+}
+
+static void emit_row(const struct row *row, struct emit *out)
+{
+	emit_number(out, "value", number_of(&row->value, row->series->key.kind));
+}
+
+/*
+ * Each part knows only its own extremes and mean. What follows from those for the whole depends on
+ * how parts are merged, and on whether they moved independently.
+ */
+static void emit_span(const struct row *row, size_t i, double seconds, struct emit *out)
+{
+	struct track_sums all = row->sums[i].track;
+	enum shm_merge merge = row->series->merge;
+
+	(void)seconds;
+	if (all.n == 0 && row->series->key.kind == SHM_LEVEL)
+		all.min = all.max = all.mean = number_of_int(0);
+	if ((all.n_moving > 1 || all.times_differ) && merge != SHM_MERGE_MIN)
+		all.min = unknown;
+	if ((all.n_moving > 1 || all.times_differ) && merge != SHM_MERGE_MAX)
+		all.max = unknown;
+	if (all.times_differ || (merge != SHM_MERGE_SUM && all.n > 1 && all.n_moving > 0))
+		all.mean = unknown;
+	emit_number(out, "min", all.min);
+	emit_number(out, "max", all.max);
+	emit_real(out, "avg", number_to_double(all.mean));
+}
+
+static bool is_zero(const struct sums *sums)
+{
+	return !sums->track.any_not_zero;
+}
+
+const struct figure track_figure = {
+	.begin = begin,
+	.add = add,
+	.emit_row = emit_row,
+	.emit_span = emit_span,
+	.is_zero = is_zero,
+};

@@ -1,0 +1,42 @@
+/* daemon/query/job.h: takes one request through its op, a step at a time, and writes the reply. */
+#pragma once
+
+#include "daemon/core/scheduler.h"
+
+struct job;
+
+/* What a job needs from whoever drives it. All is borrowed. */
+struct job_host {
+	struct daemon *daemon;
+	struct caller caller;
+	struct task *task;     /* Woken when a wait is over. */
+	struct stream *stream; /* NULL if no op may take over. The reply is then a tree. */
+	/* Optional: whether a cursor may be opened now. It gets the task's context. */
+	bool (*admit)(void *context);
+};
+
+enum job_status {
+	JOB_BUSY,      /* Step again. */
+	JOB_WAITING,   /* Step again when the task is woken. */
+	JOB_STREAMING, /* The op has the connection. */
+	JOB_DONE,
+	JOB_BROKEN, /* It failed after part of the reply had been taken, or memory ran out. */
+};
+
+/* Each returns NULL only if memory runs out: a bad request is a job too, whose reply says why. */
+struct job *job_from_line(const struct job_host *host, const char *line, size_t size);
+struct job *job_from_json(const struct job_host *host, json_t *request);
+struct job *job_refusal(const struct job_host *host, int error, const char *why);
+void job_free(struct job *job); /* At any point. Accepts NULL. */
+
+enum job_status job_step(struct job *job);
+struct emit *job_output(const struct job *job);
+
+/* Ends the interval of `for`, or asks a stream to end. Any other job goes on. */
+void job_interrupt(struct job *job);
+/* Tells a stream that its buffer is empty. */
+void job_drained(struct job *job);
+
+bool job_has_cursor(const struct job *job);
+/* Whether it must be carried out even if nobody will read the reply. */
+bool job_changes(const struct job *job);

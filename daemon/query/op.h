@@ -1,0 +1,119 @@
+/*
+ * daemon/query/op.h: what the daemon can be asked. Event-loop thread only.
+ *
+ * A request runs as
+ *
+ *     [a fresh harvest]  open  [`for` passes, a fresh harvest, finish]  next ... next  tail  close
+ *
+ * Ticks and other requests run between any two of these calls, so a cursor must outlive whatever
+ * they free, and no one call may take more than about a millisecond. The server writes "ok",
+ * "time", "stale" and the brackets of "rows".
+ */
+#pragma once
+
+#include "base/emit.h"
+#include "proto/request.h"
+
+#include <string.h>
+#include <sys/types.h>
+
+struct daemon;
+struct evbuffer;
+struct stream;
+
+struct caller {
+	uid_t uid;
+	bool sees_all;		/* Root, the daemon's own user, or a member of _statd. */
+	char systemd_unit[256]; /* Only if uid_is_dynamic(); "" if it is not known. */
+};
+
+static inline bool caller_sees(const struct caller *caller, uid_t owner)
+{
+	return caller->sees_all || caller->uid == owner;
+}
+
+/* systemd lends these UIDs to one DynamicUser= unit after another. */
+static inline bool uid_is_dynamic(uid_t uid)
+{
+	return uid >= 61184 && uid <= 65519;
+}
+
+/* The same for what a client of `unit` wrote, which may be NULL: whoever has a dynamic UID now is
+ * not shown what its last holder left. */
+static inline bool caller_sees_unit(const struct caller *caller, uid_t owner, const char *unit)
+{
+	if (caller->sees_all || !uid_is_dynamic(owner))
+		return caller_sees(caller, owner);
+	return caller->uid == owner && strcmp(caller->systemd_unit, unit ? unit : "") == 0;
+}
+
+/* One request being answered. It stays in place, with all it points to, until close(). */
+struct op_call {
+	struct daemon *daemon;
+	const struct request *request;
+	struct caller caller;
+	uint64_t now;	       /* CLOCK_MONOTONIC ns as open() or finish() was called. */
+	void *cursor;	       /* The op's own; NULL at first. */
+	struct stream *stream; /* Only for an op that takes over the connection. */
+	char why[REQUEST_WHY_SIZE];
+};
+
+/*
+ * Sets call->why and returns `error`, which also gives the reply's code: -EINVAL "bad_request",
+ * -EPERM "denied", -ENOENT "not_found", -E2BIG "too_large", -EBUSY "busy", else "failed".
+ */
+int op_fail(struct op_call *call, int error, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* The keys that select series, for op.keys. */
+#define OP_SELECT_KEYS "match exclude app user pid type group"
+
+struct op {
+	const char *name;
+	const char *keys;  /* Those it accepts beside "op" and "fresh", separated by spaces. */
+	bool always_fresh; /* As if every request said "fresh". */
+	bool takes_over;   /* See struct stream. */
+
+	/* Returns 0, or a negative errno as op_fail() does; close() is then not called. If
+	 * request->for_ns is set, the interval starts here. */
+	int (*open)(struct op_call *call);
+	/* The interval of `for` ends, maybe early. Optional. Returns as open(), but close()
+	 * follows. */
+	int (*finish)(struct op_call *call);
+	/* Writes any number of rows, each as emit_object(out, NULL) ... emit_end(out). Returns 1 to
+	 * be called again, 0 when done, or a negative errno. A row may span calls. Without it,
+	 * the reply has no "rows". */
+	int (*next)(struct op_call *call, struct emit *out);
+	/* Writes further members of the reply itself, such as "now_ns". Optional. */
+	void (*tail)(struct op_call *call, struct emit *out);
+	/* Frees the cursor, at any point after open(): the caller may have gone. Optional. */
+	void (*close)(struct op_call *call);
+
+	/* With takes_over, and optional: all that was written to the stream has been sent. */
+	void (*drained)(struct op_call *call);
+	/* With takes_over: the caller has sent a further line, such as {"op":"stop"}, or the daemon
+	 * is about to exit. Write what is left, now or soon, then call stream_end(). */
+	void (*stop)(struct op_call *call);
+};
+
+/*
+ * An op with takes_over gets the same first line as any other, with its tail() and no rows. From
+ * its return to the event loop after open(), it writes whole lines of its own to the stream;
+ * what it writes in open() follows that first line too. The server does not bound the buffer: look
+ * at evbuffer_get_length(). A caller that only shuts down its sending side is still served; one
+ * that closes or dies causes close().
+ */
+struct evbuffer *stream_output(struct stream *stream);
+/* Sends what is buffered, then closes the connection. close() follows, never from inside this. */
+void stream_end(struct stream *stream);
+
+/* NULL if there is no such op. */
+const struct op *op_find(const char *name);
+/* Whether the op changes something, and so is carried out even if its caller has gone. */
+bool op_changes(const struct op *op);
+/* Whether its rows are of threads whatever "by" says, so that /proc is to be read afresh. */
+bool op_shows_threads(const struct op *op);
+/* Says in call->why that its request names no op, and which there are. Returns -EINVAL. */
+int op_fail_unknown(struct op_call *call);
+/* Writes a whole reply that reports `error`, with its code as op_fail() has it. */
+void op_emit_error(struct emit *out, int error, const char *message);

@@ -1,0 +1,279 @@
+/* The ops `list`, `reset` and `forget`, whose rows are series. */
+#include "daemon/model/cell.h"
+#include "daemon/model/expiry.h"
+#include "daemon/model/mmu/mmu.h"
+#include "daemon/model/owner.h"
+#include "daemon/model/series.h"
+#include "daemon/query/view.h"
+#include "daemon/source/harvest.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define COMMAND_VERSION 1
+#define COMMAND_KEYS "match exclude app user"
+
+struct listing {
+	struct selection selection;
+	uint64_t command; /* If not 0, lists what that has matched. */
+	bool forgets;
+};
+
+static void emit_fields(const char *declaration, struct emit *out)
+{
+	struct shm_field fields[SHM_FIELDS_MAX];
+	const char *why;
+	int n = shm_fields_parse(declaration, fields, &why);
+
+	emit_list(out, "fields");
+	for (int i = 0; i < n; i++) {
+		emit_object(out, NULL);
+		emit_json(out, "name", json_stringn(fields[i].name, fields[i].name_length));
+		emit_string(out, "type", shm_field_type_name(fields[i].type));
+		emit_end(out);
+	}
+	emit_end(out);
+}
+
+static void emit_listed(const struct op_call *call, const struct series *series, struct emit *out)
+{
+	const struct series_key *key = &series->key;
+
+	emit_object(out, NULL);
+	owner_emit(&series->app->owner, out);
+	emit_series(out, series, series, UINT32_MAX);
+	if (key->kind == SHM_EVENT)
+		emit_fields(key->fields, out);
+	emit_bool(out, "enabled", series_is_enabled(call, series, call->request->pid));
+	emit_end(out);
+}
+
+static bool is_in_selected_owner(const struct selection *selection, const struct series *series)
+{
+	bool by_threads = cell_step_type(series->key.kind) && series->key.kind != SHM_GAUGE;
+	const struct cell *cell;
+
+	if (selection->source == TIER_APP)
+		return true;
+	TAILQ_FOREACH(cell, &series->cells[by_threads ? selection->source : TIER_PROCESS],
+		      of_series)
+		if (selection_admits(selection, cell->owner))
+			return true;
+	return false;
+}
+
+static int is_selected_side(void *selection, struct series *series)
+{
+	return !series->forgotten && is_in_selected_owner(selection, series);
+}
+
+static bool is_listed(const struct listing *listing, const struct series *series)
+{
+	if (series->key.automatic ? series_is_overruled(series) : !series_is_declared(series))
+		return false;
+	if (listing->command)
+		return series->command >= listing->command;
+	if (series->key.automatic)
+		return series_each_of_side(series->app, series->key.denominator, is_selected_side,
+					   (void *)&listing->selection);
+	return is_in_selected_owner(&listing->selection, series);
+}
+
+static int list_next(struct op_call *call, struct emit *out)
+{
+	struct listing *listing = call->cursor;
+	int budget = SELECTION_BUDGET;
+	const struct series *series;
+
+	while ((series = selection_next(&listing->selection, &budget)))
+		if (is_listed(listing, series)) {
+			emit_listed(call, series, out);
+			budget -= SELECTION_ROW_COST / 4;
+		}
+	return listing->selection.app != NULL;
+}
+
+static int list_open(struct op_call *call)
+{
+	struct listing *listing = calloc(1, sizeof(*listing));
+
+	if (!listing)
+		return op_fail(call, -ENOMEM, "out of memory");
+	selection_init(&listing->selection, call->daemon->model, call->request, call->caller,
+		       TIER_APP);
+	call->cursor = listing;
+	return 0;
+}
+
+static void list_close(struct op_call *call)
+{
+	struct listing *listing = call->cursor;
+
+	selection_done(&listing->selection);
+	if (listing->forgets)
+		expiry_purge(call->daemon->model);
+	free(listing);
+}
+
+/* Nothing is erased: horizons only begin no earlier than the cut. That leaves a running `for`, the
+ * trend and `lifetime` alone. */
+static int reset(void *context, struct series *series)
+{
+	struct model *model = context;
+	struct app *app = series->app;
+	uint64_t cut = timeline_cut(&model->timeline);
+	struct series *state;
+
+	if (series->key.kind == SHM_LEVEL || series->key.kind == SHM_GAUGE)
+		return 0;
+	if (series->key.phase_kind != SHM_CONCURRENT)
+		mmu_reset(model->mmu, app->owner.id, model->mono);
+	if (series->key.kind == SHM_RATIO) {
+		(void)series_each_of_side(app, series->key.numerator, reset, model);
+		return series_each_of_side(app, series->key.denominator, reset, model);
+	}
+	series->reset = model->last_reset = cut;
+	/* States add up to the time that has passed, so they start afresh together. */
+	if (series->key.kind == SHM_STATE && app->states_reset != cut) {
+		app->states_reset = cut;
+		LIST_FOREACH(state, &app->states, sibling)
+			state->reset = cut;
+	}
+	return 0;
+}
+
+/* What a client holds must stay, so it is only hidden until its next write. */
+static void forget(struct model *model, struct series *series)
+{
+	struct cell *cell;
+
+	/* An automatic ratio comes and goes with its sides. */
+	if (series->key.automatic)
+		return;
+	if (series->key.kind != SHM_RATIO)
+		(void)reset(model, series);
+	series->forgotten = true;
+	TAILQ_FOREACH(cell, &series->cells[TIER_THREAD], of_series)
+		cell_uncache(cell);
+	if (series->holders == 0)
+		expiry_set(&series->app->user->orphans, &series->expiry, EXPIRY_AT_ONCE);
+}
+
+static void carry_out(struct model *model, const struct request *request, struct caller caller,
+		      bool forgets)
+{
+	struct selection selection;
+	struct series *series;
+
+	model->commands++;
+	selection_init(&selection, model, request, caller, TIER_APP);
+	do {
+		series = selection_next(&selection, &(int){ INT_MAX });
+		if (series)
+			series->command = model->commands;
+		if (series && forgets)
+			forget(model, series);
+		else if (series)
+			(void)reset(model, series);
+	} while (selection.app);
+	selection_done(&selection);
+}
+
+static int journal(const struct op_call *call, bool forgets)
+{
+	char *request = json_dumps(call->request->json, JSON_COMPACT);
+	struct encoder command = { .error = request ? 0 : -ENOMEM };
+	int r;
+
+	encode_uint(&command, COMMAND_VERSION);
+	encode_bool(&command, forgets);
+	encode_uint(&command, call->caller.uid);
+	encode_bool(&command, call->caller.sees_all);
+	encode_string(&command, call->caller.systemd_unit);
+	encode_string(&command, request);
+	r = command.error;
+	if (r == 0 && call->daemon->harvest)
+		(void)harvest_record(call->daemon->harvest, HARVEST_PART_MODEL, &command);
+	encoder_done(&command);
+	free(request);
+	return r;
+}
+
+void model_replay(struct model *model, struct decoder *command)
+{
+	char why[REQUEST_WHY_SIZE];
+	struct request request;
+	struct caller caller;
+	const char *text;
+	bool forgets;
+
+	(void)decode_version(command, COMMAND_VERSION);
+	forgets = decode_bool(command);
+	caller.uid = decode_u32(command);
+	caller.sees_all = decode_bool(command);
+	(void)snprintf(caller.systemd_unit, sizeof(caller.systemd_unit), "%s",
+		       decode_string(command));
+	text = decode_string(command);
+	if (command->error || request_parse(text, strlen(text), &request, why) < 0)
+		return;
+	carry_out(model, &request, caller, forgets);
+	expiry_purge(model);
+	request_done(&request);
+}
+
+static int command_open(struct op_call *call, bool forgets)
+{
+	struct model *model = call->daemon->model;
+	struct listing *listing;
+	int r = list_open(call);
+
+	if (r < 0)
+		return r;
+	listing = call->cursor;
+	if (journal(call, forgets) < 0) {
+		list_close(call);
+		return op_fail(call, -ENOMEM, "out of memory");
+	}
+	carry_out(model, call->request, call->caller, forgets);
+	listing->command = model->commands;
+	listing->forgets = listing->selection.passes_forgotten = forgets;
+	return 0;
+}
+
+static int reset_open(struct op_call *call)
+{
+	return command_open(call, false);
+}
+
+static int forget_open(struct op_call *call)
+{
+	return command_open(call, true);
+}
+
+const struct op op_list = {
+	.name = "list",
+	.keys = OP_SELECT_KEYS,
+	.open = list_open,
+	.next = list_next,
+	.close = list_close,
+};
+
+const struct op op_reset = {
+	.name = "reset",
+	.keys = COMMAND_KEYS,
+	.always_fresh = true,
+	.open = reset_open,
+	.next = list_next,
+	.close = list_close,
+};
+
+const struct op op_forget = {
+	.name = "forget",
+	.keys = COMMAND_KEYS,
+	.always_fresh = true,
+	.open = forget_open,
+	.next = list_next,
+	.close = list_close,
+};

@@ -1,0 +1,257 @@
+#include "daemon/query/select.h"
+
+#include "base/pattern.h"
+#include "daemon/model/app.h"
+#include "daemon/model/process.h"
+#include "daemon/model/series.h"
+#include "daemon/query/user.h"
+
+#include <stdio.h>
+
+/* A leap costs as much as looking at several series, and may gain nothing. */
+#define MISSES_PER_LEAP 8
+
+static enum tier source_for(const struct request *request, enum tier by)
+{
+	bool types = request->type || by == TIER_TYPE, groups = request->group || by == TIER_GROUP;
+
+	if (by == TIER_THREAD || (types && groups))
+		return TIER_THREAD;
+	if (types || groups)
+		return types ? TIER_TYPE : TIER_GROUP;
+	return request->pid ? TIER_PROCESS : by;
+}
+
+void selection_init(struct selection *selection, struct model *model, const struct request *request,
+		    struct caller caller, enum tier by)
+{
+	if (request->by != REQUEST_BY_DEFAULT)
+		by = (enum tier)(request->by - REQUEST_BY_THREAD);
+	*selection = (struct selection){
+		.model = model,
+		.request = request,
+		.caller = caller,
+		.by = by,
+		.source = source_for(request, by),
+		.app_is_done = true,
+	};
+}
+
+static void stand_on_series(struct selection *selection, struct series *series)
+{
+	if (series)
+		series->readers++;
+	if (selection->series)
+		selection->series->readers--;
+	selection->series = series;
+}
+
+static void stand_on_app(struct selection *selection, struct app *app)
+{
+	struct app *left = selection->app;
+
+	stand_on_series(selection, NULL);
+	selection->app = app;
+	selection->app_is_done = !app;
+	if (app)
+		app->readers++;
+	if (left) {
+		left->readers--;
+		app_tidy(selection->model, left);
+	}
+}
+
+void selection_done(struct selection *selection)
+{
+	stand_on_app(selection, NULL);
+}
+
+struct app *selection_next_app(struct selection *selection)
+{
+	const struct request *request = selection->request;
+	struct app *app = selection->app ? app_next(selection->app) : NULL;
+
+	if (!selection->started)
+		app = app_seek(selection->model, request->app ? request->app : "");
+	selection->started = true;
+	for (; app; app = app_next(app)) {
+		if (request->app && strcmp(request->app, app->owner.name) != 0) {
+			app = NULL;
+			break;
+		}
+		if (caller_sees_unit(&selection->caller, app->user->uid, app->systemd_unit) &&
+		    (!request->user ||
+		     user_is_named(app->user->uid, app->user_name, request->user)))
+			break;
+	}
+	stand_on_app(selection, app);
+	return app;
+}
+
+static bool any_matches(const struct request_list *patterns, const char *name,
+			const struct shm_label *labels, size_t n_labels)
+{
+	for (size_t i = 0; i < patterns->n; i++)
+		if (pattern_match(patterns->items[i], name, labels, n_labels))
+			return true;
+	return false;
+}
+
+bool selection_matches(const struct selection *selection, const char *name,
+		       const struct shm_label *labels, size_t n_labels)
+{
+	const struct request *request = selection->request;
+
+	return (request->match.n == 0 || any_matches(&request->match, name, labels, n_labels)) &&
+	       !any_matches(&request->exclude, name, labels, n_labels);
+}
+
+/* Less than, equal to or greater than 0, as the names that a pattern may match come before this
+ * one, around it or after it. `length` is that of the pattern's prefix. */
+static int compare_pattern(const struct app *app, const char *pattern, size_t length,
+			   const char *name)
+{
+	bool is_subtree = length > 0 && (!pattern[length] || pattern[length] == '{') &&
+			  pattern[length - 1] != '.';
+	int order = strncmp(pattern, name, length);
+
+	if (is_subtree && (order == 0 ? (unsigned char)name[length] > '.'
+				      : order > 0 && !series_may_have(app, pattern, length)))
+		return -1;
+	return order;
+}
+
+/* `series` if some pattern may match its name, else the next that may; with NULL, the first. */
+static struct series *leap(const struct selection *selection, struct series *series)
+{
+	const struct request_list *match = &selection->request->match;
+	char least[SHM_NAME_MAX + 2] = "";
+	bool may_match = match->n == 0;
+
+	for (size_t i = 0; i < match->n && !may_match; i++) {
+		const char *pattern = match->items[i];
+		size_t length = pattern_prefix_length(pattern);
+		int order = compare_pattern(selection->app, pattern, length,
+					    series ? series->key.name : "");
+
+		may_match = order == 0;
+		if (order > 0 && length <= SHM_NAME_MAX &&
+		    (!least[0] || strncmp(pattern, least, length) <= 0))
+			(void)snprintf(least, sizeof(least), "%.*s", (int)length, pattern);
+	}
+	if (may_match)
+		return series ? series : series_seek(selection->app, "");
+	return least[0] ? series_seek(selection->app, least) : NULL;
+}
+
+/* Series are in the order of their labels, so name{key="value"} need not look at them all. */
+static struct series *leap_labels(const struct selection *selection, struct series *series)
+{
+	const struct request_list *match = &selection->request->match;
+	char key[SHM_NAME_MAX + 1], value[SHM_VALUE_MAX + 1];
+	struct series *later = series;
+
+	for (size_t i = 0;
+	     match->n == 1 && later == series && pattern_equality(match->items[0], i, key, value);
+	     i++)
+		if (value[0])
+			later = series_seek_label(series, (struct shm_label){ key, value });
+	return later;
+}
+
+static bool is_wanted(const struct selection *selection, const struct series *series)
+{
+	const struct series_key *key = &series->key;
+
+	if (series->forgotten && !selection->passes_forgotten)
+		return false;
+	return (key->kind == SHM_RATIO && selection->passes_ratios) ||
+	       selection_matches(selection, key->name, key->labels, key->n_labels);
+}
+
+struct series *selection_next_series(struct selection *selection, int *budget)
+{
+	const struct request *request = selection->request;
+
+	while (!selection->app_is_done && *budget > 0) {
+		struct series *next = selection->series ? series_next(selection->series) : NULL;
+		struct series *near = next || !selection->series ? leap(selection, next) : NULL;
+
+		if (near && ++selection->misses % MISSES_PER_LEAP == 0)
+			near = leap_labels(selection, near);
+		*budget -= 1 + (int)(request->match.n + request->exclude.n) / 2;
+		stand_on_series(selection, near);
+		selection->app_is_done = !near;
+		if (near && is_wanted(selection, near)) {
+			selection->misses = 0;
+			return near;
+		}
+	}
+	return NULL;
+}
+
+struct series *selection_next(struct selection *selection, int *budget)
+{
+	struct series *series = NULL;
+
+	while (!series && *budget > 0 && (!selection->app_is_done || selection_next_app(selection)))
+		series = selection_next_series(selection, budget);
+	return series;
+}
+
+static bool is_in_team(const struct selection *selection, const struct owner *owner, enum tier tier,
+		       const char *name)
+{
+	const struct owner *team = owner->in[tier];
+
+	if (!name)
+		return true;
+	if (team)
+		return team->name && strcmp(team->name, name) == 0;
+	return team_find(selection->model, owner->in[process_of(owner) ? TIER_PROCESS : TIER_APP],
+			 tier, name);
+}
+
+bool selection_admits(const struct selection *selection, const struct owner *owner)
+{
+	const struct request *request = selection->request;
+	const struct process *process = process_of(owner);
+
+	if (request->pid && (!process || process->pid != request->pid))
+		return false;
+	return is_in_team(selection, owner, TIER_TYPE, request->type) &&
+	       is_in_team(selection, owner, TIER_GROUP, request->group);
+}
+
+const struct owner *selection_row_of(const struct selection *selection, const struct owner *owner)
+{
+	const struct owner *row = owner->in[selection->by];
+
+	if (!selection_admits(selection, owner))
+		return NULL;
+	/* A gauge is a process's, whatever is asked for. */
+	if (owner->tier == TIER_PROCESS && !row)
+		return owner;
+	return row && row->kin && !selection->request->pid ? row->kin : row;
+}
+
+struct position position_of(const struct owner *owner)
+{
+	const struct process *process = process_of(owner);
+
+	return (struct position){
+		.pid = process ? process->pid : 0,
+		.tid = owner->tier == TIER_THREAD ? ((const struct thread *)owner)->tid : 0,
+		.process = process ? process->owner.id : 0,
+		.id = owner->id,
+	};
+}
+
+int position_compare(struct position a, struct position b)
+{
+	int order = COMPARE(a.pid, b.pid);
+
+	order = order ? order : COMPARE(a.process, b.process);
+	order = order ? order : COMPARE(a.tid, b.tid);
+	return order ? order : COMPARE(a.id, b.id);
+}

@@ -1,0 +1,55 @@
+/* daemon/query/select.h: walks the apps and series that a request selects, across ticks. */
+#pragma once
+
+#include "daemon/model/structures.h"
+
+struct selection {
+	struct model *model;
+	const struct request *request;
+	struct caller caller;
+	enum tier by;	  /* What rows are about. */
+	enum tier source; /* Whose cells make them: as coarse as the filters allow. */
+	/* A ratio's labels come from its sides, so the caller may want to match it by itself. */
+	bool passes_ratios;
+	bool passes_forgotten;
+	/* Where the walk stands. Neither is freed under it. */
+	struct app *app;
+	struct series *series;
+	unsigned misses; /* Since the last series that was selected. */
+	bool started;
+	bool app_is_done;
+};
+
+/* `by` is the level if the request gives none. */
+void selection_init(struct selection *selection, struct model *model, const struct request *request,
+		    struct caller caller, enum tier by);
+void selection_done(struct selection *selection);
+
+struct app *selection_next_app(struct selection *selection); /* NULL at the end. */
+/* The next in the current app. NULL at its end (see app_is_done), or once *budget is used up. */
+struct series *selection_next_series(struct selection *selection, int *budget);
+/* The same through all apps: NULL with `app` NULL is the end. */
+struct series *selection_next(struct selection *selection, int *budget);
+
+/* What one call of an op may spend. Looking at a series costs 1. */
+#define SELECTION_BUDGET 4000
+#define SELECTION_ROW_COST 16
+#define SELECTION_PART_COST 4
+
+bool selection_matches(const struct selection *selection, const char *name,
+		       const struct shm_label *labels, size_t n_labels);
+/* Whether an owner passes the request's pid, type and group, or has a part that does. */
+bool selection_admits(const struct selection *selection, const struct owner *owner);
+/* Whose row an owner's cells go to. NULL if nobody's. */
+const struct owner *selection_row_of(const struct selection *selection, const struct owner *owner);
+
+/* The order of the rows of one series. It outlives its owner. */
+struct position {
+	pid_t pid;
+	pid_t tid;
+	uint64_t process;
+	uint64_t id;
+};
+
+struct position position_of(const struct owner *owner);
+int position_compare(struct position a, struct position b);

@@ -1,0 +1,32 @@
+/* daemon/serve/connection.h: one caller on the socket, whose requests are answered in order. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+#include <sys/queue.h>
+
+struct connection;
+
+/* What one user's connections share. */
+struct peer {
+	LIST_ENTRY(peer) link;
+	uid_t uid;
+	TAILQ_HEAD(, connection) connections; /* The one that has been still longest is first. */
+	size_t n_connections;
+	size_t n_cursors;
+	size_t unread_size; /* Memory that holds requests not yet begun. */
+};
+
+/* Takes over fd, even if it fails with -ENOMEM. The connection frees itself when it ends, and then
+ * calls server_closed(). */
+int connection_open(struct daemon *daemon, struct peer *peer, const struct caller *caller, int fd);
+
+/* Sends a `busy` error, if that can be done at once, and closes fd. */
+void connection_refuse(int fd, const char *why);
+
+/* Closes the connection that has been still longest, of those that are idle or whose caller is not
+ * reading; failing that, with even_if_busy, of all. Returns whether there was one. */
+bool peer_evict(struct peer *peer, bool even_if_busy, const char *why);
+/* Has each connection finish what it was asked, with intervals and streams cut short, and end. */
+void peer_wind_down(struct peer *peer);
+void peer_close_all(struct peer *peer);

@@ -1,0 +1,85 @@
+#include "daemon/serve/notify.h"
+
+#include "base/units.h"
+#include "daemon/core/fdstore.h"
+#include "daemon/core/log.h"
+#include "daemon/core/systemd.h"
+#include "daemon/serve/summary.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct notify {
+	struct event *timer;
+	bool has_watchdog;
+	struct query *query;
+	char status[SUMMARY_SIZE]; /* As last sent. */
+};
+
+static void on_status(void *context, json_t *reply)
+{
+	struct notify *notify = context;
+	char status[SUMMARY_SIZE];
+
+	query_free(notify->query);
+	notify->query = NULL;
+	if (!summary_of_status(status, reply) || strcmp(status, notify->status) == 0)
+		return;
+	memcpy(notify->status, status, sizeof(status));
+	systemd_tell(-1, "STATUS=%s", status);
+}
+
+/* From the event loop, so the watchdog bites if that ever hangs. */
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct daemon *daemon = context;
+	struct notify *notify = daemon->notify;
+	struct query_reader reader = { .done = on_status, .context = notify };
+
+	(void)fd, (void)what;
+	if (notify->has_watchdog)
+		systemd_tell(-1, "WATCHDOG=1");
+	fdstore_flush(daemon->fdstore, false);
+	if (!notify->query)
+		summary_ask(daemon, json_pack("{ss}", "op", "status"), &reader, &notify->query);
+}
+
+static int start(struct daemon *daemon)
+{
+	uint64_t watchdog = systemd_watchdog(), period = NS_PER_SECOND;
+	struct notify *notify;
+
+	if (!systemd_is_listening())
+		return 0;
+	notify = calloc(1, sizeof(*notify));
+	if (notify)
+		notify->timer = event_new(daemon->base, -1, EV_PERSIST, on_timer, daemon);
+	if (!notify || !notify->timer) {
+		free(notify);
+		return log_error(-ENOMEM, "out of memory");
+	}
+	notify->has_watchdog = watchdog > 0;
+	if (watchdog > 0 && watchdog / 2 < period)
+		period = watchdog / 2;
+	(void)event_priority_set(notify->timer, DAEMON_PRIORITY_TICK);
+	(void)daemon_set_timer(notify->timer, period);
+	daemon->notify = notify;
+	on_timer(-1, EV_TIMEOUT, daemon);
+	return 0;
+}
+
+static void stop(struct daemon *daemon)
+{
+	struct notify *notify = daemon->notify;
+
+	if (!notify)
+		return;
+	fdstore_flush(daemon->fdstore, true);
+	query_free(notify->query);
+	event_free(notify->timer);
+	free(notify);
+}
+
+const struct module notify_module = { .start = start, .stop = stop };

@@ -1,0 +1,338 @@
+#include "daemon/serve/server.h"
+
+#include "daemon/core/drops.h"
+#include "daemon/core/fdstore.h"
+#include "daemon/core/log.h"
+#include "daemon/serve/connection.h"
+#include "daemon/serve/credentials.h"
+#include "daemon/serve/listener.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define ACCEPTS_PER_TURN 16
+#define SPARE_FDS 4 /* Held back, so that `status` can still say that descriptors have run out. */
+#define WIND_DOWN_NS 1000000000
+
+static const struct timeval accept_pause = { .tv_usec = 20000 };
+
+struct server {
+	struct daemon *daemon;
+	struct listener listener;
+	struct event *accepting;
+	struct event *paused;
+	gid_t admin_group;
+	LIST_HEAD(, peer) peers;
+	size_t n_connections;
+	int spares[SPARE_FDS];
+	size_t n_spares;
+};
+
+static void refill_spares(struct server *server)
+{
+	while (server->n_spares < SPARE_FDS) {
+		int fd = open("/", O_PATH | O_CLOEXEC);
+
+		if (fd < 0)
+			break;
+		server->spares[server->n_spares++] = fd;
+	}
+}
+
+void server_closed(struct server *server)
+{
+	server->n_connections--;
+	refill_spares(server);
+}
+
+static struct peer *get_peer(struct server *server, uid_t uid)
+{
+	struct peer *peer;
+
+	LIST_FOREACH(peer, &server->peers, link)
+		if (peer->uid == uid)
+			return peer;
+	peer = calloc(1, sizeof(*peer));
+	if (peer) {
+		peer->uid = uid;
+		TAILQ_INIT(&peer->connections);
+		LIST_INSERT_HEAD(&server->peers, peer, link);
+	}
+	return peer;
+}
+
+static void free_unused_peers(struct server *server)
+{
+	for (struct peer *peer = LIST_FIRST(&server->peers), *next; peer; peer = next) {
+		next = LIST_NEXT(peer, link);
+		if (peer->n_connections == 0) {
+			LIST_REMOVE(peer, link);
+			free(peer);
+		}
+	}
+}
+
+/* The user with the most connections: `unless`, if no other has more. */
+static struct peer *largest_peer(const struct server *server, struct peer *unless)
+{
+	struct peer *peer, *largest = unless;
+
+	LIST_FOREACH(peer, &server->peers, link)
+		if (!largest || peer->n_connections > largest->n_connections)
+			largest = peer;
+	return largest;
+}
+
+/* Callers get at most half of the descriptors, so that they cannot keep clients out. */
+static uint64_t connection_limit(const struct server *server)
+{
+	uint64_t limit = server->daemon->config.limits.connections;
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur / 2 < limit)
+		return files.rlim_cur / 2;
+	return limit;
+}
+
+/* At a limit, the user who holds the most gives one up. Returns NULL, or why there is no room. */
+static const char *make_room(struct server *server, struct peer *peer)
+{
+	const char *why;
+	struct peer *giver;
+
+	if (peer->n_connections >= server->daemon->config.limits.connections_per_user) {
+		why = "this user has too many connections (limits.connections_per_user)";
+		giver = peer;
+	} else if (server->n_connections >= connection_limit(server)) {
+		why = "the daemon has too many connections (limits.connections, or ulimit -n)";
+		giver = largest_peer(server, peer);
+	} else {
+		return NULL;
+	}
+	return peer_evict(giver, giver->n_connections > peer->n_connections + 1, why) ? NULL : why;
+}
+
+static void welcome(struct server *server, int fd)
+{
+	struct caller caller;
+	struct peer *peer;
+	const char *why;
+
+	if (credentials_of(fd, server->admin_group, &caller) < 0) {
+		connection_refuse(fd, "cannot tell who is calling");
+		return;
+	}
+	peer = get_peer(server, caller.uid);
+	why = peer ? make_room(server, peer) : "out of memory";
+	if (why) {
+		drops_add(server->daemon->drops, "connections", caller.uid, NULL, 1);
+		connection_refuse(fd, why);
+		return;
+	}
+	if (connection_open(server->daemon, peer, &caller, fd) == 0)
+		server->n_connections++;
+}
+
+static bool free_a_descriptor(struct server *server)
+{
+	struct peer *largest = largest_peer(server, NULL);
+
+	drops_warn(server->daemon->drops, "descriptors",
+		   "out of file descriptors; raise the daemon's limit (ulimit -n, LimitNOFILE=)");
+	if (server->n_spares == 0 && largest)
+		(void)peer_evict(largest, false, "the daemon is out of file descriptors");
+	if (server->n_spares == 0)
+		return false;
+	(void)close(server->spares[--server->n_spares]);
+	return true;
+}
+
+static int accept_one(const struct server *server)
+{
+	return accept4(server->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+static void on_caller(evutil_socket_t listening, short what, void *context)
+{
+	struct server *server = context;
+	int fd = accept_one(server);
+
+	(void)listening, (void)what;
+	/* accept() says EMFILE even if nobody is waiting, so only the first call is believed. */
+	if (fd < 0 && (errno == EMFILE || errno == ENFILE) && free_a_descriptor(server))
+		fd = accept_one(server);
+	if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+		(void)event_del(server->accepting);
+		(void)evtimer_add(server->paused, &accept_pause);
+	}
+	for (int n = 1; fd >= 0; n++) {
+		welcome(server, fd);
+		fd = n < ACCEPTS_PER_TURN ? accept_one(server) : -1;
+	}
+}
+
+static void on_pause_end(evutil_socket_t fd, short what, void *context)
+{
+	struct server *server = context;
+
+	(void)fd, (void)what;
+	(void)event_add(server->accepting, NULL);
+}
+
+static void stop_listening(struct server *server)
+{
+	(void)evtimer_del(server->paused);
+	if (server->accepting)
+		event_free(server->accepting);
+	server->accepting = NULL;
+	listener_close(&server->listener, server->daemon->dir.path);
+}
+
+/* `passed` is the socket that systemd made, or negative. */
+static int start_listening(struct server *server, int passed)
+{
+	const char *dir = server->daemon->dir.path;
+	int r = 0;
+
+	if (passed < 0 || listener_adopt(dir, passed, &server->listener) < 0)
+		r = listener_bind(dir, &server->listener);
+	if (r < 0)
+		return r;
+	server->accepting = event_new(server->daemon->base, server->listener.fd,
+				      EV_READ | EV_PERSIST, on_caller, server);
+	if (server->accepting && event_add(server->accepting, NULL) == 0)
+		return 0;
+	stop_listening(server);
+	return -ENOMEM;
+}
+
+static void restore_socket(struct server *server)
+{
+	struct daemon *daemon = server->daemon;
+	int r;
+
+	stop_listening(server);
+	r = start_listening(server, -1);
+	if (r < 0) {
+		drops_warn(daemon->drops, "socket", "cannot make %s/%s again: %s", daemon->dir.path,
+			   SHM_SOCKET, strerror(-r));
+		return;
+	}
+	drops_warn_clear(daemon->drops, "socket");
+	log_info("%s/%s had gone, and is there again", daemon->dir.path, SHM_SOCKET);
+}
+
+static void tend(struct daemon *daemon)
+{
+	struct server *server = daemon->server;
+	int fd;
+
+	if (!listener_is_in_place(&server->listener, daemon->dir.path))
+		restore_socket(server);
+	free_unused_peers(server);
+	refill_spares(server);
+	fd = open("/", O_PATH | O_CLOEXEC);
+	if (fd >= 0) {
+		drops_warn_clear(daemon->drops, "descriptors");
+		(void)close(fd);
+	}
+}
+
+static void reload(struct daemon *daemon)
+{
+	const char *name = daemon->config.daemon.admin_group;
+
+	daemon->server->admin_group = credentials_find_group(name);
+	/* The default is there only where the service is installed. */
+	if (daemon->server->admin_group == NO_GROUP && *name && strcmp(name, "_statd") != 0)
+		drops_warn(daemon->drops, "admin_group", "admin_group: there is no group \"%s\"",
+			   name);
+	else
+		drops_warn_clear(daemon->drops, "admin_group");
+}
+
+static int create(struct daemon *daemon)
+{
+	struct server *server = calloc(1, sizeof(*server));
+
+	if (server)
+		server->paused = evtimer_new(daemon->base, on_pause_end, server);
+	if (!server || !server->paused) {
+		free(server);
+		return log_error(-ENOMEM, "out of memory");
+	}
+	server->daemon = daemon;
+	server->listener.fd = -1;
+	refill_spares(server);
+	daemon->server = server;
+	reload(daemon);
+	return 0;
+}
+
+static int start(struct daemon *daemon)
+{
+	int r = start_listening(daemon->server, fdstore_take_socket(daemon->fdstore));
+
+	if (r < 0)
+		return log_error(r, "cannot make the socket %s/%s: %s", daemon->dir.path,
+				 SHM_SOCKET, strerror(-r));
+	drops_declare(daemon->drops, "connections");
+	drops_declare(daemon->drops, "queries");
+	drops_declare(daemon->drops, "long_requests");
+	return 0;
+}
+
+static void status(struct daemon *daemon, const struct caller *caller, struct emit *out)
+{
+	const struct peer *peer;
+	size_t n = 0;
+
+	LIST_FOREACH(peer, &daemon->server->peers, link)
+		n += caller_sees(caller, peer->uid) ? peer->n_connections : 0;
+	emit_uint(out, "connections", n);
+}
+
+/* What has been asked is still answered, so that a restart breaks no reply. */
+static void stop(struct daemon *daemon)
+{
+	struct server *server = daemon->server;
+	uint64_t deadline = daemon_now() + WIND_DOWN_NS;
+	struct peer *peer;
+
+	stop_listening(server);
+	LIST_FOREACH(peer, &server->peers, link)
+		peer_wind_down(peer);
+	while (server->n_connections > 0 && daemon_now() < deadline) {
+		(void)event_base_loopexit(daemon->base, &(struct timeval){ .tv_usec = 2000 });
+		(void)event_base_dispatch(daemon->base);
+	}
+	LIST_FOREACH(peer, &server->peers, link)
+		peer_close_all(peer);
+}
+
+static void destroy(struct daemon *daemon)
+{
+	struct server *server = daemon->server;
+
+	free_unused_peers(server);
+	while (server->n_spares > 0)
+		(void)close(server->spares[--server->n_spares]);
+	event_free(server->paused);
+	free(server);
+}
+
+const struct module server_module = {
+	.create = create,
+	.start = start,
+	.reload = reload,
+	.tend = tend,
+	.status = status,
+	.stop = stop,
+	.destroy = destroy,
+};

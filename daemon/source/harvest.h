@@ -1,0 +1,115 @@
+/*
+ * daemon/source/harvest.h: finds the clients' segments, drains them each tick, and gives each
+ * write to the model exactly once, whenever the daemon is killed. Event-loop thread only.
+ *
+ * Call harvest_keep() and harvest_observe() from a module's create(). Times are CLOCK_MONOTONIC ns.
+ */
+#pragma once
+
+#include "daemon/core/codec.h"
+#include "daemon/daemon.h"
+#include "shm/reader.h"
+
+#include <sys/types.h>
+
+struct harvest;
+
+/* start() takes the directory's lock, or fails with nothing touched; then it loads the saved state
+ * and opens the segments. stop() harvests once more and saves. destroy() calls nobody. */
+extern const struct module harvest_module;
+
+/* Waiting for a harvest. */
+
+/* The caller's own memory, zeroed before its first use. */
+struct harvest_wait {
+	/* Called once, from the event loop and never from within harvest_fresh(). `stale` counts
+	 * the slots still held in mid-write. It may free the wait, or start or cancel others. */
+	void (*done)(void *context, uint32_t stale);
+	void *context;
+	bool threads; /* The reply shows threads' names or times on CPU: read those anew too. */
+
+	/* Private. */
+	struct harvest_wait *next, **link;
+	uint64_t harvest, arrivals, since;
+	unsigned repeats;
+};
+
+/* Calls wait->done when the model holds every write that has ended by now, or when a writer that is
+ * caught in mid-write has had 100 ms. Waits that overlap share their harvests. */
+void harvest_fresh(struct harvest *harvest, struct harvest_wait *wait);
+void harvest_cancel(struct harvest_wait *wait); /* Harmless if it is not waiting. */
+
+/* State that outlives the daemon. */
+
+/* These numbers are stored. The harvest itself keeps the model and the drops. */
+enum harvest_part_id {
+	HARVEST_PART_MODEL = 1,
+	HARVEST_PART_TRACE,
+	HARVEST_PART_DROPS,
+	HARVEST_PARTS
+};
+
+struct harvest_part {
+	/* May run in a forked child: change nothing, and use no lock, descriptor or log. */
+	void (*save)(void *context, struct encoder *out);
+	/* Replaces the whole state. With `in` NULL, empties it: a load has failed. Returns 0 or a
+	 * negative errno. */
+	int (*load)(void *context, struct decoder *in);
+	/* Does again what harvest_record() was told, after a load. May be NULL. */
+	void (*replay)(void *context, uint64_t time, struct decoder *command);
+	void *context;
+};
+
+void harvest_keep(struct harvest *harvest, enum harvest_part_id id,
+		  const struct harvest_part *part); /* Copies it. */
+
+/* Journals a command, which the caller then carries out itself as of the time returned. Call it
+ * before replying. With no room for it, the harvest warns and saves the state as soon as it can. */
+uint64_t harvest_record(struct harvest *harvest, enum harvest_part_id id,
+			const struct encoder *command);
+
+/* Watching the clients. */
+
+struct harvest_client {
+	uint64_t id; /* The same across restarts of the daemon. */
+	uid_t uid;
+	pid_t pid;		  /* As the daemon sees it, where it can. */
+	pid_t own_pid;		  /* As the client does. */
+	const char *app;	  /* May change until its first batch. */
+	const char *systemd_unit; /* "" if none is known. */
+	uint64_t ended_at;	  /* Set before `gone`, if it has ended. */
+	void *observed;		  /* For the observer's own use; starts as NULL. */
+};
+
+/* Nothing here is journalled or replayed: a new daemon announces every client and series anew.
+ * Any callback may be NULL. */
+struct harvest_observer {
+	/* A client is new, or has changed its app. It stays valid until `gone` returns. */
+	void (*client)(void *context, struct harvest_client *client);
+	void (*series)(void *context, struct harvest_client *client,
+		       const struct shm_series *series);
+	/* Each bank, with its trace records, which may be none. */
+	void (*batch)(void *context, struct harvest_client *client, const struct batch *batch,
+		      const struct shm_traces *traces);
+	/* After its last batch; also for every client at stop(), with `ended` false. */
+	void (*gone)(void *context, struct harvest_client *client, bool ended);
+	/* All that was stamped before flip_time has been given, but for that of `held` slots,
+	 * or of new clients that wait their turn, who count as one. */
+	void (*harvested)(void *context, uint64_t flip_time, uint32_t held);
+	void *context;
+};
+
+#define HARVEST_OBSERVERS 4
+void harvest_observe(struct harvest *harvest,
+		     const struct harvest_observer *observer); /* Copies it. */
+
+/* These may be called from an observer's callbacks. */
+
+/* As shm_reader_switch(). */
+void harvest_switch(struct harvest_client *shown, uint32_t handle, bool enabled, bool traced);
+/* Tells every client, also those found later, that the rules file has changed. */
+void harvest_set_rules_serial(struct harvest *harvest, uint64_t serial);
+/* A thread's id as the daemon sees it, or `own_tid` where it cannot. */
+pid_t harvest_tid(struct harvest_client *shown, pid_t own_tid);
+/* The name that the kernel has for a thread, or NULL. Valid until the next call to the harvest. */
+const char *harvest_thread_name(struct harvest_client *shown, pid_t own_tid);

@@ -1,0 +1,120 @@
+"""What the harvest's tests share."""
+
+import contextlib
+import mmap
+import os
+import struct
+import subprocess
+from pathlib import Path
+from typing import Any, Iterator
+
+import pytest
+
+from support import Daemon, Json, Process, Puppet, Sandbox, built, need, wait_until
+
+# Snapshots and checkpoints come all the time.
+RESTLESS = "[daemon]\ntick = 5ms\ncheckpoint = 100ms\n"
+# In effect only a request starts a harvest.
+SLEEPY = "[daemon]\ntick = 10s\n"
+
+# Offsets in a segment; see shm/layout.h.
+VERSION, PID, USED, SLOTS, CLOCK, HEAP = 8, 64, 136, 144, 3980, 320 << 10
+
+
+def faulty(**faults: object) -> dict[str, Any]:
+    """Options for Daemon that run faulty.c in place of statd."""
+    return {
+        "prefix": ["sh", "-c", 'shift; exec "$0" "$@"', built("tests/source/faulty")],
+        "env": {f"FAULT_{key.upper()}": str(value) for key, value in faults.items()},
+    }
+
+
+def unshare(*options: str) -> list[str]:
+    """A prefix that makes these namespaces. Skips the test where that cannot be done."""
+    prefix = [need("unshare"), *options]
+    if subprocess.run([*prefix, "true"], stderr=subprocess.DEVNULL).returncode != 0:
+        pytest.skip(f"cannot unshare {' '.join(options)}")
+    return prefix
+
+
+def files(sandbox: Sandbox) -> list[Path]:
+    return sorted((sandbox.dir / "clients").iterdir())
+
+
+def writer(sandbox: Sandbox, n: int, app: str = "app", **spawn: Any) -> tuple[Puppet, int]:
+    """A client that has added n to the counter "n", and its handle."""
+    puppet = Puppet.start(sandbox, app, **spawn)
+    counter = puppet.counter("n")
+    puppet.add(counter, n)
+    return puppet, counter
+
+
+def sum_of(daemon: Daemon, name: str = "n", **keys: Any) -> int:
+    return sum(row["over"]["total"]["sum"] for row in daemon.rows("get", name, **keys))
+
+
+def start_storm(sandbox: Sandbox, count: int, gap_us: int) -> Process:
+    return sandbox.spawn([built("tests/source/storm"), count, gap_us], stdin=subprocess.PIPE)
+
+
+def assert_storm_is_counted(daemon: Daemon, runs: int) -> None:
+    sevens = daemon.total("storm.sevens")
+    counted = sum_of(daemon, "storm.runs"), sevens["count"], sevens["sum"]
+    assert counted == (runs, runs, 7 * runs), f"{counted} of {runs} runs; {daemon.status()}"
+
+
+def problem(daemon: Daemon, what: str, **keys: Any) -> str:
+    """Why `status` names something that ends in `what`, or ""."""
+    return "".join(p["why"] for p in daemon.status(**keys)["problems"] if p["what"].endswith(what))
+
+
+def warning(daemon: Daemon, words: str) -> str:
+    return "".join(text for text in daemon.status()["warnings"] if words in text)
+
+
+def health(daemon: Daemon) -> Json:
+    """Asks without causing a harvest."""
+    return dict(daemon.request({"op": "status"})["harvest"])
+
+
+def await_ticks(daemon: Daemon, n: int) -> None:
+    until = health(daemon)["ticks"] + n
+    wait_until(lambda: bool(health(daemon)["ticks"] >= until), f"{n} ticks")
+
+
+def await_checkpoint(daemon: Daemon) -> None:
+    """Until the store has all that was written before this call."""
+    daemon.status()
+    since = daemon.request({"op": "status"})["uptime"]
+
+    def saved() -> bool:
+        status = daemon.status()
+        age = status["harvest"]["checkpoint_age_ns"]
+        return age is not None and status["uptime"] - age / 1e9 > since + 0.01
+
+    wait_until(saved, "a checkpoint")
+
+
+@contextlib.contextmanager
+def mapped(segment: Path) -> Iterator[mmap.mmap]:
+    with segment.open("r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+        yield memory
+
+
+def word(segment: Path, offset: int) -> int:
+    with mapped(segment) as memory:
+        return int(struct.unpack_from("I", memory, offset)[0])
+
+
+def set_word(segment: Path, offset: int, value: int) -> None:
+    with mapped(segment) as memory:
+        struct.pack_into("I", memory, offset, value)
+
+
+def hold_slot(segment: Path, held: bool = True) -> None:
+    """Makes the newest slot look as if its thread had stopped in mid-write."""
+    set_word(segment, word(segment, SLOTS), held)
+
+
+def setting(name: str, default: int) -> int:
+    return int(os.environ.get(name, default))
