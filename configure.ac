@@ -23,6 +23,8 @@ PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1 libevent_extra >= 2.1])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([SQLITE], [sqlite3])
 PKG_CHECK_MODULES([INIH], [inih])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
+STATD_RUNTIMES
 
 STATD_OPTIONAL([CURSES], [ncursesw])
 STATD_OPTIONAL([CHECK], [check >= 0.12])
