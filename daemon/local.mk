@@ -1,11 +1,8 @@
 bin_PROGRAMS += daemon/statd
-daemon_statd_SOURCES = daemon/main.c
+daemon_statd_SOURCES = daemon/main.c daemon/run.c daemon/run.h
 daemon_statd_LDADD = $(DAEMON_LIBS)
 
 AM_CPPFLAGS += -DSYSCONFDIR='"$(sysconfdir)"'
-
-daemon_libdaemon_a_SOURCES += \
-	daemon/daemon.c daemon/daemon.h daemon/modules.c daemon/modules.h
 
 include daemon/core/local.mk
 include daemon/model/local.mk

@@ -1,7 +1,7 @@
 #include <config.h>
 
 #include "daemon/core/options.h"
-#include "daemon/daemon.h"
+#include "daemon/run.h"
 #include "daemon/source/system_dir.h"
 
 #include <errno.h>

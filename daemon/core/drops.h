@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "daemon/query/op.h"
+#include "base/emit.h"
+#include "daemon/core/caller.h"
 
 #define DROPS_DAEMON ((uid_t)-1) /* In place of a UID: it concerns no one user. */
 

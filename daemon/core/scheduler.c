@@ -1,7 +1,5 @@
 #include "daemon/core/scheduler.h"
 
-#include "daemon/core/log.h"
-
 #include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
@@ -79,25 +77,23 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
 		(void)evtimer_add(scheduler->event, &at_once);
 }
 
-static int create(struct daemon *daemon)
+struct scheduler *scheduler_new(struct event_base *base)
 {
 	struct scheduler *scheduler = calloc(1, sizeof(*scheduler));
 
 	if (scheduler)
-		scheduler->event = evtimer_new(daemon->base, on_turn, scheduler);
+		scheduler->event = evtimer_new(base, on_turn, scheduler);
 	if (!scheduler || !scheduler->event) {
 		free(scheduler);
-		return log_error(-ENOMEM, "out of memory");
+		return NULL;
 	}
 	TAILQ_INIT(&scheduler->line);
-	daemon->scheduler = scheduler;
-	return 0;
+	return scheduler;
 }
 
-static void destroy(struct daemon *daemon)
+void scheduler_free(struct scheduler *scheduler)
 {
-	event_free(daemon->scheduler->event);
-	free(daemon->scheduler);
+	if (scheduler)
+		event_free(scheduler->event);
+	free(scheduler);
 }
-
-const struct module scheduler_module = { .create = create, .destroy = destroy };

@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/core/core.h"
 
 #include <sys/queue.h>
 
-extern const struct module scheduler_module;
+struct scheduler *scheduler_new(struct event_base *base); /* NULL if there is no memory. */
+void scheduler_free(struct scheduler *scheduler);	  /* Accepts NULL. */
 
 /* The caller's own memory: set the first three, and zero the rest. */
 struct task {

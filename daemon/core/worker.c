@@ -1,6 +1,6 @@
 #include "daemon/core/worker.h"
 
-#include "daemon/daemon.h"
+#include "daemon/core/core.h"
 
 #include <errno.h>
 #include <event2/event.h>

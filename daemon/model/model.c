@@ -199,25 +199,21 @@ void model_rebooted(struct model *model)
 	model->mono = 0;
 }
 
-static int module_create(struct daemon *daemon)
+static void module_reload(void *self)
 {
-	int r = model_new(&daemon->config, daemon->drops, &daemon->model);
+	struct model *model = self;
 
-	return r < 0 ? log_error(r, "cannot start the model: %s", strerror(-r)) : 0;
+	model_configure(model);
 }
 
-static void module_reload(struct daemon *daemon)
+static void module_status(void *self, const struct caller *caller, struct emit *out)
 {
-	model_configure(daemon->model);
-}
-
-static void module_status(struct daemon *daemon, const struct caller *caller, struct emit *out)
-{
+	struct model *model = self;
 	uint64_t processes = 0, series = 0, bytes = 0;
 	const struct user *user;
 
 	emit_list(out, "apps");
-	for (const struct app *app = app_seek(daemon->model, ""); app; app = app_next(app)) {
+	for (const struct app *app = app_seek(model, ""); app; app = app_next(app)) {
 		if (!caller_sees_unit(caller, app->user->uid, app->systemd_unit))
 			continue;
 		processes += app->n_processes;
@@ -226,25 +222,36 @@ static void module_status(struct daemon *daemon, const struct caller *caller, st
 		owner_emit(&app->owner, out);
 		emit_uint(out, "processes", app->n_processes);
 		emit_uint(out, "series", app->n_series);
-		drops_emit_app(daemon->drops, app->user->uid, app->owner.name, out);
+		drops_emit_app(model->drops, app->user->uid, app->owner.name, out);
 		emit_end(out);
 	}
 	emit_end(out);
-	LIST_FOREACH(user, &daemon->model->all_users, sibling)
+	LIST_FOREACH(user, &model->all_users, sibling)
 		bytes += caller_sees(caller, user->uid) ? user->bytes : 0;
 	emit_uint(out, "clients", processes);
 	emit_uint(out, "series", series);
 	emit_uint(out, "reserved_bytes", bytes);
 }
 
-static void module_destroy(struct daemon *daemon)
+static void module_destroy(void *self)
 {
-	model_free(daemon->model);
+	struct model *model = self;
+
+	model_free(model);
 }
 
-const struct module model_module = {
-	.create = module_create,
+static const struct module module = {
 	.reload = module_reload,
 	.status = module_status,
 	.destroy = module_destroy,
 };
+
+int model_add(struct core *core, struct model **ret)
+{
+	int r = model_new(&core->config, core->drops, ret);
+
+	if (r < 0)
+		return log_error(r, "cannot start the model: %s", strerror(-r));
+	core_add(core, &module, *ret);
+	return 0;
+}

@@ -81,7 +81,7 @@ int owner_cursor_open(struct op_call *call, enum request_by by, struct owner_cur
 
 	if (!cursor)
 		return op_fail(call, -ENOMEM, "out of memory");
-	selection_init(&cursor->selection, call->daemon->model, call->request, call->caller,
+	selection_init(&cursor->selection, call->backend->model, call->request, call->caller,
 		       (enum tier)(by - REQUEST_BY_THREAD));
 	cursor->selection.by = (enum tier)(by - REQUEST_BY_THREAD);
 	*ret = cursor;

@@ -36,7 +36,7 @@ static enum job_status then(struct job *job, step_function *step)
 static void resume(struct job *job)
 {
 	job->is_waiting = false;
-	task_wake(job->host.daemon->scheduler, job->host.task);
+	task_wake(job->host.backend->core->scheduler, job->host.task);
 }
 
 static void on_harvested(void *context, uint32_t stale)
@@ -61,7 +61,7 @@ static enum job_status after_harvest(struct job *job, step_function *step)
 		.context = job,
 		.threads = job->request.by == REQUEST_BY_THREAD || op_shows_threads(job->op),
 	};
-	harvest_fresh(job->host.daemon->harvest, &job->harvest);
+	harvest_fresh(job->host.backend->harvest, &job->harvest);
 	return then(job, step);
 }
 
@@ -149,7 +149,7 @@ static enum job_status start_interval(struct job *job)
 {
 	uint64_t length = job->is_interrupted ? 0 : job->request.for_ns;
 
-	job->interval = evtimer_new(job->host.daemon->base, on_interval_end, job);
+	job->interval = evtimer_new(job->host.backend->core->base, on_interval_end, job);
 	if (!job->interval || daemon_set_timer(job->interval, length) < 0)
 		return fail(job, -ENOMEM);
 	job->is_waiting = true;
@@ -214,7 +214,7 @@ static struct job *job_new(const struct job_host *host)
 		return NULL;
 	}
 	job->host = *host;
-	job->call.daemon = host->daemon;
+	job->call.backend = host->backend;
 	job->call.caller = host->caller;
 	job->call.request = &job->request;
 	return job;

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "daemon/core/scheduler.h"
+#include "daemon/query/op.h"
 
 struct job;
 
 /* What a job needs from whoever drives it. All is borrowed. */
 struct job_host {
-	struct daemon *daemon;
+	const struct backend *backend;
 	struct caller caller;
 	struct task *task;     /* Woken when a wait is over. */
 	struct stream *stream; /* NULL if no op may take over. The reply is then a tree. */

@@ -12,44 +12,23 @@
 #pragma once
 
 #include "base/emit.h"
+#include "daemon/core/core.h"
 #include "proto/request.h"
 
-#include <string.h>
-#include <sys/types.h>
-
-struct daemon;
 struct evbuffer;
 struct stream;
 
-struct caller {
-	uid_t uid;
-	bool sees_all;		/* Root, the daemon's own user, or a member of _statd. */
-	char systemd_unit[256]; /* Only if uid_is_dynamic(); "" if it is not known. */
+/* What ops work on. It outlives every request. */
+struct backend {
+	struct core *core;
+	struct model *model;
+	struct harvest *harvest;
+	struct trace *trace;
 };
-
-static inline bool caller_sees(const struct caller *caller, uid_t owner)
-{
-	return caller->sees_all || caller->uid == owner;
-}
-
-/* systemd lends these UIDs to one DynamicUser= unit after another. */
-static inline bool uid_is_dynamic(uid_t uid)
-{
-	return uid >= 61184 && uid <= 65519;
-}
-
-/* The same for what a client of `unit` wrote, which may be NULL: whoever has a dynamic UID now is
- * not shown what its last holder left. */
-static inline bool caller_sees_unit(const struct caller *caller, uid_t owner, const char *unit)
-{
-	if (caller->sees_all || !uid_is_dynamic(owner))
-		return caller_sees(caller, owner);
-	return caller->uid == owner && strcmp(caller->systemd_unit, unit ? unit : "") == 0;
-}
 
 /* One request being answered. It stays in place, with all it points to, until close(). */
 struct op_call {
-	struct daemon *daemon;
+	const struct backend *backend;
 	const struct request *request;
 	struct caller caller;
 	uint64_t now;	       /* CLOCK_MONOTONIC ns as open() or finish() was called. */

@@ -101,7 +101,7 @@ static int list_open(struct op_call *call)
 
 	if (!listing)
 		return op_fail(call, -ENOMEM, "out of memory");
-	selection_init(&listing->selection, call->daemon->model, call->request, call->caller,
+	selection_init(&listing->selection, call->backend->model, call->request, call->caller,
 		       TIER_APP);
 	call->cursor = listing;
 	return 0;
@@ -113,7 +113,7 @@ static void list_close(struct op_call *call)
 
 	selection_done(&listing->selection);
 	if (listing->forgets)
-		expiry_purge(call->daemon->model);
+		expiry_purge(call->backend->model);
 	free(listing);
 }
 
@@ -194,8 +194,8 @@ static int journal(const struct op_call *call, bool forgets)
 	encode_string(&command, call->caller.systemd_unit);
 	encode_string(&command, request);
 	r = command.error;
-	if (r == 0 && call->daemon->harvest)
-		(void)harvest_record(call->daemon->harvest, HARVEST_PART_MODEL, &command);
+	if (r == 0 && call->backend->harvest)
+		(void)harvest_record(call->backend->harvest, HARVEST_PART_MODEL, &command);
 	encoder_done(&command);
 	free(request);
 	return r;
@@ -225,7 +225,7 @@ void model_replay(struct model *model, struct decoder *command)
 
 static int command_open(struct op_call *call, bool forgets)
 {
-	struct model *model = call->daemon->model;
+	struct model *model = call->backend->model;
 	struct listing *listing;
 	int r = list_open(call);
 

@@ -1,7 +1,7 @@
 /* The op "mmu". */
-#include "daemon/daemon.h"
 #include "daemon/model/mmu/pause_list.h"
 #include "daemon/model/owner.h"
+#include "daemon/query/op.h"
 #include "proto/mmu_curve.h"
 
 #include <errno.h>
@@ -143,7 +143,7 @@ static int open_mmu(struct op_call *call)
 	if (!cursor)
 		return op_fail(call, -ENOMEM, "out of memory");
 	call->cursor = cursor;
-	cursor->mmu = model_mmu(call->daemon->model);
+	cursor->mmu = model_mmu(call->backend->model);
 	r = read_request(call, cursor);
 	if (r == 0 && call->request->for_ns) {
 		mmu_watch_open(cursor->mmu, &cursor->watch, mmu_time(cursor->mmu, call->now));
@@ -233,7 +233,7 @@ static void emit_worst_thread(struct emit *out, const struct op_call *call,
 	const struct owner *thread = NULL;
 
 	if (row->has_worst_thread)
-		thread = owner_find_thread(call->daemon->model, cursor->subject.process,
+		thread = owner_find_thread(call->backend->model, cursor->subject.process,
 					   row->worst_thread);
 	if (!thread) {
 		emit_null(out, "worst_thread");
@@ -249,7 +249,7 @@ static void emit_listed(struct emit *out, const struct op_call *call, const stru
 {
 	const struct cursor *cursor = call->cursor;
 	const struct mmu_process *process = mmu_process_find(cursor->mmu, cursor->subject.process);
-	const struct model *model = call->daemon->model;
+	const struct model *model = call->backend->model;
 	const struct owner *thread =
 		item->is_stall ? owner_find_thread(model, cursor->subject.process, item->thread)
 			       : NULL;
@@ -346,7 +346,7 @@ static int begin_row(struct op_call *call, struct emit *out)
 
 		if (!owner)
 			return 0;
-		facts = owner_facts(call->daemon->model, owner);
+		facts = owner_facts(call->backend->model, owner);
 		cursor->subject = (struct mmu_subject){ cursor->by, facts.id, facts.process };
 		r = mmu_figures_begin(cursor->figures, cursor->subject);
 		if (r == -ENOENT)

@@ -15,7 +15,7 @@ struct switching {
 
 static int set_rule(struct op_call *call, enum book book, struct selector *selector, bool on)
 {
-	struct trace *trace = call->daemon->trace;
+	struct trace *trace = call->backend->trace;
 	struct ruling ruling = { .on = on, .owner = call->caller.uid, .selector = selector };
 	int r;
 
@@ -75,7 +75,7 @@ static int switch_open(struct op_call *call, bool on)
 		return r;
 	}
 	call->cursor = switching;
-	if (rulebook_copy(&call->daemon->trace->books[BOOK_ENABLED], &switching->before) < 0)
+	if (rulebook_copy(&call->backend->trace->books[BOOK_ENABLED], &switching->before) < 0)
 		r = op_fail(call, -ENOMEM, "out of memory");
 	else
 		r = rule_from_call(call, BOOK_ENABLED, on);
@@ -132,7 +132,7 @@ static int switch_next(struct op_call *call, struct emit *out)
 	size_t i;
 	int r;
 
-	if (!switches_sweep(call->daemon->trace))
+	if (!switches_sweep(call->backend->trace))
 		return 1;
 	listed = emit_new_tree();
 	if (!listed)
@@ -201,9 +201,9 @@ static void emit_rule(struct emit *out, const struct rule *rule)
 
 static int record_rows(struct op_call *call, struct emit *out)
 {
-	const struct rulebook *book = &call->daemon->trace->books[BOOK_RECORDED];
+	const struct rulebook *book = &call->backend->trace->books[BOOK_RECORDED];
 
-	if (!switches_sweep(call->daemon->trace))
+	if (!switches_sweep(call->backend->trace))
 		return 1;
 	for (size_t i = 0; i < book->n; i++) {
 		const struct scope *scope = &book->rules[i]->selector->scope;
@@ -221,8 +221,8 @@ static void record_tail(struct op_call *call, struct emit *out)
 {
 	uid_t uid = call->caller.sees_all ? SELECTOR_ANY_UID : call->caller.uid;
 
-	emit_uint(out, "bytes", recorder_extent(&call->daemon->trace->recorder, uid).bytes);
-	emit_uint(out, "record_size", call->daemon->config.trace.record_size);
+	emit_uint(out, "bytes", recorder_extent(&call->backend->trace->recorder, uid).bytes);
+	emit_uint(out, "record_size", call->backend->core->config.trace.record_size);
 }
 
 const struct op op_record = {

@@ -66,15 +66,15 @@ static void run(void *context, uint64_t deadline)
 	}
 }
 
-int query_start(struct daemon *daemon, const struct caller *caller, json_t *request,
+int query_start(const struct backend *backend, const struct caller *caller, json_t *request,
 		const struct query_reader *reader, struct query **ret)
 {
 	struct query *query = calloc(1, sizeof(*query));
-	struct job_host host = { .daemon = daemon, .caller = *caller };
+	struct job_host host = { .backend = backend, .caller = *caller };
 
 	if (!query)
 		return -ENOMEM;
-	query->scheduler = daemon->scheduler;
+	query->scheduler = backend->core->scheduler;
 	query->task = (struct task){ .run = run, .context = query, .uid = caller->uid };
 	query->reader = *reader;
 	host.task = &query->task;

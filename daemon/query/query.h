@@ -16,7 +16,7 @@ struct query_reader {
 };
 
 /* Borrows the request during the call. Returns 0 or -ENOMEM; other errors come as a reply. */
-int query_start(struct daemon *daemon, const struct caller *caller, json_t *request,
+int query_start(const struct backend *backend, const struct caller *caller, json_t *request,
 		const struct query_reader *reader, struct query **ret);
 /* For a reader that is behind: few rows follow a pause. May be called from row(). */
 void query_pause(struct query *query, bool paused);

@@ -54,7 +54,7 @@ int view_open(struct view *view, struct op_call *call, enum tier by)
 {
 	const struct request *request = call->request;
 
-	selection_init(&view->selection, call->daemon->model, request, call->caller, by);
+	selection_init(&view->selection, call->backend->model, request, call->caller, by);
 	view->rows_left = INT64_MAX;
 	if (request_bool(request, "lifetime", &view->ignores_reset, call->why) < 0 ||
 	    request_integer(request, "limit", 0, INT64_MAX, &view->rows_left, call->why) < 0 ||
@@ -160,7 +160,7 @@ bool series_is_enabled(const struct op_call *call, const struct series *series, 
 		.systemd_unit = app->systemd_unit,
 	};
 
-	return trace_is_enabled(call->daemon->trace, &subject);
+	return trace_is_enabled(call->backend->trace, &subject);
 }
 
 void emit_wide(struct emit *out, const char *key, struct wide value)

@@ -52,7 +52,7 @@ struct connection {
 
 static void wake(struct connection *c)
 {
-	task_wake(c->host.daemon->scheduler, &c->task);
+	task_wake(c->host.backend->core->scheduler, &c->task);
 }
 
 static size_t unsent(const struct connection *c)
@@ -68,7 +68,7 @@ static void mark_active(struct connection *c)
 
 static void count_drop(const struct connection *c, const char *cause)
 {
-	drops_add(c->host.daemon->drops, cause, c->peer->uid, NULL, 1);
+	drops_add(c->host.backend->core->drops, cause, c->peer->uid, NULL, 1);
 }
 
 static void update_peer(struct connection *c)
@@ -116,7 +116,7 @@ static void connection_free(struct connection *c)
 		evbuffer_free(c->stream.output);
 	if (c->event)
 		event_free(c->event);
-	task_cancel(c->host.daemon->scheduler, &c->task);
+	task_cancel(c->host.backend->core->scheduler, &c->task);
 	/* A child that is writing a snapshot holds the socket too, and would keep it open. */
 	(void)shutdown(c->fd, SHUT_RDWR);
 	(void)close(c->fd);
@@ -127,7 +127,7 @@ static void connection_free(struct connection *c)
 
 static void connection_close(struct connection *c)
 {
-	struct server *server = c->host.daemon->server;
+	struct server *server = c->peer->server;
 
 	connection_free(c);
 	server_closed(server);
@@ -166,7 +166,7 @@ static bool admit(void *context)
 {
 	struct connection *c = context, *other;
 
-	if (c->peer->n_cursors < c->host.daemon->config.limits.queries_per_user)
+	if (c->peer->n_cursors < c->host.backend->core->config.limits.queries_per_user)
 		return true;
 	count_drop(c, "queries");
 	TAILQ_FOREACH(other, &c->peer->connections, link) {
@@ -180,7 +180,7 @@ static bool admit(void *context)
 
 static struct line first_line(struct connection *c)
 {
-	return lines_peek(&c->input, (size_t)c->host.daemon->config.limits.request_size);
+	return lines_peek(&c->input, (size_t)c->host.backend->core->config.limits.request_size);
 }
 
 /* This, answer() and transmit() each return whether they got anywhere. */
@@ -223,7 +223,7 @@ static bool holds_too_much(const struct connection *c)
 {
 	return c->input.size > READ_SIZE &&
 	       c->peer->unread_size >
-		       LONG_REQUESTS_PER_USER * c->host.daemon->config.limits.request_size;
+		       LONG_REQUESTS_PER_USER * c->host.backend->core->config.limits.request_size;
 }
 
 static bool begin_job(struct connection *c, const struct line *line)
@@ -235,7 +235,7 @@ static bool begin_job(struct connection *c, const struct line *line)
 	} else if (line->kind == LINE_TOO_LONG) {
 		(void)snprintf(why, sizeof(why),
 			       "the request is longer than %" PRIu64 " bytes (limits.request_size)",
-			       c->host.daemon->config.limits.request_size);
+			       c->host.backend->core->config.limits.request_size);
 		c->job = job_refusal(&c->host, -E2BIG, why);
 		count_drop(c, "long_requests");
 	} else if (holds_too_much(c)) {
@@ -360,7 +360,8 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 	wake(c);
 }
 
-int connection_open(struct daemon *daemon, struct peer *peer, const struct caller *caller, int fd)
+int connection_open(const struct backend *backend, struct peer *peer, const struct caller *caller,
+		    int fd)
 {
 	struct connection *c = calloc(1, sizeof(*c));
 
@@ -373,9 +374,9 @@ int connection_open(struct daemon *daemon, struct peer *peer, const struct calle
 	c->can_read = c->can_write = true;
 	c->task = (struct task){ .run = run, .context = c, .uid = peer->uid };
 	c->stream = (struct stream){ .connection = c, .output = evbuffer_new() };
-	c->host = (struct job_host){ daemon, *caller, &c->task, &c->stream, admit };
-	c->event =
-		event_new(daemon->base, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_ready, c);
+	c->host = (struct job_host){ backend, *caller, &c->task, &c->stream, admit };
+	c->event = event_new(backend->core->base, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST,
+			     on_ready, c);
 	TAILQ_INSERT_TAIL(&peer->connections, c, link);
 	peer->n_connections++;
 	if (!c->stream.output || !c->event || event_add(c->event, NULL) < 0) {

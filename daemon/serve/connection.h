@@ -1,7 +1,7 @@
 /* daemon/serve/connection.h: one caller on the socket, whose requests are answered in order. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/query/op.h"
 
 #include <sys/queue.h>
 
@@ -10,6 +10,7 @@ struct connection;
 /* What one user's connections share. */
 struct peer {
 	LIST_ENTRY(peer) link;
+	struct server *server;
 	uid_t uid;
 	TAILQ_HEAD(, connection) connections; /* The one that has been still longest is first. */
 	size_t n_connections;
@@ -19,7 +20,8 @@ struct peer {
 
 /* Takes over fd, even if it fails with -ENOMEM. The connection frees itself when it ends, and then
  * calls server_closed(). */
-int connection_open(struct daemon *daemon, struct peer *peer, const struct caller *caller, int fd);
+int connection_open(const struct backend *backend, struct peer *peer, const struct caller *caller,
+		    int fd);
 
 /* Sends a `busy` error, if that can be done at once, and closes fd. */
 void connection_refuse(int fd, const char *why);

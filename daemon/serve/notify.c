@@ -12,6 +12,7 @@
 #include <string.h>
 
 struct notify {
+	const struct backend *backend;
 	struct event *timer;
 	bool has_watchdog;
 	struct query *query;
@@ -34,19 +35,44 @@ static void on_status(void *context, json_t *reply)
 /* From the event loop, so the watchdog bites if that ever hangs. */
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-	struct daemon *daemon = context;
-	struct notify *notify = daemon->notify;
+	struct notify *notify = context;
+	const struct backend *backend = notify->backend;
 	struct query_reader reader = { .done = on_status, .context = notify };
 
 	(void)fd, (void)what;
 	if (notify->has_watchdog)
 		systemd_tell(-1, "WATCHDOG=1");
-	fdstore_flush(daemon->fdstore, false);
+	fdstore_flush(backend->core->fdstore, false);
 	if (!notify->query)
-		summary_ask(daemon, json_pack("{ss}", "op", "status"), &reader, &notify->query);
+		summary_ask(backend, json_pack("{ss}", "op", "status"), &reader, &notify->query);
 }
 
-static int start(struct daemon *daemon)
+static int start(void *notify)
+{
+	on_timer(-1, EV_TIMEOUT, notify);
+	return 0;
+}
+
+static void stop(void *self)
+{
+	struct notify *notify = self;
+
+	fdstore_flush(notify->backend->core->fdstore, true);
+	query_free(notify->query);
+	(void)event_del(notify->timer);
+}
+
+static void destroy(void *self)
+{
+	struct notify *notify = self;
+
+	event_free(notify->timer);
+	free(notify);
+}
+
+static const struct module module = { .start = start, .stop = stop, .destroy = destroy };
+
+int notify_add(const struct backend *backend)
 {
 	uint64_t watchdog = systemd_watchdog(), period = NS_PER_SECOND;
 	struct notify *notify;
@@ -55,7 +81,7 @@ static int start(struct daemon *daemon)
 		return 0;
 	notify = calloc(1, sizeof(*notify));
 	if (notify)
-		notify->timer = event_new(daemon->base, -1, EV_PERSIST, on_timer, daemon);
+		notify->timer = event_new(backend->core->base, -1, EV_PERSIST, on_timer, notify);
 	if (!notify || !notify->timer) {
 		free(notify);
 		return log_error(-ENOMEM, "out of memory");
@@ -65,21 +91,7 @@ static int start(struct daemon *daemon)
 		period = watchdog / 2;
 	(void)event_priority_set(notify->timer, DAEMON_PRIORITY_TICK);
 	(void)daemon_set_timer(notify->timer, period);
-	daemon->notify = notify;
-	on_timer(-1, EV_TIMEOUT, daemon);
+	notify->backend = backend;
+	core_add(backend->core, &module, notify);
 	return 0;
 }
-
-static void stop(struct daemon *daemon)
-{
-	struct notify *notify = daemon->notify;
-
-	if (!notify)
-		return;
-	fdstore_flush(daemon->fdstore, true);
-	query_free(notify->query);
-	event_free(notify->timer);
-	free(notify);
-}
-
-const struct module notify_module = { .start = start, .stop = stop };

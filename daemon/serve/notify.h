@@ -2,6 +2,6 @@
  * store. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/query/op.h"
 
-extern const struct module notify_module;
+int notify_add(const struct backend *backend);

@@ -23,7 +23,7 @@
 static const struct timeval accept_pause = { .tv_usec = 20000 };
 
 struct server {
-	struct daemon *daemon;
+	const struct backend *backend;
 	struct listener listener;
 	struct event *accepting;
 	struct event *paused;
@@ -60,6 +60,7 @@ static struct peer *get_peer(struct server *server, uid_t uid)
 			return peer;
 	peer = calloc(1, sizeof(*peer));
 	if (peer) {
+		peer->server = server;
 		peer->uid = uid;
 		TAILQ_INIT(&peer->connections);
 		LIST_INSERT_HEAD(&server->peers, peer, link);
@@ -92,7 +93,7 @@ static struct peer *largest_peer(const struct server *server, struct peer *unles
 /* Callers get at most half of the descriptors, so that they cannot keep clients out. */
 static uint64_t connection_limit(const struct server *server)
 {
-	uint64_t limit = server->daemon->config.limits.connections;
+	uint64_t limit = server->backend->core->config.limits.connections;
 	struct rlimit files;
 
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur / 2 < limit)
@@ -106,7 +107,7 @@ static const char *make_room(struct server *server, struct peer *peer)
 	const char *why;
 	struct peer *giver;
 
-	if (peer->n_connections >= server->daemon->config.limits.connections_per_user) {
+	if (peer->n_connections >= server->backend->core->config.limits.connections_per_user) {
 		why = "this user has too many connections (limits.connections_per_user)";
 		giver = peer;
 	} else if (server->n_connections >= connection_limit(server)) {
@@ -131,11 +132,11 @@ static void welcome(struct server *server, int fd)
 	peer = get_peer(server, caller.uid);
 	why = peer ? make_room(server, peer) : "out of memory";
 	if (why) {
-		drops_add(server->daemon->drops, "connections", caller.uid, NULL, 1);
+		drops_add(server->backend->core->drops, "connections", caller.uid, NULL, 1);
 		connection_refuse(fd, why);
 		return;
 	}
-	if (connection_open(server->daemon, peer, &caller, fd) == 0)
+	if (connection_open(server->backend, peer, &caller, fd) == 0)
 		server->n_connections++;
 }
 
@@ -143,7 +144,7 @@ static bool free_a_descriptor(struct server *server)
 {
 	struct peer *largest = largest_peer(server, NULL);
 
-	drops_warn(server->daemon->drops, "descriptors",
+	drops_warn(server->backend->core->drops, "descriptors",
 		   "out of file descriptors; raise the daemon's limit (ulimit -n, LimitNOFILE=)");
 	if (server->n_spares == 0 && largest)
 		(void)peer_evict(largest, false, "the daemon is out of file descriptors");
@@ -191,20 +192,20 @@ static void stop_listening(struct server *server)
 	if (server->accepting)
 		event_free(server->accepting);
 	server->accepting = NULL;
-	listener_close(&server->listener, server->daemon->dir.path);
+	listener_close(&server->listener, server->backend->core->dir.path);
 }
 
 /* `passed` is the socket that systemd made, or negative. */
 static int start_listening(struct server *server, int passed)
 {
-	const char *dir = server->daemon->dir.path;
+	const char *dir = server->backend->core->dir.path;
 	int r = 0;
 
 	if (passed < 0 || listener_adopt(dir, passed, &server->listener) < 0)
 		r = listener_bind(dir, &server->listener);
 	if (r < 0)
 		return r;
-	server->accepting = event_new(server->daemon->base, server->listener.fd,
+	server->accepting = event_new(server->backend->core->base, server->listener.fd,
 				      EV_READ | EV_PERSIST, on_caller, server);
 	if (server->accepting && event_add(server->accepting, NULL) == 0)
 		return 0;
@@ -214,94 +215,79 @@ static int start_listening(struct server *server, int passed)
 
 static void restore_socket(struct server *server)
 {
-	struct daemon *daemon = server->daemon;
+	const struct backend *backend = server->backend;
 	int r;
 
 	stop_listening(server);
 	r = start_listening(server, -1);
 	if (r < 0) {
-		drops_warn(daemon->drops, "socket", "cannot make %s/%s again: %s", daemon->dir.path,
-			   SHM_SOCKET, strerror(-r));
+		drops_warn(backend->core->drops, "socket", "cannot make %s/%s again: %s",
+			   backend->core->dir.path, SHM_SOCKET, strerror(-r));
 		return;
 	}
-	drops_warn_clear(daemon->drops, "socket");
-	log_info("%s/%s had gone, and is there again", daemon->dir.path, SHM_SOCKET);
+	drops_warn_clear(backend->core->drops, "socket");
+	log_info("%s/%s had gone, and is there again", backend->core->dir.path, SHM_SOCKET);
 }
 
-static void tend(struct daemon *daemon)
+static void tend(void *self)
 {
-	struct server *server = daemon->server;
+	struct server *server = self;
 	int fd;
 
-	if (!listener_is_in_place(&server->listener, daemon->dir.path))
+	if (!listener_is_in_place(&server->listener, server->backend->core->dir.path))
 		restore_socket(server);
 	free_unused_peers(server);
 	refill_spares(server);
 	fd = open("/", O_PATH | O_CLOEXEC);
 	if (fd >= 0) {
-		drops_warn_clear(daemon->drops, "descriptors");
+		drops_warn_clear(server->backend->core->drops, "descriptors");
 		(void)close(fd);
 	}
 }
 
-static void reload(struct daemon *daemon)
+static void reload(void *self)
 {
-	const char *name = daemon->config.daemon.admin_group;
+	struct server *server = self;
+	const char *name = server->backend->core->config.daemon.admin_group;
 
-	daemon->server->admin_group = credentials_find_group(name);
+	server->admin_group = credentials_find_group(name);
 	/* The default is there only where the service is installed. */
-	if (daemon->server->admin_group == NO_GROUP && *name && strcmp(name, "_statd") != 0)
-		drops_warn(daemon->drops, "admin_group", "admin_group: there is no group \"%s\"",
-			   name);
+	if (server->admin_group == NO_GROUP && *name && strcmp(name, "_statd") != 0)
+		drops_warn(server->backend->core->drops, "admin_group",
+			   "admin_group: there is no group \"%s\"", name);
 	else
-		drops_warn_clear(daemon->drops, "admin_group");
+		drops_warn_clear(server->backend->core->drops, "admin_group");
 }
 
-static int create(struct daemon *daemon)
+static int start(void *self)
 {
-	struct server *server = calloc(1, sizeof(*server));
-
-	if (server)
-		server->paused = evtimer_new(daemon->base, on_pause_end, server);
-	if (!server || !server->paused) {
-		free(server);
-		return log_error(-ENOMEM, "out of memory");
-	}
-	server->daemon = daemon;
-	server->listener.fd = -1;
-	refill_spares(server);
-	daemon->server = server;
-	reload(daemon);
-	return 0;
-}
-
-static int start(struct daemon *daemon)
-{
-	int r = start_listening(daemon->server, fdstore_take_socket(daemon->fdstore));
+	struct server *server = self;
+	int r = start_listening(server, fdstore_take_socket(server->backend->core->fdstore));
 
 	if (r < 0)
-		return log_error(r, "cannot make the socket %s/%s: %s", daemon->dir.path,
-				 SHM_SOCKET, strerror(-r));
-	drops_declare(daemon->drops, "connections");
-	drops_declare(daemon->drops, "queries");
-	drops_declare(daemon->drops, "long_requests");
+		return log_error(r, "cannot make the socket %s/%s: %s",
+				 server->backend->core->dir.path, SHM_SOCKET, strerror(-r));
+	drops_declare(server->backend->core->drops, "connections");
+	drops_declare(server->backend->core->drops, "queries");
+	drops_declare(server->backend->core->drops, "long_requests");
 	return 0;
 }
 
-static void status(struct daemon *daemon, const struct caller *caller, struct emit *out)
+static void status(void *self, const struct caller *caller, struct emit *out)
 {
+	struct server *server = self;
 	const struct peer *peer;
 	size_t n = 0;
 
-	LIST_FOREACH(peer, &daemon->server->peers, link)
+	LIST_FOREACH(peer, &server->peers, link)
 		n += caller_sees(caller, peer->uid) ? peer->n_connections : 0;
 	emit_uint(out, "connections", n);
 }
 
 /* What has been asked is still answered, so that a restart breaks no reply. */
-static void stop(struct daemon *daemon)
+static void stop(void *self)
 {
-	struct server *server = daemon->server;
+	struct server *server = self;
 	uint64_t deadline = daemon_now() + WIND_DOWN_NS;
 	struct peer *peer;
 
@@ -309,16 +295,17 @@ static void stop(struct daemon *daemon)
 	LIST_FOREACH(peer, &server->peers, link)
 		peer_wind_down(peer);
 	while (server->n_connections > 0 && daemon_now() < deadline) {
-		(void)event_base_loopexit(daemon->base, &(struct timeval){ .tv_usec = 2000 });
-		(void)event_base_dispatch(daemon->base);
+		(void)event_base_loopexit(server->backend->core->base,
+					  &(struct timeval){ .tv_usec = 2000 });
+		(void)event_base_dispatch(server->backend->core->base);
 	}
 	LIST_FOREACH(peer, &server->peers, link)
 		peer_close_all(peer);
 }
 
-static void destroy(struct daemon *daemon)
+static void destroy(void *self)
 {
-	struct server *server = daemon->server;
+	struct server *server = self;
 
 	free_unused_peers(server);
 	while (server->n_spares > 0)
@@ -327,12 +314,29 @@ static void destroy(struct daemon *daemon)
 	free(server);
 }
 
-const struct module server_module = {
-	.create = create,
+static const struct module module = {
 	.start = start,
 	.reload = reload,
-	.tend = tend,
+	.maintain = tend,
 	.status = status,
 	.stop = stop,
 	.destroy = destroy,
 };
+
+int server_add(const struct backend *backend)
+{
+	struct server *server = calloc(1, sizeof(*server));
+
+	if (server)
+		server->paused = evtimer_new(backend->core->base, on_pause_end, server);
+	if (!server || !server->paused) {
+		free(server);
+		return log_error(-ENOMEM, "out of memory");
+	}
+	server->backend = backend;
+	server->listener.fd = -1;
+	refill_spares(server);
+	reload(server);
+	core_add(backend->core, &module, server);
+	return 0;
+}

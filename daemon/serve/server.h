@@ -2,9 +2,11 @@
  * users. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/query/op.h"
 
-extern const struct module server_module;
+struct server;
+
+int server_add(const struct backend *backend);
 
 /* A connection has ended. */
 void server_closed(struct server *server);

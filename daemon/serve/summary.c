@@ -15,7 +15,7 @@
 #define LINE_SIZE 1024
 
 struct summary {
-	struct daemon *daemon;
+	const struct backend *backend;
 	struct event *timer;
 	uint64_t interval;
 	struct query *query;
@@ -80,13 +80,13 @@ char *summary_of_status(char out[SUMMARY_SIZE], const json_t *reply)
 	return out;
 }
 
-void summary_ask(struct daemon *daemon, json_t *request, const struct query_reader *reader,
+void summary_ask(const struct backend *backend, json_t *request, const struct query_reader *reader,
 		 struct query **ret)
 {
 	struct caller caller = { .uid = geteuid(), .sees_all = true };
 
 	if (request)
-		(void)query_start(daemon, &caller, request, reader, ret);
+		(void)query_start(backend, &caller, request, reader, ret);
 	json_decref(request);
 }
 
@@ -162,7 +162,7 @@ static void on_rows_done(void *context, json_t *reply)
 static void on_status(void *context, json_t *reply)
 {
 	struct summary *summary = context;
-	const struct config_strings *match = &summary->daemon->config.summary.match;
+	const struct config_strings *match = &summary->backend->core->config.summary.match;
 	struct query_reader reader = { .row = on_row, .done = on_rows_done, .context = summary };
 	char text[SUMMARY_SIZE];
 	json_t *patterns;
@@ -176,7 +176,7 @@ static void on_status(void *context, json_t *reply)
 	for (size_t i = 0; i < match->n; i++)
 		(void)json_array_append_new(patterns, json_string(match->items[i]));
 	summary->n_rows = 0;
-	summary_ask(summary->daemon,
+	summary_ask(summary->backend,
 		    json_pack("{ss so ss}", "op", "get", "match", patterns, "over",
 			      horizon_of(summary)),
 		    &reader, &summary->query);
@@ -189,44 +189,53 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
 	(void)fd, (void)what;
 	if (!summary->query)
-		summary_ask(summary->daemon, json_pack("{ss}", "op", "status"), &reader,
+		summary_ask(summary->backend, json_pack("{ss}", "op", "status"), &reader,
 			    &summary->query);
 }
 
-static void reload(struct daemon *daemon)
+static void reload(void *self)
 {
-	struct summary *summary = daemon->summary;
+	struct summary *summary = self;
 
-	if (summary->interval == daemon->config.summary.interval)
+	if (summary->interval == summary->backend->core->config.summary.interval)
 		return;
-	summary->interval = daemon->config.summary.interval;
+	summary->interval = summary->backend->core->config.summary.interval;
 	end_query(summary);
 	(void)event_del(summary->timer);
 	if (summary->interval > 0)
 		(void)daemon_set_timer(summary->timer, summary->interval);
 }
 
-static int start(struct daemon *daemon)
+static void stop(void *self)
+{
+	struct summary *summary = self;
+
+	end_query(summary);
+	(void)event_del(summary->timer);
+}
+
+static void destroy(void *self)
+{
+	struct summary *summary = self;
+
+	event_free(summary->timer);
+	free(summary);
+}
+
+static const struct module module = { .reload = reload, .stop = stop, .destroy = destroy };
+
+int summary_add(const struct backend *backend)
 {
 	struct summary *summary = calloc(1, sizeof(*summary));
 
 	if (summary)
-		summary->timer = event_new(daemon->base, -1, EV_PERSIST, on_timer, summary);
+		summary->timer = event_new(backend->core->base, -1, EV_PERSIST, on_timer, summary);
 	if (!summary || !summary->timer) {
 		free(summary);
 		return log_error(-ENOMEM, "out of memory");
 	}
-	summary->daemon = daemon;
-	daemon->summary = summary;
-	reload(daemon);
+	summary->backend = backend;
+	reload(summary);
+	core_add(backend->core, &module, summary);
 	return 0;
 }
-
-static void stop(struct daemon *daemon)
-{
-	end_query(daemon->summary);
-	event_free(daemon->summary->timer);
-	free(daemon->summary);
-}
-
-const struct module summary_module = { .start = start, .reload = reload, .stop = stop };

@@ -111,7 +111,7 @@ int barrier_new(struct harvest *harvest, void (*passed)(void *harvest), struct b
 {
 	struct barrier *barrier = calloc(1, sizeof(*barrier));
 	struct worker_job job = { "statd-barrier", run, on_done, barrier };
-	int r = barrier ? worker_new(harvest->daemon->base, &job, &barrier->worker) : -ENOMEM;
+	int r = barrier ? worker_new(harvest->core->base, &job, &barrier->worker) : -ENOMEM;
 
 	if (r < 0) {
 		free(barrier);
@@ -144,19 +144,19 @@ static int probe(void)
 void barrier_configure(struct barrier *barrier)
 {
 	struct harvest *harvest = barrier->harvest;
-	bool is_wanted = harvest->daemon->config.daemon.membarrier;
+	bool is_wanted = harvest->core->config.daemon.membarrier;
 	struct client *client;
 
 	/* A filter that kills on the call is one reason to switch it off, so do not even ask. */
 	if (is_wanted && !barrier->unusable)
 		barrier->unusable = probe();
 	if (is_wanted && barrier->unusable)
-		drops_warn(harvest->daemon->drops, "membarrier",
+		drops_warn(harvest->core->drops, "membarrier",
 			   "cannot use membarrier: %s; clients fence instead, which slows their "
 			   "writes",
 			   strerror(-barrier->unusable));
 	else
-		drops_warn_clear(harvest->daemon->drops, "membarrier");
+		drops_warn_clear(harvest->core->drops, "membarrier");
 	if (harvest->fencing == (!is_wanted || barrier->unusable))
 		return;
 	harvest->fencing = !harvest->fencing;

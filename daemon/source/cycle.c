@@ -180,7 +180,7 @@ static void drain(void *context)
 
 static void note_tick(struct harvest *harvest, uint64_t now)
 {
-	uint64_t tick = harvest->daemon->config.daemon.tick, due = harvest->cycle.next_tick;
+	uint64_t tick = harvest->core->config.daemon.tick, due = harvest->cycle.next_tick;
 
 	/* One that a request has brought forward does the tick's work, and so puts it off. */
 	if (harvest->cycle.is_hurried && now < due) {
@@ -251,8 +251,8 @@ static void on_begin(evutil_socket_t fd, short what, void *context)
 
 int cycle_init(struct harvest *harvest)
 {
-	harvest->cycle.begin = evtimer_new(harvest->daemon->base, on_begin, harvest);
-	harvest->cycle.again = evtimer_new(harvest->daemon->base, on_again, harvest);
+	harvest->cycle.begin = evtimer_new(harvest->core->base, on_begin, harvest);
+	harvest->cycle.again = evtimer_new(harvest->core->base, on_again, harvest);
 	if (!harvest->cycle.begin || !harvest->cycle.again)
 		return -ENOMEM;
 	return barrier_new(harvest, drain, &harvest->barrier);
@@ -279,7 +279,7 @@ void cycle_start(struct harvest *harvest)
 
 void cycle_reload(struct harvest *harvest)
 {
-	uint64_t latest = daemon_now() + harvest->daemon->config.daemon.tick;
+	uint64_t latest = daemon_now() + harvest->core->config.daemon.tick;
 
 	barrier_configure(harvest->barrier);
 	harvest->cycle.next_tick = MIN(harvest->cycle.next_tick, latest);

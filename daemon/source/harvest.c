@@ -66,14 +66,14 @@ static void yield_place(struct harvest *harvest)
 {
 	harvest->is_place_lost = true;
 	(void)event_del(harvest->cycle.begin);
-	daemon_quit(harvest->daemon, EXIT_FAILURE);
+	core_quit(harvest->core, EXIT_FAILURE);
 	log_line(LOG_LEVEL_ERROR, "%s was wiped, and another statd has taken it since",
-		 harvest->daemon->dir.path);
+		 harvest->core->dir.path);
 }
 
 static void restore_place(struct harvest *harvest)
 {
-	struct daemon *daemon = harvest->daemon;
+	struct core *core = harvest->core;
 	bool was_held = place_is_held(&harvest->place);
 	int r = place_take(&harvest->place);
 
@@ -82,21 +82,21 @@ static void restore_place(struct harvest *harvest)
 		return;
 	}
 	if (r < 0) {
-		drops_warn(daemon->drops, "directory", "%s", harvest->place.why);
+		drops_warn(core->drops, "directory", "%s", harvest->place.why);
 		return;
 	}
 	if (!was_held)
-		log_warning("%s was wiped, and has been made again", daemon->dir.path);
+		log_warning("%s was wiped, and has been made again", core->dir.path);
 	if (!was_held && harvest->archive)
 		archive_moved(harvest->archive);
 	r = inbox_open(harvest->inbox);
 	if (r < 0)
-		drops_warn(daemon->drops, "directory",
+		drops_warn(core->drops, "directory",
 			   "cannot open %s/" SHM_CLIENTS ": %s; no new client can be found",
-			   daemon->dir.path, strerror(-r));
+			   core->dir.path, strerror(-r));
 	else
-		drops_warn_clear(daemon->drops, "directory");
-	daemon_tend(daemon);
+		drops_warn_clear(core->drops, "directory");
+	core_maintain(core);
 }
 
 static void on_tend(evutil_socket_t fd, short what, void *context)
@@ -108,8 +108,8 @@ static void on_tend(evutil_socket_t fd, short what, void *context)
 	(void)what;
 	harvest->is_place_in_doubt = false;
 	if (place_is_held(&harvest->place) && inbox_open(harvest->inbox) == 0) {
-		drops_warn_clear(harvest->daemon->drops, "directory");
-		daemon_tend(harvest->daemon);
+		drops_warn_clear(harvest->core->drops, "directory");
+		core_maintain(harvest->core);
 		if (harvest->archive)
 			archive_tend(harvest->archive);
 		/* A long tick must not hold up the checkpoints. */
@@ -126,12 +126,10 @@ static void on_tend(evutil_socket_t fd, short what, void *context)
 	daemon_set_timer(harvest->tend, harvest->is_place_in_doubt ? RESTORE_AFTER : TEND_EVERY);
 }
 
-static void destroy(struct daemon *daemon)
+static void destroy(void *self)
 {
-	struct harvest *harvest = daemon->harvest;
+	struct harvest *harvest = self;
 
-	if (!harvest)
-		return;
 	cycle_done(harvest);
 	archive_free(harvest->archive);
 	inbox_free(harvest->inbox);
@@ -142,33 +140,6 @@ static void destroy(struct daemon *daemon)
 	if (harvest->tend)
 		event_free(harvest->tend);
 	free(harvest);
-	daemon->harvest = NULL;
-}
-
-static int create(struct daemon *daemon)
-{
-	struct harvest *harvest = calloc(1, sizeof(*harvest));
-	int r;
-
-	if (!harvest)
-		return log_error(-ENOMEM, "cannot set up the harvest: %m");
-	daemon->harvest = harvest;
-	harvest->daemon = daemon;
-	harvest->clock_is_counter = -1;
-	place_init(&harvest->place, &daemon->dir, !daemon->is_private);
-	proc_open(&harvest->proc);
-	roster_init(harvest);
-	r = ledger_init(&harvest->ledger, daemon->model, daemon->drops);
-	if (r == 0)
-		r = cycle_init(harvest);
-	if (r == 0)
-		r = inbox_new(harvest, &harvest->inbox);
-	harvest->tend = evtimer_new(daemon->base, on_tend, harvest);
-	if (r == 0 && harvest->tend)
-		return 0;
-	destroy(daemon);
-	r = r < 0 ? r : -ENOMEM;
-	return log_error(r, "cannot set up the harvest: %s", strerror(-r));
 }
 
 static void declare_drops(struct drops *drops)
@@ -180,26 +151,27 @@ static void declare_drops(struct drops *drops)
 		drops_declare(drops, shm_drop_name(cause));
 }
 
-static int start(struct daemon *daemon)
+static int start(void *self)
 {
-	struct harvest *harvest = daemon->harvest;
+	struct harvest *harvest = self;
 	int r = place_take(&harvest->place);
 
 	if (r < 0)
 		return log_error(r, "%s", harvest->place.why);
 	r = inbox_open(harvest->inbox);
 	if (r < 0)
-		return log_error(r, "cannot open %s/" SHM_CLIENTS ": %s", daemon->dir.path,
+		return log_error(r, "cannot open %s/" SHM_CLIENTS ": %s", harvest->core->dir.path,
 				 strerror(-r));
-	declare_drops(daemon->drops);
-	if (!daemon->is_private)
-		r = archive_open(daemon, &harvest->ledger, &harvest->place, &harvest->archive);
+	declare_drops(harvest->core->drops);
+	if (!harvest->core->is_private)
+		r = archive_open(harvest->core, &harvest->ledger, &harvest->place,
+				 &harvest->archive);
 	if (r < 0)
 		return r;
 #ifdef __GLIBC__
 	(void)malloc_trim(0); /* Loading needed far more than it kept. */
 #endif
-	harvest->resumed_from = model_time(daemon->model);
+	harvest->resumed_from = model_time(harvest->model);
 	shm_reader_catch_sigbus();
 	barrier_configure(harvest->barrier);
 	tend_clock(harvest);
@@ -210,14 +182,16 @@ static int start(struct daemon *daemon)
 	return 0;
 }
 
-static void reload(struct daemon *daemon)
+static void reload(void *self)
 {
-	cycle_reload(daemon->harvest);
+	struct harvest *harvest = self;
+
+	cycle_reload(harvest);
 }
 
-static void status(struct daemon *daemon, const struct caller *caller, struct emit *out)
+static void status(void *self, const struct caller *caller, struct emit *out)
 {
-	const struct harvest *harvest = daemon->harvest;
+	struct harvest *harvest = self;
 
 	(void)caller;
 	emit_object(out, "harvest");
@@ -231,9 +205,9 @@ static void status(struct daemon *daemon, const struct caller *caller, struct em
 	emit_end(out);
 }
 
-static void stop(struct daemon *daemon)
+static void stop(void *self)
 {
-	struct harvest *harvest = daemon->harvest;
+	struct harvest *harvest = self;
 	struct client *client;
 
 	if (!harvest->is_place_lost)
@@ -245,11 +219,39 @@ static void stop(struct daemon *daemon)
 		archive_finish(harvest->archive);
 }
 
-const struct module harvest_module = {
-	.create = create,
+static const struct module module = {
 	.start = start,
 	.reload = reload,
 	.status = status,
 	.stop = stop,
 	.destroy = destroy,
 };
+
+int harvest_add(struct core *core, struct model *model, struct harvest **ret)
+{
+	struct harvest *harvest = calloc(1, sizeof(*harvest));
+	int r;
+
+	if (!harvest)
+		return log_error(-ENOMEM, "cannot set up the harvest: %m");
+	harvest->model = model;
+	harvest->core = core;
+	harvest->clock_is_counter = -1;
+	place_init(&harvest->place, &core->dir, !core->is_private);
+	proc_open(&harvest->proc);
+	roster_init(harvest);
+	r = ledger_init(&harvest->ledger, model, core->drops);
+	if (r == 0)
+		r = cycle_init(harvest);
+	if (r == 0)
+		r = inbox_new(harvest, &harvest->inbox);
+	harvest->tend = evtimer_new(core->base, on_tend, harvest);
+	if (r == 0 && harvest->tend) {
+		core_add(core, &module, harvest);
+		*ret = harvest;
+		return 0;
+	}
+	destroy(harvest);
+	r = r < 0 ? r : -ENOMEM;
+	return log_error(r, "cannot set up the harvest: %s", strerror(-r));
+}

@@ -2,21 +2,22 @@
  * daemon/source/harvest.h: finds the clients' segments, drains them each tick, and gives each
  * write to the model exactly once, whenever the daemon is killed. Event-loop thread only.
  *
- * Call harvest_keep() and harvest_observe() from a module's create(). Times are CLOCK_MONOTONIC ns.
+ * Call harvest_keep() and harvest_observe() before the core starts. Times are CLOCK_MONOTONIC ns.
  */
 #pragma once
 
 #include "daemon/core/codec.h"
-#include "daemon/daemon.h"
+#include "daemon/core/core.h"
 #include "shm/reader.h"
 
 #include <sys/types.h>
 
 struct harvest;
+struct model;
 
 /* start() takes the directory's lock, or fails with nothing touched; then it loads the saved state
  * and opens the segments. stop() harvests once more and saves. destroy() calls nobody. */
-extern const struct module harvest_module;
+int harvest_add(struct core *core, struct model *model, struct harvest **ret);
 
 /* Waiting for a harvest. */
 

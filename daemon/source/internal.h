@@ -69,7 +69,8 @@ struct client {
 TAILQ_HEAD(clients, client);
 
 struct harvest {
-	struct daemon *daemon;
+	struct core *core;
+	struct model *model;
 	struct ledger ledger;
 	struct place place;
 	struct proc proc;

@@ -92,7 +92,7 @@ static void uncount(struct client *client)
 static bool is_over_limit(const struct harvest *harvest, uid_t uid, bool is_known,
 			  char why[SHM_WHY_SIZE])
 {
-	const struct config *config = &harvest->daemon->config;
+	const struct config *config = &harvest->core->config;
 	const struct user *user = user_of(harvest, uid);
 
 	if (harvest->roster.n_counted >= harvest->roster.descriptors)
@@ -254,14 +254,13 @@ static uint64_t fdstore_id(struct file_id file)
 void roster_keep(struct client *client)
 {
 	if (!client->is_in_fdstore)
-		fdstore_keep(client->harvest->daemon->fdstore, fdstore_id(client->file),
-			     client->fd);
+		fdstore_keep(client->harvest->core->fdstore, fdstore_id(client->file), client->fd);
 	client->is_in_fdstore = true;
 }
 
 void roster_adopt_kept(struct harvest *harvest)
 {
-	struct fdstore *store = harvest->daemon->fdstore;
+	struct fdstore *store = harvest->core->fdstore;
 	struct offer offer;
 	struct stat st;
 	uint64_t id;
@@ -323,7 +322,7 @@ static void release_account(struct account *account)
 
 static void name_unlinked(const struct client *client, const char *damage)
 {
-	struct drops *drops = client->harvest->daemon->drops;
+	struct drops *drops = client->harvest->core->drops;
 	char what[64];
 
 	(void)snprintf(what, sizeof(what), "the unlinked segment of process %d", client->shown.pid);
@@ -337,7 +336,7 @@ void roster_remove(struct client *client, const char *damage)
 	struct account *account = client->account;
 
 	if (client->is_in_fdstore)
-		fdstore_drop(harvest->daemon->fdstore, fdstore_id(client->file));
+		fdstore_drop(harvest->core->fdstore, fdstore_id(client->file));
 	release_account(account);
 	if (client->entry) {
 		inbox_retire(harvest->inbox, client->entry, account, damage);

@@ -97,7 +97,7 @@ static void unname(struct inbox *inbox, struct entry *entry)
 	if (!entry->is_named)
 		return;
 	path_of(entry, path);
-	drops_problem_clear(inbox->harvest->daemon->drops, entry->uid, path);
+	drops_problem_clear(inbox->harvest->core->drops, entry->uid, path);
 	entry->is_named = false;
 }
 
@@ -107,14 +107,14 @@ static void name_problem(struct inbox *inbox, struct entry *entry, const char *o
 	char path[PATH_MAX];
 
 	path_of(entry, path);
-	drops_problem(inbox->harvest->daemon->drops, entry->uid, path, "%s: %s", outcome, why);
+	drops_problem(inbox->harvest->core->drops, entry->uid, path, "%s: %s", outcome, why);
 	entry->is_named = true;
 }
 
 static void count_once(struct inbox *inbox, struct entry *entry, const char *cause, bool *counted)
 {
 	if (!*counted)
-		drops_add(inbox->harvest->daemon->drops, cause, entry->uid, NULL, 1);
+		drops_add(inbox->harvest->core->drops, cause, entry->uid, NULL, 1);
 	*counted = true;
 }
 
@@ -428,7 +428,7 @@ int inbox_new(struct harvest *harvest, struct inbox **ret)
 {
 	struct inbox *inbox = calloc(1, sizeof(*inbox));
 	struct watcher watcher = { on_change, on_ready, inbox };
-	int r = inbox ? watch_new(harvest->daemon, &watcher, &inbox->watch) : -ENOMEM;
+	int r = inbox ? watch_new(harvest->core, &watcher, &inbox->watch) : -ENOMEM;
 
 	if (r < 0) {
 		free(inbox);

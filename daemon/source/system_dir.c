@@ -24,10 +24,6 @@
 #define SHM_ROOT "/dev/shm"
 #define NEW_LINK ".clients.new"
 
-struct system_dir {
-	struct event *timer;
-};
-
 static struct posix_acl_xattr_entry acl_entry(uint16_t tag, uint16_t rights, uint32_t id)
 {
 	return (struct posix_acl_xattr_entry){ htole16(tag), htole16(rights), htole32(id) };
@@ -127,23 +123,23 @@ int system_dir_set_up(void)
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-	struct daemon *daemon = context;
+	struct core *core = context;
 	int r = system_dir_ensure(SHM_SYSTEM_DIR, SHM_ROOT);
 
 	(void)fd, (void)what;
 	if ((r == -EROFS || r == -EACCES || r == -EPERM) && systemd_is_listening()) {
 		/* Only root can make it. systemd does at the restart, and keeps the segments. */
 		log_warning("%s has gone; exiting, so that systemd makes it again", SHM_SYSTEM_DIR);
-		daemon_quit(daemon, EXIT_FAILURE);
+		core_quit(core, EXIT_FAILURE);
 		return;
 	}
 	if (r > 0)
 		log_warning("%s/%s had gone, and is there again", SHM_SYSTEM_DIR, SHM_CLIENTS);
 	if (r < 0 && r != -EMFILE)
-		drops_warn(daemon->drops, "system_dir", "cannot make %s/%s again: %s",
-			   SHM_SYSTEM_DIR, SHM_CLIENTS, strerror(-r));
+		drops_warn(core->drops, "system_dir", "cannot make %s/%s again: %s", SHM_SYSTEM_DIR,
+			   SHM_CLIENTS, strerror(-r));
 	else
-		drops_warn_clear(daemon->drops, "system_dir");
+		drops_warn_clear(core->drops, "system_dir");
 }
 
 /* Even root is refused: the service could not open the files that it would leave. */
@@ -160,33 +156,26 @@ static int check_owner(void)
 	return 0;
 }
 
-static int create(struct daemon *daemon)
+static void destroy(void *timer)
 {
-	struct system_dir *system_dir;
+	event_free(timer);
+}
+
+int system_dir_add(struct core *core, bool is_system)
+{
+	static const struct module module = { .destroy = destroy };
+	struct event *timer;
 	int r;
 
-	if (!daemon->options->is_system)
-		return daemon->dir.source == SHM_DIR_SYSTEM ? check_owner() : 0;
+	if (!is_system)
+		return core->dir.source == SHM_DIR_SYSTEM ? check_owner() : 0;
 	r = system_dir_set_up();
 	if (r < 0)
 		return r;
-	system_dir = calloc(1, sizeof(*system_dir));
-	if (system_dir)
-		system_dir->timer = event_new(daemon->base, -1, EV_PERSIST, on_timer, daemon);
-	if (!system_dir || !system_dir->timer) {
-		free(system_dir);
+	timer = event_new(core->base, -1, EV_PERSIST, on_timer, core);
+	if (!timer)
 		return log_error(-ENOMEM, "out of memory");
-	}
-	(void)daemon_set_timer(system_dir->timer, NS_PER_SECOND);
-	daemon->system_dir = system_dir;
+	(void)daemon_set_timer(timer, NS_PER_SECOND);
+	core_add(core, &module, timer);
 	return 0;
 }
-
-static void destroy(struct daemon *daemon)
-{
-	if (daemon->system_dir)
-		event_free(daemon->system_dir->timer);
-	free(daemon->system_dir);
-}
-
-const struct module system_dir_module = { .create = create, .destroy = destroy };

@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/core/core.h"
 
 /* With --system, makes it at the start, and again whenever it has been wiped or replaced. */
-extern const struct module system_dir_module;
+int system_dir_add(struct core *core, bool is_system);
 
 /* Makes it for the calling user, unless it is sound already. Logs the cause of a failure. */
 int system_dir_set_up(void);

@@ -21,7 +21,7 @@
 #define READ_SIZE 8192
 
 struct watch {
-	struct daemon *daemon;
+	struct core *core;
 	struct watcher watcher;
 	char path[sizeof(struct shm_dir) + sizeof(SHM_CLIENTS)];
 	DIR *dir;
@@ -31,15 +31,14 @@ struct watch {
 	struct event *event;
 };
 
-int watch_new(struct daemon *daemon, const struct watcher *watcher, struct watch **ret)
+int watch_new(struct core *core, const struct watcher *watcher, struct watch **ret)
 {
 	struct watch *watch = malloc(sizeof(*watch));
 
 	if (!watch)
 		return -ENOMEM;
-	*watch =
-		(struct watch){ .daemon = daemon, .watcher = *watcher, .inotify_fd = -1, .wd = -1 };
-	(void)snprintf(watch->path, sizeof(watch->path), "%s/" SHM_CLIENTS, daemon->dir.path);
+	*watch = (struct watch){ .core = core, .watcher = *watcher, .inotify_fd = -1, .wd = -1 };
+	(void)snprintf(watch->path, sizeof(watch->path), "%s/" SHM_CLIENTS, core->dir.path);
 	*ret = watch;
 	return 0;
 }
@@ -85,14 +84,14 @@ static int start_inotify(struct watch *watch)
 	if (watch->wd < 0)
 		return -errno;
 	if (!watch->event)
-		watch->event = event_new(watch->daemon->base, watch->inotify_fd,
-					 EV_READ | EV_PERSIST, on_readable, watch);
+		watch->event = event_new(watch->core->base, watch->inotify_fd, EV_READ | EV_PERSIST,
+					 on_readable, watch);
 	return watch->event && event_add(watch->event, NULL) == 0 ? 0 : -ENOMEM;
 }
 
 static void warn(struct watch *watch, int inotify_error)
 {
-	struct drops *drops = watch->daemon->drops;
+	struct drops *drops = watch->core->drops;
 
 	if (inotify_error < 0)
 		drops_warn(drops, "inotify",
@@ -118,7 +117,7 @@ int watch_open(struct watch *watch)
 
 	if (watch->dir && file_is_at(watch->file, AT_FDCWD, watch->path, 0))
 		return 0;
-	r = shm_dir_check(&watch->daemon->dir);
+	r = shm_dir_check(&watch->core->dir);
 	if (r < 0)
 		return r;
 	dir = opendir(watch->path);

@@ -1,7 +1,7 @@
 /* daemon/source/watch.h: reports what happens to the names in clients/. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/core/core.h"
 
 enum watch_change {
 	WATCH_THERE,
@@ -18,7 +18,7 @@ struct watcher {
 
 struct watch;
 
-int watch_new(struct daemon *daemon, const struct watcher *watcher, struct watch **ret);
+int watch_new(struct core *core, const struct watcher *watcher, struct watch **ret);
 void watch_free(struct watch *watch); /* Accepts NULL. */
 
 /* Turns to the directory that has the name now. Returns 1 if that is another, 0 if it is the same,

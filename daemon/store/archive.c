@@ -27,7 +27,7 @@
 #define RETRY_AFTER (2 * NS_PER_S)
 
 struct archive {
-	struct daemon *daemon;
+	struct core *core;
 	struct ledger *ledger;
 	const struct place *place;
 	struct snapshot_mark mark; /* Of the last snapshot that was begun. */
@@ -75,7 +75,7 @@ static struct checkpoint snapshot_alone(int fd, uint64_t token)
 
 static void warn_of_journal(struct archive *archive, int error)
 {
-	drops_warn(archive->daemon->drops, "journal",
+	drops_warn(archive->core->drops, "journal",
 		   "cannot write the journal in %s/" PLACE_JOURNAL ": %s; killing statd now would "
 		   "lose what it has read since the last checkpoint",
 		   archive->place->dir->path, strerror(-error));
@@ -134,7 +134,7 @@ static void adopt_snapshot(struct archive *archive)
 	archive->took = daemon_now() - archive->next.began;
 	archive->is_tight = false;
 	if (archive->ledger->journal)
-		drops_warn_clear(archive->daemon->drops, "journal");
+		drops_warn_clear(archive->core->drops, "journal");
 }
 
 static void drop_snapshot(struct archive *archive, int error)
@@ -248,8 +248,8 @@ static void begin_snapshot(struct archive *archive, bool in_memory)
 		end_snapshot(archive, snapshot_write(archive->next.fd, &mark, parts));
 		return;
 	}
-	archive->next.exited = event_new(archive->daemon->base, archive->next.child.fd, EV_READ,
-					 on_exited, archive);
+	archive->next.exited =
+		event_new(archive->core->base, archive->next.child.fd, EV_READ, on_exited, archive);
 	if (!archive->next.exited || event_add(archive->next.exited, NULL) < 0)
 		end_snapshot(archive, reap(archive, false));
 }
@@ -341,23 +341,22 @@ static void save_first(struct archive *archive)
 	drop_snapshot(archive, r);
 }
 
-int archive_open(struct daemon *daemon, struct ledger *ledger, const struct place *place,
+int archive_open(struct core *core, struct ledger *ledger, const struct place *place,
 		 struct archive **ret)
 {
 	struct archive *archive = calloc(1, sizeof(*archive));
-	int r = archive ? backup_init(&archive->backup, daemon, on_stored, archive) : -ENOMEM;
+	int r = archive ? backup_init(&archive->backup, core, on_stored, archive) : -ENOMEM;
 
 	if (r < 0) {
 		free(archive);
 		return log_error(r, "cannot set up the checkpoints: %s", strerror(-r));
 	}
-	archive->daemon = daemon;
+	archive->core = core;
 	archive->ledger = ledger;
 	archive->place = place;
 	archive->base.snapshot_fd = archive->next.fd = -1;
 	archive->mark.lineage = new_token();
-	r = recover(ledger, place, daemon->state_dir ? &archive->backup.store : NULL,
-		    &archive->mark);
+	r = recover(ledger, place, core->state_dir ? &archive->backup.store : NULL, &archive->mark);
 	if (r < 0) {
 		archive_free(archive);
 		return r;

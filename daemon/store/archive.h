@@ -13,7 +13,7 @@ struct archive;
 
 /* Loads the saved state into the ledger, and gives it a journal. Borrows all three. Logs the cause
  * of a failure, and returns a negative errno. */
-int archive_open(struct daemon *daemon, struct ledger *ledger, const struct place *place,
+int archive_open(struct core *core, struct ledger *ledger, const struct place *place,
 		 struct archive **ret);
 void archive_free(struct archive *archive); /* Accepts NULL. */
 

@@ -7,7 +7,7 @@
 void backup_warn(const struct backup *backup, const char *why)
 {
 	drops_warn(
-		backup->daemon->drops, "store",
+		backup->core->drops, "store",
 		"cannot save checkpoints in %s: %s; a reboot would lose what came after the last",
 		backup->store.dir, why);
 }
@@ -25,28 +25,28 @@ static void on_written(void *context)
 {
 	struct backup *backup = context;
 
-	recover_report_store(backup->daemon->drops, &backup->store);
+	recover_report_store(backup->core->drops, &backup->store);
 	if (backup->result < 0) {
 		backup_warn(backup, backup->store.why);
 		return;
 	}
 	backup->saved_at = backup->time;
-	drops_warn_clear(backup->daemon->drops, "store");
+	drops_warn_clear(backup->core->drops, "store");
 	backup->stored(backup->context, &backup->files);
 }
 
-int backup_init(struct backup *backup, struct daemon *daemon,
+int backup_init(struct backup *backup, struct core *core,
 		void (*stored)(void *context, const struct checkpoint *files), void *context)
 {
 	struct worker_job job = { "statd-store", write_store, on_written, backup };
 
 	*backup = (struct backup){
-		.store.dir = daemon->state_dir,
-		.daemon = daemon,
+		.store.dir = core->state_dir,
+		.core = core,
 		.stored = stored,
 		.context = context,
 	};
-	return worker_new(daemon->base, &job, &backup->worker);
+	return worker_new(core->base, &job, &backup->worker);
 }
 
 void backup_done(struct backup *backup)
@@ -63,7 +63,7 @@ bool backup_is_busy(const struct backup *backup)
 /* A little early, so that the store is no older than the setting once it has been written. */
 bool backup_is_due(const struct backup *backup, uint64_t now)
 {
-	uint64_t interval = backup->daemon->config.daemon.checkpoint;
+	uint64_t interval = backup->core->config.daemon.checkpoint;
 
 	return backup->store.dir && !backup_is_busy(backup) &&
 	       (backup->is_wanted || now - backup->tried_at >= interval - interval / 16);

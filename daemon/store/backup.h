@@ -1,7 +1,7 @@
 /* daemon/store/backup.h: writes checkpoints to the store, on a thread, and warns if it cannot. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/core/core.h"
 #include "daemon/store/store.h"
 
 struct backup {
@@ -11,7 +11,7 @@ struct backup {
 	uint64_t saved_at; /* The instant whose state the store has; 0 before the first. */
 
 	/* Private. */
-	struct daemon *daemon;
+	struct core *core;
 	void (*stored)(void *context, const struct checkpoint *files);
 	void *context;
 	struct worker *worker;
@@ -22,7 +22,7 @@ struct backup {
 
 /* The backup must stay where it is. stored() is called on the event loop after each success.
  * Returns 0 or a negative errno. */
-int backup_init(struct backup *backup, struct daemon *daemon,
+int backup_init(struct backup *backup, struct core *core,
 		void (*stored)(void *context, const struct checkpoint *files), void *context);
 void backup_done(struct backup *backup);
 

@@ -162,10 +162,10 @@ static void close_between(int first, int end)
 }
 
 /* The child must not keep connections open, outlive the daemon, or take its signals. */
-static void leave_daemon(pid_t daemon, int keep, int keep_too)
+static void leave_daemon(pid_t core, int keep, int keep_too)
 {
 	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != daemon)
+	if (getppid() != core)
 		_exit(ECANCELED);
 	(void)prctl(PR_SET_NAME, "statd-snapshot");
 	close_between(STDERR_FILENO + 1, MIN(keep, keep_too));
@@ -176,7 +176,7 @@ static void leave_daemon(pid_t daemon, int keep, int keep_too)
 int snapshot_fork(int fd, const struct snapshot_mark *mark,
 		  const struct harvest_part parts[HARVEST_PARTS], struct snapshot_child *ret)
 {
-	pid_t pid, daemon = getpid();
+	pid_t pid, core = getpid();
 	sigset_t all, before;
 	int error, ends[2];
 
@@ -187,7 +187,7 @@ int snapshot_fork(int fd, const struct snapshot_mark *mark,
 	pid = fork();
 	error = errno;
 	if (pid == 0) {
-		leave_daemon(daemon, fd, ends[1]);
+		leave_daemon(core, fd, ends[1]);
 		_exit(-snapshot_write(fd, mark, parts));
 	}
 	(void)pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -44,7 +44,7 @@ static void log_pause(const struct trace_client *client, const struct batch_thre
 void pause_log_batch(struct trace *trace, const struct trace_client *client,
 		     const struct batch *batch)
 {
-	uint64_t threshold = trace->daemon->config.trace.log_pauses_over, skipped = 0;
+	uint64_t threshold = trace->core->config.trace.log_pauses_over, skipped = 0;
 	const struct batch_thread *thread = NULL;
 
 	if (threshold == 0)
@@ -65,6 +65,6 @@ void pause_log_batch(struct trace *trace, const struct trace_client *client,
 			skipped++;
 	}
 	if (skipped)
-		drops_add(trace->daemon->drops, DROP_PAUSE_LOG, client->harvest->uid,
+		drops_add(trace->core->drops, DROP_PAUSE_LOG, client->harvest->uid,
 			  client->harvest->app, skipped);
 }

@@ -161,7 +161,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	else if (reader->stage == STAGE_SWITCHING && !switches_sweep(reader->trace))
 		wake_after(reader, 0);
 	else
-		harvest_fresh(reader->trace->daemon->harvest, &reader->wait);
+		harvest_fresh(reader->trace->harvest, &reader->wait);
 }
 
 static void trace_stop(struct op_call *call)
@@ -233,7 +233,7 @@ static int prepare(struct reader *reader, struct op_call *call)
 		.where = reader->where,
 	};
 	reader->wait = (struct harvest_wait){ .done = on_harvest, .context = reader };
-	reader->timer = evtimer_new(call->daemon->base, on_timer, reader);
+	reader->timer = evtimer_new(call->backend->core->base, on_timer, reader);
 	if (!reader->timer || outlet_new(call, reader->binary, &reader->outlet) < 0)
 		return op_fail(call, -ENOMEM, "out of memory");
 	return 0;
@@ -285,7 +285,7 @@ static void reader_free(struct reader *reader)
 
 static int trace_open(struct op_call *call)
 {
-	struct trace *trace = call->daemon->trace;
+	struct trace *trace = call->backend->trace;
 	struct reader *reader;
 	int r;
 

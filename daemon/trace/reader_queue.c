@@ -179,7 +179,7 @@ int outlet_new(struct op_call *call, bool binary, struct outlet **ret)
 	if (!outlet)
 		return -ENOMEM;
 	outlet->call = call;
-	outlet->pump = evtimer_new(call->daemon->base, pump, outlet);
+	outlet->pump = evtimer_new(call->backend->core->base, pump, outlet);
 	if (!outlet->pump || (!binary && merge_new(&outlet->merge) < 0)) {
 		outlet_free(outlet);
 		return -ENOMEM;
@@ -210,7 +210,7 @@ static bool has_room(const struct outlet *outlet, uint64_t headroom)
 	size_t held = outlet->merge ? merge_totals(outlet->merge)->held : 0;
 
 	return outlet->queue.bytes + held <
-	       outlet->call->daemon->config.trace.reader_buffer + headroom;
+	       outlet->call->backend->core->config.trace.reader_buffer + headroom;
 }
 
 static bool queue_chunk(struct outlet *outlet, struct parcel *parcel)
@@ -232,8 +232,8 @@ static void lose(struct outlet *outlet, uint64_t time, uint64_t writes, uint64_t
 	if (outlet->lost == 0)
 		outlet->lost_at = time;
 	outlet->lost += writes;
-	drops_add(outlet->call->daemon->drops, DROP_TRACE_READER, outlet->call->caller.uid, NULL,
-		  records);
+	drops_add(outlet->call->backend->core->drops, DROP_TRACE_READER, outlet->call->caller.uid,
+		  NULL, records);
 }
 
 void outlet_lose(struct outlet *outlet, uint64_t time, uint64_t writes)

@@ -131,7 +131,7 @@ static int compose(const struct trace *trace, size_t share, char **ret, size_t *
 
 static void path_of(const struct trace *trace, const char *suffix, char path[PATH_MAX])
 {
-	(void)snprintf(path, PATH_MAX, "%s/" SHM_RULES "%s", trace->daemon->dir.path, suffix);
+	(void)snprintf(path, PATH_MAX, "%s/" SHM_RULES "%s", trace->core->dir.path, suffix);
 }
 
 /* Every user's clients read it, whatever our umask. */
@@ -170,18 +170,18 @@ static int replace(const struct trace *trace, const char *text, size_t size)
 
 static void warn_of(struct trace *trace, int error, bool cut_short)
 {
-	const char *dir = trace->daemon->dir.path;
+	const char *dir = trace->core->dir.path;
 	const char *effect = "new series follow the switches only from their first harvest";
 
 	if (error < 0)
-		drops_warn(trace->daemon->drops, TOPIC, "cannot write %s/" SHM_RULES ": %s; %s",
-			   dir, strerror(-error), effect);
+		drops_warn(trace->core->drops, TOPIC, "cannot write %s/" SHM_RULES ": %s; %s", dir,
+			   strerror(-error), effect);
 	else if (cut_short)
-		drops_warn(trace->daemon->drops, TOPIC,
+		drops_warn(trace->core->drops, TOPIC,
 			   "%s/" SHM_RULES " is full; for the users with the most patterns, %s",
 			   dir, effect);
 	else
-		drops_warn_clear(trace->daemon->drops, TOPIC);
+		drops_warn_clear(trace->core->drops, TOPIC);
 }
 
 void rules_file_update(struct trace *trace)
@@ -208,7 +208,7 @@ void rules_file_update(struct trace *trace)
 		(void)unlink(path);
 	}
 	warn_of(trace, r, share < SHM_RULES_MAX);
-	harvest_set_rules_serial(trace->daemon->harvest, daemon_now());
+	harvest_set_rules_serial(trace->harvest, daemon_now());
 }
 
 void rules_file_tend(struct trace *trace)

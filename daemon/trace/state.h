@@ -23,7 +23,8 @@ struct pause_log {
 };
 
 struct trace {
-	struct daemon *daemon;
+	struct core *core;
+	struct harvest *harvest;
 	struct rulebook books[BOOKS];
 	TAILQ_HEAD(, trace_client) clients; /* The stale ones come first. */
 	LIST_HEAD(, reader) readers;

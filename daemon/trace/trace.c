@@ -51,7 +51,7 @@ int trace_rule(struct trace *trace, enum book book, const struct ruling *ruling)
 	ruling_save(ruling, &command);
 	r = command.error ? command.error : rulebook_add(&trace->books[book], ruling);
 	if (r == 0) {
-		harvest_record(trace->daemon->harvest, HARVEST_PART_TRACE, &command);
+		harvest_record(trace->harvest, HARVEST_PART_TRACE, &command);
 		switches_review(trace, &ruling->selector->scope);
 	}
 	encoder_done(&command);
@@ -107,7 +107,7 @@ static void on_client(void *context, struct harvest_client *who)
 	}
 	client = calloc(1, sizeof(*client));
 	if (!client) {
-		drops_problem(trace->daemon->drops, who->uid, who->app,
+		drops_problem(trace->core->drops, who->uid, who->app,
 			      "cannot be switched or traced: the daemon is out of memory");
 		return;
 	}
@@ -122,7 +122,7 @@ static void name_mismatch(const struct trace *trace, const struct harvest_client
 	char what[SHM_NAME_MAX + SHM_APP_MAX + 16];
 
 	(void)snprintf(what, sizeof(what), "event %s of %s", event->name, who->app);
-	drops_problem(trace->daemon->drops, who->uid, what,
+	drops_problem(trace->core->drops, who->uid, what,
 		      "pid %d emitted it %" PRIu64 " time%s with arguments that mismatch \"%s\"",
 		      (int)who->pid, event->mismatches, event->mismatches == 1 ? "" : "s",
 		      event->fields);
@@ -159,7 +159,7 @@ static void deliver(void *context, uid_t uid, struct parcel *parcel, uint64_t wr
 	readers_offer(trace, parcel, &view);
 	if (trace->books[BOOK_RECORDED].n > 0)
 		recorder_add(&trace->recorder, &trace->books[BOOK_RECORDED], parcel, &view,
-			     trace->daemon->config.trace.record_size);
+			     trace->core->config.trace.record_size);
 	chunk_close(&view);
 }
 
@@ -176,7 +176,7 @@ static void on_batch(void *context, struct harvest_client *who, const struct bat
 		return;
 	lost = pack_bank(trace->packer, who->observed, batch, traces, daemon_now());
 	if (lost)
-		drops_add(trace->daemon->drops, DROP_TRACE_WRITER, who->uid, who->app, lost);
+		drops_add(trace->core->drops, DROP_TRACE_WRITER, who->uid, who->app, lost);
 }
 
 static bool is_process(void *context, uint64_t process)
@@ -243,7 +243,7 @@ static struct request_list list_of(const struct config_strings *strings)
 
 static int configure(struct trace *trace)
 {
-	const struct config *config = &trace->daemon->config;
+	const struct config *config = &trace->core->config;
 	int r = rulebook_configure(&trace->books[BOOK_ENABLED], list_of(&config->metrics.disable),
 				   list_of(&config->metrics.enable));
 
@@ -260,9 +260,9 @@ static void on_sweeper(evutil_socket_t fd, short what, void *trace)
 	switches_sweep(trace);
 }
 
-static void trace_destroy(struct daemon *daemon)
+static void trace_destroy(void *self)
 {
-	struct trace *trace = daemon->trace;
+	struct trace *trace = self;
 	struct trace_client *next;
 
 	for (struct trace_client *client = TAILQ_FIRST(&trace->clients); client; client = next) {
@@ -276,7 +276,6 @@ static void trace_destroy(struct daemon *daemon)
 	if (trace->sweeper)
 		event_free(trace->sweeper);
 	free(trace);
-	daemon->trace = NULL;
 }
 
 static void join_harvest(struct trace *trace)
@@ -293,83 +292,92 @@ static void join_harvest(struct trace *trace)
 		.context = trace,
 	};
 
-	harvest_keep(trace->daemon->harvest, HARVEST_PART_TRACE, &part);
-	harvest_observe(trace->daemon->harvest, &observer);
+	harvest_keep(trace->harvest, HARVEST_PART_TRACE, &part);
+	harvest_observe(trace->harvest, &observer);
 }
 
-static int trace_create(struct daemon *daemon)
+static int trace_start(void *self)
+{
+	struct trace *trace = self;
+
+	trace->started = true;
+	switches_review(trace, &everyone);
+	return 0;
+}
+
+static void trace_reload(void *self)
+{
+	struct trace *trace = self;
+
+	(void)configure(trace);
+	switches_review(trace, &everyone);
+	/* So that what `list` now says holds in clients too, unless they have very many series. */
+	(void)switches_sweep(trace);
+}
+
+static void trace_tend(void *self)
+{
+	struct trace *trace = self;
+	uint64_t now = daemon_now(), age = trace->core->config.retention.series;
+
+	rules_file_tend(trace);
+	recorder_trim(&trace->recorder, trace->core->config.trace.record_size,
+		      now > age ? now - age : 0);
+}
+
+static void trace_status(void *self, const struct caller *caller, struct emit *out)
+{
+	struct trace *trace = self;
+	uid_t uid = caller->sees_all ? SELECTOR_ANY_UID : caller->uid;
+
+	emit_object(out, "trace");
+	emit_uint(out, "readers", readers_count(trace, caller));
+	emit_uint(out, "recorded_bytes", recorder_extent(&trace->recorder, uid).bytes);
+	emit_end(out);
+}
+
+/* The harvest's last flip follows, so clients stop writing records that nobody would take. */
+static void trace_stop(void *self)
+{
+	struct trace *trace = self;
+
+	trace->stopping = true;
+	switches_review(trace, &everyone);
+	while (!switches_sweep(trace))
+		;
+}
+
+static const struct module module = {
+	.start = trace_start,
+	.reload = trace_reload,
+	.maintain = trace_tend,
+	.status = trace_status,
+	.stop = trace_stop,
+	.destroy = trace_destroy,
+};
+
+int trace_add(struct core *core, struct harvest *harvest, struct trace **ret)
 {
 	struct trace *trace = calloc(1, sizeof(*trace));
 
 	if (!trace)
 		return log_error(-ENOMEM, "out of memory");
-	daemon->trace = trace;
-	trace->daemon = daemon;
+	trace->harvest = harvest;
+	trace->core = core;
 	trace->books[BOOK_ENABLED].usual = true;
 	TAILQ_INIT(&trace->clients);
 	LIST_INIT(&trace->readers);
-	trace->sweeper = evtimer_new(daemon->base, on_sweeper, trace);
+	trace->sweeper = evtimer_new(core->base, on_sweeper, trace);
 	if (!trace->sweeper || packer_new(deliver, trace, &trace->packer) < 0 ||
 	    configure(trace) < 0) {
-		trace_destroy(daemon);
+		trace_destroy(trace);
 		return log_error(-ENOMEM, "out of memory");
 	}
-	drops_declare(daemon->drops, DROP_TRACE_WRITER);
-	drops_declare(daemon->drops, DROP_TRACE_READER);
-	drops_declare(daemon->drops, DROP_PAUSE_LOG);
+	drops_declare(core->drops, DROP_TRACE_WRITER);
+	drops_declare(core->drops, DROP_TRACE_READER);
+	drops_declare(core->drops, DROP_PAUSE_LOG);
 	join_harvest(trace);
+	core_add(core, &module, trace);
+	*ret = trace;
 	return 0;
 }
-
-static int trace_start(struct daemon *daemon)
-{
-	daemon->trace->started = true;
-	switches_review(daemon->trace, &everyone);
-	return 0;
-}
-
-static void trace_reload(struct daemon *daemon)
-{
-	(void)configure(daemon->trace);
-	switches_review(daemon->trace, &everyone);
-	/* So that what `list` now says holds in clients too, unless they have very many series. */
-	(void)switches_sweep(daemon->trace);
-}
-
-static void trace_tend(struct daemon *daemon)
-{
-	uint64_t now = daemon_now(), age = daemon->config.retention.series;
-
-	rules_file_tend(daemon->trace);
-	recorder_trim(&daemon->trace->recorder, daemon->config.trace.record_size,
-		      now > age ? now - age : 0);
-}
-
-static void trace_status(struct daemon *daemon, const struct caller *caller, struct emit *out)
-{
-	uid_t uid = caller->sees_all ? SELECTOR_ANY_UID : caller->uid;
-
-	emit_object(out, "trace");
-	emit_uint(out, "readers", readers_count(daemon->trace, caller));
-	emit_uint(out, "recorded_bytes", recorder_extent(&daemon->trace->recorder, uid).bytes);
-	emit_end(out);
-}
-
-/* The harvest's last flip follows, so clients stop writing records that nobody would take. */
-static void trace_stop(struct daemon *daemon)
-{
-	daemon->trace->stopping = true;
-	switches_review(daemon->trace, &everyone);
-	while (!switches_sweep(daemon->trace))
-		;
-}
-
-const struct module trace_module = {
-	.create = trace_create,
-	.start = trace_start,
-	.reload = trace_reload,
-	.tend = trace_tend,
-	.status = trace_status,
-	.stop = trace_stop,
-	.destroy = trace_destroy,
-};

@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/core/core.h"
+#include "daemon/query/op.h"
 #include "proto/rules.h"
 
-extern const struct module trace_module;
+int trace_add(struct core *core, struct harvest *harvest, struct trace **ret);
 
 extern const struct op op_enable;
 extern const struct op op_disable;

@@ -37,7 +37,7 @@ static int64_t total(const char *keys)
 
 START_TEST(series_past_the_limit_share_an_overflow_series)
 {
-	rig->daemon.config.limits.series_per_user = 10;
+	rig->core.config.limits.series_per_user = 10;
 	CLIENT(.id = 1);
 	for (unsigned i = 1; i <= 25; i++)
 		count(i, i, false);
@@ -53,7 +53,7 @@ END_TEST
 
 START_TEST(a_user_who_fills_the_daemon_leaves_room_for_another)
 {
-	rig->daemon.config.limits.series = 640;
+	rig->core.config.limits.series = 640;
 	CLIENT(.id = 1, .uid = 60001);
 	for (unsigned i = 1; i <= 700; i++)
 		count(i, i, false);
@@ -66,7 +66,7 @@ END_TEST
 
 START_TEST(with_memory_tight_threads_lose_their_rows_but_totals_hold)
 {
-	rig->daemon.config.limits.memory_per_user = 1 << 20;
+	rig->core.config.limits.memory_per_user = 1 << 20;
 	CLIENT(.id = 1);
 	count(1, 0, false);
 	for (uint64_t serial = 2; serial <= 2000; serial++) {
@@ -85,7 +85,7 @@ END_TEST
 
 START_TEST(with_memory_full_every_write_is_in_a_total_or_in_a_count)
 {
-	rig->daemon.config.limits.memory_per_user = 1 << 20;
+	rig->core.config.limits.memory_per_user = 1 << 20;
 	for (uint64_t id = 1; id <= 500; id++) {
 		CLIENT(.id = id);
 		for (unsigned i = 1; i <= 4; i++)
@@ -99,7 +99,7 @@ END_TEST
 
 START_TEST(a_label_for_each_connection_evicts_the_oldest_released)
 {
-	rig->daemon.config.limits.series_per_user = 100;
+	rig->core.config.limits.series_per_user = 100;
 	CLIENT(.id = 1);
 	for (unsigned i = 0; i < 300; i++, rig_idle(rig, SECONDS))
 		count(1 + i * SHM_INDEXES, i, true);
@@ -111,7 +111,7 @@ END_TEST
 
 START_TEST(only_series_that_nobody_holds_expire)
 {
-	rig->daemon.config.retention.series = 100 * SECONDS;
+	rig->core.config.retention.series = 100 * SECONDS;
 	CLIENT(.id = 1);
 	count(1, 1, false);
 	count(2, 2, true);
@@ -150,7 +150,7 @@ START_TEST(short_lived_processes_leave_their_totals_and_nothing_else)
 {
 	int64_t bytes;
 
-	rig->daemon.config.retention.series = 200 * SECONDS;
+	rig->core.config.retention.series = 200 * SECONDS;
 	CLIENT(.id = 1);
 	THREAD(.serial = 1);
 	bytes = status("reserved_bytes");
@@ -228,7 +228,7 @@ START_TEST(a_reader_outlives_the_series_and_the_app_that_it_stands_on)
 						"{'op':'history','without':'n'}" };
 	struct rig_call call;
 
-	rig->daemon.config.retention.series = rig->daemon.config.retention.ended = 0;
+	rig->core.config.retention.series = rig->core.config.retention.ended = 0;
 	CLIENT(.id = 1);
 	for (unsigned i = 1; i <= 3000; i++)
 		count(i, i, false);

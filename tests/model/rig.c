@@ -20,10 +20,10 @@ struct rig *rig_new(void)
 {
 	struct rig *rig = calloc(1, sizeof(*rig));
 
-	need(rig && config_init(&rig->daemon.config) == 0 && drops_new(&rig->daemon.drops) == 0 &&
-		     model_module.create(&rig->daemon) == 0,
+	need(rig && config_init(&rig->core.config) == 0 && drops_new(&rig->core.drops) == 0 &&
+		     model_add(&rig->core, &rig->model) == 0 && core_start(&rig->core) == 0,
 	     "out of memory");
-	rig->model = rig->daemon.model;
+	rig->backend = (struct backend){ .core = &rig->core, .model = rig->model };
 	rig->caller.sees_all = true;
 	rig->now = 1000 * SECONDS;
 	rig->wall_at_boot = RIG_WALL;
@@ -33,9 +33,9 @@ struct rig *rig_new(void)
 
 void rig_free(struct rig *rig)
 {
-	model_module.destroy(&rig->daemon);
-	drops_free(rig->daemon.drops);
-	config_done(&rig->daemon.config);
+	core_stop(&rig->core);
+	drops_free(rig->core.drops);
+	config_done(&rig->core.config);
 	json_decref(rig->replies);
 	free(rig);
 }
@@ -214,7 +214,7 @@ int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct
 
 	rig_settle(rig);
 	*call = (struct rig_call){ .rig = rig,
-				   .call = { &rig->daemon, &call->request, rig->caller } };
+				   .call = { &rig->backend, &call->request, rig->caller } };
 	need(request_from_json(rig_parse(rig, request), &call->request, call->call.why) == 0,
 	     call->call.why);
 	for (size_t i = 0; i < sizeof(ops) / sizeof(ops[0]); i++)
@@ -284,8 +284,8 @@ json_t *rig_status(struct rig *rig)
 
 	rig_settle(rig);
 	emit_object(out, NULL);
-	model_module.status(&rig->daemon, &rig->caller, out);
-	drops_emit(rig->daemon.drops, &rig->caller, out);
+	core_emit_status(&rig->core, &rig->caller, out);
+	drops_emit(rig->core.drops, &rig->caller, out);
 	return take(rig, out);
 }
 

@@ -11,7 +11,8 @@
 #define RIG_WALL (UINT64_C(1700000000) * NS_PER_S) /* The wall clock at boot. */
 
 struct rig {
-	struct daemon daemon;
+	struct core core;
+	struct backend backend;
 	struct model *model;
 	struct caller caller; /* Root at first. */
 	uint64_t now;

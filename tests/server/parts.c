@@ -169,26 +169,27 @@ static void work(void *context, uint64_t deadline)
 
 START_TEST(users_take_turns_however_many_tasks_they_have)
 {
-	struct daemon daemon = { .base = event_base_new() };
+	struct event_base *base = event_base_new();
+	struct scheduler *scheduler = scheduler_new(base);
 	struct worker workers[5];
 	char order[32] = "";
 
-	ck_assert_int_eq(scheduler_module.create(&daemon), 0);
+	ck_assert_ptr_nonnull(scheduler);
 	for (int i = 0; i < 5; i++) {
 		workers[i] =
 			(struct worker){ { .run = work, .context = &workers[i], .uid = i == 4 },
-					 daemon.scheduler,
+					 scheduler,
 					 order,
 					 i == 4 ? 4 : 2,
 					 "abcdZ"[i] };
-		task_wake(daemon.scheduler, &workers[i].task);
-		task_wake(daemon.scheduler, &workers[i].task);
+		task_wake(scheduler, &workers[i].task);
+		task_wake(scheduler, &workers[i].task);
 	}
-	task_cancel(daemon.scheduler, &workers[2].task);
-	ck_assert_int_eq(event_base_dispatch(daemon.base), 1);
+	task_cancel(scheduler, &workers[2].task);
+	ck_assert_int_eq(event_base_dispatch(base), 1);
 	ck_assert_str_eq(order, "aZbZdZaZbd");
-	scheduler_module.destroy(&daemon);
-	event_base_free(daemon.base);
+	scheduler_free(scheduler);
+	event_base_free(base);
 }
 END_TEST
 

@@ -5,7 +5,7 @@ tests_source_restarts_SOURCES = tests/source/restarts.c tests/model/rig.c
 tests_source_restarts_LDADD = $(DAEMON_LIBS) $(UNIT_LIBS)
 
 check_PROGRAMS += tests/source/faulty tests/source/storm
-tests_source_faulty_SOURCES = tests/source/faulty.c daemon/main.c
+tests_source_faulty_SOURCES = tests/source/faulty.c $(daemon_statd_SOURCES)
 tests_source_faulty_LDADD = $(daemon_statd_LDADD)
 tests_source_storm_LDFLAGS = $(AM_LDFLAGS) -static -no-install
 tests_source_storm_LDADD = $(CLIENT_LIBS)

@@ -24,7 +24,7 @@ from support import SOURCE, Daemon, Puppet, Sandbox, wait_until
 STEPS = sorted(
     {
         step
-        for source in (SOURCE / "daemon/harvest").glob("*.c")
+        for source in (SOURCE / "daemon").glob("**/*.c")
         for step in re.findall(r'fault_point\("(.+?)"\)', source.read_text())
     }
 )

@@ -17,6 +17,7 @@
 #define BACKLOG 128
 
 struct http {
+	const struct backend *backend;
 	json_t *audience;
 	struct site *site;	    /* NULL while HTTP is off. */
 	char asked[ADDRESS_SIZE];   /* The address of the site, as the settings spell it. */
@@ -84,15 +85,14 @@ static void name_socket(int fd, char address[ADDRESS_SIZE])
 	snprintf(address, ADDRESS_SIZE, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
 }
 
-static int open_site(struct daemon *daemon, const char *address, const char **why)
+static int open_site(struct http *http, const char *address, const char **why)
 {
-	struct http *http = daemon->http;
 	int fd = listen_on(address, why);
 
 	if (fd < 0)
 		return fd;
 	name_socket(fd, http->address);
-	if (site_new(daemon, fd, &http->audience, &http->site) < 0) {
+	if (site_new(http->backend, fd, &http->audience, &http->site) < 0) {
 		*why = strerror(ENOMEM);
 		return -ENOMEM;
 	}
@@ -102,103 +102,117 @@ static int open_site(struct daemon *daemon, const char *address, const char **wh
 }
 
 /* Whether other users can be its clients, as they are the system service's. */
-static bool serves_others(const struct daemon *daemon)
+static bool serves_others(const struct backend *backend)
 {
 	char path[PATH_MAX];
 	struct stat status;
 
-	snprintf(path, sizeof(path), "%s/" SHM_CLIENTS, daemon->dir.path);
+	snprintf(path, sizeof(path), "%s/" SHM_CLIENTS, backend->core->dir.path);
 	return stat(path, &status) == 0 && (status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 /* Returns whether there was the memory. If not it sees nobody, which is the safe side. */
-static bool set_audience(struct daemon *daemon)
+static bool set_audience(struct http *http)
 {
-	const struct config *config = &daemon->config;
+	const struct backend *backend = http->backend;
+	const struct config *config = &backend->core->config;
 	const char *unknown = NULL;
 
-	json_decref(daemon->http->audience);
-	daemon->http->audience = audience_new(&config->http.users, &unknown);
+	json_decref(http->audience);
+	http->audience = audience_new(&config->http.users, &unknown);
 	if (unknown)
-		drops_warn(daemon->drops, "http users", "users in [http]: there is no user \"%s\"",
-			   unknown);
-	else if (*config->http.listen && config->http.users.n == 0 && serves_others(daemon))
-		drops_warn(daemon->drops, "http users",
+		drops_warn(backend->core->drops, "http users",
+			   "users in [http]: there is no user \"%s\"", unknown);
+	else if (*config->http.listen && config->http.users.n == 0 && serves_others(backend))
+		drops_warn(backend->core->drops, "http users",
 			   "HTTP shows only the programs of the daemon's own user; for others, set "
 			   "users in [http] to their names, or to all");
 	else
-		drops_warn_clear(daemon->drops, "http users");
-	return daemon->http->audience;
+		drops_warn_clear(backend->core->drops, "http users");
+	return http->audience;
 }
 
-static void http_stop(struct daemon *daemon)
+static void http_stop(void *self)
 {
-	site_free(daemon->http->site);
-	daemon->http->site = NULL;
+	struct http *http = self;
+
+	site_free(http->site);
+	http->site = NULL;
 }
 
-static int http_start(struct daemon *daemon)
+static int http_start(void *self)
 {
-	const char *address = daemon->config.http.listen, *why = "";
+	struct http *http = self;
+	const char *address = http->backend->core->config.http.listen, *why = "";
 	int r;
 
-	if (!set_audience(daemon))
+	if (!set_audience(http))
 		return log_error(-ENOMEM, "out of memory");
-	r = *address ? open_site(daemon, address, &why) : 0;
+	r = *address ? open_site(http, address, &why) : 0;
 	return r < 0 ? log_error(r, "cannot serve HTTP on \"%s\": %s", address, why) : 0;
 }
 
-static void http_reload(struct daemon *daemon)
+static void http_reload(void *self)
 {
-	const char *address = daemon->config.http.listen, *why = "";
-	struct http *http = daemon->http;
+	struct http *http = self;
+	const char *address = http->backend->core->config.http.listen, *why = "";
 	char old[ADDRESS_SIZE];
 
-	(void)set_audience(daemon);
-	drops_warn_clear(daemon->drops, "http");
+	(void)set_audience(http);
+	drops_warn_clear(http->backend->core->drops, "http");
 	snprintf(old, sizeof(old), "%s", http->site ? http->asked : "");
 	if (strcmp(old, address) == 0)
 		return;
 	/* The old socket goes first, since the new address may have the same port. */
-	http_stop(daemon);
-	if (!*address || open_site(daemon, address, &why) == 0)
+	http_stop(http);
+	if (!*address || open_site(http, address, &why) == 0)
 		return;
-	drops_warn(daemon->drops, "http", "cannot serve HTTP on \"%s\": %s", address, why);
+	drops_warn(http->backend->core->drops, "http", "cannot serve HTTP on \"%s\": %s", address,
+		   why);
 	if (*old)
-		(void)open_site(daemon, old, &why);
+		(void)open_site(http, old, &why);
 }
 
-static void http_tend(struct daemon *daemon)
+static void http_tend(void *self)
 {
-	if (daemon->http->site)
-		site_resume(daemon->http->site);
+	struct http *http = self;
+
+	if (http->site)
+		site_resume(http->site);
 }
 
-static void http_status(struct daemon *daemon, const struct caller *caller, struct emit *out)
+static void http_status(void *self, const struct caller *caller, struct emit *out)
 {
+	struct http *http = self;
+
 	(void)caller;
-	emit_string(out, "http", daemon->http->site ? daemon->http->address : NULL);
+	emit_string(out, "http", http->site ? http->address : NULL);
 }
 
-static int http_create(struct daemon *daemon)
+static void http_destroy(void *self)
 {
-	daemon->http = calloc(1, sizeof(*daemon->http));
-	return daemon->http ? 0 : log_error(-ENOMEM, "out of memory");
+	struct http *http = self;
+
+	json_decref(http->audience);
+	free(http);
 }
 
-static void http_destroy(struct daemon *daemon)
-{
-	json_decref(daemon->http->audience);
-	free(daemon->http);
-	daemon->http = NULL;
-}
-
-const struct module http_module = {
-	.create = http_create,
+static const struct module module = {
 	.start = http_start,
 	.reload = http_reload,
-	.tend = http_tend,
+	.maintain = http_tend,
 	.status = http_status,
 	.stop = http_stop,
 	.destroy = http_destroy,
 };
+
+int http_add(const struct backend *backend)
+{
+	struct http *http = calloc(1, sizeof(*http));
+
+	if (!http)
+		return log_error(-ENOMEM, "out of memory");
+	http->backend = backend;
+	core_add(backend->core, &module, http);
+	return 0;
+}

@@ -1,9 +1,9 @@
 /* daemon/serve/http/http.h: serves /metrics and the live report, if http.listen is set. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/query/op.h"
 
-extern const struct module http_module;
+int http_add(const struct backend *backend);
 
 /* The text of /metrics for a caller on the socket: each row's "text" is its next piece. With the
  * key "uids", a list, only those users' series are in it. */

@@ -29,7 +29,7 @@ struct route {
 };
 
 struct response {
-	struct daemon *daemon;
+	const struct backend *backend;
 	const struct route *route;
 	struct evhttp_request *request; /* NULL once libevent has it back. */
 	json_t *audience;
@@ -167,7 +167,7 @@ static int ask(struct response *response, json_t *request, int (*row)(void *, js
 	query_free(response->query);
 	response->query = NULL;
 	if (request)
-		r = query_start(response->daemon, &caller, request, &reader, &response->query);
+		r = query_start(response->backend, &caller, request, &reader, &response->query);
 	json_decref(request);
 	return r;
 }
@@ -350,7 +350,7 @@ static const struct route *route_request(struct evhttp_request *request)
 	return NULL;
 }
 
-struct response *response_start(struct daemon *daemon, json_t *audience,
+struct response *response_start(const struct backend *backend, json_t *audience,
 				struct evhttp_request *request, response_ended *ended,
 				void *context)
 {
@@ -364,7 +364,7 @@ struct response *response_start(struct daemon *daemon, json_t *audience,
 		response_refuse(request, HTTP_SERVUNAVAIL, "out of memory");
 		return NULL;
 	}
-	*response = (struct response){ .daemon = daemon,
+	*response = (struct response){ .backend = backend,
 				       .route = route,
 				       .audience = json_incref(audience),
 				       .selection = json_object(),

@@ -1,7 +1,7 @@
 /* daemon/serve/http/response.h: answers one HTTP request, in slices, as fast as its peer reads. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/query/op.h"
 
 struct evhttp_request;
 struct response;
@@ -12,7 +12,7 @@ typedef void response_ended(void *context, bool whole);
 
 /* Returns the response under way, or NULL if the request has been answered at once. `audience` is
  * as in daemon/serve/http/audience.h. */
-struct response *response_start(struct daemon *daemon, json_t *audience,
+struct response *response_start(const struct backend *backend, json_t *audience,
 				struct evhttp_request *request, response_ended *ended,
 				void *context);
 /* May come before the end, from the connection's close callback. Accepts NULL. */

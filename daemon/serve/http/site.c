@@ -29,7 +29,7 @@ struct peer {
 };
 
 struct site {
-	struct daemon *daemon;
+	const struct backend *backend;
 	json_t *const *audience;
 	struct evhttp *evhttp;
 	struct evconnlistener *listener;
@@ -40,7 +40,7 @@ struct site {
 
 static void count_drop(struct site *site, const char *cause)
 {
-	drops_add(site->daemon->drops, cause, DROPS_DAEMON, NULL, 1);
+	drops_add(site->backend->core->drops, cause, DROPS_DAEMON, NULL, 1);
 }
 
 static void end_response(struct peer *peer)
@@ -78,7 +78,7 @@ static void hang_up(struct peer *peer)
 /* libevent's own timeout starts again with every byte, so a trickle would never reach it. */
 static void restart_clock(struct peer *peer)
 {
-	daemon_set_timer(peer->timer, peer->site->daemon->config.http.timeout);
+	daemon_set_timer(peer->timer, peer->site->backend->core->config.http.timeout);
 	TAILQ_REMOVE(&peer->site->peers, peer, link);
 	TAILQ_INSERT_TAIL(&peer->site->peers, peer, link);
 }
@@ -115,7 +115,7 @@ static void adopt(struct peer *peer)
 	peer->connection = connection;
 	evhttp_connection_set_closecb(connection, on_close, peer);
 	restart_clock(peer);
-	if (++site->n_adopted > site->daemon->config.http.connections)
+	if (++site->n_adopted > site->backend->core->config.http.connections)
 		make_room(site);
 }
 
@@ -184,7 +184,7 @@ static void on_request(struct evhttp_request *request, void *context)
 	}
 	restart_clock(peer);
 	peer->response =
-		response_start(site->daemon, *site->audience, request, on_response_ended, peer);
+		response_start(site->backend, *site->audience, request, on_response_ended, peer);
 	if (peer->response)
 		site->n_responses++;
 }
@@ -201,12 +201,13 @@ void site_resume(struct site *site)
 	evconnlistener_enable(site->listener);
 }
 
-int site_new(struct daemon *daemon, int fd, json_t *const *audience, struct site **ret)
+int site_new(const struct backend *backend, int fd, json_t *const *audience, struct site **ret)
 {
 	struct site *site = calloc(1, sizeof(*site));
-	struct evconnlistener *listener = evconnlistener_new(
-		daemon->base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-	struct evhttp *evhttp = evhttp_new(daemon->base);
+	struct evconnlistener *listener =
+		evconnlistener_new(backend->core->base, NULL, NULL,
+				   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+	struct evhttp *evhttp = evhttp_new(backend->core->base);
 
 	if (!site || !listener || !evhttp || !evhttp_bind_listener(evhttp, listener)) {
 		if (evhttp)
@@ -219,7 +220,7 @@ int site_new(struct daemon *daemon, int fd, json_t *const *audience, struct site
 		return -ENOMEM;
 	}
 	*site = (struct site){
-		.daemon = daemon, .audience = audience, .evhttp = evhttp, .listener = listener
+		.backend = backend, .audience = audience, .evhttp = evhttp, .listener = listener
 	};
 	TAILQ_INIT(&site->peers);
 	evconnlistener_set_error_cb(listener, on_accept_error);
@@ -227,8 +228,8 @@ int site_new(struct daemon *daemon, int fd, json_t *const *audience, struct site
 	evhttp_set_max_body_size(evhttp, BODY_SIZE_MAX);
 	evhttp_set_bevcb(evhttp, on_accept, site);
 	evhttp_set_gencb(evhttp, on_request, site);
-	drops_declare(daemon->drops, "http_refused");
-	drops_declare(daemon->drops, "http_timeout");
+	drops_declare(backend->core->drops, "http_refused");
+	drops_declare(backend->core->drops, "http_timeout");
 	*ret = site;
 	return 0;
 }

@@ -64,7 +64,7 @@ static int open_source(struct op_call *call, struct cursor *cursor)
 	cursor->reply = emit_new_tree();
 	if (!cursor->reply)
 		return -ENOMEM;
-	cursor->call = (struct op_call){ .daemon = call->daemon,
+	cursor->call = (struct op_call){ .backend = call->backend,
 					 .request = &cursor->request,
 					 .caller = call->caller,
 					 .now = daemon_now() };
@@ -199,8 +199,8 @@ static int prometheus_open(struct op_call *call)
 	cursor->audience = uids ? uids : json_null();
 	cursor->source = scrape_sources;
 	cursor->piece = evbuffer_new();
-	if (!cursor->piece ||
-	    scrape_new(call->request, &call->daemon->config.http.buckets, &cursor->scrape) < 0) {
+	if (!cursor->piece || scrape_new(call->request, &call->backend->core->config.http.buckets,
+					 &cursor->scrape) < 0) {
 		prometheus_close(call);
 		return op_fail(call, -ENOMEM, "out of memory");
 	}

@@ -1,13 +1,21 @@
 #include <config.h>
 
-#include "daemon/daemon.h"
+#include "daemon/run.h"
 
 #include "daemon/core/drops.h"
 #include "daemon/core/fdstore.h"
 #include "daemon/core/log.h"
 #include "daemon/core/options.h"
+#include "daemon/core/scheduler.h"
 #include "daemon/core/systemd.h"
-#include "daemon/modules.h"
+#include "daemon/model/model.h"
+#include "daemon/serve/http/http.h"
+#include "daemon/serve/notify.h"
+#include "daemon/serve/server.h"
+#include "daemon/serve/summary.h"
+#include "daemon/source/harvest.h"
+#include "daemon/source/system_dir.h"
+#include "daemon/trace/trace.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -20,27 +28,41 @@
 /* SIGTERM, SIGINT, SIGHUP and --exit-fd. */
 #define N_TRIGGERS 4
 
-void daemon_quit(struct daemon *daemon, int status)
+struct daemon {
+	const struct options *options;
+	struct core core;
+	struct backend backend;
+};
+
+static int add_modules(struct daemon *daemon)
 {
-	if (daemon->exit_status == EXIT_SUCCESS)
-		daemon->exit_status = status;
-	(void)event_base_loopbreak(daemon->base);
+	struct backend *backend = &daemon->backend;
+	struct core *core = backend->core = &daemon->core;
+	int r = system_dir_add(core, daemon->options->is_system);
+
+	r = r < 0 ? r : model_add(core, &backend->model);
+	r = r < 0 ? r : harvest_add(core, backend->model, &backend->harvest);
+	r = r < 0 ? r : trace_add(core, backend->harvest, &backend->trace);
+	r = r < 0 ? r : server_add(backend);
+	r = r < 0 ? r : http_add(backend);
+	r = r < 0 ? r : summary_add(backend);
+	return r < 0 ? r : notify_add(backend);
 }
 
-static void on_quit(evutil_socket_t number, short what, void *daemon)
+static void on_quit(evutil_socket_t number, short what, void *core)
 {
 	(void)number, (void)what;
-	daemon_quit(daemon, EXIT_SUCCESS);
+	core_quit(core, EXIT_SUCCESS);
 }
 
-static void on_exit_fd(evutil_socket_t fd, short what, void *daemon)
+static void on_exit_fd(evutil_socket_t fd, short what, void *core)
 {
 	char ignored[256];
 	ssize_t size = read(fd, ignored, sizeof(ignored));
 
 	(void)what;
 	if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR))
-		daemon_quit(daemon, EXIT_SUCCESS);
+		core_quit(core, EXIT_SUCCESS);
 }
 
 static void on_reload(evutil_socket_t number, short what, void *context)
@@ -52,15 +74,15 @@ static void on_reload(evutil_socket_t number, short what, void *context)
 	systemd_tell(-1, "RELOADING=1");
 	if (options_load_config(daemon->options, &config) < 0) {
 		drops_warn(
-			daemon->drops, "config",
+			daemon->core.drops, "config",
 			"%s was not reloaded, and the old settings hold; see statd --check-config",
 			daemon->options->config_path);
 	} else {
-		config_done(&daemon->config);
-		daemon->config = config;
+		config_done(&daemon->core.config);
+		daemon->core.config = config;
 		log_set_level((enum log_level)config.daemon.log_level);
-		drops_warn_clear(daemon->drops, "config");
-		modules_reload(daemon);
+		drops_warn_clear(daemon->core.drops, "config");
+		core_reload(&daemon->core);
 		log_info("reloaded the settings");
 	}
 	systemd_tell(-1, "READY=1");
@@ -72,12 +94,12 @@ static int watch_triggers(struct daemon *daemon, struct event *triggers[N_TRIGGE
 	size_t n = 0;
 	sigset_t none;
 
-	triggers[n++] = evsignal_new(daemon->base, SIGTERM, on_quit, daemon);
-	triggers[n++] = evsignal_new(daemon->base, SIGINT, on_quit, daemon);
-	triggers[n++] = evsignal_new(daemon->base, SIGHUP, on_reload, daemon);
+	triggers[n++] = evsignal_new(daemon->core.base, SIGTERM, on_quit, &daemon->core);
+	triggers[n++] = evsignal_new(daemon->core.base, SIGINT, on_quit, &daemon->core);
+	triggers[n++] = evsignal_new(daemon->core.base, SIGHUP, on_reload, daemon);
 	if (exit_fd >= 0)
-		triggers[n++] =
-			event_new(daemon->base, exit_fd, EV_READ | EV_PERSIST, on_exit_fd, daemon);
+		triggers[n++] = event_new(daemon->core.base, exit_fd, EV_READ | EV_PERSIST,
+					  on_exit_fd, &daemon->core);
 	for (size_t i = 0; i < n; i++)
 		if (!triggers[i] || event_add(triggers[i], NULL) < 0)
 			return log_error(-EINVAL, "cannot watch %s",
@@ -139,7 +161,7 @@ static void announce(const struct daemon *daemon)
 {
 	int ready_fd = daemon->options->ready_fd;
 
-	log_info("version %s is serving %s", PACKAGE_VERSION, daemon->dir.path);
+	log_info("version %s is serving %s", PACKAGE_VERSION, daemon->core.dir.path);
 	systemd_tell(-1, "READY=1");
 	if (ready_fd < 0)
 		return;
@@ -155,17 +177,20 @@ static int serve(struct daemon *daemon)
 	int r = watch_triggers(daemon, triggers);
 
 	if (r == 0)
-		r = modules_start(daemon);
+		r = add_modules(daemon);
+	if (r == 0)
+		r = core_start(&daemon->core);
 	if (r == 0) {
 		announce(daemon);
-		if (daemon->exit_status == EXIT_SUCCESS && event_base_dispatch(daemon->base) < 0)
+		if (daemon->core.exit_status == EXIT_SUCCESS &&
+		    event_base_dispatch(daemon->core.base) < 0)
 			r = log_error(-EIO, "the event loop has failed");
 		systemd_tell(-1, "STOPPING=1");
 	}
 	/* The signals stay caught, so that a second one cannot cut the last checkpoint short. */
 	if (triggers[N_TRIGGERS - 1])
 		(void)event_del(triggers[N_TRIGGERS - 1]);
-	modules_stop(daemon);
+	core_stop(&daemon->core);
 	for (size_t i = 0; i < N_TRIGGERS; i++)
 		if (triggers[i])
 			event_free(triggers[i]);
@@ -176,26 +201,28 @@ int daemon_run(const struct options *options)
 {
 	struct daemon daemon = {
 		.options = options,
-		.dir = options->dir,
-		.state_dir = options->state_dir,
-		.is_private = options->is_private,
-		.started = daemon_now(),
+		.core = { .dir = options->dir,
+			  .state_dir = options->state_dir,
+			  .is_private = options->is_private,
+			  .started = daemon_now() },
 	};
 	int r;
 
 	prepare_process();
-	if (options_load_config(options, &daemon.config) < 0)
+	if (options_load_config(options, &daemon.core.config) < 0)
 		return EXIT_FAILURE;
-	log_set_level((enum log_level)daemon.config.daemon.log_level);
-	if (fdstore_new(&daemon.fdstore) < 0 || drops_new(&daemon.drops) < 0 ||
-	    !(daemon.base = new_base()))
+	log_set_level((enum log_level)daemon.core.config.daemon.log_level);
+	if (fdstore_new(&daemon.core.fdstore) < 0 || drops_new(&daemon.core.drops) < 0 ||
+	    !(daemon.core.base = new_base()) ||
+	    !(daemon.core.scheduler = scheduler_new(daemon.core.base)))
 		r = log_error(-ENOMEM, "cannot start: %m");
 	else
 		r = serve(&daemon);
-	if (daemon.base)
-		event_base_free(daemon.base);
-	drops_free(daemon.drops);
-	fdstore_free(daemon.fdstore);
-	config_done(&daemon.config);
-	return r < 0 ? EXIT_FAILURE : daemon.exit_status;
+	scheduler_free(daemon.core.scheduler);
+	if (daemon.core.base)
+		event_base_free(daemon.core.base);
+	drops_free(daemon.core.drops);
+	fdstore_free(daemon.core.fdstore);
+	config_done(&daemon.core.config);
+	return r < 0 ? EXIT_FAILURE : daemon.core.exit_status;
 }
