@@ -61,6 +61,7 @@ include tests/source/local.mk
 include tests/model/local.mk
 include tests/mmu/local.mk
 include tests/runtimes/local.mk
+include tests/query/local.mk
 include tests/server/local.mk
 include tests/ctl/local.mk
 include tests/render/local.mk
