@@ -24,6 +24,13 @@ for _number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
         signal.signal(_number, lambda *_: None)
 
 
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
+    """A file whose tests were all skipped has not passed: 77 tells automake so."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if exitstatus == 0 and reporter.stats.get("skipped") and not reporter.stats.get("passed"):
+        session.exitstatus = 77
+
+
 def _fail_as_hung(*_: object) -> None:
     pytest.fail(f"the test hung for {HANG_SECONDS} s")
 

@@ -14,7 +14,7 @@ endif
 if HAVE_PYTEST
 TESTS += $(E2E_TESTS)
 endif
-EXTRA_DIST += $(E2E_TESTS)
+EXTRA_DIST += $(E2E_TESTS) tests/allowed-skips
 
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = $(PYTEST)

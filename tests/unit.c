@@ -1,6 +1,7 @@
 #include "tests/unit.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Generous: it only ends a test that hangs. */
@@ -18,6 +19,12 @@ uint64_t unit_random(uint64_t *state)
 uint64_t unit_random_below(uint64_t *state, uint64_t bound)
 {
 	return unit_random(state) % bound;
+}
+
+void unit_skip(const char *test, const char *reason)
+{
+	printf("SKIPPED [1] %s: %s\n", test, reason); /* As pytest says it. */
+	(void)fflush(stdout);
 }
 
 int main(void)

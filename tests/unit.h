@@ -11,3 +11,6 @@ void unit_add(TCase *tests);
 uint64_t unit_random(uint64_t *state);
 /* The same, in [0, bound). */
 uint64_t unit_random_below(uint64_t *state, uint64_t bound);
+
+/* Call it in place of adding a test that cannot run here, so that it does not count as passed. */
+void unit_skip(const char *test, const char *reason);
