@@ -1,3 +1,4 @@
+/* base/digits.c: integers and doubles as decimal text, without printf(). */
 #include "base/digits.h"
 
 #include <math.h>
@@ -161,7 +162,7 @@ static char *put_quickly(char *out, double value)
 	return put_decimal(out, digits, (size_t)places);
 }
 
-static char *put_slowly(char *out, double value)
+char *digits_general(char *out, double value)
 {
 	char text[DIGITS_MAX];
 
@@ -170,8 +171,15 @@ static char *put_slowly(char *out, double value)
 		if (strtod(text, NULL) == value)
 			break;
 	}
-	out = mempcpy(out, text, strlen(text));
-	return strpbrk(text, ".e") ? out : mempcpy(out, ".0", 2);
+	return mempcpy(out, text, strlen(text));
+}
+
+static char *put_slowly(char *out, double value)
+{
+	char *end = digits_general(out, value);
+	size_t length = (size_t)(end - out);
+
+	return memchr(out, '.', length) || memchr(out, 'e', length) ? end : mempcpy(end, ".0", 2);
 }
 
 char *digits_real(char *out, double value)

@@ -1,15 +1,43 @@
+/* base/units.c: the table of units, and numbers as people read them. */
 #include "base/units.h"
 
-#include <inttypes.h>
+#include "base/digits.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Beyond these, digits say less than an exponent does. From 2^53 the last would be made up. */
 #define LARGEST_GROUPED 0x1p53
 #define SMALLEST_FIXED 1e-5
+
+const struct unit units_of_time[] = {
+	{ "ns", "nsec nsecs nanos nanosecond nanoseconds ", 1 },
+	/* With the micro sign, and with the Greek letter that looks the same. */
+	{ "us", "\u00b5s \u03bcs usec usecs micros microsecond microseconds ", NS_PER_US },
+	{ "ms", "msec msecs millis millisecond milliseconds ", NS_PER_MS },
+	{ "s", "sec secs second seconds ", NS_PER_SECOND },
+	{ "m", "min mins minute minutes ", 60 * NS_PER_SECOND },
+	{ "h", "hr hour hours ", 3600 * NS_PER_SECOND },
+	{ "d", "day days ", 86400 * NS_PER_SECOND },
+	{ 0 },
+};
+
+const struct unit units_of_size[] = {
+	{ "B", "byte bytes ", 1 },
+	{ "KiB", "K Ki ", INT64_C(1) << 10 },
+	{ "MiB", "M Mi ", INT64_C(1) << 20 },
+	{ "GiB", "G Gi ", INT64_C(1) << 30 },
+	{ "TiB", "T Ti ", INT64_C(1) << 40 },
+	{ "PiB", "", INT64_C(1) << 50 },
+	{ "EiB", "", INT64_C(1) << 60 },
+	{ "kB", "", INT64_C(1000) },
+	{ "MB", "", INT64_C(1000000) },
+	{ "GB", "", INT64_C(1000000000) },
+	{ "TB", "", INT64_C(1000000000000) },
+	{ 0 },
+};
 
 static char *append(char out[UNITS_SIZE], const char *text)
 {
@@ -17,6 +45,11 @@ static char *append(char out[UNITS_SIZE], const char *text)
 
 	(void)snprintf(out + length, UNITS_SIZE - length, "%s", text);
 	return out;
+}
+
+static char *append_unit(char out[UNITS_SIZE], const char *unit)
+{
+	return unit && *unit ? append(append(out, " "), unit) : out;
 }
 
 static char *dash(char out[UNITS_SIZE])
@@ -56,9 +89,9 @@ static void trim_zeros(char *fixed)
 
 char *units_integer(char out[UNITS_SIZE], int64_t value)
 {
-	char plain[24];
+	char plain[DIGITS_MAX];
 
-	(void)snprintf(plain, sizeof(plain), "%" PRId64, value);
+	*digits_int(plain, value) = '\0';
 	return group(out, plain);
 }
 
@@ -81,14 +114,15 @@ char *units_number(char out[UNITS_SIZE], double value)
 	return group(out, plain);
 }
 
-/* Takes the first unit in which the value, once rounded, is short of the next. */
-static char *scale(char out[UNITS_SIZE], double value, double step, const char *const *units)
+/* Takes the first unit in which the value, once rounded, is short of the next. It goes no further
+ * than the units that are `step` apart. */
+static char *scale(char out[UNITS_SIZE], double value, int64_t step, const struct unit *unit)
 {
-	while (units[1] && fabs(value) >= step - 0.5) {
-		value /= step;
-		units++;
+	while (unit[1].factor / step == unit->factor && fabs(value) >= (double)step - 0.5) {
+		value /= (double)step;
+		unit++;
 	}
-	return append(units_number(out, value), *units);
+	return append_unit(units_number(out, value), unit->symbol);
 }
 
 /* A minute or more, in the two largest units that it has. */
@@ -119,19 +153,14 @@ static char *clock_time(char out[UNITS_SIZE], double seconds)
 
 char *units_duration(char out[UNITS_SIZE], double ns)
 {
-	static const char *const units[] = { " ns", " us", " ms", " s", NULL };
-
 	if (!isfinite(ns))
 		return dash(out);
-	return fabs(ns) < 59.95e9 ? scale(out, ns, 1000, units) : clock_time(out, ns / 1e9);
+	return fabs(ns) < 59.95e9 ? scale(out, ns, 1000, units_of_time) : clock_time(out, ns / 1e9);
 }
 
 char *units_bytes(char out[UNITS_SIZE], double bytes)
 {
-	static const char *const units[] = { " B",   " KiB", " MiB", " GiB",
-					     " TiB", " PiB", " EiB", NULL };
-
-	return isfinite(bytes) ? scale(out, bytes, 1024, units) : dash(out);
+	return isfinite(bytes) ? scale(out, bytes, 1024, units_of_size) : dash(out);
 }
 
 char *units_percent(char out[UNITS_SIZE], double fraction)
@@ -156,11 +185,6 @@ static bool is_unit(const char *unit, const char *name)
 	return unit && strcmp(unit, name) == 0;
 }
 
-static char *append_unit(char out[UNITS_SIZE], const char *unit)
-{
-	return unit && *unit ? append(append(out, " "), unit) : out;
-}
-
 char *units_value(char out[UNITS_SIZE], double value, const char *unit)
 {
 	if (!isfinite(value))
@@ -181,25 +205,16 @@ char *units_exact(char out[UNITS_SIZE], int64_t value, const char *unit)
 
 char *units_rate(char out[UNITS_SIZE], double per_second, const char *unit)
 {
-	static const char *const times[] = { " ns", " us", " ms", " s", NULL };
-
 	if (!isfinite(per_second))
 		return dash(out);
-	/* "1m 04s/s" would be a riddle. */
+	/* "1m 04s/s" would be hard to read. */
 	if (is_unit(unit, "ns"))
-		return append(scale(out, per_second, 1000, times), "/s");
+		return append(scale(out, per_second, 1000, units_of_time), "/s");
 	return append(units_value(out, per_second, unit), "/s");
 }
 
 char *units_plain(char out[UNITS_SIZE], double value)
 {
-	out[0] = '\0';
-	if (!isfinite(value))
-		return out;
-	for (int digits = 15; digits <= 17; digits++) {
-		(void)snprintf(out, UNITS_SIZE, "%.*g", digits, value);
-		if (strtod(out, NULL) == value)
-			break;
-	}
+	*(isfinite(value) ? digits_general(out, value) : out) = '\0';
 	return out;
 }

@@ -12,8 +12,18 @@
 /* Holds any number and the longest unit that a series may have. */
 #define UNITS_SIZE 320
 
+#define NS_PER_US INT64_C(1000)
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_SECOND INT64_C(1000000000)
+
+struct unit {
+	const char *symbol;    /* As it is printed. NULL ends a list. */
+	const char *spellings; /* Others that are read, each followed by a space. */
+	int64_t factor;	       /* In ns or bytes. */
+};
+
+/* Each list starts with the units that are printed, smallest first. */
+extern const struct unit units_of_time[], units_of_size[];
 
 /* "-1,204,877" */
 char *units_integer(char out[UNITS_SIZE], int64_t value);
@@ -35,6 +45,11 @@ char *units_exact(char out[UNITS_SIZE], int64_t value, const char *unit);
 char *units_rate(char out[UNITS_SIZE], double per_second, const char *unit);
 /* For programs: the fewest digits that read back as the same double, ungrouped. NaN is "". */
 char *units_plain(char out[UNITS_SIZE], double value);
+
+/* How many ns or bytes one `word` is, in any letter case: 1000 for "us" or "micros", 1024 for "K"
+ * or "KiB". 0 if it is no such unit. "m" is both a minute and a MiB. */
+int64_t units_time_factor(const char *word);
+int64_t units_size_factor(const char *word);
 
 /*
  * The parsers take the whole text, with blanks allowed around it and before the unit. They return

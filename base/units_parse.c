@@ -1,3 +1,4 @@
+/* base/units_parse.c: reads numbers, durations and sizes as people type them. */
 #include "base/units.h"
 
 #include <errno.h>
@@ -8,35 +9,6 @@
 #include <strings.h>
 
 #define DIGITS "0123456789"
-
-struct unit {
-	const char *spellings; /* Each between spaces. */
-	int64_t factor;
-};
-
-static const struct unit durations[] = {
-	{ " ns nsec nanosecond nanoseconds ", 1 },
-	{ " us \xc2\xb5s \xce\xbcs usec microsecond microseconds ", 1000 },
-	{ " ms msec millisecond milliseconds ", NS_PER_MS },
-	{ " s sec secs second seconds ", NS_PER_SECOND },
-	{ " m min mins minute minutes ", 60 * NS_PER_SECOND },
-	{ " h hr hour hours ", 3600 * NS_PER_SECOND },
-	{ " d day days ", 86400 * NS_PER_SECOND },
-	{ NULL, 0 },
-};
-
-static const struct unit sizes[] = {
-	{ " b byte bytes ", 1 },
-	{ " k ki kib ", INT64_C(1) << 10 },
-	{ " m mi mib ", INT64_C(1) << 20 },
-	{ " g gi gib ", INT64_C(1) << 30 },
-	{ " t ti tib ", INT64_C(1) << 40 },
-	{ " kb ", INT64_C(1000) },
-	{ " mb ", INT64_C(1000000) },
-	{ " gb ", INT64_C(1000000000) },
-	{ " tb ", INT64_C(1000000000000) },
-	{ NULL, 0 },
-};
 
 static const char *skip_blanks(const char *text)
 {
@@ -100,14 +72,30 @@ int units_parse_integer(const char *text, int64_t *ret)
 	return 0;
 }
 
-/* The factor of the unit spelled by `length` bytes of word, or 0. */
-static int64_t find_unit(const struct unit *units, const char *word, size_t length)
+static bool is_spelled(const struct unit *unit, const char *word, size_t length)
 {
-	for (; units->spellings; units++)
-		for (const char *at = units->spellings + 1; *at; at = strchr(at, ' ') + 1)
-			if (strncasecmp(at, word, length) == 0 && at[length] == ' ')
-				return units->factor;
-	return 0;
+	for (const char *at = unit->spellings; *at; at = strchr(at, ' ') + 1)
+		if (strcspn(at, " ") == length && strncasecmp(at, word, length) == 0)
+			return true;
+	return strlen(unit->symbol) == length && strncasecmp(unit->symbol, word, length) == 0;
+}
+
+/* The factor of the unit spelled by `length` bytes of word, or 0. */
+static int64_t find_unit(const struct unit *unit, const char *word, size_t length)
+{
+	while (unit->symbol && !is_spelled(unit, word, length))
+		unit++;
+	return unit->factor;
+}
+
+int64_t units_time_factor(const char *word)
+{
+	return find_unit(units_of_time, word, strlen(word));
+}
+
+int64_t units_size_factor(const char *word)
+{
+	return find_unit(units_of_size, word, strlen(word));
 }
 
 /* Multiplies the number at text, whose value as a double is `rough`. The whole part is taken as an
@@ -161,7 +149,7 @@ int units_parse_duration(const char *text, int64_t *ret_ns)
 
 	do {
 		int64_t part;
-		int r = take_quantity(&text, durations, bare, &part);
+		int r = take_quantity(&text, units_of_time, bare, &part);
 
 		if (r < 0)
 			return r;
@@ -176,7 +164,7 @@ int units_parse_duration(const char *text, int64_t *ret_ns)
 int units_parse_size(const char *text, int64_t *ret_bytes)
 {
 	int64_t bytes;
-	int r = take_quantity(&text, sizes, 1, &bytes);
+	int r = take_quantity(&text, units_of_size, 1, &bytes);
 
 	if (r < 0)
 		return r;

@@ -1,3 +1,4 @@
+/* tests/ctl/units.c: numbers as people read and type them. */
 #include "base/units.h"
 #include "base/suggest.h"
 #include "tests/unit.h"
@@ -116,6 +117,7 @@ START_TEST(plain_numbers_read_back_exactly)
 	uint64_t seed = 1;
 
 	ck_assert_str_eq(units_plain(text, 0.1), "0.1");
+	ck_assert_str_eq(units_plain(text, 1e-5), "1e-05"); /* It may be a Prometheus label. */
 	ck_assert_str_eq(units_plain(text, NAN), "");
 	for (int i = 0; i < 5000; i++) {
 		uint64_t bits = unit_random(&seed);
@@ -190,6 +192,19 @@ START_TEST(durations_and_sizes_are_parsed_exactly)
 }
 END_TEST
 
+START_TEST(a_unit_is_known_by_any_of_its_spellings)
+{
+	ck_assert_int_eq(units_time_factor("us"), 1000);
+	ck_assert_int_eq(units_time_factor("Micros"), 1000);
+	ck_assert_int_eq(units_time_factor("days"), 86400 * NS_PER_SECOND);
+	ck_assert_int_eq(units_size_factor("k"), 1024);
+	ck_assert_int_eq(units_size_factor("KB"), 1000);
+	ck_assert_int_eq(units_time_factor("mi"), 0);
+	ck_assert_int_eq(units_time_factor("sec secs"), 0);
+	ck_assert_int_eq(units_size_factor(""), 0);
+}
+END_TEST
+
 static const char *suggest(const char *typed)
 {
 	static const char *const words[] = { "status", "states", "get", "history", "exclude" };
@@ -220,5 +235,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, plain_numbers_read_back_exactly);
 	tcase_add_test(tests, a_shown_duration_is_within_a_percent);
 	tcase_add_test(tests, durations_and_sizes_are_parsed_exactly);
+	tcase_add_test(tests, a_unit_is_known_by_any_of_its_spellings);
 	tcase_add_test(tests, only_a_close_word_is_suggested);
 }
