@@ -1,9 +1,10 @@
+/* ctl/client/row.c: the figures, series and owner of a row of JSON. */
 #include "ctl/client/row.h"
 
-#include "base/buffer.h"
+#include "base/digits.h"
 #include "base/pattern.h"
 #include "ctl/cli/command.h"
-#include "ctl/render/owner.h"
+#include "ctl/cli/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -159,6 +160,80 @@ json_t *row_horizons(const json_t *row)
 	json_object_foreach(json_object_get(row, "over"), name, over)
 		(void)json_array_append_new(horizons, json_string(name));
 	return horizons;
+}
+
+/* The fields that tell one owner from another, in the order in which they sort. */
+static const char *const identity_keys[] = { "app",  "user",  "systemd_unit", "pid",
+					     "type", "group", "id",	      "tid" };
+
+#define IDENTITY_KEYS (sizeof(identity_keys) / sizeof(*identity_keys))
+
+char *owner_text(const json_t *row)
+{
+	const json_t *pid = json_object_get(row, "pid"), *tid = json_object_get(row, "tid");
+	char *text = text_format("%s", row_text(row, "app"));
+
+	if (json_is_integer(pid))
+		text_append(&text, " pid %" JSON_INTEGER_FORMAT, json_integer_value(pid));
+	if (json_is_integer(tid))
+		text_append(&text, " tid %" JSON_INTEGER_FORMAT, json_integer_value(tid));
+	if (*row_text(row, "thread"))
+		text_append(&text, " (%s)", row_text(row, "thread"));
+	if (!tid && *row_text(row, "type"))
+		text_append(&text, " type %s", row_text(row, "type"));
+	if (!tid && *row_text(row, "group"))
+		text_append(&text, " group %s", row_text(row, "group"));
+	return text;
+}
+
+/* Null and absent come last. */
+static int compare_values(const json_t *a, const json_t *b)
+{
+	bool has_a = a && !json_is_null(a), has_b = b && !json_is_null(b);
+
+	if (!has_a || !has_b)
+		return has_b - has_a;
+	if (json_is_string(a) && json_is_string(b))
+		return strcmp(json_string_value(a), json_string_value(b));
+	return (json_number_value(a) > json_number_value(b)) -
+	       (json_number_value(a) < json_number_value(b));
+}
+
+int owner_compare(const json_t *a, const json_t *b)
+{
+	int order = 0;
+
+	for (size_t i = 0; order == 0 && i < IDENTITY_KEYS; i++)
+		order = compare_values(json_object_get(a, identity_keys[i]),
+				       json_object_get(b, identity_keys[i]));
+	return order;
+}
+
+static int by_owner(const json_t *a, const json_t *b, const void *unused)
+{
+	(void)unused;
+	return owner_compare(a, b);
+}
+
+void owner_sort(json_t *rows)
+{
+	rows_sort(rows, by_owner, NULL);
+}
+
+void owner_add_key(struct buffer *key, const json_t *row)
+{
+	for (size_t i = 0; i < IDENTITY_KEYS; i++) {
+		const json_t *value = json_object_get(row, identity_keys[i]);
+		char digits[DIGITS_MAX];
+
+		if (json_is_integer(value))
+			buffer_add(
+				key, digits,
+				(size_t)(digits_int(digits, json_integer_value(value)) - digits));
+		else if (json_is_string(value))
+			buffer_add_text(key, json_string_value(value));
+		buffer_add_text(key, "\xff");
+	}
 }
 
 char *row_key(const json_t *row)

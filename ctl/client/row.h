@@ -1,6 +1,8 @@
 /* ctl/client/row.h: reads the rows of a reply. */
 #pragma once
 
+#include "base/buffer.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -32,6 +34,16 @@ void rows_sort(json_t *rows, int (*compare)(const json_t *a, const json_t *b, co
 json_t *row_horizons(const json_t *row);
 /* Bytes that tell its owner and series from any other. To be freed. */
 char *row_key(const json_t *row);
+
+/* A row's owner is its app, user, process and thread, as far as it has them. */
+
+/* In words: "db", "db pid 7", "db pid 7 tid 9 (gc)". To be freed. */
+char *owner_text(const json_t *row);
+int owner_compare(const json_t *a, const json_t *b);
+/* Keeps the order of one owner's rows. */
+void owner_sort(json_t *rows);
+/* Adds bytes that tell the row's owner from any other. They are no NULs, and not UTF-8. */
+void owner_add_key(struct buffer *key, const json_t *row);
 
 /* If the reply is stale, says on stderr what that means for its figures. */
 void reply_notice_stale(const json_t *reply);

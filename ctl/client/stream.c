@@ -1,7 +1,7 @@
 #include "ctl/client/stream.h"
 
+#include "ctl/cli/text.h"
 #include "ctl/client/connection.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
@@ -8,7 +9,6 @@
 #include "ctl/render/figures.h"
 #include "ctl/render/listing.h"
 #include "ctl/render/ranking.h"
-#include "ctl/render/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
@@ -6,7 +7,6 @@
 #include "ctl/render/field.h"
 #include "ctl/render/listing.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 

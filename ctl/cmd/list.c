@@ -1,10 +1,10 @@
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/render/listing.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 #include "ctl/render/attempts.h"
 
 #include "base/units.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "ctl/render/field.h"
 
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
-#include "ctl/render/text.h"
 
 #include <string.h>
 #include <strings.h>

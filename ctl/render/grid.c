@@ -4,7 +4,7 @@
 #include "base/digits.h"
 #include "base/units.h"
 #include "ctl/cli/command.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <assert.h>
 #include <math.h>
@@ -316,6 +316,30 @@ static void print_aligned(const struct grid *grid, const struct cell *cells,
 	}
 }
 
+static bool looks_like_formula(const char *text)
+{
+	double number;
+
+	return *text && strchr("=+-@\t\r", *text) && units_parse_number(text, NULL, &number) < 0;
+}
+
+static void print_csv_field(FILE *out, const char *text)
+{
+	bool quoted = strpbrk(text, "\",\r\n") != NULL;
+
+	if (quoted)
+		(void)putc('"', out);
+	if (looks_like_formula(text))
+		(void)putc('\'', out);
+	for (; *text; text++) {
+		if (*text == '"')
+			(void)putc('"', out);
+		(void)putc_unlocked(*text, out);
+	}
+	if (quoted)
+		(void)putc('"', out);
+}
+
 static void print_csv(const struct grid *grid, const struct cell *cells, bool terminal, FILE *out)
 {
 	bool first = true;
@@ -330,7 +354,7 @@ static void print_csv(const struct grid *grid, const struct cell *cells, bool te
 		first = false;
 		safe = terminal ? text_safe(cells[i].text) : NULL;
 		if (cells[i].text)
-			text_print_csv(out, safe ? safe : cells[i].text);
+			print_csv_field(out, safe ? safe : cells[i].text);
 		free(safe);
 	}
 }

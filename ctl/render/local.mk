@@ -5,5 +5,4 @@ ctl_libctl_a_SOURCES += \
 	ctl/render/listing.c ctl/render/listing.h ctl/render/mmu.c ctl/render/mmu.h \
 	ctl/render/mmu_curve.c ctl/render/outline.c ctl/render/outline.h ctl/render/owner.c \
 	ctl/render/owner.h ctl/render/ranking.c ctl/render/ranking.h ctl/render/shares.c \
-	ctl/render/shares.h ctl/render/summary.c ctl/render/summary.h ctl/render/text.c \
-	ctl/render/text.h ctl/render/ticker.c ctl/render/ticker.h
+	ctl/render/shares.h ctl/cli/text.h ctl/render/ticker.c ctl/render/ticker.h

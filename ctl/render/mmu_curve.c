@@ -1,8 +1,8 @@
 /* Draws the curve: in Braille, whose cells have 2 by 4 dots, or else in ASCII. */
 #include "base/units.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/render/mmu.h"
-#include "ctl/render/text.h"
 
 #include <math.h>
 #include <string.h>

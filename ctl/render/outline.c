@@ -1,7 +1,7 @@
 #include "ctl/render/outline.h"
 
 #include "ctl/cli/command.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <stdlib.h>
 #include <string.h>

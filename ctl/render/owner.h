@@ -1,21 +1,14 @@
 /* ctl/render/owner.h: whose a row is: its app, user, process and thread, as far as it has them. */
 #pragma once
 
-#include "base/buffer.h"
+#include "ctl/client/row.h"
 #include "ctl/render/grid.h"
 
 #define OWNER_COLUMNS 10
 #define OWNER_ALL ((1u << OWNER_COLUMNS) - 1)
 
-/* In words: "db", "db pid 7", "db pid 7 tid 9 (gc)". To be freed. */
-char *owner_text(const json_t *row);
 /* A new object with just those fields of the row. */
 json_t *owner_copy(const json_t *row);
-int owner_compare(const json_t *a, const json_t *b);
-/* Keeps the order of one owner's rows. */
-void owner_sort(json_t *rows);
-/* Adds bytes that tell the row's owner from any other. They are no NULs, and not UTF-8. */
-void owner_add_key(struct buffer *key, const json_t *row);
 
 /* Adds the columns that these rows need, and returns them as a set for owner_cells(). */
 unsigned owner_columns(struct grid *grid, const json_t *rows);

@@ -1,9 +1,9 @@
 #include "ctl/render/shares.h"
 
 #include "ctl/cli/command.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "ctl/render/ticker.h"
 
 #include "ctl/cli/command.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/render/field.h"
 #include "ctl/render/listing.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 #include <string.h>

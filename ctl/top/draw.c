@@ -1,6 +1,6 @@
 #include "ctl/top/draw.h"
 
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 #include "ctl/top/pane.h"
 
 #include "ctl/cli/command.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
-#include "ctl/render/text.h"
 
 #include <math.h>
 #include <stdlib.h>

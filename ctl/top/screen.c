@@ -1,8 +1,8 @@
 #include "ctl/top/screen.h"
 
 #include "ctl/cli/interrupt.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
-#include "ctl/render/text.h"
 #include "ctl/top/keys.h"
 
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "ctl/cli/command.h"
 #include "ctl/cli/interrupt.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 #include "ctl/trace/output.h"
 
 #include <dirent.h>

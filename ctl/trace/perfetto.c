@@ -3,7 +3,7 @@
  * phases, events and writes. Its states cut across its phases, so they have a track of their own.
  */
 #include "ctl/cli/command.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 #include "ctl/trace/nesting.h"
 #include "ctl/trace/output.h"
 

@@ -2,10 +2,10 @@
 
 #include "base/units.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/row.h"
 #include "ctl/render/grid.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 #include <string.h>

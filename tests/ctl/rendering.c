@@ -1,7 +1,7 @@
+#include "ctl/cli/text.h"
 #include "ctl/render/figures.h"
 #include "ctl/render/grid.h"
 #include "ctl/render/shares.h"
-#include "ctl/render/text.h"
 #include "tests/ctl/literal.h"
 
 #include <locale.h>

@@ -1,10 +1,12 @@
-#include "ctl/render/text.h"
+/* ctl/cli/text.c: makes any text safe for a terminal, and measures it. */
+#include "ctl/cli/text.h"
 
+#include "base/memory.h"
 #include "base/units.h"
-#include "ctl/cli/command.h"
-#include "proto/name.h"
+#include "base/utf8.h"
 
 #include <langinfo.h>
+#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -218,28 +220,4 @@ char *text_clock(char out[TEXT_CLOCK_SIZE], double unix_seconds, bool date)
 const char *text_plural(double count)
 {
 	return count == 1 ? "" : "s";
-}
-
-static bool looks_like_formula(const char *text)
-{
-	double number;
-
-	return *text && strchr("=+-@\t\r", *text) && units_parse_number(text, NULL, &number) < 0;
-}
-
-void text_print_csv(FILE *out, const char *text)
-{
-	bool quoted = strpbrk(text, "\",\r\n") != NULL;
-
-	if (quoted)
-		(void)putc('"', out);
-	if (looks_like_formula(text))
-		(void)putc('\'', out);
-	for (; *text; text++) {
-		if (*text == '"')
-			(void)putc('"', out);
-		(void)putc_unlocked(*text, out);
-	}
-	if (quoted)
-		(void)putc('"', out);
 }
