@@ -1,9 +1,10 @@
 /* proto/horizon.h: the spans of the past over which figures are given. */
 #pragma once
 
+#include "base/units.h"
+
 #include <stdint.h>
 
-#define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 
 enum horizon {
@@ -31,3 +32,8 @@ static inline uint64_t horizon_ns(enum horizon horizon)
 
 	return horizon < HORIZON_TOTAL ? seconds[horizon] * NS_PER_S : UINT64_MAX;
 }
+
+/* The word of the JSON, such as "10s". */
+const char *horizon_name(enum horizon horizon);
+/* Ignores case. HORIZONS if none has that name. */
+enum horizon horizon_find(const char *name);

@@ -1,4 +1,7 @@
+/* The names of kinds and of drops. */
 #include "proto/kind.h"
+
+#include <string.h>
 
 const char *shm_kind_name(enum shm_kind kind)
 {
@@ -9,6 +12,14 @@ const char *shm_kind_name(enum shm_kind kind)
 	};
 
 	return kind >= SHM_COUNTER && kind < SHM_KINDS ? names[kind] : "unknown";
+}
+
+enum shm_kind shm_kind_find(const char *name)
+{
+	for (enum shm_kind kind = SHM_COUNTER; name && kind < SHM_KINDS; kind++)
+		if (strcmp(shm_kind_name(kind), name) == 0)
+			return kind;
+	return 0;
 }
 
 const char *shm_drop_name(enum shm_drop drop)

@@ -16,6 +16,11 @@ enum shm_kind {
 	SHM_KINDS
 };
 
+/* Sets of kinds. The sets that a kind is in give it its fields (proto/field.h). */
+#define KIND_BIT(kind) (1u << (kind))
+#define KINDS_VALUED (KIND_BIT(SHM_LEVEL) | KIND_BIT(SHM_GAUGE))
+#define KINDS_SAMPLED (KIND_BIT(SHM_SAMPLER) | KIND_BIT(SHM_PHASE))
+
 /* As enum statd_phase_kind. */
 enum shm_phase_kind {
 	SHM_CONCURRENT,
@@ -55,3 +60,5 @@ static inline uint32_t shm_index(uint32_t handle)
 /* The words of the JSON, such as "counter". */
 const char *shm_kind_name(enum shm_kind kind);
 const char *shm_drop_name(enum shm_drop drop);
+/* 0 if no kind has that name, which may be NULL. */
+enum shm_kind shm_kind_find(const char *name);
