@@ -60,6 +60,18 @@ need_server() {
 	(cd "$tools" && apt-get download -qq "$2" 2>/dev/null && dpkg-deb -x "$2"_*.deb . && rm "$2"_*.deb)
 }
 
+# need_conda FOLDER PACKAGE: installs what Debian lacks from conda-forge, in build-tools/FOLDER.
+need_conda() {
+	local folder=$top/build-tools/$1
+	[ ! -d "$folder" ] || return 0
+	if ! command -v micromamba >/dev/null; then
+		say "There is no micromamba, so the tests that need $2 will be skipped"
+		return
+	fi
+	say "Installing $2 in $folder"
+	micromamba create -q -y -p "$folder" -c conda-forge "$2" >/dev/null
+}
+
 # need_build_packages [NAME...]: what the build needs, and those too.
 need_build_packages() {
 	need_packages build-essential autoconf automake libtool pkg-config libevent-dev \
