@@ -37,7 +37,7 @@ shm_libshm_la_SOURCES =
 COMMON_LIBS = proto/libproto.a stats/libstats.a base/libbase.a shm/libshm.la $(JANSSON_LIBS) -lm
 DAEMON_LIBS = daemon/libdaemon.a $(COMMON_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) \
 	$(SYSTEMD_LIBS) $(XXHASH_LIBS)
-CTL_LIBS = ctl/libctl.a $(COMMON_LIBS) $(CURSES_LIBS) $(RUNTIMES_LIBS)
+CTL_LIBS = ctl/libctl.a $(BRIDGE_LIBS) $(COMMON_LIBS) $(CURSES_LIBS) $(RUNTIMES_LIBS)
 CLIENT_LIBS = libclient/libstatclient.la
 
 include base/local.mk
