@@ -78,6 +78,8 @@ static int prepare(const struct invocation *invocation, struct watch *watch)
 					  json ? json_pack("[sss]", "1s", "10s", "total")
 					       : json_pack("[s]", "total"));
 		(void)json_object_set_new(watch->request, "buckets", json_true());
+		/* So that a reset loses no write. JSON shows the total too, which must obey it. */
+		(void)json_object_set_new(watch->request, "lifetime", json_boolean(!json));
 	} else if (!json && json_array_size(json_object_get(watch->request, "over")) != 1) {
 		return fail_usage(invocation, "--over: watch takes one horizon");
 	}
@@ -106,6 +108,15 @@ static json_t *next_row(struct watch *watch, struct stream *stream)
 	return row;
 }
 
+static int close_reply(struct watch *watch, struct stream *stream)
+{
+	int r = stream_close(stream);
+
+	if (r == 0)
+		intervals_commit(&watch->intervals);
+	return r;
+}
+
 static void disconnect(struct watch *watch)
 {
 	connection_close(watch->connection);
@@ -120,19 +131,7 @@ static int start_interval(struct watch *watch)
 	open_reply(watch, &stream);
 	while (next_row(watch, &stream))
 		continue;
-	return stream_close(&stream);
-}
-
-static void reconnect(struct watch *watch)
-{
-	char why[CONNECTION_WHY_SIZE];
-
-	if (connection_open(watch->invocation->dir, &watch->connection, why) < 0)
-		return;
-	if (start_interval(watch) < 0)
-		disconnect(watch);
-	else
-		notice("the daemon is back");
+	return close_reply(watch, &stream);
 }
 
 static int collect(const char *text, size_t size, void *line)
@@ -170,25 +169,30 @@ static void show_table(struct watch *watch, struct stream *stream)
 	watch->found_nothing = stream->n_rows == 0;
 }
 
+/* The first line after the daemon's return has all that was written since the last line. */
 static void step(struct watch *watch)
 {
+	bool was_away = !watch->connection;
+	char why[CONNECTION_WHY_SIZE];
 	struct stream stream;
 	int r;
 
-	if (!watch->connection) {
-		reconnect(watch);
+	if (was_away && connection_open(watch->invocation->dir, &watch->connection, why) < 0)
 		return;
-	}
 	open_reply(watch, &stream);
+	if (was_away && !stream.error)
+		notice("the daemon is back");
+	was_away = was_away && stream.error;
 	if (watch->ticker)
 		show_table(watch, &stream);
 	else
 		show_json(watch, &stream);
-	r = stream_close(&stream);
-	if (r < 0 && r != -EINTR) {
+	r = close_reply(watch, &stream);
+	if (r == 0 || (r == -EINTR && !was_away))
+		return;
+	if (!was_away)
 		notice("%s\ntrying to reconnect", connection_error(watch->connection));
-		disconnect(watch);
-	}
+	disconnect(watch);
 }
 
 /* Returns false on Ctrl-C, and as soon as nobody reads our output. */
@@ -231,7 +235,6 @@ static int run_watch(const struct invocation *invocation)
 		.invocation = invocation,
 		.interval_ns = NS_PER_SECOND,
 		.count = INT64_MAX,
-		.intervals.since_ns = monotonic_ns(),
 	};
 	int status = prepare(invocation, &watch);
 
@@ -270,7 +273,7 @@ const struct command command_watch = {
 		"each gets a line of its own.\n"
 		"With --json each line is a reply of 'get', with the further horizon "
 		"\"interval\". If the daemon goes away, watch says so and prints nothing until it "
-		"is back.\n",
+		"is back; the next line has all that was written meanwhile.\n",
 	.examples = "statctl watch gc.pause gc.heap --count 2\n"
 		    "# Ten times a second, to be plotted\n"
 		    "statctl watch gc.alloc --interval 100ms --count 5 --csv\n"

@@ -1,25 +1,28 @@
+/* ctl/render/interval.c: subtracts the totals of one reply of `get` from those of the next. */
 #include "ctl/render/interval.h"
 
-#include "ctl/cli/command.h"
+#include "base/memory.h"
 #include "ctl/client/row.h"
-#include "ctl/render/field.h"
 
 #include <math.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct bucket {
+/* In seconds: how much later than the daemon's figures we may note their time. */
+#define CLOCK_SLACK 1.0
+
+struct bucket_count {
 	json_int_t low, high, count;
 };
 
 /* A row's "total", in a tenth of the memory. A figure that it lacks is NaN. */
-struct total {
+struct row_total {
 	char *key;
 	double seconds;
 	long double sum, count, numerator, denominator;
 	size_t n_buckets;
-	struct bucket buckets[];
+	struct bucket_count buckets[];
 };
 
 static long double exact(const json_t *object, const char *key)
@@ -27,13 +30,13 @@ static long double exact(const json_t *object, const char *key)
 	return row_exact(json_object_get(object, key));
 }
 
-static struct total *total_new(const json_t *row)
+static struct row_total *total_new(const json_t *row)
 {
 	const json_t *over = row_over(row, "total"), *buckets = json_object_get(over, "buckets");
 	size_t n = json_array_size(buckets);
-	struct total *total = must(malloc(sizeof(*total) + n * sizeof(struct bucket)));
+	struct row_total *total = must(malloc(sizeof(*total) + n * sizeof(struct bucket_count)));
 
-	*total = (struct total){
+	*total = (struct row_total){
 		.key = row_key(row),
 		.seconds = row_number(over, "seconds"),
 		.sum = exact(over, "sum"),
@@ -46,22 +49,22 @@ static struct total *total_new(const json_t *row)
 		const json_t *bucket = json_array_get(buckets, i);
 
 		total->buckets[i] =
-			(struct bucket){ json_integer_value(json_array_get(bucket, 0)),
-					 json_integer_value(json_array_get(bucket, 1)),
-					 json_integer_value(json_array_get(bucket, 2)) };
+			(struct bucket_count){ json_integer_value(json_array_get(bucket, 0)),
+					       json_integer_value(json_array_get(bucket, 1)),
+					       json_integer_value(json_array_get(bucket, 2)) };
 	}
 	return total;
 }
 
 static void total_free(void *total)
 {
-	free(((struct total *)total)->key);
+	free(((struct row_total *)total)->key);
 	free(total);
 }
 
 static int compare_keys(const void *a, const void *b)
 {
-	return strcmp(((const struct total *)a)->key, ((const struct total *)b)->key);
+	return strcmp(((const struct row_total *)a)->key, ((const struct row_total *)b)->key);
 }
 
 static void set(json_t *object, const char *key, long double value)
@@ -77,12 +80,13 @@ static void set_quotient(json_t *object, const char *key, long double dividend, 
 }
 
 /* The sample of this rank among those that are new, as the middle of its bucket; else NaN. */
-static long double new_sample(const struct total *now, const struct total *before, long double rank)
+static long double new_sample(const struct row_total *now, const struct row_total *before,
+			      long double rank)
 {
 	long double seen = 0;
 
 	for (size_t i = 0, j = 0; i < now->n_buckets; i++) {
-		const struct bucket *bucket = &now->buckets[i];
+		const struct bucket_count *bucket = &now->buckets[i];
 		json_int_t middle = bucket->low + (bucket->high - bucket->low) / 2;
 
 		seen += (long double)bucket->count;
@@ -94,8 +98,8 @@ static long double new_sample(const struct total *now, const struct total *befor
 	return NAN;
 }
 
-static void set_distribution(json_t *interval, const json_t *over, const struct total *now,
-			     const struct total *before)
+static void set_distribution(json_t *interval, const json_t *over, const struct row_total *now,
+			     const struct row_total *before)
 {
 	static const struct {
 		const char *name;
@@ -116,35 +120,41 @@ static void set_distribution(json_t *interval, const json_t *over, const struct 
 	}
 }
 
-static json_t *difference(const json_t *row, const struct total *now, const struct total *before,
-			  double by_our_clock)
+/* What to subtract from `now`. A ratio's side may be a level, which is free to fall. */
+static const struct row_total *start_of(const struct row_total *now, const struct row_total *before,
+					double by_our_clock)
 {
-	static const struct total nothing;
-	json_t *interval = json_object();
-	unsigned kind = row_kind(row);
-	double seconds;
+	static const struct row_total nothing,
+		unknown = { .seconds = NAN, .sum = NAN, .count = NAN };
+	bool fell = before && (now->sum < before->sum || now->count < before->count);
+	bool is_young = now->seconds < by_our_clock + CLOCK_SLACK;
 
-	/* After a reset, the total itself is what is new. A ratio's side may be a level, which is
-	 * free to fall. */
-	if (!before || now->seconds < before->seconds || now->sum < before->sum ||
-	    now->count < before->count)
-		before = &nothing;
+	if (!before || (is_young && (fell || now->seconds < before->seconds)))
+		return &nothing; /* It is new, or was reset. */
+	/* A part of it has gone, as when one of the series that it adds up is forgotten. */
+	return fell ? &unknown : before;
+}
+
+static json_t *difference(const json_t *over, const struct row_total *now,
+			  const struct row_total *before, double by_our_clock)
+{
+	json_t *interval = json_object();
 	/* The daemon's own time is free of the delays of our requests. But a row's time stands
 	 * still before it begins and after it ends, and a sliver of it would make a spike. */
-	seconds = now->seconds - before->seconds;
+	double seconds = now->seconds - before->seconds;
+	long double sum = now->sum - before->sum;
+
 	if (!(seconds > by_our_clock / 2))
 		seconds = by_our_clock;
 	(void)json_object_set_new(interval, "seconds", json_real(seconds));
-	if (kind & (KINDS_COUNTER | KINDS_SAMPLED)) {
-		set(interval, "sum", now->sum - before->sum);
-		set_quotient(interval, "rate",
-			     kind == KINDS_COUNTER ? now->sum - before->sum
-						   : now->count - before->count,
+	if (!isnan(now->sum)) {
+		set(interval, "sum", sum);
+		set_quotient(interval, "rate", isnan(now->count) ? sum : now->count - before->count,
 			     seconds);
 	}
-	if (kind & KINDS_SAMPLED)
-		set_distribution(interval, row_over(row, "total"), now, before);
-	if (kind == KINDS_RATIO) {
+	if (!isnan(now->count))
+		set_distribution(interval, over, now, before);
+	if (json_object_get(over, "numerator")) {
 		set(interval, "numerator", now->numerator - before->numerator);
 		set(interval, "denominator", now->denominator - before->denominator);
 		set_quotient(interval, "value", now->numerator - before->numerator,
@@ -155,25 +165,33 @@ static json_t *difference(const json_t *row, const struct total *now, const stru
 
 void intervals_start(struct intervals *intervals, int64_t now_ns)
 {
-	tdestroy(intervals->earlier, total_free);
-	*intervals = (struct intervals){ .since_ns = now_ns,
-					 .seconds = (double)(now_ns - intervals->since_ns) / 1e9,
-					 .earlier = intervals->later };
+	tdestroy(intervals->later, total_free);
+	intervals->later = NULL;
+	intervals->later_ns = now_ns;
 }
 
 void intervals_add(struct intervals *intervals, json_t *row)
 {
-	struct total *now = total_new(row), **found = tfind(now, &intervals->earlier, compare_keys);
+	struct row_total *now = total_new(row);
+	struct row_total **found = tfind(now, &intervals->earlier, compare_keys);
+	double seconds = (double)(intervals->later_ns - intervals->earlier_ns) / 1e9;
+	const struct row_total *before = start_of(now, found ? *found : NULL, seconds);
 	json_t *horizons = json_object_get(row, "over"), *over;
 	const char *horizon;
 
 	(void)json_object_set_new(horizons, INTERVAL,
-				  difference(row, now, found ? *found : NULL, intervals->seconds));
+				  difference(row_over(row, "total"), now, before, seconds));
 	json_object_foreach(horizons, horizon, over)
 		(void)json_object_del(over, "buckets");
 	found = must(tsearch(now, &intervals->later, compare_keys));
 	if (*found != now)
 		total_free(now);
+}
+
+void intervals_commit(struct intervals *intervals)
+{
+	tdestroy(intervals->earlier, total_free);
+	*intervals = (struct intervals){ intervals->later, intervals->later_ns, NULL, 0 };
 }
 
 void intervals_done(struct intervals *intervals)

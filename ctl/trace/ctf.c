@@ -1,6 +1,7 @@
 /*
- * The Common Trace Format 1.8: a directory with the text `metadata` and one binary stream. An event
- * is declared before the first packet that has it, so the trace can be read at any moment.
+ * ctl/trace/ctf.c: the Common Trace Format 1.8, a directory with the text `metadata` and one binary
+ * stream. An event is declared before the first packet that has it, so the trace can be read at any
+ * moment.
  */
 #include "base/units.h"
 #include "ctl/cli/command.h"
@@ -86,6 +87,7 @@ struct ctf {
 /* Ids start at 1. A gauge has one for integers and one for floats. */
 struct ctf_memo {
 	uint32_t ids[2];
+	uint8_t order[SHM_FIELDS_MAX]; /* In which the fields are written. */
 };
 
 /* A reader takes every file of the directory for a stream, so nothing else may be there. */
@@ -204,10 +206,53 @@ static void print_quoted(struct print *out, const char *text)
 	print_raw(out, "\"");
 }
 
-/* Readers take off a field's first underscore, which lets it be named as a keyword is. */
+static bool is_named(const struct shm_field *field, const char *name, size_t length)
+{
+	return field->name_length == length && memcmp(field->name, name, length) == 0;
+}
+
+/* Readers take off a field's first underscore, which lets it be named as a keyword is. These
+ * three would become keywords by it. */
+static bool takes_underscore(const struct shm_field *field)
+{
+	static const char *const names[] = { "Bool", "Complex", "Imaginary" };
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		if (is_named(field, names[i], strlen(names[i])))
+			return false;
+	return true;
+}
+
+static int compare_lengths(const void *a, const void *b, void *context)
+{
+	const struct shm_field *fields = context;
+	int x = *(const uint8_t *)a, y = *(const uint8_t *)b;
+	int order = (int)fields[x].name_length - (int)fields[y].name_length;
+
+	return order ? order : x - y;
+}
+
+/* babeltrace2 takes `x` for a second `_x` if it comes after that. An event that has such a pair
+ * gets its shorter names first. */
+static void order_fields(const struct shm_field *fields, size_t n, uint8_t *order)
+{
+	bool clashes = false;
+
+	for (size_t i = 0; i < n; i++) {
+		order[i] = (uint8_t)i;
+		for (size_t j = i + 1; j < n && fields[i].name[0] == '_'; j++)
+			clashes |=
+				is_named(&fields[j], fields[i].name + 1, fields[i].name_length - 1);
+	}
+	if (clashes)
+		qsort_r(order, n, 1, compare_lengths, (void *)fields);
+}
+
 static void declare_event(struct print *out, const struct chunk_series *series,
 			  const struct value *values, size_t n_values)
 {
+	const struct ctf_memo *memo = series->memo;
+
 	print_raw(out, "\tstream_id = 0;\n\tname = ");
 	print_quoted(out, series->name);
 	print_raw(out, ";\n");
@@ -215,10 +260,12 @@ static void declare_event(struct print *out, const struct chunk_series *series,
 		print_raw(out, "\tcontext := struct { string _labels; };\n");
 	print_raw(out, "\tfields := struct {\n");
 	for (size_t i = 0; i < n_values; i++) {
+		const struct shm_field *field = &series->fields[memo->order[i]];
+
 		print_raw(out, "\t\t");
-		print_raw(out, type_names[values[i].type]);
-		print_raw(out, " _");
-		print_bytes(out, series->fields[i].name, series->fields[i].name_length);
+		print_raw(out, type_names[values[memo->order[i]].type]);
+		print_raw(out, takes_underscore(field) ? " _" : " ");
+		print_bytes(out, field->name, field->name_length);
 		print_raw(out, ";\n");
 	}
 	print_raw(out, "\t};\n};\n");
@@ -280,11 +327,14 @@ static void add_event(struct output *output, struct chunk_view *view,
 	size_t n_values = record_values(view, record, values);
 	struct print *out = &output->text;
 	struct ctf *ctf = output->state;
+	struct ctf_memo *memo = series->memo;
 	uint32_t *id;
 
-	if (!series->memo)
-		series->memo = must(calloc(1, sizeof(struct ctf_memo)));
-	id = &((struct ctf_memo *)series->memo)->ids[record->type == SHM_TRACE_REAL];
+	if (!memo) {
+		series->memo = memo = must(calloc(1, sizeof(*memo)));
+		order_fields(series->fields, n_values, memo->order);
+	}
+	id = &memo->ids[record->type == SHM_TRACE_REAL];
 	if (*id == 0)
 		*id = find_id(ctf, series, values, n_values);
 	print_bytes(out, id, sizeof(*id));
@@ -294,7 +344,7 @@ static void add_event(struct output *output, struct chunk_view *view,
 	print_bytes(out, &view->chunk->tid, sizeof(view->chunk->tid));
 	add_labels(out, series->definition);
 	for (size_t i = 0; i < n_values; i++)
-		add_value(out, &values[i]);
+		add_value(out, &values[memo->order[i]]);
 }
 
 static void ctf_add(struct output *output, struct chunk_view *view, const struct shm_trace *record)

@@ -1,3 +1,4 @@
+/* tests/ctl/intervals.c: the figures between two replies, against the samples themselves. */
 #include "ctl/client/row.h"
 #include "ctl/render/interval.h"
 #include "proto/bucket.h"
@@ -76,6 +77,7 @@ START_TEST(an_interval_has_the_figures_of_just_its_samples)
 		row = totals_of(samples, n, 2.0 * round);
 		intervals_start(&intervals, round * INT64_C(2010000000));
 		intervals_add(&intervals, row);
+		intervals_commit(&intervals);
 		expect_figures(row_over(row, INTERVAL), samples + n - added, added);
 		ck_assert_ptr_null(json_object_get(row_over(row, "total"), "buckets"));
 		json_decref(row);
@@ -96,6 +98,7 @@ static double between(const char *kind, const char *before, const char *after, c
 
 		intervals_start(&intervals, i * INT64_C(1000000000));
 		intervals_add(&intervals, row);
+		intervals_commit(&intervals);
 		value = row_number(row_over(row, INTERVAL), field);
 		json_decref(row);
 	}
@@ -108,6 +111,36 @@ START_TEST(a_reset_gives_no_negative_rate)
 	ck_assert_double_eq(
 		between("counter", "{'seconds':50,'sum':900}", "{'seconds':0.5,'sum':4}", "rate"),
 		4);
+}
+END_TEST
+
+START_TEST(an_old_total_is_never_taken_for_new)
+{
+	static const char before[] = "{'seconds':50,'sum':900}";
+
+	ck_assert_double_nan(between("counter", before, "{'seconds':51,'sum':700}", "sum"));
+	ck_assert_double_eq(between("counter", before, "{'seconds':49.9,'sum':905}", "sum"), 5);
+}
+END_TEST
+
+START_TEST(a_reply_that_is_cut_off_changes_nothing)
+{
+	json_t *rows[] = { literal("{'name':'a','over':{'total':{'seconds':1,'sum':10}}}"),
+			   literal("{'name':'a','over':{'total':{'seconds':2,'sum':30}}}"),
+			   literal("{'name':'a','over':{'total':{'seconds':3,'sum':70}}}") };
+	struct intervals intervals = { 0 };
+
+	for (int i = 0; i < 3; i++) {
+		intervals_start(&intervals, i * INT64_C(1000000000));
+		intervals_add(&intervals, rows[i]);
+		if (i != 1)
+			intervals_commit(&intervals);
+	}
+	ck_assert_double_eq(row_number(row_over(rows[2], INTERVAL), "sum"), 60);
+	ck_assert_double_eq(row_number(row_over(rows[2], INTERVAL), "rate"), 30);
+	for (int i = 0; i < 3; i++)
+		json_decref(rows[i]);
+	intervals_done(&intervals);
 }
 END_TEST
 
@@ -134,6 +167,8 @@ void unit_add(TCase *tests)
 {
 	tcase_add_test(tests, an_interval_has_the_figures_of_just_its_samples);
 	tcase_add_test(tests, a_reset_gives_no_negative_rate);
+	tcase_add_test(tests, an_old_total_is_never_taken_for_new);
+	tcase_add_test(tests, a_reply_that_is_cut_off_changes_nothing);
 	tcase_add_test(tests, a_process_that_ends_gives_no_spike);
 	tcase_add_test(tests, a_ratio_is_of_the_gains);
 }

@@ -5,6 +5,7 @@ import re
 import signal
 from typing import Any, Callable
 
+import pytest
 from ctl_support import Terminal, records, start_server, statctl
 from support import Daemon, Puppet, Sandbox, wait_until
 from support.sandbox import Process
@@ -81,12 +82,47 @@ def test_a_daemon_that_restarts(sandbox: Sandbox, daemon: Daemon, puppet: Puppet
     puppet.add(counter, 1000)
     daemon.start()
     after = read_until(process, lambda rows: total(rows) == 1005)[-1]
-    assert after["c"]["over"]["interval"]["rate"] == 0
+    interval = after["c"]["over"]["interval"]
+    assert interval["sum"] == 1000 and interval["rate"] == pytest.approx(1000 / interval["seconds"])
     assert "the daemon is back" in process.log()
     daemon.kill()
     wait_until(lambda: process.log().count("trying to reconnect") == 2, "watch to say so again")
     process.signal(signal.SIGTERM)
     assert process.wait().status == 1
+
+
+@pytest.mark.parametrize("by", ["app", "process", "thread"])
+def test_lines_add_up_through_restarts_and_resets(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet, by: str
+) -> None:
+    counter, sampler = puppet.counter("c"), puppet.sampler("s")
+    sums = {"c": 0, "s": 0}
+
+    def write() -> None:
+        puppet.add(counter, 1000)
+        puppet.sample(sampler, 250, times=4)
+
+    def read_up_to(amount: int) -> None:
+        while min(sums.values()) < amount:
+            (line,) = records(heading + process.readline())
+            sums[line["name"]] += int(line["sum"])
+        assert sums == {"c": amount, "s": amount}
+
+    write()
+    process = watch(sandbox, "--fields", "sum", "--csv", "--long", "--by", by)
+    heading = process.readline().rstrip("\n") + "\n"
+    for number, leave in enumerate([daemon.stop, daemon.kill]):
+        write()
+        leave()
+        write()
+        daemon.start()
+        read_up_to(2000 * (number + 1))
+    process.signal(signal.SIGSTOP)
+    write()
+    daemon.ask("reset", "*")
+    write()
+    process.signal(signal.SIGCONT)
+    read_up_to(6000)
 
 
 def test_new_series_get_new_headings(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:

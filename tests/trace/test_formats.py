@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import signal
 from pathlib import Path
 
@@ -114,6 +115,33 @@ def test_babeltrace_reads_the_same_values(sandbox: Sandbox, daemon: Daemon, pupp
     result = sandbox.run([babeltrace, "--clock-cycles", "--no-delta", "t.ctf"])
     assert len(lines) == 309 and result.err == ""
     assert result.out.splitlines() == [as_babeltrace_shows(line) for line in lines]
+
+
+def test_babeltrace_reads_any_names(sandbox: Sandbox, daemon: Daemon) -> None:
+    keywords = """align callsite const char clock double enum env event floating_point float integer
+        int long short signed stream string struct trace typealias typedef unsigned variant void"""
+    declarations = [
+        "_x x",
+        "___ __ _ long_name",
+        "__x a x _x",
+        "_Bool Bool Complex _Complex Imaginary __Imaginary",
+        keywords,
+        "int64_t uint64_t float64_t time_ns_t app _pid labels id timestamp _0 " + "n" * 64,
+    ]
+    names = ["e", "\\", '"', "\\x41\\0", "/'#%//", "\u202e\U0001f600;"]
+    tracer = Tracer(sandbox, "-o", "t.ctf")
+    puppet = Puppet.start(sandbox, 'a"\\b', env={"STATD_LABELS": "_k=1,k=2,Bool=3,struct=4"})
+    for name, declaration in zip(names, declarations):
+        fields = declaration.split()
+        event = puppet.event(name, " ".join(f"{field}:int" for field in fields))
+        puppet.emit(event, "i" * len(fields), *range(len(fields)))
+    tracer.stop()
+    lines = sandbox.run([need("babeltrace2"), "t.ctf"]).out.splitlines()
+    assert len(lines) == len(names)
+    for line, name, declaration in zip(lines, names, declarations):
+        shown = dict(re.findall(r"(\w+) = (\d+)", line.rpartition("{")[2]))
+        assert shown == {field: str(i) for i, field in enumerate(declaration.split())}
+        assert f") {name}: " in line and 'struct=\\"4\\"' in line
 
 
 def test_every_format_owns_up_to_losses(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
