@@ -1,11 +1,8 @@
+/* ctl/main.c: the table of commands, and the start and end of statctl. */
 #include <config.h>
 
 #include "ctl/cli/arguments.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/cmd/report.h"
-#include "ctl/cmd/top.h"
-#include "ctl/render/mmu.h"
-#include "ctl/trace/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,12 +42,16 @@ static const struct command command_help = {
 	.summary = "Show a command's options and examples",
 	.description = "Lists the commands, or shows the options and examples of one.\n",
 	.examples = "statctl help get\n",
+	.no_dir = true,
+	.no_json = true,
 	.max_args = 1,
 	.run = run_help,
 };
 
 static int dispatch(const struct invocation *invocation)
 {
+	int status;
+
 	if (option_given(invocation, "version")) {
 		(void)puts("statctl " PACKAGE_VERSION);
 		return EXIT_SUCCESS;
@@ -65,7 +66,8 @@ static int dispatch(const struct invocation *invocation)
 		help_print_command(invocation->command, stdout);
 		return EXIT_SUCCESS;
 	}
-	return invocation->command->run(invocation);
+	status = invocation->command->run(invocation);
+	return status ? status : invocation_check_read(invocation);
 }
 
 /* A full disk is a failure. A reader that has seen enough, such as head(1), is not. */

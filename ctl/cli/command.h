@@ -1,9 +1,12 @@
 /*
  * ctl/cli/command.h: a command of statctl, its options and its help.
  *
- * A command is a `const struct command command_NAME` in a file of its own, listed in main.c.
- * Options may come before or after the command's name, as "--name value", "--name=value" or
- * "-x value". Every command has --dir, --json, --help and --version.
+ * A command is a `const struct command command_NAME` in ctl/cmd/, listed in main.c. Options may
+ * come before or after the command's name.
+ *
+ * No option is accepted and ignored. The parser refuses one that is given twice, unless its value
+ * ends in "...", and any combination that breaks a rule. A command that succeeds without having
+ * read an option that was given fails after all: see invocation_check_read().
  */
 #pragma once
 
@@ -22,11 +25,31 @@
 struct invocation;
 
 struct command_option {
-	const char *name;  /* Without the dashes. NULL ends a list. */
-	char letter;	   /* Or 0. */
-	const char *value; /* What the help calls its value, such as "FILE"; NULL if it has none. */
-	const char *help;  /* A phrase; it is wrapped. */
+	const char *name; /* Without the dashes. NULL ends a list. */
+	char letter;	  /* Or 0. */
+	/* What the help calls its value, such as "FILE"; NULL if it has none. An option may be
+	 * repeated only if this ends in "...", as "PATTERN..." and the list "KEY,..." do. */
+	const char *value;
+	const char *help; /* A phrase; it is wrapped. */
 };
+
+/*
+ * Which options go together. Each side is a list of options between spaces: "csv" is --csv,
+ * "format=csv" is --format with that value, and "ARGUMENT" is any argument of the command.
+ */
+struct option_rule {
+	const char *options; /* NULL ends a list. */
+	enum {
+		RULE_NEEDS,    /* Each of `options` needs one of `others`. */
+		RULE_EXCLUDES, /* None of `options` goes with any of `others`, but for itself. */
+	} relation;
+	const char *others;
+	const char *why; /* For the message, or NULL. */
+};
+
+/* clang-format off */
+#define RULE_ONLY_ONE(options) { options, RULE_EXCLUDES, options, NULL }
+/* clang-format on */
 
 struct command {
 	const char *name;
@@ -36,6 +59,8 @@ struct command {
 				    that start with a space. */
 	const char *examples;	 /* Lines, each ended by '\n': "# why" and "statctl ...". */
 	const struct command_option *options; /* Or NULL. */
+	const struct option_rule *rules;      /* Or NULL. */
+	bool no_dir, no_json;		      /* It has no use for that common option. */
 	unsigned selection;		      /* Shared options: SELECT_* of ctl/cli/selection.h. */
 	int min_args, max_args;
 	bool args_are_program; /* The first argument ends the options, as "--" does. */
@@ -47,6 +72,7 @@ struct command {
 struct given_option {
 	const struct command_option *option;
 	const char *value; /* "" if it takes none. */
+	bool was_read;
 };
 
 struct invocation {
@@ -59,7 +85,7 @@ struct invocation {
 	struct given_option *given; /* In the order typed. */
 };
 
-/* The last value given to the option with this long name, or NULL. */
+/* The value of the option with this long name, or NULL. */
 const char *option_value(const struct invocation *invocation, const char *name);
 bool option_given(const struct invocation *invocation, const char *name);
 /* Each value of a repeated option in turn, then NULL. *position starts at 0. */

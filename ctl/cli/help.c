@@ -1,3 +1,4 @@
+/* ctl/cli/help.c: prints --help from the tables of commands and options. */
 #include "ctl/cli/arguments.h"
 #include "ctl/cli/selection.h"
 #include "ctl/render/text.h"
@@ -63,16 +64,21 @@ static void print_options(FILE *out, const struct command *command)
 	for (size_t i = 0; (option = command_option_at(command, i)); i++) {
 		int column = option->letter ? fprintf(out, "  -%c, ", option->letter)
 					    : fprintf(out, "      ");
+		/* "PATTERN..." would read as several words after one option. */
+		bool repeats = option_repeats(option) && !strchr(option->value, ',');
+		char *help = text_format("%s%s", option->help, repeats ? "; may be repeated" : "");
 
 		column += fprintf(out, "--%s", option->name);
 		if (option->value)
-			column += fprintf(out, " %s", option->value);
+			column += fprintf(out, " %.*s", (int)strlen(option->value) - (repeats ? 3 : 0),
+					  option->value);
 		if (column + 2 > OPTION_WIDTH) {
 			(void)putc('\n', out);
 			column = 0;
 		}
 		(void)fprintf(out, "%*s", OPTION_WIDTH - column, "");
-		(void)print_wrapped(out, option->help, OPTION_WIDTH);
+		(void)print_wrapped(out, help, OPTION_WIDTH);
+		free(help);
 	}
 }
 

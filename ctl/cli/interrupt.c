@@ -1,3 +1,4 @@
+/* ctl/cli/interrupt.c: notes Ctrl-C, and waits in a way that cannot miss it. */
 #include "ctl/cli/interrupt.h"
 
 #include "base/units.h"

@@ -1,3 +1,4 @@
+/* ctl/cli/message.c: notices and errors on standard error. */
 #include "ctl/cli/command.h"
 #include "ctl/render/text.h"
 

@@ -1,3 +1,4 @@
+/* ctl/cli/option.c: reads the values of the options that were given. */
 #include "base/units.h"
 #include "ctl/cli/command.h"
 #include "ctl/render/text.h"
@@ -11,22 +12,21 @@
 const char *option_next(const struct invocation *invocation, const char *name, size_t *position)
 {
 	while (*position < invocation->n_given) {
-		const struct given_option *given = &invocation->given[(*position)++];
+		struct given_option *given = &invocation->given[(*position)++];
 
-		if (strcmp(given->option->name, name) == 0)
+		if (strcmp(given->option->name, name) == 0) {
+			given->was_read = true;
 			return given->value;
+		}
 	}
 	return NULL;
 }
 
 const char *option_value(const struct invocation *invocation, const char *name)
 {
-	const char *last = NULL, *value;
 	size_t position = 0;
 
-	while ((value = option_next(invocation, name, &position)))
-		last = value;
-	return last;
+	return option_next(invocation, name, &position);
 }
 
 bool option_given(const struct invocation *invocation, const char *name)

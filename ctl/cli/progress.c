@@ -1,3 +1,4 @@
+/* ctl/cli/progress.c: draws the line of progress. */
 #include "ctl/cli/progress.h"
 
 #include "base/units.h"

@@ -1,3 +1,4 @@
+/* ctl/cli/selection.c: turns the options that pick and group rows into keys of a request. */
 #include "ctl/cli/selection.h"
 
 #include "base/pattern.h"
@@ -66,13 +67,9 @@ int selection_add_patterns(const struct invocation *invocation, const char *name
 
 static int add_text(const struct invocation *invocation, const char *name, json_t *request)
 {
-	size_t position = 0;
-	const char *text = option_next(invocation, name, &position);
+	const char *text = option_value(invocation, name);
 	int status = check_utf8(invocation, text);
 
-	/* Taking the last would look like a selection of both. */
-	if (status == 0 && strcmp(text, option_value(invocation, name)) != 0)
-		status = fail_usage(invocation, "--%s takes one name, and was given two", name);
 	if (status == 0)
 		(void)json_object_set_new(request, name, json_string(text));
 	return status;
@@ -173,9 +170,6 @@ static int add_for(const struct invocation *invocation, const char *name, json_t
 	int64_t ns = 0;
 	int status = option_duration(invocation, name, &ns);
 
-	if (status == 0 && option_given(invocation, "over"))
-		status = fail_usage(invocation, "--for measures what is to come and --over what is "
-						"past: give only one of them");
 	(void)json_object_set_new(request, name, json_real((double)ns / (double)NS_PER_SECOND));
 	return status;
 }
@@ -186,7 +180,7 @@ static const struct {
 	add_key *add;
 } selectors[] = {
 	{ { NULL, 0, NULL, NULL }, add_arguments },
-	{ { "exclude", 'x', "PATTERN", "Leave out the series that match; may be repeated" },
+	{ { "exclude", 'x', "PATTERN...", "Leave out the series that match" },
 	  selection_add_patterns },
 	{ { "app", 'a', "NAME", "Only this app" }, add_text },
 	{ { "user", 'u', "USER", "Only this user's, by name or number" }, add_text },
@@ -194,7 +188,7 @@ static const struct {
 	{ { "type", 0, "TYPE", "Only threads of this type" }, add_text },
 	{ { "group", 0, "GROUP", "Only threads of this group" }, add_text },
 	{ { "by", 'b', "LEVEL", "A row for each thread, type, group, process or app" }, add_by },
-	{ { "over", 0, "HORIZON", "How far back: 1s, 10s, 1m, 10m, 1h, 10h or total" }, add_over },
+	{ { "over", 0, "HORIZON,...", "How far back: 1s, 10s, 1m, 10m, 1h, 10h or total" }, add_over },
 	{ { "without", 0, "KEY,...", "Sum over these labels" }, add_items },
 	{ { "no-zeros", 0, NULL, "Leave out the rows in which nothing happened" }, add_no_zeros },
 	{ { "for", 0, "TIME", "Measure just the next TIME, such as 5s; Ctrl-C ends it early" },

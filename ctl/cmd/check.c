@@ -295,8 +295,8 @@ static int run_check(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
-	{ "warn", 'w', "EXPR",
-	  "Warn unless this holds; may be repeated. A limit alone, such as 2ms, is "
+	{ "warn", 'w', "EXPR...",
+	  "Warn unless this holds. A limit alone, such as 2ms, is "
 	  "the warning limit of the EXPR in the same place" },
 	{ "timeout", 't', "TIME", "Give up on the daemon after this long (10s)" },
 	{ 0 },

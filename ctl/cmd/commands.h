@@ -1,5 +1,4 @@
-/* ctl/cmd/commands.h: the commands of this folder. Those of its subfolders have their own headers.
- */
+/* ctl/cmd/commands.h: every command. */
 #pragma once
 
 #include "ctl/cli/command.h"
@@ -13,8 +12,12 @@ extern const struct command command_forget;
 extern const struct command command_get;
 extern const struct command command_history;
 extern const struct command command_list;
+extern const struct command command_mmu;
+extern const struct command command_report;
 extern const struct command command_reset;
 extern const struct command command_run;
 extern const struct command command_states;
 extern const struct command command_status;
+extern const struct command command_top;
+extern const struct command command_trace;
 extern const struct command command_watch;

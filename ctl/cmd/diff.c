@@ -242,6 +242,7 @@ const struct command command_diff = {
 		    "# Only the collector, and only what moved by a twentieth\n"
 		    "statctl diff before.json after.json gc --min-change 5%\n",
 	.options = options,
+	.no_dir = true,
 	.min_args = 2,
 	.max_args = ARGS_ANY,
 	.run = run_diff,

@@ -2,6 +2,7 @@
 
 #include "ctl/cli/selection.h"
 #include "ctl/client/ask.h"
+#include "ctl/cmd/commands.h"
 #include "web/page.h"
 
 #include <errno.h>
@@ -91,8 +92,6 @@ static int run(const struct invocation *invocation)
 	json_t *selection;
 	int status;
 
-	if (invocation->json)
-		return fail_usage(invocation, "a report is HTML; for JSON, use get, states or mmu");
 	if (!path && isatty(STDOUT_FILENO))
 		return fail_usage(invocation, "name the page to write, as in: -o report.html");
 	status = selection_request(invocation, "get", &selection);
@@ -128,6 +127,7 @@ const struct command command_report = {
 			{ "title", 0, "TEXT", "Head the page with TEXT, not the host's name" },
 			{ 0 },
 		},
+	.no_json = true,
 	.selection = SELECT_SERIES | SELECT_PID | SELECT_WITHOUT,
 	.max_args = ARGS_ANY,
 	.run = run,

@@ -3,10 +3,7 @@
 
 #include <jansson.h>
 
-struct command;
 struct connection;
-
-extern const struct command command_report;
 
 /* Each writes the page to `path` ("-" is standard output) and returns 0, or says on standard
  * error why it could not and returns a negative errno. */

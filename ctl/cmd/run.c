@@ -1,10 +1,10 @@
 #include "ctl/cli/selection.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/cmd/report.h"
-#include "ctl/render/summary.h"
 #include "ctl/render/text.h"
 #include "ctl/run/preload.h"
 #include "ctl/run/private.h"
+#include "ctl/run/summary.h"
 #include "ctl/trace/capture.h"
 
 #include <errno.h>
@@ -213,10 +213,18 @@ static const struct command_option options[] = {
 	{ "preload", 0, NULL,
 	  "Measure a program that does not use libstatclient: its threads' states, "
 	  "locks and allocations" },
-	{ "check", 0, "EXPR", "Exit 1 unless this holds, as in 'statctl check'; may be repeated" },
+	{ "check", 0, "EXPR...", "Exit 1 unless this holds, as in 'statctl check'" },
 	{ "html", 0, "FILE", "Also save a page with plots" },
-	CAPTURE_OPTIONS,
-	{ "match", 'm', "PATTERN", "Report only the series that match; may be repeated" },
+	{ "trace", 0, "PATTERN...", "Trace these events, phases, states and writes" },
+	{ "trace-output", 0, "PATH", "Write the trace there, not to standard error" },
+	{ "trace-format", 0, "FORMAT", "json, perfetto or ctf; by default as PATH's ending says" },
+	{ "trace-where", 0, "EXPR", "Trace only where this holds, such as 'size > 4096'" },
+	{ "match", 'm', "PATTERN...", "Report only the series that match" },
+	{ 0 },
+};
+
+static const struct option_rule rules[] = {
+	{ "trace-output trace-format trace-where", RULE_NEEDS, "trace", NULL },
 	{ 0 },
 };
 
@@ -238,6 +246,7 @@ const struct command command_run = {
 		    "# Fail a CI job if pauses grow, and keep the figures\n"
 		    "statctl run --check 'gc.pause:p99 < 5s' --json -o run.json -- ./server\n",
 	.options = options,
+	.rules = rules,
 	.selection = SELECT_EXCLUDE | SELECT_BY | SELECT_WITHOUT | SELECT_NO_ZEROS,
 	.min_args = 1,
 	.max_args = ARGS_ANY,

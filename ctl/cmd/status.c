@@ -119,6 +119,7 @@ static void print_limits(json_t *limits)
 static int run_status(const struct invocation *invocation)
 {
 	json_t *request = request_for("status"), *reply;
+	bool with_limits = option_given(invocation, "limits"); /* JSON always has them. */
 	int status = ask(invocation, request, &reply);
 
 	json_decref(request);
@@ -127,7 +128,7 @@ static int run_status(const struct invocation *invocation)
 	print_summary(reply);
 	status_print_troubles(stdout, reply);
 	print_apps(json_object_get(reply, "apps"));
-	if (option_given(invocation, "limits"))
+	if (with_limits)
 		print_limits(json_object_get(reply, "limits"));
 	reply_notice_stale(reply);
 	json_decref(reply);

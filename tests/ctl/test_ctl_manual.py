@@ -28,7 +28,8 @@ def run_examples(sandbox: Sandbox, daemon: Daemon, lines: list[str]) -> None:
     for line in lines:
         if not (SANITIZED and "--preload" in line):
             # Only the waits are shortened.
-            quick = re.sub(r"--for \w+", "--for 50ms", line).replace(" watch ", " watch -i 20ms ")
+            quick = re.sub(r" --interval \w+", "", re.sub(r"--for \w+", "--for 50ms", line))
+            quick = quick.replace(" watch ", " watch -i 20ms ")
             sandbox.statctl(*shlex.split(quick)[1:])
 
 

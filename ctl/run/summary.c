@@ -1,0 +1,232 @@
+#include "ctl/run/summary.h"
+
+#include "base/units.h"
+#include "ctl/cli/selection.h"
+#include "ctl/client/ask.h"
+#include "ctl/client/row.h"
+#include "ctl/cmd/status.h"
+#include "ctl/render/figures.h"
+#include "ctl/render/mmu.h"
+#include "ctl/render/shares.h"
+#include "ctl/render/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A build that starts thousands of threads or processes still gets a report that one can read. */
+#define MOST_THREADS 32
+#define MOST_PROCESSES 16
+
+struct replies {
+	json_t *get, *states, *types, *mmu, *status;
+	/* Unless it is for JSON, the rows of `get` are here instead. */
+	struct figures *figures;
+	struct figures_view view;
+	size_t n_series;
+};
+
+static int ask_totals(struct connection *connection, const char *op, const char *by, json_t **ret)
+{
+	json_t *request = request_for(op);
+	int status;
+
+	if (by) {
+		(void)json_object_set_new(request, "by", json_string(by));
+		(void)json_object_set_new(request, "over", json_pack("[s]", "total"));
+	}
+	status = ask_on(connection, request, ret);
+	json_decref(request);
+	return status;
+}
+
+static size_t count_rows(const json_t *reply)
+{
+	return json_array_size(json_object_get(reply, "rows"));
+}
+
+static int ask_series(struct connection *connection, const json_t *selection,
+		      struct replies *replies)
+{
+	struct stream stream;
+
+	replies->figures = figures_new(&replies->view);
+	(void)stream_open(&stream, connection, selection);
+	while (stream_next(&stream)) {
+		(void)json_object_del(stream.row, "alive"); /* See unmark_ended(). */
+		figures_add(replies->figures, stream.row);
+	}
+	replies->get = json_incref(stream.members);
+	replies->n_series = stream.n_rows;
+	return ask_status(connection, stream_close(&stream));
+}
+
+static int collect(const struct summary *summary, struct connection *connection,
+		   struct replies *replies)
+{
+	bool json = summary->invocation->json;
+	int status = json ? ask_on(connection, summary->selection, &replies->get)
+			  : ask_series(connection, summary->selection, replies);
+
+	if (status == 0)
+		status = ask_totals(connection, "states", json ? NULL : "thread", &replies->states);
+	if (status == 0)
+		status = ask_totals(connection, "mmu", json ? NULL : "process", &replies->mmu);
+	if (status == 0 && !json && count_rows(replies->states) > 0)
+		status = ask_totals(connection, "states", "type", &replies->types);
+	if (status == 0 && !json && count_rows(replies->mmu) > MOST_PROCESSES) {
+		json_decref(replies->mmu);
+		replies->mmu = NULL;
+		status = ask_totals(connection, "mmu", "app", &replies->mmu);
+	}
+	return status ? status : ask_totals(connection, "status", NULL, &replies->status);
+}
+
+static void print_json(const struct summary *summary, const struct replies *replies, FILE *out)
+{
+	json_t *dropped = json_object_get(replies->status, "dropped"), *checks = json_array();
+	json_t *all = json_pack("{s:O, s:O, s:O}", "get", replies->get, "states", replies->states,
+				"mmu", replies->mmu);
+	char *drops = status_drops(dropped);
+
+	if (drops)
+		(void)json_object_set(all, "dropped", dropped);
+	for (size_t i = 0; i < summary->n_checks; i++)
+		(void)json_array_append_new(
+			checks, verdict_json(&summary->conditions[i], &summary->verdicts[i]));
+	if (summary->n_checks > 0)
+		(void)json_object_set(all, "checks", checks);
+	reply_print_json(out, all);
+	json_decref(checks);
+	json_decref(all);
+	free(drops);
+}
+
+static void print_nothing(const struct summary *summary, const struct replies *replies, FILE *out)
+{
+	const char *disabled = getenv("STATD_DISABLE");
+
+	if (json_object_get(summary->selection, "match") &&
+	    row_number(replies->status, "series") > 0)
+		(void)fputs("No series matches --match.\n", out);
+	else if (row_number(replies->status, "series") > 0)
+		(void)fputs("There are no figures to show.\n", out);
+	else if (disabled && *disabled && strcmp(disabled, "0") != 0)
+		(void)fputs("The program wrote no metrics: STATD_DISABLE is set.\n", out);
+	else if (option_given(summary->invocation, "preload"))
+		(void)fputs(
+			"The program wrote no metrics: the preload library saw nothing of it.\n",
+			out);
+	else
+		(void)fputs("The program wrote no metrics. Link it with libstatclient, or add "
+			    "--preload\n"
+			    "to see its threads, locks and allocations as it is.\n",
+			    out);
+}
+
+/* After a run, that is so of nearly every thread and process. */
+static void unmark_ended(const json_t *reply)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(reply, "rows"), i, row)
+		(void)json_object_del(row, "alive");
+}
+
+static void print_figures(const struct summary *summary, const struct replies *replies, FILE *out)
+{
+	unmark_ended(replies->states);
+	unmark_ended(replies->mmu);
+	if (replies->n_series > 0) {
+		figures_print(replies->figures, out);
+		(void)putc('\n', out);
+	}
+	if (count_rows(replies->states) > 0) {
+		shares_print_grid(out, json_object_get(replies->states, "rows"), "total",
+				  MOST_THREADS);
+		(void)putc('\n', out);
+		shares_print_list(out, json_object_get(replies->types, "rows"),
+				  replies->view.horizons);
+		(void)putc('\n', out);
+	}
+	if (count_rows(replies->mmu) > 0) {
+		(void)mmu_show_table(out, replies->mmu, "total");
+		(void)putc('\n', out);
+	}
+	if (replies->n_series + count_rows(replies->states) + count_rows(replies->mmu) == 0) {
+		print_nothing(summary, replies, out);
+		(void)putc('\n', out);
+	}
+}
+
+static double timeval_ns(struct timeval time)
+{
+	return (double)time.tv_sec * 1e9 + (double)time.tv_usec * 1e3;
+}
+
+static void print_ending(const struct ending *ending, FILE *out)
+{
+	char elapsed[UNITS_SIZE], user[UNITS_SIZE], system[UNITS_SIZE];
+
+	(void)fprintf(out, "%s elapsed, %s user, %s system",
+		      units_duration(elapsed, (double)ending->elapsed_ns),
+		      units_duration(user, timeval_ns(ending->usage.ru_utime)),
+		      units_duration(system, timeval_ns(ending->usage.ru_stime)));
+	if (ending->signal)
+		(void)fprintf(out, "; ended by signal %d (%s)", ending->signal,
+			      strsignal(ending->signal));
+	else if (ending->status)
+		(void)fprintf(out, "; exit status %d", ending->status);
+	(void)putc('\n', out);
+}
+
+static void print_gaps(const struct replies *replies, FILE *out)
+{
+	char *drops = status_drops(json_object_get(replies->status, "dropped"));
+	double running = row_number(replies->status, "clients");
+
+	if (drops)
+		(void)fprintf(out, "Dropped, and so missing above: %s.\n", drops);
+	if (running > 0)
+		(void)fprintf(out, "%.0f process%s still running, and counted only up to here.\n",
+			      running, running == 1 ? " is" : "es are");
+	if (row_number(replies->get, "stale") > 0)
+		(void)fputs("The figures are stale: a thread is stopped in mid-write.\n", out);
+	status_print_troubles(out, replies->status);
+	free(drops);
+}
+
+static void print_tables(const struct summary *summary, const struct replies *replies, FILE *out)
+{
+	(void)fputs(out == stderr ? "\nStatistics for '" : "Statistics for '", out);
+	text_print(out, summary->title);
+	(void)fputs("':\n\n", out);
+	print_figures(summary, replies, out);
+	print_ending(&summary->ending, out);
+	print_gaps(replies, out);
+	for (size_t i = 0; i < summary->n_checks; i++) {
+		(void)fprintf(out, "check %s: ", level_name(summary->verdicts[i].level));
+		text_print(out, summary->verdicts[i].text);
+		(void)putc('\n', out);
+	}
+}
+
+int summary_print(const struct summary *summary, struct connection *connection, FILE *out)
+{
+	json_t *horizons = json_pack("[s]", "total");
+	struct replies replies = { .view.horizons = horizons };
+	int status = collect(summary, connection, &replies);
+
+	if (status == 0 && summary->invocation->json)
+		print_json(summary, &replies, out);
+	else if (status == 0)
+		print_tables(summary, &replies, out);
+	figures_free(replies.figures);
+	json_decref(horizons);
+	json_decref(replies.get);
+	json_decref(replies.states);
+	json_decref(replies.types);
+	json_decref(replies.mmu);
+	json_decref(replies.status);
+	return status;
+}
