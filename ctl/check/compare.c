@@ -2,9 +2,9 @@
 
 #include "base/units.h"
 #include "ctl/cli/command.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/render/field.h"
-#include "ctl/render/text.h"
 
 #include <math.h>
 #include <stdlib.h>

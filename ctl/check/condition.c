@@ -3,7 +3,7 @@
 #include "base/pattern.h"
 #include "base/units.h"
 #include "ctl/cli/command.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 #include "proto/request.h"
 
 #include <ctype.h>

@@ -2,10 +2,10 @@
 
 #include "base/units.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/client/stream.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/text.h"
 
 #include <math.h>
 #include <stdlib.h>

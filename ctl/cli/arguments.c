@@ -1,10 +1,11 @@
-/* ctl/cli/arguments.c: parses the command line with getopt_long(), and applies the options' rules. */
+/* ctl/cli/arguments.c: parses the command line with getopt_long(), and applies the options' rules.
+ */
 #include "ctl/cli/arguments.h"
 
 #include "base/buffer.h"
 #include "base/suggest.h"
 #include "ctl/cli/selection.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <getopt.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* ctl/cli/help.c: prints --help from the tables of commands and options. */
 #include "ctl/cli/arguments.h"
 #include "ctl/cli/selection.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,7 +70,8 @@ static void print_options(FILE *out, const struct command *command)
 
 		column += fprintf(out, "--%s", option->name);
 		if (option->value)
-			column += fprintf(out, " %.*s", (int)strlen(option->value) - (repeats ? 3 : 0),
+			column += fprintf(out, " %.*s",
+					  (int)strlen(option->value) - (repeats ? 3 : 0),
 					  option->value);
 		if (column + 2 > OPTION_WIDTH) {
 			(void)putc('\n', out);

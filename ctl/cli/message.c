@@ -1,6 +1,6 @@
 /* ctl/cli/message.c: notices and errors on standard error. */
 #include "ctl/cli/command.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* ctl/cli/option.c: reads the values of the options that were given. */
 #include "base/units.h"
 #include "ctl/cli/command.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <errno.h>
 #include <inttypes.h>

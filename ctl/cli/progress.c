@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "ctl/cli/interrupt.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <stdlib.h>
 #include <string.h>

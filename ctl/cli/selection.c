@@ -3,6 +3,7 @@
 
 #include "base/pattern.h"
 #include "base/units.h"
+#include "proto/horizon.h"
 #include "proto/request.h"
 
 #include <stdlib.h>
@@ -132,13 +133,13 @@ static int add_items(const struct invocation *invocation, const char *name, json
 
 static int add_over(const struct invocation *invocation, const char *name, json_t *request)
 {
-	const char *horizons[REQUEST_HORIZONS + 2] = { [REQUEST_HORIZONS] = "all" };
+	const char *horizons[HORIZONS + 2] = { [HORIZONS] = "all" };
 	json_t *items = selection_items(invocation, name);
 	unsigned added = 0;
 	int status = 0;
 
-	for (int i = 0; i < REQUEST_HORIZONS; i++)
-		horizons[i] = request_horizon_name((enum request_horizon)i);
+	for (int i = 0; i < HORIZONS; i++)
+		horizons[i] = horizon_name((enum horizon)i);
 	if (json_array_size(items) == 0)
 		(void)json_array_append_new(items, json_string(""));
 	for (size_t i = 0; status == 0 && i < json_array_size(items); i++) {
@@ -151,7 +152,7 @@ static int add_over(const struct invocation *invocation, const char *name, json_
 		added |= 1u << horizon;
 	}
 	/* With no list, the daemon gives all that it keeps. */
-	if (added & 1u << REQUEST_HORIZONS)
+	if (added & 1u << HORIZONS)
 		(void)json_object_del(request, name);
 	json_decref(items);
 	return status;
@@ -188,7 +189,8 @@ static const struct {
 	{ { "type", 0, "TYPE", "Only threads of this type" }, add_text },
 	{ { "group", 0, "GROUP", "Only threads of this group" }, add_text },
 	{ { "by", 'b', "LEVEL", "A row for each thread, type, group, process or app" }, add_by },
-	{ { "over", 0, "HORIZON,...", "How far back: 1s, 10s, 1m, 10m, 1h, 10h or total" }, add_over },
+	{ { "over", 0, "HORIZON,...", "How far back: 1s, 10s, 1m, 10m, 1h, 10h or total" },
+	  add_over },
 	{ { "without", 0, "KEY,...", "Sum over these labels" }, add_items },
 	{ { "no-zeros", 0, NULL, "Leave out the rows in which nothing happened" }, add_no_zeros },
 	{ { "for", 0, "TIME", "Measure just the next TIME, such as 5s; Ctrl-C ends it early" },

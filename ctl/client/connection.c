@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/progress.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
-#include "ctl/render/text.h"
 #include "proto/dir.h"
 
 #include <errno.h>

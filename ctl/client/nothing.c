@@ -1,10 +1,10 @@
 #include "ctl/client/nothing.h"
 
 #include "base/suggest.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/connection.h"
 #include "ctl/client/row.h"
 #include "ctl/render/field.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 #include <string.h>

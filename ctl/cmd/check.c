@@ -2,9 +2,9 @@
 #include "ctl/check/verdict.h"
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/render/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,12 +1,12 @@
 #include "base/units.h"
 #include "ctl/check/compare.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/client/saved.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/render/listing.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/text.h"
 
 #include <math.h>
 #include <stdlib.h>

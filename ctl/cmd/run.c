@@ -1,7 +1,7 @@
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/cmd/report.h"
-#include "ctl/render/text.h"
 #include "ctl/run/preload.h"
 #include "ctl/run/private.h"
 #include "ctl/run/summary.h"

@@ -2,11 +2,11 @@
 
 #include "base/units.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "ctl/run/private.h"
 
 #include "ctl/cli/command.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,13 +2,13 @@
 
 #include "base/units.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/status.h"
 #include "ctl/render/figures.h"
 #include "ctl/render/mmu.h"
 #include "ctl/render/shares.h"
-#include "ctl/render/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Any text is either refused with a reason, or gives a condition that can be judged and retyped. */
 #include "ctl/check/verdict.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 
 #include <stdlib.h>
 #include <string.h>
