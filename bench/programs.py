@@ -99,9 +99,12 @@ def write_text(rig: Rig, lines: int) -> None:
 
 
 def run_redis(rig: Rig, env: Env, requests: int, clock: str) -> float:
-    path = rig.root / "redis.sock"
+    path, program = rig.root / "redis.sock", rig.root / "redis-server"
+    # This tool is the server when it has the server's name, and its package starts no service.
+    program.unlink(missing_ok=True)
+    program.symlink_to(str(shutil.which("redis-check-rdb")))
     server = rig.spawn(
-        ["redis-server", "--port", 0, "--unixsocket", path, "--save", "", "--loglevel", "warning"],
+        [program, "--port", 0, "--unixsocket", path, "--save", "", "--loglevel", "warning"],
         env,
     )
     wait_until(path.exists, "redis-server", 30)
@@ -142,7 +145,7 @@ def preload(options: Options) -> Tables:
             return run_program(rig, env, argv, options.clock)
 
         for name, argv, limit in jobs:
-            needed = [str(argv[0]), *(["redis-server"] if argv[0] == "redis-benchmark" else [])]
+            needed = [str(argv[0]), *(["redis-check-rdb"] if argv[0] == "redis-benchmark" else [])]
             if not all(map(shutil.which, needed)):
                 figures.append(Figure(name, "%", [], None, limit, f"needs {' and '.join(needed)}"))
                 continue

@@ -8,5 +8,4 @@ AC_DEFUN([STATD_BENCH], [
 	AS_IF([test "$have_MMV" = yes], [AC_DEFINE([HAVE_MMV], [1], [Define if PCP's MMV is there.])])
 	AM_CONDITIONAL([HAVE_MMV], [test "$have_MMV" = yes])
 	AC_PATH_PROG([PYTHON], [python3], [python3])
-	AC_REQUIRE([STATD_PRELOAD])
 ])

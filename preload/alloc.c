@@ -1,14 +1,14 @@
 /* preload/alloc.c: counts allocations. The blocks are the next allocator's, so free() needs no
  * wrapper. Nor does reallocarray(), which calls realloc(). */
-#include "preload/account.h"
 #include "preload/next.h"
+#include "preload/record.h"
 
 static inline void *count(void *block, size_t size)
 {
-	if (block && account_open()) {
-		statd_add(account.allocations, 1);
-		statd_add(account.allocated, size);
-		account_close();
+	if (block && record_begin()) {
+		statd_add(metrics.allocations, 1);
+		statd_add(metrics.allocated, size);
+		record_end();
 	}
 	return block;
 }

@@ -1,10 +1,14 @@
+/* preload/boehm.c: listens to the Boehm collector, and records its pauses and its heap. */
 #include "preload/boehm.h"
 
-#include "preload/account.h"
 #include "preload/next.h"
+#include "preload/record.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
+
+#define CALLER __builtin_return_address(0)
 
 /* GC_EventType is part of the collector's ABI, so the build needs none of its headers. */
 enum gc_event {
@@ -17,9 +21,13 @@ enum gc_event {
 };
 
 typedef void gc_listener(enum gc_event event);
+typedef void gc_listen(gc_listener *listener);
+
+static void our_init(void); /* Exported as GC_init(). */
+static void *linked_init;   /* That of a collector which was loaded with the program. */
 
 static struct {
-	atomic_bool attached;
+	gc_listen *_Atomic listen; /* Of the one collector that is measured. */
 	size_t (*heap_size)(void); /* These two take no lock. */
 	size_t (*total_bytes)(void);
 	gc_listener *_Atomic programs_listener;
@@ -45,26 +53,42 @@ static int find_nth_object(struct dl_phdr_info *info, size_t size, void *arg)
 	return nth->skip-- == 0;
 }
 
-/* RTLD_NEXT does not see a collector that a plugin has brought with it. The object that has the
- * function stays open, since its address is kept. */
-static void *find_anywhere(const char *name)
+/* A handle of the library at `path`, if it or one that it needs is a collector. It stays open,
+ * since the collector's addresses are kept. */
+static void *open_if_collector(const char *path)
 {
-	void *ours = dlsym(RTLD_DEFAULT, name), *function = dlsym(RTLD_NEXT, name);
+	void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+	void *init = library ? dlsym(library, "GC_init") : NULL;
 
-	for (unsigned i = 1; !function; i++) {
+	if (init && init != (void *)our_init)
+		return library;
+	if (library)
+		(void)dlclose(library);
+	return NULL;
+}
+
+/* A function of the collector that the code at `caller` would have reached without us, or NULL.
+ * RTLD_NEXT does not see one that a plugin has brought with it, and two plugins may bring two. */
+static void *find_function(void *caller, const char *name)
+{
+	void *function = dlsym(RTLD_NEXT, name), *library = NULL;
+	int saved_errno = errno;
+	Dl_info object;
+
+	if (!function && dladdr(caller, &object))
+		library = open_if_collector(object.dli_fname);
+	/* After a tail call, `caller` is in some other library. */
+	for (unsigned i = 1; !function && !library; i++) {
 		struct nth_object nth = { .skip = i };
-		void *object;
 
 		if (!dl_iterate_phdr(find_nth_object, &nth))
 			break;
-		object = dlopen(nth.path, RTLD_LAZY | RTLD_NOLOAD);
-		function = object ? dlsym(object, name) : NULL;
-		if (function == ours)
-			function = NULL;
-		if (object && !function)
-			(void)dlclose(object);
+		library = open_if_collector(nth.path);
 	}
+	if (library)
+		function = dlsym(library, name);
 	(void)dlerror();
+	errno = saved_errno;
 	return function;
 }
 
@@ -113,9 +137,9 @@ static void on_event(enum gc_event event)
 {
 	gc_listener *programs = gc.programs_listener;
 
-	if (account_open()) {
+	if (record_begin()) {
 		record(event);
-		account_close();
+		record_end();
 	}
 	if (programs)
 		programs(event);
@@ -132,61 +156,77 @@ static void make_handles(void)
 	gc.heap = statd_gauge_new("libgc.heap", "bytes", "Size of the heap", NULL);
 }
 
-static void attach(void)
+/* Listens to the caller's collector, unless one has been met before. Returns whether the caller's
+ * is the one that we listen to. */
+static bool attach(void *caller)
 {
-	void (*listen)(gc_listener *);
-	bool opened;
+	gc_listen *listen = find_function(caller, "GC_set_on_collection_event"), *first = NULL;
+	size_t (*heap_size)(void) = find_function(caller, "GC_get_heap_size");
+	size_t (*total_bytes)(void) = find_function(caller, "GC_get_total_bytes");
+	int saved_errno = errno;
+	bool recording;
 
-	if (atomic_exchange(&gc.attached, true))
-		return;
-	opened = account_open();
-	listen = find_anywhere("GC_set_on_collection_event");
-	gc.heap_size = find_anywhere("GC_get_heap_size");
-	gc.total_bytes = find_anywhere("GC_get_total_bytes");
-	if (listen && gc.heap_size && gc.total_bytes) {
-		make_handles();
-		listen(on_event);
-	} else {
-		gc.total_bytes = NULL;
-	}
-	if (opened)
-		account_close();
+	if (!listen || !heap_size || !total_bytes)
+		return false;
+	if (!atomic_compare_exchange_strong(&gc.listen, &first, listen))
+		return first == listen;
+	gc.heap_size = heap_size;
+	gc.total_bytes = total_bytes;
+	recording = record_begin();
+	make_handles();
+	listen(on_event);
+	if (recording)
+		record_end();
+	errno = saved_errno;
+	return true;
 }
 
 /* The collector has room for one listener, so the program's is called from ours. */
 EXPORT void GC_set_on_collection_event(gc_listener *listener);
 void GC_set_on_collection_event(gc_listener *listener)
 {
-	gc.programs_listener = listener;
-	attach();
+	gc_listen *listen = find_function(CALLER, __func__);
+
+	if (attach(CALLER))
+		gc.programs_listener = listener;
+	else if (listen)
+		listen(listener);
 }
 
 EXPORT gc_listener *GC_get_on_collection_event(void);
 gc_listener *GC_get_on_collection_event(void)
 {
-	return gc.programs_listener;
+	gc_listener *(*get)(void) = find_function(CALLER, __func__);
+	gc_listener *listener = get ? get() : NULL;
+
+	return listener == on_event ? gc.programs_listener : listener;
 }
 
-WRAP(void, GC_init, (void))
+static void our_init(void)
 {
-	if (!atomic_load(&next_GC_init.function))
-		atomic_store(&next_GC_init.function, find_anywhere("GC_init"));
-	if (NEXT(GC_init)) {
-		attach();
-		NEXT(GC_init)();
-	}
+	void (*init)(void) = linked_init ? linked_init : find_function(CALLER, "GC_init");
+
+	if (!linked_init)
+		(void)attach(CALLER);
+	if (init)
+		init();
 }
+
+EXPORT void GC_init(void) __attribute__((alias("our_init")));
 
 void boehm_attach_if_linked(void)
 {
-	if (atomic_load(&next_GC_init.function))
-		attach();
+	linked_init = dlsym(RTLD_NEXT, "GC_init");
+	if (linked_init)
+		(void)attach(NULL);
+	else
+		(void)dlerror();
 }
 
 __attribute__((destructor)) static void count_last_bytes(void)
 {
-	if (gc.total_bytes && account_open()) {
+	if (gc.total_bytes && record_begin()) {
 		count_heap();
-		account_close();
+		record_end();
 	}
 }

@@ -1,6 +1,7 @@
-/* preload/locks.c: a lock is tried first, so that only one that is held costs a clock read. */
-#include "preload/account.h"
+/* preload/locks.c: counts locks and times the waits for them. A lock is tried first, so that only
+ * one that is held costs a clock read. */
 #include "preload/next.h"
+#include "preload/record.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -15,9 +16,9 @@ struct lock_wait {
 
 static inline void count_call(void)
 {
-	if (account_open()) {
-		statd_add(account.locks, 1);
-		account_close();
+	if (record_begin()) {
+		statd_add(metrics.locks, 1);
+		record_end();
 	}
 }
 
@@ -25,21 +26,21 @@ static struct lock_wait lock_wait_begin(void)
 {
 	struct lock_wait lock = { .wait = wait_begin(WAIT_MUTEX) };
 
-	if (lock.wait.recorded && account_open()) {
-		statd_add(account.contended, 1);
+	if (lock.wait.recorded && record_begin()) {
+		statd_add(metrics.contended, 1);
 		lock.start = statd_now();
-		account_close();
+		record_end();
 	}
 	return lock;
 }
 
 static void lock_wait_end(struct lock_wait lock)
 {
-	if (lock.start && account_open()) {
+	if (lock.start && record_begin()) {
 		uint64_t now = statd_now();
 
-		statd_sample(account.lock_wait, now > lock.start ? now - lock.start : 0);
-		account_close();
+		statd_sample(metrics.lock_wait, now > lock.start ? now - lock.start : 0);
+		record_end();
 	}
 	wait_end(lock.wait);
 }
@@ -60,8 +61,14 @@ static inline int try_mutex(pthread_mutex_t *mutex)
 	return is_robust(mutex) ? EBUSY : pthread_mutex_trylock(mutex);
 }
 
+/* The timespec of the functions wrapped here, whatever _TIME_BITS says. */
+struct deadline {
+	__time_t tv_sec;
+	__syscall_slong_t tv_nsec;
+};
+
 /* A try would succeed where the real call refuses such arguments. */
-static bool is_odd(clockid_t clock, const struct timespec *deadline)
+static bool is_invalid(clockid_t clock, const struct deadline *deadline)
 {
 	return (clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC) || !deadline ||
 	       deadline->tv_nsec < 0 || deadline->tv_nsec >= 1000000000;
@@ -91,25 +98,25 @@ static bool is_odd(clockid_t clock, const struct timespec *deadline)
 /* clang-format off */
 LOCK(pthread_mutex_lock, (pthread_mutex_t *m), (m),
      is_free_and_robust(m), try_mutex(m), EBUSY)
-LOCK(pthread_mutex_timedlock, (pthread_mutex_t *m, const struct timespec *t), (m, t),
-     is_free_and_robust(m) || is_odd(CLOCK_REALTIME, t), try_mutex(m), EBUSY)
-LOCK(pthread_mutex_clocklock, (pthread_mutex_t *m, clockid_t c, const struct timespec *t),
-     (m, c, t), is_free_and_robust(m) || is_odd(c, t), try_mutex(m), EBUSY)
+LOCK(pthread_mutex_timedlock, (pthread_mutex_t *m, const struct deadline *t), (m, t),
+     is_free_and_robust(m) || is_invalid(CLOCK_REALTIME, t), try_mutex(m), EBUSY)
+LOCK(pthread_mutex_clocklock, (pthread_mutex_t *m, clockid_t c, const struct deadline *t),
+     (m, c, t), is_free_and_robust(m) || is_invalid(c, t), try_mutex(m), EBUSY)
 
 LOCK(pthread_rwlock_rdlock, (pthread_rwlock_t *l), (l),
      false, pthread_rwlock_tryrdlock(l), EBUSY)
 LOCK(pthread_rwlock_wrlock, (pthread_rwlock_t *l), (l),
      false, pthread_rwlock_trywrlock(l), EBUSY)
-LOCK(pthread_rwlock_timedrdlock, (pthread_rwlock_t *l, const struct timespec *t), (l, t),
-     is_odd(CLOCK_REALTIME, t), pthread_rwlock_tryrdlock(l), EBUSY)
-LOCK(pthread_rwlock_timedwrlock, (pthread_rwlock_t *l, const struct timespec *t), (l, t),
-     is_odd(CLOCK_REALTIME, t), pthread_rwlock_trywrlock(l), EBUSY)
-LOCK(pthread_rwlock_clockrdlock, (pthread_rwlock_t *l, clockid_t c, const struct timespec *t),
-     (l, c, t), is_odd(c, t), pthread_rwlock_tryrdlock(l), EBUSY)
-LOCK(pthread_rwlock_clockwrlock, (pthread_rwlock_t *l, clockid_t c, const struct timespec *t),
-     (l, c, t), is_odd(c, t), pthread_rwlock_trywrlock(l), EBUSY)
+LOCK(pthread_rwlock_timedrdlock, (pthread_rwlock_t *l, const struct deadline *t), (l, t),
+     is_invalid(CLOCK_REALTIME, t), pthread_rwlock_tryrdlock(l), EBUSY)
+LOCK(pthread_rwlock_timedwrlock, (pthread_rwlock_t *l, const struct deadline *t), (l, t),
+     is_invalid(CLOCK_REALTIME, t), pthread_rwlock_trywrlock(l), EBUSY)
+LOCK(pthread_rwlock_clockrdlock, (pthread_rwlock_t *l, clockid_t c, const struct deadline *t),
+     (l, c, t), is_invalid(c, t), pthread_rwlock_tryrdlock(l), EBUSY)
+LOCK(pthread_rwlock_clockwrlock, (pthread_rwlock_t *l, clockid_t c, const struct deadline *t),
+     (l, c, t), is_invalid(c, t), pthread_rwlock_trywrlock(l), EBUSY)
 
 LOCK(mtx_lock, (mtx_t *m), (m), false, mtx_trylock(m), thrd_busy)
-LOCK(mtx_timedlock, (mtx_t *m, const struct timespec *t), (m, t),
-     is_odd(CLOCK_REALTIME, t), mtx_trylock(m), thrd_busy)
+LOCK(mtx_timedlock, (mtx_t *m, const struct deadline *t), (m, t),
+     is_invalid(CLOCK_REALTIME, t), mtx_trylock(m), thrd_busy)
 /* clang-format on */

@@ -1,6 +1,8 @@
 /* preload/next.h: how a wrapper is exported, and how it reaches the function that it hides. */
 #pragma once
 
+#include "preload/versions.h"
+
 #include <stdatomic.h>
 #include <stddef.h>
 
@@ -8,8 +10,14 @@
 
 struct next {
 	const char *name;
+	const char *version; /* Its default in the libc of the build. No version at all, if that
+				lacks it. */
 	void *_Atomic function;
 };
+
+#define IN_LIST __attribute__((section("preload_next"), used, aligned(sizeof(void *))))
+#define VERSION_TEXT(macro) QUOTED(macro)
+#define QUOTED(text) #text
 
 /*
  * Starts the definition of wrap_NAME, exported as NAME. The C name differs so that the headers
@@ -17,14 +25,13 @@ struct next {
  * is the hidden function.
  */
 #define WRAP(type, name, params)                                                                   \
-	static struct next next_##name __attribute__((section("preload_next"), used,               \
-						      aligned(sizeof(void *)))) = { #name, NULL }; \
+	static struct next next_##name IN_LIST = { #name, VERSION_TEXT(VERSION_OF_##name), NULL }; \
 	EXPORT type wrap_##name params __asm__(#name);                                             \
 	type wrap_##name params
 
 #define NEXT(name) ((__typeof__(&wrap_##name))next_function(&next_##name))
 
-/* Returns NULL if there is no such function, or if dlsym() itself is the caller. */
+/* Returns NULL only if dlsym() itself is the caller. */
 void *next_look_up(struct next *next);
 
 static inline void *next_function(struct next *next)
@@ -34,6 +41,6 @@ static inline void *next_function(struct next *next)
 	return __builtin_expect(function != NULL, 1) ? function : next_look_up(next);
 }
 
-/* Looks all up ahead of their use: dlsym() is not safe in a signal handler, and clears the error
- * that the program may be about to get from dlerror(). */
+/* Looks all of them up ahead of their use: dlsym() is not safe in a signal handler, and clears the
+ * error that the program may be about to get from dlerror(). */
 void next_look_up_all(void);

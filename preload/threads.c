@@ -1,7 +1,8 @@
 /* preload/threads.c: sees threads start and end, and sees them renamed. */
-#include "preload/account.h"
 #include "preload/next.h"
+#include "preload/record.h"
 
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
@@ -35,9 +36,9 @@ static void return_launch(struct launch *launch)
 
 static void end_thread(void)
 {
-	if (account_open()) {
+	if (record_begin()) {
 		identity_settle();
-		account_close();
+		record_end();
 	}
 }
 
@@ -47,9 +48,9 @@ static void *start_thread(void *arg)
 	thread_main *run = launch->run;
 
 	arg = launch->arg;
-	if (account_open()) {
+	if (record_begin()) {
 		identity_inherited(launch->maker);
-		account_close();
+		record_end();
 	}
 	return_launch(launch);
 	arg = run(arg);
@@ -100,6 +101,8 @@ WRAP(int, prctl, (int option, ...))
 	for (int i = 0; i < 4; i++)
 		a[i] = va_arg(list, unsigned long);
 	va_end(list);
+	if (option == PR_SET_SECCOMP && (a[0] == SECCOMP_MODE_STRICT || a[1] != 0))
+		record_stop_for_seccomp();
 	result = NEXT(prctl)(option, a[0], a[1], a[2], a[3]);
 	if (option == PR_SET_NAME && result == 0)
 		identity_renamed();

@@ -1,14 +1,17 @@
 /* preload/waits.c: the calls in which a thread can block, and the state that each one is. */
-#include "preload/account.h"
 #include "preload/next.h"
+#include "preload/record.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): args has its own. */
 #define WAIT_IF(condition, kind, type, name, params, args) \
@@ -32,8 +35,9 @@
 typedef void *ptr;
 
 /*
- * stdio reads and writes by a door that cannot be wrapped, so its own functions are, whenever the
- * buffer cannot serve them. The look takes no lock; a race can only misplace some time.
+ * stdio calls read() and write() inside libc, where no wrapper sees them. So its own functions
+ * count as waits whenever the buffer cannot serve them. The check takes no lock; a race can only
+ * misplace some time.
  */
 static inline bool must_read(const FILE *file, size_t size)
 {
@@ -62,6 +66,10 @@ WAIT(SEMAPHORE, int, sem_timedwait, (ptr s, ptr t), (s, t))
 WAIT(SEMAPHORE, int, sem_clockwait, (ptr s, clockid_t id, ptr t), (s, id, t))
 WAIT(SEMAPHORE, int, semop, (int id, ptr ops, size_t n), (id, ops, n))
 WAIT(SEMAPHORE, int, semtimedop, (int id, ptr ops, size_t n, ptr t), (id, ops, n, t))
+
+WAIT_IF(!(how & LOCK_UN), FILE_LOCK, int, flock, (int fd, int how), (fd, how))
+WAIT_IF(how == F_LOCK, FILE_LOCK, int, lockf, (int fd, int how, __off_t n), (fd, how, n))
+WAIT_IF(how == F_LOCK, FILE_LOCK, int, lockf64, (int fd, int how, off64_t n), (fd, how, n))
 
 WAIT(JOIN, int, pthread_join, (pthread_t id, ptr ret), (id, ret))
 WAIT(JOIN, int, pthread_timedjoin_np, (pthread_t id, ptr ret, ptr t), (id, ret, t))
@@ -101,6 +109,15 @@ WAIT(SIGNAL, int, sigwait, (ptr set, ptr ret), (set, ret))
 WAIT(SIGNAL, int, sigwaitinfo, (ptr set, ptr info), (set, info))
 WAIT(SIGNAL, int, sigtimedwait, (ptr set, ptr info, ptr t), (set, info, t))
 
+WAIT(OPEN, int, __open_2, (ptr path, int how), (path, how))
+WAIT(OPEN, int, __open64_2, (ptr path, int how), (path, how))
+WAIT(OPEN, int, __openat_2, (int dir, ptr path, int how), (dir, path, how))
+WAIT(OPEN, int, __openat64_2, (int dir, ptr path, int how), (dir, path, how))
+WAIT(OPEN, int, creat, (ptr path, mode_t mode), (path, mode))
+WAIT(OPEN, int, creat64, (ptr path, mode_t mode), (path, mode))
+WAIT(OPEN, ptr, fopen, (ptr path, ptr how), (path, how))
+WAIT(OPEN, ptr, fopen64, (ptr path, ptr how), (path, how))
+
 WAIT(READ, ssize_t, read, (int fd, ptr p, size_t n), (fd, p, n))
 WAIT(READ, ssize_t, __read_chk, (int fd, ptr p, size_t n, size_t room), (fd, p, n, room))
 WAIT(READ, ssize_t, readv, (int fd, ptr v, int n), (fd, v, n))
@@ -127,6 +144,10 @@ WAIT(READ, int, recvmmsg, (int fd, ptr m, unsigned n, int how, ptr t), (fd, m, n
 WAIT(READ, int, accept, (int fd, ptr from, ptr size), (fd, from, size))
 WAIT(READ, int, accept4, (int fd, ptr from, ptr size, int how), (fd, from, size, how))
 WAIT(READ, int, eventfd_read, (int fd, ptr ret), (fd, ret))
+WAIT(READ, ssize_t, msgrcv, (int id, ptr p, size_t n, long type, int how), (id, p, n, type, how))
+WAIT(READ, ssize_t, mq_receive, (int fd, ptr p, size_t n, ptr rank), (fd, p, n, rank))
+WAIT(READ, ssize_t, mq_timedreceive, (int fd, ptr p, size_t n, ptr rank, ptr t),
+     (fd, p, n, rank, t))
 
 WAIT(READ, int, __uflow, (FILE *f), (f))
 WAIT_IF(must_read(f, 1), READ, int, getc, (FILE *f), (f))
@@ -135,6 +156,8 @@ WAIT_IF(must_read(stdin, 1), READ, int, getchar, (void), ())
 WAIT_IF(must_read(f, 1), READ, ptr, fgets, (ptr p, int n, FILE *f), (p, n, f))
 WAIT_IF(must_read(f, 1), READ, ptr, fgets_unlocked, (ptr p, int n, FILE *f), (p, n, f))
 WAIT_IF(must_read(f, 1), READ, ptr, __fgets_chk, (ptr p, size_t room, int n, FILE *f),
+	(p, room, n, f))
+WAIT_IF(must_read(f, 1), READ, ptr, __fgets_unlocked_chk, (ptr p, size_t room, int n, FILE *f),
 	(p, room, n, f))
 WAIT_IF(must_read(f, 1), READ, ssize_t, getline, (ptr p, ptr n, FILE *f), (p, n, f))
 WAIT_IF(must_read(f, 1), READ, ssize_t, getdelim, (ptr p, ptr n, int end, FILE *f), (p, n, end, f))
@@ -168,9 +191,14 @@ WAIT(WRITE, ssize_t, splice, (int from, ptr in, int to, ptr out, size_t n, unsig
      (from, in, to, out, n, how))
 WAIT(WRITE, ssize_t, copy_file_range, (int from, ptr in, int to, ptr out, size_t n, unsigned how),
      (from, in, to, out, n, how))
+WAIT(WRITE, int, msgsnd, (int id, ptr p, size_t n, int how), (id, p, n, how))
+WAIT(WRITE, int, mq_send, (int fd, ptr p, size_t n, unsigned rank), (fd, p, n, rank))
+WAIT(WRITE, int, mq_timedsend, (int fd, ptr p, size_t n, unsigned rank, ptr t),
+     (fd, p, n, rank, t))
 WAIT(WRITE, int, connect, (int fd, ptr to, socklen_t size), (fd, to, size))
 WAIT(WRITE, int, fsync, (int fd), (fd))
 WAIT(WRITE, int, fdatasync, (int fd), (fd))
+WAIT(WRITE, int, syncfs, (int fd), (fd))
 WAIT(WRITE, int, msync, (ptr p, size_t n, int how), (p, n, how))
 
 WAIT_IF(must_flush(f), WRITE, int, fflush, (FILE *f), (f))
@@ -181,6 +209,51 @@ WAIT_IF(must_write(f, size * n), WRITE, size_t, fwrite_unlocked,
 	(ptr p, size_t size, size_t n, FILE *f), (p, size, n, f))
 /* clang-format on */
 
+/* The mode is there only if the flags say so. */
+#define OPEN(name, params, ...)                                                                    \
+	WRAP(int, name, params)                                                                    \
+	{                                                                                          \
+		struct wait wait;                                                                  \
+		va_list list;                                                                      \
+		mode_t mode;                                                                       \
+		int fd;                                                                            \
+                                                                                                   \
+		va_start(list, how);                                                               \
+		mode = how & O_CREAT || (how & O_TMPFILE) == O_TMPFILE ? va_arg(list, mode_t) : 0; \
+		va_end(list);                                                                      \
+		wait = wait_begin(WAIT_OPEN);                                                      \
+		fd = NEXT(name)(__VA_ARGS__, how, mode);                                           \
+		wait_end(wait);                                                                    \
+		return fd;                                                                         \
+	}
+
+OPEN(open, (ptr path, int how, ...), path)
+OPEN(open64, (ptr path, int how, ...), path)
+OPEN(openat, (int dir, ptr path, int how, ...), dir, path)
+OPEN(openat64, (int dir, ptr path, int how, ...), dir, path)
+
+/* Like libc's, it takes a third argument whatever the caller gave. */
+#define FCNTL(name)                                                 \
+	WRAP(int, name, (int fd, int command, ...))                 \
+	{                                                           \
+		struct wait wait = { 0 };                           \
+		va_list list;                                       \
+		ptr argument;                                       \
+		int result;                                         \
+                                                                    \
+		va_start(list, command);                            \
+		argument = va_arg(list, ptr);                       \
+		va_end(list);                                       \
+		if (command == F_SETLKW || command == F_OFD_SETLKW) \
+			wait = wait_begin(WAIT_FILE_LOCK);          \
+		result = NEXT(name)(fd, command, argument);         \
+		wait_end(wait);                                     \
+		return result;                                      \
+	}
+
+FCNTL(fcntl)
+FCNTL(fcntl64)
+
 static bool is_futex_wait(long number, long operation)
 {
 	int command = (int)operation & FUTEX_CMD_MASK;
@@ -189,11 +262,18 @@ static bool is_futex_wait(long number, long operation)
 	       (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI);
 }
 
+/* Not so a call that only probes for a feature, and is meant to fail. */
+static bool sets_filter(unsigned operation, unsigned flags, long filter)
+{
+	return (operation == SECCOMP_SET_MODE_STRICT && flags == 0) ||
+	       (operation == SECCOMP_SET_MODE_FILTER && filter != 0);
+}
+
 /* Rust, GLib and C++ futures build their waits on this. Like libc's, it takes six arguments
  * whatever the caller gave. */
 WRAP(long, syscall, (long number, ...))
 {
-	struct wait wait;
+	struct wait wait = { 0 };
 	va_list list;
 	long a[6], result;
 
@@ -201,9 +281,10 @@ WRAP(long, syscall, (long number, ...))
 	for (int i = 0; i < 6; i++)
 		a[i] = va_arg(list, long);
 	va_end(list);
-	if (!is_futex_wait(number, a[1]))
-		return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
-	wait = wait_begin(WAIT_FUTEX);
+	if (number == SYS_seccomp && sets_filter((unsigned)a[0], (unsigned)a[1], a[2]))
+		record_stop_for_seccomp();
+	if (is_futex_wait(number, a[1]))
+		wait = wait_begin(WAIT_FUTEX);
 	result = NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 	wait_end(wait);
 	return result;

@@ -1,3 +1,4 @@
+/* ctl/run/preload.c: finds the preload library, and refuses a program that cannot load it. */
 #include "ctl/run/preload.h"
 
 #include <elf.h>

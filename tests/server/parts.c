@@ -232,7 +232,7 @@ START_TEST(the_system_directory_is_made_and_made_again)
 	ck_assert(mkdtemp(root) && chdir(root) == 0);
 	r = system_dir_ensure("run", root);
 	if (r == -EOPNOTSUPP) {
-		puts("skipped: /dev/shm has no ACLs");
+		unit_skip(__func__, "/dev/shm has no ACLs");
 	} else {
 		ck_assert_int_eq(r, 1);
 		check_system_dir(root);

@@ -2,19 +2,26 @@
  * does. Where it waits for a test, it prints "ready" and reads a line. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/futex.h>
+#include <linux/seccomp.h>
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
+#include <sys/msg.h>
 #include <sys/prctl.h>
 #include <sys/select.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,6 +32,9 @@
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t held_to_write = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_t main_thread;
+static volatile int read_only =
+	O_RDONLY; /* Not a constant, so a fortified build calls __openat_2(). */
+static int queue;
 static int silent[2], full[2]; /* Pipes that nobody writes, and nobody reads. */
 
 static pthread_t start(void *(*run)(void *), const void *arg)
@@ -43,6 +53,12 @@ static void meet_test(void)
 	(void)getchar();
 }
 
+/* Opens a file in the current directory. Each descriptor has locks of its own. */
+static int open_lock_file(void)
+{
+	return open("locked", O_RDWR | O_CREAT, 0600);
+}
+
 /* Blocks for ever in the call that it is named for. */
 static void *block(void *arg)
 {
@@ -52,6 +68,7 @@ static void *block(void *arg)
 	static sem_t semaphore;
 	static int futex;
 	const char *name = arg;
+	struct flock whole_file = { .l_type = F_WRLCK };
 	struct epoll_event event;
 	long result = 0;
 
@@ -75,6 +92,15 @@ static void *block(void *arg)
 	BLOCK_IN("fgets", fgets(data, 2, fdopen(silent[0], "r")));
 	BLOCK_IN("write", write(full[1], data, sizeof(data)));
 	BLOCK_IN("fwrite", fwrite(data, sizeof(data), 1, fdopen(full[1], "w")));
+	BLOCK_IN("flock", flock(open_lock_file(), LOCK_EX));
+	BLOCK_IN("fcntl", fcntl(open_lock_file(), F_SETLKW, &whole_file));
+	BLOCK_IN("ofd", fcntl(open_lock_file(), F_OFD_SETLKW, &whole_file));
+	BLOCK_IN("lockf", lockf(open_lock_file(), F_LOCK, 0));
+	BLOCK_IN("open", open("fifo", O_RDONLY));
+	BLOCK_IN("openat", openat(AT_FDCWD, "fifo", read_only));
+	BLOCK_IN("fopen", fopen("fifo", "r"));
+	BLOCK_IN("msgrcv", msgrcv(queue, data, 1, 0, 0));
+	BLOCK_IN("raw", syscall(SYS_read, silent[0], data, 1));
 	return (void *)result;
 }
 
@@ -83,9 +109,14 @@ static void block_threads(char **names)
 	main_thread = pthread_self();
 	pthread_mutex_lock(&held);
 	pthread_rwlock_wrlock(&held_to_write);
+	flock(open_lock_file(), LOCK_EX);
+	fcntl(open_lock_file(), F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
+	mkfifo("fifo", 0600);
+	queue = msgget(IPC_PRIVATE, 0600);
 	while (*names)
 		start(block, *names++);
 	meet_test();
+	msgctl(queue, IPC_RMID, NULL);
 	_exit(0);
 }
 
@@ -237,6 +268,64 @@ static void write_in_handler(int number)
 	errno = saved_errno;
 }
 
+static void show_file_results(void)
+{
+	struct stat st = { 0 };
+	int fd;
+
+	umask(0);
+	fd = open("made", O_RDWR | O_CREAT | O_EXCL, 0641);
+	SHOW(fstat(fd, &st) == 0 ? st.st_mode : 0);
+	SHOW(openat(AT_FDCWD, "made", O_RDWR | O_CREAT | O_EXCL, 0600) + errno);
+	SHOW(fcntl(fd, F_DUPFD, 100));
+	SHOW(pwrite(fd, "x", 1, (off_t)1 << 33));
+	SHOW(lseek(fd, 0, SEEK_END) >> 32);
+	SHOW(unlink("made"));
+}
+
+static void *signal_condition(void *condition)
+{
+	pthread_mutex_lock(&held);
+	pthread_cond_signal(condition);
+	pthread_mutex_unlock(&held);
+	return NULL;
+}
+
+/* The signal is lost if the wait goes to another version of the condition variable. */
+static void hand_over(char **args)
+{
+	static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+	struct timespec far = { .tv_sec = time(NULL) + 1000 };
+
+	(void)args;
+	pthread_mutex_lock(&held);
+	start(signal_condition, &condition);
+	SHOW(pthread_cond_wait(&condition, &held));
+	start(signal_condition, &condition);
+	SHOW(pthread_cond_timedwait(&condition, &held, &far));
+}
+
+/* Sets a filter that kills it for any system call but two, and makes calls that it has not made. */
+static void confine(char **args)
+{
+	static struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 2, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { COUNT(steps), steps };
+
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	if (strcmp(args[0], "prctl") == 0
+		    ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
+		    : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter))
+		abort();
+	pthread_mutex_lock(&held);
+	syscall(SYS_exit_group, write(1, "alive\n", 6) != 6);
+}
+
 /* All that this prints must be the same with the library as without. */
 static void show_results(char **args)
 {
@@ -258,6 +347,7 @@ static void show_results(char **args)
 	SHOW(read(-1, &byte, 1) + errno);
 	SHOW(dlopen("/no/such/library.so", RTLD_NOW) == NULL && usleep(0) == 0 && dlerror());
 	show_lock_results();
+	show_file_results();
 	SHOW(pthread_join(start(be_cancelled, &steps), &result));
 	SHOW(result == PTHREAD_CANCELED ? steps : -1);
 
@@ -275,14 +365,21 @@ static void show_results(char **args)
 	if (fork() == 0)
 		_exit(7);
 	SHOW(wait(&status) > 0 ? status : -1);
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+	if (vfork() == 0)
+		_exit(open("/dev/null", O_RDONLY));
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork) */
+	SHOW(wait(&status) > 0 ? status : -1);
 }
 
-static void load_plugin(char **args)
+static void load_plugins(char **paths)
 {
-	void *plugin = dlopen(args[0], RTLD_NOW | RTLD_LOCAL);
-	long (*collect)(void) = plugin ? dlsym(plugin, "collect") : NULL;
+	for (; *paths; paths++) {
+		void *plugin = dlopen(*paths, RTLD_NOW | RTLD_LOCAL);
+		long (*collect)(void) = plugin ? dlsym(plugin, "collect") : NULL;
 
-	printf("%ld\n", collect ? collect() : -1);
+		printf("%ld\n", collect ? collect() : -1);
+	}
 }
 
 int main(int argc, char **argv)
@@ -291,9 +388,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(char **args);
 	} acts[] = {
-		{ "block", block_threads }, { "contend", contend }, { "allocate", allocate },
-		{ "name", name_threads },   { "jump", jump },	    { "results", show_results },
-		{ "plugin", load_plugin },
+		{ "block", block_threads }, { "contend", contend },	{ "allocate", allocate },
+		{ "name", name_threads },   { "jump", jump },		{ "results", show_results },
+		{ "plugin", load_plugins }, { "hand-over", hand_over }, { "confine", confine },
 	};
 
 	if (pipe(silent) < 0 || pipe(full) < 0)

@@ -1,11 +1,26 @@
 """The preload library in a program that knows nothing of it, beside a real daemon."""
 
+import lzma
+import os
+import re
 import signal
 import subprocess
+from pathlib import Path
 from typing import Optional
 
 import pytest
-from support import BUILD, SANITIZED, Daemon, Json, Process, Sandbox, built, need, wait_until
+from support import (
+    BUILD,
+    SANITIZED,
+    SOURCE,
+    Daemon,
+    Json,
+    Process,
+    Sandbox,
+    built,
+    need,
+    wait_until,
+)
 
 # The subject's name for a call, and the state that it waits in.
 WAITS = {
@@ -25,6 +40,14 @@ WAITS = {
     "fgets": "read",
     "write": "write",
     "fwrite": "write",
+    "flock": "file_lock",
+    "fcntl": "file_lock",
+    "ofd": "file_lock",
+    "lockf": "file_lock",
+    "open": "open",
+    "openat": "open",
+    "fopen": "open",
+    "msgrcv": "read",
 }
 
 
@@ -60,7 +83,8 @@ def present_states(daemon: Daemon) -> dict[str, list[str]]:
 
 
 def test_a_blocked_thread_shows_in_the_state_of_its_call(sandbox: Sandbox, daemon: Daemon) -> None:
-    assert start(sandbox, "block", *WAITS).readline() == "ready\n"
+    subject = start(sandbox, "block", *WAITS)
+    assert subject.readline() == "ready\n"
     expected = {call: [state] for call, state in {"main": "read", **WAITS}.items()}
 
     def unexpected() -> Json:
@@ -68,6 +92,7 @@ def test_a_blocked_thread_shows_in_the_state_of_its_call(sandbox: Sandbox, daemo
         return {type: present.get(type) for type in expected if present.get(type) != expected[type]}
 
     wait_until(lambda: not unexpected(), f"each thread to block; at first not {unexpected()}")
+    assert subject.wait(b"\n").status == 0
 
 
 def test_only_a_lock_that_is_held_is_a_wait(sandbox: Sandbox, daemon: Daemon) -> None:
@@ -125,16 +150,62 @@ def test_results_errno_signals_and_cancellation_are_the_programs_own(
     assert sandbox.run(argv, env=preloaded(**setting)) == plain
 
 
-def test_programs_built_for_old_condition_variables_keep_them(sandbox: Sandbox) -> None:
-    def versions(library: str) -> set[str]:
-        symbols = sandbox.run([need("nm"), "--dynamic", "--defined-only", library]).out.split()
-        return {symbol for symbol in symbols if symbol.partition("@")[0] == "pthread_cond_wait"}
+@pytest.mark.parametrize("call", ["prctl", "seccomp"])
+def test_a_seccomp_filter_stops_the_measuring_and_not_the_program(
+    sandbox: Sandbox, daemon: Daemon, call: str
+) -> None:
+    argv = [built("tests/workloads/subject"), "confine", call]
+    assert sandbox.run(argv, env=preloaded()).out == "alive\n"
+    assert daemon.total("libc.seccomp")["sum"] == 1
 
+
+def host_libc() -> Path:
     with open("/proc/self/maps") as maps:
-        libc = versions(next(line.split()[-1] for line in maps if "/libc.so" in line))
-    if len(libc) < 2:
-        pytest.skip("this libc has one kind of condition variable")
-    assert versions(preloaded()["LD_PRELOAD"]) == {symbol for symbol in libc if "@@" in symbol}
+        return Path(next(line.split()[-1] for line in maps if "/libc.so" in line))
+
+
+def old_glibc() -> list[str]:
+    """The start of a command that runs a program on the glibc that scripts/test has installed."""
+    root = Path(os.environ.get("OLD_GLIBC", SOURCE / "build-tools/old-glibc"))
+    for loader in root.glob("*/sysroot/lib64/ld-linux-*"):
+        return [str(loader), "--library-path", f"{loader.parent}:{host_libc().parent}"]
+    pytest.skip("needs glibc 2.34")
+
+
+@pytest.mark.parametrize("act", ["hand-over", "results"])
+def test_a_program_behaves_the_same_on_an_older_glibc(sandbox: Sandbox, act: str) -> None:
+    loader, env = old_glibc(), preloaded()
+    argv = [str(built("tests/workloads/subject")), act]
+    library = env.pop("LD_PRELOAD")
+    plain = sandbox.run([*loader, *argv], env=env)
+    assert sandbox.run([*loader, "--preload", library, *argv], env=env) == plain
+
+
+@pytest.mark.skipif(SANITIZED, reason="ASan cannot be loaded into any program")
+def test_xz_is_measured_on_an_older_glibc(sandbox: Sandbox, daemon: Daemon) -> None:
+    loader = [*old_glibc(), "--preload", preloaded()["LD_PRELOAD"]]
+    data = bytes(range(256)) * 4096
+    result = sandbox.run([*loader, need("xz"), "-T2", "-0", "--block-size=64K"], stdin=data)
+
+    assert lzma.decompress(result.out.encode(errors="surrogateescape")) == data
+    assert daemon.row("states", by="app")["over"]["total"]["counters"]["condition"]["entries"] > 0
+
+
+def test_programs_built_for_another_version_of_a_function_keep_it(sandbox: Sandbox) -> None:
+    def addresses(library: str) -> dict[str, str]:
+        lines = sandbox.run([need("nm"), "--dynamic", "--defined-only", library]).out.splitlines()
+        return {line.split()[-1]: line.split()[0] for line in lines}
+
+    libc = addresses(str(host_libc()))
+    wrappers = addresses(preloaded()["LD_PRELOAD"])
+    assert "read" in wrappers
+    for wrapper in wrappers:
+        name = wrapper.partition("@")[0]
+        versions = {symbol: at for symbol, at in libc.items() if symbol.startswith(name + "@")}
+        if len(set(versions.values())) > 1:
+            assert "@@" in wrapper and wrapper in versions
+        else:
+            assert wrapper == name
 
 
 @pytest.mark.skipif(SANITIZED, reason="ASan cannot be loaded into any program")
@@ -172,3 +243,18 @@ def test_a_collector_that_a_plugin_loads_is_heard(sandbox: Sandbox, daemon: Daem
 
     assert daemon.total("libgc.pause")["count"] == heard >= 5
     assert daemon.row("mmu")["over"]["total"]["pauses"] == heard
+
+
+def test_two_plugins_keep_a_collector_each(sandbox: Sandbox, daemon: Daemon) -> None:
+    plugin = BUILD / "tests/workloads/.libs/libgc_plugin.so"
+    if not plugin.exists():
+        pytest.skip("needs libgc-dev")
+    # A copy of the plugin, which needs a copy of the collector under another name.
+    (libgc,) = re.findall(r"=> (\S*/libgc\.so\S*)", sandbox.run(["ldd", plugin]).out)
+    for source, name in (plugin, "second.so"), (Path(libgc), "libGC.so.1"):
+        (sandbox.root / name).write_bytes(source.read_bytes().replace(b"libgc.so", b"libGC.so"))
+    argv = [built("tests/workloads/subject"), "plugin", plugin, sandbox.root / "second.so"]
+    result = sandbox.run(argv, env=preloaded(LD_LIBRARY_PATH=str(sandbox.root)))
+    first, second = (int(line) for line in result.out.split())
+
+    assert daemon.total("libgc.pause")["count"] == first >= 5 and second >= 5

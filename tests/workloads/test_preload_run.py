@@ -102,7 +102,9 @@ def test_guile_has_pauses_and_an_mmu(sandbox: Sandbox) -> None:
 @real_program
 def test_redis(sandbox: Sandbox) -> None:
     path, report = sandbox.root / "redis.sock", sandbox.root / "report.json"
-    server = [need("redis-server"), "--port", "0", "--unixsocket", str(path), "--save", ""]
+    # This tool is the server when it has the server's name, and its package starts no service.
+    (sandbox.root / "redis-server").symlink_to(need("redis-check-rdb"))
+    server = [sandbox.root / "redis-server", "--port", "0", "--unixsocket", str(path), "--save", ""]
     run = sandbox.spawn(
         [built("ctl/statctl"), "run", "--preload", "--json", "-o", report, "--", *server]
     )

@@ -1,6 +1,7 @@
-#include "preload/identity.h"
+/* preload/thread_type.c: types a thread by its name, and follows renames. */
+#include "preload/thread_type.h"
 
-#include "preload/account.h"
+#include "preload/record.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 
 static _Thread_local struct {
 	bool started, typed;
-	unsigned names; /* account.names when it last read its name. */
+	unsigned names; /* metrics.generation when it last read its name. */
 	int number;
 	uint64_t start;
 	struct thread_name name;
@@ -55,7 +56,7 @@ static void set_type(const char *type, int id)
 
 	statd_thread_set(type, id, NULL);
 	self.typed = true;
-	account_thread.names = self.names;
+	this_thread.generation = self.names;
 	errno = saved_errno;
 }
 
@@ -73,7 +74,7 @@ static void start(unsigned names)
 	self.names = names;
 	self.number = atomic_fetch_add(&threads_seen, 1);
 	self.name = identity_name();
-	(void)statd_enter(account.running);
+	(void)statd_enter(metrics.running);
 	self.start = statd_now();
 	if (gettid() == getpid())
 		set_type("main", 0);
@@ -96,7 +97,7 @@ void identity_update(unsigned names)
 		take_name(identity_name());
 	}
 	if (self.typed)
-		account_thread.names = names;
+		this_thread.generation = names;
 	else if (statd_now() > self.start + NAMING_GRACE_NS)
 		set_type_by_name();
 }
@@ -115,18 +116,20 @@ void identity_inherited(struct thread_name name)
 
 void identity_renamed(void)
 {
+	unsigned seen = atomic_load(&metrics.generation);
+
 	/* In steps of 2 from 1, so that it never comes back to 0. */
-	if (atomic_load(&account.names) != 0)
-		atomic_fetch_add(&account.names, 2);
-	if (account_open())
-		account_close();
+	while (seen != 0 && !atomic_compare_exchange_weak(&metrics.generation, &seen, seen + 2))
+		continue;
+	if (record_begin())
+		record_end();
 }
 
 void identity_forked(void)
 {
 	memset(&self, 0, sizeof(self));
-	account_thread.names = 0;
+	this_thread.generation = 0;
 	threads_seen = 0;
-	if (account_open())
-		account_close();
+	if (record_begin())
+		record_end();
 }

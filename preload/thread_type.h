@@ -1,5 +1,5 @@
 /*
- * preload/identity.h: gives each thread a type, from its name.
+ * preload/thread_type.h: gives each thread a type, from its name.
  *
  * A thread that changes its type goes on as a new row, and most threads are named just after they
  * start. So one that has only inherited a name stays untyped until it waits, ends or is 10 ms old.
@@ -12,7 +12,7 @@ struct thread_name {
 
 struct thread_name identity_name(void);
 
-/* These three need the account open. */
+/* These three are called only between record_begin() and record_end(). */
 
 /* Starts a new thread in "running", and notices a new name. */
 void identity_update(unsigned names);
