@@ -1,8 +1,10 @@
 """What the harvest's tests share."""
 
 import contextlib
+import json
 import mmap
 import os
+import shutil
 import struct
 import subprocess
 from pathlib import Path
@@ -118,3 +120,40 @@ def hold_slot(segment: Path, held: bool = True) -> None:
 
 def setting(name: str, default: int) -> int:
     return int(os.environ.get(name, default))
+
+
+# The stored files that a daemon can start from.
+FILES = {"store": ["state/statd.db"], "journal": ["journal/snapshot", "journal/records"]}
+FILES["both"] = FILES["store"] + FILES["journal"]
+
+# What is asked of a daemon that has opened a release's files.
+QUESTIONS: dict[str, Json] = {
+    "list": {"op": "list"},
+    "get": {"op": "get", "over": ["10h", "total"], "buckets": True},
+    "lifetime": {"op": "get", "over": "total", "match": ["zeroed", "s"], "lifetime": True},
+    "types": {"op": "get", "over": "total", "match": ["n", "alloc"], "by": "type"},
+    "groups": {"op": "get", "over": "total", "match": "n", "by": "group"},
+    "states": {"op": "states", "over": ["10h", "total"], "by": "app"},
+    "states of types": {"op": "states", "over": "total", "by": "type"},
+    "mmu": {"op": "mmu", "over": ["10h", "total"], "by": "app"},
+    "rules": {"op": "record", "match": "nothing", "on": False},
+    "status": {"op": "status"},
+}
+
+
+def open_saved(sandbox: Sandbox, folder: Path, source: str) -> Daemon:
+    for name in FILES[source]:
+        (sandbox.dir / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / Path(name).name, sandbox.dir / name)
+    return Daemon(sandbox, "[retention]\nseries = forever\n").start()
+
+
+def answer(daemon: Daemon, question: str) -> dict[str, Json]:
+    """The rows of the reply, each under the text that tells it from the others."""
+    reply = daemon.ask(**QUESTIONS[question])
+    rows = reply["apps"] + [{"dropped": reply["dropped"]}] if question == "status" else reply["rows"]
+    keys = "uid", "app", "type", "group", "name", "labels", "match"
+    rows = [row for row in rows if row.get("match") != "nothing"]
+    for row in rows:
+        row.pop("user", None)  # It is the machine's name for the UID.
+    return {json.dumps([row[k] for k in keys if row.get(k)], sort_keys=True): row for row in rows}

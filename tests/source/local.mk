@@ -13,4 +13,4 @@ tests_source_storm_LDADD = $(CLIENT_LIBS)
 E2E_TESTS += tests/source/test_crashes.py tests/source/test_directory.py \
 	tests/source/test_harvesting.py tests/source/test_processes.py \
 	tests/source/test_saved.py tests/source/test_store.py
-EXTRA_DIST += tests/source/harness.py tests/source/saved
+EXTRA_DIST += tests/source/harness.py tests/source/make_saved.py tests/source/saved

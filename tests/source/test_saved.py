@@ -1,79 +1,54 @@
-"""
-The files in saved/ were written by earlier releases, and must always open. Never change them.
+"""What earlier releases stored must always open. Never change the files in saved/."""
 
-When a stored format gets a new version, add a folder:
-
-    PYTHONPATH=tests python3 tests/source/test_saved.py tests/source/saved/N
-"""
-
-import os
-import shutil
-import sys
-from pathlib import Path
+import json
+from typing import Any
 
 import pytest
-from harness import SLEEPY, health, sum_of, unshare
+from harness import QUESTIONS, answer, open_saved, sum_of
 
-from support import SOURCE, Daemon, Puppet, Sandbox, wait_until
+from support import SOURCE, Sandbox
 
 SAVED = SOURCE / "tests/source/saved"
 
 
-def write_everything(sandbox: Sandbox, daemon: Daemon, clock: list[str]) -> Puppet:
-    """Makes every kind of record and of series."""
-    puppet = Puppet.start(sandbox, prefix=clock)
-    puppet.thread_set("worker", 1, "pool")
-    puppet.add(puppet.counter("n", "bytes", "Some help", {"key": "välue"}), 5)
-    puppet.add(puppet.counter("wide"), 2**62, times=4)
-    puppet.add(puppet.counter("refused"), 2**63)
-    puppet.add(puppet.counter("zeroed"), 9)
-    puppet.sample(puppet.sampler("s"), 100, times=3)
-    puppet.level_add(puppet.level("depth"), 4)
-    puppet.set(puppet.gauge("heap"), 2.5)
-    puppet.ratio("r", "n", "wide")
-    puppet.event("e", "size:uint")
-    puppet.enter(puppet.state("work"))
-    now = puppet.now()
-    puppet.record(puppet.phase("gc", "pause"), now - 1000, now)
-    puppet.phase("off")
-    daemon.ask("states")
-    daemon.ask("reset", "zeroed")
-    daemon.ask("disable", "off")
-    return puppet
+def assert_has(actual: Any, expected: Any, where: str) -> None:
+    """A reply may have gained members, and figures that were unknown."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            if value is not None and (value or not where.endswith("/dropped")):
+                assert key in actual, f"{where} lacks {key}"
+                assert_has(actual[key], value, f"{where}/{key}")
+    elif isinstance(expected, list):
+        assert len(actual) == len(expected), where
+        for i, pair in enumerate(zip(actual, expected)):
+            assert_has(*pair, f"{where}/{i}")
+    elif isinstance(expected, float):
+        assert actual == pytest.approx(expected, rel=1e-12), where
+    else:
+        assert actual == expected, where
 
 
-def save(folder: Path) -> None:
-    """The snapshot and the store get two clients' writes, and the journal two more."""
-    sandbox = Sandbox()
-    with sandbox.cleanup:
-        # No later daemon has this clock, so that each takes the files for another boot's.
-        clock = unshare("--time", "--monotonic", "123456")
-        daemon = Daemon(sandbox, SLEEPY, prefix=clock)
-        for _ in range(2):
-            daemon.start()
-            write_everything(sandbox, daemon, clock).exit()
-            write_everything(sandbox, daemon, clock)
-            size = health(daemon)["journal_bytes"]
-            if (sandbox.dir / "state/statd.db").exists():
-                break
-            daemon.stop()
-        wait_until(lambda: bool(health(daemon)["checkpoint_age_ns"]), "the first checkpoint")
-        daemon.kill()
-        folder.mkdir(parents=True)
-        for name in "state/statd.db", "journal/snapshot", "journal/records":
-            shutil.copyfile(sandbox.dir / name, folder / Path(name).name)
-        os.truncate(folder / "records", size)
+@pytest.mark.parametrize("source", ["store", "journal", "both"])
+def test_the_figures_are_those_that_the_release_gave(sandbox: Sandbox, source: str) -> None:
+    folder = SAVED / "1-full"
+    replies = folder / ("store.jsonl" if source == "store" else "journal.jsonl")
+    expected = [json.loads(line) for line in replies.read_text(encoding="utf-8").splitlines()]
+    daemon = open_saved(sandbox, folder, source)
+    # The second start is from the first one's journal, and the third from the second's store.
+    for kill in True, False, False:
+        assert not daemon.status()["problems"]
+        for question in QUESTIONS:
+            rows = answer(daemon, question)
+            wanted = {key: row for name, key, row in expected if name == question}
+            assert rows.keys() == wanted.keys()
+            assert_has(rows, wanted, question)
+        daemon.restart(kill)
 
 
-@pytest.mark.parametrize("version", sorted(path.name for path in SAVED.glob("*")))
 @pytest.mark.parametrize("source", ["store", "journal"])
-def test_an_earlier_release_state_opens(sandbox: Sandbox, version: str, source: str) -> None:
-    names = ["state/statd.db"] if source == "store" else ["journal/snapshot", "journal/records"]
+def test_the_figures_are_those_that_were_written(sandbox: Sandbox, source: str) -> None:
     clients = 2 if source == "store" else 4
-    for name in names:
-        (sandbox.dir / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(SAVED / version / Path(name).name, sandbox.dir / name)
-    daemon = Daemon(sandbox, "[retention]\nseries = forever\n").start()
+    daemon = open_saved(sandbox, SAVED / "1", source)
     status = daemon.status()
     assert (status["problems"], status["clients"]) == ([], 0)
     # The files are root's, whoever runs this; a daemon's own user sees all.
@@ -90,7 +65,3 @@ def test_an_earlier_release_state_opens(sandbox: Sandbox, version: str, source: 
     pauses = daemon.row("mmu", by="app")["over"]["total"]
     assert (pauses["pauses"], pauses["paused_ns"]) == (clients, 1000 * clients)
     assert daemon.row("list", "off")["enabled"] is False
-
-
-if __name__ == "__main__":
-    save(Path(sys.argv[1]))

@@ -49,6 +49,10 @@ def overwrite(path: Path, offset: int, data: bytes) -> None:
         file.write(data)
 
 
+def flip_bit(path: Path, offset: int) -> None:
+    overwrite(path, offset, bytes([path.read_bytes()[offset] ^ 1]))
+
+
 @pytest.mark.parametrize("end", ["shutdown", "power cut"])
 def test_history_and_settings_survive_a_reboot(sandbox: Sandbox, end: str) -> None:
     daemon, _ = with_state(sandbox, RESTLESS)
@@ -105,7 +109,7 @@ DAMAGE: dict[str, Callable[[Path], object]] = {
     "text": lambda store: store.write_text("not a database\n" * 100),
     "cut": lambda store: os.truncate(store, store.stat().st_size // 2),
     "page": lambda store: overwrite(store, 4096, b"\xff" * 8192),
-    "one byte": lambda store: overwrite(store, store.read_bytes().index(b"statdsnp") + 70, b"\xfe"),
+    "one bit": lambda store: flip_bit(store, store.read_bytes().index(b"statdsnp") + 70),
     "no rows": lambda store: sql(store, "DELETE FROM pieces"),
     "no table": lambda store: sql(store, "DROP TABLE checkpoint"),
     "huge": lambda store: sql(store, "UPDATE checkpoint SET snapshot_size = -1"),
