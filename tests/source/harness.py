@@ -151,7 +151,9 @@ def open_saved(sandbox: Sandbox, folder: Path, source: str) -> Daemon:
 def answer(daemon: Daemon, question: str) -> dict[str, Json]:
     """The rows of the reply, each under the text that tells it from the others."""
     reply = daemon.ask(**QUESTIONS[question])
-    rows = reply["apps"] + [{"dropped": reply["dropped"]}] if question == "status" else reply["rows"]
+    rows = (
+        reply["apps"] + [{"dropped": reply["dropped"]}] if question == "status" else reply["rows"]
+    )
     keys = "uid", "app", "type", "group", "name", "labels", "match"
     rows = [row for row in rows if row.get("match") != "nothing"]
     for row in rows:
