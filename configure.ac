@@ -24,6 +24,10 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([SQLITE], [sqlite3])
 PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
+PKG_CHECK_MODULES([ZLIB], [zlib])
+PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c])
+AC_PATH_PROG([PROTOC_C], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c, the compiler of protobuf-c, is missing])])
 STATD_RUNTIMES
 
 STATD_OPTIONAL([CURSES], [ncursesw])
