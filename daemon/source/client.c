@@ -101,9 +101,7 @@ static void on_series(void *context, const struct shm_series *series)
 	readings_series(&client->readings, series, drain->now);
 	if (series->kind == SHM_STATE && client->threads.pace == PACE_SLOW)
 		threads_set_pace(client, PACE_FAST);
-	harvest->announcing = series;
 	TELL_OBSERVERS(harvest, series, &client->shown, series);
-	harvest->announcing = NULL;
 }
 
 static uint64_t latest_in(const struct batch *batch)
@@ -248,10 +246,7 @@ bool client_drain(struct client *client, uint64_t now)
 void harvest_switch(struct harvest_client *shown, uint32_t handle, bool enabled, bool traced)
 {
 	struct client *client = CONTAINER_OF(shown, struct client, shown);
-	const struct shm_series *series = client->harvest->announcing;
 
 	shm_reader_switch(client->account->reader, handle, enabled, traced);
-	/* The model cares only about pauses, and this is called for every new series. */
-	if (!series || series->handle != handle || series->kind == SHM_PHASE)
-		ledger_switch(&client->harvest->ledger, client->account, handle, enabled);
+	ledger_switch(&client->harvest->ledger, client->account, handle, enabled);
 }

@@ -65,9 +65,9 @@ static void conclude(struct harvest *harvest)
 	bool has_carried = false;
 	struct client *client;
 
-	harvest->health.held = 0;
+	harvest->held = 0;
 	TAILQ_FOREACH(client, &harvest->roster.all, link) {
-		harvest->health.held += client->held;
+		harvest->held += client->held;
 		has_carried |= client->has_carried;
 		if (client->behind_in == 0)
 			continue;
@@ -75,7 +75,7 @@ static void conclude(struct harvest *harvest)
 		overdue_at = MIN(overdue_at, client->behind_since + HOLD_PATIENCE);
 	}
 	TELL_OBSERVERS(harvest, harvested, harvest->cycle.time,
-		       harvest->health.held + (harvest->cycle.put_off_in != 0));
+		       harvest->held + (harvest->cycle.put_off_in != 0));
 	if (harvest->cycle.is_stopping)
 		return;
 	fresh_answer(harvest,

@@ -90,6 +90,6 @@ void fresh_answer(struct harvest *harvest, uint64_t behind_in, bool has_carried)
 		struct harvest_wait *wait = ready;
 
 		harvest_cancel(wait);
-		wait->done(wait->context, harvest->health.held);
+		wait->done(wait->context, harvest->held);
 	}
 }

@@ -189,6 +189,14 @@ static void reload(void *self)
 	cycle_reload(harvest);
 }
 
+struct harvest_health harvest_health(const struct harvest *harvest)
+{
+	struct harvest_health health = harvest->health;
+
+	health.checkpoint_age_ns = archive_checkpoint_age(harvest->archive);
+	return health;
+}
+
 static void status(void *self, const struct caller *caller, struct emit *out)
 {
 	struct harvest *harvest = self;

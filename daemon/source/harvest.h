@@ -19,6 +19,15 @@ struct model;
  * and opens the segments. stop() harvests once more and saves. destroy() calls nobody. */
 int harvest_add(struct core *core, struct model *model, struct harvest **ret);
 
+/* Since the daemon's start. */
+struct harvest_health {
+	uint64_t harvests, busy_ns;
+	uint64_t ticks, ticks_late, late_max_ns;
+	uint64_t checkpoint_age_ns; /* UINT64_MAX before the first checkpoint. */
+};
+
+struct harvest_health harvest_health(const struct harvest *harvest);
+
 /* Waiting for a harvest. */
 
 /* The caller's own memory, zeroed before its first use. */

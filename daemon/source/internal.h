@@ -109,14 +109,11 @@ struct harvest {
 		struct harvest_wait *waits;
 	} cycle;
 
-	struct {
-		uint64_t harvests, ticks, ticks_late, late_max_ns, busy_ns;
-		uint32_t held;
-	} health;
+	struct harvest_health health;
+	uint32_t held;
 
 	struct event *tend;
 	bool is_place_in_doubt, is_place_lost;
-	const struct shm_series *announcing;
 	char thread_name[PROC_NAME_SIZE];
 };
 

@@ -399,6 +399,12 @@ void archive_free(struct archive *archive)
 	free(archive);
 }
 
+uint64_t archive_checkpoint_age(const struct archive *archive)
+{
+	return archive && archive->backup.saved_at ? daemon_now() - archive->backup.saved_at
+						   : UINT64_MAX;
+}
+
 void archive_status(const struct archive *archive, struct emit *out)
 {
 	const struct journal *journal = archive ? archive->ledger->journal : NULL;

@@ -23,4 +23,5 @@ void archive_tend(struct archive *archive);   /* About once a second. */
 void archive_moved(struct archive *archive);  /* The place has been taken anew. */
 void archive_finish(struct archive *archive); /* Saves for the last time, and waits for that. */
 
+uint64_t archive_checkpoint_age(const struct archive *archive); /* UINT64_MAX if none. */
 void archive_status(const struct archive *archive, struct emit *out);
