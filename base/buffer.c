@@ -1,5 +1,7 @@
+/* base/buffer.c: grows a buffer, and formats numbers into it. */
 #include "base/buffer.h"
 
+#include "base/digits.h"
 #include "base/memory.h"
 
 #include <stdarg.h>
@@ -30,6 +32,30 @@ bool buffer_grow(struct buffer *buffer, size_t more)
 	buffer->data = data;
 	buffer->capacity = capacity;
 	return true;
+}
+
+void buffer_add_int(struct buffer *buffer, int64_t value)
+{
+	char *place = buffer_reserve(buffer, DIGITS_MAX);
+
+	if (place)
+		buffer_commit(buffer, digits_int(place, value));
+}
+
+void buffer_add_uint(struct buffer *buffer, uint64_t value)
+{
+	char *place = buffer_reserve(buffer, DIGITS_MAX);
+
+	if (place)
+		buffer_commit(buffer, digits_uint(place, value));
+}
+
+void buffer_add_real(struct buffer *buffer, double value)
+{
+	char *place = buffer_reserve(buffer, DIGITS_MAX);
+
+	if (place)
+		buffer_commit(buffer, digits_real(place, value));
 }
 
 void buffer_add_format(struct buffer *buffer, const char *format, ...)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 /* All zero is empty. If memory runs out, `failed` is set and what did not fit is left out: check
@@ -49,6 +50,18 @@ static inline void buffer_add_text(struct buffer *buffer, const char *text)
 {
 	buffer_add(buffer, text, strlen(text));
 }
+
+/* Forgets all but the first `size` bytes, and keeps the memory. */
+static inline void buffer_truncate(struct buffer *buffer, size_t size)
+{
+	if (size < buffer->size)
+		buffer_commit(buffer, buffer->data + size);
+}
+
+/* In decimal, as base/digits.h writes them. */
+void buffer_add_int(struct buffer *buffer, int64_t value);
+void buffer_add_uint(struct buffer *buffer, uint64_t value);
+void buffer_add_real(struct buffer *buffer, double value); /* It must be finite. */
 
 void buffer_add_format(struct buffer *buffer, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

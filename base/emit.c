@@ -1,6 +1,6 @@
+/* base/emit.c: writes JSON. */
 #include "base/emit.h"
 
-#include "base/digits.h"
 #include "base/utf8.h"
 
 #include <math.h>
@@ -8,15 +8,14 @@
 #include <string.h>
 
 #define DEPTH_MAX 16
-#define FIRST_CAPACITY 1024
+#define ESCAPE_MAX 6 /* \u001b */
 
 struct emit {
 	bool is_tree;
 	bool failed;
 	unsigned depth;
 
-	char *text;
-	size_t size, capacity;
+	struct buffer text;
 	size_t value_start; /* Of the outermost value; SIZE_MAX once a part has been taken. */
 	bool needs_comma;
 	char closers[DEPTH_MAX];
@@ -44,13 +43,13 @@ void emit_free(struct emit *out)
 	if (!out)
 		return;
 	json_decref(out->root);
-	free(out->text);
+	buffer_done(&out->text);
 	free(out);
 }
 
 bool emit_failed(const struct emit *out)
 {
-	return out->failed;
+	return out->failed || out->text.failed;
 }
 
 unsigned emit_depth(const struct emit *out)
@@ -62,21 +61,21 @@ bool emit_restart(struct emit *out)
 {
 	if (out->value_start == SIZE_MAX)
 		return false;
-	out->size = out->value_start;
+	buffer_truncate(&out->text, out->value_start);
 	out->depth = 0;
-	out->needs_comma = out->failed = false;
+	out->needs_comma = out->failed = out->text.failed = false;
 	return true;
 }
 
 const char *emit_text(const struct emit *out, size_t *ret_size)
 {
-	*ret_size = out->size;
-	return out->text ? out->text : "";
+	*ret_size = out->text.size;
+	return out->text.data ? out->text.data : "";
 }
 
 void emit_clear(struct emit *out)
 {
-	out->size = 0;
+	buffer_truncate(&out->text, 0);
 	out->value_start = out->depth > 0 ? SIZE_MAX : 0;
 }
 
@@ -85,45 +84,15 @@ json_t *emit_tree(const struct emit *out)
 	return out->root;
 }
 
-static bool grow(struct emit *out, size_t more)
+static int put_dumped(const char *text, size_t size, void *buffer)
 {
-	size_t capacity = 2 * (out->size + more) + FIRST_CAPACITY;
-	char *text = realloc(out->text, capacity);
-
-	if (!text) {
-		out->failed = true;
-		return false;
-	}
-	out->text = text;
-	out->capacity = capacity;
-	return true;
-}
-
-/* Where `more` bytes may be written, or NULL. */
-static inline char *room(struct emit *out, size_t more)
-{
-	return out->capacity - out->size > more || grow(out, more) ? out->text + out->size : NULL;
-}
-
-static inline void put(struct emit *out, const char *text, size_t size)
-{
-	char *place = room(out, size);
-
-	if (place) {
-		memcpy(place, text, size);
-		out->size += size;
-	}
-}
-
-static int put_dumped(const char *text, size_t size, void *out)
-{
-	put(out, text, size);
+	buffer_add(buffer, text, size);
 	return 0;
 }
 
 static void put_value(struct emit *out, json_t *value)
 {
-	if (json_dump_callback(value, put_dumped, out, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
+	if (json_dump_callback(value, put_dumped, &out->text, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
 		out->failed = true;
 	json_decref(value);
 }
@@ -148,32 +117,64 @@ static inline bool is_plain(char c)
 	return (unsigned char)(c - ' ') < 0x7f - ' ' && c != '"' && c != '\\';
 }
 
-/* Plain ASCII needs only its quotes. Anything else is left to jansson. */
-static inline void put_string(struct emit *out, const char *text)
+static char *put_hex(char *at, const char *prefix, unsigned char byte)
 {
-	char *place = room(out, strlen(text) + 2);
-	size_t i = 0;
+	at = stpcpy(at, prefix);
+	*at++ = "0123456789abcdef"[byte >> 4];
+	*at++ = "0123456789abcdef"[byte & 15];
+	return at;
+}
 
-	if (!place)
+/* Writes the character at *text, which is not plain, and moves past it. */
+static char *put_character(char *at, const char **text, const char *end)
+{
+	const unsigned char *c = (const unsigned char *)*text;
+	size_t length = *c < 0x80 ? 1 : utf8_length(*text, (size_t)(end - *text));
+
+	*text += length ? length : 1;
+	if (length == 0)
+		return put_hex(at, "\\\\x", *c);
+	if (*c == '"' || *c == '\\')
+		return stpcpy(at, *c == '"' ? "\\\"" : "\\\\");
+	if (*c == '\n' || *c == '\t')
+		return stpcpy(at, *c == '\n' ? "\\n" : "\\t");
+	/* U+0080 to U+009F steer some terminals, as ESC does. */
+	if (length == 1 || (c[0] == 0xc2 && c[1] < 0xa0))
+		return put_hex(at, "\\u00", c[length - 1]);
+	return mempcpy(at, c, length);
+}
+
+void emit_escaped(struct buffer *out, const char *text, size_t length)
+{
+	char *at = buffer_reserve(out, ESCAPE_MAX * length);
+	const char *end = text + length;
+
+	if (!at)
 		return;
-	for (; is_plain(text[i]); i++)
-		place[i + 1] = text[i];
-	if (text[i] != '\0') {
-		put_value(out, string_of(text));
-		return;
+	while (text < end) {
+		if (is_plain(*text))
+			*at++ = *text++;
+		else
+			at = put_character(at, &text, end);
 	}
-	place[0] = place[i + 1] = '"';
-	out->size += i + 2;
+	buffer_commit(out, at);
+}
+
+void emit_quoted(struct buffer *out, const char *text)
+{
+	buffer_add_byte(out, '"');
+	emit_escaped(out, text, strlen(text));
+	buffer_add_byte(out, '"');
 }
 
 static void put_key(struct emit *out, const char *key)
 {
 	if (out->needs_comma)
-		put(out, ",", 1);
+		buffer_add_byte(&out->text, ',');
 	out->needs_comma = true;
 	if (key) {
-		put_string(out, key);
-		put(out, ":", 1);
+		emit_quoted(&out->text, key);
+		buffer_add_byte(&out->text, ':');
 	}
 }
 
@@ -220,7 +221,7 @@ static void open_container(struct emit *out, const char *key, const char bracket
 		add_to_tree(out, key, out->containers[out->depth]);
 	} else {
 		put_key(out, key);
-		put(out, brackets, 1);
+		buffer_add_byte(&out->text, brackets[0]);
 		out->closers[out->depth] = brackets[1];
 		out->needs_comma = false;
 	}
@@ -246,13 +247,13 @@ void emit_end(struct emit *out)
 	out->depth--;
 	if (out->is_tree)
 		return;
-	put(out, &out->closers[out->depth], 1);
+	buffer_add_byte(&out->text, out->closers[out->depth]);
 	out->needs_comma = out->depth > 0;
 	if (out->depth > 0)
 		return;
-	put(out, "\n", 1);
-	if (!out->failed)
-		out->value_start = out->size;
+	buffer_add_byte(&out->text, '\n');
+	if (!emit_failed(out))
+		out->value_start = out->text.size;
 }
 
 static void emit_word(struct emit *out, const char *key, json_t *value, const char *word)
@@ -262,7 +263,7 @@ static void emit_word(struct emit *out, const char *key, json_t *value, const ch
 		return;
 	}
 	put_key(out, key);
-	put(out, word, strlen(word));
+	buffer_add_text(&out->text, word);
 }
 
 void emit_null(struct emit *out, const char *key)
@@ -282,8 +283,7 @@ void emit_int(struct emit *out, const char *key, int64_t value)
 		return;
 	}
 	put_key(out, key);
-	if (room(out, DIGITS_MAX))
-		out->size = (size_t)(digits_int(out->text + out->size, value) - out->text);
+	buffer_add_int(&out->text, value);
 }
 
 void emit_uint(struct emit *out, const char *key, uint64_t value)
@@ -302,8 +302,7 @@ void emit_real(struct emit *out, const char *key, double value)
 		add_to_tree(out, key, json_real(value));
 	} else {
 		put_key(out, key);
-		if (room(out, DIGITS_MAX))
-			out->size = (size_t)(digits_real(out->text + out->size, value) - out->text);
+		buffer_add_real(&out->text, value);
 	}
 }
 
@@ -315,6 +314,6 @@ void emit_string(struct emit *out, const char *key, const char *value)
 		add_to_tree(out, key, string_of(value));
 	} else {
 		put_key(out, key);
-		put_string(out, value);
+		emit_quoted(&out->text, value);
 	}
 }

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "base/buffer.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,6 +30,13 @@ void emit_real(struct emit *out, const char *key, double value);   /* NaN and in
 void emit_string(struct emit *out, const char *key, const char *value);
 /* Takes over the caller's reference. NULL counts as running out of memory. */
 void emit_json(struct emit *out, const char *key, json_t *value);
+
+/*
+ * For code that lays out its own JSON around pieces that it has prepared, as a trace does for each
+ * record. The result is valid UTF-8 and safe on a terminal, whatever the bytes.
+ */
+void emit_quoted(struct buffer *out, const char *text);
+void emit_escaped(struct buffer *out, const char *text, size_t length); /* Without the quotes. */
 
 /* The rest is for whoever drives an op. Both return NULL if there is no memory. */
 struct emit *emit_new_text(void);

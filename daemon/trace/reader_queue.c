@@ -30,7 +30,7 @@ struct outlet {
 
 	/* For JSON. */
 	struct merge *merge;
-	struct print text;
+	struct buffer text;
 	uint64_t end_time; /* 0 until FRAME_END has come. */
 };
 
@@ -63,9 +63,9 @@ static int send_binary(struct outlet *outlet, struct parcel *parcel)
 static int feed_merge(struct outlet *outlet, const struct frame *frame)
 {
 	if (frame->type == FRAME_START) {
-		print_raw(&outlet->text, "{\"started\":true,\"time_ns\":");
-		print_uint(&outlet->text, frame->time);
-		print_raw(&outlet->text, "}\n");
+		buffer_add_text(&outlet->text, "{\"started\":true,\"time_ns\":");
+		buffer_add_uint(&outlet->text, frame->time);
+		buffer_add_text(&outlet->text, "}\n");
 	}
 	if (frame->type == FRAME_END)
 		outlet->end_time = frame->time;
@@ -76,13 +76,13 @@ static void print_end(struct outlet *outlet)
 {
 	const struct merge_totals *totals = merge_totals(outlet->merge);
 
-	print_raw(&outlet->text, "{\"ended\":true,\"time_ns\":");
-	print_uint(&outlet->text, outlet->end_time);
-	print_raw(&outlet->text, ",\"total_delivered\":");
-	print_uint(&outlet->text, totals->delivered);
-	print_raw(&outlet->text, ",\"total_lost\":");
-	print_uint(&outlet->text, totals->all_lost);
-	print_raw(&outlet->text, "}\n");
+	buffer_add_text(&outlet->text, "{\"ended\":true,\"time_ns\":");
+	buffer_add_uint(&outlet->text, outlet->end_time);
+	buffer_add_text(&outlet->text, ",\"total_delivered\":");
+	buffer_add_uint(&outlet->text, totals->delivered);
+	buffer_add_text(&outlet->text, ",\"total_lost\":");
+	buffer_add_uint(&outlet->text, totals->all_lost);
+	buffer_add_text(&outlet->text, "}\n");
 	outlet->ended = true;
 }
 
@@ -196,7 +196,7 @@ void outlet_free(struct outlet *outlet)
 		event_free(outlet->pump);
 	parcel_queue_done(&outlet->queue);
 	merge_free(outlet->merge);
-	print_done(&outlet->text);
+	buffer_done(&outlet->text);
 	free(outlet);
 }
 

@@ -31,7 +31,7 @@ static void write_sample(struct emit *out)
 	emit_end(out);
 	emit_object(out, "empty");
 	emit_end(out);
-	emit_string(out, "quo\"te", "a\\b\n\x1b\xc3\xa9");
+	emit_string(out, "quo\"te", "a\\b\n\x1b\xc2\x9b\xc3\xa9");
 	emit_string(out, "bad\xfe", "\xff");
 	emit_string(out, "none", NULL);
 	emit_bool(out, "yes", true);
@@ -44,10 +44,11 @@ START_TEST(text_is_one_line_of_json)
 	struct emit *out = emit_new_text();
 
 	write_sample(out);
-	expect_text(out, "{\"numbers\":[-9223372036854775808,9223372036854775807,"
-			 "9.223372036854776e+18,0.25,-3.0,null,null],\"empty\":{},"
-			 "\"quo\\\"te\":\"a\\\\b\\n\\u001B\xc3\xa9\",\"bad\\\\xfe\":\"\\\\xff\","
-			 "\"none\":null,\"yes\":true,\"made\":[7]}\n");
+	expect_text(out,
+		    "{\"numbers\":[-9223372036854775808,9223372036854775807,"
+		    "9.223372036854776e+18,0.25,-3.0,null,null],\"empty\":{},"
+		    "\"quo\\\"te\":\"a\\\\b\\n\\u001b\\u009b\xc3\xa9\",\"bad\\\\xfe\":\"\\\\xff\","
+		    "\"none\":null,\"yes\":true,\"made\":[7]}\n");
 	emit_free(out);
 }
 END_TEST

@@ -151,7 +151,7 @@ START_TEST(records_leave_in_order_and_only_when_the_mark_has_passed)
 }
 END_TEST
 
-static void print_all(struct rig *rig, struct print *out)
+static void print_all(struct rig *rig, struct buffer *out)
 {
 	const struct shm_trace *record;
 	struct chunk_view *view;
@@ -163,7 +163,7 @@ static void print_all(struct rig *rig, struct print *out)
 START_TEST(a_record_that_misses_its_turn_is_a_loss_and_time_does_not_fall)
 {
 	struct rig *rig = rig_new();
-	struct print out = { 0 };
+	struct buffer out = { 0 };
 
 	put_thread(rig, 8);
 	put_add(rig, 500, 1);
@@ -174,7 +174,6 @@ START_TEST(a_record_that_misses_its_turn_is_a_loss_and_time_does_not_fall)
 	put_add(rig, NOW * 5, 3);
 	harvest(rig, FRAME_END, NOW);
 	print_all(rig, &out);
-	print_bytes(&out, "", 1);
 	ck_assert_str_eq(
 		out.data,
 		"{\"time_ns\":500,\"app\":\"db\",\"pid\":7,\"tid\":8,\"name\":\"n\","
@@ -183,7 +182,7 @@ START_TEST(a_record_that_misses_its_turn_is_a_loss_and_time_does_not_fall)
 		"\"tid\":9,\"of\":\"n\"}\n"
 		"{\"lost\":1,\"time_ns\":500,\"cause\":\"damaged\",\"app\":\"db\",\"pid\":7,"
 		"\"tid\":9}\n");
-	print_done(&out);
+	buffer_done(&out);
 	rig_free(rig);
 }
 END_TEST
@@ -191,7 +190,7 @@ END_TEST
 START_TEST(any_payload_is_a_line_of_json_or_a_counted_loss)
 {
 	struct rig *rig = rig_new();
-	struct print out = { 0 };
+	struct buffer out = { 0 };
 	uint64_t seed = 2, lines = 0;
 
 	put_thread(rig, 8);
@@ -217,7 +216,7 @@ START_TEST(any_payload_is_a_line_of_json_or_a_counted_loss)
 	ck_assert_uint_gt(lines, 500);
 	ck_assert_uint_eq(merge_totals(rig->merge)->delivered, lines - 1);
 	ck_assert_uint_eq(merge_totals(rig->merge)->lost[LOSS_DAMAGED], 5000 - (lines - 1));
-	print_done(&out);
+	buffer_done(&out);
 	rig_free(rig);
 }
 END_TEST
@@ -225,7 +224,7 @@ END_TEST
 START_TEST(a_clock_that_runs_backwards_does_not_make_a_chunk_of_each_record)
 {
 	struct rig *rig = rig_new();
-	struct print out = { 0 };
+	struct buffer out = { 0 };
 
 	put_thread(rig, 8);
 	for (uint64_t i = 10000; i > 0; i--)
@@ -235,7 +234,7 @@ START_TEST(a_clock_that_runs_backwards_does_not_make_a_chunk_of_each_record)
 	ck_assert_uint_lt(rig->chunks, 100);
 	ck_assert_uint_eq(merge_totals(rig->merge)->delivered + merge_totals(rig->merge)->all_lost,
 			  10000);
-	print_done(&out);
+	buffer_done(&out);
 	rig_free(rig);
 }
 END_TEST

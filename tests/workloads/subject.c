@@ -326,7 +326,8 @@ static void confine(char **args)
 	syscall(SYS_exit_group, write(1, "alive\n", 6) != 6);
 }
 
-/* All that this prints must be the same with the library as without. */
+/* All that this prints must be the same with the library as without. With an argument it cancels
+ * no thread, for that needs a libgcc_s that suits the libc. */
 static void show_results(char **args)
 {
 	const struct itimerspec often = { { 0, 100000 }, { 0, 100000 } };
@@ -337,7 +338,6 @@ static void show_results(char **args)
 	void *result;
 	char byte;
 
-	(void)args;
 	SHOW(dlerror() != NULL);
 	SHOW(dup(0)); /* The lowest free descriptor. */
 	errno = EDOM;
@@ -348,8 +348,10 @@ static void show_results(char **args)
 	SHOW(dlopen("/no/such/library.so", RTLD_NOW) == NULL && usleep(0) == 0 && dlerror());
 	show_lock_results();
 	show_file_results();
-	SHOW(pthread_join(start(be_cancelled, &steps), &result));
-	SHOW(result == PTHREAD_CANCELED ? steps : -1);
+	if (!args[0]) {
+		SHOW(pthread_join(start(be_cancelled, &steps), &result));
+		SHOW(result == PTHREAD_CANCELED ? steps : -1);
+	}
 
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = write_in_handler }, NULL);
 	timer_create(CLOCK_MONOTONIC, NULL, &timer);

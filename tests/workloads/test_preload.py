@@ -172,10 +172,11 @@ def old_glibc() -> list[str]:
     pytest.skip("needs glibc 2.34")
 
 
+@pytest.mark.skipif(SANITIZED, reason="cannot be combined with ASan")
 @pytest.mark.parametrize("act", ["hand-over", "results"])
 def test_a_program_behaves_the_same_on_an_older_glibc(sandbox: Sandbox, act: str) -> None:
     loader, env = old_glibc(), preloaded()
-    argv = [str(built("tests/workloads/subject")), act]
+    argv = [str(built("tests/workloads/subject")), act, "no-cancel"]
     library = env.pop("LD_PRELOAD")
     plain = sandbox.run([*loader, *argv], env=env)
     assert sandbox.run([*loader, "--preload", library, *argv], env=env) == plain
