@@ -8,7 +8,7 @@
 /* Horizons slide by the time that has really passed. */
 static uint64_t age_of(const struct mark *mark)
 {
-	return mark->time + mark->dark;
+	return mark->time + mark->powered_off;
 }
 
 static void drop_unkept(struct timeline *timeline)
@@ -24,7 +24,7 @@ static void drop_unkept(struct timeline *timeline)
 /* A keeper needs its marks within `reach`, and the first beyond. */
 static void release_beyond(struct timeline *timeline, uint32_t keeper, uint64_t reach)
 {
-	uint64_t now = timeline->now + timeline->dark;
+	uint64_t now = timeline->now + timeline->powered_off;
 	bool beyond = false;
 
 	for (size_t i = timeline->n_marks; i-- > 0;) {
@@ -53,7 +53,7 @@ static void append(struct timeline *timeline, uint32_t keeps)
 		drop_unkept(timeline);
 	}
 	timeline->marks[timeline->n_marks++] =
-		(struct mark){ timeline->now, timeline->dark, timeline->missed, keeps };
+		(struct mark){ timeline->now, timeline->powered_off, timeline->missed, keeps };
 	timeline->cut = timeline->now;
 }
 
@@ -65,8 +65,8 @@ static void end_step(struct timeline *timeline)
 	for (enum horizon h = HORIZON_10S; h < HORIZON_TOTAL; h++) {
 		uint64_t length = horizon_ns(h) / HORIZON_STEPS;
 
-		if ((timeline->now + timeline->dark) / length !=
-		    (timeline->step + timeline->dark) / length)
+		if ((timeline->now + timeline->powered_off) / length !=
+		    (timeline->step + timeline->powered_off) / length)
 			keeps |= 1u << h;
 	}
 	append(timeline, keeps);
@@ -79,8 +79,10 @@ void timeline_tick(struct timeline *timeline, uint64_t time, uint64_t period)
 		time = timeline->now + 1;
 	if (timeline->now > timeline->step && time - timeline->step > STEP_MAX_NS)
 		end_step(timeline);
-	if (time - timeline->now > 2 * period + TIMELINE_STEP_NS * 3)
+	if (time - timeline->now > 2 * period + TIMELINE_STEP_NS * 3) {
 		timeline->missed += time - timeline->now;
+		timeline->last_gap = time;
+	}
 	timeline->before = timeline->now;
 	timeline->now = time;
 	release_old(timeline);
@@ -89,7 +91,7 @@ void timeline_tick(struct timeline *timeline, uint64_t time, uint64_t period)
 void timeline_skip(struct timeline *timeline, uint64_t ns)
 {
 	append(timeline, KEEP_OWN);
-	timeline->dark += ns;
+	timeline->powered_off += ns;
 	append(timeline, KEEP_OWN);
 	timeline->step = timeline->now;
 	release_old(timeline);
@@ -144,10 +146,11 @@ void timeline_release(struct timeline *timeline, uint32_t keeper)
  * horizon rather covers too much than shrink to less than half, where a rate would be mere noise.
  */
 uint64_t timeline_start(const struct timeline *timeline, enum horizon horizon, uint64_t birth,
-			const struct blind_spans *blind)
+			const struct gaps *gaps)
 {
 	uint32_t keepers = (2u << horizon) - 1;
-	uint64_t now = timeline->now + timeline->dark, length = horizon_ns(horizon), target, early;
+	uint64_t now = timeline->now + timeline->powered_off, length = horizon_ns(horizon), target,
+		 early;
 	struct mark earlier = { 0 };
 	const struct mark *later = NULL;
 
@@ -157,14 +160,14 @@ uint64_t timeline_start(const struct timeline *timeline, enum horizon horizon, u
 	for (size_t i = 0; i < timeline->n_marks && !later; i++) {
 		const struct mark *mark = &timeline->marks[i];
 
-		if (!(mark->keeps & keepers) || blind_hides(blind, mark->time))
+		if (!(mark->keeps & keepers) || gaps_contain(gaps, mark->time))
 			continue;
 		if (age_of(mark) > target)
 			later = mark;
 		else
 			earlier = *mark;
 	}
-	early = (birth > earlier.time ? birth : earlier.time) + earlier.dark;
+	early = (birth > earlier.time ? birth : earlier.time) + earlier.powered_off;
 	if (later && early < target && age_of(later) - target < target - early &&
 	    age_of(later) - target <= length / 2)
 		return later->time;
@@ -180,21 +183,21 @@ double timeline_weight(const struct timeline *timeline, uint64_t since)
 }
 
 /* Spans come in the order of their ends; the newest is first. */
-void blind_add(struct blind_spans *blind, struct span span)
+void gaps_add(struct gaps *gaps, struct span span)
 {
-	struct span *newest = &blind->spans[0];
+	struct span *newest = &gaps->spans[0];
 
 	if (span.from >= newest->to)
-		memmove(newest + 1, newest, (BLIND_SPANS - 1) * sizeof(*newest));
+		memmove(newest + 1, newest, (GAPS_KEPT - 1) * sizeof(*newest));
 	else if (newest->from < span.from)
 		span.from = newest->from;
 	*newest = span;
 }
 
-bool blind_hides(const struct blind_spans *blind, uint64_t time)
+bool gaps_contain(const struct gaps *gaps, uint64_t time)
 {
-	for (size_t i = 0; i < BLIND_SPANS && time < blind->spans[i].to; i++)
-		if (time > blind->spans[i].from)
+	for (size_t i = 0; i < GAPS_KEPT && time < gaps->spans[i].to; i++)
+		if (time > gaps->spans[i].from)
 			return true;
 	return false;
 }

@@ -24,7 +24,7 @@
 
 #define TIMELINE_STEP_NS (100 * NS_PER_MS) /* The finest. */
 #define TIMELINE_TREND_NS (2 * NS_PER_S)
-#define BLIND_SPANS 4
+#define GAPS_KEPT 4
 #define TIMELINE_PINS 512
 #define TIMELINE_HOLDS 4
 #define TIMELINE_OWN_MARKS 128
@@ -32,7 +32,7 @@
 
 struct mark {
 	uint64_t time;
-	uint64_t dark; /* The timeline's, as they were then. */
+	uint64_t powered_off; /* The timeline's, as they were then. */
 	uint64_t missed;
 	uint32_t keeps;
 };
@@ -43,19 +43,20 @@ struct span {
 };
 
 /* Spans within which a mark is of no use to some reader, since one batch covers all of each. */
-struct blind_spans {
-	struct span spans[BLIND_SPANS];
+struct gaps {
+	struct span spans[GAPS_KEPT];
 };
 
 /* All zero is a timeline before its first tick. */
 struct timeline {
-	uint64_t now;	 /* The last tick. */
-	uint64_t before; /* The one before it. */
-	uint64_t step;	 /* The mark at which the finest step began. */
-	uint64_t cut;	 /* What is added now must be kept apart from all up to this time. */
-	uint64_t dark;	 /* How long the clock has stood still, with the machine off. */
-	uint64_t missed; /* How much time has passed between ticks that came far too late. */
-	uint32_t holds;	 /* Those bits of KEEP_HELD that are taken. */
+	uint64_t now;	      /* The last tick. */
+	uint64_t before;      /* The one before it. */
+	uint64_t step;	      /* The mark at which the finest step began. */
+	uint64_t cut;	      /* What is added now must be kept apart from all up to this time. */
+	uint64_t powered_off; /* How long the clock has stood still, with the machine off. */
+	uint64_t missed;      /* How much time has passed between ticks that came far too late. */
+	uint64_t last_gap;    /* The last such tick. */
+	uint32_t holds;	      /* Those bits of KEEP_HELD that are taken. */
 	size_t n_marks;
 	struct mark marks[TIMELINE_MARKS]; /* Oldest first. */
 };
@@ -77,10 +78,10 @@ void timeline_release(struct timeline *timeline, uint32_t keeper);
 
 /* The mark at which a horizon begins, for a reader that has nothing from before `birth`. */
 uint64_t timeline_start(const struct timeline *timeline, enum horizon horizon, uint64_t birth,
-			const struct blind_spans *blind);
+			const struct gaps *gaps);
 
 /* What one unit adds to the rate of its step, if it was written between `since` and now. */
 double timeline_weight(const struct timeline *timeline, uint64_t since);
 
-void blind_add(struct blind_spans *blind, struct span span);
-bool blind_hides(const struct blind_spans *blind, uint64_t time);
+void gaps_add(struct gaps *gaps, struct span span);
+bool gaps_contain(const struct gaps *gaps, uint64_t time);

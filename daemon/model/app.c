@@ -1,9 +1,12 @@
+/* Makes and frees users and apps, and counts what they drop. */
 #include "daemon/model/app.h"
 
 #include "daemon/core/drops.h"
 #include "daemon/model/mmu/mmu.h"
-#include "daemon/query/user.h"
+#include "proto/name.h"
 
+#include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 const char *model_drop_name(enum model_drop drop)
@@ -22,11 +25,26 @@ const char *model_drop_name(enum model_drop drop)
 	return names[drop];
 }
 
-void app_drop(struct model *model, const struct app *app, enum model_drop drop, uint64_t count)
+void app_lose(const struct model *model, struct app *app, const char *cause)
 {
-	if (count > 0)
-		drops_add(model->drops, model_drop_name(drop), app->user->uid, app->owner.name,
-			  count);
+	app->last_loss = model->timeline.now;
+	(void)snprintf(app->loss_cause, sizeof(app->loss_cause), "%s", cause);
+}
+
+void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64_t count)
+{
+	if (count == 0)
+		return;
+	drops_add(model->drops, model_drop_name(drop), app->user->uid, app->owner.name, count);
+	if (drop == DROP_WRITES || drop == DROP_SERIES_REFUSED)
+		app_lose(model, app, model_drop_name(drop));
+}
+
+void model_user_dropped(struct model *model, uid_t uid, const char *cause)
+{
+	for (struct app *app = app_seek(model, ""); app; app = app_next(app))
+		if (app->user->uid == uid)
+			app_lose(model, app, cause);
 }
 
 bool user_is_tight(const struct model *model, const struct user *user)
@@ -97,6 +115,17 @@ bool app_is(const struct app *app, const struct app_key *key)
 	return compare(key, &app->node) == 0;
 }
 
+static void look_up_name(struct user *user)
+{
+	struct passwd entry, *found = NULL;
+	char buffer[4096];
+
+	if (getpwuid_r(user->uid, &entry, buffer, sizeof(buffer), &found) != 0 || !found ||
+	    utf8_escape(user->name, sizeof(user->name), found->pw_name, strlen(found->pw_name)) >=
+		    sizeof(user->name))
+		(void)snprintf(user->name, sizeof(user->name), "%u", (unsigned)user->uid);
+}
+
 static struct app *app_new(struct model *model, struct user *user, const struct app_key *key)
 {
 	struct app *app = calloc(1, sizeof(*app));
@@ -110,7 +139,7 @@ static struct app *app_new(struct model *model, struct user *user, const struct 
 	}
 	user_set_text(user, &app->systemd_unit, key->systemd_unit);
 	if (!user->name[0] || uid_is_dynamic(user->uid))
-		user_name_of(user->uid, user->name, sizeof(user->name));
+		look_up_name(user);
 	memcpy(app->user_name, user->name, sizeof(app->user_name));
 	app->owner.tier = TIER_APP;
 	app->owner.id = ++model->last_id;

@@ -8,7 +8,7 @@ enum model_drop {
 	DROP_SERIES_OVERFLOWED, /* A series was put into {overflow="true"}. */
 	DROP_SERIES_REFUSED,
 	DROP_SERIES_EVICTED, /* One that nobody held went early, to make room. */
-	DROP_THREAD_ROWS,    /* A thread's writes were put in a crowd's row, or a row went early. */
+	DROP_THREAD_ROWS,    /* Writes went into the row of merged threads, or a row went early. */
 	DROP_WRITES,	     /* What one thread wrote to one series in one harvest. */
 	DROP_HISTOGRAMS,
 	DROP_PAUSE_LATE,
@@ -17,10 +17,12 @@ enum model_drop {
 };
 
 const char *model_drop_name(enum model_drop drop);
-void app_drop(struct model *model, const struct app *app, enum model_drop drop, uint64_t count);
+void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64_t count);
+/* Notes, for missing.h, that writes were lost in this tick. */
+void app_lose(const struct model *model, struct app *app, const char *cause);
 
 /* The last eighth of a user's memory is left for what keeps totals right: overflow series and
- * crowds. */
+ * merged threads. */
 bool user_is_tight(const struct model *model, const struct user *user);
 bool user_is_full(const struct model *model, const struct user *user);
 

@@ -1,3 +1,4 @@
+/* Ties a client's handles to series. */
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
@@ -11,34 +12,34 @@ static struct user *user_of(const struct client *client)
 	return app_of(&client->process->owner)->user;
 }
 
-struct binding *binding_new(struct client *client, uint32_t handle, struct cell *member,
+struct binding *binding_new(struct client *client, uint32_t handle, struct cell *process_cell,
 			    const char *tag)
 {
 	size_t length = strlen(tag) + 1;
 	struct binding *binding = calloc(1, sizeof(*binding) + length);
 	struct user *user = user_of(client);
 
-	if (!binding || slots_set(&client->bindings, handle, binding, &user->bytes) < 0) {
+	if (!binding || handle_map_set(&client->bindings, handle, binding, &user->bytes) < 0) {
 		free(binding);
 		return NULL;
 	}
 	binding->handle = handle;
 	binding->released = true;
 	binding->client = client;
-	binding->member = member;
+	binding->process_cell = process_cell;
 	memcpy(binding->tag, tag, length);
 	user->bytes += sizeof(*binding) + length;
-	if (member)
-		LIST_INSERT_HEAD(&member->series->bindings, binding, sibling);
+	if (process_cell)
+		LIST_INSERT_HEAD(&process_cell->series->bindings, binding, sibling);
 	return binding;
 }
 
 void binding_set_released(struct model *model, struct binding *binding, bool released)
 {
-	if (binding->member && released && !binding->released)
-		series_let_go(model, binding->member->series);
-	if (binding->member && !released && binding->released)
-		series_hold(binding->member->series);
+	if (binding->process_cell && released && !binding->released)
+		series_let_go(model, binding->process_cell->series);
+	if (binding->process_cell && !released && binding->released)
+		series_hold(binding->process_cell->series);
 	binding->released = released;
 }
 
@@ -50,13 +51,18 @@ static bool stands_still(const struct series *series)
 void binding_set_disabled(struct model *model, struct binding *binding, bool disabled)
 {
 	struct process *process = binding->client->process;
+	struct series *series = binding->process_cell ? binding->process_cell->series : NULL;
 
-	if (!binding->member || !stands_still(binding->member->series) ||
-	    binding->disabled == disabled)
+	if (!series || binding->disabled == disabled)
 		return;
 	binding->disabled = disabled;
-	process->n_off[binding->member->series->key.phase_kind == SHM_STALL] +=
-		disabled ? 1 : (uint32_t)-1;
+	series->n_disabled += disabled ? 1 : (uint32_t)-1;
+	/* The library may go on to drop writes until the next tick has been harvested. */
+	if (!disabled)
+		series->last_disabled = model->timeline.now + 1;
+	if (!stands_still(series))
+		return;
+	process->n_off[series->key.phase_kind == SHM_STALL] += disabled ? 1 : (uint32_t)-1;
 	if (process->owner.end == 0)
 		mmu_process_switch(model->mmu, process->owner.id, process->n_off[0] > 0,
 				   process->n_off[1] > 0, model->mono);
@@ -66,9 +72,9 @@ void binding_free(struct model *model, struct binding *binding)
 {
 	binding_set_disabled(model, binding, false);
 	binding_set_released(model, binding, true);
-	if (binding->member)
+	if (binding->process_cell)
 		LIST_REMOVE(binding, sibling);
-	slots_clear(&binding->client->bindings, binding->handle);
+	handle_map_clear(&binding->client->bindings, binding->handle);
 	user_of(binding->client)->bytes -= sizeof(*binding) + strlen(binding->tag) + 1;
 	free(binding);
 }
@@ -78,17 +84,17 @@ static struct binding *bind_series(struct model *model, struct client *client, u
 {
 	struct process *process = client->process;
 	struct birth birth = { process->owner.birth.start, model->timeline.now };
-	struct cell *member;
+	struct cell *process_cell;
 
 	if (client->first_ticks == 0 && model->timeline.before > birth.start)
 		birth.start = model->timeline.before;
-	member = cell_of_process(model, process, series, birth);
-	if (!member)
+	process_cell = cell_of_process(model, process, series, birth);
+	if (!process_cell)
 		return NULL;
 	series->forgotten = false;
 	if (stands_still(series))
 		mmu_process_declare(model->mmu, process->owner.id);
-	return binding_new(client, handle, member, "");
+	return binding_new(client, handle, process_cell, "");
 }
 
 void binding_add_other(struct model *model, struct client *client)
@@ -109,8 +115,8 @@ static void unbind(struct model *model, struct binding *binding)
 {
 	struct cell *cell;
 
-	if (binding->member)
-		TAILQ_FOREACH(cell, &binding->member->series->cells[TIER_THREAD], of_series)
+	if (binding->process_cell)
+		TAILQ_FOREACH(cell, &binding->process_cell->series->cells[TIER_THREAD], of_series)
 			if (cell->handle == binding->handle &&
 			    ((struct thread *)cell->owner)->client == binding->client)
 				cell_uncache(cell);
@@ -120,7 +126,7 @@ static void unbind(struct model *model, struct binding *binding)
 static struct binding *bind(struct model *model, struct client *client,
 			    const struct shm_series *announced)
 {
-	struct binding *old = slots_get(&client->bindings, announced->handle);
+	struct binding *old = handle_map_get(&client->bindings, announced->handle);
 	struct app *app = app_of(&client->process->owner);
 	struct series_key key = series_key_of(announced);
 	struct series *series;
@@ -142,7 +148,7 @@ static struct binding *bind(struct model *model, struct client *client,
 /* The last process to choose a mode decides; one that has not chosen any leaves it as it is. */
 static void set_merge(struct model *model, struct binding *binding, enum shm_merge merge)
 {
-	struct series *series = binding->member->series;
+	struct series *series = binding->process_cell->series;
 
 	if (merge != series->merge && (merge != binding->merge || series->holders == 0)) {
 		series->merge = merge;
@@ -162,14 +168,14 @@ void binding_announce(struct model *model, struct client *client,
 		binding = bind(model, client, announced);
 	if (!binding)
 		return;
-	if (binding->member && binding->member->kind == SHM_GAUGE)
+	if (binding->process_cell && binding->process_cell->kind == SHM_GAUGE)
 		set_merge(model, binding, announced->merge);
 	binding_set_released(model, binding, announced->released);
 }
 
 void binding_describe(const struct binding *binding, struct shm_series *ret)
 {
-	const struct series *series = binding->member ? binding->member->series : NULL;
+	const struct series *series = binding->process_cell ? binding->process_cell->series : NULL;
 	const struct series_key *key = series ? &series->key : &series_other;
 
 	*ret = (struct shm_series){

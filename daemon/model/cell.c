@@ -1,12 +1,13 @@
+/* Makes, charges for and frees cells. */
 #include "daemon/model/cell.h"
 
 #include "daemon/model/app.h"
 #include "daemon/model/column_cache.h"
 #include "daemon/model/saved.h"
+#include "daemon/model/series.h"
 #include "daemon/model/share.h"
 #include "stats/count.h"
 #include "stats/samples.h"
-#include "stats/stays.h"
 #include "stats/track.h"
 
 #include <errno.h>
@@ -15,19 +16,8 @@
 /* About how many steps a full window has room for. */
 #define STEPS_OF_APP 80
 #define STEPS_BELOW_APP 40
-#define STEPS_STAGED 10
+#define STEPS_RECENT 10
 #define NEIGHBOURS 32
-
-const struct step_type *cell_step_type(enum shm_kind kind)
-{
-	static const struct step_type *const types[SHM_KINDS] = {
-		[SHM_COUNTER] = &count_type, [SHM_LEVEL] = &track_type,
-		[SHM_GAUGE] = &track_type,   [SHM_SAMPLER] = &samples_type,
-		[SHM_PHASE] = &samples_type, [SHM_STATE] = &stays_type,
-	};
-
-	return types[kind];
-}
 
 /* A window is paid for in full before it grows, so that it is never refused a step. */
 static size_t price_of(const struct cell *cell)
@@ -40,7 +30,7 @@ static size_t price_of(const struct cell *cell)
 	else if (cell->owner->tier == TIER_THREAD || cell->window.steps)
 		steps = STEPS_BELOW_APP;
 	if (steps > 0 && type == &count_type)
-		return sizeof(*cell) + STAGE_COLUMN_BYTES + (steps - STEPS_STAGED) * type->size;
+		return sizeof(*cell) + RECENT_COLUMN_BYTES + (steps - STEPS_RECENT) * type->size;
 	return sizeof(*cell) + (type ? steps * type->size : 0);
 }
 
@@ -124,31 +114,31 @@ struct cell *cell_of_process(struct model *model, struct process *process, struc
 
 /* An owner's figure runs from when both it and the series were there, not from its first write. */
 static struct cell *cell_in_process(struct model *model, struct owner *owner,
-				    const struct cell *member)
+				    const struct cell *process_cell)
 {
-	struct birth birth = member->birth;
+	struct birth birth = process_cell->birth;
 
 	if (owner->birth.start > birth.start)
 		birth.start = owner->birth.start;
 	if (owner->birth.seen > birth.seen)
 		birth.seen = owner->birth.seen;
-	return cell_get(model, owner, member->series, birth);
+	return cell_get(model, owner, process_cell->series, birth);
 }
 
-struct cell *cell_of_thread(struct model *model, struct thread *thread, struct cell *member)
+struct cell *cell_of_thread(struct model *model, struct thread *thread, struct cell *process_cell)
 {
-	struct cell *cell = cell_find(model, &thread->owner, member->series);
+	struct cell *cell = cell_find(model, &thread->owner, process_cell->series);
 	struct cell *above[ABOVE_THREAD];
 
 	if (cell)
 		return cell;
-	above[TIER_TYPE - 1] = cell_in_process(model, thread->owner.in[TIER_TYPE], member);
-	above[TIER_GROUP - 1] = cell_in_process(model, thread->owner.in[TIER_GROUP], member);
-	above[TIER_PROCESS - 1] = member;
-	above[TIER_APP - 1] = TAILQ_FIRST(&member->series->cells[TIER_APP]);
+	above[TIER_TYPE - 1] = cell_in_process(model, thread->owner.in[TIER_TYPE], process_cell);
+	above[TIER_GROUP - 1] = cell_in_process(model, thread->owner.in[TIER_GROUP], process_cell);
+	above[TIER_PROCESS - 1] = process_cell;
+	above[TIER_APP - 1] = TAILQ_FIRST(&process_cell->series->cells[TIER_APP]);
 	if (!above[TIER_TYPE - 1] || !above[TIER_GROUP - 1] || share_make_way(model, above) < 0)
 		return NULL;
-	cell = cell_in_process(model, &thread->owner, member);
+	cell = cell_in_process(model, &thread->owner, process_cell);
 	if (cell)
 		share_tie(cell, above);
 	return cell;
@@ -158,7 +148,7 @@ static bool serves(const struct cell *cell, enum tier tier)
 {
 	if (cell->owner->tier != TIER_THREAD)
 		return cell->owner->tier == tier;
-	return cell->ties[tier - 1] && cell->ties[tier - 1]->source == cell;
+	return cell->ties[tier - 1] && cell->ties[tier - 1]->lender == cell;
 }
 
 bool cell_has_histograms(const struct cell *cell)
@@ -206,8 +196,19 @@ void cell_load_window(struct model *model, struct cell *cell, struct decoder *in
 
 	load_window(in, &cell->window, &rules);
 	if (cell->kind == SHM_COUNTER)
-		stage_load_column(&model->stage, cell, in);
+		recent_load_column(&model->recent, cell, in);
 	reprice(cell, price);
+}
+
+int cell_set_gauge(struct model *model, struct cell *cell, struct number value)
+{
+	struct track_step *step = cell_open(model, cell);
+
+	if (!step)
+		return -ENOMEM;
+	track_set(step, model->timeline.now, value);
+	series_unsettle(model, cell->series);
+	return 0;
 }
 
 int cell_add_level(struct model *model, struct cell *cell, struct wide amount)
@@ -233,7 +234,7 @@ int cell_absorb(struct model *model, struct cell *cell, struct cell *other)
 	size_t price = price_of(cell);
 	int r = cell->window.steps ? 0 : window_reserve(&cell->window, rules.type->size, 1);
 
-	stage_flush(model, other);
+	recent_flush(model, other);
 	if (r == 0)
 		r = window_absorb(&cell->window, &other->window, &rules);
 	if (r < 0 && cell->window.n == 0)
@@ -243,15 +244,15 @@ int cell_absorb(struct model *model, struct cell *cell, struct cell *other)
 	return r;
 }
 
-void cell_pass_to_kin(struct model *model, struct cell *cell)
+void cell_merge_into_app_group(struct model *model, struct cell *cell)
 {
 	struct cell *heir;
 
 	/* A level counts live processes only. */
-	if (cell->kind == SHM_LEVEL)
+	if (kind_rules[cell->kind].is_value)
 		return;
-	heir = cell_get(model, cell->owner->kin, cell->series, cell->birth);
-	if (!heir || cell_absorb(model, heir, cell->source ? cell->source : cell) < 0)
+	heir = cell_get(model, cell->owner->app_group, cell->series, cell->birth);
+	if (!heir || cell_absorb(model, heir, cell->lender ? cell->lender : cell) < 0)
 		app_drop(model, cell->series->app, DROP_WRITES, 1);
 }
 
@@ -260,9 +261,9 @@ void cell_uncache(struct cell *cell)
 	struct thread *thread = (struct thread *)cell->owner;
 
 	if (cell->kind == SHM_COUNTER)
-		route_clear(cell);
-	else if (slots_get(&thread->cells, cell->handle) == cell)
-		slots_clear(&thread->cells, cell->handle);
+		column_cache_clear(cell);
+	else if (handle_map_get(&thread->cells, cell->handle) == cell)
+		handle_map_clear(&thread->cells, cell->handle);
 }
 
 void cell_cache(struct cell *cell, uint32_t handle)
@@ -271,7 +272,7 @@ void cell_cache(struct cell *cell, uint32_t handle)
 
 	cell_uncache(cell);
 	cell->handle = handle;
-	(void)slots_set(&thread->cells, handle, cell, &cell->series->app->user->bytes);
+	(void)handle_map_set(&thread->cells, handle, cell, &cell->series->app->user->bytes);
 }
 
 void cell_free(struct model *model, struct cell *cell)
@@ -285,7 +286,7 @@ void cell_free(struct model *model, struct cell *cell)
 		thread->stay = NULL;
 	*rules.heap -= price_of(cell);
 	share_leave(cell);
-	stage_release(&model->stage, cell);
+	recent_release(&model->recent, cell);
 	if (rules.type)
 		window_done(&cell->window, &rules);
 	if (cell->owner->tier != TIER_APP)

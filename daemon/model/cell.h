@@ -4,7 +4,10 @@
 #include "daemon/model/structures.h"
 
 /* NULL for a kind that has no figures of its own. */
-const struct step_type *cell_step_type(enum shm_kind kind);
+static inline const struct step_type *cell_step_type(enum shm_kind kind)
+{
+	return kind_rules[kind].steps;
+}
 
 /* The marks that the windows of a tier keep, for any kind. */
 static inline uint32_t tier_keeps(enum tier tier)
@@ -15,7 +18,7 @@ static inline uint32_t tier_keeps(enum tier tier)
 /* The cell that holds this one's window and level. */
 static inline const struct cell *cell_data(const struct cell *cell)
 {
-	return cell->source ? cell->source : cell;
+	return cell->lender ? cell->lender : cell;
 }
 
 /* The cells that a write to a thread's cell goes to, that one first. Returns how many. */
@@ -25,7 +28,7 @@ static inline size_t cell_targets(struct cell *cell, struct cell *ret[TIERS])
 
 	ret[n++] = cell;
 	for (size_t i = 0; i < ABOVE_THREAD; i++)
-		if (!cell->ties[i]->source)
+		if (!cell->ties[i]->lender)
 			ret[n++] = cell->ties[i];
 	return n;
 }
@@ -34,8 +37,8 @@ struct cell *cell_find(const struct model *model, const struct owner *owner,
 		       const struct series *series);
 /* Makes a cell that has no window and is tied to no other. NULL if there is no memory. */
 struct cell *cell_new(struct model *model, struct owner *owner, struct series *series);
-/* Finds it, or makes it and those above it. `member` is the process's cell of the series. */
-struct cell *cell_of_thread(struct model *model, struct thread *thread, struct cell *member);
+/* Finds it, or makes it and those above it. `process_cell` is the process's cell of the series. */
+struct cell *cell_of_thread(struct model *model, struct thread *thread, struct cell *process_cell);
 /* Finds or makes a process's cell, and the app's. */
 struct cell *cell_of_process(struct model *model, struct process *process, struct series *series,
 			     struct birth birth);
@@ -48,18 +51,20 @@ bool cell_has_histograms(const struct cell *cell);
 /* The step for what is added now. NULL if there is no memory. */
 void *cell_open(struct model *model, struct cell *cell);
 void *cell_open_at(struct model *model, struct cell *cell, uint64_t cut);
+/* Sets a process's gauge. Returns 0 or -ENOMEM. */
+int cell_set_gauge(struct model *model, struct cell *cell, struct number value);
 /* Adds to a level in this one cell. Returns 0 or -ENOMEM. */
 int cell_add_level(struct model *model, struct cell *cell, struct wide amount);
 
-/* Lets a thread find its cell by one handle. A counter has a route instead. */
+/* Lets a thread find its cell by one handle. A counter is in the column cache instead. */
 void cell_cache(struct cell *cell, uint32_t handle);
-void cell_uncache(struct cell *cell); /* Or its route. */
+void cell_uncache(struct cell *cell); /* From either cache. */
 
 /* Adds a copy of another's window, and so leaves the cell with one. Returns 0 or -ENOMEM. */
 int cell_absorb(struct model *model, struct cell *cell, struct cell *other);
 /* Frees the histograms of a window that no longer needs them. */
 void cell_shed_histograms(struct cell *cell);
-/* Adds a team's figures to its kin. */
-void cell_pass_to_kin(struct model *model, struct cell *cell);
+/* Adds a process group's figures to its app group. */
+void cell_merge_into_app_group(struct model *model, struct cell *cell);
 /* Those of the threads below it must have been freed. */
 void cell_free(struct model *model, struct cell *cell);

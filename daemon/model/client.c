@@ -1,7 +1,9 @@
+/* The lives of clients, and the calls of model.h that are about one. */
 #include "daemon/model/client.h"
 
 #include "daemon/core/drops.h"
 #include "daemon/model/app.h"
+#include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/mmu/mmu.h"
 #include "daemon/model/process.h"
@@ -160,10 +162,10 @@ void client_free(struct model *model, struct client *client)
 	struct binding *binding;
 
 	retire(model, client);
-	for (uint32_t index = 0; (binding = slots_next(&client->bindings, &index));)
+	for (uint32_t index = 0; (binding = handle_map_next(&client->bindings, &index));)
 		binding_free(model, binding);
 	if (client->process) {
-		slots_done(&client->bindings, &app_of(&client->process->owner)->user->bytes);
+		handle_map_done(&client->bindings, &app_of(&client->process->owner)->user->bytes);
 		LIST_REMOVE(client, sibling);
 	}
 	free_strings(&client->identity);
@@ -175,16 +177,16 @@ static void withdraw_series(struct model *model, struct client *client)
 {
 	struct binding *binding;
 
-	for (uint32_t index = 0; (binding = slots_next(&client->bindings, &index));) {
-		const struct cell *member = binding->member, *whole;
-		struct series *series = member ? member->series : NULL;
+	for (uint32_t index = 0; (binding = handle_map_next(&client->bindings, &index));) {
+		const struct cell *process_cell = binding->process_cell, *app_cell;
+		struct series *series = process_cell ? process_cell->series : NULL;
 
 		binding_free(model, binding);
 		if (!series || series->holders > 0)
 			continue;
-		whole = TAILQ_FIRST(&series->cells[TIER_APP]);
-		if (!whole->source && !whole->window.steps && !whole->column &&
-		    whole->birth.seen >= member->birth.seen)
+		app_cell = TAILQ_FIRST(&series->cells[TIER_APP]);
+		if (!app_cell->lender && !app_cell->window.steps && !app_cell->column &&
+		    app_cell->birth.seen >= process_cell->birth.seen)
 			series_discard(model, series);
 	}
 }
@@ -200,7 +202,7 @@ static void move(struct model *model, struct client *old, const struct model_cli
 
 	retire(model, old);
 	client = client_new(model, identity) ? client_harvested(model, identity->id) : NULL;
-	for (uint32_t index = 0; client && (binding = slots_next(&old->bindings, &index));) {
+	for (uint32_t index = 0; client && (binding = handle_map_next(&old->bindings, &index));) {
 		bool disabled = binding->disabled;
 
 		binding_describe(binding, &announced);
@@ -313,9 +315,8 @@ void model_series(struct model *model, uint64_t client, const struct shm_series 
 
 	if (known)
 		binding_announce(model, known, series);
-	else if ((known = client_find(model, client)))
-		drops_add(model->drops, model_drop_name(DROP_SERIES_REFUSED), known->identity.uid,
-			  NULL, 1);
+	else
+		client_refuse(model, client, DROP_SERIES_REFUSED);
 }
 
 void model_late(struct model *model, uint64_t client)
@@ -334,8 +335,12 @@ void model_switch(struct model *model, uint64_t client, uint32_t handle, bool en
 	struct client *known = client_find(model, client);
 	struct binding *binding = known ? binding_find(known, handle) : NULL;
 
-	if (binding)
-		binding_set_disabled(model, binding, !enabled);
+	if (!binding)
+		return;
+	binding_set_disabled(model, binding, !enabled);
+	/* The program goes on setting it, unseen. */
+	if (!enabled && binding->process_cell && binding->process_cell->kind == SHM_GAUGE)
+		(void)cell_set_gauge(model, binding->process_cell, (struct number){ 0 });
 }
 
 void model_lost(struct model *model, uint64_t client)
@@ -347,6 +352,27 @@ void model_lost(struct model *model, uint64_t client)
 		return;
 	since = known->first_ticks ? known->process->owner.birth.start : model->timeline.before;
 	mmu_lost(model->mmu, known->process->owner.id, model_mono(model, since), model->mono);
+}
+
+void model_dropped(struct model *model, uint64_t client, const char *cause)
+{
+	struct client *known = client_harvested(model, client);
+
+	if (known)
+		app_lose(model, app_of(&known->process->owner), cause);
+}
+
+void client_refuse(struct model *model, uint64_t id, enum model_drop drop)
+{
+	const struct client *client = client_find(model, id);
+
+	if (!client)
+		return;
+	drops_add(model->drops, model_drop_name(drop), client->identity.uid, NULL, 1);
+	for (struct app *app = app_seek(model, client->identity.app);
+	     app && strcmp(app->owner.name, client->identity.app) == 0; app = app_next(app))
+		if (app->user->uid == client->identity.uid)
+			app_lose(model, app, model_drop_name(drop));
 }
 
 void model_kernel(struct model *model, uint64_t client, uint64_t serial,

@@ -1,7 +1,7 @@
 /* daemon/model/client.h: segments, and what their handles stand for. */
 #pragma once
 
-#include "daemon/model/structures.h"
+#include "daemon/model/app.h"
 
 /* A segment that is found between two ticks may miss the first flip. One that has been flipped
  * without a drain gives its two banks in two harvests. */
@@ -13,6 +13,8 @@ struct client *client_find(const struct model *model, uint64_t id);
 struct client *client_new(struct model *model, const struct model_client *identity);
 /* The client with its process, or NULL if it is unknown or there is no room for it. */
 struct client *client_harvested(struct model *model, uint64_t id);
+/* Counts what was turned away from a client for which there was no room. */
+void client_refuse(struct model *model, uint64_t id, enum model_drop drop);
 /* Once its first batch has come, or cannot reach back to its start any more. */
 void client_settle_in(struct client *client);
 void client_free(struct model *model, struct client *client);
@@ -29,14 +31,14 @@ static inline uint64_t client_thread_id(const struct client *client, uint64_t se
 
 static inline struct binding *binding_find(const struct client *client, uint32_t handle)
 {
-	struct binding *binding = slots_get(&client->bindings, handle);
+	struct binding *binding = handle_map_get(&client->bindings, handle);
 
 	return binding && binding->handle == handle ? binding : NULL;
 }
 
-/* Ties a free handle to a process's cell, or with `member` NULL to a tag. It starts as released.
- * NULL if there is no memory. */
-struct binding *binding_new(struct client *client, uint32_t handle, struct cell *member,
+/* Ties a free handle to a process's cell, or with `process_cell` NULL to a tag. It starts as
+ * released. NULL if there is no memory. */
+struct binding *binding_new(struct client *client, uint32_t handle, struct cell *process_cell,
 			    const char *tag);
 void binding_set_released(struct model *model, struct binding *binding, bool released);
 void binding_set_disabled(struct model *model, struct binding *binding, bool disabled);

@@ -1,3 +1,4 @@
+/* Queues what has ended, and frees it when it is due. */
 #include "daemon/model/expiry.h"
 
 #include "daemon/model/app.h"
@@ -91,14 +92,14 @@ static struct app *expire_series(struct model *model, struct expiry *expiry)
 	return app;
 }
 
-static struct app *expire_orphan(struct model *model, struct user *user)
+static struct app *expire_unheld(struct model *model, struct user *user)
 {
-	struct expiry *expiry = oldest(&user->orphans);
+	struct expiry *expiry = oldest(&user->unheld);
 	struct tree_node *next;
 
 	/* Forgotten ones wait for the reply that lists them. */
 	if (expiry && expiry->since == EXPIRY_AT_ONCE) {
-		next = tree_seek(&user->orphans, &(uint64_t){ EXPIRY_AT_ONCE + 1 }, compare);
+		next = tree_seek(&user->unheld, &(uint64_t){ EXPIRY_AT_ONCE + 1 }, compare);
 		expiry = next ? CONTAINER_OF(next, struct expiry, node) : NULL;
 	}
 	if (!expiry || !is_due(model, user, expiry, model->config->retention.series))
@@ -110,12 +111,12 @@ static struct app *expire_any(struct model *model, struct user *user)
 {
 	struct app *app = expire_owner(model, user);
 
-	return app ? app : expire_orphan(model, user);
+	return app ? app : expire_unheld(model, user);
 }
 
 static struct app *expire_forgotten(struct model *model, struct user *user)
 {
-	struct expiry *expiry = oldest(&user->orphans);
+	struct expiry *expiry = oldest(&user->unheld);
 
 	return expiry && expiry->since == EXPIRY_AT_ONCE ? expire_series(model, expiry) : NULL;
 }
@@ -133,7 +134,7 @@ static bool expire_users(struct model *model, struct app *(*expire)(struct model
 
 		next = LIST_NEXT(user, sibling);
 		while (user_stays && model->cells_freed < enough && (app = expire(model, user))) {
-			user_stays = user->n_apps > 1 || user->ended.root || user->orphans.root;
+			user_stays = user->n_apps > 1 || user->ended.root || user->unheld.root;
 			app_tidy(model, app);
 		}
 		has_more = has_more || model->cells_freed >= enough;
@@ -155,7 +156,7 @@ void expiry_purge(struct model *model)
 
 bool expiry_evict(struct model *model, struct user *user)
 {
-	struct expiry *expiry = oldest(&user->orphans);
+	struct expiry *expiry = oldest(&user->unheld);
 	struct app *app;
 
 	if (!expiry || !is_due(model, user, expiry, model->config->retention.ended))

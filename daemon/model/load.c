@@ -16,6 +16,7 @@
 struct loader {
 	struct model *model;
 	struct decoder *in;
+	uint32_t version;
 	struct app *app;
 	struct table series; /* The app's, by id. */
 };
@@ -48,6 +49,12 @@ static uint64_t load_time(struct decoder *in)
 	return decode_below(in, SAVED_TIME_LIMIT);
 }
 
+/* A time that version 1 did not have. */
+static uint64_t load_added_time(const struct loader *loader)
+{
+	return loader->version > 1 ? load_time(loader->in) : 0;
+}
+
 static struct birth load_birth(struct decoder *in)
 {
 	struct birth birth = { .start = load_time(in) };
@@ -56,11 +63,11 @@ static struct birth load_birth(struct decoder *in)
 	return birth;
 }
 
-static void load_blind(struct decoder *in, struct blind_spans *blind)
+static void load_gaps(struct decoder *in, struct gaps *gaps)
 {
-	for (size_t i = 0; i < BLIND_SPANS; i++) {
-		blind->spans[i].from = load_time(in);
-		blind->spans[i].to = load_time(in);
+	for (size_t i = 0; i < GAPS_KEPT; i++) {
+		gaps->spans[i].from = load_time(in);
+		gaps->spans[i].to = load_time(in);
 	}
 }
 
@@ -75,20 +82,22 @@ static void load_expiry(struct decoder *in, struct tree *queue, struct expiry *e
 		expiry_set(queue, expiry, since == EXPIRY_AT_ONCE ? since + 1 : since);
 }
 
-static void load_timeline(struct decoder *in, struct timeline *timeline)
+static void load_timeline(const struct loader *loader, struct timeline *timeline)
 {
+	struct decoder *in = loader->in;
 	uint64_t last = 0;
 
 	timeline->now = load_time(in);
 	timeline->before = decode_below(in, timeline->now + 1);
 	timeline->step = decode_below(in, timeline->now + 1);
 	timeline->cut = decode_below(in, timeline->now + 1);
-	timeline->dark = decode_uint(in);
+	timeline->powered_off = decode_uint(in);
 	timeline->missed = decode_uint(in);
+	timeline->last_gap = load_added_time(loader);
 	while (decode_bool(in)) {
 		struct mark mark = { .time = decode_below(in, timeline->cut + 1) };
 
-		mark.dark = decode_uint(in);
+		mark.powered_off = decode_uint(in);
 		mark.missed = decode_uint(in);
 		mark.keeps = (uint32_t)decode_below(in, KEEP_OWN + 1);
 		if (mark.time < last || timeline->n_marks == TIMELINE_OWN_MARKS)
@@ -157,10 +166,11 @@ static void load_series(struct loader *loader)
 	series->forgotten = decode_bool(in);
 	series->merge = (enum shm_merge)decode_below(in, SHM_MERGE_MIN + 1);
 	series->reset = load_time(in);
+	series->last_disabled = load_added_time(loader);
 	if (series->reset > loader->model->last_reset)
 		loader->model->last_reset = series->reset;
 	user_set_text(user, &series->help, load_optional(in));
-	load_expiry(in, &user->orphans, &series->expiry, true);
+	load_expiry(in, &user->unheld, &series->expiry, true);
 	known->series = series;
 	table_insert(&loader->series, &known->link,
 		     table_hash_number(&loader->series, 0, series->id));
@@ -174,14 +184,15 @@ static struct cell *make_cell(const struct loader *loader, struct owner *owner,
 	struct owner *above =
 		owner->in[owner->tier < TIER_PROCESS && process_of(owner) ? TIER_PROCESS
 									  : TIER_APP];
-	struct cell *member = cell_find(loader->model, above, series), *cell;
-	bool by_threads = cell_step_type(series->key.kind) && series->key.kind != SHM_GAUGE;
+	struct cell *process_cell = cell_find(loader->model, above, series), *cell;
+	bool by_threads = kind_rules[series->key.kind].by_thread;
 
-	if (!check(loader, !cell_find(loader->model, owner, series) && (member || above == owner) &&
+	if (!check(loader, !cell_find(loader->model, owner, series) &&
+				   (process_cell || above == owner) &&
 				   (by_threads || owner->tier >= TIER_PROCESS)))
 		return NULL;
 	cell = owner->tier == TIER_THREAD
-		       ? cell_of_thread(loader->model, (struct thread *)owner, member)
+		       ? cell_of_thread(loader->model, (struct thread *)owner, process_cell)
 		       : cell_new(loader->model, owner, series);
 	return made(loader, cell) ? cell : NULL;
 }
@@ -195,7 +206,7 @@ static void load_lender(const struct loader *loader, struct cell *cell)
 	if (tier == TIER_THREAD ||
 	    !check(loader, tier >= TIER_PROCESS && tier > owner->tier &&
 				   owner->tier != TIER_THREAD && process_of(owner) &&
-				   cell->kind != SHM_GAUGE))
+				   kind_rules[cell->kind].by_thread))
 		return;
 	lender = cell_find(loader->model, owner->in[tier], cell->series);
 	if (check(loader, lender && lender->window.steps && !lender->ties[owner->tier - 1]))
@@ -215,22 +226,23 @@ static void load_cells(const struct loader *loader, struct owner *owner)
 		cell->birth = load_birth(in);
 		cell->level = decode_wide(in);
 		load_lender(loader, cell);
-		if (decode_bool(in) && check(loader, cell_step_type(cell->kind) && !cell->source))
+		if (decode_bool(in) && check(loader, cell_step_type(cell->kind) && !cell->lender))
 			cell_load_window(loader->model, cell, in);
 	}
 }
 
-static void load_team(const struct loader *loader, struct owner *parent)
+static void load_thread_group(const struct loader *loader, struct owner *parent)
 {
 	enum tier tier = decode_bool(loader->in) ? TIER_GROUP : TIER_TYPE;
 	const char *name = load_optional(loader->in);
 	struct birth birth = load_birth(loader->in);
-	struct owner *team = team_get(loader->model, parent, tier, name, birth);
+	struct owner *group = thread_group_get(loader->model, parent, tier, name, birth);
 
-	if (!made(loader, team))
+	if (!made(loader, group))
 		return;
-	team->id = decode_uint(loader->in);
-	load_cells(loader, team);
+	group->id = decode_uint(loader->in);
+	group->last_thread_end = load_added_time(loader);
+	load_cells(loader, group);
 }
 
 static void load_thread_figures(const struct loader *loader, struct thread *thread)
@@ -242,7 +254,7 @@ static void load_thread_figures(const struct loader *loader, struct thread *thre
 	thread->cpu_ns = decode_uint(in);
 	thread->wait_ns = decode_uint(in);
 	thread->read_at = load_time(in);
-	load_blind(in, &thread->unread);
+	load_gaps(in, &thread->unread);
 	load_window(in, &thread->kernel, &rules);
 	load_cells(loader, &thread->owner);
 	state = series_of(loader, decode_uint(in));
@@ -255,8 +267,10 @@ static void load_thread(const struct loader *loader, struct process *process)
 {
 	struct model *model = loader->model;
 	struct decoder *in = loader->in;
-	struct owner *type = team_find(model, &process->owner, TIER_TYPE, load_optional(in));
-	struct owner *group = team_find(model, &process->owner, TIER_GROUP, load_optional(in));
+	struct owner *type =
+		thread_group_find(model, &process->owner, TIER_TYPE, load_optional(in));
+	struct owner *group =
+		thread_group_find(model, &process->owner, TIER_GROUP, load_optional(in));
 	uint64_t id = decode_uint(in);
 	struct birth birth = load_birth(in);
 	uint64_t end = load_time(in);
@@ -305,17 +319,18 @@ static void load_binding(const struct loader *loader, struct client *client)
 	uint32_t handle = decode_u32(in);
 	uint64_t id = decode_uint(in);
 	const struct series *series = series_of(loader, id);
-	struct cell *member =
+	struct cell *process_cell =
 		series ? cell_find(loader->model, &client->process->owner, series) : NULL;
 	const char *tag = decode_string(in);
 	struct binding *binding;
 
 	/* Handle 0 is taken to be a state. */
-	if (!check(loader,
-		   (member || id == 0) && !slots_get(&client->bindings, handle) &&
-			   (shm_index(handle) != 0 || (member && member->kind == SHM_STATE))))
+	if (!check(loader, (process_cell || id == 0) &&
+				   !handle_map_get(&client->bindings, handle) &&
+				   (shm_index(handle) != 0 ||
+				    (process_cell && process_cell->kind == SHM_STATE))))
 		return;
-	binding = binding_new(client, handle, member, tag);
+	binding = binding_new(client, handle, process_cell, tag);
 	if (!made(loader, binding))
 		return;
 	binding_set_released(loader->model, binding, decode_bool(in));
@@ -371,7 +386,7 @@ static void load_process(const struct loader *loader)
 		load_client(loader, process);
 	(void)check(loader, LIST_EMPTY(&process->clients) == (owner->end != 0));
 	while (decode_bool(in))
-		load_team(loader, owner);
+		load_thread_group(loader, owner);
 	while (decode_bool(in))
 		load_thread(loader, process);
 }
@@ -393,12 +408,16 @@ static void load_app(struct loader *loader)
 	app->owner.birth = load_birth(in);
 	app->last_end = load_time(in);
 	app->states_reset = load_time(in);
-	load_blind(in, &app->blind);
+	load_gaps(in, &app->gaps);
+	app->last_loss = load_added_time(loader);
+	(void)snprintf(app->loss_cause, sizeof(app->loss_cause), "%s",
+		       loader->version > 1 ? decode_string(in) : "");
+	app->last_rowless = load_added_time(loader);
 	while (decode_bool(in))
 		load_series(loader);
 	load_cells(loader, &app->owner);
 	while (decode_bool(in))
-		load_team(loader, &app->owner);
+		load_thread_group(loader, &app->owner);
 	while (decode_bool(in))
 		load_process(loader);
 	clear_series(&loader->series);
@@ -409,15 +428,15 @@ static void load_all(struct model *model, struct decoder *in)
 	struct loader loader = { .model = model, .in = in };
 
 	table_init(&loader.series);
-	(void)decode_version(in, MODEL_VERSION);
+	loader.version = decode_version(in, MODEL_VERSION);
 	model->mono = load_time(in);
 	model->wall = decode_uint(in);
 	model->offset = decode_int(in);
 	(void)check(&loader, (uint64_t)model->offset + SAVED_TIME_LIMIT / 2 < SAVED_TIME_LIMIT &&
 				     model->mono < SAVED_TIME_LIMIT / 2);
 	model->booted = load_time(in);
-	load_timeline(in, &model->timeline);
-	stage_load(model, in);
+	load_timeline(&loader, &model->timeline);
+	recent_load(model, in);
 	while (decode_bool(in))
 		load_app(&loader);
 	while (decode_bool(in))
@@ -425,7 +444,7 @@ static void load_all(struct model *model, struct decoder *in)
 	model->last_id = decode_uint(in);
 	if (in->error)
 		return;
-	stage_sweep_all(model);
+	recent_sweep_all(model);
 	mmu_load(model->mmu, in);
 	model_configure(model);
 }

@@ -1,3 +1,4 @@
+/* The model's clock, and its life as a module. */
 #include "daemon/core/drops.h"
 #include "daemon/core/log.h"
 #include "daemon/model/app.h"
@@ -16,7 +17,7 @@
 
 static void each_table(struct model *model, void (*call)(struct table *table))
 {
-	struct table *tables[] = { &model->users,   &model->processes, &model->teams,
+	struct table *tables[] = { &model->users,   &model->processes, &model->thread_groups,
 				   &model->threads, &model->cells,     &model->clients };
 
 	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
@@ -73,9 +74,10 @@ static void free_app(struct model *model, struct app *app)
 		series_free(model, series);
 	while ((process = first_process(app)))
 		process_free(model, process);
-	for (struct owner *kin = LIST_FIRST(&app->owner.children), *next; kin; kin = next) {
-		next = LIST_NEXT(kin, sibling);
-		kin_tidy(model, kin);
+	for (struct owner *app_group = LIST_FIRST(&app->owner.children), *next; app_group;
+	     app_group = next) {
+		next = LIST_NEXT(app_group, sibling);
+		app_group_tidy(model, app_group);
 	}
 	app_tidy(model, app);
 }
@@ -92,7 +94,7 @@ static void free_model(struct model *model)
 		free_app(model, app);
 	}
 	each_table(model, table_done);
-	stage_done(&model->stage);
+	recent_done(&model->recent);
 }
 
 void model_free(struct model *model)
@@ -130,6 +132,16 @@ uint64_t model_time(const struct model *model)
 	return model->mono;
 }
 
+uint64_t model_reserved_bytes(const struct model *model)
+{
+	const struct user *user;
+	uint64_t bytes = 0;
+
+	LIST_FOREACH(user, &model->all_users, sibling)
+		bytes += user->bytes;
+	return bytes;
+}
+
 uint64_t model_at(const struct model *model, uint64_t mono)
 {
 	uint64_t first = model->booted + 1;
@@ -165,7 +177,7 @@ void model_tick(struct model *model, uint64_t time, uint64_t wall)
 		model->mono = time;
 	model->wall = wall;
 	timeline_tick(&model->timeline, model_at(model, time), model->config->daemon.tick);
-	stage_advance(model);
+	recent_advance(model);
 	mmu_tick(model->mmu, model->mono);
 	clients_tick(model);
 	expiry_run(model);

@@ -41,6 +41,8 @@ void model_free(struct model *model); /* Accepts NULL. */
 void model_tick(struct model *model, uint64_t time, uint64_t wall);
 void model_settle(struct model *model);
 uint64_t model_time(const struct model *model); /* Of the last tick in this boot, or 0. */
+/* The memory that all users are charged for. It falls with the size of a save. */
+uint64_t model_reserved_bytes(const struct model *model);
 
 struct model_client {
 	uint64_t id; /* Not 0. */
@@ -69,10 +71,14 @@ void model_batch(struct model *model, uint64_t client, const struct batch *batch
 /* A client that has had no batch was left out of some harvests. What it brings in this one and the
  * next is dated from its start. */
 void model_late(struct model *model, uint64_t client);
-/* A series is enabled or disabled from now on. Only pauses and stalls need this. */
+/* A series is enabled or disabled from now on. */
 void model_switch(struct model *model, uint64_t client, uint32_t handle, bool enabled);
 /* Since the tick before, the client has dropped writes for want of space or of a slot. */
 void model_lost(struct model *model, uint64_t client);
+/* Writes of the client, or of some client of the user, are lost, so its figures may lack them.
+ * `cause` is the name under which the caller has counted that in the drops. */
+void model_dropped(struct model *model, uint64_t client, const char *cause);
+void model_user_dropped(struct model *model, uid_t uid, const char *cause);
 
 /* What /proc says of a live thread, as of the last tick. */
 struct model_kernel {

@@ -21,7 +21,7 @@ struct owner_facts owner_facts(const struct model *model, const struct owner *ow
 
 	return (struct owner_facts){
 		.by = (enum request_by)(REQUEST_BY_THREAD + owner->tier),
-		.id = owner->kin ? owner->kin->id : owner->id,
+		.id = owner->app_group ? owner->app_group->id : owner->id,
 		.process = position.process,
 		.pid = position.pid,
 		.tid = position.tid,
@@ -64,7 +64,7 @@ void owner_emit(const struct owner *owner, struct emit *out)
 		emit_int(out, "pid", process->pid);
 	if (owner->tier == TIER_THREAD)
 		emit_thread((const struct thread *)owner, out);
-	if (owner->kin)
+	if (owner->app_group)
 		emit_string(out, owner->tier == TIER_TYPE ? "type" : "group", owner->name);
 	if (process)
 		emit_bool(out, "alive", end_of(owner) == 0);

@@ -1,3 +1,4 @@
+/* The lives of processes, and of the types and groups of their threads. */
 #include "daemon/model/process.h"
 
 #include "daemon/model/app.h"
@@ -42,87 +43,91 @@ void owner_done(struct model *model, struct owner *owner)
 	model->cells_freed++;
 }
 
-static uint64_t team_hash(const struct model *model, const struct owner *parent, enum tier tier,
-			  const char *name)
+static uint64_t thread_group_hash(const struct model *model, const struct owner *parent,
+				  enum tier tier, const char *name)
 {
-	return table_hash_string(&model->teams, (uintptr_t)parent + tier, name ? name : "");
+	return table_hash_string(&model->thread_groups, (uintptr_t)parent + tier, name ? name : "");
 }
 
-struct owner *team_find(const struct model *model, const struct owner *parent, enum tier tier,
-			const char *name)
+struct owner *thread_group_find(const struct model *model, const struct owner *parent,
+				enum tier tier, const char *name)
 {
-	struct table_link *link = table_first(&model->teams, team_hash(model, parent, tier, name));
+	struct table_link *link =
+		table_first(&model->thread_groups, thread_group_hash(model, parent, tier, name));
 
 	for (; link; link = table_next(link)) {
-		struct owner *team = CONTAINER_OF(link, struct owner, link);
+		struct owner *group = CONTAINER_OF(link, struct owner, link);
 
-		if (team->in[TIER_APP] == parent->in[TIER_APP] &&
-		    team->in[TIER_PROCESS] == parent->in[TIER_PROCESS] && team->tier == tier &&
-		    (name && team->name ? strcmp(name, team->name) == 0 : name == team->name))
-			return team;
+		if (group->in[TIER_APP] == parent->in[TIER_APP] &&
+		    group->in[TIER_PROCESS] == parent->in[TIER_PROCESS] && group->tier == tier &&
+		    (name && group->name ? strcmp(name, group->name) == 0 : name == group->name))
+			return group;
 	}
 	return NULL;
 }
 
-static struct owner *team_new(struct model *model, struct owner *parent, enum tier tier,
-			      const char *name, struct birth birth)
+static struct owner *thread_group_new(struct model *model, struct owner *parent, enum tier tier,
+				      const char *name, struct birth birth)
 {
 	struct user *user = app_of(parent)->user;
-	struct owner *team = calloc(1, sizeof(*team));
+	struct owner *group = calloc(1, sizeof(*group));
 
-	if (team)
-		user_set_text(user, &team->name, name);
-	if (!team || (name && !team->name)) {
-		free(team);
+	if (group)
+		user_set_text(user, &group->name, name);
+	if (!group || (name && !group->name)) {
+		free(group);
 		return NULL;
 	}
-	owner_init(team, parent, tier, ++model->last_id, birth);
-	team->kin = team;
-	table_insert(&model->teams, &team->link, team_hash(model, parent, tier, name));
-	user->bytes += sizeof(*team);
-	return team;
+	owner_init(group, parent, tier, ++model->last_id, birth);
+	group->app_group = group;
+	table_insert(&model->thread_groups, &group->link,
+		     thread_group_hash(model, parent, tier, name));
+	user->bytes += sizeof(*group);
+	return group;
 }
 
-static void team_free(struct model *model, struct owner *team)
+static void thread_group_free(struct model *model, struct owner *group)
 {
-	owner_done(model, team);
-	table_remove(&model->teams, &team->link);
-	app_of(team)->user->bytes -= sizeof(*team);
-	free(team);
+	owner_done(model, group);
+	table_remove(&model->thread_groups, &group->link);
+	app_of(group)->user->bytes -= sizeof(*group);
+	free(group);
 }
 
-struct owner *team_get(struct model *model, struct owner *parent, enum tier tier, const char *name,
-		       struct birth birth)
+struct owner *thread_group_get(struct model *model, struct owner *parent, enum tier tier,
+			       const char *name, struct birth birth)
 {
-	struct owner *team = team_find(model, parent, tier, name), *app = parent->in[TIER_APP];
-	struct owner *kin = team ? team->kin : team_find(model, app, tier, name);
+	struct owner *group = thread_group_find(model, parent, tier, name),
+		     *app = parent->in[TIER_APP];
+	struct owner *app_group =
+		group ? group->app_group : thread_group_find(model, app, tier, name);
 
-	if (!kin)
-		kin = team_new(model, app, tier, name, birth);
-	if (!kin)
+	if (!app_group)
+		app_group = thread_group_new(model, app, tier, name, birth);
+	if (!app_group)
 		return NULL;
-	include_birth(&kin->birth, birth);
+	include_birth(&app_group->birth, birth);
 	if (parent == app)
-		return kin;
-	if (!team) {
-		team = team_new(model, parent, tier, name, birth);
-		if (!team) {
-			kin_tidy(model, kin);
+		return app_group;
+	if (!group) {
+		group = thread_group_new(model, parent, tier, name, birth);
+		if (!group) {
+			app_group_tidy(model, app_group);
 			return NULL;
 		}
-		team->kin = kin;
-		kin->n_teams++;
+		group->app_group = app_group;
+		app_group->n_process_groups++;
 	}
-	include_birth(&team->birth, birth);
-	return team;
+	include_birth(&group->birth, birth);
+	return group;
 }
 
-void kin_tidy(struct model *model, struct owner *kin)
+void app_group_tidy(struct model *model, struct owner *app_group)
 {
-	if (kin->n_teams > 0 || !LIST_EMPTY(&kin->cells))
+	if (app_group->n_process_groups > 0 || !LIST_EMPTY(&app_group->cells))
 		return;
-	mmu_set_release(model->mmu, kin->id);
-	team_free(model, kin);
+	mmu_set_release(model->mmu, app_group->id);
+	thread_group_free(model, app_group);
 }
 
 struct process *process_new(struct model *model, struct app *app, struct birth birth)
@@ -167,41 +172,41 @@ struct process *process_find(const struct model *model, const struct app *app, p
 	return NULL;
 }
 
-static void withdraw_level(struct model *model, const struct cell *member)
+static void withdraw_level(struct model *model, const struct cell *process_cell)
 {
-	struct cell *whole = TAILQ_FIRST(&member->series->cells[TIER_APP]);
-	struct wide level = cell_data(member)->level;
+	struct cell *app_cell = TAILQ_FIRST(&process_cell->series->cells[TIER_APP]);
+	struct wide level = cell_data(process_cell)->level;
 
 	if (level.lo == 0 && level.hi == 0)
 		return;
-	if (share_isolate(model, whole) < 0 ||
-	    cell_add_level(model, whole, wide_sub(wide_of(0), level)) < 0)
-		app_drop(model, member->series->app, DROP_WRITES, 1);
+	if (share_isolate(model, app_cell) < 0 ||
+	    cell_add_level(model, app_cell, wide_sub(wide_of(0), level)) < 0)
+		app_drop(model, process_cell->series->app, DROP_WRITES, 1);
 }
 
-static void withdraw_gauge(struct model *model, struct cell *member)
+static void withdraw_gauge(struct model *model, struct cell *process_cell)
 {
-	TAILQ_REMOVE(&member->series->cells[TIER_PROCESS], member, of_series);
-	TAILQ_INSERT_TAIL(&member->series->cells[TIER_PROCESS], member, of_series);
-	series_unsettle(model, member->series);
+	TAILQ_REMOVE(&process_cell->series->cells[TIER_PROCESS], process_cell, of_series);
+	TAILQ_INSERT_TAIL(&process_cell->series->cells[TIER_PROCESS], process_cell, of_series);
+	series_unsettle(model, process_cell->series);
 }
 
 void process_end(struct model *model, struct process *process)
 {
 	struct owner *owner = &process->owner, *child;
 	struct app *app = app_of(owner);
-	struct cell *member;
+	struct cell *process_cell;
 
 	owner->end = process->last_end;
 	process_set_pid(model, process, process->pid, false);
 	app->n_processes--;
 	if (owner->end > app->last_end)
 		app->last_end = owner->end;
-	LIST_FOREACH(member, &owner->cells, of_owner) {
-		if (member->kind == SHM_LEVEL)
-			withdraw_level(model, member);
-		if (member->kind == SHM_GAUGE)
-			withdraw_gauge(model, member);
+	LIST_FOREACH(process_cell, &owner->cells, of_owner) {
+		if (process_cell->kind == SHM_LEVEL)
+			withdraw_level(model, process_cell);
+		if (process_cell->kind == SHM_GAUGE)
+			withdraw_gauge(model, process_cell);
 	}
 	/* Threads that end with it go with it, which spares copying their figures upward. */
 	LIST_FOREACH(child, &owner->children, sibling)
@@ -211,15 +216,15 @@ void process_end(struct model *model, struct process *process)
 	mmu_process_end(model->mmu, owner->id, model_mono(model, owner->end));
 }
 
-static void pass_teams_to_kin(struct model *model, const struct process *process)
+static void merge_groups_into_app(struct model *model, const struct process *process)
 {
 	const struct owner *child;
 	struct cell *cell;
 
 	LIST_FOREACH(child, &process->owner.children, sibling)
-		if (child->kin)
+		if (child->app_group)
 			LIST_FOREACH(cell, &child->cells, of_owner)
-				cell_pass_to_kin(model, cell);
+				cell_merge_into_app_group(model, cell);
 }
 
 void process_free(struct model *model, struct process *process)
@@ -227,19 +232,19 @@ void process_free(struct model *model, struct process *process)
 	struct owner *owner = &process->owner, *child, *next;
 	struct user *user = app_of(owner)->user;
 
-	pass_teams_to_kin(model, process);
+	merge_groups_into_app(model, process);
 	for (child = LIST_FIRST(&owner->children); child; child = next) {
 		next = LIST_NEXT(child, sibling);
 		if (child->tier == TIER_THREAD)
 			thread_free_with_process(model, (struct thread *)child);
 	}
 	for (child = LIST_FIRST(&owner->children); child; child = next) {
-		struct owner *kin = child->kin;
+		struct owner *app_group = child->app_group;
 
 		next = LIST_NEXT(child, sibling);
-		team_free(model, child);
-		kin->n_teams--;
-		kin_tidy(model, kin);
+		thread_group_free(model, child);
+		app_group->n_process_groups--;
+		app_group_tidy(model, app_group);
 	}
 	mmu_process_release(model->mmu, owner->id);
 	process_set_pid(model, process, 0, false);

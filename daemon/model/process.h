@@ -1,4 +1,4 @@
-/* daemon/model/process.h: the lives of processes, teams and threads. */
+/* daemon/model/process.h: the lives of processes, groups and threads. */
 #pragma once
 
 #include "daemon/model/structures.h"
@@ -14,13 +14,13 @@ void process_end(struct model *model, struct process *process);
 /* Its figures stay in its app, types and groups. It must have no client. */
 void process_free(struct model *model, struct process *process);
 
-/* The team of a process, or the kin of an app. `name` may be NULL. */
-struct owner *team_find(const struct model *model, const struct owner *parent, enum tier tier,
-			const char *name);
-struct owner *team_get(struct model *model, struct owner *parent, enum tier tier, const char *name,
-		       struct birth birth);
+/* A type or a group, of a process or of an app. `name` may be NULL. */
+struct owner *thread_group_find(const struct model *model, const struct owner *parent,
+				enum tier tier, const char *name);
+struct owner *thread_group_get(struct model *model, struct owner *parent, enum tier tier,
+			       const char *name, struct birth birth);
 /* Frees it if nothing is left of it. */
-void kin_tidy(struct model *model, struct owner *kin);
+void app_group_tidy(struct model *model, struct owner *app_group);
 
 struct thread *thread_find(const struct model *model, uint64_t process, uint64_t id);
 /* It is in no state yet. With `end` 0 it counts as alive. */

@@ -1,3 +1,4 @@
+/* Files the rows of recent counters, and moves the old ones into windows. */
 #include "daemon/model/recent_counters.h"
 
 #include "daemon/model/app.h"
@@ -10,18 +11,18 @@
 #define YOUNG_ROWS 24u
 #define STEPS_PER_SWEEP 4u
 #define PREFETCH_AHEAD 4u
-#define ROW_BYTES (STAGE_COLUMNS * sizeof(uint32_t))
+#define ROW_BYTES (RECENT_COLUMNS * sizeof(uint32_t))
 
-_Static_assert(YOUNG_ROWS + STAGE_SWEEP < STAGE_ROWS, "a row would be reused before its sweep");
+_Static_assert(YOUNG_ROWS + RECENT_SWEEP < RECENT_ROWS, "a row would be reused before its sweep");
 
-static unsigned row_of_age(const struct stage *stage, unsigned age)
+static unsigned row_of_age(const struct recent_counters *recent, unsigned age)
 {
-	return (stage->row - age) % STAGE_ROWS;
+	return (recent->row - age) % RECENT_ROWS;
 }
 
-static struct stage_page *page_of(const struct stage *stage, uint32_t column)
+static struct recent_page *page_of(const struct recent_counters *recent, uint32_t column)
 {
-	return stage->pages[column / STAGE_COLUMNS];
+	return recent->pages[column / RECENT_COLUMNS];
 }
 
 /* From rows to windows. */
@@ -35,30 +36,31 @@ struct sweep {
 		double weight;
 		uint64_t start;
 		bool begins_step;
-	} rows[STAGE_ROWS];
+	} rows[RECENT_ROWS];
 };
 
-static void plan(const struct model *model, const struct stage_page *page, unsigned youngest,
+static void plan(const struct model *model, const struct recent_page *page, unsigned youngest,
 		 struct sweep *ret)
 {
 	const struct timeline *timeline = &model->timeline;
-	const struct stage *stage = &model->stage;
+	const struct recent_counters *recent = &model->recent;
 	bool is_edge = true;
 	size_t mark = 0;
 
 	ret->n = 0;
 	ret->mask = 0;
-	for (unsigned age = STAGE_ROWS; age-- > youngest && page->rows;) {
-		unsigned row = row_of_age(stage, age);
+	for (unsigned age = RECENT_ROWS; age-- > youngest && page->rows;) {
+		unsigned row = row_of_age(recent, age);
 
-		for (; mark < timeline->n_marks && timeline->marks[mark].time <= stage->starts[row];
+		for (;
+		     mark < timeline->n_marks && timeline->marks[mark].time <= recent->starts[row];
 		     mark++)
 			is_edge = true;
-		is_edge = is_edge || (stage->resets >> row & 1);
+		is_edge = is_edge || (recent->resets >> row & 1);
 		if (!(page->rows >> row & 1))
 			continue;
-		ret->rows[ret->n++] = (struct sweep_row){ page->amounts[row], stage->weights[row],
-							  stage->starts[row], is_edge };
+		ret->rows[ret->n++] = (struct sweep_row){ page->amounts[row], recent->weights[row],
+							  recent->starts[row], is_edge };
 		ret->mask |= UINT64_C(1) << row;
 		is_edge = false;
 	}
@@ -80,7 +82,7 @@ static void deliver(struct model *model, struct cell *cell, uint64_t start, uint
 static void move(struct model *model, struct cell *cell, const struct sweep *sweep)
 {
 	const struct sweep_row *row = sweep->rows, *end = row + sweep->n;
-	size_t index = cell->column % STAGE_COLUMNS;
+	size_t index = cell->column % RECENT_COLUMNS;
 
 	while (row < end) {
 		uint64_t start = row->start, sum = row->amounts[index];
@@ -113,26 +115,26 @@ PREFETCHER prefetch_window(const struct cell *cell)
 	if (first == 0) {
 		__builtin_prefetch(&cell->series->reset);
 		if (cell->ties[TIER_APP - 1])
-			__builtin_prefetch(&cell->ties[TIER_APP - 1]->source);
+			__builtin_prefetch(&cell->ties[TIER_APP - 1]->lender);
 	}
 	prefetch_range(window_step(window, sizeof(struct count_step), first),
 		       (window->n + STEPS_PER_SWEEP - first) * sizeof(struct count_step));
 }
 
-static void sweep_page(struct model *model, struct stage_page *page)
+static void sweep_page(struct model *model, struct recent_page *page)
 {
 	struct sweep sweep;
 
 	plan(model, page, YOUNG_ROWS, &sweep);
 	if (sweep.n == 0)
 		return;
-	for (unsigned i = 0; i < STAGE_COLUMNS; i++)
+	for (unsigned i = 0; i < RECENT_COLUMNS; i++)
 		if (page->cells[i])
 			prefetch_range(page->cells[i], offsetof(struct cell, level));
 	for (unsigned i = 0; i < sweep.n; i++)
 		prefetch_range(sweep.rows[i].amounts, ROW_BYTES);
-	for (unsigned i = 0; i < STAGE_COLUMNS; i++) {
-		if (i + PREFETCH_AHEAD < STAGE_COLUMNS)
+	for (unsigned i = 0; i < RECENT_COLUMNS; i++) {
+		if (i + PREFETCH_AHEAD < RECENT_COLUMNS)
 			prefetch_window(page->cells[i + PREFETCH_AHEAD]);
 		if (page->cells[i])
 			move(model, page->cells[i], &sweep);
@@ -144,131 +146,131 @@ static void sweep_page(struct model *model, struct stage_page *page)
 
 static void sweep_turn(struct model *model, unsigned turn)
 {
-	for (struct stage_page *page = LIST_FIRST(&model->stage.to_sweep[turn]), *next; page;
+	for (struct recent_page *page = LIST_FIRST(&model->recent.to_sweep[turn]), *next; page;
 	     page = next) {
 		next = LIST_NEXT(page, to_sweep);
 		sweep_page(model, page);
 	}
 }
 
-void stage_sweep_all(struct model *model)
+void recent_sweep_all(struct model *model)
 {
-	for (unsigned turn = 0; turn < STAGE_SWEEP; turn++)
+	for (unsigned turn = 0; turn < RECENT_SWEEP; turn++)
 		sweep_turn(model, turn);
 }
 
-static void add_row(struct stage *stage, struct stage_page *page, unsigned row)
+static void add_row(struct recent_counters *recent, struct recent_page *page, unsigned row)
 {
 	if (page->rows == 0)
-		LIST_INSERT_HEAD(&stage->to_sweep[page->number % STAGE_SWEEP], page, to_sweep);
+		LIST_INSERT_HEAD(&recent->to_sweep[page->number % RECENT_SWEEP], page, to_sweep);
 	page->rows |= UINT64_C(1) << row;
 }
 
-static void file_newest(struct stage *stage)
+static void file_newest(struct recent_counters *recent)
 {
-	for (uint32_t number = 1; number < stage->n_pages; number++) {
-		uint32_t *amounts = &stage->newest.amounts[(size_t)number * STAGE_COLUMNS];
+	for (uint32_t number = 1; number < recent->n_pages; number++) {
+		uint32_t *amounts = &recent->newest.amounts[(size_t)number * RECENT_COLUMNS];
 		uint32_t ahead = number + PREFETCH_AHEAD;
 
-		if (!stage->newest.written[number])
+		if (!recent->newest.written[number])
 			continue;
-		if (ahead < stage->n_pages && stage->newest.written[ahead]) {
-			__builtin_prefetch(stage->pages[ahead], 1);
-			prefetch_range(stage->pages[ahead]->amounts[stage->row], ROW_BYTES);
+		if (ahead < recent->n_pages && recent->newest.written[ahead]) {
+			__builtin_prefetch(recent->pages[ahead], 1);
+			prefetch_range(recent->pages[ahead]->amounts[recent->row], ROW_BYTES);
 		}
-		add_row(stage, stage->pages[number], stage->row);
-		memcpy(stage->pages[number]->amounts[stage->row], amounts, ROW_BYTES);
+		add_row(recent, recent->pages[number], recent->row);
+		memcpy(recent->pages[number]->amounts[recent->row], amounts, ROW_BYTES);
 		memset(amounts, 0, ROW_BYTES);
-		stage->newest.written[number] = false;
+		recent->newest.written[number] = false;
 	}
 }
 
-void stage_advance(struct model *model)
+void recent_advance(struct model *model)
 {
 	const struct timeline *timeline = &model->timeline;
-	struct stage *stage = &model->stage;
+	struct recent_counters *recent = &model->recent;
 
-	if (stage->starts[stage->row] != timeline->cut) {
-		file_newest(stage);
-		stage->row = (stage->row + 1) % STAGE_ROWS;
-		stage->starts[stage->row] = timeline->cut;
-		stage->resets &= ~(UINT64_C(1) << stage->row);
-		sweep_turn(model, stage->row % STAGE_SWEEP);
+	if (recent->starts[recent->row] != timeline->cut) {
+		file_newest(recent);
+		recent->row = (recent->row + 1) % RECENT_ROWS;
+		recent->starts[recent->row] = timeline->cut;
+		recent->resets &= ~(UINT64_C(1) << recent->row);
+		sweep_turn(model, recent->row % RECENT_SWEEP);
 	}
-	stage->weights[stage->row] = timeline_weight(timeline, timeline->step);
-	stage->resets |= (uint64_t)(timeline->cut == model->last_reset) << stage->row;
+	recent->weights[recent->row] = timeline_weight(timeline, timeline->step);
+	recent->resets |= (uint64_t)(timeline->cut == model->last_reset) << recent->row;
 }
 
 /* Columns. */
 
-static bool grow(struct stage *stage)
+static bool grow(struct recent_counters *recent)
 {
-	uint32_t old = stage->n_pages, n = old + old / 2 + 2;
+	uint32_t old = recent->n_pages, n = old + old / 2 + 2;
 	void *more;
 
-	if (n > UINT32_MAX / STAGE_COLUMNS ||
-	    !(more = reallocarray(stage->newest.amounts, n, ROW_BYTES)))
+	if (n > UINT32_MAX / RECENT_COLUMNS ||
+	    !(more = reallocarray(recent->newest.amounts, n, ROW_BYTES)))
 		return false;
-	stage->newest.amounts = more;
-	if (!(more = realloc(stage->newest.written, n * sizeof(bool))))
+	recent->newest.amounts = more;
+	if (!(more = realloc(recent->newest.written, n * sizeof(bool))))
 		return false;
-	stage->newest.written = more;
-	if (!(more = reallocarray(stage->pages, n, sizeof(struct stage_page *))))
+	recent->newest.written = more;
+	if (!(more = reallocarray(recent->pages, n, sizeof(struct recent_page *))))
 		return false;
-	stage->pages = more;
-	memset(stage->newest.amounts + (size_t)old * STAGE_COLUMNS, 0, (n - old) * ROW_BYTES);
-	memset(stage->newest.written + old, 0, (n - old) * sizeof(bool));
-	memset(stage->pages + old, 0, (n - old) * sizeof(struct stage_page *));
-	stage->n_pages = n;
+	recent->pages = more;
+	memset(recent->newest.amounts + (size_t)old * RECENT_COLUMNS, 0, (n - old) * ROW_BYTES);
+	memset(recent->newest.written + old, 0, (n - old) * sizeof(bool));
+	memset(recent->pages + old, 0, (n - old) * sizeof(struct recent_page *));
+	recent->n_pages = n;
 	return true;
 }
 
-static struct stage_page *page_new(struct stage *stage)
+static struct recent_page *page_new(struct recent_counters *recent)
 {
-	uint32_t number = stage->last_taken + 1;
-	struct stage_page *page;
+	uint32_t number = recent->last_taken + 1;
+	struct recent_page *page;
 
-	while (number < stage->n_pages && stage->pages[number])
+	while (number < recent->n_pages && recent->pages[number])
 		number++;
-	page = number < stage->n_pages || grow(stage) ? malloc(sizeof(*page)) : NULL;
+	page = number < recent->n_pages || grow(recent) ? malloc(sizeof(*page)) : NULL;
 	if (!page)
 		return NULL;
-	memset(page, 0, offsetof(struct stage_page, amounts));
-	page->number = stage->last_taken = number;
-	stage->pages[number] = page;
-	LIST_INSERT_HEAD(&stage->with_room, page, with_room);
+	memset(page, 0, offsetof(struct recent_page, amounts));
+	page->number = recent->last_taken = number;
+	recent->pages[number] = page;
+	LIST_INSERT_HEAD(&recent->with_room, page, with_room);
 	return page;
 }
 
-static void page_free(struct stage *stage, struct stage_page *page)
+static void page_free(struct recent_counters *recent, struct recent_page *page)
 {
 	if (page->rows != 0)
 		LIST_REMOVE(page, to_sweep);
 	LIST_REMOVE(page, with_room);
-	stage->pages[page->number] = NULL;
-	stage->newest.written[page->number] = false;
-	if (page->number <= stage->last_taken)
-		stage->last_taken = page->number - 1;
+	recent->pages[page->number] = NULL;
+	recent->newest.written[page->number] = false;
+	if (page->number <= recent->last_taken)
+		recent->last_taken = page->number - 1;
 	free(page);
 }
 
-void stage_done(struct stage *stage)
+void recent_done(struct recent_counters *recent)
 {
-	free(stage->newest.amounts);
-	free(stage->newest.written);
-	free(stage->pages);
-	*stage = (struct stage){ 0 };
+	free(recent->newest.amounts);
+	free(recent->newest.written);
+	free(recent->pages);
+	*recent = (struct recent_counters){ 0 };
 }
 
-uint32_t stage_column(struct stage *stage, struct cell *cell)
+uint32_t recent_column(struct recent_counters *recent, struct cell *cell)
 {
-	struct stage_page *page = LIST_FIRST(&stage->with_room);
+	struct recent_page *page = LIST_FIRST(&recent->with_room);
 	uint32_t index;
 
 	if (cell->column)
 		return cell->column;
 	if (!page)
-		page = page_new(stage);
+		page = page_new(recent);
 	if (!page)
 		return 0;
 	index = (uint32_t)__builtin_ctzll(~page->used);
@@ -276,121 +278,122 @@ uint32_t stage_column(struct stage *stage, struct cell *cell)
 	if (page->used == UINT64_MAX)
 		LIST_REMOVE(page, with_room);
 	page->cells[index] = cell;
-	return cell->column = page->number * STAGE_COLUMNS + index;
+	return cell->column = page->number * RECENT_COLUMNS + index;
 }
 
-static void empty(struct stage *stage, uint32_t column)
+static void empty(struct recent_counters *recent, uint32_t column)
 {
-	struct stage_page *page = page_of(stage, column);
+	struct recent_page *page = page_of(recent, column);
 
 	for (uint64_t rows = page->rows; rows; rows &= rows - 1)
-		page->amounts[__builtin_ctzll(rows)][column % STAGE_COLUMNS] = 0;
-	stage->newest.amounts[column] = 0;
+		page->amounts[__builtin_ctzll(rows)][column % RECENT_COLUMNS] = 0;
+	recent->newest.amounts[column] = 0;
 }
 
-void stage_flush(struct model *model, struct cell *cell)
+void recent_flush(struct model *model, struct cell *cell)
 {
-	struct stage *stage = &model->stage;
+	struct recent_counters *recent = &model->recent;
 	uint32_t column = cell->column;
 	struct sweep sweep;
 
 	if (!column)
 		return;
-	plan(model, page_of(stage, column), 1, &sweep);
+	plan(model, page_of(recent, column), 1, &sweep);
 	move(model, cell, &sweep);
-	if (stage->newest.amounts[column] > 0)
-		deliver(model, cell, stage->starts[stage->row], stage->newest.amounts[column],
-			stage->newest.amounts[column] * stage->weights[stage->row]);
-	empty(stage, column);
+	if (recent->newest.amounts[column] > 0)
+		deliver(model, cell, recent->starts[recent->row], recent->newest.amounts[column],
+			recent->newest.amounts[column] * recent->weights[recent->row]);
+	empty(recent, column);
 }
 
-void stage_release(struct stage *stage, struct cell *cell)
+void recent_release(struct recent_counters *recent, struct cell *cell)
 {
-	struct stage_page *page = cell->column ? page_of(stage, cell->column) : NULL;
-	uint32_t index = cell->column % STAGE_COLUMNS;
+	struct recent_page *page = cell->column ? page_of(recent, cell->column) : NULL;
+	uint32_t index = cell->column % RECENT_COLUMNS;
 
 	if (!page)
 		return;
-	empty(stage, cell->column);
+	empty(recent, cell->column);
 	page->cells[index] = NULL;
 	cell->column = 0;
 	if (page->used == UINT64_MAX)
-		LIST_INSERT_HEAD(&stage->with_room, page, with_room);
+		LIST_INSERT_HEAD(&recent->with_room, page, with_room);
 	page->used &= ~(UINT64_C(1) << index);
 	if (page->used == 0)
-		page_free(stage, page);
+		page_free(recent, page);
 }
 
 /* Reading and saving. */
 
 /* A column's amounts from the oldest row that is filed to the newest. Returns how many. */
-static unsigned read_column(const struct stage *stage, uint32_t column, uint32_t ret[STAGE_ROWS])
+static unsigned read_column(const struct recent_counters *recent, uint32_t column,
+			    uint32_t ret[RECENT_ROWS])
 {
-	const struct stage_page *page = page_of(stage, column);
-	unsigned n = 0, oldest = (stage->row + 1) % STAGE_ROWS;
-	uint64_t rows = page->rows >> oldest | page->rows << (-oldest % STAGE_ROWS);
+	const struct recent_page *page = page_of(recent, column);
+	unsigned n = 0, oldest = (recent->row + 1) % RECENT_ROWS;
+	uint64_t rows = page->rows >> oldest | page->rows << (-oldest % RECENT_ROWS);
 
-	for (unsigned i = rows ? (unsigned)__builtin_ctzll(rows) : STAGE_ROWS; i < STAGE_ROWS - 1;
+	for (unsigned i = rows ? (unsigned)__builtin_ctzll(rows) : RECENT_ROWS; i < RECENT_ROWS - 1;
 	     i++)
 		ret[n++] =
 			rows >> i & 1
-				? page->amounts[(oldest + i) % STAGE_ROWS][column % STAGE_COLUMNS]
+				? page->amounts[(oldest + i) % RECENT_ROWS][column % RECENT_COLUMNS]
 				: 0;
-	ret[n] = stage->newest.amounts[column];
+	ret[n] = recent->newest.amounts[column];
 	return n + 1;
 }
 
-size_t stage_steps(const struct stage *stage, uint32_t column, uint64_t from,
-		   struct count_step ret[STAGE_ROWS])
+size_t recent_steps(const struct recent_counters *recent, uint32_t column, uint64_t from,
+		    struct count_step ret[RECENT_ROWS])
 {
-	uint32_t amounts[STAGE_ROWS];
-	unsigned n_rows = column ? read_column(stage, column, amounts) : 0;
+	uint32_t amounts[RECENT_ROWS];
+	unsigned n_rows = column ? read_column(recent, column, amounts) : 0;
 	size_t n = 0;
 
 	for (unsigned i = 0; i < n_rows; i++) {
-		unsigned row = row_of_age(stage, n_rows - 1 - i);
+		unsigned row = row_of_age(recent, n_rows - 1 - i);
 
-		if (amounts[i] > 0 && stage->starts[row] >= from)
-			ret[n++] = (struct count_step){ stage->starts[row],
+		if (amounts[i] > 0 && recent->starts[row] >= from)
+			ret[n++] = (struct count_step){ recent->starts[row],
 							wide_of_unsigned(amounts[i]),
-							amounts[i] * stage->weights[row] };
+							amounts[i] * recent->weights[row] };
 	}
 	return n;
 }
 
-void stage_save(const struct stage *stage, struct encoder *out)
+void recent_save(const struct recent_counters *recent, struct encoder *out)
 {
 	uint64_t before = 0;
 
-	for (unsigned age = STAGE_ROWS; age-- > 0;) {
-		unsigned row = row_of_age(stage, age);
+	for (unsigned age = RECENT_ROWS; age-- > 0;) {
+		unsigned row = row_of_age(recent, age);
 
-		encode_uint(out, stage->starts[row] - before);
-		encode_double(out, stage->weights[row]);
-		encode_bool(out, stage->resets >> row & 1);
-		before = stage->starts[row];
+		encode_uint(out, recent->starts[row] - before);
+		encode_double(out, recent->weights[row]);
+		encode_bool(out, recent->resets >> row & 1);
+		before = recent->starts[row];
 	}
 }
 
-void stage_load(struct model *model, struct decoder *in)
+void recent_load(struct model *model, struct decoder *in)
 {
-	struct stage *stage = &model->stage;
+	struct recent_counters *recent = &model->recent;
 	uint64_t start = 0;
 
-	for (unsigned age = STAGE_ROWS; age-- > 0;) {
-		unsigned row = row_of_age(stage, age);
+	for (unsigned age = RECENT_ROWS; age-- > 0;) {
+		unsigned row = row_of_age(recent, age);
 
 		start += decode_below(in, model->timeline.cut - start + 1);
-		stage->starts[row] = start;
-		stage->weights[row] = decode_double(in);
-		stage->resets |= (uint64_t)decode_bool(in) << row;
+		recent->starts[row] = start;
+		recent->weights[row] = decode_double(in);
+		recent->resets |= (uint64_t)decode_bool(in) << row;
 	}
 }
 
-void stage_save_column(const struct stage *stage, uint32_t column, struct encoder *out)
+void recent_save_column(const struct recent_counters *recent, uint32_t column, struct encoder *out)
 {
-	uint32_t amounts[STAGE_ROWS];
-	unsigned first = 0, n = column ? read_column(stage, column, amounts) : 0;
+	uint32_t amounts[RECENT_ROWS];
+	unsigned first = 0, n = column ? read_column(recent, column, amounts) : 0;
 	uint8_t *next = encoder_begin(out, 1 + n);
 
 	while (first < n && amounts[first] == 0)
@@ -403,28 +406,28 @@ void stage_save_column(const struct stage *stage, uint32_t column, struct encode
 	encoder_end(out, next);
 }
 
-static void put(struct stage *stage, uint32_t column, unsigned row, uint32_t amount)
+static void put(struct recent_counters *recent, uint32_t column, unsigned row, uint32_t amount)
 {
-	struct stage_page *page = page_of(stage, column);
+	struct recent_page *page = page_of(recent, column);
 
-	if (row == stage->row) {
-		(void)stage_add(stage->newest, column, amount);
+	if (row == recent->row) {
+		(void)recent_add(recent->newest, column, amount);
 		return;
 	}
 	if (!(page->rows >> row & 1))
 		memset(page->amounts[row], 0, ROW_BYTES);
-	add_row(stage, page, row);
-	page->amounts[row][column % STAGE_COLUMNS] = amount;
+	add_row(recent, page, row);
+	page->amounts[row][column % RECENT_COLUMNS] = amount;
 }
 
-void stage_load_column(struct stage *stage, struct cell *cell, struct decoder *in)
+void recent_load_column(struct recent_counters *recent, struct cell *cell, struct decoder *in)
 {
-	unsigned age = (unsigned)decode_below(in, STAGE_ROWS + 1);
+	unsigned age = (unsigned)decode_below(in, RECENT_ROWS + 1);
 
-	if (age > 0 && stage->starts[row_of_age(stage, age - 1)] < cell->window.newest)
+	if (age > 0 && recent->starts[row_of_age(recent, age - 1)] < cell->window.newest)
 		(void)decoder_fail(in, -EBADMSG);
-	else if (age > 0 && !stage_column(stage, cell))
+	else if (age > 0 && !recent_column(recent, cell))
 		(void)decoder_fail(in, -ENOMEM);
 	while (age-- > 0 && !in->error)
-		put(stage, cell->column, row_of_age(stage, age), decode_u32(in));
+		put(recent, cell->column, row_of_age(recent, age), decode_u32(in));
 }

@@ -1,3 +1,4 @@
+/* Writes the model in the form that saved.h describes. */
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/mmu/mmu.h"
@@ -24,11 +25,11 @@ static void save_birth(struct encoder *out, struct birth birth)
 	encode_uint(out, birth.seen);
 }
 
-static void save_blind(struct encoder *out, const struct blind_spans *blind)
+static void save_gaps(struct encoder *out, const struct gaps *gaps)
 {
-	for (size_t i = 0; i < BLIND_SPANS; i++) {
-		encode_uint(out, blind->spans[i].from);
-		encode_uint(out, blind->spans[i].to);
+	for (size_t i = 0; i < GAPS_KEPT; i++) {
+		encode_uint(out, gaps->spans[i].from);
+		encode_uint(out, gaps->spans[i].to);
 	}
 }
 
@@ -44,15 +45,16 @@ static void save_timeline(struct encoder *out, const struct timeline *timeline)
 	encode_uint(out, timeline->before);
 	encode_uint(out, timeline->step);
 	encode_uint(out, timeline->cut);
-	encode_uint(out, timeline->dark);
+	encode_uint(out, timeline->powered_off);
 	encode_uint(out, timeline->missed);
+	encode_uint(out, timeline->last_gap);
 	for (const struct mark *mark = timeline->marks; mark < timeline->marks + timeline->n_marks;
 	     mark++) {
 		if (!(mark->keeps & KEEP_OWN))
 			continue;
 		encode_bool(out, true);
 		encode_uint(out, mark->time);
-		encode_uint(out, mark->dark);
+		encode_uint(out, mark->powered_off);
 		encode_uint(out, mark->missed);
 		encode_uint(out, mark->keeps & KEEP_OWN);
 	}
@@ -80,6 +82,7 @@ static void save_series(struct encoder *out, const struct series *series)
 	encode_bool(out, series->forgotten);
 	encode_uint(out, series->merge);
 	encode_uint(out, series->reset);
+	encode_uint(out, series->last_disabled);
 	save_optional(out, series->help);
 	save_expiry(out, &series->expiry);
 }
@@ -93,8 +96,8 @@ static const struct cell *look_ahead(const struct cell *ahead)
 		return NULL;
 	prefetch_range(next, sizeof(*next));
 	__builtin_prefetch(&ahead->series->id);
-	if (ahead->source)
-		__builtin_prefetch(&ahead->source->owner);
+	if (ahead->lender)
+		__builtin_prefetch(&ahead->lender->owner);
 	if (ahead->kind == SHM_COUNTER && ahead->window.steps)
 		prefetch_range(ahead->window.steps, ahead->window.n * sizeof(struct count_step));
 	return next;
@@ -110,13 +113,13 @@ static void save_cells(const struct model *model, struct encoder *out, const str
 		encode_uint(out, cell->series->id);
 		save_birth(out, cell->birth);
 		encode_wide(out, cell->level);
-		encode_uint(out, cell->source ? cell->source->owner->tier : TIER_THREAD);
+		encode_uint(out, cell->lender ? cell->lender->owner->tier : TIER_THREAD);
 		encode_bool(out, cell->column || cell->window.steps);
 		if (!cell->column && !cell->window.steps)
 			continue;
 		save_window(out, &cell->window, cell_step_type(cell->kind));
 		if (cell->kind == SHM_COUNTER)
-			stage_save_column(&model->stage, cell->column, out);
+			recent_save_column(&model->recent, cell->column, out);
 	}
 }
 
@@ -137,13 +140,15 @@ static void save_children(const struct model *model, struct encoder *out,
 		save(model, out, child);
 }
 
-static void save_team(const struct model *model, struct encoder *out, const struct owner *team)
+static void save_thread_group(const struct model *model, struct encoder *out,
+			      const struct owner *group)
 {
-	encode_bool(out, team->tier == TIER_GROUP);
-	save_optional(out, team->name);
-	save_birth(out, team->birth);
-	encode_uint(out, team->id);
-	save_cells(model, out, team);
+	encode_bool(out, group->tier == TIER_GROUP);
+	save_optional(out, group->name);
+	save_birth(out, group->birth);
+	encode_uint(out, group->id);
+	encode_uint(out, group->last_thread_end);
+	save_cells(model, out, group);
 }
 
 static void save_thread(const struct model *model, struct encoder *out, const struct owner *owner)
@@ -165,7 +170,7 @@ static void save_thread(const struct model *model, struct encoder *out, const st
 	encode_uint(out, thread->cpu_ns);
 	encode_uint(out, thread->wait_ns);
 	encode_uint(out, thread->read_at);
-	save_blind(out, &thread->unread);
+	save_gaps(out, &thread->unread);
 	save_window(out, &thread->kernel, &stays_type);
 	save_cells(model, out, owner);
 	encode_uint(out, thread->stay ? thread->stay->series->id : 0);
@@ -187,7 +192,7 @@ static void save_identity(struct encoder *out, const struct model_client *identi
 static void save_binding(struct encoder *out, const struct binding *binding)
 {
 	encode_uint(out, binding->handle);
-	encode_uint(out, binding->member ? binding->member->series->id : 0);
+	encode_uint(out, binding->process_cell ? binding->process_cell->series->id : 0);
 	encode_string(out, binding->tag);
 	encode_bool(out, binding->released);
 	encode_bool(out, binding->disabled);
@@ -205,7 +210,7 @@ static void save_clients(struct encoder *out, const struct process *process)
 		encode_uint(out, client->first_ticks);
 		encode_bool(out, client->has_writes);
 		for (uint32_t index = 0;
-		     more(out, binding = slots_next(&client->bindings, &index));)
+		     more(out, binding = handle_map_next(&client->bindings, &index));)
 			save_binding(out, binding);
 	}
 }
@@ -226,7 +231,7 @@ static void save_process(const struct model *model, struct encoder *out, const s
 	encode_uint(out, owner->expiry.since);
 	save_cells(model, out, owner);
 	save_clients(out, process);
-	save_children(model, out, owner, TIER_TYPE, TIER_GROUP, save_team);
+	save_children(model, out, owner, TIER_TYPE, TIER_GROUP, save_thread_group);
 	save_children(model, out, owner, TIER_THREAD, TIER_THREAD, save_thread);
 }
 
@@ -240,12 +245,15 @@ static void save_app(const struct model *model, struct encoder *out, const struc
 	save_birth(out, app->owner.birth);
 	encode_uint(out, app->last_end);
 	encode_uint(out, app->states_reset);
-	save_blind(out, &app->blind);
+	save_gaps(out, &app->gaps);
+	encode_uint(out, app->last_loss);
+	encode_string(out, app->loss_cause);
+	encode_uint(out, app->last_rowless);
 	for (const struct series *series = series_seek(app, ""); more(out, series);
 	     series = series_next(series))
 		save_series(out, series);
 	save_cells(model, out, &app->owner);
-	save_children(model, out, &app->owner, TIER_TYPE, TIER_GROUP, save_team);
+	save_children(model, out, &app->owner, TIER_TYPE, TIER_GROUP, save_thread_group);
 	save_children(model, out, &app->owner, TIER_PROCESS, TIER_PROCESS, save_process);
 }
 
@@ -259,7 +267,7 @@ void model_save(const struct model *model, struct encoder *out)
 	encode_int(out, model->offset);
 	encode_uint(out, model->booted);
 	save_timeline(out, &model->timeline);
-	stage_save(&model->stage, out);
+	recent_save(&model->recent, out);
 	for (const struct app *app = app_seek(model, ""); more(out, app); app = app_next(app))
 		save_app(model, out, app);
 	LIST_FOREACH(client, &model->newcomers, newcomer)

@@ -1,3 +1,4 @@
+/* Saves and loads the steps of a window. */
 #include "daemon/model/saved.h"
 
 #include "stats/count.h"

@@ -1,3 +1,4 @@
+/* Orders, admits and frees the series of an app. */
 #include "daemon/model/series.h"
 
 #include "daemon/model/app.h"
@@ -18,20 +19,25 @@
 
 const struct series_key series_other = { NAMED("other"), .kind = SHM_STATE };
 
+/* Whether it can go into an overflow series, and be a side of a ratio. */
+static bool is_metric(enum shm_kind kind)
+{
+	return kind_rules[kind].steps && kind_rules[kind].has_labels;
+}
+
 struct series_key series_key_of(const struct shm_series *announced)
 {
 	struct series_key key = { NAMED(announced->name), .kind = announced->kind };
 
-	if (key.kind == SHM_STATE)
-		return key;
+	if (kind_rules[key.kind].has_labels) {
+		key.labels = announced->labels;
+		key.n_labels = announced->n_labels;
+		key.unit = announced->unit;
+	}
 	if (key.kind == SHM_RATIO) {
 		key.numerator = announced->numerator;
 		key.denominator = announced->denominator;
-		return key;
 	}
-	key.labels = announced->labels;
-	key.n_labels = announced->n_labels;
-	key.unit = announced->unit;
 	if (key.kind == SHM_PHASE)
 		key.phase_kind = announced->phase_kind;
 	if (key.kind == SHM_EVENT)
@@ -212,7 +218,7 @@ struct series *series_new(struct model *model, struct app *app, const struct ser
 		LIST_INSERT_HEAD(&app->states, series, sibling);
 	}
 	if (!key->automatic)
-		expiry_set(&app->user->orphans, &series->expiry, model->timeline.now);
+		expiry_set(&app->user->unheld, &series->expiry, model->timeline.now);
 	return series;
 }
 
@@ -249,13 +255,13 @@ static bool has_name(const struct app *app, const char *name)
 }
 
 /* One ratio stands for all the label sets of a pair, and lasts as long as both names do. */
-static void tend_ratio(struct model *model, struct app *app, const struct pair *pair)
+static void maintain_ratio(struct model *model, struct app *app, const struct pair *pair)
 {
 	bool wanted = has_name(app, pair->attempt) && has_name(app, pair->success);
 	struct series *ratio = series_find(app, &pair->ratio);
 
 	if (wanted && ratio)
-		expiry_cancel(&app->user->orphans, &ratio->expiry);
+		expiry_cancel(&app->user->unheld, &ratio->expiry);
 	else if (wanted)
 		(void)series_new(model, app, &pair->ratio);
 	else if (ratio)
@@ -290,7 +296,7 @@ static struct series *admit(struct model *model, struct app *app, const struct s
 			return NULL;
 	series = series_new(model, app, key);
 	if (series && pair_of(key, &pair))
-		tend_ratio(model, app, &pair);
+		maintain_ratio(model, app, &pair);
 	return series;
 }
 
@@ -304,7 +310,7 @@ struct series *series_admit(struct model *model, struct app *app, const struct s
 		return series;
 	shared.labels = &overflow;
 	shared.n_labels = 1;
-	if (cell_step_type(key->kind) && key->kind != SHM_STATE)
+	if (is_metric(key->kind))
 		series = admit(model, app, &shared, true);
 	app_drop(model, app, series ? DROP_SERIES_OVERFLOWED : DROP_SERIES_REFUSED, 1);
 	return series;
@@ -313,13 +319,13 @@ struct series *series_admit(struct model *model, struct app *app, const struct s
 void series_hold(struct series *series)
 {
 	series->holders++;
-	expiry_cancel(&series->app->user->orphans, &series->expiry);
+	expiry_cancel(&series->app->user->unheld, &series->expiry);
 }
 
 void series_let_go(struct model *model, struct series *series)
 {
 	if (--series->holders == 0)
-		expiry_set(&series->app->user->orphans, &series->expiry, model->timeline.now);
+		expiry_set(&series->app->user->unheld, &series->expiry, model->timeline.now);
 }
 
 void series_free(struct model *model, struct series *series)
@@ -335,12 +341,12 @@ void series_free(struct model *model, struct series *series)
 
 			next = TAILQ_NEXT(cell, of_series);
 			cell_free(model, cell);
-			if (owner->kin == owner)
-				kin_tidy(model, owner);
+			if (owner->app_group == owner)
+				app_group_tidy(model, owner);
 		}
 	if (series->unsettled || series->key.kind == SHM_STATE)
 		LIST_REMOVE(series, sibling);
-	expiry_cancel(&user->orphans, &series->expiry);
+	expiry_cancel(&user->unheld, &series->expiry);
 	count_in(model, series, (size_t)-1);
 	tree_remove(&series->app->series, &series->node);
 	user_set_text(user, &series->help, NULL);
@@ -356,12 +362,12 @@ void series_discard(struct model *model, struct series *series)
 
 	if (series->readers > 0) {
 		/* Later than now, so that a zero retention does not find it due again. */
-		expiry_set(&app->user->orphans, &series->expiry, model->timeline.now + 1);
+		expiry_set(&app->user->unheld, &series->expiry, model->timeline.now + 1);
 		return;
 	}
 	series_free(model, series);
 	if (paired)
-		tend_ratio(model, app, &pair);
+		maintain_ratio(model, app, &pair);
 }
 
 void series_unsettle(struct model *model, struct series *series)
@@ -380,18 +386,18 @@ struct number series_merge(const struct series *series, struct number a, struct 
 
 static void settle(struct model *model, struct series *series)
 {
-	struct cell *whole = TAILQ_FIRST(&series->cells[TIER_APP]), *member;
+	struct cell *app_cell = TAILQ_FIRST(&series->cells[TIER_APP]), *process_cell;
 	struct number none = { 0 }, value = none;
 	struct track_step *step;
 
-	TAILQ_FOREACH(member, &series->cells[TIER_PROCESS], of_series) {
-		if (member->owner->end != 0)
+	TAILQ_FOREACH(process_cell, &series->cells[TIER_PROCESS], of_series) {
+		if (process_cell->owner->end != 0)
 			break;
-		value = series_merge(series, value, track_value(&member->window, none));
+		value = series_merge(series, value, track_value(&process_cell->window, none));
 	}
-	if (!whole || number_equal(value, track_value(&whole->window, none)))
+	if (!app_cell || number_equal(value, track_value(&app_cell->window, none)))
 		return;
-	step = cell_open(model, whole);
+	step = cell_open(model, app_cell);
 	if (step)
 		track_set(step, model->timeline.now, value);
 }
@@ -420,7 +426,7 @@ int series_each_of_side(const struct app *app, const char *side,
 		for (struct series *series = series_seek(app, name);
 		     r == 0 && series && strcmp(series->key.name, name) == 0;
 		     series = series_next(series))
-			if (cell_step_type(series->key.kind) && series->key.kind != SHM_STATE)
+			if (is_metric(series->key.kind))
 				r = visit(context, series);
 	}
 	return r;

@@ -1,3 +1,4 @@
+/* Lends windows between cells, and parts them when their writers differ. */
 #include "daemon/model/share.h"
 
 #include "daemon/model/cell.h"
@@ -11,15 +12,15 @@ static bool is_thread(const struct cell *cell)
 
 static void stop_borrowing(struct cell *cell)
 {
-	if (cell->source && !is_thread(cell->source))
-		cell->source->ties[cell->owner->tier - 1] = NULL;
-	cell->source = NULL;
+	if (cell->lender && !is_thread(cell->lender))
+		cell->lender->ties[cell->owner->tier - 1] = NULL;
+	cell->lender = NULL;
 }
 
 void share_lend(struct cell *lender, struct cell *borrower)
 {
 	stop_borrowing(borrower);
-	borrower->source = lender;
+	borrower->lender = lender;
 	lender->ties[borrower->owner->tier - 1] = borrower;
 }
 
@@ -32,7 +33,7 @@ static int part_from(struct model *model, struct cell *lender,
 	for (size_t i = ABOVE_THREAD; i-- > 0;) {
 		struct cell *cell = cells[i];
 
-		if (!cell || cell->source != lender)
+		if (!cell || cell->lender != lender)
 			continue;
 		if (heir) {
 			share_lend(heir, cell);
@@ -43,7 +44,7 @@ static int part_from(struct model *model, struct cell *lender,
 		cell->level = lender->level;
 		stop_borrowing(cell);
 		heir = cell->owner->tier >= TIER_PROCESS ? cell : NULL;
-		process_of(is_thread(lender) ? lender->owner : cell->owner)->wiring++;
+		process_of(is_thread(lender) ? lender->owner : cell->owner)->cache_generation++;
 	}
 	cell_shed_histograms(lender);
 	return 0;
@@ -62,9 +63,9 @@ static int send_away(struct model *model, struct cell *lender, struct cell *cons
 int share_make_way(struct model *model, struct cell *const above[ABOVE_THREAD])
 {
 	for (size_t i = ABOVE_THREAD; i-- > 0;) {
-		struct cell *source = above[i]->source;
+		struct cell *lender = above[i]->lender;
 
-		if (source && is_thread(source) && part_from(model, source, above) < 0)
+		if (lender && is_thread(lender) && part_from(model, lender, above) < 0)
 			return -ENOMEM;
 		if (send_away(model, above[i], above) < 0)
 			return -ENOMEM;
@@ -76,8 +77,8 @@ void share_tie(struct cell *cell, struct cell *const above[ABOVE_THREAD])
 {
 	for (size_t i = 0; i < ABOVE_THREAD; i++) {
 		cell->ties[i] = above[i];
-		if (!above[i]->source && !above[i]->window.steps)
-			above[i]->source = cell;
+		if (!above[i]->lender && !above[i]->window.steps)
+			above[i]->lender = cell;
 	}
 }
 
@@ -86,10 +87,10 @@ int share_isolate(struct model *model, struct cell *cell)
 	struct cell *alone[ABOVE_THREAD] = { 0 };
 
 	alone[cell->owner->tier - 1] = cell;
-	return cell->source ? part_from(model, cell->source, alone) : send_away(model, cell, NULL);
+	return cell->lender ? part_from(model, cell->lender, alone) : send_away(model, cell, NULL);
 }
 
-int share_bequeath(struct model *model, struct cell *cell, enum tier lowest)
+int share_merge_up(struct model *model, struct cell *cell, enum tier lowest)
 {
 	struct cell *heirs[ABOVE_THREAD] = { 0 };
 
@@ -102,6 +103,6 @@ void share_leave(struct cell *cell)
 {
 	stop_borrowing(cell);
 	for (size_t i = 0; i < ABOVE_THREAD; i++)
-		if (cell->ties[i] && cell->ties[i]->source == cell)
-			cell->ties[i]->source = NULL;
+		if (cell->ties[i] && cell->ties[i]->lender == cell)
+			cell->ties[i]->lender = NULL;
 }

@@ -23,6 +23,6 @@ void share_lend(struct cell *lender, struct cell *borrower);
 /* Leaves a cell with a window that is its own alone. */
 int share_isolate(struct model *model, struct cell *cell);
 /* Leaves a thread's figures to the cells above it, from tier `lowest` on. */
-int share_bequeath(struct model *model, struct cell *cell, enum tier lowest);
+int share_merge_up(struct model *model, struct cell *cell, enum tier lowest);
 /* The cell is about to be freed. Whoever still borrows from it is left empty. */
 void share_leave(struct cell *cell);

@@ -1,14 +1,14 @@
 /*
- * daemon/model/structures.h: the structures that the files of this folder share.
+ * daemon/model/structures.h: the owner tree, on which sums, states and pauses all hang.
  *
- *     user - app -+- series ---------------------+
- *                 +- kin (a type or a group)     +- cell: one series' figures in one owner
- *                 +- process -+- team, thread ---+
+ *     user - app -+- series ------------------------------+
+ *                 +- app group                            +- cell: one series' figures in one owner
+ *                 +- process -+- process group, thread ---+
  *                             +- client - binding (what a handle stands for)
  *
- * Apps, kin, processes, teams and threads are owners. A team is the threads of one type or group
- * in one process. A kin joins the teams of one name in an app, and inherits their figures when
- * their process expires.
+ * Apps, processes, threads and their groups are owners. A process group is the threads of one type,
+ * or of one group, in one process. An app group joins the process groups of one name in an app, and
+ * takes over their figures when their process expires.
  *
  * Times are the timeline's: CLOCK_MONOTONIC plus an offset that carries it across reboots.
  */
@@ -16,9 +16,10 @@
 
 #include "base/table.h"
 #include "base/tree.h"
+#include "daemon/model/handle_map.h"
+#include "daemon/model/kind_rules.h"
 #include "daemon/model/model.h"
 #include "daemon/model/recent_counters.h"
-#include "daemon/model/slots.h"
 #include "stats/number.h"
 #include "stats/window.h"
 
@@ -36,6 +37,7 @@ enum tier {
 
 #define ABOVE_THREAD (TIERS - 1)
 #define USER_NAME_SIZE 64
+#define LOSS_CAUSE_SIZE 24
 #define STEM_BITS 8192
 
 /* When something began, by its client's word, and the tick that first showed it. */
@@ -56,9 +58,9 @@ struct user {
 	uid_t uid;
 	size_t n_apps;
 	size_t n_series;
-	size_t bytes;	     /* Windows count as if they were full. */
-	struct tree ended;   /* Threads and processes. */
-	struct tree orphans; /* Series that no live client holds. */
+	size_t bytes;	    /* Windows count as if they were full. */
+	struct tree ended;  /* Threads and processes. */
+	struct tree unheld; /* Series that no live client holds. */
 	LIST_ENTRY(user) sibling;
 	char name[USER_NAME_SIZE];
 };
@@ -68,14 +70,16 @@ struct owner {
 	uint64_t id; /* A thread's is unique only in its process. */
 	/* Those that it is part of, and itself; NULL where there is none. */
 	struct owner *in[TIERS];
-	struct owner *kin; /* Of a team; a kin is its own. */
-	char *name;	   /* NULL for threads of no type or group, and for a process. */
+	struct owner *app_group; /* Of a process group; an app group's is itself. */
+	char *name;		 /* NULL for threads of no type or group, and for a process. */
 	struct birth birth;
-	uint64_t end;	  /* 0 while it lives. Teams go by their process. */
-	uint32_t n_teams; /* Of a kin. */
+	uint64_t end;		   /* 0 while it lives. Process groups go by their process. */
+	uint32_t n_process_groups; /* Of an app group. */
+	uint32_t n_threads;	   /* Of a type or a group: the live ones, */
+	uint64_t last_thread_end;  /* and when the last of the others ended. */
 	LIST_HEAD(, cell) cells;
 	uint64_t last_series; /* No series with a higher id has had a cell in it. */
-	/* An app's processes and kin; a process's teams and threads. */
+	/* An app's processes and groups; a process's groups and threads. */
 	LIST_HEAD(, owner) children;
 	LIST_ENTRY(owner) sibling;
 	struct table_link link;
@@ -95,8 +99,11 @@ struct app {
 	size_t n_processes; /* Live ones. */
 	uint64_t last_end;
 	uint64_t states_reset;
-	struct blind_spans blind;
-	unsigned readers; /* Cursors that stand on it: it is not freed under them. */
+	struct gaps gaps; /* Each was brought by the first batch of a client that was found late. */
+	uint64_t last_loss;		  /* The last tick that lost writes, */
+	char loss_cause[LOSS_CAUSE_SIZE]; /* and the name of that drop. */
+	uint64_t last_rowless; /* Up to here, its threads' rows may not add up to its own. */
+	unsigned readers;      /* Cursors that stand on it: it is not freed under them. */
 };
 
 struct process {
@@ -107,19 +114,20 @@ struct process {
 	char *systemd_unit;
 	LIST_HEAD(, client) clients;
 	uint32_t clients_made;
-	uint64_t wiring;   /* Changes with the cells that its threads' writes go to. */
-	uint32_t n_off[2]; /* Disabled pauses, and stalls. */
+	uint64_t cache_generation; /* Changes with the cells that its threads' writes go to. */
+	uint32_t n_off[2];	   /* Disabled pauses, and stalls. */
 	uint64_t last_end;
 };
 
-/* A crowd is a thread that stands for many, which have no rows of their own. It is never alive. */
+/* One with serial 0 stands for merged threads, which have no rows of their own. It is never alive.
+ */
 struct thread {
 	struct owner owner;
 	struct client *client; /* NULL once that has ended. */
-	/* Only caches: the pages of route.h for its counters, and its other cells by handle. */
-	struct slots routes;
-	struct slots cells;
-	uint64_t serial; /* 0 for a crowd. */
+	/* Only caches: column_cache.h for its counters, and its other cells by handle. */
+	struct handle_map column_pages;
+	struct handle_map cells;
+	uint64_t serial;
 	pid_t tid;
 	pid_t own_tid;
 	int32_t type_id;
@@ -131,7 +139,7 @@ struct thread {
 	uint64_t wait_ns;
 	uint64_t read_at;
 	struct window kernel;
-	struct blind_spans unread; /* Much happened between two readings. */
+	struct gaps unread; /* Much happened between two readings. */
 };
 
 /* What tells one series of an app from another. No string is NULL. */
@@ -152,8 +160,10 @@ struct series {
 	bool forgotten; /* Not shown until it is written or announced again. */
 	bool unsettled; /* A gauge whose value in the app is out of date. */
 	enum shm_merge merge;
-	uint32_t holders; /* Bindings that are not released. */
-	unsigned readers; /* As in an app. */
+	uint32_t holders;	/* Bindings that are not released. */
+	uint32_t n_disabled;	/* Bindings that are disabled, */
+	uint64_t last_disabled; /* and the last tick at which one was. */
+	unsigned readers;	/* As in an app. */
 	uint64_t id;
 	uint64_t reset;	  /* Horizons begin no earlier. */
 	uint64_t command; /* The last reset or forget that matched it. */
@@ -174,11 +184,11 @@ struct cell {
 	struct window window;
 	uint8_t kind;	 /* Its series'. */
 	uint32_t handle; /* A thread's: the one that it was last cached under. */
-	uint32_t column; /* On the stage: a counter's, once it is written. */
+	uint32_t column; /* Among the recent counters: a counter's, once it is written. */
 	struct owner *owner;
 	struct series *series;
 	/* If set, this holds its window, column and level: see share.h. */
-	struct cell *source;
+	struct cell *lender;
 	/* By tier less one: the cells above a thread's, or those that borrow from any other. */
 	struct cell *ties[ABOVE_THREAD];
 	struct wide level;
@@ -194,7 +204,7 @@ struct binding {
 	bool disabled;
 	enum shm_merge merge;
 	struct client *client;
-	struct cell *member; /* The process's cell of the series. NULL for a tag. */
+	struct cell *process_cell; /* The process's cell of the series. NULL for a tag. */
 	LIST_ENTRY(binding) sibling;
 	char tag[];
 };
@@ -206,7 +216,7 @@ struct client {
 	uint32_t ordinal;	      /* In its process. */
 	unsigned first_ticks;	      /* While above 0, a batch reaches back to its start. */
 	bool has_writes;
-	struct slots bindings;
+	struct handle_map bindings;
 	LIST_ENTRY(client) sibling;
 	LIST_ENTRY(client) newcomer; /* While it has no process, or first_ticks. */
 };
@@ -234,13 +244,13 @@ struct model {
 	uint64_t cells_freed; /* With owners: tells a cursor that its pointers may be stale. */
 	size_t n_series;
 	struct tree apps;
-	struct table users, processes, teams, threads, cells, clients;
+	struct table users, processes, thread_groups, threads, cells, clients;
 	LIST_HEAD(, user) all_users;
 	LIST_HEAD(, client) newcomers;
 	LIST_HEAD(, series) unsettled;
 	LIST_HEAD(, pin) pins;
 	struct timeline timeline;
-	struct stage stage;
+	struct recent_counters recent;
 };
 
 #define CACHE_LINE 64u
@@ -258,7 +268,7 @@ static inline struct app *app_of(const struct owner *owner)
 	return (struct app *)owner->in[TIER_APP];
 }
 
-/* NULL for an app or a kin. */
+/* NULL for an app or an app group. */
 static inline struct process *process_of(const struct owner *owner)
 {
 	return (struct process *)owner->in[TIER_PROCESS];
@@ -267,8 +277,24 @@ static inline struct process *process_of(const struct owner *owner)
 /* 0 while it lives. */
 static inline uint64_t end_of(const struct owner *owner)
 {
-	return owner->kin && process_of(owner) ? process_of(owner)->owner.end : owner->end;
+	return owner->app_group && process_of(owner) ? process_of(owner)->owner.end : owner->end;
 }
+
+/* An app lives while it has a live process; a type or a group, while it has a live thread. */
+static inline bool owner_is_alive(const struct owner *owner)
+{
+	if (owner->tier == TIER_APP)
+		return app_of(owner)->n_processes > 0;
+	return owner->app_group ? owner->n_threads > 0 : owner->end == 0;
+}
+
+/* Until daemon/query has the new names. */
+#define team_find thread_group_find
+#define kin app_group
+#define blind_hides gaps_contain
+#define blind gaps
+#define dark powered_off
+#define orphans unheld
 
 /* A client's time on the timeline; at most a second after the last tick. */
 uint64_t model_at(const struct model *model, uint64_t mono);

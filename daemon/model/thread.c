@@ -1,3 +1,4 @@
+/* The lives of threads, with their open stays and the kernel's times. */
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/column_cache.h"
@@ -30,6 +31,20 @@ struct thread *thread_find(const struct model *model, uint64_t process, uint64_t
 	return NULL;
 }
 
+/* Changes the count of live threads in its type and group. `end` is 0 unless it has left them. */
+static void count_in_groups(const struct owner *thread, uint32_t change, uint64_t end)
+{
+	for (enum tier tier = TIER_TYPE; tier <= TIER_GROUP; tier++) {
+		struct owner *both[] = { thread->in[tier], thread->in[tier]->app_group };
+
+		for (size_t i = 0; i < 2; i++) {
+			both[i]->n_threads += change;
+			if (end > both[i]->last_thread_end)
+				both[i]->last_thread_end = end;
+		}
+	}
+}
+
 struct thread *thread_new(struct model *model, struct owner *type, struct owner *group, uint64_t id,
 			  struct birth birth, uint64_t end)
 {
@@ -42,6 +57,7 @@ struct thread *thread_new(struct model *model, struct owner *type, struct owner 
 	thread->owner.in[TIER_TYPE] = type;
 	thread->owner.in[TIER_GROUP] = group;
 	thread->owner.end = end;
+	count_in_groups(&thread->owner, end == 0, end);
 	table_insert(&model->threads, &thread->owner.link, hash_of(model, process->id, id));
 	app_of(process)->user->bytes += THREAD_BYTES;
 	return thread;
@@ -81,6 +97,7 @@ void thread_end(struct model *model, struct thread *thread, uint64_t end, bool s
 		add_stay(model, thread->stay, wide_of_unsigned(end - thread->since), 0);
 	thread_enter(model, thread, NULL, end);
 	owner->end = end;
+	count_in_groups(owner, (uint32_t)-1, end);
 	expiry_set(&app_of(owner)->user->ended, &owner->expiry, model->timeline.now);
 	mmu_thread_end(model->mmu, owner->in[TIER_PROCESS]->id, owner->id, model_mono(model, end));
 }
@@ -117,10 +134,10 @@ void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_n
 	struct stays_step *step;
 
 	if (cpu > most_at_once || wait > most_at_once)
-		blind_add(&thread->unread,
-			  (struct span){ thread->read_at ? thread->read_at
-							 : thread->owner.birth.start,
-					 model->timeline.now });
+		gaps_add(&thread->unread,
+			 (struct span){ thread->read_at ? thread->read_at
+							: thread->owner.birth.start,
+					model->timeline.now });
 	thread->read_at = model->timeline.now;
 	if (thread->kernel.n > 0 && cpu == 0 && wait == 0)
 		return;
@@ -134,18 +151,22 @@ void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_n
 
 void thread_uncache_all(struct thread *thread)
 {
-	slots_done(&thread->cells, &app_of(&thread->owner)->user->bytes);
-	routes_done(thread);
+	handle_map_done(&thread->cells, &app_of(&thread->owner)->user->bytes);
+	column_cache_done(thread);
 }
 
 static void release(struct model *model, struct thread *thread, enum tier lowest_heir)
 {
 	struct window_rules rules = thread_kernel_rules(model, thread);
-	struct user *user = app_of(&thread->owner)->user;
+	struct app *app = app_of(&thread->owner);
+	struct user *user = app->user;
 	struct cell *cell;
 
+	if (thread->owner.end > app->last_rowless)
+		app->last_rowless = thread->owner.end;
+
 	LIST_FOREACH(cell, &thread->owner.cells, of_owner)
-		if (share_bequeath(model, cell, lowest_heir) < 0)
+		if (share_merge_up(model, cell, lowest_heir) < 0)
 			app_drop(model, cell->series->app, DROP_WRITES, 1);
 	owner_done(model, &thread->owner);
 	table_remove(&model->threads, &thread->owner.link);

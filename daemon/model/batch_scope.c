@@ -1,0 +1,162 @@
+/* Finds or makes the thread of a batch, and its cells. */
+#include "daemon/model/batch_scope.h"
+
+#include "daemon/model/cell.h"
+#include "daemon/model/client.h"
+#include "daemon/model/expiry.h"
+#include "daemon/model/mmu/mmu.h"
+#include "daemon/model/process.h"
+
+#define MERGED_BIT (UINT64_C(1) << 63)
+
+static const char *tag_of(const struct batch_scope *scope, uint32_t handle)
+{
+	const struct binding *binding = binding_find(scope->client, handle);
+
+	return binding && !binding->process_cell ? binding->tag : NULL;
+}
+
+/* With memory tight, a thread of a new type or group counts as one of none. */
+static struct owner *thread_group_of(const struct batch_scope *scope, enum tier tier,
+				     const char *name, struct birth birth)
+{
+	struct owner *process = &scope->process->owner;
+
+	if (user_is_tight(scope->model, scope->app->user) &&
+	    !thread_group_find(scope->model, process, tier, name))
+		name = NULL;
+	return thread_group_get(scope->model, process, tier, name, birth);
+}
+
+static struct thread *merged_threads_of(const struct batch_scope *scope, struct owner *type,
+					struct owner *group, struct birth birth)
+{
+	struct model *model = scope->model;
+	uint64_t groups = (type->id & 0xffffff) << 24 | (group->id & 0xffffff);
+	uint64_t id = MERGED_BIT | client_thread_id(scope->client, groups);
+	struct thread *merged = thread_find(model, type->in[TIER_PROCESS]->id, id);
+
+	if (!merged && !user_is_full(model, scope->app->user))
+		merged = thread_new(model, type, group, id, birth, model->timeline.now);
+	if (!merged)
+		return NULL;
+	merged->client = scope->client;
+	merged->owner.end = model->timeline.now;
+	expiry_set(&scope->app->user->ended, &merged->owner.expiry, model->timeline.now);
+	return merged;
+}
+
+static struct cell *new_cell(struct batch_scope *scope, struct cell *process_cell)
+{
+	struct owner *const *in = scope->thread->owner.in;
+	struct model *model = scope->model;
+	struct thread *thread = scope->thread;
+	struct cell *cell;
+
+	/* A thread keeps its own states, or its open stay would have no place. */
+	if (user_is_tight(model, scope->app->user) && thread->serial != 0 &&
+	    process_cell->kind != SHM_STATE) {
+		scope->drops[DROP_THREAD_ROWS]++;
+		thread = merged_threads_of(scope, in[TIER_TYPE], in[TIER_GROUP],
+					   thread->owner.birth);
+	}
+	cell = thread ? cell_find(model, &thread->owner, process_cell->series) : NULL;
+	if (cell || !thread || user_is_full(model, scope->app->user))
+		return cell;
+	return cell_of_thread(model, thread, process_cell);
+}
+
+static struct cell *uncached_cell(struct batch_scope *scope, uint32_t handle)
+{
+	const struct binding *binding = binding_find(scope->client, handle);
+	struct thread *thread = scope->thread;
+	struct cell *process_cell = binding ? binding->process_cell : NULL, *cell;
+
+	if (!process_cell || !kind_rules[process_cell->kind].by_thread)
+		return NULL;
+	process_cell->series->forgotten = false;
+	cell = cell_find(scope->model, &thread->owner, process_cell->series);
+	if (!cell)
+		cell = new_cell(scope, process_cell);
+	if (cell && cell->owner == &thread->owner && cell->kind != SHM_COUNTER)
+		cell_cache(cell, handle);
+	return cell;
+}
+
+struct cell *scope_cell(struct batch_scope *scope, uint32_t handle)
+{
+	struct cell *cell = scope->thread ? handle_map_get(&scope->thread->cells, handle) : NULL;
+
+	return cell || !scope->thread ? cell : uncached_cell(scope, handle);
+}
+
+/* Time in a state that has no room counts as "other", so that states still add up. */
+struct cell *scope_state_cell(struct batch_scope *scope, uint32_t handle)
+{
+	struct cell *cell = scope_cell(scope, handle);
+
+	return cell && cell->kind == SHM_STATE ? cell : scope_cell(scope, 0);
+}
+
+static struct thread *begin_thread(struct batch_scope *scope, const struct batch_thread *item)
+{
+	struct model *model = scope->model;
+	struct birth birth = { model_at(model, item->start), model->timeline.now };
+	struct owner *type = thread_group_of(scope, TIER_TYPE, tag_of(scope, item->type), birth);
+	struct owner *group = thread_group_of(scope, TIER_GROUP, tag_of(scope, item->group), birth);
+	uint64_t id = client_thread_id(scope->client, item->serial);
+	struct thread *thread;
+
+	if (!type || !group)
+		return NULL;
+	if (item->serial == 0 || user_is_tight(model, scope->app->user)) {
+		scope->drops[DROP_THREAD_ROWS] += item->serial != 0;
+		return merged_threads_of(scope, type, group, birth);
+	}
+	thread = thread_new(model, type, group, id, birth, 0);
+	if (!thread)
+		return NULL;
+	thread->client = scope->client;
+	thread->serial = item->serial;
+	thread->tid = thread->own_tid = item->tid;
+	mmu_thread_begin(model->mmu, type->in[TIER_PROCESS]->id, id, type->app_group->id,
+			 group->app_group->id);
+	return thread;
+}
+
+static void update_thread(struct batch_scope *scope, const struct batch_thread *item)
+{
+	struct model *model = scope->model;
+	struct thread *thread = scope->thread;
+	uint64_t since = model_at(model, item->since);
+
+	if (since < thread->owner.birth.start)
+		since = thread->owner.birth.start;
+	if (thread->owner.end == 0 && since > thread->since)
+		thread_enter(model, thread, scope_state_cell(scope, item->state), since);
+	if (thread->owner.end == 0 && item->end != 0)
+		thread_end(model, thread, model_at(model, item->end), true);
+	if (item->has_schedstat)
+		thread_schedstat(model, thread, item->cpu_ns, item->wait_ns);
+	if (item->type)
+		thread->type_id = item->id;
+	/* While it lives, /proc may know a newer name. */
+	if (!thread->owner.name || (item->end != 0 && item->name[0]))
+		user_set_text(scope->app->user, &thread->owner.name, item->name);
+}
+
+void scope_set_thread(struct batch_scope *scope, const struct batch_item *head)
+{
+	const struct batch_thread *item = (const void *)head;
+	struct client *client = scope->client;
+
+	scope->thread = item->serial ? thread_find(scope->model, client->process->owner.id,
+						   client_thread_id(client, item->serial))
+				     : NULL;
+	if (scope->thread && scope->thread->client != client)
+		scope->thread = NULL;
+	else if (!scope->thread)
+		scope->thread = begin_thread(scope, item);
+	if (scope->thread && scope->thread->serial != 0)
+		update_thread(scope, item);
+}

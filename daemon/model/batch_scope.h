@@ -1,0 +1,24 @@
+/* daemon/model/batch_scope.h: the thread whose items of a batch are being applied, and its cells.
+ */
+#pragma once
+
+#include "daemon/model/app.h"
+
+struct batch_scope {
+	struct model *model;
+	struct client *client;
+	struct process *process;
+	struct app *app;
+	struct thread *thread; /* NULL if there is no room for it. */
+	const char *end;       /* Of the batch. */
+	double weight;
+	bool is_recent; /* The weight is that of the newest row of recent counters. */
+	uint64_t drops[MODEL_DROPS];
+};
+
+/* Takes a BATCH_THREAD: finds or makes its thread, and brings it up to date. */
+void scope_set_thread(struct batch_scope *scope, const struct batch_item *head);
+
+/* Both find or make the thread's cell, or that of merged threads. NULL if there is none. */
+struct cell *scope_cell(struct batch_scope *scope, uint32_t handle);
+struct cell *scope_state_cell(struct batch_scope *scope, uint32_t handle);
