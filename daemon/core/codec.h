@@ -16,7 +16,10 @@ struct encoder {
 	uint8_t *data;
 	size_t size;
 	size_t capacity;
-	int error; /* 0 or the first negative errno. */
+	union {
+		int error; /* 0 or the first negative errno. */
+		int failed;
+	};
 	/* If set, a full buffer is handed over and reused. Returns 0 or a negative errno. */
 	int (*flush)(void *context, const void *data, size_t size);
 	void *context;
