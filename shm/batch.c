@@ -1,3 +1,4 @@
+/* shm/batch.c: checks a batch that was read back from a file. */
 #include "shm/batch.h"
 
 #include "proto/bucket.h"
@@ -48,13 +49,14 @@ static bool item_is_sound(const struct batch_item *item, size_t size)
 	case BATCH_ADD_WIDE:
 		return size == sizeof(struct batch_add_wide);
 	case BATCH_GAUGE:
-		return size == sizeof(struct batch_gauge);
+	case BATCH_LEVEL:
+		return size == sizeof(struct batch_value);
 	case BATCH_SAMPLES:
 		return samples_are_sound((const void *)item, size);
 	case BATCH_STATE:
 		return size == sizeof(struct batch_state);
 	case BATCH_PAUSE:
-		return size == sizeof(*pause) && pause->step <= BATCH_PAUSE_CANCEL &&
+		return size == sizeof(*pause) && pause->step <= BATCH_PAUSE_ABANDONED &&
 		       (pause->step == BATCH_PAUSE_OPEN || pause->step == BATCH_PAUSE_CANCEL ||
 			pause->start <= pause->end);
 	case BATCH_PAUSES_LOST:

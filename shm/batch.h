@@ -1,15 +1,14 @@
 /*
- * shm/batch.h: one harvested bank, checked and decoded: the writes of one slot over one epoch.
+ * shm/batch.h: what one slot has gained since it was last read, checked and decoded.
  *
  * A batch is `size` flat bytes with no pointers, aligned to 8, so it can be copied into a journal
  * and applied again from there. Items follow the head. Those after a BATCH_THREAD belong to that
- * thread, and the first item is always one. A slot passes from thread to thread, and a thread that
- * writes from signal handlers has several, so one thread may be in several batches of a harvest.
- * A series may be named more than once, and its items add up.
+ * thread, and the first item is always one. A series may be named more than once, and its items add
+ * up. A harvest is not one instant: two series may have been read some microseconds apart.
  *
- * Every `series` is a handle that shm_reader_names() has announced, with the kind that fits the
- * item. Times are CLOCK_MONOTONIC ns of the reader's own time namespace. They are the client's
- * claims: ordered within an item, but not otherwise checked.
+ * Every `series` is a handle that the reader has announced, with the kind that fits the item. Times
+ * are CLOCK_MONOTONIC ns of the reader's own time namespace. They are the client's claims: ordered
+ * within an item, but not otherwise checked.
  */
 #pragma once
 
@@ -26,17 +25,12 @@ enum batch_type {
 	BATCH_STATE,
 	BATCH_PAUSE,
 	BATCH_PAUSES_LOST,
+	BATCH_LEVEL,
 };
-
-/* The slot was held in mid-write for long, so this is what it had so far. The rest follows in a
- * batch of its own, which does not repeat these writes. */
-#define BATCH_PARTIAL 1u
 
 struct batch {
 	uint32_t size; /* With this head. */
-	uint32_t flags;
-	uint32_t slot; /* With epoch, names the bank within its segment. */
-	uint32_t epoch;
+	uint32_t unused;
 };
 
 struct batch_item {
@@ -46,11 +40,11 @@ struct batch_item {
 };
 
 /*
- * A thread that changes its type or group ends, and goes on under a new serial.
+ * A thread keeps its serial for life, even if its type or group changes.
  *
- * With no daemon to take them, threads that began and ended in one bank are in time added up by
- * type and group. Such an item has serial 0 and tid 0, and `threads` says how many it stands for.
- * What a thread writes after it has ended also comes with serial 0, for no threads.
+ * Serial 0 is no one thread. With `threads` above 0, it stands for that many of one type and group,
+ * which began and ended with no daemon to tell them apart. With none, it has what a thread wrote
+ * after its end, samples that went to the process's shared histograms, or gauges and levels.
  */
 struct batch_thread {
 	struct batch_item item;
@@ -67,7 +61,9 @@ struct batch_thread {
 	int32_t tid; /* In the client's PID namespace. */
 	uint32_t threads;
 	uint32_t has_schedstat;
-	uint32_t unused;
+	/* The items are from a type or group that the thread has left since. `state` and `end` say
+	 * nothing. This may come before or after the item that names its new type. */
+	uint32_t is_former;
 	char name[64]; /* Valid UTF-8, NUL-terminated. */
 };
 
@@ -81,14 +77,26 @@ struct batch_add_wide {
 	struct wide value;
 };
 
-/* The process's value as the batch was read, whichever thread wrote it. */
-struct batch_gauge {
-	struct batch_item item;
+struct batch_number {
 	uint64_t is_int;
 	union {
-		double real; /* May be NaN or infinite. */
+		double real;
 		int64_t integer;
 	};
+};
+
+/*
+ * BATCH_GAUGE and BATCH_LEVEL: the process's value as it was read, and the extremes of all that it
+ * was given since the last such item, `value` among them. The value that it had before is not. A
+ * real may be NaN or infinite; min and max leave those out, and are NaN if nothing else was set.
+ * The same item may come twice, after a restart.
+ *
+ * A level starts at 0 for each handle. Its changes come as BATCH_ADD too, by thread, but their sum
+ * is right only at rest. A level that is `per_thread` has nothing but those.
+ */
+struct batch_value {
+	struct batch_item item;
+	struct batch_number value, min, max;
 };
 
 struct batch_bucket {
@@ -118,12 +126,16 @@ struct batch_state {
  * A SHM_PAUSE or SHM_STALL phase. One that spans a harvest comes as OPEN, then CLOSE or CANCEL with
  * the same series, start and thread. Those may be in different slots, so either may be read first.
  * Its duration comes in a BATCH_SAMPLES too.
+ *
+ * ABANDONED ends an OPEN whose STATD_SCOPE was left by longjmp(): it stopped at some unknown time
+ * before `end`. If the library was mistaken, its CLOSE still follows.
  */
 enum batch_pause_step {
 	BATCH_PAUSE_WHOLE,
 	BATCH_PAUSE_OPEN,
 	BATCH_PAUSE_CLOSE,
-	BATCH_PAUSE_CANCEL
+	BATCH_PAUSE_CANCEL,
+	BATCH_PAUSE_ABANDONED
 };
 
 struct batch_pause {
@@ -131,7 +143,7 @@ struct batch_pause {
 	uint64_t step;	 /* enum batch_pause_step */
 	uint64_t thread; /* Serial of the one that began it, whatever BATCH_THREAD says. */
 	uint64_t start;
-	uint64_t end; /* For WHOLE and CLOSE. */
+	uint64_t end; /* For WHOLE, CLOSE and ABANDONED. */
 };
 
 /* Pauses that found no room, and (not counted) those of a thread with its timers disabled. They

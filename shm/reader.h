@@ -7,12 +7,12 @@
  * A harvest is, for every segment:
  *
  *     alive = shm_is_alive(fd);
- *     flipped = shm_reader_flip(reader);       then, if any live one flipped, one barrier for all
  *     shm_reader_names(reader, ...);
  *     shm_reader_drain(reader, ...);
+ *     shm_reader_stamp(reader, now);
  *
- * The last two can be left out for a live segment that did not flip. The barrier is
- * membarrier(MEMBARRIER_CMD_GLOBAL), or see shm_reader_set_fence().
+ * The middle two can be left out of an ordinary tick unless shm_reader_has_news(). Writers are
+ * never stopped or waited for: a drain has every write that ended before it began.
  */
 #pragma once
 
@@ -45,7 +45,8 @@ struct shm_series {
 	enum shm_kind kind;
 	enum shm_phase_kind phase_kind;
 	enum shm_merge merge;
-	bool released; /* Its last writes may still follow, and a _new may bring it back. */
+	bool per_thread; /* A level with no BATCH_LEVEL from now on. It never turns false. */
+	bool released;	 /* Its last writes may still follow, and a _new may bring it back. */
 	const char *name;
 	const char *unit;
 	const char *help;
@@ -64,7 +65,7 @@ struct shm_reading {
 	double rate, avg, avg_of_avg, sd, predicted;
 };
 
-/* A bank's trace records: back to back, starting with a SHM_TRACE_THREAD. Their sizes, handles and
+/* A slot's trace records: back to back, starting with a SHM_TRACE_THREAD. Their sizes, handles and
  * kinds are checked and their times converted, but an event's payload is as the client wrote it. */
 struct shm_traces {
 	const void *records;
@@ -72,32 +73,39 @@ struct shm_traces {
 	uint64_t lost; /* Lost records beyond those that a SHM_TRACE_LOST counts. */
 };
 
+/* The stores by which the reader marks a batch as taken: `size` flat bytes, aligned to 8. */
+struct shm_receipt {
+	const void *bytes;
+	size_t size;
+};
+
 struct shm_sink {
 	/* A series is new, or has changed in a field that is not a string. A new handle replaces
-	 * any other with its index. */
+	 * any other with its index. A drain may call this too, between two batches. */
 	void (*series)(void *context, const struct shm_series *series);
-	/* The bank is given back to the client when this returns: commit the batch first. */
-	void (*batch)(void *context, const struct batch *batch, const struct shm_traces *traces);
+	/* The writes are marked as taken when this returns: commit batch and receipt first. */
+	void (*batch)(void *context, const struct batch *batch, const struct shm_traces *traces,
+		      const struct shm_receipt *receipt);
 	void *context;
 };
 
 enum shm_access {
-	SHM_HARVEST, /* fd is open for reading and writing. */
-	SHM_INSPECT, /* Changes nothing. Drain it as SHM_DRAIN_DEAD. */
+	SHM_HARVEST,	 /* fd is open for reading and writing. */
+	SHM_INSPECT,	 /* Changes nothing. A drain gives what no daemon has taken. */
+	SHM_INSPECT_ALL, /* The same, but also what one has, if the client has STATD_REPORT set. */
 };
 
 enum shm_drain {
-	SHM_DRAIN_LIVE,	   /* Leave a slot that is held in mid-write. */
-	SHM_DRAIN_OVERDUE, /* Also give what such a slot has so far, as BATCH_PARTIAL. */
-	SHM_DRAIN_DEAD,	   /* No writer is left: repair and take everything. Needs no flip. */
+	SHM_DRAIN_LIVE, /* For a tick: reads only what has been written lately. */
+	/* For a fresh request: reads idle cells too, where a writer that had been stopped in
+	 * mid-write for seconds may have added. Ticks do so by themselves, twice a minute. */
+	SHM_DRAIN_THOROUGH,
+	SHM_DRAIN_DEAD, /* No writer is left: takes everything. */
 };
 
 struct shm_drained {
-	uint32_t held;	  /* Slots in mid-write with older writes in them, partly given or not. */
-	uint32_t behind;  /* Those of them not yet given in part. Drain again, with no new flip. */
-	uint32_t carried; /* Slots whose older writes, after a stall or a restart, need one more
-			     flip. */
-	uint32_t stray;	  /* Items left out because their series had been released and replaced. */
+	uint32_t held;	/* Threads in the middle of a pause's or trace's record. It comes later. */
+	uint32_t stray; /* Items left out because their series had been released and replaced. */
 };
 
 /* Makes a segment that shrinks under us an error and not a crash. Takes SIGBUS; call it once. */
@@ -107,51 +115,48 @@ void shm_reader_catch_sigbus(void);
 bool shm_is_alive(int fd);
 
 /* Borrows fd. Returns 0, or a negative errno with the cause in why: -EBADMSG if it is no segment,
- * -EPROTONOSUPPORT if it is of a later layout. */
+ * -EPROTONOSUPPORT if it is of another layout; then why has the remedy, and nothing was stored. */
 int shm_reader_open(int fd, enum shm_access access, struct shm_reader **ret,
 		    char why[SHM_WHY_SIZE]);
 /* Inspects a segment that is in memory already. Borrows it, and never writes to it. */
-int shm_reader_open_memory(const void *segment, size_t size, struct shm_reader **ret,
-			   char why[SHM_WHY_SIZE]);
+int shm_reader_open_memory(const void *segment, size_t size, enum shm_access access,
+			   struct shm_reader **ret, char why[SHM_WHY_SIZE]);
 void shm_reader_close(struct shm_reader *reader); /* Accepts NULL. */
 const char *shm_reader_error(const struct shm_reader *reader);
 
 /* As of the open, or of the last shm_reader_names(). */
 const struct shm_identity *shm_reader_identity(const struct shm_reader *reader);
 
-/* Starts a new epoch if anything has happened since the last drain. Returns 1 if so, else 0. */
-int shm_reader_flip(struct shm_reader *reader);
+/* Whether a tick at `now` has anything to read or do. It costs one load from the segment. */
+bool shm_reader_has_news(struct shm_reader *reader, uint64_t now);
 /* Announces what has changed; the first call, every series. Returns 0 or a negative errno. */
 int shm_reader_names(struct shm_reader *reader, const struct shm_sink *sink);
-/* Takes the banks of earlier epochs. Returns 0 or a negative errno. */
-int shm_reader_drain(struct shm_reader *reader, enum shm_drain mode, const struct shm_sink *sink,
-		     struct shm_drained *ret);
+/* Gives a batch for each slot that has gained anything. The first drain names every live thread,
+ * gauge and level. Returns 0 or a negative errno. */
+int shm_reader_drain(struct shm_reader *reader, enum shm_drain mode, uint64_t now,
+		     const struct shm_sink *sink, struct shm_drained *ret);
 
 /*
- * After a restart, before the first flip: says that the last daemon committed this batch, so that
- * it is not given again. Pass, oldest first, each batch that shm_reader_each_partial() gave for the
- * snapshot, each BATCH_PARTIAL since, and the segment's last batch; passing others does no harm.
- * Only the head of a batch that is not partial is read. Returns 0 or a negative errno.
+ * After a restart, before the first drain: says that the last daemon committed the batch of this
+ * receipt, so that it is not given again. Only the very last that it committed matters, whichever
+ * segment that was of; passing this segment's earlier ones does no harm. Returns 0 or -EBADMSG.
  */
-int shm_reader_committed(struct shm_reader *reader, const struct batch *batch);
-/* The partial batches whose rest is still to come. */
-void shm_reader_each_partial(const struct shm_reader *reader,
-			     void (*visit)(void *context, const struct batch *batch),
-			     void *context);
+int shm_reader_committed(struct shm_reader *reader, const struct shm_receipt *receipt);
 
-/* Switches an announced series. It holds for every write that starts later. An event is written
- * only while it is both enabled and traced. */
+/* Switches an announced series. An event is written only while it is both enabled and traced. A
+ * level or gauge is always written, or it would be wrong when it is enabled again. */
 void shm_reader_switch(struct shm_reader *reader, uint32_t handle, bool enabled, bool traced);
+/* Makes the switches so far hold for every write that starts later. It is free if none has changed
+ * anything. Each drain ends with it. Not from inside a sink. */
+void shm_reader_apply_switches(struct shm_reader *reader);
 /* Tells the client that the rules file has changed. */
 void shm_reader_set_rules_serial(struct shm_reader *reader, uint64_t serial);
-/* With no membarrier: has writers fence from the next epoch on. Until each has seen that, which is
- * to say for the first flip, wait some ms in place of the barrier. */
-void shm_reader_set_fence(struct shm_reader *reader, bool fence);
 /* Says whether the kernel still takes its time from the CPU's counter. */
 void shm_reader_set_clock_trusted(struct shm_reader *reader, bool trusted);
 
 /* Publishes a counter's figures for statd_read(). They stand until they are replaced. */
 void shm_reader_publish(struct shm_reader *reader, uint32_t handle,
 			const struct shm_reading *reading);
-/* Says that all that is published was true at `time`. Call it each tick. */
+/* Says that all that is published was true at `time`, and that a daemon is here. Call it each tick,
+ * for every live segment. */
 void shm_reader_stamp(struct shm_reader *reader, uint64_t time);

@@ -1,8 +1,8 @@
 /*
  * proto/trace/record.h: trace records, as clients write them. ABI.
  *
- * Each is a head and a payload of 8-byte words. The clock is read inside the write, so a harvest
- * holds every record stamped before its flip, but for those of a slot that it found held.
+ * Each is a head and a payload of 8-byte words. The clock is read once the record has its place, so
+ * a harvest holds every record stamped before it began, but for those of a slot that it found held.
  */
 #pragma once
 
@@ -11,11 +11,13 @@
 enum shm_trace_type {
 	SHM_TRACE_THREAD = 1, /* A heading for those that follow: thread serial, tid. */
 	SHM_TRACE_EVENT,      /* The fields in order; see below. */
-	SHM_TRACE_PHASE,      /* As it ends, or is recorded: start, end. */
-	SHM_TRACE_STATE,      /* `series` is entered: the state left, and when that began. */
-	SHM_TRACE_INT,	      /* To a counter, level, sampler or integer gauge: int64_t. */
-	SHM_TRACE_REAL,	      /* To a gauge: double. */
-	SHM_TRACE_LOST,	      /* The reader's, last: how many of the series' found no room. */
+	/* As it ends, or is recorded: start, end. If another thread began it, then that thread's
+	 * serial and tid. */
+	SHM_TRACE_PHASE,
+	SHM_TRACE_STATE, /* `series` is entered: the state left, and when that began. */
+	SHM_TRACE_INT,	 /* To a counter, level, sampler or integer gauge: int64_t. */
+	SHM_TRACE_REAL,	 /* To a gauge: double. */
+	SHM_TRACE_LOST,	 /* The reader's, last: how many of the series' found no room. */
 };
 
 struct shm_trace {
