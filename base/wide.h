@@ -32,6 +32,16 @@ static inline struct wide wide_sub(struct wide a, struct wide b)
 			      (int64_t)((uint64_t)a.hi - (uint64_t)b.hi - (a.lo < b.lo)) };
 }
 
+/* The product must be under 2^127. */
+static inline struct wide wide_multiply(uint64_t a, uint64_t b)
+{
+	uint64_t a_low = (uint32_t)a, b_low = (uint32_t)b, a_high = a >> 32, b_high = b >> 32;
+	uint64_t middle = a_high * b_low + (a_low * b_low >> 32);
+	uint64_t other = a_low * b_high + (uint32_t)middle;
+
+	return (struct wide){ a * b, (int64_t)(a_high * b_high + (middle >> 32) + (other >> 32)) };
+}
+
 /* Whether (int64_t)w.lo is the whole value. */
 static inline bool wide_fits(struct wide w)
 {

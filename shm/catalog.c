@@ -38,47 +38,38 @@ int catalog_strings(struct shm_reader *reader, uint32_t offset, uint32_t size, c
 	return at == size ? 0 : -EBADMSG;
 }
 
-static size_t count_known(const struct shm_reader *reader)
+struct known *catalog_find(const struct shm_reader *reader, uint32_t handle)
 {
-	return reader->known.size / sizeof(struct known);
+	return catalog_kind(reader, handle)
+		       ? &catalog_leaf(reader, shm_index(handle))->known[handle % SHM_LEAF]
+		       : NULL;
 }
 
-static struct known *known_at(const struct shm_reader *reader, uint32_t index)
+/* NULL if there is no memory. */
+static struct known_leaf *make_leaf(struct shm_reader *reader, uint32_t number)
 {
-	return (struct known *)reader->known.data + index;
-}
+	struct known_leaf **leaf;
 
-/* Adds zeros, up to `size` bytes. */
-static bool extend(struct bytes *bytes, size_t size)
-{
-	size_t old = bytes->size;
-
-	if (size > old && bytes_add(bytes, size - old))
-		memset(bytes->data + old, 0, size - old);
-	return bytes->size >= size;
-}
-
-/* Walks the list from its head to the part that is known. A loop in it repeats an index. */
-static int find_descriptors(struct shm_reader *reader)
-{
-	uint32_t head = shm_acquire(&segment_header(reader)->descriptors);
-
-	for (uint32_t offset = head; offset != reader->newest_descriptor;) {
-		const struct shm_descriptor *descriptor =
-			segment_at(reader, offset, sizeof(*descriptor), "a descriptor");
-		uint32_t index = descriptor ? shm_load(&descriptor->index) : 0;
-
-		if (index == 0 || index >= SHM_INDEXES ||
-		    (index < count_known(reader) && known_at(reader, index)->offset))
-			return segment_damaged(reader, "its list of descriptors is malformed");
-		if (!extend(&reader->counters, (index + 1) * sizeof(uint32_t)) ||
-		    !extend(&reader->known, (index + 1) * sizeof(struct known)))
-			return segment_damaged(reader, "there is no memory for its descriptors");
-		known_at(reader, index)->offset = offset;
-		offset = shm_load(&descriptor->next);
+	while (reader->leaves.size / sizeof(void *) <= number) {
+		leaf = bytes_add(&reader->leaves, sizeof(void *));
+		if (!leaf)
+			return NULL;
+		*leaf = NULL;
 	}
-	reader->newest_descriptor = head;
-	return 0;
+	leaf = (struct known_leaf **)reader->leaves.data + number;
+	if (!*leaf)
+		*leaf = calloc(1, sizeof(**leaf));
+	return *leaf;
+}
+
+void catalog_set_gate(struct shm_reader *reader, const struct known *known)
+{
+	struct shm_descriptor *descriptor = segment_known(reader, known->offset);
+
+	if (shm_load(&descriptor->gate) == known->gate)
+		return;
+	shm_store(&descriptor->gate, known->gate);
+	reader->has_switched = true;
 }
 
 static bool details_are_sound(const struct shm_series *series)
@@ -102,6 +93,7 @@ static int describe(const struct shm_reader *reader, const struct shm_descriptor
 	series->kind = copy->kind;
 	series->phase_kind = copy->phase_kind;
 	series->merge = copy->merge;
+	series->per_thread = copy->kind == SHM_LEVEL && copy->per_thread;
 	series->released = shm_life_is_over(copy->life);
 	series->name = strings[SHM_TEXT_NAME];
 	series->unit = strings[SHM_TEXT_UNIT];
@@ -127,89 +119,98 @@ static int describe(const struct shm_reader *reader, const struct shm_descriptor
 	return details_are_sound(series) ? 0 : -EBADMSG;
 }
 
-static int remember(struct shm_reader *reader, uint32_t index, const struct shm_descriptor *copy)
+static int remember(struct shm_reader *reader, struct known_leaf *leaf, uint32_t offset,
+		    const struct shm_descriptor *copy)
 {
-	struct known *known = known_at(reader, index);
-	bool is_new = known->handle != copy->handle,
-	     life_changed = is_new || known->life != copy->life;
+	uint32_t at = copy->handle % SHM_LEAF;
+	struct known *known = &leaf->known[at];
+	bool is_new = leaf->handles[at] != copy->handle;
+	bool life_changed = is_new || known->life != copy->life;
 
 	if (life_changed && shm_life_is_over(copy->life)) {
 		struct release *release = bytes_add(&reader->releases, sizeof(*release));
 
 		if (!release)
 			return -ENOMEM;
-		*release = (struct release){ copy->life, reader->flips, index };
-	} else if (life_changed && !is_new && known->has_gate && !reader->inspecting) {
-		reader_set_gate(reader, known);
+		*release = (struct release){ copy->life, reader->drains, copy->handle };
+	} else if (life_changed && !is_new && known->has_gate && segment_is_writable(reader)) {
+		catalog_set_gate(reader, known);
 	}
-	((uint32_t *)reader->counters.data)[index] = copy->kind == SHM_COUNTER ? copy->handle : 0;
+	leaf->handles[at] = copy->handle;
+	leaf->kinds[at] = copy->kind;
+	known->offset = offset;
 	known->has_gate &= !is_new;
-	known->handle = copy->handle;
-	known->kind = copy->kind;
 	known->phase_kind = copy->phase_kind;
 	known->merge = copy->merge;
 	known->wants_reading = copy->wants_reading;
+	known->per_thread = copy->per_thread;
 	known->life = copy->life;
 	known->mismatches = copy->mismatches;
 	return 0;
 }
 
-static bool is_news(const struct known *known, const struct shm_descriptor *copy)
+static bool is_news(const struct shm_reader *reader, const struct shm_descriptor *copy)
 {
-	/* An earlier daemon was done with it, or the client inherited it released. */
-	if (known->handle != copy->handle)
-		return !shm_life_is_over(copy->life) || copy->acknowledged != copy->life;
+	const struct known *known = catalog_find(reader, copy->handle);
+
+	/* An earlier daemon may have been done with it. */
+	if (!known)
+		return !shm_life_is_over(copy->life) || copy->acknowledged != copy->life ||
+		       reader->access == SHM_INSPECT_ALL;
 	return known->life != copy->life || known->merge != copy->merge ||
-	       known->wants_reading != copy->wants_reading || known->mismatches != copy->mismatches;
+	       known->wants_reading != copy->wants_reading ||
+	       known->per_thread != copy->per_thread || known->mismatches != copy->mismatches;
 }
 
-static bool head_is_sound(const struct known *known, uint32_t index,
+static bool head_is_sound(const struct shm_reader *reader, uint32_t index,
 			  const struct shm_descriptor *copy)
 {
+	const struct known *known = catalog_find(reader, copy->handle);
+
 	return shm_index(copy->handle) == index && copy->kind >= SHM_COUNTER &&
 	       copy->kind < SHM_KINDS && copy->phase_kind <= SHM_STALL &&
 	       copy->merge <= SHM_MERGE_MIN && copy->n_labels <= SHM_OWN_LABELS_MAX &&
-	       (known->handle != copy->handle ||
-		(known->kind == copy->kind && known->phase_kind == copy->phase_kind));
+	       (!known ||
+		(catalog_kind(reader, copy->handle) == copy->kind && known->phase_kind == copy->phase_kind));
 }
 
 /* Pairs with the client's describe(), which zeroes the handle while it writes the rest. */
-static bool still_has(const struct shm_reader *reader, uint32_t offset, uint32_t handle)
+static bool still_has(const struct shm_descriptor *descriptor, uint32_t handle)
 {
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return handle &&
-	       shm_load(&((const struct shm_descriptor *)segment_known(reader, offset))->handle) ==
-		       handle;
+	return handle && shm_load(&descriptor->handle) == handle;
 }
 
-static int announce(struct shm_reader *reader, uint32_t index, const struct shm_sink *sink)
+static int announce(struct shm_reader *reader, struct known_leaf *leaf, uint32_t index,
+		    uint32_t offset, const struct shm_sink *sink)
 {
 	const char *strings[SHM_TEXTS + 2 * SHM_OWN_LABELS_MAX];
-	const struct known *known = known_at(reader, index);
-	const struct shm_descriptor *shared = segment_known(reader, known->offset);
-	uint32_t handle = shm_acquire(&shared->handle);
+	const struct shm_descriptor *shared = segment_at(reader, offset, sizeof(*shared), "a descriptor");
+	uint32_t handle = shared ? shm_acquire(&shared->handle) : 0;
 	struct shm_descriptor copy;
 	struct shm_series series;
 	char *text = NULL;
 	int r = -EBADMSG;
 
-	memcpy(&copy, shared, offsetof(struct shm_descriptor, body));
+	if (!shared)
+		return reader->error;
+	memcpy(&copy, shared, offsetof(struct shm_descriptor, readings));
 	copy.handle = handle;
 	copy.life = shm_acquire(&shared->life);
-	if (!still_has(reader, known->offset, handle) || !is_news(known, &copy))
+	if (!still_has(shared, handle) || !is_news(reader, &copy))
 		return 0;
-	if (head_is_sound(known, index, &copy))
-		r = catalog_strings(reader, copy.text, copy.text_size, strings,
+	if (head_is_sound(reader, index, &copy))
+		r = catalog_strings(reader, offset + (uint32_t)sizeof(copy), copy.text_size, strings,
 				    SHM_TEXTS + 2 * (size_t)copy.n_labels, &text);
 	/* If it is being written again, the client will flag it again. */
-	if (!still_has(reader, known->offset, handle)) {
+	if (!still_has(shared, handle)) {
 		free(text);
 		return 0;
 	}
 	if (r == 0)
 		r = describe(reader, &copy, strings, &series);
 	if (r == 0 && !reader->error)
-		r = remember(reader, index, &copy);
+		r = remember(reader, leaf, offset, &copy);
 	if (r == 0 && !reader->error)
 		sink->series(sink->context, &series);
 	free(text);
@@ -218,39 +219,42 @@ static int announce(struct shm_reader *reader, uint32_t index, const struct shm_
 		       : r;
 }
 
-/* Takes the client's flags. Each is cleared before what it stands for is read. */
-static bool take_changes(struct shm_reader *reader, uint8_t *changed)
+static int read_leaf(struct shm_reader *reader, uint32_t number, const struct shm_sink *sink)
 {
-	struct shm_header *header = segment_header(reader);
-	bool all = !reader->announced || reader->inspecting;
+	uint32_t offset = shm_acquire(&segment_header(reader)->directory[number]);
+	const uint32_t *offsets;
+	struct known_leaf *leaf;
+	int r = 0;
 
-	if (!all && !shm_load(&header->any_changed))
-		return false;
-	if (!reader->inspecting)
-		(void)__atomic_exchange_n(&header->any_changed, 0, __ATOMIC_ACQ_REL);
-	for (size_t i = 0; i < sizeof(header->changed); i++)
-		changed[i] = (!reader->inspecting && shm_load(&header->changed[i]) &&
-			      __atomic_exchange_n(&header->changed[i], 0, __ATOMIC_ACQ_REL)) ||
-			     all;
-	return true;
+	if (!offset)
+		return 0;
+	offsets = segment_at(reader, offset, SHM_LEAF * sizeof(*offsets), "its directory");
+	leaf = offsets ? make_leaf(reader, number) : NULL;
+	if (!leaf)
+		return -ENOMEM;
+	for (uint32_t i = 0; r == 0 && i < SHM_LEAF; i++) {
+		offset = shm_acquire(&offsets[i]);
+		if (offset)
+			r = number || i ? announce(reader, leaf, number * SHM_LEAF + i, offset, sink)
+					: segment_damaged(reader, "its directory is malformed");
+	}
+	return r;
 }
 
-static int read_names(struct shm_reader *reader, const struct shm_sink *sink)
+/* Each of the client's flags is lowered before what it stands for is read. */
+int catalog_read(struct shm_reader *reader, const struct shm_sink *sink)
 {
-	uint8_t changed[SHM_INDEXES >> SHM_CHANGED_BITS];
+	struct shm_header *header = segment_header(reader);
+	bool takes = segment_is_writable(reader), all = !reader->announced || !takes;
 	int r = identity_read_changing(reader);
 
-	if (r < 0 || !take_changes(reader, changed))
+	if (r < 0 || (!all && !shm_acquire(&header->any_changed)))
 		return r;
-	r = find_descriptors(reader);
-	for (uint32_t group = 0; group << SHM_CHANGED_BITS < count_known(reader); group++) {
-		uint32_t index = group << SHM_CHANGED_BITS, end = index + (1u << SHM_CHANGED_BITS);
-
-		for (; r == 0 && changed[group] && index < end && index < count_known(reader);
-		     index++)
-			if (known_at(reader, index)->offset)
-				r = announce(reader, index, sink);
-	}
+	if (takes)
+		(void)shm_swap(&header->any_changed, 0);
+	for (uint32_t i = 0; r == 0 && i < SHM_LEAVES; i++)
+		if ((takes && shm_load(&header->changed[i]) && shm_swap(&header->changed[i], 0)) || all)
+			r = read_leaf(reader, i, sink);
 	/* After a failure that may pass, such as want of memory, all is looked at again. */
 	reader->announced = r == 0;
 	return r;
@@ -260,7 +264,7 @@ int shm_reader_names(struct shm_reader *reader, const struct shm_sink *sink)
 {
 	struct shm_reader *outer = segment_enter(reader);
 
-	return segment_leave(reader, outer, reader->error ? 0 : read_names(reader, sink));
+	return segment_leave(reader, outer, reader->error ? 0 : catalog_read(reader, sink));
 }
 
 void catalog_acknowledge(struct shm_reader *reader)
@@ -268,13 +272,14 @@ void catalog_acknowledge(struct shm_reader *reader)
 	const struct release *releases = (const struct release *)reader->releases.data;
 	size_t count = reader->releases.size / sizeof(*releases), done = 0;
 
-	/* Its last writes may be in the epoch that was open when the release was seen. */
-	for (; done < count && releases[done].flips < reader->flips; done++) {
-		const struct known *known = known_at(reader, releases[done].index);
-		struct shm_descriptor *descriptor = segment_known(reader, known->offset);
+	/* One more drain leaves time for a write that was under way as it was released. */
+	for (; done < count && releases[done].drains < reader->drains; done++) {
+		const struct known *known = catalog_find(reader, releases[done].handle);
 
-		if (known->life == releases[done].life)
-			shm_release(&descriptor->acknowledged, known->life);
+		if (known && known->life == releases[done].life)
+			shm_release(&((struct shm_descriptor *)segment_known(reader, known->offset))
+					     ->acknowledged,
+				    known->life);
 	}
 	if (done == 0)
 		return;

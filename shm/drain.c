@@ -1,215 +1,346 @@
-/* shm/drain.c: the daemon's side of the bank exchange that shm/layout.h describes. */
-#include "shm/segment.h"
+/* shm/drain.c: makes a batch of each slot, has it committed, and then marks it as taken. */
+#include "shm/drain.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
-#define TAG_FLAGS (SHM_TAG_TAKING | SHM_TAG_PEEKED | SHM_TAG_MOVING | SHM_TAG_CARRIED)
-/* A writer that is running lets go within ns. */
-#define BUSY_LOOKS 200
+#define PERIOD_NS UINT64_C(2000000000)
+#define SWEEP_NS (16 * PERIOD_NS)
 
-struct drain {
-	struct shm_reader *reader;
-	enum shm_drain mode;
-	const struct shm_sink *sink;
-	struct shm_drained result;
-	struct decoded decoded;
-};
-
-static struct shm_slot *slot_at(const struct shm_reader *reader, uint32_t offset)
+uint64_t drain_rise(struct drain *drain, uint64_t count, shm_u64 *taken)
 {
-	return segment_known(reader, offset);
+	uint64_t rise = count - drain_taken(drain, taken);
+
+	if ((int64_t)rise <= 0)
+		return 0;
+	drain_mark(drain, taken, count);
+	return rise;
 }
 
-static uint32_t epoch_of(uint64_t tag)
+/* `held` has it before the client's word loses it, so that a kill between the two loses nothing. */
+static int64_t take_end(struct drain *drain, shm_i64 *end, shm_i64 *held, int64_t none)
 {
-	return (uint32_t)(tag >> 32);
-}
+	int64_t so_far = shm_load(held), seen = shm_acquire(end);
 
-/* Slots are added as the heap grows, so more of them than fit in it means a loop. */
-static int find_slots(struct shm_reader *reader)
-{
-	uint32_t head = shm_acquire(&segment_header(reader)->slots);
-
-	for (uint32_t offset = head; offset != reader->newest_slot;) {
-		const struct shm_slot *slot = segment_at(reader, offset, sizeof(*slot), "a slot");
-		uint32_t *place;
-
-		if (!slot || offset % SHM_LINE ||
-		    reader->slots.size / sizeof(*place) >=
-			    (reader->used - SHM_HEAP) / sizeof(*slot))
-			return segment_damaged(reader, "its list of slots is malformed");
-		place = bytes_add(&reader->slots, sizeof(*place));
-		if (!place)
-			return segment_damaged(reader, "there is no memory for its slots");
-		*place = offset;
-		offset = shm_load(&slot->next);
+	for (int i = 0; i < SHM_TRIES && seen != none; i++) {
+		if (none > 0 ? seen < so_far : seen > so_far)
+			so_far = seen;
+		if (!segment_is_writable(drain->reader))
+			break;
+		shm_store(held, so_far);
+		if (shm_swap_if(end, &seen, none))
+			break;
 	}
-	reader->newest_slot = head;
+	if (so_far != none)
+		drain_mark(drain, held, (uint64_t)none);
+	return so_far;
+}
+
+struct shm_range drain_range(struct drain *drain, struct shm_range *range, struct shm_range *held)
+{
+	return (struct shm_range){ take_end(drain, &range->min, &held->min, INT64_MAX),
+				   take_end(drain, &range->max, &held->max, INT64_MIN) };
+}
+
+bool drain_catch_up(struct drain *drain)
+{
+	struct shm_reader *reader = drain->reader;
+
+	if (!segment_is_writable(reader) || !shm_acquire(&segment_header(reader)->any_changed) ||
+	    !segment_visit(reader, SHM_PAGE, 0, "the heap"))
+		return false;
+	drain->is_out_of_memory |= catalog_read(reader, drain->sink) == -ENOMEM;
+	return true;
+}
+
+static uint32_t tag_of(struct drain *drain, uint64_t handle)
+{
+	return handle && drain_kind(drain, (uint32_t)handle) == SHM_TAG ? (uint32_t)handle : 0;
+}
+
+static void read_thread(struct drain *drain, struct batch_thread *item)
+{
+	const struct shm_reader *reader = drain->reader;
+	const struct shm_thread *shared = &drain->slot->thread;
+	uint64_t tags = shm_acquire(&shared->tags), end = shm_acquire(&shared->end);
+	uint32_t flags = shm_acquire(&shared->flags);
+	struct shm_thread copy;
+
+	memcpy(&copy, shared, sizeof(copy));
+	*item = (struct batch_thread){
+		.item = { .type = BATCH_THREAD, .words = sizeof(*item) / 8 },
+		.serial = copy.serial,
+		.start = segment_time(reader, copy.start),
+		.type = tag_of(drain, tags >> 32),
+		.group = tag_of(drain, (uint32_t)tags),
+		.id = copy.id,
+		.tid = copy.tid,
+		.threads = copy.serial != 0,
+		.is_former = (flags & SHM_THREAD_FORMER) != 0,
+	};
+	item->since = item->start;
+	/* Its last writes may not be in this batch, unless the slot is closed. */
+	if (end && drain->is_final && !item->is_former)
+		item->end = segment_time(reader, end > copy.start ? end : copy.start);
+	if (flags & SHM_THREAD_SCHEDSTAT) {
+		item->has_schedstat = true;
+		item->cpu_ns = copy.cpu_ns;
+		item->wait_ns = copy.wait_ns;
+	}
+	(void)utf8_escape(item->name, sizeof(item->name), copy.name,
+			  strnlen(copy.name, sizeof(copy.name) - 1));
+}
+
+/* Puts the thread's item first. If other threads have had the slot since it was last read, the
+ * writes are theirs and its together, and its own item comes last. */
+static void name_thread(struct drain *drain, const struct batch_thread *thread)
+{
+	struct shm_slot *slot = drain->slot;
+	uint64_t merged = drain_rise(drain, shm_acquire(&slot->merged), &slot->merged_taken);
+	struct batch_thread first = *thread;
+
+	if (merged) {
+		first = (struct batch_thread){
+			.item = thread->item,
+			.start = segment_time(drain->reader, shm_load(&slot->merged_start)),
+			.end = thread->end ? thread->end : thread->start,
+			.type = thread->type,
+			.group = thread->group,
+			.threads = (uint32_t)merged + (thread->end != 0),
+		};
+		first.since = first.start = first.start < first.end ? first.start : first.end;
+		if (!thread->end)
+			memcpy(drain_add(drain, &drain->batch, sizeof(*thread)), thread,
+			       sizeof(*thread));
+	}
+	if (!drain->is_out_of_memory)
+		memcpy(drain->batch.data + sizeof(struct batch), &first, sizeof(first));
+}
+
+static void apply(struct shm_reader *reader, const struct shm_receipt *receipt)
+{
+	const uint64_t *number = receipt->bytes;
+	const struct mark *marks = (const struct mark *)(number + 1);
+	size_t count = (receipt->size - sizeof(*number)) / sizeof(*marks);
+
+	for (size_t i = 0; i < count; i++)
+		shm_release((shm_u64 *)segment_known(reader, (uint32_t)marks[i].offset),
+			    marks[i].value);
+	reader->committed = *number;
+	shm_release(&segment_header(reader)->committed, *number);
+}
+
+#define HEADING_SIZE (sizeof(struct shm_trace) + 2 * sizeof(uint64_t))
+
+static void commit(struct drain *drain, const struct batch_thread *thread)
+{
+	struct shm_reader *reader = drain->reader;
+	struct shm_trace *heading = (struct shm_trace *)drain->traces.data;
+	struct shm_receipt receipt = { drain->receipt.data, drain->receipt.size };
+	struct shm_traces traces = { heading, drain->traces.size, drain->traces_lost };
+
+	*(struct batch *)drain->batch.data = (struct batch){ .size = (uint32_t)drain->batch.size };
+	*(uint64_t *)drain->receipt.data = reader->committed + 1;
+	*heading = (struct shm_trace){ .type = SHM_TRACE_THREAD,
+				       .words = HEADING_SIZE / 8,
+				       .time = thread->start };
+	heading->payload[0] = thread->serial;
+	heading->payload[1] = (uint64_t)thread->tid;
+	if (traces.size == HEADING_SIZE)
+		traces.size = 0;
+	drain->sink->batch(drain->sink->context, (const struct batch *)drain->batch.data, &traces,
+			   &receipt);
+	if (segment_is_writable(reader) && !reader->error) {
+		apply(reader, &receipt);
+		logs_recycle(drain);
+	}
+}
+
+/* Returns 0 or a negative errno. */
+static int read_slot(struct drain *drain)
+{
+	struct shm_reader *reader = drain->reader;
+	struct shm_slot *slot = drain->slot;
+	uint64_t changes = shm_acquire(&slot->changes);
+	struct batch_thread thread;
+	int r = slots_look_inside(reader, drain->known);
+
+	if (r < 0)
+		return r;
+	drain->batch.size = drain->traces.size = drain->receipt.size = 0;
+	drain->traces_lost = 0;
+	(void)drain_add(drain, &drain->batch, sizeof(struct batch) + sizeof(thread));
+	(void)drain_add(drain, &drain->traces, HEADING_SIZE);
+	(void)drain_add(drain, &drain->receipt, sizeof(uint64_t));
+	read_thread(drain, &thread);
+	/* An end is told only when the slot is closed, so it counts as one change more. */
+	(void)drain_rise(drain, 2 * changes + (thread.end != 0), &slot->changes_taken);
+	logs_read(drain);
+	samples_read_words(drain);
+	samples_read_histograms(drain);
+	cells_read(drain, &thread);
+	name_thread(drain, &thread);
+	if (reader->error || drain->is_out_of_memory)
+		return reader->error ? reader->error : -ENOMEM;
+	if (drain->batch.size > sizeof(struct batch) + sizeof(thread) ||
+	    drain->receipt.size > sizeof(uint64_t) ||
+	    (reader->drains == 0 && thread.serial && !thread.end && !thread.is_former))
+		commit(drain, &thread);
 	return 0;
 }
 
-/* Whether no write to this bank of an earlier epoch can be under way, or start. */
-static bool is_closed(const struct shm_slot *slot, size_t bank, uint64_t tag)
+/* Claims the slot for this drain, and returns its stage then. FREE also means "not now". */
+static enum shm_stage claim(struct drain *drain, bool is_sharing)
 {
-	for (int i = 0; i < BUSY_LOOKS; i++) {
-		/* Acquire, both: they pair with the releases that end a write and open a bank. */
-		uint64_t other = shm_acquire(&slot->banks[!bank].tag);
+	uint32_t *word = &drain->slot->state, state = shm_acquire(word), next;
+	enum shm_stage stage = state & SHM_SLOT_STAGE;
 
-		if (!shm_acquire(&slot->busy) || (other && shm_epoch_before(tag, other)))
+	if (!segment_is_writable(drain->reader) || drain->mode == SHM_DRAIN_DEAD)
+		return stage;
+	for (int i = 0; i < SHM_TRIES; i++) {
+		stage = state & SHM_SLOT_STAGE;
+		if (stage != SHM_SLOT_LIVE && stage != SHM_SLOT_ENDED)
+			return stage == SHM_SLOT_JOINING ? SHM_SLOT_FREE : stage;
+		if (stage == SHM_SLOT_ENDED && !(state & SHM_SLOT_SHARED && is_sharing))
+			stage = SHM_SLOT_CLOSED;
+		next = (state & ~SHM_SLOT_STAGE) | stage | SHM_SLOT_SEEN;
+		if (next == state || shm_swap_if(word, &state, next))
+			return stage;
+	}
+	return SHM_SLOT_FREE;
+}
+
+static int drain_slot(struct drain *drain, struct known_slot *known, bool is_sharing)
+{
+	struct shm_reader *reader = drain->reader;
+	bool frees = segment_is_writable(reader) && drain->mode != SHM_DRAIN_DEAD;
+	enum shm_stage stage;
+	int r = 0;
+
+	drain->known = known;
+	drain->slot = segment_known(reader, known->offset);
+	stage = claim(drain, is_sharing);
+	drain->is_final = stage == SHM_SLOT_CLOSED || drain->mode == SHM_DRAIN_DEAD;
+	if (stage != SHM_SLOT_FREE && (stage != SHM_SLOT_SPENT || reader->access == SHM_INSPECT_ALL))
+		r = read_slot(drain);
+	if (r < 0 || !frees)
+		return r;
+	if (stage == SHM_SLOT_CLOSED)
+		shm_release(&drain->slot->state, stage = SHM_SLOT_SPENT);
+	if (stage == SHM_SLOT_SPENT && !(reader->flags & SHM_KEEPS_ALL))
+		slots_free(reader, known);
+	return 0;
+}
+
+static bool has_ended_shared_slot(const struct shm_reader *reader)
+{
+	BYTES_FOREACH(const struct known_slot, known, &reader->slots) {
+		const struct shm_slot *slot = segment_known(reader, known->offset);
+
+		if (known->recent && (shm_load(&slot->state) & (SHM_SLOT_STAGE | SHM_SLOT_SHARED)) ==
+					     (SHM_SLOT_ENDED | SHM_SLOT_SHARED))
 			return true;
 	}
 	return false;
 }
 
-static void deliver(struct drain *drain)
-{
-	const struct decoded *decoded = &drain->decoded;
-	const struct batch *batch = (const struct batch *)decoded->batch.data;
-
-	if (batch->size > sizeof(*batch))
-		drain->sink->batch(drain->sink->context, batch,
-				   &(struct shm_traces){ decoded->traces.data, decoded->traces.size,
-							 decoded->traces_lost });
-}
-
-static int take(struct drain *drain, uint32_t slot, size_t bank, uint64_t tag)
+static int drain_slots(struct drain *drain)
 {
 	struct shm_reader *reader = drain->reader;
-	const struct partial *partial = partial_find(reader, slot, epoch_of(tag));
-	int r = decode_bank(reader, slot, bank, DECODE_WHOLE, partial ? partial->traces : 0,
-			    &drain->decoded);
+	int r = slots_look(reader);
+	bool is_sharing = has_ended_shared_slot(reader) && slots_are_sharing(reader);
 
-	if (r == 0 && partial)
-		r = partial_subtract(reader, partial, (struct batch *)drain->decoded.batch.data);
-	if (r < 0)
-		return r;
-	/* Forgotten first, so that a snapshot taken from the sink does not have it. */
-	partial_forget(reader, slot, epoch_of(tag));
-	deliver(drain);
-	/* Release: the copy is made before the writer may use the bank again. */
-	if (!reader->inspecting)
-		shm_release(&slot_at(reader, slot)->banks[bank].tag, 0);
-	return 0;
-}
+	/* By number, since a sink may look for new slots. */
+	for (size_t i = 0; r == 0 && i < reader->slots.size / sizeof(struct known_slot); i++) {
+		struct known_slot *known = (struct known_slot *)reader->slots.data + i;
 
-/* Returns 1 if the held bank's writes so far have been given, now or before; 0; or an error. */
-static int peek(struct drain *drain, uint32_t slot, size_t bank, uint64_t tag)
-{
-	struct shm_reader *reader = drain->reader;
-	int r;
-
-	if (partial_find(reader, slot, epoch_of(tag)))
-		return 1;
-	if (drain->mode != SHM_DRAIN_OVERDUE || tag & SHM_TAG_MOVING ||
-	    !shm_swap_if(&slot_at(reader, slot)->banks[bank].tag, &tag, tag | SHM_TAG_PEEKED))
-		return 0;
-	r = decode_bank(reader, slot, bank, DECODE_PARTIAL, 0, &drain->decoded);
-	if (r == 0)
-		r = partial_keep(reader, (const struct batch *)drain->decoded.batch.data,
-				 drain->decoded.n_traces);
-	if (r < 0)
-		return r == -EAGAIN ? 0 : r;
-	deliver(drain);
-	return 1;
-}
-
-/* Returns 1 if the bank is clean now, 0 if it has to stay, or an error. */
-static int drain_bank(struct drain *drain, uint32_t slot, size_t bank)
-{
-	struct shm_reader *reader = drain->reader;
-	struct shm_slot *shared = slot_at(reader, slot);
-	uint64_t tag = shm_acquire(&shared->banks[bank].tag);
-	int r;
-
-	if (!tag)
-		return 1;
-	if (tag & ~(SHM_EPOCH_MASK | TAG_FLAGS) ||
-	    (!reader->inspecting && shm_epoch_before(reader->epoch, tag)))
-		return segment_damaged(reader, "a slot has been overwritten");
-	if (drain->mode != SHM_DRAIN_DEAD) {
-		if ((tag & SHM_EPOCH_MASK) == reader->epoch) {
-			drain->result.carried += (tag & SHM_TAG_CARRIED) != 0;
-			return 0;
-		}
-		if (!(tag & SHM_TAG_TAKING) && !is_closed(shared, bank, tag)) {
-			r = peek(drain, slot, bank, tag);
-			drain->result.held++;
-			drain->result.behind += r == 0;
-			return r < 0 ? r : 0;
-		}
-		if (!shm_swap_if(&shared->banks[bank].tag, &tag, tag | SHM_TAG_TAKING)) {
-			drain->result.carried++;
-			return 0;
-		}
+		if (known->recent || drain->mode != SHM_DRAIN_LIVE)
+			r = drain_slot(drain, known, is_sharing);
 	}
-	r = take(drain, slot, bank, tag);
-	return r < 0 ? r : 1;
+	return r;
 }
 
-/* The earlier bank goes first: a writer that finds the later one taken counts on that. */
-static int drain_slot(struct drain *drain, uint32_t slot)
-{
-	const struct shm_bank *banks = slot_at(drain->reader, slot)->banks;
-	uint64_t tags[2] = { shm_acquire(&banks[0].tag), shm_acquire(&banks[1].tag) };
-	size_t first = !tags[0] || (tags[1] && shm_epoch_before(tags[1], tags[0]));
-	int r = tags[first] ? drain_bank(drain, slot, first) : 0;
-
-	return r == 1 ? drain_bank(drain, slot, !first) : r;
-}
-
-static int drain_all(struct drain *drain)
+static int harvest(struct drain *drain)
 {
 	struct shm_reader *reader = drain->reader;
-	int r = find_slots(reader);
+	struct shm_header *header = segment_header(reader);
+	uint32_t hold = shm_load(&header->hold);
+	bool ends_period = drain->now >= reader->period_end;
+	int r;
 
-	for (size_t i = 0; r >= 0 && i < reader->slots.size / sizeof(uint32_t); i++)
-		r = drain_slot(drain, ((const uint32_t *)reader->slots.data)[i]);
-	drain->result.stray = drain->decoded.stray;
-	if (r < 0 || reader->inspecting)
-		return r < 0 ? r : 0;
-	if (!drain->result.behind && !drain->result.carried)
+	if (memcmp(header->magic, SHM_MAGIC, sizeof(header->magic)) != 0 || hold > SHM_HOLD_MOVED)
+		return segment_damaged(reader, "its header has been overwritten");
+	if (hold == SHM_HOLD_MOVED || !shm_swap_if(&header->hold, &hold, SHM_HOLD_READING))
+		return 0;
+	if (drain->mode == SHM_DRAIN_LIVE && drain->now >= reader->sweep_at)
+		drain->mode = SHM_DRAIN_THOROUGH;
+	drain->reads_all_buckets = ends_period || drain->mode != SHM_DRAIN_LIVE;
+	r = drain_slots(drain);
+	if (r == 0 && !reader->error) {
+		/* Segments are spread over the interval, so that no tick sweeps them all. */
+		if (drain->mode != SHM_DRAIN_LIVE)
+			reader->sweep_at = drain->now + SWEEP_NS - reader->identity.id % (SWEEP_NS / 4);
 		catalog_acknowledge(reader);
-	reader->pending = drain->result.held || drain->result.carried || reader->releases.size;
-	return 0;
+		if (ends_period && reader->drains > 0)
+			slots_end_period(reader);
+		if (ends_period)
+			reader->period_end = drain->now + PERIOD_NS;
+		reader->drains++;
+		shm_store(&header->new_blocks, 0);
+		shm_store(&header->new_histograms, 0);
+	}
+	if (reader->has_switched)
+		slots_disarm(reader);
+	shm_release(&header->hold, SHM_HOLD_NONE);
+	return r;
 }
 
-int shm_reader_drain(struct shm_reader *reader, enum shm_drain mode, const struct shm_sink *sink,
-		     struct shm_drained *ret)
+int shm_reader_drain(struct shm_reader *reader, enum shm_drain mode, uint64_t now,
+		     const struct shm_sink *sink, struct shm_drained *ret)
 {
-	struct drain drain = { .reader = reader,
-			       .mode = reader->inspecting ? SHM_DRAIN_DEAD : mode,
-			       .sink = sink };
+	struct drain drain = { .reader = reader, .sink = sink, .mode = mode, .now = now };
 	struct shm_reader *outer = segment_enter(reader);
-	int r = reader->error ? 0 : drain_all(&drain);
+	int r = 0;
 
-	decoded_free(&drain.decoded);
+	reader->visited = reader->visit_limit = reader->n_limits = 0;
+	if (!segment_is_writable(reader)) {
+		drain.mode = SHM_DRAIN_DEAD;
+		drain.reads_all_buckets = true;
+	}
+	if (!reader->error)
+		r = segment_is_writable(reader) ? harvest(&drain) : drain_slots(&drain);
+	free(drain.batch.data);
+	free(drain.traces.data);
+	free(drain.receipt.data);
+	free(drain.finished_blocks.data);
+	free(drain.words.data);
+	free(drain.values.data);
+	free(drain.indexes.data);
+	free(drain.counts);
 	*ret = drain.result;
 	return segment_leave(reader, outer, r);
 }
 
-static int recall(struct shm_reader *reader, const struct batch *batch)
+static void redo(struct shm_reader *reader, const struct shm_receipt *receipt)
 {
-	struct shm_slot *slot =
-		segment_at(reader, batch->slot, sizeof(*slot), "a slot of the journal");
+	const uint64_t *number = receipt->bytes;
+	const struct mark *marks = (const struct mark *)(number + 1);
 
-	partial_forget(reader, batch->slot, batch->epoch);
-	for (size_t i = 0; slot && i < 2; i++) {
-		uint64_t tag = shm_acquire(&slot->banks[i].tag);
-
-		if (!tag || epoch_of(tag) != batch->epoch)
-			continue;
-		/* Whoever was reading its trace records went with the last daemon. */
-		if (batch->flags & BATCH_PARTIAL)
-			return partial_keep(reader, batch, SIZE_MAX);
-		shm_release(&slot->banks[i].tag, 0);
-	}
-	return 0;
+	if (receipt->size % sizeof(*marks) != sizeof(*number) || *number != reader->committed + 1)
+		return;
+	for (size_t i = 0; i < receipt->size / sizeof(*marks); i++)
+		if (!segment_at(reader, marks[i].offset >> 32 ? 0 : (uint32_t)marks[i].offset,
+				sizeof(uint64_t), "a word that the journal names"))
+			return;
+	apply(reader, receipt);
 }
 
-int shm_reader_committed(struct shm_reader *reader, const struct batch *batch)
+int shm_reader_committed(struct shm_reader *reader, const struct shm_receipt *receipt)
 {
 	struct shm_reader *outer = segment_enter(reader);
 
-	return segment_leave(reader, outer,
-			     reader->error || reader->inspecting ? 0 : recall(reader, batch));
+	if (!reader->error && segment_is_writable(reader))
+		redo(reader, receipt);
+	return segment_leave(reader, outer, 0);
 }

@@ -64,23 +64,22 @@ int identity_read_fixed(struct shm_reader *reader)
 	struct shm_header header;
 	int r;
 
-	memcpy(&header, reader->base, sizeof(header));
+	memcpy(&header, segment_header(reader), sizeof(header));
 	if (memcmp(header.magic, SHM_MAGIC, sizeof(header.magic)) != 0 || header.version == 0)
 		return segment_damaged(reader, "it is not a statd segment");
-	if (header.version > SHM_VERSION) {
-		(void)segment_damaged(reader,
-				      "its layout is version %u, and this statd reads up to %u",
-				      header.version, SHM_VERSION);
+	if (header.version != SHM_VERSION) {
+		(void)segment_damaged(reader, "its layout is version %u, and this statd reads %u; %s",
+				      header.version, SHM_VERSION,
+				      header.version > SHM_VERSION
+					      ? "upgrade statd"
+					      : "let the old statd drain it, then rebuild the program "
+						"with libstatclient.so.1");
 		reader->error = -EPROTONOSUPPORT;
 		return reader->error;
 	}
-	reader->epoch = shm_load(&segment_header(reader)->epoch);
-	reader->salt = (uint32_t)reader->epoch;
-	reader->epoch &= ~SHM_SALT_MASK;
-	if (!reader->epoch || reader->epoch & ~SHM_EPOCH_MASK)
-		return segment_damaged(reader, "its header has been overwritten");
+	reader->committed = header.committed;
 	relate_clocks(reader, &header);
-	reader->probes = header.flags & SHM_PROBES;
+	reader->flags = header.flags;
 	reader->identity.id = header.id;
 	reader->identity.pid = header.pid;
 	reader->identity.pid_ns = header.pid_ns;

@@ -1,26 +1,18 @@
 /*
  * shm/layout.h: the segment, one file for each client process. All of it is ABI.
  *
- *     header (4 KiB) | gates (a byte for each index) | heap: descriptors, slots, buffers, text
+ *     header ─▶ directory ─▶ descriptors, one for each series
+ *            ─▶ slots, one for each thread ─▶ chunks of cells
+ *                                          ─▶ histograms
+ *                                          ─▶ logs of samples, pauses and trace records
+ *
+ * One instruction commits a write, so none is ever half done. The client's totals only move on. The
+ * daemon keeps beside each how much it has taken, and gives the difference. docs/layout.md has the
+ * argument, and tests/client/layout.pml the model.
  *
  * The file is sparse and has its full size from the start, so that it can be mapped further with no
  * descriptor. Only the first `used` bytes matter. Fields have fixed widths and natural alignment,
- * places are offsets from the start of the file (0 is none), and all zero means unused. A later
- * version may give meaning to what is `reserved`; if it changes more, it raises SHM_VERSION.
- *
- * A thread holds a slot, and a slot has two banks. A bank lists what was written in one epoch:
- *
- *     writer                                    daemon
- *     slot.busy = nonzero                       header.epoch = next
- *     e = header.epoch                          membarrier()
- *     if its bank is not of epoch e,            for each bank of an earlier epoch:
- *         open the clean one: tag = e               if slot.busy is 0, or the other bank is later:
- *     plain stores into that bank                       tag |= TAKING; copy; commit; tag = 0
- *     slot.busy = 0 (release)
- *
- * If neither bank is clean, the writer moves the later one to epoch e, by a compare-and-swap that
- * races with the daemon's TAKING. docs/architecture.md has the argument, and tests/client/banks.pml
- * the model.
+ * and places are offsets from the start of the file (0 is none).
  */
 #pragma once
 
@@ -32,73 +24,39 @@
 #include <stddef.h>
 
 #define SHM_MAGIC "statdseg"
-#define SHM_VERSION 1u
+#define SHM_VERSION 2u
 
 #define SHM_LINE 128u
-#define SHM_GATES 4096u	      /* Where the gates are. */
-#define SHM_HEAP (320u << 10) /* Where the heap is: a multiple of every page size. */
+#define SHM_PAGE 4096u /* The header's size. The heap follows it. */
 #define SHM_SIZE_MAX (1u << 31)
 
 /* Aligned to 8 on i386 too. */
 typedef uint64_t shm_u64 __attribute__((aligned(8)));
 typedef int64_t shm_i64 __attribute__((aligned(8)));
-typedef double shm_f64 __attribute__((aligned(8)));
 
 /* On i386 a plain uint64_t may straddle two cache lines, where it tears or locks the whole bus. */
 #define shm_word(pointer)                                                                         \
 	__builtin_choose_expr(_Alignof(__typeof__(*(pointer))) >= sizeof(__typeof__(*(pointer))), \
 			      pointer, (void)0)
 
-/* Words that two threads use at once are reached only through these. */
+/* Words that two threads use at once are reached only through these. The last three are fences. */
 #define shm_load(pointer) __atomic_load_n(shm_word(pointer), __ATOMIC_RELAXED)
 #define shm_acquire(pointer) __atomic_load_n(shm_word(pointer), __ATOMIC_ACQUIRE)
 #define shm_store(pointer, value) __atomic_store_n(shm_word(pointer), value, __ATOMIC_RELAXED)
 #define shm_release(pointer, value) __atomic_store_n(shm_word(pointer), value, __ATOMIC_RELEASE)
+#define shm_swap(pointer, value) __atomic_exchange_n(shm_word(pointer), value, __ATOMIC_SEQ_CST)
 #define shm_swap_if(pointer, expected, value)                                                    \
-	__atomic_compare_exchange_n(shm_word(pointer), expected, value, false, __ATOMIC_ACQ_REL, \
-				    __ATOMIC_ACQUIRE)
-#define shm_add(pointer, value) __atomic_add_fetch(shm_word(pointer), value, __ATOMIC_ACQ_REL)
+	__atomic_compare_exchange_n(shm_word(pointer), expected, value, false, __ATOMIC_SEQ_CST, \
+				    __ATOMIC_SEQ_CST)
+#define shm_add(pointer, value) __atomic_add_fetch(shm_word(pointer), value, __ATOMIC_SEQ_CST)
+#define shm_fence() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 /* Orders stores for a signal handler, and for whoever finds the thread dead or long stopped. */
 #define shm_in_order() __asm__ __volatile__("" ::: "memory")
 
-/*
- * The epoch word. An epoch is 28 bits, never 0, and lies in bits 32 to 59. The low 32 bits are the
- * salt of the writers' keys, which counts the flips and the daemon's changes to gates.
- */
-#define SHM_SALT_MASK UINT64_C(0xffffffff)
-#define SHM_EPOCH_ONE (UINT64_C(1) << 32)
-#define SHM_EPOCH_MASK (UINT64_C(0xfffffff) << 32)
+/* Loops that race with the other side give up after this, since it may be broken or hostile. */
+#define SHM_TRIES 1000
 
-static inline bool shm_epoch_before(uint64_t a, uint64_t b)
-{
-	return (int64_t)(((a & SHM_EPOCH_MASK) - (b & SHM_EPOCH_MASK)) << 4) < 0;
-}
-
-#define SHM_GATE_OFF 1u	     /* The daemon's, after the client has set the first value. */
-#define SHM_GATE_TRACED 2u   /* The same. */
-#define SHM_GATE_RELEASED 4u /* The client's. */
-
-/* A level is never off: it is the sum of all its changes, and would be wrong ever after. */
-static inline uint8_t shm_gate(enum shm_kind kind, bool enabled, bool traced, bool probes)
-{
-	if (!enabled && kind == SHM_LEVEL)
-		return 0;
-	if (!enabled || (kind == SHM_EVENT && !traced && !probes))
-		return SHM_GATE_OFF;
-	return traced ? SHM_GATE_TRACED : 0;
-}
-
-/* Returns whether it changed. */
-static inline bool shm_gate_switch(uint8_t *gate, uint8_t value)
-{
-	uint8_t old = shm_load(gate);
-
-	/* Bounded, since the other side may be hostile. */
-	for (int i = 0; i < 1000 && !shm_swap_if(gate, &old, (old & SHM_GATE_RELEASED) | value);
-	     i++)
-		;
-	return (old & ~SHM_GATE_RELEASED) != value;
-}
+/* ---- The header ---- */
 
 enum shm_clock {
 	SHM_CLOCK_UNKNOWN,
@@ -107,9 +65,19 @@ enum shm_clock {
 };
 
 #define SHM_HAS_CLOCK_OFFSET 1u
-#define SHM_PROBES 2u /* Events stay on for USDT probes. */
+#define SHM_PROBES 2u	 /* Events stay on for USDT probes. */
+#define SHM_KEEPS_ALL 4u /* For the report at exit: no total is thrown away once it is taken. */
 
-#define SHM_CHANGED_BITS 8 /* A byte of `changed` stands for 2^8 indexes. */
+/* Keeps a daemon from taking writes that the client is copying to another file. */
+enum shm_hold {
+	SHM_HOLD_NONE,
+	SHM_HOLD_READING,
+	SHM_HOLD_MOVED
+};
+
+#define SHM_SERIES (SHM_INDEXES / 2) /* The indexes of series are below this. */
+#define SHM_LEAF 256u		     /* Descriptors' offsets in a leaf of the directory. */
+#define SHM_LEAVES (SHM_SERIES / SHM_LEAF)
 
 struct shm_header {
 	/* Fixed before the file has its name. */
@@ -131,38 +99,47 @@ struct shm_header {
 	/* The client's. */
 	shm_u64 end;
 	uint32_t used;
-	uint32_t app;	      /* SHM_APP_MAX + 1 bytes. */
-	uint32_t slots;	      /* A list, newest first, that only grows. */
-	uint32_t descriptors; /* The same. */
-	uint8_t reserved_client[104];
+	uint32_t app;	/* SHM_APP_MAX + 1 bytes. */
+	uint32_t slots; /* A list, newest first, that only grows. */
+	uint8_t reserved_client[108];
 	shm_u64 drops[32]; /* By enum shm_drop. */
 
-	/* Set by the client and cleared by the daemon. */
-	uint32_t news;	      /* A bank was opened, or anything above or below has changed. */
-	uint32_t any_changed; /* Some byte of `changed` is set. */
-	uint8_t reserved_news[120];
-	uint8_t changed[SHM_INDEXES >> SHM_CHANGED_BITS];
+	/* Raised by the client and lowered by the daemon. */
+	uint32_t news;		  /* A slot has news, or anything here has changed. */
+	uint32_t any_changed;	  /* Some byte of `changed` is set. */
+	uint32_t new_blocks;	  /* Of samples, opened since the last drain. */
+	uint32_t new_histograms;  /* Bytes of threads' own histograms, made since then. */
+	uint32_t histogram_bytes; /* The same, of all slots. */
+	uint32_t hold;		  /* enum shm_hold */
+	uint8_t reserved_news[104];
+	uint8_t changed[SHM_LEAVES]; /* A descriptor of that leaf has. */
 
 	/* The daemon's. */
-	shm_u64 stamp; /* When the readings were true. */
+	shm_u64 stamp;		/* When the readings were true. */
+	shm_u64 attended_until; /* Past this, the daemon has gone or stands still. */
 	shm_u64 rules_serial;
+	shm_u64 committed;     /* The number of the last receipt whose stores are all made. */
 	uint32_t acknowledged; /* Counts stores to a descriptor's `acknowledged`. */
-	uint8_t reserved_daemon[2284];
+	uint32_t clock;	       /* enum shm_clock */
+	uint8_t reserved_daemon[856];
 
-	/* The daemon's too, and read by every write. */
-	shm_u64 epoch;	/* With the salt. */
-	uint32_t fence; /* There is no membarrier(): writers must fence. */
-	uint32_t clock; /* enum shm_clock */
-	uint8_t reserved_hot[112];
+	uint32_t directory[SHM_LEAVES]; /* The client's. */
 };
 
-struct shm_gauge {
-	shm_u64 type; /* 0 until set, then which of the two holds. Stored after the value. */
-	shm_i64 integer;
-	shm_f64 real;
-};
-#define SHM_GAUGE_INT 1u
-#define SHM_GAUGE_REAL 3u
+/* ---- Series ---- */
+
+#define SHM_GATE_OFF 1u
+#define SHM_GATE_TRACED 2u
+
+/* A level or a gauge is never off: it would be wrong when it was switched on again. */
+static inline uint8_t shm_gate(enum shm_kind kind, bool enabled, bool traced, bool probes)
+{
+	if (!enabled && (kind == SHM_LEVEL || kind == SHM_GAUGE))
+		return 0;
+	if (!enabled || (kind == SHM_EVENT && !traced && !probes))
+		return SHM_GATE_OFF;
+	return traced ? SHM_GATE_TRACED : 0;
+}
 
 /* Two copies, so that a daemon stopped in mid-update blocks nobody. */
 #define SHM_READING_WORDS 6
@@ -181,29 +158,23 @@ enum shm_text {
 	SHM_TEXTS
 };
 
-/* A descriptor keeps its index, and is used again once its release has been acknowledged. */
+/* Its strings follow it. It is used again once its release has been acknowledged. */
 struct shm_descriptor {
-	uint32_t next;
-	uint32_t index;
 	uint32_t handle; /* 0 while the rest is being written. */
+	uint32_t text_size;
+	uint8_t n_labels;
 	uint8_t kind;
 	uint8_t phase_kind;
 	uint8_t merge;
 	uint8_t wants_reading;
-	uint32_t text; /* See enum shm_text. */
-	uint32_t text_size;
-	uint32_t n_labels;
-	uint32_t reserved;
+	uint8_t per_thread;
+	uint8_t gate; /* The daemon's, after the client has set the first value. */
+	uint8_t reserved;
 	/* Each release adds SHM_LIFE_STEP - 1 and each return SHM_LIFE_STEP + 1, in any order. */
 	shm_u64 life;
 	shm_u64 acknowledged; /* The daemon's: `life`, when it had all writes up to that release. */
 	shm_u64 mismatches;
-	shm_u64 reserved_wide;
-	union {
-		struct shm_gauge gauge;
-		struct shm_readings readings;
-		uint8_t body[128];
-	};
+	struct shm_readings readings;
 };
 #define SHM_LIFE_STEP (UINT64_C(1) << 32)
 
@@ -212,223 +183,320 @@ static inline bool shm_life_is_over(uint64_t life)
 	return (int32_t)(uint32_t)life <= 0;
 }
 
-/* Records, back to back. A record counts from the store to `used` that covers it. */
-struct shm_buffer {
-	uint32_t used;
-	uint32_t next; /* In a log. */
-	shm_u64 data[];
-};
+/* ---- Cells: what one thread has written to one series ---- */
 
-/* Records that are only appended: struct shm_pause, or struct shm_trace. */
-struct shm_log {
-	uint32_t first;
-	uint32_t buffers; /* How many of the chain are in use. */
-	shm_u64 lost;
-	shm_u64 lost_start; /* If lost_end is not 0, what is missing lies between these. */
-	shm_u64 lost_end;
+/* The client widens it. The daemon moves it to a second one, `held`, until that is journalled. */
+struct shm_range {
+	shm_i64 min;
+	shm_i64 max;
 };
-
-#define SHM_TAG_TAKING 1u  /* The daemon is copying it. */
-#define SHM_TAG_PEEKED 2u  /* The daemon has a part of it, so its cells must keep their order. */
-#define SHM_TAG_MOVING 4u  /* The writer is putting its cells in another order. */
-#define SHM_TAG_CARRIED 8u /* It was moved to its epoch, and has writes of earlier ones. */
-
-struct shm_bank {
-	shm_u64 tag;	/* 0 if clean; else an epoch and those flags. */
-	uint32_t cells; /* A buffer of cells, which a larger copy may replace. */
-	uint32_t reserved;
-	struct shm_log pauses;
-	struct shm_log traces;
-	shm_u64 reserved_wide[2];
-};
-
-struct shm_slot {
-	shm_u64 busy;
-	uint32_t next;
-	uint8_t reserved[52];
-	struct shm_bank banks[2];
-};
+#define SHM_RANGE_EMPTY ((struct shm_range){ INT64_MAX, INT64_MIN })
 
 enum shm_cell_type {
-	SHM_CELL_THREAD = 1, /* The cells up to the next of these are this thread's. */
-	SHM_CELL_SUM,
-	SHM_CELL_WIDE_SUM,
-	SHM_CELL_GAUGE, /* Only a head: the value is in the descriptor. */
-	SHM_CELL_VALUES,
-	SHM_CELL_RUN,
-	SHM_CELL_STATE,
-	SHM_CELL_LOST, /* A struct shm_sum: trace records of this series that found no room. */
-	SHM_CELL_TYPES
+	SHM_CELL_SUM = 1,  /* struct shm_sum, of which the low SHM_SUM_BITS count, and wrap. */
+	SHM_CELL_WIDE_SUM, /* struct shm_sum, signed. It never wraps: another cell follows it. */
+	SHM_CELL_LOST,	   /* struct shm_sum: trace records of this series that found no room. */
+	SHM_CELL_SAMPLER,  /* struct shm_sampler */
+	SHM_CELL_EVENT,	   /* Only the key is used. */
+	SHM_CELL_STATE,	   /* struct shm_state */
+	SHM_CELL_VALUE,	   /* struct shm_value */
 };
 
 struct shm_cell {
+	/* While it is not 0 the cell is armed, and writes need not call the library. Its value is
+	 * the client's affair; the daemon only clears it. */
+	shm_u64 key;
 	uint32_t series;
-	uint16_t type;
-	uint16_t words; /* Size in 8-byte words, with this head. */
-} __attribute__((aligned(8)));
-
-#define SHM_THREAD_ELSEWHERE 1u /* It has cells in another bank too. */
-#define SHM_THREAD_SCHEDSTAT 2u
-
-/* See struct batch_thread. */
-struct shm_thread {
-	struct shm_cell cell;
-	shm_u64 serial;
-	shm_u64 start;
-	shm_u64 end;
-	shm_u64 since;
-	shm_u64 cpu_ns;
-	shm_u64 wait_ns;
-	uint32_t state;
-	uint32_t type;
-	uint32_t group;
-	int32_t id;
-	int32_t tid;
-	uint32_t threads;
-	uint32_t flags;
-	uint32_t reserved;
-	char name[16];
+	uint32_t type; /* enum shm_cell_type, or 0 while the rest is being written. */
 };
 
-/* What did not fit in one word. It changes by one store, to `count`, after the new sum is ready. */
-struct shm_spill {
-	shm_u64 count;
-	struct {
-		shm_u64 lo;
-		shm_i64 hi;
-	} sums[2]; /* The one in force is sums[count & 1]. */
-};
-
-static inline struct wide shm_spilled(const struct shm_spill *spill)
-{
-	return (struct wide){ spill->sums[spill->count & 1].lo, spill->sums[spill->count & 1].hi };
-}
-
+/* The bits above these count adds, so that every so many call the library. */
+#define SHM_SUM_BITS 52
 struct shm_sum {
 	struct shm_cell cell;
-	shm_u64 key;   /* The writer's own. */
-	shm_i64 value; /* Unsigned, but for a level. */
+	shm_u64 written;
+	shm_u64 taken;
 };
 
-static inline struct wide shm_summed(const struct shm_sum *sum, bool is_level)
+static inline int64_t shm_sum_pending(uint64_t written, uint64_t taken)
 {
-	return is_level ? wide_of(sum->value) : wide_of_unsigned((uint64_t)sum->value);
+	return (int64_t)((written - taken) << (64 - SHM_SUM_BITS)) >> (64 - SHM_SUM_BITS);
 }
 
-struct shm_wide_sum {
-	struct shm_sum sum;
-	struct shm_spill spill;
-};
-
-/* Samples as they came. Each counts from the store to `count`, which is at least 1. */
-#define SHM_VALUES 14u
-struct shm_values {
+struct shm_sampler {
 	struct shm_cell cell;
-	shm_u64 count;
-	shm_u64 values[SHM_VALUES];
+	struct shm_range range; /* Of its histogram. A sample widens it first, and then counts. */
 };
 
-/*
- * Samples, at least one, as a stretch of the histogram. A thread may have several for one series.
- *
- * A sample is stored in this order: `pending`; `word` or `spill`; min and max; its bucket. The
- * count is the sum of the buckets. If the parity of word + spill.count disagrees with it, the
- * writer was cut short, and `pending` is the sample to finish.
- */
-struct shm_run {
-	struct shm_cell cell;
-	shm_u64 first; /* The bucket that buckets[0] stands for. */
-	struct shm_spill spill;
-	shm_u64 word; /* Twice the sum plus the count, of the samples that did not spill. */
-	shm_u64 pending;
-	shm_u64 min;
-	shm_u64 max;
-	shm_u64 buckets[]; /* To the end of the cell. */
-};
-
+/* While the thread is in this state, it has spent now - base in it. Series 0 is "other". */
 struct shm_state {
 	struct shm_cell cell;
-	shm_u64 ns;
-	shm_u64 entries;
+	shm_u64 ns;	 /* In stays that have ended. */
+	shm_u64 entries; /* The same. */
+	shm_u64 base;
+	shm_u64 ns_taken;
+	shm_u64 entries_taken;
+	shm_u64 reserved;
 };
 
-/* See struct batch_pause. An OPEN may become WHOLE in place, while its bank is the writer's. */
-struct shm_pause {
+/* A gauge or a level, for the whole process. */
+enum shm_number_type {
+	SHM_NUMBER_INT,
+	SHM_NUMBER_REAL, /* The bits of a double, through shm_ordered(). */
+	SHM_NUMBER_NONE
+};
+struct shm_value {
+	struct shm_cell cell;
+	struct shm_number {
+		shm_i64 value;
+		struct shm_range range;
+	} numbers[2];
+	shm_u64 type; /* enum shm_number_type: which of them holds. */
+	shm_u64 type_taken;
+	shm_i64 value_taken;
+	struct shm_range held[2];
+	shm_u64 reserved;
+};
+
+/* Turns a double's bits into an integer that sorts as it does, and back. */
+static inline int64_t shm_ordered(int64_t bits)
+{
+	return bits < 0 ? bits ^ INT64_MAX : bits;
+}
+
+static inline uint32_t shm_cell_size(enum shm_cell_type type)
+{
+	return type == SHM_CELL_VALUE	? sizeof(struct shm_value)
+	       : type == SHM_CELL_STATE ? sizeof(struct shm_state)
+					: sizeof(struct shm_sum);
+}
+
+/* Cells of one size, aligned to SHM_CHUNK. This head takes the place of the first. */
+#define SHM_CHUNK 1024u
+struct shm_chunk {
+	uint32_t next;
+	uint32_t cell_size;
+	uint32_t awake; /* A cell has been armed or written since the daemon last cleared them. */
+};
+
+/* ---- Histograms: where samples go once their log is full ---- */
+
+/*
+ * A bucket is one word. A sample adds the bucket's unit, and twice its distance from the bucket's
+ * low bound; a division by the unit parts the two again. Once the word is negative, the client
+ * moves its contents to a struct shm_spill, and the word's lowest bit says which copy there holds.
+ */
+struct shm_octave {
+	shm_u64 written[SHM_OCTAVE_BUCKETS];
+	shm_u64 taken[SHM_OCTAVE_BUCKETS];
+};
+
+struct shm_spill {
+	struct shm_spilled {
+		shm_u64 count;
+		shm_u64 widths; /* The sum of the distances, in whole widths of the bucket. */
+	} copies[2], taken;
+};
+
+/* A bucket is 2 to this power wide. */
+static inline uint32_t shm_bucket_shift(uint32_t bucket)
+{
+	return bucket < SHM_OCTAVE_BUCKETS ? 0 : bucket / SHM_OCTAVE_BUCKETS - 1;
+}
+
+/* Below 2^31 the unit is such that a sample simply adds 2^45 and twice its value. */
+static inline uint64_t shm_bucket_unit(uint32_t bucket)
+{
+	uint32_t shift = shm_bucket_shift(bucket);
+
+	return shift <= 24 ? (UINT64_C(1) << 45) + 2 * shm_bucket_low(bucket)
+			   : UINT64_C(1) << (shift / 2 + 33);
+}
+
+struct shm_histogram {
+	uint32_t next;
 	uint32_t series;
-	uint32_t step; /* enum batch_pause_step */
+	uint32_t cell; /* A struct shm_sampler. */
+	uint32_t reserved;
+	struct shm_range held;
+	struct shm_range ever;	       /* The daemon's, with SHM_KEEPS_ALL. */
+	uint32_t octaves[SHM_OCTAVES]; /* Each a struct shm_octave. */
+	uint32_t spills[SHM_OCTAVES];  /* Each a struct shm_spill for every bucket of that. */
+};
+
+/* ---- Logs: chains of blocks that one thread appends to ---- */
+
+enum shm_log_kind {
+	SHM_LOG_SAMPLES,
+	SHM_LOG_PAUSES,
+	SHM_LOG_TRACES,
+	SHM_LOGS
+};
+
+/* An event may be 33 KiB. */
+static inline uint32_t shm_block_words(enum shm_log_kind kind)
+{
+	return (kind == SHM_LOG_TRACES ? 16 : 1) * SHM_PAGE / 8;
+}
+
+/*
+ * A block of samples starts as SHM_NO_SAMPLE in all words but the last, which stays 0. A sample is
+ * one word: from the top, the series' index, three bits of its generation, and the value.
+ */
+#define SHM_NO_SAMPLE UINT64_MAX
+#define SHM_SAMPLE_BITS 44
+
+/*
+ * The other blocks start as zeros, and hold records. A record's first word is stored twice: as
+ * SHM_RECORD_UNFINISHED before the rest, and with its type after it. The same bytes begin a struct
+ * shm_trace.
+ */
+union shm_record {
+	struct {
+		uint32_t series;
+		uint16_t type;
+		uint16_t words; /* With this one. */
+	};
+	shm_u64 word;
+};
+#define SHM_RECORD_UNFINISHED 0xffffu
+#define SHM_RECORD_PADDING 0xfffeu /* To the end of the block. */
+
+/* See struct batch_pause. The type is the step. An OPEN or a CANCEL stops before `end`. */
+struct shm_pause {
+	union shm_record record;
 	shm_u64 thread;
 	shm_u64 start;
 	shm_u64 end;
 };
 
-/* The size of a cell of this type, less a run's buckets; or 0 if there is no such type. */
-static inline uint32_t shm_cell_size(uint32_t type)
-{
-	static const uint16_t sizes[SHM_CELL_TYPES] = {
-		[SHM_CELL_THREAD] = sizeof(struct shm_thread),
-		[SHM_CELL_SUM] = sizeof(struct shm_sum),
-		[SHM_CELL_WIDE_SUM] = sizeof(struct shm_wide_sum),
-		[SHM_CELL_GAUGE] = sizeof(struct shm_cell),
-		[SHM_CELL_VALUES] = sizeof(struct shm_values),
-		[SHM_CELL_RUN] = sizeof(struct shm_run),
-		[SHM_CELL_STATE] = sizeof(struct shm_state),
-		[SHM_CELL_LOST] = sizeof(struct shm_sum),
-	};
+/* Apart from its words, so that their pages can be given back. */
+struct shm_block {
+	shm_u64 link; /* Its number in the log, times 2^32, plus the next block. */
+	uint32_t words;
+	uint32_t below; /* In a stack. */
+};
 
-	return type < SHM_CELL_TYPES ? sizes[type] : 0;
+struct shm_log {
+	struct shm_block first; /* Number 0, which has no words. */
+	shm_u64 last;		/* A block's number, times 2^32, plus its offset. */
+	shm_u64 taken;		/* The daemon's: see shm_position(). */
+	shm_u64 skipped;	/* The same, or 0: an unfinished record that it has read past. */
+	/* Stacks of blocks that the daemon has taken. The high half counts changes. */
+	shm_u64 spare;
+	shm_u64 hollow;	 /* Their pages have been given back. */
+	uint32_t backed; /* How many blocks are not hollow. */
+	uint32_t reserved;
+};
+
+static inline uint64_t shm_position(uint32_t block, uint32_t number, uint32_t word)
+{
+	return (uint64_t)block << 32 | (number & 0xffff) << 16 | word;
 }
 
-/* Whether a cell with this head has a size that suits its type, and fits in `room` bytes. */
-static inline bool shm_cell_is_sound(struct shm_cell head, size_t room)
+static inline void shm_stack_push(shm_u64 *stack, struct shm_block *block, uint32_t offset)
 {
-	uint32_t size = 8u * head.words, least = shm_cell_size(head.type);
+	uint64_t top = shm_load(stack);
 
-	return least && size <= room && (head.type == SHM_CELL_RUN ? size > least : size == least);
+	for (int i = 0; i < SHM_TRIES; i++) {
+		shm_store(&block->below, (uint32_t)top);
+		if (shm_swap_if(stack, &top, ((top >> 32) + 1) << 32 | offset))
+			return;
+	}
 }
 
-static inline uint32_t shm_run_buckets(struct shm_cell head)
+/* `block` is the one that `top` names. Returns false if the stack has changed since. */
+static inline bool shm_stack_pop(shm_u64 *stack, uint64_t top, const struct shm_block *block)
 {
-	return head.words - (uint32_t)sizeof(struct shm_run) / 8;
+	return shm_swap_if(stack, &top, ((top >> 32) + 1) << 32 | shm_load(&block->below));
 }
 
-/* Finishes a sample that is half stored. Returns the count, or 0 if the run makes no sense. */
-static inline uint64_t shm_run_settle(struct shm_run *run, uint32_t buckets)
-{
-	uint64_t count = 0, value = run->pending, at = shm_bucket(value & INT64_MAX) - run->first;
+/* ---- Slots ---- */
 
-	for (uint32_t i = 0; i < buckets; i++)
-		if (__builtin_add_overflow(count, run->buckets[i], &count))
-			return 0;
-	if (count >= INT64_MAX)
-		return 0;
-	if (!((run->word + run->spill.count - count) & 1))
-		return count;
-	if (at >= buckets || value > INT64_MAX)
-		return 0;
-	run->min = value < run->min ? value : run->min;
-	run->max = value > run->max ? value : run->max;
-	shm_in_order();
-	run->buckets[at]++;
-	return count + 1;
+/*
+ *     FREE ─▶ LIVE ─▶ ENDED ─▶ CLOSED ─▶ SPENT ─▶ FREE
+ *              ▲        │
+ *              └ JOINING ┘
+ *
+ * The client makes the first two steps and the daemon the rest. A thread may join an ended slot: its
+ * own, or one that the daemon has never SEEN. With SHM_KEEPS_ALL, a slot stays SPENT until joined.
+ */
+enum shm_stage {
+	SHM_SLOT_FREE,
+	SHM_SLOT_LIVE,
+	SHM_SLOT_ENDED,
+	SHM_SLOT_JOINING,
+	SHM_SLOT_CLOSED,
+	SHM_SLOT_SPENT
+};
+#define SHM_SLOT_STAGE 7u
+#define SHM_SLOT_SEEN 8u
+#define SHM_SLOT_PREPARED 16u /* Its pages stay. */
+#define SHM_SLOT_SHARED 32u   /* Histograms that all threads add to. The daemon ends it when idle. */
+
+#define SHM_THREAD_FORMER 1u
+#define SHM_THREAD_SCHEDSTAT 2u
+
+/* See struct batch_thread. */
+struct shm_thread {
+	shm_u64 serial;
+	shm_u64 start;
+	shm_u64 end;
+	shm_u64 cpu_ns;
+	shm_u64 wait_ns;
+	shm_u64 tags; /* The type's handle times 2^32, plus the group's. */
+	int32_t id;
+	int32_t tid;
+	uint32_t flags;
+	uint32_t reserved;
+	char name[16];
+};
+
+/* All of a slot's memory lies in its extents. The slot itself begins the first. */
+#define SHM_EXTENTS 128u
+#define SHM_KEPT_EXTENTS 2u /* The pages of the others are given back when it is freed. */
+
+static inline uint32_t shm_extent_size(uint32_t number)
+{
+	return SHM_PAGE << (number < 8 ? number : 8);
 }
 
-/* The sum of a settled run's `count` samples. */
-static inline struct wide shm_run_sum(const struct shm_run *run, uint64_t count)
-{
-	uint64_t narrow = (run->word - (count - run->spill.count)) / 2;
+struct shm_slot {
+	uint32_t state; /* enum shm_stage, and those flags. */
+	uint32_t next;
+	uint32_t extents[SHM_EXTENTS];
 
-	return wide_add(wide_of_unsigned(narrow), shm_spilled(&run->spill));
-}
+	/* The rest starts afresh when a free slot is used again. */
+	uint32_t news;	  /* As the header's: a chunk is awake, or anything here has changed. */
+	uint32_t sharing; /* Writes of its thread that may be in a shared slot now. */
+	uint32_t chunks;  /* Two lists, newest first. */
+	uint32_t histograms;
+	uint32_t histogram_bytes;
+	uint32_t reserved;
+	struct shm_thread thread;
+	shm_u64 changes; /* To `thread`. */
+	shm_u64 changes_taken;
+	shm_u64 merged; /* Threads that had it before this one. */
+	shm_u64 merged_taken;
+	shm_u64 merged_start;
+	/* The thread's state times 2^32, plus the low half of its entries, this stay included. */
+	shm_u64 stay;
+	shm_u64 stay_taken;
+	shm_u64 pauses_lost;
+	shm_u64 pauses_lost_taken;
+	struct shm_range pauses_missed; /* The time in which pauses were lost, or not timed. */
+	struct shm_range pauses_missed_held;
+	shm_u64 traces_lost; /* With no room for a SHM_CELL_LOST either. */
+	shm_u64 traces_lost_taken;
+	struct shm_log logs[SHM_LOGS];
+};
 
 #define SHM_PIN(condition) static_assert(condition, "the layout is ABI")
-SHM_PIN(sizeof(struct shm_header) == SHM_GATES && SHM_GATES + SHM_INDEXES <= SHM_HEAP);
-SHM_PIN(offsetof(struct shm_header, end) == 128 && offsetof(struct shm_header, news) == 512);
-SHM_PIN(offsetof(struct shm_header, stamp) == 1664);
-SHM_PIN(offsetof(struct shm_header, epoch) == SHM_GATES - SHM_LINE);
-SHM_PIN(sizeof(struct shm_descriptor) == 192 && offsetof(struct shm_descriptor, body) == 64);
-SHM_PIN(sizeof(struct shm_slot) == 256 && sizeof(struct shm_bank) == 96);
-SHM_PIN(sizeof(struct shm_buffer) == 8 && sizeof(struct shm_pause) == 32);
-SHM_PIN(sizeof(struct shm_thread) == 104 && sizeof(struct shm_state) == 24);
-SHM_PIN(sizeof(struct shm_sum) == 24 && sizeof(struct shm_wide_sum) == 64);
-SHM_PIN(sizeof(struct shm_values) == 128 && sizeof(struct shm_run) == 88);
+SHM_PIN(sizeof(struct shm_header) == SHM_PAGE && offsetof(struct shm_header, end) == 128);
+SHM_PIN(offsetof(struct shm_header, news) == 512 && offsetof(struct shm_header, stamp) == 1152);
+SHM_PIN(sizeof(struct shm_descriptor) == 144 && sizeof(struct shm_slot) == 936);
+SHM_PIN(sizeof(struct shm_sum) == 32 && sizeof(struct shm_sampler) == 32);
+SHM_PIN(sizeof(struct shm_state) == 64 && sizeof(struct shm_value) == 128);
+SHM_PIN(sizeof(struct shm_histogram) == 512 && sizeof(struct shm_spill) == 48);
+SHM_PIN(sizeof(struct shm_log) == 64 && sizeof(struct shm_pause) == 32);
 static_assert(__GCC_ATOMIC_LLONG_LOCK_FREE >= 1, "processes can share only lock-free atomics");

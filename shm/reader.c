@@ -1,4 +1,4 @@
-/* shm/reader.c: opens a segment, flips it, and stores what the daemon tells its client. */
+/* shm/reader.c: opens a segment, and stores what the daemon tells its client. */
 #include "base/sys.h"
 #include "shm/segment.h"
 
@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+#define ATTENDED_NS UINT64_C(2000000000)
 
 static_assert(sizeof(struct shm_reading) == 8 * SHM_READING_WORDS, "it is copied by the word");
 
@@ -27,7 +29,7 @@ static int map_file(struct shm_reader *reader)
 	if (status.st_size < (off_t)sizeof(struct shm_header))
 		return segment_damaged(reader, status.st_size ? "it is too short to be a segment"
 							      : "it is empty");
-	return segment_map(reader, SHM_HEAP);
+	return segment_map(reader, SHM_PAGE);
 }
 
 static int start(struct shm_reader initial, struct shm_reader **ret, char why[SHM_WHY_SIZE])
@@ -37,12 +39,11 @@ static int start(struct shm_reader initial, struct shm_reader **ret, char why[SH
 
 	if (reader) {
 		*reader = initial;
-		reader->pending = true;
 		outer = segment_enter(reader);
 		if (reader->fd >= 0)
 			r = map_file(reader);
 		else
-			r = reader->mapped < sizeof(struct shm_header)
+			r = reader->mappings[0].size < sizeof(struct shm_header)
 				    ? segment_damaged(reader, "it is too short to be a segment")
 				    : 0;
 		r = segment_leave(reader, outer, r < 0 ? r : identity_read_fixed(reader));
@@ -59,31 +60,51 @@ static int start(struct shm_reader initial, struct shm_reader **ret, char why[SH
 
 int shm_reader_open(int fd, enum shm_access access, struct shm_reader **ret, char why[SHM_WHY_SIZE])
 {
-	return start((struct shm_reader){ .fd = fd, .inspecting = access == SHM_INSPECT }, ret,
+	return start((struct shm_reader){ .fd = fd, .access = access }, ret,
 		     why);
 }
 
-int shm_reader_open_memory(const void *segment, size_t size, struct shm_reader **ret,
+int shm_reader_open_memory(const void *segment, size_t size, enum shm_access access, struct shm_reader **ret,
 			   char why[SHM_WHY_SIZE])
 {
 	return start(
 		(struct shm_reader){
-			.fd = -1, .inspecting = true, .base = (char *)segment, .mapped = size },
+			.fd = -1, .access = access, .mappings = { { (char *)segment, size } } },
 		ret, why);
+}
+
+/* Makes a call that stores into the segment, if it may be stored into. */
+#define STORING(reader, call)                                        \
+	do {                                                         \
+		struct shm_reader *outer = segment_enter(reader);    \
+		if (!(reader)->error && segment_is_writable(reader)) \
+			(call);                                      \
+		(void)segment_leave(reader, outer, 0);               \
+	} while (0)
+
+/* With its cells disarmed, the client's next writes find that nobody attends to it. */
+static void leave(struct shm_reader *reader)
+{
+	shm_store(&segment_header(reader)->attended_until, 0);
+	slots_disarm(reader);
 }
 
 void shm_reader_close(struct shm_reader *reader)
 {
 	if (!reader)
 		return;
-	if (reader->fd >= 0 && reader->base)
-		(void)munmap(reader->base, reader->mapped);
-	while (reader->partials)
-		partial_forget(reader, reader->partials->batch->slot,
-			       reader->partials->batch->epoch);
+	if (reader->drains > 0)
+		STORING(reader, leave(reader));
+	if (reader->fd >= 0 && reader->mappings[0].base)
+		(void)munmap(reader->mappings[0].base, reader->mappings[0].size);
+	BYTES_FOREACH(struct known_leaf *, leaf, &reader->leaves)
+		free(*leaf);
+	BYTES_FOREACH(struct known_slot, known, &reader->slots) {
+		free(known->chunks.data);
+		free(known->histograms.data);
+	}
 	free(reader->label_text);
-	free(reader->known.data);
-	free(reader->counters.data);
+	free(reader->leaves.data);
 	free(reader->slots.data);
 	free(reader->releases.data);
 	free(reader);
@@ -99,80 +120,38 @@ const struct shm_identity *shm_reader_identity(const struct shm_reader *reader)
 	return &reader->identity;
 }
 
-/* Makes every writer's next write to each series call the library. Release: a gate that was
- * switched comes before it. Pairs with the acquire in the client's hold(). */
-static void store_epoch(struct shm_reader *reader)
-{
-	shm_release(&segment_header(reader)->epoch, reader->epoch | ++reader->salt);
-}
-
-static int flip(struct shm_reader *reader)
-{
-	struct shm_header *header = segment_header(reader);
-
-	if (shm_load(&header->epoch) != (reader->epoch | reader->salt) ||
-	    memcmp(header->magic, SHM_MAGIC, sizeof(header->magic)) != 0)
-		return segment_damaged(reader, "its header has been overwritten");
-	if (!shm_load(&header->news) && !reader->pending)
-		return 0;
-	/* First: a writer that sees the new epoch sets it again. Pairs with process_news(). */
-	(void)__atomic_exchange_n(&header->news, 0, __ATOMIC_ACQ_REL);
-	reader->epoch = (reader->epoch + SHM_EPOCH_ONE) & SHM_EPOCH_MASK;
-	if (!reader->epoch)
-		reader->epoch = SHM_EPOCH_ONE;
-	store_epoch(reader);
-	/* The epoch is out before any slot is looked at. Pairs with the fence in the client's
-	 * hold(). */
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	reader->flips++;
-	reader->pending = true;
-	return 1;
-}
-
-int shm_reader_flip(struct shm_reader *reader)
+bool shm_reader_has_news(struct shm_reader *reader, uint64_t now)
 {
 	struct shm_reader *outer = segment_enter(reader);
+	bool has_news = shm_load(&segment_header(reader)->news) || reader->has_recent ||
+			reader->releases.size || !reader->announced || now >= reader->sweep_at;
 
-	return segment_leave(reader, outer, reader->error || reader->inspecting ? 0 : flip(reader));
-}
-
-/* Makes a call that stores into the segment, if it may be stored into. */
-#define STORING(reader, call)                                     \
-	do {                                                      \
-		struct shm_reader *outer = segment_enter(reader); \
-		if (!(reader)->error && !(reader)->inspecting)    \
-			(call);                                   \
-		(void)segment_leave(reader, outer, 0);            \
-	} while (0)
-
-void reader_set_gate(struct shm_reader *reader, const struct known *known)
-{
-	if (shm_gate_switch(segment_known(reader, SHM_GATES + shm_index(known->handle)),
-			    known->gate))
-		store_epoch(reader);
+	return segment_leave(reader, outer, 0) < 0 || has_news;
 }
 
 void shm_reader_switch(struct shm_reader *reader, uint32_t handle, bool enabled, bool traced)
 {
-	struct known *known = segment_series(reader, handle);
+	struct known *known = catalog_find(reader, handle);
 
 	if (!known)
 		return;
-	known->gate = shm_gate(known->kind, enabled, traced, reader->probes);
+	known->gate =
+		shm_gate(catalog_kind(reader, handle), enabled, traced, reader->flags & SHM_PROBES);
 	known->has_gate = true;
 	/* A released index may be another series' by now. If it comes back, catalog.c sets it. */
 	if (!shm_life_is_over(known->life))
-		STORING(reader, reader_set_gate(reader, known));
+		STORING(reader, catalog_set_gate(reader, known));
+}
+
+void shm_reader_apply_switches(struct shm_reader *reader)
+{
+	if (reader->has_switched)
+		STORING(reader, slots_disarm(reader));
 }
 
 void shm_reader_set_rules_serial(struct shm_reader *reader, uint64_t serial)
 {
 	STORING(reader, shm_release(&segment_header(reader)->rules_serial, serial));
-}
-
-void shm_reader_set_fence(struct shm_reader *reader, bool fence)
-{
-	STORING(reader, shm_release(&segment_header(reader)->fence, fence));
 }
 
 void shm_reader_set_clock_trusted(struct shm_reader *reader, bool trusted)
@@ -195,17 +174,22 @@ static void store_reading(struct shm_readings *readings, const struct shm_readin
 void shm_reader_publish(struct shm_reader *reader, uint32_t handle,
 			const struct shm_reading *reading)
 {
-	const struct known *known = segment_series(reader, handle);
+	const struct known *known = catalog_find(reader, handle);
 
-	if (known && known->kind == SHM_COUNTER && !shm_life_is_over(known->life))
+	if (catalog_kind(reader, handle) == SHM_COUNTER && !shm_life_is_over(known->life))
 		STORING(reader, store_reading(&((struct shm_descriptor *)segment_known(
 							reader, known->offset))
 						       ->readings,
 					      reading));
 }
 
+static void stamp(struct shm_header *header, uint64_t time)
+{
+	shm_store(&header->attended_until, time + ATTENDED_NS);
+	shm_release(&header->stamp, time);
+}
+
 void shm_reader_stamp(struct shm_reader *reader, uint64_t time)
 {
-	STORING(reader,
-		shm_release(&segment_header(reader)->stamp, time - (uint64_t)reader->shift));
+	STORING(reader, stamp(segment_header(reader), time - (uint64_t)reader->shift));
 }

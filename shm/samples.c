@@ -1,104 +1,349 @@
-/* shm/samples.c: checks the copy of a sampler's cell, and turns it into a batch's item. */
-#include "shm/segment.h"
+/* shm/samples.c: makes items of a slot's samples: the words of its log, and its histograms. */
+#include "shm/drain.h"
 
-#include <errno.h>
+#include <stdlib.h>
 
-#define SUM_TOLERANCE 1e-9
+#define VALUE_MASK ((UINT64_C(1) << SHM_SAMPLE_BITS) - 1)
+#define GENERATION_BITS 3
 
-/* An item with room for that many buckets, and none yet. */
-static struct batch_samples *begin(struct decoded *out, uint32_t series, size_t buckets)
+static bool takes_samples(enum shm_kind kind)
 {
-	struct batch_samples *samples =
-		decoded_item(out, BATCH_SAMPLES, series,
-			     sizeof(*samples) + buckets * sizeof(samples->buckets[0]));
-
-	if (samples)
-		*samples = (struct batch_samples){ .item = samples->item };
-	return samples;
+	return kind == SHM_SAMPLER || kind == SHM_PHASE;
 }
 
-/* Whether the extremes and the sum agree with the histogram. */
-static bool agrees(const struct batch_samples *samples)
+/* Adds an item that buckets can follow, and returns its place in the batch. */
+static size_t begin_item(struct drain *drain)
 {
-	double sum = wide_to_double(samples->sum), count = (double)samples->count;
+	size_t place = drain->batch.size;
 
-	return samples->n_buckets && samples->min <= samples->max && samples->max <= INT64_MAX &&
-	       shm_bucket(samples->min) == samples->buckets[0].bucket &&
-	       shm_bucket(samples->max) == samples->buckets[samples->n_buckets - 1].bucket &&
-	       sum >= (double)samples->min * count * (1 - SUM_TOLERANCE) &&
-	       sum <= (double)samples->max * count * (1 + SUM_TOLERANCE);
+	(void)drain_add(drain, &drain->batch, sizeof(struct batch_samples));
+	return place;
 }
 
-/* Gives back the room that the item did not need, or all of it if the item makes no sense. */
-static int end(struct decoded *out, struct batch_samples *samples)
+static void add_bucket(struct drain *drain, uint32_t bucket, uint64_t count)
 {
-	size_t size = sizeof(*samples) + (size_t)samples->n_buckets * sizeof(samples->buckets[0]);
-
-	out->batch.size -= (size_t)samples->item.words * 8;
-	if (!agrees(samples))
-		return -EBADMSG;
-	samples->item.words = (uint16_t)(size / 8);
-	out->batch.size += size;
-	return 0;
+	*(struct batch_bucket *)drain_add(drain, &drain->batch, sizeof(struct batch_bucket)) =
+		(struct batch_bucket){ bucket, count };
 }
 
-static void sort(shm_u64 *values, size_t count)
+static void end_item(struct drain *drain, size_t place, uint32_t series, struct batch_samples *item)
 {
-	for (size_t i = 1; i < count; i++) {
-		uint64_t value = values[i];
-		size_t at = i;
+	size_t size = drain->batch.size - place;
 
-		for (; at > 0 && values[at - 1] > value; at--)
-			values[at] = values[at - 1];
-		values[at] = value;
-	}
+	item->item = (struct batch_item){ series, BATCH_SAMPLES, (uint16_t)(size / 8) };
+	item->n_buckets = (size - sizeof(*item)) / sizeof(struct batch_bucket);
+	if (!drain->is_out_of_memory)
+		*(struct batch_samples *)(drain->batch.data + place) = *item;
 }
 
-int samples_decode_values(struct decoded *out, struct shm_values *cell)
-{
-	size_t count = (size_t)cell->count;
-	struct batch_samples *samples;
+/* ---- The log ---- */
 
-	if (cell->count == 0 || cell->count > SHM_VALUES)
-		return -EBADMSG;
-	samples = begin(out, cell->cell.series, count);
-	if (!samples)
-		return -ENOMEM;
-	sort(cell->values, count);
-	samples->count = count;
-	samples->min = cell->values[0];
-	samples->max = cell->values[count - 1];
+static uint32_t index_of(uint64_t word)
+{
+	return (uint32_t)(word >> (SHM_SAMPLE_BITS + GENERATION_BITS));
+}
+
+/* The leaf of a word's series, or NULL if that is not announced. */
+static inline struct known_leaf *leaf_of(const struct shm_reader *reader, uint64_t word)
+{
+	struct known_leaf *leaf = catalog_leaf(reader, index_of(word));
+	uint32_t at = index_of(word) % SHM_LEAF;
+
+	return leaf && takes_samples(leaf->kinds[at]) &&
+			       ((leaf->handles[at] >> SHM_INDEX_BITS) ^ (word >> SHM_SAMPLE_BITS)) %
+					       (1u << GENERATION_BITS) ==
+				       0
+		       ? leaf
+		       : NULL;
+}
+
+static void add_values(struct drain *drain, uint32_t series, const uint64_t *values, size_t count)
+{
+	struct batch_samples item = { .count = count, .min = UINT64_MAX };
+	uint64_t octaves = 0, buckets[SHM_OCTAVES], *counts = drain->counts;
+	size_t place = begin_item(drain);
+
 	for (size_t i = 0; i < count; i++) {
-		uint32_t bucket = shm_bucket(cell->values[i]);
+		uint32_t bucket = shm_bucket(values[i]), octave = bucket / SHM_OCTAVE_BUCKETS;
 
-		if (i == 0 || bucket != samples->buckets[samples->n_buckets - 1].bucket)
-			samples->buckets[samples->n_buckets++] = (struct batch_bucket){ bucket, 0 };
-		samples->buckets[samples->n_buckets - 1].count++;
-		samples->sum = wide_add(samples->sum, wide_of_unsigned(cell->values[i]));
+		item.min = values[i] < item.min ? values[i] : item.min;
+		item.max = values[i] > item.max ? values[i] : item.max;
+		item.sum = wide_add(item.sum, wide_of_unsigned(values[i]));
+		counts[bucket]++;
+		buckets[octave] = (octaves >> octave & 1 ? buckets[octave] : 0) |
+				  UINT64_C(1) << bucket % SHM_OCTAVE_BUCKETS;
+		octaves |= UINT64_C(1) << octave;
 	}
-	return end(out, samples);
+	for (; octaves; octaves &= octaves - 1) {
+		uint32_t octave = (uint32_t)__builtin_ctzll(octaves);
+
+		for (uint64_t left = buckets[octave]; left; left &= left - 1) {
+			uint32_t bucket = octave * SHM_OCTAVE_BUCKETS + (uint32_t)__builtin_ctzll(left);
+
+			add_bucket(drain, bucket, counts[bucket]);
+			counts[bucket] = 0;
+		}
+	}
+	end_item(drain, place, series, &item);
 }
 
-int samples_decode_run(struct decoded *out, struct shm_run *cell)
+static uint32_t *scratch_of(const struct shm_reader *reader, uint32_t index)
 {
-	uint32_t buckets = shm_run_buckets(cell->cell), n = 0;
-	uint64_t count = shm_run_settle(cell, buckets);
-	struct batch_samples *samples;
+	return &catalog_leaf(reader, index)->scratch[index % SHM_LEAF];
+}
 
-	if (count == 0 || buckets > SHM_BUCKETS || cell->first > SHM_BUCKETS - buckets)
-		return -EBADMSG;
-	samples = begin(out, cell->cell.series, buckets);
-	if (!samples)
-		return -ENOMEM;
-	/* With no branch, since the empty buckets follow no pattern. */
-	for (uint32_t i = 0; i < buckets; i++) {
-		samples->buckets[n] = (struct batch_bucket){ cell->first + i, cell->buckets[i] };
-		n += cell->buckets[i] != 0;
+/* Drops the stray words, and counts the rest by series, in `scratch`. Returns how many are left. */
+static size_t count_words(struct drain *drain, uint64_t *words, size_t count, uint32_t *indexes,
+			  size_t *n_indexes)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct known_leaf *leaf = leaf_of(drain->reader, words[i]);
+
+		if (!leaf) {
+			drain->result.stray++;
+			continue;
+		}
+		if (leaf->scratch[index_of(words[i]) % SHM_LEAF]++ == 0)
+			indexes[(*n_indexes)++] = index_of(words[i]);
+		words[kept++] = words[i];
 	}
-	samples->n_buckets = n;
-	samples->count = count;
-	samples->min = cell->min;
-	samples->max = cell->max;
-	samples->sum = shm_run_sum(cell, count);
-	return end(out, samples);
+	return kept;
+}
+
+/* A counting sort by series. */
+void samples_read_words(struct drain *drain)
+{
+	const struct shm_reader *reader = drain->reader;
+	uint64_t *words = (uint64_t *)drain->words.data, *values;
+	size_t count = drain->words.size / sizeof(*words), n_indexes = 0;
+	uint32_t *indexes, end = 0;
+
+	if (count == 0)
+		return;
+	(void)drain_catch_up(drain);
+	drain->values.size = drain->indexes.size = 0;
+	values = bytes_add(&drain->values, count * sizeof(*values));
+	indexes = bytes_add(&drain->indexes, count * sizeof(*indexes));
+	if (!drain->counts)
+		drain->counts = calloc(SHM_BUCKETS, sizeof(*drain->counts));
+	drain->is_out_of_memory |= !values || !indexes || !drain->counts;
+	if (!values || !indexes || !drain->counts)
+		return;
+	count = count_words(drain, words, count, indexes, &n_indexes);
+	for (size_t i = 0; i < n_indexes; i++) {
+		uint32_t *scratch = scratch_of(reader, indexes[i]);
+
+		end += *scratch;
+		*scratch = end - *scratch;
+	}
+	for (size_t i = 0; i < count; i++)
+		values[(*scratch_of(reader, index_of(words[i])))++] = words[i] & VALUE_MASK;
+	for (uint32_t i = 0, start = 0; i < n_indexes; i++, start = end) {
+		struct known_leaf *leaf = catalog_leaf(reader, indexes[i]);
+
+		end = leaf->scratch[indexes[i] % SHM_LEAF];
+		leaf->scratch[indexes[i] % SHM_LEAF] = 0;
+		add_values(drain, leaf->handles[indexes[i] % SHM_LEAF], values + start, end - start);
+	}
+}
+
+/* ---- Histograms ---- */
+
+/* What a bucket has gained. */
+struct gain {
+	uint32_t bucket;
+	uint64_t count;
+	struct wide distances; /* From its low bound. */
+};
+
+struct gains {
+	struct batch_samples *item;
+	struct gain lowest, highest;
+};
+
+/* Reads a bucket's word together with the copy that it names. Copies only ever rise. */
+static bool read_spilled(const shm_u64 *written, const struct shm_spill *spill, uint64_t *word,
+			 struct shm_spilled *spilled)
+{
+	for (int i = 0; i < SHM_TRIES; i++) {
+		uint64_t which = *word & 1;
+		const struct shm_spilled *copy = &spill->copies[which];
+
+		*spilled = (struct shm_spilled){ shm_acquire(&copy->count), shm_acquire(&copy->widths) };
+		*word = shm_acquire(written);
+		if ((*word & 1) == which && shm_acquire(&copy->count) == spilled->count &&
+		    shm_acquire(&copy->widths) == spilled->widths)
+			return true;
+	}
+	return false;
+}
+
+static struct gain take_bucket(struct drain *drain, struct shm_octave *octave,
+			       struct shm_spill *spill, uint32_t bucket, uint64_t word)
+{
+	uint32_t at = bucket % SHM_OCTAVE_BUCKETS;
+	uint64_t unit = shm_bucket_unit(bucket), taken = drain_taken(drain, &octave->taken[at]);
+	struct gain gain = { .bucket = bucket };
+	struct shm_spilled spilled;
+
+	if (!spill) {
+		gain.count = (word - taken) / unit;
+		gain.distances = wide_of_unsigned((word - taken) % unit / 2);
+	} else if (read_spilled(&octave->written[at], spill, &word, &spilled)) {
+		gain.count = drain_rise(drain, spilled.count, &spill->taken.count) + word / unit -
+			     taken / unit;
+		gain.distances = wide_add(
+			wide_multiply(drain_rise(drain, spilled.widths, &spill->taken.widths),
+				      UINT64_C(1) << shm_bucket_shift(bucket)),
+			wide_of((int64_t)(word % unit / 2) - (int64_t)(taken % unit / 2)));
+	} else {
+		return gain;
+	}
+	if (word != taken)
+		drain_mark(drain, &octave->taken[at], word);
+	return gain;
+}
+
+static bool add_gain(struct drain *drain, struct gains *gains, const struct gain *gain)
+{
+	struct batch_samples *item = gains->item;
+	struct wide most =
+		wide_multiply(gain->count, (UINT64_C(1) << shm_bucket_shift(gain->bucket)) - 1);
+
+	if (gain->count > INT64_MAX - item->count || gain->distances.hi < 0 ||
+	    wide_sub(most, gain->distances).hi < 0)
+		return false;
+	if (!item->count)
+		gains->lowest = *gain;
+	gains->highest = *gain;
+	item->count += gain->count;
+	item->sum = wide_add(wide_add(item->sum, gain->distances),
+			     wide_multiply(gain->count, shm_bucket_low(gain->bucket)));
+	add_bucket(drain, gain->bucket, gain->count);
+	return true;
+}
+
+static bool read_octave(struct drain *drain, const struct shm_histogram *histogram, uint32_t number,
+			struct gains *gains)
+{
+	uint32_t offset = shm_acquire(&histogram->octaves[number]);
+	uint64_t words[SHM_OCTAVE_BUCKETS];
+	struct shm_spill *spills = NULL;
+	struct shm_octave *octave;
+
+	if (!offset)
+		return true;
+	octave = segment_visit(drain->reader, offset, sizeof(*octave), "a histogram");
+	if (!octave)
+		return false;
+	for (uint32_t i = 0; i < SHM_OCTAVE_BUCKETS; i++)
+		words[i] = shm_acquire(&octave->written[i]);
+	/* Only now, since a word that has spilled has its room first. */
+	offset = shm_acquire(&histogram->spills[number]);
+	if (offset)
+		spills = segment_visit(drain->reader, offset, SHM_OCTAVE_BUCKETS * sizeof(*spills),
+				       "a histogram");
+	for (uint32_t i = 0; i < SHM_OCTAVE_BUCKETS && !drain->reader->error; i++) {
+		struct gain gain;
+
+		if (!spills && words[i] == drain_taken(drain, &octave->taken[i]))
+			continue;
+		gain = take_bucket(drain, octave, spills ? &spills[i] : NULL,
+				   number * SHM_OCTAVE_BUCKETS + i, words[i]);
+		if (gain.count && !add_gain(drain, gains, &gain))
+			return false;
+	}
+	return true;
+}
+
+/* The mean of a bucket's samples, which for one sample is its value. */
+static uint64_t mean_of(const struct gain *gain)
+{
+	uint64_t width = UINT64_C(1) << shm_bucket_shift(gain->bucket);
+	uint64_t distance = gain->distances.hi ? width / 2 : gain->distances.lo / gain->count;
+
+	return shm_bucket_low(gain->bucket) + distance;
+}
+
+/*
+ * The range is widened before a sample counts, and emptied after the buckets are read. So it may be
+ * wider than they are, by a sample that counts next time or, if its thread was killed, never. And it
+ * may be narrower, if a sample came between the two steps; the mean of its bucket then stands in.
+ */
+static void set_extremes(const struct drain *drain, const struct gains *gains, struct shm_range range)
+{
+	const struct gain *lowest = &gains->lowest, *highest = &gains->highest;
+	struct batch_samples *item = gains->item;
+
+	item->min = mean_of(lowest);
+	item->max = mean_of(highest);
+	if (range.min >= 0 && (uint64_t)range.min < item->min &&
+	    (!drain->is_final ||
+	     (lowest->count > 1 && (uint64_t)range.min >= shm_bucket_low(lowest->bucket))))
+		item->min = (uint64_t)range.min;
+	if (range.max >= 0 && (uint64_t)range.max > item->max &&
+	    (!drain->is_final ||
+	     (highest->count > 1 && (uint64_t)range.max <= shm_bucket_high(highest->bucket))))
+		item->max = (uint64_t)range.max;
+}
+
+/* The report at exit wants the extremes of all time, which only the daemon has seen. */
+static void remember_extremes(struct drain *drain, struct shm_range *ever, struct batch_samples *item)
+{
+	struct shm_range known = { shm_load(&ever->min), shm_load(&ever->max) };
+
+	if ((int64_t)item->min < known.min)
+		drain_mark(drain, &ever->min, item->min);
+	else if (drain->reader->access == SHM_INSPECT_ALL && known.min >= 0)
+		item->min = (uint64_t)known.min;
+	if ((int64_t)item->max > known.max)
+		drain_mark(drain, &ever->max, item->max);
+	else if (drain->reader->access == SHM_INSPECT_ALL)
+		item->max = (uint64_t)known.max;
+}
+
+static bool read_histogram(struct drain *drain, struct part *part)
+{
+	struct shm_reader *reader = drain->reader;
+	struct shm_histogram *histogram = segment_known(reader, part->offset);
+	uint32_t series = shm_acquire(&histogram->series);
+	struct shm_sampler *cell =
+		segment_visit(reader, shm_load(&histogram->cell), sizeof(*cell), "a cell");
+	size_t marks = drain->receipt.size, place;
+	struct batch_samples item = { 0 };
+	struct gains gains = { .item = &item };
+
+	if (!cell)
+		return false;
+	/* A sample that had passed the range before it was emptied does not widen it again. */
+	if (!part->recent && shm_load(&cell->range.max) == INT64_MIN && !drain->reads_all_buckets &&
+	    !drain->is_final)
+		return true;
+	place = begin_item(drain);
+	for (uint32_t i = 0; i < SHM_OCTAVES; i++)
+		if (!read_octave(drain, histogram, i, &gains))
+			return false;
+	part->recent = item.count > 0;
+	if (shm_acquire(&histogram->series) != series) {
+		drain->receipt.size = marks;
+	} else if (item.count && !takes_samples(drain_kind(drain, series))) {
+		drain->result.stray++;
+	} else if (item.count) {
+		set_extremes(drain, &gains, drain_range(drain, &cell->range, &histogram->held));
+		if (reader->flags & SHM_KEEPS_ALL)
+			remember_extremes(drain, &histogram->ever, &item);
+		end_item(drain, place, series, &item);
+		return true;
+	}
+	drain->batch.size = place;
+	return true;
+}
+
+void samples_read_histograms(struct drain *drain)
+{
+	BYTES_FOREACH(struct part, part, &drain->known->histograms)
+		if (!drain->reader->error && !read_histogram(drain, part))
+			(void)segment_damaged(drain->reader, "a histogram has been overwritten");
 }

@@ -1,6 +1,8 @@
+/* shm/segment.c: maps a segment, and checks each offset before it is used. */
 #include "shm/segment.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,26 +11,24 @@
 #include <sys/stat.h>
 
 #define MAPPING_STEP (512u << 10)
-/* Reading a hole would fill it at our cost, so a segment larger than this must be mostly backed. */
-#define SPARSE_MAX (64u << 20)
+/* Reading a hole would fill it at our cost, so a drain that reads more than this must find the
+ * segment mostly backed. */
+#define SPARSE_MAX (16u << 20)
+#define LEAST_VISIT 256u
 
-/* A signal handler has no other way to it. */
-static __thread struct shm_reader *guarded __attribute__((tls_model("initial-exec")));
+/* A signal handler has no other way to it. A process has one thread that reads segments. */
+static struct shm_reader *guarded;
 
-void *bytes_add(struct bytes *bytes, size_t size)
+bool bytes_grow(struct bytes *bytes, size_t size)
 {
-	if (size > bytes->room - bytes->size || !bytes->data) {
-		size_t room = 2 * bytes->room > bytes->size + size ? 2 * bytes->room
-								   : bytes->size + size + 64;
-		char *data = realloc(bytes->data, room);
+	size_t room = 2 * bytes->room > bytes->size + size ? 2 * bytes->room : bytes->size + size + 64;
+	char *data = realloc(bytes->data, room);
 
-		if (!data)
-			return NULL;
+	if (data) {
 		bytes->data = data;
 		bytes->room = room;
 	}
-	bytes->size += size;
-	return bytes->data + bytes->size - size;
+	return data;
 }
 
 int segment_damaged(struct shm_reader *reader, const char *format, ...)
@@ -44,15 +44,30 @@ int segment_damaged(struct shm_reader *reader, const char *format, ...)
 	return reader->error;
 }
 
+static const struct mapping *mapping_of(const struct shm_reader *reader, const void *pointer)
+{
+	for (const struct mapping *mapping = reader->mappings;
+	     mapping < reader->mappings + MAPPINGS && mapping->base; mapping++)
+		if ((uintptr_t)pointer - (uintptr_t)mapping->base < mapping->size)
+			return mapping;
+	return NULL;
+}
+
+uint32_t segment_offset(const struct shm_reader *reader, const void *pointer)
+{
+	return (uint32_t)((const char *)pointer - mapping_of(reader, pointer)->base);
+}
+
 /* Puts zeros in the segment's place, so that the access can go on and the call can return. */
 static void on_sigbus(int number, siginfo_t *info, void *context)
 {
 	static const char why[] = "the file was cut short";
 	struct shm_reader *reader = guarded;
+	const struct mapping *mapping = reader ? mapping_of(reader, info->si_addr) : NULL;
 
 	(void)context;
-	if (!reader || (size_t)((char *)info->si_addr - reader->base) >= reader->mapped ||
-	    mmap(reader->base, reader->mapped, PROT_READ | PROT_WRITE,
+	if (!mapping ||
+	    mmap(mapping->base, mapping->size, PROT_READ | PROT_WRITE,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == MAP_FAILED) {
 		(void)signal(number, SIG_DFL);
 		(void)raise(number);
@@ -83,26 +98,31 @@ int segment_leave(struct shm_reader *reader, struct shm_reader *outer, int r)
 {
 	shm_in_order();
 	guarded = outer;
+	for (size_t i = 1; outer != reader && i < MAPPINGS && reader->mappings[i].base; i++) {
+		(void)munmap(reader->mappings[i].base, reader->mappings[i].size);
+		reader->mappings[i].base = NULL;
+	}
 	return reader->error ? reader->error : r;
 }
 
 int segment_map(struct shm_reader *reader, size_t size)
 {
-	int protection = reader->inspecting ? PROT_READ : PROT_READ | PROT_WRITE;
+	int protection = segment_is_writable(reader) ? PROT_READ | PROT_WRITE : PROT_READ;
 	void *base;
 
-	if (size <= reader->mapped)
+	if (size <= reader->mappings[0].size)
 		return 0;
 	size += size / 2 + MAPPING_STEP - 1;
 	size -= size % MAPPING_STEP;
-	base = reader->base ? mremap(reader->base, reader->mapped, size, MREMAP_MAYMOVE)
-			    : mmap(NULL, size, protection, MAP_SHARED, reader->fd, 0);
+	base = mmap(NULL, size, protection, MAP_SHARED, reader->fd, 0);
 	if (base == MAP_FAILED)
 		return -errno;
 	/* A child that the daemon forks has no business with it. */
 	(void)madvise(base, size, MADV_DONTFORK);
-	reader->base = base;
-	reader->mapped = size;
+	/* Each is half as large again as the last, so there is room for all that there can be. */
+	for (size_t i = MAPPINGS - 1; i > 0; i--)
+		reader->mappings[i] = reader->mappings[i - 1];
+	reader->mappings[0] = (struct mapping){ base, size };
 	return 0;
 }
 
@@ -110,7 +130,7 @@ int segment_map(struct shm_reader *reader, size_t size)
 static void refresh(struct shm_reader *reader)
 {
 	uint32_t used = shm_acquire(&segment_header(reader)->used);
-	struct stat status = { .st_size = (off_t)reader->mapped };
+	struct stat status = { .st_size = (off_t)reader->mappings[0].size };
 
 	if (used <= reader->used || reader->error)
 		return;
@@ -118,9 +138,6 @@ static void refresh(struct shm_reader *reader)
 	    (off_t)used > status.st_size)
 		(void)segment_damaged(reader,
 				      "the file is shorter than the %u bytes that it claims", used);
-	else if (reader->fd >= 0 && used > SPARSE_MAX && (off_t)used / 512 > 4 * status.st_blocks)
-		(void)segment_damaged(reader, "most of the %u bytes that it claims are holes",
-				      used);
 	else if (reader->fd >= 0 && segment_map(reader, used) < 0)
 		(void)segment_damaged(reader, "its %u bytes cannot be mapped", used);
 	else
@@ -131,9 +148,30 @@ void *segment_at(struct shm_reader *reader, uint32_t offset, size_t size, const 
 {
 	if ((uint64_t)offset + size > reader->used)
 		refresh(reader);
-	if (offset < SHM_HEAP || offset % 8 || (uint64_t)offset + size > reader->used)
+	if (offset < SHM_PAGE || offset % 8 || (uint64_t)offset + size > reader->used)
 		(void)segment_damaged(reader, "%s lies outside the heap", what);
-	return reader->error ? NULL : reader->base + offset;
+	return reader->error ? NULL : segment_known(reader, offset);
+}
+
+void *segment_visit(struct shm_reader *reader, uint32_t offset, size_t size, const char *what)
+{
+	reader->visited += size > LEAST_VISIT ? size : LEAST_VISIT;
+	if (reader->visited > SPARSE_MAX && reader->visited > reader->visit_limit) {
+		struct stat status = { .st_blocks = (blkcnt_t)(reader->used / 512) };
+
+		/* A second look at the file allows for a client that is growing. */
+		if (reader->n_limits++ < 2 && (reader->fd < 0 || fstat(reader->fd, &status) == 0))
+			reader->visit_limit = 2 * 512 * (uint64_t)status.st_blocks + 2 * SPARSE_MAX;
+		if (reader->visited > reader->visit_limit)
+			(void)segment_damaged(reader, "it leads in a circle, or mostly to holes");
+	}
+	return segment_at(reader, offset, size, what);
+}
+
+void segment_give_back(struct shm_reader *reader, uint32_t offset, uint32_t size)
+{
+	if (offset >= SHM_PAGE)
+		(void)fallocate(reader->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
 }
 
 uint64_t segment_time(const struct shm_reader *reader, uint64_t time)

@@ -11,51 +11,92 @@ struct bytes {
 	size_t room;
 };
 
+bool bytes_grow(struct bytes *bytes, size_t size);
+
 /* Adds `size` bytes, not initialised, and returns them; NULL if out of memory. */
-void *bytes_add(struct bytes *bytes, size_t size);
+static inline void *bytes_add(struct bytes *bytes, size_t size)
+{
+	if (size >= bytes->room - bytes->size && !bytes_grow(bytes, size))
+		return NULL;
+	bytes->size += size;
+	return bytes->data + bytes->size - size;
+}
+
+#define BYTES_FOREACH(type, item, bytes)         \
+	for (type *item = (type *)(bytes)->data; \
+	     item && (const char *)item < (bytes)->data + (bytes)->size; item++)
 
 /* A descriptor as it was last announced. */
 struct known {
 	uint64_t life;
 	uint64_t mismatches;
-	uint32_t offset; /* 0 if the index has no descriptor. */
-	uint32_t handle; /* 0 if it has none that is announced. */
-	uint8_t kind;
+	uint32_t offset;
 	uint8_t phase_kind;
 	uint8_t merge;
 	uint8_t wants_reading;
+	uint8_t per_thread;
 	uint8_t gate; /* What the daemon wants, if has_gate. */
 	bool has_gate;
 };
 
+/* What a drain needs of each series is kept apart, so that it reads few cache lines. */
+struct known_leaf {
+	uint32_t handles[SHM_LEAF]; /* 0 if none is announced. */
+	uint8_t kinds[SHM_LEAF];
+	uint32_t scratch[SHM_LEAF]; /* For samples.c, which leaves it 0. */
+	struct known known[SHM_LEAF];
+};
+
 struct release {
 	uint64_t life;
-	uint64_t flips; /* When it was seen. */
-	uint32_t index;
+	uint64_t drains; /* When it was seen. */
+	uint32_t handle;
 };
 
-/* What has been given of a bank that is still held. */
-struct partial {
-	struct partial *next;
-	size_t traces; /* Records. */
-	struct batch batch[];
+/* A chunk or a histogram of a slot. */
+struct part {
+	uint32_t offset;
+	bool recent; /* Ticks read it. */
+	bool has_states;
 };
+
+struct known_slot {
+	uint32_t offset;
+	uint32_t recent; /* Ticks read it for so many more periods. */
+	uint32_t newest_chunk;
+	uint32_t newest_histogram;
+	struct bytes chunks; /* Both of struct part. */
+	struct bytes histograms;
+	uint32_t most_blocks[SHM_LOGS]; /* That one drain of this period took. */
+};
+
+struct mapping {
+	char *base;
+	size_t size;
+};
+#define MAPPINGS 24
 
 struct shm_reader {
-	char *base;
-	size_t mapped;
-	size_t used; /* Checked: this much is mapped, and was in the file. */
-	int fd;	     /* -1 for a segment in memory. */
-	bool inspecting;
-	bool pending; /* The next flip is needed even if the client has no news. */
-	bool probes;
+	/* The first is the largest. The others, which it has replaced, last until the call returns,
+	 * so that a pointer into the segment does too. */
+	struct mapping mappings[MAPPINGS];
+	size_t used;	/* Checked: this much is mapped, and was in the file. */
+	uint64_t visited; /* Bytes, in this drain. */
+	uint64_t visit_limit;
+	uint32_t n_limits;
+	int fd; /* -1 for a segment in memory. */
+	enum shm_access access;
+	uint32_t flags; /* The header's. */
 	bool announced;
+	bool has_recent;   /* Some slot is. */
+	bool has_switched; /* A gate has changed, and cells may still be armed for the old one. */
 	int error;
 	char why[SHM_WHY_SIZE];
 
-	uint64_t epoch;
-	uint32_t salt;
-	uint64_t flips;
+	uint64_t drains;
+	uint64_t committed; /* As in the header. */
+	uint64_t period_end;
+	uint64_t sweep_at;
 	int64_t shift; /* From the client's clock to ours. */
 	struct shm_identity identity;
 	uint32_t app;
@@ -63,31 +104,37 @@ struct shm_reader {
 	size_t n_labels;
 	struct shm_label labels[SHM_LABELS_MAX - SHM_OWN_LABELS_MAX];
 
-	uint32_t newest_descriptor;
-	uint32_t newest_slot;
-	struct bytes known; /* struct known, by index. */
-	struct bytes
-		counters;   /* The same, but only uint32_t handles of counters: a tenth to read. */
-	struct bytes slots; /* uint32_t offsets. */
+	struct bytes leaves;   /* Pointers to struct known_leaf, or NULL. */
 	struct bytes releases; /* struct release, oldest first. */
-	struct partial *partials;
+	struct bytes slots;    /* struct known_slot */
+	uint32_t newest_slot;
+	size_t n_parts; /* Slots, chunks and histograms. */
 };
+
+/* The bytes at an offset that has passed segment_at(). */
+static inline void *segment_known(const struct shm_reader *reader, uint32_t offset)
+{
+	return reader->mappings[0].base + offset;
+}
 
 static inline struct shm_header *segment_header(const struct shm_reader *reader)
 {
-	return (struct shm_header *)reader->base;
+	return segment_known(reader, 0);
 }
 
-/*
- * The bytes at an offset that the client gave, or NULL, with the reader failed, if they are not in
- * the heap. This may move the mapping: keep no pointer into the segment across it.
- */
-void *segment_at(struct shm_reader *reader, uint32_t offset, size_t size, const char *what);
-/* The same for an offset that has passed it. */
-static inline void *segment_known(const struct shm_reader *reader, uint32_t offset)
+static inline bool segment_is_writable(const struct shm_reader *reader)
 {
-	return reader->base + offset;
+	return reader->access == SHM_HARVEST;
 }
+
+/* The bytes at an offset that the client gave, or NULL, with the reader failed, if they are not in
+ * the heap. */
+void *segment_at(struct shm_reader *reader, uint32_t offset, size_t size, const char *what);
+/* The same inside a drain, which fails once it has visited more than the segment can hold. */
+void *segment_visit(struct shm_reader *reader, uint32_t offset, size_t size, const char *what);
+uint32_t segment_offset(const struct shm_reader *reader, const void *pointer);
+/* Gives the pages back to the file system, where it can take them. */
+void segment_give_back(struct shm_reader *reader, uint32_t offset, uint32_t size);
 
 /* Fails the reader for good, unless it has failed already. Returns its error. */
 __attribute__((format(printf, 2, 3))) int segment_damaged(struct shm_reader *reader,
@@ -103,67 +150,50 @@ int segment_map(struct shm_reader *reader, size_t size);
 /* A client's time on our clock: never 0, and under 2^63. */
 uint64_t segment_time(const struct shm_reader *reader, uint64_t time);
 
-/* NULL unless that handle is announced. */
-static inline struct known *segment_series(const struct shm_reader *reader, uint32_t handle)
-{
-	struct known *known = (struct known *)reader->known.data;
-	uint32_t index = shm_index(handle);
-
-	return index && index < reader->known.size / sizeof(*known) && known[index].handle == handle
-		       ? &known[index]
-		       : NULL;
-}
-
-/* reader.c: sets the gate of a series as known->gate says. */
-void reader_set_gate(struct shm_reader *reader, const struct known *known);
-
 /* identity.c */
 int identity_read_fixed(struct shm_reader *reader);
 int identity_read_changing(struct shm_reader *reader);
 
-/* catalog.c: lets clients use again the indexes whose last writes have been taken. */
+/* catalog.c */
+static inline struct known_leaf *catalog_leaf(const struct shm_reader *reader, uint32_t index)
+{
+	struct known_leaf **leaves = (struct known_leaf **)reader->leaves.data;
+
+	return index / SHM_LEAF < reader->leaves.size / sizeof(void *) ? leaves[index / SHM_LEAF]
+								       : NULL;
+}
+
+/* 0 unless that handle is announced. */
+static inline enum shm_kind catalog_kind(const struct shm_reader *reader, uint32_t handle)
+{
+	const struct known_leaf *leaf = catalog_leaf(reader, shm_index(handle));
+
+	return leaf && leaf->handles[handle % SHM_LEAF] == handle ? leaf->kinds[handle % SHM_LEAF]
+								  : 0;
+}
+
+/* NULL unless that handle is announced. */
+struct known *catalog_find(const struct shm_reader *reader, uint32_t handle);
+/* Announces what has changed. Returns 0 or a negative errno. */
+int catalog_read(struct shm_reader *reader, const struct shm_sink *sink);
+/* Sets the gate of a series as known->gate says. */
+void catalog_set_gate(struct shm_reader *reader, const struct known *known);
+/* Lets clients use again the indexes whose last writes have been taken. */
 void catalog_acknowledge(struct shm_reader *reader);
-/* catalog.c: splits packed text into `count` strings, escaping what is not UTF-8. They point into
- * *ret, which the caller frees. Returns 0, -EBADMSG or -ENOMEM. */
+/* Splits packed text into `count` strings, escaping what is not UTF-8. They point into *ret, which
+ * the caller frees. Returns 0, -EBADMSG or -ENOMEM. */
 int catalog_strings(struct shm_reader *reader, uint32_t offset, uint32_t size, const char **strings,
 		    size_t count, char **ret);
 
-/* decode.c: a bank as the sink gets it. */
-struct decoded {
-	struct bytes batch;
-	struct bytes traces;
-	struct bytes cells; /* The private copy. */
-	size_t n_traces;
-	uint64_t traces_lost;
-	uint32_t stray;
-	uint64_t read; /* Bytes in this drain, which cannot be more than the segment has. */
-};
-
-enum decode_mode {
-	DECODE_WHOLE,
-	DECODE_PARTIAL
-};
-
-/* Leaves out the first `skip_traces` trace records. Returns 0, -EAGAIN if the writer moved while a
- * part was read, or another negative errno. */
-int decode_bank(struct shm_reader *reader, uint32_t slot, size_t bank, enum decode_mode mode,
-		size_t skip_traces, struct decoded *out);
-void decoded_free(struct decoded *decoded);
-
-/* samples.c: each makes one item of a cell's copy. Returns 0, -EBADMSG or -ENOMEM. */
-int samples_decode_values(struct decoded *out, struct shm_values *cell);
-int samples_decode_run(struct decoded *out, struct shm_run *cell);
-
-/* For decode.c, logs.c and samples.c. */
-void *decoded_item(struct decoded *out, enum batch_type type, uint32_t series, size_t size);
-int decoded_copy(struct shm_reader *reader, struct decoded *out, uint32_t offset, struct bytes *to,
-		 uint32_t *next);
-int logs_decode(struct shm_reader *reader, const struct shm_bank *bank, size_t skip_traces,
-		struct decoded *out);
-
-/* partial.c */
-struct partial *partial_find(const struct shm_reader *reader, uint32_t slot, uint32_t epoch);
-int partial_keep(struct shm_reader *reader, const struct batch *batch, size_t traces);
-void partial_forget(struct shm_reader *reader, uint32_t slot, uint32_t epoch);
-/* Takes out of a bank's batch what its partial has given. Returns 0 or -EBADMSG. */
-int partial_subtract(struct shm_reader *reader, const struct partial *partial, struct batch *batch);
+/* slots.c: learns of new slots, and of those that have news. Returns 0 or a negative errno. */
+int slots_look(struct shm_reader *reader);
+/* The same for one slot's chunks and histograms. */
+int slots_look_inside(struct shm_reader *reader, struct known_slot *known);
+/* Makes the next write to each cell call the library. */
+void slots_disarm(struct shm_reader *reader);
+/* The same, and stops reading what has not been written for a whole period. */
+void slots_end_period(struct shm_reader *reader);
+/* Whether a write may be under way in a shared slot. */
+bool slots_are_sharing(struct shm_reader *reader);
+/* Hands a slot, all of which has been taken, back to the client. */
+void slots_free(struct shm_reader *reader, struct known_slot *known);
