@@ -1,7 +1,10 @@
+/* Checks and decodes a request. */
 #include "proto/request.h"
 
 #include "base/pattern.h"
 #include "base/suggest.h"
+#include "proto/field.h"
+#include "proto/horizon.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,8 +22,17 @@ static const char *const by_names[] = {
 	[REQUEST_BY_GROUP] = "group", [REQUEST_BY_PROCESS] = "process", [REQUEST_BY_APP] = "app",
 };
 
-static const char *const horizon_names[REQUEST_HORIZONS] = {
-	"1s", "10s", "1m", "10m", "1h", "10h", "total",
+/* Pairs in which the first key would have no effect, with the second or without it. */
+static const struct {
+	const char *key;
+	bool needs;
+	const char *other;
+	const char *reason;
+} key_rules[] = {
+	{ "over", false, "for", "which measures what is to come" },
+	{ "lifetime", false, "for", "which no reset disturbs" },
+	{ "last", false, "for", "which follows what is to come" },
+	{ "pause_limit", true, "pauses", "whose list it shortens" },
 };
 
 const char *request_by_name(enum request_by by)
@@ -30,7 +42,7 @@ const char *request_by_name(enum request_by by)
 
 const char *request_horizon_name(enum request_horizon horizon)
 {
-	return horizon_names[horizon];
+	return horizon_name((enum horizon)horizon);
 }
 
 __attribute__((format(printf, 2, 3))) static int refuse(char why[REQUEST_WHY_SIZE],
@@ -147,42 +159,105 @@ static int read_patterns(const struct request *request, const char *key, struct 
 	return r;
 }
 
-static int find_word(const char *const *words, int n, const char *word)
-{
-	for (int i = 0; i < n; i++)
-		if (word && *word && strcmp(words[i], word) == 0)
-			return i;
-	return -1;
-}
-
 static int read_by(struct request *request, char why[REQUEST_WHY_SIZE])
 {
 	const json_t *value = value_of(request, "by");
-	int by = find_word(by_names, REQUEST_BY_APP + 1, json_string_value(value));
 
-	if (!value)
-		return 0;
-	if (by < 0)
+	for (enum request_by by = REQUEST_BY_THREAD; by <= REQUEST_BY_APP; by++)
+		if (json_is_string(value) && strcmp(json_string_value(value), by_names[by]) == 0)
+			request->by = by;
+	if (value && request->by == REQUEST_BY_DEFAULT)
 		return refuse(why, "by: expected thread, type, group, process or app");
-	request->by = (enum request_by)by;
 	return 0;
+}
+
+static int read_horizons(struct request *request, const char *key, uint32_t *ret,
+			 char why[REQUEST_WHY_SIZE])
+{
+	struct request_list list = { 0 };
+	int r = read_list(request, key, &list, why);
+
+	for (size_t i = 0; r == 0 && i < list.n; i++) {
+		enum horizon horizon = horizon_find(list.items[i]);
+
+		if (horizon == HORIZONS)
+			r = refuse(why, "%s: expected 1s, 10s, 1m, 10m, 1h, 10h or total", key);
+		else
+			*ret |= 1u << horizon;
+	}
+	free(list.items);
+	return r;
 }
 
 static int read_over(struct request *request, char why[REQUEST_WHY_SIZE])
 {
-	struct request_list list = { 0 };
-	int r = read_list(request, "over", &list, why);
+	return read_horizons(request, "over", &request->over, why);
+}
 
-	for (size_t i = 0; r == 0 && i < list.n; i++) {
-		int horizon = find_word(horizon_names, REQUEST_HORIZONS, list.items[i]);
+static int read_buckets(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	const json_t *value = value_of(request, "buckets");
 
-		if (horizon < 0)
-			r = refuse(why, "over: expected 1s, 10s, 1m, 10m, 1h, 10h or total");
-		else
-			request->over |= 1u << horizon;
-	}
-	free(list.items);
-	return r;
+	if (json_is_boolean(value))
+		request->buckets = json_is_true(value) ? UINT32_MAX : 0;
+	else if (read_horizons(request, "buckets", &request->buckets, why) < 0)
+		return refuse(why, "buckets: expected true, false or a horizon such as \"total\"");
+	return 0;
+}
+
+static int compare_percentiles(const void *first, const void *second)
+{
+	const struct field *a = first, *b = second;
+
+	return (a->percentile > b->percentile) - (a->percentile < b->percentile);
+}
+
+static int read_percentiles(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	const json_t *list = value_of(request, "percentiles");
+	size_t n = json_array_size(list);
+	struct field *fields;
+
+	if (list && (!json_is_array(list) || n > REQUEST_PERCENTILES_MAX))
+		return refuse(why, "percentiles: expected a list of up to %d, such as [95, 99.99]",
+			      REQUEST_PERCENTILES_MAX);
+	if (n == 0)
+		return 0;
+	fields = request->percentiles = calloc(n, sizeof(*fields));
+	if (!fields)
+		return -ENOMEM;
+	for (size_t i = 0; i < n; i++)
+		if (field_of_percent(json_number_value(json_array_get(list, i)), &fields[i]) < 0)
+			return refuse(why, "percentiles: expected numbers above 0 and up to 100, "
+					   "with at most seven decimals");
+	qsort(fields, n, sizeof(*fields), compare_percentiles);
+	for (size_t i = 0; i < n; i++)
+		if (i == 0 || fields[i].percentile != fields[i - 1].percentile)
+			fields[request->n_percentiles++] = fields[i];
+	return 0;
+}
+
+static int read_uids(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	const json_t *list = value_of(request, "uids"), *item;
+	bool is_valid = !list || json_is_array(list);
+	size_t i;
+
+	json_array_foreach(list, i, item)
+		is_valid &= json_is_integer(item);
+	request->uids = list;
+	return is_valid ? 0 : refuse(why, "uids: expected a list of numbers");
+}
+
+bool request_admits_uid(const struct request *request, uid_t uid)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(request->uids, i, item)
+		if (json_integer_value(item) == uid)
+			return true;
+	return !request->uids;
 }
 
 static int read_numbers(struct request *request, char why[REQUEST_WHY_SIZE])
@@ -191,6 +266,9 @@ static int read_numbers(struct request *request, char why[REQUEST_WHY_SIZE])
 	int r = request_integer(request, "pid", 1, INT32_MAX, &pid, why);
 
 	request->pid = (int32_t)pid;
+	if (r >= 0)
+		r = request_integer(request, "limit", 0, INT64_MAX, &request->limit, why);
+	request->has_limit = r > 0;
 	return r < 0 ? r : request_seconds(request, "for", &request->for_ns, why);
 }
 
@@ -206,7 +284,7 @@ static int read_words_and_flags(struct request *request, char why[REQUEST_WHY_SI
 		{ "user", .string = &request->user },
 		{ "type", .string = &request->type },
 		{ "group", .string = &request->group },
-		{ "buckets", .flag = &request->buckets },
+		{ "lifetime", .flag = &request->lifetime },
 		{ "no_zeros", .flag = &request->no_zeros },
 		{ "fresh", .flag = &request->fresh },
 		{ "final", .flag = &request->final },
@@ -233,7 +311,8 @@ static int read_lists(struct request *request, char why[REQUEST_WHY_SIZE])
 int request_from_json(json_t *object, struct request *ret, char why[REQUEST_WHY_SIZE])
 {
 	static int (*const readers[])(struct request *, char[REQUEST_WHY_SIZE]) = {
-		read_words_and_flags, read_numbers, read_lists, read_by, read_over,
+		read_words_and_flags, read_numbers,	read_lists, read_by, read_over,
+		read_buckets,	      read_percentiles, read_uids,
 	};
 	struct request request = { 0 };
 
@@ -290,6 +369,8 @@ int request_parse(const char *line, size_t size, struct request *ret, char why[R
 	if (r < 0)
 		return r;
 	object = json_loadb(line, size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
+	if (!object && json_error_code(&error) == json_error_duplicate_key)
+		return refuse(why, "%s; give each key once", error.text);
 	if (!object)
 		return refuse(why, "not JSON at byte %d: %s; send one object on one line",
 			      error.position, error.text);
@@ -303,6 +384,7 @@ void request_done(struct request *request)
 	free(request->match.items);
 	free(request->exclude.items);
 	free(request->without.items);
+	free(request->percentiles);
 	json_decref(request->json);
 	*request = (struct request){ 0 };
 }
@@ -346,6 +428,25 @@ static int refuse_key(const char *op, const char *key, const char *keys, char wh
 		      *keys ? " " : "");
 }
 
+/* A key that is false, or an empty list, asks for nothing. */
+static bool is_given(const struct request *request, const char *key)
+{
+	const json_t *value = value_of(request, key);
+
+	return json_is_array(value) ? json_array_size(value) > 0 : value && !json_is_false(value);
+}
+
+static int check_key_rules(const struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	for (size_t i = 0; i < sizeof(key_rules) / sizeof(*key_rules); i++)
+		if (is_given(request, key_rules[i].key) &&
+		    is_given(request, key_rules[i].other) != key_rules[i].needs)
+			return refuse(why, "%s: %s \"%s\", %s", key_rules[i].key,
+				      key_rules[i].needs ? "needs" : "does not go with",
+				      key_rules[i].other, key_rules[i].reason);
+	return 0;
+}
+
 int request_check_keys(const struct request *request, const char *keys, char why[REQUEST_WHY_SIZE])
 {
 	const char *key;
@@ -354,5 +455,5 @@ int request_check_keys(const struct request *request, const char *keys, char why
 	json_object_foreach(request->json, key, value)
 		if (!is_among("op fresh", key) && !is_among(keys, key))
 			return refuse_key(request->op, key, keys, why);
-	return 0;
+	return check_key_rules(request, why);
 }

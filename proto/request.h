@@ -4,11 +4,15 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
+
+struct field;
 
 #define REQUEST_WHY_SIZE 320
 
-#define REQUEST_DEPTH_MAX 16	/* Of nested lists and objects. */
-#define REQUEST_LIST_MAX 1024	/* Items in any one list. */
+#define REQUEST_DEPTH_MAX 16  /* Of nested lists and objects. */
+#define REQUEST_LIST_MAX 1024 /* Items in any one list. */
+#define REQUEST_PERCENTILES_MAX 32
 #define REQUEST_VALUES_MAX 8192 /* In all. */
 
 /* The values of "by". */
@@ -51,9 +55,15 @@ struct request {
 	const char *group;
 	int32_t pid; /* 0 if not given. */
 	enum request_by by;
-	uint32_t over;	 /* 0 if not given. */
-	uint64_t for_ns; /* 0 if not given. */
-	bool buckets;
+	const json_t *uids;	   /* A list of the only users to show, or NULL. */
+	uint32_t over;		   /* A set of horizons; 0 if not given. */
+	uint64_t for_ns;	   /* 0 if not given. */
+	uint32_t buckets;	   /* The horizons that are to have them; all bits for true. */
+	struct field *percentiles; /* Ascending and distinct. */
+	size_t n_percentiles;
+	bool has_limit;
+	int64_t limit;
+	bool lifetime;
 	bool no_zeros;
 	bool fresh;
 	bool final;
@@ -67,8 +77,12 @@ int request_parse(const char *line, size_t size, struct request *ret, char why[R
 int request_from_json(json_t *object, struct request *ret, char why[REQUEST_WHY_SIZE]);
 void request_done(struct request *request);
 
-/* Refuses any key but "op", "fresh" and the space-separated `keys`. Returns 0 or -EINVAL. */
+/* Refuses any key but "op", "fresh" and the space-separated `keys`, and any that another would
+ * leave without effect. Returns 0 or -EINVAL. */
 int request_check_keys(const struct request *request, const char *keys, char why[REQUEST_WHY_SIZE]);
+
+/* Whether "uids" lets that user's rows be shown. */
+bool request_admits_uid(const struct request *request, uid_t uid);
 
 /* For the keys of a single op. Each returns 1 with the value, 0 if the key is absent or null, or
  * -EINVAL with the cause in why. Seconds are returned as ns. */

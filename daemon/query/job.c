@@ -104,7 +104,7 @@ static enum job_status step_tail(struct job *job)
 
 static enum job_status step_rows(struct job *job)
 {
-	int r = job->op->next(&job->call, job->out);
+	int r = op_next(&job->call);
 
 	if (r < 0 || emit_failed(job->out))
 		return fail(job, r < 0 ? r : -ENOMEM);
@@ -125,7 +125,7 @@ static enum job_status step_head(struct job *job)
 	emit_bool(job->out, "ok", true);
 	emit_real(job->out, "time", (double)ms / 1000);
 	emit_int(job->out, "stale", job->stale);
-	if (!job->op->next || job->op->takes_over)
+	if (!(job->op->next || job->op->rows) || job->op->takes_over)
 		return step_tail(job);
 	emit_list(job->out, "rows");
 	return then(job, step_rows);
@@ -133,10 +133,8 @@ static enum job_status step_head(struct job *job)
 
 static enum job_status step_finish(struct job *job)
 {
-	int r;
+	int r = op_finish(&job->call);
 
-	job->call.now = daemon_now();
-	r = job->op->finish ? job->op->finish(&job->call) : 0;
 	return r < 0 ? fail(job, r) : step_head(job);
 }
 
@@ -164,7 +162,7 @@ static bool has_interval(const struct job *job)
 static enum job_status step_open(struct job *job)
 {
 	const struct op *op = job->op;
-	bool has_cursor = op->next || op->takes_over;
+	bool has_cursor = op->next || op->rows || op->takes_over;
 	int r;
 
 	if (has_cursor && job->host.admit && !job->host.admit(job->host.task->context))
@@ -172,8 +170,7 @@ static enum job_status step_open(struct job *job)
 			    op_fail(&job->call, -EBUSY,
 				    "too many of this user's requests are being answered at once; "
 				    "try again, or raise limits.queries_per_user"));
-	job->call.now = daemon_now();
-	r = op->open ? op->open(&job->call) : 0;
+	r = op_open(&job->call, op);
 	if (r < 0)
 		return fail(job, r);
 	job->is_open = true;
@@ -217,6 +214,7 @@ static struct job *job_new(const struct job_host *host)
 	job->call.backend = host->backend;
 	job->call.caller = host->caller;
 	job->call.request = &job->request;
+	job->call.sink = op_json_sink(job->out);
 	return job;
 }
 
@@ -257,8 +255,7 @@ void job_free(struct job *job)
 	harvest_cancel(&job->harvest);
 	if (job->interval)
 		event_free(job->interval);
-	if (job->is_open && job->op->close)
-		job->op->close(&job->call);
+	op_close(&job->call);
 	request_done(&job->request);
 	emit_free(job->out);
 	free(job);

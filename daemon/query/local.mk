@@ -5,4 +5,5 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/query/op_mmu.c daemon/query/op_states.c daemon/query/op_switch.c \
 	daemon/query/query.c daemon/query/query.h daemon/query/row.c daemon/query/row.h \
 	daemon/query/select.c daemon/query/select.h daemon/query/status.c daemon/query/status.h \
+	daemon/query/identity.c daemon/query/identity.h daemon/query/op_list.h \
 	daemon/query/user.c daemon/query/user.h daemon/query/view.c daemon/query/view.h

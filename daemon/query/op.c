@@ -69,6 +69,56 @@ int op_fail(struct op_call *call, int error, const char *format, ...)
 	return error;
 }
 
+void op_yield(struct op_call *call, const void *row)
+{
+	if (call->sink_error == 0)
+		call->sink_error = call->sink.row(call->sink.context, call, row);
+}
+
+int op_open(struct op_call *call, const struct op *op)
+{
+	int r;
+
+	call->op = op;
+	call->now = daemon_now();
+	call->cursor = NULL;
+	r = op->open ? op->open(call) : 0;
+	if (r < 0)
+		call->op = NULL;
+	return r;
+}
+
+int op_finish(struct op_call *call)
+{
+	call->now = daemon_now();
+	return call->op->finish ? call->op->finish(call) : 0;
+}
+
+int op_next(struct op_call *call)
+{
+	int r = call->op->rows ? call->op->rows(call) : call->op->next(call, call->sink.context);
+
+	return call->sink_error < 0 ? call->sink_error : r;
+}
+
+void op_close(struct op_call *call)
+{
+	if (call->op && call->op->close)
+		call->op->close(call);
+	call->op = NULL;
+}
+
+static int emit_row(void *out, const struct op_call *call, const void *row)
+{
+	call->op->emit_row(row, out);
+	return emit_failed(out) ? -ENOMEM : 0;
+}
+
+struct row_sink op_json_sink(struct emit *out)
+{
+	return (struct row_sink){ emit_row, out };
+}
+
 int op_fail_unknown(struct op_call *call)
 {
 	struct suggestion suggestion = { .typed = call->request->op };

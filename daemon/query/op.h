@@ -16,6 +16,7 @@
 #include "proto/request.h"
 
 struct evbuffer;
+struct op_call;
 struct stream;
 
 /* What ops work on. It outlives every request. */
@@ -24,6 +25,12 @@ struct backend {
 	struct model *model;
 	struct harvest *harvest;
 	struct trace *trace;
+};
+
+/* Takes the rows of a call, which are borrowed and of the type that its op names. */
+struct row_sink {
+	int (*row)(void *context, const struct op_call *call, const void *row); /* 0 or -errno */
+	void *context;
 };
 
 /* One request being answered. It stays in place, with all it points to, until close(). */
@@ -35,7 +42,15 @@ struct op_call {
 	void *cursor;	       /* The op's own; NULL at first. */
 	struct stream *stream; /* Only for an op that takes over the connection. */
 	char why[REQUEST_WHY_SIZE];
+	struct row_sink sink;
+
+	/* The driver's. */
+	const struct op *op; /* NULL unless it is open. */
+	int sink_error;
 };
+
+/* Hands a row to whoever asked. If that fails, the call ends once rows() has returned. */
+void op_yield(struct op_call *call, const void *row);
 
 /*
  * Sets call->why and returns `error`, which also gives the reply's code: -EINVAL "bad_request",
@@ -52,6 +67,8 @@ struct op {
 	const char *keys;  /* Those it accepts beside "op" and "fresh", separated by spaces. */
 	bool always_fresh; /* As if every request said "fresh". */
 	bool takes_over;   /* See struct stream. */
+	bool changes; /* It changes something, and is carried out even if its caller has gone. */
+	bool reads_threads; /* Its rows are of threads whatever "by" says: /proc is read afresh. */
 
 	/* Returns 0, or a negative errno as op_fail() does; close() is then not called. If
 	 * request->for_ns is set, the interval starts here. */
@@ -59,6 +76,12 @@ struct op {
 	/* The interval of `for` ends, maybe early. Optional. Returns as open(), but close()
 	 * follows. */
 	int (*finish)(struct op_call *call);
+	/* Yields any number of rows. Returns 1 to be called again, 0 when done, or a negative
+	 * errno. Without it, the reply has no "rows". */
+	int (*rows)(struct op_call *call);
+	/* Writes one as a JSON object. A long row may come in pieces, of which the first opens the
+	 * object and the last closes it. */
+	void (*emit_row)(const void *row, struct emit *out);
 	/* Writes any number of rows, each as emit_object(out, NULL) ... emit_end(out). Returns 1 to
 	 * be called again, 0 when done, or a negative errno. A row may span calls. Without it,
 	 * the reply has no "rows". */
@@ -85,6 +108,15 @@ struct op {
 struct evbuffer *stream_output(struct stream *stream);
 /* Sends what is buffered, then closes the connection. close() follows, never from inside this. */
 void stream_end(struct stream *stream);
+
+/* The driver. The call needs its backend, request, caller and sink. Each returns as the op's step.
+ */
+int op_open(struct op_call *call, const struct op *op);
+int op_finish(struct op_call *call);
+int op_next(struct op_call *call);
+void op_close(struct op_call *call); /* Does nothing unless the call is open. */
+/* Writes each row to `out`, which is inside a list. */
+struct row_sink op_json_sink(struct emit *out);
 
 /* NULL if there is no such op. */
 const struct op *op_find(const char *name);

@@ -1,4 +1,6 @@
 /* The ops `list`, `reset` and `forget`, whose rows are series. */
+#include "daemon/query/op_list.h"
+
 #include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/mmu/mmu.h"
@@ -37,17 +39,30 @@ static void emit_fields(const char *declaration, struct emit *out)
 	emit_end(out);
 }
 
-static void emit_listed(const struct op_call *call, const struct series *series, struct emit *out)
+void list_row_emit_members(const struct list_row *row, struct emit *out)
 {
-	const struct series_key *key = &series->key;
+	row_owner_emit(&row->owner, out);
+	row_series_emit(&row->series, out);
+	if (row->event_fields)
+		emit_fields(row->event_fields, out);
+}
 
+static void emit_row(const void *row, struct emit *out)
+{
 	emit_object(out, NULL);
-	owner_emit(&series->app->owner, out);
-	emit_series(out, series, series, UINT32_MAX);
-	if (key->kind == SHM_EVENT)
-		emit_fields(key->fields, out);
-	emit_bool(out, "enabled", series_is_enabled(call, series, call->request->pid));
+	list_row_emit_members(row, out);
 	emit_end(out);
+}
+
+static void yield_series(struct op_call *call, const struct series *series)
+{
+	struct list_row row;
+
+	row.owner = row_owner_of(&series->app->owner);
+	row_series_of(series, series, UINT32_MAX, &row.series);
+	row.series.enabled = series_is_enabled(call, series, call->request->pid);
+	row.event_fields = series->key.kind == SHM_EVENT ? series->key.fields : NULL;
+	op_yield(call, &row);
 }
 
 static bool is_in_selected_owner(const struct selection *selection, const struct series *series)
@@ -81,7 +96,7 @@ static bool is_listed(const struct listing *listing, const struct series *series
 	return is_in_selected_owner(&listing->selection, series);
 }
 
-static int list_next(struct op_call *call, struct emit *out)
+static int list_rows(struct op_call *call)
 {
 	struct listing *listing = call->cursor;
 	int budget = SELECTION_BUDGET;
@@ -89,10 +104,17 @@ static int list_next(struct op_call *call, struct emit *out)
 
 	while ((series = selection_next(&listing->selection, &budget)))
 		if (is_listed(listing, series)) {
-			emit_listed(call, series, out);
+			yield_series(call, series);
 			budget -= SELECTION_ROW_COST / 4;
 		}
 	return listing->selection.app != NULL;
+}
+
+static int list_next(struct op_call *call, struct emit *out)
+{
+	call->op = &op_list;
+	call->sink = op_json_sink(out);
+	return list_rows(call);
 }
 
 static int list_open(struct op_call *call)
@@ -256,6 +278,8 @@ const struct op op_list = {
 	.name = "list",
 	.keys = OP_SELECT_KEYS,
 	.open = list_open,
+	.rows = list_rows,
+	.emit_row = emit_row,
 	.next = list_next,
 	.close = list_close,
 };
@@ -265,6 +289,8 @@ const struct op op_reset = {
 	.keys = COMMAND_KEYS,
 	.always_fresh = true,
 	.open = reset_open,
+	.rows = list_rows,
+	.emit_row = emit_row,
 	.next = list_next,
 	.close = list_close,
 };
@@ -274,6 +300,8 @@ const struct op op_forget = {
 	.keys = COMMAND_KEYS,
 	.always_fresh = true,
 	.open = forget_open,
+	.rows = list_rows,
+	.emit_row = emit_row,
 	.next = list_next,
 	.close = list_close,
 };

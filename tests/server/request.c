@@ -45,7 +45,7 @@ static const char *const refusals[][2] = {
 	{ "{}", "op: missing" },
 	{ "{\"op\":1}", "op: expected a string" },
 	{ "{\"op\":\"get\"}{}", "not JSON" },
-	{ "{\"op\":\"get\",\"op\":\"reset\"}", "not JSON" },
+	{ "{\"op\":\"get\",\"op\":\"reset\"}", "duplicate object key near '\"op\"'" },
 	{ "{\"op\":\"get\",\"app\":\"a\\u0000b\"}", "not JSON" },
 	{ "{\"op\":\"get\",\"by\":\"\"}", "by: expected thread, type, group, process or app" },
 	{ "{\"op\":\"get\",\"by\":3}", "by: expected" },

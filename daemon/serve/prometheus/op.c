@@ -67,9 +67,9 @@ static int open_source(struct op_call *call, struct cursor *cursor)
 	cursor->call = (struct op_call){ .backend = call->backend,
 					 .request = &cursor->request,
 					 .caller = call->caller,
-					 .now = daemon_now() };
+					 .sink = op_json_sink(cursor->reply) };
 	op = op_find(cursor->request.op);
-	r = op->open ? op->open(&cursor->call) : 0;
+	r = op_open(&cursor->call, op);
 	if (r < 0)
 		return op_fail(call, r, "%s", cursor->call.why);
 	cursor->op = op;
@@ -82,7 +82,7 @@ static int open_source(struct op_call *call, struct cursor *cursor)
 static int advance_source(struct op_call *call, struct cursor *cursor)
 {
 	const struct op *op = cursor->op;
-	int r = op->next ? op->next(&cursor->call, cursor->reply) : 0;
+	int r = op->next || op->rows ? op_next(&cursor->call) : 0;
 
 	if (r < 0)
 		return op_fail(call, r, "%s", *cursor->call.why ? cursor->call.why : strerror(-r));
