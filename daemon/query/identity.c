@@ -14,7 +14,7 @@ struct row_owner row_owner_of(const struct owner *owner)
 		.user = app->user_name,
 		.uid = app->user->uid,
 		.systemd_unit = unit && unit[0] ? unit : NULL,
-		.alive = process ? end_of(owner) == 0 : app->n_processes > 0,
+		.alive = owner_is_alive(owner),
 		.pid = process ? process->pid : 0,
 		.type = owner->tier == TIER_TYPE ? owner->name : NULL,
 		.group = owner->tier == TIER_GROUP ? owner->name : NULL,

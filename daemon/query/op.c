@@ -1,9 +1,6 @@
 #include "daemon/query/op.h"
 
 #include "base/suggest.h"
-#include "daemon/model/mmu/mmu.h"
-#include "daemon/model/model.h"
-#include "daemon/query/status.h"
 #include "daemon/serve/http/http.h"
 #include "daemon/trace/trace.h"
 

@@ -118,6 +118,9 @@ void op_close(struct op_call *call); /* Does nothing unless the call is open. */
 /* Writes each row to `out`, which is inside a list. */
 struct row_sink op_json_sink(struct emit *out);
 
+extern const struct op op_status, op_list, op_get, op_history, op_states, op_mmu, op_reset,
+	op_forget;
+
 /* NULL if there is no such op. */
 const struct op *op_find(const char *name);
 /* Whether the op changes something, and so is carried out even if its caller has gone. */

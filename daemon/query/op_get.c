@@ -1,6 +1,6 @@
 /* The ops `get` and `history`, which give the same rows: by horizon, and step by step. */
 #include "daemon/model/cell.h"
-#include "daemon/model/owner.h"
+#include "daemon/query/identity.h"
 #include "daemon/query/row.h"
 
 #include <errno.h>
@@ -32,7 +32,8 @@ struct get {
 static void add_point(struct get *get, const struct mark *from, const struct mark *to)
 {
 	const struct model *model = get->view.selection.model;
-	uint64_t ago = model->timeline.now + model->timeline.dark - to->time - to->dark;
+	uint64_t ago =
+		model->timeline.now + model->timeline.powered_off - to->time - to->powered_off;
 	int64_t microseconds = (int64_t)(model->wall - ago) / 1000;
 
 	get->points[get->n_points++] = (struct point){
@@ -46,7 +47,7 @@ static void list_points(struct get *get)
 {
 	const struct view *view = &get->view;
 	const struct timeline *timeline = &view->selection.model->timeline;
-	const struct mark now = { timeline->now, timeline->dark, timeline->missed, 0 };
+	const struct mark now = { timeline->now, timeline->powered_off, timeline->missed, 0 };
 	struct mark from = { 0 };
 
 	get->n_points = get->next_point = 0;
@@ -54,7 +55,7 @@ static void list_points(struct get *get)
 		const struct mark *mark = &timeline->marks[i];
 
 		if (!(mark->keeps & tier_keeps(view->selection.source)) ||
-		    blind_hides(&view->selection.app->blind, mark->time))
+		    gaps_contain(&view->selection.app->gaps, mark->time))
 			continue;
 		if (mark->time <= view->spans[view->n_spans - 1].from) {
 			from = *mark;
@@ -119,12 +120,14 @@ static bool emit_head(struct get *get, struct emit *out)
 	struct view *view = &get->view;
 	const struct group *group = view->rows.group;
 	const struct row *row = &get->row;
+	struct row_owner owner;
 
 	if (view->selection.request->no_zeros && row->figure->is_zero(&row->sums[row->n_spans - 1]))
 		return false;
 	view->rows_left--;
 	emit_object(out, NULL);
-	owner_emit(row->parts->row, out);
+	owner = row_owner_of(row->parts->row);
+	row_owner_emit(&owner, out);
 	if (row->parts->row->tier != view->selection.by)
 		emit_missing_identity(view->selection.by, out);
 	emit_series(out, group->series, group->labelled, group->labels);

@@ -3,8 +3,7 @@
 
 #include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/mmu/mmu.h"
-#include "daemon/model/owner.h"
+#include "daemon/model/reset.h"
 #include "daemon/model/series.h"
 #include "daemon/query/view.h"
 #include "daemon/source/harvest.h"
@@ -67,7 +66,7 @@ static void yield_series(struct op_call *call, const struct series *series)
 
 static bool is_in_selected_owner(const struct selection *selection, const struct series *series)
 {
-	bool by_threads = cell_step_type(series->key.kind) && series->key.kind != SHM_GAUGE;
+	bool by_threads = kind_rules[series->key.kind].by_thread;
 	const struct cell *cell;
 
 	if (selection->source == TIER_APP)
@@ -139,50 +138,6 @@ static void list_close(struct op_call *call)
 	free(listing);
 }
 
-/* Nothing is erased: horizons only begin no earlier than the cut. That leaves a running `for`, the
- * trend and `lifetime` alone. */
-static int reset(void *context, struct series *series)
-{
-	struct model *model = context;
-	struct app *app = series->app;
-	uint64_t cut = timeline_cut(&model->timeline);
-	struct series *state;
-
-	if (series->key.kind == SHM_LEVEL || series->key.kind == SHM_GAUGE)
-		return 0;
-	if (series->key.phase_kind != SHM_CONCURRENT)
-		mmu_reset(model->mmu, app->owner.id, model->mono);
-	if (series->key.kind == SHM_RATIO) {
-		(void)series_each_of_side(app, series->key.numerator, reset, model);
-		return series_each_of_side(app, series->key.denominator, reset, model);
-	}
-	series->reset = model->last_reset = cut;
-	/* States add up to the time that has passed, so they start afresh together. */
-	if (series->key.kind == SHM_STATE && app->states_reset != cut) {
-		app->states_reset = cut;
-		LIST_FOREACH(state, &app->states, sibling)
-			state->reset = cut;
-	}
-	return 0;
-}
-
-/* What a client holds must stay, so it is only hidden until its next write. */
-static void forget(struct model *model, struct series *series)
-{
-	struct cell *cell;
-
-	/* An automatic ratio comes and goes with its sides. */
-	if (series->key.automatic)
-		return;
-	if (series->key.kind != SHM_RATIO)
-		(void)reset(model, series);
-	series->forgotten = true;
-	TAILQ_FOREACH(cell, &series->cells[TIER_THREAD], of_series)
-		cell_uncache(cell);
-	if (series->holders == 0)
-		expiry_set(&series->app->user->orphans, &series->expiry, EXPIRY_AT_ONCE);
-}
-
 static void carry_out(struct model *model, const struct request *request, struct caller caller,
 		      bool forgets)
 {
@@ -196,9 +151,9 @@ static void carry_out(struct model *model, const struct request *request, struct
 		if (series)
 			series->command = model->commands;
 		if (series && forgets)
-			forget(model, series);
+			series_forget(model, series);
 		else if (series)
-			(void)reset(model, series);
+			series_reset(model, series);
 	} while (selection.app);
 	selection_done(&selection);
 }
@@ -206,7 +161,7 @@ static void carry_out(struct model *model, const struct request *request, struct
 static int journal(const struct op_call *call, bool forgets)
 {
 	char *request = json_dumps(call->request->json, JSON_COMPACT);
-	struct encoder command = { .error = request ? 0 : -ENOMEM };
+	struct encoder command = { .failed = !request };
 	int r;
 
 	encode_uint(&command, COMMAND_VERSION);
@@ -215,7 +170,7 @@ static int journal(const struct op_call *call, bool forgets)
 	encode_bool(&command, call->caller.sees_all);
 	encode_string(&command, call->caller.systemd_unit);
 	encode_string(&command, request);
-	r = command.error;
+	r = command.failed ? -ENOMEM : 0;
 	if (r == 0 && call->backend->harvest)
 		(void)harvest_record(call->backend->harvest, HARVEST_PART_MODEL, &command);
 	encoder_done(&command);

@@ -1,6 +1,6 @@
 /* The op `states`. */
 #include "daemon/model/cell.h"
-#include "daemon/model/owner.h"
+#include "daemon/query/identity.h"
 #include "daemon/query/view.h"
 #include "stats/stays.h"
 
@@ -109,7 +109,7 @@ static void emit_kernel_time(const struct thread *thread, struct span span, stru
 	uint64_t room = lived.to > lived.from ? lived.to - lived.from : 0;
 	uint64_t cpu = kernel.ns.hi == 0 && kernel.ns.lo < room ? kernel.ns.lo : room;
 
-	emit_schedstat(thread->kernel.n > 0 && !blind_hides(&thread->unread, span.from), cpu,
+	emit_schedstat(thread->kernel.n > 0 && !gaps_contain(&thread->unread, span.from), cpu,
 		       kernel.entries < room - cpu ? kernel.entries : room - cpu, out);
 }
 
@@ -143,6 +143,7 @@ static void emit_row(struct view *view, const struct part *parts, size_t n_parts
 {
 	struct states_row row = { view, parts, parts + n_parts };
 	const struct thread *thread = thread_of(&row);
+	struct row_owner owner;
 
 	view_refresh(view);
 	if (view->selection.request->no_zeros &&
@@ -150,7 +151,8 @@ static void emit_row(struct view *view, const struct part *parts, size_t n_parts
 		return;
 	view->rows_left--;
 	emit_object(out, NULL);
-	owner_emit(parts->row, out);
+	owner = row_owner_of(parts->row);
+	row_owner_emit(&owner, out);
 	if (thread) {
 		emit_string(out, "state", thread->stay ? thread->stay->series->key.name : NULL);
 		emit_schedstat(thread->kernel.n > 0, thread->cpu_ns, thread->wait_ns, out);

@@ -7,15 +7,13 @@
  */
 #pragma once
 
+#include "daemon/model/counter.h"
 #include "daemon/query/view.h"
 #include "stats/samples.h"
 #include "stats/track.h"
 #include "stats/trend.h"
 
 #include <math.h>
-
-/* Finest steps of TIMELINE_TREND_NS: any two in a row are longer than 100 ms. */
-#define TREND_STEPS_MAX 48
 
 struct track_sums {
 	struct number min, max, mean;
@@ -44,13 +42,6 @@ struct sums {
 	};
 };
 
-/* A counter's last seconds: marks, newest first, and what was counted since each. */
-struct recent {
-	size_t n;
-	uint64_t marks[TREND_STEPS_MAX];
-	struct trend_point points[TREND_STEPS_MAX];
-};
-
 /* All zero is ready for row_begin(). */
 struct row {
 	const struct view *view;
@@ -73,7 +64,7 @@ struct row {
 	/* The row's own fields, which only a first pass works out. */
 	bool is_first_pass;
 	bool enabled;
-	struct recent recent;
+	struct counter_trend recent;
 	struct value value;
 };
 

@@ -4,7 +4,6 @@
 #include "daemon/model/app.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
-#include "daemon/query/user.h"
 
 #include <stdio.h>
 
@@ -66,6 +65,14 @@ void selection_done(struct selection *selection)
 	stand_on_app(selection, NULL);
 }
 
+static bool is_of_user(const struct app *app, const char *user)
+{
+	char number[16];
+
+	(void)snprintf(number, sizeof(number), "%u", (unsigned)app->user->uid);
+	return strcmp(user, app->user_name) == 0 || strcmp(user, number) == 0;
+}
+
 struct app *selection_next_app(struct selection *selection)
 {
 	const struct request *request = selection->request;
@@ -80,8 +87,8 @@ struct app *selection_next_app(struct selection *selection)
 			break;
 		}
 		if (caller_sees_unit(&selection->caller, app->user->uid, app->systemd_unit) &&
-		    (!request->user ||
-		     user_is_named(app->user->uid, app->user_name, request->user)))
+		    request_admits_uid(request, app->user->uid) &&
+		    (!request->user || is_of_user(app, request->user)))
 			break;
 	}
 	stand_on_app(selection, app);
@@ -208,8 +215,9 @@ static bool is_in_team(const struct selection *selection, const struct owner *ow
 		return true;
 	if (team)
 		return team->name && strcmp(team->name, name) == 0;
-	return team_find(selection->model, owner->in[process_of(owner) ? TIER_PROCESS : TIER_APP],
-			 tier, name);
+	return thread_group_find(selection->model,
+				 owner->in[process_of(owner) ? TIER_PROCESS : TIER_APP], tier,
+				 name);
 }
 
 bool selection_admits(const struct selection *selection, const struct owner *owner)
@@ -232,7 +240,7 @@ const struct owner *selection_row_of(const struct selection *selection, const st
 	/* A gauge is a process's, whatever is asked for. */
 	if (owner->tier == TIER_PROCESS && !row)
 		return owner;
-	return row && row->kin && !selection->request->pid ? row->kin : row;
+	return row && row->app_group && !selection->request->pid ? row->app_group : row;
 }
 
 struct position position_of(const struct owner *owner)

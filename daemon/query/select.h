@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/model/structures.h"
+#include "daemon/query/op.h"
 
 struct selection {
 	struct model *model;

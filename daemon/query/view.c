@@ -98,7 +98,7 @@ void view_refresh(struct view *view)
 		return;
 	}
 	for (enum horizon h = 0; h < HORIZONS; h++) {
-		uint64_t start = timeline_start(timeline, h, app->owner.birth.start, &app->blind);
+		uint64_t start = timeline_start(timeline, h, app->owner.birth.start, &app->gaps);
 
 		/* After a gap a short horizon may reach far back, but never past a longer one. */
 		from = start < from ? start : from;
