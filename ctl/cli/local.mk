@@ -3,4 +3,3 @@ ctl_libctl_a_SOURCES += \
 	ctl/cli/interrupt.c ctl/cli/interrupt.h ctl/cli/message.c ctl/cli/option.c \
 	ctl/cli/progress.c ctl/cli/progress.h ctl/cli/selection.c ctl/cli/selection.h \
 	ctl/cli/text.c ctl/cli/text.h
-ctl_libctl_a_SOURCES += ctl/render/summary.c ctl/render/summary.h

@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "ctl/cli/command.h"
 #include "ctl/client/row.h"
-#include "ctl/render/field.h"
+#include "proto/field.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -116,7 +116,7 @@ static void search_text(struct search *search, const char *text, size_t size)
 
 static bool has_figure_as_text(const json_t *object)
 {
-	for (const struct field *field = fields; field->name; field++)
+	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
 		if (json_is_string(json_object_get(object, field->name)))
 			return true;
 	return false;
