@@ -65,3 +65,7 @@ void buffer_add_real(struct buffer *buffer, double value); /* It must be finite.
 
 void buffer_add_format(struct buffer *buffer, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* A buffer as an array of `type`. */
+#define BUFFER_ITEMS(buffer, type) ((type *)(void *)(buffer)->data)
+#define BUFFER_COUNT(buffer, type) ((buffer)->size / sizeof(type))
