@@ -1,3 +1,4 @@
+/* daemon/core/drops.c: keeps the counts, problems and warnings that `status` shows. */
 #include "daemon/core/drops.h"
 
 #include "daemon/core/log.h"
@@ -15,7 +16,7 @@
 #define PROBLEMS_LOGGED_PER_MINUTE 60
 #define TEXT_SIZE 1024
 
-struct count {
+struct drop_count {
 	char *app; /* Or NULL. */
 	char *cause;
 	uint64_t value;
@@ -33,10 +34,12 @@ struct notes {
 	size_t n;
 };
 
-struct user {
-	struct user *next; /* By UID. */
+/* A dynamic UID has two: one for the last unit that dropped something, and one for the rest. */
+struct user_drops {
+	struct user_drops *next; /* By UID. */
 	uid_t uid;
-	struct count *counts; /* By app, then cause. */
+	char *unit; /* Or NULL. */
+	struct drop_count *counts; /* By app, then cause. */
 	size_t n_counts;
 	struct notes problems;
 	time_t minute;
@@ -44,7 +47,7 @@ struct user {
 };
 
 struct drops {
-	struct user *users;
+	struct user_drops *users;
 	struct notes warnings;
 };
 
@@ -74,7 +77,7 @@ static void free_notes(struct notes *notes)
 	}
 }
 
-static void free_count(struct count *count)
+static void free_count(struct drop_count *count)
 {
 	free(count->app);
 	free(count->cause);
@@ -84,11 +87,12 @@ void drops_free(struct drops *drops)
 {
 	if (!drops)
 		return;
-	for (struct user *user = drops->users, *next; user; user = next) {
+	for (struct user_drops *user = drops->users, *next; user; user = next) {
 		next = user->next;
 		for (size_t i = 0; i < user->n_counts; i++)
 			free_count(&user->counts[i]);
 		free(user->counts);
+		free(user->unit);
 		free_notes(&user->problems);
 		free(user);
 	}
@@ -96,26 +100,28 @@ void drops_free(struct drops *drops)
 	free(drops);
 }
 
-static struct user *find_user(const struct drops *drops, uid_t uid)
+static struct user_drops *find_user(const struct drops *drops, uid_t uid)
 {
-	struct user *user = drops->users;
+	struct user_drops *user = drops->users;
 
-	while (user && user->uid != uid)
+	while (user && (user->uid != uid || user->unit))
 		user = user->next;
 	return user;
 }
 
-static struct user *get_user(struct drops *drops, uid_t uid)
+/* The UID's entry with no unit, or else its entry with one, which is `unit` only if it is new. */
+static struct user_drops *get_user(struct drops *drops, uid_t uid, const char *unit)
 {
-	struct user **place = &drops->users, *user;
+	struct user_drops **place = &drops->users, *user;
 
-	while (*place && (*place)->uid < uid)
-		place = &(*place)->next;
-	if (*place && (*place)->uid == uid)
-		return *place;
+	for (; *place && (*place)->uid <= uid; place = &(*place)->next)
+		if ((*place)->uid == uid && !(*place)->unit == !unit)
+			return *place;
 	user = calloc(1, sizeof(*user));
-	if (!user)
+	if (!user || (unit && !(user->unit = strdup(unit)))) {
+		free(user);
 		return NULL;
+	}
 	user->uid = uid;
 	TAILQ_INIT(&user->problems.list);
 	user->next = *place;
@@ -128,7 +134,7 @@ static int compare_apps(const char *a, const char *b)
 }
 
 /* The index of the first count that is not before (app, cause). */
-static size_t find_count(const struct user *user, const char *app, const char *cause)
+static size_t find_count(const struct user_drops *user, const char *app, const char *cause)
 {
 	size_t low = 0, high = user->n_counts;
 
@@ -144,15 +150,15 @@ static size_t find_count(const struct user *user, const char *app, const char *c
 	return low;
 }
 
-static bool is_of_app(const struct user *user, size_t i, const char *app)
+static bool is_of_app(const struct user_drops *user, size_t i, const char *app)
 {
 	return i < user->n_counts && compare_apps(user->counts[i].app, app) == 0;
 }
 
-static struct count *get_count(struct user *user, const char *app, const char *cause)
+static struct drop_count *get_count(struct user_drops *user, const char *app, const char *cause)
 {
 	size_t i = find_count(user, app, cause);
-	struct count count, *counts;
+	struct drop_count count, *counts;
 
 	if (is_of_app(user, i, app) && strcmp(user->counts[i].cause, cause) == 0)
 		return &user->counts[i];
@@ -178,9 +184,9 @@ static uint64_t add_saturating(uint64_t a, uint64_t b)
 	return b > INT64_MAX - a ? INT64_MAX : a + b;
 }
 
-static void add_count(struct user *user, const char *app, const char *cause, uint64_t value)
+static void add_count(struct user_drops *user, const char *app, const char *cause, uint64_t value)
 {
-	struct count *count = get_count(user, app, cause);
+	struct drop_count *count = get_count(user, app, cause);
 
 	if (!count)
 		count = get_count(user, NULL, cause);
@@ -190,36 +196,64 @@ static void add_count(struct user *user, const char *app, const char *cause, uin
 
 void drops_add(struct drops *drops, const char *cause, uid_t uid, const char *app, uint64_t count)
 {
-	struct user *user = count > 0 ? get_user(drops, uid) : NULL;
+	struct user_drops *user = count > 0 ? get_user(drops, uid, NULL) : NULL;
 
 	if (user)
 		add_count(user, app, cause, count);
 }
 
+/* The UID has been lent again. What its last unit dropped is from now on no unit's. */
+static bool change_unit(struct drops *drops, struct user_drops *user, const char *unit)
+{
+	char *copy = strdup(unit);
+
+	if (!copy)
+		return false;
+	free(user->unit);
+	user->unit = copy;
+	while (user->n_counts > 0) {
+		struct drop_count *count = &user->counts[--user->n_counts];
+
+		drops_add(drops, count->cause, user->uid, count->app, count->value);
+		free_count(count);
+	}
+	return true;
+}
+
+void drops_add_of_unit(struct drops *drops, const char *cause, uid_t uid, const char *unit, const char *app, uint64_t count)
+{
+	struct user_drops *user = count > 0 && unit && *unit && uid_is_dynamic(uid) ? get_user(drops, uid, unit) : NULL;
+
+	if (user && (strcmp(user->unit, unit) == 0 || change_unit(drops, user, unit)))
+		add_count(user, app, cause, count);
+	else
+		drops_add(drops, cause, uid, app, count);
+}
+
 void drops_declare(struct drops *drops, const char *cause)
 {
-	struct user *user = get_user(drops, DROPS_DAEMON);
+	struct user_drops *user = get_user(drops, DROPS_DAEMON, NULL);
 
 	if (user)
 		add_count(user, NULL, cause, 0);
 }
 
-void drops_forget_app(struct drops *drops, uid_t uid, const char *app)
+static void forget_app(struct user_drops *user, const char *app)
 {
-	struct user *user = find_user(drops, uid);
+	for (size_t i; is_of_app(user, i = find_count(user, app, ""), app);) {
+		struct drop_count count = user->counts[i];
 
-	while (user && app) {
-		size_t i = find_count(user, app, "");
-		struct count count;
-
-		if (!is_of_app(user, i, app))
-			break;
-		count = user->counts[i];
-		memmove(user->counts + i, user->counts + i + 1,
-			(--user->n_counts - i) * sizeof(count));
+		memmove(user->counts + i, user->counts + i + 1, (--user->n_counts - i) * sizeof(count));
 		add_count(user, NULL, count.cause, count.value);
 		free_count(&count);
 	}
+}
+
+void drops_forget_app(struct drops *drops, uid_t uid, const char *app)
+{
+	for (struct user_drops *user = drops->users; user && app; user = user->next)
+		if (user->uid == uid)
+			forget_app(user, app);
 }
 
 void drops_each(const struct drops *drops,
@@ -227,7 +261,7 @@ void drops_each(const struct drops *drops,
 			      uint64_t count),
 		void *context)
 {
-	for (const struct user *user = drops->users; user; user = user->next)
+	for (const struct user_drops *user = drops->users; user; user = user->next)
 		for (size_t i = 0; i < user->n_counts; i++)
 			visit(context, user->counts[i].cause, user->uid, user->counts[i].app,
 			      user->counts[i].value);
@@ -271,7 +305,7 @@ static bool set_note(struct notes *notes, const char *what, const char *why)
 	return true;
 }
 
-static void log_problem(struct user *user, const char *what, const char *why)
+static void log_problem(struct user_drops *user, const char *what, const char *why)
 {
 	time_t minute = time(NULL) / 60;
 
@@ -290,12 +324,12 @@ void drops_problem(struct drops *drops, uid_t uid, const char *what, const char 
 {
 	char why[TEXT_SIZE];
 	va_list arguments;
-	struct user *user;
+	struct user_drops *user;
 
 	va_start(arguments, why_format);
 	(void)vsnprintf(why, sizeof(why), why_format, arguments);
 	va_end(arguments);
-	user = get_user(drops, uid);
+	user = get_user(drops, uid, NULL);
 	if (!user || !set_note(&user->problems, what, why))
 		return;
 	if (user->problems.n > PROBLEMS_PER_USER)
@@ -305,7 +339,7 @@ void drops_problem(struct drops *drops, uid_t uid, const char *what, const char 
 
 void drops_problem_clear(struct drops *drops, uid_t uid, const char *what)
 {
-	struct user *user = find_user(drops, uid);
+	struct user_drops *user = find_user(drops, uid);
 
 	if (user)
 		clear_note(&user->problems, what);
@@ -328,39 +362,74 @@ void drops_warn_clear(struct drops *drops, const char *topic)
 	clear_note(&drops->warnings, topic);
 }
 
-static bool is_shown(const struct user *user, const struct caller *caller)
+static bool is_shown(const struct user_drops *user, const struct caller *caller)
 {
-	return user->uid == DROPS_DAEMON || caller_sees(caller, user->uid);
+	if (user->uid == DROPS_DAEMON || caller->sees_all)
+		return true;
+	return (user->unit || !uid_is_dynamic(user->uid)) && caller_sees_unit(caller, user->uid, user->unit);
 }
 
-static void emit_counts(const struct user *user, const char *app, struct emit *out)
+/* Visits the counts that have been added up in `sums`, and frees them. */
+static void visit_sums(struct user_drops *sums, drops_visitor *visit, void *context)
 {
-	emit_object(out, "dropped");
-	for (size_t i = user ? find_count(user, app, "") : 0; user && is_of_app(user, i, app); i++)
-		emit_uint(out, user->counts[i].cause, user->counts[i].value);
-	emit_end(out);
+	for (size_t i = 0; i < sums->n_counts; i++) {
+		visit(context, sums->counts[i].cause, sums->counts[i].value);
+		free_count(&sums->counts[i]);
+	}
+	free(sums->counts);
 }
 
-static void emit_totals(const struct drops *drops, const struct caller *caller, struct emit *out)
+void drops_each_total(const struct drops *drops, const struct caller *caller, drops_visitor *visit, void *context)
 {
-	struct user all = { 0 };
+	struct user_drops sums = { 0 };
 
-	for (const struct user *user = drops->users; user; user = user->next)
+	for (const struct user_drops *user = drops->users; user; user = user->next)
 		for (size_t i = 0; is_shown(user, caller) && i < user->n_counts; i++)
-			add_count(&all, NULL, user->counts[i].cause, user->counts[i].value);
-	emit_counts(&all, NULL, out);
-	for (size_t i = 0; i < all.n_counts; i++)
-		free_count(&all.counts[i]);
-	free(all.counts);
+			add_count(&sums, NULL, user->counts[i].cause, user->counts[i].value);
+	visit_sums(&sums, visit, context);
+}
+
+void drops_each_of_app(const struct drops *drops, const struct caller *caller, uid_t uid, const char *app, drops_visitor *visit, void *context)
+{
+	struct user_drops sums = { 0 };
+
+	for (const struct user_drops *user = drops->users; user; user = user->next) {
+		if (user->uid != uid || !is_shown(user, caller))
+			continue;
+		for (size_t i = find_count(user, app, ""); is_of_app(user, i, app); i++)
+			add_count(&sums, NULL, user->counts[i].cause, user->counts[i].value);
+	}
+	visit_sums(&sums, visit, context);
+}
+
+size_t drops_count_problems(const struct drops *drops, const struct caller *caller)
+{
+	size_t n = 0;
+
+	for (const struct user_drops *user = drops->users; user; user = user->next)
+		n += is_shown(user, caller) ? user->problems.n : 0;
+	return n;
+}
+
+size_t drops_count_warnings(const struct drops *drops)
+{
+	return drops->warnings.n;
+}
+
+static void emit_count(void *out, const char *cause, uint64_t count)
+{
+	emit_uint(out, cause, count);
 }
 
 void drops_emit(const struct drops *drops, const struct caller *caller, struct emit *out)
 {
 	const struct note *note;
 
-	emit_totals(drops, caller, out);
+	emit_object(out, "dropped");
+	drops_each_total(drops, caller, emit_count, out);
+	emit_end(out);
 	emit_list(out, "problems");
-	for (const struct user *user = drops->users; user; user = user->next) {
+	for (const struct user_drops *user = drops->users; user; user = user->next) {
 		if (!is_shown(user, caller))
 			continue;
 		TAILQ_FOREACH(note, &user->problems.list, link) {
@@ -379,5 +448,7 @@ void drops_emit(const struct drops *drops, const struct caller *caller, struct e
 
 void drops_emit_app(const struct drops *drops, uid_t uid, const char *app, struct emit *out)
 {
-	emit_counts(find_user(drops, uid), app, out);
+	emit_object(out, "dropped");
+	drops_each_of_app(drops, &(struct caller){ .sees_all = true }, uid, app, emit_count, out);
+	emit_end(out);
 }

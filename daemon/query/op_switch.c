@@ -1,5 +1,6 @@
-/* The ops that set rules: enable, disable and record. */
+/* daemon/query/op_switch.c: the ops that set rules: enable, disable and record. */
 #include "daemon/model/model.h"
+#include "daemon/query/op.h"
 #include "daemon/trace/switches.h"
 
 #include <errno.h>
@@ -16,7 +17,7 @@ struct switching {
 static int set_rule(struct op_call *call, enum book book, struct selector *selector, bool on)
 {
 	struct trace *trace = call->backend->trace;
-	struct ruling ruling = { .on = on, .owner = call->caller.uid, .selector = selector };
+	struct rule_change change = { .on = on, .owner = call->caller.uid, .selector = selector };
 	int r;
 
 	if (selector->scope.pid) {
@@ -25,12 +26,12 @@ static int set_rule(struct op_call *call, enum book book, struct selector *selec
 		if (!client)
 			return op_fail(call, -ENOENT, "pid: no client with pid %d is running",
 				       (int)selector->scope.pid);
-		ruling.process = client->harvest->id;
+		change.process = client->harvest->id;
 		/* So that the rule tells which app's rows it bears on. */
 		selector->scope.uid = client->harvest->uid;
 		selector->scope.app = client->harvest->app;
 	}
-	r = trace_rule(trace, book, &ruling);
+	r = trace_rule(trace, book, &change);
 	if (r == -E2BIG)
 		return op_fail(call, r,
 			       "a user may have %d patterns of %u bytes in all in force; a wider "
@@ -42,7 +43,7 @@ static int set_rule(struct op_call *call, enum book book, struct selector *selec
 static int rule_from_call(struct op_call *call, enum book book, bool on)
 {
 	struct selector *selector;
-	int r = selector_of_call(call, &selector);
+	int r = selector_of_request(call->request, &call->caller, &selector, call->why);
 
 	if (r < 0)
 		return r;
@@ -170,33 +171,13 @@ const struct op op_disable = {
 
 static int record_open(struct op_call *call)
 {
+	const struct request *request = call->request;
 	bool on;
-	int r = request_bool(call->request, "on", &on, call->why);
+	int r = request_bool(request, "on", &on, call->why);
 
-	if (r == 0 && call->request->match.n > 0)
-		return op_fail(call, -EINVAL, "on: expected true or false beside match");
+	if (r == 0 && (request->match.n > 0 || request->exclude.n > 0 || request->app || request->user || request->pid))
+		return op_fail(call, -EINVAL, "on: expected true or false beside match, exclude, app, user or pid");
 	return r <= 0 ? r : rule_from_call(call, BOOK_RECORDED, on);
-}
-
-static void emit_rule(struct emit *out, const struct rule *rule)
-{
-	const struct selector *selector = rule->selector;
-
-	emit_object(out, NULL);
-	emit_string(out, "match", selector->match.items[0]);
-	emit_list(out, "exclude");
-	for (size_t i = 0; i < selector->exclude.n; i++)
-		emit_string(out, NULL, selector->exclude.items[i]);
-	emit_end(out);
-	emit_bool(out, "on", rule->on);
-	emit_bool(out, "configured", rule->configured);
-	if (selector->scope.uid != SELECTOR_ANY_UID)
-		emit_uint(out, "uid", selector->scope.uid);
-	if (selector->scope.app)
-		emit_string(out, "app", selector->scope.app);
-	if (selector->scope.pid)
-		emit_int(out, "pid", selector->scope.pid);
-	emit_end(out);
 }
 
 static int record_rows(struct op_call *call, struct emit *out)
@@ -206,22 +187,24 @@ static int record_rows(struct op_call *call, struct emit *out)
 	if (!switches_sweep(call->backend->trace))
 		return 1;
 	for (size_t i = 0; i < book->n; i++) {
-		const struct scope *scope = &book->rules[i]->selector->scope;
+		const struct rule *rule = book->rules[i];
 
-		if (scope->uid == SELECTOR_ANY_UID ||
-		    (scope->systemd_unit
-			     ? caller_sees_unit(&call->caller, scope->uid, scope->systemd_unit)
-			     : caller_sees(&call->caller, scope->uid)))
-			emit_rule(out, book->rules[i]);
+		if (!scope_concerns(&rule->selector->scope, &call->caller))
+			continue;
+		emit_object(out, NULL);
+		emit_string(out, "match", rule->selector->match.items[0]);
+		emit_bool(out, "on", rule->on);
+		rule_emit_details(rule, out);
+		emit_end(out);
 	}
 	return 0;
 }
 
 static void record_tail(struct op_call *call, struct emit *out)
 {
-	uid_t uid = call->caller.sees_all ? SELECTOR_ANY_UID : call->caller.uid;
+	struct scope scope = scope_of_caller(&call->caller);
 
-	emit_uint(out, "bytes", recorder_extent(&call->backend->trace->recorder, uid).bytes);
+	emit_uint(out, "bytes", recorder_extent(&call->backend->trace->recorder, &scope).bytes);
 	emit_uint(out, "record_size", call->backend->core->config.trace.record_size);
 }
 

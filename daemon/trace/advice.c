@@ -1,3 +1,4 @@
+/* daemon/trace/advice.c: surveys the series that a reader selects, and words the warnings. */
 #include "daemon/trace/advice.h"
 
 #include "base/pattern.h"
@@ -7,16 +8,7 @@
 
 /* Advice is not worth a late tick: if looking at every series takes longer, none is given. */
 #define SURVEY_NS (5 * (uint64_t)NS_PER_MS)
-#define PATTERNS_MAX 64
-
-struct survey {
-	const struct trace *trace;
-	const struct selector *selector;
-	const struct where *where;
-	uint64_t matched; /* A bit for each pattern. */
-	uint64_t known;	  /* And for each comparison. */
-	size_t selected, disabled, recorded;
-};
+#define PATTERNS_MAX 64 /* The bits of `matched`. */
 
 static void look_at(struct survey *survey, const struct trace_client *client,
 		    const struct trace_series *series)
@@ -25,7 +17,7 @@ static void look_at(struct survey *survey, const struct trace_client *client,
 	struct labelled_subject room;
 	const struct shm_subject *subject = trace_client_subject(&room, client, series);
 
-	if (subject->kind == SHM_TAG || subject->kind == SHM_RATIO ||
+	if (!trace_series_can_be_traced(series) ||
 	    !selector_selects(survey->selector, subject))
 		return;
 	survey->selected++;
@@ -36,11 +28,10 @@ static void look_at(struct survey *survey, const struct trace_client *client,
 				  subject->n_labels))
 			survey->matched |= UINT64_C(1) << i;
 	if (survey->where)
-		survey->known |= where_known_terms(survey->where, trace_series_definition(series));
+		where_note_series(survey->where, trace_series_definition(series));
 }
 
-/* Returns whether it has seen every series. */
-static bool look_around(struct survey *survey)
+bool survey_take(struct survey *survey)
 {
 	uint64_t deadline = daemon_now() + SURVEY_NS;
 	const struct trace_client *client;
@@ -55,7 +46,7 @@ static bool look_around(struct survey *survey)
 				return false;
 		}
 	}
-	return true;
+	return survey->is_whole = true;
 }
 
 __attribute__((format(printf, 2, 3))) static void say(struct emit *out, const char *format, ...)
@@ -83,21 +74,11 @@ static void advise_on_present(const struct survey *survey, struct emit *out)
 		    survey->disabled, survey->selected);
 }
 
-static void advise_on_where(const struct survey *survey, struct emit *out)
-{
-	uint64_t unknown = where_all_terms(survey->where) & ~survey->known;
-
-	for (size_t i = 0; i < WHERE_TERMS_MAX; i++)
-		if (unknown >> i & 1)
-			say(out, "nothing that matches has a field or label \"%.200s\"",
-			    where_term_name(survey->where, i));
-}
-
 static void advise_on_extent(const struct survey *survey, uint64_t last_ns, struct emit *out)
 {
 	uint64_t now = daemon_now();
 	uint64_t since =
-		recorder_extent(&survey->trace->recorder, survey->selector->scope.uid).whole_since;
+		recorder_extent(&survey->trace->recorder, &survey->selector->scope).whole_since;
 	uint64_t whole_ns = since < now ? now - since : 0;
 	char text[UNITS_SIZE];
 
@@ -108,19 +89,12 @@ static void advise_on_extent(const struct survey *survey, uint64_t last_ns, stru
 		    units_duration(text, (double)whole_ns));
 }
 
-void advise_reader(const struct trace *trace, const struct selector *selector,
-		   const struct where *where, uint64_t last_ns, struct emit *out)
+void survey_advise(const struct survey *survey, uint64_t last_ns, struct emit *out)
 {
-	struct survey survey = { .trace = trace, .selector = selector, .where = where };
-
 	if (last_ns)
-		advise_on_extent(&survey, last_ns, out);
-	if (!look_around(&survey))
-		return;
-	if (!last_ns)
-		advise_on_present(&survey, out);
-	else if (survey.selected && !survey.recorded)
+		advise_on_extent(survey, last_ns, out);
+	if (survey->is_whole && !last_ns)
+		advise_on_present(survey, out);
+	else if (survey->is_whole && survey->selected && !survey->recorded)
 		say(out, "the flight recorder is not recording any series that matches");
-	if (where && survey.selected)
-		advise_on_where(&survey, out);
 }

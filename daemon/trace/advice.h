@@ -4,6 +4,17 @@
 #include "daemon/trace/state.h"
 #include "daemon/trace/where.h"
 
-/* Writes each reason as a string of a list. `where` may be NULL; last_ns is 0 for the present. */
-void advise_reader(const struct trace *trace, const struct selector *selector,
-		   const struct where *where, uint64_t last_ns, struct emit *out);
+/* A look at the series that a new reader selects. Set the first three members. */
+struct survey {
+	const struct trace *trace;
+	const struct selector *selector;
+	struct where *where; /* Or NULL. It is shown each series. */
+	bool is_whole;
+	uint64_t matched; /* A bit for each pattern. */
+	size_t selected, disabled, recorded;
+};
+
+/* Returns whether there was time to see every series. */
+bool survey_take(struct survey *survey);
+/* Writes each reason as a string of a list. last_ns is 0 for the present. */
+void survey_advise(const struct survey *survey, uint64_t last_ns, struct emit *out);

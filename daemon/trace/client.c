@@ -1,3 +1,4 @@
+/* daemon/trace/client.c: keeps the definitions of a client's series. */
 #include "daemon/trace/client.h"
 
 #include <stdlib.h>

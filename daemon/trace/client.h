@@ -37,6 +37,13 @@ static inline const struct definition *trace_series_definition(const struct trac
 	return (const struct definition *)series->definition;
 }
 
+static inline bool trace_series_can_be_traced(const struct trace_series *series)
+{
+	enum shm_kind kind = trace_series_definition(series)->kind;
+
+	return kind != SHM_TAG && kind != SHM_RATIO;
+}
+
 void trace_client_free(struct trace_client *client);
 
 /* Returns the series, which is made if it is new, or NULL if there is no memory. */

@@ -1,3 +1,4 @@
+/* daemon/trace/filter.c: copies the records of a chunk that pass a filter. */
 #include "daemon/trace/filter.h"
 
 #include "daemon/trace/client.h"
@@ -6,16 +7,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct choice {
+struct series_choice {
 	bool selected;
 	bool used;
 	struct where_binding binding;
 };
 
-struct sieve {
+struct filter_pass {
 	const struct filter *filter;
 	const struct chunk_view *view;
-	struct choice *choices; /* By series. */
+	struct series_choice *choices; /* By series. */
 };
 
 static bool name_fits(const char *wanted, const char *name)
@@ -42,17 +43,17 @@ static bool thread_passes(const struct filter *filter, const struct chunk_view *
 }
 
 /* Returns whether every series is selected. */
-static bool choose(const struct sieve *sieve)
+static bool choose(const struct filter_pass *pass)
 {
-	const struct filter *filter = sieve->filter;
-	const struct chunk_view *view = sieve->view;
+	const struct filter *filter = pass->filter;
+	const struct chunk_view *view = pass->view;
 	struct scope writer = writer_of(view);
 	struct labelled_subject room;
 	bool all = true;
 
 	for (size_t i = 0; i < view->chunk->n_series; i++) {
 		const struct definition *definition = view->series[i].definition;
-		struct choice *choice = &sieve->choices[i];
+		struct series_choice *choice = &pass->choices[i];
 
 		if (!definition)
 			continue;
@@ -60,43 +61,45 @@ static bool choose(const struct sieve *sieve)
 			definition->selected &&
 			filter->selects(filter->context, subject_of(&room, &writer, definition));
 		all = all && choice->selected;
+		if (filter->where && choice->selected)
+			where_note_series(filter->where, definition);
 		if (filter->where)
 			where_bind(filter->where, view, &view->series[i], &choice->binding);
 	}
 	return all;
 }
 
-static bool passes(const struct sieve *sieve, const struct shm_trace *record)
+static bool passes(const struct filter_pass *pass, const struct shm_trace *record)
 {
-	const struct filter *filter = sieve->filter;
+	const struct filter *filter = pass->filter;
 	struct value values[SHM_FIELDS_MAX];
 
 	if (record->time < filter->from || record->time >= filter->until)
 		return false;
 	if (record->series == RECORD_NO_SERIES)
 		return true;
-	if (!sieve->choices[record->series].selected &&
-	    !(record->type == SHM_TRACE_STATE && sieve->choices[record->payload[0]].selected))
+	if (!pass->choices[record->series].selected &&
+	    !(record->type == SHM_TRACE_STATE && pass->choices[record->payload[0]].selected))
 		return false;
 	if (!filter->where || record->type == RECORD_LOST)
 		return true;
-	record_values(sieve->view, record, values);
-	return where_holds(filter->where, &sieve->choices[record->series].binding, values);
+	record_values(pass->view, record, values);
+	return where_holds(filter->where, &pass->choices[record->series].binding, record->time, values);
 }
 
-static void copy_records(const struct sieve *sieve, struct chunk *out)
+static void copy_records(const struct filter_pass *pass, struct chunk *out)
 {
-	const struct shm_trace *end = chunk_records_end(sieve->view->chunk);
+	const struct shm_trace *end = chunk_records_end(pass->view->chunk);
 
 	out->writes = out->records_size = 0;
-	for (const struct shm_trace *r = chunk_records(sieve->view->chunk); r < end;
+	for (const struct shm_trace *r = chunk_records(pass->view->chunk); r < end;
 	     r = record_next(r)) {
-		if (!passes(sieve, r))
+		if (!passes(pass, r))
 			continue;
 		if (r->series != RECORD_NO_SERIES)
-			sieve->choices[r->series].used = true;
+			pass->choices[r->series].used = true;
 		if (r->type == SHM_TRACE_STATE)
-			sieve->choices[r->payload[0]].used = true;
+			pass->choices[r->payload[0]].used = true;
 		memcpy((char *)(out + 1) + out->records_size, r, record_size(r));
 		out->records_size += (uint32_t)record_size(r);
 		out->writes += record_writes(r);
@@ -105,9 +108,9 @@ static void copy_records(const struct sieve *sieve, struct chunk *out)
 }
 
 /* Returns the chunk's size. */
-static size_t copy_text(const struct sieve *sieve, struct chunk *out)
+static size_t copy_text(const struct filter_pass *pass, struct chunk *out)
 {
-	const struct chunk_view *view = sieve->view;
+	const struct chunk_view *view = pass->view;
 	char *at = (char *)(out + 1) + out->records_size;
 
 	for (size_t i = 0; i < CHUNK_NAMES; i++)
@@ -115,9 +118,9 @@ static size_t copy_text(const struct sieve *sieve, struct chunk *out)
 	for (size_t i = 0; i < out->n_series; i++) {
 		struct definition *definition = (struct definition *)at;
 
-		if (sieve->choices[i].used) {
+		if (pass->choices[i].used) {
 			at = mempcpy(at, view->series[i].definition, view->series[i].size);
-			definition->selected = sieve->choices[i].selected;
+			definition->selected = pass->choices[i].selected;
 		} else {
 			*at++ = 0;
 		}
@@ -125,22 +128,22 @@ static size_t copy_text(const struct sieve *sieve, struct chunk *out)
 	return (size_t)(at - (char *)out);
 }
 
-/* Sifts into a draft, so that what is kept takes no more memory than it needs. */
-static int sift(const struct sieve *sieve, struct parcel **ret)
+/* Copies into a draft, so that what is kept takes no more memory than it needs. */
+static int copy_what_passes(const struct filter_pass *pass, struct shared_frame **ret)
 {
-	struct chunk *draft = malloc(sieve->view->chunk->frame.size);
+	struct chunk *draft = malloc(pass->view->chunk->frame.size);
 	int r = 0;
 
 	if (!draft)
 		return -ENOMEM;
-	*draft = *sieve->view->chunk;
-	copy_records(sieve, draft);
+	*draft = *pass->view->chunk;
+	copy_records(pass, draft);
 	if (draft->records_size > 0) {
-		size_t size = copy_text(sieve, draft);
+		size_t size = copy_text(pass, draft);
 
-		*ret = parcel_new(FRAME_CHUNK, draft->frame.time, size);
+		*ret = frame_new(FRAME_CHUNK, draft->frame.time, size);
 		if (*ret)
-			memcpy(parcel_frame(*ret) + 1, &draft->frame + 1,
+			memcpy(frame_of(*ret) + 1, &draft->frame + 1,
 			       size - sizeof(draft->frame));
 		else
 			r = -ENOMEM;
@@ -149,24 +152,24 @@ static int sift(const struct sieve *sieve, struct parcel **ret)
 	return r;
 }
 
-int filter_apply(const struct filter *filter, struct parcel *parcel, const struct chunk_view *view,
-		 struct parcel **ret)
+int filter_apply(const struct filter *filter, struct shared_frame *shared, const struct chunk_view *view,
+		 struct shared_frame **ret)
 {
 	const struct chunk *chunk = view->chunk;
-	struct sieve sieve = { .filter = filter, .view = view };
+	struct filter_pass pass = { .filter = filter, .view = view };
 	int r = 0;
 
 	*ret = NULL;
 	if (!thread_passes(filter, view))
 		return 0;
-	sieve.choices = calloc((size_t)chunk->n_series + 1, sizeof(*sieve.choices));
-	if (!sieve.choices)
+	pass.choices = calloc((size_t)chunk->n_series + 1, sizeof(*pass.choices));
+	if (!pass.choices)
 		return -ENOMEM;
-	if (choose(&sieve) && !filter->where && chunk_records(chunk)->time >= filter->from &&
+	if (choose(&pass) && !filter->where && chunk_records(chunk)->time >= filter->from &&
 	    chunk->frame.time < filter->until)
-		*ret = parcel_share(parcel);
+		*ret = frame_share(shared);
 	else
-		r = sift(&sieve, ret);
-	free(sieve.choices);
+		r = copy_what_passes(&pass, ret);
+	free(pass.choices);
 	return r;
 }

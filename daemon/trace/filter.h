@@ -13,10 +13,10 @@ struct filter {
 	uint64_t until;
 	bool (*selects)(const void *context, const struct shm_subject *subject);
 	const void *context;
-	const struct where *where; /* Or NULL. Losses pass it: their fields are unknown. */
+	struct where *where; /* Or NULL. Losses pass it: their fields are unknown. */
 };
 
-/* `view` is the parcel's chunk, opened. *ret is a reference to what passes, which may be the same
- * parcel, or NULL if nothing does. Returns 0 or -ENOMEM. */
-int filter_apply(const struct filter *filter, struct parcel *parcel, const struct chunk_view *view,
-		 struct parcel **ret);
+/* `view` is the frame's chunk, opened. *ret is a reference to what passes, which may be the same
+ * frame, or NULL if nothing does. Returns 0 or -ENOMEM. */
+int filter_apply(const struct filter *filter, struct shared_frame *shared, const struct chunk_view *view,
+		 struct shared_frame **ret);

@@ -1,67 +1,68 @@
+/* daemon/trace/frame.c: counts references to frames, and queues them. */
 #include "daemon/trace/frame.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Beside the frame: the count, malloc's head and the queue's pointer. */
-#define PARCEL_OVERHEAD 40
+#define FRAME_OVERHEAD 40
 
-struct parcel *parcel_new(enum frame_type type, uint64_t time, size_t size)
+struct shared_frame *frame_new(enum frame_type type, uint64_t time, size_t size)
 {
 	size_t padded = (size + 7) / 8 * 8;
-	struct parcel *parcel = malloc(sizeof(*parcel) + padded);
+	struct shared_frame *shared = malloc(sizeof(*shared) + padded);
 
-	if (!parcel)
+	if (!shared)
 		return NULL;
-	parcel->references = 1;
-	*parcel_frame(parcel) = (struct frame){ (uint32_t)padded, type, time };
-	memset(parcel->bytes + size, 0, padded - size);
-	return parcel;
+	shared->references = 1;
+	*frame_of(shared) = (struct frame){ (uint32_t)padded, type, time };
+	memset(shared->bytes + size, 0, padded - size);
+	return shared;
 }
 
-struct parcel *parcel_of_loss(uint64_t time, uint64_t count, enum loss loss)
+struct shared_frame *frame_of_loss(uint64_t time, uint64_t count, enum loss loss)
 {
-	struct parcel *parcel = parcel_new(FRAME_CHUNK, time,
+	struct shared_frame *shared = frame_new(FRAME_CHUNK, time,
 					   sizeof(struct chunk) + RECORD_LOST_SIZE + CHUNK_NAMES);
 	struct chunk *chunk;
 
-	if (!parcel)
+	if (!shared)
 		return NULL;
-	chunk = parcel_chunk(parcel);
+	chunk = chunk_of(shared);
 	*chunk = (struct chunk){ .frame = chunk->frame,
 				 .writes = count,
 				 .records_size = (uint32_t)RECORD_LOST_SIZE };
 	record_set_lost((struct shm_trace *)(chunk + 1), RECORD_NO_SERIES, time, count, loss);
 	memset((char *)(chunk + 1) + RECORD_LOST_SIZE, 0, CHUNK_NAMES);
-	return parcel;
+	return shared;
 }
 
-struct parcel *parcel_share(struct parcel *parcel)
+struct shared_frame *frame_share(struct shared_frame *shared)
 {
-	parcel->references++;
-	return parcel;
+	shared->references++;
+	return shared;
 }
 
-void parcel_drop(struct parcel *parcel)
+void frame_drop(struct shared_frame *shared)
 {
-	if (parcel && --parcel->references == 0)
-		free(parcel);
+	if (shared && --parcel->references == 0)
+		free(shared);
 }
 
-struct parcel *parcel_queue_at(const struct parcel_queue *queue, size_t index)
+struct shared_frame *frame_queue_at(const struct frame_queue *queue, size_t index)
 {
 	return queue->items[(queue->first + index) & (queue->capacity - 1)];
 }
 
-static bool grow(struct parcel_queue *queue)
+static bool grow(struct frame_queue *queue)
 {
 	size_t capacity = queue->capacity ? 2 * queue->capacity : 16;
-	struct parcel **items = calloc(capacity, sizeof(struct parcel *));
+	struct shared_frame **items = calloc(capacity, sizeof(struct shared_frame *));
 
 	if (!items)
 		return false;
 	for (size_t i = 0; i < queue->n; i++)
-		items[i] = parcel_queue_at(queue, i);
+		items[i] = frame_queue_at(queue, i);
 	free(queue->items);
 	queue->items = items;
 	queue->capacity = capacity;
@@ -69,34 +70,34 @@ static bool grow(struct parcel_queue *queue)
 	return true;
 }
 
-bool parcel_queue_push(struct parcel_queue *queue, struct parcel *parcel)
+bool frame_queue_push(struct frame_queue *queue, struct shared_frame *shared)
 {
-	if (!parcel || (queue->n == queue->capacity && !grow(queue))) {
-		parcel_drop(parcel);
+	if (!shared || (queue->n == queue->capacity && !grow(queue))) {
+		frame_drop(shared);
 		return false;
 	}
-	queue->items[(queue->first + queue->n++) & (queue->capacity - 1)] = parcel;
-	queue->bytes += parcel_frame(parcel)->size + PARCEL_OVERHEAD;
+	queue->items[(queue->first + queue->n++) & (queue->capacity - 1)] = shared;
+	queue->bytes += frame_of(shared)->size + FRAME_OVERHEAD;
 	return true;
 }
 
-struct parcel *parcel_queue_pop(struct parcel_queue *queue)
+struct shared_frame *frame_queue_pop(struct frame_queue *queue)
 {
-	struct parcel *parcel;
+	struct shared_frame *shared;
 
 	if (queue->n == 0)
 		return NULL;
-	parcel = parcel_queue_at(queue, 0);
+	shared = frame_queue_at(queue, 0);
 	queue->first = (queue->first + 1) & (queue->capacity - 1);
 	queue->n--;
-	queue->bytes -= parcel_frame(parcel)->size + PARCEL_OVERHEAD;
-	return parcel;
+	queue->bytes -= frame_of(shared)->size + FRAME_OVERHEAD;
+	return shared;
 }
 
-void parcel_queue_done(struct parcel_queue *queue)
+void frame_queue_done(struct frame_queue *queue)
 {
 	while (queue->n > 0)
-		parcel_drop(parcel_queue_pop(queue));
+		frame_drop(frame_queue_pop(queue));
 	free(queue->items);
-	*queue = (struct parcel_queue){ 0 };
+	*queue = (struct frame_queue){ 0 };
 }

@@ -8,4 +8,5 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/trace/rules_file.c daemon/trace/rules_file.h daemon/trace/selector.c \
 	daemon/trace/selector.h daemon/trace/state.h daemon/trace/switches.c \
 	daemon/trace/switches.h daemon/trace/trace.c daemon/trace/trace.h daemon/trace/where.c \
-	daemon/trace/where.h daemon/trace/where_parse.c daemon/trace/where_tree.h
+	daemon/trace/where.h daemon/trace/where_parse.c daemon/trace/where_tree.h \
+	daemon/query/op_trace.c

@@ -1,3 +1,4 @@
+/* daemon/trace/pack.c: packs a client's trace records into chunks. */
 #include "daemon/trace/pack.h"
 
 #include "base/units.h"
@@ -78,37 +79,37 @@ void packer_free(struct packer *packer)
 	free(packer);
 }
 
-static struct parcel *wrap(const struct packer *packer)
+static struct shared_frame *wrap(const struct packer *packer)
 {
 	const struct chunk *head = &packer->head;
 	size_t size = sizeof(*head) + head->records_size + packer->text_size;
-	struct parcel *parcel;
+	struct shared_frame *shared;
 	char *at;
 
 	for (size_t i = 0; i < CHUNK_NAMES; i++)
 		size += strlen(packer->names[i]) + 1;
-	parcel = parcel_new(FRAME_CHUNK, head->frame.time, size);
-	if (!parcel)
+	shared = frame_new(FRAME_CHUNK, head->frame.time, size);
+	if (!shared)
 		return NULL;
-	at = mempcpy(parcel_frame(parcel) + 1, &head->frame + 1,
+	at = mempcpy(frame_of(shared) + 1, &head->frame + 1,
 		     sizeof(*head) - sizeof(head->frame));
 	at = mempcpy(at, packer->records, head->records_size);
 	for (size_t i = 0; i < CHUNK_NAMES; i++)
 		at = stpcpy(at, packer->names[i]) + 1;
 	for (size_t i = 0; i < head->n_series; i++)
 		at = mempcpy(at, packer->series[i]->definition, packer->series[i]->size);
-	return parcel;
+	return shared;
 }
 
 static void close_chunk(struct packer *packer)
 {
-	struct parcel *parcel;
+	struct shared_frame *shared;
 
 	if (packer->head.records_size == 0)
 		return;
-	parcel = wrap(packer);
-	packer->deliver(packer->context, packer->head.uid, parcel, packer->head.writes);
-	parcel_drop(parcel);
+	shared = wrap(packer);
+	packer->deliver(packer->context, packer->head.uid, shared, packer->head.writes);
+	frame_drop(shared);
 	packer->number++;
 	packer->text_size = 0;
 	packer->head.frame.time = packer->head.writes = 0;

@@ -6,8 +6,8 @@
 
 struct packer;
 
-/* Borrows a chunk's parcel, which is NULL if memory ran out for these `writes`. */
-typedef void pack_deliver(void *context, uid_t uid, struct parcel *parcel, uint64_t writes);
+/* Borrows a chunk, which is NULL if memory ran out for these `writes`. */
+typedef void pack_deliver(void *context, uid_t uid, struct shared_frame *shared, uint64_t writes);
 
 int packer_new(pack_deliver *deliver, void *context, struct packer **ret); /* 0 or -ENOMEM. */
 void packer_free(struct packer *packer);				   /* Accepts NULL. */

@@ -1,3 +1,4 @@
+/* daemon/trace/pause_log.c: logs long pauses, at a bounded rate. */
 #include "daemon/trace/pause_log.h"
 
 #include "base/units.h"
@@ -65,6 +66,6 @@ void pause_log_batch(struct trace *trace, const struct trace_client *client,
 			skipped++;
 	}
 	if (skipped)
-		drops_add(trace->core->drops, DROP_PAUSE_LOG, client->harvest->uid,
+		drops_add_of_unit(trace->core->drops, DROP_PAUSE_LOG, client->harvest->uid, client->harvest->systemd_unit,
 			  client->harvest->app, skipped);
 }

@@ -7,20 +7,30 @@
 
 #include "daemon/trace/filter.h"
 
-struct outlet;
+struct core;
+struct evbuffer;
+struct reader_queue;
 
-/* Borrows the call. Returns 0 or -ENOMEM. */
-int outlet_new(struct op_call *call, bool binary, struct outlet **ret);
-void outlet_free(struct outlet *outlet); /* Accepts NULL. */
+struct reader_output {
+	const struct caller *caller;
+	bool binary; /* Else JSON lines. */
+	struct evbuffer *buffer;
+	void (*end)(void *context); /* Nothing more will be written. */
+	void *context;
+};
+
+/* Borrows the filter. Returns 0 or -ENOMEM. */
+int reader_queue_new(struct core *core, const struct reader_output *output, const struct filter *filter, struct reader_queue **ret);
+void reader_queue_free(struct reader_queue *queue); /* Accepts NULL. */
 
 /* Takes over the reference to a chunk. */
-void outlet_add(struct outlet *outlet, struct parcel *parcel);
-void outlet_lose(struct outlet *outlet, uint64_t time, uint64_t writes);
+void reader_queue_add(struct reader_queue *queue, struct shared_frame *shared);
+void reader_queue_lose(struct reader_queue *queue, uint64_t time, uint64_t writes);
 /* Any frame but a chunk. After FRAME_END has been sent, the stream is ended. */
-void outlet_signal(struct outlet *outlet, enum frame_type type, uint64_t time);
+void reader_queue_signal(struct reader_queue *queue, enum frame_type type, uint64_t time);
 
-/* Takes over chunks of any size, to be passed through the borrowed filter as they leave. */
-void outlet_add_past(struct outlet *outlet, struct parcel_queue *past, const struct filter *filter);
+/* Takes over chunks of any size, to be passed through the filter as they leave. */
+void reader_queue_add_past(struct reader_queue *queue, struct frame_queue *past);
 
 /* The connection has room again. */
-void outlet_resume(struct outlet *outlet);
+void reader_queue_resume(struct reader_queue *queue);

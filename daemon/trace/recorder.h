@@ -4,15 +4,15 @@
 #include "daemon/trace/frame.h"
 #include "daemon/trace/rulebook.h"
 
-struct tape;
+struct recording;
 
 /* All zero is empty. */
 struct recorder {
-	struct tape *tapes;
+	struct recording *recordings;
 };
 
 /* Keeps what the book selects of a chunk, and lets that user's oldest go beyond `size` bytes. */
-void recorder_add(struct recorder *recorder, const struct rulebook *book, struct parcel *parcel,
+void recorder_add(struct recorder *recorder, const struct rulebook *book, struct shared_frame *shared,
 		  const struct chunk_view *view, uint64_t size);
 /* Lets go of what is beyond `size` bytes for a user, or older than the time `oldest`. */
 void recorder_trim(struct recorder *recorder, uint64_t size, uint64_t oldest);
@@ -23,8 +23,8 @@ struct recorder_extent {
 	uint64_t whole_since; /* Nothing after this time has been let go; 0 if nothing has. */
 };
 
-/* uid may be SELECTOR_ANY_UID. */
-struct recorder_extent recorder_extent(const struct recorder *recorder, uid_t uid);
+/* Of the scope's user, or of all. With a systemd unit, only its bytes count. */
+struct recorder_extent recorder_extent(const struct recorder *recorder, const struct scope *scope);
 /* Queues the chunks with records from `from` on. Returns 0 or -ENOMEM. */
 int recorder_replay(const struct recorder *recorder, uid_t uid, uint64_t from,
-		    struct parcel_queue *queue);
+		    struct frame_queue *queue);

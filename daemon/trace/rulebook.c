@@ -1,3 +1,4 @@
+/* daemon/trace/rulebook.c: adds, prunes, saves and loads rules. */
 #include "daemon/trace/rulebook.h"
 
 #include <errno.h>
@@ -11,20 +12,20 @@ static void rule_drop(struct rule *rule)
 	free(rule);
 }
 
-/* The rule for the ruling's index-th pattern, or NULL. */
-static struct rule *rule_new(const struct ruling *ruling, size_t index)
+/* The rule for the change's index-th pattern, or NULL. */
+static struct rule *rule_new(const struct rule_change *change, size_t index)
 {
-	const struct selector *all = ruling->selector;
+	const struct selector *all = change->selector;
 	struct rule *rule = malloc(sizeof(*rule));
 
 	if (!rule)
 		return NULL;
 	*rule = (struct rule){
 		.references = 1,
-		.on = ruling->on,
-		.configured = ruling->owner == SELECTOR_ANY_UID,
-		.owner = ruling->owner,
-		.process = ruling->process,
+		.on = change->on,
+		.configured = change->owner == SELECTOR_ANY_UID,
+		.owner = change->owner,
+		.process = change->process,
 		.selector = selector_new(&all->scope,
 					 (struct request_list){ &all->match.items[index], 1 },
 					 all->exclude),
@@ -166,25 +167,25 @@ static int check_limits(const struct rulebook *book, uid_t owner)
 	return count > RULES_PER_USER || size > SELECTOR_TEXT_MAX ? -E2BIG : 0;
 }
 
-int rulebook_add(struct rulebook *book, const struct ruling *ruling)
+int rulebook_add(struct rulebook *book, const struct rule_change *change)
 {
 	struct rulebook draft;
 	int r = rulebook_copy(book, &draft);
 
-	for (size_t i = 0; i < ruling->selector->match.n && r == 0; i++) {
-		r = add_rule(&draft, rule_new(ruling, i));
+	for (size_t i = 0; i < change->selector->match.n && r == 0; i++) {
+		r = add_rule(&draft, rule_new(change, i));
 		if (r == 0)
-			r = check_limits(&draft, ruling->owner);
+			r = check_limits(&draft, change->owner);
 	}
 	return commit(book, &draft, r);
 }
 
-static int append_each(struct rulebook *book, const struct ruling *ruling)
+static int append_each(struct rulebook *book, const struct rule_change *change)
 {
 	int r = 0;
 
-	for (size_t i = 0; i < ruling->selector->match.n && r == 0; i++)
-		r = append(book, rule_new(ruling, i));
+	for (size_t i = 0; i < change->selector->match.n && r == 0; i++)
+		r = append(book, rule_new(change, i));
 	return r;
 }
 
@@ -194,7 +195,7 @@ static int append_configured(struct rulebook *book, struct request_list patterns
 
 	return append_each(
 		book,
-		&(struct ruling){ .on = on, .owner = SELECTOR_ANY_UID, .selector = &selector });
+		&(struct rule_change){ .on = on, .owner = SELECTOR_ANY_UID, .selector = &selector });
 }
 
 int rulebook_configure(struct rulebook *book, struct request_list unusual,
@@ -228,15 +229,32 @@ bool rulebook_prune(struct rulebook *book, bool (*is_gone)(void *context, uint64
 	return remove_if(book, is_orphan, &(struct process_test){ is_gone, context });
 }
 
-void ruling_save(const struct ruling *ruling, struct encoder *out)
+void rule_emit_details(const struct rule *rule, struct emit *out)
 {
-	encode_bool(out, ruling->on);
-	encode_uint(out, ruling->owner);
-	encode_uint(out, ruling->process);
-	selector_save(ruling->selector, out);
+	const struct selector *selector = rule->selector;
+
+	emit_list(out, "exclude");
+	for (size_t i = 0; i < selector->exclude.n; i++)
+		emit_string(out, NULL, selector->exclude.items[i]);
+	emit_end(out);
+	emit_bool(out, "configured", rule->configured);
+	if (selector->scope.uid != SELECTOR_ANY_UID)
+		emit_uint(out, "uid", selector->scope.uid);
+	if (selector->scope.app)
+		emit_string(out, "app", selector->scope.app);
+	if (selector->scope.pid)
+		emit_int(out, "pid", selector->scope.pid);
 }
 
-struct selector *ruling_load(struct decoder *in, struct ruling *ret)
+void rule_change_save(const struct rule_change *change, struct encoder *out)
+{
+	encode_bool(out, change->on);
+	encode_uint(out, change->owner);
+	encode_uint(out, change->process);
+	selector_save(change->selector, out);
+}
+
+struct selector *rule_change_load(struct decoder *in, struct rule_change *ret)
 {
 	struct selector *selector;
 
@@ -257,8 +275,8 @@ void rulebook_save(const struct rulebook *book, struct encoder *out)
 	for (size_t i = first; i < book->n; i++) {
 		const struct rule *rule = book->rules[i];
 
-		ruling_save(
-			&(struct ruling){ rule->on, rule->owner, rule->process, rule->selector },
+		rule_change_save(
+			&(struct rule_change){ rule->on, rule->owner, rule->process, rule->selector },
 			out);
 	}
 }
@@ -274,10 +292,10 @@ void rulebook_load(struct rulebook *book, struct decoder *in)
 {
 	remove_if(book, is_any, NULL);
 	for (size_t n = in ? decode_count(in) : 0; n > 0 && !in->error; n--) {
-		struct ruling ruling;
-		struct selector *selector = ruling_load(in, &ruling);
+		struct rule_change change;
+		struct selector *selector = rule_change_load(in, &change);
 
-		if (selector && append_each(book, &ruling) < 0)
+		if (selector && append_each(book, &change) < 0)
 			decoder_fail(in, -ENOMEM);
 		free(selector);
 	}

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/emit.h"
 #include "daemon/trace/selector.h"
 
 #define RULES_PER_USER 1024
@@ -28,7 +29,7 @@ struct rulebook {
 };
 
 /* What one request asks. */
-struct ruling {
+struct rule_change {
 	bool on;
 	uid_t owner;
 	uint64_t process;
@@ -45,7 +46,7 @@ bool rulebook_decides(const struct rulebook *book, const struct shm_subject *sub
 bool rulebook_decides_for_all(const struct rulebook *book, const struct shm_subject *subject);
 
 /* These change nothing if they fail. Returns 0, -ENOMEM, or -E2BIG at the owner's limit. */
-int rulebook_add(struct rulebook *book, const struct ruling *ruling);
+int rulebook_add(struct rulebook *book, const struct rule_change *change);
 /* Replaces the config's rules: `unusual` patterns, then `usual` ones. Returns 0 or -ENOMEM. */
 int rulebook_configure(struct rulebook *book, struct request_list unusual,
 		       struct request_list usual);
@@ -54,9 +55,12 @@ int rulebook_configure(struct rulebook *book, struct request_list unusual,
 bool rulebook_prune(struct rulebook *book, bool (*is_gone)(void *context, uint64_t process),
 		    void *context);
 
+/* Writes the members "exclude" and "configured", and those of "uid", "app" and "pid" that it has. */
+void rule_emit_details(const struct rule *rule, struct emit *out);
+
 /* These cover the callers' rules only. With `in` NULL, loading removes them. */
 void rulebook_save(const struct rulebook *book, struct encoder *out);
 void rulebook_load(struct rulebook *book, struct decoder *in);
-void ruling_save(const struct ruling *ruling, struct encoder *out);
+void rule_change_save(const struct rule_change *change, struct encoder *out);
 /* Returns ret->selector, to be freed, or NULL with in->error set. */
-struct selector *ruling_load(struct decoder *in, struct ruling *ret);
+struct selector *rule_change_load(struct decoder *in, struct rule_change *ret);

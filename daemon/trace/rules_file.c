@@ -1,3 +1,4 @@
+/* daemon/trace/rules_file.c: writes the rules for clients that have yet to be harvested. */
 #include "daemon/trace/rules_file.h"
 
 #include "daemon/core/drops.h"
@@ -24,7 +25,7 @@ struct author {
 };
 
 /* The text of the file. If all does not fit, each author is held to an equal share. */
-struct draft {
+struct rules_text {
 	const struct trace *trace;
 	FILE *out;
 	size_t share;
@@ -33,7 +34,7 @@ struct draft {
 	bool failed;
 };
 
-static struct author *author_of(struct draft *draft, uid_t uid)
+static struct author *author_of(struct rules_text *draft, uid_t uid)
 {
 	struct author *authors;
 
@@ -49,7 +50,7 @@ static struct author *author_of(struct draft *draft, uid_t uid)
 }
 
 /* The scope's pid as that process knows it. */
-static pid_t own_pid_of(const struct draft *draft, const struct scope *scope)
+static pid_t own_pid_of(const struct rules_text *draft, const struct scope *scope)
 {
 	const struct trace_client *client =
 		scope->pid ? trace_find_process(draft->trace, scope) : NULL;
@@ -57,7 +58,7 @@ static pid_t own_pid_of(const struct draft *draft, const struct scope *scope)
 	return client ? client->harvest->own_pid : scope->pid;
 }
 
-static void add_line(struct draft *draft, uid_t uid, const char *action,
+static void add_line(struct rules_text *draft, uid_t uid, const char *action,
 		     const struct selector *selector)
 {
 	struct author *author = author_of(draft, uid);
@@ -72,12 +73,12 @@ static void add_line(struct draft *draft, uid_t uid, const char *action,
 }
 
 /* A client cannot tell its unit, and a pid in one container is also a pid in the next. */
-static bool may_hit_others(const struct draft *draft, const struct scope *scope)
+static bool may_hit_others(const struct rules_text *draft, const struct scope *scope)
 {
 	return scope->systemd_unit || own_pid_of(draft, scope) != scope->pid;
 }
 
-static void add_book(struct draft *draft, enum book book)
+static void add_book(struct rules_text *draft, enum book book)
 {
 	for (size_t i = 0; i < draft->trace->books[book].n; i++) {
 		const struct rule *rule = draft->trace->books[book].rules[i];
@@ -94,7 +95,7 @@ static void add_reader(void *draft, uid_t uid, const struct selector *selector)
 }
 
 /* What was left out may have switched a series back on, and no write may be lost for that. */
-static void add_amends(const struct draft *draft)
+static void enable_what_was_left_out(const struct rules_text *draft)
 {
 	for (size_t i = 0; i < draft->n_authors; i++) {
 		uid_t uid = draft->authors[i].uid;
@@ -111,7 +112,7 @@ static void add_amends(const struct draft *draft)
 /* *ret is to be freed in any case. Returns 0 or -ENOMEM. */
 static int compose(const struct trace *trace, size_t share, char **ret, size_t *ret_size)
 {
-	struct draft draft = { .trace = trace,
+	struct rules_text draft = { .trace = trace,
 			       .out = open_memstream(ret, ret_size),
 			       .share = share };
 
@@ -123,7 +124,7 @@ static int compose(const struct trace *trace, size_t share, char **ret, size_t *
 		add_book(&draft, BOOK_RECORDED);
 		readers_each_selector(trace, add_reader, &draft);
 	}
-	add_amends(&draft);
+	enable_what_was_left_out(&draft);
 	free(draft.authors);
 	draft.failed |= ferror(draft.out) != 0;
 	return fclose(draft.out) != 0 || draft.failed ? -ENOMEM : 0;
@@ -211,7 +212,7 @@ void rules_file_update(struct trace *trace)
 	harvest_set_rules_serial(trace->harvest, daemon_now());
 }
 
-void rules_file_tend(struct trace *trace)
+void rules_file_maintain(struct trace *trace)
 {
 	char path[PATH_MAX];
 

@@ -8,4 +8,4 @@
 void rules_file_update(struct trace *trace);
 
 /* Writes it again if it has gone, or if the last attempt failed. */
-void rules_file_tend(struct trace *trace);
+void rules_file_maintain(struct trace *trace);

@@ -1,3 +1,4 @@
+/* daemon/trace/selector.c: builds, compares, writes and saves selectors. */
 #include "daemon/trace/selector.h"
 
 #include "base/pattern.h"
@@ -65,47 +66,54 @@ struct selector *selector_new(const struct scope *scope, struct request_list mat
 	return selector;
 }
 
-static int uid_of_call(struct op_call *call, uid_t *ret)
+struct scope scope_of_caller(const struct caller *caller)
 {
-	const char *user = call->request->user;
+	if (caller->sees_all)
+		return (struct scope){ .uid = SELECTOR_ANY_UID };
+	return (struct scope){ .uid = caller->uid,
+			       .systemd_unit = uid_is_dynamic(caller->uid) ? caller->systemd_unit : NULL };
+}
+
+bool scope_concerns(const struct scope *scope, const struct caller *caller)
+{
+	if (scope->systemd_unit)
+		return caller_sees_unit(caller, scope->uid, scope->systemd_unit);
+	return scope->uid == SELECTOR_ANY_UID || caller_sees(caller, scope->uid);
+}
+
+static int find_user(const char *user, const struct caller *caller, uid_t *ret, char why[REQUEST_WHY_SIZE])
+{
 	const struct passwd *entry;
 	int64_t number;
 
-	if (!user) {
-		*ret = call->caller.sees_all ? SELECTOR_ANY_UID : call->caller.uid;
-		return 0;
-	}
 	if (units_parse_integer(user, &number) < 0 || number < 0 || number >= UINT32_MAX) {
 		entry = getpwnam(user);
 		if (!entry)
-			return op_fail(call, -ENOENT, "user: there is no user \"%.64s\"", user);
+			return explain(why, -ENOENT, "user: there is no user \"%.64s\"", user);
 		number = entry->pw_uid;
 	}
-	if (!caller_sees(&call->caller, (uid_t)number))
-		return op_fail(call, -EPERM,
-			       "user: only root and the group _statd may name another user");
+	if (!caller_sees(caller, (uid_t)number))
+		return explain(why, -EPERM, "user: only root and the group _statd may name another user");
 	*ret = (uid_t)number;
 	return 0;
 }
 
-int selector_of_call(struct op_call *call, struct selector **ret)
+int selector_of_request(const struct request *request, const struct caller *caller, struct selector **ret, char why[REQUEST_WHY_SIZE])
 {
-	const struct request *request = call->request;
-	struct scope scope = { .pid = request->pid, .app = request->app };
+	struct scope scope = scope_of_caller(caller);
+	int r = request->user ? find_user(request->user, caller, &scope.uid, why) : 0;
 	struct selector *selector;
-	int r = uid_of_call(call, &scope.uid);
 
 	if (r < 0)
 		return r;
-	if (!call->caller.sees_all && uid_is_dynamic(call->caller.uid))
-		scope.systemd_unit = call->caller.systemd_unit;
+	scope.pid = request->pid;
+	scope.app = request->app;
 	selector = selector_new(&scope, request->match, request->exclude);
 	if (!selector)
-		return op_fail(call, -ENOMEM, "out of memory");
+		return explain(why, -ENOMEM, "out of memory");
 	if (selector->text_size > SELECTOR_TEXT_MAX) {
 		free(selector);
-		return op_fail(call, -E2BIG, "the patterns take more than %u bytes",
-			       SELECTOR_TEXT_MAX);
+		return explain(why, -E2BIG, "the patterns take more than %u bytes", SELECTOR_TEXT_MAX);
 	}
 	*ret = selector;
 	return 0;

@@ -1,8 +1,9 @@
 /* daemon/trace/selector.h: which series a rule or a reader is about. It owns its strings. */
 #pragma once
 
+#include "daemon/core/caller.h"
 #include "daemon/core/codec.h"
-#include "daemon/query/op.h"
+#include "proto/request.h"
 #include "proto/rules.h"
 
 #include <stdio.h>
@@ -19,6 +20,9 @@ struct scope {
 	const char *systemd_unit; /* Or NULL. It keeps apart the holders of a dynamic UID. */
 };
 
+/* Writes the cause of a failure into `why`, an array of REQUEST_WHY_SIZE, and gives `error`. */
+#define explain(why, error, ...) ((void)snprintf(why, REQUEST_WHY_SIZE, __VA_ARGS__), error)
+
 struct selector {
 	struct scope scope;
 	struct request_list match; /* At least one. */
@@ -29,8 +33,13 @@ struct selector {
 /* Copies its arguments into one allocation, for free(). No `match` is "*". NULL: no memory. */
 struct selector *selector_new(const struct scope *scope, struct request_list match,
 			      struct request_list exclude);
-/* The selector of a request. Returns 0, or as op_fail(). */
-int selector_of_call(struct op_call *call, struct selector **ret);
+/* What a request selects, of what its caller may see. Returns 0, or a negative errno with the cause. */
+int selector_of_request(const struct request *request, const struct caller *caller, struct selector **ret, char why[REQUEST_WHY_SIZE]);
+
+/* All that a caller may see. It borrows from the caller. */
+struct scope scope_of_caller(const struct caller *caller);
+/* Whether a rule with this scope bears on what the caller may see, and may be shown to it. */
+bool scope_concerns(const struct scope *scope, const struct caller *caller);
 
 /* `narrow` may be one process, with every member set. */
 bool scope_holds(const struct scope *wide, const struct scope *narrow);

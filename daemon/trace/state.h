@@ -40,7 +40,7 @@ struct trace {
 };
 
 /* Sets a rule, journals it and starts to apply it. Returns as rulebook_add(). */
-int trace_rule(struct trace *trace, enum book book, const struct ruling *ruling);
+int trace_rule(struct trace *trace, enum book book, const struct rule_change *change);
 
 /* A live client with this pid that the scope holds, or NULL. */
 const struct trace_client *trace_find_process(const struct trace *trace, const struct scope *scope);

@@ -1,3 +1,4 @@
+/* daemon/trace/switches.c: tells clients which series are enabled and traced. */
 #include "daemon/trace/switches.h"
 
 #include "base/units.h"
@@ -6,13 +7,6 @@
 
 #define SLICE_NS ((uint64_t)NS_PER_MS)
 #define SERIES_PER_CLOCK_READ 32
-
-static bool has_switches(const struct trace_series *series)
-{
-	enum shm_kind kind = trace_series_definition(series)->kind;
-
-	return kind != SHM_TAG && kind != SHM_RATIO;
-}
 
 static struct shm_switches wanted(const struct trace *trace, const struct trace_client *client,
 				  const struct trace_series *series)
@@ -37,7 +31,7 @@ static void tell(struct trace_client *client, struct trace_series *series,
 
 void switches_set(struct trace *trace, struct trace_client *client, struct trace_series *series)
 {
-	if (has_switches(series))
+	if (trace_series_can_be_traced(series))
 		tell(client, series, wanted(trace, client, series));
 }
 
@@ -45,7 +39,7 @@ static void correct(struct trace *trace, struct trace_client *client, struct tra
 {
 	struct shm_switches switches;
 
-	if (!series || !has_switches(series))
+	if (!series || !trace_series_can_be_traced(series))
 		return;
 	switches = wanted(trace, client, series);
 	if (switches.enabled != series->switches.enabled ||

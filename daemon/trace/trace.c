@@ -1,3 +1,4 @@
+/* daemon/trace/trace.c: joins tracing to the harvest, the journal and the core. */
 #include "base/units.h"
 #include "daemon/core/drops.h"
 #include "daemon/core/log.h"
@@ -41,18 +42,18 @@ const struct trace_client *trace_find_process(const struct trace *trace, const s
 
 /* Saving. */
 
-int trace_rule(struct trace *trace, enum book book, const struct ruling *ruling)
+int trace_rule(struct trace *trace, enum book book, const struct rule_change *change)
 {
 	struct encoder command = { 0 };
 	int r;
 
 	encode_uint(&command, SAVED_VERSION);
 	encode_uint(&command, book);
-	ruling_save(ruling, &command);
-	r = command.error ? command.error : rulebook_add(&trace->books[book], ruling);
+	rule_change_save(change, &command);
+	r = command.failed ? -ENOMEM : rulebook_add(&trace->books[book], change);
 	if (r == 0) {
 		harvest_record(trace->harvest, HARVEST_PART_TRACE, &command);
-		switches_review(trace, &ruling->selector->scope);
+		switches_review(trace, &change->selector->scope);
 	}
 	encoder_done(&command);
 	return r;
@@ -62,14 +63,14 @@ static void replay(void *context, uint64_t time, struct decoder *command)
 {
 	struct trace *trace = context;
 	struct selector *selector;
-	struct ruling ruling;
+	struct rule_change change;
 	uint64_t book;
 
 	(void)time;
 	decode_version(command, SAVED_VERSION);
 	book = decode_below(command, BOOKS);
-	selector = ruling_load(command, &ruling);
-	if (selector && rulebook_add(&trace->books[book], &ruling) < 0)
+	selector = rule_change_load(command, &change);
+	if (selector && rulebook_add(&trace->books[book], &change) < 0)
 		log_warning("cannot restore the switch of %s", selector->match.items[0]);
 	free(selector);
 }
@@ -137,28 +138,29 @@ static void on_series(void *context, struct harvest_client *who, const struct sh
 	if (!series)
 		return;
 	switches_set(trace, who->observed, series);
+	readers_note_series(trace, who->observed, series);
 	if (announced->mismatches > series->mismatches)
 		name_mismatch(trace, who, announced);
 	series->mismatches = announced->mismatches;
 }
 
-static bool has_audience(const struct trace *trace)
+static bool has_readers(const struct trace *trace)
 {
 	return !LIST_EMPTY(&trace->readers) || trace->books[BOOK_RECORDED].n > 0;
 }
 
-static void deliver(void *context, uid_t uid, struct parcel *parcel, uint64_t writes)
+static void deliver(void *context, uid_t uid, struct shared_frame *shared, uint64_t writes)
 {
 	struct trace *trace = context;
 	struct chunk_view view;
 
-	if (!parcel || chunk_open(parcel_chunk(parcel), &view) < 0) {
+	if (!shared || chunk_open(chunk_of(shared), &view) < 0) {
 		readers_lose(trace, uid, writes);
 		return;
 	}
-	readers_offer(trace, parcel, &view);
+	readers_offer(trace, shared, &view);
 	if (trace->books[BOOK_RECORDED].n > 0)
-		recorder_add(&trace->recorder, &trace->books[BOOK_RECORDED], parcel, &view,
+		recorder_add(&trace->recorder, &trace->books[BOOK_RECORDED], shared, &view,
 			     trace->core->config.trace.record_size);
 	chunk_close(&view);
 }
@@ -172,11 +174,11 @@ static void on_batch(void *context, struct harvest_client *who, const struct bat
 	if (!who->observed)
 		return;
 	pause_log_batch(trace, who->observed, batch);
-	if (!has_audience(trace))
+	if (!has_readers(trace))
 		return;
 	lost = pack_bank(trace->packer, who->observed, batch, traces, daemon_now());
 	if (lost)
-		drops_add(trace->core->drops, DROP_TRACE_WRITER, who->uid, who->app, lost);
+		drops_add_of_unit(trace->core->drops, DROP_TRACE_WRITER, who->uid, who->systemd_unit, who->app, lost);
 }
 
 static bool is_process(void *context, uint64_t process)
@@ -212,7 +214,7 @@ static void on_gone(void *context, struct harvest_client *who, bool ended)
 
 	if (!client)
 		return;
-	if (ended && has_audience(trace))
+	if (ended && has_readers(trace))
 		pack_exit(trace->packer, client, who->ended_at);
 	TAILQ_REMOVE(&trace->clients, client, link);
 	trace_client_free(client);
@@ -253,7 +255,7 @@ static int configure(struct trace *trace)
 	return r < 0 ? log_error(r, "cannot apply the config's patterns: out of memory") : 0;
 }
 
-static void on_sweeper(evutil_socket_t fd, short what, void *trace)
+static void on_sweep_timer(evutil_socket_t fd, short what, void *trace)
 {
 	(void)fd;
 	(void)what;
@@ -315,24 +317,57 @@ static void trace_reload(void *self)
 	(void)switches_sweep(trace);
 }
 
-static void trace_tend(void *self)
+static void trace_maintain(void *self)
 {
 	struct trace *trace = self;
 	uint64_t now = daemon_now(), age = trace->core->config.retention.series;
 
-	rules_file_tend(trace);
+	rules_file_maintain(trace);
 	recorder_trim(&trace->recorder, trace->core->config.trace.record_size,
 		      now > age ? now - age : 0);
+}
+
+size_t trace_count_disabling(const struct trace *trace, const struct caller *caller)
+{
+	const struct rulebook *book = &trace->books[BOOK_ENABLED];
+	size_t count = 0;
+
+	for (size_t i = 0; i < book->n; i++)
+		count += !book->rules[i]->on && scope_concerns(&book->rules[i]->selector->scope, caller);
+	return count;
+}
+
+static void emit_rules(const struct trace *trace, const struct caller *caller, struct emit *out)
+{
+	const struct rulebook *book = &trace->books[BOOK_ENABLED];
+	size_t n = trace_count_disabling(trace, caller) > 0 ? book->n : 0;
+
+	emit_list(out, "rules");
+	for (size_t i = 0; i < n; i++) {
+		const struct rule *rule = book->rules[i];
+
+		if (!scope_concerns(&rule->selector->scope, caller))
+			continue;
+		emit_object(out, NULL);
+		emit_bool(out, "enabled", rule->on);
+		emit_list(out, "match");
+		emit_string(out, NULL, rule->selector->match.items[0]);
+		emit_end(out);
+		rule_emit_details(rule, out);
+		emit_end(out);
+	}
+	emit_end(out);
 }
 
 static void trace_status(void *self, const struct caller *caller, struct emit *out)
 {
 	struct trace *trace = self;
-	uid_t uid = caller->sees_all ? SELECTOR_ANY_UID : caller->uid;
+	struct scope scope = scope_of_caller(caller);
 
+	emit_rules(trace, caller, out);
 	emit_object(out, "trace");
 	emit_uint(out, "readers", readers_count(trace, caller));
-	emit_uint(out, "recorded_bytes", recorder_extent(&trace->recorder, uid).bytes);
+	emit_uint(out, "recorded_bytes", recorder_extent(&trace->recorder, &scope).bytes);
 	emit_end(out);
 }
 
@@ -350,7 +385,7 @@ static void trace_stop(void *self)
 static const struct module module = {
 	.start = trace_start,
 	.reload = trace_reload,
-	.maintain = trace_tend,
+	.maintain = trace_maintain,
 	.status = trace_status,
 	.stop = trace_stop,
 	.destroy = trace_destroy,
@@ -367,7 +402,7 @@ int trace_add(struct core *core, struct harvest *harvest, struct trace **ret)
 	trace->books[BOOK_ENABLED].usual = true;
 	TAILQ_INIT(&trace->clients);
 	LIST_INIT(&trace->readers);
-	trace->sweeper = evtimer_new(core->base, on_sweeper, trace);
+	trace->sweeper = evtimer_new(core->base, on_sweep_timer, trace);
 	if (!trace->sweeper || packer_new(deliver, trace, &trace->packer) < 0 ||
 	    configure(trace) < 0) {
 		trace_destroy(trace);

@@ -5,16 +5,17 @@
 #pragma once
 
 #include "daemon/core/core.h"
-#include "daemon/query/op.h"
 #include "proto/rules.h"
 
-int trace_add(struct core *core, struct harvest *harvest, struct trace **ret);
+struct harvest;
+struct trace;
 
-extern const struct op op_enable;
-extern const struct op op_disable;
-extern const struct op op_trace;
-extern const struct op op_record;
+int trace_add(struct core *core, struct harvest *harvest, struct trace **ret);
 
 /* Whether the config and the callers' rules leave such a series on. With pid 0, in every process
  * of its app. */
 bool trace_is_enabled(const struct trace *trace, const struct shm_subject *subject);
+/* How many rules disable something that the caller may see. */
+size_t trace_count_disabling(const struct trace *trace, const struct caller *caller);
+
+extern const struct op op_enable, op_disable, op_trace, op_record;

@@ -1,12 +1,16 @@
+/* daemon/trace/where.c: tests a record against a parsed condition. */
+#include "base/suggest.h"
 #include "base/units.h"
 #include "daemon/trace/where_tree.h"
 
 #include <fnmatch.h>
+#include <stdio.h>
 #include <string.h>
 
 /* In a binding, beside the index of a field. */
 #define ALWAYS_FALSE (-1)
 #define ALWAYS_TRUE (-2)
+#define RECORD_TIME (-3)
 
 enum builtin {
 	BUILTIN_NAME,
@@ -15,17 +19,17 @@ enum builtin {
 	BUILTIN_THREAD,
 	BUILTIN_PID,
 	BUILTIN_TID,
+	BUILTIN_TIME,
 	BUILTINS
 };
 
+static const char *const builtin_names[BUILTINS] = { "name", "kind", "app", "thread", "pid", "tid", "time_ns" };
+
 static enum builtin find_builtin(const char *name)
 {
-	static const char *const names[BUILTINS] = {
-		"name", "kind", "app", "thread", "pid", "tid"
-	};
 	enum builtin builtin = 0;
 
-	while (builtin < BUILTINS && strcmp(names[builtin], name) != 0)
+	while (builtin < BUILTINS && strcmp(builtin_names[builtin], name) != 0)
 		builtin++;
 	return builtin;
 }
@@ -127,7 +131,9 @@ void where_bind(const struct where *where, const struct chunk_view *view,
 		const struct where_term *term = &where->terms[i];
 		int field = find_field(series->fields, series->shape.n_fields, term->name);
 
-		if (field < 0)
+		if (field < 0 && find_builtin(term->name) == BUILTIN_TIME && !find_label(series->definition, term->name))
+			field = RECORD_TIME;
+		else if (field < 0)
 			field = compare_constant(term, view, series) & term->accepts ? ALWAYS_TRUE
 										     : ALWAYS_FALSE;
 		ret->terms[i] = (int8_t)field;
@@ -135,15 +141,19 @@ void where_bind(const struct where *where, const struct chunk_view *view,
 }
 
 static bool node_holds(const struct where *where, size_t index, const struct where_binding *binding,
-		       const struct value *values)
+		       uint64_t time, const struct value *values)
 {
 	const struct where_node *node = &where->nodes[index];
 	bool holds;
 
 	if (node->operation != WHERE_TERM) {
-		holds = node_holds(where, node->left, binding, values);
+		holds = node_holds(where, node->left, binding, time, values);
 		if (holds == (node->operation == WHERE_AND))
-			holds = node_holds(where, node->right, binding, values);
+			holds = node_holds(where, node->right, binding, time, values);
+	} else if (binding->terms[node->left] == RECORD_TIME) {
+		const struct where_term *term = &where->terms[node->left];
+
+		holds = compare_number(term, (long double)time) & term->accepts;
 	} else if (binding->terms[node->left] < 0) {
 		holds = binding->terms[node->left] == ALWAYS_TRUE;
 	} else {
@@ -155,34 +165,59 @@ static bool node_holds(const struct where *where, size_t index, const struct whe
 }
 
 bool where_holds(const struct where *where, const struct where_binding *binding,
-		 const struct value *values)
+		 uint64_t time, const struct value *values)
 {
-	return node_holds(where, where->n_nodes - 1, binding, values);
+	return node_holds(where, where->n_nodes - 1, binding, time, values);
 }
 
-uint64_t where_all_terms(const struct where *where)
+static void offer_name(struct where_term *term, const char *name, size_t length)
 {
-	return UINT64_MAX >> (64 - where->n_terms);
+	struct suggestion near = { .typed = term->name };
+	char offered[WHERE_LIKELY_SIZE];
+
+	term->is_known |= strlen(term->name) == length && memcmp(term->name, name, length) == 0;
+	(void)snprintf(offered, sizeof(offered), "%.*s", (int)length, name);
+	if (*term->likely)
+		suggestion_offer(&near, term->likely);
+	suggestion_offer(&near, offered);
+	if (near.best == offered)
+		memcpy(term->likely, offered, sizeof(offered));
 }
 
-uint64_t where_known_terms(const struct where *where, const struct definition *definition)
+static void offer_names(struct where_term *term, const struct definition *definition)
 {
+	struct shm_label labels[SHM_LABELS_MAX];
 	struct shm_field room[SHM_FIELDS_MAX];
 	const struct shm_field *fields;
 	int n_fields = definition_fields(definition, room, &fields);
-	uint64_t known = 0;
 
-	for (size_t i = 0; i < where->n_terms && n_fields >= 0; i++) {
-		const char *name = where->terms[i].name;
-
-		if (find_field(fields, (size_t)n_fields, name) >= 0 ||
-		    find_label(definition, name) || find_builtin(name) < BUILTINS)
-			known |= UINT64_C(1) << i;
-	}
-	return known;
+	for (int i = 0; i < n_fields; i++)
+		offer_name(term, fields[i].name, fields[i].name_length);
+	for (size_t i = definition_labels(definition, labels); i-- > 0;)
+		offer_name(term, labels[i].key, strlen(labels[i].key));
 }
 
-const char *where_term_name(const struct where *where, size_t term)
+void where_note_series(struct where *where, const struct definition *definition)
 {
-	return where->terms[term].name;
+	for (struct where_term *term = where->terms; term < where->terms + where->n_terms; term++) {
+		for (size_t i = 0; i < BUILTINS && !where->has_seen_series; i++)
+			offer_name(term, builtin_names[i], strlen(builtin_names[i]));
+		if (!term->is_known)
+			offer_names(term, definition);
+	}
+	where->has_seen_series = true;
+}
+
+bool where_has_unknown_name(const struct where *where, char why[WHERE_WHY_SIZE])
+{
+	for (size_t i = 0; where->has_seen_series && i < where->n_terms; i++) {
+		const struct where_term *term = &where->terms[i];
+
+		if (term->is_known)
+			continue;
+		(void)snprintf(why, WHERE_WHY_SIZE, "where: nothing that matches has a field or label \"%.48s\"%s%s%s",
+			       term->name, *term->likely ? "; did you mean " : "", term->likely, *term->likely ? "?" : "");
+		return true;
+	}
+	return false;
 }

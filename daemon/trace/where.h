@@ -3,8 +3,8 @@
  *
  *     size > 4KiB and (type == "ets" or not ratio == null)
  *
- * A name is a field, else a label, else one of name, kind, app, pid, tid and thread. A comparison
- * of a name that a record lacks is false.
+ * A name is a field, else a label, else one of time_ns, name, kind, app, pid, tid and thread.
+ * A comparison of a name that a record lacks is false.
  */
 #pragma once
 
@@ -28,10 +28,9 @@ struct where_binding {
 void where_bind(const struct where *where, const struct chunk_view *view,
 		const struct chunk_series *series, struct where_binding *ret);
 bool where_holds(const struct where *where, const struct where_binding *binding,
-		 const struct value *values);
+		 uint64_t time, const struct value *values);
 
-/* Bit i stands for the i-th comparison. */
-uint64_t where_all_terms(const struct where *where);
-/* The comparisons whose name this series' records have. */
-uint64_t where_known_terms(const struct where *where, const struct definition *definition);
-const char *where_term_name(const struct where *where, size_t term);
+/* Shows it a series that is selected, so that it can tell a name that none of them has. */
+void where_note_series(struct where *where, const struct definition *definition);
+/* Whether it has been shown a series, and compares a name that none had. If so, says which. */
+bool where_has_unknown_name(const struct where *where, char why[WHERE_WHY_SIZE]);

@@ -1,3 +1,4 @@
+/* daemon/trace/where_parse.c: parses the text of a condition. */
 #include "base/units.h"
 #include "daemon/trace/where_tree.h"
 

@@ -3,6 +3,8 @@
 
 #include "daemon/trace/where.h"
 
+#define WHERE_LIKELY_SIZE 64
+
 /* A comparison holds if the outcome's bit is in its `accepts`. */
 enum where_outcome {
 	WHERE_LESS = 1,
@@ -18,6 +20,8 @@ struct where_term {
 	bool is_glob;
 	long double number; /* Holds any 64-bit integer exactly. */
 	unsigned accepts;
+	bool is_known; /* Some series has had the name. Until then, the nearest that any had: */
+	char likely[WHERE_LIKELY_SIZE];
 };
 
 enum where_operator {
@@ -38,4 +42,5 @@ struct where {
 	size_t n_terms;
 	struct where_node nodes[2 * WHERE_TERMS_MAX]; /* The root is last. */
 	size_t n_nodes;
+	bool has_seen_series;
 };

@@ -1,3 +1,4 @@
+/* proto/trace/chunk.c: checks and indexes chunks. */
 #include "proto/trace/chunk.h"
 
 #include <assert.h>

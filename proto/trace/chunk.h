@@ -21,6 +21,7 @@ enum frame_type {
 	FRAME_START,	 /* Every client has been switched on. */
 	FRAME_MARK,	 /* All records before `time` have been sent. */
 	FRAME_END,
+	FRAME_ERROR, /* Text and a NUL follow: why the trace is not what was asked for. */
 };
 
 struct frame {

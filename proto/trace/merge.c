@@ -1,11 +1,13 @@
+/* proto/trace/merge.c: merges threads' chunks by a heap. */
 #include "proto/trace/merge.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A chunk, which follows it in memory, and how far it has been given out. */
-struct run {
+struct merged_chunk {
 	struct chunk_view view;
 	const struct shm_trace *next;
 	uint64_t arrival;
@@ -13,10 +15,10 @@ struct run {
 };
 
 struct merge {
-	struct run **heap; /* The earliest `next` is first. */
+	struct merged_chunk **heap; /* The earliest `next` is first. */
 	size_t n_runs;
 	size_t capacity;
-	struct run *spent; /* Holds the record that was given last. */
+	struct merged_chunk *spent; /* Holds the record that was given last. */
 	uint64_t arrivals;
 	uint64_t mark;
 	uint64_t last_time;
@@ -38,7 +40,7 @@ int merge_new(struct merge **ret)
 	return 0;
 }
 
-static void run_free(struct run *run)
+static void merged_chunk_free(struct merged_chunk *run)
 {
 	if (run)
 		chunk_close(&run->view);
@@ -50,20 +52,20 @@ void merge_free(struct merge *merge)
 	if (!merge)
 		return;
 	for (size_t i = 0; i < merge->n_runs; i++)
-		run_free(merge->heap[i]);
-	run_free(merge->spent);
+		merged_chunk_free(merge->heap[i]);
+	merged_chunk_free(merge->spent);
 	free(merge->heap);
 	free(merge->stand_in);
 	free(merge);
 }
 
-static bool precedes(const struct run *a, const struct run *b)
+static bool precedes(const struct merged_chunk *a, const struct merged_chunk *b)
 {
 	return a->next->time != b->next->time ? a->next->time < b->next->time
 					      : a->arrival < b->arrival;
 }
 
-static void push(struct merge *merge, struct run *run)
+static void push(struct merge *merge, struct merged_chunk *run)
 {
 	size_t i = merge->n_runs++;
 
@@ -73,7 +75,7 @@ static void push(struct merge *merge, struct run *run)
 }
 
 /* Puts `run` in the place of the first. */
-static void sink(struct merge *merge, struct run *run)
+static void sink(struct merge *merge, struct merged_chunk *run)
 {
 	size_t i = 0;
 
@@ -91,12 +93,12 @@ static void sink(struct merge *merge, struct run *run)
 
 static int add_chunk(struct merge *merge, const struct frame *frame)
 {
-	struct run *run;
+	struct merged_chunk *run;
 	int r;
 
 	if (merge->n_runs == merge->capacity) {
 		size_t capacity = 2 * merge->capacity + 16;
-		struct run **heap = reallocarray(merge->heap, capacity, sizeof(struct run *));
+		struct merged_chunk **heap = reallocarray(merge->heap, capacity, sizeof(struct merged_chunk *));
 
 		if (!heap)
 			return -ENOMEM;
@@ -106,7 +108,7 @@ static int add_chunk(struct merge *merge, const struct frame *frame)
 	run = malloc(sizeof(*run) + frame->size);
 	if (!run)
 		return -ENOMEM;
-	*run = (struct run){ .arrival = merge->arrivals++ };
+	*run = (struct merged_chunk){ .arrival = merge->arrivals++ };
 	r = chunk_open(memcpy(run->chunk, frame, frame->size), &run->view);
 	if (r != 0) {
 		free(run);
@@ -124,6 +126,8 @@ int merge_feed(struct merge *merge, const struct frame *frame)
 		return add_chunk(merge, frame);
 	if (frame->type == FRAME_MARK && frame->time > merge->mark)
 		merge->mark = frame->time;
+	if (frame->type == FRAME_ERROR)
+		(void)snprintf(merge->totals.error, sizeof(merge->totals.error), "%.*s", (int)(frame->size - sizeof(*frame)), (const char *)(frame + 1));
 	if (frame->type == FRAME_END)
 		merge->mark = UINT64_MAX;
 	return 0;
@@ -153,10 +157,10 @@ static const struct shm_trace *give(struct merge *merge, const struct shm_trace 
 const struct shm_trace *merge_next(struct merge *merge, struct chunk_view **ret_view)
 {
 	const struct shm_trace *record;
-	struct run *run;
+	struct merged_chunk *run;
 
 	if (merge->spent) {
-		run_free(merge->spent);
+		merged_chunk_free(merge->spent);
 		merge->spent = NULL;
 	}
 	if (merge->n_runs == 0 || merge->heap[0]->next->time >= merge->mark)

@@ -1,3 +1,4 @@
+/* proto/trace/value.c: reads a record's fields. */
 #include "proto/trace/value.h"
 
 #include <math.h>

@@ -7,11 +7,14 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+
+#define NO_NOTES "\"problems\":[],\"warnings\":[]"
 
 static void set(struct config *config, const char *section, const char *key, const char *value)
 {
@@ -67,29 +70,25 @@ START_TEST(lists_add_up_and_keep_patterns_whole)
 }
 END_TEST
 
-static json_t *shown_to(const struct drops *drops, uid_t uid)
+static void add_count(void *text, const char *cause, uint64_t count)
 {
-	struct emit *out = emit_new_tree();
-	json_t *shown;
-
-	emit_object(out, NULL);
-	drops_emit(drops, &(struct caller){ .uid = uid, .sees_all = uid == 0 }, out);
-	emit_object(out, "db");
-	drops_emit_app(drops, uid, "db", out);
-	emit_end(out);
-	emit_end(out);
-	shown = json_incref(emit_tree(out));
-	emit_free(out);
-	return shown;
+	buffer_add_format(text, " %s=%" PRIu64, cause, count);
 }
 
-static void expect_json(json_t *value, const char *expected)
+/* What `status` shows, then the counts of the caller's app "db". */
+static void expect_shown(const struct drops *drops, struct caller caller, const char *json, const char *of_db)
 {
-	char *text = json_dumps(value, JSON_COMPACT);
+	struct emit *out = emit_new_text();
+	struct buffer text = { 0 };
+	size_t size;
 
-	ck_assert_str_eq(text, expected);
-	free(text);
-	json_decref(value);
+	emit_object(out, NULL);
+	drops_emit(drops, &caller, out);
+	ck_assert_str_eq(emit_text(out, &size) + 1, json);
+	drops_each_of_app(drops, &caller, caller.uid, "db", add_count, &text);
+	ck_assert_str_eq(text.size ? text.data + 1 : "", of_db);
+	buffer_done(&text);
+	emit_free(out);
 }
 
 START_TEST(a_user_is_shown_only_its_own_drops)
@@ -106,20 +105,41 @@ START_TEST(a_user_is_shown_only_its_own_drops)
 	drops_problem(drops, 1, "file", "is %s", "new");
 	drops_problem(drops, 2, "secret", "why");
 	drops_warn(drops, "disk", "slow");
-	expect_json(shown_to(drops, 1),
-		    "{\"dropped\":{\"range\":0,\"space\":3},"
-		    "\"problems\":[{\"what\":\"file\",\"why\":\"is new\"}],\"warnings\":[\"slow\"],"
-		    "\"db\":{\"dropped\":{\"space\":2}}}");
+	expect_shown(drops, (struct caller){ .uid = 1 },
+		     "\"dropped\":{\"range\":0,\"space\":3},"
+		     "\"problems\":[{\"what\":\"file\",\"why\":\"is new\"}],\"warnings\":[\"slow\"]", "space=2");
 
 	drops_forget_app(drops, 1, "db");
 	drops_problem_clear(drops, 1, "file");
 	drops_warn_clear(drops, "disk");
-	expect_json(shown_to(drops, 1), "{\"dropped\":{\"range\":0,\"space\":3},\"problems\":[],"
-					"\"warnings\":[],\"db\":{\"dropped\":{}}}");
-	expect_json(shown_to(drops, 0),
-		    "{\"dropped\":{\"range\":0,\"space\":9223372036854775807},"
-		    "\"problems\":[{\"what\":\"secret\",\"why\":\"why\"}],\"warnings\":[],"
-		    "\"db\":{\"dropped\":{}}}");
+	expect_shown(drops, (struct caller){ .uid = 1 }, "\"dropped\":{\"range\":0,\"space\":3}," NO_NOTES, "");
+	expect_shown(drops, (struct caller){ .sees_all = true },
+		     "\"dropped\":{\"range\":0,\"space\":9223372036854775807},"
+		     "\"problems\":[{\"what\":\"secret\",\"why\":\"why\"}],\"warnings\":[]", "");
+	drops_free(drops);
+}
+END_TEST
+
+START_TEST(a_dynamic_uid_shows_nothing_of_its_last_holder)
+{
+	const uid_t uid = 61200;
+	const struct caller first = { .uid = uid, .systemd_unit = "first.service" };
+	const struct caller second = { .uid = uid, .systemd_unit = "second.service" };
+	struct drops *drops;
+
+	log_set_level(LOG_LEVEL_ERROR);
+	ck_assert_int_eq(drops_new(&drops), 0);
+	drops_add_of_unit(drops, "space", uid, "first.service", "db", 1);
+	drops_add(drops, "space", uid, "db", 10);
+	drops_problem(drops, uid, "file", "secret");
+	expect_shown(drops, first, "\"dropped\":{\"space\":1}," NO_NOTES, "space=1");
+	expect_shown(drops, second, "\"dropped\":{}," NO_NOTES, "");
+	expect_shown(drops, (struct caller){ .uid = uid }, "\"dropped\":{}," NO_NOTES, "");
+
+	drops_add_of_unit(drops, "space", uid, "second.service", "db", 100);
+	drops_problem_clear(drops, uid, "file");
+	expect_shown(drops, second, "\"dropped\":{\"space\":100}," NO_NOTES, "space=100");
+	expect_shown(drops, (struct caller){ .uid = uid, .sees_all = true }, "\"dropped\":{\"space\":111}," NO_NOTES, "space=111");
 	drops_free(drops);
 }
 END_TEST
@@ -246,6 +266,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, settings_take_their_units);
 	tcase_add_test(tests, lists_add_up_and_keep_patterns_whole);
 	tcase_add_test(tests, a_user_is_shown_only_its_own_drops);
+	tcase_add_test(tests, a_dynamic_uid_shows_nothing_of_its_last_holder);
 	tcase_add_test(tests, one_users_problems_do_not_push_out_anothers);
 	tcase_add_test(tests, users_take_turns_however_many_tasks_they_have);
 	tcase_add_test(tests, the_system_directory_is_made_and_made_again);

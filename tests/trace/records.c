@@ -39,14 +39,14 @@ struct rig {
 	size_t words;
 };
 
-static void feed(void *context, uid_t uid, struct parcel *parcel, uint64_t writes)
+static void feed(void *context, uid_t uid, struct shared_frame *shared, uint64_t writes)
 {
 	struct rig *rig = context;
 
 	(void)uid;
 	(void)writes;
 	rig->chunks++;
-	if (merge_feed(rig->merge, parcel_frame(parcel)) != 0)
+	if (merge_feed(rig->merge, frame_of(shared)) != 0)
 		ck_abort_msg("the packer made a chunk that cannot be read");
 }
 
@@ -284,7 +284,7 @@ START_TEST(where_compares_fields_labels_and_the_writer)
 	record_values(view, record, values);
 	ck_assert_int_eq(where_parse(conditions[_i].text, &where, why), 0);
 	where_bind(where, view, &view->series[record->series], &binding);
-	ck_assert_int_eq(where_holds(where, &binding, values), conditions[_i].holds);
+	ck_assert_int_eq(where_holds(where, &binding, record->time, values), conditions[_i].holds);
 	where_free(where);
 	rig_free(rig);
 }

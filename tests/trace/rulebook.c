@@ -79,7 +79,7 @@ static void reload(const struct rulebook *book, struct rulebook *ret)
 	encoder_done(&out);
 }
 
-static void compare(const struct rulebook *book, const struct ruling *asked, size_t n,
+static void compare(const struct rulebook *book, const struct rule_change *asked, size_t n,
 		    uint64_t *seed)
 {
 	struct rulebook loaded;
@@ -115,12 +115,12 @@ START_TEST(book_file_and_saved_book_decide_as_the_whole_history)
 	uint64_t seed = 1;
 
 	for (int round = 0; round < 60; round++) {
-		struct ruling asked[RULINGS];
+		struct rule_change asked[RULINGS];
 		struct rulebook book;
 
 		configure(&book);
 		for (size_t i = 0; i < RULINGS; i++) {
-			asked[i] = (struct ruling){ .on = unit_random(&seed) % 2 };
+			asked[i] = (struct rule_change){ .on = unit_random(&seed) % 2 };
 			asked[i].selector = random_selector(&seed);
 			ck_assert_int_eq(rulebook_add(&book, &asked[i]), 0);
 			compare(&book, asked, i + 1, &seed);
@@ -140,7 +140,7 @@ static int rule(struct rulebook *book, uid_t uid, bool on, const char *format, i
 
 	(void)snprintf(text, sizeof(text), format, number);
 	return rulebook_add(book,
-			    &(struct ruling){ .on = on, .owner = uid, .selector = &selector });
+			    &(struct rule_change){ .on = on, .owner = uid, .selector = &selector });
 }
 
 START_TEST(switching_back_and_forth_leaves_no_rule)
@@ -180,7 +180,7 @@ START_TEST(a_rule_does_not_pass_to_the_next_holder_of_a_dynamic_uid)
 	struct rulebook book, loaded;
 
 	configure(&book);
-	ck_assert_int_eq(rulebook_add(&book, &(struct ruling){ .selector = selector }), 0);
+	ck_assert_int_eq(rulebook_add(&book, &(struct rule_change){ .selector = selector }), 0);
 	reload(&book, &loaded);
 	subject.systemd_unit = "old.service";
 	ck_assert(!rulebook_decides(&loaded, &subject));

@@ -288,9 +288,25 @@ def test_the_reader_hears_why_it_may_see_nothing(daemon: Daemon, puppet: Puppet)
     puppet.event("e.on", "size:uint")
     puppet.event("e.off", "")
     daemon.ask("disable", "e.off")
-    warnings = daemon.ask("trace", "e", "typo", where="size > 1 or szie > 1")["warnings"]
-    assert len(warnings) == 3
-    assert '"typo"' in warnings[0] and "1 of the 2" in warnings[1] and '"szie"' in warnings[2]
+    warnings = daemon.ask("trace", "e", "typo")["warnings"]
+    assert len(warnings) == 2
+    assert '"typo"' in warnings[0] and "1 of the 2" in warnings[1]
+
+
+def test_where_refuses_a_name_that_nothing_has(sandbox: Sandbox, puppet: Puppet, daemon: Daemon) -> None:
+    puppet.phase("gc", "pause")
+    result = sandbox.statctl("trace", "--where", "pid > 0 or duration > 10ms", status=None)
+    assert result.status != 0 and '"duration"; did you mean duration_ns?' in result.err
+
+
+def test_where_filters_by_time(sandbox: Sandbox, puppet: Puppet, daemon: Daemon) -> None:
+    event = puppet.event("e", "n:int")
+    sandbox.statctl("trace", "--record")
+    for n in range(3):
+        puppet.emit(event, "i", n)
+    first = parse(sandbox.statctl("trace", "--last", "1h").out)[0]["time_ns"]
+    later = sandbox.statctl("trace", "--last", "1h", "--where", f"time_ns > {first}")
+    assert field(parse(later.out), "n") == [1, 2]
 
 
 @pytest.mark.parametrize(
