@@ -38,7 +38,7 @@ struct notes {
 struct user_drops {
 	struct user_drops *next; /* By UID. */
 	uid_t uid;
-	char *unit; /* Or NULL. */
+	char *unit;		   /* Or NULL. */
 	struct drop_count *counts; /* By app, then cause. */
 	size_t n_counts;
 	struct notes problems;
@@ -168,7 +168,7 @@ static struct drop_count *get_count(struct user_drops *user, const char *app, co
 	if (!counts)
 		return NULL;
 	user->counts = counts;
-	count = (struct count){ .app = app ? strdup(app) : NULL, .cause = strdup(cause) };
+	count = (struct drop_count){ .app = app ? strdup(app) : NULL, .cause = strdup(cause) };
 	if (!count.cause || (app && !count.app)) {
 		free_count(&count);
 		return NULL;
@@ -220,9 +220,12 @@ static bool change_unit(struct drops *drops, struct user_drops *user, const char
 	return true;
 }
 
-void drops_add_of_unit(struct drops *drops, const char *cause, uid_t uid, const char *unit, const char *app, uint64_t count)
+void drops_add_of_unit(struct drops *drops, const char *cause, uid_t uid, const char *unit,
+		       const char *app, uint64_t count)
 {
-	struct user_drops *user = count > 0 && unit && *unit && uid_is_dynamic(uid) ? get_user(drops, uid, unit) : NULL;
+	struct user_drops *user = count > 0 && unit && *unit && uid_is_dynamic(uid)
+					  ? get_user(drops, uid, unit)
+					  : NULL;
 
 	if (user && (strcmp(user->unit, unit) == 0 || change_unit(drops, user, unit)))
 		add_count(user, app, cause, count);
@@ -243,7 +246,8 @@ static void forget_app(struct user_drops *user, const char *app)
 	for (size_t i; is_of_app(user, i = find_count(user, app, ""), app);) {
 		struct drop_count count = user->counts[i];
 
-		memmove(user->counts + i, user->counts + i + 1, (--user->n_counts - i) * sizeof(count));
+		memmove(user->counts + i, user->counts + i + 1,
+			(--user->n_counts - i) * sizeof(count));
 		add_count(user, NULL, count.cause, count.value);
 		free_count(&count);
 	}
@@ -366,7 +370,8 @@ static bool is_shown(const struct user_drops *user, const struct caller *caller)
 {
 	if (user->uid == DROPS_DAEMON || caller->sees_all)
 		return true;
-	return (user->unit || !uid_is_dynamic(user->uid)) && caller_sees_unit(caller, user->uid, user->unit);
+	return (user->unit || !uid_is_dynamic(user->uid)) &&
+	       caller_sees_unit(caller, user->uid, user->unit);
 }
 
 /* Visits the counts that have been added up in `sums`, and frees them. */
@@ -379,7 +384,8 @@ static void visit_sums(struct user_drops *sums, drops_visitor *visit, void *cont
 	free(sums->counts);
 }
 
-void drops_each_total(const struct drops *drops, const struct caller *caller, drops_visitor *visit, void *context)
+void drops_each_total(const struct drops *drops, const struct caller *caller, drops_visitor *visit,
+		      void *context)
 {
 	struct user_drops sums = { 0 };
 
@@ -389,7 +395,8 @@ void drops_each_total(const struct drops *drops, const struct caller *caller, dr
 	visit_sums(&sums, visit, context);
 }
 
-void drops_each_of_app(const struct drops *drops, const struct caller *caller, uid_t uid, const char *app, drops_visitor *visit, void *context)
+void drops_each_of_app(const struct drops *drops, const struct caller *caller, uid_t uid,
+		       const char *app, drops_visitor *visit, void *context)
 {
 	struct user_drops sums = { 0 };
 

@@ -1,7 +1,8 @@
 /*
- * daemon/core/drops.h: what `status` reports as wrong: counts of what was dropped, files and clients that
- * were set aside, and conditions to be warned of. Event-loop thread only. No call fails, and memory
- * is bounded for each user. A caller is shown the daemon's own entries and those of its user.
+ * daemon/core/drops.h: what `status` reports as wrong: counts of what was dropped, files and
+ * clients that were set aside, and conditions to be warned of. Event-loop thread only. No call
+ * fails, and memory is bounded for each user. A caller is shown the daemon's own entries and those
+ * of its user.
  */
 #pragma once
 
@@ -22,7 +23,8 @@ void drops_declare(struct drops *drops, const char *cause);
 void drops_add(struct drops *drops, const char *cause, uid_t uid, const char *app, uint64_t count);
 /* The same, if it is known which systemd unit's it is; `unit` may be NULL. A caller with a dynamic
  * UID is shown only these counts of its own unit: any other may be an earlier holder's. */
-void drops_add_of_unit(struct drops *drops, const char *cause, uid_t uid, const char *unit, const char *app, uint64_t count);
+void drops_add_of_unit(struct drops *drops, const char *cause, uid_t uid, const char *unit,
+		       const char *app, uint64_t count);
 /* Moves an app's counts to its user, once nothing else is left of the app. */
 void drops_forget_app(struct drops *drops, uid_t uid, const char *app);
 
@@ -46,8 +48,10 @@ void drops_warn_clear(struct drops *drops, const char *topic);
 
 /* These give what a caller may see, by cause. */
 typedef void drops_visitor(void *context, const char *cause, uint64_t count);
-void drops_each_total(const struct drops *drops, const struct caller *caller, drops_visitor *visit, void *context);
-void drops_each_of_app(const struct drops *drops, const struct caller *caller, uid_t uid, const char *app, drops_visitor *visit, void *context);
+void drops_each_total(const struct drops *drops, const struct caller *caller, drops_visitor *visit,
+		      void *context);
+void drops_each_of_app(const struct drops *drops, const struct caller *caller, uid_t uid,
+		       const char *app, drops_visitor *visit, void *context);
 size_t drops_count_problems(const struct drops *drops, const struct caller *caller);
 size_t drops_count_warnings(const struct drops *drops);
 

@@ -175,8 +175,11 @@ static int record_open(struct op_call *call)
 	bool on;
 	int r = request_bool(request, "on", &on, call->why);
 
-	if (r == 0 && (request->match.n > 0 || request->exclude.n > 0 || request->app || request->user || request->pid))
-		return op_fail(call, -EINVAL, "on: expected true or false beside match, exclude, app, user or pid");
+	if (r == 0 && (request->match.n > 0 || request->exclude.n > 0 || request->app ||
+		       request->user || request->pid))
+		return op_fail(
+			call, -EINVAL,
+			"on: expected true or false beside match, exclude, app, user or pid");
 	return r <= 0 ? r : rule_from_call(call, BOOK_RECORDED, on);
 }
 

@@ -15,7 +15,10 @@ static int trace_open(struct op_call *call)
 	struct reader_request asked = {
 		.request = request,
 		.now = call->now,
-		.output = { .caller = &call->caller, .buffer = stream_output(call->stream), .end = end_stream, .context = call->stream },
+		.output = { .caller = &call->caller,
+			    .buffer = stream_output(call->stream),
+			    .end = end_stream,
+			    .context = call->stream },
 	};
 	const char *format = "json";
 	struct reader *reader;

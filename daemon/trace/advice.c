@@ -17,8 +17,7 @@ static void look_at(struct survey *survey, const struct trace_client *client,
 	struct labelled_subject room;
 	const struct shm_subject *subject = trace_client_subject(&room, client, series);
 
-	if (!trace_series_can_be_traced(series) ||
-	    !selector_selects(survey->selector, subject))
+	if (!trace_series_can_be_traced(series) || !selector_selects(survey->selector, subject))
 		return;
 	survey->selected++;
 	survey->disabled += !series->switches.enabled;

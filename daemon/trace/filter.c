@@ -84,7 +84,8 @@ static bool passes(const struct filter_pass *pass, const struct shm_trace *recor
 	if (!filter->where || record->type == RECORD_LOST)
 		return true;
 	record_values(pass->view, record, values);
-	return where_holds(filter->where, &pass->choices[record->series].binding, record->time, values);
+	return where_holds(filter->where, &pass->choices[record->series].binding, record->time,
+			   values);
 }
 
 static void copy_records(const struct filter_pass *pass, struct chunk *out)
@@ -143,8 +144,7 @@ static int copy_what_passes(const struct filter_pass *pass, struct shared_frame 
 
 		*ret = frame_new(FRAME_CHUNK, draft->frame.time, size);
 		if (*ret)
-			memcpy(frame_of(*ret) + 1, &draft->frame + 1,
-			       size - sizeof(draft->frame));
+			memcpy(frame_of(*ret) + 1, &draft->frame + 1, size - sizeof(draft->frame));
 		else
 			r = -ENOMEM;
 	}
@@ -152,8 +152,8 @@ static int copy_what_passes(const struct filter_pass *pass, struct shared_frame 
 	return r;
 }
 
-int filter_apply(const struct filter *filter, struct shared_frame *shared, const struct chunk_view *view,
-		 struct shared_frame **ret)
+int filter_apply(const struct filter *filter, struct shared_frame *shared,
+		 const struct chunk_view *view, struct shared_frame **ret)
 {
 	const struct chunk *chunk = view->chunk;
 	struct filter_pass pass = { .filter = filter, .view = view };

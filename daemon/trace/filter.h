@@ -18,5 +18,5 @@ struct filter {
 
 /* `view` is the frame's chunk, opened. *ret is a reference to what passes, which may be the same
  * frame, or NULL if nothing does. Returns 0 or -ENOMEM. */
-int filter_apply(const struct filter *filter, struct shared_frame *shared, const struct chunk_view *view,
-		 struct shared_frame **ret);
+int filter_apply(const struct filter *filter, struct shared_frame *shared,
+		 const struct chunk_view *view, struct shared_frame **ret);

@@ -22,8 +22,8 @@ struct shared_frame *frame_new(enum frame_type type, uint64_t time, size_t size)
 
 struct shared_frame *frame_of_loss(uint64_t time, uint64_t count, enum loss loss)
 {
-	struct shared_frame *shared = frame_new(FRAME_CHUNK, time,
-					   sizeof(struct chunk) + RECORD_LOST_SIZE + CHUNK_NAMES);
+	struct shared_frame *shared =
+		frame_new(FRAME_CHUNK, time, sizeof(struct chunk) + RECORD_LOST_SIZE + CHUNK_NAMES);
 	struct chunk *chunk;
 
 	if (!shared)
@@ -45,7 +45,7 @@ struct shared_frame *frame_share(struct shared_frame *shared)
 
 void frame_drop(struct shared_frame *shared)
 {
-	if (shared && --parcel->references == 0)
+	if (shared && --shared->references == 0)
 		free(shared);
 }
 

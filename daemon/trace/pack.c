@@ -1,6 +1,7 @@
 /* daemon/trace/pack.c: packs a client's trace records into chunks. */
 #include "daemon/trace/pack.h"
 
+#include "base/buffer.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@
 #define SERIES_MAX (CHUNK_TARGET / sizeof(struct definition) + 2)
 
 /* A sound client's clock steps back only when it is set anew, and is never far ahead. Without
- * these bounds, a damaged bank could make a chunk of each record, or one that waits for ever. */
+ * these bounds, a damaged segment could make a chunk of each record, or one that waits for ever. */
 #define STEPS_BACK_MAX 64
 #define AHEAD_MAX ((uint64_t)NS_PER_SECOND)
 
@@ -29,14 +30,13 @@ struct known_name {
 };
 
 struct packer {
-	pack_deliver *deliver;
+	packer_deliver *deliver;
 	void *context;
 	struct trace_series *other; /* The state that has no handle. */
 
-	/* The bank. */
+	/* The batch. */
 	struct trace_client *client;
-	const struct batch_thread **threads; /* By serial. */
-	size_t n_threads, threads_capacity;
+	struct buffer threads; /* Pointers to its BATCH_THREAD items, by serial. */
 	uint64_t now;
 	unsigned steps_back;
 	uint64_t damaged, lost;
@@ -52,7 +52,7 @@ struct packer {
 	struct known_name known[KNOWN_NAMES];
 };
 
-int packer_new(pack_deliver *deliver, void *context, struct packer **ret)
+int packer_new(packer_deliver *deliver, void *context, struct packer **ret)
 {
 	struct packer *packer = calloc(1, sizeof(*packer));
 
@@ -75,11 +75,11 @@ void packer_free(struct packer *packer)
 	if (!packer)
 		return;
 	free(packer->other);
-	free(packer->threads);
+	buffer_done(&packer->threads);
 	free(packer);
 }
 
-static struct shared_frame *wrap(const struct packer *packer)
+static struct shared_frame *copy_chunk(const struct packer *packer)
 {
 	const struct chunk *head = &packer->head;
 	size_t size = sizeof(*head) + head->records_size + packer->text_size;
@@ -91,8 +91,7 @@ static struct shared_frame *wrap(const struct packer *packer)
 	shared = frame_new(FRAME_CHUNK, head->frame.time, size);
 	if (!shared)
 		return NULL;
-	at = mempcpy(frame_of(shared) + 1, &head->frame + 1,
-		     sizeof(*head) - sizeof(head->frame));
+	at = mempcpy(frame_of(shared) + 1, &head->frame + 1, sizeof(*head) - sizeof(head->frame));
 	at = mempcpy(at, packer->records, head->records_size);
 	for (size_t i = 0; i < CHUNK_NAMES; i++)
 		at = stpcpy(at, packer->names[i]) + 1;
@@ -107,7 +106,7 @@ static void close_chunk(struct packer *packer)
 
 	if (packer->head.records_size == 0)
 		return;
-	shared = wrap(packer);
+	shared = copy_chunk(packer);
 	packer->deliver(packer->context, packer->head.uid, shared, packer->head.writes);
 	frame_drop(shared);
 	packer->number++;
@@ -241,6 +240,9 @@ static bool add_record(struct packer *packer, const struct shm_trace *record)
 	copy = append(packer, record->time, record_size(record), 1);
 	memcpy(copy, record, record_size(record));
 	copy->series = index_in_chunk(packer, series);
+	if (phase_is_handed_over(record))
+		copy->payload[3] =
+			(uint64_t)harvest_tid(packer->client->harvest, (pid_t)record->payload[3]);
 	if (left) {
 		copy->payload[0] = index_in_chunk(packer, left);
 		packer->client->traced_states = true;
@@ -268,32 +270,25 @@ static int compare_threads(const void *a, const void *b)
 /* Without the memory for it, some threads go unnamed. */
 static void index_threads(struct packer *packer, const struct batch *batch)
 {
-	packer->n_threads = 0;
-	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));) {
-		if (item->type != BATCH_THREAD)
-			continue;
-		if (packer->n_threads == packer->threads_capacity) {
-			size_t capacity = 2 * packer->threads_capacity + 4;
-			void *threads = reallocarray(packer->threads, capacity, sizeof(void *));
+	struct buffer *threads = &packer->threads;
 
-			if (!threads)
-				break;
-			packer->threads = threads;
-			packer->threads_capacity = capacity;
-		}
-		packer->threads[packer->n_threads++] = (const struct batch_thread *)item;
-	}
-	if (packer->n_threads > 1)
-		qsort(packer->threads, packer->n_threads, sizeof(void *), compare_threads);
+	buffer_truncate(threads, 0);
+	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));)
+		if (item->type == BATCH_THREAD)
+			buffer_add(threads, &item, sizeof(void *));
+	if (threads->size > 0)
+		qsort(threads->data, threads->size / sizeof(void *), sizeof(void *),
+		      compare_threads);
 }
 
 static const struct batch_thread *find_thread(const struct packer *packer, uint64_t serial)
 {
 	const struct batch_thread wanted = { .serial = serial }, *key = &wanted;
 	const struct batch_thread *const *found =
-		packer->n_threads ? bsearch(&key, packer->threads, packer->n_threads,
-					    sizeof(void *), compare_threads)
-				  : NULL;
+		packer->threads.size
+			? bsearch(&key, packer->threads.data, packer->threads.size / sizeof(void *),
+				  sizeof(void *), compare_threads)
+			: NULL;
 
 	return found ? *found : NULL;
 }
@@ -315,8 +310,9 @@ static void add_records(struct packer *packer, const struct shm_traces *traces, 
 
 static void add_ended_threads(struct packer *packer, uint64_t now)
 {
-	for (size_t i = 0; i < packer->n_threads; i++) {
-		const struct batch_thread *item = packer->threads[i];
+	for (size_t i = 0; i < packer->threads.size / sizeof(void *); i++) {
+		const struct batch_thread *item =
+			((const struct batch_thread **)packer->threads.data)[i];
 
 		if (item->end && item->serial) {
 			begin_thread(packer, item->serial, item->tid, item);
@@ -325,8 +321,8 @@ static void add_ended_threads(struct packer *packer, uint64_t now)
 	}
 }
 
-uint64_t pack_bank(struct packer *packer, struct trace_client *client, const struct batch *batch,
-		   const struct shm_traces *traces, uint64_t now)
+uint64_t packer_add_batch(struct packer *packer, struct trace_client *client,
+			  const struct batch *batch, const struct shm_traces *traces, uint64_t now)
 {
 	if (traces->size == 0 && traces->lost == 0 && !client->traced_states)
 		return 0;
@@ -349,7 +345,7 @@ uint64_t pack_bank(struct packer *packer, struct trace_client *client, const str
 	return packer->lost;
 }
 
-void pack_exit(struct packer *packer, struct trace_client *client, uint64_t time)
+void packer_add_exit(struct packer *packer, struct trace_client *client, uint64_t time)
 {
 	if (!client->traced_states)
 		return;

@@ -66,6 +66,6 @@ void pause_log_batch(struct trace *trace, const struct trace_client *client,
 			skipped++;
 	}
 	if (skipped)
-		drops_add_of_unit(trace->core->drops, DROP_PAUSE_LOG, client->harvest->uid, client->harvest->systemd_unit,
-			  client->harvest->app, skipped);
+		drops_add_of_unit(trace->core->drops, DROP_PAUSE_LOG, client->harvest->uid,
+				  client->harvest->systemd_unit, client->harvest->app, skipped);
 }

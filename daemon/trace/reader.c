@@ -75,7 +75,8 @@ void readers_each_selector(const struct trace *trace,
 		visit(context, reader->caller->uid, reader->selector);
 }
 
-void readers_note_series(struct trace *trace, const struct trace_client *client, const struct trace_series *series)
+void readers_note_series(struct trace *trace, const struct trace_client *client,
+			 const struct trace_series *series)
 {
 	struct labelled_subject room;
 
@@ -91,7 +92,8 @@ void readers_offer(struct trace *trace, struct shared_frame *shared, const struc
 		struct shared_frame *wanted;
 
 		if (filter_apply(&reader->filter, shared, view, &wanted) < 0)
-			reader_queue_lose(reader->queue, view->chunk->frame.time, view->chunk->writes);
+			reader_queue_lose(reader->queue, view->chunk->frame.time,
+					  view->chunk->writes);
 		else if (wanted)
 			reader_queue_add(reader->queue, wanted);
 	}
@@ -116,7 +118,8 @@ size_t readers_count(const struct trace *trace, const struct caller *caller)
 	size_t count = 0;
 
 	LIST_FOREACH(reader, &trace->readers, link)
-		count += caller_sees_unit(caller, reader->caller->uid, reader->caller->systemd_unit);
+		count +=
+			caller_sees_unit(caller, reader->caller->uid, reader->caller->systemd_unit);
 	return count;
 }
 
@@ -186,7 +189,8 @@ static bool is_selected(const void *selector, const struct shm_subject *subject)
 	return selector_selects(selector, subject);
 }
 
-static int read_selection(struct reader *reader, const struct reader_request *asked, char why[REQUEST_WHY_SIZE])
+static int read_selection(struct reader *reader, const struct reader_request *asked,
+			  char why[REQUEST_WHY_SIZE])
 {
 	char cause[WHERE_WHY_SIZE] = "out of memory";
 	int r = asked->where ? where_parse(asked->where, &reader->where, cause) : 0;
@@ -196,15 +200,19 @@ static int read_selection(struct reader *reader, const struct reader_request *as
 	r = selector_of_request(asked->request, reader->caller, &reader->selector, why);
 	if (r < 0)
 		return r;
-	reader->survey = (struct survey){ .trace = reader->trace, .selector = reader->selector, .where = reader->where };
-	/* The recorder may hold series that no process has now. The queue checks again at the end. */
+	reader->survey = (struct survey){ .trace = reader->trace,
+					  .selector = reader->selector,
+					  .where = reader->where };
+	/* The recorder may hold series that no process has now. The queue checks again at the end.
+	 */
 	if (survey_take(&reader->survey) && reader->where && !reader->last_ns &&
 	    where_has_unknown_name(reader->where, cause))
 		return explain(why, -EINVAL, "%s", cause);
 	return 0;
 }
 
-static int prepare(struct reader *reader, const struct reader_request *asked, char why[REQUEST_WHY_SIZE])
+static int prepare(struct reader *reader, const struct reader_request *asked,
+		   char why[REQUEST_WHY_SIZE])
 {
 	struct core *core = reader->trace->core;
 	int r = read_selection(reader, asked, why);
@@ -223,7 +231,8 @@ static int prepare(struct reader *reader, const struct reader_request *asked, ch
 	};
 	reader->wait = (struct harvest_wait){ .done = on_harvest, .context = reader };
 	reader->timer = evtimer_new(core->base, on_timer, reader);
-	if (!reader->timer || reader_queue_new(core, &asked->output, &reader->filter, &reader->queue) < 0)
+	if (!reader->timer ||
+	    reader_queue_new(core, &asked->output, &reader->filter, &reader->queue) < 0)
 		return explain(why, -ENOMEM, "out of memory");
 	return 0;
 }
@@ -235,7 +244,8 @@ static bool records_any(const struct trace *trace, const struct scope *scope)
 	for (size_t i = 0; i < book->n; i++) {
 		uid_t whose = book->rules[i]->selector->scope.uid;
 
-		if (book->rules[i]->on && (scope->uid == SELECTOR_ANY_UID || whose == SELECTOR_ANY_UID || whose == scope->uid))
+		if (book->rules[i]->on && (scope->uid == SELECTOR_ANY_UID ||
+					   whose == SELECTOR_ANY_UID || whose == scope->uid))
 			return true;
 	}
 	return recorder_extent(&trace->recorder, scope).bytes > 0;
@@ -271,7 +281,8 @@ static void reader_free(struct reader *reader)
 	free(reader);
 }
 
-int reader_open(struct trace *trace, const struct reader_request *asked, struct reader **ret, char why[REQUEST_WHY_SIZE])
+int reader_open(struct trace *trace, const struct reader_request *asked, struct reader **ret,
+		char why[REQUEST_WHY_SIZE])
 {
 	struct caller self = *asked->output.caller;
 	struct reader *reader;
@@ -279,12 +290,17 @@ int reader_open(struct trace *trace, const struct reader_request *asked, struct 
 
 	self.sees_all = false;
 	if (readers_count(trace, &self) >= READERS_PER_USER)
-		return explain(why, -EBUSY, "this user has %d traces running, which is the limit", READERS_PER_USER);
+		return explain(why, -EBUSY, "this user has %d traces running, which is the limit",
+			       READERS_PER_USER);
 	reader = malloc(sizeof(*reader));
 	if (!reader)
 		return explain(why, -ENOMEM, "out of memory");
-	*reader = (struct reader){ .trace = trace, .caller = asked->output.caller, .state = READER_ENDED,
-				   .binary = asked->output.binary, .for_ns = asked->request->for_ns, .last_ns = asked->last_ns };
+	*reader = (struct reader){ .trace = trace,
+				   .caller = asked->output.caller,
+				   .state = READER_ENDED,
+				   .binary = asked->output.binary,
+				   .for_ns = asked->request->for_ns,
+				   .last_ns = asked->last_ns };
 	r = prepare(reader, asked, why);
 	if (r == 0 && reader->last_ns)
 		r = read_recorder(reader, asked->now, why);

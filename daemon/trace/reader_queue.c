@@ -24,11 +24,11 @@ struct reader_queue {
 	struct event *pump;
 	struct frame_queue frames;
 	const struct filter *filter;
-	bool is_past; /* Its chunks have yet to be filtered. */
-	bool needs_mark;	     /* A chunk has been queued that no mark has let out. */
-	uint64_t newest;	     /* The time of the latest such record. */
-	uint64_t lost, lost_at;	     /* Not reported yet. */
-	bool failed;		     /* Memory ran out where no loss can say so. */
+	bool is_past;		/* Its chunks have yet to be filtered. */
+	bool needs_mark;	/* A chunk has been queued that no mark has let out. */
+	uint64_t newest;	/* The time of the latest such record. */
+	uint64_t lost, lost_at; /* Not reported yet. */
+	bool failed;		/* Memory ran out where no loss can say so. */
 	bool ended;
 
 	/* For JSON. */
@@ -51,8 +51,8 @@ static int send_binary(struct reader_queue *queue, struct shared_frame *shared)
 	queue->ended = frame->type == FRAME_END;
 	if (frame->size < REFERENCE_MIN)
 		return evbuffer_add(queue->output.buffer, frame, frame->size);
-	if (evbuffer_add_reference(queue->output.buffer, frame, frame->size, release_frame, shared) <
-	    0)
+	if (evbuffer_add_reference(queue->output.buffer, frame, frame->size, release_frame,
+				   shared) < 0)
 		return -ENOMEM;
 	frame_share(shared);
 	return 0;
@@ -198,7 +198,8 @@ static void pump(evutil_socket_t fd, short what, void *context)
 		reader_queue_resume(queue);
 }
 
-int reader_queue_new(struct core *core, const struct reader_output *output, const struct filter *filter, struct reader_queue **ret)
+int reader_queue_new(struct core *core, const struct reader_output *output,
+		     const struct filter *filter, struct reader_queue **ret)
 {
 	struct reader_queue *queue = calloc(1, sizeof(*queue));
 
@@ -237,8 +238,7 @@ static bool has_room(const struct reader_queue *queue, uint64_t headroom)
 {
 	size_t held = queue->merge ? merge_totals(queue->merge)->held : 0;
 
-	return queue->frames.bytes + held <
-	       queue->core->config.trace.reader_buffer + headroom;
+	return queue->frames.bytes + held < queue->core->config.trace.reader_buffer + headroom;
 }
 
 static bool queue_chunk(struct reader_queue *queue, struct shared_frame *shared)
@@ -260,8 +260,8 @@ static void lose(struct reader_queue *queue, uint64_t time, uint64_t writes, uin
 	if (queue->lost == 0)
 		queue->lost_at = time;
 	queue->lost += writes;
-	drops_add_of_unit(queue->core->drops, DROP_TRACE_READER, queue->output.caller->uid, queue->output.caller->systemd_unit,
-		  NULL, records);
+	drops_add_of_unit(queue->core->drops, DROP_TRACE_READER, queue->output.caller->uid,
+			  queue->output.caller->systemd_unit, NULL, records);
 }
 
 void reader_queue_lose(struct reader_queue *queue, uint64_t time, uint64_t writes)

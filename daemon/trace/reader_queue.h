@@ -20,7 +20,8 @@ struct reader_output {
 };
 
 /* Borrows the filter. Returns 0 or -ENOMEM. */
-int reader_queue_new(struct core *core, const struct reader_output *output, const struct filter *filter, struct reader_queue **ret);
+int reader_queue_new(struct core *core, const struct reader_output *output,
+		     const struct filter *filter, struct reader_queue **ret);
 void reader_queue_free(struct reader_queue *queue); /* Accepts NULL. */
 
 /* Takes over the reference to a chunk. */

@@ -58,8 +58,8 @@ static void trim_recording(struct recording *recording, uint64_t size, uint64_t 
 	}
 }
 
-void recorder_add(struct recorder *recorder, const struct rulebook *book, struct shared_frame *shared,
-		  const struct chunk_view *view, uint64_t size)
+void recorder_add(struct recorder *recorder, const struct rulebook *book,
+		  struct shared_frame *shared, const struct chunk_view *view, uint64_t size)
 {
 	const struct filter filter = { .scope.uid = SELECTOR_ANY_UID,
 				       .until = UINT64_MAX,
@@ -112,7 +112,8 @@ static uint64_t bytes_of_unit(const struct recording *recording, const char *uni
 
 	for (size_t i = 0; i < recording->frames.n; i++) {
 		const struct chunk *chunk = chunk_of(frame_queue_at(&recording->frames, i));
-		const char *app = (const char *)chunk_records_end(chunk); /* The unit's name follows. */
+		const char *app =
+			(const char *)chunk_records_end(chunk); /* The unit's name follows. */
 
 		if (strcmp(app + strlen(app) + 1, unit) == 0)
 			bytes += chunk->frame.size;
@@ -124,10 +125,12 @@ struct recorder_extent recorder_extent(const struct recorder *recorder, const st
 {
 	struct recorder_extent extent = { 0 };
 
-	for (const struct recording *recording = recorder->recordings; recording; recording = recording->next) {
+	for (const struct recording *recording = recorder->recordings; recording;
+	     recording = recording->next) {
 		if (!is_among(recording, scope->uid))
 			continue;
-		extent.bytes += scope->systemd_unit ? bytes_of_unit(recording, scope->systemd_unit) : recording->frames.bytes;
+		extent.bytes += scope->systemd_unit ? bytes_of_unit(recording, scope->systemd_unit)
+						    : recording->frames.bytes;
 		if (recording->whole_since > extent.whole_since)
 			extent.whole_since = recording->whole_since;
 	}
@@ -137,7 +140,8 @@ struct recorder_extent recorder_extent(const struct recorder *recorder, const st
 int recorder_replay(const struct recorder *recorder, uid_t uid, uint64_t from,
 		    struct frame_queue *queue)
 {
-	for (const struct recording *recording = recorder->recordings; recording; recording = recording->next) {
+	for (const struct recording *recording = recorder->recordings; recording;
+	     recording = recording->next) {
 		for (size_t i = 0; is_among(recording, uid) && i < recording->frames.n; i++) {
 			struct shared_frame *shared = frame_queue_at(&recording->frames, i);
 

@@ -12,8 +12,8 @@ struct recorder {
 };
 
 /* Keeps what the book selects of a chunk, and lets that user's oldest go beyond `size` bytes. */
-void recorder_add(struct recorder *recorder, const struct rulebook *book, struct shared_frame *shared,
-		  const struct chunk_view *view, uint64_t size);
+void recorder_add(struct recorder *recorder, const struct rulebook *book,
+		  struct shared_frame *shared, const struct chunk_view *view, uint64_t size);
 /* Lets go of what is beyond `size` bytes for a user, or older than the time `oldest`. */
 void recorder_trim(struct recorder *recorder, uint64_t size, uint64_t oldest);
 void recorder_done(struct recorder *recorder);

@@ -193,9 +193,9 @@ static int append_configured(struct rulebook *book, struct request_list patterns
 {
 	const struct selector selector = { .scope.uid = SELECTOR_ANY_UID, .match = patterns };
 
-	return append_each(
-		book,
-		&(struct rule_change){ .on = on, .owner = SELECTOR_ANY_UID, .selector = &selector });
+	return append_each(book, &(struct rule_change){ .on = on,
+							.owner = SELECTOR_ANY_UID,
+							.selector = &selector });
 }
 
 int rulebook_configure(struct rulebook *book, struct request_list unusual,
@@ -275,9 +275,9 @@ void rulebook_save(const struct rulebook *book, struct encoder *out)
 	for (size_t i = first; i < book->n; i++) {
 		const struct rule *rule = book->rules[i];
 
-		rule_change_save(
-			&(struct rule_change){ rule->on, rule->owner, rule->process, rule->selector },
-			out);
+		rule_change_save(&(struct rule_change){ rule->on, rule->owner, rule->process,
+							rule->selector },
+				 out);
 	}
 }
 

@@ -55,7 +55,8 @@ int rulebook_configure(struct rulebook *book, struct request_list unusual,
 bool rulebook_prune(struct rulebook *book, bool (*is_gone)(void *context, uint64_t process),
 		    void *context);
 
-/* Writes the members "exclude" and "configured", and those of "uid", "app" and "pid" that it has. */
+/* Writes the members "exclude" and "configured", and those of "uid", "app" and "pid" that it has.
+ */
 void rule_emit_details(const struct rule *rule, struct emit *out);
 
 /* These cover the callers' rules only. With `in` NULL, loading removes them. */

@@ -113,8 +113,8 @@ static void enable_what_was_left_out(const struct rules_text *draft)
 static int compose(const struct trace *trace, size_t share, char **ret, size_t *ret_size)
 {
 	struct rules_text draft = { .trace = trace,
-			       .out = open_memstream(ret, ret_size),
-			       .share = share };
+				    .out = open_memstream(ret, ret_size),
+				    .share = share };
 
 	if (!draft.out)
 		return -ENOMEM;

@@ -71,7 +71,8 @@ struct scope scope_of_caller(const struct caller *caller)
 	if (caller->sees_all)
 		return (struct scope){ .uid = SELECTOR_ANY_UID };
 	return (struct scope){ .uid = caller->uid,
-			       .systemd_unit = uid_is_dynamic(caller->uid) ? caller->systemd_unit : NULL };
+			       .systemd_unit =
+				       uid_is_dynamic(caller->uid) ? caller->systemd_unit : NULL };
 }
 
 bool scope_concerns(const struct scope *scope, const struct caller *caller)
@@ -81,7 +82,8 @@ bool scope_concerns(const struct scope *scope, const struct caller *caller)
 	return scope->uid == SELECTOR_ANY_UID || caller_sees(caller, scope->uid);
 }
 
-static int find_user(const char *user, const struct caller *caller, uid_t *ret, char why[REQUEST_WHY_SIZE])
+static int find_user(const char *user, const struct caller *caller, uid_t *ret,
+		     char why[REQUEST_WHY_SIZE])
 {
 	const struct passwd *entry;
 	int64_t number;
@@ -93,12 +95,14 @@ static int find_user(const char *user, const struct caller *caller, uid_t *ret, 
 		number = entry->pw_uid;
 	}
 	if (!caller_sees(caller, (uid_t)number))
-		return explain(why, -EPERM, "user: only root and the group _statd may name another user");
+		return explain(why, -EPERM,
+			       "user: only root and the group _statd may name another user");
 	*ret = (uid_t)number;
 	return 0;
 }
 
-int selector_of_request(const struct request *request, const struct caller *caller, struct selector **ret, char why[REQUEST_WHY_SIZE])
+int selector_of_request(const struct request *request, const struct caller *caller,
+			struct selector **ret, char why[REQUEST_WHY_SIZE])
 {
 	struct scope scope = scope_of_caller(caller);
 	int r = request->user ? find_user(request->user, caller, &scope.uid, why) : 0;
@@ -113,7 +117,8 @@ int selector_of_request(const struct request *request, const struct caller *call
 		return explain(why, -ENOMEM, "out of memory");
 	if (selector->text_size > SELECTOR_TEXT_MAX) {
 		free(selector);
-		return explain(why, -E2BIG, "the patterns take more than %u bytes", SELECTOR_TEXT_MAX);
+		return explain(why, -E2BIG, "the patterns take more than %u bytes",
+			       SELECTOR_TEXT_MAX);
 	}
 	*ret = selector;
 	return 0;

@@ -33,8 +33,10 @@ struct selector {
 /* Copies its arguments into one allocation, for free(). No `match` is "*". NULL: no memory. */
 struct selector *selector_new(const struct scope *scope, struct request_list match,
 			      struct request_list exclude);
-/* What a request selects, of what its caller may see. Returns 0, or a negative errno with the cause. */
-int selector_of_request(const struct request *request, const struct caller *caller, struct selector **ret, char why[REQUEST_WHY_SIZE]);
+/* What a request selects, of what its caller may see. Returns 0, or a negative errno with the
+ * cause. */
+int selector_of_request(const struct request *request, const struct caller *caller,
+			struct selector **ret, char why[REQUEST_WHY_SIZE]);
 
 /* All that a caller may see. It borrows from the caller. */
 struct scope scope_of_caller(const struct caller *caller);

@@ -176,9 +176,10 @@ static void on_batch(void *context, struct harvest_client *who, const struct bat
 	pause_log_batch(trace, who->observed, batch);
 	if (!has_readers(trace))
 		return;
-	lost = pack_bank(trace->packer, who->observed, batch, traces, daemon_now());
+	lost = packer_add_batch(trace->packer, who->observed, batch, traces, daemon_now());
 	if (lost)
-		drops_add_of_unit(trace->core->drops, DROP_TRACE_WRITER, who->uid, who->systemd_unit, who->app, lost);
+		drops_add_of_unit(trace->core->drops, DROP_TRACE_WRITER, who->uid,
+				  who->systemd_unit, who->app, lost);
 }
 
 static bool is_process(void *context, uint64_t process)
@@ -215,7 +216,7 @@ static void on_gone(void *context, struct harvest_client *who, bool ended)
 	if (!client)
 		return;
 	if (ended && has_readers(trace))
-		pack_exit(trace->packer, client, who->ended_at);
+		packer_add_exit(trace->packer, client, who->ended_at);
 	TAILQ_REMOVE(&trace->clients, client, link);
 	trace_client_free(client);
 	who->observed = NULL;
@@ -333,7 +334,8 @@ size_t trace_count_disabling(const struct trace *trace, const struct caller *cal
 	size_t count = 0;
 
 	for (size_t i = 0; i < book->n; i++)
-		count += !book->rules[i]->on && scope_concerns(&book->rules[i]->selector->scope, caller);
+		count += !book->rules[i]->on &&
+			 scope_concerns(&book->rules[i]->selector->scope, caller);
 	return count;
 }
 

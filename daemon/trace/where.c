@@ -23,7 +23,8 @@ enum builtin {
 	BUILTINS
 };
 
-static const char *const builtin_names[BUILTINS] = { "name", "kind", "app", "thread", "pid", "tid", "time_ns" };
+static const char *const builtin_names[BUILTINS] = { "name", "kind", "app",    "thread",
+						     "pid",  "tid",  "time_ns" };
 
 static enum builtin find_builtin(const char *name)
 {
@@ -131,7 +132,8 @@ void where_bind(const struct where *where, const struct chunk_view *view,
 		const struct where_term *term = &where->terms[i];
 		int field = find_field(series->fields, series->shape.n_fields, term->name);
 
-		if (field < 0 && find_builtin(term->name) == BUILTIN_TIME && !find_label(series->definition, term->name))
+		if (field < 0 && find_builtin(term->name) == BUILTIN_TIME &&
+		    !find_label(series->definition, term->name))
 			field = RECORD_TIME;
 		else if (field < 0)
 			field = compare_constant(term, view, series) & term->accepts ? ALWAYS_TRUE
@@ -164,8 +166,8 @@ static bool node_holds(const struct where *where, size_t index, const struct whe
 	return holds != node->negated;
 }
 
-bool where_holds(const struct where *where, const struct where_binding *binding,
-		 uint64_t time, const struct value *values)
+bool where_holds(const struct where *where, const struct where_binding *binding, uint64_t time,
+		 const struct value *values)
 {
 	return node_holds(where, where->n_nodes - 1, binding, time, values);
 }
@@ -215,8 +217,10 @@ bool where_has_unknown_name(const struct where *where, char why[WHERE_WHY_SIZE])
 
 		if (term->is_known)
 			continue;
-		(void)snprintf(why, WHERE_WHY_SIZE, "where: nothing that matches has a field or label \"%.48s\"%s%s%s",
-			       term->name, *term->likely ? "; did you mean " : "", term->likely, *term->likely ? "?" : "");
+		(void)snprintf(why, WHERE_WHY_SIZE,
+			       "where: nothing that matches has a field or label \"%.48s\"%s%s%s",
+			       term->name, *term->likely ? "; did you mean " : "", term->likely,
+			       *term->likely ? "?" : "");
 		return true;
 	}
 	return false;

@@ -27,8 +27,8 @@ struct where_binding {
 
 void where_bind(const struct where *where, const struct chunk_view *view,
 		const struct chunk_series *series, struct where_binding *ret);
-bool where_holds(const struct where *where, const struct where_binding *binding,
-		 uint64_t time, const struct value *values);
+bool where_holds(const struct where *where, const struct where_binding *binding, uint64_t time,
+		 const struct value *values);
 
 /* Shows it a series that is selected, so that it can tell a name that none of them has. */
 void where_note_series(struct where *where, const struct definition *definition);

@@ -95,7 +95,8 @@ bool record_is_sound(const struct shm_trace *record, enum shm_kind kind, struct 
 	case SHM_TRACE_EVENT:
 		return kind == SHM_EVENT && payload_has_shape(record->payload, words, shape);
 	case SHM_TRACE_PHASE:
-		return kind == SHM_PHASE && words == 2 && record->payload[0] <= record->payload[1];
+		return kind == SHM_PHASE && (words == 2 || words == 4) &&
+		       record->payload[0] <= record->payload[1];
 	case SHM_TRACE_STATE:
 		return kind == SHM_STATE && words == 2;
 	case SHM_TRACE_INT:

@@ -142,6 +142,13 @@ static inline const struct shm_trace *record_next(const struct shm_trace *record
 	return (const struct shm_trace *)((const char *)record + record_size(record));
 }
 
+/* Whether it is a phase that another thread began. That thread's serial and tid then follow the
+ * start and the end, and the chunk is of the thread that ended it. */
+static inline bool phase_is_handed_over(const struct shm_trace *record)
+{
+	return record->type == SHM_TRACE_PHASE && record->words == RECORD_HEAD_WORDS + 4;
+}
+
 /* How many of the clients' writes it stands for. */
 static inline uint64_t record_writes(const struct shm_trace *record)
 {

@@ -98,7 +98,8 @@ static int add_chunk(struct merge *merge, const struct frame *frame)
 
 	if (merge->n_runs == merge->capacity) {
 		size_t capacity = 2 * merge->capacity + 16;
-		struct merged_chunk **heap = reallocarray(merge->heap, capacity, sizeof(struct merged_chunk *));
+		struct merged_chunk **heap =
+			reallocarray(merge->heap, capacity, sizeof(struct merged_chunk *));
 
 		if (!heap)
 			return -ENOMEM;
@@ -127,7 +128,8 @@ int merge_feed(struct merge *merge, const struct frame *frame)
 	if (frame->type == FRAME_MARK && frame->time > merge->mark)
 		merge->mark = frame->time;
 	if (frame->type == FRAME_ERROR)
-		(void)snprintf(merge->totals.error, sizeof(merge->totals.error), "%.*s", (int)(frame->size - sizeof(*frame)), (const char *)(frame + 1));
+		(void)snprintf(merge->totals.error, sizeof(merge->totals.error), "%.*s",
+			       (int)(frame->size - sizeof(*frame)), (const char *)(frame + 1));
 	if (frame->type == FRAME_END)
 		merge->mark = UINT64_MAX;
 	return 0;

@@ -22,7 +22,7 @@ struct merge_totals {
 	uint64_t delivered;
 	uint64_t lost[LOSSES];
 	uint64_t all_lost;
-	size_t held; /* Bytes that wait for their turn. */
+	size_t held;	 /* Bytes that wait for their turn. */
 	char error[256]; /* Of a FRAME_ERROR, or "". */
 };
 

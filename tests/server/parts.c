@@ -76,7 +76,8 @@ static void add_count(void *text, const char *cause, uint64_t count)
 }
 
 /* What `status` shows, then the counts of the caller's app "db". */
-static void expect_shown(const struct drops *drops, struct caller caller, const char *json, const char *of_db)
+static void expect_shown(const struct drops *drops, struct caller caller, const char *json,
+			 const char *of_db)
 {
 	struct emit *out = emit_new_text();
 	struct buffer text = { 0 };
@@ -105,17 +106,21 @@ START_TEST(a_user_is_shown_only_its_own_drops)
 	drops_problem(drops, 1, "file", "is %s", "new");
 	drops_problem(drops, 2, "secret", "why");
 	drops_warn(drops, "disk", "slow");
-	expect_shown(drops, (struct caller){ .uid = 1 },
-		     "\"dropped\":{\"range\":0,\"space\":3},"
-		     "\"problems\":[{\"what\":\"file\",\"why\":\"is new\"}],\"warnings\":[\"slow\"]", "space=2");
+	expect_shown(
+		drops, (struct caller){ .uid = 1 },
+		"\"dropped\":{\"range\":0,\"space\":3},"
+		"\"problems\":[{\"what\":\"file\",\"why\":\"is new\"}],\"warnings\":[\"slow\"]",
+		"space=2");
 
 	drops_forget_app(drops, 1, "db");
 	drops_problem_clear(drops, 1, "file");
 	drops_warn_clear(drops, "disk");
-	expect_shown(drops, (struct caller){ .uid = 1 }, "\"dropped\":{\"range\":0,\"space\":3}," NO_NOTES, "");
+	expect_shown(drops, (struct caller){ .uid = 1 },
+		     "\"dropped\":{\"range\":0,\"space\":3}," NO_NOTES, "");
 	expect_shown(drops, (struct caller){ .sees_all = true },
 		     "\"dropped\":{\"range\":0,\"space\":9223372036854775807},"
-		     "\"problems\":[{\"what\":\"secret\",\"why\":\"why\"}],\"warnings\":[]", "");
+		     "\"problems\":[{\"what\":\"secret\",\"why\":\"why\"}],\"warnings\":[]",
+		     "");
 	drops_free(drops);
 }
 END_TEST
@@ -139,7 +144,8 @@ START_TEST(a_dynamic_uid_shows_nothing_of_its_last_holder)
 	drops_add_of_unit(drops, "space", uid, "second.service", "db", 100);
 	drops_problem_clear(drops, uid, "file");
 	expect_shown(drops, second, "\"dropped\":{\"space\":100}," NO_NOTES, "space=100");
-	expect_shown(drops, (struct caller){ .uid = uid, .sees_all = true }, "\"dropped\":{\"space\":111}," NO_NOTES, "space=111");
+	expect_shown(drops, (struct caller){ .uid = uid, .sees_all = true },
+		     "\"dropped\":{\"space\":111}," NO_NOTES, "space=111");
 	drops_free(drops);
 }
 END_TEST
@@ -147,7 +153,9 @@ END_TEST
 START_TEST(one_users_problems_do_not_push_out_anothers)
 {
 	struct drops *drops;
-	json_t *shown, *problems;
+	const struct caller root = { .sees_all = true };
+	struct emit *out = emit_new_text();
+	size_t size;
 
 	log_set_level(LOG_LEVEL_ERROR);
 	ck_assert_int_eq(drops_new(&drops), 0);
@@ -158,13 +166,12 @@ START_TEST(one_users_problems_do_not_push_out_anothers)
 		(void)snprintf(what, sizeof(what), "%d", i);
 		drops_problem(drops, 2, what, "why");
 	}
-	shown = shown_to(drops, 0);
-	problems = json_object_get(shown, "problems");
-	ck_assert_uint_eq(json_array_size(problems), 101);
-	expect_json(json_incref(json_array_get(problems, 0)),
-		    "{\"what\":\"first\",\"why\":\"why\"}");
-	expect_json(json_incref(json_array_get(problems, 1)), "{\"what\":\"900\",\"why\":\"why\"}");
-	json_decref(shown);
+	emit_object(out, NULL);
+	drops_emit(drops, &root, out);
+	ck_assert_uint_eq(drops_count_problems(drops, &root), 101);
+	ck_assert(strstr(emit_text(out, &size),
+			 "[{\"what\":\"first\",\"why\":\"why\"},{\"what\":\"900\","));
+	emit_free(out);
 	drops_free(drops);
 }
 END_TEST

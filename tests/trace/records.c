@@ -1,4 +1,5 @@
-/* A bank's records on their way through chunks, `where` and the merge, at times that we choose. */
+/* A client's records on their way through chunks, `where` and the merge, at times that we choose.
+ */
 #include "daemon/trace/pack.h"
 #include "daemon/trace/where.h"
 #include "proto/trace/merge.h"
@@ -35,7 +36,7 @@ struct rig {
 	struct packer *packer;
 	struct merge *merge;
 	size_t chunks;
-	uint64_t bank[1 << 16];
+	uint64_t records[1 << 16];
 	size_t words;
 };
 
@@ -86,8 +87,8 @@ static void put(struct rig *rig, uint32_t series, enum shm_trace_type type, uint
 {
 	struct shm_trace head = { series, (uint16_t)type, (uint16_t)(words + 2), time };
 
-	memcpy(&rig->bank[rig->words], &head, sizeof(head));
-	memcpy(&rig->bank[rig->words + 2], payload, words * 8);
+	memcpy(&rig->records[rig->words], &head, sizeof(head));
+	memcpy(&rig->records[rig->words + 2], payload, words * 8);
 	rig->words += words + 2;
 }
 
@@ -113,8 +114,9 @@ static void harvest(struct rig *rig, enum frame_type then, uint64_t time)
 			    .tid = 8 },
 	};
 
-	pack_bank(rig->packer, rig->client, &batch.head,
-		  &(struct shm_traces){ .records = rig->bank, .size = rig->words * 8 }, NOW);
+	packer_add_batch(rig->packer, rig->client, &batch.head,
+			 &(struct shm_traces){ .records = rig->records, .size = rig->words * 8 },
+			 NOW);
 	rig->words = 0;
 	ck_assert_int_eq(merge_feed(rig->merge, &(struct frame){ .type = then, .time = time }), 0);
 }

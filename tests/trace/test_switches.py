@@ -170,3 +170,17 @@ def test_many_users_rules_do_not_crowd_out_anothers(sandbox: Sandbox) -> None:
     assert any("rules is full" in text for text in daemon.status()["warnings"])
     add_to_each(Puppet.start(sandbox, user=User(60001)), "a")
     assert sums(daemon) == {"a": 0}
+
+
+def test_status_lists_the_rules_while_any_disables(daemon: Daemon) -> None:
+    assert daemon.status()["rules"] == []
+    daemon.ask("disable", "x", app="db", exclude=["x.y"])
+    rule = {"enabled": False, "match": ["x"], "exclude": ["x.y"], "app": "db", "configured": False}
+    assert daemon.status()["rules"] == [rule]
+    daemon.ask("enable", "*")
+    assert daemon.status()["rules"] == []
+
+
+def test_record_refuses_a_selection_with_nothing_to_do(daemon: Daemon) -> None:
+    for key, value in ("match", "a"), ("exclude", "a"), ("app", "a"), ("pid", 1), ("user", "0"):
+        assert not daemon.connect().request({"op": "record", key: value})["ok"]

@@ -293,10 +293,25 @@ def test_the_reader_hears_why_it_may_see_nothing(daemon: Daemon, puppet: Puppet)
     assert '"typo"' in warnings[0] and "1 of the 2" in warnings[1]
 
 
-def test_where_refuses_a_name_that_nothing_has(sandbox: Sandbox, puppet: Puppet, daemon: Daemon) -> None:
+def test_where_refuses_a_name_that_nothing_has(
+    sandbox: Sandbox, puppet: Puppet, daemon: Daemon
+) -> None:
     puppet.phase("gc", "pause")
     result = sandbox.statctl("trace", "--where", "pid > 0 or duration > 10ms", status=None)
     assert result.status != 0 and '"duration"; did you mean duration_ns?' in result.err
+
+
+@pytest.mark.parametrize("name, is_known", [("size", True), ("szie", False)])
+def test_a_trace_that_starts_before_its_series_checks_names_at_its_end(
+    puppet: Puppet, daemon: Daemon, name: str, is_known: bool
+) -> None:
+    client = daemon.connect()
+    assert client.request({"op": "trace", "where": f"{name} > 1"})["ok"]
+    assert client.receive()["started"]
+    puppet.event("e", "size:uint")
+    client.send({"op": "stop"})
+    error = 'where: nothing that matches has a field or label "szie"; did you mean size?'
+    assert client.receive().get("error") == (None if is_known else error)
 
 
 def test_where_filters_by_time(sandbox: Sandbox, puppet: Puppet, daemon: Daemon) -> None:
