@@ -35,7 +35,8 @@ void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64
 {
 	if (count == 0)
 		return;
-	drops_add(model->drops, model_drop_name(drop), app->user->uid, app->owner.name, count);
+	drops_add_of_unit(model->drops, model_drop_name(drop), app->user->uid, app->systemd_unit,
+			  app->owner.name, count);
 	if (drop == DROP_WRITES || drop == DROP_SERIES_REFUSED)
 		app_lose(model, app, model_drop_name(drop));
 }

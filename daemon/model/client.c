@@ -368,7 +368,8 @@ void client_refuse(struct model *model, uint64_t id, enum model_drop drop)
 
 	if (!client)
 		return;
-	drops_add(model->drops, model_drop_name(drop), client->identity.uid, NULL, 1);
+	drops_add_of_unit(model->drops, model_drop_name(drop), client->identity.uid,
+			  client->identity.systemd_unit, NULL, 1);
 	for (struct app *app = app_seek(model, client->identity.app);
 	     app && strcmp(app->owner.name, client->identity.app) == 0; app = app_next(app))
 		if (app->user->uid == client->identity.uid)

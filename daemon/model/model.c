@@ -218,33 +218,6 @@ static void module_reload(void *self)
 	model_configure(model);
 }
 
-static void module_status(void *self, const struct caller *caller, struct emit *out)
-{
-	struct model *model = self;
-	uint64_t processes = 0, series = 0, bytes = 0;
-	const struct user *user;
-
-	emit_list(out, "apps");
-	for (const struct app *app = app_seek(model, ""); app; app = app_next(app)) {
-		if (!caller_sees_unit(caller, app->user->uid, app->systemd_unit))
-			continue;
-		processes += app->n_processes;
-		series += app->n_series;
-		emit_object(out, NULL);
-		owner_emit(&app->owner, out);
-		emit_uint(out, "processes", app->n_processes);
-		emit_uint(out, "series", app->n_series);
-		drops_emit_app(model->drops, app->user->uid, app->owner.name, out);
-		emit_end(out);
-	}
-	emit_end(out);
-	LIST_FOREACH(user, &model->all_users, sibling)
-		bytes += caller_sees(caller, user->uid) ? user->bytes : 0;
-	emit_uint(out, "clients", processes);
-	emit_uint(out, "series", series);
-	emit_uint(out, "reserved_bytes", bytes);
-}
-
 static void module_destroy(void *self)
 {
 	struct model *model = self;
@@ -254,7 +227,6 @@ static void module_destroy(void *self)
 
 static const struct module module = {
 	.reload = module_reload,
-	.status = module_status,
 	.destroy = module_destroy,
 };
 

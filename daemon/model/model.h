@@ -17,20 +17,12 @@
 
 #include "daemon/core/codec.h"
 #include "daemon/core/core.h"
-#include "daemon/query/op.h"
 #include "shm/reader.h"
 
 struct model;
 
 /* Makes the model, as a module of the core. Returns 0, or logs and returns a negative errno. */
 int model_add(struct core *core, struct model **ret);
-
-extern const struct op op_get;
-extern const struct op op_history;
-extern const struct op op_states;
-extern const struct op op_list;
-extern const struct op op_reset;
-extern const struct op op_forget;
 
 /* Borrows both; config is read at each use. Returns 0 or -ENOMEM. */
 int model_new(const struct config *config, struct drops *drops, struct model **ret);

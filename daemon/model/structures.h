@@ -288,14 +288,6 @@ static inline bool owner_is_alive(const struct owner *owner)
 	return owner->app_group ? owner->n_threads > 0 : owner->end == 0;
 }
 
-/* Until daemon/query has the new names. */
-#define team_find thread_group_find
-#define kin app_group
-#define blind_hides gaps_contain
-#define blind gaps
-#define dark powered_off
-#define orphans unheld
-
 /* A client's time on the timeline; at most a second after the last tick. */
 uint64_t model_at(const struct model *model, uint64_t mono);
 /* And back. 0 if it is of an earlier boot. */

@@ -429,7 +429,8 @@ START_TEST(a_damaged_save_is_refused_or_harmless)
 		load_and_use(out.data, size, &n_refused);
 	ck_assert_uint_eq(n_refused, out.size);
 	for (int i = 0; i < 3000; i++) {
-		uint8_t *byte = &out.data[unit_random_below(&random, out.size)], was = *byte;
+		uint8_t *byte = (uint8_t *)&out.data[unit_random_below(&random, out.size)],
+			was = *byte;
 
 		*byte = (uint8_t)unit_random(&random);
 		load_and_use(out.data, out.size, &n_refused);

@@ -78,7 +78,7 @@ void rig_reload(struct rig *rig)
 	rig_settle(rig);
 	model_save(rig->model, &out);
 	in = decoder_of(out.data, out.size);
-	need(!out.error && model_load(rig->model, &in) == 0 && decoder_left(&in) == 0,
+	need(!out.failed && model_load(rig->model, &in) == 0 && decoder_left(&in) == 0,
 	     "cannot load what was saved");
 	encoder_done(&out);
 }
@@ -208,8 +208,8 @@ json_t *rig_parse(struct rig *rig, const char *text)
 
 int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct emit *out)
 {
-	static const struct op *const ops[] = { &op_get,  &op_history, &op_states,
-						&op_list, &op_reset,   &op_forget };
+	static const struct op *const ops[] = { &op_get,   &op_history, &op_states, &op_list,
+						&op_reset, &op_forget,	&op_mmu };
 	int r;
 
 	rig_settle(rig);
@@ -222,12 +222,13 @@ int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct
 			call->op = ops[i];
 	need(call->op && request_check_keys(&call->request, call->op->keys, call->call.why) == 0,
 	     request);
-	r = call->op->open(&call->call);
+	r = op_open(&call->call, call->op);
 	if (r < 0) {
 		request_done(&call->request);
 		return r;
 	}
 	call->out = out ? out : emit_new_tree();
+	call->call.sink = op_json_sink(call->out);
 	emit_list(call->out, NULL);
 	return 0;
 }
@@ -238,8 +239,8 @@ bool rig_step(struct rig_call *call)
 
 	rig_settle(call->rig);
 	if (call->request.for_ns)
-		need(call->op->finish(&call->call) == 0, call->call.why);
-	r = call->op->next(&call->call, call->out);
+		need(op_finish(&call->call) == 0, call->call.why);
+	r = op_next(&call->call);
 	need(r >= 0, call->call.why);
 	return r > 0;
 }
@@ -260,7 +261,7 @@ json_t *rig_close(struct rig_call *call)
 {
 	while (rig_step(call))
 		continue;
-	call->op->close(&call->call);
+	op_close(&call->call);
 	request_done(&call->request);
 	return take(call->rig, call->out);
 }
@@ -284,8 +285,7 @@ json_t *rig_status(struct rig *rig)
 
 	rig_settle(rig);
 	emit_object(out, NULL);
-	core_emit_status(&rig->core, &rig->caller, out);
-	drops_emit(rig->core.drops, &rig->caller, out);
+	op_status.tail(&(struct op_call){ .backend = &rig->backend, .caller = rig->caller }, out);
 	return take(rig, out);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/model/model.h"
+#include "daemon/query/op.h"
 #include "proto/horizon.h"
 
 #define MS NS_PER_MS
