@@ -138,6 +138,18 @@ size_t text_fit(const char *safe, size_t columns)
 	return measure(safe, columns, &width);
 }
 
+char *text_markdown(const char *text)
+{
+	char *safe = text_safe(text), *escaped = must(malloc(2 * strlen(safe) + 1)), *to = escaped;
+
+	for (const char *from = safe; *from; *to++ = *from++)
+		if (strchr("\\|*_`[]<>&~#@$!", *from))
+			*to++ = '\\';
+	*to = '\0';
+	free(safe);
+	return escaped;
+}
+
 void text_print(FILE *out, const char *text)
 {
 	char *safe = text_safe(text);

@@ -22,6 +22,8 @@ char *text_safe(const char *text);
 size_t text_width(const char *safe);
 /* How many of safe text's first bytes fit in `columns`. */
 size_t text_fit(const char *safe, size_t columns);
+/* text_safe(), with a backslash before whatever Markdown could take for markup. */
+char *text_markdown(const char *text);
 /* Prints text_safe(text). */
 void text_print(FILE *out, const char *text);
 /* Prints lines that are meant for a program: as they are, but made safe for a terminal. */

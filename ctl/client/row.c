@@ -60,6 +60,46 @@ json_t *row_over(const json_t *row, const char *horizon)
 	return json_object_get(json_object_get(row, "over"), horizon);
 }
 
+enum shm_kind row_series_kind(const json_t *row)
+{
+	return shm_kind_find(row_text(row, "kind"));
+}
+
+json_t *row_field(const json_t *row, const json_t *over, const struct field *field)
+{
+	if (field->in_trend)
+		over = json_object_get(row, "trend");
+	else if (field->on_row && field->on_row & KIND_BIT(row_series_kind(row)))
+		over = row;
+	return json_object_get(over, field->name);
+}
+
+const char *row_field_unit(const json_t *row, const struct field *field)
+{
+	return field_unit_of(field, row_series_kind(row),
+			     json_string_value(json_object_get(row, "unit")));
+}
+
+char *field_names(unsigned kinds)
+{
+	const char *names[FIELDS + 1] = { NULL };
+
+	for (size_t i = 0, n = 0; i < FIELDS; i++)
+		if (field_table[i].kinds & kinds)
+			names[n++] = field_table[i].name;
+	return text_choices(names);
+}
+
+void field_request(json_t *request, const struct field *field)
+{
+	if (field->id != FIELD_PERCENTILE)
+		return;
+	if (!json_object_get(request, "percentiles"))
+		(void)json_object_set_new(request, "percentiles", json_array());
+	(void)json_array_append_new(json_object_get(request, "percentiles"),
+				    json_real(field_percent(field)));
+}
+
 static void add_quoted(struct buffer *out, const char *text)
 {
 	buffer_add_byte(out, '"');

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "proto/field.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -21,6 +22,16 @@ json_t *row_json_number(long double value);
 json_t *row_json_text(const char *text);
 /* A row's figures over one horizon, or NULL. */
 json_t *row_over(const json_t *row, const char *horizon);
+/* 0 if it has none that we know. */
+enum shm_kind row_series_kind(const json_t *row);
+/* A row's value of a field, given its figures over some horizon. NULL if it has none. */
+json_t *row_field(const json_t *row, const json_t *over, const struct field *field);
+/* The unit of that value, or NULL. */
+const char *row_field_unit(const json_t *row, const struct field *field);
+/* The names of the fields that any of these kinds has, as "a, b or c". To be freed. */
+char *field_names(unsigned kinds);
+/* Has a request of `get` or `history` ask for a field, if replies lack it otherwise. */
+void field_request(json_t *request, const struct field *field);
 /* {key="value",...} as a pattern takes it, or "" with no labels. To be freed. */
 char *row_labels(const json_t *row);
 /* Its name and labels. To be freed. */

@@ -1,13 +1,13 @@
-#include "base/units.h"
+/* ctl/cmd/get.c: `statctl get`, which shows the figures of series as tables, CSV or JSON. */
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/render/field.h"
+#include "ctl/render/columns.h"
 #include "ctl/render/figures.h"
-#include "ctl/render/listing.h"
+#include "ctl/render/owner.h"
 #include "ctl/render/ranking.h"
 
 #include <math.h>
@@ -18,6 +18,7 @@
 
 struct get {
 	enum output_format format;
+	struct field sort;
 	struct ranking ranking;
 	struct figures_view view;
 	json_t *horizons; /* Those shown. If the request names none, NULL until a row has come. */
@@ -39,7 +40,7 @@ static int read_order(const struct invocation *invocation, struct get *get)
 
 	get->ranking.reverse = option_given(invocation, "reverse");
 	get->ranking.sorts = key || get->ranking.reverse;
-	get->ranking.field = key ? field_find(key) : NULL;
+	get->ranking.field = key && field_parse(key, &get->sort) == 0 ? &get->sort : NULL;
 	if (!key || get->ranking.field || strcasecmp(key, "name") == 0)
 		return option_integer(invocation, "limit", 1, INT64_MAX, &get->ranking.limit);
 	names = field_names(~0u);
@@ -64,56 +65,44 @@ static void choose_horizons(const struct invocation *invocation, struct get *get
 						   : json_pack("[s]", "total"));
 }
 
-static void start_csv(struct get *get)
-{
-	struct grid *grid = grid_new(GRID_CSV);
-
-	listing_init(&get->csv, grid);
-	grid_column(grid, "over", 0);
-	grid_column(grid, "seconds", 0);
-	for (const struct field *field = fields; field->name; field++)
-		grid_column(grid, field->name, 0);
-	get->label_keys = json_object();
-}
-
 /* Each key has a column, for a spreadsheet to group by. So the header waits for the last row. */
 static void add_label_cells(struct get *get, json_t *labels)
 {
 	const char *key;
 	json_t *value;
 
-	json_object_foreach(labels, key, value) {
-		char *heading;
-
-		if (json_object_get(get->label_keys, key) ||
-		    json_object_size(get->label_keys) == LABEL_COLUMNS)
-			continue;
-		heading = text_format("label.%s", key);
-		grid_column(get->csv.grid, heading, 0);
-		(void)json_object_set_new(get->label_keys, key, json_true());
-		free(heading);
-	}
+	json_object_foreach(labels, key, value)
+		if (!json_object_get(get->label_keys, key) &&
+		    json_object_size(get->label_keys) < LABEL_COLUMNS)
+			(void)json_object_set_new(get->label_keys, key, json_sprintf("label.%s", key));
 	json_object_foreach(get->label_keys, key, value)
-		grid_text(get->csv.grid, row_text(labels, key));
+		grid_text(grid_under(get->csv.grid, json_string_value(value), NULL, 0),
+			  row_text(labels, key));
 }
 
-static void add_csv_lines(struct get *get, const json_t *row)
+static void add_csv_line(struct get *get, const json_t *row, const char *horizon)
 {
+	const json_t *over = row_over(row, horizon);
 	struct grid *grid = get->csv.grid;
-	json_t *horizon;
-	size_t i;
 
-	json_array_foreach(get->horizons, i, horizon) {
-		const json_t *over = row_over(row, json_string_value(horizon));
+	grid_row(grid);
+	listing_cells(&get->csv, row);
+	grid_text(grid_under(grid, "over", NULL, 0), horizon);
+	grid_member(grid, over, "seconds", NULL, FIGURE_VALUE, NULL);
+	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
+		field_cell(grid, field, row_field(row, over, field), NULL);
+	if (get->sort.id == FIELD_PERCENTILE)
+		field_cell(grid, &get->sort, row_field(row, over, &get->sort), NULL);
+	add_label_cells(get, json_object_get(row, "labels"));
+}
 
-		grid_row(grid);
-		listing_cells(&get->csv, row);
-		grid_text(grid, json_string_value(horizon));
-		grid_json(grid, FIGURE_VALUE, json_object_get(over, "seconds"), NULL);
-		for (const struct field *field = fields; field->name; field++)
-			field_cell(grid, field, row, over);
-		add_label_cells(get, json_object_get(row, "labels"));
-	}
+/* A line that is taken back leaves the columns, for a reply with no rows. */
+static void start_csv(struct get *get)
+{
+	get->csv.grid = grid_new(GRID_CSV);
+	get->label_keys = json_object();
+	add_csv_line(get, NULL, "");
+	grid_clear(get->csv.grid);
 }
 
 static void add_row(struct get *get, const json_t *row)
@@ -125,7 +114,8 @@ static void add_row(struct get *get, const json_t *row)
 		get->horizons = row_horizons(row);
 	get->view.horizons = get->horizons;
 	if (get->format == FORMAT_CSV) {
-		add_csv_lines(get, row);
+		for (size_t i = 0; i < json_array_size(get->horizons); i++)
+			add_csv_line(get, row, json_string_value(json_array_get(get->horizons, i)));
 		return;
 	}
 	figures_add(get->figures, row);
@@ -226,17 +216,9 @@ static int show(const struct invocation *invocation, struct get *get, json_t *re
 
 static int show_prometheus(const struct invocation *invocation, json_t *request)
 {
-	static const char *const unfit[] = { "pid", "type", "group", "by",	"over",
-					     "for", "sort", "limit", "reverse", "no-zeros" };
 	struct stream stream;
 	int status;
 
-	for (size_t i = 0; i < sizeof(unfit) / sizeof(*unfit); i++)
-		if (option_given(invocation, unfit[i]))
-			return fail_usage(invocation,
-					  "--%s does not go with --format prometheus, which has "
-					  "totals by app",
-					  unfit[i]);
 	(void)json_object_set_new(request, "op", json_string("prometheus"));
 	status = ask_rows(invocation, request, &stream);
 	if (status)
@@ -269,9 +251,8 @@ static int run_get(const struct invocation *invocation)
 		return status;
 	if (option_given(invocation, "buckets"))
 		(void)json_object_set_new(request, "buckets", json_true());
-	if (option_given(invocation, "buckets") && get.format != FORMAT_JSON)
-		status = fail_usage(invocation, "--buckets needs --json");
-	else if (get.format == FORMAT_PROMETHEUS)
+	field_request(request, &get.sort);
+	if (get.format == FORMAT_PROMETHEUS)
 		status = show_prometheus(invocation, request);
 	else
 		status = show(invocation, &get, request);
@@ -282,13 +263,20 @@ static int run_get(const struct invocation *invocation)
 
 static const struct command_option options[] = {
 	{ "sort", 's', "FIELD",
-	  "Largest first, by a field such as sum, rate, value, count, avg, p99 or max; or by "
-	  "name" },
+	  "Largest first, by a field such as sum, rate, value, count, avg, p99 or max, over the "
+	  "first horizon given; or by name" },
 	{ "reverse", 'r', NULL, "Sort the other way" },
 	{ "limit", 'n', "N", "Only the first N rows" },
 	{ "csv", 0, NULL, "Print CSV, with every field and unscaled numbers" },
 	{ "format", 0, "FORMAT", "table, csv, json or prometheus" },
 	{ "buckets", 0, NULL, "With --json, add each histogram" },
+	{ 0 },
+};
+
+static const struct option_rule rules[] = {
+	{ "buckets", RULE_NEEDS, "json format=json", NULL },
+	{ "format=prometheus", RULE_EXCLUDES,
+	  "pid type group by over for sort limit reverse no-zeros", "it has totals by app" },
 	{ 0 },
 };
 
@@ -310,6 +298,7 @@ const struct command command_get = {
 		    "# For a spreadsheet\n"
 		    "statctl get --no-zeros --csv\n",
 	.options = options,
+	.rules = rules,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT |
 		     SELECT_NO_ZEROS | SELECT_FOR,
 	.max_args = ARGS_ANY,

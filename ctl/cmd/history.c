@@ -1,11 +1,11 @@
+/* ctl/cmd/history.c: `statctl history`, which shows the steps of time that the daemon keeps. */
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/render/field.h"
-#include "ctl/render/listing.h"
+#include "ctl/render/columns.h"
 #include "ctl/render/owner.h"
 
 #include <stdlib.h>
@@ -21,43 +21,29 @@ static json_t *next_row(struct stream *stream, int64_t limit)
 }
 
 /* A point holds all its own figures: the row's present value is no part of the past. */
-static void add_fields(struct grid *grid, const json_t *row, const json_t *point)
+static void add_point(struct grid *grid, const json_t *row, const json_t *point)
 {
-	for (const struct field *field = fields; field->name; field++) {
-		const json_t *value = json_object_get(point, field->name);
-
+	grid_time(grid_under(grid, "time", "UNTIL", GRID_LEFT), json_object_get(point, "time"), true);
+	grid_member(grid, point, "seconds", NULL, FIGURE_VALUE, NULL);
+	grid_number(grid_under(grid, NULL, "SPAN", GRID_RIGHT), FIGURE_VALUE,
+		    row_number(point, "seconds") * 1e9, "ns");
+	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
 		if (!field->in_trend)
-			grid_json(grid, field->figure, value,
-				  value ? field_unit(field, row) : NULL);
-	}
-}
-
-static void add_field_columns(struct grid *grid)
-{
-	bool csv = grid_style(grid) == GRID_CSV;
-
-	grid_column(grid, csv ? "time" : "UNTIL", GRID_LEFT);
-	grid_column(grid, csv ? "seconds" : "SPAN", GRID_RIGHT);
-	for (const struct field *field = fields; field->name; field++)
-		if (!field->in_trend)
-			grid_column(grid, csv ? field->name : field->heading,
-				    GRID_RIGHT | GRID_OPTIONAL);
+			field_cell(grid, field, json_object_get(point, field->name),
+				   row_field_unit(row, field));
 }
 
 static void print_series(const json_t *row)
 {
-	char *series = row_series(row), *owner = owner_text(row), clock[TEXT_CLOCK_SIZE];
+	char *series = row_series(row), *owner = owner_text(row);
 	char *title = text_format("%s (%s) of %s", series, row_text(row, "kind"), owner);
 	struct grid *grid = grid_new(GRID_ALIGNED);
 	json_t *point;
 	size_t i;
 
-	add_field_columns(grid);
 	json_array_foreach(json_object_get(row, "points"), i, point) {
 		grid_row(grid);
-		grid_text(grid, text_clock(clock, row_number(point, "time"), true));
-		grid_number(grid, FIGURE_VALUE, row_number(point, "seconds") * 1e9, "ns");
-		add_fields(grid, row, point);
+		add_point(grid, row, point);
 	}
 	text_print(stdout, title);
 	(void)puts(grid_rows(grid) > 0 ? "" : ": no points yet");
@@ -68,31 +54,28 @@ static void print_series(const json_t *row)
 	free(series);
 }
 
+static void add_csv_line(struct listing *listing, const json_t *row, const json_t *point)
+{
+	grid_row(listing->grid);
+	listing_cells(listing, row);
+	add_point(listing->grid, row, point);
+}
+
+/* All rows have the owner's fields of the first, so the header need not wait for the last. */
 static void print_csv(struct stream *stream, int64_t limit)
 {
-	struct grid *grid = grid_new(GRID_CSV);
-	struct listing listing;
-	json_t *row, *point;
-	bool headed = false;
+	struct listing listing = { .grid = grid_new(GRID_CSV) };
+	json_t *row = next_row(stream, limit), *point;
 	size_t i;
 
-	listing_init(&listing, grid);
-	add_field_columns(grid);
-	while ((row = next_row(stream, limit))) {
-		json_array_foreach(json_object_get(row, "points"), i, point) {
-			grid_row(grid);
-			listing_cells(&listing, row);
-			grid_json(grid, FIGURE_VALUE, json_object_get(point, "time"), NULL);
-			grid_json(grid, FIGURE_VALUE, json_object_get(point, "seconds"), NULL);
-			add_fields(grid, row, point);
-		}
-		/* All rows have the owner's fields of the first. */
-		if (grid_rows(grid) > 0) {
-			grid_flush(grid, !headed, stdout);
-			headed = true;
-		}
+	add_csv_line(&listing, row, NULL);
+	grid_clear(listing.grid);
+	grid_flush(listing.grid, true, stdout);
+	for (; row; row = next_row(stream, limit)) {
+		json_array_foreach(json_object_get(row, "points"), i, point)
+			add_csv_line(&listing, row, point);
+		grid_flush(listing.grid, false, stdout);
 	}
-	grid_flush(grid, !headed, stdout);
 	listing_done(&listing);
 }
 

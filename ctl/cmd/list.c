@@ -1,10 +1,11 @@
+/* ctl/cmd/list.c: `statctl list`, which shows what programs have declared. */
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/render/listing.h"
+#include "ctl/render/owner.h"
 
 #include <stdlib.h>
 
@@ -40,31 +41,26 @@ static void add_line(struct listing *listing, const json_t *row)
 
 	grid_row(grid);
 	listing_cells(listing, row);
-	if (grid_style(grid) == GRID_CSV) {
-		grid_json(grid, FIGURE_VALUE, json_object_get(row, "enabled"), NULL);
-		grid_text(grid, row_text(row, "help"));
-		grid_text(grid, declared);
-	} else {
-		grid_text(grid, row_text(row, "unit"));
-		grid_text(grid, row_is_disabled(row) ? "disabled" : NULL);
-		add_description(grid, row, declared);
-	}
+	grid_member(grid, row, "enabled", NULL, FIGURE_TEXT, NULL);
+	grid_member(grid, row, "help", NULL, FIGURE_TEXT, NULL);
+	grid_text(grid_under(grid, "fields", NULL, 0), declared);
+	grid_text(grid_under(grid, NULL, "UNIT", GRID_OPTIONAL), row_text(row, "unit"));
+	grid_text(grid_under(grid, NULL, "SWITCH", GRID_OPTIONAL),
+		  row_is_disabled(row) ? "disabled" : NULL);
+	add_description(grid_under(grid, NULL, "DESCRIPTION", GRID_OPTIONAL), row, declared);
 	free(declared);
 }
 
 static void print_list(struct stream *stream, bool csv)
 {
-	struct grid *grid = grid_new(csv ? GRID_CSV : GRID_ALIGNED);
-	struct listing listing;
+	struct listing listing = { .grid = grid_new(csv ? GRID_CSV : GRID_ALIGNED) };
 
-	listing_init(&listing, grid);
-	grid_column(grid, csv ? "enabled" : "UNIT", GRID_OPTIONAL);
-	grid_column(grid, csv ? "help" : "SWITCH", GRID_OPTIONAL);
-	grid_column(grid, csv ? "fields" : "DESCRIPTION", GRID_OPTIONAL);
+	add_line(&listing, NULL); /* CSV has its header even with no rows. */
+	grid_clear(listing.grid);
 	while (stream_next(stream))
 		add_line(&listing, stream->row);
 	if (!stream->error)
-		grid_print(grid, stdout);
+		grid_print(listing.grid, stdout);
 	listing_done(&listing);
 }
 
@@ -104,14 +100,9 @@ static int show(const struct invocation *invocation, const json_t *request)
 
 static int run_list(const struct invocation *invocation)
 {
-	bool names = option_given(invocation, "names"), apps = option_given(invocation, "apps");
-	bool csv = option_given(invocation, "csv");
 	json_t *request;
-	int status;
+	int status = selection_request(invocation, "list", &request);
 
-	if (names + apps + csv + invocation->json > 1)
-		return fail_usage(invocation, "give only one of --names, --apps, --csv and --json");
-	status = selection_request(invocation, "list", &request);
 	if (status)
 		return status;
 	status = invocation->json ? ask_json(invocation, request) : show(invocation, request);
@@ -126,6 +117,8 @@ static const struct command_option options[] = {
 	{ 0 },
 };
 
+static const struct option_rule rules[] = { RULE_ONLY_ONE("names apps csv json"), { 0 } };
+
 const struct command command_list = {
 	.name = "list",
 	.usage = "[PATTERN...]",
@@ -137,6 +130,7 @@ const struct command command_list = {
 		    "# The names under gc, for a script\n"
 		    "statctl list gc --names\n",
 	.options = options,
+	.rules = rules,
 	.selection = SELECT_SERIES,
 	.max_args = ARGS_ANY,
 	.run = run_list,

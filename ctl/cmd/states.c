@@ -1,3 +1,4 @@
+/* ctl/cmd/states.c: `statctl states`, which shows where threads spend their time. */
 #include "ctl/cli/selection.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/row.h"

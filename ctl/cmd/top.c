@@ -1,7 +1,7 @@
-#include "ctl/cmd/top.h"
-
+/* ctl/cmd/top.c: `statctl top`, the full-screen view. */
 #include "base/units.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cmd/commands.h"
 #include "ctl/top/session.h"
 
 #include <config.h>
@@ -22,12 +22,13 @@ static int run(const struct invocation *invocation)
 		return status;
 	if (interval_ns < INTERVAL_MIN_NS)
 		return fail_usage(invocation, "--interval: the shortest is 50ms");
-	if (invocation->json)
-		return fail_usage(invocation, "top has no JSON; try: statctl watch --json");
 	status = selection_request(invocation, "get", &selection);
 	if (status != 0)
 		return status;
-	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
+	if (option_given(invocation, "over") &&
+	    json_array_size(json_object_get(selection, "over")) != 1)
+		status = fail_usage(invocation, "--over: top takes one horizon");
+	else if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
 		status = session_run(invocation->dir, selection, interval_ns);
 	else
 		status = fail("top needs a terminal; for a pipe or a file, use: statctl watch");
@@ -57,7 +58,7 @@ const struct command command_top = {
 		"It starts by app, over the last 10 s. Press ? for all the keys. The main ones:\n"
 		"  Tab, arrows   choose a pane and a row\n"
 		"  Enter, Esc    go down from app to process to thread, and back\n"
-		"  o, b          change the horizon and the tally level\n"
+		"  o, b          change the horizon and the level\n"
 		"  s, /          sort and filter\n"
 		"  Space, q      pause and quit\n",
 	.examples = "# Everything\n"
@@ -69,6 +70,7 @@ const struct command command_top = {
 			{ "interval", 'i', "TIME", "Renew the figures this often (default: 1s)" },
 			{ 0 },
 		},
+	.no_json = true,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT,
 	.max_args = ARGS_ANY,
 	.run = run,

@@ -1,8 +1,9 @@
+/* ctl/cmd/trace.c: `statctl trace`, which follows a trace until its time or Ctrl-C ends it. */
 #include "base/units.h"
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/progress.h"
 #include "ctl/cli/selection.h"
-#include "ctl/trace/capture.h"
+#include "ctl/cmd/commands.h"
 #include "ctl/trace/record.h"
 #include "ctl/trace/session.h"
 
@@ -96,8 +97,6 @@ static int add_options(const struct invocation *invocation, json_t *request,
 		status = option_duration(invocation, "for", &follower->for_ns);
 	if (status != 0)
 		return status;
-	if (last_ns && follower->for_ns)
-		return fail_usage(invocation, "--last reads the past, so it cannot go with --for");
 	if (where && json_object_set_new(request, "where", json_string(where)) < 0)
 		return fail_usage(invocation, "--where is not UTF-8");
 	if (last_ns)
@@ -119,7 +118,7 @@ static int run_trace(const struct invocation *invocation)
 						 .format_option = "format",
 						 .path_option = "output",
 						 .fd = STDOUT_FILENO,
-						 .advise = true };
+						 .json = invocation->json, .advise = true };
 	struct follower follower = { .quiet = option_given(invocation, "quiet") };
 	json_t *request = NULL;
 	bool whole;
@@ -160,6 +159,16 @@ static const struct command_option options[] = {
 	{ 0 },
 };
 
+static const struct option_rule rules[] = {
+	RULE_ONLY_ONE("record no-record recording"),
+	{ "record no-record recording", RULE_EXCLUDES, "for last where format output type group quiet",
+	  NULL },
+	{ "recording", RULE_EXCLUDES, "ARGUMENT exclude app user pid", "it shows all the rules" },
+	{ "last", RULE_EXCLUDES, "for", "it reads the past" },
+	{ "json", RULE_EXCLUDES, "format=perfetto format=ctf", NULL },
+	{ 0 },
+};
+
 const struct command command_trace = {
 	.name = "trace",
 	.usage = "[PATTERN...]",
@@ -182,6 +191,7 @@ const struct command command_trace = {
 		    "statctl trace --record gc\n"
 		    "statctl trace --last 10s --where 'duration_ns > 2ms'\n",
 	.options = options,
+	.rules = rules,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_FOR,
 	.max_args = ARGS_ANY,
 	.run = run_trace,

@@ -1,12 +1,13 @@
+/* ctl/cmd/watch.c: `statctl watch`, which asks for the figures again and again. */
 #include "base/buffer.h"
 #include "base/units.h"
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/render/field.h"
 #include "ctl/render/interval.h"
 #include "ctl/render/ticker.h"
 
@@ -20,31 +21,69 @@ struct watch {
 	int64_t interval_ns;
 	int64_t count;
 	json_t *request;
-	json_t *field_names;
+	const char *horizon; /* That a table shows. */
+	struct buffer fields; /* A struct field for each that is shown. */
+	bool lacking[FIELDS + 1]; /* By id: it was asked for, and no row has had it yet. */
 	struct ticker *ticker;	       /* NULL with --json. */
 	struct connection *connection; /* NULL while the daemon is away. */
 	struct intervals intervals;
 	bool found_nothing;
 };
 
-static int read_fields(const struct invocation *invocation, const json_t *names)
+static struct field *fields_of(const struct watch *watch, size_t *ret_n)
 {
-	json_t *name;
-	size_t i;
+	*ret_n = watch->fields.size / sizeof(struct field);
+	return (void *)watch->fields.data;
+}
 
-	json_array_foreach(names, i, name) {
-		char *known;
-		int status;
+static int compare_fields(const void *first, const void *second)
+{
+	const struct field *a = first, *b = second;
 
-		if (field_find(json_string_value(name)))
-			continue;
-		known = field_names(~0u);
-		status = fail_usage(invocation, "--fields: expected %s, not '%s'", known,
-				    json_string_value(name));
-		free(known);
-		return status;
+	return a->id != b->id ? (int)a->id - (int)b->id : (int)a->percentile - (int)b->percentile;
+}
+
+static int add_field(struct watch *watch, const char *name)
+{
+	struct field field, *fields;
+	char *known;
+	int status;
+	size_t n;
+
+	if (field_parse(name, &field) == 0) {
+		fields = fields_of(watch, &n);
+		if (n > 0 && bsearch(&field, fields, n, sizeof(field), compare_fields))
+			return 0;
+		field_request(watch->request, &field);
+		buffer_add(&watch->fields, &field, sizeof(field));
+		qsort(watch->fields.data, n + 1, sizeof(field), compare_fields);
+		watch->lacking[field.id] = true;
+		return 0;
 	}
-	return 0;
+	known = field_names(~0u);
+	status = fail_usage(watch->invocation, "--fields: expected %s, not '%s'", known, name);
+	free(known);
+	return status;
+}
+
+static int choose_fields(struct watch *watch)
+{
+	json_t *names = selection_items(watch->invocation, "fields");
+	int status = 0;
+
+	if (json_array_size(names) == 0 && option_given(watch->invocation, "fields"))
+		status = add_field(watch, "");
+	for (size_t i = 0; status == 0 && i < json_array_size(names); i++)
+		status = add_field(watch, json_string_value(json_array_get(names, i)));
+	for (size_t i = 0; json_array_size(names) == 0 && series_columns[i].field; i++) {
+		struct field field = *series_columns[i].field;
+
+		field.kinds &= series_columns[i].in_watch;
+		if (field.kinds)
+			buffer_add(&watch->fields, &field, sizeof(field));
+	}
+	json_decref(names);
+	return status;
 }
 
 static enum ticker_shape choose_shape(const struct invocation *invocation, bool csv)
@@ -56,22 +95,21 @@ static enum ticker_shape choose_shape(const struct invocation *invocation, bool 
 
 static int prepare(const struct invocation *invocation, struct watch *watch)
 {
+	struct ticker_options options = { .horizon = INTERVAL };
 	enum output_format format = FORMAT_TABLE;
-	bool csv, json;
 	int status = option_duration(invocation, "interval", &watch->interval_ns);
+	bool json;
 
-	watch->field_names = selection_items(invocation, "fields");
 	if (status == 0)
 		status = option_integer(invocation, "count", 1, INT64_MAX, &watch->count);
-	if (status == 0)
-		status = read_fields(invocation, watch->field_names);
 	if (status == 0)
 		status = option_format(invocation, FORMAT_JSON, &format);
 	if (status == 0)
 		status = selection_request(invocation, "get", &watch->request);
+	if (status == 0)
+		status = choose_fields(watch);
 	if (status)
 		return status;
-	csv = format == FORMAT_CSV;
 	json = format == FORMAT_JSON;
 	if (!option_given(invocation, "over")) {
 		(void)json_object_set_new(watch->request, "over",
@@ -82,13 +120,14 @@ static int prepare(const struct invocation *invocation, struct watch *watch)
 		(void)json_object_set_new(watch->request, "lifetime", json_boolean(!json));
 	} else if (!json && json_array_size(json_object_get(watch->request, "over")) != 1) {
 		return fail_usage(invocation, "--over: watch takes one horizon");
+	} else {
+		options.horizon = selection_horizon(watch->request, NULL);
 	}
-	if (!json)
-		watch->ticker = ticker_new(csv ? GRID_CSV : GRID_ALIGNED,
-					   choose_shape(invocation, csv), watch->field_names,
-					   option_given(invocation, "over")
-						   ? selection_horizon(watch->request, NULL)
-						   : INTERVAL);
+	watch->horizon = options.horizon;
+	options.style = format == FORMAT_CSV ? GRID_CSV : GRID_ALIGNED;
+	options.shape = choose_shape(invocation, format == FORMAT_CSV);
+	options.fields = fields_of(watch, &options.n_fields);
+	watch->ticker = json ? NULL : ticker_new(&options);
 	return 0;
 }
 
@@ -155,17 +194,48 @@ static void show_json(struct watch *watch, struct stream *stream)
 	free(rows.data);
 }
 
+static void note_fields(struct watch *watch, const json_t *row)
+{
+	size_t n;
+
+	for (const struct field *field = fields_of(watch, &n); n-- > 0; field++)
+		if (watch->lacking[field->id] && row_field(row, row_over(row, watch->horizon), field))
+			watch->lacking[field->id] = false;
+}
+
+/* Once, of the first rows. */
+static void explain_lacking(struct watch *watch)
+{
+	char *names = NULL;
+	size_t n;
+
+	for (const struct field *field = fields_of(watch, &n); n-- > 0; field++)
+		if (watch->lacking[field->id])
+			text_append(&names, "%s%s", names ? ", " : "", field->name);
+	if (names)
+		notice("%s: no series that matches has any of those fields%s", names,
+		       strcmp(watch->horizon, INTERVAL)
+			       ? ""
+			       : "\nrate_max, and a level's or gauge's min, avg and max, need --over");
+	memset(watch->lacking, 0, sizeof(watch->lacking));
+	free(names);
+}
+
 static void show_table(struct watch *watch, struct stream *stream)
 {
 	ticker_start(watch->ticker, stream->members);
-	while (next_row(watch, stream))
+	while (next_row(watch, stream)) {
+		note_fields(watch, stream->row);
 		ticker_add(watch->ticker, stream->row);
+	}
 	if (stream->error)
 		return;
-	if (stream->n_rows > 0)
+	if (stream->n_rows > 0) {
+		explain_lacking(watch);
 		ticker_print(watch->ticker);
-	else if (!watch->found_nothing)
+	} else if (!watch->found_nothing) {
 		nothing_explain(watch->invocation, watch->request);
+	}
 	watch->found_nothing = stream->n_rows == 0;
 }
 
@@ -240,11 +310,10 @@ static int run_watch(const struct invocation *invocation)
 
 	if (status == 0)
 		status = follow(&watch);
-	if (watch.ticker)
-		ticker_free(watch.ticker);
+	ticker_free(watch.ticker);
 	disconnect(&watch);
 	intervals_done(&watch.intervals);
-	json_decref(watch.field_names);
+	buffer_done(&watch.fields);
 	json_decref(watch.request);
 	return status;
 }
@@ -253,11 +322,15 @@ static const struct command_option options[] = {
 	{ "interval", 'i', "TIME", "The time between lines (1s)" },
 	{ "count", 'c', "N", "Stop after N intervals" },
 	{ "fields", 'f', "FIELD,...",
-	  "The figures to show, of value, count, sum, rate, min, avg, p50, p90, p99, p999 and "
-	  "max" },
+	  "The figures to show, such as value, count, sum, rate, min, avg, p95 and max" },
 	{ "long", 'l', NULL, "A line for each series, so that the columns never change" },
 	{ "csv", 0, NULL, "Print CSV, with Unix times and unscaled numbers" },
 	{ "format", 0, "FORMAT", "table, csv or json" },
+	{ 0 },
+};
+
+static const struct option_rule rules[] = {
+	{ "fields long", RULE_EXCLUDES, "json format=json", "JSON has every field of every row" },
 	{ 0 },
 };
 
@@ -280,6 +353,7 @@ const struct command command_watch = {
 		    "# The worst pause of each interval\n"
 		    "statctl watch gc.pause --fields count,max --count 2\n",
 	.options = options,
+	.rules = rules,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT,
 	.max_args = ARGS_ANY,
 	.run = run_watch,

@@ -1,64 +1,37 @@
-#include "ctl/render/figures.h"
-
-#include "ctl/cli/command.h"
-#include "ctl/client/row.h"
-#include "ctl/render/attempts.h"
-#include "ctl/render/field.h"
+/* ctl/render/figures.c: sorts the rows of `get` into a table for each kind, and prints those. */
+#include "base/memory.h"
+#include "ctl/cli/text.h"
 #include "ctl/render/outline.h"
 #include "ctl/render/owner.h"
+#include "ctl/render/section.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define RECENT "10s"
-#define SECTION_FIELDS 8
-
-enum {
-	SECTION_COUNTERS,
-	SECTION_LEVELS,
-	SECTION_SAMPLERS,
-	SECTION_PHASES,
-	SECTION_RATIOS,
-	SECTION_ATTEMPTS,
-	SECTIONS
-};
-
-static const struct {
-	unsigned kind;
-	const char *heading; /* Of the names. NULL: that of the kinds at hand. */
-	const char *fields[SECTION_FIELDS + 1];
-} layouts[SECTIONS] = {
-	{ KINDS_COUNTER, "COUNTER", { "sum", "rate", "rate_max" } },
-	{ KINDS_LEVEL, NULL, { "value", "min", "avg", "max" } },
-	{ KINDS_SAMPLER, "SAMPLER", { "count", "rate", "min", "avg", "p50", "p99", "max", "sum" } },
-	{ KINDS_PHASE, "PHASE", { "count", "rate", "avg", "p50", "p99", "max", "sum" } },
-	{ KINDS_RATIO, "RATIO", { "value", "numerator", "denominator" } },
-	{ KINDS_RATIO, NULL, { "numerator", "denominator" } },
-};
-
-/* An entry's values are these fields for each horizon, and then the recent rate. */
-struct section {
-	unsigned kind;
-	const char *heading;
-	const struct field *fields[SECTION_FIELDS];
-	size_t n_fields;
-	struct buffer entries; /* Pointers. */
-};
+#define ATTEMPTS SHM_KINDS /* The section after those of the kinds. */
 
 struct figures {
 	const struct figures_view *view;
-	struct section sections[SECTIONS];
-	size_t n_rows;
-	json_t *owners; /* By key. */
+	struct section sections[ATTEMPTS + 1];
+	struct buffer rows[ATTEMPTS + 1]; /* Of each section. */
+	uint32_t n_rows;
+	json_t *owners;	  /* By key. */
+	json_t *words;	  /* Units and remarks, each kept once. */
+	json_t *attempts; /* The keys of the pairs whose ratio has come. */
 };
 
-struct sheet {
-	struct grid *grid;
-	unsigned owner_columns;
-	const struct section *section;
-	const struct figures_view *view;
-};
+/* The series_columns that a kind has, as bits. */
+static unsigned columns_of(enum shm_kind kind)
+{
+	unsigned columns = 0;
+
+	for (unsigned i = 0; series_columns[i].field; i++)
+		if (series_columns[i].in_get & series_columns[i].field->kinds & KIND_BIT(kind))
+			columns |= 1u << i;
+	return columns;
+}
 
 struct figures *figures_new(const struct figures_view *view)
 {
@@ -66,39 +39,46 @@ struct figures *figures_new(const struct figures_view *view)
 
 	figures->view = view;
 	figures->owners = json_object();
-	for (size_t i = 0; i < SECTIONS; i++) {
-		struct section *section = &figures->sections[i];
+	figures->words = json_object();
+	figures->attempts = json_object();
+	for (enum shm_kind kind = 0; kind <= ATTEMPTS; kind++) {
+		struct section *section = &figures->sections[kind];
+		unsigned columns = columns_of(kind == ATTEMPTS ? SHM_RATIO : kind);
 
-		section->kind = layouts[i].kind;
-		section->heading = layouts[i].heading;
-		for (const char *const *name = layouts[i].fields; *name; name++)
-			section->fields[section->n_fields++] = field_find(*name);
+		section->view = view;
+		for (unsigned i = 0; series_columns[i].field; i++)
+			if (columns & 1u << i)
+				section->fields[section->n_fields++] = series_columns[i].field;
 	}
 	return figures;
 }
 
-static struct entries entries_of(const struct section *section)
+static size_t count_values(const struct section *section)
 {
-	return (struct entries){ (void *)section->entries.data,
-				 section->entries.size / sizeof(struct entry *) };
+	return json_array_size(section->view->horizons) * section->n_fields + 1;
 }
 
 void figures_free(struct figures *figures)
 {
 	if (!figures)
 		return;
-	for (size_t i = 0; i < SECTIONS; i++) {
-		struct entries entries = entries_of(&figures->sections[i]);
-
-		for (size_t j = 0; j < entries.n; j++)
-			entry_free(entries.items[j]);
-		free(entries.items);
+	for (struct section *section = figures->sections; section <= figures->sections + ATTEMPTS;
+	     section++) {
+		for (size_t i = 0; i < section->n_rows; i++) {
+			for (size_t j = 0; j < count_values(section); j++)
+				json_decref(section->rows[i]->values[j]);
+			free(section->rows[i]->name);
+			free(section->rows[i]);
+		}
+		free(section->rows);
 	}
 	json_decref(figures->owners);
+	json_decref(figures->words);
+	json_decref(figures->attempts);
 	free(figures);
 }
 
-static const json_t *share_owner(struct figures *figures, const json_t *row)
+static const json_t *keep_owner(struct figures *figures, const json_t *row)
 {
 	struct buffer key = { 0 };
 	json_t *owner;
@@ -108,208 +88,263 @@ static const json_t *share_owner(struct figures *figures, const json_t *row)
 	buffer_add_text(&key, json_is_false(json_object_get(row, "alive")) ? "-" : "+");
 	buffer_add_text(&key, row_text(row, "thread"));
 	owner = json_object_get(figures->owners, key.data);
-	if (!owner)
-		(void)json_object_set_new_nocheck(figures->owners, key.data,
-						  owner = owner_copy(row));
-	free(key.data);
+	if (!owner) {
+		owner = owner_copy(row);
+		(void)json_object_set_new(owner, "key", json_string_nocheck(key.data));
+		(void)json_object_set_new_nocheck(figures->owners, key.data, owner);
+	}
+	buffer_done(&key);
 	return owner;
 }
 
-static struct section *section_for(struct figures *figures, const json_t *row)
+static const char *keep_word(struct figures *figures, const char *word)
 {
-	unsigned kind = row_kind(row);
+	if (!json_object_get(figures->words, word))
+		(void)json_object_set_new(figures->words, word, json_string(word));
+	return row_text(figures->words, word);
+}
 
-	if (kind == KINDS_RATIO && attempts_is_ratio(row))
-		return &figures->sections[SECTION_ATTEMPTS];
-	for (size_t i = 0; i < SECTIONS; i++)
-		if (figures->sections[i].kind == kind)
-			return &figures->sections[i];
-	return NULL;
+/* What X.attempt, X.success and X.ratio have in common. To be freed. */
+static char *attempt_key(const struct kept_row *row, size_t stem)
+{
+	return text_format("%p %.*s%s", (const void *)row->owner, (int)stem, row->name, row->labels);
+}
+
+/* Kinds that have the same columns share the table of the first. */
+static size_t section_for(const json_t *row, enum shm_kind kind)
+{
+	if (kind == SHM_RATIO && attempts_is_ratio(row))
+		return ATTEMPTS;
+	while (kind > 0 && columns_of(kind - 1) == columns_of(kind))
+		kind--;
+	return kind;
+}
+
+static struct kept_row *keep_row(struct figures *figures, const struct section *section,
+				 const json_t *row)
+{
+	struct kept_row *kept =
+		must(calloc(1, sizeof(*kept) + count_values(section) * sizeof(json_t *)));
+	enum shm_kind kind = row_series_kind(row);
+	const char *phase_kind = row_text(row, "phase_kind");
+	char *labels = row_labels(row), *compared = kind == SHM_PHASE ? outline_labels(row) : NULL;
+	const json_t *horizon;
+	size_t i, n = 0;
+
+	kept->owner = keep_owner(figures, row);
+	kept->position = figures->n_rows++;
+	kept->name = text_format("%s%c%s%c%s", row_text(row, "name"), '\0', labels, '\0', compared ? compared : "");
+	kept->labels = kept->name + strlen(kept->name) + 1;
+	kept->outline_labels = kept->labels + strlen(labels) + 1;
+	kept->unit = keep_word(figures, row_text(row, "unit"));
+	kept->remark = strcmp(phase_kind, "concurrent") ? keep_word(figures, phase_kind) : NULL;
+	kept->kind = kind;
+	kept->disabled = row_is_disabled(row);
+	json_array_foreach(section->view->horizons, i, horizon) {
+		const json_t *over = row_over(row, json_string_value(horizon));
+
+		for (size_t j = 0; j < section->n_fields; j++)
+			kept->values[n++] = json_incref(row_field(row, over, section->fields[j]));
+	}
+	if (section->view->recent)
+		kept->values[n] = json_incref(json_object_get(row_over(row, RECENT), "rate"));
+	free(compared);
+	free(labels);
+	return kept;
 }
 
 void figures_add(struct figures *figures, const json_t *row)
 {
-	const json_t *horizons = figures->view->horizons, *horizon;
-	struct section *section = section_for(figures, row);
-	struct entry *entry;
-	size_t i, n = 0;
+	size_t number = section_for(row, row_series_kind(row));
+	struct section *section = &figures->sections[number];
+	struct kept_row *kept;
 
-	if (!section)
+	if (section->n_fields == 0)
 		return;
-	entry = entry_new(row, share_owner(figures, row), figures->n_rows++,
-			  json_array_size(horizons) * section->n_fields + 1);
-	json_array_foreach(horizons, i, horizon) {
-		const json_t *over = row_over(row, json_string_value(horizon));
+	kept = keep_row(figures, section, row);
+	buffer_add(&figures->rows[number], &kept, sizeof(void *));
+	section->rows = (void *)figures->rows[number].data;
+	section->n_rows++;
+	section->kinds |= KIND_BIT(kept->kind);
+	if (number == ATTEMPTS) {
+		char *key = attempt_key(kept, attempts_stem(kept->name, "ratio"));
 
-		for (size_t j = 0; j < section->n_fields; j++)
-			entry->values[n++] =
-				json_incref(field_value(section->fields[j], row, over));
+		(void)json_object_set_new(figures->attempts, key, json_true());
+		free(key);
 	}
-	if (figures->view->recent)
-		entry->values[n] = json_incref(json_object_get(row_over(row, RECENT), "rate"));
-	buffer_add(&section->entries, &entry, sizeof(struct entry *));
 }
 
-static const char *levels_heading(struct entries entries)
+/* Whether a line of the table of attempts stands for the row. */
+static bool is_folded(const struct figures *figures, const struct kept_row *row)
 {
-	for (size_t i = 1; i < entries.n; i++)
-		if (entries.items[i]->is_gauge != entries.items[0]->is_gauge)
-			return "LEVEL/GAUGE";
-	return entries.items[0]->is_gauge ? "GAUGE" : "LEVEL";
+	size_t stem = attempts_stem(row->name, "attempt") + attempts_stem(row->name, "success");
+	char *key = stem && row->kind == SHM_COUNTER ? attempt_key(row, stem) : NULL;
+	bool folded = key && !figures->view->sorted && json_object_get(figures->attempts, key);
+
+	free(key);
+	return folded;
 }
 
-static bool shows_recent(const struct sheet *sheet, const struct field *field)
+void section_start_line(const struct section *section, const struct kept_row *row,
+			const char *heading, char *name, const char *horizon)
 {
-	return sheet->view->recent && strcmp(field->name, "rate") == 0;
+	grid_row(section->grid);
+	owner_cells(section->grid, section->owner_columns, row->owner);
+	grid_text(grid_under(section->grid, NULL, heading, GRID_DITTO), name);
+	grid_text(grid_under(section->grid, NULL, "OVER", GRID_OPTIONAL),
+		  json_array_size(section->view->horizons) > 1 ? horizon : NULL);
+	free(name);
 }
 
-static void add_columns(const struct sheet *sheet)
+/* A table of figures, while its lines are added. */
+struct section_lines {
+	const struct section *section;
+	char *heading;
+	struct outline_node *nodes; /* For a tree, a node for each row; so again for each horizon. */
+};
+
+static void add_figures(const struct section *section, const struct kept_row *row, size_t horizon)
 {
-	const struct section *section = sheet->section;
-
-	grid_column(sheet->grid,
-		    section->heading ? section->heading : levels_heading(entries_of(section)),
-		    GRID_DITTO);
-	grid_column(sheet->grid, "OVER", GRID_OPTIONAL);
-	for (size_t i = 0; i < section->n_fields; i++) {
-		grid_column(sheet->grid, section->fields[i]->heading, GRID_RIGHT | GRID_OPTIONAL);
-		if (shows_recent(sheet, section->fields[i]))
-			grid_column(sheet->grid, "LAST " RECENT, GRID_RIGHT | GRID_OPTIONAL);
-	}
-	grid_column(sheet->grid, section->kind == KINDS_RATIO ? "PERCENT" : "OF PARENT",
-		    GRID_RIGHT | GRID_OPTIONAL);
-	grid_column(sheet->grid, "", GRID_OPTIONAL);
-	grid_column(sheet->grid, "", GRID_OPTIONAL);
-}
-
-static double figure_of(const struct section *section, const struct entry *entry, size_t horizon,
-			const char *name)
-{
-	for (size_t i = 0; i < section->n_fields; i++)
-		if (strcmp(section->fields[i]->name, name) == 0)
-			return (double)row_exact(entry->values[horizon * section->n_fields + i]);
-	return NAN;
-}
-
-static void add_share(const struct sheet *sheet, const struct entry *entry,
-		      const struct entry *parent, size_t horizon)
-{
-	const struct section *section = sheet->section;
-	double share = NAN;
-
-	if (parent && figure_of(section, parent, horizon, "sum") > 0)
-		share = figure_of(section, entry, horizon, "sum") /
-			figure_of(section, parent, horizon, "sum");
-	/* A ratio above 1 is an average, such as entries per call, and no share. */
-	if (section->kind == KINDS_RATIO && figure_of(section, entry, horizon, "value") <= 1)
-		share = figure_of(section, entry, horizon, "value");
-	if (isnan(share))
-		grid_text(sheet->grid, NULL);
-	else
-		grid_number(sheet->grid, FIGURE_PERCENT, share, NULL);
-}
-
-static void add_figures(const struct sheet *sheet, const struct entry *entry, size_t horizon)
-{
-	const struct section *section = sheet->section;
-
 	for (size_t i = 0; i < section->n_fields; i++) {
 		const struct field *field = section->fields[i];
-		const char *unit = field_unit_in(field, section->kind, entry->unit);
+		const char *unit = field_unit_of(field, row->kind, row->unit);
 
-		grid_json(sheet->grid, field->figure,
-			  entry->values[horizon * section->n_fields + i], unit);
-		if (shows_recent(sheet, field))
-			grid_json(sheet->grid, field->figure, entry->values[entry->n_values - 1],
-				  unit);
+		field_cell(section->grid, field, row->values[horizon * section->n_fields + i], unit);
+		if (field->id != FIELD_RATE)
+			continue;
+		grid_under(section->grid, NULL, "LAST " RECENT, GRID_RIGHT | GRID_OPTIONAL);
+		grid_json(section->grid, FIGURE_RATE, row->values[count_values(section) - 1], unit);
 	}
 }
 
-static void add_lines(const void *context, const struct entry *entry, const struct entry *parent,
-		      const char *branch)
+static void add_share(struct grid *grid, const char *heading, double share)
 {
-	const char *phase_kind = json_string_value(entry->phase_kind);
-	const struct sheet *sheet = context;
-	const json_t *horizons = sheet->view->horizons, *horizon;
+	grid_under(grid, NULL, heading, GRID_RIGHT | GRID_OPTIONAL);
+	if (isnan(share))
+		grid_text(grid, NULL);
+	else
+		grid_number(grid, FIGURE_PERCENT, share, NULL);
+}
+
+static void add_lines(void *context, size_t index, const char *branch)
+{
+	const struct section_lines *lines = context;
+	const struct section *section = lines->section;
+	const struct kept_row *row = section->rows[index];
+	size_t n_parents = lines->nodes ? lines->nodes[index].n_parents : 0, i;
+	char *of_several = n_parents > 1 ? text_format("of %zu parents together", n_parents) : NULL;
+	const json_t *horizon;
+
+	json_array_foreach(section->view->horizons, i, horizon) {
+		double value = (double)row_exact(section_value(section, row, i, FIELD_VALUE));
+
+		section_start_line(section, row, lines->heading,
+				   text_format("%s%s%s", branch, row->name, row->labels),
+				   json_string_value(horizon));
+		add_figures(section, row, i);
+		/* A ratio above 1 is an average, such as entries per call, and no share. */
+		add_share(section->grid, "PERCENT",
+			  row->kind == SHM_RATIO && value <= 1 ? value : NAN);
+		add_share(section->grid, "OF PARENT",
+			  lines->nodes ? lines->nodes[i * section->n_rows + index].share : NAN);
+		grid_remark(section->grid, i == 0 ? of_several : NULL);
+		grid_remark(section->grid, i == 0 ? row->remark : NULL);
+		grid_remark(section->grid, i == 0 && row->disabled ? "disabled" : NULL);
+	}
+	free(of_several);
+}
+
+static void fill_tree(struct section_lines *lines)
+{
+	const struct section *section = lines->section;
+	size_t n_horizons = json_array_size(section->view->horizons);
+	struct outline_node *first = NULL;
+
+	lines->nodes = must(calloc(n_horizons * section->n_rows + 1, sizeof(*lines->nodes)));
+	for (size_t horizon = n_horizons; horizon-- > 0;) {
+		struct outline_node *nodes = lines->nodes + horizon * section->n_rows;
+
+		for (size_t i = 0; i < section->n_rows; i++) {
+			const struct kept_row *row = section->rows[i];
+			const json_t *sum = section_value(section, row, horizon, FIELD_SUM);
+
+			nodes[i] = (struct outline_node){ row_text(row->owner, "key"), row->name,
+							  row->outline_labels, .sum = (double)row_exact(sum) };
+		}
+		first = outline_link(nodes, section->n_rows);
+	}
+	outline_walk(lines->nodes, first, add_lines, lines);
+	free(lines->nodes);
+}
+
+static void fill_section(const struct figures *figures, const struct section *section)
+{
+	struct section_lines lines = { .section = section };
+
+	for (enum shm_kind kind = 0; kind < SHM_KINDS; kind++)
+		if (section->kinds & KIND_BIT(kind))
+			text_append(&lines.heading, "%s%s", lines.heading ? "/" : "",
+				    shm_kind_name(kind));
+	for (char *at = lines.heading; at && *at; at++)
+		*at = (char)toupper((unsigned char)*at);
+	if (section->kinds == KIND_BIT(SHM_PHASE) && !figures->view->sorted)
+		fill_tree(&lines);
+	else
+		for (size_t i = 0; i < section->n_rows; i++)
+			if (!is_folded(figures, section->rows[i]))
+				add_lines(&lines, i, "");
+	free(lines.heading);
+}
+
+static int compare_owners(const void *first, const void *second)
+{
+	const struct kept_row *a = *(void *const *)first, *b = *(void *const *)second;
+
+	if (a->owner_rank != b->owner_rank)
+		return a->owner_rank < b->owner_rank ? -1 : 1;
+	return (a->position > b->position) - (a->position < b->position);
+}
+
+static json_t *rank_owners(const struct figures *figures)
+{
+	json_t *owners = json_array(), *owner;
+	const char *key;
 	size_t i;
 
-	if (phase_kind && strcmp(phase_kind, "concurrent") == 0)
-		phase_kind = NULL;
-	json_array_foreach(horizons, i, horizon) {
-		grid_row(sheet->grid);
-		owner_cells(sheet->grid, sheet->owner_columns, entry->owner);
-		grid_textf(sheet->grid, "%s%s%s", branch, entry->name, entry->labels);
-		grid_text(sheet->grid,
-			  json_array_size(horizons) > 1 ? json_string_value(horizon) : NULL);
-		add_figures(sheet, entry, i);
-		add_share(sheet, entry, parent, i);
-		grid_text(sheet->grid, i == 0 ? phase_kind : NULL);
-		grid_text(sheet->grid, i == 0 && entry->disabled ? "disabled" : NULL);
-	}
-}
-
-static void fill_sheet(const struct sheet *sheet)
-{
-	struct entries entries = entries_of(sheet->section);
-
-	add_columns(sheet);
-	if (sheet->section->kind == KINDS_PHASE && !sheet->view->sorted) {
-		outline_walk(entries, add_lines, sheet);
-		return;
-	}
-	for (size_t i = 0; i < entries.n; i++)
-		if (!entries.items[i]->folded)
-			add_lines(sheet, entries.items[i], NULL, "");
-}
-
-/* Sorts the entries by their owners, and folds those that need no line of their own. */
-static void arrange(struct figures *figures, json_t *owners)
-{
-	json_t *owner;
-	size_t i;
-
+	json_object_foreach(figures->owners, key, owner)
+		(void)json_array_append(owners, owner);
 	owner_sort(owners);
 	json_array_foreach(owners, i, owner)
 		(void)json_object_set_new(owner, "rank", json_integer((json_int_t)i));
-	for (i = 0; i < SECTIONS; i++) {
-		struct entries entries = entries_of(&figures->sections[i]);
-
-		for (size_t j = 0; j < entries.n; j++)
-			entries.items[j]->owner_rank =
-				(size_t)row_number(entries.items[j]->owner, "rank");
-		entries_sort(entries, entry_compare_owners);
-	}
-	attempts_fold(entries_of(&figures->sections[SECTION_ATTEMPTS]),
-		      entries_of(&figures->sections[SECTION_COUNTERS]));
+	return owners;
 }
 
 void figures_print(struct figures *figures, FILE *out)
 {
-	json_t *owners = json_array(), *owner;
-	const char *gap = "", *key;
+	json_t *owners = rank_owners(figures);
+	const char *gap = "";
 
-	json_object_foreach(figures->owners, key, owner)
-		(void)json_array_append(owners, owner);
-	if (!figures->view->sorted)
-		arrange(figures, owners);
-	for (size_t i = 0; i < SECTIONS; i++) {
-		struct sheet sheet = { NULL, 0, &figures->sections[i], figures->view };
+	for (size_t number = 0; number <= ATTEMPTS; number++) {
+		struct section *section = &figures->sections[number];
 
-		if (sheet.section->entries.size == 0)
+		if (section->n_rows == 0)
 			continue;
-		sheet.grid = grid_new(GRID_ALIGNED);
-		sheet.owner_columns = owner_columns(sheet.grid, owners);
-		if (i == SECTION_ATTEMPTS)
-			attempts_fill(sheet.grid, sheet.owner_columns, entries_of(sheet.section),
-				      sheet.view);
+		for (size_t i = 0; i < section->n_rows && !figures->view->sorted; i++)
+			section->rows[i]->owner_rank =
+				(uint32_t)row_number(section->rows[i]->owner, "rank");
+		qsort(section->rows, section->n_rows, sizeof(void *), compare_owners);
+		section->grid = grid_new(GRID_ALIGNED);
+		section->owner_columns = owner_columns(section->grid, owners);
+		if (number == ATTEMPTS)
+			attempts_fill(section);
 		else
-			fill_sheet(&sheet);
-		if (grid_rows(sheet.grid) > 0) {
+			fill_section(figures, section);
+		if (grid_rows(section->grid) > 0) {
 			(void)fputs(gap, out);
 			gap = "\n";
 		}
-		grid_print(sheet.grid, out);
-		grid_free(sheet.grid);
+		grid_print(section->grid, out);
+		grid_free(section->grid);
 	}
 	json_decref(owners);
 }

@@ -1,13 +1,12 @@
+/* ctl/render/grid.c: keeps a table's cells as text, and prints them in one of the styles. */
 #include "ctl/render/grid.h"
 
 #include "base/buffer.h"
-#include "base/digits.h"
-#include "base/units.h"
-#include "ctl/cli/command.h"
+#include "base/memory.h"
 #include "ctl/cli/text.h"
+#include "ctl/client/row.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,14 +26,14 @@ enum {
 	STORED_BLANK
 };
 
-struct cell {
+struct grid_cell {
 	const char *text; /* NULL is blank. In an aligned table it is safe. */
 	char mark;
 	bool runs_on;
 };
 
-struct column {
-	char *heading;
+struct grid_column {
+	char *heading; /* NULL if this style lacks the column. */
 	unsigned flags;
 	size_t width;
 	bool used, hidden;
@@ -43,8 +42,9 @@ struct column {
 
 struct grid {
 	enum grid_style style;
-	struct column *columns;
-	size_t n_columns, room_for_columns;
+	struct buffer column_bytes;
+	struct grid_column *columns; /* In those. */
+	size_t n_columns;
 	struct buffer stored;
 	size_t n_rows;
 	size_t next;	  /* The column of the next cell. */
@@ -53,7 +53,7 @@ struct grid {
 };
 
 /* Pads only before text, so that no line ends in blanks. */
-struct line {
+struct grid_line {
 	FILE *out;
 	size_t at;
 };
@@ -84,19 +84,24 @@ enum grid_style grid_style(const struct grid *grid)
 
 void grid_column(struct grid *grid, const char *heading, unsigned flags)
 {
-	char *copy = grid->style == GRID_ALIGNED ? text_safe(heading) : must(strdup(heading));
-
-	if (grid->n_columns == grid->room_for_columns) {
-		grid->room_for_columns = 2 * grid->room_for_columns + 1;
-		grid->columns = must(reallocarray(grid->columns, grid->room_for_columns,
-						  sizeof(*grid->columns)));
-	}
-	grid->columns[grid->n_columns++] = (struct column){
-		.heading = copy,
+	struct grid_column column = {
+		.heading = !heading ? NULL : grid->style == GRID_CSV ? must(strdup(heading)) : text_safe(heading),
 		.flags = flags,
-		.width = text_width(copy),
 		.used = !(flags & GRID_OPTIONAL),
+		.hidden = !heading,
 	};
+
+	column.width = heading ? text_width(column.heading) : 0;
+	buffer_add(&grid->column_bytes, &column, sizeof(column));
+	grid->columns = (void *)grid->column_bytes.data;
+	grid->n_columns++;
+}
+
+struct grid *grid_under(struct grid *grid, const char *key, const char *heading, unsigned flags)
+{
+	if (grid->next == grid->n_columns)
+		grid_column(grid, grid->style == GRID_CSV ? key : heading, flags);
+	return grid;
 }
 
 size_t grid_columns(const struct grid *grid)
@@ -124,7 +129,7 @@ size_t grid_rows(const struct grid *grid)
 	return grid->n_rows;
 }
 
-static void widen(struct grid *grid, struct column *column, size_t width)
+static void widen(struct grid *grid, struct grid_column *column, size_t width)
 {
 	bool wider = width > column->width && width <= WIDEST_COLUMN;
 
@@ -141,12 +146,12 @@ static void add_cell(struct grid *grid, const char *text, bool runs_on)
 
 	assert(grid->n_rows > 0 && grid->next < grid->n_columns);
 	grid->next++;
-	if (!text || !*text) {
+	if (!text || !*text || !grid->columns[grid->next - 1].heading) {
 		buffer_add_byte(&grid->stored, STORED_BLANK);
 		grid->last_mark = 0;
 		return;
 	}
-	safe = grid->style == GRID_ALIGNED ? text_safe(text) : NULL;
+	safe = grid->style != GRID_CSV ? text_safe(text) : NULL;
 	text = safe ? safe : text;
 	buffer_add(&grid->stored, start, sizeof(start));
 	grid->last_mark = grid->stored.size - 1;
@@ -157,13 +162,13 @@ static void add_cell(struct grid *grid, const char *text, bool runs_on)
 }
 
 /* Reads the row that is stored at `at`, and returns where the next is. */
-static const char *load_row(const struct grid *grid, const char *at, struct cell *cells)
+static const char *load_row(const struct grid *grid, const char *at, struct grid_cell *cells)
 {
 	memset(cells, 0, grid->n_columns * sizeof(*cells));
 	for (; *at != STORED_END; at++, cells++) {
 		if (*at == STORED_BLANK)
 			continue;
-		*cells = (struct cell){ at + 2, at[1], *at == STORED_RUNNING_ON };
+		*cells = (struct grid_cell){ at + 2, at[1], *at == STORED_RUNNING_ON };
 		at += 2 + strlen(at + 2);
 	}
 	return at + 1;
@@ -191,63 +196,58 @@ void grid_textf(struct grid *grid, const char *format, ...)
 	free(text);
 }
 
-/* As units_plain(), but quick enough for a million lines. */
-static const char *plain(char out[UNITS_SIZE], double value)
+static enum figure in_style(const struct grid *grid, enum figure figure)
 {
-	char *end;
-
-	if (!isfinite(value))
-		return NULL;
-	end = digits_real(out, value);
-	*(memcmp(end - 2, ".0", 2) == 0 ? end - 2 : end) = '\0';
-	return out;
+	return grid->style == GRID_CSV ? FIGURE_PLAIN : figure;
 }
 
 void grid_number(struct grid *grid, enum figure figure, double value, const char *unit)
 {
 	char text[UNITS_SIZE];
 
-	if (grid->style == GRID_CSV || (figure == FIGURE_ID && isfinite(value)))
-		grid_text(grid, plain(text, value));
-	else if (figure == FIGURE_RATE)
-		grid_text(grid, units_rate(text, value, unit));
-	else if (figure == FIGURE_PERCENT)
-		grid_text(grid, units_percent(text, value));
-	else
-		grid_text(grid, units_value(text, value, unit));
+	grid_text(grid, format_real(text, in_style(grid, figure), value, unit));
 }
 
 void grid_integer(struct grid *grid, enum figure figure, int64_t value, const char *unit)
 {
 	char text[UNITS_SIZE];
 
-	if (grid->style == GRID_CSV || figure == FIGURE_ID) {
-		*digits_int(text, value) = '\0';
-		grid_text(grid, text);
-	} else if (figure == FIGURE_VALUE) {
-		grid_text(grid, units_exact(text, value, unit));
-	} else {
-		grid_number(grid, figure, (double)value, unit);
-	}
+	grid_text(grid, format_integer(text, in_style(grid, figure), value, unit));
 }
 
 void grid_json(struct grid *grid, enum figure figure, const json_t *value, const char *unit)
 {
-	if (json_is_integer(value))
-		grid_integer(grid, figure, json_integer_value(value), unit);
-	else if (json_is_real(value))
-		grid_number(grid, figure, json_real_value(value), unit);
-	else if (json_is_null(value))
-		grid_number(grid, figure, NAN, unit);
-	else if (json_is_boolean(value))
-		grid_text(grid, json_is_true(value) ? "true" : "false");
+	char text[UNITS_SIZE];
+
+	grid_text(grid, format_member(text, in_style(grid, figure), value, unit));
+}
+
+void grid_member(struct grid *grid, const json_t *object, const char *key, const char *heading,
+		 enum figure figure, const char *unit)
+{
+	grid_under(grid, key, heading,
+		   GRID_OPTIONAL | (figure == FIGURE_TEXT ? GRID_LEFT : GRID_RIGHT));
+	grid_json(grid, figure, json_object_get(object, key), unit);
+}
+
+void grid_time(struct grid *grid, const json_t *time, bool date)
+{
+	char clock[TEXT_CLOCK_SIZE];
+
+	if (grid->style == GRID_CSV)
+		grid_json(grid, FIGURE_VALUE, time, NULL);
 	else
-		grid_text(grid, json_string_value(value));
+		grid_text(grid, text_clock(clock, (double)row_exact(time), date));
+}
+
+void grid_remark(struct grid *grid, const char *text)
+{
+	grid_text(grid_under(grid, NULL, "", GRID_OPTIONAL), text);
 }
 
 void grid_mark(struct grid *grid, char mark)
 {
-	struct column *column;
+	struct grid_column *column;
 
 	assert(grid->next > 0);
 	column = &grid->columns[grid->next - 1];
@@ -257,7 +257,7 @@ void grid_mark(struct grid *grid, char mark)
 	column->marked = true;
 }
 
-static size_t column_span(const struct column *column)
+static size_t column_span(const struct grid_column *column)
 {
 	return column->used && !column->hidden ? column->width + column->marked + GAP : 0;
 }
@@ -271,8 +271,8 @@ size_t grid_width(const struct grid *grid)
 	return width ? width - GAP : 0;
 }
 
-static void put_cell(struct line *line, const struct column *column, size_t start,
-		     const struct cell *cell)
+static void put_cell(struct grid_line *line, const struct grid_column *column, size_t start,
+		     const struct grid_cell *cell)
 {
 	size_t width = text_width(cell->text);
 
@@ -290,20 +290,20 @@ static void put_cell(struct line *line, const struct column *column, size_t star
 	}
 }
 
-static bool same_text(const struct cell *a, const struct cell *b)
+static bool same_text(const struct grid_cell *a, const struct grid_cell *b)
 {
 	return a->text && b->text ? strcmp(a->text, b->text) == 0 : a->text == b->text;
 }
 
 /* `above` is the row whose cells need no repeating, or NULL. */
-static void print_aligned(const struct grid *grid, const struct cell *cells,
-			  const struct cell *above, FILE *out)
+static void print_aligned(const struct grid *grid, const struct grid_cell *cells,
+			  const struct grid_cell *above, FILE *out)
 {
-	struct line line = { out, 0 };
+	struct grid_line line = { out, 0 };
 	size_t start = 0;
 
 	for (size_t i = 0; i < grid->n_columns; i++) {
-		const struct column *column = &grid->columns[i];
+		const struct grid_column *column = &grid->columns[i];
 		bool ditto = column->flags & GRID_DITTO;
 
 		if (column->hidden)
@@ -340,7 +340,7 @@ static void print_csv_field(FILE *out, const char *text)
 		(void)putc('"', out);
 }
 
-static void print_csv(const struct grid *grid, const struct cell *cells, bool terminal, FILE *out)
+static void print_csv(const struct grid *grid, const struct grid_cell *cells, bool terminal, FILE *out)
 {
 	bool first = true;
 
@@ -359,15 +359,39 @@ static void print_csv(const struct grid *grid, const struct cell *cells, bool te
 	}
 }
 
+/* With no cells, it prints the line under the headings. */
+static void print_markdown(const struct grid *grid, const struct grid_cell *cells, FILE *out)
+{
+	for (size_t i = 0; i < grid->n_columns; i++) {
+		char *text = cells ? text_markdown(cells[i].text) : NULL;
+		const char *rule = grid->columns[i].flags & GRID_RIGHT ? "---:" : "---";
+
+		if (column_span(&grid->columns[i]) > 0)
+			(void)fprintf(out, "| %s%s%.1s ", text ? text : rule,
+				      cells && cells[i].mark ? "\\" : "", cells ? &cells[i].mark : "");
+		free(text);
+	}
+	(void)putc('|', out);
+}
+
+static bool has_heading(const struct grid_column *column)
+{
+	return column->heading && *column->heading;
+}
+
 static void print_headings(const struct grid *grid, bool terminal, FILE *out)
 {
-	struct cell *cells = must(calloc(grid->n_columns + 1, sizeof(*cells)));
+	struct grid_cell *cells = must(calloc(grid->n_columns + 1, sizeof(*cells)));
 	bool bold = text_wants_color(out);
 
 	for (size_t i = 0; i < grid->n_columns; i++)
-		cells[i].text = *grid->columns[i].heading ? grid->columns[i].heading : NULL;
+		cells[i].text = has_heading(&grid->columns[i]) ? grid->columns[i].heading : NULL;
 	if (grid->style == GRID_CSV) {
 		print_csv(grid, cells, terminal, out);
+	} else if (grid->style == GRID_MARKDOWN) {
+		print_markdown(grid, cells, out);
+		(void)putc('\n', out);
+		print_markdown(grid, NULL, out);
 	} else {
 		(void)fputs(bold ? "\033[1m" : "", out);
 		print_aligned(grid, cells, NULL, out);
@@ -380,26 +404,28 @@ static void print_headings(const struct grid *grid, bool terminal, FILE *out)
 static bool has_headings(const struct grid *grid)
 {
 	for (size_t i = 0; i < grid->n_columns; i++)
-		if (*grid->columns[i].heading)
+		if (has_heading(&grid->columns[i]))
 			return true;
 	return false;
 }
 
 static void print(const struct grid *grid, bool headings, FILE *out)
 {
-	struct cell *two_rows = must(calloc(2 * grid->n_columns + 1, sizeof(*two_rows)));
+	struct grid_cell *two_rows = must(calloc(2 * grid->n_columns + 1, sizeof(*two_rows)));
 	const char *stored = grid->stored.data;
-	const struct cell *above = NULL;
+	const struct grid_cell *above = NULL;
 	bool terminal = isatty(fileno(out));
 
 	if (headings && has_headings(grid) && (grid->n_rows > 0 || grid->style == GRID_CSV))
 		print_headings(grid, terminal, out);
 	for (size_t row = 0; row < grid->n_rows; row++) {
-		struct cell *cells = two_rows + row % 2 * grid->n_columns;
+		struct grid_cell *cells = two_rows + row % 2 * grid->n_columns;
 
 		stored = load_row(grid, stored, cells);
 		if (grid->style == GRID_CSV)
 			print_csv(grid, cells, terminal, out);
+		else if (grid->style == GRID_MARKDOWN)
+			print_markdown(grid, cells, out);
 		else
 			print_aligned(grid, cells, terminal ? above : NULL, out);
 		(void)putc('\n', out);
@@ -427,7 +453,7 @@ void grid_clear(struct grid *grid)
 
 void grid_reserve(struct grid *grid, size_t width)
 {
-	struct column *column = &grid->columns[grid->n_columns - 1];
+	struct grid_column *column = &grid->columns[grid->next - 1];
 
 	if (width > column->width)
 		column->width = width;

@@ -1,21 +1,22 @@
 /*
- * ctl/render/grid.h: rows of cells, printed as aligned columns or as CSV.
+ * ctl/render/grid.h: rows of cells, printed as aligned columns, CSV or Markdown.
  *
- * Add the columns, then each row's cells from the left; cells left out are blank, also those of
- * columns that are added later. In a table,
- * figures are scaled and grouped, NaN is a dash, and text is made safe. In CSV, figures are plain
- * numbers in their own unit, and NaN is an empty field.
+ * Start each row with grid_row(), and add its cells from the left; cells left out are blank. Name
+ * each cell's column with grid_under(), or add the columns first with grid_column().
+ *
+ * In a table, figures are scaled and grouped, NaN is a dash, and text is made safe. In CSV, figures
+ * are plain numbers in their own unit, and NaN is an empty field.
  */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "ctl/render/format.h"
+
 #include <stdio.h>
 
 enum grid_style {
 	GRID_ALIGNED,
-	GRID_CSV
+	GRID_CSV,
+	GRID_MARKDOWN /* Its figures and columns are those of an aligned table. */
 };
 
 /* A column's flags. */
@@ -27,26 +28,21 @@ enum {
 				 the row above. A pipe gets whole lines, for grep. */
 };
 
-/* How a figure is shown. */
-enum figure {
-	FIGURE_VALUE,	/* In the unit given, which may be NULL. */
-	FIGURE_RATE,	/* In that unit per second. */
-	FIGURE_PERCENT, /* A fraction. */
-	FIGURE_ID,	/* Such as a pid: not grouped. */
-};
-
 struct grid;
 
 struct grid *grid_new(enum grid_style style);
 void grid_free(struct grid *grid); /* Accepts NULL. */
 enum grid_style grid_style(const struct grid *grid);
 
-/* By custom, headings are upper case in a table and the JSON's field names in CSV. */
+/* With no heading, the column takes its cells but is not shown. */
 void grid_column(struct grid *grid, const char *heading, unsigned flags);
+/* Says which column the next cell is in, and adds that if it is new. It is headed `key` in CSV and
+ * `heading` in a table, and left out where that is NULL. Returns the grid. */
+struct grid *grid_under(struct grid *grid, const char *key, const char *heading, unsigned flags);
 size_t grid_columns(const struct grid *grid);
 /* Leaves a column out, counted from 0, or puts it back. It takes its cells all the same. */
 void grid_show(struct grid *grid, size_t column, bool shown);
-/* Makes the last column at least this wide, so that scrolling output seldom shifts. */
+/* Makes the last cell's column at least this wide, so that scrolling output seldom shifts. */
 void grid_reserve(struct grid *grid, size_t width);
 void grid_row(struct grid *grid);
 size_t grid_rows(const struct grid *grid);
@@ -57,6 +53,13 @@ void grid_number(struct grid *grid, enum figure figure, double value, const char
 void grid_integer(struct grid *grid, enum figure figure, int64_t value, const char *unit);
 /* A reply's field: integers stay exact, JSON null is a dash, and NULL (no such field) is blank. */
 void grid_json(struct grid *grid, enum figure figure, const json_t *value, const char *unit);
+/* A member of an object, under the column of its key. */
+void grid_member(struct grid *grid, const json_t *object, const char *key, const char *heading,
+		 enum figure figure, const char *unit);
+/* Unix seconds: as they are in CSV, and in a table as text_clock() gives them. */
+void grid_time(struct grid *grid, const json_t *time, bool date);
+/* A word such as "disabled", in a column with no heading that CSV lacks. */
+void grid_remark(struct grid *grid, const char *text);
 /* Text that runs on from the next column to the end of the line, and widens no column. */
 void grid_rest(struct grid *grid, const char *text);
 /* Marks the last cell of an aligned table, such as with '~' for inexact. Explain it below. */

@@ -98,26 +98,34 @@ static long double new_sample(const struct row_total *now, const struct row_tota
 	return NAN;
 }
 
+/* `parts` is as a field's percentile. */
+static void set_percentile(json_t *interval, const char *name, uint32_t parts, const json_t *over,
+			   const struct row_total *now, const struct row_total *before)
+{
+	long double count = now->count - before->count;
+	long double rank = fmaxl(ceill(count * parts / PERCENTILE_PARTS), 1);
+	long double value = count > 0 ? new_sample(now, before, rank) : NAN;
+
+	if (!isnan(value))
+		value = fminl(fmaxl(value, exact(over, "min")), exact(over, "max"));
+	set(interval, name, value);
+}
+
+/* It has the percentiles that the total has. */
 static void set_distribution(json_t *interval, const json_t *over, const struct row_total *now,
 			     const struct row_total *before)
 {
-	static const struct {
-		const char *name;
-		int thousandths;
-	} ranks[] = { { "min", 0 },   { "p50", 500 },  { "p90", 900 },
-		      { "p99", 990 }, { "p999", 999 }, { "max", 1000 } };
-	long double count = now->count - before->count;
+	struct field field;
+	const char *name;
+	json_t *value;
 
-	set(interval, "count", count);
-	set_quotient(interval, "avg", now->sum - before->sum, count);
-	for (size_t i = 0; i < sizeof(ranks) / sizeof(*ranks); i++) {
-		long double rank = fmaxl(ceill(count * ranks[i].thousandths / 1000), 1);
-		long double value = count > 0 ? new_sample(now, before, rank) : NAN;
-
-		if (!isnan(value))
-			value = fminl(fmaxl(value, exact(over, "min")), exact(over, "max"));
-		set(interval, ranks[i].name, value);
-	}
+	set(interval, "count", now->count - before->count);
+	set_quotient(interval, "avg", now->sum - before->sum, now->count - before->count);
+	set_percentile(interval, "min", 0, over, now, before);
+	json_object_foreach((json_t *)over, name, value)
+		if (*name == 'p' && field_parse(name, &field) == 0 && field.percentile)
+			set_percentile(interval, name, field.percentile, over, now, before);
+	set_percentile(interval, "max", PERCENTILE_PARTS, over, now, before);
 }
 
 /* What to subtract from `now`. A ratio's side may be a level, which is free to fall. */

@@ -1,8 +1,9 @@
 ctl_libctl_a_SOURCES += \
-	ctl/render/attempts.c ctl/render/attempts.h ctl/render/entry.c ctl/render/entry.h \
-	ctl/render/field.c ctl/render/field.h ctl/render/figures.c ctl/render/figures.h \
-	ctl/render/grid.c ctl/render/grid.h ctl/render/interval.c ctl/render/interval.h \
-	ctl/render/listing.c ctl/render/listing.h ctl/render/mmu.c ctl/render/mmu.h \
-	ctl/render/mmu_curve.c ctl/render/outline.c ctl/render/outline.h ctl/render/owner.c \
-	ctl/render/owner.h ctl/render/ranking.c ctl/render/ranking.h ctl/render/shares.c \
-	ctl/render/shares.h ctl/cli/text.h ctl/render/ticker.c ctl/render/ticker.h
+	ctl/render/attempts.c ctl/render/columns.c ctl/render/columns.h ctl/render/field.h \
+	ctl/render/figures.c ctl/render/figures.h ctl/render/format.c ctl/render/format.h \
+	ctl/render/grid.c ctl/render/grid.h \
+	ctl/render/interval.c ctl/render/interval.h ctl/render/listing.h ctl/render/mmu.c \
+	ctl/render/mmu.h ctl/render/mmu_curve.c ctl/render/outline.c ctl/render/outline.h \
+	ctl/render/owner.c ctl/render/owner.h ctl/render/ranking.c ctl/render/ranking.h \
+	ctl/render/section.h ctl/render/shares.c ctl/render/shares.h ctl/render/text.h \
+	ctl/render/ticker.c ctl/render/ticker.h

@@ -4,8 +4,6 @@
 #include <jansson.h>
 #include <stdio.h>
 
-extern const struct command command_mmu;
-
 /* A line for each row and horizon, or for `horizon` alone unless that is NULL, and a column for
  * each window. Prints nothing if there are no rows. */
 void mmu_show_table(FILE *out, const json_t *reply, const char *horizon);

@@ -1,42 +1,42 @@
+/* ctl/render/ranking.c: keeps the first rows of a reply in some order, as text. */
 #include "ctl/render/ranking.h"
 
-#include "ctl/cli/command.h"
+#include "base/memory.h"
 #include "ctl/client/row.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct candidate {
+struct ranked_row {
 	long double value; /* NaN if it has none. */
 	char *name;	   /* Only if they are sorted by it. */
 	char *text;
 	size_t position;
 };
 
-static struct candidate *candidates(const struct ranking *ranking)
+static struct ranked_row *candidates(const struct ranking *ranking)
 {
 	return (void *)ranking->kept.data;
 }
 
 static size_t count(const struct ranking *ranking)
 {
-	return ranking->kept.size / sizeof(struct candidate);
+	return ranking->kept.size / sizeof(struct ranked_row);
 }
 
 static long double value_of(const struct ranking *ranking, const json_t *row)
 {
-	const json_t *over = row_over(row, ranking->horizon);
-
 	/* A counter's value is its sum. */
-	if (strcmp(ranking->field->name, "value") == 0 && row_kind(row) == KINDS_COUNTER)
-		return row_exact(json_object_get(over, "sum"));
-	return row_exact(field_value(ranking->field, row, over));
+	bool is_sum = ranking->field->id == FIELD_VALUE && row_series_kind(row) == SHM_COUNTER;
+
+	return row_exact(row_field(row, row_over(row, ranking->horizon),
+				   is_sum ? &field_table[FIELD_SUM] : ranking->field));
 }
 
 static int compare(const void *first, const void *second, void *context)
 {
-	const struct candidate *a = first, *b = second;
+	const struct ranked_row *a = first, *b = second;
 	const struct ranking *ranking = context;
 	int order = (a->value < b->value) - (a->value > b->value);
 
@@ -52,7 +52,7 @@ static int compare(const void *first, const void *second, void *context)
 static void keep_first(struct ranking *ranking, int64_t limit)
 {
 	while ((int64_t)count(ranking) > limit) {
-		struct candidate *last = &candidates(ranking)[count(ranking) - 1];
+		struct ranked_row *last = &candidates(ranking)[count(ranking) - 1];
 
 		free(last->name);
 		free(last->text);
@@ -63,7 +63,7 @@ static void keep_first(struct ranking *ranking, int64_t limit)
 static void sort_and_cut(struct ranking *ranking)
 {
 	if (count(ranking) > 1)
-		qsort_r(candidates(ranking), count(ranking), sizeof(struct candidate), compare,
+		qsort_r(candidates(ranking), count(ranking), sizeof(struct ranked_row), compare,
 			ranking);
 	keep_first(ranking, ranking->limit);
 }
@@ -71,7 +71,7 @@ static void sort_and_cut(struct ranking *ranking)
 size_t ranking_read(struct ranking *ranking, struct stream *stream)
 {
 	while (ranking->sorts ? stream_next(stream) != NULL : stream_next_text(stream)) {
-		struct candidate candidate = { NAN, NULL,
+		struct ranked_row candidate = { NAN, NULL,
 					       must(strndup(stream->text, stream->length)),
 					       stream->n_rows };
 

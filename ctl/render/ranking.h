@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "ctl/client/stream.h"
-#include "ctl/render/field.h"
+#include "proto/field.h"
 
 /* Set the first five members, and the rest to zero. */
 struct ranking {

@@ -1,7 +1,7 @@
 /* ctl/render/ticker.h: the scrolling table, or CSV, of `statctl watch`, on standard output. */
 #pragma once
 
-#include "ctl/render/grid.h"
+#include "ctl/render/columns.h"
 
 enum ticker_shape {
 	TICKER_WIDE,	/* A line for each reply, with columns for each series. */
@@ -9,16 +9,21 @@ enum ticker_shape {
 	TICKER_FITTING, /* Wide while that fits the terminal. */
 };
 
+struct ticker_options {
+	enum grid_style style;
+	enum ticker_shape shape;
+	const char *horizon;
+	const struct field *fields; /* A wide line has each only for its `kinds`. */
+	size_t n_fields;
+};
+
 struct ticker;
 
-/* `field_names` is a list that field_find() knows, or empty for each kind's usual fields. Borrows
- * `horizon`. */
-struct ticker *ticker_new(enum grid_style style, enum ticker_shape shape, const json_t *field_names,
-			  const char *horizon);
-void ticker_free(struct ticker *ticker);
+struct ticker *ticker_new(const struct ticker_options *options); /* Borrows what they point to. */
+void ticker_free(struct ticker *ticker);			 /* Accepts NULL. */
 
 /* For each reply of `get`. It borrows the reply's members until the print, which is left out for a
  * reply that fails. The headings are printed whenever the columns change. */
 void ticker_start(struct ticker *ticker, const json_t *members);
-void ticker_add(struct ticker *ticker, json_t *row);
+void ticker_add(struct ticker *ticker, const json_t *row);
 void ticker_print(struct ticker *ticker);

@@ -1,3 +1,4 @@
+/* ctl/trace/capture.c: copies a trace to its output in a thread, while `statctl run` waits. */
 #include "ctl/trace/capture.h"
 
 #include "ctl/cli/selection.h"
@@ -52,17 +53,6 @@ static int make_request(const struct invocation *invocation, json_t *request)
 	return 0;
 }
 
-static int refuse_stray_options(const struct invocation *invocation)
-{
-	static const struct command_option options[] = { CAPTURE_OPTIONS };
-
-	for (size_t i = 0; i < sizeof(options) / sizeof(options[0]); i++)
-		if (option_given(invocation, options[i].name))
-			return fail_usage(invocation, "--%s needs --trace PATTERN",
-					  options[i].name);
-	return 0;
-}
-
 static int open_session(const struct invocation *invocation, const char *dir, struct session **ret)
 {
 	const struct session_options options = { .dir = dir,
@@ -85,7 +75,7 @@ int capture_start(const struct invocation *invocation, const char *dir, struct c
 
 	*ret = NULL;
 	if (!option_given(invocation, "trace"))
-		return refuse_stray_options(invocation);
+		return 0;
 	capture = must(calloc(1, sizeof(*capture)));
 	status = open_session(invocation, dir, &capture->session);
 	if (status == 0)

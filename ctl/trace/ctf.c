@@ -79,7 +79,7 @@ static const char *const type_names[] = {
 
 struct ctf {
 	int metadata_fd;
-	struct print metadata; /* Not written yet. */
+	struct buffer metadata; /* Not written yet. */
 	json_t *ids;	       /* By the text that declares the event. */
 	struct packet_head packet;
 };
@@ -142,7 +142,7 @@ static int ctf_open(struct output *output)
 }
 
 /* The values are CLOCK_MONOTONIC, and the offset lets a reader show the time of day. */
-static void declare_clock(struct print *out)
+static void declare_clock(struct buffer *out)
 {
 	struct timespec wall;
 	int64_t offset;
@@ -156,7 +156,7 @@ static void declare_clock(struct print *out)
 			   "\toffset_s = %" PRId64 ";\n\toffset = %" PRId64 ";\n"
 			   "\tabsolute = true;\n};\n",
 			   offset / NS_PER_SECOND, offset % NS_PER_SECOND);
-	print_raw(out, text);
+	buffer_add_text(out, text);
 	free(text);
 }
 
@@ -167,7 +167,7 @@ static void open_packet(struct output *output)
 	if (output->text.size > 0)
 		return;
 	ctf->packet.timestamp_begin = ctf->packet.timestamp_end;
-	print_bytes(&output->text, &ctf->packet, sizeof(ctf->packet));
+	buffer_add(&output->text, &ctf->packet, sizeof(ctf->packet));
 }
 
 static void ctf_seal(struct output *output)
@@ -186,24 +186,24 @@ static void ctf_begin(struct output *output)
 {
 	struct ctf *ctf = output->state;
 
-	print_raw(&ctf->metadata, types);
+	buffer_add_text(&ctf->metadata, types);
 	declare_clock(&ctf->metadata);
-	print_raw(&ctf->metadata, stream);
+	buffer_add_text(&ctf->metadata, stream);
 	ctf->packet =
 		(struct packet_head){ .magic = PACKET_MAGIC, .timestamp_end = output->from_ns };
 	open_packet(output);
 	output_flush(output);
 }
 
-static void print_quoted(struct print *out, const char *text)
+static void print_quoted(struct buffer *out, const char *text)
 {
-	print_raw(out, "\"");
+	buffer_add_text(out, "\"");
 	for (; *text; text++) {
 		if (*text == '"' || *text == '\\')
-			print_raw(out, "\\");
-		print_bytes(out, text, 1);
+			buffer_add_text(out, "\\");
+		buffer_add(out, text, 1);
 	}
-	print_raw(out, "\"");
+	buffer_add_text(out, "\"");
 }
 
 static bool is_named(const struct shm_field *field, const char *name, size_t length)
@@ -248,34 +248,34 @@ static void order_fields(const struct shm_field *fields, size_t n, uint8_t *orde
 		qsort_r(order, n, 1, compare_lengths, (void *)fields);
 }
 
-static void declare_event(struct print *out, const struct chunk_series *series,
+static void declare_event(struct buffer *out, const struct chunk_series *series,
 			  const struct value *values, size_t n_values)
 {
 	const struct ctf_memo *memo = series->memo;
 
-	print_raw(out, "\tstream_id = 0;\n\tname = ");
+	buffer_add_text(out, "\tstream_id = 0;\n\tname = ");
 	print_quoted(out, series->name);
-	print_raw(out, ";\n");
+	buffer_add_text(out, ";\n");
 	if (series->definition->n_labels)
-		print_raw(out, "\tcontext := struct { string _labels; };\n");
-	print_raw(out, "\tfields := struct {\n");
+		buffer_add_text(out, "\tcontext := struct { string _labels; };\n");
+	buffer_add_text(out, "\tfields := struct {\n");
 	for (size_t i = 0; i < n_values; i++) {
 		const struct shm_field *field = &series->fields[memo->order[i]];
 
-		print_raw(out, "\t\t");
-		print_raw(out, type_names[values[memo->order[i]].type]);
-		print_raw(out, takes_underscore(field) ? " _" : " ");
-		print_bytes(out, field->name, field->name_length);
-		print_raw(out, ";\n");
+		buffer_add_text(out, "\t\t");
+		buffer_add_text(out, type_names[values[memo->order[i]].type]);
+		buffer_add_text(out, takes_underscore(field) ? " _" : " ");
+		buffer_add(out, field->name, field->name_length);
+		buffer_add_text(out, ";\n");
 	}
-	print_raw(out, "\t};\n};\n");
-	print_bytes(out, "", 1);
+	buffer_add_text(out, "\t};\n};\n");
+	buffer_add(out, "", 1);
 }
 
 static uint32_t find_id(struct ctf *ctf, const struct chunk_series *series,
 			const struct value *values, size_t n_values)
 {
-	struct print text = { 0 };
+	struct buffer text = { 0 };
 	const char *declaration;
 	uint32_t id;
 
@@ -285,38 +285,38 @@ static uint32_t find_id(struct ctf *ctf, const struct chunk_series *series,
 	if (id == 0) {
 		id = (uint32_t)json_object_size(ctf->ids) + 1;
 		json_object_set_new_nocheck(ctf->ids, declaration, json_integer(id));
-		print_raw(&ctf->metadata, "event {\n\tid = ");
-		print_uint(&ctf->metadata, id);
-		print_raw(&ctf->metadata, ";\n");
-		print_raw(&ctf->metadata, declaration);
+		buffer_add_text(&ctf->metadata, "event {\n\tid = ");
+		buffer_add_uint(&ctf->metadata, id);
+		buffer_add_text(&ctf->metadata, ";\n");
+		buffer_add_text(&ctf->metadata, declaration);
 	}
-	print_done(&text);
+	buffer_done(&text);
 	return id;
 }
 
-static void add_labels(struct print *out, const struct definition *definition)
+static void add_labels(struct buffer *out, const struct definition *definition)
 {
 	struct shm_label labels[SHM_LABELS_MAX];
 	size_t n = definition_labels(definition, labels);
 
 	for (size_t i = 0; i < n; i++) {
-		print_raw(out, labels[i].key);
-		print_raw(out, "=");
+		buffer_add_text(out, labels[i].key);
+		buffer_add_text(out, "=");
 		print_quoted(out, labels[i].value);
-		print_bytes(out, i + 1 < n ? "," : "", 1);
+		buffer_add(out, i + 1 < n ? "," : "", 1);
 	}
 }
 
-static void add_value(struct print *out, const struct value *value)
+static void add_value(struct buffer *out, const struct value *value)
 {
 	char text[VALUE_TEXT_SIZE];
 
 	if (value->type != SHM_FIELD_STR)
-		print_bytes(out, &value->natural, sizeof(value->natural));
+		buffer_add(out, &value->natural, sizeof(value->natural));
 	else if (value_is_null(value))
-		print_bytes(out, NULL_TEXT, sizeof(NULL_TEXT));
+		buffer_add(out, NULL_TEXT, sizeof(NULL_TEXT));
 	else
-		print_bytes(out, text, value_text(value, text) + 1);
+		buffer_add(out, text, value_text(value, text) + 1);
 }
 
 static void add_event(struct output *output, struct chunk_view *view,
@@ -325,7 +325,7 @@ static void add_event(struct output *output, struct chunk_view *view,
 	struct chunk_series *series = &view->series[record->series];
 	struct value values[SHM_FIELDS_MAX];
 	size_t n_values = record_values(view, record, values);
-	struct print *out = &output->text;
+	struct buffer *out = &output->text;
 	struct ctf *ctf = output->state;
 	struct ctf_memo *memo = series->memo;
 	uint32_t *id;
@@ -337,11 +337,11 @@ static void add_event(struct output *output, struct chunk_view *view,
 	id = &memo->ids[record->type == SHM_TRACE_REAL];
 	if (*id == 0)
 		*id = find_id(ctf, series, values, n_values);
-	print_bytes(out, id, sizeof(*id));
-	print_bytes(out, &ctf->packet.timestamp_end, sizeof(ctf->packet.timestamp_end));
-	print_bytes(out, view->names[CHUNK_APP], strlen(view->names[CHUNK_APP]) + 1);
-	print_bytes(out, &view->chunk->pid, sizeof(view->chunk->pid));
-	print_bytes(out, &view->chunk->tid, sizeof(view->chunk->tid));
+	buffer_add(out, id, sizeof(*id));
+	buffer_add(out, &ctf->packet.timestamp_end, sizeof(ctf->packet.timestamp_end));
+	buffer_add(out, view->names[CHUNK_APP], strlen(view->names[CHUNK_APP]) + 1);
+	buffer_add(out, &view->chunk->pid, sizeof(view->chunk->pid));
+	buffer_add(out, &view->chunk->tid, sizeof(view->chunk->tid));
 	add_labels(out, series->definition);
 	for (size_t i = 0; i < n_values; i++)
 		add_value(out, &values[memo->order[i]]);
@@ -369,7 +369,7 @@ static void ctf_end(struct output *output, uint64_t time)
 	(void)time;
 	if (close(ctf->metadata_fd) < 0 && !output->error)
 		output->error = -errno;
-	print_done(&ctf->metadata);
+	buffer_done(&ctf->metadata);
 	json_decref(ctf->ids);
 	free(ctf);
 }

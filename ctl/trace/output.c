@@ -36,7 +36,7 @@ int output_open(struct output *output)
 	return 0;
 }
 
-void output_write(struct output *output, int fd, struct print *text)
+void output_write(struct output *output, int fd, struct buffer *text)
 {
 	if (text->failed && !output->error)
 		output->error = -ENOMEM;
@@ -73,7 +73,7 @@ int output_close(struct output *output, uint64_t time)
 	if (output->format->end)
 		output->format->end(output, time);
 	output_write(output, output->fd, &output->text);
-	print_done(&output->text);
+	buffer_done(&output->text);
 	if (output->path && close(output->fd) < 0 && !output->error)
 		output->error = -errno;
 	return output->error;

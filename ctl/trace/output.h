@@ -25,7 +25,7 @@ struct output {
 	const char *path; /* NULL: `fd` is open already, and stays so. */
 	int fd;
 	uint64_t from_ns; /* When the trace begins. */
-	struct print text;
+	struct buffer text;
 	int error; /* 0, or the first negative errno. Nothing is written after it. */
 	void *state;
 };
@@ -38,4 +38,4 @@ void output_flush(struct output *output);
 int output_close(struct output *output, uint64_t time);
 
 /* For formats: writes all of `text` to fd and empties it, or sets output->error. */
-void output_write(struct output *output, int fd, struct print *text);
+void output_write(struct output *output, int fd, struct buffer *text);

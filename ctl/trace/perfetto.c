@@ -33,13 +33,13 @@ struct perfetto {
 	bool has_events;
 };
 
-static void print_microseconds(struct print *out, uint64_t ns)
+static void print_microseconds(struct buffer *out, uint64_t ns)
 {
 	const char fraction[] = { '.', (char)('0' + ns / 100 % 10), (char)('0' + ns / 10 % 10),
 				  (char)('0' + ns % 10) };
 
-	print_uint(out, ns / 1000);
-	print_bytes(out, fraction, sizeof(fraction));
+	buffer_add_uint(out, ns / 1000);
+	buffer_add(out, fraction, sizeof(fraction));
 }
 
 /* Leaves the object open. */
@@ -47,24 +47,24 @@ static void open_event(struct output *output, const char *phase, const char *nam
 		       int32_t tid)
 {
 	struct perfetto *perfetto = output->state;
-	struct print *out = &output->text;
+	struct buffer *out = &output->text;
 
-	print_raw(out, perfetto->has_events ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
+	buffer_add_text(out, perfetto->has_events ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
 	perfetto->has_events = true;
-	print_raw(out, phase);
-	print_raw(out, "\",\"name\":");
-	print_string(out, name);
-	print_raw(out, ",\"pid\":");
-	print_int(out, pid);
-	print_raw(out, ",\"tid\":");
-	print_int(out, tid);
+	buffer_add_text(out, phase);
+	buffer_add_text(out, "\",\"name\":");
+	emit_quoted(out, name);
+	buffer_add_text(out, ",\"pid\":");
+	buffer_add_int(out, pid);
+	buffer_add_text(out, ",\"tid\":");
+	buffer_add_int(out, tid);
 }
 
-static void print_when(struct print *out, const char *category, uint64_t time)
+static void print_when(struct buffer *out, const char *category, uint64_t time)
 {
-	print_raw(out, ",\"cat\":\"");
-	print_raw(out, category);
-	print_raw(out, "\",\"ts\":");
+	buffer_add_text(out, ",\"cat\":\"");
+	buffer_add_text(out, category);
+	buffer_add_text(out, "\",\"ts\":");
 	print_microseconds(out, time);
 }
 
@@ -72,9 +72,9 @@ static void name_track(struct output *output, const char *what, int32_t pid, int
 		       const char *name)
 {
 	open_event(output, "M", what, pid, tid);
-	print_raw(&output->text, ",\"args\":{\"name\":");
-	print_string(&output->text, name);
-	print_raw(&output->text, "}}");
+	buffer_add_text(&output->text, ",\"args\":{\"name\":");
+	emit_quoted(&output->text, name);
+	buffer_add_text(&output->text, "}}");
 }
 
 static int compare_tracks(const void *a, const void *b)
@@ -124,7 +124,7 @@ static struct track *track_of(struct output *output, const struct chunk_view *vi
 static void add_stay(struct output *output, struct track *track, const char *state, uint64_t start,
 		     uint64_t end)
 {
-	struct print *out = &output->text;
+	struct buffer *out = &output->text;
 
 	if (start < output->from_ns)
 		start = output->from_ns;
@@ -139,9 +139,9 @@ static void add_stay(struct output *output, struct track *track, const char *sta
 	}
 	open_event(output, "X", state, track->pid, track->tid + STATES_TID);
 	print_when(out, "state", start);
-	print_raw(out, ",\"dur\":");
+	buffer_add_text(out, ",\"dur\":");
 	print_microseconds(out, end - start);
-	print_raw(out, "}");
+	buffer_add_text(out, "}");
 }
 
 /* A change says when the state that it leaves began, so a stay is right even after a loss. */
@@ -159,15 +159,15 @@ static void add_change(struct output *output, const struct chunk_view *view,
 	track->since = record->time;
 }
 
-static void close_with_args(struct print *out, const struct chunk_view *view,
+static void close_with_args(struct buffer *out, const struct chunk_view *view,
 			    const struct shm_trace *record)
 {
 	const struct chunk_series *series = &view->series[record->series];
 
-	print_raw(out, ",\"args\":{");
+	buffer_add_text(out, ",\"args\":{");
 	print_fields(out, view, record);
 	print_labels(out, series->definition, series->shape.n_fields == 0);
-	print_raw(out, "}}");
+	buffer_add_text(out, "}}");
 }
 
 static void open_loose_end(struct output *output, const char *phase, const struct track *track,
@@ -177,9 +177,9 @@ static void open_loose_end(struct output *output, const char *phase, const struc
 
 	open_event(output, phase, name, track->pid, track->tid);
 	print_when(&output->text, "phase", time);
-	print_raw(&output->text, ",\"id2\":{\"local\":\"");
-	print_uint(&output->text, perfetto->loose_slices);
-	print_raw(&output->text, "\"}");
+	buffer_add_text(&output->text, ",\"id2\":{\"local\":\"");
+	buffer_add_uint(&output->text, perfetto->loose_slices);
+	buffer_add_text(&output->text, "\"}");
 }
 
 static void add_phase(struct output *output, const struct chunk_view *view,
@@ -189,12 +189,12 @@ static void add_phase(struct output *output, const struct chunk_view *view,
 	uint64_t start = record->payload[0], end = record->payload[1];
 	struct track *track = track_of(output, view);
 	struct perfetto *perfetto = output->state;
-	struct print *out = &output->text;
+	struct buffer *out = &output->text;
 
 	if (nesting_admit(&track->phases, start, end)) {
 		open_event(output, "X", name, track->pid, track->tid);
 		print_when(out, "phase", start);
-		print_raw(out, ",\"dur\":");
+		buffer_add_text(out, ",\"dur\":");
 		print_microseconds(out, end - start);
 		close_with_args(out, view, record);
 		return;
@@ -204,7 +204,7 @@ static void add_phase(struct output *output, const struct chunk_view *view,
 	open_loose_end(output, "b", track, name, start);
 	close_with_args(out, view, record);
 	open_loose_end(output, "e", track, name, end);
-	print_raw(out, "}");
+	buffer_add_text(out, "}");
 }
 
 /* Most records of a busy trace come here, so all but the time and the fields is kept as a memo. A
@@ -214,18 +214,18 @@ static void add_instant(struct output *output, const struct chunk_view *view,
 {
 	struct chunk_series *series = &view->series[record->series];
 	const struct print_memo *memo = series->memo;
-	struct print *out = &output->text;
+	struct buffer *out = &output->text;
 
 	if (memo) {
-		print_bytes(out, memo->text, memo->size);
+		buffer_add(out, memo->text, memo->size);
 	} else {
 		const struct track *track = track_of(output, view);
 		size_t start = out->size;
 
 		open_event(output, "i", series->name, track->pid, track->tid);
-		print_raw(out, ",\"s\":\"t\",\"cat\":");
-		print_string(out, shm_kind_name(series->definition->kind));
-		print_raw(out, ",\"ts\":");
+		buffer_add_text(out, ",\"s\":\"t\",\"cat\":");
+		emit_quoted(out, shm_kind_name(series->definition->kind));
+		buffer_add_text(out, ",\"ts\":");
 		series->memo = print_remember(out, start);
 	}
 	print_microseconds(out, record->time);
@@ -241,7 +241,7 @@ static void add_gauge(struct output *output, const struct chunk_view *view,
 	struct shm_label labels[SHM_LABELS_MAX];
 	size_t n_labels = definition_labels(series->definition, labels);
 	struct value values[SHM_FIELDS_MAX];
-	struct print *out = &output->text;
+	struct buffer *out = &output->text;
 
 	record_values(view, record, values);
 	if (value_is_null(&values[0])) {
@@ -251,14 +251,14 @@ static void add_gauge(struct output *output, const struct chunk_view *view,
 	open_event(output, "C", series->name, track->pid, track->tid);
 	print_when(out, "gauge", record->time);
 	for (size_t i = 0; i < n_labels; i++) {
-		print_raw(out, i == 0 ? ",\"id\":\"" : ",");
-		print_escaped(out, labels[i].key, strlen(labels[i].key));
-		print_raw(out, "=");
-		print_escaped(out, labels[i].value, strlen(labels[i].value));
+		buffer_add_text(out, i == 0 ? ",\"id\":\"" : ",");
+		emit_escaped(out, labels[i].key, strlen(labels[i].key));
+		buffer_add_text(out, "=");
+		emit_escaped(out, labels[i].value, strlen(labels[i].value));
 	}
-	print_raw(out, n_labels ? "\",\"args\":{" : ",\"args\":{");
+	buffer_add_text(out, n_labels ? "\",\"args\":{" : ",\"args\":{");
 	print_fields(out, view, record);
-	print_raw(out, "}}");
+	buffer_add_text(out, "}}");
 }
 
 /* A change of state may be among the lost, so what the threads are in is no longer known. */
@@ -266,7 +266,7 @@ static void add_loss(struct output *output, const struct chunk_view *view,
 		     const struct shm_trace *record)
 {
 	struct perfetto *perfetto = output->state;
-	struct print *out = &output->text;
+	struct buffer *out = &output->text;
 	struct track *track;
 
 	LIST_FOREACH(track, &perfetto->tracks, link)
@@ -274,12 +274,12 @@ static void add_loss(struct output *output, const struct chunk_view *view,
 			track->state[0] = '\0';
 	open_event(output, "i", "lost", view->chunk->pid, view->chunk->tid);
 	print_when(out, "lost", record->time);
-	print_raw(out, view->chunk->tid ? ",\"s\":\"t\"" : ",\"s\":\"g\"");
-	print_raw(out, ",\"args\":{\"lost\":");
-	print_uint(out, record->payload[0]);
-	print_raw(out, ",\"cause\":");
-	print_string(out, loss_name((enum loss)record->payload[1]));
-	print_raw(out, "}}");
+	buffer_add_text(out, view->chunk->tid ? ",\"s\":\"t\"" : ",\"s\":\"g\"");
+	buffer_add_text(out, ",\"args\":{\"lost\":");
+	buffer_add_uint(out, record->payload[0]);
+	buffer_add_text(out, ",\"cause\":");
+	emit_quoted(out, loss_name((enum loss)record->payload[1]));
+	buffer_add_text(out, "}}");
 }
 
 static void end_track(struct output *output, struct track *track, uint64_t time)
@@ -338,13 +338,13 @@ static void perfetto_add(struct output *output, struct chunk_view *view,
 static void perfetto_begin(struct output *output)
 {
 	output->state = must(calloc(1, sizeof(struct perfetto)));
-	print_raw(&output->text, "{\"traceEvents\":[");
+	buffer_add_text(&output->text, "{\"traceEvents\":[");
 }
 
 static void perfetto_end(struct output *output, uint64_t time)
 {
 	end_tracks(output, NULL, time);
-	print_raw(&output->text, "\n]}\n");
+	buffer_add_text(&output->text, "\n]}\n");
 	free(output->state);
 }
 

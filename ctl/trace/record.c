@@ -1,3 +1,4 @@
+/* ctl/trace/record.c: sets and shows the flight recorder's rules. */
 #include "ctl/trace/record.h"
 
 #include "base/units.h"
@@ -8,32 +9,11 @@
 #include "ctl/render/grid.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-static const char *const modes[] = { "record", "no-record", "recording" };
-static const char *const for_reading[] = { "for",    "last", "where", "format",
-					   "output", "type", "group" };
-
-static const char *mode_of(const struct invocation *invocation)
-{
-	for (size_t i = 0; i < sizeof(modes) / sizeof(modes[0]); i++)
-		if (option_given(invocation, modes[i]))
-			return modes[i];
-	return NULL;
-}
 
 bool record_is_asked(const struct invocation *invocation)
 {
-	return mode_of(invocation) != NULL;
-}
-
-static int refuse_any(const struct invocation *invocation, const char *mode,
-		      const char *const *options, size_t n)
-{
-	for (size_t i = 0; i < n; i++)
-		if (options[i] != mode && option_given(invocation, options[i]))
-			return fail_usage(invocation, "--%s cannot go with --%s", options[i], mode);
-	return 0;
+	return option_given(invocation, "record") || option_given(invocation, "no-record") ||
+	       option_given(invocation, "recording");
 }
 
 static void add_exclusions(struct grid *grid, const json_t *patterns)
@@ -50,26 +30,22 @@ static void add_exclusions(struct grid *grid, const json_t *patterns)
 
 static void show_rules(const json_t *rows)
 {
-	static const char *const optional[] = { "EXCEPT", "APP", "UID", "PID" };
 	struct grid *grid = grid_new(GRID_ALIGNED);
 	const json_t *row;
 	size_t i;
 
-	grid_column(grid, "PATTERN", GRID_LEFT);
-	grid_column(grid, "RECORDED", GRID_LEFT);
-	grid_column(grid, "SET BY", GRID_LEFT);
-	for (i = 0; i < sizeof(optional) / sizeof(optional[0]); i++)
-		grid_column(grid, optional[i], GRID_OPTIONAL);
 	json_array_foreach(rows, i, row) {
 		grid_row(grid);
-		grid_text(grid, row_text(row, "match"));
-		grid_text(grid, json_is_true(json_object_get(row, "on")) ? "yes" : "no");
-		grid_text(grid,
+		grid_member(grid, row, "match", "PATTERN", FIGURE_TEXT, NULL);
+		grid_text(grid_under(grid, NULL, "RECORDED", GRID_LEFT),
+			  json_is_true(json_object_get(row, "on")) ? "yes" : "no");
+		grid_text(grid_under(grid, NULL, "SET BY", GRID_LEFT),
 			  json_is_true(json_object_get(row, "configured")) ? "config" : "request");
-		add_exclusions(grid, json_object_get(row, "exclude"));
-		grid_text(grid, json_string_value(json_object_get(row, "app")));
-		grid_json(grid, FIGURE_ID, json_object_get(row, "uid"), NULL);
-		grid_json(grid, FIGURE_ID, json_object_get(row, "pid"), NULL);
+		add_exclusions(grid_under(grid, NULL, "EXCEPT", GRID_OPTIONAL),
+			       json_object_get(row, "exclude"));
+		grid_member(grid, row, "app", "APP", FIGURE_TEXT, NULL);
+		grid_member(grid, row, "uid", "UID", FIGURE_ID, NULL);
+		grid_member(grid, row, "pid", "PID", FIGURE_ID, NULL);
 	}
 	grid_print(grid, stdout);
 	grid_free(grid);
@@ -104,20 +80,12 @@ static void await_harvest(const struct invocation *invocation)
 
 int record_run(const struct invocation *invocation)
 {
-	const char *mode = mode_of(invocation);
-	bool only_shows = strcmp(mode, "recording") == 0;
+	bool only_shows = option_given(invocation, "recording");
 	json_t *request = NULL, *reply = NULL;
-	int status = refuse_any(invocation, mode, modes, sizeof(modes) / sizeof(modes[0]));
+	int status = selection_request(invocation, "record", &request);
 
-	if (status == 0)
-		status = refuse_any(invocation, mode, for_reading,
-				    sizeof(for_reading) / sizeof(for_reading[0]));
-	if (status == 0 && only_shows && invocation->n_args > 0)
-		status = fail_usage(invocation, "--recording takes no pattern");
-	if (status == 0)
-		status = selection_request(invocation, "record", &request);
 	if (status == 0 && !only_shows)
-		json_object_set_new(request, "on", json_boolean(strcmp(mode, "record") == 0));
+		json_object_set_new(request, "on", json_boolean(option_given(invocation, "record")));
 	if (status == 0)
 		status = ask(invocation, request, &reply);
 	if (status == 0 && !only_shows)

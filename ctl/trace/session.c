@@ -17,7 +17,7 @@ static const struct format *const formats[] = { &format_json, &format_perfetto, 
 
 struct session {
 	struct connection *connection;
-	struct print input; /* Starts with a frame, so that it is aligned. */
+	struct buffer input; /* Starts with a frame, so that it is aligned. */
 	struct merge *merge;
 	struct output output;
 	struct session_state state;
@@ -54,6 +54,9 @@ static int choose_output(const struct invocation *invocation, const struct sessi
 	}
 	status = option_choice(invocation, options->format_option, names, &chosen);
 	ret->format = formats[chosen];
+	if (status == 0 && options->json && ret->format != &format_json)
+		return fail_usage(invocation, "the ending of %s asks for %s, not for --json", path,
+				  ret->format->name);
 	if (status == 0 && ret->format->open && !ret->path)
 		return fail_usage(invocation, "a %s trace is a directory: name it with --%s",
 				  ret->format->name, options->path_option);
@@ -103,7 +106,7 @@ static void session_free(struct session *session)
 {
 	connection_close(session->connection);
 	merge_free(session->merge);
-	print_done(&session->input);
+	buffer_done(&session->input);
 	free(session);
 }
 
@@ -119,7 +122,7 @@ static int open_output(struct session *session)
 	if (r < 0)
 		return fail("cannot write to %s: %s", session->output.path, strerror(-r));
 	if (size > 0)
-		print_bytes(&session->input, buffered, size);
+		buffer_add(&session->input, buffered, size);
 	return 0;
 }
 
@@ -178,7 +181,7 @@ static int take_frame(struct session *session, const struct frame *frame)
 
 static int take_frames(struct session *session)
 {
-	struct print *input = &session->input;
+	struct buffer *input = &session->input;
 	size_t used = 0;
 	int r = 0;
 
@@ -199,11 +202,11 @@ static int take_frames(struct session *session)
 
 static int receive(struct session *session)
 {
-	struct print *input = &session->input;
+	struct buffer *input = &session->input;
 	ssize_t size;
 	int error, r;
 
-	if (!print_room(input, READ_SIZE) || input->failed)
+	if (!buffer_reserve(input, READ_SIZE) || input->failed)
 		return -ENOMEM;
 	size = recv(session_fd(session), input->data + input->size, READ_SIZE, MSG_DONTWAIT);
 	error = size < 0 ? errno : ECONNRESET;

@@ -34,15 +34,15 @@ static json_t *totals_of(const uint64_t *samples, size_t n, double seconds)
 			(void)json_array_append_new(
 				buckets, json_pack("[III]", (json_int_t)shm_bucket_low(i),
 						   (json_int_t)shm_bucket_high(i), counts[i]));
-	return json_pack("{s:s, s:s, s:{s:{s:f, s:I, s:I, s:I, s:I, s:o}}}", "name", "s", "kind",
+	return json_pack("{s:s, s:s, s:{s:{s:f, s:I, s:I, s:I, s:I, s:o, s:n, s:n, s:n, s:n}}}", "name", "s", "kind",
 			 "sampler", "over", "total", "seconds", seconds, "count", (json_int_t)n,
-			 "sum", sum, "min", min, "max", max, "buckets", buckets);
+			 "sum", sum, "min", min, "max", max, "buckets", buckets, "p50", "p90", "p95", "p99");
 }
 
 static void expect_figures(const json_t *interval, const uint64_t *samples, size_t n)
 {
-	static const char *const names[] = { "min", "p50", "p90", "p99", "max" };
-	static const size_t percents[] = { 0, 50, 90, 99, 100 };
+	static const char *const names[] = { "min", "p50", "p90", "p95", "p99", "max" };
+	static const size_t percents[] = { 0, 50, 90, 95, 99, 100 };
 	uint64_t sorted[MOST_SAMPLES], sum = 0;
 
 	for (size_t i = 0; i < n; i++)

@@ -1,3 +1,4 @@
+/* tests/ctl/rendering.c: the exact text of tables. */
 #include "ctl/cli/text.h"
 #include "ctl/render/figures.h"
 #include "ctl/render/grid.h"
@@ -62,7 +63,7 @@ START_TEST(what_could_steer_a_terminal_is_spelled_out)
 }
 END_TEST
 
-static void print_sample_table(enum grid_style style, FILE *out)
+static void print_sample_table(enum grid_style style, const char *odd, FILE *out)
 {
 	struct grid *grid = grid_new(style);
 
@@ -77,7 +78,7 @@ static void print_sample_table(enum grid_style style, FILE *out)
 	grid_mark(grid, '~');
 	grid_number(grid, FIGURE_PERCENT, 0.25, NULL);
 	grid_row(grid);
-	grid_text(grid, "=a,\"b\"");
+	grid_text(grid, odd);
 	grid_text(grid, NULL);
 	grid_integer(grid, FIGURE_VALUE, -1234567, NULL);
 	grid_number(grid, FIGURE_PERCENT, NAN, NULL);
@@ -93,7 +94,7 @@ START_TEST(a_table_is_aligned_by_columns_on_screen)
 	struct page page;
 
 	open_page(&page, "[]", "[]");
-	print_sample_table(GRID_ALIGNED, page.out);
+	print_sample_table(GRID_ALIGNED, "=a,\"b\"", page.out);
 	expect_page(&page,
 		    /* clang-format off */
 		"NAME          SIZE    SHARE\n"
@@ -109,7 +110,7 @@ START_TEST(csv_has_plain_numbers_and_no_formulas)
 	struct page page;
 
 	open_page(&page, "[]", "[]");
-	print_sample_table(GRID_CSV, page.out);
+	print_sample_table(GRID_CSV, "=a,\"b\"", page.out);
 	expect_page(&page,
 		    /* clang-format off */
 		"NAME,UNUSED,SIZE,SHARE\n"
@@ -149,6 +150,20 @@ START_TEST(each_kind_has_its_own_table)
 }
 END_TEST
 
+START_TEST(markdown_keeps_text_as_text)
+{
+	struct page page;
+
+	open_page(&page, "[]", "[]");
+	print_sample_table(GRID_MARKDOWN, "a|*b*<i>\n", page.out);
+	expect_page(&page, "| NAME | SIZE | SHARE |\n"
+			   "| --- | ---: | ---: |\n"
+			   "| 日本語 | 1.5 KiB\\~ | 25.0 % |\n"
+			   "| a\\|\\*b\\*\\<i\\>\\\\n | -1,234,567 | - |\n"
+			   "| x |  |  |\n");
+}
+END_TEST
+
 #define PHASE(name, sum, more)                                                                \
 	"{'app':'db','kind':'phase','name':'" name "','over':{'total':{'count':2,'sum':" #sum \
 	"}}" more "}"
@@ -181,6 +196,31 @@ START_TEST(nested_phases_are_a_tree)
 		"db   io.wait                             2   70 ns             stall\n");
 	/* clang-format on */
 	free(list);
+}
+END_TEST
+
+#define LABELS(list) ",'labels':{" list "}"
+
+START_TEST(a_child_is_of_all_the_parents_that_agree_with_its_labels)
+{
+	/* clang-format off */
+	expect_figures("["
+		PHASE("req", 600, LABELS("'op':'get','pod':'a'")) ","
+		PHASE("req", 200, LABELS("'op':'put','pod':'a'")) ","
+		PHASE("req", 1000, LABELS("'op':'put','pod':'b'")) ","
+		PHASE("req.any", 900, "") ","
+		PHASE("req.exec", 400, LABELS("'pod':'a'")) ","
+		PHASE("req.io", 60, LABELS("'d=\\',':'x','op':'get','pod':'a'")) ","
+		PHASE("req.io", 7, LABELS("'op':'none'")) "]", "['total']",
+		"APP  PHASE                                 COUNT     SUM  OF PARENT\n"
+		"db   req{op=\"get\",pod=\"a\"}                     2  600 ns\n"
+		"db   └─ req.io{d=\",=\"x\",op=\"get\",pod=\"a\"}      2   60 ns     10.0 %\n"
+		"db   req{op=\"put\",pod=\"a\"}                     2  200 ns\n"
+		"db   └─ req.exec{pod=\"a\"}                      2  400 ns     50.0 %  of 2 parents together\n"
+		"db   req{op=\"put\",pod=\"b\"}                     2    1 us\n"
+		"db   └─ req.any                                2  900 ns     50.0 %  of 3 parents together\n"
+		"db   req.io{op=\"none\"}                         2    7 ns\n");
+	/* clang-format on */
 }
 END_TEST
 
@@ -269,6 +309,8 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, csv_has_plain_numbers_and_no_formulas);
 	tcase_add_test(tests, each_kind_has_its_own_table);
 	tcase_add_test(tests, nested_phases_are_a_tree);
+	tcase_add_test(tests, markdown_keeps_text_as_text);
+	tcase_add_test(tests, a_child_is_of_all_the_parents_that_agree_with_its_labels);
 	tcase_add_test(tests, a_subtree_of_attempts_is_one_block);
 	tcase_add_test(tests, states_have_the_kernels_view_beside_them);
 }

@@ -1,0 +1,36 @@
+/* ctl/render/columns.c: the table of columns for the figures of a series. */
+#include "ctl/render/columns.h"
+
+#define ALL (~0u)
+#define FIELD(name) &field_table[FIELD_##name]
+
+/* clang-format off */
+const struct series_column series_columns[] = {
+	/*                    get                   watch          top */
+	{ FIELD(VALUE),       ALL,                  ALL,           0,  0 },
+	{ FIELD(COUNT),       ALL,                  0,             0,  0 },
+	{ FIELD(SUM),         ~KINDS_SAMPLED,       0,             0,  0 },
+	{ FIELD(RATE),        ALL,                  ALL,           10, 7 },
+	{ FIELD(RATE_MAX),    ALL,                  0,             0,  0 },
+	{ FIELD(MIN),         ~KIND_BIT(SHM_PHASE), 0,             0,  0 },
+	{ FIELD(AVG),         ALL,                  ~KINDS_VALUED, 8,  2 },
+	{ FIELD(P50),         ALL,                  0,             7,  5 },
+	{ FIELD(P90),         0,                    0,             7,  0 },
+	{ FIELD(P99),         ALL,                  ALL,           7,  6 },
+	{ FIELD(P999),        0,                    0,             7,  1 },
+	{ FIELD(MAX),         ALL,                  0,             8,  3 },
+	{ FIELD(SUM),         KINDS_SAMPLED,        0,             0,  0 },
+	{ FIELD(NUMERATOR),   ALL,                  0,             0,  0 },
+	{ FIELD(DENOMINATOR), ALL,                  0,             0,  0 },
+	{ 0 },
+};
+/* clang-format on */
+
+_Static_assert(sizeof(series_columns) / sizeof(*series_columns) <= SERIES_COLUMNS_MAX,
+	       "a set of columns is an unsigned");
+
+void field_cell(struct grid *grid, const struct field *field, const json_t *value, const char *unit)
+{
+	grid_under(grid, field->name, field->heading, GRID_RIGHT | GRID_OPTIONAL);
+	grid_json(grid, field_figure(field), value, unit);
+}

@@ -1,0 +1,30 @@
+/*
+ * ctl/render/columns.h: which figures of a series `get`, `watch`, `top` and the summaries show.
+ *
+ * It goes by field, so a new kind gets the columns of its fields with no change here.
+ */
+#pragma once
+
+#include "ctl/render/grid.h"
+#include "proto/field.h"
+
+struct series_column {
+	const struct field *field; /* NULL ends the list. */
+	/* The kinds for which each shows it, of those that have it. */
+	unsigned in_get, in_watch;
+	int top_width;	  /* 0 if `top` does not show it. */
+	int top_priority; /* On a narrow screen, the lowest goes first. */
+};
+
+/* From left to right. There are fewer than SERIES_COLUMNS_MAX. */
+extern const struct series_column series_columns[];
+#define SERIES_COLUMNS_MAX 32
+
+static inline enum figure field_figure(const struct field *field)
+{
+	return field->per_second ? FIGURE_RATE : FIGURE_VALUE;
+}
+
+/* Adds a value under the field's column. */
+void field_cell(struct grid *grid, const struct field *field, const json_t *value,
+		const char *unit);
