@@ -14,8 +14,8 @@
 
 const struct unit units_of_time[] = {
 	{ "ns", "nsec nsecs nanos nanosecond nanoseconds ", 1 },
-	/* With the micro sign, and with the Greek letter that looks the same. */
-	{ "us", "\u00b5s \u03bcs usec usecs micros microsecond microseconds ", NS_PER_US },
+	/* The micro sign, the Greek letter that looks the same, and the sign in Windows-1252. */
+	{ "us", "\u00b5s \u03bcs \xb5s usec usecs micros microsecond microseconds ", NS_PER_US },
 	{ "ms", "msec msecs millis millisecond milliseconds ", NS_PER_MS },
 	{ "s", "sec secs second seconds ", NS_PER_SECOND },
 	{ "m", "min mins minute minutes ", 60 * NS_PER_SECOND },

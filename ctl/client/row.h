@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "proto/field.h"
+#include "proto/kind.h"
 
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
+
+struct field;
 
 /* A field's text, or "" if it has none. */
 const char *row_text(const json_t *row, const char *key);

@@ -1,8 +1,10 @@
 /* ctl/cmd/top.c: `statctl top`, the full-screen view. */
 #include "base/units.h"
 #include "ctl/cli/selection.h"
+#include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/top/session.h"
+#include "proto/horizon.h"
 
 #include <config.h>
 #include <stdlib.h>
@@ -28,6 +30,9 @@ static int run(const struct invocation *invocation)
 	if (option_given(invocation, "over") &&
 	    json_array_size(json_object_get(selection, "over")) != 1)
 		status = fail_usage(invocation, "--over: top takes one horizon");
+	else if (option_given(invocation, "by") && strcmp(row_text(selection, "by"), "app") != 0 &&
+		 !(HORIZONS_BELOW_APP & 1u << horizon_find(selection_horizon(selection, "10s"))))
+		status = fail_usage(invocation, "--over: 1m to 10h are kept only by app");
 	else if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
 		status = session_run(invocation->dir, selection, interval_ns);
 	else

@@ -257,6 +257,14 @@ void grid_mark(struct grid *grid, char mark)
 	column->marked = true;
 }
 
+bool grid_is_marked(const struct grid *grid)
+{
+	for (size_t i = 0; i < grid->n_columns; i++)
+		if (grid->columns[i].marked)
+			return true;
+	return false;
+}
+
 static size_t column_span(const struct grid_column *column)
 {
 	return column->used && !column->hidden ? column->width + column->marked + GAP : 0;

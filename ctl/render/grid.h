@@ -64,6 +64,7 @@ void grid_remark(struct grid *grid, const char *text);
 void grid_rest(struct grid *grid, const char *text);
 /* Marks the last cell of an aligned table, such as with '~' for inexact. Explain it below. */
 void grid_mark(struct grid *grid, char mark);
+bool grid_is_marked(const struct grid *grid);
 
 /* The columns of a terminal that an aligned table takes. */
 size_t grid_width(const struct grid *grid);

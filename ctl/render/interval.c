@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "ctl/client/row.h"
+#include "proto/field.h"
 
 #include <math.h>
 #include <search.h>

@@ -1,125 +1,169 @@
+/* ctl/render/mmu.c: the tables and CSV of pauses and MMU. */
 #include "ctl/render/mmu.h"
 
-#include "base/units.h"
 #include "ctl/cli/text.h"
-#include "ctl/client/row.h"
 #include "ctl/render/owner.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Later than this, a file's times are dates: it is the year 2001. */
 #define DATE_MIN_NS 1e18
 
-/* The first few are the horizon's, and the rest the window's. */
-static const char *const csv_numbers[] = { "seconds", "pauses", "paused_ns", "window_ns",
-					   "value",   "bmu",	"worst_at" };
-#define N_CSV_SUMS 3
-#define N_CSV_NUMBERS (sizeof(csv_numbers) / sizeof(csv_numbers[0]))
-
-static bool is_inexact(const json_t *figures)
+json_t *mmu_value(const json_t *window, bool of_thread)
 {
-	return json_is_false(json_object_get(figures, "exact"));
+	return json_object_get(window, of_thread ? "thread_value" : "value");
 }
 
-static void show_inexact(FILE *out, const json_t *reply)
+bool mmu_is_inexact(const json_t *window, bool of_thread)
 {
-	(void)fputs(
-		json_object_get(reply, "file")
-			? "~ may be too high: part of the file could not be used\n"
-			: "~ not exact: pauses were lost, late or switched off, or are no longer "
-			  "kept\n",
-		out);
+	return json_is_false(json_object_get(window, of_thread ? "thread_exact" : "exact"));
 }
 
-static const json_t *first_windows(const json_t *rows)
+bool mmu_has_worse_thread(const json_t *over)
 {
-	json_t *over = json_object_get(json_array_get(rows, 0), "over");
+	const json_t *window;
+	size_t i;
 
-	return json_object_get(json_object_iter_value(json_object_iter(over)), "mmu");
+	json_array_foreach(json_object_get(over, "mmu"), i, window)
+		if (row_exact(mmu_value(window, true)) < row_exact(mmu_value(window, false)))
+			return true;
+	return false;
 }
 
-/* Returns whether it is marked. */
-static bool value_cell(struct grid *grid, const json_t *entry)
+char *mmu_thread_text(const json_t *thread)
 {
-	grid_json(grid, FIGURE_PERCENT, json_object_get(entry, "value"), NULL);
-	if (is_inexact(entry))
+	if (!json_is_integer(json_object_get(thread, "tid")))
+		return NULL;
+	return text_format("%s (%.0f)", row_text(thread, "thread"), row_number(thread, "tid"));
+}
+
+char *mmu_open_text(const json_t *pause)
+{
+	char *thread = mmu_thread_text(pause), age[UNITS_SIZE];
+	char *text = text_format("%s %s has been open for %s, in pid %.0f%s%s",
+				 row_text(pause, "phase_kind"), row_text(pause, "phase"),
+				 units_duration(age, row_number(pause, "age_ns")),
+				 row_number(pause, "pid"), thread ? ", thread " : "",
+				 thread ? thread : "");
+
+	free(thread);
+	return text;
+}
+
+/* `shown` is an object of those that have been: the threads of a process all have its pauses. */
+static void show_open_pauses(FILE *out, const json_t *row, json_t *shown)
+{
+	const json_t *pause;
+	size_t i;
+
+	json_array_foreach(json_object_get(row, "open_pauses"), i, pause) {
+		char *text = mmu_open_text(pause);
+
+		if (!json_object_get(shown, text)) {
+			(void)fputs("The ", out);
+			text_print(out, text);
+			(void)fputs(".\n", out);
+		}
+		(void)json_object_set_new(shown, text, json_true());
+		free(text);
+	}
+}
+
+/* Prints and frees the grid, and explains its marks. Returns whether it has any. */
+static bool finish(FILE *out, struct grid *grid, const json_t *reply)
+{
+	bool is_marked = grid_is_marked(grid);
+
+	grid_print(grid, out);
+	grid_free(grid);
+	if (is_marked)
+		(void)fprintf(out, "~ not exact: %s\n",
+			      json_object_get(reply, "file")
+				      ? "see the warnings"
+				      : "pauses were lost, late or switched off, or are no longer kept");
+	return is_marked;
+}
+
+static void value_cell(struct grid *grid, const char *heading, const json_t *window, bool of_thread)
+{
+	grid_under(grid, NULL, heading, GRID_RIGHT);
+	grid_json(grid, FIGURE_PERCENT, mmu_value(window, of_thread), NULL);
+	if (mmu_is_inexact(window, of_thread))
 		grid_mark(grid, '~');
-	return is_inexact(entry);
 }
 
-static void worst_thread_cell(struct grid *grid, const json_t *row)
+static bool is_last_horizon(const json_t *row, const char *name)
 {
-	const json_t *thread = json_object_get(row, "worst_thread");
+	json_t *over = json_object_get(row, "over");
 
-	if (json_is_object(thread))
-		grid_textf(grid, "%s (%.0f)", row_text(thread, "thread"),
-			   row_number(thread, "tid"));
-	else
-		grid_text(grid, NULL);
-}
-
-static bool is_last_horizon(json_t *over, const char *name)
-{
 	return !json_object_iter_next(over, json_object_iter_at(over, name));
 }
 
-static bool add_lines(struct grid *grid, unsigned columns, const json_t *row, const char *horizon)
+static void add_table_cells(struct grid *grid, const json_t *over, bool of_thread)
 {
-	json_t *over = json_object_get(row, "over"), *figures, *entry;
-	bool is_marked = false;
-	const char *name;
+	const json_t *window;
 	size_t i;
 
-	json_object_foreach(over, name, figures) {
-		if (horizon && strcmp(name, horizon) != 0)
-			continue;
+	grid_remark(grid, of_thread ? "worst thread" : NULL);
+	grid_member(grid, of_thread ? NULL : over, "pauses", "PAUSES", FIGURE_VALUE, NULL);
+	grid_member(grid, of_thread ? NULL : over, "paused_ns", "PAUSED", FIGURE_VALUE, "ns");
+	json_array_foreach(json_object_get(over, "mmu"), i, window) {
+		char length[UNITS_SIZE];
+		char *heading = text_format("%s%s", i ? "" : "MMU ",
+					    units_duration(length, row_number(window, "window_ns")));
+
+		value_cell(grid, heading, window, of_thread);
+		free(heading);
+	}
+}
+
+/* The worst thread has a line of its own, if it fares worse than its process. */
+static void add_table_lines(struct grid *grid, unsigned columns, const json_t *row,
+			    const char *horizon, bool names_horizon)
+{
+	int last = mmu_has_worse_thread(row_over(row, horizon));
+	char *thread = mmu_thread_text(json_object_get(row, "worst_thread"));
+
+	for (int line = 0; line <= last; line++) {
 		grid_row(grid);
 		owner_cells(grid, columns, row);
-		grid_text(grid, horizon || json_object_size(over) == 1 ? NULL : name);
-		grid_json(grid, FIGURE_VALUE, json_object_get(figures, "pauses"), NULL);
-		grid_json(grid, FIGURE_VALUE, json_object_get(figures, "paused_ns"), "ns");
-		json_array_foreach(json_object_get(figures, "mmu"), i, entry)
-			is_marked |= value_cell(grid, entry);
-		if (is_last_horizon(over, name))
-			worst_thread_cell(grid, row);
+		grid_text(grid_under(grid, NULL, "OVER", GRID_OPTIONAL),
+			  names_horizon ? horizon : NULL);
+		add_table_cells(grid, row_over(row, horizon), line > 0);
+		grid_text(grid_under(grid, NULL, "WORST THREAD", GRID_OPTIONAL),
+			  line == last && is_last_horizon(row, horizon) ? thread : NULL);
 	}
-	return is_marked;
+	free(thread);
 }
 
 void mmu_show_table(FILE *out, const json_t *reply, const char *horizon)
 {
-	const json_t *rows = json_object_get(reply, "rows"), *item;
+	const json_t *rows = json_object_get(reply, "rows"), *row, *over;
 	struct grid *grid = grid_new(GRID_ALIGNED);
 	unsigned columns = owner_columns(grid, rows);
-	bool is_marked = false;
+	json_t *shown = json_object();
+	const char *name;
 	size_t i;
 
-	grid_column(grid, "OVER", GRID_OPTIONAL);
-	grid_column(grid, "PAUSES", GRID_RIGHT);
-	grid_column(grid, "PAUSED", GRID_RIGHT);
-	json_array_foreach(first_windows(rows), i, item) {
-		char window[UNITS_SIZE];
-		char *heading = text_format("%s%s", i ? "" : "MMU ",
-					    units_duration(window, row_number(item, "window_ns")));
+	json_array_foreach(rows, i, row) {
+		json_t *horizons = json_object_get(row, "over");
 
-		grid_column(grid, heading, GRID_RIGHT);
-		free(heading);
+		json_object_foreach(horizons, name, over)
+			if (!horizon || strcmp(name, horizon) == 0)
+				add_table_lines(grid, columns, row, name,
+						!horizon && json_object_size(horizons) > 1);
 	}
-	grid_column(grid, "WORST THREAD", GRID_OPTIONAL);
-	json_array_foreach(rows, i, item)
-		is_marked |= add_lines(grid, columns, item, horizon);
-	grid_print(grid, out);
-	if (is_marked)
-		show_inexact(out, reply);
-	grid_free(grid);
+	(void)finish(out, grid, reply);
+	json_array_foreach(rows, i, row)
+		show_open_pauses(out, row, shown);
+	json_decref(shown);
 }
 
-/* Live, by the wall clock; from a file, as the file has it. */
-static void worst_at_cell(struct grid *grid, const json_t *reply, const json_t *entry)
+/* Live, by the wall clock; from a file, as the file has it. `run` is NaN unless it has several. */
+static void time_cell(struct grid *grid, const json_t *reply, double at, double run)
 {
-	double at = row_number(entry, "worst_at"), now = row_number(reply, "now_ns");
+	double now = row_number(reply, "now_ns");
 	char clock[TEXT_CLOCK_SIZE], ago[UNITS_SIZE];
 
 	if (isnan(at))
@@ -131,118 +175,124 @@ static void worst_at_cell(struct grid *grid, const json_t *reply, const json_t *
 			   units_duration(ago, now - at));
 	else if (at >= DATE_MIN_NS)
 		grid_text(grid, text_clock(clock, at / 1e9, true));
-	else if (json_object_get(entry, "worst_run"))
-		grid_textf(grid, "%.3f s in run %.0f", at / 1e9, row_number(entry, "worst_run"));
+	else if (!isnan(run))
+		grid_textf(grid, "%.3f s in run %.0f", at / 1e9, run);
 	else
 		grid_textf(grid, "%.3f s", at / 1e9);
 }
 
-/* Returns whether it is marked. */
-static bool window_cells(struct grid *grid, const json_t *reply, const json_t *entry)
+static void add_window_line(struct grid *grid, const json_t *reply, const json_t *window,
+			    bool with_thread)
 {
-	double window = row_number(entry, "window_ns");
-
-	grid_number(grid, FIGURE_VALUE, window, "ns");
-	(void)value_cell(grid, entry);
-	grid_json(grid, FIGURE_PERCENT, json_object_get(entry, "bmu"), NULL);
-	grid_number(grid, FIGURE_VALUE, round((1 - row_number(entry, "value")) * window), "ns");
-	worst_at_cell(grid, reply, entry);
-	grid_text(grid, row_text(entry, "worst_phase"));
-	return is_inexact(entry);
+	grid_row(grid);
+	grid_member(grid, window, "window_ns", "WINDOW", FIGURE_VALUE, "ns");
+	value_cell(grid, "MMU", window, false);
+	if (with_thread)
+		value_cell(grid, "WORST THREAD", window, true);
+	grid_member(grid, window, "bmu", "BMU", FIGURE_PERCENT, NULL);
+	grid_number(grid_under(grid, NULL, "PAUSED", GRID_RIGHT), FIGURE_VALUE,
+		    round((1 - row_number(window, "value")) * row_number(window, "window_ns")), "ns");
+	time_cell(grid_under(grid, NULL, "WORST FROM", GRID_RIGHT), reply,
+		  row_number(window, "worst_at"), row_number(window, "worst_run"));
+	grid_member(grid, window, "worst_phase", "MOSTLY", FIGURE_TEXT, NULL);
 }
 
-static void window_columns(struct grid *grid)
+static void show_longest(FILE *out, const json_t *reply, const json_t *pauses)
 {
-	grid_column(grid, "WINDOW", GRID_RIGHT);
-	grid_column(grid, "MMU", GRID_RIGHT);
-	grid_column(grid, "BMU", GRID_RIGHT);
-	grid_column(grid, "PAUSED", GRID_RIGHT);
-	grid_column(grid, "WORST FROM", GRID_RIGHT);
-	grid_column(grid, "MOSTLY", GRID_OPTIONAL);
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	const json_t *pause;
+	size_t i;
+
+	json_array_foreach(pauses, i, pause) {
+		grid_row(grid);
+		grid_member(grid, pause, "ns", "LONGEST", FIGURE_VALUE, "ns");
+		time_cell(grid_under(grid, NULL, "FROM", GRID_RIGHT), reply,
+			  row_number(pause, "start"), row_number(pause, "run"));
+		grid_member(grid, pause, "phase", "PHASE", FIGURE_TEXT, NULL);
+	}
+	(void)fputs(grid_rows(grid) > 0 ? "\n" : "", out);
+	(void)finish(out, grid, reply);
+}
+
+static void show_row_notes(FILE *out, const json_t *row)
+{
+	const json_t *worst = json_object_get(row, "worst_thread");
+	char *thread = mmu_thread_text(worst), stalled[UNITS_SIZE];
+	json_t *shown = json_object();
+
+	if (thread) {
+		(void)fputs("Worst thread: ", out);
+		text_print(out, thread);
+		(void)fprintf(out, ", stalled for %s more; see --by thread\n",
+			      units_duration(stalled, row_number(worst, "stalled_ns")));
+	}
+	show_open_pauses(out, row, shown);
+	json_decref(shown);
+	free(thread);
 }
 
 void mmu_show_windows(FILE *out, const json_t *reply, const json_t *row, const char *horizon)
 {
-	const json_t *figures = row_over(row, horizon), *entry;
-	const json_t *thread = json_object_get(row, "worst_thread");
+	const json_t *over = row_over(row, horizon), *window;
 	struct grid *grid = grid_new(GRID_ALIGNED);
-	char stalled[UNITS_SIZE];
-	bool is_marked = false;
+	bool with_thread = mmu_has_worse_thread(over);
 	size_t i;
 
-	window_columns(grid);
-	json_array_foreach(json_object_get(figures, "mmu"), i, entry) {
-		grid_row(grid);
-		is_marked |= window_cells(grid, reply, entry);
-	}
-	grid_print(grid, out);
-	grid_free(grid);
-	if (is_marked)
-		show_inexact(out, reply);
-	else if (is_inexact(figures))
+	json_array_foreach(json_object_get(over, "mmu"), i, window)
+		add_window_line(grid, reply, window, with_thread);
+	if (!finish(out, grid, reply) && mmu_is_inexact(over, false))
 		(void)fputs("At some other windows the curve is not exact; --details marks them.\n",
 			    out);
-	if (!json_is_object(thread) || !is_last_horizon(json_object_get(row, "over"), horizon))
-		return;
-	(void)fputs("Worst thread: ", out);
-	text_print(out, row_text(thread, "thread"));
-	(void)fprintf(out, " (%.0f), stalled for %s more; see --by thread\n",
-		      row_number(thread, "tid"),
-		      units_duration(stalled, row_number(thread, "stalled_ns")));
+	show_longest(out, reply, json_object_get(over, "longest"));
+	if (is_last_horizon(row, horizon))
+		show_row_notes(out, row);
 }
 
 void mmu_show_title(FILE *out, const json_t *row, const char *horizon)
 {
-	const json_t *figures = row_over(row, horizon);
-	double pauses = row_number(figures, "pauses"), paused = row_number(figures, "paused_ns");
-	char count[UNITS_SIZE], time[UNITS_SIZE], covered[UNITS_SIZE];
+	const json_t *over = row_over(row, horizon);
+	double pauses = row_number(over, "pauses");
+	char count[UNITS_SIZE], paused[UNITS_SIZE], covered[UNITS_SIZE];
 	char *owner = owner_text(row);
 
 	text_print(out, owner);
 	free(owner);
 	if (strcmp(horizon, "total") != 0 && strcmp(horizon, "for") != 0)
 		(void)fprintf(out, ", last %s", horizon);
-	(void)fprintf(out, ": %s pause%s, %s in all, over %s\n",
-		      units_integer(count, (int64_t)pauses), text_plural(pauses),
-		      units_duration(time, paused),
-		      units_duration(covered, row_number(figures, "seconds") * 1e9));
+	(void)fprintf(out, ": %s pause%s, %s in all, over %s\n", units_number(count, pauses),
+		      text_plural(pauses), units_duration(paused, row_number(over, "paused_ns")),
+		      units_duration(covered, row_number(over, "seconds") * 1e9));
 }
 
-static void add_csv_lines(struct grid *grid, unsigned columns, const json_t *row,
-			  const char *horizon)
+static void add_csv_line(struct grid *grid, unsigned columns, const json_t *row,
+			 const char *horizon, const json_t *window)
 {
-	const json_t *figures = row_over(row, horizon), *entry;
-	size_t i;
+	static const char *const of_horizon[] = { "seconds", "pauses", "paused_ns", NULL };
+	static const char *const of_window[] = { "window_ns", "value", "bmu", "worst_at", "worst_phase",
+						 "exact", "thread_value", "thread_exact", NULL };
 
-	json_array_foreach(json_object_get(figures, "mmu"), i, entry) {
-		grid_row(grid);
-		owner_cells(grid, columns, row);
-		grid_text(grid, horizon);
-		for (size_t j = 0; j < N_CSV_NUMBERS; j++)
-			grid_json(grid, FIGURE_VALUE,
-				  json_object_get(j < N_CSV_SUMS ? figures : entry, csv_numbers[j]),
-				  NULL);
-		grid_text(grid, row_text(entry, "worst_phase"));
-		grid_text(grid, is_inexact(entry) ? "false" : "true");
-	}
+	grid_row(grid);
+	owner_cells(grid, columns, row);
+	grid_text(grid_under(grid, "over", NULL, 0), horizon);
+	for (const char *const *key = of_horizon; *key; key++)
+		grid_member(grid, row_over(row, horizon), *key, NULL, FIGURE_PLAIN, NULL);
+	for (const char *const *key = of_window; *key; key++)
+		grid_member(grid, window, *key, NULL, FIGURE_PLAIN, NULL);
 }
 
 void mmu_show_csv(FILE *out, const json_t *reply)
 {
-	const json_t *rows = json_object_get(reply, "rows"), *row, *figures;
+	const json_t *rows = json_object_get(reply, "rows"), *row, *over, *window;
 	struct grid *grid = grid_new(GRID_CSV);
 	unsigned columns = owner_columns(grid, rows);
 	const char *horizon;
-	size_t i;
+	size_t i, j;
 
-	grid_column(grid, "over", GRID_LEFT);
-	for (i = 0; i < N_CSV_NUMBERS; i++)
-		grid_column(grid, csv_numbers[i], GRID_RIGHT);
-	grid_column(grid, "worst_phase", GRID_LEFT);
-	grid_column(grid, "exact", GRID_LEFT);
+	add_csv_line(grid, columns, NULL, "", NULL); /* For the header, if there are no rows. */
+	grid_clear(grid);
 	json_array_foreach(rows, i, row)
-		json_object_foreach(json_object_get(row, "over"), horizon, figures)
-			add_csv_lines(grid, columns, row, horizon);
-	grid_print(grid, out);
-	grid_free(grid);
+		json_object_foreach(json_object_get(row, "over"), horizon, over)
+			json_array_foreach(json_object_get(over, "mmu"), j, window)
+				add_csv_line(grid, columns, row, horizon, window);
+	(void)finish(out, grid, reply);
 }

@@ -2,7 +2,18 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
+
+/* A window's MMU and its exactness: the row's own, or the least of any one of its threads. */
+json_t *mmu_value(const json_t *window, bool of_thread);
+bool mmu_is_inexact(const json_t *window, bool of_thread);
+/* Whether those differ in any window of a horizon. */
+bool mmu_has_worse_thread(const json_t *over);
+/* "worker (9)" for an object with "thread" and "tid", to be freed; or NULL. */
+char *mmu_thread_text(const json_t *thread);
+/* One of a row's "open_pauses" in words, to be freed. */
+char *mmu_open_text(const json_t *pause);
 
 /* A line for each row and horizon, or for `horizon` alone unless that is NULL, and a column for
  * each window. Prints nothing if there are no rows. */

@@ -1,4 +1,4 @@
-/* Draws the curve: in Braille, whose cells have 2 by 4 dots, or else in ASCII. */
+/* ctl/render/mmu_curve.c: plots MMU in Braille, whose cells have 2 by 4 dots, or in ASCII. */
 #include "base/units.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/row.h"
@@ -14,12 +14,12 @@
 #define CELL_WIDTH 2
 #define CELL_HEIGHT 4
 
-struct pen {
+struct plot_pen {
 	const char *axis, *axis_mark, *corner, *floor, *floor_mark;
 };
 
-static const struct pen unicode_pen = { "│", "┤", "└", "─", "┬" };
-static const struct pen ascii_pen = { "|", "+", "+", "-", "+" };
+static const struct plot_pen unicode_pen = { "│", "┤", "└", "─", "┬" };
+static const struct plot_pen ascii_pen = { "|", "+", "+", "-", "+" };
 
 struct canvas {
 	bool is_unicode;
@@ -28,7 +28,7 @@ struct canvas {
 	unsigned char dots[LINES][WIDTH_MAX]; /* As the low byte of a Braille character. */
 };
 
-struct point {
+struct plot_point {
 	double x, y; /* From 0 to 1, rightwards and upwards. */
 };
 
@@ -59,7 +59,7 @@ static void put_dot(struct canvas *canvas, int column, int row)
 			bits[row % CELL_HEIGHT][column % CELL_WIDTH];
 }
 
-static void draw_line(struct canvas *canvas, struct point from, struct point to)
+static void draw_line(struct canvas *canvas, struct plot_point from, struct plot_point to)
 {
 	double across = (to.x - from.x) * canvas->width * CELL_WIDTH;
 	int steps = (int)fmax(fabs(across), fabs(to.y - from.y) * LINES * CELL_HEIGHT) + 1;
@@ -82,7 +82,7 @@ static void print_cell(FILE *out, const struct canvas *canvas, unsigned dots)
 		(void)putc('*', out);
 }
 
-static void print_lines(FILE *out, const struct canvas *canvas, const struct pen *pen)
+static void print_lines(FILE *out, const struct canvas *canvas, const struct plot_pen *pen)
 {
 	for (int line = 0; line < LINES; line++) {
 		int width = canvas->width;
@@ -100,14 +100,14 @@ static void print_lines(FILE *out, const struct canvas *canvas, const struct pen
 	}
 }
 
-struct axis {
+struct plot_axis {
 	bool marks[WIDTH_MAX];
 	char labels[MARGIN + WIDTH_MAX + 1];
 	size_t length;
 };
 
 /* Under its mark, unless that would crowd the label before. */
-static void add_mark(struct axis *axis, const struct canvas *canvas, double window)
+static void add_mark(struct plot_axis *axis, const struct canvas *canvas, double window)
 {
 	size_t cell = (size_t)(dot_column(canvas, x_of(canvas, window)) / CELL_WIDTH);
 	size_t room = MARGIN + (size_t)canvas->width, length, start;
@@ -125,10 +125,10 @@ static void add_mark(struct axis *axis, const struct canvas *canvas, double wind
 	axis->length = start + length;
 }
 
-static void print_axis(FILE *out, const struct canvas *canvas, const struct pen *pen)
+static void print_axis(FILE *out, const struct canvas *canvas, const struct plot_pen *pen)
 {
 	int first = (int)ceil(canvas->low - 1e-9), last = (int)floor(canvas->high + 1e-9);
-	struct axis axis = { 0 };
+	struct plot_axis axis = { 0 };
 
 	if (first < last) {
 		for (int power = first; power <= last; power++)
@@ -145,7 +145,7 @@ static void print_axis(FILE *out, const struct canvas *canvas, const struct pen 
 
 void mmu_show_curve(FILE *out, const json_t *row, const char *horizon, size_t columns)
 {
-	const json_t *list = json_object_get(row_over(row, horizon), "mmu"), *entry;
+	const json_t *list = json_object_get(row_over(row, horizon), "mmu"), *window;
 	struct canvas canvas = {
 		.is_unicode = text_is_utf8(),
 		.width = (int)fmax(fmin((double)columns - MARGIN - 1, WIDTH_MAX), WIDTH_MIN),
@@ -153,17 +153,18 @@ void mmu_show_curve(FILE *out, const json_t *row, const char *horizon, size_t co
 		.high = log10(
 			row_number(json_array_get(list, json_array_size(list) - 1), "window_ns")),
 	};
-	const struct pen *pen = canvas.is_unicode ? &unicode_pen : &ascii_pen;
-	struct point last = { 0 };
+	const struct plot_pen *pen = canvas.is_unicode ? &unicode_pen : &ascii_pen;
+	struct plot_point last = { NAN, NAN };
 	size_t i;
 
 	if (!(canvas.low >= 0 && canvas.high > canvas.low))
 		return;
-	json_array_foreach(list, i, entry) {
-		struct point point = { x_of(&canvas, row_number(entry, "window_ns")),
-				       row_number(entry, "value") };
+	json_array_foreach(list, i, window) {
+		struct plot_point point = { x_of(&canvas, row_number(window, "window_ns")),
+				       row_number(window, "value") };
 
-		draw_line(&canvas, i ? last : point, point);
+		if (!isnan(point.y))
+			draw_line(&canvas, isnan(last.y) ? point : last, point);
 		last = point;
 	}
 	(void)fprintf(out, "%*s\n", MARGIN - 2, "MMU");

@@ -1,3 +1,4 @@
+/* ctl/top/draw.c: puts text, fills and sparklines on the screen with curses. */
 #include "ctl/top/draw.h"
 
 #include "ctl/cli/text.h"

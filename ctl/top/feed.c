@@ -1,3 +1,4 @@
+/* ctl/top/feed.c: sends top's requests, and collects the replies as they come. */
 #include "ctl/top/feed.h"
 
 #include "ctl/cli/interrupt.h"

@@ -1,3 +1,4 @@
+/* ctl/top/keys.c: the table of keys. */
 #include "ctl/top/keys.h"
 
 #include <stdlib.h>
@@ -8,34 +9,34 @@
 #define CONTROL(letter) ((letter) - 'A' + 1)
 
 /* Each gets 1, or -1 for one of the keys that go the other way. */
-typedef void action(struct view *view, int step);
+typedef void action(struct top_view *view, int step);
 
-static struct pane *focused(struct view *view)
+static struct pane *focused(struct top_view *view)
 {
 	return &view->panes[view->focus];
 }
 
-static void move_line(struct view *view, int step)
+static void move_line(struct top_view *view, int step)
 {
 	pane_move(focused(view), step);
 }
 
-static void move_page(struct view *view, int step)
+static void move_page(struct top_view *view, int step)
 {
 	pane_move(focused(view), step * (long)focused(view)->page);
 }
 
-static void move_to_end(struct view *view, int step)
+static void move_to_end(struct top_view *view, int step)
 {
 	pane_move(focused(view), step * (long)focused(view)->n_lines);
 }
 
-static void move_focus(struct view *view, int step)
+static void move_focus(struct top_view *view, int step)
 {
 	view->focus = (size_t)((int)view->focus + step + VIEW_PANES) % VIEW_PANES;
 }
 
-static void go_down_or_back(struct view *view, int step)
+static void go_down_or_back(struct top_view *view, int step)
 {
 	if (step > 0) {
 		view_descend(view);
@@ -48,7 +49,7 @@ static void go_down_or_back(struct view *view, int step)
 }
 
 /* A new order is for seeing what comes first in it. */
-static void reorder(struct view *view)
+static void reorder(struct top_view *view)
 {
 	struct pane *pane = focused(view);
 
@@ -58,28 +59,28 @@ static void reorder(struct view *view)
 	view_arrange(view);
 }
 
-static void step_sort(struct view *view, int step)
+static void step_sort(struct top_view *view, int step)
 {
 	struct pane *pane = focused(view);
 	int orders = 1;
 
-	while (pane->kind->columns[orders - 1].title)
+	while (pane->columns[orders - 1].fill)
 		orders++;
 	pane->sort = (size_t)(((int)pane->sort + step + orders) % orders);
 	pane->reversed = false;
 	reorder(view);
 }
 
-static void reverse(struct view *view, int step)
+static void reverse(struct top_view *view, int step)
 {
 	(void)step;
 	focused(view)->reversed = !focused(view)->reversed;
 	reorder(view);
 }
 
-#define TOGGLE(flag) .toggles = offsetof(struct view, flag)
+#define TOGGLE(flag) .toggles = offsetof(struct top_view, flag)
 
-static const struct binding {
+static const struct key_binding {
 	const char *name;
 	const char *help;
 	int keys[4];
@@ -107,7 +108,7 @@ static const struct binding {
 	  { 'O' },
 	  .act = view_step_horizon },
 	{ "b B",
-	  "tally by app, process, group, type or thread",
+	  "a row for each app, process, group, type or thread",
 	  { 'b' },
 	  { 'B' },
 	  .act = view_step_level },
@@ -129,6 +130,7 @@ static const char *const explanations[] = {
 	"",
 	"VALUE is a counter's sum, a count of samples, or a gauge's value.",
 	"HISTORY is the rate, or a gauge's mean, in the last steps of the horizon.",
+	"OF PARENT is a phase's share of its parent's time, or of all its parents' together.",
 	"CPU WAIT is time ready to run, but without a CPU.",
 	"MMU is the least share of running time in any window of that length.",
 	"~ marks a figure that is not exact, and - one that is not known.",
@@ -141,7 +143,7 @@ static bool is_among(const int *keys, int key)
 	return *keys != 0;
 }
 
-static void type(struct view *view, int key)
+static void type(struct top_view *view, int key)
 {
 	size_t length = strlen(view->filter);
 
@@ -158,7 +160,7 @@ static void type(struct view *view, int key)
 	view_arrange(view);
 }
 
-void keys_press(struct view *view, int key)
+void keys_press(struct top_view *view, int key)
 {
 	if (key == KEY_RESIZE || key == CONTROL('L')) {
 		clearok(curscr, TRUE);
@@ -167,7 +169,7 @@ void keys_press(struct view *view, int key)
 	} else if (view->typing) {
 		type(view, key);
 	} else {
-		for (const struct binding *b = bindings; b < bindings + N_BINDINGS; b++) {
+		for (const struct key_binding *b = bindings; b < bindings + N_BINDINGS; b++) {
 			int step = is_among(b->keys, key) - is_among(b->opposite_keys, key);
 
 			if (step && b->act)

@@ -4,6 +4,6 @@
 #include "ctl/top/view.h"
 
 /* `key` is from getch(). */
-void keys_press(struct view *view, int key);
+void keys_press(struct top_view *view, int key);
 /* Fills the screen from line `top`. */
 void keys_draw_help(int top);

@@ -1,67 +1,100 @@
-/* The pane of metrics. Its notes hold each row's history, by the row's key. */
-#include "ctl/client/row.h"
+/* ctl/top/metrics.c: the pane of metrics. Its notes hold each row's history, by the row's key. */
+#include "base/memory.h"
+#include "ctl/cli/text.h"
+#include "ctl/render/columns.h"
+#include "ctl/render/outline.h"
 #include "ctl/top/pane.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define SPARKLINE_MAX 30
 
-static bool is_kind(const struct line *line, const char *kind)
+/* With no field, it is the main one of the row's kind. */
+static void fill_field(const struct pane_column *column, const struct pane_line *line,
+		       struct pane_cell *cell)
 {
-	return strcmp(row_text(line->row, "kind"), kind) == 0;
+	enum shm_kind kind = row_series_kind(line->row);
+	const struct field *field = column->field ? column->field : field_main(kind);
+	const json_t *value = field ? row_field(line->row, line->over, field) : NULL;
+	const char *unit = value ? row_field_unit(line->row, field) : NULL;
+
+	if (!value)
+		return;
+	/* Only a unit that is scaled is worth its width in every column. */
+	if (unit && strcmp(unit, "ns") != 0 && strcmp(unit, "bytes") != 0)
+		unit = NULL;
+	cell->value = (double)row_exact(value);
+	(void)format_member(cell->text,
+			    kind == SHM_RATIO && cell->value <= 1 ? FIGURE_PERCENT
+								  : field_figure(field),
+			    value, unit);
 }
 
-static bool is_sampled(const struct line *line)
-{
-	return is_kind(line, "sampler") || is_kind(line, "phase");
-}
-
-/* Only a unit that is scaled is worth its width in every column. */
-static const char *scaled_unit(const struct line *line)
-{
-	const char *unit = row_text(line->row, "unit");
-
-	return strcmp(unit, "ns") == 0 || strcmp(unit, "bytes") == 0 ? unit : NULL;
-}
-
-static void show(struct cell *cell, const json_t *value, const char *unit)
-{
-	cell->value = json_is_number(value) ? json_number_value(value) : NAN;
-	if (json_is_integer(value))
-		units_exact(cell->text, json_integer_value(value), unit);
-	else if (value)
-		units_value(cell->text, cell->value, unit);
-}
-
-/* A counter's sum, the count of samples, or the value. */
-static void fill_amount(const struct column *column, const struct line *line, struct cell *cell)
+static void fill_share(const struct pane_column *column, const struct pane_line *line,
+		       struct pane_cell *cell)
 {
 	(void)column;
-	if (is_sampled(line)) {
-		show(cell, json_object_get(line->over, "count"), NULL);
-	} else if (is_kind(line, "counter")) {
-		show(cell, json_object_get(line->over, "sum"), scaled_unit(line));
-	} else if (is_kind(line, "ratio")) {
-		show(cell, json_object_get(line->over, "value"), NULL);
-		if (cell->value <= 1)
-			units_percent(cell->text, cell->value);
-	} else {
-		show(cell, json_object_get(line->row, "value"), scaled_unit(line));
+	cell->value = line->share;
+	if (!isnan(line->share))
+		units_percent(cell->text, line->share);
+}
+
+static void add_columns(struct pane_column *column)
+{
+	*column++ = (struct pane_column){ "VALUE", 9, 4, .fill = fill_field };
+	for (const struct series_column *from = series_columns; from->field; from++) {
+		if (from->top_width == 0)
+			continue;
+		*column = (struct pane_column){ "", from->top_width, from->top_priority, fill_field,
+						.field = from->field };
+		for (size_t i = 0; from->field->name[i]; i++)
+			column->title[i] = (char)toupper(from->field->name[i]);
+		column++;
 	}
+	*column = (struct pane_column){ "OF PARENT", 9, 4, fill_share, .optional = true };
 }
 
-static void fill_rate(const struct column *column, const struct line *line, struct cell *cell)
+struct tree_walk {
+	struct pane_line *lines;
+	size_t n_visited;
+};
+
+static void place_line(void *context, size_t index, const char *branch)
 {
-	cell->value = row_number(line->over, column->field);
-	if (json_object_get(line->over, column->field))
-		units_rate(cell->text, cell->value, is_sampled(line) ? NULL : scaled_unit(line));
+	struct tree_walk *walk = context;
+
+	walk->lines[index].index = walk->n_visited++;
+	walk->lines[index].branch = text_format("%s", branch);
 }
 
-static void fill_figure(const struct column *column, const struct line *line, struct cell *cell)
+/* Any row but a phase's has no owner here, and so neither parent nor child. */
+static void arrange_tree(struct pane *pane)
 {
-	show(cell, json_object_get(line->over, column->field), scaled_unit(line));
+	struct outline_node *nodes = must(calloc(pane->n_lines + 1, sizeof(*nodes)));
+
+	for (size_t i = 0; i < pane->n_lines; i++) {
+		const struct pane_line *line = &pane->lines[i];
+		bool is_phase = row_series_kind(line->row) == SHM_PHASE;
+		struct buffer owner = { 0 };
+
+		buffer_add_text(&owner, "");
+		if (is_phase)
+			owner_add_key(&owner, line->row);
+		nodes[i] = (struct outline_node){ owner.data,
+						  is_phase ? row_text(line->row, "name") : "",
+						  outline_labels(is_phase ? line->row : NULL),
+						  .sum = row_number(line->over, "sum") };
+	}
+	outline_walk(nodes, outline_link(nodes, pane->n_lines), place_line,
+		     &(struct tree_walk){ pane->lines, 0 });
+	for (size_t i = 0; i < pane->n_lines; i++) {
+		pane->lines[i].share = nodes[i].share;
+		free((void *)nodes[i].owner);
+		free((void *)nodes[i].labels);
+	}
+	free(nodes);
 }
 
 void metrics_take_history(struct pane *pane, const json_t *reply)
@@ -78,17 +111,19 @@ void metrics_take_history(struct pane *pane, const json_t *reply)
 	}
 }
 
-static void draw_history(struct pane *pane, const struct line *line, int width)
+/* Of the rate, or failing that the mean or the value. */
+static void draw_history(struct pane *pane, const struct pane_line *line, int width)
 {
 	const json_t *points = json_object_get(pane->notes, line->key);
-	const char *field = is_kind(line, "ratio") ? "value" : "avg";
 	size_t all = json_array_size(points), n = all < (size_t)width ? all : (size_t)width;
+	enum shm_kind kind = row_series_kind(line->row);
+	enum field_id field = field_applies(&field_table[FIELD_RATE], kind)  ? FIELD_RATE
+			      : field_applies(&field_table[FIELD_AVG], kind) ? FIELD_AVG
+									     : FIELD_VALUE;
 	double values[SPARKLINE_MAX];
 
-	if (is_kind(line, "counter") || is_sampled(line))
-		field = "rate";
 	for (size_t i = 0; i < n; i++)
-		values[i] = row_number(json_array_get(points, all - n + i), field);
+		values[i] = row_number(json_array_get(points, all - n + i), field_table[field].name);
 	draw_sparkline(values, n);
 }
 
@@ -97,18 +132,8 @@ const struct pane_kind pane_metrics = {
 	.op = "get",
 	.keys = " match exclude without app user pid type group limit ",
 	.empty = "No series.",
-	.columns =
-		(const struct column[]){
-			{ "VALUE", 9, 4, fill_amount, NULL, 0 },
-			{ "RATE", 10, 7, fill_rate, "rate", 0 },
-			{ "AVG", 8, 2, fill_figure, "avg", 0 },
-			{ "P50", 7, 5, fill_figure, "p50", 0 },
-			{ "P90", 7, 0, fill_figure, "p90", 0 },
-			{ "P99", 7, 6, fill_figure, "p99", 0 },
-			{ "P999", 7, 1, fill_figure, "p999", 0 },
-			{ "MAX", 8, 3, fill_figure, "max", 0 },
-			{ 0 },
-		},
+	.add_columns = add_columns,
+	.arrange = arrange_tree,
 	.picture_title = "HISTORY",
 	.picture_min = 10,
 	.picture_max = SPARKLINE_MAX,

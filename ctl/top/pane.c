@@ -1,9 +1,11 @@
+/* ctl/top/pane.c: makes a pane's lines from a reply, lays out its columns, and draws it. */
 #include "ctl/top/pane.h"
 
-#include "ctl/cli/command.h"
+#include "base/memory.h"
 #include "ctl/cli/text.h"
-#include "ctl/client/row.h"
+#include "ctl/render/mmu.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +14,7 @@
 /* A name keeps this much, if it needs it, before any column is kept. */
 #define NAME_WIDTH_FAIR 28
 
-struct layout {
+struct pane_layout {
 	int name;
 	int widths[PANE_COLUMNS_MAX]; /* With the gap before it; 0 if it is left out. */
 	int picture;
@@ -36,56 +38,63 @@ static bool rows_differ(const json_t *rows, const char *key, const char *outer)
 	return false;
 }
 
-static void print_word(FILE *out, const char *prefix, const json_t *value)
+static void add_word(struct buffer *name, const char *prefix, const json_t *value)
 {
 	if (json_is_integer(value))
-		fprintf(out, " %s%" JSON_INTEGER_FORMAT, prefix, json_integer_value(value));
+		buffer_add_format(name, " %s%" JSON_INTEGER_FORMAT, prefix, json_integer_value(value));
 	else if (json_string_length(value) > 0)
-		fprintf(out, " %s%s", prefix, json_string_value(value));
+		buffer_add_format(name, " %s%s", prefix, json_string_value(value));
 }
 
 /* Which parts of its owner a row's name needs, to be told from the others. */
-struct naming {
+struct name_parts {
 	bool app, user, pid;
 };
 
-static char *name_of(const json_t *row, enum request_by by, struct naming naming)
+static void add_owner(struct buffer *name, const json_t *row, enum request_by by,
+		      struct name_parts parts)
 {
-	char *text = NULL, *name;
-	size_t size;
-	FILE *out = must(open_memstream(&text, &size));
+	bool typed = *row_text(row, "type");
 
-	print_word(out, "", naming.app ? json_object_get(row, "app") : NULL);
-	print_word(out, "of ", naming.user ? json_object_get(row, "user") : NULL);
-	print_word(out, "", naming.pid ? json_object_get(row, "pid") : NULL);
+	add_word(name, "", parts.app ? json_object_get(row, "app") : NULL);
+	add_word(name, "of ", parts.user ? json_object_get(row, "user") : NULL);
+	add_word(name, "", parts.pid ? json_object_get(row, "pid") : NULL);
 	if (by == REQUEST_BY_THREAD) {
-		bool typed = *row_text(row, "type");
-
-		print_word(out, "", json_object_get(row, typed ? "type" : "thread"));
-		print_word(out, "", typed ? json_object_get(row, "id") : NULL);
-		print_word(out, "tid ", json_object_get(row, "tid"));
+		add_word(name, "", json_object_get(row, typed ? "type" : "thread"));
+		add_word(name, "", typed ? json_object_get(row, "id") : NULL);
+		add_word(name, "tid ", json_object_get(row, "tid"));
 	} else if (by == REQUEST_BY_TYPE || by == REQUEST_BY_GROUP) {
 		const char *set = row_text(row, request_by_name(by));
 
-		fprintf(out, " %s", *set ? set : "(none)");
+		buffer_add_format(name, " %s", *set ? set : "(none)");
 	}
 	if (json_is_false(json_object_get(row, "alive")))
-		fputs(" (ended)", out);
-	if (json_object_get(row, "name")) {
-		char *series = row_series(row);
-
-		fprintf(out, "%s %s", ftell(out) > 0 ? ":" : "", series);
-		free(series);
-	}
-	fclose(out);
-	name = text_format("%s", *(char *)must(text) ? text + 1 : "");
-	free(text);
-	return name;
+		buffer_add_text(name, " (ended)");
 }
 
-static struct cell cell_of(const struct column *column, const struct line *line)
+static char *name_of(const struct pane_line *line, enum request_by by, struct name_parts parts,
+		     bool in_tree)
 {
-	struct cell cell = { .value = NAN };
+	char *series = row_series(line->row), *text;
+	char *thread = mmu_thread_text(json_object_get(line->row, "worst_thread"));
+	struct buffer name = { 0 };
+
+	add_owner(&name, line->row, by, parts);
+	if (*series)
+		buffer_add_format(&name, "%s %s%s", name.size > 0 ? ":" : "",
+				  in_tree && line->branch ? line->branch : "", series);
+	if (line->of_worst_thread)
+		buffer_add_format(&name, ": worst thread %s", thread ? thread : "");
+	text = text_format("%s", name.size > 0 ? name.data + 1 : "");
+	buffer_done(&name);
+	free(thread);
+	free(series);
+	return text;
+}
+
+static struct pane_cell cell_of(const struct pane_column *column, const struct pane_line *line)
+{
+	struct pane_cell cell = { .value = NAN };
 
 	column->fill(column, line, &cell);
 	return cell;
@@ -94,19 +103,21 @@ static struct cell cell_of(const struct column *column, const struct line *line)
 /* Greatest first, then lines without a value; equals stay in the daemon's order. */
 static int compare_lines(const void *left, const void *right)
 {
-	const struct line *a = left, *b = right;
+	const struct pane_line *a = left, *b = right;
 
 	if (isnan(a->rank) != isnan(b->rank))
 		return isnan(a->rank) ? 1 : -1;
 	if (a->rank > b->rank || a->rank < b->rank)
 		return a->rank > b->rank ? -1 : 1;
-	return a->index < b->index ? -1 : 1;
+	if (a->index != b->index)
+		return a->index < b->index ? -1 : 1;
+	return a->of_worst_thread - b->of_worst_thread;
 }
 
 static void sort_lines(struct pane *pane)
 {
-	for (struct line *line = pane->lines; line < pane->lines + pane->n_lines; line++) {
-		line->rank = pane->sort ? cell_of(&pane->kind->columns[pane->sort - 1], line).value
+	for (struct pane_line *line = pane->lines; line < pane->lines + pane->n_lines; line++) {
+		line->rank = pane->sort ? cell_of(&pane->columns[pane->sort - 1], line).value
 					: -(double)line->index;
 		if (pane->reversed)
 			line->rank = -line->rank;
@@ -114,12 +125,17 @@ static void sort_lines(struct pane *pane)
 	qsort(pane->lines, pane->n_lines, sizeof(pane->lines[0]), compare_lines);
 }
 
+static void free_line(struct pane_line *line)
+{
+	free(line->key);
+	free(line->name);
+	free(line->branch);
+}
+
 static void free_lines(struct pane *pane)
 {
-	for (size_t i = 0; i < pane->n_lines; i++) {
-		free(pane->lines[i].key);
-		free(pane->lines[i].name);
-	}
+	for (size_t i = 0; i < pane->n_lines; i++)
+		free_line(&pane->lines[i]);
 	free(pane->lines);
 	pane->lines = NULL;
 	pane->n_lines = 0;
@@ -132,35 +148,45 @@ void pane_clear(struct pane *pane)
 	pane->reply = NULL;
 }
 
+static void make_lines(struct pane *pane, const json_t *rows)
+{
+	const json_t *row;
+	size_t i;
+
+	free_lines(pane);
+	pane->lines = must(calloc(2 * json_array_size(rows) + 1, sizeof(pane->lines[0])));
+	json_array_foreach(rows, i, row)
+		pane->lines[pane->n_lines++] = (struct pane_line){
+			.row = row,
+			.over = row_over(row, horizon_name(pane->horizon)),
+			.key = row_key(row),
+			.index = i,
+		};
+	if (pane->kind->arrange)
+		pane->kind->arrange(pane);
+}
+
 void pane_arrange(struct pane *pane, const char *filter, json_int_t tid)
 {
-	const json_t *rows = json_object_get(pane->reply, "rows"), *row;
+	const json_t *rows = json_object_get(pane->reply, "rows");
 	bool is_owner = !json_object_get(json_array_get(rows, 0), "name");
-	struct naming naming = {
+	struct name_parts parts = {
 		.app = is_owner || pane->names_apps || rows_differ(rows, "app", NULL),
 		.user = rows_differ(rows, "user", NULL),
 		.pid = pane->by == REQUEST_BY_PROCESS || rows_differ(rows, "pid", "app"),
 	};
-	size_t i;
+	size_t i, n_kept = 0;
 
-	free_lines(pane);
-	pane->lines = must(calloc(json_array_size(rows) + 1, sizeof(pane->lines[0])));
-	json_array_foreach(rows, i, row) {
-		char *name = name_of(row, pane->by, naming);
-
-		if ((tid && json_integer_value(json_object_get(row, "tid")) != tid) ||
-		    !(strcasestr(name, filter) || strcasestr(row_text(row, "app"), filter))) {
-			free(name);
-			continue;
-		}
-		pane->lines[pane->n_lines++] = (struct line){
-			.row = row,
-			.over = row_over(row, request_horizon_name(pane->horizon)),
-			.key = row_key(row),
-			.name = name,
-			.index = i,
-		};
+	make_lines(pane, rows);
+	for (struct pane_line *line = pane->lines; line < pane->lines + pane->n_lines; line++) {
+		line->name = name_of(line, pane->by, parts, !pane->sort && !pane->reversed && !*filter);
+		if ((!tid || json_integer_value(json_object_get(line->row, "tid")) == tid) &&
+		    (strcasestr(line->name, filter) || strcasestr(row_text(line->row, "app"), filter)))
+			pane->lines[n_kept++] = *line;
+		else
+			free_line(line);
 	}
+	pane->n_lines = n_kept;
 	sort_lines(pane);
 	for (i = 0; i < pane->n_lines && pane->chosen; i++)
 		if (strcmp(pane->lines[i].key, pane->chosen) == 0)
@@ -186,14 +212,14 @@ static int clamp(int value, int low, int high)
 }
 
 /* Leaves out the column that is needed least, but not the one sorted by. Returns its width. */
-static int drop_column(const struct pane *pane, struct layout *layout)
+static int drop_column(const struct pane *pane, struct pane_layout *layout)
 {
-	const struct column *columns = pane->kind->columns;
+	const struct pane_column *columns = pane->columns;
 	int least = -1, width;
 
-	for (int i = 0; columns[i].title; i++)
+	for (int i = 0; columns[i].fill; i++)
 		if (layout->widths[i] && (size_t)i + 1 != pane->sort &&
-		    (least < 0 || columns[i].need < columns[least].need))
+		    (least < 0 || columns[i].priority < columns[least].priority))
 			least = i;
 	if (least < 0)
 		return 0;
@@ -203,24 +229,26 @@ static int drop_column(const struct pane *pane, struct layout *layout)
 }
 
 /* Columns widen for the lines on the screen: a number is never cut. */
-static struct layout lay_out(const struct pane *pane, size_t end)
+static struct pane_layout lay_out(const struct pane *pane, size_t end)
 {
 	const struct pane_kind *kind = pane->kind;
-	struct layout layout = { .name = NAME_WIDTH_MIN };
+	struct pane_layout layout = { .name = NAME_WIDTH_MIN };
 	int spare = COLS - 1 - (kind->picture ? kind->picture_min + 2 : 0), freed = 1;
 
 	for (size_t i = pane->first; i < end; i++)
 		layout.name = clamp(draw_width(pane->lines[i].name), layout.name, INT_MAX);
-	for (size_t c = 0; kind->columns[c].title; c++) {
-		int width = kind->columns[c].width;
+	for (size_t c = 0; pane->columns[c].fill; c++) {
+		int width = pane->columns[c].width;
+		bool shown = !pane->columns[c].optional || c + 1 == pane->sort;
 
 		for (size_t i = pane->first; i < end; i++) {
-			struct cell cell = cell_of(&kind->columns[c], &pane->lines[i]);
+			struct pane_cell cell = cell_of(&pane->columns[c], &pane->lines[i]);
 
-			width = clamp(draw_width(cell.text), width, 2 * kind->columns[c].width);
+			width = clamp(draw_width(cell.text), width, 2 * pane->columns[c].width);
+			shown |= *cell.text != '\0';
 		}
-		layout.widths[c] = width + 1;
-		spare -= width + 1;
+		layout.widths[c] = shown ? width + 1 : 0;
+		spare -= layout.widths[c];
 	}
 	while (freed > 0 && spare < clamp(layout.name, 0, clamp(COLS / 3, 0, NAME_WIDTH_FAIR)))
 		spare += freed = drop_column(pane, &layout);
@@ -234,7 +262,7 @@ static void draw_title(struct pane *pane, size_t end, bool focused)
 	draw_text(A_BOLD | (focused ? A_REVERSE : 0) | draw_style(DRAW_ACCENT), "%s%s ",
 		  focused ? ">" : " ", pane->kind->title);
 	draw_text(A_NORMAL, " by %s, %s", request_by_name(pane->by),
-		  request_horizon_name(pane->horizon));
+		  horizon_name(pane->horizon));
 	if (end - pane->first < pane->n_lines && end > pane->first)
 		draw_text(A_NORMAL, ", %zu-%zu of %zu", pane->first + 1, end, pane->n_lines);
 	if (json_array_size(json_object_get(pane->reply, "rows")) == PANE_ROWS_MAX)
@@ -244,12 +272,12 @@ static void draw_title(struct pane *pane, size_t end, bool focused)
 		pane->kind->legend(pane);
 }
 
-static void draw_headings(const struct pane *pane, const struct layout *layout)
+static void draw_headings(const struct pane *pane, const struct pane_layout *layout)
 {
-	const struct column *columns = pane->kind->columns;
+	const struct pane_column *columns = pane->columns;
 
 	draw_left(A_BOLD, layout->name, !pane->sort && pane->reversed ? "NAME v" : "NAME");
-	for (size_t i = 0; columns[i].title; i++) {
+	for (size_t i = 0; columns[i].fill; i++) {
 		const char *mark = pane->sort != i + 1 ? "" : pane->reversed ? " ^" : " v";
 		char *title = text_format("%s%s", columns[i].title, mark);
 
@@ -260,14 +288,14 @@ static void draw_headings(const struct pane *pane, const struct layout *layout)
 		draw_text(A_BOLD, "  %s", pane->kind->picture_title);
 }
 
-static void draw_line(struct pane *pane, const struct layout *layout, const struct line *line,
+static void draw_line(struct pane *pane, const struct pane_layout *layout, const struct pane_line *line,
 		      attr_t attributes)
 {
-	const struct column *columns = pane->kind->columns;
+	const struct pane_column *columns = pane->columns;
 
 	draw_left(attributes, layout->name, line->name);
-	for (size_t i = 0; columns[i].title; i++) {
-		struct cell cell = cell_of(&columns[i], line);
+	for (size_t i = 0; columns[i].fill; i++) {
+		struct pane_cell cell = cell_of(&columns[i], line);
 
 		if (layout->widths[i] == 0)
 			continue;
@@ -305,7 +333,7 @@ static void scroll_to_cursor(struct pane *pane)
 
 void pane_draw(struct pane *pane, int top, int height, bool focused)
 {
-	struct layout layout;
+	struct pane_layout layout;
 	size_t end;
 
 	if (height < PANE_HEADING_LINES)

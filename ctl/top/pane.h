@@ -2,39 +2,50 @@
 #pragma once
 
 #include "base/units.h"
+#include "ctl/client/row.h"
 #include "ctl/top/draw.h"
+#include "proto/field.h"
+#include "proto/horizon.h"
 #include "proto/request.h"
 
-#define PANE_COLUMNS_MAX 12
+#define PANE_COLUMNS_MAX 36
 #define PANE_ROWS_MAX 10000
 #define PANE_HEADING_LINES 2
 
 struct pane;
 
 /* A row, and what goes with it. All but the strings is borrowed from the replies. */
-struct line {
+struct pane_line {
 	const json_t *row;
 	const json_t *over; /* Its figures over the pane's horizon. */
 	char *key;	    /* The same in the next reply. */
 	char *name;
 	double rank; /* Its value in the column sorted by. */
-	size_t index;
+	size_t index; /* Its place if none is. */
+	char *branch; /* Of a phase's tree, or NULL. */
+	double share; /* Of its parents' time. */
+	bool of_worst_thread; /* A second line for the row. */
 };
 
-struct cell {
+struct pane_cell {
 	double value; /* NaN if it has none. */
 	char text[UNITS_SIZE];
 	enum draw_style style;
 };
 
-struct column {
-	const char *title; /* NULL ends the list. */
+struct pane_column {
+	char title[FIELD_NAME_SIZE];
 	int width;
-	int need; /* On a narrow screen, the columns with the least go first. */
-	/* Gets a cell that is blank and plain. */
-	void (*fill)(const struct column *column, const struct line *line, struct cell *cell);
-	const char *field;
-	double parameter;
+	int priority; /* On a narrow screen, the lowest goes first. */
+	/* Gets a cell that is blank and plain. NULL ends the list. */
+	void (*fill)(const struct pane_column *column, const struct pane_line *line,
+		     struct pane_cell *cell);
+	union { /* For `fill`. */
+		const struct field *field;
+		const char *key;
+		double window_ns;
+	};
+	bool optional; /* Left out while it is blank. */
 };
 
 struct pane_kind {
@@ -42,12 +53,14 @@ struct pane_kind {
 	const char *op;
 	const char *keys;  /* Those of the selection that the op takes, between spaces. */
 	const char *empty; /* What to say if there are no rows. */
-	const struct column *columns;
+	void (*add_columns)(struct pane_column *columns);
+	/* Optional: it gets a line for each row, with no name yet, and may add as many again. */
+	void (*arrange)(struct pane *pane);
 
 	/* The picture after the columns, if there is one. It takes any width in this range. */
 	const char *picture_title;
 	int picture_min, picture_max;
-	void (*picture)(struct pane *pane, const struct line *line, int width);
+	void (*picture)(struct pane *pane, const struct pane_line *line, int width);
 	void (*legend)(struct pane *pane); /* Optional: it ends the title's line. */
 };
 
@@ -55,13 +68,14 @@ extern const struct pane_kind pane_threads, pane_pauses, pane_metrics;
 
 struct pane {
 	const struct pane_kind *kind;
+	struct pane_column columns[PANE_COLUMNS_MAX];
 	enum request_by by;
-	enum request_horizon horizon;
+	enum horizon horizon;
 	bool names_apps; /* Even if all its rows are one app's. */
 	json_t *reply;	 /* NULL until one has come. */
 	json_t *notes;	 /* An object, for the kind's own use. */
 
-	struct line *lines;
+	struct pane_line *lines;
 	size_t n_lines;
 	size_t cursor, first; /* The chosen line, and the first on the screen. */
 	size_t page;	      /* How many lines were last drawn. */

@@ -1,3 +1,4 @@
+/* ctl/top/screen.c: draws the whole screen. */
 #include "ctl/top/screen.h"
 
 #include "ctl/cli/interrupt.h"
@@ -36,7 +37,7 @@ static void draw_health(const json_t *status)
 		draw_text(draw_style(DRAW_DOUBTFUL), ": see statctl status");
 }
 
-static void draw_scope(const struct view *view)
+static void draw_scope(const struct top_view *view)
 {
 	static const char *const keys[] = { "app", "pid", "group", "type", "tid" };
 	const json_t *selection = view->scopes[view->depth].selection;
@@ -53,7 +54,7 @@ static void draw_scope(const struct view *view)
 		draw_text(A_BOLD, "  /%s", view->filter);
 }
 
-static void draw_heading(const struct view *view, const struct feed *feed)
+static void draw_heading(const struct top_view *view, const struct feed *feed)
 {
 	int64_t waited_ns = feed->replies ? monotonic_ns() - feed->asked_ns : 0;
 	char clock[16];
@@ -76,7 +77,7 @@ static void draw_heading(const struct view *view, const struct feed *feed)
 		draw_health(view->status);
 }
 
-static void draw_keys(const struct view *view)
+static void draw_keys(const struct top_view *view)
 {
 	static const char *const hints[][2] = {
 		{ "?", "help" },   { "q", "quit" },	 { "Tab", "pane" }, { "Enter", "in" },
@@ -126,7 +127,7 @@ static void draw_absence(const char *why)
 }
 
 /* Deals the lines out one at a time, to each pane that can use another. */
-static void share_lines(const struct view *view, int lines, int heights[VIEW_PANES])
+static void share_lines(const struct top_view *view, int lines, int heights[VIEW_PANES])
 {
 	bool dealt = true;
 
@@ -146,7 +147,7 @@ static void share_lines(const struct view *view, int lines, int heights[VIEW_PAN
 	}
 }
 
-static void draw_panes(struct view *view)
+static void draw_panes(struct top_view *view)
 {
 	int gap = LINES >= 24 && !view->zoomed, heights[VIEW_PANES] = { 0 }, top = 1;
 
@@ -157,7 +158,7 @@ static void draw_panes(struct view *view)
 	}
 }
 
-void screen_draw(struct view *view, const struct feed *feed)
+void screen_draw(struct top_view *view, const struct feed *feed)
 {
 	attrset(A_NORMAL);
 	erase();

@@ -4,4 +4,4 @@
 #include "ctl/top/feed.h"
 #include "ctl/top/view.h"
 
-void screen_draw(struct view *view, const struct feed *feed);
+void screen_draw(struct top_view *view, const struct feed *feed);

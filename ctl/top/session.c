@@ -1,3 +1,4 @@
+/* ctl/top/session.c: reads keys, renews the figures and draws, in turn. */
 #include "ctl/top/session.h"
 
 #include "ctl/cli/interrupt.h"
@@ -10,21 +11,21 @@
 /* The longest sleep: a resize that comes just before poll() does not wake it. */
 #define SLEEP_MAX_MS 500
 
-struct session {
-	struct view view;
+struct top_session {
+	struct top_view view;
 	struct feed feed;
 	int64_t interval_ns;
 	int64_t due_ns;
 };
 
-static bool wants_figures(const struct session *session)
+static bool wants_figures(const struct top_session *session)
 {
 	return !session->view.paused || !session->view.panes[0].reply;
 }
 
-static void renew(struct session *session)
+static void renew(struct top_session *session)
 {
-	struct view *view = &session->view;
+	struct top_view *view = &session->view;
 	json_t *replies = feed_read(&session->feed);
 
 	if (replies && !view->outdated && wants_figures(session))
@@ -43,7 +44,7 @@ static void renew(struct session *session)
 }
 
 /* False if the terminal has gone. */
-static bool wait_for_news(const struct session *session)
+static bool wait_for_input(const struct top_session *session)
 {
 	const struct feed *feed = &session->feed;
 	struct pollfd fds[] = {
@@ -57,7 +58,7 @@ static bool wait_for_news(const struct session *session)
 	return !(fds[0].revents & (POLLHUP | POLLERR | POLLNVAL));
 }
 
-static void loop(struct session *session)
+static void loop(struct top_session *session)
 {
 	do {
 		for (int key; !session->view.finished && (key = getch()) != ERR;)
@@ -66,12 +67,12 @@ static void loop(struct session *session)
 			return;
 		renew(session);
 		screen_draw(&session->view, &session->feed);
-	} while (wait_for_news(session) && !interrupted());
+	} while (wait_for_input(session) && !interrupted());
 }
 
 int session_run(const char *dir, json_t *selection, int64_t interval_ns)
 {
-	struct session session = { .feed.dir = dir, .interval_ns = interval_ns };
+	struct top_session session = { .feed.dir = dir, .interval_ns = interval_ns };
 	const char *terminal = getenv("TERM");
 	int status = EXIT_SUCCESS;
 

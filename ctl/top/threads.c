@@ -1,23 +1,22 @@
-/* The pane of thread states. Its notes give each state the number of its fill. */
-#include "ctl/client/row.h"
+/* ctl/top/threads.c: the pane of thread states. Its notes give each state the number of its fill. */
 #include "ctl/top/pane.h"
 
 #include <math.h>
 
-static json_t *states_of(const struct line *line)
+static json_t *states_of(const struct pane_line *line)
 {
 	return json_object_get(line->over, "counters");
 }
 
-static void fill_kernel(const struct column *column, const struct line *line, struct cell *cell)
+static void fill_kernel(const struct pane_column *column, const struct pane_line *line, struct pane_cell *cell)
 {
 	cell->value =
-		row_number(line->over, column->field) / row_number(line->over, "seconds") / 1e9;
+		row_number(line->over, column->key) / row_number(line->over, "seconds") / 1e9;
 	units_percent(cell->text, cell->value);
 }
 
-/* The state with the greatest share: its name if the column has a field, else the share. */
-static void fill_main_state(const struct column *column, const struct line *line, struct cell *cell)
+/* The state with the greatest share: its name if the column has a key, else the share. */
+static void fill_main_state(const struct pane_column *column, const struct pane_line *line, struct pane_cell *cell)
 {
 	const char *name, *greatest = "";
 	json_t *state;
@@ -28,20 +27,20 @@ static void fill_main_state(const struct column *column, const struct line *line
 			greatest = name;
 		}
 	}
-	if (column->field)
+	if (column->key)
 		snprintf(cell->text, sizeof(cell->text), "%s", greatest);
 	else
 		units_percent(cell->text, cell->value);
 }
 
-static void fill_changes(const struct column *column, const struct line *line, struct cell *cell)
+static void fill_changes(const struct pane_column *column, const struct pane_line *line, struct pane_cell *cell)
 {
 	const char *name;
 	json_t *state;
 
 	cell->value = 0;
 	json_object_foreach(states_of(line), name, state)
-		cell->value += row_number(state, column->field) / row_number(line->over, "seconds");
+		cell->value += row_number(state, column->key) / row_number(line->over, "seconds");
 	units_rate(cell->text, cell->value, NULL);
 }
 
@@ -74,7 +73,7 @@ static void draw_legend(struct pane *pane)
 }
 
 /* Rounds where each part ends, and not its length, so that the parts fill the bar. */
-static void draw_bar(struct pane *pane, const struct line *line, int width)
+static void draw_bar(struct pane *pane, const struct pane_line *line, int width)
 {
 	const char *name;
 	double share = 0;
@@ -91,20 +90,25 @@ static void draw_bar(struct pane *pane, const struct line *line, int width)
 	}
 }
 
+static void add_columns(struct pane_column *columns)
+{
+	static const struct pane_column all[] = {
+		{ "CPU", 7, 3, fill_kernel, .key = "cpu_ns" },
+		{ "CPU WAIT", 9, 2, fill_kernel, .key = "cpu_wait_ns" },
+		{ "CHANGES", 9, 1, fill_changes, .key = "entries" },
+		{ "MOSTLY", 8, 5, fill_main_state, .key = "name" },
+		{ "SHARE", 7, 4, fill_main_state, .key = NULL },
+	};
+
+	memcpy(columns, all, sizeof(all));
+}
+
 const struct pane_kind pane_threads = {
 	.title = "Threads",
 	.op = "states",
 	.keys = " app user pid type group limit ",
 	.empty = "No thread has entered a state.",
-	.columns =
-		(const struct column[]){
-			{ "CPU", 7, 3, fill_kernel, "cpu_ns", 0 },
-			{ "CPU WAIT", 9, 2, fill_kernel, "cpu_wait_ns", 0 },
-			{ "CHANGES", 9, 1, fill_changes, "entries", 0 },
-			{ "MOSTLY", 8, 5, fill_main_state, "name", 0 },
-			{ "SHARE", 7, 4, fill_main_state, NULL, 0 },
-			{ 0 },
-		},
+	.add_columns = add_columns,
 	.picture_title = "STATES",
 	.picture_min = 20,
 	.picture_max = 100,

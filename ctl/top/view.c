@@ -1,3 +1,4 @@
+/* ctl/top/view.c: turns the user's choices into requests, and hands the replies to the panes. */
 #include "ctl/top/view.h"
 
 #include "ctl/cli/selection.h"
@@ -14,17 +15,17 @@ enum {
 	REPLY_STATUS
 };
 
-static struct scope *scope_of(struct view *view)
+static struct top_scope *scope_of(struct top_view *view)
 {
 	return &view->scopes[view->depth];
 }
 
-static bool is_kept(enum request_horizon horizon, enum request_by by)
+static bool is_kept(enum horizon horizon, enum request_by by)
 {
-	return by == REQUEST_BY_APP || horizon <= REQUEST_OVER_10S || horizon == REQUEST_OVER_TOTAL;
+	return by == REQUEST_BY_APP || HORIZONS_BELOW_APP & 1u << horizon;
 }
 
-void view_clear(struct view *view)
+void view_clear(struct top_view *view)
 {
 	for (size_t i = 0; i < VIEW_PANES; i++)
 		pane_clear(&view->panes[i]);
@@ -34,8 +35,9 @@ void view_clear(struct view *view)
 
 /* Threads are shown as threads unless types or groups are asked for. If a level does not keep the
  * horizon, its pane has the longest sliding one that it does. */
-static void aim_panes(struct view *view)
+static void aim_panes(struct top_view *view)
 {
+	const json_t *selection = scope_of(view)->selection;
 	enum request_by by = scope_of(view)->by;
 
 	for (size_t i = 0; i < VIEW_PANES; i++) {
@@ -43,18 +45,21 @@ static void aim_panes(struct view *view)
 
 		pane_clear(pane);
 		pane->by = i == VIEW_THREADS && by > REQUEST_BY_GROUP ? REQUEST_BY_THREAD : by;
-		pane->horizon = is_kept(view->horizon, pane->by) ? view->horizon : REQUEST_OVER_10S;
+		/* A process's MMU is not that of some of its threads. */
+		if (i == VIEW_PAUSES && by > REQUEST_BY_GROUP && json_object_get(selection, "type"))
+			pane->by = REQUEST_BY_TYPE;
+		else if (i == VIEW_PAUSES && by > REQUEST_BY_GROUP && json_object_get(selection, "group"))
+			pane->by = REQUEST_BY_GROUP;
+		pane->horizon = is_kept(view->horizon, pane->by) ? view->horizon : HORIZON_10S;
 	}
 	view->outdated = true;
 }
 
-void view_init(struct view *view, json_t *selection)
+void view_init(struct top_view *view, json_t *selection)
 {
-	const char *horizon = selection_horizon(selection, "10s");
-
-	*view = (struct view){
+	*view = (struct top_view){
 		.scopes = { { json_incref(selection), REQUEST_BY_APP } },
-		.horizon = REQUEST_OVER_10S,
+		.horizon = horizon_find(selection_horizon(selection, "10s")),
 		.panes = { { .kind = &pane_threads },
 			   { .kind = &pane_pauses },
 			   { .kind = &pane_metrics } },
@@ -63,16 +68,15 @@ void view_init(struct view *view, json_t *selection)
 	for (enum request_by by = REQUEST_BY_THREAD; by <= REQUEST_BY_APP; by++)
 		if (strcmp(request_by_name(by), row_text(selection, "by")) == 0)
 			view->scopes[0].by = by;
-	for (enum request_horizon h = 0; h < REQUEST_HORIZONS; h++)
-		if (strcmp(request_horizon_name(h), horizon) == 0)
-			view->horizon = h;
-	for (size_t i = 0; i < VIEW_PANES; i++)
-		view->panes[i].notes = json_object();
+	for (struct pane *pane = view->panes; pane < view->panes + VIEW_PANES; pane++) {
+		pane->notes = json_object();
+		pane->kind->add_columns(pane->columns);
+	}
 	json_object_set_new(selection, "limit", json_integer(PANE_ROWS_MAX));
 	aim_panes(view);
 }
 
-void view_done(struct view *view)
+void view_done(struct top_view *view)
 {
 	view_clear(view);
 	for (size_t i = 0; i < VIEW_PANES; i++) {
@@ -84,10 +88,10 @@ void view_done(struct view *view)
 }
 
 static json_t *pane_request(const struct pane *pane, json_t *selection, const char *op,
-			    enum request_horizon horizon)
+			    enum horizon horizon)
 {
 	json_t *request = json_pack("{ssssss}", "op", op, "by", request_by_name(pane->by), "over",
-				    request_horizon_name(horizon));
+				    horizon_name(horizon));
 	const char *key;
 	json_t *value;
 
@@ -106,11 +110,11 @@ static json_t *pane_request(const struct pane *pane, json_t *selection, const ch
  * figures are next renewed. Under "without", a row's labels do not say what it was summed from. */
 static json_t *history_request(const struct pane *pane, json_t *selection)
 {
-	enum request_horizon steps = pane->horizon;
+	enum horizon steps = pane->horizon;
 	json_t *request, *shown = json_array();
 
-	if (steps == REQUEST_OVER_TOTAL)
-		steps = is_kept(REQUEST_OVER_1M, pane->by) ? REQUEST_OVER_1M : REQUEST_OVER_10S;
+	if (steps == HORIZON_TOTAL)
+		steps = is_kept(HORIZON_1M, pane->by) ? HORIZON_1M : HORIZON_10S;
 	request = pane_request(pane, selection, "history", steps);
 	for (size_t i = pane->first;
 	     i < pane->n_lines && i < pane->first + pane->page && i < pane->first + FEW_ROWS; i++) {
@@ -128,7 +132,7 @@ static json_t *history_request(const struct pane *pane, json_t *selection)
 	return request;
 }
 
-json_t *view_requests(struct view *view)
+json_t *view_requests(struct top_view *view)
 {
 	json_t *selection = scope_of(view)->selection, *requests = json_array();
 
@@ -142,7 +146,7 @@ json_t *view_requests(struct view *view)
 	return requests;
 }
 
-void view_arrange(struct view *view)
+void view_arrange(struct top_view *view)
 {
 	const json_t *selection = scope_of(view)->selection;
 	json_int_t tid = json_integer_value(json_object_get(selection, "tid"));
@@ -154,7 +158,7 @@ void view_arrange(struct view *view)
 	}
 }
 
-void view_take(struct view *view, const json_t *replies)
+void view_take(struct top_view *view, const json_t *replies)
 {
 	view_clear(view);
 	for (size_t i = 0; i < VIEW_PANES; i++)
@@ -165,16 +169,16 @@ void view_take(struct view *view, const json_t *replies)
 	view_arrange(view);
 }
 
-void view_step_horizon(struct view *view, int step)
+void view_step_horizon(struct top_view *view, int step)
 {
 	do
-		view->horizon = (enum request_horizon)(
-			((int)view->horizon + step + REQUEST_HORIZONS) % REQUEST_HORIZONS);
+		view->horizon = (enum horizon)(
+			((int)view->horizon + step + HORIZONS) % HORIZONS);
 	while (!is_kept(view->horizon, scope_of(view)->by));
 	aim_panes(view);
 }
 
-void view_step_level(struct view *view, int step)
+void view_step_level(struct top_view *view, int step)
 {
 	const int levels = REQUEST_BY_APP - REQUEST_BY_THREAD + 1;
 	int level = (int)scope_of(view)->by - REQUEST_BY_THREAD;
@@ -192,17 +196,17 @@ static void copy_key(json_t *selection, const json_t *row, const char *key)
 		json_object_set(selection, key, value);
 }
 
-static void rewind_panes(struct view *view)
+static void rewind_panes(struct top_view *view)
 {
 	aim_panes(view);
 	for (size_t i = 0; i < VIEW_PANES; i++)
 		view->panes[i].cursor = 0;
 }
 
-void view_descend(struct view *view)
+void view_descend(struct top_view *view)
 {
 	const struct pane *pane = &view->panes[view->focus];
-	struct scope below;
+	struct top_scope below;
 	const json_t *row;
 
 	if (pane->n_lines == 0 || view->depth + 1 == VIEW_DEPTH_MAX)
@@ -224,7 +228,7 @@ void view_descend(struct view *view)
 	rewind_panes(view);
 }
 
-void view_ascend(struct view *view)
+void view_ascend(struct top_view *view)
 {
 	if (view->depth == 0)
 		return;

@@ -16,15 +16,15 @@ enum {
 };
 
 /* One step of the way down from app to thread. */
-struct scope {
+struct top_scope {
 	json_t *selection; /* Keys of a request, and "tid", which we apply ourselves. */
 	enum request_by by;
 };
 
-struct view {
-	struct scope scopes[VIEW_DEPTH_MAX];
+struct top_view {
+	struct top_scope scopes[VIEW_DEPTH_MAX];
 	size_t depth; /* The index of the present one. */
-	enum request_horizon horizon;
+	enum horizon horizon;
 	char filter[VIEW_FILTER_SIZE];
 
 	struct pane panes[VIEW_PANES];
@@ -37,20 +37,20 @@ struct view {
 };
 
 /* `selection` is the request that the options make. */
-void view_init(struct view *view, json_t *selection);
-void view_done(struct view *view);
+void view_init(struct top_view *view, json_t *selection);
+void view_done(struct top_view *view);
 
 /* A new list of requests, and the list of their replies. */
-json_t *view_requests(struct view *view);
-void view_take(struct view *view, const json_t *replies);
+json_t *view_requests(struct top_view *view);
+void view_take(struct top_view *view, const json_t *replies);
 /* Drops the figures, so that old ones are never shown as new. */
-void view_clear(struct view *view);
+void view_clear(struct top_view *view);
 /* After a change of the filter or of an order. */
-void view_arrange(struct view *view);
+void view_arrange(struct top_view *view);
 
 /* `step` is 1 or -1. */
-void view_step_horizon(struct view *view, int step);
-void view_step_level(struct view *view, int step);
+void view_step_horizon(struct top_view *view, int step);
+void view_step_level(struct top_view *view, int step);
 /* Into the chosen row, and out again. */
-void view_descend(struct view *view);
-void view_ascend(struct view *view);
+void view_descend(struct top_view *view);
+void view_ascend(struct top_view *view);

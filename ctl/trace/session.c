@@ -272,6 +272,8 @@ int session_close(struct session *session, bool quiet)
 		status = fail("the daemon has gone, so the trace lacks its end");
 	else if (session->error)
 		status = fail("cannot read the trace: %s", strerror(-session->error));
+	else if (*session->state.totals->error)
+		status = fail("%s", session->state.totals->error);
 	session_free(session);
 	return status;
 }
