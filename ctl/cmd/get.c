@@ -74,7 +74,8 @@ static void add_label_cells(struct get *get, json_t *labels)
 	json_object_foreach(labels, key, value)
 		if (!json_object_get(get->label_keys, key) &&
 		    json_object_size(get->label_keys) < LABEL_COLUMNS)
-			(void)json_object_set_new(get->label_keys, key, json_sprintf("label.%s", key));
+			(void)json_object_set_new(get->label_keys, key,
+						  json_sprintf("label.%s", key));
 	json_object_foreach(get->label_keys, key, value)
 		grid_text(grid_under(get->csv.grid, json_string_value(value), NULL, 0),
 			  row_text(labels, key));

@@ -23,7 +23,8 @@ static json_t *next_row(struct stream *stream, int64_t limit)
 /* A point holds all its own figures: the row's present value is no part of the past. */
 static void add_point(struct grid *grid, const json_t *row, const json_t *point)
 {
-	grid_time(grid_under(grid, "time", "UNTIL", GRID_LEFT), json_object_get(point, "time"), true);
+	grid_time(grid_under(grid, "time", "UNTIL", GRID_LEFT), json_object_get(point, "time"),
+		  true);
 	grid_member(grid, point, "seconds", NULL, FIGURE_VALUE, NULL);
 	grid_number(grid_under(grid, NULL, "SPAN", GRID_RIGHT), FIGURE_VALUE,
 		    row_number(point, "seconds") * 1e9, "ns");

@@ -118,7 +118,8 @@ static int run_trace(const struct invocation *invocation)
 						 .format_option = "format",
 						 .path_option = "output",
 						 .fd = STDOUT_FILENO,
-						 .json = invocation->json, .advise = true };
+						 .json = invocation->json,
+						 .advise = true };
 	struct follower follower = { .quiet = option_given(invocation, "quiet") };
 	json_t *request = NULL;
 	bool whole;
@@ -161,8 +162,8 @@ static const struct command_option options[] = {
 
 static const struct option_rule rules[] = {
 	RULE_ONLY_ONE("record no-record recording"),
-	{ "record no-record recording", RULE_EXCLUDES, "for last where format output type group quiet",
-	  NULL },
+	{ "record no-record recording", RULE_EXCLUDES,
+	  "for last where format output type group quiet", NULL },
 	{ "recording", RULE_EXCLUDES, "ARGUMENT exclude app user pid", "it shows all the rules" },
 	{ "last", RULE_EXCLUDES, "for", "it reads the past" },
 	{ "json", RULE_EXCLUDES, "format=perfetto format=ctf", NULL },

@@ -21,9 +21,9 @@ struct watch {
 	int64_t interval_ns;
 	int64_t count;
 	json_t *request;
-	const char *horizon; /* That a table shows. */
-	struct buffer fields; /* A struct field for each that is shown. */
-	bool lacking[FIELDS + 1]; /* By id: it was asked for, and no row has had it yet. */
+	const char *horizon;	       /* That a table shows. */
+	struct buffer fields;	       /* A struct field for each that is shown. */
+	bool lacking[FIELDS + 1];      /* By id: it was asked for, and no row has had it yet. */
 	struct ticker *ticker;	       /* NULL with --json. */
 	struct connection *connection; /* NULL while the daemon is away. */
 	struct intervals intervals;
@@ -199,7 +199,8 @@ static void note_fields(struct watch *watch, const json_t *row)
 	size_t n;
 
 	for (const struct field *field = fields_of(watch, &n); n-- > 0; field++)
-		if (watch->lacking[field->id] && row_field(row, row_over(row, watch->horizon), field))
+		if (watch->lacking[field->id] &&
+		    row_field(row, row_over(row, watch->horizon), field))
 			watch->lacking[field->id] = false;
 }
 
@@ -214,9 +215,9 @@ static void explain_lacking(struct watch *watch)
 			text_append(&names, "%s%s", names ? ", " : "", field->name);
 	if (names)
 		notice("%s: no series that matches has any of those fields%s", names,
-		       strcmp(watch->horizon, INTERVAL)
-			       ? ""
-			       : "\nrate_max, and a level's or gauge's min, avg and max, need --over");
+		       strcmp(watch->horizon, INTERVAL) ? ""
+							: "\nrate_max, and a level's or gauge's "
+							  "min, avg and max, need --over");
 	memset(watch->lacking, 0, sizeof(watch->lacking));
 	free(names);
 }

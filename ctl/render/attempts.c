@@ -102,8 +102,9 @@ static int widest_success(const struct section *section)
 
 	for (size_t i = 0; i < section->n_rows; i++) {
 		for (size_t j = 0; j < json_array_size(section->view->horizons); j++) {
-			size_t width = strlen(format_side(
-				text, section_value(section, section->rows[i], j, FIELD_NUMERATOR)));
+			size_t width =
+				strlen(format_side(text, section_value(section, section->rows[i], j,
+								       FIELD_NUMERATOR)));
 
 			widest = width > widest ? width : widest;
 		}

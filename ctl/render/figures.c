@@ -107,7 +107,8 @@ static const char *keep_word(struct figures *figures, const char *word)
 /* What X.attempt, X.success and X.ratio have in common. To be freed. */
 static char *attempt_key(const struct kept_row *row, size_t stem)
 {
-	return text_format("%p %.*s%s", (const void *)row->owner, (int)stem, row->name, row->labels);
+	return text_format("%p %.*s%s", (const void *)row->owner, (int)stem, row->name,
+			   row->labels);
 }
 
 /* Kinds that have the same columns share the table of the first. */
@@ -133,7 +134,8 @@ static struct kept_row *keep_row(struct figures *figures, const struct section *
 
 	kept->owner = keep_owner(figures, row);
 	kept->position = figures->n_rows++;
-	kept->name = text_format("%s%c%s%c%s", row_text(row, "name"), '\0', labels, '\0', compared ? compared : "");
+	kept->name = text_format("%s%c%s%c%s", row_text(row, "name"), '\0', labels, '\0',
+				 compared ? compared : "");
 	kept->labels = kept->name + strlen(kept->name) + 1;
 	kept->outline_labels = kept->labels + strlen(labels) + 1;
 	kept->unit = keep_word(figures, row_text(row, "unit"));
@@ -200,7 +202,8 @@ void section_start_line(const struct section *section, const struct kept_row *ro
 struct section_lines {
 	const struct section *section;
 	char *heading;
-	struct outline_node *nodes; /* For a tree, a node for each row; so again for each horizon. */
+	struct outline_node
+		*nodes; /* For a tree, a node for each row; so again for each horizon. */
 };
 
 static void add_figures(const struct section *section, const struct kept_row *row, size_t horizon)
@@ -209,7 +212,8 @@ static void add_figures(const struct section *section, const struct kept_row *ro
 		const struct field *field = section->fields[i];
 		const char *unit = field_unit_of(field, row->kind, row->unit);
 
-		field_cell(section->grid, field, row->values[horizon * section->n_fields + i], unit);
+		field_cell(section->grid, field, row->values[horizon * section->n_fields + i],
+			   unit);
 		if (field->id != FIELD_RATE)
 			continue;
 		grid_under(section->grid, NULL, "LAST " RECENT, GRID_RIGHT | GRID_OPTIONAL);
@@ -269,7 +273,8 @@ static void fill_tree(struct section_lines *lines)
 			const json_t *sum = section_value(section, row, horizon, FIELD_SUM);
 
 			nodes[i] = (struct outline_node){ row_text(row->owner, "key"), row->name,
-							  row->outline_labels, .sum = (double)row_exact(sum) };
+							  row->outline_labels,
+							  .sum = (double)row_exact(sum) };
 		}
 		first = outline_link(nodes, section->n_rows);
 	}

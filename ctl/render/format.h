@@ -21,4 +21,4 @@ const char *format_integer(char out[UNITS_SIZE], enum figure figure, int64_t val
 			   const char *unit);
 /* NULL, which stands for a member that is absent, is blank. */
 const char *format_member(char out[UNITS_SIZE], enum figure figure, const json_t *value,
-			const char *unit);
+			  const char *unit);

@@ -85,7 +85,9 @@ enum grid_style grid_style(const struct grid *grid)
 void grid_column(struct grid *grid, const char *heading, unsigned flags)
 {
 	struct grid_column column = {
-		.heading = !heading ? NULL : grid->style == GRID_CSV ? must(strdup(heading)) : text_safe(heading),
+		.heading = !heading		     ? NULL
+			   : grid->style == GRID_CSV ? must(strdup(heading))
+						     : text_safe(heading),
 		.flags = flags,
 		.used = !(flags & GRID_OPTIONAL),
 		.hidden = !heading,
@@ -348,7 +350,8 @@ static void print_csv_field(FILE *out, const char *text)
 		(void)putc('"', out);
 }
 
-static void print_csv(const struct grid *grid, const struct grid_cell *cells, bool terminal, FILE *out)
+static void print_csv(const struct grid *grid, const struct grid_cell *cells, bool terminal,
+		      FILE *out)
 {
 	bool first = true;
 
@@ -376,7 +379,8 @@ static void print_markdown(const struct grid *grid, const struct grid_cell *cell
 
 		if (column_span(&grid->columns[i]) > 0)
 			(void)fprintf(out, "| %s%s%.1s ", text ? text : rule,
-				      cells && cells[i].mark ? "\\" : "", cells ? &cells[i].mark : "");
+				      cells && cells[i].mark ? "\\" : "",
+				      cells ? &cells[i].mark : "");
 		free(text);
 	}
 	(void)putc('|', out);

@@ -10,7 +10,7 @@
 /* Later than this, a file's times are dates: it is the year 2001. */
 #define DATE_MIN_NS 1e18
 
-json_t *mmu_value(const json_t *window, bool of_thread)
+json_t *mmu_of_window(const json_t *window, bool of_thread)
 {
 	return json_object_get(window, of_thread ? "thread_value" : "value");
 }
@@ -26,7 +26,8 @@ bool mmu_has_worse_thread(const json_t *over)
 	size_t i;
 
 	json_array_foreach(json_object_get(over, "mmu"), i, window)
-		if (row_exact(mmu_value(window, true)) < row_exact(mmu_value(window, false)))
+		if (row_exact(mmu_of_window(window, true)) <
+		    row_exact(mmu_of_window(window, false)))
 			return true;
 	return false;
 }
@@ -41,11 +42,10 @@ char *mmu_thread_text(const json_t *thread)
 char *mmu_open_text(const json_t *pause)
 {
 	char *thread = mmu_thread_text(pause), age[UNITS_SIZE];
-	char *text = text_format("%s %s has been open for %s, in pid %.0f%s%s",
-				 row_text(pause, "phase_kind"), row_text(pause, "phase"),
-				 units_duration(age, row_number(pause, "age_ns")),
-				 row_number(pause, "pid"), thread ? ", thread " : "",
-				 thread ? thread : "");
+	char *text = text_format(
+		"%s %s has been open for %s, in pid %.0f%s%s", row_text(pause, "phase_kind"),
+		row_text(pause, "phase"), units_duration(age, row_number(pause, "age_ns")),
+		row_number(pause, "pid"), thread ? ", thread " : "", thread ? thread : "");
 
 	free(thread);
 	return text;
@@ -78,17 +78,18 @@ static bool finish(FILE *out, struct grid *grid, const json_t *reply)
 	grid_print(grid, out);
 	grid_free(grid);
 	if (is_marked)
-		(void)fprintf(out, "~ not exact: %s\n",
-			      json_object_get(reply, "file")
-				      ? "see the warnings"
-				      : "pauses were lost, late or switched off, or are no longer kept");
+		(void)fprintf(
+			out, "~ not exact: %s\n",
+			json_object_get(reply, "file")
+				? "see the warnings"
+				: "pauses were lost, late or switched off, or are no longer kept");
 	return is_marked;
 }
 
 static void value_cell(struct grid *grid, const char *heading, const json_t *window, bool of_thread)
 {
 	grid_under(grid, NULL, heading, GRID_RIGHT);
-	grid_json(grid, FIGURE_PERCENT, mmu_value(window, of_thread), NULL);
+	grid_json(grid, FIGURE_PERCENT, mmu_of_window(window, of_thread), NULL);
 	if (mmu_is_inexact(window, of_thread))
 		grid_mark(grid, '~');
 }
@@ -110,8 +111,9 @@ static void add_table_cells(struct grid *grid, const json_t *over, bool of_threa
 	grid_member(grid, of_thread ? NULL : over, "paused_ns", "PAUSED", FIGURE_VALUE, "ns");
 	json_array_foreach(json_object_get(over, "mmu"), i, window) {
 		char length[UNITS_SIZE];
-		char *heading = text_format("%s%s", i ? "" : "MMU ",
-					    units_duration(length, row_number(window, "window_ns")));
+		char *heading =
+			text_format("%s%s", i ? "" : "MMU ",
+				    units_duration(length, row_number(window, "window_ns")));
 
 		value_cell(grid, heading, window, of_thread);
 		free(heading);
@@ -191,7 +193,8 @@ static void add_window_line(struct grid *grid, const json_t *reply, const json_t
 		value_cell(grid, "WORST THREAD", window, true);
 	grid_member(grid, window, "bmu", "BMU", FIGURE_PERCENT, NULL);
 	grid_number(grid_under(grid, NULL, "PAUSED", GRID_RIGHT), FIGURE_VALUE,
-		    round((1 - row_number(window, "value")) * row_number(window, "window_ns")), "ns");
+		    round((1 - row_number(window, "value")) * row_number(window, "window_ns")),
+		    "ns");
 	time_cell(grid_under(grid, NULL, "WORST FROM", GRID_RIGHT), reply,
 		  row_number(window, "worst_at"), row_number(window, "worst_run"));
 	grid_member(grid, window, "worst_phase", "MOSTLY", FIGURE_TEXT, NULL);
@@ -268,8 +271,9 @@ static void add_csv_line(struct grid *grid, unsigned columns, const json_t *row,
 			 const char *horizon, const json_t *window)
 {
 	static const char *const of_horizon[] = { "seconds", "pauses", "paused_ns", NULL };
-	static const char *const of_window[] = { "window_ns", "value", "bmu", "worst_at", "worst_phase",
-						 "exact", "thread_value", "thread_exact", NULL };
+	static const char *const of_window[] = { "window_ns",	 "value",	 "bmu",
+						 "worst_at",	 "worst_phase",	 "exact",
+						 "thread_value", "thread_exact", NULL };
 
 	grid_row(grid);
 	owner_cells(grid, columns, row);

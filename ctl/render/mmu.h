@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* A window's MMU and its exactness: the row's own, or the least of any one of its threads. */
-json_t *mmu_value(const json_t *window, bool of_thread);
+json_t *mmu_of_window(const json_t *window, bool of_thread);
 bool mmu_is_inexact(const json_t *window, bool of_thread);
 /* Whether those differ in any window of a horizon. */
 bool mmu_has_worse_thread(const json_t *over);

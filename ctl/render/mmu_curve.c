@@ -161,7 +161,7 @@ void mmu_show_curve(FILE *out, const json_t *row, const char *horizon, size_t co
 		return;
 	json_array_foreach(list, i, window) {
 		struct plot_point point = { x_of(&canvas, row_number(window, "window_ns")),
-				       row_number(window, "value") };
+					    row_number(window, "value") };
 
 		if (!isnan(point.y))
 			draw_line(&canvas, isnan(last.y) ? point : last, point);

@@ -145,7 +145,8 @@ static struct parent_set find_agreeing(struct outline_index *index, size_t from,
 	const char *all_keys;
 
 	if (!name)
-		(void)json_object_set_new(index->names, place, name = describe_name(index, from, to));
+		(void)json_object_set_new(index->names, place,
+					  name = describe_name(index, from, to));
 	all_keys = json_string_value(json_object_get(name, "keys"));
 	shared = pick_labels(labels, all_keys, true);
 	keys = pick_labels(all_keys, labels, true);
@@ -183,7 +184,9 @@ static struct parent_set find_parents(struct outline_index *index, const struct 
 
 struct outline_node *outline_link(struct outline_node *nodes, size_t n)
 {
-	struct outline_index index = { must(calloc(n + 1, sizeof(void *))), n, json_object(), { 0 } };
+	struct outline_index index = {
+		must(calloc(n + 1, sizeof(void *))), n, json_object(), { 0 }
+	};
 	struct outline_node *roots = NULL;
 
 	for (size_t i = 0; i < n; i++)

@@ -35,10 +35,18 @@ json_t *owner_copy(const json_t *row)
 	return owner;
 }
 
+/* Only threads and processes are marked as ended. */
+static const json_t *value_in(const json_t *row, const struct owner_column *column)
+{
+	const json_t *value = json_object_get(row, column->key);
+
+	return json_is_boolean(value) && !json_object_get(row, "pid") ? NULL : value;
+}
+
 static bool is_needed(const struct owner_column *column, const json_t *row,
 		      const json_t *first_of_app, enum grid_style style)
 {
-	const json_t *value = json_object_get(row, column->key);
+	const json_t *value = value_in(row, column);
 
 	if (style == GRID_CSV)
 		return value;
@@ -89,7 +97,7 @@ void owner_cells(struct grid *grid, unsigned columns, const json_t *row)
 
 		if (!(columns & 1u << i))
 			continue;
-		value = json_object_get(row, owner_table[i].key);
+		value = value_in(row, &owner_table[i]);
 		if (json_is_boolean(value) && grid_style(grid) != GRID_CSV)
 			grid_text(grid, json_is_true(value) ? NULL : "ended");
 		else

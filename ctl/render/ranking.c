@@ -72,8 +72,8 @@ size_t ranking_read(struct ranking *ranking, struct stream *stream)
 {
 	while (ranking->sorts ? stream_next(stream) != NULL : stream_next_text(stream)) {
 		struct ranked_row candidate = { NAN, NULL,
-					       must(strndup(stream->text, stream->length)),
-					       stream->n_rows };
+						must(strndup(stream->text, stream->length)),
+						stream->n_rows };
 
 		if (ranking->field)
 			candidate.value = value_of(ranking, stream->row);

@@ -6,9 +6,9 @@
 
 struct kept_row {
 	const json_t *owner; /* One object for all of an owner's rows, with a "key" and a "rank". */
-	uint32_t owner_rank, position; /* It sorts by these. */
+	uint32_t owner_rank, position;	      /* It sorts by these. */
 	char *name, *labels, *outline_labels; /* One allocation. */
-	const char *unit, *remark;     /* Or NULL. */
+	const char *unit, *remark;	      /* Or NULL. */
 	enum shm_kind kind;
 	bool disabled;
 	/* The section's fields for each horizon, then the recent rate. NULL where it has none. */

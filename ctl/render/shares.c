@@ -38,7 +38,8 @@ static json_t *rank_states(const json_t *rows, const char *horizon, bool with_un
 
 	json_array_foreach(rows, i, row) {
 		json_object_foreach(states_of(row, horizon), name, state) {
-			double ns = fmax(0, row_number(times, name)) + fmax(0, row_number(state, "ns"));
+			double ns =
+				fmax(0, row_number(times, name)) + fmax(0, row_number(state, "ns"));
 
 			if (is_unused(state) && !with_unused)
 				continue;
@@ -165,7 +166,8 @@ static void add_lines(const struct state_list *list, json_t *row, const char *ho
 	for (size_t i = 0; i < json_array_size(names); i++) {
 		const char *name = json_string_value(json_array_get(names, i));
 
-		if (list->csv || i == 0 || !is_unused(json_object_get(states_of(row, horizon), name)))
+		if (list->csv || i == 0 ||
+		    !is_unused(json_object_get(states_of(row, horizon), name)))
 			add_line(list, row, horizon, name, i == 0);
 	}
 	json_decref(names);

@@ -21,7 +21,7 @@ struct ticker {
 
 	struct grid *wide;
 	struct buffer headings; /* That `wide` has, each with a NUL. */
-	struct buffer cells;	/* Of this reply. Three texts each: owner, SERIES:FIELD and value. */
+	struct buffer cells; /* Of this reply. Three texts each: owner, SERIES:FIELD and value. */
 	json_t *first_owner;
 	bool several_owners;
 };
@@ -91,8 +91,10 @@ static void add_wide_cells(struct ticker *ticker, const json_t *row, const json_
 		if (field_applies(field, row_series_kind(row)))
 			buffer_add_format(&ticker->cells, "%s%c%s:%s%c%s%c", owner, '\0', series,
 					  field->name, '\0',
-					  format_member(text, csv ? FIGURE_PLAIN : field_figure(field), row_field(row, over, field),
-						      row_field_unit(row, field)),
+					  format_member(text,
+							csv ? FIGURE_PLAIN : field_figure(field),
+							row_field(row, over, field),
+							row_field_unit(row, field)),
 					  '\0');
 	}
 	free(series);

@@ -41,7 +41,8 @@ static bool rows_differ(const json_t *rows, const char *key, const char *outer)
 static void add_word(struct buffer *name, const char *prefix, const json_t *value)
 {
 	if (json_is_integer(value))
-		buffer_add_format(name, " %s%" JSON_INTEGER_FORMAT, prefix, json_integer_value(value));
+		buffer_add_format(name, " %s%" JSON_INTEGER_FORMAT, prefix,
+				  json_integer_value(value));
 	else if (json_string_length(value) > 0)
 		buffer_add_format(name, " %s%s", prefix, json_string_value(value));
 }
@@ -68,7 +69,7 @@ static void add_owner(struct buffer *name, const json_t *row, enum request_by by
 
 		buffer_add_format(name, " %s", *set ? set : "(none)");
 	}
-	if (json_is_false(json_object_get(row, "alive")))
+	if (json_object_get(row, "pid") && json_is_false(json_object_get(row, "alive")))
 		buffer_add_text(name, " (ended)");
 }
 
@@ -179,9 +180,11 @@ void pane_arrange(struct pane *pane, const char *filter, json_int_t tid)
 
 	make_lines(pane, rows);
 	for (struct pane_line *line = pane->lines; line < pane->lines + pane->n_lines; line++) {
-		line->name = name_of(line, pane->by, parts, !pane->sort && !pane->reversed && !*filter);
+		line->name =
+			name_of(line, pane->by, parts, !pane->sort && !pane->reversed && !*filter);
 		if ((!tid || json_integer_value(json_object_get(line->row, "tid")) == tid) &&
-		    (strcasestr(line->name, filter) || strcasestr(row_text(line->row, "app"), filter)))
+		    (strcasestr(line->name, filter) ||
+		     strcasestr(row_text(line->row, "app"), filter)))
 			pane->lines[n_kept++] = *line;
 		else
 			free_line(line);
@@ -261,8 +264,7 @@ static void draw_title(struct pane *pane, size_t end, bool focused)
 {
 	draw_text(A_BOLD | (focused ? A_REVERSE : 0) | draw_style(DRAW_ACCENT), "%s%s ",
 		  focused ? ">" : " ", pane->kind->title);
-	draw_text(A_NORMAL, " by %s, %s", request_by_name(pane->by),
-		  horizon_name(pane->horizon));
+	draw_text(A_NORMAL, " by %s, %s", request_by_name(pane->by), horizon_name(pane->horizon));
 	if (end - pane->first < pane->n_lines && end > pane->first)
 		draw_text(A_NORMAL, ", %zu-%zu of %zu", pane->first + 1, end, pane->n_lines);
 	if (json_array_size(json_object_get(pane->reply, "rows")) == PANE_ROWS_MAX)
@@ -288,8 +290,8 @@ static void draw_headings(const struct pane *pane, const struct pane_layout *lay
 		draw_text(A_BOLD, "  %s", pane->kind->picture_title);
 }
 
-static void draw_line(struct pane *pane, const struct pane_layout *layout, const struct pane_line *line,
-		      attr_t attributes)
+static void draw_line(struct pane *pane, const struct pane_layout *layout,
+		      const struct pane_line *line, attr_t attributes)
 {
 	const struct pane_column *columns = pane->columns;
 

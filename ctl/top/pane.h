@@ -20,10 +20,10 @@ struct pane_line {
 	const json_t *over; /* Its figures over the pane's horizon. */
 	char *key;	    /* The same in the next reply. */
 	char *name;
-	double rank; /* Its value in the column sorted by. */
-	size_t index; /* Its place if none is. */
-	char *branch; /* Of a phase's tree, or NULL. */
-	double share; /* Of its parents' time. */
+	double rank;	      /* Its value in the column sorted by. */
+	size_t index;	      /* Its place if none is. */
+	char *branch;	      /* Of a phase's tree, or NULL. */
+	double share;	      /* Of its parents' time. */
 	bool of_worst_thread; /* A second line for the row. */
 };
 

@@ -23,7 +23,7 @@ static void fill_mmu(const struct pane_column *column, const struct pane_line *l
 	size_t i;
 
 	json_array_foreach(json_object_get(line->over, "mmu"), i, window) {
-		double mmu = (double)row_exact(mmu_value(window, line->of_worst_thread));
+		double mmu = (double)row_exact(mmu_of_window(window, line->of_worst_thread));
 		char percent[UNITS_SIZE];
 
 		if (row_number(window, "window_ns") != column->window_ns)

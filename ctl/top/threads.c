@@ -1,4 +1,5 @@
-/* ctl/top/threads.c: the pane of thread states. Its notes give each state the number of its fill. */
+/* ctl/top/threads.c: the pane of thread states. Its notes give each state the number of its fill.
+ */
 #include "ctl/top/pane.h"
 
 #include <math.h>
@@ -8,15 +9,16 @@ static json_t *states_of(const struct pane_line *line)
 	return json_object_get(line->over, "counters");
 }
 
-static void fill_kernel(const struct pane_column *column, const struct pane_line *line, struct pane_cell *cell)
+static void fill_kernel(const struct pane_column *column, const struct pane_line *line,
+			struct pane_cell *cell)
 {
-	cell->value =
-		row_number(line->over, column->key) / row_number(line->over, "seconds") / 1e9;
+	cell->value = row_number(line->over, column->key) / row_number(line->over, "seconds") / 1e9;
 	units_percent(cell->text, cell->value);
 }
 
 /* The state with the greatest share: its name if the column has a key, else the share. */
-static void fill_main_state(const struct pane_column *column, const struct pane_line *line, struct pane_cell *cell)
+static void fill_main_state(const struct pane_column *column, const struct pane_line *line,
+			    struct pane_cell *cell)
 {
 	const char *name, *greatest = "";
 	json_t *state;
@@ -33,7 +35,8 @@ static void fill_main_state(const struct pane_column *column, const struct pane_
 		units_percent(cell->text, cell->value);
 }
 
-static void fill_changes(const struct pane_column *column, const struct pane_line *line, struct pane_cell *cell)
+static void fill_changes(const struct pane_column *column, const struct pane_line *line,
+			 struct pane_cell *cell)
 {
 	const char *name;
 	json_t *state;

@@ -48,7 +48,8 @@ static void aim_panes(struct top_view *view)
 		/* A process's MMU is not that of some of its threads. */
 		if (i == VIEW_PAUSES && by > REQUEST_BY_GROUP && json_object_get(selection, "type"))
 			pane->by = REQUEST_BY_TYPE;
-		else if (i == VIEW_PAUSES && by > REQUEST_BY_GROUP && json_object_get(selection, "group"))
+		else if (i == VIEW_PAUSES && by > REQUEST_BY_GROUP &&
+			 json_object_get(selection, "group"))
 			pane->by = REQUEST_BY_GROUP;
 		pane->horizon = is_kept(view->horizon, pane->by) ? view->horizon : HORIZON_10S;
 	}
@@ -172,8 +173,7 @@ void view_take(struct top_view *view, const json_t *replies)
 void view_step_horizon(struct top_view *view, int step)
 {
 	do
-		view->horizon = (enum horizon)(
-			((int)view->horizon + step + HORIZONS) % HORIZONS);
+		view->horizon = (enum horizon)(((int)view->horizon + step + HORIZONS) % HORIZONS);
 	while (!is_kept(view->horizon, scope_of(view)->by));
 	aim_panes(view);
 }

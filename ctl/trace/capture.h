@@ -6,8 +6,8 @@
 struct capture;
 
 /*
- * Reads the --trace options, and starts a thread, with every signal blocked, that copies the trace of
- * the daemon in `dir`. A client that starts after the return is traced from its first write.
+ * Reads the --trace options, and starts a thread, with every signal blocked, that copies the trace
+ * of the daemon in `dir`. A client that starts after the return is traced from its first write.
  * Returns 0, with *ret NULL if --trace was not given, or explains and returns the exit status.
  */
 int capture_start(const struct invocation *invocation, const char *dir, struct capture **ret);

@@ -80,7 +80,7 @@ static const char *const type_names[] = {
 struct ctf {
 	int metadata_fd;
 	struct buffer metadata; /* Not written yet. */
-	json_t *ids;	       /* By the text that declares the event. */
+	json_t *ids;		/* By the text that declares the event. */
 	struct packet_head packet;
 };
 

@@ -85,7 +85,8 @@ int record_run(const struct invocation *invocation)
 	int status = selection_request(invocation, "record", &request);
 
 	if (status == 0 && !only_shows)
-		json_object_set_new(request, "on", json_boolean(option_given(invocation, "record")));
+		json_object_set_new(request, "on",
+				    json_boolean(option_given(invocation, "record")));
 	if (status == 0)
 		status = ask(invocation, request, &reply);
 	if (status == 0 && !only_shows)

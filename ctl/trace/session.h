@@ -13,7 +13,7 @@ struct session_options {
 	const char *format_option; /* The names of these options in the invocation. */
 	const char *path_option;
 	int fd;	     /* Gets the output if no path is given. */
-	bool json; /* No other format may be chosen. */
+	bool json;   /* No other format may be chosen. */
 	bool advise; /* Print the daemon's warnings. */
 };
 

@@ -34,9 +34,10 @@ static json_t *totals_of(const uint64_t *samples, size_t n, double seconds)
 			(void)json_array_append_new(
 				buckets, json_pack("[III]", (json_int_t)shm_bucket_low(i),
 						   (json_int_t)shm_bucket_high(i), counts[i]));
-	return json_pack("{s:s, s:s, s:{s:{s:f, s:I, s:I, s:I, s:I, s:o, s:n, s:n, s:n, s:n}}}", "name", "s", "kind",
-			 "sampler", "over", "total", "seconds", seconds, "count", (json_int_t)n,
-			 "sum", sum, "min", min, "max", max, "buckets", buckets, "p50", "p90", "p95", "p99");
+	return json_pack("{s:s, s:s, s:{s:{s:f, s:I, s:I, s:I, s:I, s:o, s:n, s:n, s:n, s:n}}}",
+			 "name", "s", "kind", "sampler", "over", "total", "seconds", seconds,
+			 "count", (json_int_t)n, "sum", sum, "min", min, "max", max, "buckets",
+			 buckets, "p50", "p90", "p95", "p99");
 }
 
 static void expect_figures(const json_t *interval, const uint64_t *samples, size_t n)
