@@ -1,16 +1,18 @@
+/* ctl/client/file_reply.c: the MMU of files of pauses, as the daemon would give it. */
 #include "ctl/client/file_reply.h"
 
-#include "ctl/cli/command.h"
+#include "base/memory.h"
+#include "base/units.h"
 #include "ctl/client/row.h"
 #include "proto/mmu_curve.h"
-#include "runtimes/scan.h"
 #include "stats/mmu.h"
 
 #include <time.h>
 
 #define LISTED_MAX 100000
+#define LONGEST_SHOWN 5
 
-struct figures {
+struct file_figures {
 	uint64_t windows[MMU_WINDOWS_MAX];
 	size_t n_windows;
 	struct mmu_worst worst[MMU_WINDOWS_MAX];
@@ -23,18 +25,18 @@ static void set(json_t *object, const char *key, json_t *value)
 	(void)json_object_set_new(object, key, must(value));
 }
 
-static json_t *phase_json(const struct pausefile *file, uint32_t phase)
+static json_t *phase_json(const struct pause_runs *file, uint32_t phase)
 {
 	const char *name = mmu_phases_name(&file->phases, phase);
 
 	return name ? json_string(name) : json_null();
 }
 
-static void choose_windows(const struct pausefile *file, const struct pausefile_query *query,
-			   struct figures *figures)
+static void choose_windows(const struct pause_runs *file, const struct file_query *query,
+			   struct file_figures *figures)
 {
 	const uint64_t *windows = query->n_windows ? query->windows : mmu_usual_windows;
-	int64_t longest = SCAN_SECOND;
+	int64_t longest = NS_PER_SECOND;
 
 	figures->n_windows = query->n_windows ? query->n_windows : MMU_USUAL_WINDOWS;
 	if (figures->n_windows > MMU_WINDOWS_MAX)
@@ -44,12 +46,12 @@ static void choose_windows(const struct pausefile *file, const struct pausefile_
 		return;
 	for (size_t i = 0; i < file->n_runs; i++)
 		longest = mmu_max(longest, file->runs[i].to - file->runs[i].from);
-	figures->n_windows =
-		mmu_curve_windows(MMU_CURVE_SHORTEST,
-				  (uint64_t)mmu_min(longest, 3600 * SCAN_SECOND), figures->windows);
+	figures->n_windows = mmu_curve_windows(MMU_CURVE_SHORTEST,
+					       (uint64_t)mmu_min(longest, 3600 * NS_PER_SECOND),
+					       figures->windows);
 }
 
-static void search_runs(const struct pausefile *file, struct figures *figures)
+static void search_runs(const struct pause_runs *file, struct file_figures *figures)
 {
 	struct mmu_index index = { 0 };
 	double worst_score = 0;
@@ -82,7 +84,7 @@ static void search_runs(const struct pausefile *file, struct figures *figures)
 	mmu_index_done(&index);
 }
 
-static json_t *windows_json(const struct pausefile *file, const struct figures *figures)
+static json_t *windows_json(const struct pause_runs *file, const struct file_figures *figures)
 {
 	double values[MMU_WINDOWS_MAX] = { 0 }, bounded[MMU_WINDOWS_MAX];
 	json_t *list = must(json_array());
@@ -99,7 +101,7 @@ static json_t *windows_json(const struct pausefile *file, const struct figures *
 		set(entry, "worst_at",
 		    worst->paused ? json_integer(worst->end - window) : json_null());
 		set(entry, "worst_phase", phase_json(file, worst->phase));
-		set(entry, "exact", json_boolean(file->exact));
+		set(entry, "exact", json_boolean(file->is_exact));
 		if (file->n_runs > 1)
 			set(entry, "worst_run",
 			    json_integer((json_int_t)figures->worst_run[w] + 1));
@@ -108,7 +110,45 @@ static json_t *windows_json(const struct pausefile *file, const struct figures *
 	return list;
 }
 
-static json_t *total_json(const struct pausefile *file, const struct figures *figures)
+static int64_t length_of(const struct mmu_pause *pause)
+{
+	return pause->end - pause->start;
+}
+
+static json_t *longest_json(const struct pause_runs *file)
+{
+	struct {
+		const struct mmu_pause *pause;
+		size_t run;
+	} longest[LONGEST_SHOWN + 1] = { 0 };
+	json_t *list = must(json_array());
+
+	for (size_t run = 0; run < file->n_runs; run++)
+		for (size_t i = 0; i < file->runs[run].log.n_pauses; i++) {
+			const struct mmu_pause *pause = &file->runs[run].log.pauses[i];
+			size_t at = LONGEST_SHOWN;
+
+			for (; at && (!longest[at - 1].pause ||
+				      length_of(pause) > length_of(longest[at - 1].pause));
+			     at--)
+				longest[at] = longest[at - 1];
+			longest[at].pause = pause;
+			longest[at].run = run;
+		}
+	for (size_t i = 0; i < LONGEST_SHOWN && longest[i].pause; i++) {
+		const struct mmu_pause *pause = longest[i].pause;
+		json_t *item = must(json_pack("{sIsIso}", "start", (json_int_t)pause->start, "ns",
+					      (json_int_t)length_of(pause), "phase",
+					      phase_json(file, pause->phase)));
+
+		if (file->n_runs > 1)
+			set(item, "run", json_integer((json_int_t)longest[i].run + 1));
+		(void)json_array_append_new(list, item);
+	}
+	return list;
+}
+
+static json_t *total_json(const struct pause_runs *file, const struct file_figures *figures)
 {
 	json_int_t pauses = 0;
 	double seconds = 0;
@@ -118,14 +158,14 @@ static json_t *total_json(const struct pausefile *file, const struct figures *fi
 		const struct pause_run *run = &file->runs[i];
 
 		pauses += (json_int_t)run->log.n_pauses;
-		seconds += (double)(run->to - run->from) / SCAN_SECOND;
+		seconds += (double)(run->to - run->from) / NS_PER_SECOND;
 		paused += (uint64_t)mmu_log_paused(&run->log, run->from, run->to);
 		if (paused > INT64_MAX)
 			paused = INT64_MAX;
 	}
-	return json_pack("{sfsIsIsbso}", "seconds", seconds, "pauses", pauses, "paused_ns",
-			 (json_int_t)paused, "exact", file->exact, "mmu",
-			 windows_json(file, figures));
+	return json_pack("{sfsIsIsbsoso}", "seconds", seconds, "pauses", pauses, "paused_ns",
+			 (json_int_t)paused, "exact", file->is_exact, "mmu",
+			 windows_json(file, figures), "longest", longest_json(file));
 }
 
 static size_t count_longer(const struct mmu_log *log, int64_t length)
@@ -133,7 +173,7 @@ static size_t count_longer(const struct mmu_log *log, int64_t length)
 	size_t n = 0;
 
 	for (size_t i = 0; i < log->n_pauses; i++)
-		n += log->pauses[i].end - log->pauses[i].start > length;
+		n += length_of(&log->pauses[i]) > length;
 	return n;
 }
 
@@ -156,7 +196,7 @@ static int64_t listed_length(const struct pause_run *run)
 }
 
 /* The longest. Of those that are just as long as the limit, some from all through the run. */
-static void list_pauses(json_t *row, const struct pausefile *file, const struct pause_run *run)
+static void list_pauses(json_t *row, const struct pause_runs *file, const struct pause_run *run)
 {
 	const struct mmu_log *log = &run->log;
 	int64_t limit = listed_length(run);
@@ -166,7 +206,7 @@ static void list_pauses(json_t *row, const struct pausefile *file, const struct 
 
 	for (size_t i = 0; i < log->n_pauses; i++) {
 		const struct mmu_pause *pause = &log->pauses[i];
-		int64_t length = pause->end - pause->start;
+		int64_t length = length_of(pause);
 
 		if (length < limit || (length == limit && (credit += room) < n_equal))
 			continue;
@@ -181,10 +221,10 @@ static void list_pauses(json_t *row, const struct pausefile *file, const struct 
 	set(row, "pause_list", list);
 }
 
-json_t *pausefile_reply(const struct pausefile *file, const struct pausefile_query *query)
+json_t *file_reply(const struct pause_runs *file, const struct file_query *query)
 {
 	const char *slash = strrchr(query->path, '/');
-	struct figures figures = { 0 };
+	struct file_figures figures = { 0 };
 	const struct pause_run *run;
 	json_t *row = must(json_object());
 	struct timespec now;
@@ -203,8 +243,8 @@ json_t *pausefile_reply(const struct pausefile *file, const struct pausefile_que
 	if (query->pause_list)
 		list_pauses(row, file, run);
 	(void)clock_gettime(CLOCK_REALTIME, &now);
-	return must(json_pack("{sbsfsis[o]sosssO}", "ok", true, "time",
-			      (double)now.tv_sec + (double)now.tv_nsec / SCAN_SECOND, "stale", 0,
+	return must(json_pack("{sbsfsis[o]sosssO*}", "ok", true, "time",
+			      (double)now.tv_sec + (double)now.tv_nsec / NS_PER_SECOND, "stale", 0,
 			      "rows", row, "file", row_json_text(query->path), "format",
-			      file->format, "warnings", file->warnings));
+			      log_reader_format(file->reader), "warnings", query->warnings));
 }

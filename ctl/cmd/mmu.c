@@ -1,4 +1,4 @@
-/* statctl mmu */
+/* ctl/cmd/mmu.c: statctl mmu, which shows the MMU of running programs or of files of pauses. */
 #include "ctl/render/mmu.h"
 #include "base/units.h"
 #include "ctl/cli/selection.h"
@@ -15,14 +15,14 @@
 
 #define LIVE_CURVE_LONGEST (10 * NS_PER_SECOND)
 
-struct choices {
+struct mmu_choices {
 	uint64_t windows[MMU_WINDOWS_MAX];
 	size_t n_windows;
 	bool curve, csv, details;
 	const char *file, *html;
 };
 
-static int add_window(const struct invocation *invocation, struct choices *choices,
+static int add_window(const struct invocation *invocation, struct mmu_choices *choices,
 		      const char *text)
 {
 	int64_t ns;
@@ -38,7 +38,7 @@ static int add_window(const struct invocation *invocation, struct choices *choic
 	return 0;
 }
 
-static int read_windows(const struct invocation *invocation, struct choices *choices)
+static int read_windows(const struct invocation *invocation, struct mmu_choices *choices)
 {
 	size_t position = 0;
 	const char *value;
@@ -55,45 +55,38 @@ static int read_windows(const struct invocation *invocation, struct choices *cho
 	return status;
 }
 
-static int check_file_options(const struct invocation *invocation)
+static bool is_page_alone(const struct mmu_choices *choices)
 {
-	const struct command_option *option;
-
-	for (unsigned i = 0; (option = selection_option(i)); i++) {
-		if (!option->name || !option_given(invocation, option->name) ||
-		    (strcmp(option->name, "over") == 0 &&
-		     strcmp(option_value(invocation, "over"), "total") == 0))
-			continue;
-		return fail_usage(invocation,
-				  "--%s is for running programs; a file has one row, over "
-				  "its whole length",
-				  option->name);
-	}
-	return 0;
+	return choices->html && strcmp(choices->html, "-") == 0;
 }
 
-static int read_choices(const struct invocation *invocation, struct choices *ret)
+static int read_choices(const struct invocation *invocation, struct mmu_choices *ret)
 {
+	size_t position = 0;
+	const char *over = option_next(invocation, "over", &position);
 	int status;
 
-	*ret = (struct choices){
+	*ret = (struct mmu_choices){
 		.curve = option_given(invocation, "curve"),
 		.csv = option_given(invocation, "csv"),
 		.details = option_given(invocation, "details"),
-		.file = option_value(invocation, "file"),
+		.file = option_next(invocation, "file", &(size_t){ 0 }),
 		.html = option_value(invocation, "html"),
 	};
-	if (invocation->n_args)
+	if (invocation->n_args && !ret->file)
 		return fail_usage(invocation, "unexpected '%s'; to read a file, give --file %s",
 				  invocation->args[0], invocation->args[0]);
-	if (ret->html && !ret->file)
-		return fail_usage(invocation, "--html needs --file; for running programs, there is "
-					      "'statctl report -o FILE'");
+	if (ret->file && over &&
+	    (strcmp(over, "total") != 0 || option_next(invocation, "over", &position)))
+		return fail_usage(invocation, "--over: a file has one row, over its whole length");
+	if (ret->curve && option_given(invocation, "window") && (ret->csv || invocation->json))
+		return fail_usage(invocation,
+				  "--curve would only choose the windows, as --window does");
 	status = read_windows(invocation, ret);
 	if (status == 0 && ret->curve && ret->n_windows == 1)
 		return fail_usage(invocation,
 				  "a curve needs two windows or more; or leave out --window");
-	return status == 0 && ret->file ? check_file_options(invocation) : status;
+	return status;
 }
 
 static bool is_usual(const json_t *entry)
@@ -114,7 +107,7 @@ static void keep_usual_windows(json_t *figures)
 			(void)json_array_remove(list, i);
 }
 
-static void show_in_full(const struct choices *choices, const json_t *reply)
+static void show_in_full(const struct mmu_choices *choices, const json_t *reply)
 {
 	json_t *row, *figures;
 	const char *horizon;
@@ -134,7 +127,7 @@ static void show_in_full(const struct choices *choices, const json_t *reply)
 	}
 }
 
-static void show(const struct choices *choices, const json_t *reply)
+static void show(const struct mmu_choices *choices, const json_t *reply)
 {
 	const json_t *rows = json_object_get(reply, "rows");
 	bool is_single = json_array_size(rows) == 1 &&
@@ -148,9 +141,9 @@ static void show(const struct choices *choices, const json_t *reply)
 		mmu_show_table(stdout, reply, NULL);
 }
 
-static int run_live(const struct invocation *invocation, const struct choices *choices)
+static int run_live(const struct invocation *invocation, const struct mmu_choices *choices)
 {
-	struct choices asked = *choices;
+	struct mmu_choices asked = *choices;
 	json_t *request, *reply = NULL, *windows;
 	int status = selection_request(invocation, "mmu", &request);
 
@@ -181,10 +174,13 @@ static int run_live(const struct invocation *invocation, const struct choices *c
 	return status;
 }
 
-static int save_page(const struct choices *choices, const struct pausefile *file)
+static int save_page(const struct mmu_choices *choices, const struct pause_runs *file,
+		     json_t *warnings)
 {
-	struct pausefile_query query = { .path = choices->file, .curve = true, .pause_list = true };
-	json_t *reply = pausefile_reply(file, &query);
+	struct file_query query = {
+		.path = choices->file, .warnings = warnings, .curve = true, .pause_list = true
+	};
+	json_t *reply = file_reply(file, &query);
 	const json_t *row = json_array_get(json_object_get(reply, "rows"), 0);
 	int r = report_save_mmu(reply, row_text(row, "app"), choices->html);
 
@@ -192,14 +188,15 @@ static int save_page(const struct choices *choices, const struct pausefile *file
 	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void show_file(const struct invocation *invocation, const struct choices *choices,
-		      const struct pausefile *file)
+static void show_file(const struct invocation *invocation, const struct mmu_choices *choices,
+		      const struct pause_runs *file, json_t *warnings)
 {
-	struct pausefile_query query = { .path = choices->file,
-					 .windows = choices->windows,
-					 .n_windows = choices->n_windows,
-					 .curve = choices->curve && !choices->n_windows };
-	json_t *reply = pausefile_reply(file, &query);
+	struct file_query query = { .path = choices->file,
+				    .warnings = warnings,
+				    .windows = choices->windows,
+				    .n_windows = choices->n_windows,
+				    .curve = choices->curve && !choices->n_windows };
+	json_t *reply = file_reply(file, &query);
 
 	if (invocation->json)
 		reply_print_json(stdout, reply);
@@ -208,34 +205,67 @@ static void show_file(const struct invocation *invocation, const struct choices 
 	json_decref(reply);
 }
 
-static int run_file(const struct invocation *invocation, const struct choices *choices)
+/* Each --file, and what a shell's pattern put after one. Returns how many. */
+static size_t list_files(const struct invocation *invocation, const char ***ret)
 {
-	const char *name = strcmp(choices->file, "-") == 0 ? "standard input" : choices->file;
-	struct pausefile file;
-	const json_t *warning;
-	int status = EXIT_SUCCESS, r;
+	const char **paths =
+		must(calloc(invocation->n_given + (size_t)invocation->n_args + 1, sizeof(*paths)));
+	size_t n = 0, position = 0;
+
+	while ((paths[n] = option_next(invocation, "file", &position)))
+		n++;
+	for (int i = 0; i < invocation->n_args; i++)
+		paths[n++] = invocation->args[i];
+	*ret = paths;
+	return n;
+}
+
+static int show_files(const struct invocation *invocation, const struct mmu_choices *choices,
+		      const struct pause_runs *file, const char *name)
+{
+	json_t *warnings = must(json_array()), *warning;
+	int status = EXIT_SUCCESS;
+	const char *text;
 	size_t i;
 
-	r = pausefile_load(&file, choices->file);
-	if (r < 0) {
-		status = fail("%s: %s", name, file.why);
-		pausefile_done(&file);
-		return status;
-	}
-	if (!choices->html || strcmp(choices->html, "-") != 0)
-		show_file(invocation, choices, &file);
+	while ((text = log_reader_next_warning(file->reader)))
+		(void)json_array_append_new(warnings, json_string(text));
+	if (!is_page_alone(choices))
+		show_file(invocation, choices, file, warnings);
 	(void)fflush(stdout);
-	json_array_foreach(file.warnings, i, warning)
+	json_array_foreach(warnings, i, warning)
 		notice("%s: %s", name, json_string_value(warning));
 	if (choices->html)
-		status = save_page(choices, &file);
-	pausefile_done(&file);
+		status = save_page(choices, file, warnings);
+	json_decref(warnings);
+	return status;
+}
+
+static int run_file(const struct invocation *invocation, const struct mmu_choices *choices)
+{
+	const char **paths;
+	size_t n = list_files(invocation, &paths);
+	char *name = n > 1 ? text_format("%s and %zu more", pause_file_name(paths[0]), n - 1)
+			   : text_format("%s", pause_file_name(paths[0]));
+	struct pause_runs file;
+	int status = EXIT_SUCCESS;
+
+	pause_runs_init(&file, option_given(invocation, "no-safepoints"));
+	for (size_t i = 0; status == 0 && i < n; i++)
+		status = pause_file_read(&file, paths[i]);
+	if (status == 0 && pause_runs_finish(&file) < 0)
+		status = fail("%s: %s", name, log_reader_error(file.reader));
+	if (status == 0)
+		status = show_files(invocation, choices, &file, name);
+	pause_runs_done(&file);
+	free(name);
+	free(paths);
 	return status;
 }
 
 static int run_mmu(const struct invocation *invocation)
 {
-	struct choices choices;
+	struct mmu_choices choices;
 	int status = read_choices(invocation, &choices);
 
 	if (status)
@@ -250,9 +280,22 @@ static const struct command_option options[] = {
 	{ "details", 0, NULL,
 	  "Show each row in full: when its worst windows were, and in what phase" },
 	{ "csv", 0, NULL, "Print CSV: a line for each row and window" },
-	{ "file", 'f', "FILE",
+	{ "file", 'f', "FILE...",
 	  "Read the pauses from FILE ('-' is standard input), with no daemon" },
+	{ "no-safepoints", 0, NULL, "With --file: leave out a JVM's safepoints" },
 	{ "html", 0, "FILE", "With --file: also save a page with the curve and the pauses" },
+	{ 0 },
+};
+
+static const struct option_rule rules[] = {
+	{ "html", RULE_NEEDS, "file", "for running programs, there is 'statctl report -o FILE'" },
+	{ "no-safepoints", RULE_NEEDS, "file", "for a running JVM, give it to 'statctl attach'" },
+	{ "file", RULE_EXCLUDES, "dir app user pid type group by for",
+	  "a file has one row, over its whole length" },
+	{ "details", RULE_EXCLUDES, "csv json", "those always have the details" },
+	{ "html=-", RULE_EXCLUDES, "csv json details window", "only the page is written" },
+	{ "type group", RULE_NEEDS, "by=thread by=type by=group",
+	  "a process's pauses stop all of its threads" },
 	{ 0 },
 };
 
@@ -268,7 +311,8 @@ const struct command command_mmu = {
 		"A process stands during its STATD_PAUSE phases, and a thread also during its own "
 		"STATD_STALL phases. Rows are by process and over the total, unless --by, --over "
 		"or --for says otherwise.\n"
-		"--file reads the GC log of a JVM (java -Xlog:gc*, or Java 8's -Xloggc), or CSV "
+		"--file reads the GC log of a JVM (java -Xlog:gc*, or Java 8's -Xloggc), of Go "
+		"(GODEBUG=gctrace=1) or of Node (--trace-gc), compressed or not; or CSV "
 		"with the columns start,end or start,duration and, if you like, phase. Bare "
 		"numbers are seconds unless the header names a unit, as start_ns does.\n",
 	.examples = "statctl mmu\n"
@@ -276,8 +320,10 @@ const struct command command_mmu = {
 		    "statctl mmu --by thread --for 5s\n"
 		    "statctl mmu --window 1ms,16ms,1s --over 1m\n"
 		    "# A JVM's log, as a curve and as a page\n"
-		    "statctl mmu --file gc.log --curve --html gc.html\n",
+		    "statctl mmu --file gc.log --curve --html gc.html\n"
+		    "statctl mmu --file gc.log*\n",
 	.options = options,
+	.rules = rules,
 	.selection = SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR,
 	.max_args = ARGS_ANY,
 	.run = run_mmu,

@@ -1,77 +1,25 @@
-"""statctl mmu --file: CSV and JVM logs, as they are written and as they get mangled."""
+"""statctl mmu --file: tables of pauses as people save them, and what the command shows."""
 
+import bz2
 import csv
 import gzip
 import json
+import lzma
 import os
 import pty
 import random
 import re
+import shutil
 import signal
 import subprocess
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from support import Json, Sandbox, built, need, wait_until
-
-LOGS = Path(__file__).parent / "logs"
-MS = 1_000_000
-USUAL = [w * MS for w in (2, 5, 10, 20, 50, 100, 1000)]
-# In ms. Every spelling below is of these three, but for a shift in time.
-PAUSES = [(1000, 1003), (1005, 1009), (2500, 2501)]
-
-
-def oracle(pauses: list[tuple[int, int]], window: int) -> float:
-    def paused(start: int) -> int:
-        total, seen = 0, start
-        for begin, end in sorted(pauses):
-            begin, end = max(begin, seen), min(end, start + window)
-            if end > begin:
-                total, seen = total + end - begin, end
-        return total
-
-    return 1 - max(paused(t - back) for p in pauses for t in p for back in (0, window)) / window
-
-
-def save(sandbox: Sandbox, text: str | bytes) -> Path:
-    path = sandbox.root / "pauses"
-    path.write_bytes(text.encode() if isinstance(text, str) else text)
-    return path
-
-
-def read(sandbox: Sandbox, text: str | bytes, *args: str) -> Json:
-    result = sandbox.statctl("mmu", "--json", "--file", save(sandbox, text), *args)
-    reply: Json = result.json()
-    return reply
-
-
-def refusal(sandbox: Sandbox, text: str | bytes) -> str:
-    result = sandbox.statctl("mmu", "--file", save(sandbox, text), status=1)
-    assert result.out == ""
-    return result.err
-
-
-def total(reply: Json) -> Json:
-    (row,) = reply["rows"]
-    assert list(row["over"]) == ["total"]
-    figures: Json = row["over"]["total"]
-    return figures
-
-
-def values(reply: Json) -> list[float]:
-    return [entry["value"] for entry in total(reply)["mmu"]]
-
-
-def expected(pauses_ms: list[tuple[int, int]]) -> Any:
-    return pytest.approx([oracle(pauses_ms, w // MS) for w in USUAL], abs=1e-12)
-
-
-def assert_usual_pauses(reply: Json) -> None:
-    assert values(reply) == expected(PAUSES)
-    assert (total(reply)["pauses"], total(reply)["paused_ns"]) == (3, 8 * MS)
-    assert total(reply)["exact"]
+from pauses import MS, PAUSES, assert_usual_pauses, expected, oracle, read, refusal, save
+from pauses import total, values
+from support import Sandbox, built, need, wait_until
 
 
 def test_a_reply_has_the_daemons_shape(sandbox: Sandbox) -> None:
@@ -135,9 +83,60 @@ def test_csv_as_people_save_it(sandbox: Sandbox, name: str) -> None:
     assert_usual_pauses(read(sandbox, CSV[name]))
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf_16(sandbox: Sandbox, encoding: str) -> None:
-    assert_usual_pauses(read(sandbox, CSV["units in the header"].encode(encoding)))
+    assert_usual_pauses(read(sandbox, ("\ufeff" + CSV["units in the header"]).encode(encoding)))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%d/%m/%Y %H:%M:%S.%f",
+        "%-m/%-d/%Y %-I:%M:%S.%f %p",
+        "%d.%m.%y %H:%M:%S,%f",
+        "%d %b %Y %H:%M:%S.%f UTC",
+        "%a, %B %d, %Y %H:%M:%S.%f +0000",
+        "%d/%b/%Y:%H:%M:%S.%f",
+    ],
+)
+def test_dates_in_other_spellings(sandbox: Sandbox, spelling: str) -> None:
+    # Only the last row tells the day from the month.
+    first = datetime(2031, 3, 12, 23, 59, 58, tzinfo=timezone.utc)
+    rows = [
+        f'"{(first + timedelta(milliseconds=start)).strftime(spelling)}",{end - start}\n'
+        for start, end in PAUSES
+    ]
+    reply = read(sandbox, "start,duration_ms\n" + "".join(rows))
+    assert_usual_pauses(reply)
+    assert reply["rows"][0]["start"] == (int(first.timestamp()) + 1) * 1000 * MS
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_compressed_files(sandbox: Sandbox, compress: Callable[[bytes], bytes]) -> None:
+    assert_usual_pauses(read(sandbox, compress(CSV["ends"].encode())))
+
+
+def test_several_files_and_archives_of_them(sandbox: Sandbox) -> None:
+    folder = sandbox.root / "files"
+    folder.mkdir()
+    a, b, empty = (folder / name for name in ("a", "b", "empty"))
+    a.write_text("start,end\n1,1.003\n2.5,2.501")
+    b.write_text("duration_ms;start\n4;1,005\n")
+    empty.touch()
+    for args in ["--file", a, "--file", b], ["--file", empty, a, b]:
+        assert_usual_pauses(sandbox.statctl("mmu", "--json", *args).json())
+    for kind in "zip", "gztar":
+        archive = shutil.make_archive(str(sandbox.root / "all"), kind, folder)
+        assert_usual_pauses(sandbox.statctl("mmu", "--json", "--file", archive).json())
+    b.write_text("start,end\n1,2\n3,x\n")
+    assert f"line 3 of {b}" in sandbox.statctl("mmu", "--file", a, b, status=1).err
+
+
+def test_the_longest_pauses_are_listed(sandbox: Sandbox) -> None:
+    rows = "".join(f"{i * 100},{ms},p{i}\n" for i, ms in enumerate([3, 9, 1, 7, 7, 2, 8]))
+    longest = total(read(sandbox, "start_ms,duration_ms,phase\n" + rows))["longest"]
+    assert longest[0] == {"start": 100 * MS, "ns": 9 * MS, "phase": "p1"}
+    assert [pause["phase"] for pause in longest] == ["p1", "p6", "p3", "p4", "p0"]
 
 
 def test_lines_are_whole_across_reads(sandbox: Sandbox) -> None:
@@ -164,209 +163,17 @@ def test_lines_are_whole_across_reads(sandbox: Sandbox) -> None:
         ("start,end\n1,5,1,7\n", "line 2 has 4 cells"),
         ("1,2,3\n", "add a first line"),
         ("1,2\n3,4\n6,5\n", "line 3 then ends before it starts"),
-        (gzip.compress(b"1,2\n"), "zcat"),
+        ("start,end\n03/04/2031 10:00:01,03/04/2031 10:00:02\n", "tells the day from the month"),
+        ("start,end\n13/04/2031 10:00:01,04/14/2031 10:00:02\n", "line 2: the end '04/14"),
+        (b"\xff\xfe\x00\xde1\x00", "UTF-16"),
+        (gzip.compress(b"1,2\n" * 100)[:-12], "cannot be read"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "gzip",
+    ids=lambda value: value if isinstance(value, str) else "bytes",
 )
 def test_a_bad_file_is_refused_with_the_cause(
     sandbox: Sandbox, text: str | bytes, cause: str
 ) -> None:
     assert cause in refusal(sandbox, text)
-
-
-def unified(decorate: str, pauses: list[tuple[int, int]] = PAUSES, first_id: int = 0) -> list[str]:
-    """Each pause's start line and result line."""
-
-    def line(ms: int, message: str) -> str:
-        date = f"2031-05-17T09:41:{ms / 1000 + 7:06.3f}+0200"
-        fields = {"s": f"{ms / 1000:.3f}", "ms": ms, "wall": 1936777267000 + ms, "date": date}
-        return f"{decorate.format(**fields)} {message}\n".lstrip()
-
-    return [
-        line(start, f"GC({i}) Pause Young (Normal) (G1 Evacuation Pause)")
-        + line(
-            end,
-            f"GC({i}) Pause Young (Normal) (G1 Evacuation Pause) 9M->2M(64M) {end - start}.000ms",
-        )
-        for i, (start, end) in enumerate(pauses, first_id)
-    ]
-
-
-@pytest.mark.parametrize(
-    "decorate",
-    [
-        "[{s}s][info][gc]",
-        "[{s}s]",
-        "[{ms}ms][info ][gc,start      ]",
-        "[{date}]",
-        "[{wall}ms][gc]",
-        "[{ms}000000ns]",
-        "[{date}][{s}s][{wall}ms][{ms}ms][77{ms}000000ns][{ms}000000ns][db-1][41][{ms}  ][gc]",
-        "May 17 09:41:07 db java[41]: [{s}s][info][gc]",
-    ],
-)
-def test_unified_logs_with_any_decorators(sandbox: Sandbox, decorate: str) -> None:
-    text = "".join(unified(decorate))
-    assert_usual_pauses(read(sandbox, text))
-    assert_usual_pauses(read(sandbox, re.sub(r"(?<=\d)\.(?=\d)", ",", text)))
-
-
-JAVA_8 = """\
-OpenJDK 64-Bit Server VM (25.392-b08) for linux-amd64 JRE (1.8.0_392-b08)
-2031-05-17T09:41:08.000+0200: 1.000: [GC (Allocation Failure) 1.000: [ParNew1.001: \
-[CMS-concurrent-preclean: 0.500/0.600 secs] [Times: user=0.50 sys=0.00, real=0.60 secs]
-
-Desired survivor size 1048576 bytes, new threshold 1 (max 6)
-: 512K->96K(1024K), 0.0020000 secs] 512K->104K(4096K), 0.0030000 secs] [Times: real=0.01 secs]
-2031-05-17T09:41:08.004+0200: 1.004: Total time for which application threads were stopped: \
-0.0040000 seconds
-2031-05-17T09:41:08.005+0200: 1.005: [GC pause (G1 Evacuation Pause) (young), 0.0040000 secs]
-   [Parallel Time: 3.5 ms, GC Workers: 2]
-      [GC Worker Start (ms): Min: 1005.1, Avg: 1005.1, Max: 1005.2, Diff: 0.1]
-2031-05-17T09:41:08.900+0200: 1.900: [GC concurrent-mark-end, 0.8000000 secs]
-2031-05-17T09:41:09.500+0200: 2.500: [Full GC (System.gc())  104K->90K(4096K), 0.0010000 secs]
-"""
-
-
-def test_java_8_stamps_the_start_and_unified_logging_the_end(sandbox: Sandbox) -> None:
-    dates_only = re.sub(r"(?<=\+0200: )\d\.\d+: ", "", JAVA_8)
-    uptime_only = re.sub(r"2031\S+ ", "", JAVA_8)
-    for text in JAVA_8, dates_only, uptime_only, re.sub(r"(?<=\d)\.(?=\d)", ",", JAVA_8):
-        assert_usual_pauses(read(sandbox, text))
-    for text in JAVA_8, "".join(unified("[{s}s]")):
-        reply = read(sandbox, text, "--window", "9ms")
-        assert (total(reply)["mmu"][0]["worst_at"], reply["warnings"]) == (1000 * MS, [])
-
-
-def test_a_log_from_a_page_or_a_terminal(sandbox: Sandbox) -> None:
-    for text in JAVA_8, "".join(unified("[{s}s]")):
-        assert_usual_pauses(read(sandbox, text.replace(" ", "\xa0")))
-        assert_usual_pauses(read(sandbox, re.sub("GC|Pause|ms", "\x1b[01;31m\\g<0>\x1b[m", text)))
-
-
-def test_a_log_with_no_stamps_says_so(sandbox: Sandbox) -> None:
-    for decorate in "", "[info][gc]", "[41][gc]":
-        assert "no time stamps" in refusal(sandbox, "".join(unified(decorate)))
-    assert "PrintGCTimeStamps" in refusal(sandbox, "[GC (System.gc())  9K->2K(64K), 0.002 secs]\n")
-
-
-def test_half_lines_at_either_end_are_skipped_and_reported(sandbox: Sandbox) -> None:
-    decorate = "[{date}][{ms}000000ns][info][gc]"
-    before, *middle, after = unified(decorate, [(500, 590), *PAUSES, (3000, 3090)])
-    result = before.splitlines(keepends=True)[1]
-    for cut in 33, 45, 60, 80:
-        reply = read(sandbox, result[cut:] + "".join(middle) + after[:-5])
-        assert_usual_pauses(reply)
-        assert reply["warnings"][0].startswith("skipped 2 lines, from line 1 on")
-
-
-def test_a_pause_that_cannot_be_read_in_mid_log_makes_it_inexact(sandbox: Sandbox) -> None:
-    first, second, third = unified("[{s}s]")
-    reply = read(sandbox, first + second.replace("4.000ms", "4.0hello") + third)
-    assert not total(reply)["exact"]
-    assert "line 4" in reply["warnings"][0]
-
-
-def test_the_order_of_rotated_files_does_not_matter(sandbox: Sandbox) -> None:
-    parts = unified("[{s}s][info][gc]")
-    parts[0] = "[0.004s][info][gc] Using G1\n" + parts[0]
-    for order in (1, 2, 0), (0, 2, 1), (2, 1, 0), (0, 1, 1, 2, 1):
-        reply = read(sandbox, "".join(parts[i] for i in order))
-        assert_usual_pauses(reply)
-        assert reply["warnings"] == []
-    lines = re.sub(r"2031\S+ ", "", JAVA_8).splitlines(keepends=True)
-    assert_usual_pauses(read(sandbox, "".join(lines[6:] + lines[:6])))
-
-
-@pytest.mark.parametrize("decorate", ["[{s}s]", "[{date}]"])
-@pytest.mark.parametrize("banner", ["", "Using G1\n"])
-@pytest.mark.parametrize("second", [[(1002, 1007), (1500, 1501)], [(2502, 2507), (2600, 2601)]])
-def test_two_runs_are_never_laid_over_each_other(
-    sandbox: Sandbox, decorate: str, banner: str, second: list[tuple[int, int]]
-) -> None:
-    reply = read(sandbox, "".join([banner, *unified(decorate), banner, *unified(decorate, second)]))
-    worst = [min(oracle(PAUSES, w // MS), oracle(second, w // MS)) for w in USUAL]
-    assert values(reply) == pytest.approx(worst)
-    assert total(reply)["exact"]
-    assert "2 runs" in reply["warnings"][0]
-
-
-def test_runs_that_could_be_parts_of_one_are_inexact(sandbox: Sandbox) -> None:
-    event = "{}: [GC (Allocation Failure)  9K->2K(64K), 0.0030000 secs]\n"
-    reply = read(sandbox, "".join(map(event.format, ("1.000", "2.000", "1.003", "2.003"))))
-    assert values(reply) == expected([(1000, 1003), (2000, 2003)])
-    assert not total(reply)["exact"]
-
-
-@pytest.mark.parametrize("name", ["g1", "parallel", "serial", "shenandoah", "zgc"])
-def test_real_logs(sandbox: Sandbox, name: str) -> None:
-    text = (LOGS / f"{name}.txt").read_text()
-    found = re.findall(r"^\[([\d.]+)(n?s)\].*GC\(\d+\) Pause .* ([\d.]+)ms$", text, re.M)
-    ends = [round(float(stamp) * (1 if unit == "ns" else 1e9)) for stamp, unit, _ in found]
-    pauses = [(end - round(float(f[2]) * MS), end) for end, f in zip(ends, found)]
-    reply = read(sandbox, text)
-    assert total(reply)["pauses"] == len(pauses) > 1
-    assert values(reply) == pytest.approx([oracle(pauses, w) for w in USUAL])
-    assert all(e["worst_phase"].startswith("Pause ") for e in total(reply)["mmu"])
-    assert not [warning for warning in reply["warnings"] if "stall" not in warning]
-    lines = text.splitlines(keepends=True)
-    random.Random(1).shuffle(lines)
-    shuffled = total(read(sandbox, "".join(lines)))
-    assert shuffled == total(reply)
-    if name in ("g1", "shenandoah"):  # The same run, logged by -Xlog:gc with finer stamps.
-        plain = read(sandbox, (LOGS / f"{name}-plain.txt").read_text())
-        assert total(plain)["pauses"] == len(pauses)
-        assert values(plain)[-1] == pytest.approx(values(reply)[-1], abs=1e-3)
-
-
-@pytest.mark.parametrize("name", ["zgc", "zgc-generational"])
-def test_zgc_logs_the_same_mmu(sandbox: Sandbox, name: str) -> None:
-    text = (LOGS / f"{name}.txt").read_text()
-    *_, last = re.finditer(r"MMU: (.*)\n", text)
-    own = [float(percent) / 100 for percent in re.findall(r"/([\d.]+)%", last[1])]
-    assert values(read(sandbox, text[: last.end()]))[:6] == pytest.approx(own, abs=0.001)
-
-
-@pytest.mark.parametrize(
-    "name, lengths",
-    [
-        ("java8-cms", r", ([\d.]+) secs\] \[Times"),
-        ("java8-cms-heap", r"CMS-remark.*, ([\d.]+) secs\]"),
-        ("java8-g1", r"(?<!-end), ([\d.]+) secs\]"),
-    ],
-)
-def test_java_8_threads_write_into_each_others_lines(
-    sandbox: Sandbox, name: str, lengths: str
-) -> None:
-    text = (LOGS / f"{name}.txt").read_text()
-    # A young collection inside a remark is no pause of its own.
-    starts = re.findall(r"([\d.]+): \[(?:Full )?GC (?!concurrent|\(CMS Final Remark\) \d)", text)
-    pauses = [
-        (round(float(start) * 1e9), round((float(start) + float(length)) * 1e9))
-        for start, length in zip(starts, re.findall(lengths, text), strict=True)
-    ]
-    reply = read(sandbox, text)
-    assert (total(reply)["pauses"], reply["warnings"]) == (len(pauses), [])
-    assert values(reply) == pytest.approx([oracle(pauses, w) for w in USUAL])
-
-
-def test_the_end_of_a_java_8_pause_without_its_start_makes_it_inexact(sandbox: Sandbox) -> None:
-    reply = read(sandbox, JAVA_8 + ": 9K->2K(64K), 0.0080000 secs] 9K->2K(99K), 0.0090000 secs]\n")
-    assert not total(reply)["exact"] and "line 12" in reply["warnings"][0]
-
-
-def test_a_log_without_pause_lines_names_the_flag(sandbox: Sandbox) -> None:
-    assert "-Xlog:gc*" in refusal(sandbox, (LOGS / "zgc-plain.txt").read_text())
-    assert "-Xlog:gc*" in refusal(sandbox, "[0.004s][info][gc] Using G1\n")
-
-
-def test_safepoints_count_only_where_there_are_no_pause_lines(sandbox: Sandbox) -> None:
-    line = '[{:.3f}s][safepoint] Safepoint "G1Collect", At safepoint: 1 ns, Total: {} ns\n'
-    text = "".join(line.format(end / 1000, (end - start) * MS) for start, end in PAUSES)
-    reply = read(sandbox, text)
-    assert_usual_pauses(reply)
-    assert "-Xlog:gc*" in reply["warnings"][0]
-    assert_usual_pauses(read(sandbox, line.format(0.5, 90 * MS) + "".join(unified("[{s}s]"))))
 
 
 @pytest.mark.parametrize("text", ["start,end\n1,1.003\n", "start,end\n1,1\n"])
@@ -415,6 +222,11 @@ def test_a_page_has_the_longest_pauses(sandbox: Sandbox) -> None:
         (["--file", "x", "--by", "thread"], "--by"),
         (["--html", "x"], "--file"),
         (["gc.log"], "--file gc.log"),
+        (["--no-safepoints"], "needs --file"),
+        (["--file", "x", "--over", "1m"], "one row"),
+        (["--type", "worker"], "--by"),
+        (["--csv", "--details"], "always have"),
+        (["--file", "x", "--html", "-", "--window", "1s"], "only the page"),
     ],
 )
 def test_wrong_usage(sandbox: Sandbox, args: list[str], cause: str) -> None:
@@ -456,4 +268,4 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_gives_the_result_so_far() -> No
         os.close(fd)
     assert statctl.returncode == 0
     assert values(reply) == expected([(1000, 1003)])
-    assert not total(reply)["exact"] and "interrupted" in reply["warnings"][0]
+    assert not total(reply)["exact"] and "interrupted" in str(reply["warnings"])
