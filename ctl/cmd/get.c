@@ -16,7 +16,7 @@
 
 #define LABEL_COLUMNS 64
 
-struct get {
+struct get_command {
 	enum output_format format;
 	struct field sort;
 	struct ranking ranking;
@@ -32,7 +32,7 @@ struct get {
 	json_t *label_keys; /* An object, of those that have a column. */
 };
 
-static int read_order(const struct invocation *invocation, struct get *get)
+static int read_order(const struct invocation *invocation, struct get_command *get)
 {
 	const char *key = option_value(invocation, "sort");
 	char *names;
@@ -50,7 +50,7 @@ static int read_order(const struct invocation *invocation, struct get *get)
 }
 
 /* Asks only for the horizons that will be shown. */
-static void choose_horizons(const struct invocation *invocation, struct get *get, json_t *request)
+static void choose_horizons(const struct invocation *invocation, struct get_command *get, json_t *request)
 {
 	if (json_object_get(request, "for") || get->format == FORMAT_JSON)
 		return;
@@ -66,7 +66,7 @@ static void choose_horizons(const struct invocation *invocation, struct get *get
 }
 
 /* Each key has a column, for a spreadsheet to group by. So the header waits for the last row. */
-static void add_label_cells(struct get *get, json_t *labels)
+static void add_label_cells(struct get_command *get, json_t *labels)
 {
 	const char *key;
 	json_t *value;
@@ -81,7 +81,7 @@ static void add_label_cells(struct get *get, json_t *labels)
 			  row_text(labels, key));
 }
 
-static void add_csv_line(struct get *get, const json_t *row, const char *horizon)
+static void add_csv_line(struct get_command *get, const json_t *row, const char *horizon)
 {
 	const json_t *over = row_over(row, horizon);
 	struct grid *grid = get->csv.grid;
@@ -98,7 +98,7 @@ static void add_csv_line(struct get *get, const json_t *row, const char *horizon
 }
 
 /* A line that is taken back leaves the columns, for a reply with no rows. */
-static void start_csv(struct get *get)
+static void start_csv(struct get_command *get)
 {
 	get->csv.grid = grid_new(GRID_CSV);
 	get->label_keys = json_object();
@@ -106,7 +106,7 @@ static void start_csv(struct get *get)
 	grid_clear(get->csv.grid);
 }
 
-static void add_row(struct get *get, const json_t *row)
+static void add_row(struct get_command *get, const json_t *row)
 {
 	const json_t *over;
 
@@ -126,12 +126,12 @@ static void add_row(struct get *get, const json_t *row)
 		row_number(over, "count") > 0 && json_is_null(json_object_get(over, "p50"));
 }
 
-static bool ranks(const struct get *get)
+static bool ranks(const struct get_command *get)
 {
 	return get->ranking.sorts || get->ranking.limit < INT64_MAX;
 }
 
-static void read_rows(struct get *get, struct stream *stream)
+static void read_rows(struct get_command *get, struct stream *stream)
 {
 	size_t n;
 
@@ -150,7 +150,7 @@ static void read_rows(struct get *get, struct stream *stream)
 	}
 }
 
-static void print_tables(const struct get *get, const json_t *request, size_t left_out)
+static void print_tables(const struct get_command *get, const json_t *request, size_t left_out)
 {
 	char text[UNITS_SIZE];
 
@@ -163,7 +163,7 @@ static void print_tables(const struct get *get, const json_t *request, size_t le
 		notice("--limit left out %zu more row%s", left_out, text_plural((double)left_out));
 }
 
-static void show_text(const struct invocation *invocation, struct get *get, const json_t *request,
+static void show_text(const struct invocation *invocation, struct get_command *get, const json_t *request,
 		      struct stream *stream)
 {
 	if (get->format == FORMAT_CSV)
@@ -181,7 +181,7 @@ static void show_text(const struct invocation *invocation, struct get *get, cons
 		nothing_explain(invocation, request);
 }
 
-static void show_ranked_json(struct get *get, struct stream *stream)
+static void show_ranked_json(struct get_command *get, struct stream *stream)
 {
 	size_t n = ranking_read(&get->ranking, stream);
 
@@ -193,7 +193,7 @@ static void show_ranked_json(struct get *get, struct stream *stream)
 	(void)puts(stream->tail);
 }
 
-static int show(const struct invocation *invocation, struct get *get, json_t *request)
+static int show(const struct invocation *invocation, struct get_command *get, json_t *request)
 {
 	struct invocation asking = *invocation;
 	struct stream stream;
@@ -229,7 +229,7 @@ static int show_prometheus(const struct invocation *invocation, json_t *request)
 	return ask_end(&stream);
 }
 
-static void get_done(struct get *get)
+static void get_done(struct get_command *get)
 {
 	ranking_done(&get->ranking);
 	figures_free(get->figures);
@@ -240,7 +240,7 @@ static void get_done(struct get *get)
 
 static int run_get(const struct invocation *invocation)
 {
-	struct get get = { .ranking.limit = INT64_MAX };
+	struct get_command get = { .ranking.limit = INT64_MAX };
 	json_t *request;
 	int status = option_format(invocation, FORMAT_PROMETHEUS, &get.format);
 

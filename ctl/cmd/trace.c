@@ -14,7 +14,7 @@
 #define PROGRESS_MS 100
 
 struct follower {
-	struct session *session;
+	struct trace_session *session;
 	int64_t for_ns; /* Or 0. */
 	bool is_past;
 	bool quiet;

@@ -16,7 +16,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct watch {
+struct watch_command {
 	const struct invocation *invocation;
 	int64_t interval_ns;
 	int64_t count;
@@ -30,7 +30,7 @@ struct watch {
 	bool found_nothing;
 };
 
-static struct field *fields_of(const struct watch *watch, size_t *ret_n)
+static struct field *fields_of(const struct watch_command *watch, size_t *ret_n)
 {
 	*ret_n = watch->fields.size / sizeof(struct field);
 	return (void *)watch->fields.data;
@@ -43,7 +43,7 @@ static int compare_fields(const void *first, const void *second)
 	return a->id != b->id ? (int)a->id - (int)b->id : (int)a->percentile - (int)b->percentile;
 }
 
-static int add_field(struct watch *watch, const char *name)
+static int add_field(struct watch_command *watch, const char *name)
 {
 	struct field field, *fields;
 	char *known;
@@ -66,7 +66,7 @@ static int add_field(struct watch *watch, const char *name)
 	return status;
 }
 
-static int choose_fields(struct watch *watch)
+static int choose_fields(struct watch_command *watch)
 {
 	json_t *names = selection_items(watch->invocation, "fields");
 	int status = 0;
@@ -93,7 +93,7 @@ static enum ticker_shape choose_shape(const struct invocation *invocation, bool 
 	return !csv && isatty(STDOUT_FILENO) ? TICKER_FITTING : TICKER_WIDE;
 }
 
-static int prepare(const struct invocation *invocation, struct watch *watch)
+static int prepare(const struct invocation *invocation, struct watch_command *watch)
 {
 	struct ticker_options options = { .horizon = INTERVAL };
 	enum output_format format = FORMAT_TABLE;
@@ -132,13 +132,13 @@ static int prepare(const struct invocation *invocation, struct watch *watch)
 }
 
 /* Asks, and reads the reply's head. A failure ends the rows at once. */
-static void open_reply(struct watch *watch, struct stream *stream)
+static void open_reply(struct watch_command *watch, struct stream *stream)
 {
 	if (stream_open(stream, watch->connection, watch->request) == 0)
 		intervals_start(&watch->intervals, monotonic_ns());
 }
 
-static json_t *next_row(struct watch *watch, struct stream *stream)
+static json_t *next_row(struct watch_command *watch, struct stream *stream)
 {
 	json_t *row = stream_next(stream);
 
@@ -147,7 +147,7 @@ static json_t *next_row(struct watch *watch, struct stream *stream)
 	return row;
 }
 
-static int close_reply(struct watch *watch, struct stream *stream)
+static int close_reply(struct watch_command *watch, struct stream *stream)
 {
 	int r = stream_close(stream);
 
@@ -156,14 +156,14 @@ static int close_reply(struct watch *watch, struct stream *stream)
 	return r;
 }
 
-static void disconnect(struct watch *watch)
+static void disconnect(struct watch_command *watch)
 {
 	connection_close(watch->connection);
 	watch->connection = NULL;
 }
 
 /* The first reply only says where the first interval starts. */
-static int start_interval(struct watch *watch)
+static int start_interval(struct watch_command *watch)
 {
 	struct stream stream;
 
@@ -180,7 +180,7 @@ static int collect(const char *text, size_t size, void *line)
 }
 
 /* A reply that is cut off must not leave half a line. */
-static void show_json(struct watch *watch, struct stream *stream)
+static void show_json(struct watch_command *watch, struct stream *stream)
 {
 	struct buffer rows = { 0 };
 
@@ -194,7 +194,7 @@ static void show_json(struct watch *watch, struct stream *stream)
 	free(rows.data);
 }
 
-static void note_fields(struct watch *watch, const json_t *row)
+static void note_fields(struct watch_command *watch, const json_t *row)
 {
 	size_t n;
 
@@ -205,7 +205,7 @@ static void note_fields(struct watch *watch, const json_t *row)
 }
 
 /* Once, of the first rows. */
-static void explain_lacking(struct watch *watch)
+static void explain_lacking(struct watch_command *watch)
 {
 	char *names = NULL;
 	size_t n;
@@ -222,7 +222,7 @@ static void explain_lacking(struct watch *watch)
 	free(names);
 }
 
-static void show_table(struct watch *watch, struct stream *stream)
+static void show_table(struct watch_command *watch, struct stream *stream)
 {
 	ticker_start(watch->ticker, stream->members);
 	while (next_row(watch, stream)) {
@@ -241,7 +241,7 @@ static void show_table(struct watch *watch, struct stream *stream)
 }
 
 /* The first line after the daemon's return has all that was written since the last line. */
-static void step(struct watch *watch)
+static void step(struct watch_command *watch)
 {
 	bool was_away = !watch->connection;
 	char why[CONNECTION_WHY_SIZE];
@@ -276,7 +276,7 @@ static bool wait_until(int64_t deadline_ns)
 	return !interrupted() && !out.revents;
 }
 
-static int follow(struct watch *watch)
+static int follow(struct watch_command *watch)
 {
 	int status = ask_open(watch->invocation, &watch->connection);
 	int64_t deadline;
@@ -302,7 +302,7 @@ static int follow(struct watch *watch)
 
 static int run_watch(const struct invocation *invocation)
 {
-	struct watch watch = {
+	struct watch_command watch = {
 		.invocation = invocation,
 		.interval_ns = NS_PER_SECOND,
 		.count = INT64_MAX,

@@ -2,7 +2,7 @@
 #include "base/units.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/row.h"
-#include "ctl/render/section.h"
+#include "ctl/render/kind_table.h"
 
 #include <stdlib.h>
 
@@ -77,33 +77,33 @@ static void add_outcome(struct grid *grid, const json_t *numerator, const json_t
 	free(text);
 }
 
-static void add_lines(const struct section *section, const struct kept_row *ratio, bool indented,
+static void add_lines(const struct kind_table *table, const struct kept_row *ratio, bool indented,
 		      int width)
 {
 	size_t skipped = indented ? subtree_length(ratio) + 1 : 0, i;
 	int length = (int)(attempts_stem(ratio->name, "ratio") - skipped);
 	const json_t *horizon;
 
-	json_array_foreach(section->view->horizons, i, horizon) {
-		section_start_line(section, ratio, "ATTEMPT",
+	json_array_foreach(table->view->horizons, i, horizon) {
+		kind_table_start_line(table, ratio, "ATTEMPT",
 				   text_format("%s%.*s%s", indented ? "  " : "", length,
 					       ratio->name + skipped, ratio->labels),
 				   json_string_value(horizon));
-		add_outcome(section->grid, section_value(section, ratio, i, FIELD_NUMERATOR),
-			    section_value(section, ratio, i, FIELD_DENOMINATOR), width);
-		grid_remark(section->grid, i == 0 && ratio->disabled ? "disabled" : NULL);
+		add_outcome(table->grid, kind_table_value(table, ratio, i, FIELD_NUMERATOR),
+			    kind_table_value(table, ratio, i, FIELD_DENOMINATOR), width);
+		grid_remark(table->grid, i == 0 && ratio->disabled ? "disabled" : NULL);
 	}
 }
 
-static int widest_success(const struct section *section)
+static int widest_success(const struct kind_table *table)
 {
 	char text[UNITS_SIZE];
 	size_t widest = 0;
 
-	for (size_t i = 0; i < section->n_rows; i++) {
-		for (size_t j = 0; j < json_array_size(section->view->horizons); j++) {
+	for (size_t i = 0; i < table->n_rows; i++) {
+		for (size_t j = 0; j < json_array_size(table->view->horizons); j++) {
 			size_t width =
-				strlen(format_side(text, section_value(section, section->rows[i], j,
+				strlen(format_side(text, kind_table_value(table, table->rows[i], j,
 								       FIELD_NUMERATOR)));
 
 			widest = width > widest ? width : widest;
@@ -112,23 +112,23 @@ static int widest_success(const struct section *section)
 	return (int)widest;
 }
 
-void attempts_fill(const struct section *section)
+void attempts_fill(const struct kind_table *table)
 {
-	bool grouped = !section->view->sorted, follows = false;
-	int width = widest_success(section);
+	bool grouped = !table->view->sorted, follows = false;
+	int width = widest_success(table);
 
 	if (grouped)
-		qsort(section->rows, section->n_rows, sizeof(void *), compare_ratios);
-	for (size_t i = 0; i < section->n_rows; i++) {
-		const struct kept_row *ratio = section->rows[i];
+		qsort(table->rows, table->n_rows, sizeof(void *), compare_ratios);
+	for (size_t i = 0; i < table->n_rows; i++) {
+		const struct kept_row *ratio = table->rows[i];
 		int length = (int)subtree_length(ratio);
-		bool leads = grouped && length > 0 && i + 1 < section->n_rows &&
-			     compare_subtrees(ratio, section->rows[i + 1]) == 0;
+		bool leads = grouped && length > 0 && i + 1 < table->n_rows &&
+			     compare_subtrees(ratio, table->rows[i + 1]) == 0;
 
 		if (leads && !follows)
-			section_start_line(section, ratio, "ATTEMPT",
+			kind_table_start_line(table, ratio, "ATTEMPT",
 					   text_format("%.*s", length, ratio->name), NULL);
-		add_lines(section, ratio, leads || follows, width);
+		add_lines(table, ratio, leads || follows, width);
 		follows = leads;
 	}
 }

@@ -3,19 +3,19 @@
 #include "ctl/cli/text.h"
 #include "ctl/render/outline.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/section.h"
+#include "ctl/render/kind_table.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
 #define RECENT "10s"
-#define ATTEMPTS SHM_KINDS /* The section after those of the kinds. */
+#define ATTEMPTS SHM_KINDS /* The table after those of the kinds. */
 
 struct figures {
 	const struct figures_view *view;
-	struct section sections[ATTEMPTS + 1];
-	struct buffer rows[ATTEMPTS + 1]; /* Of each section. */
+	struct kind_table tables[ATTEMPTS + 1];
+	struct buffer rows[ATTEMPTS + 1]; /* Of each table. */
 	uint32_t n_rows;
 	json_t *owners;	  /* By key. */
 	json_t *words;	  /* Units and remarks, each kept once. */
@@ -42,35 +42,35 @@ struct figures *figures_new(const struct figures_view *view)
 	figures->words = json_object();
 	figures->attempts = json_object();
 	for (enum shm_kind kind = 0; kind <= ATTEMPTS; kind++) {
-		struct section *section = &figures->sections[kind];
+		struct kind_table *table = &figures->tables[kind];
 		unsigned columns = columns_of(kind == ATTEMPTS ? SHM_RATIO : kind);
 
-		section->view = view;
+		table->view = view;
 		for (unsigned i = 0; series_columns[i].field; i++)
 			if (columns & 1u << i)
-				section->fields[section->n_fields++] = series_columns[i].field;
+				table->fields[table->n_fields++] = series_columns[i].field;
 	}
 	return figures;
 }
 
-static size_t count_values(const struct section *section)
+static size_t count_values(const struct kind_table *table)
 {
-	return json_array_size(section->view->horizons) * section->n_fields + 1;
+	return json_array_size(table->view->horizons) * table->n_fields + 1;
 }
 
 void figures_free(struct figures *figures)
 {
 	if (!figures)
 		return;
-	for (struct section *section = figures->sections; section <= figures->sections + ATTEMPTS;
-	     section++) {
-		for (size_t i = 0; i < section->n_rows; i++) {
-			for (size_t j = 0; j < count_values(section); j++)
-				json_decref(section->rows[i]->values[j]);
-			free(section->rows[i]->name);
-			free(section->rows[i]);
+	for (struct kind_table *table = figures->tables; table <= figures->tables + ATTEMPTS;
+	     table++) {
+		for (size_t i = 0; i < table->n_rows; i++) {
+			for (size_t j = 0; j < count_values(table); j++)
+				json_decref(table->rows[i]->values[j]);
+			free(table->rows[i]->name);
+			free(table->rows[i]);
 		}
-		free(section->rows);
+		free(table->rows);
 	}
 	json_decref(figures->owners);
 	json_decref(figures->words);
@@ -112,7 +112,7 @@ static char *attempt_key(const struct kept_row *row, size_t stem)
 }
 
 /* Kinds that have the same columns share the table of the first. */
-static size_t section_for(const json_t *row, enum shm_kind kind)
+static size_t kind_table_for(const json_t *row, enum shm_kind kind)
 {
 	if (kind == SHM_RATIO && attempts_is_ratio(row))
 		return ATTEMPTS;
@@ -121,11 +121,11 @@ static size_t section_for(const json_t *row, enum shm_kind kind)
 	return kind;
 }
 
-static struct kept_row *keep_row(struct figures *figures, const struct section *section,
+static struct kept_row *keep_row(struct figures *figures, const struct kind_table *table,
 				 const json_t *row)
 {
 	struct kept_row *kept =
-		must(calloc(1, sizeof(*kept) + count_values(section) * sizeof(json_t *)));
+		must(calloc(1, sizeof(*kept) + count_values(table) * sizeof(json_t *)));
 	enum shm_kind kind = row_series_kind(row);
 	const char *phase_kind = row_text(row, "phase_kind");
 	char *labels = row_labels(row), *compared = kind == SHM_PHASE ? outline_labels(row) : NULL;
@@ -142,13 +142,13 @@ static struct kept_row *keep_row(struct figures *figures, const struct section *
 	kept->remark = strcmp(phase_kind, "concurrent") ? keep_word(figures, phase_kind) : NULL;
 	kept->kind = kind;
 	kept->disabled = row_is_disabled(row);
-	json_array_foreach(section->view->horizons, i, horizon) {
+	json_array_foreach(table->view->horizons, i, horizon) {
 		const json_t *over = row_over(row, json_string_value(horizon));
 
-		for (size_t j = 0; j < section->n_fields; j++)
-			kept->values[n++] = json_incref(row_field(row, over, section->fields[j]));
+		for (size_t j = 0; j < table->n_fields; j++)
+			kept->values[n++] = json_incref(row_field(row, over, table->fields[j]));
 	}
-	if (section->view->recent)
+	if (table->view->recent)
 		kept->values[n] = json_incref(json_object_get(row_over(row, RECENT), "rate"));
 	free(compared);
 	free(labels);
@@ -157,17 +157,17 @@ static struct kept_row *keep_row(struct figures *figures, const struct section *
 
 void figures_add(struct figures *figures, const json_t *row)
 {
-	size_t number = section_for(row, row_series_kind(row));
-	struct section *section = &figures->sections[number];
+	size_t number = kind_table_for(row, row_series_kind(row));
+	struct kind_table *table = &figures->tables[number];
 	struct kept_row *kept;
 
-	if (section->n_fields == 0)
+	if (table->n_fields == 0)
 		return;
-	kept = keep_row(figures, section, row);
+	kept = keep_row(figures, table, row);
 	buffer_add(&figures->rows[number], &kept, sizeof(void *));
-	section->rows = (void *)figures->rows[number].data;
-	section->n_rows++;
-	section->kinds |= KIND_BIT(kept->kind);
+	table->rows = (void *)figures->rows[number].data;
+	table->n_rows++;
+	table->kinds |= KIND_BIT(kept->kind);
 	if (number == ATTEMPTS) {
 		char *key = attempt_key(kept, attempts_stem(kept->name, "ratio"));
 
@@ -187,37 +187,37 @@ static bool is_folded(const struct figures *figures, const struct kept_row *row)
 	return folded;
 }
 
-void section_start_line(const struct section *section, const struct kept_row *row,
+void kind_table_start_line(const struct kind_table *table, const struct kept_row *row,
 			const char *heading, char *name, const char *horizon)
 {
-	grid_row(section->grid);
-	owner_cells(section->grid, section->owner_columns, row->owner);
-	grid_text(grid_under(section->grid, NULL, heading, GRID_DITTO), name);
-	grid_text(grid_under(section->grid, NULL, "OVER", GRID_OPTIONAL),
-		  json_array_size(section->view->horizons) > 1 ? horizon : NULL);
+	grid_row(table->grid);
+	owner_cells(table->grid, table->owner_columns, row->owner);
+	grid_text(grid_under(table->grid, NULL, heading, GRID_DITTO), name);
+	grid_text(grid_under(table->grid, NULL, "OVER", GRID_OPTIONAL),
+		  json_array_size(table->view->horizons) > 1 ? horizon : NULL);
 	free(name);
 }
 
 /* A table of figures, while its lines are added. */
-struct section_lines {
-	const struct section *section;
+struct table_lines {
+	const struct kind_table *table;
 	char *heading;
 	struct outline_node
 		*nodes; /* For a tree, a node for each row; so again for each horizon. */
 };
 
-static void add_figures(const struct section *section, const struct kept_row *row, size_t horizon)
+static void add_figures(const struct kind_table *table, const struct kept_row *row, size_t horizon)
 {
-	for (size_t i = 0; i < section->n_fields; i++) {
-		const struct field *field = section->fields[i];
+	for (size_t i = 0; i < table->n_fields; i++) {
+		const struct field *field = table->fields[i];
 		const char *unit = field_unit_of(field, row->kind, row->unit);
 
-		field_cell(section->grid, field, row->values[horizon * section->n_fields + i],
+		field_cell(table->grid, field, row->values[horizon * table->n_fields + i],
 			   unit);
 		if (field->id != FIELD_RATE)
 			continue;
-		grid_under(section->grid, NULL, "LAST " RECENT, GRID_RIGHT | GRID_OPTIONAL);
-		grid_json(section->grid, FIGURE_RATE, row->values[count_values(section) - 1], unit);
+		grid_under(table->grid, NULL, "LAST " RECENT, GRID_RIGHT | GRID_OPTIONAL);
+		grid_json(table->grid, FIGURE_RATE, row->values[count_values(table) - 1], unit);
 	}
 }
 
@@ -232,71 +232,71 @@ static void add_share(struct grid *grid, const char *heading, double share)
 
 static void add_lines(void *context, size_t index, const char *branch)
 {
-	const struct section_lines *lines = context;
-	const struct section *section = lines->section;
-	const struct kept_row *row = section->rows[index];
+	const struct table_lines *lines = context;
+	const struct kind_table *table = lines->table;
+	const struct kept_row *row = table->rows[index];
 	size_t n_parents = lines->nodes ? lines->nodes[index].n_parents : 0, i;
 	char *of_several = n_parents > 1 ? text_format("of %zu parents together", n_parents) : NULL;
 	const json_t *horizon;
 
-	json_array_foreach(section->view->horizons, i, horizon) {
-		double value = (double)row_exact(section_value(section, row, i, FIELD_VALUE));
+	json_array_foreach(table->view->horizons, i, horizon) {
+		double value = (double)row_exact(kind_table_value(table, row, i, FIELD_VALUE));
 
-		section_start_line(section, row, lines->heading,
+		kind_table_start_line(table, row, lines->heading,
 				   text_format("%s%s%s", branch, row->name, row->labels),
 				   json_string_value(horizon));
-		add_figures(section, row, i);
+		add_figures(table, row, i);
 		/* A ratio above 1 is an average, such as entries per call, and no share. */
-		add_share(section->grid, "PERCENT",
+		add_share(table->grid, "PERCENT",
 			  row->kind == SHM_RATIO && value <= 1 ? value : NAN);
-		add_share(section->grid, "OF PARENT",
-			  lines->nodes ? lines->nodes[i * section->n_rows + index].share : NAN);
-		grid_remark(section->grid, i == 0 ? of_several : NULL);
-		grid_remark(section->grid, i == 0 ? row->remark : NULL);
-		grid_remark(section->grid, i == 0 && row->disabled ? "disabled" : NULL);
+		add_share(table->grid, "OF PARENT",
+			  lines->nodes ? lines->nodes[i * table->n_rows + index].share : NAN);
+		grid_remark(table->grid, i == 0 ? of_several : NULL);
+		grid_remark(table->grid, i == 0 ? row->remark : NULL);
+		grid_remark(table->grid, i == 0 && row->disabled ? "disabled" : NULL);
 	}
 	free(of_several);
 }
 
-static void fill_tree(struct section_lines *lines)
+static void fill_tree(struct table_lines *lines)
 {
-	const struct section *section = lines->section;
-	size_t n_horizons = json_array_size(section->view->horizons);
+	const struct kind_table *table = lines->table;
+	size_t n_horizons = json_array_size(table->view->horizons);
 	struct outline_node *first = NULL;
 
-	lines->nodes = must(calloc(n_horizons * section->n_rows + 1, sizeof(*lines->nodes)));
+	lines->nodes = must(calloc(n_horizons * table->n_rows + 1, sizeof(*lines->nodes)));
 	for (size_t horizon = n_horizons; horizon-- > 0;) {
-		struct outline_node *nodes = lines->nodes + horizon * section->n_rows;
+		struct outline_node *nodes = lines->nodes + horizon * table->n_rows;
 
-		for (size_t i = 0; i < section->n_rows; i++) {
-			const struct kept_row *row = section->rows[i];
-			const json_t *sum = section_value(section, row, horizon, FIELD_SUM);
+		for (size_t i = 0; i < table->n_rows; i++) {
+			const struct kept_row *row = table->rows[i];
+			const json_t *sum = kind_table_value(table, row, horizon, FIELD_SUM);
 
 			nodes[i] = (struct outline_node){ row_text(row->owner, "key"), row->name,
 							  row->outline_labels,
 							  .sum = (double)row_exact(sum) };
 		}
-		first = outline_link(nodes, section->n_rows);
+		first = outline_link(nodes, table->n_rows);
 	}
 	outline_walk(lines->nodes, first, add_lines, lines);
 	free(lines->nodes);
 }
 
-static void fill_section(const struct figures *figures, const struct section *section)
+static void fill_table(const struct figures *figures, const struct kind_table *table)
 {
-	struct section_lines lines = { .section = section };
+	struct table_lines lines = { .table = table };
 
 	for (enum shm_kind kind = 0; kind < SHM_KINDS; kind++)
-		if (section->kinds & KIND_BIT(kind))
+		if (table->kinds & KIND_BIT(kind))
 			text_append(&lines.heading, "%s%s", lines.heading ? "/" : "",
 				    shm_kind_name(kind));
 	for (char *at = lines.heading; at && *at; at++)
 		*at = (char)toupper((unsigned char)*at);
-	if (section->kinds == KIND_BIT(SHM_PHASE) && !figures->view->sorted)
+	if (table->kinds == KIND_BIT(SHM_PHASE) && !figures->view->sorted)
 		fill_tree(&lines);
 	else
-		for (size_t i = 0; i < section->n_rows; i++)
-			if (!is_folded(figures, section->rows[i]))
+		for (size_t i = 0; i < table->n_rows; i++)
+			if (!is_folded(figures, table->rows[i]))
 				add_lines(&lines, i, "");
 	free(lines.heading);
 }
@@ -330,26 +330,26 @@ void figures_print(struct figures *figures, FILE *out)
 	const char *gap = "";
 
 	for (size_t number = 0; number <= ATTEMPTS; number++) {
-		struct section *section = &figures->sections[number];
+		struct kind_table *table = &figures->tables[number];
 
-		if (section->n_rows == 0)
+		if (table->n_rows == 0)
 			continue;
-		for (size_t i = 0; i < section->n_rows && !figures->view->sorted; i++)
-			section->rows[i]->owner_rank =
-				(uint32_t)row_number(section->rows[i]->owner, "rank");
-		qsort(section->rows, section->n_rows, sizeof(void *), compare_owners);
-		section->grid = grid_new(GRID_ALIGNED);
-		section->owner_columns = owner_columns(section->grid, owners);
+		for (size_t i = 0; i < table->n_rows && !figures->view->sorted; i++)
+			table->rows[i]->owner_rank =
+				(uint32_t)row_number(table->rows[i]->owner, "rank");
+		qsort(table->rows, table->n_rows, sizeof(void *), compare_owners);
+		table->grid = grid_new(GRID_ALIGNED);
+		table->owner_columns = owner_columns(table->grid, owners);
 		if (number == ATTEMPTS)
-			attempts_fill(section);
+			attempts_fill(table);
 		else
-			fill_section(figures, section);
-		if (grid_rows(section->grid) > 0) {
+			fill_table(figures, table);
+		if (grid_rows(table->grid) > 0) {
 			(void)fputs(gap, out);
 			gap = "\n";
 		}
-		grid_print(section->grid, out);
-		grid_free(section->grid);
+		grid_print(table->grid, out);
+		grid_free(table->grid);
 	}
 	json_decref(owners);
 }

@@ -5,5 +5,5 @@ ctl_libctl_a_SOURCES += \
 	ctl/render/interval.c ctl/render/interval.h ctl/render/listing.h ctl/render/mmu.c \
 	ctl/render/mmu.h ctl/render/mmu_curve.c ctl/render/outline.c ctl/render/outline.h \
 	ctl/render/owner.c ctl/render/owner.h ctl/render/ranking.c ctl/render/ranking.h \
-	ctl/render/section.h ctl/render/shares.c ctl/render/shares.h ctl/render/text.h \
+	ctl/render/kind_table.h ctl/render/shares.c ctl/render/shares.h ctl/render/text.h \
 	ctl/render/ticker.c ctl/render/ticker.h

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 struct capture {
-	struct session *session;
+	struct trace_session *session;
 	pthread_t thread;
 };
 
@@ -53,7 +53,7 @@ static int make_request(const struct invocation *invocation, json_t *request)
 	return 0;
 }
 
-static int open_session(const struct invocation *invocation, const char *dir, struct session **ret)
+static int open_session(const struct invocation *invocation, const char *dir, struct trace_session **ret)
 {
 	const struct session_options options = { .dir = dir,
 						 .format_option = "trace-format",

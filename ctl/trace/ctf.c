@@ -3,8 +3,8 @@
  * stream. An event is declared before the first packet that has it, so the trace can be read at any
  * moment.
  */
+#include "base/memory.h"
 #include "base/units.h"
-#include "ctl/cli/command.h"
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/text.h"
 #include "ctl/trace/output.h"
@@ -94,17 +94,17 @@ struct ctf_memo {
 static int check_contents(const char *path)
 {
 	DIR *dir = opendir(path);
-	const struct dirent *entry;
+	const struct dirent *file;
 	bool has_metadata = false, has_stream = false, has_other = false;
 
 	if (!dir)
 		return -errno;
-	while ((entry = readdir(dir))) {
-		if (strcmp(entry->d_name, METADATA) == 0)
+	while ((file = readdir(dir))) {
+		if (strcmp(file->d_name, METADATA) == 0)
 			has_metadata = true;
-		else if (strcmp(entry->d_name, STREAM) == 0)
+		else if (strcmp(file->d_name, STREAM) == 0)
 			has_stream = true;
-		else if (entry->d_name[0] != '.')
+		else if (file->d_name[0] != '.')
 			has_other = true;
 	}
 	(void)closedir(dir);
@@ -122,7 +122,7 @@ static int create_in(const char *dir, const char *name)
 	return fd;
 }
 
-static int ctf_open(struct output *output)
+static int ctf_open(struct trace_output *output)
 {
 	int r = mkdir(output->path, 0777) < 0 && errno != EEXIST ? -errno
 								 : check_contents(output->path);
@@ -146,21 +146,18 @@ static void declare_clock(struct buffer *out)
 {
 	struct timespec wall;
 	int64_t offset;
-	char *text;
 
 	(void)clock_gettime(CLOCK_REALTIME, &wall);
 	offset = (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
 	if (offset < 0)
 		offset = 0;
-	text = text_format("clock {\n\tname = monotonic;\n\tfreq = 1000000000;\n"
+	buffer_add_format(out, "clock {\n\tname = monotonic;\n\tfreq = 1000000000;\n"
 			   "\toffset_s = %" PRId64 ";\n\toffset = %" PRId64 ";\n"
 			   "\tabsolute = true;\n};\n",
 			   offset / NS_PER_SECOND, offset % NS_PER_SECOND);
-	buffer_add_text(out, text);
-	free(text);
 }
 
-static void open_packet(struct output *output)
+static void open_packet(struct trace_output *output)
 {
 	struct ctf *ctf = output->state;
 
@@ -170,7 +167,7 @@ static void open_packet(struct output *output)
 	buffer_add(&output->text, &ctf->packet, sizeof(ctf->packet));
 }
 
-static void ctf_seal(struct output *output)
+static void ctf_seal(struct trace_output *output)
 {
 	struct ctf *ctf = output->state;
 
@@ -182,7 +179,7 @@ static void ctf_seal(struct output *output)
 }
 
 /* Losses are a packet's count less the last one's, so the first packet is empty and has none. */
-static void ctf_begin(struct output *output)
+static void ctf_begin(struct trace_output *output)
 {
 	struct ctf *ctf = output->state;
 
@@ -262,33 +259,24 @@ static void declare_event(struct buffer *out, const struct chunk_series *series,
 	for (size_t i = 0; i < n_values; i++) {
 		const struct shm_field *field = &series->fields[memo->order[i]];
 
-		buffer_add_text(out, "\t\t");
-		buffer_add_text(out, type_names[values[memo->order[i]].type]);
-		buffer_add_text(out, takes_underscore(field) ? " _" : " ");
-		buffer_add(out, field->name, field->name_length);
-		buffer_add_text(out, ";\n");
+		buffer_add_format(out, "\t\t%s %s%.*s;\n", type_names[values[memo->order[i]].type],
+				  takes_underscore(field) ? "_" : "", (int)field->name_length, field->name);
 	}
 	buffer_add_text(out, "\t};\n};\n");
-	buffer_add(out, "", 1);
 }
 
 static uint32_t find_id(struct ctf *ctf, const struct chunk_series *series,
 			const struct value *values, size_t n_values)
 {
 	struct buffer text = { 0 };
-	const char *declaration;
 	uint32_t id;
 
 	declare_event(&text, series, values, n_values);
-	declaration = must(text.failed ? NULL : text.data);
-	id = (uint32_t)json_integer_value(json_object_get(ctf->ids, declaration));
+	id = (uint32_t)json_integer_value(json_object_get(ctf->ids, text.data));
 	if (id == 0) {
 		id = (uint32_t)json_object_size(ctf->ids) + 1;
-		json_object_set_new_nocheck(ctf->ids, declaration, json_integer(id));
-		buffer_add_text(&ctf->metadata, "event {\n\tid = ");
-		buffer_add_uint(&ctf->metadata, id);
-		buffer_add_text(&ctf->metadata, ";\n");
-		buffer_add_text(&ctf->metadata, declaration);
+		json_object_set_new_nocheck(ctf->ids, text.data, json_integer(id));
+		buffer_add_format(&ctf->metadata, "event {\n\tid = %" PRIu32 ";\n%s", id, text.data);
 	}
 	buffer_done(&text);
 	return id;
@@ -319,7 +307,7 @@ static void add_value(struct buffer *out, const struct value *value)
 		buffer_add(out, text, value_text(value, text) + 1);
 }
 
-static void add_event(struct output *output, struct chunk_view *view,
+static void add_event(struct trace_output *output, struct chunk_view *view,
 		      const struct shm_trace *record)
 {
 	struct chunk_series *series = &view->series[record->series];
@@ -347,7 +335,7 @@ static void add_event(struct output *output, struct chunk_view *view,
 		add_value(out, &values[memo->order[i]]);
 }
 
-static void ctf_add(struct output *output, struct chunk_view *view, const struct shm_trace *record)
+static void ctf_add(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record)
 {
 	struct ctf *ctf = output->state;
 
@@ -362,7 +350,7 @@ static void ctf_add(struct output *output, struct chunk_view *view, const struct
 		add_event(output, view, record);
 }
 
-static void ctf_end(struct output *output, uint64_t time)
+static void ctf_end(struct trace_output *output, uint64_t time)
 {
 	struct ctf *ctf = output->state;
 
@@ -374,7 +362,7 @@ static void ctf_end(struct output *output, uint64_t time)
 	free(ctf);
 }
 
-const struct format format_ctf = {
+const struct trace_format format_ctf = {
 	.name = "ctf",
 	.endings = ".ctf / ",
 	.open = ctf_open,

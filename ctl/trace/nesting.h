@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/buffer.h"
 
 struct nesting_span {
 	uint64_t start;
@@ -15,9 +13,7 @@ struct nesting_span {
 
 /* The outermost slices so far, in order. All zero is empty. */
 struct nesting {
-	struct nesting_span *spans;
-	size_t n;
-	size_t capacity;
+	struct buffer spans;
 };
 
 /* Takes the slice if it is sure that it overlaps none in part. Slices are expected as they end. */

@@ -1,3 +1,4 @@
+/* ctl/trace/output.c: opens a trace's file, and writes what its format makes of the records. */
 #include "ctl/trace/output.h"
 
 #include <errno.h>
@@ -8,21 +9,21 @@
 /* Large enough for few system calls, and small enough to stay in the cache. */
 #define WRITE_SIZE (128u << 10)
 
-static void add_line(struct output *output, struct chunk_view *view, const struct shm_trace *record)
+static void add_line(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record)
 {
 	print_line(&output->text, view, record);
 }
 
-const struct format format_json = { .name = "json", .endings = "", .add = add_line };
+const struct trace_format format_json = { .name = "json", .endings = "", .add = add_line };
 
-static int open_file(struct output *output)
+static int open_file(struct trace_output *output)
 {
 	int fd = open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 
 	return fd < 0 ? -errno : fd;
 }
 
-int output_open(struct output *output)
+int output_open(struct trace_output *output)
 {
 	if (output->path) {
 		int fd = output->format->open ? output->format->open(output) : open_file(output);
@@ -36,10 +37,8 @@ int output_open(struct output *output)
 	return 0;
 }
 
-void output_write(struct output *output, int fd, struct buffer *text)
+void output_write(struct trace_output *output, int fd, struct buffer *text)
 {
-	if (text->failed && !output->error)
-		output->error = -ENOMEM;
 	for (size_t done = 0; done < text->size && !output->error;) {
 		ssize_t n = write(fd, text->data + done, text->size - done);
 
@@ -53,21 +52,21 @@ void output_write(struct output *output, int fd, struct buffer *text)
 	text->size = 0;
 }
 
-void output_flush(struct output *output)
+void output_flush(struct trace_output *output)
 {
 	if (output->format->seal)
 		output->format->seal(output);
 	output_write(output, output->fd, &output->text);
 }
 
-void output_add(struct output *output, struct chunk_view *view, const struct shm_trace *record)
+void output_add(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record)
 {
 	output->format->add(output, view, record);
 	if (output->text.size >= WRITE_SIZE)
 		output_flush(output);
 }
 
-int output_close(struct output *output, uint64_t time)
+int output_close(struct trace_output *output, uint64_t time)
 {
 	output_flush(output);
 	if (output->format->end)

@@ -3,25 +3,25 @@
 
 #include "proto/trace/print.h"
 
-struct output;
+struct trace_output;
 
 /* Those that return int give 0 or a negative errno. Only `add` is required. */
-struct format {
+struct trace_format {
 	const char *name;
 	const char *endings; /* Of a path that is taken to ask for it; each followed by a space. */
 	/* Opens output->path in a way of its own, and returns the descriptor for output->text. */
-	int (*open)(struct output *output);
-	void (*begin)(struct output *output);
-	void (*add)(struct output *output, struct chunk_view *view, const struct shm_trace *record);
-	void (*seal)(struct output *output); /* output->text is about to be written. */
+	int (*open)(struct trace_output *output);
+	void (*begin)(struct trace_output *output);
+	void (*add)(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record);
+	void (*seal)(struct trace_output *output); /* output->text is about to be written. */
 	/* Adds what ends the output, and frees output->state. */
-	void (*end)(struct output *output, uint64_t time);
+	void (*end)(struct trace_output *output, uint64_t time);
 };
 
-extern const struct format format_json, format_perfetto, format_ctf;
+extern const struct trace_format format_json, format_perfetto, format_ctf;
 
-struct output {
-	const struct format *format;
+struct trace_output {
+	const struct trace_format *format;
 	const char *path; /* NULL: `fd` is open already, and stays so. */
 	int fd;
 	uint64_t from_ns; /* When the trace begins. */
@@ -31,11 +31,11 @@ struct output {
 };
 
 /* Set the first four members. Returns 0 or a negative errno. */
-int output_open(struct output *output);
-void output_add(struct output *output, struct chunk_view *view, const struct shm_trace *record);
-void output_flush(struct output *output);
+int output_open(struct trace_output *output);
+void output_add(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record);
+void output_flush(struct trace_output *output);
 /* `time` is when the trace ended. Returns output->error. */
-int output_close(struct output *output, uint64_t time);
+int output_close(struct trace_output *output, uint64_t time);
 
 /* For formats: writes all of `text` to fd and empties it, or sets output->error. */
-void output_write(struct output *output, int fd, struct buffer *text);
+void output_write(struct trace_output *output, int fd, struct buffer *text);

@@ -1,12 +1,15 @@
 /*
- * The Trace Event Format, a JSON that Perfetto and chrome://tracing open. A thread's track has its
- * phases, events and writes. Its states cut across its phases, so they have a track of their own.
+ * ctl/trace/perfetto.c: the Trace Event Format, a JSON that Perfetto and chrome://tracing open.
+ *
+ * A thread's track has its phases, events and writes. Its states cut across its phases, so they
+ * have a track of their own.
  */
-#include "ctl/cli/command.h"
+#include "base/memory.h"
 #include "ctl/cli/text.h"
 #include "ctl/trace/nesting.h"
 #include "ctl/trace/output.h"
 
+#include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -14,9 +17,9 @@
 /* Added to a tid for its track of states. No real one is as large. */
 #define STATES_TID 100000000
 
-struct track {
+struct perfetto_track {
 	uint64_t process, thread; /* The key. */
-	LIST_ENTRY(track) link;
+	LIST_ENTRY(perfetto_track) link;
 	int32_t pid, tid;
 	char *title;
 	bool has_states;
@@ -27,9 +30,9 @@ struct track {
 
 struct perfetto {
 	void *by_key; /* For tsearch(). */
-	LIST_HEAD(, track) tracks;
-	struct track *latest;
-	uint64_t loose_slices;
+	LIST_HEAD(, perfetto_track) tracks;
+	struct perfetto_track *latest;
+	uint64_t async_slices;
 	bool has_events;
 };
 
@@ -43,7 +46,7 @@ static void print_microseconds(struct buffer *out, uint64_t ns)
 }
 
 /* Leaves the object open. */
-static void open_event(struct output *output, const char *phase, const char *name, int32_t pid,
+static void open_event(struct trace_output *output, const char *phase, const char *name, int32_t pid,
 		       int32_t tid)
 {
 	struct perfetto *perfetto = output->state;
@@ -68,7 +71,7 @@ static void print_when(struct buffer *out, const char *category, uint64_t time)
 	print_microseconds(out, time);
 }
 
-static void name_track(struct output *output, const char *what, int32_t pid, int32_t tid,
+static void name_track(struct trace_output *output, const char *what, int32_t pid, int32_t tid,
 		       const char *name)
 {
 	open_event(output, "M", what, pid, tid);
@@ -79,31 +82,31 @@ static void name_track(struct output *output, const char *what, int32_t pid, int
 
 static int compare_tracks(const void *a, const void *b)
 {
-	const struct track *x = a, *y = b;
+	const struct perfetto_track *x = a, *y = b;
 
 	if (x->process != y->process)
 		return x->process < y->process ? -1 : 1;
 	return (x->thread > y->thread) - (x->thread < y->thread);
 }
 
-static struct track *find_track(struct perfetto *perfetto, const struct chunk *chunk)
+static struct perfetto_track *find_track(struct perfetto *perfetto, uint64_t process, uint64_t thread)
 {
-	struct track key, *const *found;
+	struct perfetto_track key, *const *found;
 
-	key.process = chunk->process;
-	key.thread = chunk->thread;
+	key.process = process;
+	key.thread = thread;
 	if (perfetto->latest && compare_tracks(&key, perfetto->latest) == 0)
 		return perfetto->latest;
 	found = tfind(&key, &perfetto->by_key, compare_tracks);
 	return perfetto->latest = found ? *found : NULL;
 }
 
-static struct track *track_of(struct output *output, const struct chunk_view *view)
+static struct perfetto_track *track_of(struct trace_output *output, const struct chunk_view *view)
 {
 	struct perfetto *perfetto = output->state;
 	const struct chunk *chunk = view->chunk;
 	const char *type = view->names[CHUNK_TYPE], *name = view->names[CHUNK_THREAD];
-	struct track *track = find_track(perfetto, chunk);
+	struct perfetto_track *track = find_track(perfetto, chunk->process, chunk->thread);
 
 	if (track)
 		return track;
@@ -121,7 +124,7 @@ static struct track *track_of(struct output *output, const struct chunk_view *vi
 	return track;
 }
 
-static void add_stay(struct output *output, struct track *track, const char *state, uint64_t start,
+static void add_stay(struct trace_output *output, struct perfetto_track *track, const char *state, uint64_t start,
 		     uint64_t end)
 {
 	struct buffer *out = &output->text;
@@ -145,12 +148,12 @@ static void add_stay(struct output *output, struct track *track, const char *sta
 }
 
 /* A change says when the state that it leaves began, so a stay is right even after a loss. */
-static void add_change(struct output *output, const struct chunk_view *view,
+static void add_change(struct trace_output *output, const struct chunk_view *view,
 		       const struct shm_trace *record)
 {
 	const struct chunk_series *left = &view->series[record->payload[0]];
 	const struct chunk_series *entered = &view->series[record->series];
-	struct track *track = track_of(output, view);
+	struct perfetto_track *track = track_of(output, view);
 	size_t length = entered->definition->selected ? strnlen(entered->name, SHM_NAME_MAX) : 0;
 
 	if (left->definition->selected)
@@ -159,57 +162,76 @@ static void add_change(struct output *output, const struct chunk_view *view,
 	track->since = record->time;
 }
 
-static void close_with_args(struct buffer *out, const struct chunk_view *view,
-			    const struct shm_trace *record)
+/* Leaves the args open. */
+static void open_args(struct buffer *out, const struct chunk_view *view,
+		      const struct shm_trace *record)
 {
 	const struct chunk_series *series = &view->series[record->series];
 
 	buffer_add_text(out, ",\"args\":{");
 	print_fields(out, view, record);
 	print_labels(out, series->definition, series->shape.n_fields == 0);
-	buffer_add_text(out, "}}");
 }
 
-static void open_loose_end(struct output *output, const char *phase, const struct track *track,
-			   const char *name, uint64_t time)
+/* A thread that has no track is known only by its number. */
+static void name_thread(struct buffer *out, const char *role, int32_t tid, const struct perfetto_track *track)
 {
-	const struct perfetto *perfetto = output->state;
-
-	open_event(output, phase, name, track->pid, track->tid);
-	print_when(&output->text, "phase", time);
-	buffer_add_text(&output->text, ",\"id2\":{\"local\":\"");
-	buffer_add_uint(&output->text, perfetto->loose_slices);
-	buffer_add_text(&output->text, "\"}");
+	buffer_add_format(out, ",\"%s_tid\":%d", role, (int)tid);
+	if (!track)
+		return;
+	buffer_add_format(out, ",\"%s_thread\":", role);
+	emit_quoted(out, track->title);
 }
 
-static void add_phase(struct output *output, const struct chunk_view *view,
-		      const struct shm_trace *record)
+/* The viewer finds room for it under the process. */
+static void add_async_slice(struct trace_output *output, const struct chunk_view *view,
+			    const struct shm_trace *record, const struct perfetto_track *ender)
 {
-	const char *name = view->series[record->series].name;
-	uint64_t start = record->payload[0], end = record->payload[1];
-	struct track *track = track_of(output, view);
 	struct perfetto *perfetto = output->state;
+	bool handed_over = phase_is_handed_over(record);
+	int32_t tids[] = { handed_over ? (int32_t)record->payload[3] : ender->tid, ender->tid };
 	struct buffer *out = &output->text;
 
-	if (nesting_admit(&track->phases, start, end)) {
-		open_event(output, "X", name, track->pid, track->tid);
-		print_when(out, "phase", start);
-		buffer_add_text(out, ",\"dur\":");
-		print_microseconds(out, end - start);
-		close_with_args(out, view, record);
+	perfetto->async_slices++;
+	for (size_t end = 0; end < 2; end++) {
+		open_event(output, end ? "e" : "b", view->series[record->series].name, ender->pid,
+			   tids[end]);
+		print_when(out, "phase", record->payload[end]);
+		buffer_add_format(out, ",\"id2\":{\"local\":\"%" PRIu64 "\"}", perfetto->async_slices);
+		if (!end) {
+			open_args(out, view, record);
+			name_thread(out, "begin", tids[0],
+				    handed_over ? find_track(perfetto, ender->process, record->payload[2])
+						: ender);
+			name_thread(out, "end", tids[1], ender);
+		}
+		buffer_add_text(out, end ? "}" : "}}");
+	}
+}
+
+/* Only a phase that one thread began and ended, and that nests among its others, is on its track. */
+static void add_phase(struct trace_output *output, const struct chunk_view *view,
+		      const struct shm_trace *record)
+{
+	uint64_t start = record->payload[0], end = record->payload[1];
+	struct perfetto_track *track = track_of(output, view);
+	struct buffer *out = &output->text;
+
+	if (phase_is_handed_over(record) || !nesting_admit(&track->phases, start, end)) {
+		add_async_slice(output, view, record, track);
 		return;
 	}
-	/* An asynchronous slice, for which the viewer finds room under the process. */
-	perfetto->loose_slices++;
-	open_loose_end(output, "b", track, name, start);
-	close_with_args(out, view, record);
-	open_loose_end(output, "e", track, name, end);
-	buffer_add_text(out, "}");
+	open_event(output, "X", view->series[record->series].name, track->pid, track->tid);
+	print_when(out, "phase", start);
+	buffer_add_text(out, ",\"dur\":");
+	print_microseconds(out, end - start);
+	open_args(out, view, record);
+	buffer_add_text(out, "}}");
 }
 
 /* Most records of a busy trace come here, so all but the time and the fields is kept as a memo. A
  * track is named before its first event, so each of these starts with the same comma. */
-static void add_instant(struct output *output, const struct chunk_view *view,
+static void add_instant(struct trace_output *output, const struct chunk_view *view,
 			const struct shm_trace *record)
 {
 	struct chunk_series *series = &view->series[record->series];
@@ -219,7 +241,7 @@ static void add_instant(struct output *output, const struct chunk_view *view,
 	if (memo) {
 		buffer_add(out, memo->text, memo->size);
 	} else {
-		const struct track *track = track_of(output, view);
+		const struct perfetto_track *track = track_of(output, view);
 		size_t start = out->size;
 
 		open_event(output, "i", series->name, track->pid, track->tid);
@@ -229,15 +251,16 @@ static void add_instant(struct output *output, const struct chunk_view *view,
 		series->memo = print_remember(out, start);
 	}
 	print_microseconds(out, record->time);
-	close_with_args(out, view, record);
+	open_args(out, view, record);
+	buffer_add_text(out, "}}");
 }
 
 /* A gauge is drawn as a graph, which goes by its name and id, and can show only numbers. */
-static void add_gauge(struct output *output, const struct chunk_view *view,
+static void add_gauge(struct trace_output *output, const struct chunk_view *view,
 		      const struct shm_trace *record)
 {
 	const struct chunk_series *series = &view->series[record->series];
-	const struct track *track = track_of(output, view);
+	const struct perfetto_track *track = track_of(output, view);
 	struct shm_label labels[SHM_LABELS_MAX];
 	size_t n_labels = definition_labels(series->definition, labels);
 	struct value values[SHM_FIELDS_MAX];
@@ -262,27 +285,25 @@ static void add_gauge(struct output *output, const struct chunk_view *view,
 }
 
 /* A change of state may be among the lost, so what the threads are in is no longer known. */
-static void add_loss(struct output *output, const struct chunk_view *view,
+static void add_loss(struct trace_output *output, const struct chunk_view *view,
 		     const struct shm_trace *record)
 {
 	struct perfetto *perfetto = output->state;
 	struct buffer *out = &output->text;
-	struct track *track;
+	struct perfetto_track *track;
 
 	LIST_FOREACH(track, &perfetto->tracks, link)
 		if (!view->chunk->pid || track->process == view->chunk->process)
 			track->state[0] = '\0';
 	open_event(output, "i", "lost", view->chunk->pid, view->chunk->tid);
 	print_when(out, "lost", record->time);
-	buffer_add_text(out, view->chunk->tid ? ",\"s\":\"t\"" : ",\"s\":\"g\"");
-	buffer_add_text(out, ",\"args\":{\"lost\":");
-	buffer_add_uint(out, record->payload[0]);
-	buffer_add_text(out, ",\"cause\":");
+	buffer_add_format(out, ",\"s\":\"%c\",\"args\":{\"lost\":%" PRIu64 ",\"cause\":",
+			  view->chunk->tid ? 't' : 'g', record->payload[0]);
 	emit_quoted(out, loss_name((enum loss)record->payload[1]));
 	buffer_add_text(out, "}}");
 }
 
-static void end_track(struct output *output, struct track *track, uint64_t time)
+static void end_track(struct trace_output *output, struct perfetto_track *track, uint64_t time)
 {
 	struct perfetto *perfetto = output->state;
 
@@ -297,20 +318,20 @@ static void end_track(struct output *output, struct track *track, uint64_t time)
 }
 
 /* Of one process, or with NULL of all. */
-static void end_tracks(struct output *output, const struct chunk *chunk, uint64_t time)
+static void end_tracks(struct trace_output *output, const struct chunk *chunk, uint64_t time)
 {
 	struct perfetto *perfetto = output->state;
 
-	for (struct track *track = LIST_FIRST(&perfetto->tracks), *next; track; track = next) {
+	for (struct perfetto_track *track = LIST_FIRST(&perfetto->tracks), *next; track; track = next) {
 		next = LIST_NEXT(track, link);
 		if (!chunk || track->process == chunk->process)
 			end_track(output, track, time);
 	}
 }
 
-static void add_gone(struct output *output, const struct chunk *chunk, uint64_t time)
+static void add_gone(struct trace_output *output, const struct chunk *chunk, uint64_t time)
 {
-	struct track *track = find_track(output->state, chunk);
+	struct perfetto_track *track = find_track(output->state, chunk->process, chunk->thread);
 
 	if (chunk->thread == 0)
 		end_tracks(output, chunk, time);
@@ -318,7 +339,7 @@ static void add_gone(struct output *output, const struct chunk *chunk, uint64_t 
 		end_track(output, track, time);
 }
 
-static void perfetto_add(struct output *output, struct chunk_view *view,
+static void perfetto_add(struct trace_output *output, struct chunk_view *view,
 			 const struct shm_trace *record)
 {
 	if (record->type == RECORD_GONE)
@@ -335,20 +356,20 @@ static void perfetto_add(struct output *output, struct chunk_view *view,
 		add_instant(output, view, record);
 }
 
-static void perfetto_begin(struct output *output)
+static void perfetto_begin(struct trace_output *output)
 {
 	output->state = must(calloc(1, sizeof(struct perfetto)));
 	buffer_add_text(&output->text, "{\"traceEvents\":[");
 }
 
-static void perfetto_end(struct output *output, uint64_t time)
+static void perfetto_end(struct trace_output *output, uint64_t time)
 {
 	end_tracks(output, NULL, time);
 	buffer_add_text(&output->text, "\n]}\n");
 	free(output->state);
 }
 
-const struct format format_perfetto = {
+const struct trace_format format_perfetto = {
 	.name = "perfetto",
 	.endings = ".pftrace .perfetto .perfetto-trace .perfetto.json ",
 	.begin = perfetto_begin,

@@ -1,3 +1,4 @@
+/* ctl/trace/session.c: asks for a trace, and hands the records of the daemon's frames to the output. */
 #include "ctl/trace/session.h"
 
 #include "base/units.h"
@@ -12,14 +13,14 @@
 #define READ_SIZE (256u << 10)
 #define REPLY_TIMEOUT_MS 30000
 
-static const struct format *const formats[] = { &format_json, &format_perfetto, &format_ctf };
+static const struct trace_format *const formats[] = { &format_json, &format_perfetto, &format_ctf };
 #define FORMATS (sizeof(formats) / sizeof(formats[0]))
 
-struct session {
+struct trace_session {
 	struct connection *connection;
 	struct buffer input; /* Starts with a frame, so that it is aligned. */
 	struct merge *merge;
-	struct output output;
+	struct trace_output output;
 	struct session_state state;
 	uint64_t last_ns; /* Of the latest record. */
 	int error;	  /* In reading. */
@@ -38,15 +39,15 @@ static bool has_ending(const char *path, const char *endings)
 }
 
 static int choose_output(const struct invocation *invocation, const struct session_options *options,
-			 struct output *ret)
+			 struct trace_output *ret)
 {
 	const char *path = option_value(invocation, options->path_option);
 	const char *names[FORMATS + 1] = { NULL };
 	int chosen = 0, status;
 
-	*ret = (struct output){ .path = path, .fd = options->fd };
+	*ret = (struct trace_output){ .path = path, .fd = options->fd };
 	if (path && strcmp(path, "-") == 0)
-		*ret = (struct output){ .fd = fileno(stdout) };
+		*ret = (struct trace_output){ .fd = fileno(stdout) };
 	for (size_t i = 0; i < FORMATS; i++) {
 		names[i] = formats[i]->name;
 		if (path && has_ending(path, formats[i]->endings))
@@ -63,7 +64,7 @@ static int choose_output(const struct invocation *invocation, const struct sessi
 	return status;
 }
 
-static int accept_reply(struct session *session, const json_t *reply, bool advise)
+static int accept_reply(struct trace_session *session, const json_t *reply, bool advise)
 {
 	const json_t *warning;
 	size_t i;
@@ -78,7 +79,7 @@ static int accept_reply(struct session *session, const json_t *reply, bool advis
 }
 
 /* Not by ask_on(), which would take "for" as the time until the first line. */
-static int begin(struct session *session, const struct invocation *invocation,
+static int begin(struct trace_session *session, const struct invocation *invocation,
 		 const json_t *request, bool advise)
 {
 	const char *line = NULL, *code = "", *message = "the daemon's reply makes no sense";
@@ -102,7 +103,7 @@ static int begin(struct session *session, const struct invocation *invocation,
 	return status;
 }
 
-static void session_free(struct session *session)
+static void session_free(struct trace_session *session)
 {
 	connection_close(session->connection);
 	merge_free(session->merge);
@@ -110,7 +111,7 @@ static void session_free(struct session *session)
 	free(session);
 }
 
-static int open_output(struct session *session)
+static int open_output(struct trace_session *session)
 {
 	const char *buffered;
 	size_t size = connection_take_buffered(session->connection, &buffered);
@@ -127,9 +128,9 @@ static int open_output(struct session *session)
 }
 
 int session_open(const struct invocation *invocation, const struct session_options *options,
-		 json_t *request, struct session **ret)
+		 json_t *request, struct trace_session **ret)
 {
-	struct session *session = must(calloc(1, sizeof(*session)));
+	struct trace_session *session = must(calloc(1, sizeof(*session)));
 	char why[CONNECTION_WHY_SIZE];
 	int status = choose_output(invocation, options, &session->output);
 
@@ -152,17 +153,17 @@ int session_open(const struct invocation *invocation, const struct session_optio
 	return 0;
 }
 
-int session_fd(const struct session *session)
+int session_fd(const struct trace_session *session)
 {
 	return connection_fd(session->connection);
 }
 
-const struct session_state *session_state(const struct session *session)
+const struct session_state *session_state(const struct trace_session *session)
 {
 	return &session->state;
 }
 
-static int take_frame(struct session *session, const struct frame *frame)
+static int take_frame(struct trace_session *session, const struct frame *frame)
 {
 	int r = merge_feed(session->merge, frame);
 	const struct shm_trace *record;
@@ -179,7 +180,7 @@ static int take_frame(struct session *session, const struct frame *frame)
 	return r;
 }
 
-static int take_frames(struct session *session)
+static int take_frames(struct trace_session *session)
 {
 	struct buffer *input = &session->input;
 	size_t used = 0;
@@ -200,15 +201,13 @@ static int take_frames(struct session *session)
 	return r;
 }
 
-static int receive(struct session *session)
+static int receive(struct trace_session *session)
 {
 	struct buffer *input = &session->input;
 	ssize_t size;
 	int error, r;
 
-	if (!buffer_reserve(input, READ_SIZE) || input->failed)
-		return -ENOMEM;
-	size = recv(session_fd(session), input->data + input->size, READ_SIZE, MSG_DONTWAIT);
+	size = recv(session_fd(session), buffer_reserve(input, READ_SIZE), READ_SIZE, MSG_DONTWAIT);
 	error = size < 0 ? errno : ECONNRESET;
 	if (size > 0)
 		input->size += (size_t)size;
@@ -218,14 +217,14 @@ static int receive(struct session *session)
 	return -error;
 }
 
-bool session_step(struct session *session)
+bool session_step(struct trace_session *session)
 {
 	session->error = receive(session);
 	output_flush(&session->output);
 	return !session->error && !session->output.error && !session->state.ended_ns;
 }
 
-void session_stop(struct session *session)
+void session_stop(struct trace_session *session)
 {
 	static const char stop[] = "{\"op\":\"stop\"}\n";
 
@@ -250,7 +249,7 @@ static void report_losses(const struct merge_totals *totals)
 			       units_integer(count, (int64_t)totals->lost[i]), reasons[i]);
 }
 
-int session_close(struct session *session, bool quiet)
+int session_close(struct trace_session *session, bool quiet)
 {
 	const char *path = session->output.path;
 	uint64_t delivered, ended_ns = session->state.ended_ns;

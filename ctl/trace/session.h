@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-struct session;
+struct trace_session;
 
 struct session_options {
 	const char *dir;
@@ -20,15 +20,15 @@ struct session_options {
 /* Sends the request, to which it adds the format, and opens the output once the daemon has agreed.
  * Returns 0, or explains and returns the exit status. */
 int session_open(const struct invocation *invocation, const struct session_options *options,
-		 json_t *request, struct session **ret);
+		 json_t *request, struct trace_session **ret);
 
 /* These two print nothing, and may be called from another thread than the rest. */
-int session_fd(const struct session *session); /* For poll(). */
+int session_fd(const struct trace_session *session); /* For poll(). */
 /* Handles what has come. Returns false once the trace has ended or failed. */
-bool session_step(struct session *session);
+bool session_step(struct trace_session *session);
 
 /* Asks for the end, which comes after all that has been written by now. */
-void session_stop(struct session *session);
+void session_stop(struct trace_session *session);
 
 struct session_state {
 	uint64_t started_ns; /* 0 until the clients have been switched on. */
@@ -37,8 +37,8 @@ struct session_state {
 	const struct merge_totals *totals;
 };
 
-const struct session_state *session_state(const struct session *session);
+const struct session_state *session_state(const struct trace_session *session);
 
 /* Completes the output, says how much was traced and lost, and frees the session. With `quiet` it
  * speaks only of losses and failures. Returns the exit status. */
-int session_close(struct session *session, bool quiet);
+int session_close(struct trace_session *session, bool quiet);

@@ -41,6 +41,15 @@ def test_a_line_for_each_interval(sandbox: Sandbox, daemon: Daemon, puppet: Pupp
     assert "any of those fields" in watch(sandbox, "-c", "1", "--fields", "p99").wait().err
 
 
+def test_a_field_that_an_interval_lacks_is_named(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet
+) -> None:
+    puppet.level("queue")
+    err = watch(sandbox, "-c", "2", "--fields", "max,value").wait().err
+    assert err.count("max: no series") == 1 and "need --over" in err
+    assert watch(sandbox, "-c", "1", "--fields", "max", "--over", "1s").wait().err == ""
+
+
 def test_each_write_is_in_one_interval(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
     counter = puppet.counter("c")
     puppet.add(counter, 1000)

@@ -1,1 +1,2 @@
-# Tests of tables, watch and trace formats.
+UNIT_TESTS += tests/render/mmu_tables
+tests_render_mmu_tables_LDADD = $(UNIT_LIBS) $(CTL_LIBS)

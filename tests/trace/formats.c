@@ -1,9 +1,11 @@
-/* The arithmetic of the output formats. */
+/* tests/trace/formats.c: the numbers and slices of the output formats. */
 #include "base/digits.h"
 #include "ctl/trace/nesting.h"
+#include "ctl/trace/output.h"
 #include "tests/unit.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -129,10 +131,60 @@ START_TEST(a_long_phase_holds_any_number_of_short_ones_in_bounded_memory)
 	for (uint64_t i = 1; i <= 100000; i++)
 		admitted += nesting_admit(&nesting, 10 * i, 10 * i + 5);
 	ck_assert_int_eq(admitted, 100000);
-	ck_assert_uint_le(nesting.capacity, 4096);
+	ck_assert_uint_le(BUFFER_COUNT(&nesting.spans, struct nesting_span), 4096);
 	ck_assert(!nesting_admit(&nesting, 12, 2000000));
 	ck_assert(nesting_admit(&nesting, 1, 2000000));
 	nesting_done(&nesting);
+}
+END_TEST
+
+/* `words` are those of a phase's record that follow its head. */
+static void add_phase(struct trace_output *output, int32_t tid, const char *thread,
+		      const uint64_t *words, uint16_t n_words)
+{
+	static const struct definition definition = { .kind = SHM_PHASE, .selected = 1 };
+	struct chunk chunk = { .process = 1, .thread = (uint64_t)tid - 10, .pid = 10, .tid = tid };
+	struct chunk_series series = { .definition = &definition, .name = "job" };
+	struct chunk_view view = { &chunk, { "app", "", thread, "", "" }, &series };
+	struct shm_trace *record = calloc(RECORD_HEAD_WORDS + n_words, sizeof(*words));
+
+	series.shape.n_fields = (uint32_t)definition_fields(&definition, NULL, &series.fields);
+	record->type = SHM_TRACE_PHASE;
+	record->words = RECORD_HEAD_WORDS + n_words;
+	record->time = words[1];
+	memcpy(record->payload, words, n_words * sizeof(*words));
+	output_add(output, &view, record);
+	free(record);
+}
+
+START_TEST(a_timer_that_another_thread_ends_is_on_neither_track)
+{
+	FILE *file = tmpfile();
+	struct trace_output output = { .format = &format_perfetto, .fd = fileno(file) };
+	const char *begin_thread, *end_thread, *phase;
+	int begin_tid, end_tid, tid;
+	json_t *trace, *events;
+
+	ck_assert_int_eq(output_open(&output), 0);
+	add_phase(&output, 11, "producer", (uint64_t[]){ 1000, 2000 }, 2);
+	add_phase(&output, 12, "consumer", (uint64_t[]){ 3000, 54000, 1, 11 }, 4);
+	ck_assert_int_eq(output_close(&output, 60000), 0);
+	rewind(file);
+	trace = json_loadf(file, 0, NULL);
+	events = json_object_get(trace, "traceEvents");
+	/* Two names and a slice for the first thread, two names for the second, and the two ends. */
+	ck_assert_uint_eq(json_array_size(events), 7);
+	ck_assert_int_eq(json_unpack(json_array_get(events, 5), "{ss si s{si ss si ss}}", "ph", &phase,
+				     "tid", &tid, "args", "begin_tid", &begin_tid, "begin_thread",
+				     &begin_thread, "end_tid", &end_tid, "end_thread", &end_thread),
+			 0);
+	ck_assert(strcmp(phase, "b") == 0 && tid == 11 && begin_tid == 11 && end_tid == 12);
+	ck_assert_str_eq(begin_thread, "producer");
+	ck_assert_str_eq(end_thread, "consumer");
+	ck_assert_int_eq(json_unpack(json_array_get(events, 6), "{ss si}", "ph", &phase, "tid", &tid), 0);
+	ck_assert(strcmp(phase, "e") == 0 && tid == 12);
+	json_decref(trace);
+	ck_assert_int_eq(fclose(file), 0);
 }
 END_TEST
 
@@ -143,4 +195,5 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, reals_have_no_needless_digits);
 	tcase_add_test(tests, a_track_takes_exactly_the_slices_that_nest);
 	tcase_add_test(tests, a_long_phase_holds_any_number_of_short_ones_in_bounded_memory);
+	tcase_add_test(tests, a_timer_that_another_thread_ends_is_on_neither_track);
 }

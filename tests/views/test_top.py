@@ -42,6 +42,26 @@ def test_the_panes_show_the_figures(sandbox: Sandbox, daemon: Daemon, puppet: Pu
     top.shows("exit 0", "restored", but_not="Metrics")
 
 
+def test_phases_form_a_tree(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    end = puppet.now()
+    for op in "get", "put":
+        puppet.record(puppet.phase("req", labels={"op": op}), end - 4000, end)
+    puppet.record(puppet.phase("req.exec"), end - 2000, end)
+    puppet.counter("req-count")
+    top = Top(sandbox, "--over", "total")
+    top.shows("OF PARENT", r'^req{op="put"} .*\n\u2514\u2500 req.exec .* 25\.0 %')
+    top.press("s")
+    top.shows(r"^req.exec .* 25\.0 %")
+
+
+@pytest.mark.parametrize(
+    "args", ["--over 1s,1m", "--over all", "--over 1m --by thread", "--json"]
+)
+def test_options_that_it_could_not_obey(sandbox: Sandbox, args: str) -> None:
+    result = sandbox.statctl("top", *args.split(), status=2)
+    assert args.split()[0] in result.err
+
+
 def test_sort_filter_and_pause(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
     work(puppet)
     top = Top(sandbox, "--over", "total")

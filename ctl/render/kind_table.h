@@ -1,4 +1,4 @@
-/* ctl/render/section.h: one of the tables of `get`, and the little that it keeps of each row. */
+/* ctl/render/kind_table.h: one of the tables of `get`, and the little that it keeps of each row. */
 #pragma once
 
 #include "ctl/render/columns.h"
@@ -11,11 +11,11 @@ struct kept_row {
 	const char *unit, *remark;	      /* Or NULL. */
 	enum shm_kind kind;
 	bool disabled;
-	/* The section's fields for each horizon, then the recent rate. NULL where it has none. */
+	/* The table's fields for each horizon, then the recent rate. NULL where it has none. */
 	json_t *values[];
 };
 
-struct section {
+struct kind_table {
 	const struct figures_view *view;
 	const struct field *fields[SERIES_COLUMNS_MAX];
 	size_t n_fields;
@@ -27,17 +27,17 @@ struct section {
 	unsigned owner_columns;
 };
 
-static inline json_t *section_value(const struct section *section, const struct kept_row *row,
+static inline json_t *kind_table_value(const struct kind_table *table, const struct kept_row *row,
 				    size_t horizon, enum field_id field)
 {
-	for (size_t i = 0; i < section->n_fields; i++)
-		if (section->fields[i]->id == field)
-			return row->values[horizon * section->n_fields + i];
+	for (size_t i = 0; i < table->n_fields; i++)
+		if (table->fields[i]->id == field)
+			return row->values[horizon * table->n_fields + i];
 	return NULL;
 }
 
 /* Starts a line with the owner, `name`, which it frees, and the horizon. */
-void section_start_line(const struct section *section, const struct kept_row *row,
+void kind_table_start_line(const struct kind_table *table, const struct kept_row *row,
 			const char *heading, char *name, const char *horizon);
 
 /* ctl/render/attempts.c shows X.attempt, X.success and X.ratio as one line. */
@@ -46,5 +46,5 @@ void section_start_line(const struct section *section, const struct kept_row *ro
 size_t attempts_stem(const char *name, const char *ending);
 /* Whether a row is the ratio of such a pair. */
 bool attempts_is_ratio(const json_t *row);
-/* Fills the grid of a section of those. */
-void attempts_fill(const struct section *section);
+/* Fills the grid of a table of those. */
+void attempts_fill(const struct kind_table *table);
