@@ -50,7 +50,8 @@ static int read_order(const struct invocation *invocation, struct get_command *g
 }
 
 /* Asks only for the horizons that will be shown. */
-static void choose_horizons(const struct invocation *invocation, struct get_command *get, json_t *request)
+static void choose_horizons(const struct invocation *invocation, struct get_command *get,
+			    json_t *request)
 {
 	if (json_object_get(request, "for") || get->format == FORMAT_JSON)
 		return;
@@ -163,8 +164,8 @@ static void print_tables(const struct get_command *get, const json_t *request, s
 		notice("--limit left out %zu more row%s", left_out, text_plural((double)left_out));
 }
 
-static void show_text(const struct invocation *invocation, struct get_command *get, const json_t *request,
-		      struct stream *stream)
+static void show_text(const struct invocation *invocation, struct get_command *get,
+		      const json_t *request, struct stream *stream)
 {
 	if (get->format == FORMAT_CSV)
 		start_csv(get);

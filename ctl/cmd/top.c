@@ -10,9 +10,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#ifdef HAVE_CURSES
-
 #define INTERVAL_MIN_NS (50 * NS_PER_MS)
+
+static int show(const char *dir, json_t *selection, int64_t interval_ns)
+{
+#ifdef HAVE_CURSES
+	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
+		return top_run(dir, selection, interval_ns);
+	return fail("top needs a terminal; for a pipe or a file, use: statctl watch");
+#else
+	(void)dir, (void)selection, (void)interval_ns;
+	return fail("this statctl was built without ncursesw, which top needs\n"
+		    "use statctl watch, or install libncurses-dev and build again");
+#endif
+}
 
 static int run(const struct invocation *invocation)
 {
@@ -20,37 +31,23 @@ static int run(const struct invocation *invocation)
 	json_t *selection;
 	int status = option_duration(invocation, "interval", &interval_ns);
 
+	if (status == 0)
+		status = selection_request(invocation, "get", &selection);
 	if (status != 0)
 		return status;
 	if (interval_ns < INTERVAL_MIN_NS)
-		return fail_usage(invocation, "--interval: the shortest is 50ms");
-	status = selection_request(invocation, "get", &selection);
-	if (status != 0)
-		return status;
-	if (option_given(invocation, "over") &&
-	    json_array_size(json_object_get(selection, "over")) != 1)
+		status = fail_usage(invocation, "--interval: the shortest is 50ms");
+	else if (option_given(invocation, "over") &&
+		 json_array_size(json_object_get(selection, "over")) != 1)
 		status = fail_usage(invocation, "--over: top takes one horizon");
 	else if (option_given(invocation, "by") && strcmp(row_text(selection, "by"), "app") != 0 &&
 		 !(HORIZONS_BELOW_APP & 1u << horizon_find(selection_horizon(selection, "10s"))))
 		status = fail_usage(invocation, "--over: 1m to 10h are kept only by app");
-	else if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO))
-		status = session_run(invocation->dir, selection, interval_ns);
 	else
-		status = fail("top needs a terminal; for a pipe or a file, use: statctl watch");
+		status = show(invocation->dir, selection, interval_ns);
 	json_decref(selection);
 	return status;
 }
-
-#else
-
-static int run(const struct invocation *invocation)
-{
-	(void)invocation;
-	return fail("this statctl was built without ncursesw, which top needs\n"
-		    "use statctl watch, or install libncurses-dev and build again");
-}
-
-#endif
 
 const struct command command_top = {
 	.name = "top",

@@ -86,9 +86,9 @@ static void add_lines(const struct kind_table *table, const struct kept_row *rat
 
 	json_array_foreach(table->view->horizons, i, horizon) {
 		kind_table_start_line(table, ratio, "ATTEMPT",
-				   text_format("%s%.*s%s", indented ? "  " : "", length,
-					       ratio->name + skipped, ratio->labels),
-				   json_string_value(horizon));
+				      text_format("%s%.*s%s", indented ? "  " : "", length,
+						  ratio->name + skipped, ratio->labels),
+				      json_string_value(horizon));
 		add_outcome(table->grid, kind_table_value(table, ratio, i, FIELD_NUMERATOR),
 			    kind_table_value(table, ratio, i, FIELD_DENOMINATOR), width);
 		grid_remark(table->grid, i == 0 && ratio->disabled ? "disabled" : NULL);
@@ -102,9 +102,8 @@ static int widest_success(const struct kind_table *table)
 
 	for (size_t i = 0; i < table->n_rows; i++) {
 		for (size_t j = 0; j < json_array_size(table->view->horizons); j++) {
-			size_t width =
-				strlen(format_side(text, kind_table_value(table, table->rows[i], j,
-								       FIELD_NUMERATOR)));
+			size_t width = strlen(format_side(
+				text, kind_table_value(table, table->rows[i], j, FIELD_NUMERATOR)));
 
 			widest = width > widest ? width : widest;
 		}
@@ -127,7 +126,7 @@ void attempts_fill(const struct kind_table *table)
 
 		if (leads && !follows)
 			kind_table_start_line(table, ratio, "ATTEMPT",
-					   text_format("%.*s", length, ratio->name), NULL);
+					      text_format("%.*s", length, ratio->name), NULL);
 		add_lines(table, ratio, leads || follows, width);
 		follows = leads;
 	}

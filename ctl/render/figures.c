@@ -1,9 +1,9 @@
 /* ctl/render/figures.c: sorts the rows of `get` into a table for each kind, and prints those. */
 #include "base/memory.h"
 #include "ctl/cli/text.h"
+#include "ctl/render/kind_table.h"
 #include "ctl/render/outline.h"
 #include "ctl/render/owner.h"
-#include "ctl/render/kind_table.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -188,7 +188,7 @@ static bool is_folded(const struct figures *figures, const struct kept_row *row)
 }
 
 void kind_table_start_line(const struct kind_table *table, const struct kept_row *row,
-			const char *heading, char *name, const char *horizon)
+			   const char *heading, char *name, const char *horizon)
 {
 	grid_row(table->grid);
 	owner_cells(table->grid, table->owner_columns, row->owner);
@@ -212,8 +212,7 @@ static void add_figures(const struct kind_table *table, const struct kept_row *r
 		const struct field *field = table->fields[i];
 		const char *unit = field_unit_of(field, row->kind, row->unit);
 
-		field_cell(table->grid, field, row->values[horizon * table->n_fields + i],
-			   unit);
+		field_cell(table->grid, field, row->values[horizon * table->n_fields + i], unit);
 		if (field->id != FIELD_RATE)
 			continue;
 		grid_under(table->grid, NULL, "LAST " RECENT, GRID_RIGHT | GRID_OPTIONAL);
@@ -243,8 +242,8 @@ static void add_lines(void *context, size_t index, const char *branch)
 		double value = (double)row_exact(kind_table_value(table, row, i, FIELD_VALUE));
 
 		kind_table_start_line(table, row, lines->heading,
-				   text_format("%s%s%s", branch, row->name, row->labels),
-				   json_string_value(horizon));
+				      text_format("%s%s%s", branch, row->name, row->labels),
+				      json_string_value(horizon));
 		add_figures(table, row, i);
 		/* A ratio above 1 is an average, such as entries per call, and no share. */
 		add_share(table->grid, "PERCENT",

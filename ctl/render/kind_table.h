@@ -28,7 +28,7 @@ struct kind_table {
 };
 
 static inline json_t *kind_table_value(const struct kind_table *table, const struct kept_row *row,
-				    size_t horizon, enum field_id field)
+				       size_t horizon, enum field_id field)
 {
 	for (size_t i = 0; i < table->n_fields; i++)
 		if (table->fields[i]->id == field)
@@ -38,7 +38,7 @@ static inline json_t *kind_table_value(const struct kind_table *table, const str
 
 /* Starts a line with the owner, `name`, which it frees, and the horizon. */
 void kind_table_start_line(const struct kind_table *table, const struct kept_row *row,
-			const char *heading, char *name, const char *horizon);
+			   const char *heading, char *name, const char *horizon);
 
 /* ctl/render/attempts.c shows X.attempt, X.success and X.ratio as one line. */
 

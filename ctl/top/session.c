@@ -70,7 +70,7 @@ static void loop(struct top_session *session)
 	} while (wait_for_input(session) && !interrupted());
 }
 
-int session_run(const char *dir, json_t *selection, int64_t interval_ns)
+int top_run(const char *dir, json_t *selection, int64_t interval_ns)
 {
 	struct top_session session = { .feed.dir = dir, .interval_ns = interval_ns };
 	const char *terminal = getenv("TERM");

@@ -5,4 +5,4 @@
 #include <stdint.h>
 
 /* `selection` is the request that the options make. Returns the exit status. */
-int session_run(const char *dir, json_t *selection, int64_t interval_ns);
+int top_run(const char *dir, json_t *selection, int64_t interval_ns);

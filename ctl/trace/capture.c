@@ -53,7 +53,8 @@ static int make_request(const struct invocation *invocation, json_t *request)
 	return 0;
 }
 
-static int open_session(const struct invocation *invocation, const char *dir, struct trace_session **ret)
+static int open_session(const struct invocation *invocation, const char *dir,
+			struct trace_session **ret)
 {
 	const struct session_options options = { .dir = dir,
 						 .format_option = "trace-format",

@@ -151,10 +151,11 @@ static void declare_clock(struct buffer *out)
 	offset = (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
 	if (offset < 0)
 		offset = 0;
-	buffer_add_format(out, "clock {\n\tname = monotonic;\n\tfreq = 1000000000;\n"
-			   "\toffset_s = %" PRId64 ";\n\toffset = %" PRId64 ";\n"
-			   "\tabsolute = true;\n};\n",
-			   offset / NS_PER_SECOND, offset % NS_PER_SECOND);
+	buffer_add_format(out,
+			  "clock {\n\tname = monotonic;\n\tfreq = 1000000000;\n"
+			  "\toffset_s = %" PRId64 ";\n\toffset = %" PRId64 ";\n"
+			  "\tabsolute = true;\n};\n",
+			  offset / NS_PER_SECOND, offset % NS_PER_SECOND);
 }
 
 static void open_packet(struct trace_output *output)
@@ -260,7 +261,8 @@ static void declare_event(struct buffer *out, const struct chunk_series *series,
 		const struct shm_field *field = &series->fields[memo->order[i]];
 
 		buffer_add_format(out, "\t\t%s %s%.*s;\n", type_names[values[memo->order[i]].type],
-				  takes_underscore(field) ? "_" : "", (int)field->name_length, field->name);
+				  takes_underscore(field) ? "_" : "", (int)field->name_length,
+				  field->name);
 	}
 	buffer_add_text(out, "\t};\n};\n");
 }
@@ -276,7 +278,8 @@ static uint32_t find_id(struct ctf *ctf, const struct chunk_series *series,
 	if (id == 0) {
 		id = (uint32_t)json_object_size(ctf->ids) + 1;
 		json_object_set_new_nocheck(ctf->ids, text.data, json_integer(id));
-		buffer_add_format(&ctf->metadata, "event {\n\tid = %" PRIu32 ";\n%s", id, text.data);
+		buffer_add_format(&ctf->metadata, "event {\n\tid = %" PRIu32 ";\n%s", id,
+				  text.data);
 	}
 	buffer_done(&text);
 	return id;
@@ -335,7 +338,8 @@ static void add_event(struct trace_output *output, struct chunk_view *view,
 		add_value(out, &values[memo->order[i]]);
 }
 
-static void ctf_add(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record)
+static void ctf_add(struct trace_output *output, struct chunk_view *view,
+		    const struct shm_trace *record)
 {
 	struct ctf *ctf = output->state;
 

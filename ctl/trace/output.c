@@ -9,7 +9,8 @@
 /* Large enough for few system calls, and small enough to stay in the cache. */
 #define WRITE_SIZE (128u << 10)
 
-static void add_line(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record)
+static void add_line(struct trace_output *output, struct chunk_view *view,
+		     const struct shm_trace *record)
 {
 	print_line(&output->text, view, record);
 }
@@ -59,7 +60,8 @@ void output_flush(struct trace_output *output)
 	output_write(output, output->fd, &output->text);
 }
 
-void output_add(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record)
+void output_add(struct trace_output *output, struct chunk_view *view,
+		const struct shm_trace *record)
 {
 	output->format->add(output, view, record);
 	if (output->text.size >= WRITE_SIZE)

@@ -12,7 +12,8 @@ struct trace_format {
 	/* Opens output->path in a way of its own, and returns the descriptor for output->text. */
 	int (*open)(struct trace_output *output);
 	void (*begin)(struct trace_output *output);
-	void (*add)(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record);
+	void (*add)(struct trace_output *output, struct chunk_view *view,
+		    const struct shm_trace *record);
 	void (*seal)(struct trace_output *output); /* output->text is about to be written. */
 	/* Adds what ends the output, and frees output->state. */
 	void (*end)(struct trace_output *output, uint64_t time);
@@ -32,7 +33,8 @@ struct trace_output {
 
 /* Set the first four members. Returns 0 or a negative errno. */
 int output_open(struct trace_output *output);
-void output_add(struct trace_output *output, struct chunk_view *view, const struct shm_trace *record);
+void output_add(struct trace_output *output, struct chunk_view *view,
+		const struct shm_trace *record);
 void output_flush(struct trace_output *output);
 /* `time` is when the trace ended. Returns output->error. */
 int output_close(struct trace_output *output, uint64_t time);

@@ -46,8 +46,8 @@ static void print_microseconds(struct buffer *out, uint64_t ns)
 }
 
 /* Leaves the object open. */
-static void open_event(struct trace_output *output, const char *phase, const char *name, int32_t pid,
-		       int32_t tid)
+static void open_event(struct trace_output *output, const char *phase, const char *name,
+		       int32_t pid, int32_t tid)
 {
 	struct perfetto *perfetto = output->state;
 	struct buffer *out = &output->text;
@@ -89,7 +89,8 @@ static int compare_tracks(const void *a, const void *b)
 	return (x->thread > y->thread) - (x->thread < y->thread);
 }
 
-static struct perfetto_track *find_track(struct perfetto *perfetto, uint64_t process, uint64_t thread)
+static struct perfetto_track *find_track(struct perfetto *perfetto, uint64_t process,
+					 uint64_t thread)
 {
 	struct perfetto_track key, *const *found;
 
@@ -124,8 +125,8 @@ static struct perfetto_track *track_of(struct trace_output *output, const struct
 	return track;
 }
 
-static void add_stay(struct trace_output *output, struct perfetto_track *track, const char *state, uint64_t start,
-		     uint64_t end)
+static void add_stay(struct trace_output *output, struct perfetto_track *track, const char *state,
+		     uint64_t start, uint64_t end)
 {
 	struct buffer *out = &output->text;
 
@@ -174,7 +175,8 @@ static void open_args(struct buffer *out, const struct chunk_view *view,
 }
 
 /* A thread that has no track is known only by its number. */
-static void name_thread(struct buffer *out, const char *role, int32_t tid, const struct perfetto_track *track)
+static void name_thread(struct buffer *out, const char *role, int32_t tid,
+			const struct perfetto_track *track)
 {
 	buffer_add_format(out, ",\"%s_tid\":%d", role, (int)tid);
 	if (!track)
@@ -197,11 +199,13 @@ static void add_async_slice(struct trace_output *output, const struct chunk_view
 		open_event(output, end ? "e" : "b", view->series[record->series].name, ender->pid,
 			   tids[end]);
 		print_when(out, "phase", record->payload[end]);
-		buffer_add_format(out, ",\"id2\":{\"local\":\"%" PRIu64 "\"}", perfetto->async_slices);
+		buffer_add_format(out, ",\"id2\":{\"local\":\"%" PRIu64 "\"}",
+				  perfetto->async_slices);
 		if (!end) {
 			open_args(out, view, record);
 			name_thread(out, "begin", tids[0],
-				    handed_over ? find_track(perfetto, ender->process, record->payload[2])
+				    handed_over ? find_track(perfetto, ender->process,
+							     record->payload[2])
 						: ender);
 			name_thread(out, "end", tids[1], ender);
 		}
@@ -209,7 +213,8 @@ static void add_async_slice(struct trace_output *output, const struct chunk_view
 	}
 }
 
-/* Only a phase that one thread began and ended, and that nests among its others, is on its track. */
+/* Only a phase that one thread began and ended, and that nests among its others, is on its track.
+ */
 static void add_phase(struct trace_output *output, const struct chunk_view *view,
 		      const struct shm_trace *record)
 {
@@ -322,7 +327,8 @@ static void end_tracks(struct trace_output *output, const struct chunk *chunk, u
 {
 	struct perfetto *perfetto = output->state;
 
-	for (struct perfetto_track *track = LIST_FIRST(&perfetto->tracks), *next; track; track = next) {
+	for (struct perfetto_track *track = LIST_FIRST(&perfetto->tracks), *next; track;
+	     track = next) {
 		next = LIST_NEXT(track, link);
 		if (!chunk || track->process == chunk->process)
 			end_track(output, track, time);

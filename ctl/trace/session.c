@@ -1,4 +1,5 @@
-/* ctl/trace/session.c: asks for a trace, and hands the records of the daemon's frames to the output. */
+/* ctl/trace/session.c: asks for a trace, and hands the records of the daemon's frames to the
+ * output. */
 #include "ctl/trace/session.h"
 
 #include "base/units.h"

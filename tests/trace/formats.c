@@ -172,16 +172,19 @@ START_TEST(a_timer_that_another_thread_ends_is_on_neither_track)
 	rewind(file);
 	trace = json_loadf(file, 0, NULL);
 	events = json_object_get(trace, "traceEvents");
-	/* Two names and a slice for the first thread, two names for the second, and the two ends. */
+	/* Two names and a slice for the first thread, two names for the second, and the two ends.
+	 */
 	ck_assert_uint_eq(json_array_size(events), 7);
-	ck_assert_int_eq(json_unpack(json_array_get(events, 5), "{ss si s{si ss si ss}}", "ph", &phase,
-				     "tid", &tid, "args", "begin_tid", &begin_tid, "begin_thread",
-				     &begin_thread, "end_tid", &end_tid, "end_thread", &end_thread),
+	ck_assert_int_eq(json_unpack(json_array_get(events, 5), "{ss si s{si ss si ss}}", "ph",
+				     &phase, "tid", &tid, "args", "begin_tid", &begin_tid,
+				     "begin_thread", &begin_thread, "end_tid", &end_tid,
+				     "end_thread", &end_thread),
 			 0);
 	ck_assert(strcmp(phase, "b") == 0 && tid == 11 && begin_tid == 11 && end_tid == 12);
 	ck_assert_str_eq(begin_thread, "producer");
 	ck_assert_str_eq(end_thread, "consumer");
-	ck_assert_int_eq(json_unpack(json_array_get(events, 6), "{ss si}", "ph", &phase, "tid", &tid), 0);
+	ck_assert_int_eq(
+		json_unpack(json_array_get(events, 6), "{ss si}", "ph", &phase, "tid", &tid), 0);
 	ck_assert(strcmp(phase, "e") == 0 && tid == 12);
 	json_decref(trace);
 	ck_assert_int_eq(fclose(file), 0);

@@ -54,9 +54,7 @@ def test_phases_form_a_tree(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) ->
     top.shows(r"^req.exec .* 25\.0 %")
 
 
-@pytest.mark.parametrize(
-    "args", ["--over 1s,1m", "--over all", "--over 1m --by thread", "--json"]
-)
+@pytest.mark.parametrize("args", ["--over 1s,1m", "--over all", "--over 1m --by thread", "--json"])
 def test_options_that_it_could_not_obey(sandbox: Sandbox, args: str) -> None:
     result = sandbox.statctl("top", *args.split(), status=2)
     assert args.split()[0] in result.err
