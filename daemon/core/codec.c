@@ -1,90 +1,49 @@
+/* daemon/core/codec.c: encodes and decodes numbers, bytes and text. */
 #include "daemon/core/codec.h"
 
 #include "proto/name.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define FIRST_CAPACITY 256
-#define FLUSH_SIZE (256u << 10)
-
-int encoder_flush(struct encoder *encoder)
+void encode_int(struct buffer *out, int64_t value)
 {
-	if (!encoder->error && encoder->flush && encoder->size > 0) {
-		encoder->error = encoder->flush(encoder->context, encoder->data, encoder->size);
-		encoder->size = 0;
-	}
-	return encoder->error;
+	encode_uint(out, codec_fold(value));
 }
 
-void encoder_done(struct encoder *encoder)
+void encode_bool(struct buffer *out, bool value)
 {
-	free(encoder->data);
-	*encoder = (struct encoder){ 0 };
+	encode_uint(out, value);
 }
 
-bool encoder_grow(struct encoder *encoder, size_t more)
+void encode_wide(struct buffer *out, struct wide value)
 {
-	size_t capacity = encoder->capacity ? encoder->capacity : FIRST_CAPACITY;
-	uint8_t *data;
-
-	if (encoder->error || (encoder->capacity >= FLUSH_SIZE && encoder_flush(encoder) < 0))
-		return false;
-	while (capacity - encoder->size < more && capacity <= SIZE_MAX / 2)
-		capacity *= 2;
-	if (capacity == encoder->capacity && capacity - encoder->size >= more)
-		return true;
-	data = capacity - encoder->size >= more ? realloc(encoder->data, capacity) : NULL;
-	if (!data) {
-		encoder->error = -ENOMEM;
-		return false;
-	}
-	encoder->data = data;
-	encoder->capacity = capacity;
-	return true;
-}
-
-void encode_int(struct encoder *encoder, int64_t value)
-{
-	encode_uint(encoder, codec_fold(value));
-}
-
-void encode_bool(struct encoder *encoder, bool value)
-{
-	encode_uint(encoder, value);
-}
-
-void encode_wide(struct encoder *encoder, struct wide value)
-{
-	encode_uint(encoder, value.lo);
-	encode_int(encoder, value.hi);
+	encode_uint(out, value.lo);
+	encode_int(out, value.hi);
 }
 
 /* Round numbers end in zero bytes, which cost nothing once they lead. */
-void encode_double(struct encoder *encoder, double value)
+void encode_double(struct buffer *out, double value)
 {
 	uint64_t bits;
 
 	memcpy(&bits, &value, sizeof(bits));
-	encode_uint(encoder, __builtin_bswap64(bits));
+	encode_uint(out, __builtin_bswap64(bits));
 }
 
-void encode_bytes(struct encoder *encoder, const void *data, size_t size)
+void encode_bytes(struct buffer *out, const void *data, size_t size)
 {
-	encode_uint(encoder, size);
-	if (size == 0 || (encoder->capacity - encoder->size < size && !encoder_grow(encoder, size)))
-		return;
-	memcpy(encoder->data + encoder->size, data, size);
-	encoder->size += size;
+	encode_uint(out, size);
+	if (size > 0)
+		buffer_add(out, data, size);
 }
 
 /* With its NUL, so that it can be used where it lies. */
-void encode_string(struct encoder *encoder, const char *text)
+void encode_string(struct buffer *out, const char *text)
 {
 	if (!text)
 		text = "";
-	encode_bytes(encoder, text, strlen(text) + 1);
+	encode_bytes(out, text, strlen(text) + 1);
 }
 
 struct decoder decoder_of(const void *data, size_t size)

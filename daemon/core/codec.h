@@ -1,32 +1,19 @@
 /*
  * daemon/core/codec.h: the encoding of what the daemon saves: the same bytes on every machine.
  *
- * Errors are sticky, so write or read a whole structure and test `error` once. After an error
+ * Errors are sticky, so write or read a whole structure and test for one once. After an error
  * every read gives 0 or "", and every count 0, so loops end by themselves. Nothing says which
  * type comes next: start what you save with a version number of your own.
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/wide.h"
 
-#include <stddef.h>
-
-/* All zero is an empty encoder that grows in memory. */
-struct encoder {
-	uint8_t *data;
-	size_t size;
-	size_t capacity;
-	union {
-		int error; /* 0 or the first negative errno. */
-		int failed;
-	};
-	/* If set, a full buffer is handed over and reused. Returns 0 or a negative errno. */
-	int (*flush)(void *context, const void *data, size_t size);
-	void *context;
-};
-
-int encoder_flush(struct encoder *encoder); /* Hands over what is left. Returns `error`. */
-void encoder_done(struct encoder *encoder); /* Frees the buffer. */
+/* Old names, until their users have moved. */
+#define encoder buffer
+#define encoder_done buffer_done
+#pragma GCC diagnostic ignored "-Wpointer-sign"
 
 #define CODEC_NUMBER_MAX 10
 
@@ -51,37 +38,31 @@ static inline int64_t codec_unfold(uint64_t folded)
 	return (int64_t)(folded & 1 ? ~(folded >> 1) : folded >> 1);
 }
 
-bool encoder_grow(struct encoder *encoder, size_t more); /* False after an error. */
-
 /* Room for so many calls of codec_put(), or NULL. Give encoder_end() what the last returned. */
-static inline uint8_t *encoder_begin(struct encoder *encoder, size_t numbers)
+static inline uint8_t *encoder_begin(struct buffer *out, size_t numbers)
 {
-	size_t bytes = numbers * CODEC_NUMBER_MAX;
-
-	return encoder->capacity - encoder->size >= bytes || encoder_grow(encoder, bytes)
-		       ? encoder->data + encoder->size
-		       : NULL;
+	return (uint8_t *)buffer_reserve(out, numbers * CODEC_NUMBER_MAX);
 }
 
-static inline void encoder_end(struct encoder *encoder, const uint8_t *next)
+static inline void encoder_end(struct buffer *out, uint8_t *next)
 {
-	encoder->size = (size_t)(next - encoder->data);
+	buffer_commit(out, (char *)next);
 }
 
-static inline void encode_uint(struct encoder *encoder, uint64_t value)
+static inline void encode_uint(struct buffer *out, uint64_t value)
 {
-	uint8_t *next = encoder_begin(encoder, 1);
+	uint8_t *next = encoder_begin(out, 1);
 
 	if (next)
-		encoder_end(encoder, codec_put(next, value));
+		encoder_end(out, codec_put(next, value));
 }
 
-void encode_int(struct encoder *encoder, int64_t value);
-void encode_bool(struct encoder *encoder, bool value);
-void encode_wide(struct encoder *encoder, struct wide value);
-void encode_double(struct encoder *encoder, double value); /* Bit for bit. */
-void encode_bytes(struct encoder *encoder, const void *data, size_t size);
-void encode_string(struct encoder *encoder, const char *text); /* NULL is saved as "". */
+void encode_int(struct buffer *out, int64_t value);
+void encode_bool(struct buffer *out, bool value);
+void encode_wide(struct buffer *out, struct wide value);
+void encode_double(struct buffer *out, double value); /* Bit for bit. */
+void encode_bytes(struct buffer *out, const void *data, size_t size);
+void encode_string(struct buffer *out, const char *text); /* NULL is saved as "". */
 
 struct decoder {
 	const uint8_t *next;

@@ -1,3 +1,4 @@
+/* daemon/core/fdstore.c: gives descriptors to systemd, and takes them back after a restart. */
 #include "daemon/core/fdstore.h"
 
 #include "daemon/core/systemd.h"
@@ -16,32 +17,32 @@
 
 #define NAME_LENGTH 16
 
-struct entry {
+struct kept_fd {
 	uint64_t id;
 	int fd;
 };
 
-struct entries {
-	struct entry *items;
+struct kept_fds {
+	struct kept_fd *items;
 	size_t n;
 };
 
 struct fdstore {
 	bool is_used;
 	int socket;
-	struct entries inherited;
-	struct entries put_off; /* Their descriptors are borrowed. */
-	unsigned kept;		/* Since the last flush. */
+	struct kept_fds inherited;
+	struct kept_fds put_off; /* Their descriptors are borrowed. */
+	unsigned kept;		 /* Since the last flush. */
 };
 
-static int append(struct entries *entries, uint64_t id, int fd)
+static int append(struct kept_fds *list, uint64_t id, int fd)
 {
-	struct entry *items = reallocarray(entries->items, entries->n + 1, sizeof(*items));
+	struct kept_fd *items = reallocarray(list->items, list->n + 1, sizeof(*items));
 
 	if (!items)
 		return -ENOMEM;
-	items[entries->n++] = (struct entry){ id, fd };
-	entries->items = items;
+	items[list->n++] = (struct kept_fd){ id, fd };
+	list->items = items;
 	return 0;
 }
 
@@ -107,7 +108,7 @@ void fdstore_keep(struct fdstore *store, uint64_t id, int fd)
 
 void fdstore_drop(struct fdstore *store, uint64_t id)
 {
-	struct entries *put_off = &store->put_off;
+	struct kept_fds *put_off = &store->put_off;
 
 	for (size_t i = put_off->n; i-- > 0;) {
 		if (put_off->items[i].id == id) {
@@ -123,7 +124,7 @@ void fdstore_drop(struct fdstore *store, uint64_t id)
 
 void fdstore_flush(struct fdstore *store, bool all)
 {
-	struct entries *put_off = &store->put_off;
+	struct kept_fds *put_off = &store->put_off;
 	size_t n = all || put_off->n < KEPT_PER_FLUSH ? put_off->n : KEPT_PER_FLUSH;
 
 	store->kept = 0;

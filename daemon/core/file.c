@@ -1,29 +1,23 @@
+/* daemon/core/file.c: opens, reads, writes and renames files, trusting no name. */
 #include "daemon/core/file.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-void contents_free(struct contents *contents)
+int file_copy_head(const struct buffer *file, const char magic[8], uint64_t version, void *head,
+		   size_t size)
 {
-	free(contents->data);
-	*contents = (struct contents){ 0 };
-}
-
-int contents_head(const struct contents *file, const char magic[8], uint64_t newest, void *head,
-		  size_t size)
-{
-	uint64_t version;
+	uint64_t found;
 
 	if (file->size < size || memcmp(file->data, magic, 8) != 0)
 		return -EBADMSG;
-	memcpy(&version, file->data + 8, sizeof(version));
-	if (version == 0 || le64toh(version) > newest)
-		return version ? -EPROTONOSUPPORT : -EBADMSG;
+	memcpy(&found, file->data + 8, sizeof(found));
+	if (le64toh(found) != version)
+		return le64toh(found) > version ? -EPROTONOSUPPORT : -EBADMSG;
 	memcpy(head, file->data, size);
 	return 0;
 }
@@ -89,24 +83,20 @@ int file_write_at(int fd, const void *data, size_t size, uint64_t offset)
 	return 0;
 }
 
-int file_read_all(int dir_fd, const char *name, struct contents *ret)
+int file_read_all(int dir_fd, const char *name, struct buffer *file)
 {
-	struct contents contents = { 0 };
 	struct stat st = { 0 };
 	int r, fd = file_open(dir_fd, name, O_RDONLY, 0, &st);
+	size_t size = (size_t)MIN((uint64_t)st.st_size, SIZE_MAX);
 
 	if (fd < 0)
 		return fd;
-	if ((uint64_t)st.st_size < SIZE_MAX) {
-		contents.size = (size_t)st.st_size;
-		contents.data = malloc(contents.size + 1);
-	}
-	r = contents.data ? file_read_at(fd, contents.data, contents.size, 0) : -ENOMEM;
+	r = buffer_reserve(file, size) ? file_read_at(fd, file->data, size, 0) : -ENOMEM;
 	(void)close(fd);
 	if (r < 0)
-		contents_free(&contents);
+		buffer_done(file);
 	else
-		*ret = contents;
+		buffer_commit(file, file->data + size);
 	return r;
 }
 
@@ -136,26 +126,4 @@ int file_set_aside(int dir_fd, const char *name, char ret_name[FILE_ASIDE_SIZE])
 		(void)snprintf(ret_name, FILE_ASIDE_SIZE, "%s.damaged.%u", name, n++);
 	while (fstatat(dir_fd, ret_name, &st, AT_SYMLINK_NOFOLLOW) == 0);
 	return renameat(dir_fd, name, dir_fd, ret_name) < 0 ? -errno : 0;
-}
-
-/* Each step can be undone, so a change to any one word always changes the result. */
-static uint64_t stir(uint64_t sum, uint64_t word)
-{
-	sum = (sum ^ le64toh(word)) * UINT64_C(0x9e3779b97f4a7c15);
-	return sum ^ (sum >> 29);
-}
-
-uint64_t file_checksum(uint64_t seed, const void *data, size_t size)
-{
-	const uint8_t *next = data;
-	uint64_t word, sum = stir(seed, htole64(size));
-
-	for (; size >= sizeof(word); next += sizeof(word), size -= sizeof(word)) {
-		memcpy(&word, next, sizeof(word));
-		sum = stir(sum, word);
-	}
-	word = 0;
-	if (size > 0)
-		memcpy(&word, next, size);
-	return stir(stir(sum, word), 0);
 }

@@ -1,22 +1,15 @@
 /* daemon/core/file.h: small things done to files. Each returns a negative errno on failure. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/buffer.h"
+
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* A whole file, in memory. */
-struct contents {
-	uint8_t *data; /* From malloc(). */
-	size_t size;
-};
-
-void contents_free(struct contents *contents);
-/* Copies a head that starts with this magic and a 64-bit version. Returns 0, -EBADMSG, or
- * -EPROTONOSUPPORT for a version after `newest`. */
-int contents_head(const struct contents *file, const char magic[8], uint64_t newest, void *head,
-		  size_t size);
+/* Copies a head that starts with this magic and this 64-bit version. Returns 0, -EBADMSG, or
+ * -EPROTONOSUPPORT for a later version. */
+int file_copy_head(const struct buffer *file, const char magic[8], uint64_t version, void *head,
+		   size_t size);
 
 /* Which file it is, whatever its name. */
 struct file_id {
@@ -43,8 +36,8 @@ int file_open(int dir_fd, const char *name, int flags, mode_t mode, struct stat 
 int file_create(int dir_fd, const char *name);
 void file_close(int *fd); /* Accepts -1, and leaves it. */
 
-int file_read_all(int dir_fd, const char *name, struct contents *ret);
-int file_read_at(int fd, void *data, size_t size, uint64_t offset); /* -EBADMSG if it is short. */
+int file_read_all(int dir_fd, const char *name, struct buffer *file); /* Into an empty one. */
+int file_read_at(int fd, void *data, size_t size, uint64_t offset);   /* -EBADMSG if it is short. */
 int file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 /* A short file of /proc or /sys, cut to fit, without its last newline. */
 int file_read_text(int dir_fd, const char *name, char *text, size_t size);
@@ -52,6 +45,3 @@ int file_read_text(int dir_fd, const char *name, char *text, size_t size);
 #define FILE_ASIDE_SIZE 96
 /* Renames a damaged file to a name that is not taken. */
 int file_set_aside(int dir_fd, const char *name, char ret_name[FILE_ASIDE_SIZE]);
-
-/* Finds damage, not forgery. It is stored, so it may never change. */
-uint64_t file_checksum(uint64_t seed, const void *data, size_t size);

@@ -1,3 +1,4 @@
+/* daemon/core/worker.c: hands a job to a thread, and its end back to the event loop. */
 #include "daemon/core/worker.h"
 
 #include "daemon/core/core.h"

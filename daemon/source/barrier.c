@@ -22,7 +22,7 @@
 #define STORES_SETTLE (10 * NS_PER_MS)
 
 struct lookup {
-	struct client *client; /* Not for the thread. No client is freed while it runs. */
+	struct open_segment *client; /* Not for the thread. No client is freed while it runs. */
 	uint64_t inode;
 	uid_t uid;
 	pid_t own_pid;
@@ -145,7 +145,7 @@ void barrier_configure(struct barrier *barrier)
 {
 	struct harvest *harvest = barrier->harvest;
 	bool is_wanted = harvest->core->config.daemon.membarrier;
-	struct client *client;
+	struct open_segment *client;
 
 	/* A filter that kills on the call is one reason to switch it off, so do not even ask. */
 	if (is_wanted && !barrier->unusable)
@@ -160,13 +160,13 @@ void barrier_configure(struct barrier *barrier)
 	if (harvest->fencing == (!is_wanted || barrier->unusable))
 		return;
 	harvest->fencing = !harvest->fencing;
-	TAILQ_FOREACH(client, &harvest->roster.all, link) {
+	TAILQ_FOREACH(client, &harvest->open.all, link) {
 		client->fences = false;
-		shm_reader_set_fence(client->account->reader, harvest->fencing);
+		shm_reader_set_fence(client->record->reader, harvest->fencing);
 	}
 }
 
-static void add_lookup(struct barrier *barrier, struct client *client)
+static void add_lookup(struct barrier *barrier, struct open_segment *client)
 {
 	client->needs_lookup = false;
 	if (barrier->n_lookups == barrier->room) {
@@ -185,9 +185,9 @@ static void add_lookup(struct barrier *barrier, struct client *client)
 				 .own_pid = client->shown.own_pid };
 }
 
-void barrier_flip(struct barrier *barrier, struct client *client)
+void barrier_flip(struct barrier *barrier, struct open_segment *client)
 {
-	int flipped = client->is_dead ? 0 : shm_reader_flip(client->account->reader);
+	int flipped = client->is_dead ? 0 : shm_reader_flip(client->record->reader);
 
 	/* An earlier daemon may have flipped it and not lived to drain it. */
 	client->has_news |= flipped != 0 || !client->is_announced;

@@ -1,4 +1,4 @@
-/* daemon/source/client.c: takes what one segment has to the ledger and the observers. */
+/* daemon/source/client.c: takes what one segment has to the journal and the observers. */
 #include "daemon/source/internal.h"
 #include "daemon/store/fault.h"
 
@@ -14,14 +14,14 @@
 #define YOUNG (5 * NS_PER_S)
 
 /* One client's drain. */
-struct drain {
-	struct client *client;
+struct client_drain {
+	struct open_segment *client;
 	uint64_t now;
 	bool is_first;	 /* No earlier one has had a batch. */
 	uint64_t latest; /* The last instant at which its batches show it alive, if it is dead. */
 };
 
-void client_closed(struct client *client)
+void client_closed(struct open_segment *client)
 {
 	client->closed_at = daemon_now();
 	/* If the daemon has been standing still, the news may be old. */
@@ -29,7 +29,7 @@ void client_closed(struct client *client)
 		client->closed_at < client->harvest->cycle.next_tick + HOLD_PATIENCE;
 }
 
-void client_check_life(struct client *client, uint64_t now)
+void client_check_life(struct open_segment *client, uint64_t now)
 {
 	if (client->is_dead)
 		return;
@@ -42,45 +42,45 @@ void client_check_life(struct client *client, uint64_t now)
 }
 
 /* Its first writes can be dated from its start. Later ones would show in the wrong tick. */
-bool client_can_wait(const struct client *client, uint64_t now)
+bool client_can_wait(const struct open_segment *client, uint64_t now)
 {
 	return !client->may_have_written &&
-	       (!client->account->in_model || now - client->found_at < YOUNG);
+	       (!client->record->in_model || now - client->found_at < YOUNG);
 }
 
-static void introduce(struct client *client, const struct shm_identity *identity)
+static void introduce(struct open_segment *client, const struct shm_identity *identity)
 {
-	const struct account *account = client->account;
+	const struct segment_record *record = client->record;
 	struct model_client introduction = {
 		.pid = client->shown.pid,
 		.pid_confirmed = client->pid_confirmed,
 		.clock_unsure = identity->clock_unsure,
 		.start = identity->start,
 		.app = identity->app,
-		.systemd_unit = client->unit ? client->unit : account->unit,
+		.systemd_unit = client->unit ? client->unit : record->unit,
 	};
 
-	ledger_client(&client->harvest->ledger, account, &introduction);
+	journal_client(&client->harvest->journal, record, &introduction);
 }
 
 /* Comes before whatever else is said of a client, since its app may have changed. */
-static void announce(struct client *client)
+static void announce(struct open_segment *client)
 {
-	const struct account *account = client->account;
-	const struct shm_identity *identity = shm_reader_identity(account->reader);
-	bool has_changed = !account->in_model || strcmp(account->app, identity->app) != 0;
+	const struct segment_record *record = client->record;
+	const struct shm_identity *identity = shm_reader_identity(record->reader);
+	bool has_changed = !record->in_model || strcmp(record->app, identity->app) != 0;
 
 	if (has_changed)
 		introduce(client, identity);
 	if (client->put_off_in)
-		ledger_late(&client->harvest->ledger, account);
+		journal_late(&client->harvest->journal, record);
 	client->put_off_in = 0;
 	if (client->is_announced && !has_changed)
 		return;
-	client->shown.app = account->app ? account->app : "";
-	client->shown.systemd_unit = account->unit ? account->unit : "";
+	client->shown.app = record->app ? record->app : "";
+	client->shown.systemd_unit = record->unit ? record->unit : "";
 	if (!client->is_announced && !client->is_dead) {
-		roster_keep(client);
+		open_segments_keep(client);
 		threads_set_pace(client, client->pid_confirmed ? PACE_SLOW : PACE_NEVER);
 	}
 	client->is_announced = true;
@@ -91,13 +91,13 @@ static void announce(struct client *client)
 
 static void on_series(void *context, const struct shm_series *series)
 {
-	struct drain *drain = context;
-	struct client *client = drain->client;
+	struct client_drain *drain = context;
+	struct open_segment *client = drain->client;
 	struct harvest *harvest = client->harvest;
 
 	announce(client);
 	harvest->cycle.setup++;
-	ledger_series(&harvest->ledger, client->account, series);
+	journal_series(&harvest->journal, client->record, series);
 	readings_series(&client->readings, series, drain->now);
 	if (series->kind == SHM_STATE && client->threads.pace == PACE_SLOW)
 		threads_set_pace(client, PACE_FAST);
@@ -122,12 +122,12 @@ static uint64_t latest_in(const struct batch *batch)
 
 static void on_batch(void *context, const struct batch *batch, const struct shm_traces *traces)
 {
-	struct drain *drain = context;
-	struct client *client = drain->client;
+	struct client_drain *drain = context;
+	struct open_segment *client = drain->client;
 	struct harvest *harvest = client->harvest;
 
 	fault_point("bank-copied");
-	ledger_batch(&harvest->ledger, client->account, batch);
+	journal_batch(&harvest->journal, client->record, batch);
 	fault_point("batch-committed");
 	if (drain->is_first)
 		harvest->cycle.setup += batch->size / sizeof(struct batch_add);
@@ -137,11 +137,11 @@ static void on_batch(void *context, const struct batch *batch, const struct shm_
 		drain->latest = MAX(drain->latest, latest_in(batch));
 		return;
 	}
-	readings_batch(&client->readings, client->account, batch, drain->now);
+	readings_batch(&client->readings, client->record, batch, drain->now);
 	threads_batch(client, batch);
 }
 
-static enum shm_drain mode_of(const struct client *client, uint64_t now)
+static enum shm_drain mode_of(const struct open_segment *client, uint64_t now)
 {
 	if (client->is_dead)
 		return SHM_DRAIN_DEAD;
@@ -150,7 +150,8 @@ static enum shm_drain mode_of(const struct client *client, uint64_t now)
 	return SHM_DRAIN_LIVE;
 }
 
-static void note_held(struct client *client, const struct shm_drained *drained, bool was_overdue)
+static void note_held(struct open_segment *client, const struct shm_drained *drained,
+		      bool was_overdue)
 {
 	const struct harvest *harvest = client->harvest;
 
@@ -164,28 +165,28 @@ static void note_held(struct client *client, const struct shm_drained *drained, 
 	}
 }
 
-static int take(struct drain *drain)
+static int take(struct client_drain *drain)
 {
-	struct client *client = drain->client;
-	struct account *account = client->account;
-	struct ledger *ledger = &client->harvest->ledger;
+	struct open_segment *client = drain->client;
+	struct segment_record *record = client->record;
+	struct journal *journal = &client->harvest->journal;
 	struct shm_sink sink = { on_series, on_batch, drain };
 	enum shm_drain mode = mode_of(client, drain->now);
 	struct shm_drained drained;
-	int r = shm_reader_names(account->reader, &sink);
+	int r = shm_reader_names(record->reader, &sink);
 
 	if (r < 0)
 		return r;
 	announce(client);
 	fault_point("names-read");
-	r = account->in_model ? shm_reader_drain(account->reader, mode, &sink, &drained) : -ENOMEM;
+	r = record->in_model ? shm_reader_drain(record->reader, mode, &sink, &drained) : -ENOMEM;
 	if (r < 0)
 		return r;
 	fault_point("banks-returned");
 	note_held(client, &drained, mode == SHM_DRAIN_OVERDUE);
 	if (drained.stray > 0)
-		ledger_stray(ledger, account, drained.stray);
-	ledger_drops(ledger, account, shm_reader_identity(account->reader)->drops);
+		journal_stray(journal, record, drained.stray);
+	journal_drops(journal, record, shm_reader_identity(record->reader)->drops);
 	return 0;
 }
 
@@ -194,10 +195,10 @@ static int take(struct drain *drain)
  * nobody saw that, the last sign of life stands for it; and with no such sign, the time at which it
  * was found, since a life that is taken too short would show as a spike in its rates.
  */
-static uint64_t end_of(const struct drain *drain)
+static uint64_t end_of(const struct client_drain *drain)
 {
-	const struct client *client = drain->client;
-	uint64_t end = shm_reader_identity(client->account->reader)->end;
+	const struct open_segment *client = drain->client;
+	uint64_t end = shm_reader_identity(client->record->reader)->end;
 
 	if (!client->is_dead)
 		return client->harvest->cycle.time;
@@ -209,28 +210,28 @@ static uint64_t end_of(const struct drain *drain)
 	return MIN(end ? end : client->found_at, drain->now);
 }
 
-static void finish(const struct drain *drain, int error)
+static void finish(const struct client_drain *drain, int error)
 {
-	struct client *client = drain->client;
+	struct open_segment *client = drain->client;
 	char damage[SHM_WHY_SIZE];
 
 	if (error < 0)
 		(void)snprintf(damage, sizeof(damage), "%s",
-			       error == -EBADMSG ? shm_reader_error(client->account->reader)
+			       error == -EBADMSG ? shm_reader_error(client->record->reader)
 						 : strerror(-error));
 	client->shown.ended_at = end_of(drain);
-	ledger_end(&client->harvest->ledger, client->account, client->shown.ended_at, true);
+	journal_end(&client->harvest->journal, client->record, client->shown.ended_at, true);
 	fault_point("client-ended");
 	if (client->is_announced)
 		TELL_OBSERVERS(client->harvest, gone, &client->shown, true);
-	roster_remove(client, error < 0 ? damage : NULL);
+	open_segments_remove(client, error < 0 ? damage : NULL);
 }
 
-bool client_drain(struct client *client, uint64_t now)
+bool client_drain(struct open_segment *client, uint64_t now)
 {
-	struct drain drain = { .client = client,
-			       .now = now,
-			       .is_first = !client->may_have_written };
+	struct client_drain drain = { .client = client,
+				      .now = now,
+				      .is_first = !client->may_have_written };
 	int r = take(&drain);
 
 	/* With no memory, its writes wait for the next harvest. */
@@ -245,8 +246,8 @@ bool client_drain(struct client *client, uint64_t now)
 
 void harvest_switch(struct harvest_client *shown, uint32_t handle, bool enabled, bool traced)
 {
-	struct client *client = CONTAINER_OF(shown, struct client, shown);
+	struct open_segment *client = CONTAINER_OF(shown, struct open_segment, shown);
 
-	shm_reader_switch(client->account->reader, handle, enabled, traced);
-	ledger_switch(&client->harvest->ledger, client->account, handle, enabled);
+	shm_reader_switch(client->record->reader, handle, enabled, traced);
+	journal_switch(&client->harvest->journal, client->record, handle, enabled);
 }

@@ -51,7 +51,7 @@ static void schedule_next(struct harvest *harvest)
 {
 	uint64_t now = daemon_now(), next = harvest->cycle.next_tick;
 
-	if (inbox_has_backlog(harvest->inbox) || harvest->cycle.put_off_in ||
+	if (segment_dir_has_backlog(harvest->segment_dir) || harvest->cycle.put_off_in ||
 	    fresh_demand(harvest).harvest)
 		cycle_hurry(harvest);
 	else if (!harvest->cycle.is_hurried)
@@ -63,10 +63,10 @@ static void conclude(struct harvest *harvest)
 {
 	uint64_t behind_in = UINT64_MAX, overdue_at = UINT64_MAX, now = daemon_now();
 	bool has_carried = false;
-	struct client *client;
+	struct open_segment *client;
 
 	harvest->held = 0;
-	TAILQ_FOREACH(client, &harvest->roster.all, link) {
+	TAILQ_FOREACH(client, &harvest->open.all, link) {
 		harvest->held += client->held;
 		has_carried |= client->has_carried;
 		if (client->behind_in == 0)
@@ -89,15 +89,15 @@ static void conclude(struct harvest *harvest)
 
 static void settle(struct harvest *harvest)
 {
-	struct client *client;
+	struct open_segment *client;
 	size_t all_eager = 0;
 
-	ledger_settle(&harvest->ledger);
-	TAILQ_FOREACH(client, &harvest->roster.all, link)
-		all_eager += client->account->eager;
-	TAILQ_FOREACH(client, &harvest->roster.all, link)
+	journal_settle(&harvest->journal);
+	TAILQ_FOREACH(client, &harvest->open.all, link)
+		all_eager += client->record->eager;
+	TAILQ_FOREACH(client, &harvest->open.all, link)
 		if (client->is_announced)
-			readings_publish(&client->readings, &harvest->ledger, client->account,
+			readings_publish(&client->readings, &harvest->journal, client->record,
 					 &all_eager, harvest->cycle.time);
 }
 
@@ -105,11 +105,11 @@ static void on_again(evutil_socket_t fd, short what, void *context)
 {
 	struct harvest *harvest = context;
 	uint64_t now = daemon_now();
-	struct client *client, *next;
+	struct open_segment *client, *next;
 
 	(void)fd;
 	(void)what;
-	for (client = TAILQ_FIRST(&harvest->roster.all); client; client = next) {
+	for (client = TAILQ_FIRST(&harvest->open.all); client; client = next) {
 		next = TAILQ_NEXT(client, link);
 		if (client->behind_in == 0)
 			continue;
@@ -123,7 +123,7 @@ static void on_again(evutil_socket_t fd, short what, void *context)
 	harvest->health.busy_ns += daemon_now() - now;
 }
 
-static void put_off(struct harvest *harvest, struct client *client)
+static void put_off(struct harvest *harvest, struct open_segment *client)
 {
 	if (!client->put_off_in)
 		client->put_off_in = harvest->cycle.number;
@@ -134,11 +134,11 @@ static void put_off(struct harvest *harvest, struct client *client)
 /* Oldest first, so that a process that has called exec() has ended before its successor appears. */
 static void drain_clients(struct harvest *harvest, uint64_t now)
 {
-	struct client *client, *next;
+	struct open_segment *client, *next;
 
 	harvest->cycle.setup = 0;
 	harvest->cycle.put_off_in = 0;
-	for (client = TAILQ_FIRST(&harvest->roster.all); client; client = next) {
+	for (client = TAILQ_FIRST(&harvest->open.all); client; client = next) {
 		next = TAILQ_NEXT(client, link);
 		if (client->harvest_number != harvest->cycle.number ||
 		    !(client->has_news || client->is_dead || client->held > 0))
@@ -155,16 +155,16 @@ static void drain(void *context)
 {
 	struct harvest *harvest = context;
 	uint64_t now = daemon_now(), work;
-	size_t counted = harvest->roster.n_counted;
+	size_t counted = harvest->open.n_counted;
 
 	fault_point("barrier-passed");
-	ledger_tick(&harvest->ledger, harvest->cycle.time, harvest->cycle.wall);
-	roster_end_orphans(harvest);
+	journal_tick(&harvest->journal, harvest->cycle.time, harvest->cycle.wall);
+	open_segments_end_orphans(harvest);
 	drain_clients(harvest, now);
 	threads_read(harvest, fresh_demand(harvest).threads);
 	settle(harvest);
-	if (harvest->roster.n_counted < counted)
-		inbox_retry(harvest->inbox);
+	if (harvest->open.n_counted < counted)
+		segment_dir_retry(harvest->segment_dir);
 	harvest->cycle.is_running = false;
 	harvest->cycle.patience = LOOK_AGAIN_FIRST;
 	harvest->health.harvests++;
@@ -173,8 +173,7 @@ static void drain(void *context)
 	conclude(harvest);
 	if (harvest->cycle.is_stopping)
 		return;
-	if (harvest->archive)
-		archive_step(harvest->archive, daemon_now(), work);
+	checkpointer_step(harvest->checkpointer, work);
 	schedule_next(harvest);
 }
 
@@ -195,7 +194,7 @@ static void note_tick(struct harvest *harvest, uint64_t now)
 	harvest->cycle.next_tick = due + tick > now ? due + tick : now + tick;
 }
 
-static bool life_is_in_doubt(const struct client *client, uint64_t now)
+static bool life_is_in_doubt(const struct open_segment *client, uint64_t now)
 {
 	/* The clients are spread over the interval, so that no tick has them all. */
 	uint64_t every = client->entry ? LIFE_CHECK_EVERY : LIFE_CHECK_UNNAMED;
@@ -209,7 +208,7 @@ static void begin(struct harvest *harvest)
 {
 	bool is_asked = harvest->cycle.waits || harvest->cycle.is_stopping, check_all;
 	uint64_t now = daemon_now();
-	struct client *client;
+	struct open_segment *client;
 
 	/* Read before looking for segments: one that is missed has nothing from before this. */
 	harvest->cycle.time = now;
@@ -217,18 +216,18 @@ static void begin(struct harvest *harvest)
 	harvest->cycle.number++;
 	harvest->cycle.is_running = true;
 	(void)event_del(harvest->cycle.again);
-	if (is_asked && place_is_held(&harvest->place))
-		(void)inbox_open(harvest->inbox);
-	fresh_begin(harvest, inbox_look(harvest->inbox));
+	if (is_asked && run_dir_is_held(&harvest->run_dir))
+		(void)segment_dir_open(harvest->segment_dir);
+	fresh_begin(harvest, segment_dir_look(harvest->segment_dir));
 	/* Only now, so that client_closed() can tell how late this harvest is. */
 	note_tick(harvest, now);
 	harvest->cycle.is_hurried = false;
-	harvest->cycle.admitted = inbox_admit(harvest->inbox);
-	harvest->roster.n_new = 0;
-	check_all = harvest->roster.may_have_missed ||
-		    (is_asked && harvest->roster.n <= LIFE_CHECKS_ON_REQUEST);
-	harvest->roster.may_have_missed = false;
-	TAILQ_FOREACH(client, &harvest->roster.all, link) {
+	harvest->cycle.admitted = segment_dir_admit(harvest->segment_dir);
+	harvest->open.n_new = 0;
+	check_all = harvest->open.may_have_missed ||
+		    (is_asked && harvest->open.n <= LIFE_CHECKS_ON_REQUEST);
+	harvest->open.may_have_missed = false;
+	TAILQ_FOREACH(client, &harvest->open.all, link) {
 		client->harvest_number = harvest->cycle.number;
 		if (check_all || life_is_in_doubt(client, now))
 			client_check_life(client, now);
@@ -283,7 +282,7 @@ void cycle_reload(struct harvest *harvest)
 
 	barrier_configure(harvest->barrier);
 	harvest->cycle.next_tick = MIN(harvest->cycle.next_tick, latest);
-	inbox_retry(harvest->inbox);
+	segment_dir_retry(harvest->segment_dir);
 	cycle_hurry(harvest);
 }
 
@@ -296,5 +295,5 @@ void cycle_stop(struct harvest *harvest)
 	do {
 		begin(harvest);
 		barrier_finish(harvest->barrier);
-	} while (inbox_has_backlog(harvest->inbox) && ++n < LAST_HARVESTS_MOST);
+	} while (segment_dir_has_backlog(harvest->segment_dir) && ++n < LAST_HARVESTS_MOST);
 }

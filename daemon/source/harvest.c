@@ -1,3 +1,5 @@
+/* daemon/source/harvest.c: the harvest as a module: its start, its upkeep, its status and its stop.
+ */
 #include "daemon/source/harvest.h"
 
 #include "base/sys.h"
@@ -9,16 +11,17 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <malloc.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define TEND_EVERY NS_PER_S
+#define MAINTAIN_EVERY NS_PER_S
 /* Whoever is removing the directory gets this long to finish, before it is made again. */
 #define RESTORE_AFTER (200 * NS_PER_MS)
 
-void harvest_keep(struct harvest *harvest, enum harvest_part_id id, const struct harvest_part *part)
+void harvest_keep(struct harvest *harvest, enum part_id id, const struct saved_part *part)
 {
-	harvest->ledger.parts[id] = *part;
+	harvest->journal.parts[id] = *part;
 }
 
 void harvest_observe(struct harvest *harvest, const struct harvest_observer *observer)
@@ -27,69 +30,67 @@ void harvest_observe(struct harvest *harvest, const struct harvest_observer *obs
 	harvest->observers[harvest->n_observers++] = *observer;
 }
 
-uint64_t harvest_record(struct harvest *harvest, enum harvest_part_id id,
-			const struct encoder *command)
+uint64_t harvest_record(struct harvest *harvest, enum part_id id, const struct buffer *command)
 {
 	uint64_t now = daemon_now();
-	struct client *client;
+	struct open_segment *client;
 
-	ledger_command(&harvest->ledger, id, now, command);
-	if (id == HARVEST_PART_MODEL)
-		TAILQ_FOREACH(client, &harvest->roster.all, link)
+	journal_command(&harvest->journal, id, now, command);
+	if (id == PART_MODEL)
+		TAILQ_FOREACH(client, &harvest->open.all, link)
 			readings_stir(&client->readings, now);
 	return now;
 }
 
 void harvest_set_rules_serial(struct harvest *harvest, uint64_t serial)
 {
-	struct client *client;
+	struct open_segment *client;
 
 	harvest->rules_serial = serial;
-	TAILQ_FOREACH(client, &harvest->roster.all, link)
-		shm_reader_set_rules_serial(client->account->reader, serial);
+	TAILQ_FOREACH(client, &harvest->open.all, link)
+		shm_reader_set_rules_serial(client->record->reader, serial);
 }
 
-static void tend_clock(struct harvest *harvest)
+static void check_clock(struct harvest *harvest)
 {
 	int is_counter = sys_clock_is_counter();
-	struct client *client;
+	struct open_segment *client;
 
 	if (is_counter < 0 || is_counter == harvest->clock_is_counter)
 		return;
 	harvest->clock_is_counter = is_counter;
-	TAILQ_FOREACH(client, &harvest->roster.all, link)
-		shm_reader_set_clock_trusted(client->account->reader, is_counter);
+	TAILQ_FOREACH(client, &harvest->open.all, link)
+		shm_reader_set_clock_trusted(client->record->reader, is_counter);
 }
 
 /* Two daemons must never drain one segment, so this one steps back. */
-static void yield_place(struct harvest *harvest)
+static void yield_run_dir(struct harvest *harvest)
 {
-	harvest->is_place_lost = true;
+	harvest->is_run_dir_lost = true;
 	(void)event_del(harvest->cycle.begin);
 	core_quit(harvest->core, EXIT_FAILURE);
 	log_line(LOG_LEVEL_ERROR, "%s was wiped, and another statd has taken it since",
 		 harvest->core->dir.path);
 }
 
-static void restore_place(struct harvest *harvest)
+static void restore_run_dir(struct harvest *harvest)
 {
 	struct core *core = harvest->core;
-	bool was_held = place_is_held(&harvest->place);
-	int r = place_take(&harvest->place);
+	bool was_held = run_dir_is_held(&harvest->run_dir);
+	int r = run_dir_take(&harvest->run_dir);
 
 	if (r == -EBUSY) {
-		yield_place(harvest);
+		yield_run_dir(harvest);
 		return;
 	}
 	if (r < 0) {
-		drops_warn(core->drops, "directory", "%s", harvest->place.why);
+		drops_warn(core->drops, "directory", "%s", harvest->run_dir.why);
 		return;
 	}
 	if (!was_held)
 		log_warning("%s was wiped, and has been made again", core->dir.path);
-	if (!was_held && harvest->archive)
-		archive_moved(harvest->archive);
-	r = inbox_open(harvest->inbox);
+	checkpointer_maintain(harvest->checkpointer);
+	r = segment_dir_open(harvest->segment_dir);
 	if (r < 0)
 		drops_warn(core->drops, "directory",
 			   "cannot open %s/" SHM_CLIENTS ": %s; no new client can be found",
@@ -99,31 +100,31 @@ static void restore_place(struct harvest *harvest)
 	core_maintain(core);
 }
 
-static void on_tend(evutil_socket_t fd, short what, void *context)
+static void on_maintain(evutil_socket_t fd, short what, void *context)
 {
 	struct harvest *harvest = context;
-	bool was_in_doubt = harvest->is_place_in_doubt;
+	bool was_in_doubt = harvest->is_run_dir_in_doubt;
 
 	(void)fd;
 	(void)what;
-	harvest->is_place_in_doubt = false;
-	if (place_is_held(&harvest->place) && inbox_open(harvest->inbox) == 0) {
+	harvest->is_run_dir_in_doubt = false;
+	if (run_dir_is_held(&harvest->run_dir) && segment_dir_open(harvest->segment_dir) == 0) {
 		drops_warn_clear(harvest->core->drops, "directory");
 		core_maintain(harvest->core);
-		if (harvest->archive)
-			archive_tend(harvest->archive);
+		checkpointer_maintain(harvest->checkpointer);
 		/* A long tick must not hold up the checkpoints. */
-		if (harvest->archive && !harvest->cycle.is_running)
-			archive_step(harvest->archive, daemon_now(), 0);
+		if (!harvest->cycle.is_running)
+			checkpointer_step(harvest->checkpointer, 0);
 	} else if (was_in_doubt) {
-		restore_place(harvest);
+		restore_run_dir(harvest);
 	} else {
-		harvest->is_place_in_doubt = true;
+		harvest->is_run_dir_in_doubt = true;
 	}
-	tend_clock(harvest);
-	roster_tend(harvest);
-	inbox_tend(harvest->inbox, daemon_now());
-	daemon_set_timer(harvest->tend, harvest->is_place_in_doubt ? RESTORE_AFTER : TEND_EVERY);
+	check_clock(harvest);
+	open_segments_set_limit(harvest);
+	segment_dir_maintain(harvest->segment_dir, daemon_now());
+	daemon_set_timer(harvest->maintain,
+			 harvest->is_run_dir_in_doubt ? RESTORE_AFTER : MAINTAIN_EVERY);
 }
 
 static void destroy(void *self)
@@ -131,14 +132,14 @@ static void destroy(void *self)
 	struct harvest *harvest = self;
 
 	cycle_done(harvest);
-	archive_free(harvest->archive);
-	inbox_free(harvest->inbox);
-	roster_done(harvest);
-	ledger_done(&harvest->ledger);
+	checkpointer_free(harvest->checkpointer);
+	segment_dir_free(harvest->segment_dir);
+	open_segments_done(harvest);
+	journal_done(&harvest->journal);
 	proc_close(&harvest->proc);
-	place_done(&harvest->place);
-	if (harvest->tend)
-		event_free(harvest->tend);
+	run_dir_done(&harvest->run_dir);
+	if (harvest->maintain)
+		event_free(harvest->maintain);
 	free(harvest);
 }
 
@@ -154,18 +155,18 @@ static void declare_drops(struct drops *drops)
 static int start(void *self)
 {
 	struct harvest *harvest = self;
-	int r = place_take(&harvest->place);
+	int r = run_dir_take(&harvest->run_dir);
 
 	if (r < 0)
-		return log_error(r, "%s", harvest->place.why);
-	r = inbox_open(harvest->inbox);
+		return log_error(r, "%s", harvest->run_dir.why);
+	r = segment_dir_open(harvest->segment_dir);
 	if (r < 0)
 		return log_error(r, "cannot open %s/" SHM_CLIENTS ": %s", harvest->core->dir.path,
 				 strerror(-r));
 	declare_drops(harvest->core->drops);
 	if (!harvest->core->is_private)
-		r = archive_open(harvest->core, &harvest->ledger, &harvest->place,
-				 &harvest->archive);
+		r = checkpointer_open(harvest->core, &harvest->journal, harvest->run_dir.journal_fd,
+				      &harvest->checkpointer);
 	if (r < 0)
 		return r;
 #ifdef __GLIBC__
@@ -174,11 +175,11 @@ static int start(void *self)
 	harvest->resumed_from = model_time(harvest->model);
 	shm_reader_catch_sigbus();
 	barrier_configure(harvest->barrier);
-	tend_clock(harvest);
-	roster_tend(harvest);
-	roster_adopt_kept(harvest);
+	check_clock(harvest);
+	open_segments_set_limit(harvest);
+	open_segments_adopt_kept(harvest);
 	cycle_start(harvest);
-	daemon_set_timer(harvest->tend, TEND_EVERY);
+	daemon_set_timer(harvest->maintain, MAINTAIN_EVERY);
 	return 0;
 }
 
@@ -193,13 +194,34 @@ struct harvest_health harvest_health(const struct harvest *harvest)
 {
 	struct harvest_health health = harvest->health;
 
-	health.checkpoint_age_ns = archive_checkpoint_age(harvest->archive);
+	health.checkpoint_age_ns = checkpointer_age(harvest->checkpointer);
 	return health;
+}
+
+static void emit_known(struct emit *out, const char *key, uint64_t value)
+{
+	if (value == UINT64_MAX)
+		emit_null(out, key);
+	else
+		emit_uint(out, key, value);
+}
+
+static void emit_loss(struct emit *out, const struct journal *journal)
+{
+	if (!journal->lost_to) {
+		emit_null(out, "lost");
+		return;
+	}
+	emit_object(out, "lost");
+	emit_real(out, "from", journal->lost_from ? (double)journal->lost_from / NS_PER_S : NAN);
+	emit_real(out, "to", (double)journal->lost_to / NS_PER_S);
+	emit_end(out);
 }
 
 static void status(void *self, const struct caller *caller, struct emit *out)
 {
 	struct harvest *harvest = self;
+	const struct journal *journal = &harvest->journal;
 
 	(void)caller;
 	emit_object(out, "harvest");
@@ -209,22 +231,25 @@ static void status(void *self, const struct caller *caller, struct emit *out)
 	emit_uint(out, "ticks_late", harvest->health.ticks_late);
 	emit_uint(out, "late_max_ns", harvest->health.late_max_ns);
 	emit_bool(out, "fencing", harvest->fencing);
-	archive_status(harvest->archive, out);
+	emit_known(out, "journal_bytes",
+		   journal->file ? journal_file_size(journal->file) : UINT64_MAX);
+	emit_known(out, "checkpoint_age_ns", checkpointer_age(harvest->checkpointer));
 	emit_end(out);
+	emit_loss(out, journal);
 }
 
 static void stop(void *self)
 {
 	struct harvest *harvest = self;
-	struct client *client;
+	struct open_segment *client;
 
-	if (!harvest->is_place_lost)
+	if (!harvest->is_run_dir_lost)
 		cycle_stop(harvest);
-	TAILQ_FOREACH(client, &harvest->roster.all, link)
+	TAILQ_FOREACH(client, &harvest->open.all, link)
 		if (client->is_announced)
 			TELL_OBSERVERS(harvest, gone, &client->shown, false);
-	if (harvest->archive && !harvest->is_place_lost)
-		archive_finish(harvest->archive);
+	if (!harvest->is_run_dir_lost)
+		checkpointer_finish(harvest->checkpointer);
 }
 
 static const struct module module = {
@@ -245,16 +270,16 @@ int harvest_add(struct core *core, struct model *model, struct harvest **ret)
 	harvest->model = model;
 	harvest->core = core;
 	harvest->clock_is_counter = -1;
-	place_init(&harvest->place, &core->dir, !core->is_private);
+	run_dir_init(&harvest->run_dir, &core->dir, !core->is_private);
 	proc_open(&harvest->proc);
-	roster_init(harvest);
-	r = ledger_init(&harvest->ledger, model, core->drops);
+	open_segments_init(harvest);
+	r = journal_init(&harvest->journal, model, core->drops);
 	if (r == 0)
 		r = cycle_init(harvest);
 	if (r == 0)
-		r = inbox_new(harvest, &harvest->inbox);
-	harvest->tend = evtimer_new(core->base, on_tend, harvest);
-	if (r == 0 && harvest->tend) {
+		r = segment_dir_new(harvest, &harvest->segment_dir);
+	harvest->maintain = evtimer_new(core->base, on_maintain, harvest);
+	if (r == 0 && harvest->maintain) {
 		core_add(core, &module, harvest);
 		*ret = harvest;
 		return 0;

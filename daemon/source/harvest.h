@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "daemon/core/codec.h"
 #include "daemon/core/core.h"
+#include "daemon/store/snapshot.h"
 #include "shm/reader.h"
 
 #include <sys/types.h>
@@ -51,32 +51,18 @@ void harvest_cancel(struct harvest_wait *wait); /* Harmless if it is not waiting
 
 /* State that outlives the daemon. */
 
-/* These numbers are stored. The harvest itself keeps the model and the drops. */
-enum harvest_part_id {
-	HARVEST_PART_MODEL = 1,
-	HARVEST_PART_TRACE,
-	HARVEST_PART_DROPS,
-	HARVEST_PARTS
-};
+/* Old names, until their users have moved. */
+#define harvest_part saved_part
+#define HARVEST_PART_MODEL PART_MODEL
+#define HARVEST_PART_TRACE PART_TRACE
 
-struct harvest_part {
-	/* May run in a forked child: change nothing, and use no lock, descriptor or log. */
-	void (*save)(void *context, struct encoder *out);
-	/* Replaces the whole state. With `in` NULL, empties it: a load has failed. Returns 0 or a
-	 * negative errno. */
-	int (*load)(void *context, struct decoder *in);
-	/* Does again what harvest_record() was told, after a load. May be NULL. */
-	void (*replay)(void *context, uint64_t time, struct decoder *command);
-	void *context;
-};
-
-void harvest_keep(struct harvest *harvest, enum harvest_part_id id,
-		  const struct harvest_part *part); /* Copies it. */
+/* The harvest itself keeps the model and the drops. */
+void harvest_keep(struct harvest *harvest, enum part_id id,
+		  const struct saved_part *part); /* Copies it. */
 
 /* Journals a command, which the caller then carries out itself as of the time returned. Call it
  * before replying. With no room for it, the harvest warns and saves the state as soon as it can. */
-uint64_t harvest_record(struct harvest *harvest, enum harvest_part_id id,
-			const struct encoder *command);
+uint64_t harvest_record(struct harvest *harvest, enum part_id id, const struct buffer *command);
 
 /* Watching the clients. */
 

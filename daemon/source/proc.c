@@ -1,3 +1,4 @@
+/* daemon/source/proc.c: reads pids, units, thread ids and CPU times from /proc. */
 #include "daemon/source/proc.h"
 
 #include "base/sys.h"

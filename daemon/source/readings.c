@@ -1,3 +1,4 @@
+/* daemon/source/readings.c: publishes counters' figures to their client. */
 #include "daemon/source/readings.h"
 
 #include "proto/horizon.h"
@@ -9,7 +10,7 @@
 /* A write has left every window of a reading by then. */
 #define MOVING_SECONDS 4
 
-struct wanted {
+struct wanted_reading {
 	struct table_link link;
 	uint32_t handle;
 };
@@ -23,7 +24,7 @@ void readings_init(struct readings *readings)
 static void unwant(struct readings *readings, struct table_link *link)
 {
 	table_remove(&readings->wanted, link);
-	free(CONTAINER_OF(link, struct wanted, link));
+	free(CONTAINER_OF(link, struct wanted_reading, link));
 }
 
 void readings_done(struct readings *readings)
@@ -40,7 +41,7 @@ static void note_wanted(struct readings *readings, uint32_t handle, bool is_want
 {
 	uint64_t hash = table_hash_number(&readings->wanted, 0, shm_index(handle));
 	struct table_link *link = table_first(&readings->wanted, hash);
-	struct wanted *wanted;
+	struct wanted_reading *wanted;
 
 	if (link)
 		unwant(readings, link);
@@ -87,10 +88,10 @@ void readings_series(struct readings *readings, const struct shm_series *series,
 	stir(readings, &readings->first[index - 1], now);
 }
 
-void readings_batch(struct readings *readings, const struct account *account,
+void readings_batch(struct readings *readings, const struct segment_record *record,
 		    const struct batch *batch, uint64_t now)
 {
-	if (!account->eager)
+	if (!record->eager)
 		return;
 	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));) {
 		uint32_t at = shm_index(item->series) - 1;
@@ -107,26 +108,26 @@ void readings_stir(struct readings *readings, uint64_t now)
 }
 
 /* Returns whether the figures are still on their way to 0. */
-static bool publish(struct ledger *ledger, const struct account *account, uint32_t handle)
+static bool publish(struct journal *journal, const struct segment_record *record, uint32_t handle)
 {
 	struct shm_reading reading;
 
-	if (handle == 0 || model_reading(ledger->model, account->id, handle, &reading) < 0)
+	if (handle == 0 || model_reading(journal->model, record->id, handle, &reading) < 0)
 		return false;
-	shm_reader_publish(account->reader, handle, &reading);
+	shm_reader_publish(record->reader, handle, &reading);
 	return reading.rate > 0 || reading.predicted > 0;
 }
 
-static void publish_moving(struct readings *readings, struct ledger *ledger,
-			   const struct account *account, uint64_t now)
+static void publish_moving(struct readings *readings, struct journal *journal,
+			   const struct segment_record *record, uint64_t now)
 {
 	readings->any_moving = false;
-	for (uint32_t i = 0; i < readings->n_first && i < account->eager; i++) {
+	for (uint32_t i = 0; i < readings->n_first && i < record->eager; i++) {
 		struct eager_counter *counter = &readings->first[i];
 
 		if (counter->moving_until == 0)
 			continue;
-		if (publish(ledger, account, counter->handle) ||
+		if (publish(journal, record, counter->handle) ||
 		    now / NS_PER_S < counter->moving_until)
 			readings->any_moving = true;
 		else
@@ -134,20 +135,20 @@ static void publish_moving(struct readings *readings, struct ledger *ledger,
 	}
 }
 
-void readings_publish(struct readings *readings, struct ledger *ledger, struct account *account,
-		      size_t *all_eager, uint64_t now)
+void readings_publish(struct readings *readings, struct journal *journal,
+		      struct segment_record *record, size_t *all_eager, uint64_t now)
 {
-	if (readings->highest > account->eager && readings->highest <= READINGS_EAGER &&
-	    *all_eager + readings->highest - account->eager <= READINGS_EAGER_IN_ALL) {
-		*all_eager += readings->highest - account->eager;
-		ledger_eager(ledger, account, readings->highest);
+	if (readings->highest > record->eager && readings->highest <= READINGS_EAGER &&
+	    *all_eager + readings->highest - record->eager <= READINGS_EAGER_IN_ALL) {
+		*all_eager += readings->highest - record->eager;
+		journal_eager(journal, record, readings->highest);
 		readings_stir(readings, now);
 	}
-	if (account->eager && readings->any_moving)
-		publish_moving(readings, ledger, account, now);
+	if (record->eager && readings->any_moving)
+		publish_moving(readings, journal, record, now);
 	if (readings->wanted.n > 0)
 		for (struct table_link *l = NULL; (l = table_walk(&readings->wanted, l));)
-			(void)publish(ledger, account,
-				      CONTAINER_OF(l, struct wanted, link)->handle);
-	shm_reader_stamp(account->reader, now);
+			(void)publish(journal, record,
+				      CONTAINER_OF(l, struct wanted_reading, link)->handle);
+	shm_reader_stamp(record->reader, now);
 }

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "daemon/store/ledger.h"
+#include "daemon/store/journal.h"
 
 #define READINGS_EAGER 256 /* In one process. */
 #define READINGS_EAGER_IN_ALL 512
@@ -30,9 +30,9 @@ void readings_init(struct readings *readings);
 void readings_done(struct readings *readings);
 
 void readings_series(struct readings *readings, const struct shm_series *series, uint64_t now);
-void readings_batch(struct readings *readings, const struct account *account,
+void readings_batch(struct readings *readings, const struct segment_record *record,
 		    const struct batch *batch, uint64_t now);
 void readings_stir(struct readings *readings, uint64_t now); /* Any figure may have changed. */
 /* After the model has settled. *all_eager follows the sum of all clients' eager series. */
-void readings_publish(struct readings *readings, struct ledger *ledger, struct account *account,
-		      size_t *all_eager, uint64_t now);
+void readings_publish(struct readings *readings, struct journal *journal,
+		      struct segment_record *record, size_t *all_eager, uint64_t now);

@@ -1,4 +1,7 @@
+/* daemon/source/run_dir.c: makes the daemon's directory and takes its locks. */
 #include "daemon/source/run_dir.h"
+
+#include "daemon/store/journal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,133 +13,140 @@
 
 #define INNER_LOCK "lock"
 
-void place_init(struct place *place, const struct shm_dir *dir, bool has_journal)
+void run_dir_init(struct run_dir *run_dir, const struct shm_dir *dir, bool has_journal)
 {
-	*place = (struct place){ .dir = dir, .has_journal = has_journal, .journal_fd = -1 };
+	*run_dir = (struct run_dir){ .dir = dir, .has_journal = has_journal, .journal_fd = -1 };
 }
 
-void place_done(struct place *place)
+void run_dir_done(struct run_dir *run_dir)
 {
-	file_close(&place->journal_fd);
-	lock_release(&place->inner);
-	lock_release(&place->outer);
+	file_close(&run_dir->journal_fd);
+	lock_release(&run_dir->inner);
+	lock_release(&run_dir->outer);
 }
 
-__attribute__((format(printf, 3, 4))) static int fail(struct place *place, int error,
+__attribute__((format(printf, 3, 4))) static int fail(struct run_dir *run_dir, int error,
 						      const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	errno = -error;
-	(void)vsnprintf(place->why, sizeof(place->why), format, args);
+	(void)vsnprintf(run_dir->why, sizeof(run_dir->why), format, args);
 	va_end(args);
 	return error;
 }
 
-static int fail_to_lock(struct place *place, int error, const char *name)
+static int fail_to_lock(struct run_dir *run_dir, int error, const char *name)
 {
 	if (error == -EBUSY || error == -EUSERS)
-		return fail(place, -EBUSY,
+		return fail(run_dir, -EBUSY,
 			    "another statd is already running in %s; stop it, or name another "
 			    "directory with --dir",
-			    place->dir->path);
+			    run_dir->dir->path);
 	if (error == -EBADFD)
-		return fail(place, error, "%s/%s is not a regular file; remove it",
-			    place->dir->path, name);
-	return fail(place, error, "cannot lock %s/%s: %m", place->dir->path, name);
+		return fail(run_dir, error, "%s/%s is not a regular file; remove it",
+			    run_dir->dir->path, name);
+	return fail(run_dir, error, "cannot lock %s/%s: %m", run_dir->dir->path, name);
 }
 
-static int open_top(struct place *place)
+static int open_top(struct run_dir *run_dir)
 {
-	const char *path = place->dir->path;
-	int fd, made = shm_dir_open_clients(place->dir);
+	const char *path = run_dir->dir->path;
+	int fd, made = shm_dir_open_clients(run_dir->dir);
 
 	if (made >= 0)
 		(void)close(made);
-	if (shm_dir_check(place->dir) == -EPERM)
-		return fail(place, -EPERM,
+	if (shm_dir_check(run_dir->dir) == -EPERM)
+		return fail(run_dir, -EPERM,
 			    "%s is not a directory of this user's that is closed to others; remove "
 			    "it, or name another with --dir",
 			    path);
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
-		return fail(place, made < 0 ? made : -errno, "cannot make the directory %s: %m",
+		return fail(run_dir, made < 0 ? made : -errno, "cannot make the directory %s: %m",
 			    path);
 	return fd;
 }
 
-static int take_journal(struct place *place, int top)
+static int take_journal(struct run_dir *run_dir, int top)
 {
-	const char *path = place->dir->path;
+	const char *path = run_dir->dir->path;
 	struct stat st;
 	int fd, r;
 
-	if (mkdirat(top, PLACE_JOURNAL, 0700) < 0 && errno != EEXIST)
-		return fail(place, -errno, "cannot make %s/" PLACE_JOURNAL ": %m", path);
-	fd = openat(top, PLACE_JOURNAL, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (mkdirat(top, JOURNAL_DIR, 0700) < 0 && errno != EEXIST)
+		return fail(run_dir, -errno, "cannot make %s/" JOURNAL_DIR ": %m", path);
+	fd = openat(top, JOURNAL_DIR, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0)
-		return fail(place, -errno, "cannot open %s/" PLACE_JOURNAL ": %m", path);
+		return fail(run_dir, -errno, "cannot open %s/" JOURNAL_DIR ": %m", path);
 	if (fstat(fd, &st) < 0 || st.st_uid != geteuid() ||
 	    ((st.st_mode & 077) && fchmod(fd, 0700) < 0)) {
 		(void)close(fd);
-		return fail(place, -EPERM,
-			    "%s/" PLACE_JOURNAL " belongs to another user; run statd as that user, "
+		return fail(run_dir, -EPERM,
+			    "%s/" JOURNAL_DIR " belongs to another user; run statd as that user, "
 			    "or remove it",
 			    path);
 	}
-	r = lock_take(&place->inner, fd, INNER_LOCK, 0600);
+	r = lock_take(&run_dir->inner, fd, INNER_LOCK, 0600);
 	if (r < 0) {
 		(void)close(fd);
-		return fail_to_lock(place, r, PLACE_JOURNAL "/" INNER_LOCK);
+		return fail_to_lock(run_dir, r, JOURNAL_DIR "/" INNER_LOCK);
 	}
-	file_close(&place->journal_fd);
-	place->journal_fd = fd;
-	return 0;
+	if (run_dir->journal_fd < 0) {
+		run_dir->journal_fd = fd;
+		return 0;
+	}
+	r = dup3(fd, run_dir->journal_fd, O_CLOEXEC) < 0
+		    ? fail(run_dir, -errno, "cannot open %s/" JOURNAL_DIR ": %m", path)
+		    : 0;
+	(void)close(fd);
+	return r;
 }
 
-static int take_locks(struct place *place, int top)
+static int take_locks(struct run_dir *run_dir, int top)
 {
-	int r = lock_take(&place->outer, top, SHM_LOCK, 0644);
+	int r = lock_take(&run_dir->outer, top, SHM_LOCK, 0644);
 	bool has_reader = r == -EUSERS;
 
 	if (r < 0 && !has_reader)
-		return fail_to_lock(place, r, SHM_LOCK);
-	r = place->has_journal ? take_journal(place, top) : 0;
+		return fail_to_lock(run_dir, r, SHM_LOCK);
+	r = run_dir->has_journal ? take_journal(run_dir, top) : 0;
 	if (r < 0 || !has_reader)
 		return r;
 	/* A read lock is no daemon's, and must not keep one out. */
 	(void)unlinkat(top, SHM_LOCK, 0);
-	r = lock_take(&place->outer, top, SHM_LOCK, 0644);
-	return r < 0 ? fail_to_lock(place, r, SHM_LOCK) : 0;
+	r = lock_take(&run_dir->outer, top, SHM_LOCK, 0644);
+	return r < 0 ? fail_to_lock(run_dir, r, SHM_LOCK) : 0;
 }
 
-int place_take(struct place *place)
+int run_dir_take(struct run_dir *run_dir)
 {
-	int r, top = open_top(place);
+	int r, top = open_top(run_dir);
 
 	if (top < 0)
 		return top;
-	r = take_locks(place, top);
+	r = take_locks(run_dir, top);
 	(void)close(top);
 	return r;
 }
 
-static bool is_at(const struct place *place, const struct lock *lock, const char *name)
+static bool is_at(const struct run_dir *run_dir, const struct lock *lock, const char *name)
 {
 	char path[PATH_MAX];
 
-	(void)snprintf(path, sizeof(path), "%s/%s", place->dir->path, name);
+	(void)snprintf(path, sizeof(path), "%s/%s", run_dir->dir->path, name);
 	return lock_is_at(lock, AT_FDCWD, path);
 }
 
-bool place_is_held(const struct place *place)
+bool run_dir_is_held(const struct run_dir *run_dir)
 {
-	return is_at(place, &place->outer, SHM_LOCK) &&
-	       (!place->has_journal || is_at(place, &place->inner, PLACE_JOURNAL "/" INNER_LOCK));
+	return is_at(run_dir, &run_dir->outer, SHM_LOCK) &&
+	       (!run_dir->has_journal ||
+		is_at(run_dir, &run_dir->inner, JOURNAL_DIR "/" INNER_LOCK));
 }
 
-bool place_is_in_memory(int fd)
+bool run_dir_is_in_memory(int fd)
 {
 	struct statfs fs;
 

@@ -1,3 +1,4 @@
+/* daemon/source/segment_dir.c: follows each file in clients/ from its arrival to its removal. */
 #include "daemon/source/segment_dir.h"
 
 #include "daemon/core/drops.h"
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define RESCAN_EVERY (30 * NS_PER_S)
 #define KEEP_DAMAGED (600 * NS_PER_S) /* For `statctl dump`. */
@@ -28,13 +30,13 @@ enum entry_state {
 	ENTRY_RETIRED,	  /* To be unlinked. */
 };
 
-struct entry {
+struct dir_file {
 	struct table_link link;
-	TAILQ_ENTRY(entry) in_list;
+	TAILQ_ENTRY(dir_file) in_list;
 	enum entry_state state;
-	struct client *client;	 /* If it is open. */
-	struct account *account; /* If it is retired. */
-	uint64_t keep_until;	 /* The same. */
+	struct open_segment *client;   /* If it is open. */
+	struct segment_record *record; /* If it is retired. */
+	uint64_t keep_until;	       /* The same. */
 
 	/* As of the last look at the file. */
 	struct file_id file;
@@ -46,128 +48,131 @@ struct entry {
 	char name[];
 };
 
-struct inbox {
+struct segment_dir {
 	struct harvest *harvest;
 	struct watch *watch;
 	struct table entries;
-	TAILQ_HEAD(, entry) lists[ENTRY_LISTS];
+	TAILQ_HEAD(, dir_file) lists[ENTRY_LISTS];
 	uint64_t queued, dequeued;
 	bool has_backlog;
 	uint64_t scan, scanned_at;
 };
 
-static struct entry *find(const struct inbox *inbox, const char *name)
+static struct dir_file *find(const struct segment_dir *dir, const char *name)
 {
-	uint64_t hash = table_hash_string(&inbox->entries, 0, name);
+	uint64_t hash = table_hash_string(&dir->entries, 0, name);
 
-	for (struct table_link *l = table_first(&inbox->entries, hash); l; l = table_next(l))
-		if (strcmp(CONTAINER_OF(l, struct entry, link)->name, name) == 0)
-			return CONTAINER_OF(l, struct entry, link);
+	for (struct table_link *l = table_first(&dir->entries, hash); l; l = table_next(l))
+		if (strcmp(CONTAINER_OF(l, struct dir_file, link)->name, name) == 0)
+			return CONTAINER_OF(l, struct dir_file, link);
 	return NULL;
 }
 
-static void set_state(struct inbox *inbox, struct entry *entry, enum entry_state state)
+static void set_state(struct segment_dir *dir, struct dir_file *entry, enum entry_state state)
 {
 	if (entry->state == state)
 		return;
 	if (entry->state < ENTRY_LISTS)
-		TAILQ_REMOVE(&inbox->lists[entry->state], entry, in_list);
-	inbox->dequeued += entry->state == ENTRY_QUEUED;
+		TAILQ_REMOVE(&dir->lists[entry->state], entry, in_list);
+	dir->dequeued += entry->state == ENTRY_QUEUED;
 	if (entry->client)
 		entry->client->entry = NULL;
-	if (entry->account)
-		account_free(&inbox->harvest->ledger.accounts, entry->account);
+	if (entry->record)
+		segment_record_free(&dir->harvest->journal.segments, entry->record);
 	entry->client = NULL;
-	entry->account = NULL;
+	entry->record = NULL;
 	entry->state = state;
-	inbox->queued += state == ENTRY_QUEUED;
+	dir->queued += state == ENTRY_QUEUED;
 	if (state < ENTRY_LISTS)
-		TAILQ_INSERT_TAIL(&inbox->lists[state], entry, in_list);
+		TAILQ_INSERT_TAIL(&dir->lists[state], entry, in_list);
 }
 
-static void path_of(const struct entry *entry, char path[PATH_MAX])
+static void path_of(const struct dir_file *entry, char path[PATH_MAX])
 {
 	(void)snprintf(path, PATH_MAX, SHM_CLIENTS "/%s", entry->name);
 }
 
-static void unname(struct inbox *inbox, struct entry *entry)
+static void unname(struct segment_dir *dir, struct dir_file *entry)
 {
 	char path[PATH_MAX];
 
 	if (!entry->is_named)
 		return;
 	path_of(entry, path);
-	drops_problem_clear(inbox->harvest->core->drops, entry->uid, path);
+	drops_problem_clear(dir->harvest->core->drops, entry->uid, path);
 	entry->is_named = false;
 }
 
-static void name_problem(struct inbox *inbox, struct entry *entry, const char *outcome,
+static void name_problem(struct segment_dir *dir, struct dir_file *entry, const char *outcome,
 			 const char *why)
 {
 	char path[PATH_MAX];
 
 	path_of(entry, path);
-	drops_problem(inbox->harvest->core->drops, entry->uid, path, "%s: %s", outcome, why);
+	drops_problem(dir->harvest->core->drops, entry->uid, path, "%s: %s", outcome, why);
 	entry->is_named = true;
 }
 
-static void count_once(struct inbox *inbox, struct entry *entry, const char *cause, bool *counted)
+static void count_once(struct segment_dir *dir, struct dir_file *entry, const char *cause,
+		       bool *counted)
 {
-	if (!*counted)
-		drops_add(inbox->harvest->core->drops, cause, entry->uid, NULL, 1);
+	if (*counted)
+		return;
+	drops_add(dir->harvest->core->drops, cause, entry->uid, NULL, 1);
+	model_user_dropped(dir->harvest->model, entry->uid, cause);
 	*counted = true;
 }
 
-static void forget(struct inbox *inbox, struct entry *entry)
+static void forget(struct segment_dir *dir, struct dir_file *entry)
 {
-	unname(inbox, entry);
-	set_state(inbox, entry, ENTRY_BAD);
-	table_remove(&inbox->entries, &entry->link);
+	unname(dir, entry);
+	set_state(dir, entry, ENTRY_BAD);
+	table_remove(&dir->entries, &entry->link);
 	free(entry);
 }
 
-static void set_aside(struct inbox *inbox, struct entry *entry, const char *why)
+static void set_aside(struct segment_dir *dir, struct dir_file *entry, const char *why)
 {
-	set_state(inbox, entry, ENTRY_BAD);
-	count_once(inbox, entry, CAUSE_BAD_FILE, &entry->counted_bad);
-	name_problem(inbox, entry, "skipped", why);
+	set_state(dir, entry, ENTRY_BAD);
+	count_once(dir, entry, CAUSE_BAD_FILE, &entry->counted_bad);
+	name_problem(dir, entry, "skipped", why);
 }
 
-static void keep_waiting(struct inbox *inbox, struct entry *entry, const char *why)
+static void keep_waiting(struct segment_dir *dir, struct dir_file *entry, const char *why)
 {
-	set_state(inbox, entry, ENTRY_WAITING);
+	set_state(dir, entry, ENTRY_WAITING);
 	if (!entry->counted_waiting)
-		name_problem(inbox, entry, "not read yet; its writes wait in it", why);
-	count_once(inbox, entry, CAUSE_PROCESSES, &entry->counted_waiting);
+		name_problem(dir, entry, "not read yet; its writes wait in it", why);
+	count_once(dir, entry, CAUSE_PROCESSES, &entry->counted_waiting);
 }
 
 /* Returns 0 if the file no longer has the entry's name. */
-static int remove_file(struct inbox *inbox, const struct entry *entry)
+static int remove_file(struct segment_dir *dir, const struct dir_file *entry)
 {
-	int dir_fd = watch_fd(inbox->watch);
+	int dir_fd = watch_fd(dir->watch);
 
 	if (!file_is_at(entry->file, dir_fd, entry->name, AT_SYMLINK_NOFOLLOW))
 		return 0;
 	return unlinkat(dir_fd, entry->name, 0) == 0 || errno == ENOENT ? 0 : -errno;
 }
 
-void inbox_retire(struct inbox *inbox, struct entry *entry, struct account *account,
-		  const char *damage)
+void segment_dir_retire(struct segment_dir *dir, struct dir_file *entry,
+			struct segment_record *record, const char *damage)
 {
-	int r = damage ? 0 : remove_file(inbox, entry);
+	int r = damage ? 0 : remove_file(dir, entry);
 
 	fault_point("segment-unlinked");
-	set_state(inbox, entry, ENTRY_RETIRED);
-	entry->account = account;
-	account->awaits_unlink = true;
+	set_state(dir, entry, ENTRY_RETIRED);
+	entry->record = record;
+	record->awaits_unlink = true;
 	if (damage) {
 		entry->keep_until = daemon_now() + KEEP_DAMAGED;
-		count_once(inbox, entry, CAUSE_BAD_FILE, &entry->counted_bad);
-		name_problem(inbox, entry, "set aside", damage);
+		count_once(dir, entry, CAUSE_BAD_FILE, &entry->counted_bad);
+		name_problem(dir, entry, "set aside", damage);
 	} else if (r < 0) {
-		name_problem(inbox, entry, "read to its end, but cannot be removed", strerror(-r));
+		name_problem(dir, entry, "read to its end, but cannot be removed", strerror(-r));
 	} else {
-		forget(inbox, entry);
+		forget(dir, entry);
 	}
 }
 
@@ -177,7 +182,7 @@ static uint64_t version_of(const struct stat *st)
 	int64_t marks[] = { (int64_t)st->st_ino, st->st_size, st->st_ctim.tv_sec,
 			    st->st_ctim.tv_nsec };
 
-	return file_checksum(0, marks, sizeof(marks));
+	return XXH3_64bits(marks, sizeof(marks));
 }
 
 static const char *fault_of(const struct stat *st)
@@ -196,106 +201,106 @@ static const char *fault_of(const struct stat *st)
 	return st->st_size == 0 ? "it is empty" : NULL;
 }
 
-static bool is_alive(struct inbox *inbox, const struct entry *entry)
+static bool is_alive(struct segment_dir *dir, const struct dir_file *entry)
 {
 	struct stat st;
-	int fd = file_open(watch_fd(inbox->watch), entry->name, O_RDONLY, 0, &st);
+	int fd = file_open(watch_fd(dir->watch), entry->name, O_RDONLY, 0, &st);
 	bool alive = fd < 0 || shm_is_alive(fd);
 
 	file_close(&fd);
 	return alive;
 }
 
-static void offer(struct inbox *inbox, struct entry *entry, int fd, const struct stat *st)
+static void offer(struct segment_dir *dir, struct dir_file *entry, int fd, const struct stat *st)
 {
 	struct offer offer;
 
-	switch (roster_offer(inbox->harvest, fd, st, &offer)) {
+	switch (open_segments_offer(dir->harvest, fd, st, &offer)) {
 	case VERDICT_OPEN:
 		/* It may have been renamed, and the old name not yet be reported gone. */
 		if (offer.client->entry)
-			forget(inbox, offer.client->entry);
-		set_state(inbox, entry, ENTRY_OPEN);
+			forget(dir, offer.client->entry);
+		set_state(dir, entry, ENTRY_OPEN);
 		entry->client = offer.client;
 		offer.client->entry = entry;
-		unname(inbox, entry);
+		unname(dir, entry);
 		break;
 	case VERDICT_FINISHED:
-		inbox_retire(inbox, entry, offer.account,
-			     is_alive(inbox, entry) ? "it was found damaged earlier" : NULL);
+		segment_dir_retire(dir, entry, offer.record,
+				   is_alive(dir, entry) ? "it was found damaged earlier" : NULL);
 		break;
 	case VERDICT_WAIT:
-		keep_waiting(inbox, entry, offer.why);
+		keep_waiting(dir, entry, offer.why);
 		break;
 	case VERDICT_BAD:
-		set_aside(inbox, entry, offer.why);
+		set_aside(dir, entry, offer.why);
 		break;
 	}
 }
 
-static void examine(struct inbox *inbox, struct entry *entry)
+static void examine(struct segment_dir *dir, struct dir_file *entry)
 {
-	int fd, dir_fd = watch_fd(inbox->watch);
+	int fd, dir_fd = watch_fd(dir->watch);
 	struct stat st;
 
 	if (fstatat(dir_fd, entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0) {
 		if (errno == ENOENT)
-			forget(inbox, entry);
+			forget(dir, entry);
 		else
-			keep_waiting(inbox, entry, strerror(errno));
+			keep_waiting(dir, entry, strerror(errno));
 		return;
 	}
 	if (entry->uid != st.st_uid)
-		unname(inbox, entry);
+		unname(dir, entry);
 	entry->file = file_id_of(&st);
 	entry->uid = st.st_uid;
 	entry->version = version_of(&st);
 	if (fault_of(&st)) {
-		set_aside(inbox, entry, fault_of(&st));
+		set_aside(dir, entry, fault_of(&st));
 		return;
 	}
 	fd = file_open(dir_fd, entry->name, O_RDWR, 0, &st);
 	if (fd >= 0 && file_id_equal(entry->file, file_id_of(&st))) {
-		offer(inbox, entry, fd, &st);
+		offer(dir, entry, fd, &st);
 	} else if (fd >= 0 || fd == -ENOENT || fd == -EBADFD) {
 		/* It has just been replaced, of which we will hear. */
 		file_close(&fd);
-		forget(inbox, entry);
+		forget(dir, entry);
 	} else if (fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM || fd == -EWOULDBLOCK) {
-		keep_waiting(inbox, entry, strerror(-fd));
+		keep_waiting(dir, entry, strerror(-fd));
 	} else {
-		set_aside(inbox, entry, strerror(-fd));
+		set_aside(dir, entry, strerror(-fd));
 	}
 }
 
-uint64_t inbox_admit(struct inbox *inbox)
+uint64_t segment_dir_admit(struct segment_dir *dir)
 {
-	struct entry *entry;
+	struct dir_file *entry;
 
-	for (size_t n = 0; n < OFFERS_AT_ONCE && roster_has_room(inbox->harvest); n++) {
-		entry = TAILQ_FIRST(&inbox->lists[ENTRY_QUEUED]);
+	for (size_t n = 0; n < OFFERS_AT_ONCE && open_segments_has_room(dir->harvest); n++) {
+		entry = TAILQ_FIRST(&dir->lists[ENTRY_QUEUED]);
 		if (!entry)
 			break;
-		examine(inbox, entry);
+		examine(dir, entry);
 	}
-	inbox->has_backlog = !TAILQ_EMPTY(&inbox->lists[ENTRY_QUEUED]);
-	return inbox->dequeued;
+	dir->has_backlog = !TAILQ_EMPTY(&dir->lists[ENTRY_QUEUED]);
+	return dir->dequeued;
 }
 
-bool inbox_has_backlog(const struct inbox *inbox)
+bool segment_dir_has_backlog(const struct segment_dir *dir)
 {
-	return inbox->has_backlog;
+	return dir->has_backlog;
 }
 
-bool inbox_has_waiting(const struct inbox *inbox)
+bool segment_dir_has_waiting(const struct segment_dir *dir)
 {
-	return !TAILQ_EMPTY(&inbox->lists[ENTRY_WAITING]) || inbox->queued > inbox->dequeued;
+	return !TAILQ_EMPTY(&dir->lists[ENTRY_WAITING]) || dir->queued > dir->dequeued;
 }
 
-void inbox_retry(struct inbox *inbox)
+void segment_dir_retry(struct segment_dir *dir)
 {
-	while (!TAILQ_EMPTY(&inbox->lists[ENTRY_WAITING]))
-		set_state(inbox, TAILQ_FIRST(&inbox->lists[ENTRY_WAITING]), ENTRY_QUEUED);
+	while (!TAILQ_EMPTY(&dir->lists[ENTRY_WAITING]))
+		set_state(dir, TAILQ_FIRST(&dir->lists[ENTRY_WAITING]), ENTRY_QUEUED);
 }
 
 static bool is_unfinished(const char *name)
@@ -304,153 +309,153 @@ static bool is_unfinished(const char *name)
 }
 
 /* With no memory for it, the next scan tries again. */
-static void add(struct inbox *inbox, const char *name)
+static void add(struct segment_dir *dir, const char *name)
 {
 	size_t size = strlen(name) + 1;
-	struct entry *entry = calloc(1, sizeof(*entry) + size);
+	struct dir_file *entry = calloc(1, sizeof(*entry) + size);
 
 	if (!entry)
 		return;
 	memcpy(entry->name, name, size);
 	entry->uid = DROPS_DAEMON;
-	entry->scan = inbox->scan;
+	entry->scan = dir->scan;
 	entry->state = ENTRY_UNFINISHED;
-	table_insert(&inbox->entries, &entry->link, table_hash_string(&inbox->entries, 0, name));
+	table_insert(&dir->entries, &entry->link, table_hash_string(&dir->entries, 0, name));
 	if (!is_unfinished(name))
-		set_state(inbox, entry, ENTRY_QUEUED);
+		set_state(dir, entry, ENTRY_QUEUED);
 }
 
 /* Takes up an entry again if its file is no longer what it was. */
-static void review(struct inbox *inbox, struct entry *entry)
+static void review(struct segment_dir *dir, struct dir_file *entry)
 {
 	struct stat st;
 
 	if (entry->state < ENTRY_LISTS || entry->state == ENTRY_UNFINISHED ||
-	    fstatat(watch_fd(inbox->watch), entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+	    fstatat(watch_fd(dir->watch), entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return;
 	if (entry->state == ENTRY_BAD ? entry->version != version_of(&st)
 				      : !file_id_equal(entry->file, file_id_of(&st)))
-		set_state(inbox, entry, ENTRY_QUEUED);
+		set_state(dir, entry, ENTRY_QUEUED);
 }
 
 static void on_change(void *context, enum watch_change change, const char *name, uint64_t inode)
 {
-	struct inbox *inbox = context;
-	struct entry *entry = find(inbox, name);
+	struct segment_dir *dir = context;
+	struct dir_file *entry = find(dir, name);
 
 	if (!entry) {
 		if (change == WATCH_THERE)
-			add(inbox, name);
+			add(dir, name);
 	} else if (change == WATCH_GONE) {
-		forget(inbox, entry);
+		forget(dir, entry);
 	} else if (change == WATCH_CLOSED && entry->state == ENTRY_OPEN) {
 		client_closed(entry->client);
 	} else if (change == WATCH_CLOSED && entry->state == ENTRY_WAITING) {
 		/* The dead need no room. But we may have closed it ourselves, so look first. */
-		if (!is_alive(inbox, entry))
-			set_state(inbox, entry, ENTRY_QUEUED);
+		if (!is_alive(dir, entry))
+			set_state(dir, entry, ENTRY_QUEUED);
 	} else {
-		entry->scan = inbox->scan;
+		entry->scan = dir->scan;
 		if (entry->state != ENTRY_OPEN || inode != entry->file.inode)
-			review(inbox, entry);
+			review(dir, entry);
 	}
 }
 
-static bool is_litter(struct inbox *inbox, struct entry *entry, uint64_t now)
+static bool is_litter(struct segment_dir *dir, struct dir_file *entry, uint64_t now)
 {
 	struct stat st;
 
 	if (entry->state == ENTRY_RETIRED)
-		return now >= entry->keep_until && !is_alive(inbox, entry);
+		return now >= entry->keep_until && !is_alive(dir, entry);
 	if (entry->state != ENTRY_UNFINISHED ||
-	    fstatat(watch_fd(inbox->watch), entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+	    fstatat(watch_fd(dir->watch), entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
 	entry->file = file_id_of(&st);
 	return S_ISREG(st.st_mode) && llabs(time(NULL) - st.st_mtime) > UNFINISHED_SECONDS &&
-	       !is_alive(inbox, entry);
+	       !is_alive(dir, entry);
 }
 
-static void scan(struct inbox *inbox)
+static void scan(struct segment_dir *dir)
 {
 	uint64_t now = daemon_now();
 
-	inbox->scan++;
-	inbox->scanned_at = now;
-	if (watch_list(inbox->watch) < 0)
+	dir->scan++;
+	dir->scanned_at = now;
+	if (watch_list(dir->watch) < 0)
 		return;
-	for (struct table_link *next, *l = table_walk(&inbox->entries, NULL); l; l = next) {
-		struct entry *entry = CONTAINER_OF(l, struct entry, link);
+	for (struct table_link *next, *l = table_walk(&dir->entries, NULL); l; l = next) {
+		struct dir_file *entry = CONTAINER_OF(l, struct dir_file, link);
 
-		next = table_walk(&inbox->entries, l);
-		if (entry->scan != inbox->scan ||
-		    (is_litter(inbox, entry, now) && remove_file(inbox, entry) == 0))
-			forget(inbox, entry);
+		next = table_walk(&dir->entries, l);
+		if (entry->scan != dir->scan ||
+		    (is_litter(dir, entry, now) && remove_file(dir, entry) == 0))
+			forget(dir, entry);
 	}
 }
 
-uint64_t inbox_look(struct inbox *inbox)
+uint64_t segment_dir_look(struct segment_dir *dir)
 {
-	if (!watch_read(inbox->watch)) {
-		inbox->harvest->roster.may_have_missed = true;
-		scan(inbox);
+	if (!watch_read(dir->watch)) {
+		dir->harvest->open.may_have_missed = true;
+		scan(dir);
 	}
-	return inbox->queued;
+	return dir->queued;
 }
 
 /* A segment is opened as it appears, while its name and its process are still there. */
 static void on_ready(void *context)
 {
-	struct inbox *inbox = context;
+	struct segment_dir *dir = context;
 
-	inbox_look(inbox);
-	inbox_admit(inbox);
-	if (inbox->has_backlog)
-		cycle_hurry(inbox->harvest);
+	segment_dir_look(dir);
+	segment_dir_admit(dir);
+	if (dir->has_backlog)
+		cycle_hurry(dir->harvest);
 }
 
-void inbox_tend(struct inbox *inbox, uint64_t now)
+void segment_dir_maintain(struct segment_dir *dir, uint64_t now)
 {
-	inbox_retry(inbox);
-	if (now - inbox->scanned_at >= RESCAN_EVERY)
-		scan(inbox);
+	segment_dir_retry(dir);
+	if (now - dir->scanned_at >= RESCAN_EVERY)
+		scan(dir);
 }
 
-int inbox_open(struct inbox *inbox)
+int segment_dir_open(struct segment_dir *dir)
 {
-	int r = watch_open(inbox->watch);
+	int r = watch_open(dir->watch);
 
 	if (r > 0)
-		scan(inbox);
+		scan(dir);
 	return r < 0 ? r : 0;
 }
 
-int inbox_new(struct harvest *harvest, struct inbox **ret)
+int segment_dir_new(struct harvest *harvest, struct segment_dir **ret)
 {
-	struct inbox *inbox = calloc(1, sizeof(*inbox));
-	struct watcher watcher = { on_change, on_ready, inbox };
-	int r = inbox ? watch_new(harvest->core, &watcher, &inbox->watch) : -ENOMEM;
+	struct segment_dir *dir = calloc(1, sizeof(*dir));
+	struct watcher watcher = { on_change, on_ready, dir };
+	int r = dir ? watch_new(harvest->core, &watcher, &dir->watch) : -ENOMEM;
 
 	if (r < 0) {
-		free(inbox);
+		free(dir);
 		return r;
 	}
-	inbox->harvest = harvest;
-	table_init(&inbox->entries);
+	dir->harvest = harvest;
+	table_init(&dir->entries);
 	for (size_t i = 0; i < ENTRY_LISTS; i++)
-		TAILQ_INIT(&inbox->lists[i]);
-	*ret = inbox;
+		TAILQ_INIT(&dir->lists[i]);
+	*ret = dir;
 	return 0;
 }
 
-void inbox_free(struct inbox *inbox)
+void segment_dir_free(struct segment_dir *dir)
 {
-	if (!inbox)
+	if (!dir)
 		return;
-	for (struct table_link *next, *l = table_walk(&inbox->entries, NULL); l; l = next) {
-		next = table_walk(&inbox->entries, l);
-		forget(inbox, CONTAINER_OF(l, struct entry, link));
+	for (struct table_link *next, *l = table_walk(&dir->entries, NULL); l; l = next) {
+		next = table_walk(&dir->entries, l);
+		forget(dir, CONTAINER_OF(l, struct dir_file, link));
 	}
-	table_done(&inbox->entries);
-	watch_free(inbox->watch);
-	free(inbox);
+	table_done(&dir->entries);
+	watch_free(dir->watch);
+	free(dir);
 }

@@ -7,29 +7,30 @@
 #include "daemon/core/file.h"
 #include "shm/reader.h"
 
-struct account;
-struct entry;
+struct segment_record;
+struct dir_file;
 struct harvest;
-struct inbox;
+struct segment_dir;
 
 /* Returns 0 or a negative errno. */
-int inbox_new(struct harvest *harvest, struct inbox **ret);
-void inbox_free(struct inbox *inbox); /* Accepts NULL. */
+int segment_dir_new(struct harvest *harvest, struct segment_dir **ret);
+void segment_dir_free(struct segment_dir *dir); /* Accepts NULL. */
 
 /* Watches the directory that is now called clients/, unless it does so already. Returns 0 or a
  * negative errno. */
-int inbox_open(struct inbox *inbox);
+int segment_dir_open(struct segment_dir *dir);
 
 /* Learns of every file that is there by now, and returns how many have ever been queued. */
-uint64_t inbox_look(struct inbox *inbox);
+uint64_t segment_dir_look(struct segment_dir *dir);
 /* Offers the queued files while there is room. Returns how many have ever left the queue. */
-uint64_t inbox_admit(struct inbox *inbox);
-bool inbox_has_backlog(const struct inbox *inbox);  /* The last inbox_admit() ran out of room. */
-bool inbox_has_waiting(const struct inbox *inbox);  /* Some file has yet to be read. */
-void inbox_retry(struct inbox *inbox);		    /* Queues those that a limit kept out. */
-void inbox_tend(struct inbox *inbox, uint64_t now); /* About once a second. */
+uint64_t segment_dir_admit(struct segment_dir *dir);
+bool segment_dir_has_backlog(
+	const struct segment_dir *dir); /* The last segment_dir_admit() ran out of room. */
+bool segment_dir_has_waiting(const struct segment_dir *dir); /* Some file has yet to be read. */
+void segment_dir_retry(struct segment_dir *dir); /* Queues those that a limit kept out. */
+void segment_dir_maintain(struct segment_dir *dir, uint64_t now); /* About once a second. */
 
 /* Nothing more will be read from this file. If `damage` is NULL its client has ended, and it is
- * unlinked; else it is named in `status` and kept for a while. Takes over the account. */
-void inbox_retire(struct inbox *inbox, struct entry *entry, struct account *account,
-		  const char *damage);
+ * unlinked; else it is named in `status` and kept for a while. Takes over the record. */
+void segment_dir_retire(struct segment_dir *dir, struct dir_file *entry,
+			struct segment_record *record, const char *damage);

@@ -1,3 +1,4 @@
+/* daemon/source/system_dir.c: makes the system service's clients/, and makes it again. */
 #include "daemon/source/system_dir.h"
 
 #include "base/units.h"

@@ -17,19 +17,19 @@ static const struct {
 	[PACE_FAST] = { 50 * NS_PER_MS, 64 },
 };
 
-struct pass {
-	struct client *client;
+struct thread_pass {
+	struct open_segment *client;
 	bool with_names;
 	size_t seen, budget;
 };
 
-static bool is_foreign(const struct client *client)
+static bool is_foreign(const struct open_segment *client)
 {
 	return client->shown.pid != client->shown.own_pid;
 }
 
 /* 0 if it is not known. */
-static pid_t our_tid(struct client *client, pid_t own_tid)
+static pid_t our_tid(struct open_segment *client, pid_t own_tid)
 {
 	struct harvest *harvest = client->harvest;
 	pid_t tid;
@@ -50,14 +50,14 @@ static pid_t our_tid(struct client *client, pid_t own_tid)
 
 pid_t harvest_tid(struct harvest_client *shown, pid_t own_tid)
 {
-	pid_t tid = our_tid(CONTAINER_OF(shown, struct client, shown), own_tid);
+	pid_t tid = our_tid(CONTAINER_OF(shown, struct open_segment, shown), own_tid);
 
 	return tid ? tid : own_tid;
 }
 
 const char *harvest_thread_name(struct harvest_client *shown, pid_t own_tid)
 {
-	struct client *client = CONTAINER_OF(shown, struct client, shown);
+	struct open_segment *client = CONTAINER_OF(shown, struct open_segment, shown);
 	struct harvest *harvest = client->harvest;
 	pid_t tid = client->is_dead ? 0 : our_tid(client, own_tid);
 
@@ -67,9 +67,9 @@ const char *harvest_thread_name(struct harvest_client *shown, pid_t own_tid)
 }
 
 /* It goes first, as one that has never been read. */
-void threads_set_pace(struct client *client, enum pace pace)
+void threads_set_pace(struct open_segment *client, enum pace pace)
 {
-	struct clients *queues = client->harvest->paces;
+	struct open_segment_list *queues = client->harvest->paces;
 
 	if (client->threads.pace != PACE_NEVER)
 		TAILQ_REMOVE(&queues[client->threads.pace], client, threads.link);
@@ -80,7 +80,7 @@ void threads_set_pace(struct client *client, enum pace pace)
 }
 
 /* A new thread in another namespace has to be looked up while it lives. */
-void threads_batch(struct client *client, const struct batch *batch)
+void threads_batch(struct open_segment *client, const struct batch *batch)
 {
 	const struct batch_thread *thread = (const struct batch_thread *)batch_next(batch, NULL);
 
@@ -92,8 +92,8 @@ void threads_batch(struct client *client, const struct batch *batch)
 
 static void read_thread(void *context, uint64_t serial, pid_t own_tid)
 {
-	struct pass *pass = context;
-	struct client *client = pass->client;
+	struct thread_pass *pass = context;
+	struct open_segment *client = pass->client;
 	const struct proc *proc = &client->harvest->proc;
 	struct model_kernel kernel = { 0 };
 	char name[PROC_NAME_SIZE];
@@ -112,23 +112,23 @@ static void read_thread(void *context, uint64_t serial, pid_t own_tid)
 		kernel.name = name;
 	/* With neither, the thread has just ended, and will say so itself. */
 	if (kernel.has_schedstat || kernel.name)
-		ledger_kernel(&client->harvest->ledger, client->account, serial, &kernel);
+		journal_kernel(&client->harvest->journal, client->record, serial, &kernel);
 }
 
 /* Goes on with a pass over the client's threads. Returns what is left of the budget. */
-static size_t read_client(struct client *client, size_t budget, uint64_t since)
+static size_t read_client(struct open_segment *client, size_t budget, uint64_t since)
 {
 	struct harvest *harvest = client->harvest;
-	struct clients *queue = &harvest->paces[client->threads.pace];
+	struct open_segment_list *queue = &harvest->paces[client->threads.pace];
 	uint64_t now = harvest->cycle.time;
-	struct pass pass = { .client = client, .budget = budget };
+	struct thread_pass pass = { .client = client, .budget = budget };
 
 	if (client->threads.pass_done == 0 || client->threads.pass_in < since) {
 		client->threads.pass_done = 0;
 		client->threads.pass_in = harvest->cycle.number;
 	}
 	pass.with_names = since || now - client->threads.names_at >= NAMES_EVERY;
-	model_each_thread(harvest->ledger.model, client->account->id, read_thread, &pass);
+	model_each_thread(harvest->journal.model, client->record->id, read_thread, &pass);
 	if (client->threads.pass_done < pass.seen)
 		return 0;
 	client->threads.pass_done = 0;
@@ -145,7 +145,7 @@ void threads_read(struct harvest *harvest, uint64_t since)
 {
 	for (size_t pace = 0; pace < PACES; pace++) {
 		size_t budget = since ? THREADS_ON_REQUEST : paces[pace].threads;
-		struct client *client;
+		struct open_segment *client;
 
 		while (budget > 0 && (client = TAILQ_FIRST(&harvest->paces[pace]))) {
 			if (client->threads.read_at > 0 && client->threads.read_in >= since &&
@@ -159,7 +159,7 @@ void threads_read(struct harvest *harvest, uint64_t since)
 bool threads_are_read(const struct harvest *harvest, uint64_t since)
 {
 	for (size_t pace = 0; pace < PACES; pace++) {
-		const struct client *oldest = TAILQ_FIRST(&harvest->paces[pace]);
+		const struct open_segment *oldest = TAILQ_FIRST(&harvest->paces[pace]);
 
 		if (oldest && oldest->threads.read_in < since)
 			return false;

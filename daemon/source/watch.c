@@ -1,3 +1,4 @@
+/* daemon/source/watch.c: watches clients/ with inotify, and lists it. */
 #include "daemon/source/watch.h"
 
 #include "daemon/core/drops.h"
@@ -100,7 +101,7 @@ static void warn(struct watch *watch, int inotify_error)
 			   watch->path, strerror(-inotify_error));
 	else
 		drops_warn_clear(drops, "inotify");
-	if (place_is_in_memory(watch_fd(watch)))
+	if (run_dir_is_in_memory(watch_fd(watch)))
 		drops_warn_clear(drops, "disk");
 	else
 		drops_warn(drops, "disk",

@@ -1,201 +1,237 @@
+/* daemon/store/journal.c: makes each kind of record, commits it and carries it out. */
 #include "daemon/store/journal.h"
 
-#include "daemon/store/fault.h"
+#include "daemon/store/pack.h"
 
-#include <endian.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/param.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
 
-/*
- * The file is this head, then records. Each starts at a multiple of 8 with a word that has its size
- * below and its checksum above; a word of 0 ends the journal. Numbers are little-endian.
- */
-struct head {
-	char magic[8];
-	uint64_t version;
-	uint64_t token;
-	uint64_t previous;
-};
+/* Holds any record of our own but a batch, so that making one cannot fail. */
+#define RECORD_ROOM (2 * SHM_TEXT_MAX)
 
-#define MAGIC "statdjnl"
-#define VERSION 1 /* 1: the first. */
-#define WORD sizeof(uint64_t)
-
-/* Only a window is mapped, so that the file does not count as the daemon's memory. */
-#define WINDOW_LEAST (16u << 10)
-#define WINDOW_USUAL (512u << 10)
-#define ROOM_FOR_CLIENTS (16u << 20)
-
-struct journal {
-	int fd;
-	uint64_t token;
-	uint64_t size;
-	uint8_t *window;
-	uint64_t window_start;
-	size_t window_size;
-};
-
-bool journal_has_room(int fd, uint64_t size)
+int journal_init(struct journal *journal, struct model *model, struct drops *drops)
 {
-	struct statvfs fs;
-	uint64_t total, left;
-
-	if (fstatvfs(fd, &fs) < 0 || fs.f_blocks == 0)
-		return true;
-	total = (uint64_t)fs.f_blocks * fs.f_frsize;
-	left = (uint64_t)fs.f_bavail * fs.f_frsize;
-	return left >= size + MIN(total / 8, ROOM_FOR_CLIENTS);
+	*journal = (struct journal){ .model = model, .drops = drops };
+	segment_records_init(&journal->segments);
+	journal_add_parts(journal);
+	return buffer_reserve(&journal->record, RECORD_ROOM) ? 0 : -ENOMEM;
 }
 
-int journal_create(int dir_fd, const char *name, uint64_t token, uint64_t previous,
-		   struct journal **ret)
+void journal_done(struct journal *journal)
 {
-	struct head head = { MAGIC, htole64(VERSION), htole64(token), htole64(previous) };
-	struct journal *journal = calloc(1, sizeof(*journal));
-	int r;
-
-	if (!journal)
-		return -ENOMEM;
-	journal->token = token;
-	journal->size = sizeof(head);
-	r = journal->fd = file_create(dir_fd, name);
-	fault_point("journal-made");
-	if (r >= 0)
-		r = file_write_at(journal->fd, &head, sizeof(head), 0);
-	if (r < 0) {
-		journal_close(journal);
-		return r;
-	}
-	*ret = journal;
-	return 0;
+	journal_file_close(journal->file);
+	segment_records_clear(&journal->segments);
+	buffer_done(&journal->record);
 }
 
-static void unmap(struct journal *journal)
+void journal_use_file(struct journal *journal, struct journal_file *file)
 {
-	if (journal->window)
-		(void)munmap(journal->window, journal->window_size);
-	journal->window = NULL;
-	journal->window_size = 0;
+	if (journal->file && !file)
+		journal_file_abandon(journal->file);
+	journal_file_close(journal->file);
+	journal->file = file;
+	journal->error = 0;
 }
 
-void journal_close(struct journal *journal)
+/* Later records build on this one, so none may follow a gap. */
+static void give_up(struct journal *journal, int error)
 {
-	if (!journal)
-		return;
-	unmap(journal);
-	file_close(&journal->fd);
-	free(journal);
+	journal_use_file(journal, NULL);
+	journal->error = error;
 }
 
-int journal_fd(const struct journal *journal)
+static uint8_t *reserve(struct journal *journal, size_t most)
 {
-	return journal->fd;
-}
-
-uint64_t journal_size(const struct journal *journal)
-{
-	return journal->size;
-}
-
-/* The space is taken first, so that a full file system is an error here and no SIGBUS later. */
-static int slide(struct journal *journal, size_t need)
-{
-	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-	uint64_t start = journal->size / page * page;
-	uint64_t ahead = MIN(MAX(journal->size / 8, WINDOW_LEAST), WINDOW_USUAL);
-	size_t size = (size_t)roundup(journal->size - start + need + ahead, page);
-	void *window;
-	int r;
-
-	if (!journal_has_room(journal->fd, size))
-		return -ENOSPC;
-	do
-		r = posix_fallocate(journal->fd, (off_t)start, (off_t)size);
-	while (r == EINTR);
-	if (r != 0)
-		return -r;
-	window = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, journal->fd,
-		      (off_t)start);
-	if (window == MAP_FAILED)
-		return -errno;
-	unmap(journal);
-	journal->window = window;
-	journal->window_start = start;
-	journal->window_size = size;
-	return 0;
-}
-
-static uint8_t *next_record(const struct journal *journal)
-{
-	return journal->window + (journal->size - journal->window_start);
-}
-
-int journal_reserve(struct journal *journal, size_t most, uint8_t **ret)
-{
-	int r = 0;
-
-	if (most > INT32_MAX)
-		return -EFBIG;
-	if (journal->size + WORD + most > journal->window_start + journal->window_size)
-		r = slide(journal, WORD + most);
-	if (r == 0)
-		*ret = next_record(journal) + WORD;
-	return r;
-}
-
-static uint64_t seal(uint64_t token, uint64_t offset, const uint8_t *data, size_t size)
-{
-	return htole64(file_checksum(token + offset, data, size) << 32 | size);
-}
-
-void journal_commit(struct journal *journal, size_t size)
-{
-	uint8_t *record = next_record(journal);
-	uint64_t word = seal(journal->token, journal->size, record + WORD, size);
-
-	fault_point("record-written");
-	/* Release: whenever the process stops, a record that has this word is all there. */
-	atomic_store_explicit((_Atomic uint64_t *)(void *)record, word, memory_order_release);
-	fault_point("record-committed");
-	journal->size += WORD + roundup(size, WORD);
-}
-
-int journal_read(const struct contents *file, struct journal_cursor *ret)
-{
-	struct head head;
-	int r = contents_head(file, MAGIC, VERSION, &head, sizeof(head));
+	uint8_t *room = NULL;
+	int r = journal->file ? journal_file_reserve(journal->file, most, &room) : 0;
 
 	if (r < 0)
-		return r;
-	*ret = (struct journal_cursor){ le64toh(head.token), le64toh(head.previous), file,
-					sizeof(head) };
-	return 0;
+		give_up(journal, r);
+	return room;
 }
 
-int journal_next(struct journal_cursor *cursor, struct decoder *ret)
+/* Every record starts with its type and its segment, which is 0 if it concerns none. */
+static struct buffer *begin(struct journal *journal, enum record_type type,
+			    const struct segment_record *segment)
 {
-	const uint8_t *record;
-	uint64_t word;
-	size_t size;
+	struct buffer *out = &journal->record;
 
-	if (cursor->offset + WORD > cursor->file->size)
-		return 0;
-	record = cursor->file->data + cursor->offset;
-	memcpy(&word, record, WORD);
-	if (word == 0)
-		return 0;
-	size = (uint32_t)le64toh(word);
-	if (size > cursor->file->size - cursor->offset - WORD ||
-	    word != seal(cursor->token, cursor->offset, record + WORD, size))
-		return -EBADMSG;
-	*ret = decoder_of(record + WORD, size);
-	cursor->offset += WORD + roundup(size, WORD);
-	return 1;
+	out->size = 0;
+	out->failed = false;
+	encode_uint(out, type);
+	encode_uint(out, segment ? segment->id : 0);
+	return out;
+}
+
+static void commit(struct journal *journal)
+{
+	uint8_t *room;
+
+	if (journal->record.failed)
+		give_up(journal, -ENOMEM);
+	room = reserve(journal, journal->record.size);
+	if (!room)
+		return;
+	memcpy(room, journal->record.data, journal->record.size);
+	journal_file_commit(journal->file, journal->record.size);
+}
+
+static void carry_out(struct journal *journal)
+{
+	struct decoder record = decoder_of(journal->record.data, journal->record.size);
+
+	commit(journal);
+	(void)journal_replay(journal, &record);
+}
+
+void journal_tick(struct journal *journal, uint64_t time, uint64_t wall)
+{
+	struct buffer *out = begin(journal, RECORD_TICK, NULL);
+
+	encode_uint(out, time);
+	encode_uint(out, wall);
+	carry_out(journal);
+}
+
+void journal_settle(struct journal *journal)
+{
+	begin(journal, RECORD_SETTLE, NULL);
+	carry_out(journal);
+}
+
+void journal_client(struct journal *journal, const struct segment_record *segment,
+		    const struct model_client *client)
+{
+	struct buffer *out = begin(journal, RECORD_CLIENT, segment);
+
+	encode_uint(out, segment->uid);
+	encode_uint(out, segment->segment_id);
+	encode_int(out, client->pid);
+	encode_bool(out, client->pid_confirmed);
+	encode_bool(out, client->clock_unsure);
+	encode_uint(out, client->start);
+	encode_string(out, client->app);
+	encode_string(out, client->systemd_unit);
+	carry_out(journal);
+}
+
+void journal_series(struct journal *journal, const struct segment_record *segment,
+		    const struct shm_series *series)
+{
+	struct buffer *out = begin(journal, RECORD_SERIES, segment);
+
+	encode_uint(out, series->handle);
+	encode_uint(out, series->kind);
+	encode_uint(out, series->phase_kind);
+	encode_uint(out, series->merge);
+	encode_bool(out, series->released);
+	encode_string(out, series->name);
+	encode_string(out, series->unit);
+	encode_string(out, series->help);
+	encode_string(out, series->numerator);
+	encode_string(out, series->denominator);
+	encode_string(out, series->fields);
+	encode_uint(out, series->mismatches);
+	encode_bool(out, series->wants_reading);
+	encode_uint(out, series->n_labels);
+	for (size_t i = 0; i < series->n_labels; i++) {
+		encode_string(out, series->labels[i].key);
+		encode_string(out, series->labels[i].value);
+	}
+	carry_out(journal);
+}
+
+/* The hot path: packed straight into the journal, and applied as it came. */
+void journal_batch(struct journal *journal, struct segment_record *segment,
+		   const struct batch *batch)
+{
+	uint8_t *room = reserve(journal, 2 * CODEC_NUMBER_MAX + pack_bound(batch));
+
+	if (room) {
+		uint8_t *body = codec_put(codec_put(room, RECORD_BATCH), segment->id);
+
+		journal_file_commit(journal->file, (size_t)(pack_batch(body, batch) - room));
+	}
+	segment_record_note_batch(segment, batch);
+	model_batch(journal->model, segment->id, batch);
+}
+
+void journal_drops(struct journal *journal, const struct segment_record *segment,
+		   const uint64_t drops[SHM_DROPS])
+{
+	for (size_t cause = 0; cause < SHM_DROPS; cause++) {
+		struct buffer *out;
+
+		if (drops[cause] <= segment->drops[cause])
+			continue;
+		out = begin(journal, RECORD_DROPS, segment);
+		encode_uint(out, cause);
+		encode_uint(out, drops[cause]);
+		carry_out(journal);
+	}
+}
+
+void journal_stray(struct journal *journal, const struct segment_record *segment, uint64_t count)
+{
+	encode_uint(begin(journal, RECORD_STRAY, segment), count);
+	carry_out(journal);
+}
+
+void journal_switch(struct journal *journal, const struct segment_record *segment, uint32_t handle,
+		    bool enabled)
+{
+	struct buffer *out = begin(journal, RECORD_SWITCH, segment);
+
+	encode_uint(out, handle);
+	encode_bool(out, enabled);
+	carry_out(journal);
+}
+
+void journal_kernel(struct journal *journal, const struct segment_record *segment, uint64_t serial,
+		    const struct model_kernel *kernel)
+{
+	struct buffer *out = begin(journal, RECORD_KERNEL, segment);
+
+	encode_uint(out, serial);
+	encode_int(out, kernel->tid);
+	encode_bool(out, kernel->name != NULL);
+	if (kernel->name)
+		encode_string(out, kernel->name);
+	encode_bool(out, kernel->has_schedstat);
+	encode_uint(out, kernel->cpu_ns);
+	encode_uint(out, kernel->wait_ns);
+	carry_out(journal);
+}
+
+void journal_eager(struct journal *journal, const struct segment_record *segment, uint32_t count)
+{
+	encode_uint(begin(journal, RECORD_EAGER, segment), count);
+	carry_out(journal);
+}
+
+void journal_late(struct journal *journal, const struct segment_record *segment)
+{
+	begin(journal, RECORD_LATE, segment);
+	carry_out(journal);
+}
+
+void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
+		 bool finished)
+{
+	struct buffer *out = begin(journal, RECORD_END, segment);
+
+	encode_uint(out, time);
+	encode_bool(out, finished);
+	carry_out(journal);
+}
+
+void journal_command(struct journal *journal, enum part_id id, uint64_t time,
+		     const struct buffer *command)
+{
+	struct buffer *out = begin(journal, RECORD_COMMAND, NULL);
+
+	encode_uint(out, id);
+	encode_uint(out, time);
+	encode_bytes(out, command->data, command->size);
+	out->failed |= command->failed;
+	commit(journal);
 }

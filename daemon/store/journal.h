@@ -1,40 +1,103 @@
 /*
- * daemon/store/journal.h: a mapped file of records, which only grows.
+ * daemon/store/journal.h: the one way to change what is saved.
  *
- * A record is committed by one store, so a kill at any instruction leaves it whole or absent. Each
- * journal has a random token, which the snapshot that it follows has too.
+ * Each call makes a record, commits it to the journal, and carries it out with the code that
+ * replays it after a restart. So the state is always a snapshot plus the journal's records.
  */
 #pragma once
 
-#include "daemon/core/codec.h"
-#include "daemon/core/file.h"
+#include "daemon/model/model.h"
+#include "daemon/store/journal_file.h"
+#include "daemon/store/segment_record.h"
+#include "daemon/store/snapshot.h"
 
-struct journal;
+#define JOURNAL_DIR "journal" /* In the daemon's directory, and closed to all others. */
 
-/* `previous` is the token of the journal that this one continues with no gap, or 0. Returns 0 or a
- * negative errno. */
-int journal_create(int dir_fd, const char *name, uint64_t token, uint64_t previous,
-		   struct journal **ret);
-void journal_close(struct journal *journal); /* Accepts NULL. */
-int journal_fd(const struct journal *journal);
-uint64_t journal_size(const struct journal *journal); /* Committed bytes. */
+/* Counts of files. A new daemon looks at every file again, so they are not saved. */
+#define CAUSE_BAD_FILE "bad_files"
+#define CAUSE_PROCESSES "processes"
+/* Writes to a series that had been released and replaced. */
+#define CAUSE_STRAY "stray"
 
-/* Makes room for the next record. Returns 0 or a negative errno. */
-int journal_reserve(struct journal *journal, size_t most, uint8_t **ret);
-/* size is at least 1, and no byte past it may have been written. */
-void journal_commit(struct journal *journal, size_t size);
-
-/* Whether that many more bytes would still leave room for the clients, who share the place. */
-bool journal_has_room(int fd, uint64_t size);
-
-/* Reading one back. */
-struct journal_cursor {
-	uint64_t token, previous;
-	const struct contents *file;
-	size_t offset;
+/* These numbers are stored. A new kind of record needs a new version of the journal. */
+enum record_type {
+	RECORD_TICK = 1,
+	RECORD_SETTLE,
+	RECORD_CLIENT,
+	RECORD_SERIES,
+	RECORD_BATCH,
+	RECORD_DROPS,
+	RECORD_STRAY,
+	RECORD_SWITCH,
+	RECORD_KERNEL,
+	RECORD_EAGER,
+	RECORD_END,
+	RECORD_COMMAND,
+	RECORD_LATE,
+	RECORD_TYPES
 };
 
-/* Returns 0, -EBADMSG, or -EPROTONOSUPPORT for a later version. */
-int journal_read(const struct contents *file, struct journal_cursor *ret);
-/* Returns 1 with a record, 0 at the end, or -EBADMSG where it is damaged. */
-int journal_next(struct journal_cursor *cursor, struct decoder *ret);
+/* What CLOCK_MONOTONIC counts from. */
+struct clock_origin {
+	uint64_t boot;
+	int64_t offset; /* The time namespace's. */
+};
+
+struct journal {
+	struct model *model;
+	struct drops *drops;
+	struct segment_records segments;
+	struct saved_part parts[PARTS];
+	struct clock_origin origin;
+	uint64_t wall; /* CLOCK_REALTIME ns at the last tick, or 0. */
+	/* The last time whose writes were read and then lost, as in a power cut: CLOCK_REALTIME ns,
+	 * or 0 where that is not known. */
+	uint64_t lost_from, lost_to;
+
+	/* Owned. Once a record finds no room this is NULL, with the cause in `error`, and calls are
+	 * only carried out: a kill would lose them, but count nothing twice. */
+	struct journal_file *file;
+	int error;
+
+	struct buffer record;
+};
+
+/* The journal must stay where it is. Returns 0 or -ENOMEM. */
+int journal_init(struct journal *journal, struct model *model, struct drops *drops);
+void journal_done(struct journal *journal);
+/* Closes the file that it had. With NULL, that is marked as lacking what follows. */
+void journal_use_file(struct journal *journal, struct journal_file *file);
+
+void journal_tick(struct journal *journal, uint64_t time, uint64_t wall);
+void journal_settle(struct journal *journal);
+/* The id and uid are taken from the segment. */
+void journal_client(struct journal *journal, const struct segment_record *segment,
+		    const struct model_client *client);
+void journal_series(struct journal *journal, const struct segment_record *segment,
+		    const struct shm_series *series);
+void journal_batch(struct journal *journal, struct segment_record *segment,
+		   const struct batch *batch);
+/* Counts what the client has dropped beyond what the segment knows of. */
+void journal_drops(struct journal *journal, const struct segment_record *segment,
+		   const uint64_t drops[SHM_DROPS]);
+void journal_stray(struct journal *journal, const struct segment_record *segment, uint64_t count);
+void journal_switch(struct journal *journal, const struct segment_record *segment, uint32_t handle,
+		    bool enabled);
+void journal_kernel(struct journal *journal, const struct segment_record *segment, uint64_t serial,
+		    const struct model_kernel *kernel);
+void journal_eager(struct journal *journal, const struct segment_record *segment, uint32_t count);
+void journal_late(struct journal *journal, const struct segment_record *segment);
+void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
+		 bool finished);
+/* The one call that is not carried out here: its caller does that. */
+void journal_command(struct journal *journal, enum part_id id, uint64_t time,
+		     const struct buffer *command);
+
+/* Carries out a record. Returns 0 or a negative errno. */
+int journal_replay(struct journal *journal, struct decoder *record);
+/* Call it once all is loaded and replayed. Returns whether that was from another boot. */
+bool journal_resume(struct journal *journal, uint64_t now);
+/* What was loaded may lack the last writes that the daemon before had read. */
+void journal_note_loss(struct journal *journal);
+/* Fills in the parts of the segments, the model and the drops. */
+void journal_add_parts(struct journal *journal);

@@ -1,3 +1,4 @@
+/* daemon/store/pack.c: packs a batch for the journal, and unpacks it. */
 #include "daemon/store/pack.h"
 
 #include <errno.h>

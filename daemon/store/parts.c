@@ -1,39 +1,41 @@
-/* daemon/store/parts.c: the parts of a snapshot that the harvest keeps itself. */
+/* daemon/store/parts.c: the parts of a snapshot that hold the segments, the model and the drops. */
 #include "base/sys.h"
 #include "daemon/core/drops.h"
-#include "daemon/store/ledger.h"
+#include "daemon/store/journal.h"
 
-#include <string.h>
+#include <time.h>
 
-#define PART_LEDGER 0
-#define LEDGER_VERSION 1 /* 1: the first. */
-#define DROPS_VERSION 1	 /* 1: the first. */
+#define DROPS_VERSION 1 /* 1: the first. */
 
-static void save_ledger(void *context, struct encoder *out)
+static void save_segments(void *context, struct buffer *out)
 {
-	const struct ledger *ledger = context;
+	const struct journal *journal = context;
 
-	encode_uint(out, LEDGER_VERSION);
-	encode_uint(out, ledger->origin.boot);
-	encode_int(out, ledger->origin.offset);
-	accounts_save(&ledger->accounts, out);
+	encode_uint(out, journal->wall);
+	encode_uint(out, journal->lost_from);
+	encode_uint(out, journal->lost_to);
+	encode_uint(out, journal->origin.boot);
+	encode_int(out, journal->origin.offset);
+	segment_records_save(&journal->segments, out);
 }
 
-static int load_ledger(void *context, struct decoder *in)
+static int load_segments(void *context, struct decoder *in)
 {
-	struct ledger *ledger = context;
+	struct journal *journal = context;
 
-	accounts_clear(&ledger->accounts);
+	segment_records_clear(&journal->segments);
 	if (!in)
 		return 0;
-	decode_version(in, LEDGER_VERSION);
-	ledger->origin.boot = decode_uint(in);
-	ledger->origin.offset = decode_int(in);
-	accounts_load(&ledger->accounts, in);
+	journal->wall = decode_uint(in);
+	journal->lost_from = decode_uint(in);
+	journal->lost_to = decode_uint(in);
+	journal->origin.boot = decode_uint(in);
+	journal->origin.offset = decode_int(in);
+	segment_records_load(&journal->segments, in);
 	return in->error;
 }
 
-static void save_model(void *context, struct encoder *out)
+static void save_model(void *context, struct buffer *out)
 {
 	model_save(context, out);
 }
@@ -51,7 +53,7 @@ static void replay_model(void *context, uint64_t time, struct decoder *command)
 
 static void save_drop(void *context, const char *cause, uid_t uid, const char *app, uint64_t count)
 {
-	struct encoder *out = context;
+	struct buffer *out = context;
 
 	if (strcmp(cause, CAUSE_BAD_FILE) == 0 || strcmp(cause, CAUSE_PROCESSES) == 0)
 		return;
@@ -63,7 +65,7 @@ static void save_drop(void *context, const char *cause, uid_t uid, const char *a
 	encode_uint(out, count);
 }
 
-static void save_drops(void *context, struct encoder *out)
+static void save_drops(void *context, struct buffer *out)
 {
 	encode_uint(out, DROPS_VERSION);
 	drops_each(context, save_drop, out);
@@ -94,30 +96,37 @@ static int load_drops(void *context, struct decoder *in)
 	return in && r == 0 ? read_drops(*in, context) : r;
 }
 
-void ledger_add_parts(struct ledger *ledger)
+void journal_add_parts(struct journal *journal)
 {
-	ledger->parts[PART_LEDGER] =
-		(struct harvest_part){ save_ledger, load_ledger, NULL, ledger };
-	ledger->parts[HARVEST_PART_MODEL] =
-		(struct harvest_part){ save_model, load_model, replay_model, ledger->model };
-	ledger->parts[HARVEST_PART_DROPS] =
-		(struct harvest_part){ save_drops, load_drops, NULL, ledger->drops };
+	journal->parts[PART_SEGMENTS] =
+		(struct saved_part){ save_segments, load_segments, NULL, journal };
+	journal->parts[PART_MODEL] =
+		(struct saved_part){ save_model, load_model, replay_model, journal->model };
+	journal->parts[PART_DROPS] =
+		(struct saved_part){ save_drops, load_drops, NULL, journal->drops };
 }
 
-bool ledger_resume(struct ledger *ledger, uint64_t now)
+bool journal_resume(struct journal *journal, uint64_t now)
 {
-	struct clock_origin before = ledger->origin, *origin = &ledger->origin;
-	struct accounts *accounts = &ledger->accounts;
-	uint64_t last_tick = model_time(ledger->model);
+	struct clock_origin before = journal->origin, *origin = &journal->origin;
+	struct segment_records *segments = &journal->segments;
+	uint64_t last_tick = model_time(journal->model);
 
 	*origin = (struct clock_origin){ .boot = sys_boot() };
 	(void)sys_clock_offset(&origin->offset);
 	if (last_tick == 0 ||
 	    (before.boot == origin->boot && before.offset == origin->offset && last_tick <= now))
 		return false;
-	model_rebooted(ledger->model);
+	model_rebooted(journal->model);
 	/* A segment that is still there comes as a new process, with what is left in it. */
-	for (struct account *a = account_next(accounts, NULL); a; a = account_next(accounts, a))
+	for (struct segment_record *a = segment_record_next(segments, NULL); a;
+	     a = segment_record_next(segments, a))
 		a->in_model = false;
 	return true;
+}
+
+void journal_note_loss(struct journal *journal)
+{
+	journal->lost_from = journal->wall;
+	journal->lost_to = sys_clock(CLOCK_REALTIME);
 }

@@ -1,6 +1,6 @@
-/* daemon/store/replay.c: what each of the ledger's records does. */
+/* daemon/store/replay.c: what each of the journal's records does. */
 #include "daemon/core/drops.h"
-#include "daemon/store/ledger.h"
+#include "daemon/store/journal.h"
 #include "daemon/store/pack.h"
 
 #include <errno.h>
@@ -8,10 +8,10 @@
 
 /* Each player reads all of its record, and does nothing if that failed. */
 struct play {
-	struct ledger *ledger;
+	struct journal *journal;
 	struct decoder *in;
 	uint64_t id;
-	struct account *account;
+	struct segment_record *segment;
 };
 
 static void play_tick(const struct play *p)
@@ -19,21 +19,23 @@ static void play_tick(const struct play *p)
 	uint64_t time = decode_below(p->in, INT64_MAX);
 	uint64_t wall = decode_uint(p->in);
 
-	if (!p->in->error)
-		model_tick(p->ledger->model, time, wall);
+	if (p->in->error)
+		return;
+	p->journal->wall = wall;
+	model_tick(p->journal->model, time, wall);
 }
 
 static void play_settle(const struct play *p)
 {
-	model_settle(p->ledger->model);
+	model_settle(p->journal->model);
 }
 
 static void play_client(const struct play *p)
 {
-	struct accounts *accounts = &p->ledger->accounts;
+	struct segment_records *segments = &p->journal->segments;
 	struct model_client client = { .id = p->id, .uid = decode_u32(p->in) };
-	struct account *account = p->account;
-	uint64_t segment = decode_uint(p->in);
+	struct segment_record *segment = p->segment;
+	uint64_t segment_id = decode_uint(p->in);
 
 	client.pid = decode_i32(p->in);
 	client.pid_confirmed = decode_bool(p->in);
@@ -45,22 +47,23 @@ static void play_client(const struct play *p)
 		decoder_fail(p->in, -EBADMSG);
 	if (p->in->error)
 		return;
-	if (!account) {
+	if (!segment) {
 		/* That a file has gone is not journalled, and a copy of it may have come since. */
-		struct account *gone = account_by_segment(accounts, client.uid, segment);
+		struct segment_record *gone =
+			segment_record_by_segment(segments, client.uid, segment_id);
 
 		if (gone)
-			account_free(accounts, gone);
-		account = account_new(accounts, p->id, client.uid, segment);
+			segment_record_free(segments, gone);
+		segment = segment_record_new(segments, p->id, client.uid, segment_id);
 	}
-	if (!account || account_name(account, client.app, client.systemd_unit) < 0) {
+	if (!segment || segment_record_name(segment, client.app, client.systemd_unit) < 0) {
 		decoder_fail(p->in, -ENOMEM);
 		return;
 	}
-	account->in_model = true;
-	account->pid = client.pid;
-	account->pid_confirmed = client.pid_confirmed;
-	model_client(p->ledger->model, &client);
+	segment->in_model = true;
+	segment->pid = client.pid;
+	segment->pid_confirmed = client.pid_confirmed;
+	model_client(p->journal->model, &client);
 }
 
 static void play_series(const struct play *p)
@@ -88,7 +91,7 @@ static void play_series(const struct play *p)
 	if (series.kind < SHM_COUNTER || shm_index(series.handle) == 0)
 		decoder_fail(p->in, -EBADMSG);
 	if (!p->in->error)
-		model_series(p->ledger->model, p->id, &series);
+		model_series(p->journal->model, p->id, &series);
 }
 
 static void play_batch(const struct play *p)
@@ -97,11 +100,11 @@ static void play_batch(const struct play *p)
 
 	if (!batch)
 		return;
-	account_note_batch(p->account, batch);
-	model_batch(p->ledger->model, p->id, batch);
+	segment_record_note_batch(p->segment, batch);
+	model_batch(p->journal->model, p->id, batch);
 	if (!(batch->flags & BATCH_PARTIAL))
 		free(batch);
-	else if (account_keep_partial(p->account, batch) < 0)
+	else if (segment_record_keep_partial(p->segment, batch) < 0)
 		decoder_fail(p->in, -ENOMEM);
 }
 
@@ -109,26 +112,31 @@ static void play_drops(const struct play *p)
 {
 	enum shm_drop cause = (enum shm_drop)decode_below(p->in, SHM_DROPS);
 	uint64_t total = decode_uint(p->in);
-	struct account *account = p->account;
+	struct segment_record *segment = p->segment;
 
-	if (p->in->error || total <= account->drops[cause])
+	if (p->in->error || total <= segment->drops[cause])
 		return;
-	drops_add(p->ledger->drops, shm_drop_name(cause), account->uid, account->app,
-		  total - account->drops[cause]);
-	account->drops[cause] = total;
+	drops_add_of_unit(p->journal->drops, shm_drop_name(cause), segment->uid, segment->unit,
+			  segment->app, total - segment->drops[cause]);
+	segment->drops[cause] = total;
 	if (cause == SHM_DROP_SPACE || cause == SHM_DROP_THREADS)
-		model_lost(p->ledger->model, p->id);
-	if (cause == SHM_DROP_SETTING && account->app)
+		model_lost(p->journal->model, p->id);
+	if (cause == SHM_DROP_DEAD_FILES)
+		model_user_dropped(p->journal->model, segment->uid, shm_drop_name(cause));
+	else if (cause != SHM_DROP_SETTING && cause != SHM_DROP_MISMATCH)
+		model_dropped(p->journal->model, p->id, shm_drop_name(cause));
+	if (cause == SHM_DROP_SETTING && segment->app)
 		drops_problem(
-			p->ledger->drops, account->uid, account->app,
+			p->journal->drops, segment->uid, segment->app,
 			"ignored a part of STATD_LABELS, or a STATD_MAX_ variable, that makes "
 			"no sense; see ENVIRONMENT in libstatclient(3)");
 }
 
 static void play_stray(const struct play *p)
 {
-	drops_add(p->ledger->drops, CAUSE_STRAY, p->account->uid, p->account->app,
-		  decode_uint(p->in));
+	drops_add_of_unit(p->journal->drops, CAUSE_STRAY, p->segment->uid, p->segment->unit,
+			  p->segment->app, decode_uint(p->in));
+	model_dropped(p->journal->model, p->id, CAUSE_STRAY);
 }
 
 static void play_switch(const struct play *p)
@@ -137,7 +145,7 @@ static void play_switch(const struct play *p)
 	bool enabled = decode_bool(p->in);
 
 	if (!p->in->error)
-		model_switch(p->ledger->model, p->id, handle, enabled);
+		model_switch(p->journal->model, p->id, handle, enabled);
 }
 
 static void play_kernel(const struct play *p)
@@ -150,7 +158,7 @@ static void play_kernel(const struct play *p)
 	kernel.cpu_ns = decode_uint(p->in);
 	kernel.wait_ns = decode_uint(p->in);
 	if (!p->in->error)
-		model_kernel(p->ledger->model, p->id, serial, &kernel);
+		model_kernel(p->journal->model, p->id, serial, &kernel);
 }
 
 static void play_eager(const struct play *p)
@@ -158,12 +166,12 @@ static void play_eager(const struct play *p)
 	uint32_t count = decode_u32(p->in);
 
 	if (!p->in->error)
-		p->account->eager = count;
+		p->segment->eager = count;
 }
 
 static void play_late(const struct play *p)
 {
-	model_late(p->ledger->model, p->id);
+	model_late(p->journal->model, p->id);
 }
 
 static void play_end(const struct play *p)
@@ -173,14 +181,14 @@ static void play_end(const struct play *p)
 
 	if (p->in->error)
 		return;
-	p->account->in_model = false;
-	p->account->finished = finished;
-	model_client_end(p->ledger->model, p->id, time);
+	p->segment->in_model = false;
+	p->segment->finished = finished;
+	model_client_end(p->journal->model, p->id, time);
 }
 
 static void play_command(const struct play *p)
 {
-	const struct harvest_part *part = &p->ledger->parts[decode_below(p->in, HARVEST_PARTS)];
+	const struct saved_part *part = &p->journal->parts[decode_below(p->in, PARTS)];
 	uint64_t time = decode_uint(p->in);
 	size_t size;
 	const void *data = decode_bytes(p->in, &size);
@@ -194,7 +202,7 @@ static void play_command(const struct play *p)
 
 static const struct {
 	void (*play)(const struct play *p);
-	bool needs_account;
+	bool needs_segment;
 } players[RECORD_TYPES] = {
 	[RECORD_TICK] = { play_tick, false },	  [RECORD_SETTLE] = { play_settle, false },
 	[RECORD_CLIENT] = { play_client, false }, [RECORD_SERIES] = { play_series, true },
@@ -205,15 +213,15 @@ static const struct {
 	[RECORD_LATE] = { play_late, true },
 };
 
-int ledger_replay(struct ledger *ledger, struct decoder *record)
+int journal_replay(struct journal *journal, struct decoder *record)
 {
 	size_t type = (size_t)decode_below(record, RECORD_TYPES);
-	struct play p = { .ledger = ledger, .in = record, .id = decode_below(record, INT64_MAX) };
+	struct play p = { .journal = journal, .in = record, .id = decode_below(record, INT64_MAX) };
 
 	if (record->error || !players[type].play)
 		return -EBADMSG;
-	p.account = account_by_id(&ledger->accounts, p.id);
-	if (p.account || !players[type].needs_account)
+	p.segment = segment_record_by_id(&journal->segments, p.id);
+	if (p.segment || !players[type].needs_segment)
 		players[type].play(&p);
 	return record->error;
 }

@@ -1,3 +1,4 @@
+/* daemon/store/segment_record.c: finds, saves and loads the records of segments. */
 #include "daemon/store/segment_record.h"
 
 #include "daemon/store/pack.h"
@@ -6,94 +7,97 @@
 #include <stdlib.h>
 #include <string.h>
 
-void accounts_init(struct accounts *accounts)
+void segment_records_init(struct segment_records *segments)
 {
-	table_init(&accounts->by_id);
-	table_init(&accounts->by_segment);
-	accounts->last_id = 0;
+	table_init(&segments->by_id);
+	table_init(&segments->by_segment);
+	segments->last_id = 0;
 }
 
-void accounts_clear(struct accounts *accounts)
+void segment_records_clear(struct segment_records *segments)
 {
-	for (struct account *next, *a = account_next(accounts, NULL); a; a = next) {
-		next = account_next(accounts, a);
-		account_free(accounts, a);
+	for (struct segment_record *next, *a = segment_record_next(segments, NULL); a; a = next) {
+		next = segment_record_next(segments, a);
+		segment_record_free(segments, a);
 	}
-	table_done(&accounts->by_id);
-	table_done(&accounts->by_segment);
+	table_done(&segments->by_id);
+	table_done(&segments->by_segment);
 }
 
 /* Ids are ours and count up, so they can be their own hashes. Segments' ids are not. */
-static uint64_t segment_hash(const struct accounts *accounts, uid_t uid, uint64_t segment)
+static uint64_t segment_hash(const struct segment_records *segments, uid_t uid, uint64_t segment_id)
 {
-	return table_hash_number(&accounts->by_segment, uid, segment);
+	return table_hash_number(&segments->by_segment, uid, segment_id);
 }
 
-struct account *account_new(struct accounts *accounts, uint64_t id, uid_t uid, uint64_t segment)
+struct segment_record *segment_record_new(struct segment_records *segments, uint64_t id, uid_t uid,
+					  uint64_t segment_id)
 {
-	struct account *account = calloc(1, sizeof(*account));
+	struct segment_record *record = calloc(1, sizeof(*record));
 
-	if (!account)
+	if (!record)
 		return NULL;
-	account->id = id ? id : accounts->last_id + 1;
-	account->uid = uid;
-	account->segment = segment;
-	if (account->id > accounts->last_id)
-		accounts->last_id = account->id;
-	table_insert(&accounts->by_id, &account->by_id, account->id);
-	table_insert(&accounts->by_segment, &account->by_segment,
-		     segment_hash(accounts, uid, segment));
-	return account;
+	record->id = id ? id : segments->last_id + 1;
+	record->uid = uid;
+	record->segment_id = segment_id;
+	if (record->id > segments->last_id)
+		segments->last_id = record->id;
+	table_insert(&segments->by_id, &record->by_id, record->id);
+	table_insert(&segments->by_segment, &record->by_segment,
+		     segment_hash(segments, uid, segment_id));
+	return record;
 }
 
-static void free_partials(struct account *account)
+static void free_partials(struct segment_record *record)
 {
-	for (size_t i = 0; i < account->n_partials; i++)
-		free(account->partials[i]);
-	free(account->partials);
-	account->partials = NULL;
-	account->n_partials = 0;
+	for (size_t i = 0; i < record->n_partials; i++)
+		free(record->partials[i]);
+	free(record->partials);
+	record->partials = NULL;
+	record->n_partials = 0;
 }
 
-void account_free(struct accounts *accounts, struct account *account)
+void segment_record_free(struct segment_records *segments, struct segment_record *record)
 {
-	table_remove(&accounts->by_id, &account->by_id);
-	table_remove(&accounts->by_segment, &account->by_segment);
-	free_partials(account);
-	free(account->app);
-	free(account->unit);
-	free(account);
+	table_remove(&segments->by_id, &record->by_id);
+	table_remove(&segments->by_segment, &record->by_segment);
+	free_partials(record);
+	free(record->app);
+	free(record->unit);
+	free(record);
 }
 
-struct account *account_by_id(const struct accounts *accounts, uint64_t id)
+struct segment_record *segment_record_by_id(const struct segment_records *segments, uint64_t id)
 {
-	struct table_link *link = table_first(&accounts->by_id, id);
+	struct table_link *link = table_first(&segments->by_id, id);
 
-	return link ? CONTAINER_OF(link, struct account, by_id) : NULL;
+	return link ? CONTAINER_OF(link, struct segment_record, by_id) : NULL;
 }
 
-struct account *account_by_segment(const struct accounts *accounts, uid_t uid, uint64_t segment)
+struct segment_record *segment_record_by_segment(const struct segment_records *segments, uid_t uid,
+						 uint64_t segment_id)
 {
-	uint64_t hash = segment_hash(accounts, uid, segment);
+	uint64_t hash = segment_hash(segments, uid, segment_id);
 
-	for (struct table_link *l = table_first(&accounts->by_segment, hash); l;
+	for (struct table_link *l = table_first(&segments->by_segment, hash); l;
 	     l = table_next(l)) {
-		struct account *account = CONTAINER_OF(l, struct account, by_segment);
+		struct segment_record *record = CONTAINER_OF(l, struct segment_record, by_segment);
 
-		if (account->uid == uid && account->segment == segment)
-			return account;
+		if (record->uid == uid && record->segment_id == segment_id)
+			return record;
 	}
 	return NULL;
 }
 
-struct account *account_next(const struct accounts *accounts, const struct account *account)
+struct segment_record *segment_record_next(const struct segment_records *segments,
+					   const struct segment_record *record)
 {
-	struct table_link *link = table_walk(&accounts->by_id, account ? &account->by_id : NULL);
+	struct table_link *link = table_walk(&segments->by_id, record ? &record->by_id : NULL);
 
-	return link ? CONTAINER_OF(link, struct account, by_id) : NULL;
+	return link ? CONTAINER_OF(link, struct segment_record, by_id) : NULL;
 }
 
-int account_name(struct account *account, const char *app, const char *unit)
+int segment_record_name(struct segment_record *record, const char *app, const char *unit)
 {
 	char *app_copy = strdup(app), *unit_copy = strdup(unit);
 
@@ -102,55 +106,55 @@ int account_name(struct account *account, const char *app, const char *unit)
 		free(unit_copy);
 		return -ENOMEM;
 	}
-	free(account->app);
-	free(account->unit);
-	account->app = app_copy;
-	account->unit = unit_copy;
+	free(record->app);
+	free(record->unit);
+	record->app = app_copy;
+	record->unit = unit_copy;
 	return 0;
 }
 
-void account_note_batch(struct account *account, const struct batch *batch)
+void segment_record_note_batch(struct segment_record *record, const struct batch *batch)
 {
-	account->last = *batch;
-	account->last.size = batch->flags & BATCH_PARTIAL ? 0 : sizeof(*batch);
+	record->last = *batch;
+	record->last.size = batch->flags & BATCH_PARTIAL ? 0 : sizeof(*batch);
 }
 
-int account_keep_partial(struct account *account, struct batch *batch)
+int segment_record_keep_partial(struct segment_record *record, struct batch *batch)
 {
 	struct batch **partials =
-		reallocarray(account->partials, account->n_partials + 1, sizeof(struct batch *));
+		reallocarray(record->partials, record->n_partials + 1, sizeof(struct batch *));
 
 	if (!partials) {
 		free(batch);
 		return -ENOMEM;
 	}
-	account->partials = partials;
-	partials[account->n_partials++] = batch;
+	record->partials = partials;
+	partials[record->n_partials++] = batch;
 	return 0;
 }
 
-int account_resume(struct account *account, struct shm_reader *reader)
+int segment_record_resume(struct segment_record *record, struct shm_reader *reader)
 {
 	int r = 0;
 
-	for (size_t i = 0; i < account->n_partials && r == 0; i++)
-		r = shm_reader_committed(reader, account->partials[i]);
-	if (r == 0 && account->last.size > 0)
-		r = shm_reader_committed(reader, &account->last);
+	for (size_t i = 0; i < record->n_partials && r == 0; i++)
+		r = shm_reader_committed(reader, record->partials[i]);
+	if (r == 0 && record->last.size > 0)
+		r = shm_reader_committed(reader, &record->last);
 	if (r < 0)
 		return r;
-	free_partials(account);
-	account->reader = reader;
+	free_partials(record);
+	record->reader = reader;
 	return 0;
 }
 
 static void save_partial(void *context, const struct batch *batch)
 {
-	struct encoder *out = context;
+	struct buffer *out = context;
 	uint8_t *packed = malloc(pack_bound(batch));
 
 	if (!packed) {
-		out->error = -ENOMEM;
+		out->failed = true;
 		return;
 	}
 	encode_bool(out, true);
@@ -158,94 +162,95 @@ static void save_partial(void *context, const struct batch *batch)
 	free(packed);
 }
 
-static void save(const struct account *account, struct encoder *out)
+static void save(const struct segment_record *record, struct buffer *out)
 {
-	encode_uint(out, account->id);
-	encode_uint(out, account->uid);
-	encode_uint(out, account->segment);
-	encode_bool(out, account->in_model);
-	encode_bool(out, account->finished);
-	encode_uint(out, account->eager);
-	encode_bool(out, account->pid_confirmed);
-	encode_int(out, account->pid);
-	encode_string(out, account->app);
-	encode_string(out, account->unit);
+	encode_uint(out, record->id);
+	encode_uint(out, record->uid);
+	encode_uint(out, record->segment_id);
+	encode_bool(out, record->in_model);
+	encode_bool(out, record->finished);
+	encode_uint(out, record->eager);
+	encode_bool(out, record->pid_confirmed);
+	encode_int(out, record->pid);
+	encode_string(out, record->app);
+	encode_string(out, record->unit);
 	encode_uint(out, SHM_DROPS);
 	for (size_t i = 0; i < SHM_DROPS; i++)
-		encode_uint(out, account->drops[i]);
-	encode_bool(out, account->last.size > 0);
-	encode_uint(out, account->last.flags);
-	encode_uint(out, account->last.slot);
-	encode_uint(out, account->last.epoch);
-	for (size_t i = 0; i < account->n_partials; i++)
-		save_partial(out, account->partials[i]);
-	if (account->reader)
-		shm_reader_each_partial(account->reader, save_partial, out);
+		encode_uint(out, record->drops[i]);
+	encode_bool(out, record->last.size > 0);
+	encode_uint(out, record->last.flags);
+	encode_uint(out, record->last.slot);
+	encode_uint(out, record->last.epoch);
+	for (size_t i = 0; i < record->n_partials; i++)
+		save_partial(out, record->partials[i]);
+	if (record->reader)
+		shm_reader_each_partial(record->reader, save_partial, out);
 	encode_bool(out, false);
 }
 
-void accounts_save(const struct accounts *accounts, struct encoder *out)
+void segment_records_save(const struct segment_records *segments, struct buffer *out)
 {
-	encode_uint(out, accounts->last_id);
-	encode_uint(out, accounts->by_id.n);
-	for (struct account *a = account_next(accounts, NULL); a; a = account_next(accounts, a))
+	encode_uint(out, segments->last_id);
+	encode_uint(out, segments->by_id.n);
+	for (struct segment_record *a = segment_record_next(segments, NULL); a;
+	     a = segment_record_next(segments, a))
 		save(a, out);
 }
 
-static void load_partial(struct account *account, struct decoder *in)
+static void load_partial(struct segment_record *record, struct decoder *in)
 {
 	size_t size;
 	const void *data = decode_bytes(in, &size);
 	struct decoder packed = decoder_of(data, size);
 	struct batch *batch = unpack_batch(&packed);
-	int r = batch ? account_keep_partial(account, batch) : packed.error;
+	int r = batch ? segment_record_keep_partial(record, batch) : packed.error;
 
 	if (r < 0)
 		decoder_fail(in, r);
 }
 
-static void load(struct account *account, struct decoder *in)
+static void load(struct segment_record *record, struct decoder *in)
 {
 	const char *app;
 
-	account->in_model = decode_bool(in);
-	account->finished = decode_bool(in);
-	account->eager = decode_u32(in);
-	account->pid_confirmed = decode_bool(in);
-	account->pid = decode_i32(in);
+	record->in_model = decode_bool(in);
+	record->finished = decode_bool(in);
+	record->eager = decode_u32(in);
+	record->pid_confirmed = decode_bool(in);
+	record->pid = decode_i32(in);
 	app = decode_string(in);
-	if (account_name(account, app, decode_string(in)) < 0)
+	if (segment_record_name(record, app, decode_string(in)) < 0)
 		decoder_fail(in, -ENOMEM);
 	for (size_t i = 0, n = decode_count(in); i < n; i++) {
 		uint64_t count = decode_uint(in);
 
 		if (i < SHM_DROPS)
-			account->drops[i] = count;
+			record->drops[i] = count;
 	}
-	account->last.size = decode_bool(in) ? sizeof(struct batch) : 0;
-	account->last.flags = decode_u32(in) & ~BATCH_PARTIAL;
-	account->last.slot = decode_u32(in);
-	account->last.epoch = decode_u32(in);
+	record->last.size = decode_bool(in) ? sizeof(struct batch) : 0;
+	record->last.flags = decode_u32(in) & ~BATCH_PARTIAL;
+	record->last.slot = decode_u32(in);
+	record->last.epoch = decode_u32(in);
 	while (decode_bool(in))
-		load_partial(account, in);
+		load_partial(record, in);
 }
 
-void accounts_load(struct accounts *accounts, struct decoder *in)
+void segment_records_load(struct segment_records *segments, struct decoder *in)
 {
-	accounts->last_id = decode_below(in, INT64_MAX);
+	segments->last_id = decode_below(in, INT64_MAX);
 	for (size_t n = decode_count(in); n > 0 && !in->error; n--) {
-		uint64_t id = decode_below(in, accounts->last_id + 1);
+		uint64_t id = decode_below(in, segments->last_id + 1);
 		uid_t uid = decode_u32(in);
-		uint64_t segment = decode_uint(in);
-		struct account *account;
+		uint64_t segment_id = decode_uint(in);
+		struct segment_record *record;
 
-		if (id == 0 || account_by_id(accounts, id)) {
+		if (id == 0 || segment_record_by_id(segments, id)) {
 			decoder_fail(in, -EBADMSG);
 			return;
 		}
-		account = account_new(accounts, id, uid, segment);
-		if (account)
-			load(account, in);
+		record = segment_record_new(segments, id, uid, segment_id);
+		if (record)
+			load(record, in);
 		else
 			decoder_fail(in, -ENOMEM);
 	}

@@ -7,12 +7,12 @@
 
 #include <sys/types.h>
 
-struct client;
+struct open_segment;
 
-struct account {
+struct segment_record {
 	uint64_t id; /* The model's name for it: ours, since a client could copy another's. */
 	uid_t uid;
-	uint64_t segment; /* The id that the client gave it. */
+	uint64_t segment_id; /* The id that the client gave it. */
 
 	bool in_model;
 	bool finished; /* Nothing more will be read from it. The file may still be there. */
@@ -31,33 +31,37 @@ struct account {
 
 	/* These are not saved. */
 	struct shm_reader *reader; /* Borrowed. */
-	struct client *client;
+	struct open_segment *client;
 	bool awaits_unlink;
 	struct table_link by_id, by_segment;
 };
 
-struct accounts {
+struct segment_records {
 	struct table by_id, by_segment;
 	uint64_t last_id;
 };
 
-void accounts_init(struct accounts *accounts);
-void accounts_clear(struct accounts *accounts);
+void segment_records_init(struct segment_records *segments);
+void segment_records_clear(struct segment_records *segments);
 
 /* With id 0, it picks one. NULL if there is no memory. */
-struct account *account_new(struct accounts *accounts, uint64_t id, uid_t uid, uint64_t segment);
-void account_free(struct accounts *accounts, struct account *account);
-struct account *account_by_id(const struct accounts *accounts, uint64_t id);
-struct account *account_by_segment(const struct accounts *accounts, uid_t uid, uint64_t segment);
-/* The first if `account` is NULL. Once a walk has the next, it may free the one before. */
-struct account *account_next(const struct accounts *accounts, const struct account *account);
+struct segment_record *segment_record_new(struct segment_records *segments, uint64_t id, uid_t uid,
+					  uint64_t segment_id);
+void segment_record_free(struct segment_records *segments, struct segment_record *record);
+struct segment_record *segment_record_by_id(const struct segment_records *segments, uint64_t id);
+struct segment_record *segment_record_by_segment(const struct segment_records *segments, uid_t uid,
+						 uint64_t segment_id);
+/* The first if `record` is NULL. Once a walk has the next, it may free the one before. */
+struct segment_record *segment_record_next(const struct segment_records *segments,
+					   const struct segment_record *record);
 
-int account_name(struct account *account, const char *app, const char *unit); /* Or -ENOMEM. */
-void account_note_batch(struct account *account, const struct batch *batch);
+int segment_record_name(struct segment_record *record, const char *app,
+			const char *unit); /* Or -ENOMEM. */
+void segment_record_note_batch(struct segment_record *record, const struct batch *batch);
 /* Takes over the batch, even if it fails with -ENOMEM. */
-int account_keep_partial(struct account *account, struct batch *batch);
+int segment_record_keep_partial(struct segment_record *record, struct batch *batch);
 /* Tells a new reader what has been committed. Returns 0 or a negative errno. */
-int account_resume(struct account *account, struct shm_reader *reader);
+int segment_record_resume(struct segment_record *record, struct shm_reader *reader);
 
-void accounts_save(const struct accounts *accounts, struct encoder *out);
-void accounts_load(struct accounts *accounts, struct decoder *in);
+void segment_records_save(const struct segment_records *segments, struct buffer *out);
+void segment_records_load(struct segment_records *segments, struct decoder *in);

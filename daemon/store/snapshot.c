@@ -1,3 +1,4 @@
+/* daemon/store/snapshot.c: writes, checks and loads a snapshot. */
 #include "daemon/store/snapshot.h"
 
 #include "daemon/store/fault.h"
@@ -6,145 +7,128 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-/* The file is this head, then each part as a section. Numbers are little-endian. */
-struct head {
+#define VERSION 2 /* 1: see migrate.c. 2: XXH3, and is_final. */
+
+struct snapshot_head {
 	char magic[8];
 	uint64_t version;
-	uint64_t checksum; /* Of all that follows, chained from block to block. */
-	uint64_t lineage, generation, token;
+	uint64_t checksum; /* Of all that follows it. */
+	uint64_t lineage, generation, token, is_final;
 };
 
-struct section {
-	uint64_t part;
-	uint64_t size; /* Of what follows this. */
+struct section_head {
+	uint64_t part, size;
 };
 
-#define MAGIC "statdsnp"
-#define VERSION 1 /* 1: the first. */
-#define CHECKED_FROM offsetof(struct head, lineage)
-#define BLOCK (16u << 10)
-
-struct output {
-	int fd;
-	uint64_t size;
-};
-
-static int append(void *context, const void *data, size_t size)
+static uint64_t checksum_of(const struct buffer *file)
 {
-	struct output *output = context;
+	size_t from = offsetof(struct snapshot_head, lineage);
 
-	output->size += size;
-	return file_write_at(output->fd, data, size, output->size - size);
+	return htole64(XXH3_64bits(file->data + from, file->size - from));
 }
 
-static int write_part(struct output *output, uint64_t id, const struct harvest_part *part)
+static void add_section(struct buffer *file, enum part_id id, const struct saved_part *part)
 {
-	struct encoder out = { .flush = append, .context = output };
-	struct section section = { .part = htole64(id) };
-	uint64_t start = output->size;
+	struct section_head head = { .part = htole64(id) };
+	size_t start = file->size;
+
+	buffer_add(file, &head, sizeof(head));
+	part->save(part->context, file);
+	head.size = htole64(file->size - start - sizeof(head));
+	if (!file->failed)
+		memcpy(file->data + start, &head, sizeof(head));
+}
+
+void snapshot_build(struct buffer *file, const struct snapshot_id *id,
+		    const struct saved_part parts[PARTS])
+{
+	struct snapshot_head head = {
+		.magic = SNAPSHOT_MAGIC,
+		.version = htole64(VERSION),
+		.lineage = htole64(id->lineage),
+		.generation = htole64(id->generation),
+		.token = htole64(id->token),
+		.is_final = htole64(id->is_final),
+	};
+
+	buffer_add(file, &head, sizeof(head));
+	for (enum part_id part = 0; part < PARTS; part++)
+		if (parts[part].save)
+			add_section(file, part, &parts[part]);
+	if (file->failed)
+		return;
+	head.checksum = checksum_of(file);
+	memcpy(file->data, &head, sizeof(head));
+}
+
+int snapshot_write(int fd, const struct snapshot_id *id, const struct saved_part parts[PARTS])
+{
+	struct buffer file = { 0 };
 	int r;
 
-	output->size += sizeof(section);
-	part->save(part->context, &out);
-	r = encoder_flush(&out);
-	encoder_done(&out);
-	section.size = htole64(output->size - start - sizeof(section));
-	return r < 0 ? r : file_write_at(output->fd, &section, sizeof(section), start);
-}
-
-static int write_checksum(const struct output *output)
-{
-	uint8_t block[BLOCK];
-	uint64_t sum = 0;
-
-	for (uint64_t at = CHECKED_FROM; at < output->size; at += BLOCK) {
-		size_t size = (size_t)MIN(output->size - at, BLOCK);
-		int r = file_read_at(output->fd, block, size, at);
-
-		if (r < 0)
-			return r;
-		sum = file_checksum(sum, block, size);
-	}
-	sum = htole64(sum);
-	return file_write_at(output->fd, &sum, sizeof(sum), offsetof(struct head, checksum));
-}
-
-int snapshot_write(int fd, const struct snapshot_mark *mark,
-		   const struct harvest_part parts[HARVEST_PARTS])
-{
-	struct head head = {
-		.magic = MAGIC,
-		.version = htole64(VERSION),
-		.lineage = htole64(mark->lineage),
-		.generation = htole64(mark->generation),
-		.token = htole64(mark->token),
-	};
-	struct output output = { .fd = fd };
-	int r = append(&output, &head, sizeof(head));
-
-	for (uint64_t id = 0; id < HARVEST_PARTS && r == 0; id++)
-		if (parts[id].save)
-			r = write_part(&output, id, &parts[id]);
+	snapshot_build(&file, id, parts);
 	fault_point("snapshot-writing");
-	return r < 0 ? r : write_checksum(&output);
+	r = file.failed ? -ENOMEM : file_write_at(fd, file.data, file.size, 0);
+	buffer_done(&file);
+	return r;
 }
 
-int snapshot_check(const struct contents *file, struct snapshot_mark *ret)
+int snapshot_check(const struct buffer *file, struct snapshot_id *ret)
 {
-	struct head head;
-	uint64_t sum = 0;
-	int r = contents_head(file, MAGIC, VERSION, &head, sizeof(head));
+	struct snapshot_head head;
+	int r = file_copy_head(file, SNAPSHOT_MAGIC, VERSION, &head, sizeof(head));
 
 	if (r < 0)
 		return r;
-	for (size_t at = CHECKED_FROM; at < file->size; at += BLOCK)
-		sum = file_checksum(sum, file->data + at, MIN(file->size - at, BLOCK));
-	if (sum != le64toh(head.checksum))
+	if (head.checksum != checksum_of(file))
 		return -EBADMSG;
-	*ret = (struct snapshot_mark){ le64toh(head.lineage), le64toh(head.generation),
-				       le64toh(head.token) };
+	*ret = (struct snapshot_id){ le64toh(head.lineage), le64toh(head.generation),
+				     le64toh(head.token), head.is_final != 0 };
 	return 0;
 }
 
-static int load_section(struct decoder *rest, const struct harvest_part parts[HARVEST_PARTS])
+struct decoder snapshot_next_section(struct decoder *sections, enum part_id *ret_id)
 {
-	struct section section;
-	struct decoder in;
-	uint64_t id, size;
-	int r;
+	struct section_head head = { .size = UINT64_MAX };
+	size_t size;
 
-	if (decoder_left(rest) < sizeof(section))
-		return -EBADMSG;
-	memcpy(&section, rest->next, sizeof(section));
-	rest->next += sizeof(section);
-	id = le64toh(section.part);
-	size = le64toh(section.size);
-	if (size > decoder_left(rest))
-		return -EBADMSG;
-	if (id >= HARVEST_PARTS)
-		return -EPROTONOSUPPORT;
-	in = decoder_of(rest->next, (size_t)size);
-	rest->next += size;
-	r = parts[id].load ? parts[id].load(parts[id].context, &in) : 0;
-	return r < 0 ? r : in.error;
+	if (decoder_left(sections) >= sizeof(head)) {
+		memcpy(&head, sections->next, sizeof(head));
+		sections->next += sizeof(head);
+	}
+	if (le64toh(head.size) > decoder_left(sections))
+		decoder_fail(sections, -EBADMSG);
+	if (le64toh(head.part) >= PARTS)
+		decoder_fail(sections, -EPROTONOSUPPORT);
+	size = sections->error ? 0 : (size_t)le64toh(head.size);
+	*ret_id = sections->error ? 0 : (enum part_id)le64toh(head.part);
+	sections->next += size;
+	return decoder_of(sections->next - size, size);
 }
 
-int snapshot_load(const struct contents *file, const struct harvest_part parts[HARVEST_PARTS])
+int snapshot_load(const struct buffer *file, const struct saved_part parts[PARTS])
 {
-	struct decoder rest =
-		decoder_of(file->data + sizeof(struct head), file->size - sizeof(struct head));
+	struct decoder sections = decoder_of(file->data + sizeof(struct snapshot_head),
+					     file->size - sizeof(struct snapshot_head));
+	enum part_id id;
 	int r = 0;
 
-	while (r == 0 && decoder_left(&rest) > 0)
-		r = load_section(&rest, parts);
-	for (size_t id = 0; id < HARVEST_PARTS && r < 0; id++)
+	while (r == 0 && decoder_left(&sections) > 0) {
+		struct decoder in = snapshot_next_section(&sections, &id);
+
+		r = sections.error;
+		if (r == 0 && parts[id].load)
+			r = parts[id].load(parts[id].context, &in);
+		r = r < 0 ? r : in.error;
+	}
+	for (id = 0; id < PARTS && r < 0; id++)
 		if (parts[id].load)
 			(void)parts[id].load(parts[id].context, NULL);
 	return r;
@@ -162,10 +146,10 @@ static void close_between(int first, int end)
 }
 
 /* The child must not keep connections open, outlive the daemon, or take its signals. */
-static void leave_daemon(pid_t core, int keep, int keep_too)
+static void detach_child(pid_t parent, int keep, int keep_too)
 {
 	(void)prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (getppid() != core)
+	if (getppid() != parent)
 		_exit(ECANCELED);
 	(void)prctl(PR_SET_NAME, "statd-snapshot");
 	close_between(STDERR_FILENO + 1, MIN(keep, keep_too));
@@ -173,10 +157,10 @@ static void leave_daemon(pid_t core, int keep, int keep_too)
 	close_between(MAX(keep, keep_too) + 1, INT_MAX);
 }
 
-int snapshot_fork(int fd, const struct snapshot_mark *mark,
-		  const struct harvest_part parts[HARVEST_PARTS], struct snapshot_child *ret)
+int snapshot_fork(int fd, const struct snapshot_id *id, const struct saved_part parts[PARTS],
+		  struct snapshot_child *ret)
 {
-	pid_t pid, core = getpid();
+	pid_t pid, parent = getpid();
 	sigset_t all, before;
 	int error, ends[2];
 
@@ -187,8 +171,8 @@ int snapshot_fork(int fd, const struct snapshot_mark *mark,
 	pid = fork();
 	error = errno;
 	if (pid == 0) {
-		leave_daemon(core, fd, ends[1]);
-		_exit(-snapshot_write(fd, mark, parts));
+		detach_child(parent, fd, ends[1]);
+		_exit(-snapshot_write(fd, id, parts));
 	}
 	(void)pthread_sigmask(SIG_SETMASK, &before, NULL);
 	(void)close(ends[1]);

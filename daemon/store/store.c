@@ -1,22 +1,20 @@
+/* daemon/store/store.c: reads and writes the checkpoint in the SQLite database. */
 #include "daemon/store/store.h"
 
 #include "daemon/store/fault.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <link.h>
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#define VERSION 1		  /* 1: the first. */
+/* 1: the first. 2: it shrinks, and its pieces have no checksums of their own. The same queries read
+ * both, and the first checkpoint replaces a store of version 1. */
+#define VERSION 2
 #define APPLICATION_ID 1937006948 /* "stad" */
 
 #define LOCK_FILE "store.lock"
@@ -25,57 +23,82 @@
 #define PIECE_SIZE (64u << 10)
 #define BUSY_MS 2000
 
-/* A new snapshot goes to a new file, which needs no rollback: it is renamed once it is whole. */
-#define SCHEMA                                                                                  \
-	"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"                                  \
-	"PRAGMA application_id = %d; PRAGMA user_version = %d;"                                 \
-	"BEGIN;"                                                                                \
+#define TABLES                                                                                  \
 	"CREATE TABLE checkpoint (token INTEGER, snapshot_size INTEGER, journal_size INTEGER);" \
-	"CREATE TABLE pieces (file TEXT, at INTEGER, checksum INTEGER, data BLOB,"              \
-	" PRIMARY KEY (file, at));"
+	"CREATE TABLE pieces (file TEXT, at INTEGER, data BLOB, PRIMARY KEY (file, at));"
 
-/* One call's handles. */
-struct session {
+/* What one call has open. */
+struct store_call {
 	struct store *store;
 	int dir_fd;
 	sqlite3 *db;
-	uint64_t file_size;
+	uint64_t version;
 	struct checkpoint has; /* What the database holds; no descriptors. */
 };
 
-__attribute__((format(printf, 3, 4))) static int fail(struct session *s, int error,
+__attribute__((format(printf, 3, 4))) static int fail(struct store_call *call, int error,
 						      const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	errno = -error;
-	(void)vsnprintf(s->store->why, sizeof(s->store->why), format, args);
+	(void)vsnprintf(call->store->why, sizeof(call->store->why), format, args);
 	va_end(args);
 	return error;
 }
 
-static int fail_sqlite(struct session *s)
+static int fail_sqlite(struct store_call *call)
 {
-	int code = s->db ? sqlite3_errcode(s->db) : SQLITE_NOMEM;
+	int code = sqlite3_errcode(call->db);
 	/* Our statements are fixed, so a plain error means that the tables are not ours. */
 	bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
 		       code == SQLITE_CONSTRAINT;
 
-	return fail(s, damaged ? -EBADMSG : -EIO, "%s", sqlite3_errmsg(s->db));
+	return fail(call, damaged ? -EBADMSG : -EIO, "%s", sqlite3_errmsg(call->db));
 }
 
-static int run(struct session *s, const char *sql)
+__attribute__((format(printf, 2, 3))) static int run(struct store_call *call, const char *format,
+						     ...)
 {
-	return sqlite3_exec(s->db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail_sqlite(s);
+	va_list args;
+	char *sql;
+	int code;
+
+	va_start(args, format);
+	sql = sqlite3_vmprintf(format, args);
+	va_end(args);
+	if (!sql)
+		return fail(call, -ENOMEM, "%m");
+	code = sqlite3_exec(call->db, sql, NULL, NULL, NULL);
+	sqlite3_free(sql);
+	return code == SQLITE_OK ? 0 : fail_sqlite(call);
 }
 
-static int prepare(struct session *s, const char *sql, sqlite3_stmt **ret)
+static int prepare(struct store_call *call, const char *sql, sqlite3_stmt **ret)
 {
-	return sqlite3_prepare_v2(s->db, sql, -1, ret, NULL) == SQLITE_OK ? 0 : fail_sqlite(s);
+	return sqlite3_prepare_v2(call->db, sql, -1, ret, NULL) == SQLITE_OK ? 0
+									     : fail_sqlite(call);
 }
 
-static void make_dirs(const char *dir)
+static int query_number(struct store_call *call, const char *sql, uint64_t *ret)
+{
+	sqlite3_stmt *query;
+	int step, r = prepare(call, sql, &query);
+
+	if (r < 0)
+		return r;
+	step = sqlite3_step(query);
+	if (step == SQLITE_ROW)
+		*ret = (uint64_t)sqlite3_column_int64(query, 0);
+	else
+		r = step == SQLITE_DONE ? fail(call, -EBADMSG, "it has no checkpoint")
+					: fail_sqlite(call);
+	(void)sqlite3_finalize(query);
+	return r;
+}
+
+static void make_parents(const char *dir)
 {
 	char path[PATH_MAX];
 
@@ -87,322 +110,250 @@ static void make_dirs(const char *dir)
 	}
 }
 
-static int enter(struct session *s, struct store *store)
+static int begin_call(struct store_call *call, struct store *store)
 {
 	int r, error;
 
-	*s = (struct session){ .store = store };
+	*call = (struct store_call){ .store = store };
 	store->aside[0] = '\0';
-	make_dirs(store->dir);
+	make_parents(store->dir);
 	error = mkdir(store->dir, 0700) < 0 && errno != EEXIST ? errno : 0;
-	s->dir_fd = open(store->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (s->dir_fd < 0)
-		return fail(s, error ? -error : -errno, "%m");
-	r = lock_take(&store->lock, s->dir_fd, LOCK_FILE, 0600);
+	call->dir_fd = open(store->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (call->dir_fd < 0)
+		return fail(call, error ? -error : -errno, "%m");
+	r = lock_take(&store->lock, call->dir_fd, LOCK_FILE, 0600);
 	if (r == -EBUSY || r == -EUSERS)
-		return fail(s, -EBUSY, "another statd keeps its state there");
-	return r < 0 ? fail(s, r, "cannot lock " LOCK_FILE ": %m") : 0;
+		return fail(call, -EBUSY, "another statd keeps its state there");
+	return r < 0 ? fail(call, r, "cannot lock " LOCK_FILE ": %m") : 0;
 }
 
-static void close_db(struct session *s)
+static void close_db(struct store_call *call)
 {
-	(void)sqlite3_close(s->db);
-	s->db = NULL;
+	(void)sqlite3_close(call->db);
+	call->db = NULL;
 }
 
-static int unmap_if_sqlite(struct dl_phdr_info *object, size_t size, void *context)
+static int end_call(struct store_call *call, int r)
 {
-	uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
-
-	(void)size;
-	(void)context;
-	if (!strstr(object->dlpi_name, "/libsqlite3.so"))
-		return 0;
-	for (size_t i = 0; i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *part = &object->dlpi_phdr[i];
-		uintptr_t start = roundup(object->dlpi_addr + part->p_vaddr, page);
-		uintptr_t end = (object->dlpi_addr + part->p_vaddr + part->p_filesz) / page * page;
-
-		if (part->p_type == PT_LOAD && !(part->p_flags & PF_W) && end > start)
-			// NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives an integer.
-			(void)madvise((void *)start, end - start, MADV_DONTNEED);
-	}
-	return 1;
-}
-
-/* SQLite's code is a fifth of an empty daemon, and is needed once a minute. Its pages go back to
- * being mere cache of the library's file, from where the next call maps them again. */
-static int leave(struct session *s, int r)
-{
-	close_db(s);
-	file_close(&s->dir_fd);
-	(void)dl_iterate_phdr(unmap_if_sqlite, NULL);
+	close_db(call);
+	file_close(&call->dir_fd);
 	return r;
 }
 
-static int open_db(struct session *s, const char *name)
+static int open_db(struct store_call *call, const char *name)
 {
+	const char *dir = call->store->dir;
 	char path[PATH_MAX];
 
 	/* "./" keeps a directory called "file:..." from being read as a URI. */
-	if (snprintf(path, sizeof(path), "%s%s/%s", s->store->dir[0] == '/' ? "" : "./",
-		     s->store->dir, name) >= (int)sizeof(path))
-		return fail(s, -ENAMETOOLONG, "%m");
-	if (sqlite3_open_v2(path, &s->db, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK)
-		return fail_sqlite(s);
-	(void)sqlite3_busy_timeout(s->db, BUSY_MS);
-	(void)sqlite3_db_config(s->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-#ifdef SQLITE_DBCONFIG_ENABLE_VIEW
-	(void)sqlite3_db_config(s->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-#endif
-	return run(s, "PRAGMA cache_size = 16");
-}
-
-/* SQLite may write to what it opens, so the version is read from the file's header by hand. */
-static int check_header(struct session *s)
-{
-	struct {
-		char magic[60];
-		uint32_t user_version, vacuum, application_id;
-	} header;
-	struct stat st;
-	int r, fd = file_open(s->dir_fd, STORE_FILE, O_RDONLY, 0, &st);
-
-	if (fd == -EBADFD)
-		return fail(s, -EBADMSG, "it is not a regular file");
-	if (fd < 0)
-		return fail(s, fd, "%m");
-	s->file_size = (uint64_t)st.st_size;
-	r = file_read_at(fd, &header, sizeof(header), 0);
-	(void)close(fd);
-	if (r < 0 && r != -EBADMSG)
-		return fail(s, r, "%m");
-	if (r < 0 || memcmp(header.magic, "SQLite format 3", 16) != 0 ||
-	    be32toh(header.application_id) != APPLICATION_ID || header.user_version == 0)
-		return fail(s, -EBADMSG, "it is not a store of statd");
-	if (be32toh(header.user_version) > VERSION)
-		return fail(s, -EPROTONOSUPPORT, "it has version %u, and this statd reads up to %d",
-			    be32toh(header.user_version), VERSION);
+	if (snprintf(path, sizeof(path), "%s%s/%s", dir[0] == '/' ? "" : "./", dir, name) >=
+	    (int)sizeof(path))
+		return fail(call, -ENAMETOOLONG, "%m");
+	if (sqlite3_open_v2(path, &call->db, SQLITE_OPEN_READWRITE, NULL) != SQLITE_OK)
+		return fail_sqlite(call);
+	(void)sqlite3_busy_timeout(call->db, BUSY_MS);
+	(void)sqlite3_db_config(call->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+	(void)sqlite3_db_config(call->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 	return 0;
 }
 
-static int open_store(struct session *s)
+static int open_store(struct store_call *call)
 {
-	sqlite3_stmt *query = NULL;
-	int r = check_header(s), step;
+	struct checkpoint *has = &call->has;
+	uint64_t application = 0;
+	struct stat st;
+	int r;
 
-	if (r == 0)
-		r = open_db(s, STORE_FILE);
-	if (r == 0)
-		r = prepare(s, "SELECT token, snapshot_size, journal_size FROM checkpoint", &query);
+	if (fstatat(call->dir_fd, STORE_FILE, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return fail(call, -errno, "%m");
+	if (!S_ISREG(st.st_mode))
+		return fail(call, -EBADMSG, "it is not a regular file");
+	r = open_db(call, STORE_FILE);
+	r = r < 0 ? r : query_number(call, "PRAGMA application_id", &application);
+	r = r < 0 ? r : query_number(call, "PRAGMA user_version", &call->version);
 	if (r < 0)
 		return r;
-	step = sqlite3_step(query);
-	if (step == SQLITE_ROW) {
-		s->has.token = (uint64_t)sqlite3_column_int64(query, 0);
-		s->has.snapshot_size = (uint64_t)sqlite3_column_int64(query, 1);
-		s->has.journal_size = (uint64_t)sqlite3_column_int64(query, 2);
-	} else {
-		r = step == SQLITE_DONE ? fail(s, -EBADMSG, "it has no checkpoint")
-					: fail_sqlite(s);
-	}
-	(void)sqlite3_finalize(query);
-	return r;
+	if (application != APPLICATION_ID || call->version == 0)
+		return fail(call, -EBADMSG, "it is not a store of statd");
+	if (call->version > VERSION)
+		return fail(call, -EPROTONOSUPPORT, "it was written by a newer statd");
+	r = query_number(call, "SELECT token FROM checkpoint", &has->token);
+	r = r < 0 ? r
+		  : query_number(call, "SELECT snapshot_size FROM checkpoint", &has->snapshot_size);
+	return r < 0 ? r
+		     : query_number(call, "SELECT journal_size FROM checkpoint",
+				    &has->journal_size);
 }
 
-static int set_aside(struct session *s)
+/* Returns -ENOENT once there is no store. */
+static int set_aside(struct store_call *call)
 {
 	char name[FILE_ASIDE_SIZE], rollback[FILE_ASIDE_SIZE + sizeof(ROLLBACK_SUFFIX)];
 	int r;
 
-	close_db(s);
-	r = file_set_aside(s->dir_fd, STORE_FILE, name);
+	close_db(call);
+	r = file_set_aside(call->dir_fd, STORE_FILE, name);
 	if (r < 0)
-		return fail(s, r, "it is damaged, and cannot be set aside: %m");
+		return fail(call, r, "it is damaged, and cannot be set aside: %m");
 	(void)snprintf(rollback, sizeof(rollback), "%s" ROLLBACK_SUFFIX, name);
-	(void)renameat(s->dir_fd, STORE_FILE ROLLBACK_SUFFIX, s->dir_fd, rollback);
-	memcpy(s->store->aside, name, sizeof(name));
+	(void)renameat(call->dir_fd, STORE_FILE ROLLBACK_SUFFIX, call->dir_fd, rollback);
+	memcpy(call->store->aside, name, sizeof(name));
 	return -ENOENT;
 }
 
 int store_set_aside(struct store *store)
 {
-	struct session s;
-	int r = enter(&s, store);
+	struct store_call call;
+	int r = begin_call(&call, store);
 
 	if (r == 0)
-		r = set_aside(&s);
-	return leave(&s, store->aside[0] ? 0 : r);
+		r = set_aside(&call);
+	return end_call(&call, store->aside[0] ? 0 : r);
 }
 
-static bool take_piece(sqlite3_stmt *query, struct contents *file, uint64_t whole_size)
-{
-	const void *data = sqlite3_column_blob(query, 1);
-	size_t size = (size_t)sqlite3_column_bytes(query, 1);
-
-	if (size == 0 || size > whole_size - file->size ||
-	    (uint64_t)sqlite3_column_int64(query, 0) != file_checksum(file->size, data, size))
-		return false;
-	memcpy(file->data + file->size, data, size);
-	file->size += size;
-	return true;
-}
-
-static int read_file(struct session *s, const char *name, uint64_t size, struct contents *file)
+static int read_pieces(struct store_call *call, const char *name, uint64_t size,
+		       struct buffer *file)
 {
 	sqlite3_stmt *query;
-	int r, step;
+	int step, r = prepare(call, "SELECT data FROM pieces WHERE file = ? ORDER BY at", &query);
 
-	if (size > s->file_size)
-		return fail(s, -EBADMSG, "it is cut short");
-	file->data = size < SIZE_MAX ? malloc((size_t)size + 1) : NULL;
-	if (!file->data)
-		return fail(s, -ENOMEM, "%m");
-	r = prepare(s, "SELECT checksum, data FROM pieces WHERE file = ? ORDER BY at", &query);
 	if (r < 0)
 		return r;
 	(void)sqlite3_bind_text(query, 1, name, -1, SQLITE_STATIC);
-	do
-		step = sqlite3_step(query);
-	while (step == SQLITE_ROW && take_piece(query, file, size));
-	if (step != SQLITE_ROW && step != SQLITE_DONE)
-		r = fail_sqlite(s);
-	else if (step == SQLITE_ROW || file->size != size)
-		r = fail(s, -EBADMSG, "its %s is wrong from byte %zu on", name, file->size);
+	while ((step = sqlite3_step(query)) == SQLITE_ROW) {
+		const void *data = sqlite3_column_blob(query, 0);
+
+		if (data)
+			buffer_add(file, data, (size_t)sqlite3_column_bytes(query, 0));
+	}
+	if (step != SQLITE_DONE)
+		r = fail_sqlite(call);
+	else if (file->failed)
+		r = fail(call, -ENOMEM, "%m");
+	else if (file->size != size)
+		r = fail(call, -EBADMSG, "its %s has the wrong size", name);
 	(void)sqlite3_finalize(query);
 	return r;
 }
 
-static bool is_absent(const struct session *s)
+static bool is_absent(const struct store_call *call)
 {
-	if (s->dir_fd < 0)
-		return access(s->store->dir, F_OK) < 0;
-	return faccessat(s->dir_fd, STORE_FILE, F_OK, 0) < 0;
+	if (call->dir_fd < 0)
+		return access(call->store->dir, F_OK) < 0;
+	return faccessat(call->dir_fd, STORE_FILE, F_OK, 0) < 0;
 }
 
-int store_read(struct store *store, struct contents *ret_snapshot, struct contents *ret_journal)
+int store_read(struct store *store, struct buffer *snapshot, struct buffer *journal)
 {
-	struct contents snapshot = { 0 }, journal = { 0 };
-	struct session s;
-	int r = enter(&s, store);
+	struct store_call call;
+	int r = begin_call(&call, store);
 
 	if (r == -EBUSY)
-		return leave(&s, r);
-	if (r < 0 && is_absent(&s))
-		return leave(&s, -EROFS);
-	/* A disk that has turned read-only can still be read. */
-	if (s.dir_fd >= 0)
-		r = open_store(&s);
-	if (r == 0)
-		r = read_file(&s, "snapshot", s.has.snapshot_size, &snapshot);
-	if (r == 0)
-		r = read_file(&s, "journal", s.has.journal_size, &journal);
+		return end_call(&call, r);
+	if (r < 0 && is_absent(&call))
+		return end_call(&call, -EROFS);
+	/* A disk that has turned read-only gives no lock, but can still be read. */
+	if (call.dir_fd >= 0)
+		r = open_store(&call);
+	r = r < 0 ? r : read_pieces(&call, "snapshot", call.has.snapshot_size, snapshot);
+	r = r < 0 ? r : read_pieces(&call, "journal", call.has.journal_size, journal);
 	if (r < 0) {
-		contents_free(&snapshot);
-		contents_free(&journal);
-		return leave(&s, r == -EBADMSG ? set_aside(&s) : r);
+		buffer_done(snapshot);
+		buffer_done(journal);
 	}
-	*ret_snapshot = snapshot;
-	*ret_journal = journal;
-	return leave(&s, 0);
+	return end_call(&call, r == -EBADMSG ? set_aside(&call) : r);
 }
 
-static int write_file(struct session *s, const char *name, int fd, uint64_t from, uint64_t to)
+static int write_pieces(struct store_call *call, const char *name, int fd, uint64_t from,
+			uint64_t to)
 {
 	uint8_t piece[PIECE_SIZE];
 	sqlite3_stmt *insert;
-	int r = prepare(s, "INSERT INTO pieces VALUES (?, ?, ?, ?)", &insert);
+	int r = prepare(call, "INSERT INTO pieces VALUES (?, ?, ?)", &insert);
 
 	for (uint64_t at = from; r == 0 && at < to; at += PIECE_SIZE) {
 		size_t size = (size_t)MIN(to - at, PIECE_SIZE);
 
-		r = file_read_at(fd, piece, size, at);
-		if (r < 0) {
-			r = fail(s, -EIO, "cannot read the %s", name);
+		if (file_read_at(fd, piece, size, at) < 0) {
+			r = fail(call, -EIO, "cannot read the %s", name);
 			break;
 		}
 		(void)sqlite3_bind_text(insert, 1, name, -1, SQLITE_STATIC);
 		(void)sqlite3_bind_int64(insert, 2, (int64_t)at);
-		(void)sqlite3_bind_int64(insert, 3, (int64_t)file_checksum(at, piece, size));
-		(void)sqlite3_bind_blob(insert, 4, piece, (int)size, SQLITE_STATIC);
+		(void)sqlite3_bind_blob(insert, 3, piece, (int)size, SQLITE_STATIC);
 		if (sqlite3_step(insert) != SQLITE_DONE)
-			r = fail_sqlite(s);
+			r = fail_sqlite(call);
 		(void)sqlite3_reset(insert);
 	}
 	(void)sqlite3_finalize(insert);
 	return r;
 }
 
-/* Adds the journal from byte `from` on, and ends the transaction. */
-static int commit(struct session *s, const struct checkpoint *checkpoint, uint64_t from)
+static int write_checkpoint(struct store_call *call, const struct checkpoint *checkpoint)
 {
-	int r = write_file(s, "journal", checkpoint->journal_fd, from, checkpoint->journal_size);
-	char sql[160];
+	uint64_t from = call->has.journal_size;
+	int r = run(call, "PRAGMA secure_delete = OFF; BEGIN; DELETE FROM checkpoint");
 
+	if (call->has.token != checkpoint->token || from > checkpoint->journal_size) {
+		from = 0;
+		r = r < 0 ? r : run(call, "DELETE FROM pieces");
+		r = r < 0 ? r
+			  : write_pieces(call, "snapshot", checkpoint->snapshot_fd, 0,
+					 checkpoint->snapshot_size);
+	}
+	r = r < 0 ? r
+		  : write_pieces(call, "journal", checkpoint->journal_fd, from,
+				 checkpoint->journal_size);
 	fault_point("store-writing");
-	(void)snprintf(sql, sizeof(sql),
-		       "DELETE FROM checkpoint; INSERT INTO checkpoint VALUES (%lld, %lld, %lld);"
-		       "COMMIT",
-		       (long long)checkpoint->token, (long long)checkpoint->snapshot_size,
-		       (long long)checkpoint->journal_size);
-	return r < 0 ? r : run(s, sql);
+	return r < 0 ? r
+		     : run(call, "INSERT INTO checkpoint VALUES (%lld, %lld, %lld); COMMIT",
+			   (long long)checkpoint->token, (long long)checkpoint->snapshot_size,
+			   (long long)checkpoint->journal_size);
 }
 
-static int extend(struct session *s, const struct checkpoint *checkpoint)
+/* A new store gets its name only once it is whole, so it needs no rollback. */
+static int create_store(struct store_call *call, const struct checkpoint *checkpoint)
 {
-	int r = run(s, "BEGIN");
+	int r, fd = file_create(call->dir_fd, NEXT_FILE);
 
-	return r < 0 ? r : commit(s, checkpoint, s->has.journal_size);
-}
-
-static int replace(struct session *s, const struct checkpoint *checkpoint)
-{
-	char schema[sizeof(SCHEMA) + 20];
-	int fd, r;
-
-	(void)snprintf(schema, sizeof(schema), SCHEMA, APPLICATION_ID, VERSION);
-	close_db(s);
-	fd = file_create(s->dir_fd, NEXT_FILE);
 	if (fd < 0)
-		return fail(s, fd, "%m");
-	r = open_db(s, NEXT_FILE);
-	if (r == 0)
-		r = run(s, schema);
-	if (r == 0)
-		r = write_file(s, "snapshot", checkpoint->snapshot_fd, 0,
-			       checkpoint->snapshot_size);
-	if (r == 0)
-		r = commit(s, checkpoint, 0);
-	close_db(s);
-	/* One left over from a store that was removed would be rolled back into the new one. */
-	(void)unlinkat(s->dir_fd, STORE_FILE ROLLBACK_SUFFIX, 0);
-	if (r == 0 && (fsync(fd) < 0 || renameat(s->dir_fd, NEXT_FILE, s->dir_fd, STORE_FILE) < 0))
-		r = fail(s, -errno, "%m");
+		return fail(call, fd, "%m");
 	(void)close(fd);
+	close_db(call);
+	call->has = (struct checkpoint){ 0 };
+	r = open_db(call, NEXT_FILE);
+	r = r < 0 ? r
+		  : run(call,
+			"PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = FULL; BEGIN;"
+			"PRAGMA application_id = %d; PRAGMA user_version = %d;" TABLES "COMMIT",
+			APPLICATION_ID, VERSION);
+	r = r < 0 ? r : write_checkpoint(call, checkpoint);
+	close_db(call);
+	/* One left over from a store that was removed would be rolled back into the new one. */
+	(void)unlinkat(call->dir_fd, STORE_FILE ROLLBACK_SUFFIX, 0);
+	if (r == 0 && renameat(call->dir_fd, NEXT_FILE, call->dir_fd, STORE_FILE) < 0)
+		r = fail(call, -errno, "%m");
 	if (r < 0)
-		(void)unlinkat(s->dir_fd, NEXT_FILE, 0);
+		(void)unlinkat(call->dir_fd, NEXT_FILE, 0);
 	else
-		(void)fsync(s->dir_fd);
+		(void)fsync(call->dir_fd);
 	return r;
 }
 
 int store_write(struct store *store, const struct checkpoint *checkpoint)
 {
-	struct session s;
-	bool extends;
-	int r = enter(&s, store);
+	struct store_call call;
+	int r = begin_call(&call, store);
 
 	if (r < 0)
-		return leave(&s, r);
-	r = open_store(&s);
-	extends = r == 0 && s.has.token == checkpoint->token &&
-		  s.has.journal_size <= checkpoint->journal_size;
-	if (extends)
-		r = extend(&s, checkpoint);
+		return end_call(&call, r);
+	r = open_store(&call);
+	if (r == 0)
+		r = call.version == VERSION ? write_checkpoint(&call, checkpoint) : -ENOENT;
 	if (r == -EBADMSG)
-		r = set_aside(&s);
-	if (r == -ENOENT || (r == 0 && !extends))
-		r = replace(&s, checkpoint);
+		r = set_aside(&call);
+	if (r == -ENOENT)
+		r = create_store(&call, checkpoint);
 	fault_point("store-written");
-	return leave(&s, r);
+	return end_call(&call, r);
 }

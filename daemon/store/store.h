@@ -1,19 +1,17 @@
 /*
- * daemon/store/store.h: the copy of the state that survives a reboot: a SQLite database that
- * holds a snapshot and the start of the journal after it. Any one thread at a time.
+ * daemon/store/store.h: the SQLite database that survives a reboot. It holds one checkpoint: a
+ * snapshot, and the start of the journal that follows it. Any one thread at a time.
  */
 #pragma once
 
-#include "daemon/core/file.h"
-#include "daemon/source/lock.h"
+#include "daemon/store/lock.h"
 
 #define STORE_FILE "statd.db"
-#define STORE_WHY_SIZE 256
 
 struct store {
 	const char *dir;
 	struct lock lock;
-	char why[STORE_WHY_SIZE];    /* The cause of the last failure, or of the damage. */
+	char why[256];		     /* The cause of the last failure, or of the damage. */
 	char aside[FILE_ASIDE_SIZE]; /* Unless empty, the last call moved a damaged store there. */
 };
 
@@ -28,10 +26,10 @@ struct checkpoint {
 /* These make the directory and lock it. They return 0 or a negative errno: -EBUSY if another daemon
  * has it, and -EPROTONOSUPPORT, with nothing touched, if the store is of a later version. */
 
-/* -ENOENT if there is no store, or it was damaged and has been set aside; -EROFS if there is none
- * and none can be made. */
-int store_read(struct store *store, struct contents *ret_snapshot, struct contents *ret_journal);
-/* All or nothing, and on the disk when it returns. Writes only what the store lacks. */
+/* Fills two empty buffers, whose own checksums are left to the caller. -ENOENT if there is no
+ * store, or it was damaged and has been set aside; -EROFS if there is none and none can be made. */
+int store_read(struct store *store, struct buffer *snapshot, struct buffer *journal);
+/* One transaction, which is on the disk when this returns. Writes only what the store lacks. */
 int store_write(struct store *store, const struct checkpoint *checkpoint);
-/* For a store whose bytes are as they were written, but make no sense. */
+/* For a store whose snapshot or journal has turned out to be damaged. */
 int store_set_aside(struct store *store);

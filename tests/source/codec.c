@@ -1,3 +1,4 @@
+/* tests/source/codec.c: the encoding of stored numbers, text and batches. */
 #include "daemon/core/codec.h"
 
 #include "daemon/store/pack.h"
@@ -21,7 +22,7 @@ START_TEST(the_bytes_are_those_that_stored_files_have)
 {
 	static const uint8_t expected[] = { 0x7f, 0xac, 0x02, 0x03, 0x01, 0xbf, 0xe0,
 					    0x03, 0x03, 'h',  'i',  0x00, 0x05, 0x01 };
-	struct encoder out = { 0 };
+	struct buffer out = { 0 };
 
 	encode_uint(&out, 127);
 	encode_uint(&out, 300);
@@ -32,23 +33,13 @@ START_TEST(the_bytes_are_those_that_stored_files_have)
 	encode_wide(&out, (struct wide){ 5, -1 });
 	ck_assert_uint_eq(out.size, sizeof(expected));
 	ck_assert_mem_eq(out.data, expected, sizeof(expected));
-	encoder_done(&out);
+	buffer_done(&out);
 }
 END_TEST
 
-static int gather(void *context, const void *data, size_t size)
+START_TEST(what_is_written_reads_back)
 {
-	struct encoder *all = context;
-
-	all->data = realloc(all->data, all->size + size);
-	memcpy(all->data + all->size, data, size);
-	all->size += size;
-	return 0;
-}
-
-START_TEST(what_is_written_through_a_small_buffer_reads_back)
-{
-	struct encoder all = { 0 }, out = { .flush = gather, .context = &all };
+	struct buffer out = { 0 };
 	uint64_t seed = 1, again = 1;
 	struct decoder in;
 	bool same = true;
@@ -62,9 +53,7 @@ START_TEST(what_is_written_through_a_small_buffer_reads_back)
 	}
 	encode_int(&out, INT64_MIN);
 	encode_double(&out, NAN);
-	ck_assert_int_eq(encoder_flush(&out), 0);
-	ck_assert_uint_lt(out.capacity, all.size / 2);
-	in = decoder_of(all.data, all.size);
+	in = decoder_of(out.data, out.size);
 	for (size_t i = 0; i < 100000 && same; i++) {
 		uint64_t number = any_number(&again);
 		volatile double third = (double)number / 3; /* Rounded, on x87 too. */
@@ -77,8 +66,7 @@ START_TEST(what_is_written_through_a_small_buffer_reads_back)
 	ck_assert_double_nan(decode_double(&in));
 	ck_assert_int_eq(in.error, 0);
 	ck_assert_uint_eq(decoder_left(&in), 0);
-	encoder_done(&out);
-	encoder_done(&all);
+	buffer_done(&out);
 }
 END_TEST
 
@@ -180,7 +168,7 @@ END_TEST
 void unit_add(TCase *tests)
 {
 	tcase_add_test(tests, the_bytes_are_those_that_stored_files_have);
-	tcase_add_test(tests, what_is_written_through_a_small_buffer_reads_back);
+	tcase_add_test(tests, what_is_written_reads_back);
 	tcase_add_test(tests, nonsense_fails_and_stays_failed);
 	tcase_add_loop_test(tests, a_batch_unpacks_to_the_same_bytes_or_not_at_all, 0, 30);
 }

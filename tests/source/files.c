@@ -1,6 +1,6 @@
 /* The journal, the snapshot, and the reading of /proc's text. */
 #include "daemon/source/proc.h"
-#include "daemon/store/journal.h"
+#include "daemon/store/journal_file.h"
 #include "daemon/store/snapshot.h"
 #include "tests/unit.h"
 
@@ -11,50 +11,55 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static struct contents contents_of(int fd)
+static struct buffer contents_of(int fd)
 {
-	struct contents file = { .size = (size_t)lseek(fd, 0, SEEK_END) };
+	size_t size = (size_t)lseek(fd, 0, SEEK_END);
+	struct buffer file = { .data = malloc(size), .size = size };
 
-	file.data = malloc(file.size);
-	ck_assert_int_eq(file_read_at(fd, file.data, file.size, 0), 0);
+	ck_assert_int_eq(file_read_at(fd, file.data, size, 0), 0);
 	return file;
 }
 
+static void flip(struct buffer *file, size_t bit)
+{
+	((uint8_t *)file->data)[bit / 8] ^= (uint8_t)(1 << bit % 8);
+}
+
 /* Record i has sizes[i] bytes of the value i + 1. One more is written, but not committed. */
-static struct contents journal_of(const size_t *sizes, size_t n, size_t *ret_committed)
+static struct buffer journal_of(const size_t *sizes, size_t n, size_t *ret_committed)
 {
 	char dir[] = "/tmp/statd-test.XXXXXX";
-	struct journal *journal;
-	struct contents file;
+	struct journal_file *journal;
+	struct buffer file;
 	uint8_t *room;
 	int dir_fd;
 
 	ck_assert_ptr_nonnull(mkdtemp(dir));
 	dir_fd = open(dir, O_RDONLY | O_DIRECTORY);
-	ck_assert_int_eq(journal_create(dir_fd, "j", 42, 41, &journal), 0);
+	ck_assert_int_eq(journal_file_create(dir_fd, "j", 42, 41, &journal), 0);
 	ck_assert(unlinkat(dir_fd, "j", 0) == 0 && rmdir(dir) == 0 && close(dir_fd) == 0);
 	for (size_t i = 0; i < n; i++) {
-		ck_assert_int_eq(journal_reserve(journal, sizes[i] + 100, &room), 0);
+		ck_assert_int_eq(journal_file_reserve(journal, sizes[i] + 100, &room), 0);
 		memset(room, (int)i + 1, sizes[i]);
-		journal_commit(journal, sizes[i]);
+		journal_file_commit(journal, sizes[i]);
 	}
-	ck_assert_int_eq(journal_reserve(journal, 64, &room), 0);
+	ck_assert_int_eq(journal_file_reserve(journal, 64, &room), 0);
 	memset(room, 0xff, 64);
-	*ret_committed = (size_t)journal_size(journal);
-	file = contents_of(journal_fd(journal));
-	journal_close(journal);
+	*ret_committed = (size_t)journal_file_size(journal);
+	file = contents_of(journal_file_fd(journal));
+	journal_file_close(journal);
 	return file;
 }
 
 /* Returns how many records there are, all of which must be as they were written. */
-static size_t read_back(const struct contents *file, const size_t *sizes, int *ret_end)
+static size_t read_back(const struct buffer *file, const size_t *sizes, int *ret_end)
 {
 	struct journal_cursor cursor;
 	struct decoder record;
 	size_t n = 0;
 
-	*ret_end = journal_read(file, &cursor);
-	for (; *ret_end >= 0 && (*ret_end = journal_next(&cursor, &record)) > 0; n++) {
+	*ret_end = journal_file_read(file, &cursor);
+	for (; *ret_end >= 0 && (*ret_end = journal_file_next(&cursor, &record)) > 0; n++) {
 		bool same = decoder_left(&record) == sizes[n];
 
 		for (size_t i = 0; same && i < sizes[n]; i++)
@@ -68,14 +73,15 @@ START_TEST(a_journal_has_its_committed_records_and_no_other)
 {
 	static const size_t sizes[] = { 1, 7, 8, 9, 16000, 4096, 3 << 20, 5, 600000, 1 };
 	size_t committed, n = sizeof(sizes) / sizeof(*sizes);
-	struct contents file = journal_of(sizes, n, &committed);
+	struct buffer file = journal_of(sizes, n, &committed);
 	struct journal_cursor cursor;
 	int end;
 
 	ck_assert_uint_eq(read_back(&file, sizes, &end), n);
 	ck_assert_int_eq(end, 0);
-	ck_assert(journal_read(&file, &cursor) == 0 && cursor.token == 42 && cursor.previous == 41);
-	contents_free(&file);
+	ck_assert(journal_file_read(&file, &cursor) == 0 && cursor.token == 42 &&
+		  cursor.previous == 41);
+	buffer_done(&file);
 }
 END_TEST
 
@@ -83,21 +89,21 @@ START_TEST(a_damaged_journal_gives_only_the_records_before_the_damage)
 {
 	static const size_t sizes[] = { 8, 24, 16, 40 };
 	size_t committed;
-	struct contents file = journal_of(sizes, 4, &committed);
+	struct buffer file = journal_of(sizes, 4, &committed);
 	int end;
 
-	for (size_t bit = (size_t)32 * 8; bit < committed * 8; bit++) {
-		file.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
+	for (size_t bit = (size_t)40 * 8; bit < committed * 8; bit++) {
+		flip(&file, bit);
 		ck_assert(read_back(&file, sizes, &end) < 4 && end == -EBADMSG);
-		file.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
+		flip(&file, bit);
 	}
 	for (file.size = 0; file.size < committed; file.size++)
 		ck_assert_uint_lt(read_back(&file, sizes, &end), 4);
-	contents_free(&file);
+	buffer_done(&file);
 }
 END_TEST
 
-static void save_number(void *context, struct encoder *out)
+static void save_number(void *context, struct buffer *out)
 {
 	encode_uint(out, *(uint64_t *)context);
 }
@@ -108,13 +114,12 @@ static int load_number(void *context, struct decoder *in)
 	return 0;
 }
 
-static struct contents snapshot_of(const struct harvest_part parts[HARVEST_PARTS],
-				   uint64_t *changed)
+static struct buffer snapshot_of(const struct saved_part parts[PARTS], uint64_t *changed)
 {
-	struct snapshot_mark mark = { 1, 2, 3 };
+	struct snapshot_id mark = { 1, 2, 3, false };
 	struct snapshot_child child;
 	int fd = memfd_create("snapshot", 0);
-	struct contents file;
+	struct buffer file;
 
 	ck_assert_int_eq(snapshot_fork(fd, &mark, parts, &child), 0);
 	*changed = 0;
@@ -127,35 +132,35 @@ static struct contents snapshot_of(const struct harvest_part parts[HARVEST_PARTS
 START_TEST(a_snapshot_has_the_state_as_it_was_begun_and_shows_any_damage)
 {
 	uint64_t number = 300;
-	struct harvest_part parts[HARVEST_PARTS] = { { save_number, load_number, NULL, &number } };
-	struct contents file = snapshot_of(parts, &number);
-	struct snapshot_mark mark;
+	struct saved_part parts[PARTS] = { { save_number, load_number, NULL, &number } };
+	struct buffer file = snapshot_of(parts, &number);
+	struct snapshot_id mark;
 
 	ck_assert_int_eq(snapshot_check(&file, &mark), 0);
 	ck_assert(mark.lineage == 1 && mark.generation == 2 && mark.token == 3);
 	ck_assert_int_eq(snapshot_load(&file, parts), 0);
 	ck_assert_uint_eq(number, 300);
 	for (size_t bit = 0; bit < file.size * 8; bit++) {
-		file.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
+		flip(&file, bit);
 		ck_assert_int_lt(snapshot_check(&file, &mark), 0);
-		file.data[bit / 8] ^= (uint8_t)(1 << bit % 8);
+		flip(&file, bit);
 	}
 	while (file.size-- > 0)
 		ck_assert_int_eq(snapshot_check(&file, &mark), -EBADMSG);
-	contents_free(&file);
+	buffer_done(&file);
 }
 END_TEST
 
 START_TEST(a_part_that_fails_to_load_leaves_all_of_them_empty)
 {
 	uint64_t good = 5, bad = 1000;
-	struct harvest_part parts[HARVEST_PARTS] = { { save_number, load_number, NULL, &good },
-						     { save_number, load_number, NULL, &bad } };
-	struct contents file = snapshot_of(parts, &bad);
+	struct saved_part parts[PARTS] = { { save_number, load_number, NULL, &good },
+					   { save_number, load_number, NULL, &bad } };
+	struct buffer file = snapshot_of(parts, &bad);
 
 	ck_assert_int_eq(snapshot_load(&file, parts), -EBADMSG);
 	ck_assert_uint_eq(good, 0);
-	contents_free(&file);
+	buffer_done(&file);
 }
 END_TEST
 

@@ -8,12 +8,12 @@
 
 static void note_size(struct rig *rig, size_t *largest)
 {
-	struct encoder out = { 0 };
+	struct buffer out = { 0 };
 
 	model_save(rig->model, &out);
 	if (out.size > *largest)
 		*largest = out.size;
-	encoder_done(&out);
+	buffer_done(&out);
 }
 
 START_TEST(a_restart_after_each_tick_does_not_grow_the_state)

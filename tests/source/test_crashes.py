@@ -50,6 +50,7 @@ class Load:
         assert daemon.row("get", "n", by="process")["alive"]
         status = daemon.status()
         assert status["clients"] == len(files(daemon.sandbox)) == 1
+        assert status["lost"] is None
         assert not status["problems"] and not any(status["dropped"].values())
         assert "damaged" not in daemon.log()
 

@@ -38,9 +38,9 @@ def saved(sandbox: Sandbox) -> tuple[Daemon, Path]:
     return daemon, store
 
 
-def sql(store: Path, statement: str) -> None:
-    with contextlib.closing(sqlite3.connect(store)) as db:
-        db.executescript(statement)
+def sql(store: Path, statements: str) -> list[list[object]]:
+    with contextlib.closing(sqlite3.connect(store, timeout=60, isolation_level=None)) as db:
+        return [db.execute(statement).fetchall() for statement in statements.split(";")]
 
 
 def overwrite(path: Path, offset: int, data: bytes) -> None:
@@ -58,7 +58,7 @@ def test_history_and_settings_survive_a_reboot(sandbox: Sandbox, end: str) -> No
     daemon, _ = with_state(sandbox, RESTLESS)
     # The clock of the first boot is far ahead of the second's.
     first_boot = unshare("--time", "--monotonic", "86400")
-    daemon.start(prefix=first_boot)
+    began = daemon.start(prefix=first_boot).status()["time"]
     puppet, _ = writer(sandbox, 5, prefix=first_boot)
     puppet.set(puppet.gauge("heap"), 1)
     puppet.counter("off")
@@ -78,6 +78,29 @@ def test_history_and_settings_survive_a_reboot(sandbox: Sandbox, end: str) -> No
     over = daemon.row("get", "n")["over"]
     assert (over["total"]["sum"], over["10h"]["sum"], sum_of(daemon, "off")) == (7, 7, 0)
     assert 0 < over["total"]["seconds"] < 3600
+    status = daemon.status()
+    if end == "shutdown":
+        assert status["lost"] is None
+    else:
+        assert began <= status["lost"]["from"] <= status["lost"]["to"] <= status["time"]
+    daemon.restart(kill=True)
+    assert daemon.status()["lost"] == status["lost"]
+
+
+def test_the_files_shrink_when_series_are_forgotten(sandbox: Sandbox) -> None:
+    daemon, store = with_state(sandbox)
+    puppet, _ = writer(sandbox, 5)
+    for i in range(200):
+        puppet.add(puppet.counter(f"c.{i}", help=f"{i} " + "x" * 4000))
+    puppet.exit()
+    daemon.start().restart()
+    saved_files = store, sandbox.dir / "journal/snapshot"
+    assert all(file.stat().st_size > 800_000 for file in saved_files)
+    daemon.ask("forget", "c.*")
+    wait_until(lambda: all(file.stat().st_size < 50_000 for file in saved_files), "small files")
+    daemon.kill()
+    shutil.rmtree(sandbox.dir)
+    assert sum_of(daemon.start()) == 5
 
 
 def test_a_large_state_is_not_rewritten_for_a_small_change(sandbox: Sandbox) -> None:
@@ -89,10 +112,10 @@ def test_a_large_state_is_not_rewritten_for_a_small_change(sandbox: Sandbox) -> 
     wait_until(
         lambda: bool(daemon.status()["harvest"]["checkpoint_age_ns"]), "the first checkpoint"
     )
-    before = store.stat()
+    before = sql(store, "SELECT token FROM checkpoint")
     puppet.add(counter, 2)
     await_checkpoint(daemon)
-    assert store.stat().st_ino == before.st_ino
+    assert sql(store, "SELECT token FROM checkpoint") == before
     daemon.kill()
     shutil.rmtree(sandbox.dir)
     assert sum_of(daemon.start()) == 7
@@ -146,7 +169,7 @@ def test_a_store_that_is_damaged_in_use_is_set_aside(sandbox: Sandbox) -> None:
 
 def test_a_newer_store_is_refused_untouched(sandbox: Sandbox) -> None:
     daemon, store = saved(sandbox)
-    sql(store, "PRAGMA user_version = 2")
+    sql(store, "PRAGMA user_version = 99")
     before = store.read_bytes(), store.stat().st_mtime_ns, sorted(store.parent.iterdir())
     assert daemon.start(wait=False).wait() == 1
     assert f"{store} was written by a newer statd" in daemon.log()
@@ -157,7 +180,7 @@ def test_a_newer_store_is_refused_untouched(sandbox: Sandbox) -> None:
 def test_a_newer_journal_is_refused_untouched(daemon: Daemon, name: str) -> None:
     daemon.kill()
     file = daemon.dir / "journal" / name
-    overwrite(file, 8, struct.pack("<Q", 2))
+    overwrite(file, 8, struct.pack("<Q", 99))
     before = file.read_bytes()
     assert daemon.start(wait=False).wait() == 1
     assert f"{file} was written by a newer statd" in daemon.log()
@@ -175,6 +198,7 @@ def test_the_store_stands_in_for_a_damaged_snapshot(sandbox: Sandbox) -> None:
     overwrite(sandbox.dir / "journal/snapshot", 60, b"damage")
     assert sum_of(daemon.start()) == 7
     assert "damaged" in problem(daemon, "journal/snapshot")
+    assert daemon.status()["lost"] is None
 
 
 def test_a_damaged_journal_is_read_up_to_the_damage(sandbox: Sandbox) -> None:
@@ -188,6 +212,7 @@ def test_a_damaged_journal_is_read_up_to_the_damage(sandbox: Sandbox) -> None:
     puppet.add(counter, 2)
     assert sum_of(daemon.start()) == 7
     assert "recent writes may be lost" in problem(daemon, "journal/records")
+    assert daemon.status()["lost"]
 
 
 def test_two_daemons_cannot_share_a_state_directory(sandbox: Sandbox) -> None:

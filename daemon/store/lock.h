@@ -1,8 +1,8 @@
 /*
- * daemon/source/lock.h: an OFD write lock on a file.
+ * daemon/store/lock.h: a write lock on a file, which keeps a second daemon out.
  *
- * It is held through a mapping that a child does not inherit, and no descriptor. So it ends with
- * the daemon, even while a child is still writing a snapshot.
+ * It is a POSIX lock, which no child inherits: it ends with the daemon, even while a child is still
+ * writing a snapshot. Closing any descriptor of the file would end it too, so open it nowhere else.
  */
 #pragma once
 
@@ -10,7 +10,8 @@
 
 /* All zero is not held. */
 struct lock {
-	void *mapping;
+	bool is_held;
+	int fd;
 	struct file_id file;
 };
 
