@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define BILLION 1000000000u
+
 struct packer {
 	uint8_t *next;
 	uint32_t bucket; /* The one that follows with no skip. */
@@ -90,8 +92,10 @@ bool histogram_is_sound(const uint8_t *bytes, size_t size)
 	return size <= HISTOGRAM_BYTES_MAX;
 }
 
-static size_t merge(struct unpacker a, struct unpacker b, uint8_t ret[HISTOGRAM_BYTES_MAX])
+size_t histogram_merge(const uint8_t *a_bytes, size_t a_size, const uint8_t *b_bytes, size_t b_size,
+		       uint8_t ret[HISTOGRAM_BYTES_MAX])
 {
+	struct unpacker a = unpack_first(a_bytes, a_size), b = unpack_first(b_bytes, b_size);
 	struct packer packer = { ret, 0 };
 
 	while (a.bucket < SHM_BUCKETS || b.bucket < SHM_BUCKETS) {
@@ -118,8 +122,7 @@ int histogram_add(struct histogram **histogram, const uint8_t *bytes, size_t siz
 	size_t held = old ? sizeof(*old) + old->size : 0;
 
 	if (old) {
-		size = merge(unpack_first(old->bytes, old->size), unpack_first(bytes, size),
-			     merged);
+		size = histogram_merge(old->bytes, old->size, bytes, size, merged);
 		bytes = merged;
 	}
 	grown = realloc(old, sizeof(*grown) + size);
@@ -185,19 +188,20 @@ void spread_clear(struct spread *spread)
 }
 
 /* The least rank, from 1, that has this share of the samples at or below it. */
-static uint64_t rank_of(uint64_t total, uint32_t thousandths)
+static uint64_t rank_of(uint64_t total, uint32_t billionths)
 {
-	return total / 1000 * thousandths + (total % 1000 * thousandths + 999) / 1000;
+	return total / BILLION * billionths +
+	       (total % BILLION * billionths + BILLION - 1) / BILLION;
 }
 
-void spread_percentiles(const struct spread *spread, uint64_t min, uint64_t max,
-			const uint32_t *thousandths, size_t n, uint64_t *ret)
+void spread_percentiles_of(const struct spread *spread, uint64_t min, uint64_t max,
+			   const uint32_t *billionths, size_t n, uint64_t *ret)
 {
 	uint32_t bucket = spread->low;
 	uint64_t reached = spread->counts[bucket];
 
 	for (size_t i = 0; i < n; i++) {
-		uint64_t rank = rank_of(spread->total, thousandths[i]), low, middle;
+		uint64_t rank = rank_of(spread->total, billionths[i]), low, middle;
 
 		while (reached < rank && bucket + 1 < spread->high)
 			reached = count_sum(reached, spread->counts[++bucket]);

@@ -28,6 +28,9 @@ struct histogram {
 /* Packs ascending buckets, and returns the size. */
 size_t histogram_pack(const struct batch_bucket *buckets, size_t n_buckets,
 		      uint8_t ret[HISTOGRAM_BYTES_MAX]);
+/* Adds two packed histograms, and returns the size of their sum. */
+size_t histogram_merge(const uint8_t *a_bytes, size_t a_size, const uint8_t *b_bytes, size_t b_size,
+		       uint8_t ret[HISTOGRAM_BYTES_MAX]);
 /* For bytes from a file. The other calls trust theirs. */
 bool histogram_is_sound(const uint8_t *bytes, size_t size);
 
@@ -48,7 +51,15 @@ void spread_add(struct spread *spread, const struct histogram *histogram);
 void spread_join(struct spread *spread, const struct spread *more);
 void spread_clear(struct spread *spread);
 
-/* The nearest-rank percentiles for ascending shares, in thousandths, of a spread that is not empty
+/* The nearest-rank percentiles for ascending shares, in billionths, of a spread that is not empty
  * and whose least and greatest values are `min` and `max`. */
-void spread_percentiles(const struct spread *spread, uint64_t min, uint64_t max,
-			const uint32_t *thousandths, size_t n, uint64_t *ret);
+void spread_percentiles_of(const struct spread *spread, uint64_t min, uint64_t max,
+			   const uint32_t *billionths, size_t n, uint64_t *ret);
+
+static inline void spread_percentiles(const struct spread *spread, uint64_t min, uint64_t max,
+				      const uint32_t *thousandths, size_t n, uint64_t *ret)
+{
+	for (size_t i = 0; i < n; i++)
+		spread_percentiles_of(spread, min, max, &(uint32_t){ thousandths[i] * 1000000 }, 1,
+				      &ret[i]);
+}

@@ -1,6 +1,7 @@
 /* stats/samples.h: the window of a sampler or a phase. */
 #pragma once
 
+#include "base/wide.h"
 #include "stats/histogram.h"
 #include "stats/window.h"
 

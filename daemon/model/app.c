@@ -2,7 +2,6 @@
 #include "daemon/model/app.h"
 
 #include "daemon/core/drops.h"
-#include "daemon/model/mmu/mmu.h"
 #include "proto/name.h"
 
 #include <pwd.h>
@@ -91,7 +90,7 @@ static struct user *user_get(struct model *model, uid_t uid)
 
 static void user_tidy(struct model *model, struct user *user)
 {
-	if (user->n_apps > 0)
+	if (!LIST_EMPTY(&user->apps))
 		return;
 	table_remove(&model->users, &user->link);
 	LIST_REMOVE(user, sibling);
@@ -146,7 +145,7 @@ static struct app *app_new(struct model *model, struct user *user, const struct 
 	app->owner.id = ++model->last_id;
 	app->owner.in[TIER_APP] = &app->owner;
 	app->user = user;
-	user->n_apps++;
+	LIST_INSERT_HEAD(&user->apps, app, of_user);
 	user->bytes += sizeof(*app);
 	tree_insert(&model->apps, &app->node, key, compare);
 	return app;
@@ -177,11 +176,11 @@ void app_tidy(struct model *model, struct app *app)
 	if (app->series.root || !LIST_EMPTY(&app->owner.children) || app->readers > 0)
 		return;
 	drops_forget_app(model->drops, user->uid, app->owner.name);
-	mmu_set_release(model->mmu, app->owner.id);
+	mmu_app_release(app);
 	tree_remove(&model->apps, &app->node);
 	user_set_text(user, &app->owner.name, NULL);
 	user_set_text(user, &app->systemd_unit, NULL);
-	user->n_apps--;
+	LIST_REMOVE(app, of_user);
 	user->bytes -= sizeof(*app);
 	free(app);
 	user_tidy(model, user);

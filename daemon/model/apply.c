@@ -3,7 +3,6 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/column_cache.h"
-#include "daemon/model/mmu/mmu.h"
 #include "daemon/model/series.h"
 #include "stats/count.h"
 #include "stats/samples.h"
@@ -207,16 +206,13 @@ static void apply_pause(struct batch_scope *scope, const struct batch_item *head
 	const struct binding *binding = binding_find(scope->client, head->series);
 	const struct series *series =
 		binding && binding->process_cell ? binding->process_cell->series : NULL;
-	uint64_t process = scope->process->owner.id;
-	struct model *model = scope->model;
 	int r = -ENOSPC;
 
 	if (series && series->key.phase_kind != SHM_CONCURRENT)
-		r = mmu_pause(model->mmu, process, client_thread_id(scope->client, item->thread),
-			      item, series->key.phase_kind, series->key.name);
+		r = mmu_pause(scope->model, scope->process,
+			      client_thread_id(scope->client, item->thread), item, series);
 	else
-		mmu_lost(model->mmu, process, item->start,
-			 item->end > item->start ? item->end : model->mono);
+		mmu_lost(scope->process, item->end > item->start ? item->end : 0);
 	if (r < 0)
 		scope->drops[r == -ETIME ? DROP_PAUSE_LATE : DROP_PAUSE_ROOM]++;
 }
@@ -226,7 +222,7 @@ static void apply_pauses_lost(struct batch_scope *scope, const struct batch_item
 	const struct batch_pauses_lost *item = (const void *)head;
 
 	scope->drops[DROP_PAUSE_ROOM] += item->count;
-	mmu_lost(scope->model->mmu, scope->process->owner.id, item->start, item->end);
+	mmu_lost(scope->process, item->end > item->start ? item->end : item->start);
 }
 
 /* The time since which a client's batch may hold writes. */

@@ -4,7 +4,6 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/mmu/mmu.h"
 #include "daemon/model/process.h"
 
 #define MERGED_BIT (UINT64_C(1) << 63)
@@ -119,8 +118,7 @@ static struct thread *begin_thread(struct batch_scope *scope, const struct batch
 	thread->client = scope->client;
 	thread->serial = item->serial;
 	thread->tid = thread->own_tid = item->tid;
-	mmu_thread_begin(model->mmu, type->in[TIER_PROCESS]->id, id, type->app_group->id,
-			 group->app_group->id);
+	mmu_thread_update(thread);
 	return thread;
 }
 

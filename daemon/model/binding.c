@@ -2,7 +2,6 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
-#include "daemon/model/mmu/mmu.h"
 #include "daemon/model/series.h"
 
 #include <stdlib.h>
@@ -63,9 +62,7 @@ void binding_set_disabled(struct model *model, struct binding *binding, bool dis
 	if (!stands_still(series))
 		return;
 	process->n_off[series->key.phase_kind == SHM_STALL] += disabled ? 1 : (uint32_t)-1;
-	if (process->owner.end == 0)
-		mmu_process_switch(model->mmu, process->owner.id, process->n_off[0] > 0,
-				   process->n_off[1] > 0, model->mono);
+	mmu_process_switch(process, process->n_off[0] > 0, process->n_off[1] > 0);
 }
 
 void binding_free(struct model *model, struct binding *binding)
@@ -93,7 +90,7 @@ static struct binding *bind_series(struct model *model, struct client *client, u
 		return NULL;
 	series->forgotten = false;
 	if (stands_still(series))
-		mmu_process_declare(model->mmu, process->owner.id);
+		mmu_process_declare(model, process, client->identity.clock_unsure);
 	return binding_new(client, handle, process_cell, "");
 }
 

@@ -5,7 +5,6 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/mmu/mmu.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
 
@@ -80,13 +79,8 @@ static struct process *begin_process(struct model *model, struct app *app,
 {
 	uint64_t now = model->timeline.now, start = model_at(model, identity->start);
 	struct birth birth = { start < now ? start : now, now };
-	struct process *process =
-		user_is_full(model, app->user) ? NULL : process_new(model, app, birth);
 
-	if (process)
-		mmu_process_begin(model->mmu, process->owner.id, app->owner.id, identity->uid,
-				  model_mono(model, birth.start), identity->clock_unsure);
-	return process;
+	return user_is_full(model, app->user) ? NULL : process_new(model, app, birth);
 }
 
 static void attach(struct model *model, struct client *client)
@@ -346,12 +340,9 @@ void model_switch(struct model *model, uint64_t client, uint32_t handle, bool en
 void model_lost(struct model *model, uint64_t client)
 {
 	struct client *known = client_harvested(model, client);
-	uint64_t since;
 
-	if (!known)
-		return;
-	since = known->first_ticks ? known->process->owner.birth.start : model->timeline.before;
-	mmu_lost(model->mmu, known->process->owner.id, model_mono(model, since), model->mono);
+	if (known)
+		mmu_lost(known->process, 0);
 }
 
 void model_dropped(struct model *model, uint64_t client, const char *cause)

@@ -134,7 +134,8 @@ static bool expire_users(struct model *model, struct app *(*expire)(struct model
 
 		next = LIST_NEXT(user, sibling);
 		while (user_stays && model->cells_freed < enough && (app = expire(model, user))) {
-			user_stays = user->n_apps > 1 || user->ended.root || user->unheld.root;
+			user_stays = LIST_NEXT(LIST_FIRST(&user->apps), of_user) ||
+				     user->ended.root || user->unheld.root;
 			app_tidy(model, app);
 		}
 		has_more = has_more || model->cells_freed >= enough;

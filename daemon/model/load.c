@@ -3,7 +3,7 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/mmu/mmu.h"
+#include "daemon/model/mmu/save.h"
 #include "daemon/model/process.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct loader {
+struct model_loader {
 	struct model *model;
 	struct decoder *in;
 	uint32_t version;
@@ -26,31 +26,13 @@ struct known_series {
 	struct series *series;
 };
 
-/* Both return whether to go on. */
-static bool check(const struct loader *loader, bool sound)
-{
-	return sound ? !loader->in->error : !decoder_fail(loader->in, -EBADMSG);
-}
-
-static bool made(const struct loader *loader, const void *thing)
-{
-	if (!thing)
-		(void)decoder_fail(loader->in, -ENOMEM);
-	return thing != NULL;
-}
-
-static const char *load_optional(struct decoder *in)
-{
-	return decode_bool(in) ? decode_string(in) : NULL;
-}
-
 static uint64_t load_time(struct decoder *in)
 {
 	return decode_below(in, SAVED_TIME_LIMIT);
 }
 
 /* A time that version 1 did not have. */
-static uint64_t load_added_time(const struct loader *loader)
+static uint64_t load_added_time(const struct model_loader *loader)
 {
 	return loader->version > 1 ? load_time(loader->in) : 0;
 }
@@ -82,7 +64,7 @@ static void load_expiry(struct decoder *in, struct tree *queue, struct expiry *e
 		expiry_set(queue, expiry, since == EXPIRY_AT_ONCE ? since + 1 : since);
 }
 
-static void load_timeline(const struct loader *loader, struct timeline *timeline)
+static void load_timeline(const struct model_loader *loader, struct timeline *timeline)
 {
 	struct decoder *in = loader->in;
 	uint64_t last = 0;
@@ -108,7 +90,7 @@ static void load_timeline(const struct loader *loader, struct timeline *timeline
 	}
 }
 
-static struct series *series_of(const struct loader *loader, uint64_t id)
+static struct series *series_of(const struct model_loader *loader, uint64_t id)
 {
 	const struct table *table = &loader->series;
 
@@ -146,7 +128,7 @@ static void load_key(struct decoder *in, struct series_key *key, struct shm_labe
 	key->fields = decode_string(in);
 }
 
-static void load_series(struct loader *loader)
+static void load_series(struct model_loader *loader)
 {
 	struct shm_label labels[SHM_LABELS_MAX];
 	struct user *user = loader->app->user;
@@ -156,11 +138,11 @@ static void load_series(struct loader *loader)
 	struct series *series;
 
 	load_key(in, &key, labels);
-	if (!check(loader, key.kind != 0 && !series_find(loader->app, &key)))
+	if (!load_check(loader->in, key.kind != 0 && !series_find(loader->app, &key)))
 		return;
 	series = series_new(loader->model, loader->app, &key);
 	known = series ? malloc(sizeof(*known)) : NULL;
-	if (!made(loader, known))
+	if (!load_made(loader->in, known))
 		return;
 	series->id = decode_uint(in);
 	series->forgotten = decode_bool(in);
@@ -178,7 +160,7 @@ static void load_series(struct loader *loader)
 
 /* A thread's cell is tied to those above it as if it were new: they borrow from it if they were
  * saved with no window. */
-static struct cell *make_cell(const struct loader *loader, struct owner *owner,
+static struct cell *make_cell(const struct model_loader *loader, struct owner *owner,
 			      struct series *series)
 {
 	struct owner *above =
@@ -187,65 +169,70 @@ static struct cell *make_cell(const struct loader *loader, struct owner *owner,
 	struct cell *process_cell = cell_find(loader->model, above, series), *cell;
 	bool by_threads = kind_rules[series->key.kind].by_thread;
 
-	if (!check(loader, !cell_find(loader->model, owner, series) &&
-				   (process_cell || above == owner) &&
-				   (by_threads || owner->tier >= TIER_PROCESS)))
+	if (!load_check(loader->in, !cell_find(loader->model, owner, series) &&
+					    (process_cell || above == owner) &&
+					    (by_threads || owner->tier >= TIER_PROCESS)))
 		return NULL;
 	cell = owner->tier == TIER_THREAD
 		       ? cell_of_thread(loader->model, (struct thread *)owner, process_cell)
 		       : cell_new(loader->model, owner, series);
-	return made(loader, cell) ? cell : NULL;
+	return load_made(loader->in, cell) ? cell : NULL;
 }
 
-static void load_lender(const struct loader *loader, struct cell *cell)
+static void load_lender(const struct model_loader *loader, struct cell *cell)
 {
 	enum tier tier = (enum tier)decode_below(loader->in, TIERS);
 	const struct owner *owner = cell->owner;
 	struct cell *lender;
 
 	if (tier == TIER_THREAD ||
-	    !check(loader, tier >= TIER_PROCESS && tier > owner->tier &&
-				   owner->tier != TIER_THREAD && process_of(owner) &&
-				   kind_rules[cell->kind].by_thread))
+	    !load_check(loader->in, tier >= TIER_PROCESS && tier > owner->tier &&
+					    owner->tier != TIER_THREAD && process_of(owner) &&
+					    kind_rules[cell->kind].by_thread))
 		return;
 	lender = cell_find(loader->model, owner->in[tier], cell->series);
-	if (check(loader, lender && lender->window.steps && !lender->ties[owner->tier - 1]))
+	if (load_check(loader->in,
+		       lender && lender->window.steps && !lender->ties[owner->tier - 1]))
 		share_lend(lender, cell);
 }
 
-static void load_cells(const struct loader *loader, struct owner *owner)
+static void load_cells(const struct model_loader *loader, struct owner *owner)
 {
 	struct decoder *in = loader->in;
 
 	while (decode_bool(in)) {
 		struct series *series = series_of(loader, decode_uint(in));
-		struct cell *cell = check(loader, series) ? make_cell(loader, owner, series) : NULL;
+		struct cell *cell =
+			load_check(loader->in, series) ? make_cell(loader, owner, series) : NULL;
 
 		if (!cell)
 			return;
 		cell->birth = load_birth(in);
 		cell->level = decode_wide(in);
 		load_lender(loader, cell);
-		if (decode_bool(in) && check(loader, cell_step_type(cell->kind) && !cell->lender))
+		if (decode_bool(in) &&
+		    load_check(loader->in, cell_step_type(cell->kind) && !cell->lender))
 			cell_load_window(loader->model, cell, in);
 	}
 }
 
-static void load_thread_group(const struct loader *loader, struct owner *parent)
+static void load_thread_group(const struct model_loader *loader, struct owner *parent)
 {
 	enum tier tier = decode_bool(loader->in) ? TIER_GROUP : TIER_TYPE;
 	const char *name = load_optional(loader->in);
 	struct birth birth = load_birth(loader->in);
 	struct owner *group = thread_group_get(loader->model, parent, tier, name, birth);
 
-	if (!made(loader, group))
+	if (!load_made(loader->in, group))
 		return;
 	group->id = decode_uint(loader->in);
 	group->last_thread_end = load_added_time(loader);
 	load_cells(loader, group);
+	if (loader->version > 1)
+		mmu_load_group(loader->model, group, loader->in);
 }
 
-static void load_thread_figures(const struct loader *loader, struct thread *thread)
+static void load_thread_figures(const struct model_loader *loader, struct thread *thread)
 {
 	struct window_rules rules = thread_kernel_rules(loader->model, thread);
 	struct decoder *in = loader->in;
@@ -258,12 +245,12 @@ static void load_thread_figures(const struct loader *loader, struct thread *thre
 	load_window(in, &thread->kernel, &rules);
 	load_cells(loader, &thread->owner);
 	state = series_of(loader, decode_uint(in));
-	if (state && check(loader, state->key.kind == SHM_STATE))
+	if (state && load_check(loader->in, state->key.kind == SHM_STATE))
 		thread->stay = cell_find(loader->model, &thread->owner, state);
 	thread->since = load_time(in);
 }
 
-static void load_thread(const struct loader *loader, struct process *process)
+static void load_thread(const struct model_loader *loader, struct process *process)
 {
 	struct model *model = loader->model;
 	struct decoder *in = loader->in;
@@ -277,15 +264,15 @@ static void load_thread(const struct loader *loader, struct process *process)
 	struct thread *thread;
 	struct client *client;
 
-	if (!check(loader, type && group && !thread_find(model, process->owner.id, id)))
+	if (!load_check(loader->in, type && group && !thread_find(model, process->owner.id, id)))
 		return;
 	thread = thread_new(model, type, group, id, birth, end);
-	if (!made(loader, thread))
+	if (!load_made(loader->in, thread))
 		return;
 	user_set_text(loader->app->user, &thread->owner.name, load_optional(in));
 	load_expiry(in, &loader->app->user->ended, &thread->owner.expiry, end != 0);
 	client = client_find(model, decode_uint(in));
-	if (check(loader, client ? client->process == process : end != 0))
+	if (load_check(loader->in, client ? client->process == process : end != 0))
 		thread->client = client;
 	thread->serial = decode_uint(in);
 	thread->tid = decode_i32(in);
@@ -294,7 +281,7 @@ static void load_thread(const struct loader *loader, struct process *process)
 	load_thread_figures(loader, thread);
 }
 
-static struct client *load_identity(const struct loader *loader)
+static struct client *load_identity(const struct model_loader *loader)
 {
 	struct decoder *in = loader->in;
 	struct model_client identity = { .id = decode_uint(in) };
@@ -307,13 +294,13 @@ static struct client *load_identity(const struct loader *loader)
 	identity.start = decode_uint(in);
 	identity.app = decode_string(in);
 	identity.systemd_unit = decode_string(in);
-	if (!check(loader, identity.id != 0 && !client_find(loader->model, identity.id)))
+	if (!load_check(loader->in, identity.id != 0 && !client_find(loader->model, identity.id)))
 		return NULL;
 	client = client_new(loader->model, &identity);
-	return made(loader, client) ? client : NULL;
+	return load_made(loader->in, client) ? client : NULL;
 }
 
-static void load_binding(const struct loader *loader, struct client *client)
+static void load_binding(const struct model_loader *loader, struct client *client)
 {
 	struct decoder *in = loader->in;
 	uint32_t handle = decode_u32(in);
@@ -325,20 +312,20 @@ static void load_binding(const struct loader *loader, struct client *client)
 	struct binding *binding;
 
 	/* Handle 0 is taken to be a state. */
-	if (!check(loader, (process_cell || id == 0) &&
-				   !handle_map_get(&client->bindings, handle) &&
-				   (shm_index(handle) != 0 ||
-				    (process_cell && process_cell->kind == SHM_STATE))))
+	if (!load_check(loader->in, (process_cell || id == 0) &&
+					    !handle_map_get(&client->bindings, handle) &&
+					    (shm_index(handle) != 0 ||
+					     (process_cell && process_cell->kind == SHM_STATE))))
 		return;
 	binding = binding_new(client, handle, process_cell, tag);
-	if (!made(loader, binding))
+	if (!load_made(loader->in, binding))
 		return;
 	binding_set_released(loader->model, binding, decode_bool(in));
 	binding_set_disabled(loader->model, binding, decode_bool(in));
 	binding->merge = (enum shm_merge)decode_below(in, SHM_MERGE_MIN + 1);
 }
 
-static void load_client(const struct loader *loader, struct process *process)
+static void load_client(const struct model_loader *loader, struct process *process)
 {
 	struct client *client = load_identity(loader);
 	struct decoder *in = loader->in;
@@ -358,7 +345,7 @@ static void load_client(const struct loader *loader, struct process *process)
 		load_binding(loader, client);
 }
 
-static void load_process(const struct loader *loader)
+static void load_process(const struct model_loader *loader)
 {
 	struct decoder *in = loader->in;
 	struct process *process = process_new(loader->model, loader->app, load_birth(in));
@@ -366,7 +353,7 @@ static void load_process(const struct loader *loader)
 	uint64_t ended_at;
 	pid_t pid;
 
-	if (!made(loader, process))
+	if (!load_made(loader->in, process))
 		return;
 	owner->id = decode_uint(in);
 	owner->end = load_time(in);
@@ -384,14 +371,16 @@ static void load_process(const struct loader *loader)
 	load_cells(loader, owner);
 	while (decode_bool(in))
 		load_client(loader, process);
-	(void)check(loader, LIST_EMPTY(&process->clients) == (owner->end != 0));
+	(void)load_check(loader->in, LIST_EMPTY(&process->clients) == (owner->end != 0));
 	while (decode_bool(in))
 		load_thread_group(loader, owner);
 	while (decode_bool(in))
 		load_thread(loader, process);
+	if (loader->version > 1)
+		mmu_load_process(loader->model, process, in);
 }
 
-static void load_app(struct loader *loader)
+static void load_app(struct model_loader *loader)
 {
 	struct decoder *in = loader->in;
 	struct app_key key = { .name = decode_string(in) };
@@ -400,8 +389,9 @@ static void load_app(struct loader *loader)
 	key.uid = decode_u32(in);
 	key.systemd_unit = decode_string(in);
 	app = loader->app = app_get(loader->model, &key, true);
-	if (!made(loader, app) ||
-	    !check(loader, !app->series.root && LIST_EMPTY(&app->owner.children)))
+	if (!load_made(loader->in, app) ||
+	    !load_check(loader->in,
+			!app->series.root && !app->pauses && LIST_EMPTY(&app->owner.children)))
 		return;
 	(void)snprintf(app->user_name, sizeof(app->user_name), "%s", decode_string(in));
 	app->owner.id = decode_uint(in);
@@ -413,6 +403,8 @@ static void load_app(struct loader *loader)
 	(void)snprintf(app->loss_cause, sizeof(app->loss_cause), "%s",
 		       loader->version > 1 ? decode_string(in) : "");
 	app->last_rowless = load_added_time(loader);
+	if (loader->version > 1)
+		mmu_load_app(loader->model, app, in);
 	while (decode_bool(in))
 		load_series(loader);
 	load_cells(loader, &app->owner);
@@ -420,23 +412,27 @@ static void load_app(struct loader *loader)
 		load_thread_group(loader, &app->owner);
 	while (decode_bool(in))
 		load_process(loader);
+	if (loader->version > 1)
+		mmu_load_expired(loader->model, app, in);
 	clear_series(&loader->series);
 }
 
 static void load_all(struct model *model, struct decoder *in)
 {
-	struct loader loader = { .model = model, .in = in };
+	struct model_loader loader = { .model = model, .in = in };
 
 	table_init(&loader.series);
 	loader.version = decode_version(in, MODEL_VERSION);
 	model->mono = load_time(in);
 	model->wall = decode_uint(in);
 	model->offset = decode_int(in);
-	(void)check(&loader, (uint64_t)model->offset + SAVED_TIME_LIMIT / 2 < SAVED_TIME_LIMIT &&
+	(void)load_check(in, (uint64_t)model->offset + SAVED_TIME_LIMIT / 2 < SAVED_TIME_LIMIT &&
 				     model->mono < SAVED_TIME_LIMIT / 2);
 	model->booted = load_time(in);
 	load_timeline(&loader, &model->timeline);
 	recent_load(model, in);
+	if (loader.version > 1)
+		mmu_load_clock(&model->mmu, in);
 	while (decode_bool(in))
 		load_app(&loader);
 	while (decode_bool(in))
@@ -445,18 +441,18 @@ static void load_all(struct model *model, struct decoder *in)
 	if (in->error)
 		return;
 	recent_sweep_all(model);
-	mmu_load(model->mmu, in);
+	if (loader.version == 1)
+		mmu_load_version_1(model, in);
 	model_configure(model);
 }
 
 int model_load(struct model *model, struct decoder *in)
 {
-	int r = model_clear(model);
-
-	if (r < 0 || !in)
-		return r;
+	model_clear(model);
+	if (!in)
+		return 0;
 	load_all(model, in);
 	if (in->error)
-		(void)model_clear(model);
+		model_clear(model);
 	return in->error;
 }

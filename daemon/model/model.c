@@ -4,8 +4,6 @@
 #include "daemon/model/app.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/mmu/mmu.h"
-#include "daemon/model/owner.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
 
@@ -26,25 +24,20 @@ static void each_table(struct model *model, void (*call)(struct table *table))
 
 void model_configure(struct model *model)
 {
-	const struct config *config = model->config;
-
-	if (mmu_keep(model->mmu, config->mmu.windows.items, config->mmu.windows.n) < 0)
+	if (mmu_configure(model) < 0)
 		drops_warn(model->drops, "mmu.windows",
 			   "mmu.windows: at most %d can be kept, the usual ones among them",
 			   MMU_KEPT_MAX);
 	else
 		drops_warn_clear(model->drops, "mmu.windows");
-	mmu_limit(model->mmu, config->mmu.pauses, config->limits.memory_per_user / 4);
 }
 
 int model_new(const struct config *config, struct drops *drops, struct model **ret)
 {
 	struct model *model = calloc(1, sizeof(*model));
 
-	if (!model || mmu_new(&model->mmu) < 0) {
-		free(model);
+	if (!model)
 		return -ENOMEM;
-	}
 	model->config = config;
 	model->drops = drops;
 	each_table(model, table_init);
@@ -102,29 +95,17 @@ void model_free(struct model *model)
 	if (!model)
 		return;
 	free_model(model);
-	mmu_free(model->mmu);
 	free(model);
 }
 
-int model_clear(struct model *model)
+void model_clear(struct model *model)
 {
-	struct mmu *mmu;
-
 	free_model(model);
 	memset(&model->timeline, 0, sizeof(model->timeline));
+	memset(&model->mmu, 0, sizeof(model->mmu));
 	model->mono = model->wall = model->booted = model->last_reset = 0;
 	model->offset = 0;
-	if (mmu_new(&mmu) < 0)
-		return -ENOMEM;
-	mmu_free(model->mmu);
-	model->mmu = mmu;
 	model_configure(model);
-	return 0;
-}
-
-struct mmu *model_mmu(const struct model *model)
-{
-	return model->mmu;
 }
 
 uint64_t model_time(const struct model *model)
@@ -165,6 +146,7 @@ static void resume(struct model *model, uint64_t time, uint64_t wall)
 	uint64_t up = time < gap ? time : gap;
 
 	timeline_skip(&model->timeline, gap - up);
+	mmu_skip(&model->mmu, gap - up);
 	model->offset = (int64_t)(model->timeline.now + up - time);
 }
 
@@ -178,7 +160,7 @@ void model_tick(struct model *model, uint64_t time, uint64_t wall)
 	model->wall = wall;
 	timeline_tick(&model->timeline, model_at(model, time), model->config->daemon.tick);
 	recent_advance(model);
-	mmu_tick(model->mmu, model->mono);
+	mmu_tick(model);
 	clients_tick(model);
 	expiry_run(model);
 }
@@ -206,7 +188,7 @@ void model_rebooted(struct model *model)
 			process_free(model, process);
 		app_tidy(model, app);
 	}
-	mmu_rebooted(model->mmu);
+	model->mmu.boot = model->mmu.clock.now;
 	model->booted = model->timeline.now;
 	model->mono = 0;
 }

@@ -94,7 +94,7 @@ int model_reading(struct model *model, uint64_t client, uint32_t handle, struct 
 void model_replay(struct model *model, struct decoder *command);
 
 /* Changes nothing and allocates nothing. Call it between harvests. */
-void model_save(const struct model *model, struct encoder *out);
+void model_save(const struct model *model, struct buffer *out);
 /* Replaces the whole state; with `in` NULL, or on failure, empties it. Returns 0 or a negative
  * errno: -EBADMSG, or -EPROTONOSUPPORT for a later version. */
 int model_load(struct model *model, struct decoder *in);

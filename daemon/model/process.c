@@ -4,7 +4,6 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/mmu/mmu.h"
 #include "daemon/model/series.h"
 #include "daemon/model/share.h"
 
@@ -88,6 +87,7 @@ static struct owner *thread_group_new(struct model *model, struct owner *parent,
 
 static void thread_group_free(struct model *model, struct owner *group)
 {
+	mmu_group_release(group);
 	owner_done(model, group);
 	table_remove(&model->thread_groups, &group->link);
 	app_of(group)->user->bytes -= sizeof(*group);
@@ -117,6 +117,7 @@ struct owner *thread_group_get(struct model *model, struct owner *parent, enum t
 		}
 		group->app_group = app_group;
 		app_group->n_process_groups++;
+		mmu_process_join((struct process *)parent, app_group);
 	}
 	include_birth(&group->birth, birth);
 	return group;
@@ -126,7 +127,6 @@ void app_group_tidy(struct model *model, struct owner *app_group)
 {
 	if (app_group->n_process_groups > 0 || !LIST_EMPTY(&app_group->cells))
 		return;
-	mmu_set_release(model->mmu, app_group->id);
 	thread_group_free(model, app_group);
 }
 
@@ -213,7 +213,7 @@ void process_end(struct model *model, struct process *process)
 		if (child->expiry.queued && child->expiry.since == model->timeline.now)
 			expiry_cancel(&app->user->ended, &child->expiry);
 	expiry_set(&app->user->ended, &owner->expiry, model->timeline.now);
-	mmu_process_end(model->mmu, owner->id, model_mono(model, owner->end));
+	mmu_process_end(process, model_mono(model, owner->end));
 }
 
 static void merge_groups_into_app(struct model *model, const struct process *process)
@@ -232,6 +232,7 @@ void process_free(struct model *model, struct process *process)
 	struct owner *owner = &process->owner, *child, *next;
 	struct user *user = app_of(owner)->user;
 
+	mmu_process_release(process);
 	merge_groups_into_app(model, process);
 	for (child = LIST_FIRST(&owner->children); child; child = next) {
 		next = LIST_NEXT(child, sibling);
@@ -246,7 +247,6 @@ void process_free(struct model *model, struct process *process)
 		app_group->n_process_groups--;
 		app_group_tidy(model, app_group);
 	}
-	mmu_process_release(model->mmu, owner->id);
 	process_set_pid(model, process, 0, false);
 	owner_done(model, owner);
 	user_set_text(user, &process->systemd_unit, NULL);

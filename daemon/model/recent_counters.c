@@ -361,7 +361,7 @@ size_t recent_steps(const struct recent_counters *recent, uint32_t column, uint6
 	return n;
 }
 
-void recent_save(const struct recent_counters *recent, struct encoder *out)
+void recent_save(const struct recent_counters *recent, struct buffer *out)
 {
 	uint64_t before = 0;
 
@@ -390,7 +390,7 @@ void recent_load(struct model *model, struct decoder *in)
 	}
 }
 
-void recent_save_column(const struct recent_counters *recent, uint32_t column, struct encoder *out)
+void recent_save_column(const struct recent_counters *recent, uint32_t column, struct buffer *out)
 {
 	uint32_t amounts[RECENT_ROWS];
 	unsigned first = 0, n = column ? read_column(recent, column, amounts) : 0;

@@ -87,8 +87,8 @@ size_t recent_steps(const struct recent_counters *recent, uint32_t column, uint6
 
 /* The rows' times are saved once, and then each column, which may be 0. A load ends with
  * recent_sweep_all(), since its pages take their turns in another order. */
-void recent_save(const struct recent_counters *recent, struct encoder *out);
-void recent_save_column(const struct recent_counters *recent, uint32_t column, struct encoder *out);
+void recent_save(const struct recent_counters *recent, struct buffer *out);
+void recent_save_column(const struct recent_counters *recent, uint32_t column, struct buffer *out);
 void recent_load(struct model *model, struct decoder *in);
 void recent_load_column(struct recent_counters *recent, struct cell *cell, struct decoder *in);
 void recent_sweep_all(struct model *model);

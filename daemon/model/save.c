@@ -1,31 +1,18 @@
 /* Writes the model in the form that saved.h describes. */
+#include "daemon/model/mmu/save.h"
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
-#include "daemon/model/mmu/mmu.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
 #include "stats/stays.h"
 
-/* As a loop's condition, this writes the marks of a list. */
-static bool more(struct encoder *out, const void *item)
-{
-	encode_bool(out, item != NULL);
-	return item != NULL;
-}
-
-static void save_optional(struct encoder *out, const char *text)
-{
-	if (more(out, text))
-		encode_string(out, text);
-}
-
-static void save_birth(struct encoder *out, struct birth birth)
+static void save_birth(struct buffer *out, struct birth birth)
 {
 	encode_uint(out, birth.start);
 	encode_uint(out, birth.seen);
 }
 
-static void save_gaps(struct encoder *out, const struct gaps *gaps)
+static void save_gaps(struct buffer *out, const struct gaps *gaps)
 {
 	for (size_t i = 0; i < GAPS_KEPT; i++) {
 		encode_uint(out, gaps->spans[i].from);
@@ -33,13 +20,13 @@ static void save_gaps(struct encoder *out, const struct gaps *gaps)
 	}
 }
 
-static void save_expiry(struct encoder *out, const struct expiry *expiry)
+static void save_expiry(struct buffer *out, const struct expiry *expiry)
 {
 	encode_bool(out, expiry->queued);
 	encode_uint(out, expiry->since);
 }
 
-static void save_timeline(struct encoder *out, const struct timeline *timeline)
+static void save_timeline(struct buffer *out, const struct timeline *timeline)
 {
 	encode_uint(out, timeline->now);
 	encode_uint(out, timeline->before);
@@ -61,7 +48,7 @@ static void save_timeline(struct encoder *out, const struct timeline *timeline)
 	encode_bool(out, false);
 }
 
-static void save_series(struct encoder *out, const struct series *series)
+static void save_series(struct buffer *out, const struct series *series)
 {
 	const struct series_key *key = &series->key;
 
@@ -103,11 +90,11 @@ static const struct cell *look_ahead(const struct cell *ahead)
 	return next;
 }
 
-static void save_cells(const struct model *model, struct encoder *out, const struct owner *owner)
+static void save_cells(const struct model *model, struct buffer *out, const struct owner *owner)
 {
 	const struct cell *ahead = look_ahead(look_ahead(LIST_FIRST(&owner->cells)));
 
-	for (const struct cell *cell = LIST_FIRST(&owner->cells); more(out, cell);
+	for (const struct cell *cell = LIST_FIRST(&owner->cells); save_more(out, cell);
 	     cell = LIST_NEXT(cell, of_owner)) {
 		ahead = look_ahead(ahead);
 		encode_uint(out, cell->series->id);
@@ -130,17 +117,16 @@ static const struct owner *child_from(const struct owner *child, enum tier low, 
 	return child;
 }
 
-static void save_children(const struct model *model, struct encoder *out,
-			  const struct owner *parent, enum tier low, enum tier high,
-			  void (*save)(const struct model *, struct encoder *,
-				       const struct owner *))
+static void save_children(const struct model *model, struct buffer *out, const struct owner *parent,
+			  enum tier low, enum tier high,
+			  void (*save)(const struct model *, struct buffer *, const struct owner *))
 {
 	for (const struct owner *child = child_from(LIST_FIRST(&parent->children), low, high);
-	     more(out, child); child = child_from(LIST_NEXT(child, sibling), low, high))
+	     save_more(out, child); child = child_from(LIST_NEXT(child, sibling), low, high))
 		save(model, out, child);
 }
 
-static void save_thread_group(const struct model *model, struct encoder *out,
+static void save_thread_group(const struct model *model, struct buffer *out,
 			      const struct owner *group)
 {
 	encode_bool(out, group->tier == TIER_GROUP);
@@ -149,9 +135,10 @@ static void save_thread_group(const struct model *model, struct encoder *out,
 	encode_uint(out, group->id);
 	encode_uint(out, group->last_thread_end);
 	save_cells(model, out, group);
+	mmu_save_group(group, out);
 }
 
-static void save_thread(const struct model *model, struct encoder *out, const struct owner *owner)
+static void save_thread(const struct model *model, struct buffer *out, const struct owner *owner)
 {
 	const struct thread *thread = (const struct thread *)owner;
 
@@ -177,7 +164,7 @@ static void save_thread(const struct model *model, struct encoder *out, const st
 	encode_uint(out, thread->since);
 }
 
-static void save_identity(struct encoder *out, const struct model_client *identity)
+static void save_identity(struct buffer *out, const struct model_client *identity)
 {
 	encode_uint(out, identity->id);
 	encode_uint(out, identity->uid);
@@ -189,7 +176,7 @@ static void save_identity(struct encoder *out, const struct model_client *identi
 	encode_string(out, identity->systemd_unit);
 }
 
-static void save_binding(struct encoder *out, const struct binding *binding)
+static void save_binding(struct buffer *out, const struct binding *binding)
 {
 	encode_uint(out, binding->handle);
 	encode_uint(out, binding->process_cell ? binding->process_cell->series->id : 0);
@@ -199,23 +186,23 @@ static void save_binding(struct encoder *out, const struct binding *binding)
 	encode_uint(out, binding->merge);
 }
 
-static void save_clients(struct encoder *out, const struct process *process)
+static void save_clients(struct buffer *out, const struct process *process)
 {
 	const struct binding *binding;
 
-	for (const struct client *client = LIST_FIRST(&process->clients); more(out, client);
+	for (const struct client *client = LIST_FIRST(&process->clients); save_more(out, client);
 	     client = LIST_NEXT(client, sibling)) {
 		save_identity(out, &client->identity);
 		encode_uint(out, client->ordinal);
 		encode_uint(out, client->first_ticks);
 		encode_bool(out, client->has_writes);
 		for (uint32_t index = 0;
-		     more(out, binding = handle_map_next(&client->bindings, &index));)
+		     save_more(out, binding = handle_map_next(&client->bindings, &index));)
 			save_binding(out, binding);
 	}
 }
 
-static void save_process(const struct model *model, struct encoder *out, const struct owner *owner)
+static void save_process(const struct model *model, struct buffer *out, const struct owner *owner)
 {
 	const struct process *process = (const struct process *)owner;
 
@@ -233,9 +220,10 @@ static void save_process(const struct model *model, struct encoder *out, const s
 	save_clients(out, process);
 	save_children(model, out, owner, TIER_TYPE, TIER_GROUP, save_thread_group);
 	save_children(model, out, owner, TIER_THREAD, TIER_THREAD, save_thread);
+	mmu_save_process(process, out);
 }
 
-static void save_app(const struct model *model, struct encoder *out, const struct app *app)
+static void save_app(const struct model *model, struct buffer *out, const struct app *app)
 {
 	encode_string(out, app->owner.name);
 	encode_uint(out, app->user->uid);
@@ -249,15 +237,17 @@ static void save_app(const struct model *model, struct encoder *out, const struc
 	encode_uint(out, app->last_loss);
 	encode_string(out, app->loss_cause);
 	encode_uint(out, app->last_rowless);
-	for (const struct series *series = series_seek(app, ""); more(out, series);
+	mmu_save_app(app, out);
+	for (const struct series *series = series_seek(app, ""); save_more(out, series);
 	     series = series_next(series))
 		save_series(out, series);
 	save_cells(model, out, &app->owner);
 	save_children(model, out, &app->owner, TIER_TYPE, TIER_GROUP, save_thread_group);
 	save_children(model, out, &app->owner, TIER_PROCESS, TIER_PROCESS, save_process);
+	mmu_save_expired(app, out);
 }
 
-void model_save(const struct model *model, struct encoder *out)
+void model_save(const struct model *model, struct buffer *out)
 {
 	const struct client *client;
 
@@ -268,12 +258,12 @@ void model_save(const struct model *model, struct encoder *out)
 	encode_uint(out, model->booted);
 	save_timeline(out, &model->timeline);
 	recent_save(&model->recent, out);
-	for (const struct app *app = app_seek(model, ""); more(out, app); app = app_next(app))
+	mmu_save_clock(&model->mmu, out);
+	for (const struct app *app = app_seek(model, ""); save_more(out, app); app = app_next(app))
 		save_app(model, out, app);
 	LIST_FOREACH(client, &model->newcomers, newcomer)
-		if (!client->process && more(out, client))
+		if (!client->process && save_more(out, client))
 			save_identity(out, &client->identity);
 	encode_bool(out, false);
 	encode_uint(out, model->last_id);
-	mmu_save(model->mmu, out);
 }

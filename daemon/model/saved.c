@@ -14,11 +14,22 @@
 struct step_codec {
 	const struct step_type *type;
 	/* All but the start. */
-	void (*save)(struct encoder *out, const void *step);
+	void (*save)(struct buffer *out, const void *step);
 	void (*load)(struct decoder *in, void *step, size_t *heap);
 };
 
-static void save_count(struct encoder *out, const void *step)
+void save_optional(struct buffer *out, const char *text)
+{
+	if (save_more(out, text))
+		encode_string(out, text);
+}
+
+const char *load_optional(struct decoder *in)
+{
+	return decode_bool(in) ? decode_string(in) : NULL;
+}
+
+static void save_count(struct buffer *out, const void *step)
 {
 	const struct count_step *count = step;
 
@@ -35,7 +46,7 @@ static void load_count(struct decoder *in, void *step, size_t *heap)
 	count->peak = decode_double(in);
 }
 
-static void save_samples(struct encoder *out, const void *step)
+static void save_samples(struct buffer *out, const void *step)
 {
 	const struct samples_step *samples = step;
 	const struct histogram *histogram = samples->histogram;
@@ -65,7 +76,7 @@ static void load_samples(struct decoder *in, void *step, size_t *heap)
 		(void)decoder_fail(in, -ENOMEM);
 }
 
-static void save_number(struct encoder *out, struct number number)
+static void save_number(struct buffer *out, struct number number)
 {
 	encode_uint(out, number.type);
 	if (number.type == NUMBER_INT)
@@ -84,7 +95,7 @@ static struct number load_number(struct decoder *in)
 				  : number_of_real(decode_double(in));
 }
 
-static void save_track(struct encoder *out, const void *step)
+static void save_track(struct buffer *out, const void *step)
 {
 	const struct track_step *track = step;
 
@@ -111,7 +122,7 @@ static void load_track(struct decoder *in, void *step, size_t *heap)
 	track->last = load_number(in);
 }
 
-static void save_stays(struct encoder *out, const void *step)
+static void save_stays(struct buffer *out, const void *step)
 {
 	const struct stays_step *stays = step;
 
@@ -145,7 +156,7 @@ static const struct step_codec *codec_of(const struct step_type *type)
 	return codec;
 }
 
-void save_window(struct encoder *out, const struct window *window, const struct step_type *type)
+void save_window(struct buffer *out, const struct window *window, const struct step_type *type)
 {
 	const struct step_codec *codec = codec_of(type);
 	uint64_t before = 0;

@@ -18,6 +18,7 @@
 #include "base/tree.h"
 #include "daemon/model/handle_map.h"
 #include "daemon/model/kind_rules.h"
+#include "daemon/model/mmu/mmu.h"
 #include "daemon/model/model.h"
 #include "daemon/model/recent_counters.h"
 #include "stats/number.h"
@@ -56,9 +57,10 @@ struct expiry {
 struct user {
 	struct table_link link;
 	uid_t uid;
-	size_t n_apps;
+	LIST_HEAD(, app) apps;
 	size_t n_series;
 	size_t bytes;	    /* Windows count as if they were full. */
+	size_t pause_bytes; /* Those of the logs of pauses, which have a limit of their own. */
 	struct tree ended;  /* Threads and processes. */
 	struct tree unheld; /* Series that no live client holds. */
 	LIST_ENTRY(user) sibling;
@@ -77,6 +79,7 @@ struct owner {
 	uint32_t n_process_groups; /* Of an app group. */
 	uint32_t n_threads;	   /* Of a type or a group: the live ones, */
 	uint64_t last_thread_end;  /* and when the last of the others ended. */
+	struct pause_record *retired_pauses; /* Of a type or a group, or NULL: see mmu/records.h. */
 	LIST_HEAD(, cell) cells;
 	uint64_t last_series; /* No series with a higher id has had a cell in it. */
 	/* An app's processes and groups; a process's groups and threads. */
@@ -90,6 +93,8 @@ struct app {
 	struct owner owner;
 	struct tree_node node;
 	struct user *user;
+	LIST_ENTRY(app) of_user;
+	struct app_pauses *pauses; /* NULL until it declares a pause or a stall. */
 	char *systemd_unit; /* Of its newest process. Under a dynamic UID, part of its identity. */
 	char user_name[USER_NAME_SIZE];
 	struct tree series;
@@ -114,8 +119,9 @@ struct process {
 	char *systemd_unit;
 	LIST_HEAD(, client) clients;
 	uint32_t clients_made;
-	uint64_t cache_generation; /* Changes with the cells that its threads' writes go to. */
-	uint32_t n_off[2];	   /* Disabled pauses, and stalls. */
+	uint64_t cache_generation;     /* Changes with the cells that its threads' writes go to. */
+	struct process_pauses *pauses; /* NULL until it declares a pause or a stall. */
+	uint32_t n_off[2];	       /* Disabled pauses, and stalls. */
 	uint64_t last_end;
 };
 
@@ -232,7 +238,6 @@ struct pin {
 struct model {
 	const struct config *config;
 	struct drops *drops;
-	struct mmu *mmu;
 	uint64_t mono; /* The last tick's clocks. */
 	uint64_t wall;
 	int64_t offset;
@@ -251,6 +256,7 @@ struct model {
 	LIST_HEAD(, pin) pins;
 	struct timeline timeline;
 	struct recent_counters recent;
+	struct mmu mmu;
 };
 
 #define CACHE_LINE 64u
@@ -292,7 +298,7 @@ static inline bool owner_is_alive(const struct owner *owner)
 uint64_t model_at(const struct model *model, uint64_t mono);
 /* And back. 0 if it is of an earlier boot. */
 uint64_t model_mono(const struct model *model, uint64_t time);
-/* Empties it. Returns 0 or -ENOMEM. */
-int model_clear(struct model *model);
+/* Empties it. */
+void model_clear(struct model *model);
 /* Passes on the settings that are not read at each use. */
 void model_configure(struct model *model);

@@ -3,7 +3,6 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/column_cache.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/mmu/mmu.h"
 #include "daemon/model/process.h"
 #include "daemon/model/share.h"
 #include "stats/stays.h"
@@ -99,7 +98,7 @@ void thread_end(struct model *model, struct thread *thread, uint64_t end, bool s
 	owner->end = end;
 	count_in_groups(owner, (uint32_t)-1, end);
 	expiry_set(&app_of(owner)->user->ended, &owner->expiry, model->timeline.now);
-	mmu_thread_end(model->mmu, owner->in[TIER_PROCESS]->id, owner->id, model_mono(model, end));
+	mmu_thread_end(thread, model_mono(model, end));
 }
 
 struct window_rules thread_kernel_rules(const struct model *model, const struct thread *thread)
@@ -178,7 +177,7 @@ static void release(struct model *model, struct thread *thread, enum tier lowest
 
 void thread_free(struct model *model, struct thread *thread)
 {
-	mmu_thread_release(model->mmu, thread->owner.in[TIER_PROCESS]->id, thread->owner.id);
+	mmu_thread_release(thread);
 	release(model, thread, TIER_TYPE);
 }
 

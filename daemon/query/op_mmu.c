@@ -1,51 +1,42 @@
-/* The op "mmu". */
-#include "daemon/model/mmu/pause_list.h"
-#include "daemon/model/owner.h"
-#include "daemon/query/op.h"
-#include "proto/mmu_curve.h"
+/* The op `mmu`. */
+#include "daemon/query/op_mmu.h"
+
+#include "daemon/model/mmu/figures.h"
+#include "daemon/model/process.h"
+#include "daemon/query/mmu_owners.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define OWNERS_SKIPPED_A_STEP 1000
-#define PAUSES_LISTED_A_STEP 2000
 
-struct cursor {
-	struct mmu *mmu;
+struct mmu_cursor {
+	struct model *model;
 	enum request_by by;
-	uint64_t windows[MMU_WINDOWS_MAX];
-	size_t n_windows;
-	struct mmu_range ranges[HORIZONS];
-	size_t n_ranges;
+	struct mmu_question question;
 	bool wants_pauses;
 	int64_t pause_limit;
-	bool is_watching;
-	struct mmu_watch watch;
+	bool has_interval;
+	struct mmu_interval interval;
 
-	struct owner_cursor *owners;
+	struct owner_walk owners;
 	struct mmu_figures *figures;
-	enum {
-		STAGE_BETWEEN_ROWS,
-		STAGE_WORKING,
-		STAGE_LISTING
-	} stage;
-	struct mmu_subject subject;
-	struct emit *identity; /* The owner may go while its row is worked out. */
-	struct mmu_list list;
-	size_t n_listed;
+	bool is_in_row;
+	struct mmu_row row;
 };
 
-static int read_windows(struct op_call *call, struct cursor *cursor)
+static int read_windows(struct op_call *call, struct mmu_cursor *cursor)
 {
 	const json_t *list = json_object_get(call->request->json, "windows");
-	const struct mmu_kept *kept = &cursor->mmu->kept;
+	const struct mmu_kept *kept = &cursor->model->mmu.kept;
+	uint64_t windows[MMU_WINDOWS_MAX];
 	size_t n = 0;
 
 	if (!list || json_is_null(list)) {
 		for (size_t slot = 0; slot < MMU_KEPT_MAX; slot++)
 			if (kept->window[slot])
-				cursor->windows[n++] = (uint64_t)kept->window[slot];
+				windows[n++] = (uint64_t)kept->window[slot];
 	} else if (!json_array_size(list) || json_array_size(list) > MMU_WINDOWS_MAX) {
 		return op_fail(call, -EINVAL, "windows: expected a list of 1 to %d lengths in ns",
 			       MMU_WINDOWS_MAX);
@@ -58,332 +49,273 @@ static int read_windows(struct op_call *call, struct cursor *cursor)
 			return op_fail(
 				call, -EINVAL,
 				"windows: expected whole numbers of ns, from 1 ns to 365 days");
-		cursor->windows[n++] =
+		windows[n++] =
 			json_is_integer(item) ? (uint64_t)json_integer_value(item) : (uint64_t)ns;
 	}
-	cursor->n_windows = mmu_windows_sort(cursor->windows, n);
+	cursor->question.n_windows = mmu_windows_sort(windows, n);
+	for (size_t w = 0; w < cursor->question.n_windows; w++)
+		cursor->question.windows[w] = (int64_t)windows[w];
 	return 0;
 }
 
-static int read_horizons(struct op_call *call, struct cursor *cursor)
+static int read_horizons(struct op_call *call, struct mmu_cursor *cursor)
 {
-	bool has_all = cursor->by == REQUEST_BY_APP || cursor->by == REQUEST_BY_PROCESS;
-	uint32_t kept = has_all ? HORIZONS_ALL : HORIZONS_BELOW_APP;
+	uint32_t kept = cursor->by >= REQUEST_BY_PROCESS ? HORIZONS_ALL : HORIZONS_BELOW_APP;
 	uint32_t wanted = call->request->over ? call->request->over : kept;
+	struct mmu_question *question = &cursor->question;
 
 	if (wanted & ~kept)
 		return op_fail(call, -EINVAL,
 			       "over: by %s there are 1s, 10s and total; the others are by process "
 			       "or app",
 			       request_by_name(cursor->by));
-	for (unsigned horizon = 0; horizon < HORIZONS; horizon++)
+	for (enum horizon horizon = 0; horizon < HORIZONS; horizon++)
 		if (wanted & 1u << horizon)
-			cursor->ranges[cursor->n_ranges++] =
-				mmu_history_range(horizon, cursor->mmu->calendar.now);
+			question->ranges[question->n_ranges++] =
+				mmu_history_range(horizon, cursor->model->mmu.clock.now);
 	return 0;
 }
 
-static int read_request(struct op_call *call, struct cursor *cursor)
+/* A type or a group chooses rows, and cannot narrow one that holds other threads too. */
+static int check_filter(struct op_call *call, enum request_by by, enum request_by level,
+			const char *value)
+{
+	if (!value || by == level || by == REQUEST_BY_THREAD)
+		return 0;
+	return op_fail(call, -EINVAL,
+		       "%s: it chooses rows of the MMU by %s or by thread, not by %s",
+		       request_by_name(level), request_by_name(level), request_by_name(by));
+}
+
+static int read_request(struct op_call *call, struct mmu_cursor *cursor)
 {
 	const struct request *request = call->request;
-	int r = request_bool(request, "pauses", &cursor->wants_pauses, call->why);
 
 	cursor->by = request->by == REQUEST_BY_DEFAULT ? REQUEST_BY_PROCESS : request->by;
 	cursor->pause_limit = MMU_LIST_MAX;
-	if (r >= 0)
-		r = request_integer(request, "pause_limit", 1, MMU_LIST_MAX, &cursor->pause_limit,
-				    call->why);
-	if (r < 0)
-		return r;
+	if (request_bool(request, "pauses", &cursor->wants_pauses, call->why) < 0 ||
+	    request_integer(request, "pause_limit", 1, MMU_LIST_MAX, &cursor->pause_limit,
+			    call->why) < 0 ||
+	    check_filter(call, cursor->by, REQUEST_BY_TYPE, request->type) < 0 ||
+	    check_filter(call, cursor->by, REQUEST_BY_GROUP, request->group) < 0 ||
+	    read_windows(call, cursor) < 0)
+		return -EINVAL;
 	if (cursor->wants_pauses && cursor->by != REQUEST_BY_PROCESS &&
 	    cursor->by != REQUEST_BY_THREAD)
 		return op_fail(call, -EINVAL, "pauses: they are listed by process or by thread");
-	r = read_windows(call, cursor);
-	return r < 0 || request->for_ns ? r : read_horizons(call, cursor);
-}
-
-/* With a pid, an app's row is that process's. */
-static int open_owners(struct op_call *call, struct cursor *cursor)
-{
-	bool is_narrowed = cursor->by == REQUEST_BY_APP && call->request->pid;
-
-	return owner_cursor_open(call, is_narrowed ? REQUEST_BY_PROCESS : cursor->by,
-				 &cursor->owners);
-}
-
-static int start_rows(struct op_call *call, struct cursor *cursor)
-{
-	owner_cursor_close(cursor->owners);
-	cursor->owners = NULL;
-	if (mmu_figures_new(cursor->mmu, cursor->windows, cursor->n_windows, cursor->ranges,
-			    cursor->n_ranges, &cursor->figures) < 0)
-		return op_fail(call, -ENOMEM, "out of memory");
-	return open_owners(call, cursor);
+	return request->for_ns ? 0 : read_horizons(call, cursor);
 }
 
 static void close_mmu(struct op_call *call)
 {
-	struct cursor *cursor = call->cursor;
+	struct mmu_cursor *cursor = call->cursor;
 
-	if (cursor->is_watching)
-		mmu_watch_close(&cursor->watch);
-	owner_cursor_close(cursor->owners);
+	if (cursor->has_interval)
+		mmu_interval_close(&cursor->interval);
+	owner_walk_done(&cursor->owners);
 	mmu_figures_free(cursor->figures);
-	emit_free(cursor->identity);
-	free(cursor->list.items);
 	free(cursor);
 	call->cursor = NULL;
 }
 
 static int open_mmu(struct op_call *call)
 {
-	struct cursor *cursor = calloc(1, sizeof(*cursor));
+	struct mmu_cursor *cursor = calloc(1, sizeof(*cursor));
+	struct model *model = call->backend->model;
+	enum tier tier;
 	int r;
 
 	if (!cursor)
 		return op_fail(call, -ENOMEM, "out of memory");
 	call->cursor = cursor;
-	cursor->mmu = model_mmu(call->backend->model);
-	r = read_request(call, cursor);
-	if (r == 0 && call->request->for_ns) {
-		mmu_watch_open(cursor->mmu, &cursor->watch, mmu_time(cursor->mmu, call->now));
-		cursor->is_watching = true;
-		/* Only so that a bad selection is refused now, and not after the wait. */
-		r = open_owners(call, cursor);
-	} else if (r == 0) {
-		r = start_rows(call, cursor);
-	}
-	if (r < 0)
+	cursor->model = model;
+	cursor->figures = mmu_figures_new(model, &cursor->question);
+	r = cursor->figures ? read_request(call, cursor) : op_fail(call, -ENOMEM, "out of memory");
+	if (r < 0) {
 		close_mmu(call);
-	return r;
+		return r;
+	}
+	tier = (enum tier)(cursor->by - REQUEST_BY_THREAD);
+	/* With a pid, an app's row is that process's. */
+	owner_walk_init(&cursor->owners, call,
+			tier == TIER_APP && call->request->pid ? TIER_PROCESS : tier);
+	cursor->has_interval = call->request->for_ns != 0;
+	if (cursor->has_interval)
+		mmu_interval_open(&model->mmu, &cursor->interval, mmu_time(&model->mmu, call->now));
+	return 0;
 }
 
 static int finish_mmu(struct op_call *call)
 {
-	struct cursor *cursor = call->cursor;
+	struct mmu_cursor *cursor = call->cursor;
 
-	mmu_watch_end(cursor->mmu, &cursor->watch);
-	cursor->ranges[cursor->n_ranges++] = cursor->watch.range;
-	return start_rows(call, cursor);
+	mmu_interval_end(&cursor->model->mmu, &cursor->interval);
+	cursor->question.ranges[0] = cursor->interval.range;
+	cursor->question.n_ranges = 1;
+	return 0;
 }
 
-/* As CLOCK_MONOTONIC, on which a time of an earlier boot has no place. */
-static void emit_time(struct emit *out, const char *key, const struct mmu *mmu, int64_t time,
-		      bool is_known)
+static const char *phase_name(const struct mmu_cursor *cursor, uint32_t phase)
 {
-	if (is_known)
-		emit_int(out, key, time - mmu->boot);
-	else
-		emit_null(out, key);
+	return mmu_phases_name(&cursor->owners.selection.app->pauses->phases, phase);
 }
 
-static void emit_windows(struct emit *out, const struct cursor *cursor, const struct mmu_row *row,
-			 const struct mmu_range_figures *figures)
+/* 100 % needs evidence: time in which pauses would have been seen. */
+static double value_of(const struct mmu_window_figures *figures, int64_t window, int64_t lived)
 {
-	double values[MMU_WINDOWS_MAX] = { 0 }, bounded[MMU_WINDOWS_MAX];
+	return lived > 0 && (figures->exact || figures->worst.paused > 0)
+		       ? mmu_value(figures->worst.paused, window)
+		       : NAN;
+}
 
-	for (size_t w = 0; w < cursor->n_windows; w++)
-		values[w] =
-			mmu_value(figures->windows[w].worst.paused, (int64_t)cursor->windows[w]);
-	mmu_envelope(values, cursor->n_windows, bounded);
-	emit_list(out, "mmu");
-	for (size_t w = 0; w < cursor->n_windows; w++) {
+static void fill_horizon(const struct mmu_cursor *cursor, const struct mmu_result *result, size_t r,
+			 const struct mmu_range_figures *figures, struct mmu_row_horizon *out)
+{
+	const struct mmu_question *question = &cursor->question;
+	int64_t boot = cursor->model->mmu.boot, lived = result->lived[r];
+	unsigned horizon = question->ranges[r].horizon;
+	double least = 1;
+
+	out->name = horizon == MMU_INTERVAL ? "for" : horizon_name(horizon);
+	out->seconds = (double)lived / MMU_SECOND;
+	out->pauses = figures->pauses;
+	out->paused_ns = figures->paused;
+	for (size_t w = question->n_windows; w-- > 0;) {
+		const struct mmu_window_figures *any = &result->any_thread[r].windows[w];
 		const struct mmu_worst *worst = &figures->windows[w].worst;
+		double value = value_of(&figures->windows[w], question->windows[w], lived);
+		bool has_pause = lived > 0 && worst->paused > 0;
 
-		emit_object(out, NULL);
-		emit_uint(out, "window_ns", cursor->windows[w]);
-		emit_real(out, "value", values[w]);
-		emit_real(out, "bmu", bounded[w]);
-		emit_time(out, "worst_at", cursor->mmu, worst->end - (int64_t)cursor->windows[w],
-			  worst->paused && worst->end > cursor->mmu->boot);
-		emit_string(out, "worst_phase",
-			    worst->paused ? mmu_phases_name(&row->app->phases, worst->phase)
-					  : NULL);
-		emit_bool(out, "exact", figures->windows[w].exact);
-		emit_end(out);
+		least = value < least ? value : least;
+		out->windows[w] = (struct mmu_row_window){
+			.window_ns = (uint64_t)question->windows[w],
+			.value = value,
+			.bmu = isnan(value) ? NAN : least,
+			.exact = lived > 0 && figures->windows[w].exact,
+			/* A time of an earlier boot has no place on CLOCK_MONOTONIC. */
+			.has_worst_at = has_pause && worst->end > boot,
+			.worst_at = worst->end - question->windows[w] - boot,
+			.worst_phase = has_pause ? phase_name(cursor, worst->phase) : NULL,
+			.thread_value = value_of(any, question->windows[w], lived),
+			.thread_exact = lived > 0 && any->exact,
+		};
 	}
-	emit_end(out);
 }
 
-static void emit_horizons(struct emit *out, const struct cursor *cursor, const struct mmu_row *row)
+static struct mmu_row_pause row_pause(const struct mmu_cursor *cursor,
+				      const struct mmu_listed *item)
 {
-	emit_object(out, "over");
-	for (size_t r = 0; r < cursor->n_ranges; r++) {
-		const struct mmu_range_figures *figures = &row->ranges[r];
-		unsigned tier = cursor->ranges[r].tier;
-		bool exact = true;
+	const struct thread *thread = thread_find(cursor->model, item->process, item->thread);
+	const struct mmu *mmu = &cursor->model->mmu;
 
-		for (size_t w = 0; w < cursor->n_windows; w++)
-			exact &= figures->windows[w].exact;
-		emit_object(out, tier == MMU_TIER_WATCH ? "for" : request_horizon_name(tier));
-		emit_real(out, "seconds", (double)figures->covered / MMU_SECOND);
-		emit_uint(out, "pauses", figures->pauses);
-		emit_uint(out, "paused_ns", figures->paused);
-		emit_bool(out, "exact", exact);
-		emit_windows(out, cursor, row, figures);
-		emit_end(out);
-	}
-	emit_end(out);
+	return (struct mmu_row_pause){
+		.start = item->pause.start - mmu->boot,
+		.end = (item->pause.end == MMU_OPEN ? mmu_max(mmu->clock.now, item->pause.start)
+						    : item->pause.end) -
+		       mmu->boot,
+		.phase = phase_name(cursor, item->pause.phase),
+		.is_stall = item->is_stall,
+		.pid = item->pid,
+		.tid = thread ? thread->tid : 0,
+		.thread = thread ? thread->owner.name : NULL,
+	};
 }
 
-static void emit_worst_thread(struct emit *out, const struct op_call *call,
-			      const struct mmu_row *row)
+/* Returns the row's list, which is to be freed, or NULL if there is no memory. */
+static struct mmu_row_pause *list_pauses(struct mmu_cursor *cursor, const struct owner *owner)
 {
-	const struct cursor *cursor = call->cursor;
-	const struct owner *thread = NULL;
+	const struct mmu_range *range = &cursor->question.ranges[cursor->question.n_ranges - 1];
+	bool is_thread = owner->tier == TIER_THREAD;
+	struct mmu_row *row = &cursor->row;
+	struct mmu_row_pause *items;
+	struct mmu_list list;
 
-	if (row->has_worst_thread)
-		thread = owner_find_thread(call->backend->model, cursor->subject.process,
-					   row->worst_thread);
-	if (!thread) {
-		emit_null(out, "worst_thread");
-		return;
-	}
-	emit_object(out, "worst_thread");
-	owner_emit(thread, out);
-	emit_uint(out, "stalled_ns", row->worst_thread_stalled);
-	emit_end(out);
+	if (mmu_list_make(process_of(owner)->pauses, is_thread ? owner->id : 0,
+			  is_thread ? owner->id : UINT64_MAX, range, (size_t)cursor->pause_limit,
+			  &list) < 0)
+		return NULL;
+	items = calloc(list.n + 1, sizeof(*items));
+	for (size_t i = 0; items && i < list.n; i++)
+		items[i] = row_pause(cursor, &list.items[i]);
+	free(list.items);
+	row->n_listed = list.n;
+	row->list_start = list.from - cursor->model->mmu.boot;
+	row->list_end = list.to - cursor->model->mmu.boot;
+	row->list_omitted = list.omitted;
+	return items;
 }
 
-static void emit_listed(struct emit *out, const struct op_call *call, const struct mmu_listed *item)
+static int yield_row(struct op_call *call, const struct owner *owner,
+		     const struct mmu_result *result)
 {
-	const struct cursor *cursor = call->cursor;
-	const struct mmu_process *process = mmu_process_find(cursor->mmu, cursor->subject.process);
-	const struct model *model = call->backend->model;
-	const struct owner *thread =
-		item->is_stall ? owner_find_thread(model, cursor->subject.process, item->thread)
-			       : NULL;
+	struct mmu_cursor *cursor = call->cursor;
+	const struct thread *worst = thread_find(cursor->model, result->worst_thread.process,
+						 result->worst_thread.thread);
+	struct mmu_row_pause open[MMU_OPEN_LISTED], *list = NULL;
+	struct mmu_row *row = &cursor->row;
 
-	emit_object(out, NULL);
-	emit_time(out, "start", cursor->mmu, item->pause.start, true);
-	emit_time(out, "end", cursor->mmu, item->pause.end, true);
-	emit_string(out, "phase",
-		    process ? mmu_phases_name(&process->app->phases, item->pause.phase) : NULL);
-	if (item->is_stall)
-		emit_int(out, "tid", thread ? owner_facts(model, thread).tid : 0);
-	else
-		emit_null(out, "tid");
-	emit_end(out);
-}
-
-static void go_on_listing(struct op_call *call, struct emit *out)
-{
-	struct cursor *cursor = call->cursor;
-
-	for (size_t n = 0; n < PAUSES_LISTED_A_STEP && cursor->n_listed < cursor->list.n; n++)
-		emit_listed(out, call, &cursor->list.items[cursor->n_listed++]);
-	if (cursor->n_listed < cursor->list.n)
-		return;
-	emit_end(out); /* The list, */
-	emit_end(out); /* and the row. */
-	free(cursor->list.items);
-	cursor->list.items = NULL;
-	cursor->stage = STAGE_BETWEEN_ROWS;
-}
-
-static int begin_listing(struct cursor *cursor, struct emit *out)
-{
-	const struct mmu_range *range = &cursor->ranges[cursor->n_ranges - 1];
-	int r = mmu_list_make(cursor->mmu, cursor->subject, range, (size_t)cursor->pause_limit,
-			      &cursor->list);
-
-	if (r < 0)
-		return r;
-	emit_time(out, "start", cursor->mmu, cursor->list.from, true);
-	emit_time(out, "end", cursor->mmu, cursor->list.to, true);
-	emit_uint(out, "pauses_omitted", cursor->list.omitted);
-	emit_list(out, "pause_list");
-	cursor->n_listed = 0;
-	cursor->stage = STAGE_LISTING;
-	return 1;
-}
-
-static int go_on_working(struct op_call *call, struct emit *out)
-{
-	struct cursor *cursor = call->cursor;
-	const struct mmu_row *row;
-	const char *key;
-	json_t *value;
-	int r = mmu_figures_step(cursor->figures, &row);
-
-	if (r > 0)
-		return r;
-	cursor->stage = STAGE_BETWEEN_ROWS;
-	if (r < 0)
-		return r == -ENOENT ? 1 : r;
-	emit_object(out, NULL);
-	json_object_foreach(emit_tree(cursor->identity), key, value)
-		emit_json(out, key, json_incref(value));
-	emit_horizons(out, cursor, row);
-	if (cursor->by == REQUEST_BY_PROCESS)
-		emit_worst_thread(out, call, row);
-	if (cursor->wants_pauses)
-		return begin_listing(cursor, out);
-	emit_end(out);
-	return 1;
-}
-
-static int note_identity(struct cursor *cursor, const struct owner *owner)
-{
-	emit_free(cursor->identity);
-	cursor->identity = emit_new_tree();
-	if (!cursor->identity)
+	if (cursor->wants_pauses && !(list = list_pauses(cursor, owner)))
 		return -ENOMEM;
-	emit_object(cursor->identity, NULL);
-	owner_emit(owner, cursor->identity);
-	emit_end(cursor->identity);
-	return emit_failed(cursor->identity) ? -ENOMEM : 0;
-}
-
-static int begin_row(struct op_call *call, struct emit *out)
-{
-	struct cursor *cursor = call->cursor;
-
-	for (int i = 0; i < OWNERS_SKIPPED_A_STEP; i++) {
-		const struct owner *owner = owner_cursor_next(cursor->owners);
-		struct owner_facts facts;
-		int r;
-
-		if (!owner)
-			return 0;
-		facts = owner_facts(call->backend->model, owner);
-		cursor->subject = (struct mmu_subject){ cursor->by, facts.id, facts.process };
-		r = mmu_figures_begin(cursor->figures, cursor->subject);
-		if (r == -ENOENT)
-			continue;
-		if (r == 0)
-			r = note_identity(cursor, owner);
-		cursor->stage = STAGE_WORKING;
-		return r < 0 ? r : go_on_working(call, out);
+	row->list = list;
+	row->owner = row_owner_of(owner);
+	row->n_horizons = cursor->question.n_ranges;
+	row->n_windows = cursor->question.n_windows;
+	for (size_t r = 0; r < row->n_horizons; r++)
+		fill_horizon(cursor, result, r, &result->ranges[r], &row->horizons[r]);
+	row->has_threads = owner->tier >= TIER_PROCESS;
+	row->has_worst_thread = worst != NULL;
+	if (worst) {
+		row->worst_thread = row_owner_of(&worst->owner);
+		fill_horizon(cursor, result, row->n_horizons - 1, &result->worst_thread_figures,
+			     &row->worst_thread_figures);
 	}
+	for (size_t i = 0; i < result->n_open; i++)
+		open[i] = row_pause(cursor, &result->open[i]);
+	row->open = open;
+	row->n_open = result->n_open;
+	op_yield(call, row);
+	free(list);
 	return 1;
 }
 
-static int next_mmu(struct op_call *call, struct emit *out)
+static int mmu_rows(struct op_call *call)
 {
-	const struct cursor *cursor = call->cursor;
+	struct mmu_cursor *cursor = call->cursor;
+	const struct mmu_result *result;
+	const struct owner *owner;
+	int r;
 
-	if (cursor->stage == STAGE_BETWEEN_ROWS)
-		return begin_row(call, out);
-	if (cursor->stage == STAGE_WORKING)
-		return go_on_working(call, out);
-	go_on_listing(call, out);
-	return 1;
+	for (int i = 0; !cursor->is_in_row; i++) {
+		r = i < OWNERS_SKIPPED_A_STEP ? owner_walk_next(&cursor->owners, &owner) : 1;
+		if (r <= 0 || i == OWNERS_SKIPPED_A_STEP)
+			return r;
+		cursor->is_in_row = mmu_figures_begin(cursor->figures, owner);
+	}
+	r = mmu_figures_step(cursor->figures, &result);
+	if (r != 0)
+		return r;
+	cursor->is_in_row = false;
+	r = owner_walk_again(&cursor->owners, &owner);
+	if (r == 0)
+		return 1;
+	return r < 0 ? r : yield_row(call, owner, result);
 }
 
 static void tail_mmu(struct op_call *call, struct emit *out)
 {
-	const struct cursor *cursor = call->cursor;
+	const struct mmu_cursor *cursor = call->cursor;
 
-	emit_time(out, "now_ns", cursor->mmu, cursor->ranges[0].to, true);
+	emit_int(out, "now_ns", cursor->question.ranges[0].to - cursor->model->mmu.boot);
 }
 
+/* Ended processes always count, which is all that `final` asks for. */
 const struct op op_mmu = {
 	.name = "mmu",
 	.keys = "app user pid type group by over for final windows pauses pause_limit",
 	.open = open_mmu,
 	.finish = finish_mmu,
-	.next = next_mmu,
+	.rows = mmu_rows,
+	.emit_row = mmu_row_emit,
 	.tail = tail_mmu,
 	.close = close_mmu,
 };

@@ -1,15 +1,12 @@
 /* Prints the CPU time that the daemon's MMU module takes, over a minute of a made-up clock. */
-#include "daemon/model/mmu/figures.h"
-#include "proto/mmu_curve.h"
+#include "tests/mmu/rig.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #define TICK_MS 100
-#define TICK (TICK_MS * NS_PER_MS)
 #define TICKS 600
-#define APP 1
 #define PROCESS 2
 
 struct load {
@@ -39,33 +36,30 @@ static void add_time(struct timing *timing, double since)
 }
 
 /* A tick's worth, each up to a fifth of the time between two. */
-static void feed(struct mmu *mmu, uint64_t process, uint64_t now, uint64_t per_second,
-		 enum shm_phase_kind kind, uint64_t threads, unsigned short seed[3])
+static void feed(struct mmu_rig *rig, uint64_t process, uint64_t per_second, const char *phase,
+		 uint64_t threads, unsigned short seed[3])
 {
-	for (uint64_t i = per_second / 10; i > 0; i--) {
-		uint64_t gap = MMU_SECOND / per_second;
-		struct batch_pause item = { .start = now - i * gap };
+	for (int64_t i = (int64_t)per_second / 10; i > 0; i--) {
+		int64_t gap = SECOND / (int64_t)per_second, start = rig->now - i * gap;
 
-		item.end = item.start + (uint64_t)nrand48(seed) % (gap / 5);
-		(void)mmu_pause(mmu, process, (uint64_t)nrand48(seed) % threads, &item, kind,
-				kind == SHM_PAUSE ? "pause" : "stall");
+		(void)rig_step(rig, process, 1 + (uint64_t)nrand48(seed) % threads, phase,
+			       BATCH_PAUSE_WHOLE, start, start + nrand48(seed) % (gap / 5));
 	}
 }
 
 /* The first process's row, with the usual windows over every horizon. */
-static struct timing ask(struct mmu *mmu)
+static struct timing ask(const struct mmu_rig *rig)
 {
-	struct mmu_range ranges[HORIZONS];
-	const struct mmu_row *row = NULL;
-	struct mmu_figures *figures;
+	struct mmu_question question = { .n_windows = MMU_USUAL_WINDOWS, .n_ranges = HORIZONS };
+	struct mmu_figures *figures = mmu_figures_new(rig->model, &question);
+	const struct mmu_result *row = NULL;
 	struct timing timing = { 0 };
 
+	for (size_t w = 0; w < MMU_USUAL_WINDOWS; w++)
+		question.windows[w] = (int64_t)mmu_usual_windows[w];
 	for (unsigned horizon = 0; horizon < HORIZONS; horizon++)
-		ranges[horizon] = mmu_history_range(horizon, mmu->calendar.now);
-	if (mmu_figures_new(mmu, mmu_usual_windows, MMU_USUAL_WINDOWS, ranges, HORIZONS, &figures) <
-		    0 ||
-	    mmu_figures_begin(figures,
-			      (struct mmu_subject){ REQUEST_BY_PROCESS, PROCESS, PROCESS }) < 0)
+		question.ranges[horizon] = mmu_history_range(horizon, rig->now);
+	if (!figures || !mmu_figures_begin(figures, &rig_find_process(rig, PROCESS)->owner))
 		abort();
 	while (!row) {
 		double since = cpu_ms();
@@ -82,32 +76,32 @@ static void measure(struct load load)
 {
 	struct timing ticks = { 0 }, query;
 	unsigned short seed[3] = { 0 };
-	struct mmu *mmu;
+	struct mmu_rig rig;
 
-	if (mmu_new(&mmu) < 0)
-		abort();
+	rig_init(&rig);
+	rig.config.limits.memory_per_user = UINT32_MAX;
 	for (uint64_t process = PROCESS; process < PROCESS + load.processes; process++) {
-		mmu_process_begin(mmu, process, APP, 0, 1, false);
-		mmu_process_declare(mmu, process);
-		for (uint64_t thread = 0; thread < load.threads; thread++)
-			mmu_thread_begin(mmu, process, thread, 0, 0);
+		rig_process(&rig, process);
+		for (uint64_t thread = 1; thread <= load.threads; thread++)
+			rig_thread(&rig, process, thread, 0, 0);
 	}
-	for (uint64_t now = TICK; now <= TICKS * TICK; now += TICK) {
+	for (int tick = 0; tick < TICKS; tick++) {
 		double since = cpu_ms();
 
-		mmu_tick(mmu, now);
+		rig_advance(&rig, TICK_MS * MS);
 		for (uint64_t process = PROCESS; process < PROCESS + load.processes; process++) {
-			feed(mmu, process, now, load.pauses, SHM_PAUSE, load.threads, seed);
-			feed(mmu, process, now, load.stalls, SHM_STALL, load.threads, seed);
+			feed(&rig, process, load.pauses, "pause", load.threads, seed);
+			feed(&rig, process, load.stalls, "stall", load.threads, seed);
 		}
 		add_time(&ticks, since);
 	}
-	query = ask(mmu);
+	query = ask(&rig);
 	printf("%9.0f %8.0f %8.0f %7.0f %7.2f %% %9.1f ms %5.1f MiB %6.1f ms %9.1f ms\n",
 	       (double)load.processes, (double)load.pauses, (double)load.stalls,
 	       (double)load.threads, 100 * ticks.all / (TICKS * TICK_MS), ticks.longest,
-	       (double)mmu_process_find(mmu, PROCESS)->bytes / (1 << 20), query.all, query.longest);
-	mmu_free(mmu);
+	       (double)rig_find_process(&rig, PROCESS)->pauses->bytes / (1 << 20), query.all,
+	       query.longest);
+	rig_done(&rig);
 }
 
 int main(void)

@@ -1,7 +1,8 @@
 /*
- * Random lives of processes and threads, over more than ten hours. A model keeps every pause for
- * ever, and each figure that the module calls exact must be the oracle's for the model.
+ * Random lives of processes and threads, over more than ten hours. The test keeps every pause for
+ * ever, and each figure that the model calls exact must be the oracle's.
  */
+#include "daemon/model/app.h"
 #include "tests/mmu/oracle.h"
 #include "tests/mmu/rig.h"
 #include "tests/unit.h"
@@ -14,7 +15,7 @@
 #define TYPES 2
 #define EVER_MAX 512
 
-struct model_pause {
+struct true_pause {
 	uint64_t process, thread;
 	const char *phase;
 	int64_t start;
@@ -24,42 +25,43 @@ struct model_pause {
 	bool owes_open; /* Its second step has overtaken its first. */
 };
 
-struct model_thread {
+struct true_thread {
 	uint64_t process, type;
 };
 
-struct world {
-	struct rig rig;
+struct mmu_world {
+	struct mmu_rig rig;
 	uint64_t random;
 	bool is_tight; /* Few pauses are kept, so figures may be inexact. */
-	struct model_pause pauses[STEPS * 2];
+	bool has_little_room;
+	struct true_pause pauses[STEPS * 2];
 	size_t n_pauses;
-	struct model_thread threads[EVER_MAX]; /* By number; as are processes, which share them. */
+	struct true_thread threads[EVER_MAX]; /* By number; as are processes, which share them. */
 	bool is_process[EVER_MAX];
 	uint64_t n_numbers;
 	uint64_t process[PROCESSES], thread[PROCESSES][THREADS];
 	int64_t reset;
-	struct mmu_watch watch;
-	bool is_watching;
+	struct mmu_interval interval;
+	bool has_interval;
 	unsigned n_exact, n_asked;
 };
 
-static int64_t below(struct world *world, int64_t bound)
+static int64_t below(struct mmu_world *world, int64_t bound)
 {
 	return (int64_t)unit_random_below(&world->random, (uint64_t)bound);
 }
 
-static void begin_thread(struct world *world, size_t p, size_t t)
+static void begin_thread(struct mmu_world *world, size_t p, size_t t)
 {
 	uint64_t id = world->thread[p][t] = world->n_numbers++;
 
 	ck_assert_uint_lt(id, EVER_MAX);
-	world->threads[id] = (struct model_thread){ world->process[p],
-						    FIRST_TYPE + (uint64_t)below(world, TYPES) };
-	mmu_thread_begin(world->rig.mmu, world->process[p], id, world->threads[id].type, 0);
+	world->threads[id] = (struct true_thread){ world->process[p],
+						   FIRST_TYPE + (uint64_t)below(world, TYPES) };
+	rig_thread(&world->rig, world->process[p], id, (uint32_t)world->threads[id].type, 0);
 }
 
-static void begin_process(struct world *world, size_t p)
+static void begin_process(struct mmu_world *world, size_t p)
 {
 	world->process[p] = world->n_numbers++;
 	world->is_process[world->process[p]] = true;
@@ -68,17 +70,18 @@ static void begin_process(struct world *world, size_t p)
 		begin_thread(world, p, t);
 }
 
-static bool is_stall(const struct model_pause *pause)
+static bool is_stall(const struct true_pause *pause)
 {
 	return *pause->phase == 's';
 }
 
-static bool is_open(const struct model_pause *pause)
+static bool is_open(const struct true_pause *pause)
 {
 	return !pause->end && !pause->is_cancelled;
 }
 
-static void send(struct world *world, const struct model_pause *pause, enum batch_pause_step step)
+static void send(struct mmu_world *world, const struct true_pause *pause,
+		 enum batch_pause_step step)
 {
 	int r = rig_step(&world->rig, pause->process, pause->thread, pause->phase, step,
 			 pause->start, pause->end);
@@ -87,23 +90,23 @@ static void send(struct world *world, const struct model_pause *pause, enum batc
 }
 
 /* Mostly in a cluster just before now, so that they overlap; some late, and some very long. */
-static void add_pause(struct world *world, size_t p, size_t t)
+static void add_pause(struct mmu_world *world, size_t p, size_t t)
 {
 	static const char *const phases[] = { "pause.a", "pause.b", "stall.a", "stall.b" };
 	static const int64_t lengths[] = { 1, MS, MS, 4 * MS, 4 * MS, 4 * MS, 30 * MS };
-	struct model_pause *pause = &world->pauses[world->n_pauses++];
+	struct true_pause *pause = &world->pauses[world->n_pauses++];
 	int64_t late = below(world, below(world, 4) ? 30 * MS : 10 * SECOND);
 	int64_t length = below(world, below(world, 150) ? lengths[below(world, 7)] : 40 * SECOND);
 	int64_t kind = below(world, 40);
 
-	*pause = (struct model_pause){ world->process[p],
-				       world->thread[p][t],
-				       phases[below(world, 4)],
-				       world->rig.now - late - length,
-				       world->rig.now - late,
-				       0,
-				       false,
-				       false };
+	*pause = (struct true_pause){ world->process[p],
+				      world->thread[p][t],
+				      phases[below(world, 4)],
+				      world->rig.now - late - length,
+				      world->rig.now - late,
+				      0,
+				      false,
+				      false };
 	if (kind == 0) {
 		pause->start = world->rig.now - below(world, MS);
 		pause->end = 0;
@@ -117,7 +120,7 @@ static void add_pause(struct world *world, size_t p, size_t t)
 	}
 }
 
-static bool is_alive(const struct world *world, uint64_t process)
+static bool is_alive(const struct mmu_world *world, uint64_t process)
 {
 	for (size_t p = 0; p < PROCESSES; p++)
 		if (world->process[p] == process)
@@ -125,10 +128,10 @@ static bool is_alive(const struct world *world, uint64_t process)
 	return false;
 }
 
-static void send_second_steps(struct world *world)
+static void send_second_steps(struct mmu_world *world)
 {
 	for (size_t i = 0; i < world->n_pauses; i++) {
-		struct model_pause *pause = &world->pauses[i];
+		struct true_pause *pause = &world->pauses[i];
 
 		if (pause->owes_open)
 			send(world, pause, BATCH_PAUSE_OPEN);
@@ -143,10 +146,10 @@ static void send_second_steps(struct world *world)
 }
 
 /* Of the thread's stalls, or with `thread` 0 of all. */
-static void cut_open_pauses(struct world *world, uint64_t process, uint64_t thread)
+static void cut_open_pauses(struct mmu_world *world, uint64_t process, uint64_t thread)
 {
 	for (size_t i = 0; i < world->n_pauses; i++) {
-		struct model_pause *pause = &world->pauses[i];
+		struct true_pause *pause = &world->pauses[i];
 
 		if (is_open(pause) && !pause->cut && pause->process == process &&
 		    (!thread || (is_stall(pause) && pause->thread == thread)))
@@ -154,30 +157,27 @@ static void cut_open_pauses(struct world *world, uint64_t process, uint64_t thre
 	}
 }
 
-static void replace_thread(struct world *world, size_t p, size_t t)
+static void replace_thread(struct mmu_world *world, size_t p, size_t t)
 {
 	cut_open_pauses(world, world->process[p], world->thread[p][t]);
-	mmu_thread_end(world->rig.mmu, world->process[p], world->thread[p][t],
-		       (uint64_t)world->rig.now);
-	mmu_thread_release(world->rig.mmu, world->process[p], world->thread[p][t]);
+	rig_expire_thread(&world->rig, world->process[p], world->thread[p][t]);
 	begin_thread(world, p, t);
 }
 
-static void replace_process(struct world *world, size_t p)
+static void replace_process(struct mmu_world *world, size_t p)
 {
 	cut_open_pauses(world, world->process[p], 0);
-	mmu_process_end(world->rig.mmu, world->process[p], (uint64_t)world->rig.now);
-	mmu_process_release(world->rig.mmu, world->process[p]);
+	rig_expire_process(&world->rig, world->process[p]);
 	begin_process(world, p);
 }
 
 /* The pauses of a process, with the stalls of `thread` unless that is 0. */
-static void fill_oracle(const struct world *world, uint64_t process, uint64_t thread,
+static void fill_oracle(const struct mmu_world *world, uint64_t process, uint64_t thread,
 			struct oracle *oracle)
 {
 	oracle->n = 0;
 	for (size_t i = 0; i < world->n_pauses; i++) {
-		const struct model_pause *pause = &world->pauses[i];
+		const struct true_pause *pause = &world->pauses[i];
 		int64_t end = pause->end   ? pause->end
 			      : pause->cut ? pause->cut
 					   : world->rig.now + 1;
@@ -188,40 +188,40 @@ static void fill_oracle(const struct world *world, uint64_t process, uint64_t th
 	}
 }
 
-static struct answer expect_of(const struct world *world, uint64_t process, uint64_t thread,
-			       struct mmu_range range, int64_t window)
+static struct mmu_answer expect_of(const struct mmu_world *world, uint64_t process, uint64_t thread,
+				   struct mmu_range range, int64_t window)
 {
 	static struct oracle oracle;
 
 	fill_oracle(world, process, thread, &oracle);
-	return (struct answer){
+	return (struct mmu_answer){
 		.pauses = oracle_count(&oracle, range.from, range.to),
 		.paused = oracle_paused(&oracle, range.from, range.to, ORACLE_ANY_PHASE),
 		.worst.paused = oracle_most(&oracle, window, range.from, range.to),
 	};
 }
 
-static void add_answer(struct answer *sum, struct answer part, struct answer less)
+static void add_answer(struct mmu_answer *sum, struct mmu_answer part, struct mmu_answer less)
 {
 	sum->pauses += part.pauses - less.pauses;
 	sum->paused += part.paused - less.paused;
 	sum->worst.paused = mmu_max(sum->worst.paused, part.worst.paused);
 }
 
-static struct answer expect(const struct world *world, struct mmu_subject subject,
-			    struct mmu_range range, int64_t window)
+static struct mmu_answer expect(const struct mmu_world *world, struct mmu_subject subject,
+				struct mmu_range range, int64_t window)
 {
-	struct answer sum = { 0 };
+	struct mmu_answer sum = { 0 };
 
 	for (uint64_t process = 0; process < world->n_numbers; process++) {
-		bool is_in = subject.by == REQUEST_BY_APP || subject.by == REQUEST_BY_PROCESS;
-		struct answer own;
+		bool is_in = subject.tier == TIER_APP || subject.tier == TIER_PROCESS;
+		struct mmu_answer own;
 
 		if (!world->is_process[process] || (subject.process && subject.process != process))
 			continue;
 		own = expect_of(world, process, 0, range, window);
 		for (uint64_t id = 0; id < world->n_numbers; id++) {
-			const struct model_thread *thread = &world->threads[id];
+			const struct true_thread *thread = &world->threads[id];
 
 			if (thread->process != process ||
 			    (id != subject.id && thread->type != subject.id))
@@ -230,40 +230,62 @@ static struct answer expect(const struct world *world, struct mmu_subject subjec
 			is_in = true;
 		}
 		if (is_in)
-			add_answer(&sum, own, (struct answer){ 0 });
+			add_answer(&sum, own, (struct mmu_answer){ 0 });
 	}
 	return sum;
 }
 
-static struct mmu_subject random_subject(struct world *world)
+static int64_t expect_any_thread(const struct mmu_world *world, struct mmu_subject subject,
+				 struct mmu_range range, int64_t window)
+{
+	int64_t most = 0;
+
+	for (uint64_t id = 0; id < world->n_numbers; id++) {
+		uint64_t process = world->threads[id].process;
+
+		if (process && (!subject.process || subject.process == process))
+			most = mmu_max(most,
+				       expect_of(world, process, id, range, window).worst.paused);
+	}
+	return most;
+}
+
+static struct mmu_subject random_subject(struct mmu_world *world)
 {
 	size_t p = (size_t)below(world, PROCESSES);
 	uint64_t process = world->process[p], thread = world->thread[p][below(world, THREADS)];
 	const struct mmu_subject subjects[] = {
-		{ REQUEST_BY_APP, RIG_APP, 0 },
-		{ REQUEST_BY_PROCESS, process, process },
-		{ REQUEST_BY_THREAD, thread, process },
-		{ REQUEST_BY_TYPE, world->threads[thread].type, 0 },
-		{ REQUEST_BY_TYPE, world->threads[thread].type, process },
+		{ TIER_APP, RIG_APP, 0 },
+		{ TIER_PROCESS, process, process },
+		{ TIER_THREAD, thread, process },
+		{ TIER_TYPE, world->threads[thread].type, 0 },
+		{ TIER_TYPE, world->threads[thread].type, process },
 	};
 
 	return subjects[below(world, 5)];
 }
 
-static void check_range(struct world *world, struct mmu_subject subject, struct mmu_range range)
+static void check_range(struct mmu_world *world, struct mmu_subject subject, struct mmu_range range)
 {
 	static const int64_t windows[] = { 2 * MS,     10 * MS, 50 * MS,    SECOND,
 					   3 * SECOND, 7 * MS,	90 * SECOND };
 	int64_t window = windows[below(world, 7)];
-	struct answer got = rig_ask_range(&world->rig, subject, range, window);
-	struct answer expected = expect(world, subject, range, window);
+	struct mmu_answer got = range.horizon == MMU_INTERVAL || below(world, 2)
+					? rig_ask_range(&world->rig, subject, range, window)
+					: rig_ask(&world->rig, subject, range.horizon, window);
+	struct mmu_answer expected = expect(world, subject, range, window);
 
 	ck_assert(got.has_row);
 	world->n_asked++;
 	world->n_exact += got.exact;
+	if (subject.tier >= TIER_PROCESS && got.any_thread.exact)
+		ck_assert_int_eq(got.any_thread.worst.paused,
+				 expect_any_thread(world, subject, range, window));
+	else if (subject.tier >= TIER_PROCESS)
+		ck_assert(world->is_tight || !got.exact);
 	if (!got.exact) {
 		ck_assert(world->is_tight ||
-			  (range.tier == MMU_TIER_WATCH && world->reset > range.from));
+			  (range.horizon == MMU_INTERVAL && world->reset > range.from));
 		return;
 	}
 	ck_assert_int_eq(got.worst.paused, expected.worst.paused);
@@ -271,13 +293,12 @@ static void check_range(struct world *world, struct mmu_subject subject, struct 
 	ck_assert_uint_eq(got.pauses, expected.pauses);
 }
 
-static void check_something(struct world *world)
+static void check_something(struct mmu_world *world)
 {
 	static const enum horizon below_app[] = { HORIZON_1S, HORIZON_10S, HORIZON_TOTAL };
 	struct mmu_subject subject = random_subject(world);
-	enum horizon horizon = subject.by >= REQUEST_BY_PROCESS
-				       ? (enum horizon)below(world, HORIZONS)
-				       : below_app[below(world, 3)];
+	enum horizon horizon = subject.tier >= TIER_PROCESS ? (enum horizon)below(world, HORIZONS)
+							    : below_app[below(world, 3)];
 	struct mmu_range range = mmu_history_range(horizon, world->rig.now);
 
 	if (horizon != HORIZON_TOTAL && range.from) {
@@ -287,35 +308,40 @@ static void check_something(struct world *world)
 	check_range(world, subject, range);
 }
 
-static void toggle_watch(struct world *world)
+static void toggle_interval(struct mmu_world *world)
 {
-	world->is_watching = !world->is_watching;
-	if (world->is_watching) {
-		mmu_watch_open(world->rig.mmu, &world->watch, world->rig.now);
+	world->has_interval = !world->has_interval;
+	if (world->has_interval) {
+		mmu_interval_open(&world->rig.model->mmu, &world->interval, world->rig.now);
 		return;
 	}
-	mmu_watch_end(world->rig.mmu, &world->watch);
+	mmu_interval_end(&world->rig.model->mmu, &world->interval);
 	for (int i = 0; i < 4; i++)
-		check_range(world, random_subject(world), world->watch.range);
-	mmu_watch_close(&world->watch);
+		check_range(world, random_subject(world), world->interval.range);
+	mmu_interval_close(&world->interval);
 }
 
-static void reset(struct world *world)
+static void reset(struct mmu_world *world)
 {
 	world->reset = world->rig.now;
-	mmu_reset(world->rig.mmu, RIG_APP, (uint64_t)world->reset);
+	mmu_reset(&world->rig.model->mmu, app_seek(world->rig.model, ""));
 	for (size_t i = 0; i < world->n_pauses; i++)
 		world->pauses[i].is_cancelled |= world->pauses[i].end || world->pauses[i].cut;
 }
 
-static void step(struct world *world)
+static void step(struct mmu_world *world)
 {
 	static const int64_t gaps[] = { 5 * MS, 5 * MS, 100 * MS, 100 * MS, SECOND, 5 * SECOND };
 	size_t p = (size_t)below(world, PROCESSES), t = (size_t)below(world, THREADS);
 	int64_t event = below(world, 200);
 
+	/* Only for the tick, which then halves the pauses: processes and threads need their room.
+	 */
+	if (world->has_little_room)
+		world->rig.config.limits.memory_per_user = 16000;
 	rig_advance(&world->rig,
 		    1 + below(world, below(world, 25) ? gaps[below(world, 6)] : 8000 * SECOND));
+	world->rig.config.limits.memory_per_user = UINT32_MAX;
 	for (int64_t n = below(world, 3); n; n--)
 		add_pause(world, p, t);
 	send_second_steps(world);
@@ -324,36 +350,37 @@ static void step(struct world *world)
 	else if (event < 8)
 		replace_process(world, p);
 	else if (event < 16)
-		toggle_watch(world);
-	else if (event < 22 && !world->is_watching)
+		toggle_interval(world);
+	else if (event < 22 && !world->has_interval)
 		rig_restart(&world->rig);
 	else if (event == 22 && below(world, 4) == 0)
 		reset(world);
 	check_something(world);
 }
 
-static void live(struct world *world, int seed, bool is_tight)
+static void live(struct mmu_world *world, int seed, bool is_tight)
 {
-	*world = (struct world){ .rig = rig_new(),
-				 .random = (uint64_t)seed,
-				 .is_tight = is_tight,
-				 .n_numbers = FIRST_TYPE + TYPES };
-	ck_assert_int_eq(mmu_keep(world->rig.mmu, &(uint64_t){ 3 * SECOND }, 1), 0);
+	*world = (struct mmu_world){ .random = (uint64_t)seed,
+				     .is_tight = is_tight,
+				     .has_little_room = is_tight && seed % 2,
+				     .n_numbers = FIRST_TYPE + TYPES };
+	rig_init(&world->rig);
+	rig_set(&world->rig, "mmu", "windows", "3s");
 	if (is_tight)
-		mmu_limit(world->rig.mmu, 4, seed % 2 ? 4000 : UINT64_MAX);
+		world->rig.config.mmu.pauses = world->rig.model->mmu.pauses_kept = 4;
 	for (size_t p = 0; p < PROCESSES; p++)
 		begin_process(world, p);
 	for (int i = 0; i < STEPS; i++)
 		step(world);
-	if (world->is_watching)
-		toggle_watch(world);
+	if (world->has_interval)
+		toggle_interval(world);
 	ck_assert_int_gt(world->rig.now - RIG_START, 11 * 3600 * SECOND);
-	mmu_free(world->rig.mmu);
+	rig_done(&world->rig);
 }
 
 START_TEST(every_figure_is_exact_and_the_oracles)
 {
-	static struct world world;
+	static struct mmu_world world;
 
 	live(&world, _i, false);
 }
@@ -361,7 +388,7 @@ END_TEST
 
 START_TEST(with_little_memory_what_is_called_exact_is_the_oracles)
 {
-	static struct world world;
+	static struct mmu_world world;
 
 	live(&world, _i, true);
 	ck_assert_uint_gt(world.n_exact, world.n_asked / 3);

@@ -1,5 +1,5 @@
-/* The daemon's MMU module, case by case. */
-#include "daemon/model/mmu/pause_list.h"
+/* The model's MMU, case by case. */
+#include "daemon/model/app.h"
 #include "tests/mmu/rig.h"
 #include "tests/unit.h"
 
@@ -11,24 +11,24 @@
 #define THREAD 20
 #define ODD_WINDOW (7 * MS) /* One that is not kept. */
 
-static const struct mmu_subject the_app = { REQUEST_BY_APP, RIG_APP, 0 };
-static const struct mmu_subject the_type = { REQUEST_BY_TYPE, TYPE, 0 };
-static const struct mmu_subject the_process = { REQUEST_BY_PROCESS, PROCESS, PROCESS };
-static const struct mmu_subject the_thread = { REQUEST_BY_THREAD, THREAD, PROCESS };
+static const struct mmu_subject the_app = { TIER_APP, RIG_APP, 0 };
+static const struct mmu_subject the_type = { TIER_TYPE, TYPE, 0 };
+static const struct mmu_subject the_process = { TIER_PROCESS, PROCESS, PROCESS };
+static const struct mmu_subject the_thread = { TIER_THREAD, THREAD, PROCESS };
 
-static struct rig rig;
+static struct mmu_rig rig;
 
 static void set_up(void)
 {
-	rig = rig_new();
+	rig_init(&rig);
 	rig_process(&rig, PROCESS);
-	mmu_thread_begin(rig.mmu, PROCESS, THREAD, TYPE, 0);
+	rig_thread(&rig, PROCESS, THREAD, TYPE, 0);
 	rig_run(&rig, SECOND);
 }
 
 static void tear_down(void)
 {
-	mmu_free(rig.mmu);
+	rig_done(&rig);
 }
 
 static int step(const char *phase, enum batch_pause_step kind, int64_t start, int64_t end)
@@ -42,7 +42,7 @@ static void pause_for(const char *phase, int64_t ns)
 	ck_assert_int_eq(step(phase, BATCH_PAUSE_WHOLE, rig.now - ns, rig.now), 0);
 }
 
-static struct answer total(struct mmu_subject subject, int64_t window)
+static struct mmu_answer total(struct mmu_subject subject, int64_t window)
 {
 	return rig_ask(&rig, subject, HORIZON_TOTAL, window);
 }
@@ -65,21 +65,19 @@ static void pause_often(int64_t ns)
 
 START_TEST(a_process_that_declares_nothing_has_no_row)
 {
-	mmu_process_begin(rig.mmu, 11, 3, 0, (uint64_t)rig.now, false);
-	ck_assert(!total((struct mmu_subject){ REQUEST_BY_PROCESS, 11, 11 }, MS).has_row);
-	ck_assert(!total((struct mmu_subject){ REQUEST_BY_APP, 3, 0 }, MS).has_row);
+	rig_client(&rig, (struct model_client){ .id = 11, .app = "3" });
+	ck_assert(!total((struct mmu_subject){ TIER_PROCESS, 11, 11 }, MS).has_row);
+	ck_assert(!total((struct mmu_subject){ TIER_APP, 3, 0 }, MS).has_row);
 	ck_assert(total(the_process, MS).has_row);
-	ck_assert_int_eq(total(the_process, MS).covered, SECOND);
+	ck_assert_int_eq(total(the_process, MS).lived, SECOND);
 }
 END_TEST
 
 START_TEST(a_declared_process_takes_its_row_to_its_new_app)
 {
 	rig_process(&rig, 11);
-	mmu_process_begin(rig.mmu, 11, 3, 0, (uint64_t)rig.now, false);
-	mmu_process_begin(rig.mmu, 11, 4, 0, (uint64_t)rig.now, false);
-	ck_assert(!total((struct mmu_subject){ REQUEST_BY_APP, 3, 0 }, MS).has_row);
-	ck_assert(total((struct mmu_subject){ REQUEST_BY_APP, 4, 0 }, MS).has_row);
+	rig_client(&rig, (struct model_client){ .id = 11, .app = "4" });
+	ck_assert(total((struct mmu_subject){ TIER_APP, 4, 0 }, MS).has_row);
 	ck_assert(total(the_app, MS).has_row);
 }
 END_TEST
@@ -88,7 +86,7 @@ START_TEST(the_worst_window_and_its_phase_are_remembered_when_the_pauses_are_not
 {
 	int64_t end = rig.now;
 
-	mmu_limit(rig.mmu, 100, UINT64_MAX);
+	rig_set(&rig, "mmu", "pauses", "100");
 	ck_assert_int_eq(step("pause.long", BATCH_PAUSE_WHOLE, end - 8 * MS, end - 3 * MS), 0);
 	pause_for("pause.short", 2 * MS);
 	rig_run(&rig, SECOND);
@@ -102,7 +100,7 @@ START_TEST(the_worst_window_and_its_phase_are_remembered_when_the_pauses_are_not
 	ck_assert(rig_ask(&rig, the_process, HORIZON_10S, 999 * MS).exact);
 	ck_assert_int_eq(rig_ask(&rig, the_process, HORIZON_10S, 999 * MS).worst.paused,
 			 99900 * US);
-	ck_assert_uint_lt(mmu_process_find(rig.mmu, PROCESS)->track.log.n_pauses, 160000);
+	ck_assert_uint_lt(rig_find_process(&rig, PROCESS)->pauses->record.log.n_pauses, 160000);
 }
 END_TEST
 
@@ -142,7 +140,8 @@ START_TEST(a_pause_that_waited_for_the_daemon_is_not_late)
 	ck_assert_int_eq(
 		step("pause", BATCH_PAUSE_WHOLE, rig.now - 500 * SECOND, rig.now - 499 * SECOND),
 		0);
-	mmu_process_begin(rig.mmu, 11, RIG_APP, 0, SECOND, false);
+	rig_client(&rig, (struct model_client){ .id = 11, .app = "1", .start = SECOND });
+	rig_declare(&rig, 11);
 	ck_assert_int_eq(rig_step(&rig, 11, 1, "pause", BATCH_PAUSE_WHOLE, 2 * SECOND, 3 * SECOND),
 			 0);
 	ck_assert(is_exact(the_app, HORIZON_TOTAL));
@@ -151,14 +150,14 @@ END_TEST
 
 START_TEST(a_loss_matters_to_the_windows_that_can_reach_it)
 {
-	mmu_lost(rig.mmu, PROCESS, (uint64_t)(rig.now - MS), (uint64_t)rig.now);
+	model_lost(rig.model, PROCESS);
 	rig_run(&rig, 1500 * MS);
 	ck_assert(rig_ask(&rig, the_thread, HORIZON_1S, 100 * MS).exact);
 	ck_assert(!rig_ask(&rig, the_thread, HORIZON_1S, SECOND).exact);
-	mmu_process_release(rig.mmu, PROCESS);
+	rig_expire_process(&rig, PROCESS);
 	ck_assert(!is_exact(the_app, HORIZON_TOTAL));
 	ck_assert(!is_exact(the_type, HORIZON_TOTAL));
-	mmu_reset(rig.mmu, RIG_APP, (uint64_t)rig.now);
+	mmu_reset(&rig.model->mmu, app_seek(rig.model, ""));
 	ck_assert(is_exact(the_app, HORIZON_TOTAL));
 }
 END_TEST
@@ -168,7 +167,7 @@ START_TEST(a_pause_whose_end_may_be_lost_is_never_exact)
 	ck_assert_int_eq(step("pause", BATCH_PAUSE_OPEN, rig.now, 0), 0);
 	rig_run(&rig, SECOND);
 	ck_assert(is_exact(the_process, HORIZON_1S));
-	mmu_lost(rig.mmu, PROCESS, (uint64_t)rig.now, (uint64_t)rig.now);
+	model_lost(rig.model, PROCESS);
 	rig_run(&rig, 30 * SECOND);
 	ck_assert(!is_exact(the_process, HORIZON_1S));
 }
@@ -176,15 +175,15 @@ END_TEST
 
 START_TEST(stalls_that_are_off_leave_the_process_exact)
 {
-	mmu_process_switch(rig.mmu, PROCESS, false, true, (uint64_t)rig.now);
+	mmu_process_switch(rig_find_process(&rig, PROCESS), false, true);
 	rig_run(&rig, 5 * SECOND);
 	ck_assert(is_exact(the_process, HORIZON_1S));
 	ck_assert(!is_exact(the_thread, HORIZON_1S));
 	ck_assert(!is_exact(the_type, HORIZON_1S));
-	mmu_process_switch(rig.mmu, PROCESS, true, false, (uint64_t)rig.now);
+	mmu_process_switch(rig_find_process(&rig, PROCESS), true, false);
 	rig_run(&rig, 5 * SECOND);
 	ck_assert(!is_exact(the_app, HORIZON_1S));
-	mmu_process_switch(rig.mmu, PROCESS, false, false, (uint64_t)rig.now);
+	mmu_process_switch(rig_find_process(&rig, PROCESS), false, false);
 	rig_run(&rig, 2 * SECOND);
 	ck_assert(is_exact(the_thread, HORIZON_1S));
 	ck_assert(!is_exact(the_process, HORIZON_10S));
@@ -193,9 +192,10 @@ END_TEST
 
 START_TEST(an_unsure_clock_is_never_exact)
 {
-	mmu_process_begin(rig.mmu, PROCESS, RIG_APP, 0, RIG_START, true);
-	ck_assert(!is_exact(the_process, HORIZON_1S));
-	mmu_process_release(rig.mmu, PROCESS);
+	rig_client(&rig, (struct model_client){ .id = 11, .app = "1", .clock_unsure = true });
+	rig_declare(&rig, 11);
+	ck_assert(!is_exact((struct mmu_subject){ TIER_PROCESS, 11, 11 }, HORIZON_1S));
+	rig_expire_process(&rig, 11);
 	ck_assert(!is_exact(the_app, HORIZON_TOTAL));
 }
 END_TEST
@@ -204,7 +204,7 @@ START_TEST(a_stall_outlives_its_thread_only_if_another_ends_it)
 {
 	int64_t start = rig.now - 2 * MS;
 
-	mmu_thread_end(rig.mmu, PROCESS, THREAD, (uint64_t)rig.now);
+	rig_thread(&rig, PROCESS, THREAD, TYPE, rig.now);
 	ck_assert_int_eq(step("stall", BATCH_PAUSE_OPEN, start, 0), 0);
 	rig_run(&rig, 30 * SECOND);
 	ck_assert_int_eq(total(the_thread, SECOND).paused, 2 * MS);
@@ -219,19 +219,19 @@ START_TEST(a_death_in_a_pause_that_nobody_saw_is_inexact)
 {
 	ck_assert_int_eq(step("pause", BATCH_PAUSE_OPEN, rig.now - MS, 0), 0);
 	rig_advance(&rig, 60 * SECOND);
-	mmu_process_end(rig.mmu, PROCESS, (uint64_t)(rig.now - 60 * SECOND));
+	model_client_end(rig.model, PROCESS, (uint64_t)(rig.now - 60 * SECOND));
 	ck_assert_int_eq(total(the_process, SECOND).paused, MS);
 	ck_assert(!is_exact(the_process, HORIZON_TOTAL));
 }
 END_TEST
 
-START_TEST(a_stall_of_an_unknown_thread_puts_types_in_doubt)
+START_TEST(a_stall_of_an_unknown_thread_makes_types_inexact)
 {
 	ck_assert_int_eq(
 		rig_step(&rig, PROCESS, 99, "stall", BATCH_PAUSE_WHOLE, rig.now - MS, rig.now), 0);
 	ck_assert(!is_exact(the_type, HORIZON_TOTAL));
 	ck_assert(is_exact(the_thread, HORIZON_TOTAL));
-	mmu_thread_begin(rig.mmu, PROCESS, 99, TYPE, 0);
+	rig_thread(&rig, PROCESS, 99, TYPE, 0);
 	ck_assert(is_exact(the_type, HORIZON_TOTAL));
 	ck_assert_int_eq(total(the_type, 10 * MS).worst.paused, MS);
 }
@@ -244,7 +244,7 @@ START_TEST(among_thousands_of_threads_the_worst_is_named)
 		for (uint64_t id = 1000; id < 3000; id++) {
 			int64_t end = rig.now - (int64_t)id * 100 * US;
 
-			mmu_thread_begin(rig.mmu, PROCESS, id, TYPE, 0);
+			rig_thread(&rig, PROCESS, id, TYPE, 0);
 			(void)rig_step(&rig, PROCESS, id, "stall", BATCH_PAUSE_WHOLE,
 				       end - (id == 2345 && round == 1 ? 3 * MS : MS), end);
 		}
@@ -257,20 +257,20 @@ START_TEST(among_thousands_of_threads_the_worst_is_named)
 }
 END_TEST
 
-START_TEST(an_idle_process_is_left_alone_and_old_cells_go)
+START_TEST(an_idle_process_is_left_alone_and_old_periods_go)
 {
-	size_t n_cells = 0;
+	size_t n_periods = 0;
 
 	for (int i = 0; i < 30 * 720; i++) {
 		rig_advance(&rig, 5 * SECOND);
 		(void)step("pause", BATCH_PAUSE_WHOLE, rig.now - MS, rig.now);
 	}
-	for (struct mmu_cell *c = mmu_process_find(rig.mmu, PROCESS)->track.history.cells; c;
-	     c = c->next)
-		n_cells++;
-	ck_assert_uint_le(n_cells, 4 * (HORIZON_STEPS + 2) + 1);
+	for (struct mmu_period *c = rig_find_process(&rig, PROCESS)->pauses->record.history.periods;
+	     c; c = c->next)
+		n_periods++;
+	ck_assert_uint_le(n_periods, 4 * (HORIZON_STEPS + 2) + 1);
 	rig_run(&rig, 14 * SECOND);
-	ck_assert(LIST_EMPTY(&rig.mmu->active));
+	ck_assert(LIST_EMPTY(&rig.model->mmu.active));
 }
 END_TEST
 
@@ -286,14 +286,15 @@ START_TEST(processes_that_are_alike_do_not_share_their_costly_ticks)
 
 		rig_advance(&rig, 100 * MS);
 		for (uint64_t i = 0; i < 100; i++) {
-			const struct mmu_process *process = mmu_process_find(rig.mmu, 100 + i);
+			const struct process_pauses *process =
+				rig_find_process(&rig, 100 + i)->pauses;
 			int64_t start = rig.now - 1 - (int64_t)unit_random_below(&random, MS);
 
 			(void)rig_step(&rig, 100 + i, 1, "pause", BATCH_PAUSE_WHOLE, start,
 				       rig.now);
 			n_folded += process->round != 0;
-			n_grown += process->track.log.capacity != capacity[i];
-			capacity[i] = process->track.log.capacity;
+			n_grown += process->record.log.capacity != capacity[i];
+			capacity[i] = process->record.log.capacity;
 		}
 		ck_assert(tick < 50 || (n_folded < 25 && n_grown < 25));
 	}
@@ -307,17 +308,21 @@ START_TEST(short_lives_leave_their_figures_and_little_else)
 		rig_process(&rig, id);
 		(void)rig_step(&rig, id, 1, "pause", BATCH_PAUSE_WHOLE,
 			       rig.now - (id == 100 ? 5 * MS : MS), rig.now);
-		mmu_process_release(rig.mmu, id);
-		mmu_thread_begin(rig.mmu, PROCESS, id, TYPE, 0);
+		rig_expire_process(&rig, id);
+		rig_thread(&rig, PROCESS, id, TYPE, 0);
 		(void)rig_step(&rig, PROCESS, id, "stall", BATCH_PAUSE_WHOLE,
 			       rig.now - (id == 100 ? 6 * MS : MS), rig.now);
-		mmu_thread_release(rig.mmu, PROCESS, id);
+		rig_expire_thread(&rig, PROCESS, id);
 	}
-	ck_assert_uint_lt(rig.mmu->processes.n, 300);
-	ck_assert_uint_lt(rig.mmu->threads.n, 1200);
+	ck_assert_uint_lt(app_seek(rig.model, "")->pauses->n_expired, 300);
+	ck_assert_uint_lt(rig_find_process(&rig, PROCESS)->pauses->n_threads, 1200);
 	ck_assert_uint_eq(total(the_app, 10 * MS).pauses, 3000);
 	ck_assert_int_eq(total(the_app, 10 * MS).worst.paused, 5 * MS);
 	ck_assert_int_eq(total(the_type, 10 * MS).worst.paused, 6 * MS);
+	ck_assert_int_eq(rig_ask(&rig, the_app, HORIZON_10M, 10 * MS).any_thread.worst.paused,
+			 6 * MS);
+	ck_assert_int_eq(rig_ask(&rig, the_app, HORIZON_1M, 10 * MS).any_thread.worst.paused, MS);
+	ck_assert(rig_ask(&rig, the_app, HORIZON_10M, 10 * MS).any_thread.exact);
 	ck_assert(total(the_app, 10 * MS).exact && total(the_type, 10 * MS).exact);
 	ck_assert(!total(the_app, ODD_WINDOW).exact && !total(the_type, ODD_WINDOW).exact);
 	ck_assert(rig_ask(&rig, the_app, HORIZON_10S, ODD_WINDOW).exact);
@@ -326,15 +331,16 @@ END_TEST
 
 START_TEST(one_user_over_its_memory_costs_another_nothing)
 {
-	const struct mmu_subject other = { REQUEST_BY_PROCESS, 11, 11 };
+	const struct mmu_subject other = { TIER_PROCESS, 11, 11 };
 
-	mmu_limit(rig.mmu, 65536, 200000);
-	mmu_process_begin(rig.mmu, 11, 3, 1000, (uint64_t)rig.now, false);
-	mmu_process_declare(rig.mmu, 11);
+	rig.config.limits.memory_per_user = 800000;
+	rig_client(&rig, (struct model_client){ .id = 11, .app = "3", .uid = 60001 });
+	rig_declare(&rig, 11);
 	(void)rig_step(&rig, 11, 1, "pause", BATCH_PAUSE_WHOLE, rig.now - MS, rig.now);
 	pause_often(5 * SECOND);
 	rig_run(&rig, 2 * SECOND);
-	ck_assert_uint_le(mmu_log_bytes(&mmu_process_find(rig.mmu, PROCESS)->track.log), 200000);
+	ck_assert_uint_le(mmu_log_bytes(&rig_find_process(&rig, PROCESS)->pauses->record.log),
+			  200000);
 	ck_assert(!total(the_process, SECOND).exact);
 	ck_assert(total(other, ODD_WINDOW).exact);
 }
@@ -342,16 +348,13 @@ END_TEST
 
 START_TEST(a_window_that_is_newly_kept_does_not_pretend_to_a_past)
 {
-	const uint64_t ten[] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 };
-
-	mmu_limit(rig.mmu, 16, UINT64_MAX);
-	ck_assert_int_eq(mmu_keep(rig.mmu, ten, 10), -E2BIG);
-	ck_assert_int_eq(mmu_keep(rig.mmu, &(uint64_t){ 30 * MS }, 1), 0);
+	rig_set(&rig, "mmu", "pauses", "16");
+	rig_set(&rig, "mmu", "windows", "30ms");
 	for (int i = 0; i < 400; i++) {
 		rig_run(&rig, SECOND);
 		pause_for("pause", i ? MS : 20 * MS);
 		if (i == 100)
-			ck_assert_int_eq(mmu_keep(rig.mmu, &(uint64_t){ ODD_WINDOW }, 1), 0);
+			rig_set(&rig, "mmu", "windows", "7ms");
 	}
 	ck_assert(!total(the_process, ODD_WINDOW).exact);
 	ck_assert_int_eq(total(the_process, ODD_WINDOW).worst.paused, MS);
@@ -363,8 +366,7 @@ START_TEST(figures_outlast_a_reboot)
 {
 	pause_for("pause", 5 * MS);
 	rig_restart(&rig);
-	mmu_process_release(rig.mmu, PROCESS);
-	mmu_rebooted(rig.mmu);
+	model_rebooted(rig.model);
 	rig.now = 0;
 	rig_advance(&rig, 30 * SECOND);
 	rig_process(&rig, 11);
@@ -383,7 +385,9 @@ START_TEST(the_list_has_the_newest_pauses)
 	pause_often(2 * SECOND);
 	ck_assert_int_eq(step("stall", BATCH_PAUSE_OPEN, rig.now - US, 0), 0);
 	range = mmu_history_range(HORIZON_TOTAL, rig.now);
-	ck_assert_int_eq(mmu_list_make(rig.mmu, the_process, &range, MMU_LIST_MAX, &list), 0);
+	ck_assert_int_eq(mmu_list_make(rig_find_process(&rig, PROCESS)->pauses, 0, UINT64_MAX,
+				       &range, MMU_LIST_MAX, &list),
+			 0);
 	ck_assert_uint_eq(list.n, MMU_LIST_MAX);
 	ck_assert_uint_eq(list.omitted, 20001 - MMU_LIST_MAX);
 	ck_assert_int_eq(list.from, list.items[0].pause.start - 100 * US);
@@ -394,28 +398,24 @@ START_TEST(the_list_has_the_newest_pauses)
 END_TEST
 
 /* Whatever loads must then be safe to go on with. */
-static void load_and_use(const uint8_t *data, size_t size, unsigned *n_refused)
+static void load_and_use(const void *data, size_t size, unsigned *n_refused)
 {
 	struct decoder in = decoder_of(data, size);
-	struct rig loaded = { .now = rig.now };
 
-	ck_assert_int_eq(mmu_new(&loaded.mmu), 0);
-	mmu_load(loaded.mmu, &in);
-	*n_refused += in.error != 0;
-	if (!in.error) {
-		(void)rig_step(&loaded, PROCESS, THREAD, "stall", BATCH_PAUSE_WHOLE, RIG_START,
-			       rig.now);
-		rig_run(&loaded, 2 * SECOND);
-		(void)rig_ask(&loaded, the_type, HORIZON_TOTAL, SECOND);
-		mmu_process_release(loaded.mmu, PROCESS);
-		(void)rig_ask(&loaded, the_app, HORIZON_1M, ODD_WINDOW);
-	}
-	mmu_free(loaded.mmu);
+	*n_refused += model_load(rig.model, &in) != 0;
+	if (in.error)
+		return;
+	(void)step("stall", BATCH_PAUSE_WHOLE, RIG_START, rig.now);
+	for (int64_t i = 1; i <= 4; i++)
+		model_tick(rig.model, (uint64_t)(rig.now + i * 500 * MS), 0);
+	(void)total(the_type, SECOND);
+	model_client_end(rig.model, PROCESS, 0);
+	(void)rig_ask(&rig, the_app, HORIZON_1M, ODD_WINDOW);
 }
 
 START_TEST(a_damaged_save_is_refused_or_harmless)
 {
-	struct encoder out = { 0 };
+	struct buffer out = { 0 };
 	unsigned n_refused = 0;
 	uint64_t random = 1;
 
@@ -424,7 +424,7 @@ START_TEST(a_damaged_save_is_refused_or_harmless)
 		rig_run(&rig, 5 * SECOND);
 	}
 	ck_assert_int_eq(step("pause", BATCH_PAUSE_OPEN, rig.now, 0), 0);
-	mmu_save(rig.mmu, &out);
+	model_save(rig.model, &out);
 	for (size_t size = 0; size < out.size; size++)
 		load_and_use(out.data, size, &n_refused);
 	ck_assert_uint_eq(n_refused, out.size);
@@ -436,7 +436,7 @@ START_TEST(a_damaged_save_is_refused_or_harmless)
 		load_and_use(out.data, out.size, &n_refused);
 		*byte = was;
 	}
-	encoder_done(&out);
+	buffer_done(&out);
 }
 END_TEST
 
@@ -456,9 +456,9 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, an_unsure_clock_is_never_exact);
 	tcase_add_test(tests, a_stall_outlives_its_thread_only_if_another_ends_it);
 	tcase_add_test(tests, a_death_in_a_pause_that_nobody_saw_is_inexact);
-	tcase_add_test(tests, a_stall_of_an_unknown_thread_puts_types_in_doubt);
+	tcase_add_test(tests, a_stall_of_an_unknown_thread_makes_types_inexact);
 	tcase_add_test(tests, among_thousands_of_threads_the_worst_is_named);
-	tcase_add_test(tests, an_idle_process_is_left_alone_and_old_cells_go);
+	tcase_add_test(tests, an_idle_process_is_left_alone_and_old_periods_go);
 	tcase_add_test(tests, processes_that_are_alike_do_not_share_their_costly_ticks);
 	tcase_add_test(tests, short_lives_leave_their_figures_and_little_else);
 	tcase_add_test(tests, one_user_over_its_memory_costs_another_nothing);

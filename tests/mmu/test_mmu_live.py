@@ -1,5 +1,6 @@
 """MMU of real clients, through the daemon and statctl."""
 
+import re
 import signal
 import time
 from typing import Any
@@ -58,6 +59,8 @@ def test_each_level(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
         "worst_at": t - 8 * MS,
         "worst_phase": "gc.pause",
         "exact": True,
+        "thread_value": 0.4,
+        "thread_exact": True,
     }
     assert (row["worst_thread"]["tid"], row["worst_thread"]["stalled_ns"]) == (slow.tid(), 4 * MS)
     threads = {r["tid"]: at_10ms(r) for r in daemon.rows("mmu", by="thread", pid=puppet.pid)}
@@ -79,7 +82,8 @@ def test_each_level(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
     newest = daemon.row("mmu", pid=puppet.pid, pauses=True, pause_limit=1)
     assert (newest["pause_list"], newest["pauses_omitted"]) == (listed[-1:], 2)
     heading, *lines = sandbox.statctl("mmu", "--window", "10ms").out.splitlines()
-    assert "MMU 10 ms" in heading and len(lines) == 2
+    assert "MMU 10 ms" in heading and len(lines) == 3
+    assert re.search(r"worst thread +40.0 % +slow", lines[1])
     assert any("80.0 %" in line and f"({slow.tid()})" in line for line in lines)
     curve = sandbox.statctl("mmu", "--curve", "--pid", str(other.pid)).out
     assert "100 %" in curve and "60.0 %" in curve and "gc.pause" in curve

@@ -72,7 +72,7 @@ void rig_idle(struct rig *rig, uint64_t ns)
 
 void rig_reload(struct rig *rig)
 {
-	struct encoder out = { 0 };
+	struct buffer out = { 0 };
 	struct decoder in;
 
 	rig_settle(rig);
@@ -80,7 +80,7 @@ void rig_reload(struct rig *rig)
 	in = decoder_of(out.data, out.size);
 	need(!out.failed && model_load(rig->model, &in) == 0 && decoder_left(&in) == 0,
 	     "cannot load what was saved");
-	encoder_done(&out);
+	buffer_done(&out);
 }
 
 void rig_client(struct rig *rig, struct model_client client)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 static struct world *world;
-static struct encoder saved;
+static struct buffer saved;
 
 static void live(int steps)
 {
@@ -20,8 +20,8 @@ static void live(int steps)
 static void tear_down(void)
 {
 	free(world);
-	encoder_done(&saved);
-	saved = (struct encoder){ 0 };
+	buffer_done(&saved);
+	saved = (struct buffer){ 0 };
 }
 
 static int load(size_t size)
@@ -80,7 +80,8 @@ START_TEST(a_changed_byte_is_refused_or_harmless)
 	live(3);
 	now = rig->now;
 	for (int i = 0; i < 1200; i++) {
-		uint8_t *byte = &saved.data[unit_random_below(&seed, saved.size)], old = *byte;
+		uint8_t *byte = (uint8_t *)&saved.data[unit_random_below(&seed, saved.size)],
+			old = *byte;
 		int r;
 
 		*byte = (uint8_t)(i % 2 ? unit_random_below(&seed, 12)

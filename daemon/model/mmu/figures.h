@@ -5,14 +5,10 @@
  */
 #pragma once
 
-#include "daemon/model/mmu/state.h"
-#include "proto/request.h"
+#include "daemon/model/mmu/pause_list.h"
+#include "proto/mmu_curve.h"
 
-struct mmu_subject {
-	enum request_by by;
-	uint64_t id;
-	uint64_t process; /* 0 for an app, a type or a group in all its processes. */
-};
+#define MMU_OPEN_LISTED 16
 
 struct mmu_window_figures {
 	struct mmu_worst worst;
@@ -20,30 +16,53 @@ struct mmu_window_figures {
 };
 
 struct mmu_range_figures {
-	int64_t covered; /* How much of the range the subject lived through. */
 	uint64_t pauses;
 	uint64_t paused;
-	struct mmu_window_figures *windows;
+	struct mmu_window_figures windows[MMU_WINDOWS_MAX];
 };
 
-struct mmu_row {
-	const struct mmu_app *app; /* Good until the next tick. */
+/* It finds a thread, unless that has expired, by thread_find(). */
+struct mmu_thread_name {
+	uint64_t process;
+	uint64_t thread;
+};
+
+struct mmu_result {
 	struct mmu_range_figures ranges[HORIZONS];
-	/* Of a process, over the last range; none unless a thread with a row stalled then. */
-	bool has_worst_thread;
-	uint64_t worst_thread;
-	uint64_t worst_thread_stalled;
+	int64_t lived[HORIZONS]; /* How much of each range the owner lived through. */
+	struct mmu_listed open[MMU_OPEN_LISTED]; /* The oldest, in order. */
+	size_t n_open;
+
+	/* The rest is only for a process or an app. Of these, only the windows have meaning. */
+	struct mmu_range_figures any_thread[HORIZONS];
+	/* Over the last range. Its process is 0 unless a thread with a row stalled then. */
+	struct mmu_thread_name worst_thread;
+	struct mmu_range_figures worst_thread_figures;
+};
+
+/* What is asked of every row. Windows are in ns, and ranges are shortest first. */
+struct mmu_question {
+	int64_t windows[MMU_WINDOWS_MAX];
+	size_t n_windows;
+	struct mmu_range ranges[HORIZONS];
+	size_t n_ranges;
 };
 
 struct mmu_figures;
 
-/* Copies the windows, in ns, and at most HORIZONS ranges. Returns 0 or -ENOMEM. */
-int mmu_figures_new(struct mmu *mmu, const uint64_t *windows, size_t n_windows,
-		    const struct mmu_range *ranges, size_t n_ranges, struct mmu_figures **ret);
+/* Borrows both. NULL if there is no memory. */
+struct mmu_figures *mmu_figures_new(const struct model *model, const struct mmu_question *question);
 void mmu_figures_free(struct mmu_figures *figures); /* Accepts NULL. */
 
-/* Starts a row. Returns 0, -ENOENT if the subject declares no pause or stall, or -ENOMEM. */
-int mmu_figures_begin(struct mmu_figures *figures, struct mmu_subject subject);
+/* Starts a row; false if the owner has none. The owner may then go, but its app must have a reader
+ * until the row has been read. */
+bool mmu_figures_begin(struct mmu_figures *figures, const struct owner *owner);
 /* Works for about a millisecond. Returns 1 if there is more to do; 0 with the row, which lasts
- * until the next call; -ENOENT if the subject has gone meanwhile; or -ENOMEM. */
-int mmu_figures_step(struct mmu_figures *figures, const struct mmu_row **ret);
+ * until the next call; or -ENOMEM. */
+int mmu_figures_step(struct mmu_figures *figures, const struct mmu_result **ret);
+
+/* Has the kept windows remembered from `from` on, for a range that outlasts the pauses kept. The
+ * interval stays in place until it is closed. */
+void mmu_interval_open(struct mmu *mmu, struct mmu_interval *interval, int64_t from);
+void mmu_interval_end(const struct mmu *mmu, struct mmu_interval *interval); /* At the last tick. */
+void mmu_interval_close(struct mmu_interval *interval);

@@ -1,3 +1,4 @@
+/* Opens, adds to and expires the periods of a history. */
 #include "daemon/model/mmu/history.h"
 
 #include <errno.h>
@@ -11,139 +12,146 @@ int mmu_kept_slot(const struct mmu_kept *kept, int64_t window)
 	return -ENOENT;
 }
 
-static bool is_ring(unsigned tier)
+static bool is_stepped(unsigned horizon)
 {
-	return tier >= HORIZON_1M && tier < HORIZON_TOTAL;
+	return horizon >= HORIZON_1M && horizon < HORIZON_TOTAL;
 }
 
-static int64_t step_of(unsigned tier)
+static int64_t step_of(unsigned horizon)
 {
-	return (int64_t)(horizon_ns(tier) / HORIZON_STEPS);
+	return (int64_t)(horizon_ns(horizon) / HORIZON_STEPS);
 }
 
-static int64_t step_start(unsigned tier, int64_t time)
+static int64_t step_start(unsigned horizon, int64_t time)
 {
-	return time > 0 ? time - time % step_of(tier) : 0;
+	return time > 0 ? time - time % step_of(horizon) : 0;
 }
 
 struct mmu_range mmu_history_range(enum horizon horizon, int64_t now)
 {
-	struct mmu_range range = { .to = now, .tier = horizon };
+	struct mmu_range range = { .to = now, .horizon = horizon };
 
 	if (horizon != HORIZON_TOTAL)
 		range.from = mmu_max(now - (int64_t)horizon_ns(horizon), 0);
-	if (is_ring(horizon))
+	if (is_stepped(horizon))
 		range.from = step_start(horizon, range.from);
 	return range;
 }
 
 /* A step more than the horizon needs, for a reply that takes a while to send. */
-static int64_t ring_start(unsigned tier, const struct mmu_calendar *calendar)
+static int64_t first_step(unsigned horizon, const struct mmu_clock *clock)
 {
-	return mmu_history_range(tier, calendar->now - step_of(tier)).from;
+	return mmu_history_range(horizon, clock->now - step_of(horizon)).from;
 }
 
 void mmu_history_clear(struct mmu_history *history)
 {
-	while (history->cells) {
-		struct mmu_cell *cell = history->cells;
+	while (history->periods) {
+		struct mmu_period *period = history->periods;
 
-		history->cells = cell->next;
-		free(cell);
+		history->periods = period->next;
+		free(period);
 	}
 	history->since = 0;
 }
 
-static bool is_wanted(const struct mmu_cell *cell, const struct mmu_calendar *calendar)
+void mmu_history_clear_slot(struct mmu_history *history, size_t slot)
 {
-	const struct mmu_watch *watch;
+	for (struct mmu_period *period = history->periods; period; period = period->next)
+		period->sum.worst[slot] = (struct mmu_worst){ 0 };
+}
 
-	if (cell->tier != MMU_TIER_WATCH)
-		return !is_ring(cell->tier) || cell->key >= ring_start(cell->tier, calendar);
-	LIST_FOREACH(watch, &calendar->watches, link)
-		if (watch->range.watch == cell->key)
+static bool is_wanted(const struct mmu_period *period, const struct mmu_clock *clock)
+{
+	const struct mmu_interval *interval;
+
+	if (period->horizon != MMU_INTERVAL)
+		return !is_stepped(period->horizon) ||
+		       period->key >= first_step(period->horizon, clock);
+	LIST_FOREACH(interval, &clock->intervals, link)
+		if (interval->range.interval == period->key)
 			return true;
 	return false;
 }
 
-void mmu_history_expire(struct mmu_history *history, const struct mmu_calendar *calendar)
+void mmu_history_expire(struct mmu_history *history, const struct mmu_clock *clock)
 {
-	for (struct mmu_cell **place = &history->cells; *place;) {
-		struct mmu_cell *cell = *place;
+	for (struct mmu_period **place = &history->periods; *place;) {
+		struct mmu_period *period = *place;
 
-		if (is_wanted(cell, calendar)) {
-			place = &cell->next;
+		if (is_wanted(period, clock)) {
+			place = &period->next;
 		} else {
-			*place = cell->next;
-			free(cell);
+			*place = period->next;
+			free(period);
 		}
 	}
 }
 
-struct mmu_cell *mmu_history_cell(struct mmu_history *history, unsigned tier, int64_t key)
+struct mmu_period *mmu_history_period(struct mmu_history *history, unsigned horizon, int64_t key)
 {
-	struct mmu_cell **place = &history->cells;
+	struct mmu_period **place = &history->periods;
 
 	for (; *place; place = &(*place)->next)
-		if ((*place)->tier == tier && (*place)->key == key)
+		if ((*place)->horizon == horizon && (*place)->key == key)
 			return *place;
 	*place = malloc(sizeof(**place));
 	if (*place)
-		**place = (struct mmu_cell){ .tier = tier, .key = key };
+		**place = (struct mmu_period){ .horizon = horizon, .key = key };
 	return *place;
 }
 
-int64_t mmu_history_slice_end(const struct mmu_history *history,
-			      const struct mmu_calendar *calendar, int64_t from)
+int64_t mmu_clock_slice_end(const struct mmu_clock *clock, int64_t from)
 {
-	const struct mmu_watch *watch;
+	const struct mmu_interval *interval;
 	int64_t end = MMU_LATEST;
 
-	for (unsigned tier = HORIZON_1M; history->has_rings && is_ring(tier); tier++)
-		end = mmu_min(end, mmu_max(step_start(tier, from) + step_of(tier),
-					   ring_start(tier, calendar)));
-	LIST_FOREACH(watch, &calendar->watches, link) {
-		if (watch->range.from > from)
-			end = mmu_min(end, watch->range.from);
-		else if (watch->range.to > from)
-			end = mmu_min(end, watch->range.to);
+	for (unsigned horizon = HORIZON_1M; is_stepped(horizon); horizon++)
+		end = mmu_min(end, mmu_max(step_start(horizon, from) + step_of(horizon),
+					   first_step(horizon, clock)));
+	LIST_FOREACH(interval, &clock->intervals, link) {
+		if (interval->range.from > from)
+			end = mmu_min(end, interval->range.from);
+		else if (interval->range.to > from)
+			end = mmu_min(end, interval->range.to);
 	}
 	return end;
 }
 
-static int open_cell(struct mmu_history *history, unsigned tier, int64_t key, struct mmu_sum *least)
+static int open_period(struct mmu_history *history, unsigned horizon, int64_t key,
+		       struct mmu_sum *least)
 {
-	struct mmu_cell *cell = mmu_history_cell(history, tier, key);
+	struct mmu_period *period = mmu_history_period(history, horizon, key);
 
-	if (!cell)
+	if (!period)
 		return -ENOMEM;
-	cell->is_open = true;
+	period->is_open = true;
 	for (size_t slot = 0; slot < MMU_KEPT_MAX; slot++)
-		if (tier == HORIZON_TOTAL ||
-		    cell->sum.worst[slot].paused < least->worst[slot].paused)
-			least->worst[slot] = cell->sum.worst[slot];
+		if (horizon == HORIZON_TOTAL ||
+		    period->sum.worst[slot].paused < least->worst[slot].paused)
+			least->worst[slot] = period->sum.worst[slot];
 	return 0;
 }
 
-int mmu_history_open(struct mmu_history *history, const struct mmu_calendar *calendar, int64_t from,
+int mmu_history_open(struct mmu_history *history, const struct mmu_clock *clock, int64_t from,
 		     struct mmu_sum *ret)
 {
-	const struct mmu_watch *watch;
+	const struct mmu_interval *interval;
 	int r;
 
-	if (!history->cells)
-		history->since = calendar->now;
-	mmu_history_expire(history, calendar);
-	for (struct mmu_cell *cell = history->cells; cell; cell = cell->next)
-		cell->is_open = false;
+	if (!history->periods)
+		history->since = clock->now;
+	mmu_history_expire(history, clock);
+	for (struct mmu_period *period = history->periods; period; period = period->next)
+		period->is_open = false;
 	*ret = (struct mmu_sum){ 0 };
-	r = open_cell(history, HORIZON_TOTAL, 0, ret);
-	for (unsigned tier = HORIZON_1M; history->has_rings && is_ring(tier); tier++)
-		if (r == 0 && from >= ring_start(tier, calendar))
-			r = open_cell(history, tier, step_start(tier, from), ret);
-	LIST_FOREACH(watch, &calendar->watches, link)
-		if (r == 0 && from >= watch->range.from && from < watch->range.to)
-			r = open_cell(history, MMU_TIER_WATCH, watch->range.watch, ret);
+	r = open_period(history, HORIZON_TOTAL, 0, ret);
+	for (unsigned horizon = HORIZON_1M; history->has_steps && is_stepped(horizon); horizon++)
+		if (r == 0 && from >= first_step(horizon, clock))
+			r = open_period(history, horizon, step_start(horizon, from), ret);
+	LIST_FOREACH(interval, &clock->intervals, link)
+		if (r == 0 && from >= interval->range.from && from < interval->range.to)
+			r = open_period(history, MMU_INTERVAL, interval->range.interval, ret);
 	return r;
 }
 
@@ -158,43 +166,44 @@ static void sum_add(struct mmu_sum *sum, const struct mmu_sum *other)
 
 void mmu_history_add(struct mmu_history *history, const struct mmu_sum *sum)
 {
-	for (struct mmu_cell *cell = history->cells; cell; cell = cell->next)
-		if (cell->is_open)
-			sum_add(&cell->sum, sum);
+	for (struct mmu_period *period = history->periods; period; period = period->next)
+		if (period->is_open)
+			sum_add(&period->sum, sum);
 }
 
 int mmu_history_merge(struct mmu_history *history, const struct mmu_history *other)
 {
-	if (other->cells && (!history->cells || other->since < history->since))
+	if (other->periods && (!history->periods || other->since < history->since))
 		history->since = other->since;
-	for (const struct mmu_cell *from = other->cells; from; from = from->next) {
-		struct mmu_cell *cell;
+	for (const struct mmu_period *from = other->periods; from; from = from->next) {
+		struct mmu_period *period;
 
-		if (is_ring(from->tier) && !history->has_rings)
+		if (is_stepped(from->horizon) && !history->has_steps)
 			continue;
-		cell = mmu_history_cell(history, from->tier, from->key);
-		if (!cell)
+		period = mmu_history_period(history, from->horizon, from->key);
+		if (!period)
 			return -ENOMEM;
-		sum_add(&cell->sum, &from->sum);
+		sum_add(&period->sum, &from->sum);
 	}
 	return 0;
 }
 
 bool mmu_history_serves(const struct mmu_history *history, const struct mmu_range *range)
 {
-	return is_ring(range->tier) ? history->has_rings : range->tier >= HORIZON_TOTAL;
+	return is_stepped(range->horizon) ? history->has_steps : range->horizon >= HORIZON_TOTAL;
 }
 
 struct mmu_sum mmu_history_sum(const struct mmu_history *history, const struct mmu_range *range)
 {
 	struct mmu_sum sum = { 0 };
 
-	for (const struct mmu_cell *cell = history->cells; cell; cell = cell->next) {
-		if (cell->tier != range->tier)
+	for (const struct mmu_period *period = history->periods; period; period = period->next) {
+		if (period->horizon != range->horizon)
 			continue;
-		if (is_ring(cell->tier) ? cell->key >= range->from && cell->key < range->to
-					: cell->key == range->watch)
-			sum_add(&sum, &cell->sum);
+		if (is_stepped(period->horizon)
+			    ? period->key >= range->from && period->key < range->to
+			    : period->key == range->interval)
+			sum_add(&sum, &period->sum);
 	}
 	return sum;
 }

@@ -1,21 +1,21 @@
 /*
- * daemon/model/mmu/history.h: what is remembered of pauses once they are too old to be looked at
- * again.
+ * daemon/model/mmu/history.h: the sums and worst windows of pauses that are too old to change.
  *
- * A history is a few cells, each with the sums and the worst windows of one stretch of time: one
- * for all time, one for each `for` in progress and, with rings, one for each step of the horizons
- * from a minute up. A stretch without pauses has no cell.
+ * A history is a few periods: one for all time, one for each `for` in progress and, if it has
+ * steps, one for each tenth of the horizons from a minute up. Time without pauses has no period.
  */
 #pragma once
 
-#include "daemon/model/mmu/mmu.h"
 #include "proto/horizon.h"
 #include "stats/mmu.h"
 
 #include <sys/queue.h>
 
-/* A cell's tier is a horizon, or this. */
-#define MMU_TIER_WATCH HORIZONS
+#define MMU_KEPT_MAX 16
+#define MMU_KEPT_WINDOW_MAX INT64_C(3600000000000) /* An hour. */
+
+/* In place of a horizon: the interval of a request's `for`. */
+#define MMU_INTERVAL HORIZONS
 
 /* The windows that are kept. The usual ones have the first slots. */
 struct mmu_kept {
@@ -31,19 +31,19 @@ int mmu_kept_slot(const struct mmu_kept *kept, int64_t window);
 struct mmu_range {
 	int64_t from;
 	int64_t to;
-	unsigned tier;
-	int64_t watch; /* Its number, with MMU_TIER_WATCH. */
+	unsigned horizon;
+	int64_t interval; /* Its number, with MMU_INTERVAL. */
 };
 
-struct mmu_watch {
-	LIST_ENTRY(mmu_watch) link;
+struct mmu_interval {
+	LIST_ENTRY(mmu_interval) link;
 	struct mmu_range range; /* `to` is MMU_LATEST until it ends. */
 };
 
-/* What decides which cells there are. */
-struct mmu_calendar {
+/* What decides which periods there are. Times are as mmu_time() gives them. */
+struct mmu_clock {
 	int64_t now;
-	LIST_HEAD(, mmu_watch) watches;
+	LIST_HEAD(, mmu_interval) intervals;
 };
 
 struct mmu_sum {
@@ -52,41 +52,42 @@ struct mmu_sum {
 	struct mmu_worst worst[MMU_KEPT_MAX];
 };
 
-struct mmu_cell {
-	struct mmu_cell *next;
-	unsigned tier;
+struct mmu_period {
+	struct mmu_period *next;
+	unsigned horizon;
 	bool is_open; /* See mmu_history_open(). */
-	int64_t key;  /* Where its step starts, or the watch's number; 0 for the total. */
+	int64_t key;  /* Where its step starts, or the interval's number; 0 for the total. */
 	struct mmu_sum sum;
 };
 
-/* All zero is an empty history without rings. */
+/* All zero is an empty history without steps. */
 struct mmu_history {
-	struct mmu_cell *cells;
-	int64_t since; /* When the first cell was made. */
-	bool has_rings;
+	struct mmu_period *periods;
+	int64_t since; /* When the first period was made. */
+	bool has_steps;
 };
 
 void mmu_history_clear(struct mmu_history *history);
-/* Frees the cells that no horizon and no watch reaches any more. */
-void mmu_history_expire(struct mmu_history *history, const struct mmu_calendar *calendar);
-/* Makes the cell if there is none. NULL if there is no memory. */
-struct mmu_cell *mmu_history_cell(struct mmu_history *history, unsigned tier, int64_t key);
+/* Frees the periods that no horizon and no interval reaches any more. */
+void mmu_history_expire(struct mmu_history *history, const struct mmu_clock *clock);
+/* Makes the period if there is none. NULL if there is no memory. */
+struct mmu_period *mmu_history_period(struct mmu_history *history, unsigned horizon, int64_t key);
 
-/* How far on from `from` the same cells hold: the end of a slice. */
-int64_t mmu_history_slice_end(const struct mmu_history *history,
-			      const struct mmu_calendar *calendar, int64_t from);
-/* Opens the cells of the slice that starts at `from`, and closes all others. In *ret, each window
+/* How far on from `from` the same periods hold: the end of a slice. */
+int64_t mmu_clock_slice_end(const struct mmu_clock *clock, int64_t from);
+/* Opens the periods of the slice that starts at `from`, and closes all others. In *ret, each window
  * is the least bad of theirs, so that only worse ones need be sought. Returns 0 or -ENOMEM. */
-int mmu_history_open(struct mmu_history *history, const struct mmu_calendar *calendar, int64_t from,
+int mmu_history_open(struct mmu_history *history, const struct mmu_clock *clock, int64_t from,
 		     struct mmu_sum *ret);
-/* Adds to the open cells. */
+/* Adds to the open periods. */
 void mmu_history_add(struct mmu_history *history, const struct mmu_sum *sum);
+/* Empties the window in one slot of `struct mmu_kept`. */
+void mmu_history_clear_slot(struct mmu_history *history, size_t slot);
 /* Returns 0 or -ENOMEM. */
 int mmu_history_merge(struct mmu_history *history, const struct mmu_history *other);
 
 /* The range of a horizon that ends now. */
 struct mmu_range mmu_history_range(enum horizon horizon, int64_t now);
-/* Whether there are cells for such a range. The shortest horizons come from the pauses alone. */
+/* Whether there are periods for such a range. The shortest horizons come from the pauses alone. */
 bool mmu_history_serves(const struct mmu_history *history, const struct mmu_range *range);
 struct mmu_sum mmu_history_sum(const struct mmu_history *history, const struct mmu_range *range);

@@ -1,386 +1,242 @@
-/* The settings, and the lives of apps, processes and threads. */
-#include "daemon/model/mmu/state.h"
+/* Follows the settings, and the lives of apps, processes and threads. */
+#include "daemon/model/app.h"
+#include "daemon/model/mmu/records.h"
 #include "proto/mmu_curve.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#define USUAL_PAUSES_KEPT 65536
 #define UNWATCHED (2 * MMU_SECOND) /* Far longer than from one tick to the next. */
 
-int mmu_new(struct mmu **ret)
+static void clear_slot(struct pause_record *record, void *slot)
 {
-	struct mmu *mmu = calloc(1, sizeof(*mmu));
-
-	if (!mmu)
-		return -ENOMEM;
-	table_init(&mmu->apps);
-	table_init(&mmu->sets);
-	table_init(&mmu->processes);
-	table_init(&mmu->threads);
-	for (size_t slot = 0; slot < MMU_USUAL_WINDOWS; slot++)
-		mmu->kept.longest = mmu->kept.window[slot] = (int64_t)mmu_usual_windows[slot];
-	mmu_limit(mmu, USUAL_PAUSES_KEPT, UINT64_MAX);
-	*ret = mmu;
-	return 0;
+	mmu_history_clear_slot(&record->history, *(size_t *)slot);
 }
 
-void mmu_free(struct mmu *mmu)
+static bool is_listed(const struct config_numbers *windows, int64_t window)
 {
-	if (!mmu)
-		return;
-	for (struct table_link *l = table_walk(&mmu->apps, NULL), *next; l; l = next) {
-		next = table_walk(&mmu->apps, l);
-		mmu_app_free(mmu, CONTAINER_OF(l, struct mmu_app, entry.link));
-	}
-	table_done(&mmu->apps);
-	table_done(&mmu->sets);
-	table_done(&mmu->processes);
-	table_done(&mmu->threads);
-	free(mmu);
-}
-
-void mmu_limit(struct mmu *mmu, uint64_t pauses, uint64_t bytes_per_user)
-{
-	mmu->pauses_kept = pauses;
-	mmu->bytes_per_user = bytes_per_user;
-}
-
-/* `track` is the offset of the track in each of the table's entries. */
-static void clear_slot(const struct table *table, size_t track, size_t slot)
-{
-	for (struct table_link *l = table_walk(table, NULL); l; l = table_walk(table, l)) {
-		char *entry = (char *)CONTAINER_OF(l, struct mmu_entry, link);
-		const struct mmu_history *history = &((struct mmu_track *)(entry + track))->history;
-
-		for (struct mmu_cell *cell = history->cells; cell; cell = cell->next)
-			cell->sum.worst[slot] = (struct mmu_worst){ 0 };
-	}
-}
-
-static bool is_listed(const uint64_t *windows, size_t n_windows, int64_t window)
-{
-	for (size_t i = 0; i < n_windows; i++)
-		if (windows[i] == (uint64_t)window)
+	for (size_t i = 0; i < windows->n; i++)
+		if (windows->items[i] == (uint64_t)window)
 			return true;
 	return false;
 }
 
-int mmu_keep(struct mmu *mmu, const uint64_t *windows, size_t n_windows)
+/* A window that stays keeps its slot, and so its past. */
+int mmu_configure(struct model *model)
 {
+	const struct config_numbers *windows = &model->config->mmu.windows;
+	struct mmu *mmu = &model->mmu;
 	struct mmu_kept kept = mmu->kept;
+	int r = 0;
 
-	for (size_t slot = MMU_USUAL_WINDOWS; slot < MMU_KEPT_MAX; slot++)
-		if (!is_listed(windows, n_windows, kept.window[slot]))
+	mmu->pauses_kept = model->config->mmu.pauses;
+	for (size_t slot = 0; slot < MMU_KEPT_MAX; slot++)
+		if (slot < MMU_USUAL_WINDOWS)
+			kept.window[slot] = (int64_t)mmu_usual_windows[slot];
+		else if (!is_listed(windows, kept.window[slot]))
 			kept.window[slot] = 0;
-	for (size_t i = 0; i < n_windows; i++) {
+	for (size_t i = 0; i < windows->n; i++) {
 		int free_slot = mmu_kept_slot(&kept, 0);
 
-		if (!windows[i] || windows[i] > MMU_KEPT_WINDOW_MAX)
-			return -ERANGE;
-		if (mmu_kept_slot(&kept, (int64_t)windows[i]) >= 0)
+		if (mmu_kept_slot(&kept, (int64_t)windows->items[i]) >= 0)
 			continue;
-		if (free_slot < 0)
-			return -E2BIG;
-		kept.window[free_slot] = (int64_t)windows[i];
-		kept.since[free_slot] = mmu->calendar.now;
+		if (free_slot < 0) {
+			r = -E2BIG;
+			break;
+		}
+		kept.window[free_slot] = (int64_t)windows->items[i];
+		kept.since[free_slot] = mmu->clock.now;
 	}
 	kept.longest = 0;
 	for (size_t slot = 0; slot < MMU_KEPT_MAX; slot++) {
-		kept.longest = mmu_max(kept.longest, kept.window[slot]);
-		if (kept.window[slot] == mmu->kept.window[slot])
-			continue;
-		clear_slot(&mmu->apps, offsetof(struct mmu_app, remains), slot);
-		clear_slot(&mmu->sets, offsetof(struct mmu_set, remains), slot);
-		clear_slot(&mmu->processes, offsetof(struct mmu_process, track), slot);
-		clear_slot(&mmu->threads, offsetof(struct mmu_thread, track), slot);
+		mmu_extend(&kept.longest, kept.window[slot]);
+		if (kept.window[slot] != mmu->kept.window[slot])
+			for (struct app *app = app_seek(model, ""); app; app = app_next(app))
+				records_each(app, clear_slot, &slot);
 	}
 	mmu->kept = kept;
-	return 0;
+	return r;
 }
 
-void mmu_rebooted(struct mmu *mmu)
+void mmu_skip(struct mmu *mmu, uint64_t ns)
 {
-	mmu->boot = mmu->calendar.now;
+	/* A wall clock that is wrong by decades must not use up the range of times. */
+	mmu->boot += (int64_t)(ns < MMU_WINDOW_MAX_NS ? ns : MMU_WINDOW_MAX_NS);
 }
 
-static void declare(struct mmu_process *process)
+void mmu_process_declare(struct model *model, struct process *process, bool clock_unsure)
 {
-	process->has_declared = process->app->has_declared = true;
-	process->app->since = mmu_min(process->app->since, process->since);
-}
+	struct app *app = app_of(&process->owner);
 
-/* Only before its first pause, whose phase is numbered by the app. */
-static void move_process(struct mmu_process *process, struct mmu_app *app)
-{
-	struct mmu_app *old = process->app;
-	const struct mmu_process *other;
-
-	TAILQ_REMOVE(&old->processes, process, link);
-	TAILQ_INSERT_TAIL(&app->processes, process, link);
-	old->user->bytes -= process->bytes;
-	app->user->bytes += process->bytes;
-	process->app = app;
-	if (!process->has_declared)
-		return;
-	declare(process);
-	old->has_declared = old->n_released || old->remains.cut;
-	TAILQ_FOREACH(other, &old->processes, link)
-		old->has_declared |= other->has_declared;
-}
-
-/* NULL unless it has a row. */
-static struct mmu_process *shown_process(const struct mmu *mmu, uint64_t id)
-{
-	struct mmu_process *process = mmu_process_find(mmu, id);
-
-	return process && !process->is_released ? process : NULL;
-}
-
-void mmu_process_begin(struct mmu *mmu, uint64_t process_id, uint64_t app_id, uint32_t uid,
-		       uint64_t start, bool clock_unsure)
-{
-	struct mmu_process *process = mmu_process_find(mmu, process_id);
-	struct mmu_app *app = mmu_app_obtain(mmu, app_id, uid);
-
-	if (!app || (process && process->is_released))
-		return;
-	if (!process) {
-		process = mmu_process_new(mmu, app, process_id);
-		if (!process)
+	if (!process->pauses) {
+		if (!app_pauses_get(app) ||
+		    !process_pauses_new(&model->mmu, app, process->owner.id, process))
 			return;
-		process->since = process->start = mmu_time(mmu, start);
-		process->found = mmu->calendar.now;
+		process->pauses->since =
+			mmu_time(&model->mmu, model_mono(model, process->owner.birth.start));
+		app->pauses->since = mmu_min(app->pauses->since, process->pauses->since);
 	}
-	process->clock_unsure |= clock_unsure;
-	if (process->app != app && !process->version && !process->n_stallers)
-		move_process(process, app);
+	process->pauses->clock_unsure |= clock_unsure;
 }
 
-void mmu_process_declare(struct mmu *mmu, uint64_t process_id)
-{
-	struct mmu_process *process = shown_process(mmu, process_id);
-
-	if (process)
-		declare(process);
-}
-
-static void set_switches(struct mmu_process *process, bool pauses_off, bool stalls_off,
+static void set_switches(struct process_pauses *process, bool pauses_off, bool stalls_off,
 			 int64_t time)
 {
 	if (process->pauses_off)
-		process->track.doubt = mmu_max(process->track.doubt, time);
+		mmu_extend(&process->record.inexact_until, time);
 	if (process->stalls_off)
-		process->stall_doubt = mmu_max(process->stall_doubt, time);
+		mmu_extend(&process->stalls_inexact_until, time);
 	process->pauses_off = pauses_off;
 	process->stalls_off = stalls_off;
 }
 
-void mmu_process_switch(struct mmu *mmu, uint64_t process_id, bool pauses_off, bool stalls_off,
-			uint64_t time)
+void mmu_process_switch(struct process *process, bool pauses_off, bool stalls_off)
 {
-	struct mmu_process *process = shown_process(mmu, process_id);
+	struct process_pauses *pauses = process->pauses;
 
-	if (process && !process->end)
-		set_switches(process, pauses_off, stalls_off, mmu_time(mmu, time));
+	if (pauses && !pauses->end)
+		set_switches(pauses, pauses_off, stalls_off, pauses->mmu->clock.now);
 }
 
-static void end_track(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track,
-		      int64_t time)
+void mmu_process_join(struct process *process, struct owner *app_group)
 {
-	/* Of a process that was killed while nobody looked, we have only the last sign of life. */
-	if (time < mmu->calendar.now - UNWATCHED && mmu_track_open_since(track) < MMU_LATEST)
-		track->doubt = mmu_max(track->doubt, mmu->calendar.now);
-	mmu_track_cut_short(mmu, process, track, time);
-}
-
-static void end_process(struct mmu *mmu, struct mmu_process *process, int64_t time)
-{
-	struct mmu_thread *thread;
-
-	if (process->end)
-		return;
-	process->end = time;
-	set_switches(process, false, false, time);
-	if (process->clock_unsure && process->has_declared)
-		process->track.doubt = mmu_max(mmu->calendar.now, process->track.last_end);
-	process->clock_unsure = false;
-	end_track(mmu, process, &process->track, time);
-	TAILQ_FOREACH(thread, &process->stallers, link)
-		end_track(mmu, process, &thread->track, time);
+	if (process->pauses)
+		process_pauses_add_group(process->pauses, app_group);
 }
 
 /* An end that is not known, or is claimed for the future, is the tick that showed it. */
 static int64_t end_time(const struct mmu *mmu, uint64_t time)
 {
-	int64_t now = mmu_max(mmu->calendar.now, 1), end = mmu_time(mmu, time);
+	int64_t now = mmu_max(mmu->clock.now, 1), end = mmu_time(mmu, time);
 
 	return time && end <= now + MMU_LATE ? end : now;
 }
 
-void mmu_process_end(struct mmu *mmu, uint64_t process_id, uint64_t time)
+static void end_record(struct pause_record *record, int64_t time)
 {
-	struct mmu_process *process = shown_process(mmu, process_id);
+	int64_t now = record->process->mmu->clock.now;
 
-	if (process)
-		end_process(mmu, process, end_time(mmu, time));
+	/* Of a process that was killed while nobody looked, we have only the last sign of life. */
+	if (time < now - UNWATCHED && record_open_since(record) < MMU_LATEST)
+		mmu_extend(&record->inexact_until, now);
+	record_cut_short(record, time);
 }
 
-void mmu_process_release(struct mmu *mmu, uint64_t process_id)
+void mmu_process_end(struct process *process, uint64_t time)
 {
-	struct mmu_process *process = shown_process(mmu, process_id);
-	struct mmu_app *app;
+	struct process_pauses *pauses = process->pauses;
 
-	if (!process)
+	if (!pauses || pauses->end)
 		return;
-	if (!process->has_declared) {
-		mmu_process_free(mmu, process);
+	pauses->end = end_time(pauses->mmu, time);
+	set_switches(pauses, false, false, pauses->end);
+	if (pauses->clock_unsure)
+		pauses->record.inexact_until =
+			mmu_max(pauses->mmu->clock.now, pauses->record.last_end);
+	pauses->clock_unsure = false;
+	end_record(&pauses->record, pauses->end);
+	EACH_THREAD_STALLS(thread, pauses)
+		end_record(&thread->record, pauses->end);
+}
+
+void mmu_process_release(struct process *process)
+{
+	struct process_pauses *pauses = process->pauses;
+
+	if (!pauses)
 		return;
-	}
-	app = process->app;
-	end_process(mmu, process, end_time(mmu, 0));
-	mmu_process_unrow(mmu, process);
-	mmu_process_charge(process);
-	mmu_app_tidy(mmu, app);
+	mmu_process_end(process, 0);
+	process_pauses_expire(pauses);
+	process_pauses_charge(pauses);
+	mmu_retire_processes(pauses->app, false);
 }
 
-/* Returns false if there is no memory. */
-static bool join(struct mmu *mmu, struct mmu_process *process, uint64_t set)
+static struct thread_stalls *stalls_of(const struct thread *thread)
 {
-	return !set || (mmu_set_obtain(mmu, process->app, NULL, set) &&
-			mmu_set_obtain(mmu, process->app, process, set));
+	const struct process_pauses *process = process_of(&thread->owner)->pauses;
+
+	return process ? thread_stalls_find(process, thread->owner.id) : NULL;
 }
 
-void mmu_thread_begin(struct mmu *mmu, uint64_t process_id, uint64_t thread_id, uint64_t type,
-		      uint64_t group)
+void mmu_thread_update(struct thread *thread)
 {
-	struct mmu_process *process = shown_process(mmu, process_id);
-	struct mmu_thread *thread = process ? mmu_thread_obtain(mmu, process, thread_id) : NULL;
+	struct thread_stalls *stalls = stalls_of(thread);
 
-	if (!thread)
+	if (stalls)
+		thread_stalls_set_owner(stalls, thread);
+}
+
+void mmu_thread_end(struct thread *thread, uint64_t time)
+{
+	struct thread_stalls *stalls = stalls_of(thread);
+
+	if (!stalls || stalls->end)
 		return;
-	mmu_thread_set_state(process, thread, THREAD_SHOWN);
-	thread->type = type;
-	thread->group = group;
-	if (!join(mmu, process, type) || !join(mmu, process, group))
-		process->stray = MMU_TIME_MAX;
+	stalls->end = end_time(stalls->record.process->mmu, time);
+	end_record(&stalls->record, stalls->end);
 }
 
-void mmu_thread_end(struct mmu *mmu, uint64_t process_id, uint64_t thread_id, uint64_t time)
+void mmu_thread_release(struct thread *thread)
 {
-	struct mmu_thread *thread = mmu_thread_find(mmu, process_id, thread_id);
+	struct thread_stalls *stalls = stalls_of(thread);
 
-	if (!thread || thread->end)
+	if (!stalls)
 		return;
-	thread->end = end_time(mmu, time);
-	end_track(mmu, mmu_process_find(mmu, process_id), &thread->track, thread->end);
+	thread_stalls_set_owner(stalls, NULL);
+	process_pauses_set_active(stalls->record.process, true);
 }
 
-void mmu_thread_release(struct mmu *mmu, uint64_t process_id, uint64_t thread_id)
+void mmu_group_release(struct owner *group)
 {
-	struct mmu_thread *thread = mmu_thread_find(mmu, process_id, thread_id);
-	struct mmu_process *process = mmu_process_find(mmu, process_id);
+	/* Expired processes may still point to it. */
+	if (group->app_group == group && app_of(group)->pauses)
+		mmu_retire_processes(app_of(group), true);
+	if (group->retired_pauses)
+		record_done(group->retired_pauses);
+	free(group->retired_pauses);
+}
 
-	if (!thread)
+void mmu_app_release(struct app *app)
+{
+	struct app_pauses *pauses = app->pauses;
+
+	if (!pauses)
 		return;
-	if (!thread->has_stalled) {
-		mmu_thread_free(mmu, process, thread);
+	mmu_retire_processes(app, true);
+	record_done(&pauses->retired);
+	record_done(&pauses->any_thread);
+	mmu_phases_done(&pauses->phases);
+	free(pauses);
+	app->pauses = NULL;
+}
+
+void mmu_lost(struct process *process, uint64_t time)
+{
+	struct process_pauses *pauses = process->pauses;
+	int64_t until = pauses ? end_time(pauses->mmu, time) : 0;
+
+	if (!pauses || until < pauses->app->pauses->reset)
 		return;
-	}
-	mmu_thread_end(mmu, process_id, thread_id, 0);
-	mmu_thread_set_state(process, thread, THREAD_RELEASED);
-	mmu_process_activate(mmu, process);
+	mmu_extend(&pauses->lost_until, until);
+	mmu_extend(&pauses->record.inexact_until, until);
 }
 
-void mmu_lost(struct mmu *mmu, uint64_t process_id, uint64_t start, uint64_t end)
+static void reset_record(struct pause_record *record, void *context)
 {
-	struct mmu_process *process = shown_process(mmu, process_id);
-	int64_t until = end_time(mmu, end > start ? end : start);
+	(void)context;
+	record_reset(record);
+}
 
-	if (!process || until < process->app->reset)
+void mmu_reset(const struct mmu *mmu, struct app *app)
+{
+	if (!app->pauses)
 		return;
-	process->lost = mmu_max(process->lost, until);
-	process->track.doubt = mmu_max(process->track.doubt, until);
-}
-
-static void clear_remains(struct mmu_track *remains)
-{
-	mmu_history_clear(&remains->history);
-	remains->cut = remains->doubt = 0;
-}
-
-static void reset_process(struct mmu *mmu, struct mmu_process *process)
-{
-	struct mmu_thread *thread;
-	struct mmu_set *set;
-
-	process->stall_doubt = process->stray = process->retired = process->farthest = 0;
-	mmu_track_reset(mmu, process, &process->track);
-	TAILQ_FOREACH(thread, &process->stallers, link)
-		mmu_track_reset(mmu, process, &thread->track);
-	LIST_FOREACH(set, &process->sets, link)
-		clear_remains(&set->remains);
-	mmu_process_charge(process);
-}
-
-void mmu_reset(struct mmu *mmu, uint64_t app_id, uint64_t time)
-{
-	struct mmu_app *app = mmu_app_find(mmu, app_id);
-	struct mmu_process *process;
-	struct mmu_set *set;
-
-	if (!app)
-		return;
-	app->reset = mmu_time(mmu, time);
-	clear_remains(&app->remains);
-	LIST_FOREACH(set, &app->sets, link)
-		clear_remains(&set->remains);
-	TAILQ_FOREACH(process, &app->released, link)
-		reset_process(mmu, process);
-	TAILQ_FOREACH(process, &app->processes, link)
-		reset_process(mmu, process);
-	mmu_app_tidy(mmu, app);
-}
-
-static void free_parts(struct mmu *mmu, const struct mmu_processes *list, uint64_t set_id)
-{
-	const struct mmu_process *process;
-
-	TAILQ_FOREACH(process, list, link) {
-		struct mmu_set *part = mmu_set_find(mmu, process->entry.id, set_id);
-
-		if (part)
-			mmu_set_free(mmu, part);
-	}
-}
-
-void mmu_set_release(struct mmu *mmu, uint64_t set_id)
-{
-	struct mmu_app *app = mmu_app_find(mmu, set_id);
-	struct mmu_set *set = mmu_set_find(mmu, 0, set_id);
-
-	if (app) {
-		mmu_app_free(mmu, app);
-	} else if (set) {
-		free_parts(mmu, &set->app->processes, set_id);
-		free_parts(mmu, &set->app->released, set_id);
-		mmu_set_free(mmu, set);
-	}
-}
-
-void mmu_watch_open(struct mmu *mmu, struct mmu_watch *watch, int64_t from)
-{
-	watch->range =
-		(struct mmu_range){ from, MMU_LATEST, MMU_TIER_WATCH, ++mmu->n_watches_ever };
-	LIST_INSERT_HEAD(&mmu->calendar.watches, watch, link);
-}
-
-void mmu_watch_end(const struct mmu *mmu, struct mmu_watch *watch)
-{
-	watch->range.to = mmu_max(watch->range.from, mmu->calendar.now);
-}
-
-void mmu_watch_close(struct mmu_watch *watch)
-{
-	LIST_REMOVE(watch, link);
+	app->pauses->reset = mmu->clock.now;
+	EACH_PROCESS_PAUSES(process, app)
+		process->stalls_inexact_until = process->groups_inexact_until = process->farthest =
+			0;
+	records_each(app, reset_record, NULL);
+	EACH_PROCESS_PAUSES(process, app)
+		process_pauses_charge(process);
+	mmu_retire_processes(app, false);
 }

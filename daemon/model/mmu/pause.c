@@ -1,245 +1,232 @@
 /* Takes pauses in, whole or in two steps. */
 #include "daemon/model/mmu/fold.h"
+#include "daemon/model/process.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#define HALVES_MAX 4096	  /* In one track. */
-#define ROWLESS_MAX 65536 /* Threads of one process that are known only for their stalls. */
+#define UNMATCHED_MAX 4096 /* In one record. */
+#define ROWLESS_MAX 65536  /* Threads of one process that are known only for their stalls. */
 /* A second step waits this long for its first, which may have been lost. */
 #define EARLY_WAIT (60 * MMU_SECOND)
 
-/* A track, and whose it is. */
-struct place {
-	struct mmu *mmu;
-	struct mmu_process *process;
-	struct mmu_track *track;
-};
-
-static void doubt(const struct place *place, int64_t until)
+static int64_t now_of(const struct pause_record *record)
 {
-	place->track->doubt =
-		mmu_max(place->track->doubt, mmu_min(until, place->mmu->calendar.now + MMU_LATE));
+	return record->process->mmu->clock.now;
 }
 
-/* Readies the track for a change from `time` on. */
-static void prepare(const struct place *place, int64_t time)
+static void make_inexact(struct pause_record *record, int64_t until)
 {
-	struct mmu_track *track = place->track;
-	struct mmu_process *process = place->process;
+	mmu_extend(&record->inexact_until, mmu_min(until, now_of(record) + MMU_LATE));
+}
 
-	mmu_unfold(place->mmu, process, track, time);
-	/* An idle track's frontier stood still, with nothing to fold between there and here. */
-	if (!mmu_track_is_busy(place->mmu, track))
-		track->frontier = mmu_max(track->frontier,
-					  mmu_min(time - 1, mmu_fold_limit(place->mmu, process)));
-	process->farthest = mmu_max(process->farthest, track->frontier);
-	process->version += track == &process->track;
-	mmu_process_activate(place->mmu, process);
+/* Readies the record for a change from `time` on. */
+static void prepare(struct pause_record *record, int64_t time)
+{
+	struct process_pauses *process = record->process;
+
+	record_unfold(record, time);
+	/* An idle record's frontier stood still, with nothing to fold between there and here. */
+	if (!record_is_busy(record))
+		mmu_extend(&record->frontier, mmu_min(time - 1, mmu_fold_limit(process)));
+	mmu_extend(&process->farthest, record->frontier);
+	process->version += !record_is_of_thread(record);
+	process_pauses_set_active(process, true);
 }
 
 /* The windows that hold time newly paused at `time` need what came before it, too. */
-static void check_reach(const struct place *place, int64_t time)
+static void check_reach(struct pause_record *record, int64_t time)
 {
-	int64_t cut = mmu_max(place->track->cut, place->process->track.cut);
+	int64_t forgotten =
+		mmu_max(record->forgotten_until, record->process->record.forgotten_until);
 
-	if (cut && time - place->mmu->kept.longest < cut)
-		doubt(place, mmu_max(time, cut));
+	if (forgotten && time - record->process->mmu->kept.longest < forgotten)
+		make_inexact(record, mmu_max(time, forgotten));
 }
 
-static int log_pause(const struct place *place, struct mmu_pause pause)
+static int log_pause(struct pause_record *record, struct mmu_pause pause)
 {
-	if (mmu_log_add(&place->track->log, pause) < 0) {
-		doubt(place, pause.end);
+	if (mmu_log_add(&record->log, pause) < 0) {
+		make_inexact(record, pause.end);
 		return -ENOSPC;
 	}
 	if (pause.end != MMU_OPEN)
-		place->track->last_end = mmu_max(place->track->last_end, pause.end);
+		mmu_extend(&record->last_end, pause.end);
 	return 0;
 }
 
-static int add(const struct place *place, struct mmu_pause pause)
+static int add(struct pause_record *record, struct mmu_pause pause)
 {
-	struct mmu_process *process = place->process;
+	struct process_pauses *process = record->process;
 
 	if (pause.end < pause.start)
 		return 0; /* It was over before the last reset. */
-	check_reach(place, pause.start);
-	if (pause.end <= place->track->cut)
+	check_reach(record, pause.start);
+	if (pause.end <= record->forgotten_until)
 		return -ETIME;
 	process->since = mmu_min(process->since, pause.start);
-	process->app->since = mmu_min(process->app->since, pause.start);
-	prepare(place, pause.start);
-	return log_pause(place, pause);
+	process->app->pauses->since = mmu_min(process->app->pauses->since, pause.start);
+	prepare(record, pause.start);
+	return log_pause(record, pause);
 }
 
 /* Gives a logged pause another end; one before its start takes it out. */
-static int set_end(const struct place *place, struct mmu_pause *logged, int64_t end)
+static int set_end(struct pause_record *record, struct mmu_pause *logged, int64_t end)
 {
 	int64_t changed = mmu_max(mmu_min(end, logged->end), logged->start);
 
 	if (end > logged->end)
-		check_reach(place, changed);
-	prepare(place, changed);
+		check_reach(record, changed);
+	prepare(record, changed);
 	/* The worst windows of the history cannot be made better again. */
-	if (end < logged->end && changed < place->track->folded)
-		doubt(place, mmu_min(logged->end, place->mmu->calendar.now));
-	mmu_log_remove(&place->track->log, *logged);
+	if (end < logged->end && changed < record->folded)
+		make_inexact(record, mmu_min(logged->end, now_of(record)));
+	mmu_log_remove(&record->log, *logged);
 	logged->end = end;
-	return end < logged->start ? 0 : log_pause(place, *logged);
+	return end < logged->start ? 0 : log_pause(record, *logged);
 }
 
-bool mmu_track_may_have_missed_end(const struct mmu_process *process, const struct mmu_track *track)
+bool record_may_have_missed_end(const struct pause_record *record)
 {
-	for (size_t i = 0; i < track->n_halves; i++)
-		if (track->halves[i].state == HALF_OPEN && track->halves[i].start <= process->lost)
+	for (size_t i = 0; i < record->n_unmatched; i++)
+		if (record->unmatched[i].state == UNMATCHED_OPEN &&
+		    record->unmatched[i].start <= record->process->lost_until)
 			return true;
 	return false;
 }
 
-int64_t mmu_track_open_since(const struct mmu_track *track)
+int64_t record_open_since(const struct pause_record *record)
 {
 	int64_t since = MMU_LATEST;
 
-	for (size_t i = 0; i < track->n_halves; i++)
-		if (track->halves[i].state == HALF_OPEN)
-			since = mmu_min(since, track->halves[i].logged.start);
+	for (size_t i = 0; i < record->n_unmatched; i++)
+		if (record->unmatched[i].state == UNMATCHED_OPEN)
+			since = mmu_min(since, record->unmatched[i].logged.start);
 	return since;
 }
 
-static void half_remove(struct mmu_track *track, struct mmu_half *half)
+static void remove_step(struct pause_record *record, struct unmatched_pause *step)
 {
-	*half = track->halves[--track->n_halves];
+	*step = record->unmatched[--record->n_unmatched];
 }
 
-static int half_add(const struct place *place, struct mmu_half half)
+static int keep_step(struct pause_record *record, struct unmatched_pause step)
 {
-	struct mmu_track *track = place->track;
-	int64_t stale = place->mmu->calendar.now - EARLY_WAIT;
-	struct mmu_half *halves;
+	struct unmatched_pause *steps = record->unmatched;
+	int64_t now = now_of(record);
 
-	for (size_t i = track->n_halves; i-- > 0;)
-		if (track->halves[i].state == HALF_EARLY && track->halves[i].logged.end < stale)
-			half_remove(track, &track->halves[i]);
-	halves = track->n_halves < HALVES_MAX
-			 ? reallocarray(track->halves, track->n_halves + 1, sizeof(*halves))
-			 : NULL;
-	if (!halves) {
+	for (size_t i = record->n_unmatched; i-- > 0;)
+		if (steps[i].state == UNMATCHED_EARLY && steps[i].logged.end < now - EARLY_WAIT)
+			remove_step(record, &steps[i]);
+	steps = record->n_unmatched < UNMATCHED_MAX
+			? reallocarray(steps, record->n_unmatched + 1, sizeof(*steps))
+			: NULL;
+	if (!steps) {
 		/* Its other step may now be misread, as if this one had been lost. */
-		place->process->lost = place->mmu->calendar.now + MMU_LATE;
-		doubt(place, place->mmu->calendar.now);
+		record->process->lost_until = now + MMU_LATE;
+		make_inexact(record, now);
 		return -ENOSPC;
 	}
-	track->halves = halves;
-	halves[track->n_halves++] = half;
+	record->unmatched = steps;
+	steps[record->n_unmatched++] = step;
 	return 0;
 }
 
 /* The step that pairs with this one, if it has come. */
-static struct mmu_half *half_find(struct mmu_track *track, const struct mmu_half *step)
+static struct unmatched_pause *find_match(struct pause_record *record,
+					  const struct unmatched_pause *step)
 {
-	for (size_t i = 0; i < track->n_halves; i++) {
-		struct mmu_half *half = &track->halves[i];
+	for (size_t i = 0; i < record->n_unmatched; i++) {
+		struct unmatched_pause *other = &record->unmatched[i];
 
-		if (half->start == step->start && half->thread == step->thread &&
-		    half->series == step->series &&
-		    (half->state == HALF_EARLY) != (step->state == HALF_EARLY))
-			return half;
+		if (other->start == step->start && other->thread == step->thread &&
+		    other->series == step->series &&
+		    (other->state == UNMATCHED_EARLY) != (step->state == UNMATCHED_EARLY))
+			return other;
 	}
 	return NULL;
 }
 
 /* `owner_end` is when its thread or process ended, or 0. */
-static int take_open(const struct place *place, struct mmu_half step, int64_t owner_end)
+static int take_open(struct pause_record *record, struct unmatched_pause step, int64_t owner_end)
 {
-	struct mmu_half *early = half_find(place->track, &step);
+	struct unmatched_pause *early = find_match(record, &step);
 	int r;
 
 	if (early) {
-		half_remove(place->track, early);
+		remove_step(record, early);
 		return 0;
 	}
 	if (owner_end) {
-		step.state = HALF_CUT;
+		step.state = UNMATCHED_CUT;
 		step.logged.end = mmu_max(owner_end, step.logged.start);
 	}
-	/* First, so that prepare() still sees whether the track was idle. */
-	prepare(place, step.logged.start);
-	r = half_add(place, step);
-	return r < 0 ? r : add(place, step.logged);
+	/* First, so that prepare() still sees whether the record was idle. */
+	prepare(record, step.logged.start);
+	r = keep_step(record, step);
+	return r < 0 ? r : add(record, step.logged);
 }
 
 /* step.logged is the whole pause, or ends at 0 if it is cancelled. */
-static int take_end(const struct place *place, struct mmu_half step)
+static int take_end(struct pause_record *record, struct unmatched_pause step)
 {
 	struct mmu_pause whole = step.logged;
-	struct mmu_half *open;
+	struct unmatched_pause *open;
 	int r;
 
-	step.state = HALF_EARLY;
-	open = half_find(place->track, &step);
+	step.state = UNMATCHED_EARLY;
+	open = find_match(record, &step);
 	if (!open) {
-		step.logged.end = place->mmu->calendar.now;
-		(void)half_add(place, step); /* It has left a doubt if it failed. */
-		return add(place, whole);
+		step.logged.end = now_of(record);
+		(void)keep_step(record, step); /* A failure has made the record inexact. */
+		return add(record, whole);
 	}
-	/* While it is still listed as open, the track counts as busy. */
-	r = set_end(place, &open->logged, whole.end);
-	half_remove(place->track, open);
+	/* While it is still listed as open, the record counts as busy. */
+	r = set_end(record, &open->logged, whole.end);
+	remove_step(record, open);
 	return r;
 }
 
-void mmu_track_cut_short(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track,
-			 int64_t time)
+void record_cut_short(struct pause_record *record, int64_t time)
 {
-	struct place place = { mmu, process, track };
+	if (record_may_have_missed_end(record))
+		make_inexact(record, time);
+	for (size_t i = 0; i < record->n_unmatched; i++) {
+		struct unmatched_pause *step = &record->unmatched[i];
 
-	if (mmu_track_may_have_missed_end(process, track))
-		doubt(&place, time);
-	for (size_t i = 0; i < track->n_halves; i++) {
-		struct mmu_half *half = &track->halves[i];
-
-		if (half->state != HALF_OPEN)
+		if (step->state != UNMATCHED_OPEN)
 			continue;
-		(void)set_end(&place, &half->logged, mmu_max(time, half->logged.start));
-		half->state = HALF_CUT;
+		(void)set_end(record, &step->logged, mmu_max(time, step->logged.start));
+		step->state = UNMATCHED_CUT;
 	}
 }
 
-void mmu_track_reset(struct mmu *mmu, struct mmu_process *process, struct mmu_track *track)
+void record_reset(struct pause_record *record)
 {
-	struct place place = { mmu, process, track };
-	int64_t reset = process->app->reset;
+	mmu_log_done(&record->log);
+	mmu_history_clear(&record->history);
+	record->frontier = record->folded = record->last_end = 0;
+	record->forgotten_until = record->inexact_until = 0;
+	if (!record->process)
+		return;
+	record->process->version++;
+	for (size_t i = record->n_unmatched; i-- > 0;) {
+		struct unmatched_pause *step = &record->unmatched[i];
 
-	mmu_log_done(&track->log);
-	mmu_history_clear(&track->history);
-	track->frontier = track->folded = track->last_end = track->cut = track->doubt = 0;
-	process->version += process->version != 0;
-	for (size_t i = track->n_halves; i-- > 0;) {
-		struct mmu_half *half = &track->halves[i];
-
-		if (half->state == HALF_CUT) {
-			half_remove(track, half);
-		} else if (half->state == HALF_OPEN) {
-			half->logged.start = mmu_max(half->logged.start, reset);
-			(void)add(&place, half->logged);
+		if (step->state == UNMATCHED_CUT) {
+			remove_step(record, step);
+		} else if (step->state == UNMATCHED_OPEN) {
+			mmu_extend(&step->logged.start, record->process->app->pauses->reset);
+			(void)add(record, step->logged);
 		}
 	}
 }
 
-/* The pause was written after this. */
-static int64_t written_after(const struct mmu *mmu, const struct mmu_process *process)
+/* The pause was written after `written`. */
+static int take(struct pause_record *record, uint64_t kind_of_step, struct unmatched_pause step,
+		int64_t written, int64_t owner_end)
 {
-	if (process->found < mmu->calendar.now)
-		return mmu->tick_before;
-	return mmu_min(process->start, mmu->calendar.now);
-}
-
-static int take(const struct place *place, uint64_t kind_of_step, struct mmu_half step,
-		int64_t owner_end)
-{
-	int64_t ahead = place->mmu->calendar.now + MMU_LATE;
-	bool is_late = step.logged.end + MMU_LATE < written_after(place->mmu, place->process);
+	int64_t ahead = now_of(record) + MMU_LATE;
 	int r;
 
 	if (kind_of_step == BATCH_PAUSE_CANCEL)
@@ -248,59 +235,66 @@ static int take(const struct place *place, uint64_t kind_of_step, struct mmu_hal
 		step.logged.end = MMU_OPEN;
 	/* Taken at its word, it would hold the MMU at 0 until that far time. */
 	if (step.logged.start > ahead || (step.logged.end > ahead && step.logged.end != MMU_OPEN)) {
-		doubt(place, place->mmu->calendar.now);
+		make_inexact(record, now_of(record));
 		step.logged.end = 0;
 		if (kind_of_step == BATCH_PAUSE_CLOSE)
-			(void)take_end(place, step);
+			(void)take_end(record, step);
 		return -ETIME;
 	}
 	if (kind_of_step == BATCH_PAUSE_OPEN)
-		return take_open(place, step, owner_end);
+		return take_open(record, step, owner_end);
 	if (kind_of_step != BATCH_PAUSE_WHOLE)
-		return take_end(place, step);
-	r = add(place, step.logged);
-	if (!is_late || step.logged.end < step.logged.start)
+		return take_end(record, step);
+	r = add(record, step.logged);
+	if (step.logged.end + MMU_LATE >= written || step.logged.end < step.logged.start)
 		return r;
-	doubt(place, step.logged.end);
+	make_inexact(record, step.logged.end);
 	return -ETIME;
 }
 
-static struct mmu_thread *staller(struct mmu *mmu, struct mmu_process *process, uint64_t id)
+/* NULL if there is no room. */
+static struct thread_stalls *stalls_of(struct model *model, struct process_pauses *process,
+				       uint64_t id)
 {
-	struct mmu_thread *thread = process->n_rowless < ROWLESS_MAX
-					    ? mmu_thread_obtain(mmu, process, id)
-					    : mmu_thread_find(mmu, process->entry.id, id);
+	struct thread_stalls *stalls = thread_stalls_find(process, id);
+	const struct thread *thread = stalls ? NULL : thread_find(model, process->id, id);
 
-	if (thread)
-		mmu_thread_set_stalled(process, thread);
-	return thread;
+	if (stalls || (!thread && process->n_rowless >= ROWLESS_MAX))
+		return stalls;
+	stalls = thread_stalls_get(process, id);
+	if (stalls && thread) {
+		thread_stalls_set_owner(stalls, thread);
+		if (thread->owner.end)
+			stalls->end = mmu_time(process->mmu, model_mono(model, thread->owner.end));
+	}
+	return stalls;
 }
 
-int mmu_pause(struct mmu *mmu, uint64_t process_id, uint64_t thread_id,
-	      const struct batch_pause *item, enum shm_phase_kind kind, const char *phase)
+int mmu_pause(struct model *model, struct process *process, uint64_t thread,
+	      const struct batch_pause *item, const struct series *phase)
 {
-	struct mmu_process *process = mmu_process_find(mmu, process_id);
-	struct mmu_half step = { .series = item->item.series, .thread = thread_id };
-	struct place place = { .mmu = mmu, .process = process };
-	int64_t owner_end;
+	struct unmatched_pause step = { .series = item->item.series, .thread = thread };
+	struct app_pauses *app = app_of(&process->owner)->pauses;
+	struct process_pauses *pauses = process->pauses;
+	const struct mmu *mmu = &model->mmu;
+	struct thread_stalls *stalls;
+	int64_t written;
 
-	if (!process || process->is_released || kind == SHM_CONCURRENT)
-		return 0;
-	place.track = &process->track;
-	owner_end = process->end;
-	if (kind == SHM_STALL) {
-		struct mmu_thread *thread = staller(mmu, process, thread_id);
-
-		if (!thread) {
-			process->stall_doubt = mmu_max(process->stall_doubt, mmu->calendar.now);
-			return -ENOSPC;
-		}
-		place.track = &thread->track;
-		owner_end = thread->end ? thread->end : owner_end;
-	}
+	if (!pauses)
+		return -ENOSPC;
+	/* A first batch holds all since the process's start. */
+	written = process->owner.birth.seen < model->timeline.now
+			  ? mmu->tick_before
+			  : mmu_time(mmu, model_mono(model, process->owner.birth.start));
 	step.start = mmu_time(mmu, item->start);
-	step.logged = (struct mmu_pause){ mmu_max(step.start, process->app->reset),
-					  mmu_time(mmu, item->end),
-					  mmu_phases_number(&process->app->phases, phase) };
-	return take(&place, item->step, step, owner_end);
+	step.logged = (struct mmu_pause){ mmu_max(step.start, app->reset), mmu_time(mmu, item->end),
+					  mmu_phases_number(&app->phases, phase->key.name) };
+	if (phase->key.phase_kind == SHM_PAUSE)
+		return take(&pauses->record, item->step, step, written, pauses->end);
+	stalls = stalls_of(model, pauses, thread);
+	if (stalls)
+		return take(&stalls->record, item->step, step, written,
+			    stalls->end ? stalls->end : pauses->end);
+	mmu_extend(&pauses->stalls_inexact_until, mmu->clock.now);
+	return -ENOSPC;
 }

@@ -1,3 +1,4 @@
+/* Picks the newest pauses from the logs of a process and its threads. */
 #include "daemon/model/mmu/pause_list.h"
 
 #include <errno.h>
@@ -28,13 +29,13 @@ static void list_log(struct mmu_list *list, const struct mmu_log *log, struct mm
 	}
 }
 
-static struct mmu_thread *thread_of(struct mmu_log *log)
+static struct thread_stalls *thread_of(struct mmu_log *log)
 {
-	return CONTAINER_OF(log, struct mmu_thread, track.log);
+	return CONTAINER_OF(log, struct thread_stalls, record.log);
 }
 
 /* logs[0] is the process's, and the rest are threads'. */
-static int list_logs(struct mmu_process *process, struct mmu_log *const *logs, size_t n_logs,
+static int list_logs(struct process_pauses *process, struct mmu_log *const *logs, size_t n_logs,
 		     const struct mmu_range *range, size_t limit, struct mmu_list *ret)
 {
 	int64_t since = mmu_newest_since(logs, n_logs, limit);
@@ -42,16 +43,17 @@ static int list_logs(struct mmu_process *process, struct mmu_log *const *logs, s
 
 	if (!list.items)
 		return -ENOMEM;
-	list.from = mmu_max(mmu_max(process->since, process->app->reset), range->from);
-	list.from = mmu_max(list.from, mmu_max(since, process->track.cut));
+	list.from = mmu_max(mmu_max(process->since, process->app->pauses->reset), range->from);
+	list.from = mmu_max(list.from, mmu_max(since, process->record.forgotten_until));
 	list_log(&list, logs[0], (struct mmu_listed){ 0 }, since, range);
 	for (size_t i = 1; i < n_logs; i++) {
-		const struct mmu_thread *thread = thread_of(logs[i]);
+		const struct thread_stalls *thread = thread_of(logs[i]);
 
-		list.from = mmu_max(list.from, thread->track.cut);
+		list.from = mmu_max(list.from, thread->record.forgotten_until);
 		list_log(&list, logs[i],
-			 (struct mmu_listed){ .is_stall = true, .thread = thread->entry.id }, since,
-			 range);
+			 (struct mmu_listed){
+				 .is_stall = true, .process = process->id, .thread = thread->id },
+			 since, range);
 	}
 	list.to = process->end ? mmu_min(mmu_max(process->end, list.from), range->to) : range->to;
 	list.from = mmu_min(list.from, list.to);
@@ -60,29 +62,20 @@ static int list_logs(struct mmu_process *process, struct mmu_log *const *logs, s
 	return 0;
 }
 
-int mmu_list_make(struct mmu *mmu, struct mmu_subject subject, const struct mmu_range *range,
-		  size_t limit, struct mmu_list *ret)
+int mmu_list_make(struct process_pauses *process, uint64_t first, uint64_t last,
+		  const struct mmu_range *range, size_t limit, struct mmu_list *ret)
 {
-	struct mmu_process *process = mmu_process_find(mmu, subject.process);
-	bool is_process = subject.by == REQUEST_BY_PROCESS;
-	struct mmu_thread *thread;
-	struct mmu_log **logs;
+	struct mmu_log **logs =
+		reallocarray(NULL, process->n_threads + 1, sizeof(struct mmu_log *));
 	size_t n_logs = 0;
 	int r;
 
-	if (!process)
-		return -ENOENT;
-	logs = reallocarray(NULL, is_process ? process->n_stallers + 1 : 2,
-			    sizeof(struct mmu_log *));
 	if (!logs)
 		return -ENOMEM;
-	logs[n_logs++] = &process->track.log;
-	if (is_process) {
-		TAILQ_FOREACH(thread, &process->stallers, link)
-			logs[n_logs++] = &thread->track.log;
-	} else if ((thread = mmu_thread_find(mmu, subject.process, subject.id))) {
-		logs[n_logs++] = &thread->track.log;
-	}
+	logs[n_logs++] = &process->record.log;
+	for (struct thread_stalls *thread = thread_stalls_from(process, first);
+	     thread && thread->id <= last; thread = thread_stalls_next(thread))
+		logs[n_logs++] = &thread->record.log;
 	r = list_logs(process, logs, n_logs, range, limit, ret);
 	free(logs);
 	return r;

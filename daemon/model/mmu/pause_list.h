@@ -1,14 +1,16 @@
 /* daemon/model/mmu/pause_list.h: the newest pauses of a row, one by one. */
 #pragma once
 
-#include "daemon/model/mmu/figures.h"
+#include "daemon/model/mmu/records.h"
 
 #define MMU_LIST_MAX 10000
 
 struct mmu_listed {
 	struct mmu_pause pause; /* One in progress ends with the list. */
 	bool is_stall;
-	uint64_t thread; /* Of a stall. */
+	pid_t pid;
+	uint64_t process; /* With the next, what thread_find() takes. */
+	uint64_t thread;  /* In a list, 0 for a pause. */
 };
 
 struct mmu_list {
@@ -18,7 +20,7 @@ struct mmu_list {
 	uint64_t omitted; /* Older ones that the daemon still has. */
 };
 
-/* For a process, its pauses and all stalls; for a thread, the pauses and its own stalls. Those
+/* The process's pauses, with the stalls of its threads whose ids are from `first` to `last`. Those
  * that overlap the range are listed, up to the newest `limit`. Returns 0 or -ENOMEM. */
-int mmu_list_make(struct mmu *mmu, struct mmu_subject subject, const struct mmu_range *range,
-		  size_t limit, struct mmu_list *ret);
+int mmu_list_make(struct process_pauses *process, uint64_t first, uint64_t last,
+		  const struct mmu_range *range, size_t limit, struct mmu_list *ret);

@@ -1,5 +1,6 @@
 /* The work of a tick: folds what has become old, and keeps memory within its bounds. */
 #include "daemon/model/mmu/fold.h"
+#include "daemon/model/process.h"
 
 #include <stdlib.h>
 
@@ -8,9 +9,9 @@
 #define THREADS_A_TICK 128
 /* Threads and processes without a row keep their pauses, for windows that are not kept. */
 #define ROWLESS_THREADS_KEPT 1024
-#define RELEASED_PROCESSES_KEPT 256
-#define RELEASED_PROCESSES_MAX 16384 /* Even if they have only just ended. */
-#define SQUEEZES_A_TICK 8
+#define EXPIRED_PROCESSES_KEPT 256
+#define EXPIRED_PROCESSES_MAX 16384 /* Even if they have only just ended. */
+#define HALVINGS_A_TICK 8
 
 static uint64_t count_after(struct mmu_log *const *logs, size_t n_logs, int64_t time)
 {
@@ -46,25 +47,24 @@ int64_t mmu_newest_since(struct mmu_log *const *logs, size_t n_logs, uint64_t n)
 }
 
 /* Every kept window that needs a pause of before `time` is folded first, even one that holds a
- * pause in progress. Those that have yet to end cannot be, and are in doubt. */
-static void trim_track(struct mmu_folder *folder, struct mmu_track *track, int64_t time)
+ * pause in progress. Those that have yet to end cannot be, and become inexact. */
+static void trim_record(struct pause_record *record, struct mmu_indexes *indexes, int64_t time)
 {
-	struct mmu_process *process = folder->process;
-	int64_t now = folder->mmu->calendar.now, longest = folder->mmu->kept.longest;
+	struct process_pauses *process = record->process;
+	int64_t now = process->mmu->clock.now, longest = process->mmu->kept.longest;
 	int64_t needed = mmu_min(time + longest, now);
-	struct mmu_thread *thread;
 
-	if (!track->log.n_pauses || track->log.pauses[0].start > time)
+	if (!record->log.n_pauses || record->log.pauses[0].start > time)
 		return;
-	mmu_fold(folder, track, needed);
-	if (track == &process->track) {
-		TAILQ_FOREACH(thread, &process->stallers, link)
-			mmu_fold(folder, &thread->track, needed);
+	record_fold(record, indexes, needed);
+	if (!record_is_of_thread(record)) {
+		EACH_THREAD_STALLS(thread, process)
+			record_fold(&thread->record, indexes, needed);
 		process->version++;
 	}
-	track->cut = mmu_max(track->cut, mmu_log_trim(&track->log, mmu_min(time, now)));
-	if (track->cut && track->cut + longest > now)
-		track->doubt = mmu_max(track->doubt, track->cut);
+	mmu_extend(&record->forgotten_until, mmu_log_trim(&record->log, mmu_min(time, now)));
+	if (record->forgotten_until + longest > now)
+		mmu_extend(&record->inexact_until, record->forgotten_until);
 }
 
 /* The time before which these logs can go, to leave the newest `n` and all that is after `recent`;
@@ -83,272 +83,264 @@ static int64_t trim_time(struct mmu_log *const *logs, size_t n_logs, uint64_t n,
 	return n_recent > n ? recent : mmu_newest_since(logs, n_logs, n) - 1;
 }
 
-static size_t count_stalls(const struct mmu_process *process)
+static size_t count_stalls(const struct process_pauses *process)
 {
-	const struct mmu_thread *thread;
 	size_t n = 0;
 
-	TAILQ_FOREACH(thread, &process->stallers, link)
-		n += thread->track.log.n_pauses;
+	EACH_THREAD_STALLS(thread, process)
+		n += thread->record.log.n_pauses;
 	return n;
 }
 
-static void trim_stalls(struct mmu_folder *folder, uint64_t n, int64_t recent)
+static void trim_stalls(struct process_pauses *process, struct mmu_indexes *indexes, uint64_t n,
+			int64_t recent)
 {
-	struct mmu_process *process = folder->process;
-	struct mmu_thread *thread;
 	struct mmu_log **logs;
 	size_t n_logs = 0;
 	int64_t time;
 
 	if (count_stalls(process) <= n)
 		return;
-	logs = reallocarray(NULL, process->n_stallers, sizeof(struct mmu_log *));
+	logs = reallocarray(NULL, process->n_threads, sizeof(struct mmu_log *));
 	if (!logs)
 		return;
-	TAILQ_FOREACH(thread, &process->stallers, link)
-		logs[n_logs++] = &thread->track.log;
+	EACH_THREAD_STALLS(thread, process)
+		logs[n_logs++] = &thread->record.log;
 	time = trim_time(logs, n_logs, n, recent);
 	free(logs);
-	TAILQ_FOREACH(thread, &process->stallers, link)
-		trim_track(folder, &thread->track, time);
+	EACH_THREAD_STALLS(thread, process)
+		trim_record(&thread->record, indexes, time);
 }
 
-static void trim(struct mmu_folder *folder, uint64_t n_pauses, uint64_t n_stalls, int64_t recent)
+static void trim(struct process_pauses *process, uint64_t n_pauses, uint64_t n_stalls,
+		 int64_t recent)
 {
-	struct mmu_track *track = &folder->process->track;
-	struct mmu_log *log = &track->log;
+	struct mmu_log *log = &process->record.log;
+	struct mmu_indexes indexes = { 0 };
 
-	trim_stalls(folder, n_stalls, recent);
-	trim_track(folder, track, trim_time(&log, 1, n_pauses, recent));
-	mmu_process_charge(folder->process);
+	trim_stalls(process, &indexes, n_stalls, recent);
+	trim_record(&process->record, &indexes, trim_time(&log, 1, n_pauses, recent));
+	mmu_indexes_done(&indexes);
+	process_pauses_charge(process);
 }
 
-static void fold_to_the_end(struct mmu_folder *folder, struct mmu_track *track)
+static void fold_to_the_end(struct pause_record *record, struct mmu_indexes *indexes)
 {
-	mmu_fold(folder, track, track->last_end + folder->mmu->kept.longest);
+	record_fold(record, indexes, record->last_end + record->process->mmu->kept.longest);
 }
 
-static void bequeath(struct mmu *mmu, const struct mmu_track *track, struct mmu_track *remains)
+static void merge_into_group(const struct pause_record *record, struct owner *group)
 {
-	remains->cut = mmu_max(remains->cut, mmu_max(track->cut, track->last_end));
-	remains->doubt = mmu_max(remains->doubt, track->doubt);
-	if (mmu_history_merge(&remains->history, &track->history) < 0)
-		remains->doubt = mmu_max(remains->doubt, track->last_end);
-	mmu_history_expire(&remains->history, &mmu->calendar);
+	struct pause_record *retired = group ? group_retired_get(group) : NULL;
+
+	if (retired)
+		record_merge_up(record->process->mmu, record, retired);
+	else
+		mmu_extend(&record->process->groups_inexact_until, record->last_end);
 }
 
-static void retire_thread(struct mmu_folder *folder, struct mmu_thread *thread)
+static void retire_thread(struct thread_stalls *thread, struct mmu_indexes *indexes)
 {
-	struct mmu_process *process = folder->process;
-	struct mmu_set *sets[] = { mmu_set_find(folder->mmu, process->entry.id, thread->type),
-				   mmu_set_find(folder->mmu, process->entry.id, thread->group) };
+	struct pause_record *record = &thread->record;
+	struct process_pauses *process = record->process;
+	const struct model *model = CONTAINER_OF(process->mmu, struct model, mmu);
 
-	fold_to_the_end(folder, &thread->track);
-	for (size_t i = 0; i < sizeof(sets) / sizeof(sets[0]); i++)
-		if (sets[i])
-			bequeath(folder->mmu, &thread->track, &sets[i]->remains);
-	process->retired = mmu_max(process->retired, thread->track.last_end);
-	if (thread->state == THREAD_UNSEEN)
-		process->stray = mmu_max(process->stray, thread->track.last_end);
-	mmu_thread_free(folder->mmu, process, thread);
-}
+	fold_to_the_end(record, indexes);
+	for (size_t i = 0; i < 2; i++) {
+		struct owner *group = thread->groups[i];
 
-static void retire_threads(struct mmu_folder *folder)
-{
-	struct mmu_process *process = folder->process;
-	int64_t old = mmu_fold_limit(folder->mmu, process) - folder->mmu->kept.longest;
-	struct mmu_thread *next;
-
-	for (struct mmu_thread *thread = TAILQ_FIRST(&process->stallers);
-	     thread && process->n_rowless; thread = next) {
-		const struct mmu_track *track = &thread->track;
-
-		next = TAILQ_NEXT(thread, link);
-		if (thread->state != THREAD_SHOWN && track->last_end <= old &&
-		    mmu_track_open_since(track) == MMU_LATEST &&
-		    (!track->log.n_pauses || process->n_rowless > ROWLESS_THREADS_KEPT))
-			retire_thread(folder, thread);
+		merge_into_group(record, group);
+		if (group && process->owner)
+			merge_into_group(record, thread_group_find(model, &process->owner->owner,
+								   group->tier, group->name));
 	}
+	mmu_extend(&process->any_thread.forgotten_until, record->last_end);
+	mmu_extend(&process->any_thread.inexact_until, record->inexact_until);
+	process->app->pauses->retirements++;
+	thread_stalls_free(thread);
 }
 
-static bool is_busy(const struct mmu *mmu, const struct mmu_process *process)
+/* A row that is being worked out would become inexact, so while there is room this waits. */
+static bool may_retire(const struct app *app, size_t n, size_t kept)
 {
-	const struct mmu_thread *thread;
+	return app->readers == 0 || n > 2 * kept;
+}
 
-	TAILQ_FOREACH(thread, &process->stallers, link)
-		if (mmu_track_is_busy(mmu, &thread->track))
+static void retire_threads(struct process_pauses *process)
+{
+	int64_t old = mmu_fold_limit(process) - process->mmu->kept.longest;
+	struct mmu_indexes indexes = { 0 };
+
+	if (!may_retire(process->app, process->n_rowless, ROWLESS_THREADS_KEPT))
+		return;
+	for (struct thread_stalls *thread = thread_stalls_from(process, 0), *next;
+	     thread && process->n_rowless; thread = next) {
+		const struct pause_record *record = &thread->record;
+
+		next = thread_stalls_next(thread);
+		if (!thread->has_row && record->last_end <= old &&
+		    record_open_since(record) == MMU_LATEST &&
+		    (!record->log.n_pauses || process->n_rowless > ROWLESS_THREADS_KEPT))
+			retire_thread(thread, &indexes);
+	}
+	mmu_indexes_done(&indexes);
+}
+
+static bool is_busy(const struct process_pauses *process)
+{
+	EACH_THREAD_STALLS(thread, process)
+		if (record_is_busy(&thread->record))
 			return true;
-	return mmu_track_is_busy(mmu, &process->track);
+	return record_is_busy(&process->record);
 }
 
 /* Processes that started together would otherwise have their rounds in the same tick. */
-static int64_t next_due(const struct mmu_process *process, int64_t now)
+static int64_t next_due(const struct process_pauses *process, int64_t now)
 {
-	int64_t offset = (int64_t)(process->entry.id * UINT64_C(0x9e3779b97f4a7c15) >> 32) % ROUND;
+	int64_t offset = (int64_t)(process->id * UINT64_C(0x9e3779b97f4a7c15) >> 32) % ROUND;
 
 	return now + ROUND - (now + offset) % ROUND;
 }
 
-static void begin_round(struct mmu_folder *folder)
+/* A round folds the process's own record, and then its threads' over some ticks. */
+static void go_on_folding(struct process_pauses *process)
 {
-	struct mmu_process *process = folder->process;
+	size_t n =
+		process->n_threads / 32 > THREADS_A_TICK ? process->n_threads / 32 : THREADS_A_TICK;
+	int64_t to = mmu_fold_limit(process);
+	struct mmu_indexes indexes = { 0 };
+	struct thread_stalls *thread;
 
-	process->round = folder->mmu->calendar.now;
-	process->due = next_due(process, process->round);
-	process->n_to_fold = process->n_stallers;
-	mmu_fold(folder, &process->track, mmu_fold_limit(folder->mmu, process));
-}
-
-static void fold_some_threads(struct mmu_folder *folder)
-{
-	struct mmu_process *process = folder->process;
-	int64_t to = mmu_fold_limit(folder->mmu, process);
-	size_t n = process->n_stallers / 32 > THREADS_A_TICK ? process->n_stallers / 32
-							     : THREADS_A_TICK;
-
-	if (process->n_to_fold > process->n_stallers)
-		process->n_to_fold = process->n_stallers;
-	for (; n && process->n_to_fold; n--, process->n_to_fold--) {
-		struct mmu_thread *thread = TAILQ_FIRST(&process->stallers);
-
-		TAILQ_REMOVE(&process->stallers, thread, link);
-		TAILQ_INSERT_TAIL(&process->stallers, thread, link);
-		mmu_fold(folder, &thread->track,
-			 mmu_min(to, mmu_track_open_since(&thread->track) - 1));
+	if (!process->round) {
+		process->round = process->mmu->clock.now;
+		process->due = next_due(process, process->round);
+		process->next_to_fold = 0;
+		record_fold(&process->record, &indexes, to);
 	}
+	for (thread = thread_stalls_from(process, process->next_to_fold); thread && n > 0; n--) {
+		record_fold(&thread->record, &indexes,
+			    mmu_min(to, record_open_since(&thread->record) - 1));
+		thread = thread_stalls_next(thread);
+	}
+	process->next_to_fold = thread ? thread->id : UINT64_MAX;
+	mmu_indexes_done(&indexes);
 }
 
-static void end_round(struct mmu_folder *folder)
+/* It has a tick to itself, as it can take as long as the folding. */
+static void end_round(struct process_pauses *process)
 {
-	struct mmu_process *process = folder->process;
-	struct mmu *mmu = folder->mmu;
+	const struct mmu *mmu = process->mmu;
 
-	retire_threads(folder);
-	/* By the round's start, to which all tracks have been folded: none need be again. */
-	trim(folder, mmu->pauses_kept, mmu->pauses_kept,
+	retire_threads(process);
+	/* By the round's start, to which all records have been folded: none need be again. */
+	trim(process, mmu->pauses_kept, mmu->pauses_kept,
 	     process->round - MMU_LAG - mmu->kept.longest);
 	process->round = 0;
-	if (!is_busy(mmu, process))
-		mmu_process_deactivate(process);
+	process_pauses_set_active(process, is_busy(process));
 }
 
-/* A round's end has a tick to itself, as it can take as long as the folding. */
-static void tend(struct mmu *mmu, struct mmu_process *process)
+static void retire_process(struct process_pauses *process)
 {
-	struct mmu_folder folder = { .mmu = mmu, .process = process };
+	struct app_pauses *app = process->app->pauses;
+	struct pause_record *record = &process->record;
+	struct mmu_indexes indexes = { 0 };
+	struct thread_stalls *thread;
 
-	if (process->round && !process->n_to_fold) {
-		end_round(&folder);
-	} else {
-		if (!process->round)
-			begin_round(&folder);
-		fold_some_threads(&folder);
-	}
-	mmu_folder_done(&folder);
+	while ((thread = thread_stalls_from(process, 0)))
+		retire_thread(thread, &indexes);
+	fold_to_the_end(record, &indexes);
+	mmu_indexes_done(&indexes);
+	record_merge_up(process->mmu, record, &app->retired);
+	mmu_extend(&process->any_thread.inexact_until, process->stalls_inexact_until);
+	record_merge_up(process->mmu, &process->any_thread, &app->any_thread);
+	mmu_extend(&record->inexact_until,
+		   mmu_max(process->stalls_inexact_until, process->groups_inexact_until));
+	for (size_t i = 0; i < process->n_groups; i++)
+		merge_into_group(record, process->groups[i]);
+	mmu_extend(&app->retired_end, process->end);
+	app->retirements++;
+	process_pauses_free(process);
 }
 
-static void bequeath_to_set(struct mmu *mmu, const struct mmu_process *process,
-			    const struct mmu_set *part)
+/* A `for` that starts now has windows that reach back to a pause so recent. */
+static bool has_just_paused(const struct process_pauses *process)
 {
-	struct mmu_set *set = mmu_set_find(mmu, 0, part->entry.id);
-
-	if (!set)
-		return;
-	set->has_declared = true;
-	bequeath(mmu, &process->track, &set->remains);
-	bequeath(mmu, &part->remains, &set->remains);
-	set->remains.doubt =
-		mmu_max(set->remains.doubt, mmu_max(process->stall_doubt, process->stray));
+	return (process->record.last_end || process->n_threads) &&
+	       process->end + process->mmu->kept.longest > process->mmu->clock.now;
 }
 
-static void retire_process(struct mmu *mmu, struct mmu_process *process)
+/* `newer` is the size of the logs of those that expired after it. */
+static bool is_due(const struct process_pauses *process, uint64_t newer)
 {
-	struct mmu_folder folder = { .mmu = mmu, .process = process };
-	const struct mmu_set *part;
-
-	for (struct mmu_thread *thread = TAILQ_FIRST(&process->stallers), *next; thread;
-	     thread = next) {
-		next = TAILQ_NEXT(thread, link);
-		retire_thread(&folder, thread);
-	}
-	fold_to_the_end(&folder, &process->track);
-	mmu_folder_done(&folder);
-	bequeath(mmu, &process->track, &process->app->remains);
-	LIST_FOREACH(part, &process->sets, link)
-		bequeath_to_set(mmu, process, part);
-	mmu_process_free(mmu, process);
-}
-
-void mmu_app_tidy(struct mmu *mmu, struct mmu_app *app)
-{
+	const struct mmu *mmu = process->mmu;
+	size_t n_expired = process->app->pauses->n_expired;
 	/* Twice the size of as many pauses as one process keeps, for the room that logs leave. */
 	uint64_t allowed =
 		2 * mmu->pauses_kept * (sizeof(struct mmu_pause) + sizeof(struct mmu_span));
-	struct mmu_process *process, *next;
-	uint64_t newer = 0;
 
-	TAILQ_FOREACH(process, &app->released, link)
-		newer += process->bytes;
-	for (process = TAILQ_FIRST(&app->released); process; process = next) {
-		next = TAILQ_NEXT(process, link);
-		newer -= process->bytes;
-		if (process->bytes && app->n_released <= RELEASED_PROCESSES_KEPT && newer < allowed)
-			continue;
-		/* A `for` that starts now has windows that reach back to a pause so recent. */
-		if ((process->track.last_end || process->n_stallers) &&
-		    process->end + mmu->kept.longest > mmu->calendar.now) {
-			if (app->n_released <= RELEASED_PROCESSES_MAX)
-				continue;
-			process->track.doubt = mmu_max(process->track.doubt, process->end);
-		}
-		retire_process(mmu, process);
-	}
+	if (!may_retire(process->app, n_expired, EXPIRED_PROCESSES_KEPT) ||
+	    (process->bytes && n_expired <= EXPIRED_PROCESSES_KEPT && newer < allowed))
+		return false;
+	return n_expired > EXPIRED_PROCESSES_MAX || !has_just_paused(process);
 }
 
-static struct mmu_process *largest_of(struct mmu_processes *list, struct mmu_process *largest)
+void mmu_retire_processes(struct app *app, bool all)
 {
-	struct mmu_process *process;
+	struct process_pauses *process, *next;
+	uint64_t newer = 0;
 
-	TAILQ_FOREACH(process, list, link)
-		if (!largest || process->bytes > largest->bytes)
-			largest = process;
-	return largest;
+	TAILQ_FOREACH(process, &app->pauses->expired, of_expired)
+		newer += process->bytes;
+	for (process = TAILQ_FIRST(&app->pauses->expired); process; process = next) {
+		next = TAILQ_NEXT(process, of_expired);
+		newer -= process->bytes;
+		if (!all && !is_due(process, newer))
+			continue;
+		if (has_just_paused(process))
+			mmu_extend(&process->record.inexact_until, process->end);
+		retire_process(process);
+	}
 }
 
 /* Halves the pauses of the user's process that has most, however recent they are. */
-static void squeeze(struct mmu *mmu, struct mmu_user *user)
+static void halve_largest(const struct user *user)
 {
-	struct mmu_folder folder = { .mmu = mmu };
-	struct mmu_app *app;
+	struct process_pauses *largest = NULL;
+	const struct app *app;
 
-	LIST_FOREACH(app, &user->apps, link)
-		folder.process =
-			largest_of(&app->released, largest_of(&app->processes, folder.process));
-	if (!folder.process)
-		return;
-	trim(&folder, folder.process->track.log.n_pauses / 2, count_stalls(folder.process) / 2,
-	     mmu->calendar.now);
-	mmu_folder_done(&folder);
+	LIST_FOREACH(app, &user->apps, of_user) {
+		if (!app->pauses)
+			continue;
+		EACH_PROCESS_PAUSES(process, app)
+			if (!largest || process->bytes > largest->bytes)
+				largest = process;
+	}
+	if (largest)
+		trim(largest, largest->record.log.n_pauses / 2, count_stalls(largest) / 2,
+		     largest->mmu->clock.now);
 }
 
-void mmu_tick(struct mmu *mmu, uint64_t now)
+void mmu_tick(struct model *model)
 {
-	int64_t time = mmu_time(mmu, now);
-	struct mmu_process *process, *next;
-	struct mmu_user *user;
+	uint64_t bytes_per_user = model->config->limits.memory_per_user / 4;
+	struct mmu *mmu = &model->mmu;
+	int64_t time = mmu_time(mmu, model->mono);
+	const struct user *user;
 
-	if (time <= mmu->calendar.now)
+	if (time <= mmu->clock.now)
 		return;
 	/* As of the last tick, whose batches are all in. */
-	for (process = LIST_FIRST(&mmu->active); process; process = next) {
-		next = LIST_NEXT(process, active_link);
-		if (process->round || process->due <= mmu->calendar.now)
-			tend(mmu, process);
+	for (struct process_pauses *process = LIST_FIRST(&mmu->active), *next; process;
+	     process = next) {
+		next = LIST_NEXT(process, of_active);
+		if (process->round && process->next_to_fold == UINT64_MAX)
+			end_round(process);
+		else if (process->round || process->due <= mmu->clock.now)
+			go_on_folding(process);
 	}
-	LIST_FOREACH(user, &mmu->users, link)
-		for (int i = 0; i < SQUEEZES_A_TICK && user->bytes > mmu->bytes_per_user; i++)
-			squeeze(mmu, user);
-	mmu->tick_before = mmu->calendar.now;
-	mmu->calendar.now = time;
+	LIST_FOREACH(user, &model->all_users, sibling)
+		for (int i = 0; i < HALVINGS_A_TICK && user->pause_bytes > bytes_per_user; i++)
+			halve_largest(user);
+	mmu->tick_before = mmu->clock.now;
+	mmu->clock.now = time;
 }
