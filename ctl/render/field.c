@@ -87,10 +87,3 @@ const char *field_unit(const struct field *field, const json_t *row)
 {
 	return field_unit_in(field, row_kind(row), json_object_get(row, "unit"));
 }
-
-void field_cell(struct grid *grid, const struct field *field, const json_t *row, const json_t *over)
-{
-	const json_t *value = field_value(field, row, over);
-
-	grid_json(grid, field->figure, value, value ? field_unit(field, row) : NULL);
-}

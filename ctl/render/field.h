@@ -2,7 +2,12 @@
  * them. */
 #pragma once
 
+#include "ctl/client/row.h"
 #include "ctl/render/grid.h"
+
+/* Until its users have moved to proto/field.h. */
+#undef KINDS_SAMPLED
+#define field_names old_field_names
 
 /* A set of kinds. */
 enum {
@@ -40,6 +45,3 @@ json_t *field_value(const struct field *field, const json_t *row, const json_t *
 const char *field_unit(const struct field *field, const json_t *row);
 /* The same by a series' kind and its "unit". */
 const char *field_unit_in(const struct field *field, unsigned kind, const json_t *unit);
-/* Adds that value to a table. */
-void field_cell(struct grid *grid, const struct field *field, const json_t *row,
-		const json_t *over);

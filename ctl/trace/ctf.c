@@ -3,8 +3,8 @@
  * stream. An event is declared before the first packet that has it, so the trace can be read at any
  * moment.
  */
+#include "base/memory.h"
 #include "base/units.h"
-#include "ctl/cli/command.h"
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/text.h"
 #include "ctl/trace/output.h"
@@ -79,8 +79,8 @@ static const char *const type_names[] = {
 
 struct ctf {
 	int metadata_fd;
-	struct print metadata; /* Not written yet. */
-	json_t *ids;	       /* By the text that declares the event. */
+	struct buffer metadata; /* Not written yet. */
+	json_t *ids;		/* By the text that declares the event. */
 	struct packet_head packet;
 };
 
@@ -94,17 +94,17 @@ struct ctf_memo {
 static int check_contents(const char *path)
 {
 	DIR *dir = opendir(path);
-	const struct dirent *entry;
+	const struct dirent *file;
 	bool has_metadata = false, has_stream = false, has_other = false;
 
 	if (!dir)
 		return -errno;
-	while ((entry = readdir(dir))) {
-		if (strcmp(entry->d_name, METADATA) == 0)
+	while ((file = readdir(dir))) {
+		if (strcmp(file->d_name, METADATA) == 0)
 			has_metadata = true;
-		else if (strcmp(entry->d_name, STREAM) == 0)
+		else if (strcmp(file->d_name, STREAM) == 0)
 			has_stream = true;
-		else if (entry->d_name[0] != '.')
+		else if (file->d_name[0] != '.')
 			has_other = true;
 	}
 	(void)closedir(dir);
@@ -122,7 +122,7 @@ static int create_in(const char *dir, const char *name)
 	return fd;
 }
 
-static int ctf_open(struct output *output)
+static int ctf_open(struct trace_output *output)
 {
 	int r = mkdir(output->path, 0777) < 0 && errno != EEXIST ? -errno
 								 : check_contents(output->path);
@@ -142,35 +142,33 @@ static int ctf_open(struct output *output)
 }
 
 /* The values are CLOCK_MONOTONIC, and the offset lets a reader show the time of day. */
-static void declare_clock(struct print *out)
+static void declare_clock(struct buffer *out)
 {
 	struct timespec wall;
 	int64_t offset;
-	char *text;
 
 	(void)clock_gettime(CLOCK_REALTIME, &wall);
 	offset = (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
 	if (offset < 0)
 		offset = 0;
-	text = text_format("clock {\n\tname = monotonic;\n\tfreq = 1000000000;\n"
-			   "\toffset_s = %" PRId64 ";\n\toffset = %" PRId64 ";\n"
-			   "\tabsolute = true;\n};\n",
-			   offset / NS_PER_SECOND, offset % NS_PER_SECOND);
-	print_raw(out, text);
-	free(text);
+	buffer_add_format(out,
+			  "clock {\n\tname = monotonic;\n\tfreq = 1000000000;\n"
+			  "\toffset_s = %" PRId64 ";\n\toffset = %" PRId64 ";\n"
+			  "\tabsolute = true;\n};\n",
+			  offset / NS_PER_SECOND, offset % NS_PER_SECOND);
 }
 
-static void open_packet(struct output *output)
+static void open_packet(struct trace_output *output)
 {
 	struct ctf *ctf = output->state;
 
 	if (output->text.size > 0)
 		return;
 	ctf->packet.timestamp_begin = ctf->packet.timestamp_end;
-	print_bytes(&output->text, &ctf->packet, sizeof(ctf->packet));
+	buffer_add(&output->text, &ctf->packet, sizeof(ctf->packet));
 }
 
-static void ctf_seal(struct output *output)
+static void ctf_seal(struct trace_output *output)
 {
 	struct ctf *ctf = output->state;
 
@@ -182,28 +180,28 @@ static void ctf_seal(struct output *output)
 }
 
 /* Losses are a packet's count less the last one's, so the first packet is empty and has none. */
-static void ctf_begin(struct output *output)
+static void ctf_begin(struct trace_output *output)
 {
 	struct ctf *ctf = output->state;
 
-	print_raw(&ctf->metadata, types);
+	buffer_add_text(&ctf->metadata, types);
 	declare_clock(&ctf->metadata);
-	print_raw(&ctf->metadata, stream);
+	buffer_add_text(&ctf->metadata, stream);
 	ctf->packet =
 		(struct packet_head){ .magic = PACKET_MAGIC, .timestamp_end = output->from_ns };
 	open_packet(output);
 	output_flush(output);
 }
 
-static void print_quoted(struct print *out, const char *text)
+static void print_quoted(struct buffer *out, const char *text)
 {
-	print_raw(out, "\"");
+	buffer_add_text(out, "\"");
 	for (; *text; text++) {
 		if (*text == '"' || *text == '\\')
-			print_raw(out, "\\");
-		print_bytes(out, text, 1);
+			buffer_add_text(out, "\\");
+		buffer_add(out, text, 1);
 	}
-	print_raw(out, "\"");
+	buffer_add_text(out, "\"");
 }
 
 static bool is_named(const struct shm_field *field, const char *name, size_t length)
@@ -248,84 +246,77 @@ static void order_fields(const struct shm_field *fields, size_t n, uint8_t *orde
 		qsort_r(order, n, 1, compare_lengths, (void *)fields);
 }
 
-static void declare_event(struct print *out, const struct chunk_series *series,
+static void declare_event(struct buffer *out, const struct chunk_series *series,
 			  const struct value *values, size_t n_values)
 {
 	const struct ctf_memo *memo = series->memo;
 
-	print_raw(out, "\tstream_id = 0;\n\tname = ");
+	buffer_add_text(out, "\tstream_id = 0;\n\tname = ");
 	print_quoted(out, series->name);
-	print_raw(out, ";\n");
+	buffer_add_text(out, ";\n");
 	if (series->definition->n_labels)
-		print_raw(out, "\tcontext := struct { string _labels; };\n");
-	print_raw(out, "\tfields := struct {\n");
+		buffer_add_text(out, "\tcontext := struct { string _labels; };\n");
+	buffer_add_text(out, "\tfields := struct {\n");
 	for (size_t i = 0; i < n_values; i++) {
 		const struct shm_field *field = &series->fields[memo->order[i]];
 
-		print_raw(out, "\t\t");
-		print_raw(out, type_names[values[memo->order[i]].type]);
-		print_raw(out, takes_underscore(field) ? " _" : " ");
-		print_bytes(out, field->name, field->name_length);
-		print_raw(out, ";\n");
+		buffer_add_format(out, "\t\t%s %s%.*s;\n", type_names[values[memo->order[i]].type],
+				  takes_underscore(field) ? "_" : "", (int)field->name_length,
+				  field->name);
 	}
-	print_raw(out, "\t};\n};\n");
-	print_bytes(out, "", 1);
+	buffer_add_text(out, "\t};\n};\n");
 }
 
 static uint32_t find_id(struct ctf *ctf, const struct chunk_series *series,
 			const struct value *values, size_t n_values)
 {
-	struct print text = { 0 };
-	const char *declaration;
+	struct buffer text = { 0 };
 	uint32_t id;
 
 	declare_event(&text, series, values, n_values);
-	declaration = must(text.failed ? NULL : text.data);
-	id = (uint32_t)json_integer_value(json_object_get(ctf->ids, declaration));
+	id = (uint32_t)json_integer_value(json_object_get(ctf->ids, text.data));
 	if (id == 0) {
 		id = (uint32_t)json_object_size(ctf->ids) + 1;
-		json_object_set_new_nocheck(ctf->ids, declaration, json_integer(id));
-		print_raw(&ctf->metadata, "event {\n\tid = ");
-		print_uint(&ctf->metadata, id);
-		print_raw(&ctf->metadata, ";\n");
-		print_raw(&ctf->metadata, declaration);
+		json_object_set_new_nocheck(ctf->ids, text.data, json_integer(id));
+		buffer_add_format(&ctf->metadata, "event {\n\tid = %" PRIu32 ";\n%s", id,
+				  text.data);
 	}
-	print_done(&text);
+	buffer_done(&text);
 	return id;
 }
 
-static void add_labels(struct print *out, const struct definition *definition)
+static void add_labels(struct buffer *out, const struct definition *definition)
 {
 	struct shm_label labels[SHM_LABELS_MAX];
 	size_t n = definition_labels(definition, labels);
 
 	for (size_t i = 0; i < n; i++) {
-		print_raw(out, labels[i].key);
-		print_raw(out, "=");
+		buffer_add_text(out, labels[i].key);
+		buffer_add_text(out, "=");
 		print_quoted(out, labels[i].value);
-		print_bytes(out, i + 1 < n ? "," : "", 1);
+		buffer_add(out, i + 1 < n ? "," : "", 1);
 	}
 }
 
-static void add_value(struct print *out, const struct value *value)
+static void add_value(struct buffer *out, const struct value *value)
 {
 	char text[VALUE_TEXT_SIZE];
 
 	if (value->type != SHM_FIELD_STR)
-		print_bytes(out, &value->natural, sizeof(value->natural));
+		buffer_add(out, &value->natural, sizeof(value->natural));
 	else if (value_is_null(value))
-		print_bytes(out, NULL_TEXT, sizeof(NULL_TEXT));
+		buffer_add(out, NULL_TEXT, sizeof(NULL_TEXT));
 	else
-		print_bytes(out, text, value_text(value, text) + 1);
+		buffer_add(out, text, value_text(value, text) + 1);
 }
 
-static void add_event(struct output *output, struct chunk_view *view,
+static void add_event(struct trace_output *output, struct chunk_view *view,
 		      const struct shm_trace *record)
 {
 	struct chunk_series *series = &view->series[record->series];
 	struct value values[SHM_FIELDS_MAX];
 	size_t n_values = record_values(view, record, values);
-	struct print *out = &output->text;
+	struct buffer *out = &output->text;
 	struct ctf *ctf = output->state;
 	struct ctf_memo *memo = series->memo;
 	uint32_t *id;
@@ -337,17 +328,18 @@ static void add_event(struct output *output, struct chunk_view *view,
 	id = &memo->ids[record->type == SHM_TRACE_REAL];
 	if (*id == 0)
 		*id = find_id(ctf, series, values, n_values);
-	print_bytes(out, id, sizeof(*id));
-	print_bytes(out, &ctf->packet.timestamp_end, sizeof(ctf->packet.timestamp_end));
-	print_bytes(out, view->names[CHUNK_APP], strlen(view->names[CHUNK_APP]) + 1);
-	print_bytes(out, &view->chunk->pid, sizeof(view->chunk->pid));
-	print_bytes(out, &view->chunk->tid, sizeof(view->chunk->tid));
+	buffer_add(out, id, sizeof(*id));
+	buffer_add(out, &ctf->packet.timestamp_end, sizeof(ctf->packet.timestamp_end));
+	buffer_add(out, view->names[CHUNK_APP], strlen(view->names[CHUNK_APP]) + 1);
+	buffer_add(out, &view->chunk->pid, sizeof(view->chunk->pid));
+	buffer_add(out, &view->chunk->tid, sizeof(view->chunk->tid));
 	add_labels(out, series->definition);
 	for (size_t i = 0; i < n_values; i++)
 		add_value(out, &values[memo->order[i]]);
 }
 
-static void ctf_add(struct output *output, struct chunk_view *view, const struct shm_trace *record)
+static void ctf_add(struct trace_output *output, struct chunk_view *view,
+		    const struct shm_trace *record)
 {
 	struct ctf *ctf = output->state;
 
@@ -362,19 +354,19 @@ static void ctf_add(struct output *output, struct chunk_view *view, const struct
 		add_event(output, view, record);
 }
 
-static void ctf_end(struct output *output, uint64_t time)
+static void ctf_end(struct trace_output *output, uint64_t time)
 {
 	struct ctf *ctf = output->state;
 
 	(void)time;
 	if (close(ctf->metadata_fd) < 0 && !output->error)
 		output->error = -errno;
-	print_done(&ctf->metadata);
+	buffer_done(&ctf->metadata);
 	json_decref(ctf->ids);
 	free(ctf);
 }
 
-const struct format format_ctf = {
+const struct trace_format format_ctf = {
 	.name = "ctf",
 	.endings = ".ctf / ",
 	.open = ctf_open,

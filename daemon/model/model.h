@@ -17,20 +17,12 @@
 
 #include "daemon/core/codec.h"
 #include "daemon/core/core.h"
-#include "daemon/query/op.h"
 #include "shm/reader.h"
 
 struct model;
 
 /* Makes the model, as a module of the core. Returns 0, or logs and returns a negative errno. */
 int model_add(struct core *core, struct model **ret);
-
-extern const struct op op_get;
-extern const struct op op_history;
-extern const struct op op_states;
-extern const struct op op_list;
-extern const struct op op_reset;
-extern const struct op op_forget;
 
 /* Borrows both; config is read at each use. Returns 0 or -ENOMEM. */
 int model_new(const struct config *config, struct drops *drops, struct model **ret);
@@ -102,7 +94,7 @@ int model_reading(struct model *model, uint64_t client, uint32_t handle, struct 
 void model_replay(struct model *model, struct decoder *command);
 
 /* Changes nothing and allocates nothing. Call it between harvests. */
-void model_save(const struct model *model, struct encoder *out);
+void model_save(const struct model *model, struct buffer *out);
 /* Replaces the whole state; with `in` NULL, or on failure, empties it. Returns 0 or a negative
  * errno: -EBADMSG, or -EPROTONOSUPPORT for a later version. */
 int model_load(struct model *model, struct decoder *in);

@@ -21,6 +21,7 @@ enum frame_type {
 	FRAME_START,	 /* Every client has been switched on. */
 	FRAME_MARK,	 /* All records before `time` have been sent. */
 	FRAME_END,
+	FRAME_ERROR, /* Text and a NUL follow: why the trace is not what was asked for. */
 };
 
 struct frame {
@@ -139,6 +140,13 @@ static inline size_t record_size(const struct shm_trace *record)
 static inline const struct shm_trace *record_next(const struct shm_trace *record)
 {
 	return (const struct shm_trace *)((const char *)record + record_size(record));
+}
+
+/* Whether it is a phase that another thread began. That thread's serial and tid then follow the
+ * start and the end, and the chunk is of the thread that ended it. */
+static inline bool phase_is_handed_over(const struct shm_trace *record)
+{
+	return record->type == SHM_TRACE_PHASE && record->words == RECORD_HEAD_WORDS + 4;
 }
 
 /* How many of the clients' writes it stands for. */
