@@ -1,12 +1,8 @@
 /*
  * daemon/source/cycle.c: one harvest after another.
  *
- *     begin: look for new segments, see who has died, flip the rest
- *     (the barrier, while the event loop goes on)
- *     drain: tick, take the banks, end the dead, publish, answer those who wait
- *
- * A slot that is held in mid-write is left. While a request waits for it, it is looked at again.
- * Where many new clients have much to tell, some are put off to the harvests that follow at once.
+ * A harvest is one tick of the model. It visits each segment that had arrived when it began, oldest
+ * first. After an outage that can take seconds, so it works in slices, with requests in between.
  */
 #include "base/sys.h"
 #include "daemon/source/internal.h"
@@ -17,26 +13,21 @@
 #include <sys/param.h>
 #include <time.h>
 
-/* inotify tells of a death at once, so asking is only a safeguard; unless the file has no name. */
-#define LIFE_CHECK_EVERY (UINT64_C(1) << 34) /* 17 s */
-#define LIFE_CHECK_UNNAMED (UINT64_C(1) << 29)
-#define LIFE_CHECKS_ON_REQUEST 256
-#define LOOK_AGAIN_FIRST NS_PER_MS
-#define LOOK_AGAIN_MOST (8 * NS_PER_MS)
+#define SLICE (100 * NS_PER_MS)
+#define BETWEEN_SLICES (5 * NS_PER_MS)
 #define LATE (20 * NS_PER_MS)
-#define LAST_HARVESTS_MOST 256
-/* Series and cells that one harvest sets up, in some 20 ms, before it puts new clients off. */
-#define SETUP_AT_ONCE 8192
+/* A request checks every client's life, and does not rely on inotify, if they are this few. */
+#define LIFE_CHECKS_ON_REQUEST 256
 
 /* A timer that is always due would starve the socket if it came first. */
 static void schedule(struct harvest *harvest, uint64_t delay)
 {
-	struct event *begin = harvest->cycle.begin;
+	struct event *timer = harvest->cycle.timer;
 
-	(void)event_del(begin);
-	(void)event_priority_set(begin,
+	(void)event_del(timer);
+	(void)event_priority_set(timer,
 				 delay >= NS_PER_MS ? DAEMON_PRIORITY_TICK : DAEMON_PRIORITY_USUAL);
-	daemon_set_timer(begin, delay);
+	daemon_set_timer(timer, delay);
 }
 
 void cycle_hurry(struct harvest *harvest)
@@ -51,249 +42,193 @@ static void schedule_next(struct harvest *harvest)
 {
 	uint64_t now = daemon_now(), next = harvest->cycle.next_tick;
 
-	if (segment_dir_has_backlog(harvest->segment_dir) || harvest->cycle.put_off_in ||
-	    fresh_demand(harvest).harvest)
+	if (harvest->cycle.waits || !open_segments_has_room(harvest))
 		cycle_hurry(harvest);
 	else if (!harvest->cycle.is_hurried)
 		schedule(harvest, next > now ? next - now : 0);
 }
 
-/* Lets the model, the clients and the observers know where things stand, and answers requests. */
-static void conclude(struct harvest *harvest)
-{
-	uint64_t behind_in = UINT64_MAX, overdue_at = UINT64_MAX, now = daemon_now();
-	bool has_carried = false;
-	struct open_segment *client;
-
-	harvest->held = 0;
-	TAILQ_FOREACH(client, &harvest->open.all, link) {
-		harvest->held += client->held;
-		has_carried |= client->has_carried;
-		if (client->behind_in == 0)
-			continue;
-		behind_in = MIN(behind_in, client->behind_in);
-		overdue_at = MIN(overdue_at, client->behind_since + HOLD_PATIENCE);
-	}
-	TELL_OBSERVERS(harvest, harvested, harvest->cycle.time,
-		       harvest->held + (harvest->cycle.put_off_in != 0));
-	if (harvest->cycle.is_stopping)
-		return;
-	fresh_answer(harvest,
-		     harvest->cycle.put_off_in ? MIN(behind_in, harvest->cycle.put_off_in)
-					       : behind_in,
-		     has_carried);
-	if (behind_in != UINT64_MAX && harvest->cycle.waits)
-		daemon_set_timer(harvest->cycle.again,
-				 MIN(harvest->cycle.patience, overdue_at - MIN(overdue_at, now)));
-}
-
-static void settle(struct harvest *harvest)
-{
-	struct open_segment *client;
-	size_t all_eager = 0;
-
-	journal_settle(&harvest->journal);
-	TAILQ_FOREACH(client, &harvest->open.all, link)
-		all_eager += client->record->eager;
-	TAILQ_FOREACH(client, &harvest->open.all, link)
-		if (client->is_announced)
-			readings_publish(&client->readings, &harvest->journal, client->record,
-					 &all_eager, harvest->cycle.time);
-}
-
-static void on_again(evutil_socket_t fd, short what, void *context)
-{
-	struct harvest *harvest = context;
-	uint64_t now = daemon_now();
-	struct open_segment *client, *next;
-
-	(void)fd;
-	(void)what;
-	for (client = TAILQ_FIRST(&harvest->open.all); client; client = next) {
-		next = TAILQ_NEXT(client, link);
-		if (client->behind_in == 0)
-			continue;
-		client_check_life(client, now);
-		(void)client_drain(client, now);
-	}
-	settle(harvest);
-	harvest->cycle.patience = MIN(2 * harvest->cycle.patience, LOOK_AGAIN_MOST);
-	conclude(harvest);
-	schedule_next(harvest);
-	harvest->health.busy_ns += daemon_now() - now;
-}
-
-static void put_off(struct harvest *harvest, struct open_segment *client)
-{
-	if (!client->put_off_in)
-		client->put_off_in = harvest->cycle.number;
-	if (!harvest->cycle.put_off_in || client->put_off_in < harvest->cycle.put_off_in)
-		harvest->cycle.put_off_in = client->put_off_in;
-}
-
-/* Oldest first, so that a process that has called exec() has ended before its successor appears. */
-static void drain_clients(struct harvest *harvest, uint64_t now)
-{
-	struct open_segment *client, *next;
-
-	harvest->cycle.setup = 0;
-	harvest->cycle.put_off_in = 0;
-	for (client = TAILQ_FIRST(&harvest->open.all); client; client = next) {
-		next = TAILQ_NEXT(client, link);
-		if (client->harvest_number != harvest->cycle.number ||
-		    !(client->has_news || client->is_dead || client->held > 0))
-			continue;
-		if (harvest->cycle.setup >= SETUP_AT_ONCE && !harvest->cycle.is_stopping &&
-		    client_can_wait(client, now))
-			put_off(harvest, client);
-		else
-			(void)client_drain(client, now);
-	}
-}
-
-static void drain(void *context)
-{
-	struct harvest *harvest = context;
-	uint64_t now = daemon_now(), work;
-	size_t counted = harvest->open.n_counted;
-
-	fault_point("barrier-passed");
-	journal_tick(&harvest->journal, harvest->cycle.time, harvest->cycle.wall);
-	open_segments_end_orphans(harvest);
-	drain_clients(harvest, now);
-	threads_read(harvest, fresh_demand(harvest).threads);
-	settle(harvest);
-	if (harvest->open.n_counted < counted)
-		segment_dir_retry(harvest->segment_dir);
-	harvest->cycle.is_running = false;
-	harvest->cycle.patience = LOOK_AGAIN_FIRST;
-	harvest->health.harvests++;
-	work = daemon_now() - now;
-	harvest->health.busy_ns += work;
-	conclude(harvest);
-	if (harvest->cycle.is_stopping)
-		return;
-	checkpointer_step(harvest->checkpointer, work);
-	schedule_next(harvest);
-}
-
-static void note_tick(struct harvest *harvest, uint64_t now)
+static void count_tick(struct harvest *harvest, uint64_t now, uint64_t wall)
 {
 	uint64_t tick = harvest->core->config.daemon.tick, due = harvest->cycle.next_tick;
+	uint64_t next = now + tick, next_second = now + NS_PER_S - wall % NS_PER_S;
 
-	/* One that a request has brought forward does the tick's work, and so puts it off. */
-	if (harvest->cycle.is_hurried && now < due) {
-		harvest->cycle.next_tick = now + tick;
-		return;
+	/* A harvest that a request has brought forward does the tick's work, and so puts it off. */
+	if (!harvest->cycle.is_hurried || now >= due) {
+		uint64_t late = now > due && harvest->cycle.number > 1 ? now - due : 0;
+
+		harvest->health.ticks++;
+		harvest->health.ticks_late += late > LATE;
+		harvest->health.late_max_ns = MAX(harvest->health.late_max_ns, late);
+		next = due + tick > now ? due + tick : next;
 	}
-	harvest->health.ticks++;
-	if (tick > 0 && now > due && harvest->cycle.number > 1) {
-		harvest->health.late_max_ns = MAX(harvest->health.late_max_ns, now - due);
-		harvest->health.ticks_late += now - due > LATE;
-	}
-	harvest->cycle.next_tick = due + tick > now ? due + tick : now + tick;
+	/* History is kept by the wall clock's seconds, so a tick ends each of them. */
+	if (tick <= NS_PER_S && next_second < next + tick / 2)
+		next = next_second;
+	harvest->cycle.next_tick = next;
+	harvest->cycle.is_hurried = false;
 }
 
-static bool life_is_in_doubt(const struct open_segment *client, uint64_t now)
+static void begin_harvest(struct harvest *harvest)
 {
-	/* The clients are spread over the interval, so that no tick has them all. */
-	uint64_t every = client->entry ? LIFE_CHECK_EVERY : LIFE_CHECK_UNNAMED;
-	uint64_t shift = client->shown.id % 64 * (every / 64);
-
-	return client->closed_at || !client->is_announced || client->held > 0 ||
-	       ((now + shift) ^ (client->alive_at + shift)) >= every;
-}
-
-static void begin(struct harvest *harvest)
-{
-	bool is_asked = harvest->cycle.waits || harvest->cycle.is_stopping, check_all;
-	uint64_t now = daemon_now();
-	struct open_segment *client;
-
 	/* Read before looking for segments: one that is missed has nothing from before this. */
-	harvest->cycle.time = now;
-	harvest->cycle.wall = sys_clock(CLOCK_REALTIME);
-	harvest->cycle.number++;
-	harvest->cycle.is_running = true;
-	(void)event_del(harvest->cycle.again);
+	uint64_t now = daemon_now(), wall = sys_clock(CLOCK_REALTIME);
+	bool is_asked = harvest->cycle.waits || harvest->cycle.is_stopping;
+
 	if (is_asked && run_dir_is_held(&harvest->run_dir))
 		(void)segment_dir_open(harvest->segment_dir);
-	fresh_begin(harvest, segment_dir_look(harvest->segment_dir));
-	/* Only now, so that client_closed() can tell how late this harvest is. */
-	note_tick(harvest, now);
-	harvest->cycle.is_hurried = false;
-	harvest->cycle.admitted = segment_dir_admit(harvest->segment_dir);
-	harvest->open.n_new = 0;
-	check_all = harvest->open.may_have_missed ||
-		    (is_asked && harvest->open.n <= LIFE_CHECKS_ON_REQUEST);
+	harvest->cycle.last_arrival = segment_dir_look(harvest->segment_dir);
+	harvest->cycle.number++;
+	harvest->cycle.time = now;
+	harvest->cycle.next = TAILQ_FIRST(&harvest->open.all);
+	harvest->cycle.held = 0;
+	harvest->cycle.is_running = true;
+	harvest->cycle.is_asked = is_asked;
+	harvest->cycle.checks_all_lives = harvest->open.may_have_missed ||
+					  (is_asked && harvest->open.n <= LIFE_CHECKS_ON_REQUEST);
 	harvest->open.may_have_missed = false;
-	TAILQ_FOREACH(client, &harvest->open.all, link) {
-		client->harvest_number = harvest->cycle.number;
-		if (check_all || life_is_in_doubt(client, now))
-			client_check_life(client, now);
-		else if (client->entry)
-			client->quiet_at = now;
-		barrier_flip(harvest->barrier, client);
-	}
-	fault_point("flipped");
-	harvest->health.busy_ns += daemon_now() - now;
-	if (!barrier_begin(harvest->barrier))
-		drain(harvest);
+	/* Only after the look, so that segment_closed() could tell how late this harvest is. */
+	count_tick(harvest, now, wall);
+	journal_tick(&harvest->journal, now, wall);
+	fault_point("harvest-begun");
 }
 
-static void on_begin(evutil_socket_t fd, short what, void *context)
+static void publish_readings(struct harvest *harvest)
 {
-	(void)fd;
-	(void)what;
-	begin(context);
+	struct open_segment *segment;
+	size_t all_eager = 0;
+
+	TAILQ_FOREACH(segment, &harvest->open.all, link)
+		all_eager += segment->record->eager;
+	TAILQ_FOREACH(segment, &harvest->open.all, link)
+		if (segment->is_announced)
+			readings_publish(&segment->readings, &harvest->journal, &all_eager,
+					 harvest->cycle.time);
+}
+
+static void end_harvest(struct harvest *harvest)
+{
+	open_segments_end_orphans(harvest);
+	threads_read(harvest, fresh_threads_since(harvest));
+	journal_settle(&harvest->journal, true);
+	publish_readings(harvest);
+	harvest->cycle.is_running = false;
+	harvest->health.harvests++;
+	TELL_OBSERVERS(harvest, harvested, harvest->cycle.time, harvest->cycle.held);
+}
+
+static bool is_in_this_harvest(const struct harvest *harvest, const struct open_segment *segment)
+{
+	return segment && segment->arrival <= harvest->cycle.last_arrival;
+}
+
+/* Returns false if it stops before the last, and has arranged to be called again. */
+static bool visit_segments(struct harvest *harvest, uint64_t now)
+{
+	uint64_t deadline = harvest->cycle.is_stopping ? UINT64_MAX : now + SLICE;
+
+	while (now < deadline) {
+		struct open_segment *segment = harvest->cycle.next;
+
+		if (!segment &&
+		    segment_dir_admit(harvest->segment_dir, harvest->cycle.last_arrival)) {
+			now = daemon_now();
+			continue;
+		}
+		if (!is_in_this_harvest(harvest, segment))
+			return true;
+		if (segment->needs_pid_lookup) {
+			pid_lookup_start(harvest->pid_lookup, segment);
+			return false;
+		}
+		harvest->cycle.next = TAILQ_NEXT(segment, link);
+		if (segment_harvest(segment, now))
+			now = daemon_now();
+	}
+	schedule(harvest, BETWEEN_SLICES);
+	return false;
+}
+
+static void run_slice(void *context)
+{
+	struct harvest *harvest = context;
+	uint64_t began = daemon_now(), work;
+
+	if (!harvest->cycle.is_running)
+		begin_harvest(harvest);
+	if (visit_segments(harvest, daemon_now()))
+		end_harvest(harvest);
+	else
+		journal_settle(&harvest->journal, false);
+	work = daemon_now() - began;
+	harvest->health.busy_ns += work;
+	if (harvest->cycle.is_stopping)
+		return;
+	if (!harvest->cycle.is_running) {
+		fresh_answer(harvest);
+		schedule_next(harvest);
+	}
+	checkpointer_step(harvest->checkpointer, work);
+}
+
+uint32_t harvest_unread(const struct harvest *harvest)
+{
+	uint32_t n = 0;
+
+	if (!harvest->cycle.is_running)
+		return 0;
+	for (const struct open_segment *segment = harvest->cycle.next;
+	     is_in_this_harvest(harvest, segment); segment = TAILQ_NEXT(segment, link))
+		n++;
+	return n + segment_dir_queued(harvest->segment_dir, harvest->cycle.last_arrival);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *harvest)
+{
+	(void)fd, (void)what;
+	run_slice(harvest);
 }
 
 int cycle_init(struct harvest *harvest)
 {
-	harvest->cycle.begin = evtimer_new(harvest->core->base, on_begin, harvest);
-	harvest->cycle.again = evtimer_new(harvest->core->base, on_again, harvest);
-	if (!harvest->cycle.begin || !harvest->cycle.again)
-		return -ENOMEM;
-	return barrier_new(harvest, drain, &harvest->barrier);
+	harvest->cycle.timer = evtimer_new(harvest->core->base, on_timer, harvest);
+	return harvest->cycle.timer ? pid_lookup_new(harvest, run_slice, &harvest->pid_lookup)
+				    : -ENOMEM;
 }
 
 void cycle_done(struct harvest *harvest)
 {
 	while (harvest->cycle.waits)
 		harvest_cancel(harvest->cycle.waits);
-	barrier_free(harvest->barrier);
-	if (harvest->cycle.begin)
-		event_free(harvest->cycle.begin);
-	if (harvest->cycle.again)
-		event_free(harvest->cycle.again);
+	pid_lookup_free(harvest->pid_lookup);
+	if (harvest->cycle.timer)
+		event_free(harvest->cycle.timer);
 }
 
 void cycle_start(struct harvest *harvest)
 {
 	harvest->cycle.next_tick = daemon_now();
 	harvest->cycle.is_hurried = true;
-	(void)event_priority_set(harvest->cycle.begin, DAEMON_PRIORITY_TICK);
-	event_active(harvest->cycle.begin, EV_TIMEOUT, 0);
+	(void)event_priority_set(harvest->cycle.timer, DAEMON_PRIORITY_TICK);
+	event_active(harvest->cycle.timer, EV_TIMEOUT, 0);
 }
 
 void cycle_reload(struct harvest *harvest)
 {
-	uint64_t latest = daemon_now() + harvest->core->config.daemon.tick;
-
-	barrier_configure(harvest->barrier);
-	harvest->cycle.next_tick = MIN(harvest->cycle.next_tick, latest);
 	segment_dir_retry(harvest->segment_dir);
+	harvest->cycle.next_tick =
+		MIN(harvest->cycle.next_tick, daemon_now() + harvest->core->config.daemon.tick);
 	cycle_hurry(harvest);
 }
 
 void cycle_stop(struct harvest *harvest)
 {
-	size_t n = 0;
+	uint64_t last = harvest->cycle.number + 1;
 
 	harvest->cycle.is_stopping = true;
-	barrier_finish(harvest->barrier);
-	do {
-		begin(harvest);
-		barrier_finish(harvest->barrier);
-	} while (segment_dir_has_backlog(harvest->segment_dir) && ++n < LAST_HARVESTS_MOST);
+	pid_lookup_finish(harvest->pid_lookup);
+	while (harvest->cycle.is_running || harvest->cycle.number < last) {
+		run_slice(harvest);
+		pid_lookup_finish(harvest->pid_lookup);
+	}
 }

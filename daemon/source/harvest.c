@@ -33,41 +33,41 @@ void harvest_observe(struct harvest *harvest, const struct harvest_observer *obs
 uint64_t harvest_record(struct harvest *harvest, enum part_id id, const struct buffer *command)
 {
 	uint64_t now = daemon_now();
-	struct open_segment *client;
+	struct open_segment *segment;
 
 	journal_command(&harvest->journal, id, now, command);
 	if (id == PART_MODEL)
-		TAILQ_FOREACH(client, &harvest->open.all, link)
-			readings_stir(&client->readings, now);
+		TAILQ_FOREACH(segment, &harvest->open.all, link)
+			readings_refresh(&segment->readings, now);
 	return now;
 }
 
 void harvest_set_rules_serial(struct harvest *harvest, uint64_t serial)
 {
-	struct open_segment *client;
+	struct open_segment *segment;
 
 	harvest->rules_serial = serial;
-	TAILQ_FOREACH(client, &harvest->open.all, link)
-		shm_reader_set_rules_serial(client->record->reader, serial);
+	TAILQ_FOREACH(segment, &harvest->open.all, link)
+		shm_reader_set_rules_serial(segment->reader, serial);
 }
 
 static void check_clock(struct harvest *harvest)
 {
 	int is_counter = sys_clock_is_counter();
-	struct open_segment *client;
+	struct open_segment *segment;
 
 	if (is_counter < 0 || is_counter == harvest->clock_is_counter)
 		return;
 	harvest->clock_is_counter = is_counter;
-	TAILQ_FOREACH(client, &harvest->open.all, link)
-		shm_reader_set_clock_trusted(client->record->reader, is_counter);
+	TAILQ_FOREACH(segment, &harvest->open.all, link)
+		shm_reader_set_clock_trusted(segment->reader, is_counter);
 }
 
 /* Two daemons must never drain one segment, so this one steps back. */
-static void yield_run_dir(struct harvest *harvest)
+static void give_up_run_dir(struct harvest *harvest)
 {
 	harvest->is_run_dir_lost = true;
-	(void)event_del(harvest->cycle.begin);
+	(void)event_del(harvest->cycle.timer);
 	core_quit(harvest->core, EXIT_FAILURE);
 	log_line(LOG_LEVEL_ERROR, "%s was wiped, and another statd has taken it since",
 		 harvest->core->dir.path);
@@ -80,7 +80,7 @@ static void restore_run_dir(struct harvest *harvest)
 	int r = run_dir_take(&harvest->run_dir);
 
 	if (r == -EBUSY) {
-		yield_run_dir(harvest);
+		give_up_run_dir(harvest);
 		return;
 	}
 	if (r < 0) {
@@ -103,28 +103,27 @@ static void restore_run_dir(struct harvest *harvest)
 static void on_maintain(evutil_socket_t fd, short what, void *context)
 {
 	struct harvest *harvest = context;
-	bool was_in_doubt = harvest->is_run_dir_in_doubt;
+	bool was_missing = harvest->is_run_dir_missing;
 
 	(void)fd;
 	(void)what;
-	harvest->is_run_dir_in_doubt = false;
+	harvest->is_run_dir_missing = false;
 	if (run_dir_is_held(&harvest->run_dir) && segment_dir_open(harvest->segment_dir) == 0) {
 		drops_warn_clear(harvest->core->drops, "directory");
 		core_maintain(harvest->core);
 		checkpointer_maintain(harvest->checkpointer);
 		/* A long tick must not hold up the checkpoints. */
-		if (!harvest->cycle.is_running)
-			checkpointer_step(harvest->checkpointer, 0);
-	} else if (was_in_doubt) {
+		checkpointer_step(harvest->checkpointer, 0);
+	} else if (was_missing) {
 		restore_run_dir(harvest);
 	} else {
-		harvest->is_run_dir_in_doubt = true;
+		harvest->is_run_dir_missing = true;
 	}
 	check_clock(harvest);
 	open_segments_set_limit(harvest);
 	segment_dir_maintain(harvest->segment_dir, daemon_now());
 	daemon_set_timer(harvest->maintain,
-			 harvest->is_run_dir_in_doubt ? RESTORE_AFTER : MAINTAIN_EVERY);
+			 harvest->is_run_dir_missing ? RESTORE_AFTER : MAINTAIN_EVERY);
 }
 
 static void destroy(void *self)
@@ -174,10 +173,9 @@ static int start(void *self)
 #endif
 	harvest->resumed_from = model_time(harvest->model);
 	shm_reader_catch_sigbus();
-	barrier_configure(harvest->barrier);
 	check_clock(harvest);
 	open_segments_set_limit(harvest);
-	open_segments_adopt_kept(harvest);
+	open_segments_take_from_fdstore(harvest);
 	cycle_start(harvest);
 	daemon_set_timer(harvest->maintain, MAINTAIN_EVERY);
 	return 0;
@@ -230,7 +228,7 @@ static void status(void *self, const struct caller *caller, struct emit *out)
 	emit_uint(out, "ticks", harvest->health.ticks);
 	emit_uint(out, "ticks_late", harvest->health.ticks_late);
 	emit_uint(out, "late_max_ns", harvest->health.late_max_ns);
-	emit_bool(out, "fencing", harvest->fencing);
+	emit_bool(out, "fencing", false); /* No write needs a fence. */
 	emit_known(out, "journal_bytes",
 		   journal->file ? journal_file_size(journal->file) : UINT64_MAX);
 	emit_known(out, "checkpoint_age_ns", checkpointer_age(harvest->checkpointer));
@@ -241,13 +239,13 @@ static void status(void *self, const struct caller *caller, struct emit *out)
 static void stop(void *self)
 {
 	struct harvest *harvest = self;
-	struct open_segment *client;
+	struct open_segment *segment;
 
 	if (!harvest->is_run_dir_lost)
 		cycle_stop(harvest);
-	TAILQ_FOREACH(client, &harvest->open.all, link)
-		if (client->is_announced)
-			TELL_OBSERVERS(harvest, gone, &client->shown, false);
+	TAILQ_FOREACH(segment, &harvest->open.all, link)
+		if (segment->is_announced)
+			TELL_OBSERVERS(harvest, gone, &segment->shown, false);
 	if (!harvest->is_run_dir_lost)
 		checkpointer_finish(harvest->checkpointer);
 }

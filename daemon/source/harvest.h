@@ -32,22 +32,24 @@ struct harvest_health harvest_health(const struct harvest *harvest);
 
 /* The caller's own memory, zeroed before its first use. */
 struct harvest_wait {
-	/* Called once, from the event loop and never from within harvest_fresh(). `stale` counts
-	 * the slots still held in mid-write. It may free the wait, or start or cancel others. */
+	/* Called once, from the event loop and never from within harvest_fresh(), with `stale` 0.
+	 * It may free the wait, or start or cancel others. */
 	void (*done)(void *context, uint32_t stale);
 	void *context;
 	bool threads; /* The reply shows threads' names or times on CPU: read those anew too. */
 
 	/* Private. */
 	struct harvest_wait *next, **link;
-	uint64_t harvest, arrivals, since;
-	unsigned repeats;
+	uint64_t harvest, since;
 };
 
-/* Calls wait->done when the model holds every write that has ended by now, or when a writer that is
- * caught in mid-write has had 100 ms. Waits that overlap share their harvests. */
+/* Calls wait->done when the model holds every write that has ended by now. Waits that overlap share
+ * their harvests. */
 void harvest_fresh(struct harvest *harvest, struct harvest_wait *wait);
 void harvest_cancel(struct harvest_wait *wait); /* Harmless if it is not waiting. */
+
+/* How many segments a long harvest, which has paused for requests, has yet to read. */
+uint32_t harvest_unread(const struct harvest *harvest);
 
 /* State that outlives the daemon. */
 
@@ -84,20 +86,23 @@ struct harvest_observer {
 	void (*client)(void *context, struct harvest_client *client);
 	void (*series)(void *context, struct harvest_client *client,
 		       const struct shm_series *series);
-	/* Each bank, with its trace records, which may be none. */
+	/* Each batch, with its trace records, which may be none. */
 	void (*batch)(void *context, struct harvest_client *client, const struct batch *batch,
 		      const struct shm_traces *traces);
 	/* After its last batch; also for every client at stop(), with `ended` false. */
 	void (*gone)(void *context, struct harvest_client *client, bool ended);
-	/* All that was stamped before flip_time has been given, but for that of `held` slots,
-	 * or of new clients that wait their turn, who count as one. */
-	void (*harvested)(void *context, uint64_t flip_time, uint32_t held);
+	/* All that was stamped before `time` has been given, but for what `held` threads were in
+	 * the middle of. */
+	void (*harvested)(void *context, uint64_t time, uint32_t held);
 	void *context;
 };
 
 #define HARVEST_OBSERVERS 4
 void harvest_observe(struct harvest *harvest,
 		     const struct harvest_observer *observer); /* Copies it. */
+
+/* As shm_reader_apply_switches(): after harvest_switch(), unless in an observer's callback. */
+void harvest_apply_switches(struct harvest_client *shown);
 
 /* These may be called from an observer's callbacks. */
 

@@ -13,7 +13,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-/* So many new segments take a harvest a few ms. */
+/* So many are opened ahead of the harvest, which takes a few ms. */
 #define NEW_AT_ONCE 256
 /* Left for connections and the daemon's own files, or an eighth of all if that is more. */
 #define DESCRIPTORS_SPARED 48
@@ -46,11 +46,9 @@ void open_segments_set_limit(struct harvest *harvest)
 
 bool open_segments_has_room(const struct harvest *harvest)
 {
-	/* The first harvest should have all that an earlier daemon knew. */
-	bool is_crowded = harvest->cycle.number > 1 && harvest->open.n_new >= NEW_AT_ONCE;
 	size_t dead = harvest->open.n - harvest->open.n_counted;
 
-	return !is_crowded &&
+	return harvest->open.n_new < NEW_AT_ONCE &&
 	       (dead < DESCRIPTORS_LENT || harvest->open.n < harvest->open.descriptors);
 }
 
@@ -61,26 +59,26 @@ static struct user_clients *user_of(const struct harvest *harvest, uid_t uid)
 	return link ? CONTAINER_OF(link, struct user_clients, link) : NULL;
 }
 
-static bool count(struct open_segment *client)
+static bool count(struct open_segment *segment)
 {
-	struct harvest *harvest = client->harvest;
-	struct user_clients *user = user_of(harvest, client->shown.uid);
+	struct harvest *harvest = segment->harvest;
+	struct user_clients *user = user_of(harvest, segment->shown.uid);
 
 	if (!user) {
 		user = calloc(1, sizeof(*user));
 		if (!user)
 			return false;
-		table_insert(&harvest->open.users, &user->link, client->shown.uid);
+		table_insert(&harvest->open.users, &user->link, segment->shown.uid);
 	}
 	user->clients++;
 	harvest->open.n_counted++;
 	return true;
 }
 
-static void uncount(struct open_segment *client)
+static void uncount(struct open_segment *segment)
 {
-	struct harvest *harvest = client->harvest;
-	struct user_clients *user = user_of(harvest, client->shown.uid);
+	struct harvest *harvest = segment->harvest;
+	struct user_clients *user = user_of(harvest, segment->shown.uid);
 
 	harvest->open.n_counted--;
 	if (--user->clients > 0)
@@ -113,140 +111,135 @@ static bool is_over_limit(const struct harvest *harvest, uid_t uid, bool is_know
 }
 
 /* A pid is taken at its word only in our own namespace, and only for the user's own processes. */
-static void identify(struct open_segment *client, const struct shm_identity *identity)
+static void identify(struct open_segment *segment, const struct shm_identity *identity)
 {
-	const struct proc *proc = &client->harvest->proc;
-	const struct segment_record *record = client->record;
+	const struct proc *proc = &segment->harvest->proc;
+	const struct segment_record *record = segment->record;
 	char unit[PROC_UNIT_SIZE];
 
-	client->shown.own_pid = client->shown.pid = identity->pid;
+	segment->shown.own_pid = segment->shown.pid = identity->pid;
 	if (record->in_model) {
-		client->shown.pid = record->pid;
-		client->pid_confirmed = record->pid_confirmed;
-	} else if (client->is_dead || proc->fd < 0) {
+		segment->shown.pid = record->pid;
+		segment->pid_confirmed = record->pid_confirmed;
+	} else if (segment->is_dead || proc->fd < 0) {
 		return;
 	} else if (identity->pid_ns == proc->pid_ns &&
 		   proc_confirm(proc, identity->pid, identity->pid, record->uid)) {
-		client->pid_confirmed = true;
+		segment->pid_confirmed = true;
 		proc_unit(proc, identity->pid, unit);
-		client->unit = strdup(unit);
+		segment->unit = strdup(unit);
 	} else {
-		client->needs_lookup = true;
+		segment->needs_pid_lookup = true;
 	}
 }
 
-static void enrol(struct open_segment *client)
+static void add_segment(struct open_segment *segment)
 {
-	struct harvest *harvest = client->harvest;
-	struct shm_reader *reader = client->record->reader;
+	struct harvest *harvest = segment->harvest;
+	struct shm_reader *reader = segment->reader;
 
-	client->record->client = client;
-	client->may_have_written = client->record->in_model;
-	client->threads.pace = PACE_NEVER;
-	readings_init(&client->readings);
-	identify(client, shm_reader_identity(reader));
-	shm_reader_set_fence(reader, harvest->fencing);
+	segment->record->open = segment;
+	segment->is_new = segment->needs_drain = true;
+	segment->threads.pace = PACE_NEVER;
+	readings_init(&segment->readings, reader, segment->record);
+	identify(segment, shm_reader_identity(reader));
 	if (harvest->rules_serial)
 		shm_reader_set_rules_serial(reader, harvest->rules_serial);
 	if (harvest->clock_is_counter >= 0)
 		shm_reader_set_clock_trusted(reader, harvest->clock_is_counter);
-	TAILQ_INSERT_TAIL(&harvest->open.all, client, link);
+	TAILQ_INSERT_TAIL(&harvest->open.all, segment, link);
+	if (!harvest->cycle.next)
+		harvest->cycle.next = segment;
 	harvest->open.n++;
 	harvest->open.n_new++;
 }
 
-static enum verdict refuse(struct offer *offer, enum verdict verdict, const char *why)
+static enum offer_result refuse(struct offer *offer, enum offer_result result, const char *why)
 {
 	(void)snprintf(offer->why, sizeof(offer->why), "%s", why);
-	return verdict;
+	return result;
 }
 
-static enum verdict verdict_of(int error)
+static enum offer_result result_of(int error)
 {
-	return error == -ENOMEM || error == -EAGAIN || error == -ENOSPC ? VERDICT_WAIT
-									: VERDICT_BAD;
+	return error == -ENOMEM || error == -EAGAIN || error == -ENOSPC ? OFFER_WAIT : OFFER_BAD;
 }
 
-/* On VERDICT_OPEN, the client has taken over the descriptor and the reader. */
-static enum verdict admit(struct open_segment *client, struct shm_reader *reader,
-			  struct offer *offer)
+static enum offer_result admit(struct open_segment *segment, struct offer *offer)
 {
-	struct segment_records *segments = &client->harvest->journal.segments;
+	struct segment_records *segments = &segment->harvest->journal.segments;
 	struct segment_record *record = offer->record;
-	int r = -ENOMEM;
+	struct shm_receipt receipt = { 0 };
 
-	client->is_dead = !shm_is_alive(client->fd);
-	if (!client->is_dead &&
-	    is_over_limit(client->harvest, client->shown.uid, record != NULL, offer->why))
-		return VERDICT_WAIT;
-	client->is_counted = !client->is_dead && count(client);
-	if (!record)
-		record = segment_record_new(segments, 0, client->shown.uid,
-					    shm_reader_identity(reader)->id);
+	segment->is_dead = !shm_is_alive(segment->fd);
+	if (!segment->is_dead &&
+	    is_over_limit(segment->harvest, segment->shown.uid, record != NULL, offer->why))
+		return OFFER_WAIT;
 	if (record)
-		r = segment_record_resume(record, reader);
-	if (r < 0) {
-		if (client->is_counted)
-			uncount(client);
-		return refuse(offer, verdict_of(r),
-			      r == -EBADMSG ? shm_reader_error(reader) : strerror(-r));
-	}
-	client->record = record;
-	client->shown.id = record->id;
-	client->found_at = daemon_now();
-	if (!client->is_dead)
-		client->alive_at = client->found_at;
+		receipt = (struct shm_receipt){ record->receipt.data, record->receipt.size };
+	else
+		record = segment_record_new(segments, 0, segment->shown.uid,
+					    shm_reader_identity(segment->reader)->id);
+	if (!record)
+		return refuse(offer, OFFER_WAIT, strerror(ENOMEM));
+	if (receipt.size > 0 && shm_reader_committed(segment->reader, &receipt) < 0)
+		return refuse(offer, OFFER_BAD, shm_reader_error(segment->reader));
+	segment->is_counted = !segment->is_dead && count(segment);
+	segment->record = record;
+	segment->shown.id = record->id;
+	segment->found_at = daemon_now();
+	if (!segment->is_dead)
+		segment->alive_at = segment->found_at;
 	else if (record->in_model)
-		client->alive_at = client->harvest->resumed_from;
-	enrol(client);
-	offer->client = client;
-	return VERDICT_OPEN;
+		segment->alive_at = segment->harvest->resumed_from;
+	add_segment(segment);
+	offer->segment = segment;
+	return OFFER_OPEN;
 }
 
-static enum verdict judge(struct open_segment *client, struct shm_reader *reader,
-			  struct offer *offer)
+static enum offer_result match_record(struct open_segment *segment, struct offer *offer)
 {
 	struct segment_record *record =
-		segment_record_by_segment(&client->harvest->journal.segments, client->shown.uid,
-					  shm_reader_identity(reader)->id);
+		segment_record_by_segment(&segment->harvest->journal.segments, segment->shown.uid,
+					  shm_reader_identity(segment->reader)->id);
 
 	offer->record = record;
-	if (record && record->client && file_id_equal(record->client->file, client->file)) {
-		offer->client = record->client;
-		return VERDICT_OPEN;
+	if (record && record->open && file_id_equal(record->open->file, segment->file)) {
+		offer->segment = record->open;
+		return OFFER_OPEN;
 	}
-	if (record && (record->client || record->awaits_unlink))
-		return refuse(offer, VERDICT_BAD, "it is a copy of another segment");
+	if (record && (record->open || record->awaits_unlink))
+		return refuse(offer, OFFER_BAD, "it is a copy of another segment");
 	if (record && record->finished)
-		return VERDICT_FINISHED;
-	return admit(client, reader, offer);
+		return OFFER_FINISHED;
+	return admit(segment, offer);
 }
 
-enum verdict open_segments_offer(struct harvest *harvest, int fd, const struct stat *st,
-				 struct offer *ret)
+enum offer_result open_segments_offer(struct harvest *harvest, int fd, const struct stat *st,
+				      uint64_t arrival, struct offer *ret)
 {
-	struct open_segment *client = calloc(1, sizeof(*client));
-	struct shm_reader *reader = NULL;
-	enum verdict verdict;
+	struct open_segment *segment = calloc(1, sizeof(*segment));
+	enum offer_result result;
 	int r;
 
 	*ret = (struct offer){ 0 };
-	if (!client) {
+	if (!segment) {
 		(void)close(fd);
-		return refuse(ret, VERDICT_WAIT, strerror(ENOMEM));
+		return refuse(ret, OFFER_WAIT, strerror(ENOMEM));
 	}
-	client->harvest = harvest;
-	client->fd = fd;
-	client->file = file_id_of(st);
-	client->shown.uid = st->st_uid;
-	r = shm_reader_open(fd, SHM_HARVEST, &reader, ret->why);
-	verdict = r < 0 ? verdict_of(r) : judge(client, reader, ret);
-	if (ret->client != client) {
-		shm_reader_close(reader);
+	segment->harvest = harvest;
+	segment->fd = fd;
+	segment->file = file_id_of(st);
+	segment->shown.uid = st->st_uid;
+	segment->arrival = arrival;
+	r = shm_reader_open(fd, SHM_HARVEST, &segment->reader, ret->why);
+	result = r < 0 ? result_of(r) : match_record(segment, ret);
+	if (ret->segment != segment) {
+		shm_reader_close(segment->reader);
 		(void)close(fd);
-		free(client);
+		free(segment);
 	}
-	return verdict;
+	return result;
 }
 
 /* No two open files share it, and a later daemon can work it out again. */
@@ -255,14 +248,15 @@ static uint64_t fdstore_id(struct file_id file)
 	return XXH3_64bits(&file, sizeof(file));
 }
 
-void open_segments_keep(struct open_segment *client)
+void open_segments_put_in_fdstore(struct open_segment *segment)
 {
-	if (!client->is_in_fdstore)
-		fdstore_keep(client->harvest->core->fdstore, fdstore_id(client->file), client->fd);
-	client->is_in_fdstore = true;
+	if (!segment->is_in_fdstore)
+		fdstore_keep(segment->harvest->core->fdstore, fdstore_id(segment->file),
+			     segment->fd);
+	segment->is_in_fdstore = true;
 }
 
-void open_segments_adopt_kept(struct harvest *harvest)
+void open_segments_take_from_fdstore(struct harvest *harvest)
 {
 	struct fdstore *store = harvest->core->fdstore;
 	struct offer offer;
@@ -273,8 +267,8 @@ void open_segments_adopt_kept(struct harvest *harvest)
 		if (fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) ||
 		    id != fdstore_id(file_id_of(&st))) {
 			(void)close(fd);
-		} else if (open_segments_offer(harvest, fd, &st, &offer) == VERDICT_OPEN) {
-			offer.client->is_in_fdstore = true;
+		} else if (open_segments_offer(harvest, fd, &st, 0, &offer) == OFFER_OPEN) {
+			offer.segment->is_in_fdstore = true;
 			continue;
 		}
 		fdstore_drop(store, id);
@@ -287,79 +281,77 @@ void open_segments_end_orphans(struct harvest *harvest)
 	/* A file that waits may be theirs, and then what was committed from it has to be known. */
 	bool keep = segment_dir_has_waiting(harvest->segment_dir);
 
-	if (!harvest->open.has_orphans || segment_dir_has_backlog(harvest->segment_dir))
+	if (!harvest->open.has_orphans)
 		return;
-	for (struct segment_record *next, *a = segment_record_next(segments, NULL); a; a = next) {
-		next = segment_record_next(segments, a);
-		if (a->client || a->awaits_unlink)
+	for (struct segment_record *next, *record = segment_record_next(segments, NULL); record;
+	     record = next) {
+		next = segment_record_next(segments, record);
+		if (record->open || record->awaits_unlink)
 			continue;
-		if (a->in_model)
-			journal_end(&harvest->journal, a, harvest->resumed_from, false);
+		if (record->in_model)
+			journal_end(&harvest->journal, record, harvest->resumed_from, false);
 		if (!keep)
-			segment_record_free(segments, a);
+			segment_record_free(segments, record);
 	}
 	harvest->open.has_orphans = keep;
 }
 
-static void client_free(struct open_segment *client)
+static void free_segment(struct open_segment *segment)
 {
-	struct harvest *harvest = client->harvest;
+	struct harvest *harvest = segment->harvest;
 
-	threads_set_pace(client, PACE_NEVER);
-	tid_map_done(&client->threads.tids);
-	readings_done(&client->readings);
-	TAILQ_REMOVE(&harvest->open.all, client, link);
+	threads_set_pace(segment, PACE_NEVER);
+	tid_map_done(&segment->threads.tids);
+	readings_done(&segment->readings);
+	TAILQ_REMOVE(&harvest->open.all, segment, link);
 	harvest->open.n--;
-	if (client->is_counted)
-		uncount(client);
-	(void)close(client->fd);
-	free(client->unit);
-	free(client);
+	if (segment->is_counted)
+		uncount(segment);
+	shm_reader_close(segment->reader);
+	(void)close(segment->fd);
+	free(segment->unit);
+	free(segment);
 }
 
-static void release_record(struct segment_record *record)
+static void name_unlinked(const struct open_segment *segment, const char *damage)
 {
-	shm_reader_close(record->reader);
-	record->reader = NULL;
-	record->client = NULL;
-}
-
-static void name_unlinked(const struct open_segment *client, const char *damage)
-{
-	struct drops *drops = client->harvest->core->drops;
+	struct drops *drops = segment->harvest->core->drops;
 	char what[64];
 
-	(void)snprintf(what, sizeof(what), "the unlinked segment of process %d", client->shown.pid);
-	drops_add_of_unit(drops, CAUSE_BAD_FILE, client->shown.uid, client->record->unit, NULL, 1);
-	model_user_dropped(client->harvest->model, client->shown.uid, CAUSE_BAD_FILE);
-	drops_problem(drops, client->shown.uid, what, "set aside: %s", damage);
+	(void)snprintf(what, sizeof(what), "the unlinked segment of process %d",
+		       segment->shown.pid);
+	drops_add_of_unit(drops, CAUSE_BAD_FILE, segment->shown.uid, segment->record->unit, NULL,
+			  1);
+	model_user_dropped(segment->harvest->model, segment->shown.uid, CAUSE_BAD_FILE);
+	drops_problem(drops, segment->shown.uid, what, "set aside: %s", damage);
 }
 
-void open_segments_remove(struct open_segment *client, const char *damage)
+void open_segments_remove(struct open_segment *segment, const char *damage)
 {
-	struct harvest *harvest = client->harvest;
-	struct segment_record *record = client->record;
+	struct harvest *harvest = segment->harvest;
+	struct segment_record *record = segment->record;
 
-	if (client->is_in_fdstore)
-		fdstore_drop(harvest->core->fdstore, fdstore_id(client->file));
-	release_record(record);
-	if (client->entry) {
-		segment_dir_retire(harvest->segment_dir, client->entry, record, damage);
+	if (segment->is_in_fdstore)
+		fdstore_drop(harvest->core->fdstore, fdstore_id(segment->file));
+	if (segment->is_counted)
+		segment_dir_retry(harvest->segment_dir);
+	record->open = NULL;
+	if (segment->dir_file) {
+		segment_dir_finish(harvest->segment_dir, segment->dir_file, record, damage);
 	} else {
 		if (damage)
-			name_unlinked(client, damage);
+			name_unlinked(segment, damage);
 		segment_record_free(&harvest->journal.segments, record);
 	}
-	client_free(client);
+	free_segment(segment);
 }
 
 void open_segments_done(struct harvest *harvest)
 {
-	for (struct open_segment *next, *client = TAILQ_FIRST(&harvest->open.all); client;
-	     client = next) {
-		next = TAILQ_NEXT(client, link);
-		release_record(client->record);
-		client_free(client);
+	for (struct open_segment *next, *segment = TAILQ_FIRST(&harvest->open.all); segment;
+	     segment = next) {
+		next = TAILQ_NEXT(segment, link);
+		free_segment(segment);
 	}
 	table_done(&harvest->open.users);
 }

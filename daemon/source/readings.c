@@ -15,13 +15,14 @@ struct wanted_reading {
 	uint32_t handle;
 };
 
-void readings_init(struct readings *readings)
+void readings_init(struct readings *readings, struct shm_reader *reader,
+		   struct segment_record *record)
 {
-	*readings = (struct readings){ 0 };
+	*readings = (struct readings){ .reader = reader, .record = record };
 	table_init(&readings->wanted);
 }
 
-static void unwant(struct readings *readings, struct table_link *link)
+static void forget_wanted(struct readings *readings, struct table_link *link)
 {
 	table_remove(&readings->wanted, link);
 	free(CONTAINER_OF(link, struct wanted_reading, link));
@@ -31,7 +32,7 @@ void readings_done(struct readings *readings)
 {
 	for (struct table_link *next, *l = table_walk(&readings->wanted, NULL); l; l = next) {
 		next = table_walk(&readings->wanted, l);
-		unwant(readings, l);
+		forget_wanted(readings, l);
 	}
 	table_done(&readings->wanted);
 	free(readings->first);
@@ -44,7 +45,7 @@ static void note_wanted(struct readings *readings, uint32_t handle, bool is_want
 	struct wanted_reading *wanted;
 
 	if (link)
-		unwant(readings, link);
+		forget_wanted(readings, link);
 	wanted = is_wanted ? malloc(sizeof(*wanted)) : NULL;
 	if (!wanted)
 		return;
@@ -52,7 +53,7 @@ static void note_wanted(struct readings *readings, uint32_t handle, bool is_want
 	table_insert(&readings->wanted, &wanted->link, hash);
 }
 
-static void stir(struct readings *readings, struct eager_counter *counter, uint64_t now)
+static void keep_publishing(struct readings *readings, struct eager_counter *counter, uint64_t now)
 {
 	counter->moving_until = (uint32_t)(now / NS_PER_S) + MOVING_SECONDS;
 	readings->any_moving = true;
@@ -85,49 +86,48 @@ void readings_series(struct readings *readings, const struct shm_series *series,
 	if (index == 0 || !make_room(readings, index))
 		return;
 	readings->first[index - 1].handle = is_counter ? series->handle : 0;
-	stir(readings, &readings->first[index - 1], now);
+	keep_publishing(readings, &readings->first[index - 1], now);
 }
 
-void readings_batch(struct readings *readings, const struct segment_record *record,
-		    const struct batch *batch, uint64_t now)
+void readings_batch(struct readings *readings, const struct batch *batch, uint64_t now)
 {
-	if (!record->eager)
+	if (!readings->record->eager)
 		return;
 	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));) {
 		uint32_t at = shm_index(item->series) - 1;
 
 		if (at < readings->n_first && readings->first[at].handle)
-			stir(readings, &readings->first[at], now);
+			keep_publishing(readings, &readings->first[at], now);
 	}
 }
 
-void readings_stir(struct readings *readings, uint64_t now)
+void readings_refresh(struct readings *readings, uint64_t now)
 {
 	for (uint32_t i = 0; i < readings->n_first; i++)
-		stir(readings, &readings->first[i], now);
+		keep_publishing(readings, &readings->first[i], now);
 }
 
 /* Returns whether the figures are still on their way to 0. */
-static bool publish(struct journal *journal, const struct segment_record *record, uint32_t handle)
+static bool publish(const struct readings *readings, struct journal *journal, uint32_t handle)
 {
 	struct shm_reading reading;
 
-	if (handle == 0 || model_reading(journal->model, record->id, handle, &reading) < 0)
+	if (handle == 0 ||
+	    model_reading(journal->model, readings->record->id, handle, &reading) < 0)
 		return false;
-	shm_reader_publish(record->reader, handle, &reading);
+	shm_reader_publish(readings->reader, handle, &reading);
 	return reading.rate > 0 || reading.predicted > 0;
 }
 
-static void publish_moving(struct readings *readings, struct journal *journal,
-			   const struct segment_record *record, uint64_t now)
+static void publish_moving(struct readings *readings, struct journal *journal, uint64_t now)
 {
 	readings->any_moving = false;
-	for (uint32_t i = 0; i < readings->n_first && i < record->eager; i++) {
+	for (uint32_t i = 0; i < readings->n_first && i < readings->record->eager; i++) {
 		struct eager_counter *counter = &readings->first[i];
 
 		if (counter->moving_until == 0)
 			continue;
-		if (publish(journal, record, counter->handle) ||
+		if (publish(readings, journal, counter->handle) ||
 		    now / NS_PER_S < counter->moving_until)
 			readings->any_moving = true;
 		else
@@ -135,20 +135,20 @@ static void publish_moving(struct readings *readings, struct journal *journal,
 	}
 }
 
-void readings_publish(struct readings *readings, struct journal *journal,
-		      struct segment_record *record, size_t *all_eager, uint64_t now)
+void readings_publish(struct readings *readings, struct journal *journal, size_t *all_eager,
+		      uint64_t now)
 {
-	if (readings->highest > record->eager && readings->highest <= READINGS_EAGER &&
-	    *all_eager + readings->highest - record->eager <= READINGS_EAGER_IN_ALL) {
-		*all_eager += readings->highest - record->eager;
-		journal_eager(journal, record, readings->highest);
-		readings_stir(readings, now);
+	if (readings->highest > readings->record->eager && readings->highest <= READINGS_EAGER &&
+	    *all_eager + readings->highest - readings->record->eager <= READINGS_EAGER_IN_ALL) {
+		*all_eager += readings->highest - readings->record->eager;
+		journal_eager(journal, readings->record, readings->highest);
+		readings_refresh(readings, now);
 	}
-	if (record->eager && readings->any_moving)
-		publish_moving(readings, journal, record, now);
+	if (readings->record->eager && readings->any_moving)
+		publish_moving(readings, journal, now);
 	if (readings->wanted.n > 0)
 		for (struct table_link *l = NULL; (l = table_walk(&readings->wanted, l));)
-			(void)publish(journal, record,
+			(void)publish(readings, journal,
 				      CONTAINER_OF(l, struct wanted_reading, link)->handle);
-	shm_reader_stamp(record->reader, now);
+	shm_reader_stamp(readings->reader, now);
 }

@@ -15,6 +15,8 @@
 #define READINGS_EAGER_IN_ALL 512
 
 struct readings {
+	struct shm_reader *reader;
+	struct segment_record *record;
 	uint32_t highest; /* Of the indexes announced. */
 	/* By index, less 1. A handle of 0 is no counter. */
 	struct eager_counter {
@@ -26,13 +28,14 @@ struct readings {
 	struct table wanted;
 };
 
-void readings_init(struct readings *readings);
+/* Borrows both. */
+void readings_init(struct readings *readings, struct shm_reader *reader,
+		   struct segment_record *record);
 void readings_done(struct readings *readings);
 
 void readings_series(struct readings *readings, const struct shm_series *series, uint64_t now);
-void readings_batch(struct readings *readings, const struct segment_record *record,
-		    const struct batch *batch, uint64_t now);
-void readings_stir(struct readings *readings, uint64_t now); /* Any figure may have changed. */
+void readings_batch(struct readings *readings, const struct batch *batch, uint64_t now);
+void readings_refresh(struct readings *readings, uint64_t now); /* Any figure may have changed. */
 /* After the model has settled. *all_eager follows the sum of all clients' eager series. */
-void readings_publish(struct readings *readings, struct journal *journal,
-		      struct segment_record *record, size_t *all_eager, uint64_t now);
+void readings_publish(struct readings *readings, struct journal *journal, size_t *all_eager,
+		      uint64_t now);

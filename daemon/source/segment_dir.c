@@ -18,24 +18,25 @@
 #define RESCAN_EVERY (30 * NS_PER_S)
 #define KEEP_DAMAGED (600 * NS_PER_S) /* For `statctl dump`. */
 #define UNFINISHED_SECONDS 10
-#define OFFERS_AT_ONCE 2048
+#define OFFERS_AT_ONCE 256
 
-enum entry_state {
-	ENTRY_QUEUED,
-	ENTRY_WAITING,
-	ENTRY_LISTS, /* The states before this have a list each. */
-	ENTRY_OPEN,
-	ENTRY_BAD,	  /* Until the file changes. */
-	ENTRY_UNFINISHED, /* Its client has yet to rename it. */
-	ENTRY_RETIRED,	  /* To be unlinked. */
+enum file_state {
+	FILE_QUEUED,
+	FILE_WAITING,
+	FILE_LISTS, /* The states before this have a list each. */
+	FILE_OPEN,
+	FILE_BAD,	 /* Until the file changes. */
+	FILE_UNFINISHED, /* Its client has yet to rename it. */
+	FILE_FINISHED,	 /* To be unlinked. */
 };
 
 struct dir_file {
 	struct table_link link;
 	TAILQ_ENTRY(dir_file) in_list;
-	enum entry_state state;
-	struct open_segment *client;   /* If it is open. */
-	struct segment_record *record; /* If it is retired. */
+	enum file_state state;
+	uint64_t arrival;	       /* Orders those that have been queued. */
+	struct open_segment *segment;  /* If it is open. */
+	struct segment_record *record; /* If it is finished. */
 	uint64_t keep_until;	       /* The same. */
 
 	/* As of the last look at the file. */
@@ -52,9 +53,8 @@ struct segment_dir {
 	struct harvest *harvest;
 	struct watch *watch;
 	struct table entries;
-	TAILQ_HEAD(, dir_file) lists[ENTRY_LISTS];
-	uint64_t queued, dequeued;
-	bool has_backlog;
+	TAILQ_HEAD(, dir_file) lists[FILE_LISTS];
+	uint64_t arrivals;
 	uint64_t scan, scanned_at;
 };
 
@@ -68,22 +68,22 @@ static struct dir_file *find(const struct segment_dir *dir, const char *name)
 	return NULL;
 }
 
-static void set_state(struct segment_dir *dir, struct dir_file *entry, enum entry_state state)
+static void set_state(struct segment_dir *dir, struct dir_file *entry, enum file_state state)
 {
 	if (entry->state == state)
 		return;
-	if (entry->state < ENTRY_LISTS)
+	if (entry->state < FILE_LISTS)
 		TAILQ_REMOVE(&dir->lists[entry->state], entry, in_list);
-	dir->dequeued += entry->state == ENTRY_QUEUED;
-	if (entry->client)
-		entry->client->entry = NULL;
+	if (entry->segment)
+		entry->segment->dir_file = NULL;
 	if (entry->record)
 		segment_record_free(&dir->harvest->journal.segments, entry->record);
-	entry->client = NULL;
+	entry->segment = NULL;
 	entry->record = NULL;
 	entry->state = state;
-	dir->queued += state == ENTRY_QUEUED;
-	if (state < ENTRY_LISTS)
+	if (state == FILE_QUEUED)
+		entry->arrival = ++dir->arrivals;
+	if (state < FILE_LISTS)
 		TAILQ_INSERT_TAIL(&dir->lists[state], entry, in_list);
 }
 
@@ -92,7 +92,7 @@ static void path_of(const struct dir_file *entry, char path[PATH_MAX])
 	(void)snprintf(path, PATH_MAX, SHM_CLIENTS "/%s", entry->name);
 }
 
-static void unname(struct segment_dir *dir, struct dir_file *entry)
+static void clear_problem(struct segment_dir *dir, struct dir_file *entry)
 {
 	char path[PATH_MAX];
 
@@ -125,22 +125,22 @@ static void count_once(struct segment_dir *dir, struct dir_file *entry, const ch
 
 static void forget(struct segment_dir *dir, struct dir_file *entry)
 {
-	unname(dir, entry);
-	set_state(dir, entry, ENTRY_BAD);
+	clear_problem(dir, entry);
+	set_state(dir, entry, FILE_BAD);
 	table_remove(&dir->entries, &entry->link);
 	free(entry);
 }
 
-static void set_aside(struct segment_dir *dir, struct dir_file *entry, const char *why)
+static void skip(struct segment_dir *dir, struct dir_file *entry, const char *why)
 {
-	set_state(dir, entry, ENTRY_BAD);
+	set_state(dir, entry, FILE_BAD);
 	count_once(dir, entry, CAUSE_BAD_FILE, &entry->counted_bad);
 	name_problem(dir, entry, "skipped", why);
 }
 
 static void keep_waiting(struct segment_dir *dir, struct dir_file *entry, const char *why)
 {
-	set_state(dir, entry, ENTRY_WAITING);
+	set_state(dir, entry, FILE_WAITING);
 	if (!entry->counted_waiting)
 		name_problem(dir, entry, "not read yet; its writes wait in it", why);
 	count_once(dir, entry, CAUSE_PROCESSES, &entry->counted_waiting);
@@ -156,13 +156,13 @@ static int remove_file(struct segment_dir *dir, const struct dir_file *entry)
 	return unlinkat(dir_fd, entry->name, 0) == 0 || errno == ENOENT ? 0 : -errno;
 }
 
-void segment_dir_retire(struct segment_dir *dir, struct dir_file *entry,
+void segment_dir_finish(struct segment_dir *dir, struct dir_file *entry,
 			struct segment_record *record, const char *damage)
 {
 	int r = damage ? 0 : remove_file(dir, entry);
 
 	fault_point("segment-unlinked");
-	set_state(dir, entry, ENTRY_RETIRED);
+	set_state(dir, entry, FILE_FINISHED);
 	entry->record = record;
 	record->awaits_unlink = true;
 	if (damage) {
@@ -185,7 +185,7 @@ static uint64_t version_of(const struct stat *st)
 	return XXH3_64bits(marks, sizeof(marks));
 }
 
-static const char *fault_of(const struct stat *st)
+static const char *why_unusable(const struct stat *st)
 {
 	if (S_ISLNK(st->st_mode))
 		return "it is a symbolic link";
@@ -215,25 +215,25 @@ static void offer(struct segment_dir *dir, struct dir_file *entry, int fd, const
 {
 	struct offer offer;
 
-	switch (open_segments_offer(dir->harvest, fd, st, &offer)) {
-	case VERDICT_OPEN:
+	switch (open_segments_offer(dir->harvest, fd, st, entry->arrival, &offer)) {
+	case OFFER_OPEN:
 		/* It may have been renamed, and the old name not yet be reported gone. */
-		if (offer.client->entry)
-			forget(dir, offer.client->entry);
-		set_state(dir, entry, ENTRY_OPEN);
-		entry->client = offer.client;
-		offer.client->entry = entry;
-		unname(dir, entry);
+		if (offer.segment->dir_file)
+			forget(dir, offer.segment->dir_file);
+		set_state(dir, entry, FILE_OPEN);
+		entry->segment = offer.segment;
+		offer.segment->dir_file = entry;
+		clear_problem(dir, entry);
 		break;
-	case VERDICT_FINISHED:
-		segment_dir_retire(dir, entry, offer.record,
+	case OFFER_FINISHED:
+		segment_dir_finish(dir, entry, offer.record,
 				   is_alive(dir, entry) ? "it was found damaged earlier" : NULL);
 		break;
-	case VERDICT_WAIT:
+	case OFFER_WAIT:
 		keep_waiting(dir, entry, offer.why);
 		break;
-	case VERDICT_BAD:
-		set_aside(dir, entry, offer.why);
+	case OFFER_BAD:
+		skip(dir, entry, offer.why);
 		break;
 	}
 }
@@ -251,12 +251,12 @@ static void examine(struct segment_dir *dir, struct dir_file *entry)
 		return;
 	}
 	if (entry->uid != st.st_uid)
-		unname(dir, entry);
+		clear_problem(dir, entry);
 	entry->file = file_id_of(&st);
 	entry->uid = st.st_uid;
 	entry->version = version_of(&st);
-	if (fault_of(&st)) {
-		set_aside(dir, entry, fault_of(&st));
+	if (why_unusable(&st)) {
+		skip(dir, entry, why_unusable(&st));
 		return;
 	}
 	fd = file_open(dir_fd, entry->name, O_RDWR, 0, &st);
@@ -269,38 +269,43 @@ static void examine(struct segment_dir *dir, struct dir_file *entry)
 	} else if (fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM || fd == -EWOULDBLOCK) {
 		keep_waiting(dir, entry, strerror(-fd));
 	} else {
-		set_aside(dir, entry, strerror(-fd));
+		skip(dir, entry, strerror(-fd));
 	}
 }
 
-uint64_t segment_dir_admit(struct segment_dir *dir)
+bool segment_dir_admit(struct segment_dir *dir, uint64_t last_arrival)
 {
-	struct dir_file *entry;
+	size_t n = 0;
 
-	for (size_t n = 0; n < OFFERS_AT_ONCE && open_segments_has_room(dir->harvest); n++) {
-		entry = TAILQ_FIRST(&dir->lists[ENTRY_QUEUED]);
-		if (!entry)
+	for (; n < OFFERS_AT_ONCE && open_segments_has_room(dir->harvest); n++) {
+		struct dir_file *entry = TAILQ_FIRST(&dir->lists[FILE_QUEUED]);
+
+		if (!entry || entry->arrival > last_arrival)
 			break;
 		examine(dir, entry);
 	}
-	dir->has_backlog = !TAILQ_EMPTY(&dir->lists[ENTRY_QUEUED]);
-	return dir->dequeued;
+	return n > 0;
 }
 
-bool segment_dir_has_backlog(const struct segment_dir *dir)
+uint32_t segment_dir_queued(const struct segment_dir *dir, uint64_t last_arrival)
 {
-	return dir->has_backlog;
+	uint32_t n = 0;
+
+	for (const struct dir_file *entry = TAILQ_FIRST(&dir->lists[FILE_QUEUED]);
+	     entry && entry->arrival <= last_arrival; entry = TAILQ_NEXT(entry, in_list))
+		n++;
+	return n;
 }
 
 bool segment_dir_has_waiting(const struct segment_dir *dir)
 {
-	return !TAILQ_EMPTY(&dir->lists[ENTRY_WAITING]) || dir->queued > dir->dequeued;
+	return !TAILQ_EMPTY(&dir->lists[FILE_WAITING]) || !TAILQ_EMPTY(&dir->lists[FILE_QUEUED]);
 }
 
 void segment_dir_retry(struct segment_dir *dir)
 {
-	while (!TAILQ_EMPTY(&dir->lists[ENTRY_WAITING]))
-		set_state(dir, TAILQ_FIRST(&dir->lists[ENTRY_WAITING]), ENTRY_QUEUED);
+	while (!TAILQ_EMPTY(&dir->lists[FILE_WAITING]))
+		set_state(dir, TAILQ_FIRST(&dir->lists[FILE_WAITING]), FILE_QUEUED);
 }
 
 static bool is_unfinished(const char *name)
@@ -319,10 +324,10 @@ static void add(struct segment_dir *dir, const char *name)
 	memcpy(entry->name, name, size);
 	entry->uid = DROPS_DAEMON;
 	entry->scan = dir->scan;
-	entry->state = ENTRY_UNFINISHED;
+	entry->state = FILE_UNFINISHED;
 	table_insert(&dir->entries, &entry->link, table_hash_string(&dir->entries, 0, name));
 	if (!is_unfinished(name))
-		set_state(dir, entry, ENTRY_QUEUED);
+		set_state(dir, entry, FILE_QUEUED);
 }
 
 /* Takes up an entry again if its file is no longer what it was. */
@@ -330,12 +335,12 @@ static void review(struct segment_dir *dir, struct dir_file *entry)
 {
 	struct stat st;
 
-	if (entry->state < ENTRY_LISTS || entry->state == ENTRY_UNFINISHED ||
+	if (entry->state < FILE_LISTS || entry->state == FILE_UNFINISHED ||
 	    fstatat(watch_fd(dir->watch), entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return;
-	if (entry->state == ENTRY_BAD ? entry->version != version_of(&st)
-				      : !file_id_equal(entry->file, file_id_of(&st)))
-		set_state(dir, entry, ENTRY_QUEUED);
+	if (entry->state == FILE_BAD ? entry->version != version_of(&st)
+				     : !file_id_equal(entry->file, file_id_of(&st)))
+		set_state(dir, entry, FILE_QUEUED);
 }
 
 static void on_change(void *context, enum watch_change change, const char *name, uint64_t inode)
@@ -348,26 +353,26 @@ static void on_change(void *context, enum watch_change change, const char *name,
 			add(dir, name);
 	} else if (change == WATCH_GONE) {
 		forget(dir, entry);
-	} else if (change == WATCH_CLOSED && entry->state == ENTRY_OPEN) {
-		client_closed(entry->client);
-	} else if (change == WATCH_CLOSED && entry->state == ENTRY_WAITING) {
+	} else if (change == WATCH_CLOSED && entry->state == FILE_OPEN) {
+		segment_closed(entry->segment);
+	} else if (change == WATCH_CLOSED && entry->state == FILE_WAITING) {
 		/* The dead need no room. But we may have closed it ourselves, so look first. */
 		if (!is_alive(dir, entry))
-			set_state(dir, entry, ENTRY_QUEUED);
+			set_state(dir, entry, FILE_QUEUED);
 	} else {
 		entry->scan = dir->scan;
-		if (entry->state != ENTRY_OPEN || inode != entry->file.inode)
+		if (entry->state != FILE_OPEN || inode != entry->file.inode)
 			review(dir, entry);
 	}
 }
 
-static bool is_litter(struct segment_dir *dir, struct dir_file *entry, uint64_t now)
+static bool can_be_removed(struct segment_dir *dir, struct dir_file *entry, uint64_t now)
 {
 	struct stat st;
 
-	if (entry->state == ENTRY_RETIRED)
+	if (entry->state == FILE_FINISHED)
 		return now >= entry->keep_until && !is_alive(dir, entry);
-	if (entry->state != ENTRY_UNFINISHED ||
+	if (entry->state != FILE_UNFINISHED ||
 	    fstatat(watch_fd(dir->watch), entry->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
 	entry->file = file_id_of(&st);
@@ -388,7 +393,7 @@ static void scan(struct segment_dir *dir)
 
 		next = table_walk(&dir->entries, l);
 		if (entry->scan != dir->scan ||
-		    (is_litter(dir, entry, now) && remove_file(dir, entry) == 0))
+		    (can_be_removed(dir, entry, now) && remove_file(dir, entry) == 0))
 			forget(dir, entry);
 	}
 }
@@ -399,7 +404,7 @@ uint64_t segment_dir_look(struct segment_dir *dir)
 		dir->harvest->open.may_have_missed = true;
 		scan(dir);
 	}
-	return dir->queued;
+	return dir->arrivals;
 }
 
 /* A segment is opened as it appears, while its name and its process are still there. */
@@ -407,9 +412,8 @@ static void on_ready(void *context)
 {
 	struct segment_dir *dir = context;
 
-	segment_dir_look(dir);
-	segment_dir_admit(dir);
-	if (dir->has_backlog)
+	(void)segment_dir_admit(dir, segment_dir_look(dir));
+	if (!TAILQ_EMPTY(&dir->lists[FILE_QUEUED]))
 		cycle_hurry(dir->harvest);
 }
 
@@ -441,7 +445,7 @@ int segment_dir_new(struct harvest *harvest, struct segment_dir **ret)
 	}
 	dir->harvest = harvest;
 	table_init(&dir->entries);
-	for (size_t i = 0; i < ENTRY_LISTS; i++)
+	for (size_t i = 0; i < FILE_LISTS; i++)
 		TAILQ_INIT(&dir->lists[i]);
 	*ret = dir;
 	return 0;

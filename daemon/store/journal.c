@@ -72,7 +72,7 @@ static void commit(struct journal *journal)
 	if (!room)
 		return;
 	memcpy(room, journal->record.data, journal->record.size);
-	journal_file_commit(journal->file, journal->record.size);
+	journal_file_commit(journal->file, journal->record.size, NULL, 0);
 }
 
 static void carry_out(struct journal *journal)
@@ -92,9 +92,9 @@ void journal_tick(struct journal *journal, uint64_t time, uint64_t wall)
 	carry_out(journal);
 }
 
-void journal_settle(struct journal *journal)
+void journal_settle(struct journal *journal, bool is_last)
 {
-	begin(journal, RECORD_SETTLE, NULL);
+	encode_bool(begin(journal, RECORD_SETTLE, NULL), is_last);
 	carry_out(journal);
 }
 
@@ -121,6 +121,7 @@ void journal_series(struct journal *journal, const struct segment_record *segmen
 
 	encode_uint(out, series->handle);
 	encode_uint(out, series->kind);
+	encode_bool(out, series->per_thread);
 	encode_uint(out, series->phase_kind);
 	encode_uint(out, series->merge);
 	encode_bool(out, series->released);
@@ -140,18 +141,20 @@ void journal_series(struct journal *journal, const struct segment_record *segmen
 	carry_out(journal);
 }
 
-/* The hot path: packed straight into the journal, and applied as it came. */
-void journal_batch(struct journal *journal, struct segment_record *segment,
-		   const struct batch *batch)
+/* The hot path: packed straight into the file, and applied as it came. The receipt is needed only
+ * until the reader has marked the batch as taken, which is before any later record. */
+void journal_batch(struct journal *journal, const struct segment_record *segment,
+		   const struct batch *batch, const struct shm_receipt *receipt)
 {
-	uint8_t *room = reserve(journal, 2 * CODEC_NUMBER_MAX + pack_bound(batch));
+	uint8_t *room = reserve(journal, 2 * CODEC_NUMBER_MAX + pack_bound(batch) + receipt->size);
 
 	if (room) {
-		uint8_t *body = codec_put(codec_put(room, RECORD_BATCH), segment->id);
+		uint8_t *end =
+			pack_batch(codec_put(codec_put(room, RECORD_BATCH), segment->id), batch);
 
-		journal_file_commit(journal->file, (size_t)(pack_batch(body, batch) - room));
+		journal_file_commit(journal->file, (size_t)(end - room), receipt->bytes,
+				    receipt->size);
 	}
-	segment_record_note_batch(segment, batch);
 	model_batch(journal->model, segment->id, batch);
 }
 
@@ -205,12 +208,6 @@ void journal_kernel(struct journal *journal, const struct segment_record *segmen
 void journal_eager(struct journal *journal, const struct segment_record *segment, uint32_t count)
 {
 	encode_uint(begin(journal, RECORD_EAGER, segment), count);
-	carry_out(journal);
-}
-
-void journal_late(struct journal *journal, const struct segment_record *segment)
-{
-	begin(journal, RECORD_LATE, segment);
 	carry_out(journal);
 }
 

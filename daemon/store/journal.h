@@ -33,7 +33,6 @@ enum record_type {
 	RECORD_EAGER,
 	RECORD_END,
 	RECORD_COMMAND,
-	RECORD_LATE,
 	RECORD_TYPES
 };
 
@@ -49,7 +48,8 @@ struct journal {
 	struct segment_records segments;
 	struct saved_part parts[PARTS];
 	struct clock_origin origin;
-	uint64_t wall; /* CLOCK_REALTIME ns at the last tick, or 0. */
+	bool is_harvesting; /* The last tick has not had its last slice. */
+	uint64_t wall;	    /* CLOCK_REALTIME ns at the last tick, or 0. */
 	/* The last time whose writes were read and then lost, as in a power cut: CLOCK_REALTIME ns,
 	 * or 0 where that is not known. */
 	uint64_t lost_from, lost_to;
@@ -69,14 +69,15 @@ void journal_done(struct journal *journal);
 void journal_use_file(struct journal *journal, struct journal_file *file);
 
 void journal_tick(struct journal *journal, uint64_t time, uint64_t wall);
-void journal_settle(struct journal *journal);
+/* After each slice of a harvest. is_last: it has read every segment. */
+void journal_settle(struct journal *journal, bool is_last);
 /* The id and uid are taken from the segment. */
 void journal_client(struct journal *journal, const struct segment_record *segment,
 		    const struct model_client *client);
 void journal_series(struct journal *journal, const struct segment_record *segment,
 		    const struct shm_series *series);
-void journal_batch(struct journal *journal, struct segment_record *segment,
-		   const struct batch *batch);
+void journal_batch(struct journal *journal, const struct segment_record *segment,
+		   const struct batch *batch, const struct shm_receipt *receipt);
 /* Counts what the client has dropped beyond what the segment knows of. */
 void journal_drops(struct journal *journal, const struct segment_record *segment,
 		   const uint64_t drops[SHM_DROPS]);
@@ -86,7 +87,6 @@ void journal_switch(struct journal *journal, const struct segment_record *segmen
 void journal_kernel(struct journal *journal, const struct segment_record *segment, uint64_t serial,
 		    const struct model_kernel *kernel);
 void journal_eager(struct journal *journal, const struct segment_record *segment, uint32_t count);
-void journal_late(struct journal *journal, const struct segment_record *segment);
 void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
 		 bool finished);
 /* The one call that is not carried out here: its caller does that. */
@@ -95,6 +95,9 @@ void journal_command(struct journal *journal, enum part_id id, uint64_t time,
 
 /* Carries out a record. Returns 0 or a negative errno. */
 int journal_replay(struct journal *journal, struct decoder *record);
+/* Keeps the trailer of the last record that was replayed. Returns 0 or -ENOMEM. */
+int journal_replay_trailer(struct journal *journal, struct decoder *record,
+			   const struct decoder *trailer);
 /* Call it once all is loaded and replayed. Returns whether that was from another boot. */
 bool journal_resume(struct journal *journal, uint64_t now);
 /* What was loaded may lack the last writes that the daemon before had read. */

@@ -16,7 +16,8 @@
 
 /*
  * The file is this head, then records. Each starts at a multiple of 8 with a word that has its size
- * below and its checksum above; a word of 0 ends the journal. Numbers are little-endian.
+ * in the low half and its checksum in the high one. A word with size 0 ends the journal: its high
+ * half is the size of the trailer that follows. Numbers are little-endian.
  */
 struct journal_head {
 	char magic[8];
@@ -122,7 +123,7 @@ static int move_window(struct journal_file *journal, size_t need)
 {
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
 	uint64_t start = journal->size / page * page;
-	uint64_t ahead = MIN(MAX(journal->size / 8, WINDOW_LEAST), WINDOW_USUAL);
+	uint64_t ahead = MIN(MAX(MAX(journal->size / 8, need), WINDOW_LEAST), WINDOW_USUAL);
 	size_t size = (size_t)roundup(journal->size - start + need + ahead, page);
 	void *window;
 	int r;
@@ -150,17 +151,27 @@ static uint8_t *next_record(const struct journal_file *journal)
 	return journal->window + (journal->size - journal->window_start);
 }
 
+/* Whenever the process stops, it has made all earlier stores and no later one. */
+static void store_word(uint8_t *at, uint64_t word)
+{
+	atomic_store_explicit((_Atomic uint64_t *)(void *)at, word, memory_order_release);
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
 int journal_file_reserve(struct journal_file *journal, size_t most, uint8_t **ret)
 {
+	size_t need = most + 3 * WORD; /* Its head, its padding and the end. */
 	int r = 0;
 
 	if (most > INT32_MAX)
 		return -EFBIG;
-	if (journal->size + WORD + most > journal->window_start + journal->window_size)
-		r = move_window(journal, WORD + most);
-	if (r == 0)
-		*ret = next_record(journal) + WORD;
-	return r;
+	if (journal->size + need > journal->window_start + journal->window_size)
+		r = move_window(journal, need);
+	if (r < 0)
+		return r;
+	store_word(next_record(journal), 0); /* The trailer is about to be overwritten. */
+	*ret = next_record(journal) + WORD;
+	return 0;
 }
 
 static uint64_t record_head(uint64_t token, uint64_t offset, const void *data, size_t size)
@@ -168,16 +179,18 @@ static uint64_t record_head(uint64_t token, uint64_t offset, const void *data, s
 	return htole64(XXH3_64bits_withSeed(data, size, token + offset) << 32 | size);
 }
 
-void journal_file_commit(struct journal_file *journal, size_t size)
+void journal_file_commit(struct journal_file *journal, size_t size, const void *trailer,
+			 size_t trailer_size)
 {
-	uint8_t *record = next_record(journal);
-	uint64_t word = record_head(journal->token, journal->size, record + WORD, size);
+	uint8_t *record = next_record(journal), *end = record + WORD + roundup(size, WORD);
 
+	store_word(end, htole64((uint64_t)trailer_size << 32));
+	if (trailer_size > 0)
+		memcpy(end + WORD, trailer, trailer_size);
 	fault_point("record-written");
-	/* Release: whenever the process stops, a record that has this word is all there. */
-	atomic_store_explicit((_Atomic uint64_t *)(void *)record, word, memory_order_release);
+	store_word(record, record_head(journal->token, journal->size, record + WORD, size));
 	fault_point("record-committed");
-	journal->size += WORD + roundup(size, WORD);
+	journal->size += (size_t)(end - record);
 }
 
 void journal_file_add_head(struct buffer *file, uint64_t token, uint64_t previous)
@@ -210,21 +223,25 @@ int journal_file_read(const struct buffer *file, struct journal_cursor *ret)
 
 int journal_file_next(struct journal_cursor *cursor, struct decoder *ret)
 {
-	const char *record;
+	const char *data;
 	uint64_t word;
-	size_t size;
+	size_t size, left;
 
+	*ret = decoder_of(NULL, 0);
 	if (cursor->offset + WORD > cursor->file->size)
 		return 0;
-	record = cursor->file->data + cursor->offset;
-	memcpy(&word, record, WORD);
-	if (word == 0)
-		return 0;
+	data = cursor->file->data + cursor->offset + WORD;
+	left = cursor->file->size - cursor->offset - WORD;
+	memcpy(&word, data - WORD, WORD);
 	size = (uint32_t)le64toh(word);
-	if (size > cursor->file->size - cursor->offset - WORD ||
-	    word != record_head(cursor->token, cursor->offset, record + WORD, size))
+	if (size == 0) {
+		size = (size_t)(le64toh(word) >> 32);
+		*ret = decoder_of(data, MIN(size, left));
+		return size <= left ? 0 : -EBADMSG;
+	}
+	if (size > left || word != record_head(cursor->token, cursor->offset, data, size))
 		return -EBADMSG;
-	*ret = decoder_of(record + WORD, size);
+	*ret = decoder_of(data, size);
 	cursor->offset += WORD + roundup(size, WORD);
 	return 1;
 }

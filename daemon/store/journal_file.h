@@ -3,6 +3,9 @@
  *
  * A record is committed by one store, so a kill at any instruction leaves it whole or absent. Each
  * journal has a random token, which the snapshot that it follows has too.
+ *
+ * A record may have a trailer, which is committed with it, and lasts only until the next record is
+ * begun. So it takes no room for good.
  */
 #pragma once
 
@@ -24,10 +27,12 @@ uint64_t journal_file_size(const struct journal_file *journal); /* Committed byt
 /* Tells whoever reads it that the daemon went on without it. */
 void journal_file_abandon(struct journal_file *journal);
 
-/* Makes room for the next record. Returns 0 or a negative errno. */
+/* Makes room for the next record, of at most so many bytes with its trailer. Returns 0 or a
+ * negative errno. */
 int journal_file_reserve(struct journal_file *journal, size_t most, uint8_t **ret);
-/* size is at least 1, and no byte past it may have been written. */
-void journal_file_commit(struct journal_file *journal, size_t size);
+/* size is at least 1. trailer_size may be 0. */
+void journal_file_commit(struct journal_file *journal, size_t size, const void *trailer,
+			 size_t trailer_size);
 
 /* Whether that many more bytes would still leave room for the clients, who share the tmpfs. */
 bool journal_file_has_room(int fd, uint64_t size);
@@ -46,5 +51,6 @@ struct journal_cursor {
 
 /* Returns 0, -EBADMSG, or -EPROTONOSUPPORT for a later version. */
 int journal_file_read(const struct buffer *file, struct journal_cursor *ret);
-/* Returns 1 with a record, 0 at the end, or -EBADMSG where it is damaged. */
+/* Returns 1 with a record; 0 at the end, with the last record's trailer, which may be empty; or
+ * -EBADMSG where it is damaged. */
 int journal_file_next(struct journal_cursor *cursor, struct decoder *ret);

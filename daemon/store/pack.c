@@ -2,11 +2,9 @@
 #include "daemon/store/pack.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 /*
- * After the head, each item starts with a number whose low bits say what it is:
+ * Each item starts with a number whose low bits say what it is:
  *
  *      1   a BATCH_ADD to the series after the last, with its value in the other bits
  *     00   any other BATCH_ADD: the other bits are the step from the last series; its value follows
@@ -21,7 +19,7 @@
 
 size_t pack_bound(const struct batch *batch)
 {
-	return (batch->size / WORD + 2) * (CODEC_NUMBER_MAX + 1);
+	return batch->size / WORD * (CODEC_NUMBER_MAX + 1);
 }
 
 static uint8_t *pack_words(uint8_t *out, const struct batch_item *item)
@@ -41,8 +39,6 @@ uint8_t *pack_batch(uint8_t *out, const struct batch *batch)
 	const char *next = (const char *)(batch + 1), *end = (const char *)batch + batch->size;
 	int64_t before = 0;
 
-	out = codec_put(codec_put(out, batch->size / WORD), batch->flags);
-	out = codec_put(codec_put(out, batch->slot), batch->epoch);
 	while (next < end) {
 		const struct batch_item *item = (const struct batch_item *)next;
 		int64_t step = (int64_t)item->series - before;
@@ -65,8 +61,7 @@ uint8_t *pack_batch(uint8_t *out, const struct batch *batch)
 	return out;
 }
 
-/* Returns the words that it filled, of the `room` that there is. */
-static size_t unpack_item(struct decoder *in, uint64_t *words, size_t room, uint32_t *series)
+static void unpack_item(struct decoder *in, struct buffer *batch, uint32_t *series)
 {
 	uint64_t lead = decode_uint(in);
 	bool is_next = lead & NEXT_ADD, is_plain = !is_next && lead & PLAIN;
@@ -78,44 +73,28 @@ static size_t unpack_item(struct decoder *in, uint64_t *words, size_t room, uint
 		item.type = (uint16_t)decode_below(in, UINT16_MAX + 1);
 		item.words = (uint16_t)decode_below(in, UINT16_MAX + 1);
 	}
-	if (item.words == 0 || item.words > room) {
+	if (item.words == 0)
 		decoder_fail(in, -EBADMSG);
-		return 0;
+	buffer_add(batch, &item, sizeof(item));
+	for (size_t i = 1; i < item.words && !in->error; i++) {
+		uint64_t word = is_next	   ? lead >> 1
+				: is_plain ? decode_uint(in)
+					   : (uint64_t)decode_int(in);
+
+		buffer_add(batch, &word, WORD);
 	}
-	memcpy(words, &item, sizeof(item));
-	for (size_t i = 1; i < item.words; i++)
-		words[i] = is_next    ? lead >> 1
-			   : is_plain ? decode_uint(in)
-				      : (uint64_t)decode_int(in);
-	return item.words;
 }
 
-struct batch *unpack_batch(struct decoder *in)
+void unpack_batch(struct decoder *in, struct buffer *batch)
 {
-	size_t used = sizeof(struct batch) / WORD;
-	size_t n_words = (size_t)decode_below(in, UINT32_MAX / WORD);
-	struct batch *batch;
+	struct batch head = { 0 };
 	uint32_t series = 0;
 
-	/* No two words take less than a byte. */
-	if (n_words < used || n_words / 2 > decoder_left(in)) {
-		decoder_fail(in, -EBADMSG);
-		return NULL;
-	}
-	batch = malloc(n_words * WORD);
-	if (!batch) {
-		decoder_fail(in, -ENOMEM);
-		return NULL;
-	}
-	batch->size = (uint32_t)(n_words * WORD);
-	batch->flags = decode_u32(in);
-	batch->slot = decode_u32(in);
-	batch->epoch = decode_u32(in);
-	while (used < n_words && !in->error)
-		used += unpack_item(in, (uint64_t *)(void *)batch + used, n_words - used, &series);
-	if (!in->error && batch_is_sound(batch, batch->size))
-		return batch;
-	decoder_fail(in, -EBADMSG);
-	free(batch);
-	return NULL;
+	buffer_add(batch, &head, sizeof(head));
+	while (decoder_left(in) > 0)
+		unpack_item(in, batch, &series);
+	if (batch->failed || batch->size > UINT32_MAX)
+		decoder_fail(in, batch->failed ? -ENOMEM : -EBADMSG);
+	else
+		((struct batch *)(void *)batch->data)->size = (uint32_t)batch->size;
 }

@@ -8,5 +8,6 @@ size_t pack_bound(const struct batch *batch);
 /* Writes at most pack_bound() bytes, and returns where the next one goes. */
 uint8_t *pack_batch(uint8_t *out, const struct batch *batch);
 
-/* Returns a sound batch from malloc(), or NULL with the cause left in the decoder. */
-struct batch *unpack_batch(struct decoder *in);
+/* Fills an empty buffer with a batch from all that is left of `in`, or fails the decoder. The items
+ * lie back to back, but are not otherwise checked. */
+void unpack_batch(struct decoder *in, struct buffer *batch);

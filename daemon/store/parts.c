@@ -11,6 +11,7 @@ static void save_segments(void *context, struct buffer *out)
 {
 	const struct journal *journal = context;
 
+	encode_bool(out, journal->is_harvesting);
 	encode_uint(out, journal->wall);
 	encode_uint(out, journal->lost_from);
 	encode_uint(out, journal->lost_to);
@@ -26,6 +27,7 @@ static int load_segments(void *context, struct decoder *in)
 	segment_records_clear(&journal->segments);
 	if (!in)
 		return 0;
+	journal->is_harvesting = decode_bool(in);
 	journal->wall = decode_uint(in);
 	journal->lost_from = decode_uint(in);
 	journal->lost_to = decode_uint(in);
@@ -118,6 +120,7 @@ bool journal_resume(struct journal *journal, uint64_t now)
 	    (before.boot == origin->boot && before.offset == origin->offset && last_tick <= now))
 		return false;
 	model_rebooted(journal->model);
+	journal->is_harvesting = false;
 	/* A segment that is still there comes as a new process, with what is left in it. */
 	for (struct segment_record *a = segment_record_next(segments, NULL); a;
 	     a = segment_record_next(segments, a))

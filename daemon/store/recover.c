@@ -206,11 +206,15 @@ static int replay(struct recovery *recovery, size_t i)
 {
 	struct saved_copy *copy = &recovery->copies[i];
 	struct journal_cursor cursor = copy->start;
-	struct decoder record;
+	struct decoder record, last = decoder_of(NULL, 0);
 	int r = 0;
 
-	while (r == 0 && journal_file_next(&cursor, &record) > 0)
+	while (r == 0 && journal_file_next(&cursor, &record) > 0) {
+		last = record;
 		r = journal_replay(recovery->journal, &record);
+	}
+	if (r == 0 && !copy->is_cut)
+		r = journal_replay_trailer(recovery->journal, &last, &record);
 	copy->is_cut |= r < 0;
 	recovery->is_whole = i != IN_STORE && !copy->is_cut && !cursor.is_abandoned;
 	return on_error(recovery, i, journal_names[i], r);

@@ -4,7 +4,6 @@
 #include "daemon/store/pack.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 /* Each player reads all of its record, and does nothing if that failed. */
 struct play {
@@ -21,12 +20,14 @@ static void play_tick(const struct play *p)
 
 	if (p->in->error)
 		return;
+	p->journal->is_harvesting = true;
 	p->journal->wall = wall;
 	model_tick(p->journal->model, time, wall);
 }
 
 static void play_settle(const struct play *p)
 {
+	p->journal->is_harvesting = !decode_bool(p->in);
 	model_settle(p->journal->model);
 }
 
@@ -72,6 +73,7 @@ static void play_series(const struct play *p)
 
 	series.handle = decode_u32(p->in);
 	series.kind = (enum shm_kind)decode_below(p->in, SHM_KINDS);
+	series.per_thread = decode_bool(p->in);
 	series.phase_kind = (enum shm_phase_kind)decode_below(p->in, SHM_STALL + 1);
 	series.merge = (enum shm_merge)decode_below(p->in, SHM_MERGE_MIN + 1);
 	series.released = decode_bool(p->in);
@@ -96,16 +98,14 @@ static void play_series(const struct play *p)
 
 static void play_batch(const struct play *p)
 {
-	struct batch *batch = unpack_batch(p->in);
+	struct buffer batch = { 0 };
 
-	if (!batch)
-		return;
-	segment_record_note_batch(p->segment, batch);
-	model_batch(p->journal->model, p->id, batch);
-	if (!(batch->flags & BATCH_PARTIAL))
-		free(batch);
-	else if (segment_record_keep_partial(p->segment, batch) < 0)
-		decoder_fail(p->in, -ENOMEM);
+	unpack_batch(p->in, &batch);
+	if (!p->in->error && batch_is_sound((const void *)batch.data, batch.size))
+		model_batch(p->journal->model, p->id, (const void *)batch.data);
+	else
+		decoder_fail(p->in, -EBADMSG);
+	buffer_done(&batch);
 }
 
 static void play_drops(const struct play *p)
@@ -169,11 +169,6 @@ static void play_eager(const struct play *p)
 		p->segment->eager = count;
 }
 
-static void play_late(const struct play *p)
-{
-	model_late(p->journal->model, p->id);
-}
-
 static void play_end(const struct play *p)
 {
 	uint64_t time = decode_uint(p->in);
@@ -210,7 +205,6 @@ static const struct {
 	[RECORD_STRAY] = { play_stray, true },	  [RECORD_SWITCH] = { play_switch, true },
 	[RECORD_KERNEL] = { play_kernel, true },  [RECORD_EAGER] = { play_eager, true },
 	[RECORD_END] = { play_end, true },	  [RECORD_COMMAND] = { play_command, false },
-	[RECORD_LATE] = { play_late, true },
 };
 
 int journal_replay(struct journal *journal, struct decoder *record)
@@ -224,4 +218,18 @@ int journal_replay(struct journal *journal, struct decoder *record)
 	if (p.segment || !players[type].needs_segment)
 		players[type].play(&p);
 	return record->error;
+}
+
+int journal_replay_trailer(struct journal *journal, struct decoder *record,
+			   const struct decoder *trailer)
+{
+	bool is_batch = decode_uint(record) == RECORD_BATCH;
+	struct segment_record *segment =
+		segment_record_by_id(&journal->segments, decode_uint(record));
+
+	if (!is_batch || !segment || decoder_left(trailer) == 0)
+		return 0;
+	buffer_done(&segment->receipt);
+	buffer_add(&segment->receipt, trailer->next, decoder_left(trailer));
+	return segment->receipt.failed ? -ENOMEM : 0;
 }

@@ -1,8 +1,6 @@
 /* daemon/store/segment_record.c: finds, saves and loads the records of segments. */
 #include "daemon/store/segment_record.h"
 
-#include "daemon/store/pack.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,20 +46,11 @@ struct segment_record *segment_record_new(struct segment_records *segments, uint
 	return record;
 }
 
-static void free_partials(struct segment_record *record)
-{
-	for (size_t i = 0; i < record->n_partials; i++)
-		free(record->partials[i]);
-	free(record->partials);
-	record->partials = NULL;
-	record->n_partials = 0;
-}
-
 void segment_record_free(struct segment_records *segments, struct segment_record *record)
 {
 	table_remove(&segments->by_id, &record->by_id);
 	table_remove(&segments->by_segment, &record->by_segment);
-	free_partials(record);
+	buffer_done(&record->receipt);
 	free(record->app);
 	free(record->unit);
 	free(record);
@@ -113,55 +102,6 @@ int segment_record_name(struct segment_record *record, const char *app, const ch
 	return 0;
 }
 
-void segment_record_note_batch(struct segment_record *record, const struct batch *batch)
-{
-	record->last = *batch;
-	record->last.size = batch->flags & BATCH_PARTIAL ? 0 : sizeof(*batch);
-}
-
-int segment_record_keep_partial(struct segment_record *record, struct batch *batch)
-{
-	struct batch **partials =
-		reallocarray(record->partials, record->n_partials + 1, sizeof(struct batch *));
-
-	if (!partials) {
-		free(batch);
-		return -ENOMEM;
-	}
-	record->partials = partials;
-	partials[record->n_partials++] = batch;
-	return 0;
-}
-
-int segment_record_resume(struct segment_record *record, struct shm_reader *reader)
-{
-	int r = 0;
-
-	for (size_t i = 0; i < record->n_partials && r == 0; i++)
-		r = shm_reader_committed(reader, record->partials[i]);
-	if (r == 0 && record->last.size > 0)
-		r = shm_reader_committed(reader, &record->last);
-	if (r < 0)
-		return r;
-	free_partials(record);
-	record->reader = reader;
-	return 0;
-}
-
-static void save_partial(void *context, const struct batch *batch)
-{
-	struct buffer *out = context;
-	uint8_t *packed = malloc(pack_bound(batch));
-
-	if (!packed) {
-		out->failed = true;
-		return;
-	}
-	encode_bool(out, true);
-	encode_bytes(out, packed, (size_t)(pack_batch(packed, batch) - packed));
-	free(packed);
-}
-
 static void save(const struct segment_record *record, struct buffer *out)
 {
 	encode_uint(out, record->id);
@@ -177,15 +117,7 @@ static void save(const struct segment_record *record, struct buffer *out)
 	encode_uint(out, SHM_DROPS);
 	for (size_t i = 0; i < SHM_DROPS; i++)
 		encode_uint(out, record->drops[i]);
-	encode_bool(out, record->last.size > 0);
-	encode_uint(out, record->last.flags);
-	encode_uint(out, record->last.slot);
-	encode_uint(out, record->last.epoch);
-	for (size_t i = 0; i < record->n_partials; i++)
-		save_partial(out, record->partials[i]);
-	if (record->reader)
-		shm_reader_each_partial(record->reader, save_partial, out);
-	encode_bool(out, false);
+	encode_bytes(out, record->receipt.data, record->receipt.size);
 }
 
 void segment_records_save(const struct segment_records *segments, struct buffer *out)
@@ -197,21 +129,11 @@ void segment_records_save(const struct segment_records *segments, struct buffer 
 		save(a, out);
 }
 
-static void load_partial(struct segment_record *record, struct decoder *in)
-{
-	size_t size;
-	const void *data = decode_bytes(in, &size);
-	struct decoder packed = decoder_of(data, size);
-	struct batch *batch = unpack_batch(&packed);
-	int r = batch ? segment_record_keep_partial(record, batch) : packed.error;
-
-	if (r < 0)
-		decoder_fail(in, r);
-}
-
 static void load(struct segment_record *record, struct decoder *in)
 {
+	const void *receipt;
 	const char *app;
+	size_t size;
 
 	record->in_model = decode_bool(in);
 	record->finished = decode_bool(in);
@@ -227,12 +149,11 @@ static void load(struct segment_record *record, struct decoder *in)
 		if (i < SHM_DROPS)
 			record->drops[i] = count;
 	}
-	record->last.size = decode_bool(in) ? sizeof(struct batch) : 0;
-	record->last.flags = decode_u32(in) & ~BATCH_PARTIAL;
-	record->last.slot = decode_u32(in);
-	record->last.epoch = decode_u32(in);
-	while (decode_bool(in))
-		load_partial(record, in);
+	receipt = decode_bytes(in, &size);
+	if (size > 0)
+		buffer_add(&record->receipt, receipt, size);
+	if (record->receipt.failed)
+		decoder_fail(in, -ENOMEM);
 }
 
 void segment_records_load(struct segment_records *segments, struct decoder *in)

@@ -23,15 +23,12 @@ struct segment_record {
 	char *unit;	/* The same. */
 	uint64_t drops[SHM_DROPS];
 
-	/* The last batch's head, unless it was partial: its bank may not have been given back. */
-	struct batch last;
-	/* Partial batches, oldest first, until there is a reader to remember them. */
-	struct batch **partials;
-	size_t n_partials;
+	/* That of a batch which a killed daemon had committed, but may not have marked as taken. It
+	 * is kept until the segment has been drained. */
+	struct buffer receipt;
 
 	/* These are not saved. */
-	struct shm_reader *reader; /* Borrowed. */
-	struct open_segment *client;
+	struct open_segment *open;
 	bool awaits_unlink;
 	struct table_link by_id, by_segment;
 };
@@ -57,11 +54,6 @@ struct segment_record *segment_record_next(const struct segment_records *segment
 
 int segment_record_name(struct segment_record *record, const char *app,
 			const char *unit); /* Or -ENOMEM. */
-void segment_record_note_batch(struct segment_record *record, const struct batch *batch);
-/* Takes over the batch, even if it fails with -ENOMEM. */
-int segment_record_keep_partial(struct segment_record *record, struct batch *batch);
-/* Tells a new reader what has been committed. Returns 0 or a negative errno. */
-int segment_record_resume(struct segment_record *record, struct shm_reader *reader);
 
 void segment_records_save(const struct segment_records *segments, struct buffer *out);
 void segment_records_load(struct segment_records *segments, struct decoder *in);

@@ -12,8 +12,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* 1: the first. 2: it shrinks, and its pieces have no checksums of their own. The same queries read
- * both, and the first checkpoint replaces a store of version 1. */
+/* 1: the first. 2: its pieces have no checksums of their own. The same queries read both. A daemon
+ * starts with a new snapshot, so it adds nothing to a store of version 1. */
 #define VERSION 2
 #define APPLICATION_ID 1937006948 /* "stad" */
 
@@ -32,7 +32,6 @@ struct store_call {
 	struct store *store;
 	int dir_fd;
 	sqlite3 *db;
-	uint64_t version;
 	struct checkpoint has; /* What the database holds; no descriptors. */
 };
 
@@ -160,7 +159,7 @@ static int open_db(struct store_call *call, const char *name)
 static int open_store(struct store_call *call)
 {
 	struct checkpoint *has = &call->has;
-	uint64_t application = 0;
+	uint64_t application = 0, version = 0;
 	struct stat st;
 	int r;
 
@@ -170,12 +169,12 @@ static int open_store(struct store_call *call)
 		return fail(call, -EBADMSG, "it is not a regular file");
 	r = open_db(call, STORE_FILE);
 	r = r < 0 ? r : query_number(call, "PRAGMA application_id", &application);
-	r = r < 0 ? r : query_number(call, "PRAGMA user_version", &call->version);
+	r = r < 0 ? r : query_number(call, "PRAGMA user_version", &version);
 	if (r < 0)
 		return r;
-	if (application != APPLICATION_ID || call->version == 0)
+	if (application != APPLICATION_ID || version == 0)
 		return fail(call, -EBADMSG, "it is not a store of statd");
-	if (call->version > VERSION)
+	if (version > VERSION)
 		return fail(call, -EPROTONOSUPPORT, "it was written by a newer statd");
 	r = query_number(call, "SELECT token FROM checkpoint", &has->token);
 	r = r < 0 ? r
@@ -289,30 +288,31 @@ static int write_pieces(struct store_call *call, const char *name, int fd, uint6
 	return r;
 }
 
-static int write_checkpoint(struct store_call *call, const struct checkpoint *checkpoint)
+/* Adds the journal from byte `from` on, and ends the transaction. */
+static int commit(struct store_call *call, const struct checkpoint *checkpoint, uint64_t from)
 {
-	uint64_t from = call->has.journal_size;
-	int r = run(call, "PRAGMA secure_delete = OFF; BEGIN; DELETE FROM checkpoint");
+	int r = write_pieces(call, "journal", checkpoint->journal_fd, from,
+			     checkpoint->journal_size);
 
-	if (call->has.token != checkpoint->token || from > checkpoint->journal_size) {
-		from = 0;
-		r = r < 0 ? r : run(call, "DELETE FROM pieces");
-		r = r < 0 ? r
-			  : write_pieces(call, "snapshot", checkpoint->snapshot_fd, 0,
-					 checkpoint->snapshot_size);
-	}
-	r = r < 0 ? r
-		  : write_pieces(call, "journal", checkpoint->journal_fd, from,
-				 checkpoint->journal_size);
 	fault_point("store-writing");
 	return r < 0 ? r
-		     : run(call, "INSERT INTO checkpoint VALUES (%lld, %lld, %lld); COMMIT",
+		     : run(call,
+			   "DELETE FROM checkpoint; INSERT INTO checkpoint VALUES (%lld, %lld, "
+			   "%lld); COMMIT",
 			   (long long)checkpoint->token, (long long)checkpoint->snapshot_size,
 			   (long long)checkpoint->journal_size);
 }
 
-/* A new store gets its name only once it is whole, so it needs no rollback. */
-static int create_store(struct store_call *call, const struct checkpoint *checkpoint)
+static int extend_store(struct store_call *call, const struct checkpoint *checkpoint)
+{
+	int r = run(call, "BEGIN");
+
+	return r < 0 ? r : commit(call, checkpoint, call->has.journal_size);
+}
+
+/* A new snapshot goes to a new file. That gets its name only once it is whole, so it needs no
+ * rollback. */
+static int replace_store(struct store_call *call, const struct checkpoint *checkpoint)
 {
 	int r, fd = file_create(call->dir_fd, NEXT_FILE);
 
@@ -320,14 +320,16 @@ static int create_store(struct store_call *call, const struct checkpoint *checkp
 		return fail(call, fd, "%m");
 	(void)close(fd);
 	close_db(call);
-	call->has = (struct checkpoint){ 0 };
 	r = open_db(call, NEXT_FILE);
 	r = r < 0 ? r
 		  : run(call,
-			"PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = FULL; BEGIN;"
-			"PRAGMA application_id = %d; PRAGMA user_version = %d;" TABLES "COMMIT",
+			"PRAGMA journal_mode = OFF; BEGIN;" TABLES
+			"PRAGMA application_id = %d; PRAGMA user_version = %d",
 			APPLICATION_ID, VERSION);
-	r = r < 0 ? r : write_checkpoint(call, checkpoint);
+	r = r < 0 ? r
+		  : write_pieces(call, "snapshot", checkpoint->snapshot_fd, 0,
+				 checkpoint->snapshot_size);
+	r = r < 0 ? r : commit(call, checkpoint, 0);
 	close_db(call);
 	/* One left over from a store that was removed would be rolled back into the new one. */
 	(void)unlinkat(call->dir_fd, STORE_FILE ROLLBACK_SUFFIX, 0);
@@ -349,11 +351,14 @@ int store_write(struct store *store, const struct checkpoint *checkpoint)
 		return end_call(&call, r);
 	r = open_store(&call);
 	if (r == 0)
-		r = call.version == VERSION ? write_checkpoint(&call, checkpoint) : -ENOENT;
+		r = call.has.token == checkpoint->token &&
+				    call.has.journal_size <= checkpoint->journal_size
+			    ? extend_store(&call, checkpoint)
+			    : -ENOENT;
 	if (r == -EBADMSG)
 		r = set_aside(&call);
 	if (r == -ENOENT)
-		r = create_store(&call, checkpoint);
+		r = replace_store(&call, checkpoint);
 	fault_point("store-written");
 	return end_call(&call, r);
 }

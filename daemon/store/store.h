@@ -29,7 +29,7 @@ struct checkpoint {
 /* Fills two empty buffers, whose own checksums are left to the caller. -ENOENT if there is no
  * store, or it was damaged and has been set aside; -EROFS if there is none and none can be made. */
 int store_read(struct store *store, struct buffer *snapshot, struct buffer *journal);
-/* One transaction, which is on the disk when this returns. Writes only what the store lacks. */
+/* All or nothing, and on the disk when this returns. Writes only what the store lacks. */
 int store_write(struct store *store, const struct checkpoint *checkpoint);
 /* For a store whose snapshot or journal has turned out to be damaged. */
 int store_set_aside(struct store *store);

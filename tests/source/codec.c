@@ -116,8 +116,7 @@ static struct batch *random_batch(uint64_t *seed)
 	struct batch_thread *thread;
 	uint32_t series = 0;
 
-	*batch = (struct batch){ sizeof(*batch), (uint32_t)unit_random_below(seed, 2),
-				 (uint32_t)any_number(seed), (uint32_t)any_number(seed) };
+	batch->size = sizeof(*batch);
 	thread = add_item(batch, 0, BATCH_THREAD, sizeof(*thread));
 	thread->serial = thread->threads = 1;
 	memcpy(thread->name, "worker", sizeof("worker"));
@@ -136,30 +135,37 @@ static struct batch *random_batch(uint64_t *seed)
 	return batch;
 }
 
-START_TEST(a_batch_unpacks_to_the_same_bytes_or_not_at_all)
+static bool items_fill(const struct buffer *batch)
+{
+	size_t size = sizeof(struct batch);
+
+	for (const struct batch_item *item = NULL;
+	     (item = batch_next((const void *)batch->data, item));)
+		size += (size_t)item->words * 8;
+	return size == batch->size;
+}
+
+START_TEST(a_batch_unpacks_to_the_same_bytes_and_damage_to_whole_items)
 {
 	uint64_t seed = (uint64_t)_i;
-	struct batch *copy, *batch = random_batch(&seed);
+	struct batch *batch = random_batch(&seed);
+	struct buffer copy = { 0 };
 	uint8_t *packed = malloc(pack_bound(batch));
 	size_t size = (size_t)(pack_batch(packed, batch) - packed);
 	struct decoder in = decoder_of(packed, size);
 
 	ck_assert_uint_le(size, pack_bound(batch));
-	copy = unpack_batch(&in);
-	ck_assert_ptr_nonnull(copy);
-	ck_assert_mem_eq(copy, batch, batch->size);
-	free(copy);
-	for (size_t cut = 0; cut < size; cut++) {
-		in = decoder_of(packed, cut);
-		ck_assert(!unpack_batch(&in) && in.error == -EBADMSG);
-	}
+	unpack_batch(&in, &copy);
+	ck_assert(!in.error && copy.size == batch->size);
+	ck_assert_mem_eq(copy.data, batch, batch->size);
 	for (size_t i = 0; i < 100; i++) {
 		packed[unit_random_below(&seed, size)] = (uint8_t)unit_random(&seed);
-		in = decoder_of(packed, size);
-		copy = unpack_batch(&in);
-		ck_assert(copy ? batch_is_sound(copy, copy->size) : in.error == -EBADMSG);
-		free(copy);
+		in = decoder_of(packed, unit_random_below(&seed, size + 1));
+		copy.size = 0;
+		unpack_batch(&in, &copy);
+		ck_assert(in.error ? in.error == -EBADMSG : items_fill(&copy));
 	}
+	buffer_done(&copy);
 	free(packed);
 	free(batch);
 }
@@ -170,5 +176,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, the_bytes_are_those_that_stored_files_have);
 	tcase_add_test(tests, what_is_written_reads_back);
 	tcase_add_test(tests, nonsense_fails_and_stays_failed);
-	tcase_add_loop_test(tests, a_batch_unpacks_to_the_same_bytes_or_not_at_all, 0, 30);
+	tcase_add_loop_test(tests, a_batch_unpacks_to_the_same_bytes_and_damage_to_whole_items, 0,
+			    30);
 }

@@ -2,6 +2,7 @@
  * Linked with statd's own main(), this makes a daemon to which things happen:
  *
  *     FAULT_STEP=NAME FAULT_AFTER=N   it is killed as it passes that fault_point() the Nth time
+ *     FAULT_SLOW=NAME                 that step takes long, until SIGURG comes
  *     FAULT_DENY=CALL                 that system call fails with EPERM
  *     SIGUSR1, SIGUSR2                its wall clock steps two minutes forward, or back
  */
@@ -9,7 +10,6 @@
 
 #include <errno.h>
 #include <linux/filter.h>
-#include <linux/membarrier.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -23,14 +23,20 @@
 #include <unistd.h>
 
 #define WALL_STEP 120
+#define SLOW_US 110000
 
 static pid_t daemon_pid;
 static const char *fatal_step;
+static const char *_Atomic slow_step;
 static atomic_long passes_left;
 static atomic_int wall_offset;
 
 void fault_point(const char *step)
 {
+	const char *slow = slow_step;
+
+	if (slow && strcmp(step, slow) == 0)
+		(void)usleep(SLOW_US);
 	if (!fatal_step || strcmp(step, fatal_step) != 0 || --passes_left > 0)
 		return;
 	/* This may be the child that writes a snapshot. */
@@ -47,6 +53,12 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 	return r;
 }
 
+static void speed_up(int signal)
+{
+	(void)signal;
+	slow_step = NULL;
+}
+
 static void step_wall_clock(int signal)
 {
 	wall_offset += signal == SIGUSR1 ? WALL_STEP : -WALL_STEP;
@@ -58,7 +70,6 @@ static const struct denial {
 	unsigned call, mask, value;
 } denials[] = {
 	{ "membarrier", SYS_membarrier, 0, 0 },
-	{ "membarrier-when-used", SYS_membarrier, ~0u, MEMBARRIER_CMD_GLOBAL },
 	{ "inotify", SYS_inotify_init1, 0, 0 },
 	{ "fork", SYS_clone, 0xff, SIGCHLD },
 };
@@ -90,6 +101,8 @@ __attribute__((constructor)) static void arrange(void)
 	daemon_pid = getpid();
 	fatal_step = getenv("FAULT_STEP");
 	passes_left = after ? strtol(after, NULL, 10) : 1;
+	slow_step = getenv("FAULT_SLOW");
+	(void)signal(SIGURG, speed_up);
 	(void)signal(SIGUSR1, step_wall_clock);
 	(void)signal(SIGUSR2, step_wall_clock);
 	for (size_t i = 0; denied && i < sizeof(denials) / sizeof(*denials); i++)

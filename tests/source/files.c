@@ -11,6 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define TRAILER "a trailer, longer than a short record"
+
 static struct buffer contents_of(int fd)
 {
 	size_t size = (size_t)lseek(fd, 0, SEEK_END);
@@ -25,8 +27,8 @@ static void flip(struct buffer *file, size_t bit)
 	((uint8_t *)file->data)[bit / 8] ^= (uint8_t)(1 << bit % 8);
 }
 
-/* Record i has sizes[i] bytes of the value i + 1. One more is written, but not committed. */
-static struct buffer journal_of(const size_t *sizes, size_t n, size_t *ret_committed)
+/* Record i has sizes[i] bytes of the value i + 1. Then `begun` bytes of one more are written. */
+static struct buffer journal_of(const size_t *sizes, size_t n, size_t begun, size_t *ret_committed)
 {
 	char dir[] = "/tmp/statd-test.XXXXXX";
 	struct journal_file *journal;
@@ -41,10 +43,12 @@ static struct buffer journal_of(const size_t *sizes, size_t n, size_t *ret_commi
 	for (size_t i = 0; i < n; i++) {
 		ck_assert_int_eq(journal_file_reserve(journal, sizes[i] + 100, &room), 0);
 		memset(room, (int)i + 1, sizes[i]);
-		journal_file_commit(journal, sizes[i]);
+		journal_file_commit(journal, sizes[i], TRAILER, sizeof(TRAILER));
 	}
-	ck_assert_int_eq(journal_file_reserve(journal, 64, &room), 0);
-	memset(room, 0xff, 64);
+	if (begun > 0) {
+		ck_assert_int_eq(journal_file_reserve(journal, begun, &room), 0);
+		memset(room, 0xff, begun);
+	}
 	*ret_committed = (size_t)journal_file_size(journal);
 	file = contents_of(journal_file_fd(journal));
 	journal_file_close(journal);
@@ -73,7 +77,7 @@ START_TEST(a_journal_has_its_committed_records_and_no_other)
 {
 	static const size_t sizes[] = { 1, 7, 8, 9, 16000, 4096, 3 << 20, 5, 600000, 1 };
 	size_t committed, n = sizeof(sizes) / sizeof(*sizes);
-	struct buffer file = journal_of(sizes, n, &committed);
+	struct buffer file = journal_of(sizes, n, 64, &committed);
 	struct journal_cursor cursor;
 	int end;
 
@@ -85,11 +89,28 @@ START_TEST(a_journal_has_its_committed_records_and_no_other)
 }
 END_TEST
 
+START_TEST(a_trailer_lasts_until_the_next_record_is_begun)
+{
+	static const size_t sizes[] = { 24, 3, 9 };
+	size_t committed;
+	struct buffer file = journal_of(sizes, 3, (size_t)_i, &committed);
+	struct journal_cursor cursor;
+	struct decoder last;
+
+	ck_assert_int_eq(journal_file_read(&file, &cursor), 0);
+	for (size_t i = 0; i <= 3; i++)
+		ck_assert_int_eq(journal_file_next(&cursor, &last), i < 3);
+	ck_assert_uint_eq(decoder_left(&last), _i ? 0 : sizeof(TRAILER));
+	ck_assert_str_eq((const char *)last.next, _i ? "" : TRAILER);
+	buffer_done(&file);
+}
+END_TEST
+
 START_TEST(a_damaged_journal_gives_only_the_records_before_the_damage)
 {
 	static const size_t sizes[] = { 8, 24, 16, 40 };
 	size_t committed;
-	struct buffer file = journal_of(sizes, 4, &committed);
+	struct buffer file = journal_of(sizes, 4, 64, &committed);
 	int end;
 
 	for (size_t bit = (size_t)40 * 8; bit < committed * 8; bit++) {
@@ -192,6 +213,7 @@ END_TEST
 void unit_add(TCase *tests)
 {
 	tcase_add_test(tests, a_journal_has_its_committed_records_and_no_other);
+	tcase_add_loop_test(tests, a_trailer_lasts_until_the_next_record_is_begun, 0, 2);
 	tcase_add_test(tests, a_damaged_journal_gives_only_the_records_before_the_damage);
 	tcase_add_test(tests, a_snapshot_has_the_state_as_it_was_begun_and_shows_any_damage);
 	tcase_add_test(tests, a_part_that_fails_to_load_leaves_all_of_them_empty);

@@ -1,6 +1,7 @@
 """What the harvest's tests share."""
 
 import contextlib
+import functools
 import json
 import mmap
 import os
@@ -19,8 +20,12 @@ RESTLESS = "[daemon]\ntick = 5ms\ncheckpoint = 100ms\n"
 # In effect only a request starts a harvest.
 SLEEPY = "[daemon]\ntick = 10s\n"
 
-# Offsets in a segment; see shm/layout.h.
-VERSION, PID, USED, SLOTS, CLOCK, HEAP = 8, 64, 136, 144, 3980, 320 << 10
+
+@functools.cache
+def offset(field: str) -> int:
+    """Of a field in a segment's header; see offsets.c."""
+    lines = subprocess.check_output([built("tests/source/offsets")], text=True).splitlines()
+    return int(dict(line.split() for line in lines)[field])
 
 
 def faulty(**faults: object) -> dict[str, Any]:
@@ -103,19 +108,14 @@ def mapped(segment: Path) -> Iterator[mmap.mmap]:
         yield memory
 
 
-def word(segment: Path, offset: int) -> int:
+def word(segment: Path, field: str) -> int:
     with mapped(segment) as memory:
-        return int(struct.unpack_from("I", memory, offset)[0])
+        return int(struct.unpack_from("I", memory, offset(field))[0])
 
 
-def set_word(segment: Path, offset: int, value: int) -> None:
+def set_word(segment: Path, field: str, value: int) -> None:
     with mapped(segment) as memory:
-        struct.pack_into("I", memory, offset, value)
-
-
-def hold_slot(segment: Path, held: bool = True) -> None:
-    """Makes the newest slot look as if its thread had stopped in mid-write."""
-    set_word(segment, word(segment, SLOTS), held)
+        struct.pack_into("I", memory, offset(field), value)
 
 
 def setting(name: str, default: int) -> int:

@@ -1,8 +1,9 @@
-"""Whenever the daemon is killed, each write is counted once. STATD_KILLS=1000 is the full run."""
+"""Whichever side is killed, each write is counted once. STATD_KILLS=1000 is the full run."""
 
 import random
 import re
 import signal
+import sys
 import time
 
 import pytest
@@ -12,14 +13,13 @@ from harness import (
     assert_storm_is_counted,
     faulty,
     files,
-    hold_slot,
     setting,
     start_storm,
     sum_of,
     writer,
 )
 
-from support import SOURCE, Daemon, Puppet, Sandbox, wait_until
+from support import SOURCE, Daemon, Puppet, Sandbox, built, wait_until
 
 STEPS = sorted(
     {
@@ -39,12 +39,16 @@ class Load:
         self.adder, self.sampler = self.puppet.thread("adder"), self.puppet.thread("sampler")
         self.adder.spin("add", self.puppet.counter("n"), 3, gap_ns=20_000)
         self.sampler.spin("sample", self.puppet.sampler("s"), 1000, gap_ns=20_000)
+        self.leveler = self.puppet.thread("leveler")
+        self.leveler.spin("level_add", self.puppet.level("depth"), 2, gap_ns=100_000)
         self.storm = start_storm(sandbox, 10**9, 10_000)
 
     def assert_is_counted(self, daemon: Daemon) -> None:
         adds, samples = self.adder.halt(), self.sampler.halt()
         assert_storm_is_counted(daemon, int(self.storm.wait(b"\n").out))
         assert sum_of(daemon) == 3 * adds
+        depth = 2 * self.leveler.halt()
+        assert daemon.row("get", "depth")["value"] == depth
         total = daemon.total("s")
         assert (total["count"], total["sum"]) == (samples, 1000 * samples)
         assert daemon.row("get", "n", by="process")["alive"]
@@ -89,17 +93,39 @@ def test_kills_at_random_under_load(sandbox: Sandbox) -> None:
     load.assert_is_counted(daemon.start())
 
 
-def test_what_a_held_writer_had_is_not_counted_again(sandbox: Sandbox) -> None:
+def test_clients_that_are_killed_at_random(sandbox: Sandbox) -> None:
+    chance = random.Random(2)
+    daemon = Daemon(sandbox, RESTLESS + "[retention]\nended = 200ms\n").start()
+    progress = sandbox.root / "rounds"
+    adds = samples = 0
+
+    def rounds() -> int:
+        return int.from_bytes(progress.read_bytes(), sys.byteorder)
+
+    for i in range(setting("STATD_KILLS", 8)):
+        progress.write_bytes(bytes(8))
+        victim = sandbox.spawn([built("tests/source/victim"), progress])
+        wait_until(rounds, "the first round")
+        time.sleep(chance.uniform(0, 0.02))
+        if i % 2:
+            daemon.restart(kill=True)
+        victim.signal(signal.SIGKILL)
+        victim.wait()
+        total = daemon.total("victim.sevens")
+        more = sum_of(daemon, "victim.adds") - adds, total["count"] - samples
+        # The kill came after neither write of a round, after the first, or after both.
+        assert (more[0] - rounds(), more[1] - rounds()) in ((0, 0), (1, 0), (1, 1))
+        assert total["sum"] == 7 * total["count"]
+        adds, samples = adds + more[0], samples + more[1]
+
+
+def test_a_committed_batch_is_known_through_further_kills(sandbox: Sandbox) -> None:
     puppet, counter = writer(sandbox, 5)
-    (segment,) = files(sandbox)
-    hold_slot(segment)
-    daemon = Daemon(sandbox).start()
-    for kill in True, True, False:
-        assert (sum_of(daemon), daemon.status()["stale"]) == (5, 1)
-        daemon.restart(kill)
-    hold_slot(segment, False)
+    daemon = Daemon(sandbox)
+    for step in "batch-committed", "harvest-begun", "names-read":
+        die_at(daemon, step, 1)
     puppet.add(counter, 2)
-    assert (sum_of(daemon), daemon.status()["stale"]) == (7, 0)
+    assert sum_of(daemon.start()) == 7
 
 
 def test_levels_gauges_and_drops_of_a_live_client_survive(daemon: Daemon, puppet: Puppet) -> None:
@@ -137,14 +163,14 @@ def test_a_client_that_vanished_meanwhile_has_ended(daemon: Daemon, sandbox: San
     assert (sum_of(daemon), daemon.status()["clients"]) == (5, 0)
 
 
-@pytest.mark.parametrize("how", ["killed", "stopped", "late"])
+@pytest.mark.parametrize("how", ["killed", "killed twice", "stopped", "late"])
 def test_downtime_is_no_spike_and_no_zero(sandbox: Sandbox, how: str) -> None:
     daemon = Daemon(sandbox)
     if how != "late":
         daemon.start()
     began = time.monotonic()
     puppet, counter = writer(sandbox, 0)
-    if how == "killed":
+    if how.startswith("killed"):
         daemon.status()
         daemon.kill()
     elif how == "stopped":
@@ -154,6 +180,8 @@ def test_downtime_is_no_spike_and_no_zero(sandbox: Sandbox, how: str) -> None:
     down = time.monotonic()
     time.sleep(0.6)
     down = time.monotonic() - down
+    if how == "killed twice":
+        die_at(daemon, "harvest-begun", 1)
     if how == "stopped":
         daemon.signal(signal.SIGCONT)
     else:
@@ -164,6 +192,16 @@ def test_downtime_is_no_spike_and_no_zero(sandbox: Sandbox, how: str) -> None:
     assert 1000 / (time.monotonic() - began) * 0.9 <= total["rate_max"] <= 1000 / down * 1.1
     times = [point["time"] for point in daemon.row("history", "n", over="10s")["points"]]
     assert times == sorted(set(times))
+
+
+def test_short_lived_writers_make_no_spike_after_an_outage(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, SLEEPY).start()
+    daemon.stop()
+    began = time.monotonic()
+    assert int(start_storm(sandbox, 300, 1000).readline()) == 300
+    down = time.monotonic() - began
+    total = daemon.start().total("storm.runs")
+    assert total["sum"] == 300 and total["rate_max"] <= 300 / down * 1.1
 
 
 def test_snapshots_go_on_without_fork(sandbox: Sandbox) -> None:

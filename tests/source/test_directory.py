@@ -6,24 +6,22 @@ import random
 import shutil
 import signal
 import socket
-import struct
 import tempfile
 from pathlib import Path
 from typing import Callable
 
 import pytest
 from harness import (
-    HEAP,
     SLEEPY,
-    USED,
-    VERSION,
     faulty,
     files,
     health,
     mapped,
+    offset,
     problem,
     set_word,
     sum_of,
+    unshare,
     warning,
     word,
     writer,
@@ -129,8 +127,8 @@ BAD_FILES: dict[str, tuple[Callable[[Sandbox, Path], object], str]] = {
     "text": (lambda _, path: path.write_text("hello\n" * 100_000), ""),
     "sparse": (make_sparse, ""),
     "cut in its header": (of_segment(lambda path: os.truncate(path, 100)), ""),
-    "cut in its heap": (of_segment(lambda path: os.truncate(path, HEAP + 100)), ""),
-    "future": (of_segment(lambda path: set_word(path, VERSION, 99)), "99"),
+    "cut in its heap": (of_segment(lambda path: os.truncate(path, offset("heap") + 100)), ""),
+    "future": (of_segment(lambda path: set_word(path, "version", 99)), "99"),
 }
 
 
@@ -157,6 +155,41 @@ def test_a_bad_file_is_skipped_counted_once_and_named(sandbox: Sandbox, kind: st
     assert not problem(daemon, "clients/late")
 
 
+@pytest.mark.parametrize("alive", [True, False])
+def test_a_segment_of_layout_1_is_named_and_left_alone(sandbox: Sandbox, alive: bool) -> None:
+    puppet, _ = writer(sandbox, 5)
+    (segment,) = files(sandbox)
+    set_word(segment, "version", 1)
+    if not alive:
+        puppet.kill()
+    before = contents(segment.parent)
+    daemon = Daemon(sandbox).start()
+    assert "rebuild" in problem(daemon, segment.name) and not daemon.rows("get")
+    daemon.stop()
+    assert contents(segment.parent) == before
+
+
+def test_on_overlayfs_the_locks_hold(sandbox: Sandbox) -> None:
+    layers = {name: sandbox.root / name for name in ("lowerdir", "upperdir", "workdir")}
+    for path in sandbox.dir, *layers.values():
+        path.mkdir(exist_ok=True)
+    options = ",".join(f"{name}={path}" for name, path in layers.items())
+    mount = ["sh", "-c", f'mount -t overlay -o {options} x {sandbox.dir} && exec "$@"', "sh"]
+    daemon = Daemon(sandbox, "[daemon]\ntick = 5ms\n", prefix=[*unshare("--mount"), *mount])
+    daemon.start(wait=False)
+    daemon.socket_path = Path(f"/proc/{daemon.pid}/root{daemon.socket_path}")
+    wait_until(lambda: "is serving" in daemon.log(), "the daemon")
+    inside = ["nsenter", "--mount", "--target", str(daemon.pid)]
+    second = sandbox.run([*inside, built("daemon/statd"), "--dir", sandbox.dir], status=1)
+    assert "another statd is already running" in second.err
+    puppet, counter = writer(sandbox, 0, prefix=inside)
+    for i in 1, 2, 3:
+        puppet.add(counter)
+        assert (sum_of(daemon), daemon.status()["clients"]) == (i, 1)
+    puppet.kill()
+    assert (sum_of(daemon), daemon.status()["clients"]) == (3, 0)
+
+
 def test_a_file_with_an_odd_name_breaks_no_reply(daemon: Daemon, sandbox: Sandbox) -> None:
     Path(os.fsdecode(bytes(sandbox.dir) + b'/clients/a\xff"\n\x1b[2J')).touch()
     assert problem(daemon, 'a\\xff"\n\x1b[2J')
@@ -164,11 +197,11 @@ def test_a_file_with_an_odd_name_breaks_no_reply(daemon: Daemon, sandbox: Sandbo
 
 
 def scribble(segment: Path) -> None:
-    size = word(segment, USED) - HEAP
+    size = word(segment, "used") - offset("heap")
     with mapped(segment) as memory:
-        memory.seek(HEAP)
+        memory.seek(offset("heap"))
         memory.write(random.Random(1).randbytes(size))
-        struct.pack_into("II", memory, 512, 1, 1)  # There is news.
+    set_word(segment, "news", 1)
 
 
 @pytest.mark.parametrize("damage", [scribble, lambda path: os.truncate(path, 0)])
@@ -255,6 +288,19 @@ def test_an_unlinked_segment_is_still_read(daemon: Daemon, sandbox: Sandbox) -> 
     puppet.add(counter, 1)
     puppet.kill()
     assert (sum_of(daemon), daemon.status()["clients"]) == (18, 1)
+
+
+def test_a_client_whose_segment_was_removed_comes_back(daemon: Daemon, sandbox: Sandbox) -> None:
+    puppet, counter = writer(sandbox, 5)
+    daemon.stop()
+    puppet.add(counter, 20)
+    shutil.rmtree(sandbox.dir / "clients")
+    daemon.start()
+    adder = puppet.thread("adder")
+    adder.spin("add", counter, 1, gap_ns=1000)
+    wait_until(lambda: bool(daemon.status()["clients"]), "the client")
+    adds = adder.halt()
+    assert sum_of(daemon) == 25 + adds
 
 
 @pytest.mark.parametrize("how", ["removed", "replaced"])

@@ -1,28 +1,26 @@
-"""The tick, fresh replies, the barrier, and what the daemon gives back to clients."""
+"""The tick, fresh replies, long harvests, and what the daemon gives back to clients."""
 
 import signal
-import subprocess
 import time
 from pathlib import Path
 from typing import Optional
 
 import pytest
 from harness import (
-    CLOCK,
     SLEEPY,
+    assert_storm_is_counted,
     await_ticks,
     faulty,
     files,
     health,
-    hold_slot,
+    start_storm,
     sum_of,
     unshare,
-    warning,
     word,
     writer,
 )
 
-from support import Daemon, Puppet, PuppetError, Sandbox, built, wait_until
+from support import Daemon, Puppet, PuppetError, Sandbox, wait_until
 
 CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
@@ -59,37 +57,16 @@ def test_requests_that_overlap_share_their_harvests(sandbox: Sandbox) -> None:
 
 
 @pytest.mark.parametrize("then", ["ask", "kill", "stop"])
-def test_new_clients_with_many_series_take_turns(sandbox: Sandbox, then: str) -> None:
-    fleet = sandbox.spawn([built("bench/fleet"), 4, 1, 5000, 1], stdin=subprocess.PIPE)
-    assert fleet.readline().strip() == "ready"
-    daemon = Daemon(sandbox, SLEEPY).start()
+def test_a_long_harvest_lets_requests_in(sandbox: Sandbox, then: str) -> None:
+    assert int(start_storm(sandbox, 300, 0).readline()) == 300
+    daemon = Daemon(sandbox, SLEEPY).start(**faulty(slow="segment-drained"))
+    assert health(daemon)["count"] == 0
+    assert 0 < daemon.request({"op": "get"})["stale"] < 300
+    if then != "kill":
+        daemon.signal(signal.SIGURG)
     if then != "ask":
         daemon.restart(kill=then == "kill")
-    assert sum_of(daemon, "load", over="total") == 4 * 5000
-    assert then != "ask" or health(daemon)["count"] >= 4
-
-
-def test_a_held_writer_is_waited_for_only_once(sandbox: Sandbox) -> None:
-    daemon = Daemon(sandbox, SLEEPY + "membarrier = no\n").start()
-    puppet, counter = writer(sandbox, 1)
-    daemon.status()
-    daemon.signal(signal.SIGSTOP)
-    puppet.add(counter, 4)
-    (segment,) = files(sandbox)
-    hold_slot(segment)
-    daemon.signal(signal.SIGCONT)
-    began = time.monotonic()
-    reply = daemon.ask("get", "n")
-    assert time.monotonic() - began >= 0.1
-    assert (reply["stale"], reply["rows"][0]["over"]["total"]["sum"]) == (1, 5)
-
-    def quick_reply() -> bool:
-        began = time.monotonic()
-        return daemon.status()["stale"] == 1 and time.monotonic() - began < 0.1
-
-    wait_until(quick_reply, "a reply that does not wait")
-    hold_slot(segment, False)
-    assert (daemon.status()["stale"], sum_of(daemon)) == (0, 5)
+    assert_storm_is_counted(daemon, 300)
 
 
 def test_a_stopped_writer_shows_whole_samples(daemon: Daemon, puppet: Puppet) -> None:
@@ -104,24 +81,17 @@ def test_a_stopped_writer_shows_whole_samples(daemon: Daemon, puppet: Puppet) ->
     assert daemon.total("s")["count"] == count
 
 
-@pytest.mark.parametrize("cause", ["config", "reload", "membarrier", "membarrier-when-used"])
-def test_without_membarrier_totals_are_exact(sandbox: Sandbox, cause: str) -> None:
-    fast, fenced = "[daemon]\ntick = 1ms\n", "[daemon]\ntick = 1ms\nmembarrier = no\n"
-    daemon = Daemon(sandbox, fenced if cause == "config" else fast, **faulty(deny=cause)).start()
+def test_no_membarrier_is_needed(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "[daemon]\ntick = 1ms\n", **faulty(deny="membarrier")).start()
     puppet = Puppet.start(sandbox)
     thread = puppet.thread("w")
     thread.spin("sample", puppet.sampler("s"), 9)
-    if cause == "reload":
-        daemon.status()
-        daemon.configure(fenced)
-        daemon.signal(signal.SIGHUP)
-    wait_until(lambda: bool(health(daemon)["fencing"]), "fence mode")
     for _ in range(30):
         total = daemon.total("s")
         assert total["sum"] == 9 * total["count"]
     count = thread.halt()
     assert daemon.total("s")["count"] == count
-    assert bool(warning(daemon, "membarrier")) == cause.startswith("membarrier")
+    assert not daemon.status()["warnings"] and health(daemon)["fencing"] is False
 
 
 def test_a_step_of_the_wall_clock_changes_nothing(sandbox: Sandbox) -> None:
@@ -149,9 +119,9 @@ def test_clients_hear_when_the_kernel_gives_up_the_counter(sandbox: Sandbox) -> 
     puppet, _ = writer(sandbox, 1)
     daemon.status()
     (segment,) = files(sandbox)
-    assert word(segment, CLOCK) == 1
+    assert word(segment, "clock") == 1
     source.write_text("hpet\n")
-    wait_until(lambda: word(segment, CLOCK) == 2, "the clock to be distrusted")
+    wait_until(lambda: word(segment, "clock") == 2, "the clock to be distrusted")
     daemon.status()
     puppet.end(puppet.begin(puppet.phase("p")))
     assert time.monotonic_ns() - 1000 <= puppet.now() <= time.monotonic_ns()

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 from harness import (
-    PID,
     SLEEPY,
     assert_storm_is_counted,
     files,
@@ -129,7 +128,7 @@ def test_a_claim_to_anothers_pid_is_not_believed(sandbox: Sandbox) -> None:
     (segment,) = files(sandbox)
     bob, _ = writer(sandbox, 10, user=BOB)
     alice.enter(alice.state("work"))
-    set_word(segment, PID, bob.pid)
+    set_word(segment, "pid", bob.pid)
     daemon = Daemon(sandbox).start()
     row = daemon.row("states", caller=ALICE)
     assert row["uid"] == ALICE.uid and row["cpu_ns"] is None
