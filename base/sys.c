@@ -1,7 +1,9 @@
+/* base/sys.c: makes system calls without libc's wrappers, and reads what the kernel says in files. */
 #include "base/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -35,6 +37,11 @@ ssize_t sys_read(int fd, void *buffer, size_t size)
 ssize_t sys_write(int fd, const void *buffer, size_t size)
 {
 	return result(syscall(SYS_write, fd, buffer, size));
+}
+
+ssize_t sys_write_at(int fd, const void *buffer, size_t size, uint32_t offset)
+{
+	return lseek(fd, offset, SEEK_SET) < 0 ? -errno : sys_write(fd, buffer, size);
 }
 
 ssize_t sys_read_file(int dir, const char *path, char *buffer, size_t size)
@@ -99,6 +106,15 @@ void sys_unmap(void *address, size_t size)
 int sys_advise(void *address, size_t size, int advice)
 {
 	return (int)result(syscall(SYS_madvise, address, size, advice));
+}
+
+void sys_nap(void)
+{
+	const long millisecond[2] = { 0, 1000000 };
+	int saved = errno, never = 0;
+
+	(void)syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, millisecond, NULL, 0);
+	errno = saved;
 }
 
 uint64_t sys_clock(clockid_t clock)

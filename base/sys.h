@@ -14,6 +14,7 @@ int sys_open(int dir, const char *path, int flags, mode_t mode); /* Adds O_CLOEX
 void sys_close(int fd);
 ssize_t sys_read(int fd, void *buffer, size_t size);
 ssize_t sys_write(int fd, const void *buffer, size_t size);
+ssize_t sys_write_at(int fd, const void *buffer, size_t size, uint32_t offset);
 /* Reads the start of a file, and adds a NUL. Never waits for a FIFO. */
 ssize_t sys_read_file(int dir, const char *path, char *buffer, size_t size);
 /* Takes, or only tests for, an OFD write lock on a whole file. An error counts as locked. */
@@ -27,6 +28,7 @@ void *sys_map_again(void *shared, size_t size); /* The same file from there on, 
 void sys_unmap(void *address, size_t size);
 int sys_advise(void *address, size_t size, int advice);
 
+void sys_nap(void); /* For a millisecond. Leaves errno alone. */
 uint64_t sys_clock(clockid_t clock);
 /* This process's time namespace's offset of CLOCK_MONOTONIC. False if it cannot be known. */
 bool sys_clock_offset(int64_t *ret);

@@ -13,14 +13,6 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define HOT_INLINE static inline __attribute__((always_inline))
-/* Other models call malloc() on a thread's first use. */
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
-
-#if defined(__x86_64__) || defined(__i386__)
-#define LARGEST_PAGE 4096
-#else
-#define LARGEST_PAGE 65536
-#endif
 
 enum kind {
 	KIND_COUNTER = 1,
@@ -35,41 +27,22 @@ enum kind {
 	KIND_EVENT,
 	KIND_TAG,
 	KIND_FAMILY, /* What all series of one name share. Known only to the registry. */
-	KIND_LOST,   /* The cell that counts a series' lost trace records. */
+	KINDS
 };
 
 /*
- * An id, from the top: the segment's 32-bit handle, turned so that the index of its gate comes
- * first; 16 bits of kind; and 16 of place.
- *
- * A place is the offset of the series' entry in a view. Indexes that are ID_PLACES apart share one.
- * Sums and records take turns by the cache line, so that an entry is never taken for the other
- * sort. An event has no entry, and its place is its gate's index.
+ * An id, from the top: the segment's 32-bit handle, 8 bits of kind, 4 of nothing, and then the top
+ * of a sample's word: the series' index and three bits of its generation.
  */
-#define ID_GATE_BITS 17
-#define ID_PLACES 4096u
-/* No series has this index, so its gate is always open. It stands in for those of later events. */
-#define ID_SPARE_GATE 0xffffu
-
-HOT_INLINE bool kind_is_sum(enum kind kind)
-{
-	return kind == KIND_COUNTER || kind == KIND_LEVEL || kind == KIND_LOST;
-}
-
 HOT_INLINE uint64_t id_make(enum kind kind, uint32_t handle)
 {
-	uint32_t turned = handle << (32 - ID_GATE_BITS) | handle >> ID_GATE_BITS;
-	uint32_t index = shm_index(handle);
-	uint32_t place = index % ID_PLACES / 8 * 128 + (kind_is_sum(kind) ? 0 : 64) + index % 8 * 8;
-
-	if (kind == KIND_EVENT)
-		place = index < ID_SPARE_GATE ? index : ID_SPARE_GATE;
-	return (uint64_t)turned << 32 | (uint32_t)kind << 16 | place;
+	return (uint64_t)handle << 32 | (uint32_t)kind << 24 | handle % SHM_SERIES << 3 |
+	       (handle >> SHM_INDEX_BITS) % 8;
 }
 
 HOT_INLINE enum kind id_kind(uint64_t id)
 {
-	return (enum kind)((uint32_t)id >> 16);
+	return (enum kind)((uint32_t)id >> 24);
 }
 
 HOT_INLINE bool id_is(uint64_t id, enum kind first, enum kind last)
@@ -77,21 +50,9 @@ HOT_INLINE bool id_is(uint64_t id, enum kind first, enum kind last)
 	return (uint32_t)(id_kind(id) - first) <= (uint32_t)(last - first);
 }
 
-HOT_INLINE bool id_is_sampler(uint64_t id)
-{
-	return id_is(id, KIND_SAMPLER, KIND_STALL);
-}
-
-HOT_INLINE uint32_t id_place(uint64_t id)
-{
-	return (uint16_t)id;
-}
-
 HOT_INLINE uint32_t id_handle(uint64_t id)
 {
-	uint32_t turned = (uint32_t)(id >> 32);
-
-	return turned << ID_GATE_BITS | turned >> (32 - ID_GATE_BITS);
+	return (uint32_t)(id >> 32);
 }
 
 HOT_INLINE uint32_t id_index(uint64_t id)
@@ -99,17 +60,6 @@ HOT_INLINE uint32_t id_index(uint64_t id)
 	return shm_index(id_handle(id));
 }
 
-HOT_INLINE uint8_t id_gate(uint64_t id)
-{
-	return shm_load(&statd_gates_v1[id >> (64 - ID_GATE_BITS)]);
-}
-
-/* The id of the state "other" within the library. Programs know it as zero. */
-#define ID_OTHER id_make(KIND_STATE, 0)
-
-SHM_PIN(2u << ID_GATE_BITS == SHM_INDEXES && STATD_SALT_BEFORE_GATES_ == SHM_LINE);
-SHM_PIN(offsetof(struct statd_view_, busy) == offsetof(struct shm_slot, busy));
-SHM_PIN(offsetof(struct shm_sum, key) + sizeof(struct statd_sum_) == sizeof(struct shm_sum));
-SHM_PIN(STATD_TYPE_INT == SHM_GAUGE_INT && STATD_TYPE_FLOAT == SHM_GAUGE_REAL && SHM_GATE_OFF == 1);
-SHM_PIN(sizeof(struct statd_gauge_) == sizeof(struct shm_gauge));
-SHM_PIN(offsetof(struct shm_run, word) + sizeof(struct statd_run_) == sizeof(struct shm_run));
+SHM_PIN(STATD_SERIES_ == SHM_SERIES && SHM_SUM_BITS == 52 && SHM_SAMPLE_BITS == 44);
+SHM_PIN(offsetof(struct statd_cell_, words) == sizeof(struct shm_cell));
+SHM_PIN(sizeof(struct shm_number) == 3 * sizeof(statd_word_));

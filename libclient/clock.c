@@ -1,7 +1,8 @@
+/* libclient/clock.c: anchors a thread's clock to the kernel's, and measures the counter's speed. */
 #include "libclient/clock.h"
 
 #include "base/sys.h"
-#include "libclient/process.h"
+#include "libclient/thread.h"
 
 #include <time.h>
 
@@ -10,8 +11,6 @@
 #define AGREEMENT 2048u	    /* Two measurements in a row must agree to one part in this. */
 #define ANCHOR_TICKS 1000u  /* A slower reading of the kernel's clock was interrupted. */
 #define OVERSHOOT_NS 2000u  /* More than an anchor can run ahead within its span. */
-
-THREAD_LOCAL struct clock thread_clock;
 
 static enum shm_clock own_verdict;
 static shm_u64 last_scale;   /* As last measured, by any thread. */
@@ -76,9 +75,8 @@ static uint64_t anchor(struct clock *clock)
 	return ns;
 }
 
-uint64_t clock_anchor(void)
+uint64_t clock_anchor(struct clock *clock)
 {
-	struct clock *clock = &thread_clock;
 	uint64_t ns;
 
 	clock->span = 0;
@@ -95,5 +93,7 @@ uint64_t clock_anchor(void)
 
 uint64_t statd_now(void)
 {
-	return clock_now();
+	struct writer *writer = thread_writer();
+
+	return writer->origin ? clock_now(&writer->clock) : sys_clock(CLOCK_MONOTONIC);
 }

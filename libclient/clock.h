@@ -20,12 +20,10 @@ struct clock {
 	bool anchoring;
 };
 
-extern THREAD_LOCAL struct clock thread_clock;
-
 /* Finds out, once, whether the kernel itself trusts the counter. Until this or a daemon has, it is
  * not used. */
 void clock_start(void);
-uint64_t clock_anchor(void);
+uint64_t clock_anchor(struct clock *clock);
 
 #if defined(__x86_64__)
 #define CLOCK_HAS_COUNTER true
@@ -45,9 +43,8 @@ HOT_INLINE uint64_t clock_ticks(void)
 #endif
 
 /* False if it needs a new anchor. */
-HOT_INLINE bool clock_try(uint64_t *ret)
+HOT_INLINE bool clock_try(const volatile struct clock *clock, uint64_t *ret)
 {
-	volatile struct clock *clock = &thread_clock;
 	uint64_t anchor = clock->ticks, span = clock->span, elapsed;
 
 	if (unlikely(!span))
@@ -58,9 +55,9 @@ HOT_INLINE bool clock_try(uint64_t *ret)
 	return likely(elapsed < span) && likely(clock->ticks == anchor);
 }
 
-HOT_INLINE uint64_t clock_now(void)
+HOT_INLINE uint64_t clock_now(struct clock *clock)
 {
 	uint64_t ns;
 
-	return clock_try(&ns) ? ns : clock_anchor();
+	return clock_try(clock, &ns) ? ns : clock_anchor(clock);
 }

@@ -7,3 +7,5 @@ int error_set_list(int error, const char *const *parts);
 
 /* In English, with no allocation. */
 const char *error_text(int error);
+/* The same for a mapping that failed. */
+const char *error_of_mapping(int error);

@@ -1,9 +1,10 @@
+/* libclient/file.c: makes, locks and names the segment's file, and makes it again if it is lost. */
 #include "libclient/file.h"
 
 #include "base/sys.h"
+#include "libclient/cell.h"
 #include "libclient/error.h"
-#include "libclient/sweep.h"
-#include "libclient/window.h"
+#include "libclient/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +20,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SIZE_MIN (SHM_HEAP + (64u << 10))
+#define SIZE_MIN (384u << 10)
 
 static uint64_t random_id(void)
 {
@@ -31,16 +32,28 @@ static uint64_t random_id(void)
 	return id | UINT64_C(1) << 63;
 }
 
-static void set_name(struct file *file, struct process *process, const char *prefix)
+static void set_name(struct file *file, const char *prefix)
 {
 	size_t length = 0;
 
 	sys_append(file->name, sizeof(file->name), &length, prefix);
 	sys_append_number(file->name, sizeof(file->name), &length, file->id, 16);
-	length = 0;
+}
+
+static void set_path(const struct file *file, struct process *process)
+{
+	size_t length = 0;
+
 	sys_append(process->path, sizeof(process->path), &length, process->settings.dir.path);
 	sys_append(process->path, sizeof(process->path), &length, "/" SHM_CLIENTS "/");
 	sys_append(process->path, sizeof(process->path), &length, file->name);
+}
+
+static uint64_t inode_of(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 /* The service's directory lets the daemon in by a default ACL, for which the group bits are the
@@ -65,63 +78,35 @@ static uint32_t size_for(const struct settings *settings)
 	return settings->max_bytes;
 }
 
-static int map(struct process *process, int locked)
+static int set_size(int fd, const struct process *process)
 {
-	uint32_t size = size_for(&process->settings);
-	int r;
-
-	if (size < SIZE_MIN)
+	if (process->heap.size < SIZE_MIN || size_for(&process->settings) < process->heap.size)
 		return -EFBIG;
-	if (ftruncate(locked, (off_t)size) < 0)
-		return -errno;
-	process->header = sys_map(SHM_HEAP, MAP_SHARED, locked, 0);
-	if (!process->header)
-		return -errno;
-	(void)sys_advise(process->header, SHM_HEAP, MADV_DONTFORK);
-	process->gates = (uint8_t *)process->header + SHM_GATES;
-	r = heap_back(process->header, SHM_GATES + 1);
-	if (r < 0)
-		return r;
-	process->heap.header = process->header;
-	process->heap.arena = &process->arena;
-	process->heap.path = process->path;
-	process->heap.size = size;
-	return heap_start(&process->heap, locked);
+	return ftruncate(fd, process->heap.size) < 0 ? -errno : 0;
 }
 
-static int make_in_directory(struct file *file, struct process *process)
+static int create(struct file *file, const struct process *process)
 {
-	int locked, r;
+	int r = shm_dir_open_clients(&process->settings.dir);
 
-	r = shm_dir_open_clients(&process->settings.dir);
+	file->id = random_id();
 	if (r < 0)
 		return r;
 	file->clients = r;
-	set_name(file, process, SHM_UNFINISHED_PREFIX);
-	locked = sys_open(file->clients, file->name, O_RDWR | O_CREAT | O_EXCL,
-			  mode_for(file->clients));
-	if (locked < 0)
-		return locked;
-	file->plain = sys_open(file->clients, file->name, O_RDWR | O_NOFOLLOW, 0);
-	r = file->plain < 0 ? file->plain : sys_lock(locked);
+	set_name(file, SHM_UNFINISHED_PREFIX);
+	r = sys_open(file->clients, file->name, O_RDWR | O_CREAT | O_EXCL, mode_for(file->clients));
+	if (r < 0)
+		return r;
+	file->fd = r;
+	r = sys_lock(file->fd);
 	/* Unlike the other, this lock shows its holder's pid in /proc/locks, to any namespace. */
-	(void)flock(locked, LOCK_EX | LOCK_NB);
-	if (r == 0)
-		r = map(process, locked);
-	sys_close(locked);
-	return r;
-}
-
-/* $STATD_REPORT needs no directory. */
-static int make_in_memory(struct file *file, struct process *process)
-{
-	file->plain = memfd_create("statd", MFD_CLOEXEC);
-	return file->plain < 0 ? -errno : map(process, file->plain);
+	(void)flock(file->fd, LOCK_EX | LOCK_NB);
+	return r < 0 ? r : set_size(file->fd, process);
 }
 
 static int fail(const struct process *process, int error)
 {
-	const char *cause = error_text(error);
+	const char *cause = error_of_mapping(error);
 
 	if (error == EFBIG)
 		cause = "ulimit -f is under 384 KiB";
@@ -133,73 +118,169 @@ static int fail(const struct process *process, int error)
 
 int file_make(struct file *file, struct process *process)
 {
+	struct heap *heap = &process->heap;
 	int r;
 
-	file->id = random_id();
-	r = make_in_directory(file, process);
-	if (r < 0 && process->settings.report && !process->heap.region) {
+	heap->arena = &process->arena;
+	heap->path = process->path;
+	heap->size = size_for(&process->settings);
+	process->root = inode_of("/");
+	r = create(file, process);
+	if (r == 0)
+		r = heap_start(heap, file->fd);
+	if (r < 0)
+		(void)fail(process, -r);
+	/* $STATD_REPORT needs no directory. */
+	if (r == -ENOSPC || r == -EDQUOT || (r < 0 && process->settings.report)) {
 		file_discard(file);
-		if (process->header)
-			sys_unmap(process->header, SHM_HEAP);
-		process->header = NULL;
-		if (make_in_memory(file, process) == 0)
-			return 0;
+		heap_stop(heap);
+		file->fd = memfd_create("statd", MFD_CLOEXEC);
+		if (file->fd >= 0 && set_size(file->fd, process) == 0 && heap_start(heap, file->fd) == 0)
+			r = 0;
 	}
+	process->header = heap->header;
 	return r < 0 ? fail(process, -r) : 0;
+}
+
+/*
+ * The lock says that this process lives, and the mapping holds it. But on overlayfs a mapping is of
+ * the file below, so there a descriptor has to stay, with a lock that no child inherits.
+ */
+static void keep_lock(struct file *file)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	int fd;
+
+	sys_close(file->fd);
+	file->fd = -1;
+	fd = sys_open(file->clients, file->name, O_RDWR | O_NOFOLLOW, 0);
+	if (fd >= 0 && (sys_is_locked(fd) || fcntl(fd, F_SETLK, &lock) < 0))
+		sys_close(fd);
+	else if (fd >= 0)
+		(void)flock(fd, LOCK_EX | LOCK_NB);
+}
+
+static int reveal(struct file *file, struct process *process)
+{
+	struct file hidden;
+
+	keep_lock(file);
+	hidden = *file;
+	set_name(file, "");
+	if (renameat(file->clients, hidden.name, file->clients, file->name) < 0) {
+		*file = hidden;
+		return -errno;
+	}
+	set_path(file, process);
+	return 0;
 }
 
 int file_reveal(struct file *file, struct process *process)
 {
-	struct file unfinished = *file;
+	int r = file->clients < 0 ? 0 : reveal(file, process);
 
-	if (file->clients < 0)
-		return 0;
-	set_name(file, process, "");
-	if (renameat(file->clients, unfinished.name, file->clients, file->name) == 0)
-		return 0;
-	*file = unfinished;
-	return fail(process, errno);
+	return r < 0 ? fail(process, -r) : 0;
 }
 
-/*
- * A child inherits the window, since inline code reads it before it can know of the fork. So it is
- * mapped through a descriptor that has no lock: that of the other says that this process lives.
- */
-static void move_header(const struct file *file, struct process *process)
+void file_close(struct file *file)
 {
-	struct shm_header *old = process->header, *header = window_open(file->plain);
-
-	if (!header)
-		return;
-	shm_store(&process->header, header);
-	shm_store(&process->heap.header, header);
-	shm_store(&process->gates, (uint8_t *)header + SHM_GATES);
-	/* Another thread may still have the old address, so it stays valid. */
-	(void)sys_advise(old, SHM_HEAP, MADV_DONTNEED);
-}
-
-void file_keep(struct file *file, struct process *process)
-{
-	uint64_t removed;
-
-	move_header(file, process);
-	sys_close(file->plain);
-	if (file->clients < 0)
-		return;
-	removed = sweep_dead_files(&process->settings, file->clients);
-	if (removed)
-		process_drop(process, SHM_DROP_DEAD_FILES, removed);
-	sys_close(file->clients);
+	if (file->fd >= 0)
+		sys_close(file->fd);
+	if (file->clients >= 0)
+		sys_close(file->clients);
+	file->fd = file->clients = -1;
 }
 
 void file_discard(struct file *file)
 {
-	if (file->plain >= 0)
-		sys_close(file->plain);
-	file->plain = -1;
-	if (file->clients < 0)
-		return;
-	(void)unlinkat(file->clients, file->name, 0);
-	sys_close(file->clients);
-	file->clients = -1;
+	if (file->clients >= 0)
+		(void)unlinkat(file->clients, file->name, 0);
+	file_close(file);
+}
+
+int file_find_daemon(const struct shm_dir *dir)
+{
+	int top = sys_open(AT_FDCWD, dir->path, O_PATH | O_DIRECTORY, 0), lock;
+	bool locked;
+
+	if (top < 0)
+		return top;
+	lock = sys_open(top, SHM_LOCK, O_RDONLY | O_NONBLOCK, 0);
+	sys_close(top);
+	if (lock < 0)
+		return lock == -ENOENT ? 0 : lock;
+	locked = sys_is_locked(lock);
+	sys_close(lock);
+	return locked;
+}
+
+static bool copy_region(const struct heap_region *region, int fd)
+{
+	uint32_t size = shm_load(&region->used);
+
+	return sys_write_at(fd, region->memory, size, region->offset) == (ssize_t)size;
+}
+
+/*
+ * Puts the new file in the old one's place, at the same addresses, so that no pointer changes. Other
+ * threads' next writes find their cells disarmed, and wait. One that is stopped in mid-write goes
+ * on in the new file, unless it wakes just as its region is being copied.
+ */
+static bool move(struct file *file, struct process *process)
+{
+	uint32_t idle = 0, hold = SHM_HOLD_NONE;
+	struct heap *heap = &process->heap;
+	const void *none = NULL;
+	struct stat status;
+	bool may_move;
+
+	/* A trial, which takes the room. */
+	for (const struct heap_region *region = shm_acquire(&heap->region); region;
+	     region = region->previous)
+		if (!copy_region(region, file->fd))
+			return false;
+	if (fstat(file->fd, &status) < 0 || !shm_swap_if(&process->mover, &none, &this_thread))
+		return false;
+	may_move = shm_swap_if(&heap->extending, &idle, HEAP_FROZEN);
+	if (may_move && shm_swap_if(&process->header->hold, &hold, SHM_HOLD_MOVED)) {
+		cell_disarm_all(process);
+		sys_nap();
+		for (const struct heap_region *region = heap->region; region; region = region->previous) {
+			(void)copy_region(region, file->fd);
+			(void)sys_map_at(region->memory, region->size, MAP_SHARED | MAP_FIXED, file->fd,
+					 region->offset);
+			(void)sys_advise(region->memory, region->size, MADV_DONTFORK);
+		}
+		heap->inode = status.st_ino;
+		process->header->id = file->id;
+		shm_release(&process->header->hold, SHM_HOLD_NONE);
+	}
+	if (may_move)
+		(void)shm_add(&heap->extending, HEAP_FROZEN);
+	shm_release(&process->mover, NULL);
+	process_count_lost(process);
+	return may_move && hold == SHM_HOLD_NONE;
+}
+
+static bool is_wanted(const struct process *process, bool is_exiting)
+{
+	/* After a chroot() the file is out of sight, and need not be gone. */
+	if ((process->path[0] && (inode_of(process->path) || errno != ENOENT)) ||
+	    inode_of("/") != process->root)
+		return false;
+	/* A directory that has been removed with its daemon is not made again. */
+	return !process->path[0] || file_find_daemon(&process->settings.dir) >= !is_exiting;
+}
+
+void file_restore(struct process *process, bool is_exiting)
+{
+	struct file file = FILE_NONE;
+	int saved = errno;
+
+	if (is_wanted(process, is_exiting) && create(&file, process) == 0 && move(&file, process) &&
+	    reveal(&file, process) == 0)
+		file_close(&file);
+	else
+		file_discard(&file);
+	errno = saved;
 }

@@ -1,3 +1,4 @@
+/* libclient/heap.c: maps the segment a region at a time, and backs what it hands out. */
 #include "libclient/heap.h"
 
 #include "base/sys.h"
@@ -15,24 +16,15 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-#define REGION_MIN (64u << 10) /* A multiple of every page size. */
 #define REGION_MAX (1u << 20)
 #define RETRY_NS 100000000u
-
-struct heap_region {
-	struct heap_region *previous;
-	char *memory;
-	uint32_t offset;
-	uint32_t size;
-	uint32_t used;
-};
 
 static size_t round_up(size_t size, size_t unit)
 {
 	return (size + unit - 1) & ~(unit - 1);
 }
 
-int heap_back(void *memory, size_t size)
+static int back(void *memory, size_t size)
 {
 	size_t page = (size_t)getpagesize();
 	char *first = (char *)((uintptr_t)memory & ~(page - 1)), *end = (char *)memory + size;
@@ -79,36 +71,42 @@ void *heap_map(const struct heap *heap, void *known, uint32_t known_offset, uint
 	return memory + before;
 }
 
+/* Any thread that takes a piece does this, since the one that mapped its region may be stopped. */
+static void note_granules(struct heap *heap, const struct heap_region *region, uint32_t start,
+			  uint32_t end)
+{
+	for (uint32_t at = start / HEAP_GRANULE * HEAP_GRANULE; at < end; at += HEAP_GRANULE)
+		shm_release(&heap->granules[(region->offset + at) / HEAP_GRANULE], region->memory + at);
+}
+
 int heap_start(struct heap *heap, int fd)
 {
 	struct heap_region *region = arena_take(heap->arena, sizeof(*region));
+	char *memory = region ? sys_map(HEAP_GRANULE, MAP_SHARED, fd, 0) : NULL;
 	struct stat status;
+	int r;
 
-	if (!region)
-		return -ENOMEM;
-	if (fstat(fd, &status) < 0)
+	if (!memory)
 		return -errno;
-	region->memory = sys_map(REGION_MIN, MAP_SHARED, fd, SHM_HEAP);
-	if (!region->memory)
-		return -errno;
-	region->offset = SHM_HEAP;
-	region->size = REGION_MIN;
-	region->used = HEAP_PAGE;
-	heap->first_page = region->memory;
-	heap->inode = status.st_ino;
+	*region = (struct heap_region){ .memory = memory, .size = HEAP_GRANULE, .used = SHM_PAGE };
 	heap->region = region;
-	heap->header->used = SHM_HEAP;
-	return sys_advise(region->memory, region->size, MADV_DONTFORK);
+	heap->header = (struct shm_header *)memory;
+	heap->inode = fstat(fd, &status) == 0 ? status.st_ino : 0;
+	(void)sys_advise(memory, HEAP_GRANULE, MADV_DONTFORK);
+	r = back(memory, 2 * SHM_PAGE);
+	if (r == 0)
+		heap->header->used = SHM_PAGE;
+	return r;
 }
 
 void heap_stop(struct heap *heap)
 {
-	for (struct heap_region *region = heap->region; region; region = region->previous)
-		sys_unmap(region->memory, region->size);
+	for (; heap->region; heap->region = heap->region->previous)
+		sys_unmap(heap->region->memory, heap->region->size);
 }
 
 /* Adds a region after `last`, unless another thread has. */
-static int extend(struct heap *heap, struct heap_region *last, size_t need)
+static int extend(struct heap *heap, struct heap_region *last, uint32_t need)
 {
 	uint32_t offset = last->offset + last->size, page = (uint32_t)getpagesize();
 	size_t size = last->size < REGION_MAX / 2 ? 2 * last->size : REGION_MAX;
@@ -116,99 +114,99 @@ static int extend(struct heap *heap, struct heap_region *last, size_t need)
 	char *memory;
 
 	if (need > size || size > heap->size - offset)
-		size = round_up(need, REGION_MIN);
+		size = round_up(need, HEAP_GRANULE);
 	if (size > heap->size - offset)
 		return -EFBIG;
 	memory = heap_map(heap, last->memory + last->size - page, offset - page, offset, size);
-	if (!memory)
-		return -ENOMEM;
-	region = arena_take(heap->arena, sizeof(*region));
+	region = memory ? arena_take(heap->arena, sizeof(*region)) : NULL;
 	if (region)
 		*region = (struct heap_region){ last, memory, offset, (uint32_t)size, 0 };
-	if (!region || !shm_swap_if(&heap->region, &last, region))
+	if (memory && (!region || !shm_swap_if(&heap->region, &last, region)))
 		sys_unmap(memory, size);
-	return region ? 0 : -ENOMEM;
+	return region ? 0 : -errno;
 }
 
-static int back_piece(struct heap *heap, struct heap_piece piece, uint32_t size)
-{
-	uint32_t page = (uint32_t)getpagesize(), end = piece.offset + size;
-	uint32_t known = shm_acquire(&heap->backed_page), used = shm_load(&heap->header->used);
-
-	if (piece.offset / page != known || (end - 1) / page != known) {
-		int r = heap_back(piece.memory, size);
-
-		if (r < 0)
-			return r;
-		shm_release(&heap->backed_page, (end - 1) / page);
-	}
-	while (used < end && !shm_swap_if(&heap->header->used, &used, end))
-		;
-	return 0;
-}
-
-static int take(struct heap *heap, uint32_t size, uint32_t alignment, struct heap_piece *ret)
+/* Returns the offset, or a negative errno. */
+static int64_t place(struct heap *heap, uint32_t size, uint32_t alignment, uint32_t limit)
 {
 	for (;;) {
 		struct heap_region *region = shm_acquire(&heap->region);
-		uint32_t used = shm_load(&region->used);
+		uint32_t used = shm_load(&region->used), all = shm_load(&heap->header->used);
 		uint32_t start = (uint32_t)round_up(used, alignment), end = start + size;
 		int r;
 
+		if (region->offset + end > limit)
+			return -EFBIG;
 		if (end > region->size) {
-			r = extend(heap, region, size);
+			r = shm_add(&heap->extending, 1) < HEAP_FROZEN ? extend(heap, region, size)
+								       : -EBUSY;
+			(void)shm_add(&heap->extending, UINT32_MAX);
 			if (r < 0)
 				return r;
 		} else if (shm_swap_if(&region->used, &used, end)) {
-			*ret = (struct heap_piece){ region->memory + start,
-						    region->offset + start };
-			r = back_piece(heap, *ret, size);
-			if (r < 0)
-				(void)shm_swap_if(&region->used, &end, used);
-			return r;
+			note_granules(heap, region, start, end);
+			end += region->offset;
+			while (all < end && !shm_swap_if(&heap->header->used, &all, end))
+				;
+			return region->offset + start;
 		}
 	}
 }
 
-struct heap_piece heap_take_page(struct heap *heap)
-{
-	void *first = __atomic_exchange_n(&heap->first_page, NULL, __ATOMIC_RELAXED);
-
-	return first && heap_back(first, HEAP_PAGE) == 0 ? (struct heap_piece){ first, SHM_HEAP }
-							 : heap_take(heap, HEAP_PAGE, HEAP_PAGE);
-}
-
-void heap_give_back(struct heap *heap, struct heap_piece piece, uint32_t size)
-{
-	struct heap_region *region = shm_acquire(&heap->region);
-	uint32_t end = piece.offset - region->offset + size;
-
-	if (piece.offset >= region->offset)
-		(void)shm_swap_if(&region->used, &end, end - size);
-}
-
-bool heap_is_resting(const struct heap *heap)
+bool heap_is_resting(struct heap *heap)
 {
 	uint64_t until = shm_load(&heap->retry_at);
 
-	return until && sys_clock(CLOCK_MONOTONIC) < until;
+	if (until && sys_clock(CLOCK_MONOTONIC_COARSE) >= until)
+		shm_store(&heap->retry_at, until = 0);
+	return until;
 }
 
-struct heap_piece heap_take(struct heap *heap, size_t size, uint32_t alignment)
+void heap_fail(struct heap *heap, int error)
 {
-	struct heap_piece piece = { 0 };
-	int saved = errno, r = -EFBIG;
+	shm_store(&heap->error, error);
+	/* Meeting the limit of size costs no system call, and a smaller piece may still fit. */
+	if (error != EFBIG && error != EBUSY)
+		shm_store(&heap->retry_at, sys_clock(CLOCK_MONOTONIC_COARSE) + RETRY_NS);
+}
+
+uint32_t heap_reserve(struct heap *heap, uint32_t size, uint32_t alignment, uint32_t eighths)
+{
+	int saved = errno;
+	int64_t r;
 
 	if (heap_is_resting(heap))
-		return piece;
-	if (size < heap->size)
-		r = take(heap, (uint32_t)round_up(size, alignment), alignment, &piece);
+		return 0;
+	r = place(heap, size, alignment, heap->size / 8 * eighths);
 	errno = saved;
-	if (r == 0)
-		return piece;
-	shm_store(&heap->error, -r);
-	/* Meeting the limit of size costs no system call, and a smaller piece may still fit. */
-	if (r != -EFBIG)
-		shm_store(&heap->retry_at, sys_clock(CLOCK_MONOTONIC) + RETRY_NS);
-	return (struct heap_piece){ 0 };
+	if (r < 0)
+		heap_fail(heap, (int)-r);
+	return r < 0 ? 0 : (uint32_t)r;
+}
+
+bool heap_back(struct heap *heap, uint32_t offset, uint32_t size)
+{
+	void *memory = heap_at(heap, offset, size);
+	int saved = errno, r;
+
+	if (!memory || heap_is_resting(heap))
+		return false;
+	r = back(memory, size);
+	errno = saved;
+	if (r < 0)
+		heap_fail(heap, -r);
+	return r == 0;
+}
+
+uint32_t heap_take(struct heap *heap, uint32_t size)
+{
+	uint32_t offset = heap_reserve(heap, (uint32_t)round_up(size, 8), 8, 8);
+	uint32_t page = (offset + size - 1) / SHM_PAGE;
+
+	if (offset / SHM_PAGE != page || page != shm_acquire(&heap->backed_page)) {
+		if (!heap_back(heap, offset, size))
+			return 0;
+		shm_release(&heap->backed_page, page);
+	}
+	return offset;
 }

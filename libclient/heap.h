@@ -1,13 +1,24 @@
 /*
  * libclient/heap.h: hands out the segment's memory, with no lock and no descriptor.
  *
- * It is mapped a region at a time, since mlockall() charges for address space. What it hands out is
- * zero and already backed, so a full file system is an error here and never a SIGBUS later.
+ * It is mapped a region at a time, since mlockall() charges for address space. Pages are backed
+ * before they are used, so a full file system is an error here and never a SIGBUS later.
  */
 #pragma once
 
 #include "libclient/memory.h"
 #include "shm/layout.h"
+
+#define HEAP_GRANULE (64u << 10) /* Regions are made of these: a multiple of every page size. */
+#define HEAP_FROZEN (1u << 31)
+
+struct heap_region {
+	struct heap_region *previous;
+	char *memory;
+	uint32_t offset;
+	uint32_t size;
+	uint32_t used;
+};
 
 struct heap {
 	struct heap_region *region; /* The last. */
@@ -16,38 +27,41 @@ struct heap {
 	const char *path; /* To open it again, where mremap() cannot copy a mapping. */
 	uint64_t inode;
 	uint32_t size;
-	uint32_t backed_page; /* The last page that is known to be backed. */
-	shm_u64 retry_at;     /* After a failure, writes make no system call until then. */
-	int error;
-	void *first_page; /* NULL once it is taken. */
-};
-
-struct heap_piece {
-	void *memory; /* NULL on failure, with the cause in heap->error. */
-	uint32_t offset;
+	uint32_t backed_page; /* The last page that heap_take() has backed. */
+	uint32_t extending;   /* Threads that are adding a region, or HEAP_FROZEN while none may. */
+	int error;	      /* Of the last failure. */
+	shm_u64 retry_at;
+	char *granules[SHM_SIZE_MAX / HEAP_GRANULE]; /* Where each is mapped. */
 };
 
 /* Maps the first region through fd. The mapping keeps fd's locks held, and no child inherits it.
- * The caller has set header, arena, path and size. Returns 0 or a negative errno. */
+ * The caller has set arena, path and size. Returns 0 or a negative errno. */
 int heap_start(struct heap *heap, int fd);
 void heap_stop(struct heap *heap); /* Only for a heap that no other thread has seen. */
 
-/* alignment is a power of two. A piece aligned to SHM_LINE has its lines to itself. */
-struct heap_piece heap_take(struct heap *heap, size_t size, uint32_t alignment);
+/* These two return the offset of a piece that is zero, or 0. The first does not back it, and
+ * refuses to go past so many eighths of the segment. */
+uint32_t heap_reserve(struct heap *heap, uint32_t size, uint32_t alignment, uint32_t eighths);
+uint32_t heap_take(struct heap *heap, uint32_t size);
+bool heap_back(struct heap *heap, uint32_t offset, uint32_t size);
 
-/* An aligned piece of HEAP_PAGE bytes. The first is kept at the heap's start, so that a small
- * program loses no room to the alignment. */
-#define HEAP_PAGE 4096u
-struct heap_piece heap_take_page(struct heap *heap);
+/* After a system call has failed, the heap rests: for a while, all that needs one fails at once. */
+void heap_fail(struct heap *heap, int error);
+bool heap_is_resting(struct heap *heap);
 
-/* Undoes the take of a piece that is still zero, unless another has been taken since. */
-void heap_give_back(struct heap *heap, struct heap_piece piece, uint32_t size);
+/* NULL for offset 0, and for any that is not in the heap: one read from the segment may be anything. */
+static inline void *heap_at(const struct heap *heap, uint32_t offset, uint32_t size)
+{
+	uint32_t first = offset / HEAP_GRANULE, last = (offset + size - 1) / HEAP_GRANULE;
+	char *memory;
 
-/* Whether heap_take() would fail without trying. */
-bool heap_is_resting(const struct heap *heap);
-
-/* Backs mapped pages of the segment, without changing them. Returns 0 or a negative errno. */
-int heap_back(void *memory, size_t size);
+	if (offset < SHM_PAGE || offset % 8 || offset >= SHM_SIZE_MAX - size)
+		return NULL;
+	memory = shm_acquire(&heap->granules[first]);
+	return memory && shm_load(&heap->granules[last]) == memory + (size_t)(last - first) * HEAP_GRANULE
+		       ? memory + offset % HEAP_GRANULE
+		       : NULL;
+}
 
 /* Maps `size` bytes from `offset`, given where an earlier page is mapped. NULL on failure. */
 void *heap_map(const struct heap *heap, void *known, uint32_t known_offset, uint32_t offset,

@@ -3,28 +3,26 @@ include_HEADERS = libclient/statclient.h
 pkgconfig_DATA = libclient/statclient.pc
 
 libclient_libstatclient_la_SOURCES = libclient/client.h libclient/probes.h \
-	libclient/cells.c libclient/cells.h libclient/clock.c libclient/clock.h \
-	libclient/compact.c libclient/compact.h libclient/error.c libclient/error.h \
-	libclient/event.c libclient/file.c libclient/file.h libclient/heap.c libclient/heap.h \
-	libclient/lane.c libclient/lane.h libclient/log.c libclient/log.h \
-	libclient/memory.c libclient/memory.h libclient/phase.c libclient/prepare.c \
-	libclient/process.c libclient/process.h libclient/publish.c libclient/publish.h \
-	libclient/registry.c libclient/registry.h libclient/report.c libclient/report.h \
-	libclient/sampler.c libclient/sampler.h \
+	libclient/cell.c libclient/cell.h libclient/clock.c libclient/clock.h \
+	libclient/error.c libclient/error.h libclient/event.c libclient/file.c libclient/file.h \
+	libclient/heap.c libclient/heap.h libclient/histogram.c libclient/histogram.h \
+	libclient/log.c libclient/log.h libclient/memory.c libclient/memory.h \
+	libclient/numbers.c libclient/numbers.h libclient/phase.c libclient/phase.h \
+	libclient/prepare.c libclient/process.c libclient/process.h \
+	libclient/publish.c libclient/publish.h libclient/registry.c libclient/registry.h \
+	libclient/report.c libclient/report.h libclient/sample.c libclient/sample.h \
 	libclient/series.c libclient/series.h libclient/settings.c libclient/settings.h \
 	libclient/state.c libclient/state.h libclient/sweep.c libclient/sweep.h \
-	libclient/table.c libclient/table.h \
 	libclient/text.c libclient/text.h libclient/thread.c libclient/thread.h \
 	libclient/totals.c libclient/totals.h libclient/tracing.c libclient/tracing.h \
-	libclient/view.c libclient/view.h libclient/window.c libclient/window.h \
-	libclient/write.c libclient/write.h
+	libclient/write.c libclient/write.h libclient/writer.c libclient/writer.h
 
 # The static library is PIC too, for plugins.
 libclient_libstatclient_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 libclient_libstatclient_la_LIBADD = shm/libshm.la
 # nodelete: threads that have written call the library when they end, even after dlclose().
 # now: the lazy binder is not async-signal-safe.
-libclient_libstatclient_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 \
+libclient_libstatclient_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 \
 	-Wl,--version-script=$(srcdir)/libclient/statclient.sym -Wl,-z,nodelete -Wl,-z,now \
 	-Wl,--gc-sections
 libclient_libstatclient_la_LINK = CC='$(CC)' AR='$(AR)' OBJCOPY='$(OBJCOPY)' \

@@ -1,51 +1,41 @@
-/* libclient/log.h: a bank's pauses or trace records, in a chain of buffers. Hold the slot. */
+/* libclient/log.h: appends to a slot's logs. Only the slot's thread does, and its signal handlers. */
 #pragma once
 
-#include "libclient/process.h"
+#include "libclient/writer.h"
 
-struct log_block {
-	struct log_block *next;
-	struct shm_buffer *buffer;
-	uint32_t offset;
-	uint32_t room;
-	uint32_t used;
-	uint32_t number; /* From 1. */
-	uint32_t before; /* The room of the blocks before it. */
-};
+/* Puts a sample in the next empty word. False if the log is full until the daemon has taken it. */
+bool log_add_sample(struct writer *writer, uint64_t id, uint64_t value);
 
-struct log {
-	struct log_block *block; /* NULL until the epoch's first record. */
-	struct log_block *first;
-	struct shm_log *shared;
-	bool pinned; /* It may not grow, since that takes system calls. */
-};
-
-void log_start(struct log *log);
-
-/* Goes on to a block with `size` bytes free, unless the log has passed `limit` bytes. */
-bool log_advance(struct log *log, struct process *process, uint32_t size, uint32_t limit);
-
-/* Room for a record, which counts from log_commit(); or NULL. */
-HOT_INLINE void *log_reserve(struct log *log, struct process *process, uint32_t size,
-			     uint32_t limit)
+/*
+ * Takes room for a record of so many words, if at least `spare` more are left after it in its block.
+ * Returns its first word, or NULL. Fill in the others, then call log_finish().
+ */
+HOT_INLINE shm_u64 *log_try_begin(struct writer *writer, enum shm_log_kind kind, uint32_t words,
+				  uint32_t spare)
 {
-	if (unlikely(!log->block || size > log->block->room - log->block->used) &&
-	    !log_advance(log, process, size, limit))
+	uint64_t next = shm_load(&writer->next_records[kind]);
+	shm_u64 *record = (shm_u64 *)(uintptr_t)(next >> 16);
+	union shm_record head = { .type = SHM_RECORD_UNFINISHED, .words = (uint16_t)words };
+
+	if (unlikely((uint16_t)next < words + spare) ||
+	    unlikely(!statd_replace_(&writer->next_records[kind], next,
+				     next + ((uint64_t)words << 19) - words)))
 		return NULL;
-	return (char *)log->block->buffer->data + log->block->used;
+	shm_store(record, head.word);
+	/* Its size comes before its inside, which a reader could else take for the next record. */
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+	return record;
 }
 
-HOT_INLINE void log_commit(struct log *log, uint32_t size)
+/* The same, in a new block if need be. A record with no `spare` may pass the log's limit a little. */
+shm_u64 *log_begin(struct writer *writer, enum shm_log_kind kind, uint32_t words, uint32_t spare);
+
+HOT_INLINE void log_finish(shm_u64 *record, uint32_t series, uint32_t type, uint32_t words)
 {
-	struct log_block *block = log->block;
+	union shm_record head = { .series = series, .type = (uint16_t)type, .words = (uint16_t)words };
 
-	shm_in_order();
-	block->used += size;
-	shm_release(&block->buffer->used, block->used);
+	shm_release(record, head.word);
 }
 
-/* Notes that something between those times is missing, and adds `count` to what is lost. */
-void log_lose(struct log *log, uint64_t count, uint64_t start, uint64_t end);
-
-/* Makes the chain at least `room` bytes long. */
-bool log_provide(struct log *log, struct process *process, uint32_t room);
+/* Makes all the blocks that the log will have from now on. */
+bool log_prepare(struct writer *writer, enum shm_log_kind kind);

@@ -1,3 +1,4 @@
+/* libclient/memory.c: maps private memory, and hands it out in pieces. */
 #include "libclient/memory.h"
 
 #include "base/sys.h"
@@ -5,8 +6,9 @@
 
 #include <sys/mman.h>
 
-#define SMALLEST_PAGE 4096u
+#define LARGEST_PAGE 65536u
 #define BLOCK_SIZE (64u << 10)
+#define LARGEST_BLOCK (256u << 20)
 #define ALIGNMENT 32u /* And the room for a block's head. */
 
 static_assert(sizeof(struct paged) / sizeof(void *) << PAGED_BITS == SHM_INDEXES, "one for each");
@@ -15,31 +17,46 @@ struct arena_block {
 	struct arena_block *previous;
 	size_t size;
 	size_t used;
+	size_t total; /* With the blocks before it. */
 };
-
-/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves. */
-void memory_wipe_on_fork(void *memory, size_t size)
-{
-	(void)sys_advise(memory, size, MADV_WIPEONFORK);
-}
 
 void *memory_map(size_t size, enum memory_fate fate)
 {
-	void *memory = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *memory = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
+	/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves. */
 	if (memory && fate == MEMORY_WIPED)
-		memory_wipe_on_fork(memory, size);
+		(void)sys_advise(memory, size, MADV_WIPEONFORK);
+	/* Most of a table is never touched. */
+	if (memory && size > SHM_SERIES * sizeof(void *))
+		(void)sys_advise(memory, size, MADV_NOHUGEPAGE);
 	return memory;
 }
 
-void memory_touch(void *memory, size_t size)
+void memory_clear(void *memory, size_t size)
 {
-	volatile char *bytes = memory;
+	size_t head = -(uintptr_t)memory % LARGEST_PAGE;
+	size_t middle = size > head ? (size - head) / LARGEST_PAGE * LARGEST_PAGE : 0;
 
-	for (size_t at = 0; at < size; at += SMALLEST_PAGE)
-		bytes[at] = bytes[at];
-	if (size)
-		bytes[size - 1] = bytes[size - 1];
+	if (middle && sys_advise((char *)memory + head, middle, MADV_DONTNEED) == 0) {
+		memory_fill((char *)memory + head + middle, size - head - middle, 0);
+		size = head;
+	}
+	memory_fill(memory, size, 0);
+}
+
+/* An eighth of all so far, so that tens of thousands of threads' tables take few mappings. */
+static struct arena_block *map_block(const struct arena *arena, struct arena_block *last, size_t need)
+{
+	size_t total = last ? last->total : 0, least = need > BLOCK_SIZE ? need : BLOCK_SIZE;
+	size_t size = (total / 8 < LARGEST_BLOCK ? total / 8 : LARGEST_BLOCK) / least * least;
+	struct arena_block *block = size ? memory_map(size, arena->fate) : NULL;
+
+	if (!block)
+		block = memory_map(size = least, arena->fate);
+	if (block)
+		*block = (struct arena_block){ last, size, ALIGNMENT, total + size };
+	return block;
 }
 
 void *arena_take(struct arena *arena, size_t size)
@@ -54,13 +71,11 @@ void *arena_take(struct arena *arena, size_t size)
 				return (char *)block + used;
 			continue;
 		}
-		used = size + ALIGNMENT > BLOCK_SIZE ? size + ALIGNMENT : BLOCK_SIZE;
-		larger = memory_map(used, arena->fate);
+		larger = map_block(arena, block, size + ALIGNMENT);
 		if (!larger)
 			return NULL;
-		*larger = (struct arena_block){ block, used, ALIGNMENT };
 		if (!shm_swap_if(&arena->block, &block, larger))
-			sys_unmap(larger, used);
+			sys_unmap(larger, larger->size);
 	}
 }
 
@@ -99,4 +114,18 @@ void memory_copy(void *to, const void *from, size_t size)
 	}
 	while (size--)
 		*(volatile char *)out++ = *in++;
+}
+
+void memory_fill(void *words, size_t size, uint64_t word)
+{
+	typedef uint64_t line __attribute__((vector_size(64), aligned(4), may_alias));
+	typedef uint32_t single __attribute__((may_alias));
+	char *p = words;
+
+	for (; size >= sizeof(line); p += sizeof(line), size -= sizeof(line)) {
+		*(line *)p = (line){ word, word, word, word, word, word, word, word };
+		__asm__("" : "+r"(p)); /* Keeps the compiler from making this a call. */
+	}
+	for (size_t i = 0; i < size / sizeof(single); i++)
+		((volatile single *)p)[i] = (uint32_t)word;
 }

@@ -10,9 +10,9 @@ enum memory_fate {
 	MEMORY_WIPED,	  /* It has zeros, even if it ran no atfork handler. */
 };
 
-void *memory_map(size_t size, enum memory_fate fate); /* NULL on failure. */
-void memory_wipe_on_fork(void *memory, size_t size);
-void memory_touch(void *memory, size_t size); /* Takes its page faults now. */
+void *memory_map(size_t size, enum memory_fate fate); /* NULL on failure, with errno set. */
+/* Zeroes it, without touching the pages that are not there yet. */
+void memory_clear(void *memory, size_t size);
 
 /* Hands out pieces that are not given back singly. Starts as { .fate = ... }. */
 struct arena {
@@ -37,21 +37,9 @@ static inline void *paged_find(const struct paged *paged, uint32_t index, size_t
 }
 
 /*
- * memcpy() and memset() that no sanitizer intercepts. ThreadSanitizer does not see this library's
+ * memcpy() and a memset() of words that no sanitizer intercepts. ThreadSanitizer does not see this library's
  * atomics, so it would take their writes for races.
  */
 void memory_copy(void *to, const void *from, size_t size);
 
-static inline void memory_zero(void *words, size_t size)
-{
-	typedef uint64_t pair __attribute__((vector_size(16), aligned(4), may_alias));
-	typedef uint32_t single __attribute__((may_alias));
-	char *p = words;
-
-	for (; size >= sizeof(pair); p += sizeof(pair), size -= sizeof(pair)) {
-		*(pair *)p = (pair){ 0, 0 };
-		__asm__("" : "+r"(p)); /* Keeps the compiler from making this a call. */
-	}
-	for (size_t i = 0; i < size / sizeof(single); i++)
-		((volatile single *)p)[i] = 0;
-}
+void memory_fill(void *words, size_t size, uint64_t word); /* Of zeros or of ones. */

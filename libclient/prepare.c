@@ -1,43 +1,64 @@
 /* libclient/prepare.c: takes, ahead of time, the system calls and page faults of later writes. */
-#include "libclient/clock.h"
+#include "libclient/histogram.h"
+#include "libclient/log.h"
+#include "libclient/numbers.h"
+#include "libclient/publish.h"
 #include "libclient/series.h"
-#include "libclient/thread.h"
 
-/* For each bank. Past these, a prepared thread counts a drop where another would grow its log. */
-#define PAUSE_BYTES (512u << 10)
-#define TRACE_BYTES (8u << 20)
-
-static bool prepare_logs(struct lane *lane, uint64_t id)
+static bool prepare_lost(struct writer *writer, uint64_t id)
 {
-	bool pauses = id_is(id, KIND_PAUSE, KIND_STALL);
+	struct annex *annex = writer_annex(writer, id);
 
-	for (size_t i = 0; i < 2 && (pauses || id_kind(id) == KIND_EVENT); i++) {
-		struct log *log = pauses ? &lane->banks[i].pauses : &lane->banks[i].traces;
+	if (annex && !annex->lost)
+		annex->lost = cell_make(writer, id_handle(id), SHM_CELL_LOST);
+	return annex && annex->lost;
+}
 
-		if (!log_provide(log, lane->process, pauses ? PAUSE_BYTES : TRACE_BYTES))
-			return false;
-		log->pinned = true;
+static bool prepare(struct write *write)
+{
+	struct writer *writer = write->writer;
+	enum kind kind = id_kind(write->id);
+	struct shm_value *value = NULL;
+	void *cell;
+
+	if (!publish(write->process, write->id))
+		return false;
+	if (kind == KIND_GAUGE || kind == KIND_LEVEL)
+		value = numbers_value(write);
+	if (kind == KIND_GAUGE) {
+		if (value)
+			cell_install(writer, write->id, &value->cell);
+		return value;
 	}
-	return true;
+	cell = cell_get(writer, write->id, write_cell_type(write->id));
+	if (!cell || (kind == KIND_LEVEL && !value))
+		return false;
+	if (kind == KIND_EVENT)
+		return log_prepare(writer, SHM_LOG_TRACES) && prepare_lost(writer, write->id);
+	if (id_is(write->id, KIND_PAUSE, KIND_STALL) && !log_prepare(writer, SHM_LOG_PAUSES))
+		return false;
+	return !id_is(write->id, KIND_SAMPLER, KIND_STALL) ||
+	       (log_prepare(writer, SHM_LOG_SAMPLES) && histogram_prepare(writer, cell, write->id));
 }
 
 int statd_prepare(uint64_t id)
 {
-	struct process *process;
-	struct lane *lane;
-	bool done;
+	struct write write = { .id = id };
+	bool is_done;
 
 	if (settings_disabled())
 		return 0;
-	if (id && !registry_find(id))
+	if (id && (!registry_find(id) || !write_cell_type(id)))
 		return series_refuse(__func__);
-	process = process_get();
-	if (!process)
+	write.process = process_get();
+	if (!write.process)
 		return -1;
-	lane = thread_begin_write();
-	done = lane && cells_prepare(lane, id ? id : ID_OTHER) && prepare_logs(lane, id);
-	if (lane)
-		thread_end_write(lane);
-	(void)clock_anchor();
-	return done ? 0 : process_heap_error(process);
+	if (!write_begin(&write))
+		return process_heap_error(write.process);
+	(void)__atomic_or_fetch(&write.writer->slot->state, SHM_SLOT_PREPARED, __ATOMIC_SEQ_CST);
+	write.writer->is_prepared = true;
+	is_done = !id || prepare(&write);
+	(void)clock_anchor(&write.writer->clock);
+	write_end(&write);
+	return is_done ? 0 : process_heap_error(write.process);
 }

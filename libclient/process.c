@@ -1,3 +1,4 @@
+/* libclient/process.c: makes this process's segment, and sees to forks and to the exit. */
 #include "libclient/process.h"
 
 #include "base/sys.h"
@@ -5,8 +6,8 @@
 #include "libclient/file.h"
 #include "libclient/publish.h"
 #include "libclient/report.h"
+#include "libclient/sweep.h"
 #include "libclient/thread.h"
-#include "libclient/window.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define RETRY_NS 1000000000u
+#define MOVE_WAITS 50 /* Of a millisecond. */
 
 struct process_root *process_root;
 
@@ -23,10 +25,9 @@ static char given_app[SHM_APP_MAX + 1];
 
 static void after_fork_in_child(void)
 {
-	window_close();
 	if (process_root)
 		*process_root = (struct process_root){ 0 };
-	thread_forget_lanes();
+	thread_forget_writer();
 }
 
 static void hook_once(void)
@@ -55,8 +56,10 @@ __attribute__((destructor(101))) static void on_unload(void)
 	if (!process)
 		return;
 	thread_note_exit();
-	shm_store(&process->header->end, sys_clock(CLOCK_MONOTONIC));
+	(void)shm_swap(&process->header->end, sys_clock(CLOCK_MONOTONIC));
 	process_news(process);
+	if (shm_load(&process->header->attended_until) < process->header->end)
+		file_restore(process, true);
 	if (process->settings.report)
 		report_print(process);
 }
@@ -78,24 +81,32 @@ void process_drop(struct process *process, enum shm_drop cause, uint64_t count)
 	process_news(process);
 }
 
+void process_count_lost(struct process *process)
+{
+	uint64_t lost = shm_swap(&process_root->lost, 0);
+
+	if (lost)
+		process_drop(process, SHM_DROP_SPACE, lost);
+}
+
 int process_heap_error(const struct process *process)
 {
 	int error = shm_load(&process->heap.error) ? shm_load(&process->heap.error) : ENOMEM;
 
 	return error_set(error, "cannot grow the segment in ", process->settings.dir.path, ": ",
 			 error == EFBIG ? "it is at STATD_MAX_BYTES or ulimit -f"
-					: error_text(error));
+					: error_of_mapping(error));
 }
 
 static int write_app(struct process *process)
 {
-	struct heap_piece piece = heap_take(&process->heap, SHM_APP_MAX + 1, 8);
+	uint32_t offset = heap_take(&process->heap, SHM_APP_MAX + 1);
 	const char *app = process_app(process);
 
-	if (!piece.memory)
+	if (!offset)
 		return process_heap_error(process);
-	memory_copy(piece.memory, app, strnlen(app, SHM_APP_MAX));
-	shm_release(&process->header->app, piece.offset);
+	memory_copy(heap_at(&process->heap, offset, 1), app, strnlen(app, SHM_APP_MAX));
+	shm_release(&process->header->app, offset);
 	return 0;
 }
 
@@ -103,15 +114,12 @@ static int write_labels(struct process *process)
 {
 	const struct settings *settings = &process->settings;
 	size_t size = text_pack(NULL, NULL, settings->labels, settings->n_labels);
-	struct heap_piece piece;
+	uint32_t offset = size ? heap_take(&process->heap, (uint32_t)size) : 0;
 
-	if (size == 0)
-		return 0;
-	piece = heap_take(&process->heap, size, 8);
-	if (!piece.memory)
-		return process_heap_error(process);
-	(void)text_pack(piece.memory, NULL, settings->labels, settings->n_labels);
-	process->header->labels = piece.offset;
+	if (!offset)
+		return size ? process_heap_error(process) : 0;
+	(void)text_pack(heap_at(&process->heap, offset, 1), NULL, settings->labels, settings->n_labels);
+	process->header->labels = offset;
 	process->header->labels_size = (uint32_t)size;
 	process->header->n_labels = (uint32_t)settings->n_labels;
 	return 0;
@@ -135,19 +143,17 @@ static int write_header(struct process *process, uint64_t id)
 	}
 	if (process->settings.probes)
 		header->flags |= SHM_PROBES;
+	if (process->settings.report)
+		header->flags |= SHM_KEEPS_ALL;
 	header->start = sys_clock(CLOCK_MONOTONIC);
 	header->start_real = (int64_t)sys_clock(CLOCK_REALTIME);
 	header->drops[SHM_DROP_SETTING] = process->settings.faults;
-	header->epoch = SHM_EPOCH_ONE;
-	process->gates[0] = SHM_GATE_OFF;
 	return write_app(process) < 0 ? -1 : write_labels(process);
 }
 
 static void discard(struct process *process)
 {
 	heap_stop(&process->heap);
-	if (process->header)
-		sys_unmap(process->header, SHM_HEAP);
 	arena_free(&process->arena);
 	sys_unmap(process, sizeof(*process));
 }
@@ -159,18 +165,20 @@ static struct process *make(struct process_root *root)
 	int error;
 
 	if (!process) {
-		(void)error_set(ENOMEM, "cannot map memory");
+		(void)error_set(errno, "cannot map memory: ", error_of_mapping(errno));
 		return NULL;
 	}
-	process->arena.fate = MEMORY_WIPED;
+	process->arena.fate = process->tables.fate = MEMORY_WIPED;
 	process->first_serial = thread_next_serial();
 	if (settings_read(&process->settings, &process->arena) == 0 &&
 	    file_make(&file, process) == 0 && write_header(process, file.id) == 0 &&
-	    publish_all(process) == 0 && file_reveal(&file, process) == 0 &&
+	    file_reveal(&file, process) == 0 &&
 	    shm_swap_if(&root->process, &first, process)) {
-		if (shm_load(&root->lost))
-			process_drop(process, SHM_DROP_SPACE, shm_load(&root->lost));
-		file_keep(&file, process);
+		process_count_lost(process);
+		publish_ratios(process);
+		if (file.clients >= 0)
+			sweep_dead_files(process, file.clients);
+		file_close(&file);
 		return process;
 	}
 	error = errno;
@@ -188,10 +196,31 @@ static struct process_root *get_root(void)
 		return root;
 	root = memory_map(sizeof(*root), MEMORY_WIPED);
 	if (!root)
-		(void)error_set(ENOMEM, "cannot map memory");
+		(void)error_set(errno, "cannot map memory: ", error_of_mapping(errno));
 	else if (!shm_swap_if(&process_root, &first, root))
 		sys_unmap(root, sizeof(*root));
 	return shm_acquire(&process_root);
+}
+
+bool process_wait_for_move(struct process *process)
+{
+	for (int i = 0; shm_acquire(&process->mover); i++) {
+		if (i == MOVE_WAITS || shm_load(&process->mover) == &this_thread)
+			return false;
+		sys_nap();
+	}
+	return true;
+}
+
+bool process_is_attended(struct process *process, uint64_t now)
+{
+	uint64_t due = shm_load(&process->restore_at);
+
+	if (now < shm_load(&process->header->attended_until))
+		return true;
+	if (now >= due && shm_swap_if(&process->restore_at, &due, now + RETRY_NS) && due)
+		file_restore(process, false);
+	return false;
 }
 
 struct process *process_get(void)
@@ -200,8 +229,10 @@ struct process *process_get(void)
 	struct process_root *root;
 	int saved = errno;
 
-	if (likely(process))
+	if (likely(process)) {
+		(void)process_wait_for_move(process);
 		return process;
+	}
 	hook_once();
 	root = get_root();
 	process = root ? make(root) : NULL;
@@ -214,16 +245,21 @@ struct process *process_for_write(void)
 {
 	struct process *process = process_current();
 	struct process_root *root = shm_acquire(&process_root);
-	int saved = errno;
+	int saved;
 
 	/* With no root there has been no _new, so this is no handle of ours. */
-	if (likely(process) || !root)
+	if (!root || (likely(process) && process_wait_for_move(process)))
 		return process;
-	if (sys_clock(CLOCK_MONOTONIC) >= shm_load(&root->retry_at))
+	if (process) {
+		(void)shm_add(&root->lost, 1);
+		return NULL;
+	}
+	saved = errno;
+	if (sys_clock(CLOCK_MONOTONIC_COARSE) >= shm_load(&root->retry_at))
 		process = make(root);
 	errno = saved;
 	if (!process) {
-		uint64_t now = sys_clock(CLOCK_MONOTONIC);
+		uint64_t now = sys_clock(CLOCK_MONOTONIC_COARSE);
 
 		if (now >= shm_load(&root->retry_at))
 			shm_store(&root->retry_at, now + RETRY_NS);
@@ -242,7 +278,7 @@ int statd_init(const char *app)
 		return error_set(EINVAL, "the app's name must have 1 to 255 bytes");
 	if (!app || (process && (process->settings.app || strcmp(app, process_app(process)) == 0)))
 		return process_get() ? 0 : -1;
-	if (process && shm_load(&process->lanes))
+	if (process && shm_load(&process->writers))
 		return error_set(EBUSY, "too late to rename the app: \"", process_app(process),
 				 "\" has written already");
 	memory_copy(given_app, app, strlen(app) + 1);
@@ -251,6 +287,7 @@ int statd_init(const char *app)
 	if (write_app(process) < 0)
 		return -1;
 	publish_gates_again(process);
+	shm_fence();
 	process_news(process);
 	return 0;
 }

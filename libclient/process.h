@@ -12,24 +12,33 @@
 
 struct process {
 	struct shm_header *header;
-	uint8_t *gates;
-	struct heap heap;
 	struct arena arena;
+	struct arena tables;
 	uint64_t first_serial; /* Threads with a lower one were the parent's. */
-	shm_u64 free_lanes;    /* See lane.c. */
-	struct lane *viewed;   /* The lanes that have a view, newest first. */
-	uint32_t lanes;
-	uint32_t backed_gates;
+
+	struct writer *writers; /* All, newest first. */
+	struct writer *hand;	/* Where the search for one to use again goes on. */
+	struct writer *common;	/* For gauges and levels, and for threads that have not written. */
+	struct writer *shared;	/* For samples that no histogram of a thread's own has room for. */
+	struct writer *late;	/* The last to have had a write of a thread that had ended. */
+	shm_u64 open_at;	/* After a failure, none is looked for until then. */
+	uint32_t n_writers;
+	uint32_t n_held;
+	uint32_t n_threads; /* That have a writer. */
+
+	const void *mover;  /* The thread that is copying the segment to a new file. */
+	shm_u64 restore_at; /* When to see next whether that is needed. */
+	uint64_t root;	    /* The inode of "/". */
 	shm_u64 no_rules_at; /* 1 + the rules' serial at which there were none. */
 	struct settings settings;
-	char path[sizeof(((struct shm_dir *)NULL)->path) + 48];
-	struct paged published; /* See publish.c. */
+	char path[sizeof(((struct shm_dir *)NULL)->path) + 48]; /* Empty if it is only in memory. */
+	struct heap heap;
 };
 
 struct process_root {
 	struct process *process;
 	shm_u64 retry_at;
-	shm_u64 lost; /* Writes made with no segment. */
+	shm_u64 lost; /* Writes made with no segment to count them in. */
 };
 
 extern struct process_root *process_root;
@@ -47,13 +56,20 @@ struct process *process_get(void);
 /* The same for a write: it tries again at most once a second, and counts the write as lost. */
 struct process *process_for_write(void);
 
+/* Returns false if the segment is still being moved, after a short wait. */
+bool process_wait_for_move(struct process *process);
+/* Whether a daemon reads the segment. If none does, this now and then sees that one could. */
+bool process_is_attended(struct process *process, uint64_t now);
+
 const char *process_app(const struct process *process);
 void process_drop(struct process *process, enum shm_drop cause, uint64_t count);
+void process_count_lost(struct process *process);
 /* Sets the error for a heap that could not grow. Returns -1. */
 int process_heap_error(const struct process *process);
 
-/* Release: what is new comes before the flag. Pairs with the exchange in shm_reader_flip(). */
+/* What is new has been stored with a fence. Pairs with take_flag() in shm/slots.c. */
 HOT_INLINE void process_news(struct process *process)
 {
-	shm_release(&process->header->news, 1);
+	if (!shm_load(&process->header->news))
+		shm_release(&process->header->news, 1);
 }

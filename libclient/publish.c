@@ -1,24 +1,13 @@
+/* libclient/publish.c: writes descriptors, and gives each its first gate from the daemon's rules. */
 #include "libclient/publish.h"
 
 #include "base/sys.h"
-#include "libclient/error.h"
 #include "proto/rules.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-
-#define GATE_PAGE 4096u
-
-/* What the segment has for an index. It stays with the index, whatever series has that. */
-struct published {
-	struct shm_descriptor *descriptor;
-	char *text;
-	uint32_t text_offset;
-	uint32_t text_room;
-	uint32_t handle;
-};
 
 struct rules {
 	char *bytes; /* NULL if there are none. */
@@ -107,177 +96,162 @@ static uint8_t first_gate(const struct process *process, const struct rules *rul
 			process->settings.probes);
 }
 
-static int back_gate(struct process *process, uint32_t index)
+/* The word of the directory that leads to an index's descriptor. NULL if there is none. */
+HOT_INLINE uint32_t *find_place(const struct process *process, uint32_t index)
 {
-	uint32_t pages = index / GATE_PAGE + 1;
-	int r;
+	uint32_t *leaf = heap_at(&process->heap,
+				 shm_acquire(&process->header->directory[index % SHM_SERIES / SHM_LEAF]),
+				 SHM_LEAF * sizeof(*leaf));
 
-	if (pages <= shm_acquire(&process->backed_gates) || pages == 1)
-		return 0;
-	r = heap_back(process->gates, pages * GATE_PAGE);
-	if (r < 0)
-		shm_store(&process->heap.error, -r);
-	else
-		shm_release(&process->backed_gates, pages);
-	return r;
+	return leaf ? &leaf[index % SHM_LEAF] : NULL;
 }
 
-static int make_room(struct process *process, struct published *place, uint32_t index,
-		     uint32_t size)
+static uint32_t *make_place(struct process *process, uint32_t index)
 {
-	struct heap_piece piece;
+	uint32_t *leaf = &process->header->directory[index / SHM_LEAF], none = 0;
 
-	if (size > place->text_room) {
-		uint32_t room = size > 2 * place->text_room ? size : 2 * place->text_room;
-
-		piece = heap_take(&process->heap, room, 8);
-		if (!piece.memory)
-			return -ENOSPC;
-		place->text = piece.memory;
-		place->text_offset = piece.offset;
-		place->text_room = room;
-	}
-	if (!place->descriptor) {
-		uint32_t next = shm_load(&process->header->descriptors);
-
-		piece = heap_take(&process->heap, sizeof(*place->descriptor), SHM_LINE / 2);
-		if (!piece.memory || back_gate(process, index) < 0)
-			return -ENOSPC;
-		place->descriptor = piece.memory;
-		place->descriptor->index = index;
-		do
-			place->descriptor->next = next;
-		while (!shm_swap_if(&process->header->descriptors, &next, piece.offset));
-	}
-	return 0;
+	if (!shm_load(leaf))
+		(void)shm_swap_if(leaf, &none, heap_take(&process->heap, SHM_LEAF * sizeof(*leaf)));
+	return find_place(process, index);
 }
 
-static int describe(struct process *process, const struct rules *rules, const struct entry *entry,
-		    uint32_t handle, bool held)
+struct shm_descriptor *publish_find(struct process *process, uint32_t handle)
 {
-	uint32_t index = shm_index(handle);
-	struct published *place =
-		paged_make(&process->published, &process->arena, index, sizeof(*place));
-	struct shm_descriptor *descriptor;
-	int r = place ? make_room(process, place, index, entry->text_size) : -ENOMEM;
+	const uint32_t *place = find_place(process, shm_index(handle));
+	struct shm_descriptor *descriptor =
+		place ? heap_at(&process->heap, shm_acquire(place), sizeof(*descriptor)) : NULL;
 
-	if (r < 0)
-		return r;
-	descriptor = place->descriptor;
+	if (!descriptor || shm_acquire(&descriptor->handle) != handle)
+		return NULL;
+	/* Whoever made it may be stopped, and the daemon must hear of it before of a write. */
+	if (unlikely(!shm_acquire(&descriptor->is_flagged))) {
+		publish_changed(process, handle);
+		shm_release(&descriptor->is_flagged, true);
+	}
+	return descriptor;
+}
+
+static void describe(struct process *process, struct shm_descriptor *descriptor,
+		     const struct entry *entry, uint16_t room)
+{
+	struct rules rules = rules_read(process);
+
 	/* The reader takes the handle before and after the rest, and compares. */
 	shm_store(&descriptor->handle, 0);
 	__atomic_thread_fence(__ATOMIC_RELEASE);
-	memory_copy(place->text, entry->text, entry->text_size);
-	memory_zero(descriptor->body, sizeof(descriptor->body));
+	memory_fill(descriptor, sizeof(*descriptor), 0);
+	memory_copy(descriptor + 1, entry->text, entry->text_size);
+	descriptor->text_size = (uint16_t)entry->text_size;
+	descriptor->text_room = room;
+	descriptor->n_labels = entry->n_labels;
 	descriptor->kind = shm_kinds[entry->kind].kind;
 	descriptor->phase_kind = shm_kinds[entry->kind].phase_kind;
 	descriptor->merge = shm_load(&entry->merge);
-	descriptor->wants_reading = false;
-	descriptor->text = place->text_offset;
-	descriptor->text_size = entry->text_size;
-	descriptor->n_labels = entry->n_labels;
-	descriptor->mismatches = 0;
-	descriptor->life = SHM_LIFE_STEP + held;
+	descriptor->per_thread = shm_load(&entry->per_thread);
+	descriptor->gate = first_gate(process, &rules, entry);
+	descriptor->life = SHM_LIFE_STEP + 1;
 	descriptor->acknowledged = SHM_LIFE_STEP;
-	shm_store(&process->gates[index],
-		  first_gate(process, rules, entry) | (held ? 0 : SHM_GATE_RELEASED));
-	shm_release(&descriptor->handle, handle);
-	shm_release(&place->handle, handle);
-	publish_changed(process, handle);
-	return 0;
-}
-
-int publish_one(struct process *process, const struct entry *entry, uint32_t handle)
-{
-	struct rules rules = rules_read(process);
-	int r = describe(process, &rules, entry, handle, true);
-
+	shm_release(&descriptor->handle, id_handle(entry->id));
 	rules_free(&rules);
-	return r;
 }
 
-/* The entry at an index, if it is in use. */
-static const struct entry *series_at(uint32_t index, uint64_t *state)
+/* A descriptor is written while it is out of the directory, so no two threads write one. */
+static void make_descriptor(struct process *process, uint32_t *place, const struct entry *entry)
 {
-	const struct entry *entry = registry_at(index);
+	uint32_t offset = shm_acquire(place), none = 0, room = 0;
+	struct shm_descriptor *descriptor = heap_at(&process->heap, offset, sizeof(*descriptor));
 
-	*state = shm_acquire(&entry->state);
-	return *state & ENTRY_USED ? entry : NULL;
-}
-
-int publish_all(struct process *process)
-{
-	struct rules rules = rules_read(process);
-	uint64_t state;
-	int r = 0;
-
-	for (uint32_t index = 1; r == 0 && index < registry_end(); index++) {
-		const struct entry *entry = series_at(index, &state);
-
-		if (entry)
-			r = describe(process, &rules, entry, entry_handle(state, index),
-				     (uint32_t)state != 0);
+	if (descriptor && shm_acquire(&descriptor->handle) == id_handle(entry->id))
+		return;
+	if (offset && !shm_swap_if(place, &offset, 0))
+		return;
+	if (descriptor)
+		room = shm_load(&descriptor->text_room);
+	if (room < entry->text_size) {
+		room = 2 * room > entry->text_size ? 2 * room : entry->text_size;
+		offset = heap_take(&process->heap, (uint32_t)sizeof(*descriptor) + room);
 	}
-	rules_free(&rules);
-	if (r == -ENOMEM)
-		return error_set(ENOMEM, "cannot map memory");
-	return r < 0 ? process_heap_error(process) : 0;
+	descriptor = heap_at(&process->heap, offset, (uint32_t)sizeof(*descriptor) + room);
+	if (!descriptor)
+		return;
+	if (shm_load(&descriptor->handle) != id_handle(entry->id))
+		describe(process, descriptor, entry, (uint16_t)room);
+	(void)shm_swap_if(place, &none, offset);
+}
+
+struct shm_descriptor *publish(struct process *process, uint64_t id)
+{
+	struct shm_descriptor *descriptor = publish_find(process, id_handle(id));
+
+	/* A second try is for a thread that has met another at the same work. */
+	for (int i = 0; !descriptor && i < 2; i++) {
+		const struct entry *entry = registry_find(id);
+		uint32_t *place = entry ? make_place(process, id_index(id)) : NULL;
+		int saved = errno;
+
+		if (place)
+			make_descriptor(process, place, entry);
+		errno = saved;
+		descriptor = publish_find(process, id_handle(id));
+	}
+	return descriptor;
+}
+
+void publish_ratios(struct process *process)
+{
+	for (uint32_t index = registry_ratios(); index; index = registry_at(index)->next)
+		(void)publish(process, registry_at(index)->id);
 }
 
 void publish_gates_again(struct process *process)
 {
 	struct rules rules = rules_read(process);
-	uint64_t state;
 
 	for (uint32_t index = 1; rules.size && index < registry_end(); index++) {
-		const struct entry *entry = series_at(index, &state);
+		const struct entry *entry = registry_find(shm_load(&registry_at(index)->id));
+		struct shm_descriptor *descriptor =
+			entry ? publish_find(process, id_handle(entry->id)) : NULL;
 
-		if (entry && (uint32_t)state)
-			shm_gate_switch(&process->gates[index], first_gate(process, &rules, entry));
+		if (descriptor)
+			shm_store(&descriptor->gate, first_gate(process, &rules, entry));
 	}
 	rules_free(&rules);
 }
 
-struct shm_descriptor *publish_descriptor(const struct process *process, uint32_t handle)
-{
-	const struct published *place =
-		paged_find(&process->published, shm_index(handle), sizeof(*place));
-
-	return place && shm_acquire(&place->handle) == handle ? place->descriptor : NULL;
-}
-
 void publish_changed(struct process *process, uint32_t handle)
 {
-	shm_release(&process->header->changed[shm_index(handle) >> SHM_CHANGED_BITS], 1);
+	shm_release(&process->header->changed[handle % SHM_SERIES / SHM_LEAF], 1);
 	shm_release(&process->header->any_changed, 1);
-	process_news(process);
+	shm_release(&process->header->news, 1);
+}
+
+void publish_options(const struct entry *entry)
+{
+	struct process *process = process_current();
+	struct shm_descriptor *descriptor = process ? publish_find(process, id_handle(entry->id)) : NULL;
+
+	if (!descriptor)
+		return;
+	shm_store(&descriptor->merge, shm_load(&entry->merge));
+	shm_store(&descriptor->per_thread, shm_load(&entry->per_thread));
+	publish_changed(process, id_handle(entry->id));
 }
 
 void publish_life(uint32_t handle, bool held)
 {
 	struct process *process = process_current();
-	struct shm_descriptor *descriptor = process ? publish_descriptor(process, handle) : NULL;
+	struct shm_descriptor *descriptor = process ? publish_find(process, handle) : NULL;
 
 	if (!descriptor)
 		return;
-	/* Both changes commute, so threads that release and hold at once may come in any order. */
-	(void)__atomic_xor_fetch(&process->gates[shm_index(handle)], SHM_GATE_RELEASED,
-				 __ATOMIC_ACQ_REL);
+	/* The changes commute, so threads that release and hold at once may come in any order. */
 	(void)shm_add(&descriptor->life, held ? SHM_LIFE_STEP + 1 : SHM_LIFE_STEP - 1);
 	publish_changed(process, handle);
 }
 
-void publish_withdraw(uint32_t handle)
-{
-	struct shm_descriptor *descriptor = publish_descriptor(process_current(), handle);
-
-	if (descriptor)
-		shm_release(&descriptor->acknowledged, 2 * SHM_LIFE_STEP);
-}
-
 bool publish_is_finished(struct process *process, uint32_t handle)
 {
-	const struct shm_descriptor *descriptor = publish_descriptor(process, handle);
+	const struct shm_descriptor *descriptor = publish_find(process, handle);
 	uint64_t life = descriptor ? shm_acquire(&descriptor->life) : 0;
 
 	return !descriptor ||

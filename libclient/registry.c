@@ -1,8 +1,9 @@
+/* libclient/registry.c: finds a series by its name, and hands out and takes back indexes. */
 #include "libclient/registry.h"
 
 #include "base/sys.h"
 #include "libclient/publish.h"
-#include "libclient/view.h"
+#include "libclient/cell.h"
 #include "proto/trace/record.h"
 
 #include <errno.h>
@@ -27,19 +28,19 @@ struct key {
 	uint64_t hash;
 };
 
-/* Half of the indexes. Families have their own, so that the series' lie close together. */
-struct pool {
-	shm_u64 free;  /* A stack of indexes; the high half counts its changes. */
-	uint32_t used; /* The highest ever, counted from the pool's start. */
-};
-#define POOL_SIZE (SHM_INDEXES / 2)
+/* Families have half of the indexes, so that the series' lie close together. */
+#define POOL_SIZE SHM_SERIES
 
 struct paged registry_entries;
 
 static struct {
 	struct arena arena;
 	struct node *root;
-	struct pool pools[2]; /* For series, and for families. */
+	/* Stacks of indexes; the high half counts changes. An index goes back to its own kind, whose
+	 * cells its next series can use. */
+	shm_u64 free[KINDS];
+	uint32_t used[2]; /* The highest index ever of series and of families, from the first. */
+	uint32_t ratios;
 	uint32_t series;      /* In use, held or not. */
 	uint32_t released;    /* Of those, the ones not held. */
 	uint32_t hand;	      /* Where the sweep goes on. */
@@ -48,27 +49,33 @@ static struct {
 
 uint32_t registry_end(void)
 {
-	return shm_acquire(&registry.pools[0].used) + 1;
+	return shm_acquire(&registry.used[0]) + 1;
+}
+
+uint32_t registry_ratios(void)
+{
+	return shm_acquire(&registry.ratios);
 }
 
 static void push_free(uint32_t index)
 {
-	struct pool *pool = &registry.pools[index / POOL_SIZE];
-	uint64_t top = shm_load(&pool->free);
+	shm_u64 *stack = &registry.free[registry_at(index)->kind];
+	uint64_t top = shm_load(stack);
 
 	do
-		shm_store(&registry_at(index)->next_free, (uint32_t)top);
-	while (!shm_swap_if(&pool->free, &top, ((top >> 32) + 1) << 32 | index));
+		shm_store(&registry_at(index)->next, (uint32_t)top);
+	while (!shm_swap_if(stack, &top, ((top >> 32) + 1) << 32 | index));
 }
 
-static uint32_t pop_free(struct pool *pool)
+static uint32_t pop_free(enum kind kind)
 {
-	uint64_t top = shm_acquire(&pool->free);
+	shm_u64 *stack = &registry.free[kind];
+	uint64_t top = shm_acquire(stack);
 
 	while ((uint32_t)top &&
-	       !shm_swap_if(&pool->free, &top,
+	       !shm_swap_if(stack, &top,
 			    ((top >> 32) + 1) << 32 |
-				    shm_load(&registry_at((uint32_t)top)->next_free)))
+				    shm_load(&registry_at((uint32_t)top)->next)))
 		;
 	return (uint32_t)top;
 }
@@ -106,9 +113,9 @@ static bool change_holders(uint32_t handle, bool add)
 			push_free(shm_index(handle));
 	} else if ((uint32_t)(add ? state : next) == 0) {
 		(void)shm_add(&registry.released, add ? UINT32_MAX : 1);
-		publish_life(handle, add);
 		if (!add)
-			view_drop_everywhere(shm_load(&entry->id));
+			cell_disarm_everywhere(shm_load(&entry->id));
+		publish_life(handle, add);
 	}
 	return true;
 }
@@ -153,26 +160,27 @@ static bool is_at_limit(struct process *process)
 	return shm_load(&registry.series) >= process->settings.max_series;
 }
 
-static int take_index(struct process *process, bool family, uint32_t *ret)
+static int take_index(struct process *process, enum kind kind, uint32_t *ret)
 {
-	struct pool *pool = &registry.pools[family];
+	bool family = kind == KIND_FAMILY;
+	uint32_t used = shm_load(&registry.used[family]);
 
-	*ret = pop_free(pool);
+	*ret = pop_free(kind);
 	if (!*ret && !family) {
 		sweep(process, SWEEP_STEP);
-		*ret = pop_free(pool);
+		*ret = pop_free(kind);
 	}
-	for (uint32_t used = shm_load(&pool->used); !*ret;) {
+	while (!*ret && used + 1 < POOL_SIZE) {
 		uint32_t index = family * POOL_SIZE + used + 1;
 
-		if (used + 1 == POOL_SIZE)
-			return -EMFILE;
 		if (!paged_make(&registry_entries, &registry.arena, index, sizeof(struct entry)))
 			return -ENOMEM;
-		if (shm_swap_if(&pool->used, &used, used + 1) && index != ID_SPARE_GATE)
+		if (shm_swap_if(&registry.used[family], &used, used + 1))
 			*ret = index;
 	}
-	return 0;
+	for (enum kind other = KIND_COUNTER; !*ret && !family && other < KIND_FAMILY; other++)
+		*ret = pop_free(other);
+	return *ret ? 0 : -EMFILE;
 }
 
 static void learn_fields(struct entry *entry, const char *declaration)
@@ -204,8 +212,8 @@ static int fill(struct entry *entry, const struct key *key, uint32_t family)
 	entry->text_size =
 		(uint32_t)text_pack(entry->text, text->parts, text->labels, text->n_labels);
 	entry->n_labels = (uint8_t)text->n_labels;
-	entry->kind = (uint8_t)key->kind;
 	entry->merge = SHM_MERGE_SUM;
+	entry->per_thread = false;
 	entry->family = family;
 	shm_store(&entry->hash, key->hash);
 	if (key->kind == KIND_EVENT)
@@ -219,16 +227,15 @@ static int make_entry(struct process *process, const struct key *key, uint32_t f
 {
 	struct entry *entry;
 	uint32_t index;
-	int r = take_index(process, key->kind == KIND_FAMILY, &index);
+	int r = take_index(process, key->kind, &index);
 
 	if (r < 0)
 		return r;
 	entry = registry_at(index);
 	*ret = entry_handle(shm_load(&entry->state), index);
 	shm_store(&entry->id, id_make(key->kind, *ret));
+	entry->kind = (uint8_t)key->kind;
 	r = fill(entry, key, family);
-	if (r == 0 && key->kind != KIND_FAMILY)
-		r = publish_one(process, entry, *ret);
 	if (r < 0) {
 		push_free(index);
 		return r;
@@ -321,7 +328,6 @@ static uint32_t insert(const struct key *key, uint32_t handle, struct place *pla
 		first = look_up(key, place);
 		if (first) {
 			(void)change_holders(handle, false);
-			publish_withdraw(handle);
 			return first;
 		}
 	}
@@ -371,12 +377,22 @@ static int hold_family(struct process *process, enum kind kind, const struct tex
 	return check(handle, kind, text, ret);
 }
 
+/* Ratios are never released, and never written. */
+static void list_ratio(uint32_t index)
+{
+	uint32_t next = shm_load(&registry.ratios);
+
+	do
+		registry_at(index)->next = next;
+	while (!shm_swap_if(&registry.ratios, &next, index));
+}
+
 int registry_hold(struct process *process, enum kind kind, const struct text *text,
 		  enum registry_limit limit, uint64_t *ret)
 {
 	struct key key = key_of(kind, text);
 	struct place place;
-	uint32_t handle = look_up(&key, &place), family = 0;
+	uint32_t handle = look_up(&key, &place), family = 0, found;
 	int r;
 
 	if (handle)
@@ -395,5 +411,8 @@ int registry_hold(struct process *process, enum kind kind, const struct text *te
 			(void)change_holders(family, false);
 		return r;
 	}
-	return check(insert(&key, handle, &place), kind, text, ret);
+	found = insert(&key, handle, &place);
+	if (found == handle && kind == KIND_RATIO)
+		list_ratio(shm_index(handle));
+	return check(found, kind, text, ret);
 }

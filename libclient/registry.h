@@ -14,7 +14,7 @@
 #define ENTRY_USED (UINT64_C(1) << 49)
 #define ENTRY_RETURN (UINT64_C(1) << 32)
 
-/* All but `state` and `merge` is fixed while the entry is in use. */
+/* All but `state`, `merge` and `per_thread` is fixed while the entry is in use. */
 struct entry {
 	shm_u64 state;
 	shm_u64 id;
@@ -24,10 +24,11 @@ struct entry {
 	uint32_t text_size;
 	uint32_t text_room;
 	uint32_t family; /* A handle, which this entry holds; or 0. */
-	uint32_t next_free;
+	uint32_t next; /* In a stack of free indexes, or in the list of ratios. */
 	uint8_t kind;	     /* enum kind */
 	uint8_t family_kind; /* For KIND_FAMILY: the kind of its series. */
 	uint8_t merge;
+	uint8_t per_thread;
 	uint8_t n_labels;
 	uint8_t n_fields;
 };
@@ -55,6 +56,8 @@ HOT_INLINE struct entry *registry_find(uint64_t id)
 
 /* The indexes of series are below this. */
 uint32_t registry_end(void);
+/* The index of the newest ratio, or 0. */
+uint32_t registry_ratios(void);
 
 enum registry_limit {
 	REGISTRY_WITHIN_LIMIT,
@@ -63,8 +66,7 @@ enum registry_limit {
 
 /*
  * Finds or makes the series, and holds it. Returns 0, or a negative errno: -EEXIST if its name is
- * declared in another way, which *ret then shows; -EMFILE at the limit of series; -ENOSPC if the
- * segment cannot grow; -ENOMEM.
+ * declared in another way, which *ret then shows; -EMFILE at the limit of series; -ENOMEM.
  */
 int registry_hold(struct process *process, enum kind kind, const struct text *text,
 		  enum registry_limit limit, uint64_t *ret);

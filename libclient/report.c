@@ -1,3 +1,4 @@
+/* libclient/report.c: prints the totals at exit, for STATD_REPORT. */
 #include "libclient/report.h"
 
 #include "base/sys.h"
@@ -142,9 +143,7 @@ static void compose(FILE *out, struct process *process)
 	(void)fputs("statd: totals of ", out);
 	(void)put_text(out, process_app(process));
 	(void)fprintf(out, ", pid %d\n", (int)getpid());
-	if ((shm_load(&process->header->epoch) & SHM_EPOCH_MASK) != SHM_EPOCH_ONE)
-		why = "a daemon has taken them; ask statctl get";
-	else if (!segment)
+	if (!segment)
 		why = "the segment cannot be mapped";
 	else if (totals_read(&totals, segment, used, process->settings.report,
 			     by && *by ? by : "process", &why) == 0)

@@ -2,9 +2,11 @@
 #include "libclient/series.h"
 
 #include "base/sys.h"
+#include "libclient/cell.h"
 #include "libclient/clock.h"
 #include "libclient/error.h"
 #include "libclient/publish.h"
+#include "libclient/thread.h"
 #include "proto/trace/record.h"
 
 #include <errno.h>
@@ -103,7 +105,7 @@ static int check(enum kind kind, struct text *text, const char *const *labels)
 	return 0;
 }
 
-static void explain(struct process *process, enum kind kind, const char *name, int r,
+static void explain(enum kind kind, const char *name, int r,
 		    uint64_t other)
 {
 	if (r == -EEXIST && id_kind(other) != kind)
@@ -117,8 +119,6 @@ static void explain(struct process *process, enum kind kind, const char *name, i
 	else if (r == -EMFILE)
 		(void)error_set(ENOSPC, name,
 				": the limit of series is reached; see STATD_MAX_SERIES");
-	else if (r == -ENOSPC)
-		(void)process_heap_error(process);
 	else
 		(void)error_set(-r, name, ": ", error_text(-r));
 }
@@ -130,8 +130,10 @@ static uint64_t declare(enum kind kind, struct text *text, const char *const *la
 	int saved = errno, r;
 	uint64_t id = 0;
 
-	if (settings_disabled())
+	if (settings_disabled()) {
+		thread_disable_all();
 		return 0;
+	}
 	for (size_t i = SHM_TEXT_UNIT; i < SHM_TEXTS; i++)
 		text->parts[i] = or_empty(text->parts[i]);
 	text->n_labels = 0;
@@ -159,9 +161,12 @@ static uint64_t declare(enum kind kind, struct text *text, const char *const *la
 		text->n_labels = 1;
 		r = registry_hold(process, kind, text, REGISTRY_PAST_LIMIT, &id);
 	}
+	/* With no room now, the handle works all the same once there is some. */
+	if (r == 0 && !publish(process, id))
+		(void)process_heap_error(process);
 	errno = saved;
 	if (r < 0)
-		explain(process, kind, text->parts[SHM_TEXT_NAME], r, id);
+		explain(kind, text->parts[SHM_TEXT_NAME], r, id);
 	return r < 0 ? 0 : id;
 }
 
@@ -248,8 +253,6 @@ int series_refuse(const char *function)
 int statd_gauge_merge(statd_gauge gauge, enum statd_merge merge)
 {
 	struct entry *entry = registry_find(gauge.id);
-	struct shm_descriptor *descriptor;
-	struct process *process;
 
 	if (settings_disabled())
 		return 0;
@@ -259,11 +262,21 @@ int statd_gauge_merge(statd_gauge gauge, enum statd_merge merge)
 		return error_set(EINVAL, entry->text,
 				 ": the merge must be STATD_SUM, STATD_MAX or STATD_MIN");
 	shm_store(&entry->merge, (uint8_t)merge);
-	process = process_current();
-	descriptor = process ? publish_descriptor(process, id_handle(gauge.id)) : NULL;
-	if (descriptor) {
-		shm_store(&descriptor->merge, (uint8_t)merge);
-		publish_changed(process, id_handle(gauge.id));
+	publish_options(entry);
+	return 0;
+}
+
+int statd_level_per_thread(statd_level level)
+{
+	struct entry *entry = registry_find(level.id);
+
+	if (settings_disabled())
+		return 0;
+	if (!entry || entry->kind != KIND_LEVEL)
+		return series_refuse(__func__);
+	if (!shm_swap(&entry->per_thread, true)) {
+		publish_options(entry);
+		cell_disarm_everywhere(level.id);
 	}
 	return 0;
 }
@@ -296,7 +309,7 @@ int statd_read(statd_counter counter, struct statd_reading *out, size_t size)
 {
 	struct process *process = process_current();
 	struct shm_descriptor *descriptor =
-		process ? publish_descriptor(process, id_handle(counter.id)) : NULL;
+		process ? publish_find(process, id_handle(counter.id)) : NULL;
 	uint64_t words[SHM_READING_WORDS], stamp, now;
 	struct statd_reading reading;
 

@@ -1,3 +1,4 @@
+/* libclient/settings.c: reads the STATD_ variables. */
 #include "libclient/settings.h"
 
 #include "base/sys.h"
@@ -17,7 +18,7 @@ static const struct limit {
 } limits[] = {
 	/* The registry has 2^17 indexes for series, and overflow series need some. */
 	{ "STATD_MAX_SERIES", offsetof(struct settings, max_series), 1, 65536, 120000 },
-	{ "STATD_MAX_THREADS", offsetof(struct settings, max_threads), 1, 16384, 1u << 22 },
+	{ "STATD_MAX_THREADS", offsetof(struct settings, max_threads), 1, 65536, 1u << 22 },
 	{ "STATD_MAX_BYTES", offsetof(struct settings, max_bytes), 512u << 10, 1u << 30,
 	  SHM_SIZE_MAX },
 	{ "STATD_MAX_DEAD", offsetof(struct settings, max_dead), 1, 4096, 1u << 24 },

@@ -62,7 +62,8 @@ enum statd_type {
 	STATD_TYPE_INT = 1,
 	STATD_TYPE_UINT,
 	STATD_TYPE_FLOAT,
-	STATD_TYPE_STR
+	STATD_TYPE_STR,
+	STATD_TYPE_POINTER /* In value.s: text for a str field, and an address for an integer. */
 };
 
 /* One field of an event, for statd_emit(). */
@@ -119,10 +120,12 @@ STATD_API_ statd_state statd_state_new(const char *name) STATD_ZERO_(statd_state
 /* fields is like "type:str instance:int size:uint ratio:float". */
 STATD_API_ statd_event statd_event_new(const char *name, const char *fields)
 	STATD_ZERO_(statd_event)
-/* Either side may be a sum, "a+b". These two return 0 or -1. */
+/* Either side may be a sum, "a+b". These three return 0 or -1. */
 STATD_API_ int statd_ratio_new(const char *name, const char *numerator, const char *denominator,
 			       const char *help) STATD_OR_({ return 0; })
 STATD_API_ int statd_gauge_merge(statd_gauge gauge, enum statd_merge merge) STATD_OR_({ return 0; })
+/* For a hot level: its threads share no word, and it has no min or max. */
+STATD_API_ int statd_level_per_thread(statd_level level) STATD_OR_({ return 0; })
 
 /* An unsigned value of 2^63 or more is refused and counted. */
 STATD_API_ void statd_add(statd_counter counter, uint64_t n) STATD_OR_({})
@@ -166,74 +169,65 @@ STATD_API_ int statd_release(uint64_t id) STATD_OR_({ return 0; })
 STATD_API_ int statd_read(statd_counter counter, struct statd_reading *out, size_t size)
 	STATD_OR_({ return -1; })
 
-struct statd_view_; /* A semicolon, after which clang-format knows where it is. */
+struct statd_cell_; /* A semicolon, after which clang-format knows where it is. */
 /* clang-format on */
 
 #ifdef STATD_DISABLE
 #pragma GCC diagnostic pop
-#define statd_event_is_off_(id) ((void)(id), 1)
-#define statd_gate_(id) 0
+#define statd_event_is_on_(event) ((void)(event), 0)
+#define statd_begin_scope_(phase) statd_begin(phase)
 #else
 
 /*
- * The inline path. It is compiled into programs, so all that it touches is frozen: a library with
- * another layout leaves statd_view_v1 empty, and every write then calls the function.
- * docs/architecture.md explains the protocol.
+ * The inline path. It is compiled into programs, so all that it touches is frozen for as long as the
+ * library is libstatclient.so.1. docs/layout.md explains it.
  *
- * The top 17 bits of a handle choose its gate. The low 16 are the place of its entry in a view or,
- * for an event, a shorter way to its gate.
+ * statd_table_v2 is this thread's table. For each series it has the distance from the table to the
+ * thread's cell, or 0, which leads to a key of 0. A cell may be written while its key is that of the
+ * handle and of a form of write. A key of all ones means that the series is off.
  */
+#define STATD_SERIES_ 0x20000
+#define STATD_KEY_(id, form) ((id) + 1 + UINT64_C(0x300300) * (form))
+#define STATD_KEY_OFF_ UINT64_MAX
 
-/* The start of a thread's slot in the segment. Private memory is mapped behind it, and has at
- * STATD_ENTRIES_AT_ a pointer to the cell or record of each series that may be written inline. */
-struct statd_view_ {
-	uint64_t busy;
+/* A write that finds a key above its own does nothing, so the order matters. */
+enum statd_form_ {
+	STATD_FORM_COUNTER_,
+	STATD_FORM_LEVEL_VALUE_,
+	STATD_FORM_LEVEL_SHARED_,
+	STATD_FORM_LEVEL_,
+	STATD_FORM_INT_,
+	STATD_FORM_REAL_,
+	STATD_FORM_SAMPLER_, /* To its histogram. The next is to the log. */
+	STATD_FORM_PHASE_ = STATD_FORM_SAMPLER_ + 2,
+	STATD_FORM_STATE_ = STATD_FORM_PHASE_ + 2,
+	STATD_FORM_EVENT_
 };
-#if defined(__x86_64__) || defined(__i386__)
-#define STATD_ENTRIES_AT_ (4096 + 2048)
+
+typedef uint64_t statd_word_ __attribute__((aligned(8), may_alias));
+struct statd_cell_ {
+	statd_word_ key;
+	statd_word_ series;
+	statd_word_ words[6]; /* A sum; min and max; or twice a value, min and max. */
+};
+
+/* musl has no static TLS for a library that is loaded late, and its dynamic TLS never allocates. */
+#if defined(__GLIBC__) || !defined(__PIC__) || defined(__PIE__)
+#define STATD_STATIC_TLS_ 1
+#define STATD_TLS_ __thread __attribute__((tls_model("initial-exec")))
 #else
-#define STATD_ENTRIES_AT_ (65536 + 2048)
+#define STATD_STATIC_TLS_ 0
+#define STATD_TLS_ __thread
 #endif
-
-/* A cell or a record may be written while its key is the handle xor the salt. */
-struct statd_sum_ {
-	uint64_t key;
-	uint64_t value; /* Signed, for a level. */
-};
-
-struct statd_record_ {
-	uint64_t key;
-	void *target;	  /* A struct statd_gauge_, or a struct statd_run_. */
-	uint32_t first;	  /* The run's first bucket. */
-	uint32_t buckets; /* How many follow its struct. */
-};
-
-struct statd_gauge_ {
-	uint64_t type; /* 0, STATD_TYPE_INT or STATD_TYPE_FLOAT */
-	int64_t integer;
-	double real;
-};
-
-struct statd_run_ {
-	uint64_t word; /* Twice the sum, plus the count. */
-	uint64_t pending;
-	uint64_t min;
-	uint64_t max;
-};
-
-/* A byte for each series: bit 0 means off, bit 1 traced, and any but bit 0 that the function must
- * decide. The salt lies before them, and changes with the epoch and with any gate. */
-extern const uint8_t *const statd_gates_v1;
-#define STATD_SALT_BEFORE_GATES_ 128
-extern __thread struct statd_view_ *statd_view_v1 __attribute__((tls_model("initial-exec")));
+extern STATD_TLS_ intptr_t *statd_table_v2;
 
 /* statd_begin() and statd_end() with the timer in registers. A start of 0 means off. */
 struct statd_start_ {
 	uint64_t start;
 	uint64_t origin;
 };
-STATD_API_ struct statd_start_ statd_begin_v1(uint64_t phase);
-STATD_API_ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin);
+STATD_API_ struct statd_start_ statd_begin_v2(uint64_t phase, int is_scope);
+STATD_API_ uint64_t statd_end_v2(uint64_t phase, uint64_t start, uint64_t origin);
 
 #ifndef STATD_HIDDEN_
 #pragma GCC visibility pop
@@ -257,32 +251,135 @@ STATD_API_ uint64_t statd_end_v1(uint64_t phase, uint64_t start, uint64_t origin
 #endif
 #define STATD_INLINE_ static inline __attribute__((always_inline, unused))
 #define STATD_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
-#define STATD_STORE_(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELAXED)
-#define STATD_IN_ORDER_() __asm__ __volatile__("" ::: "memory")
 
-#ifdef STATD_NO_INLINE
-#define statd_gate_at_(index) ((void)(index), 0)
-#else
-#define statd_gate_at_(index) __atomic_load_n(&statd_gates_v1[index], __ATOMIC_RELAXED)
-#endif
 #if defined(__x86_64__) && defined(__LP64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && \
-	!defined(STATD_NO_INLINE)
-/* One instruction, where a compiler would load the byte first. */
-STATD_INLINE_ int statd_is_off_at_(uint64_t index)
-{
-	int off;
+	STATD_STATIC_TLS_ && !defined(STATD_NO_INLINE)
+#define STATD_HAS_INLINE_ 1
 
-	__asm__ __volatile__("test{b $1, (%1,%2)| BYTE PTR [%1+%2], 1}"
-			     : "=@ccnz"(off)
-			     : "r"(statd_gates_v1), "r"(index));
-	return off;
+/* An aligned load or store is atomic here, and the compiler may fold it into what uses it. */
+#define STATD_LOAD_(word) (word)
+#define STATD_STORE_(word, value) ((word) = (value))
+
+/* In assembly, because a compiler would keep the thread pointer across a call that moves a fibre
+ * to another thread. The variable's offset is the same in every thread. The clobber makes each
+ * write look at memory afresh. */
+STATD_INLINE_ intptr_t *statd_table_(void)
+{
+	intptr_t *table;
+	uint64_t offset;
+
+	__asm__("mov{q statd_table_v2@gottpoff(%%rip), %0| %0, QWORD PTR "
+		"statd_table_v2@gottpoff[rip]}"
+		: "=r"(offset));
+	__asm__ __volatile__("mov{q %%fs:(%1), %0| %0, QWORD PTR fs:[%1]}"
+			     : "=r"(table)
+			     : "r"(offset)
+			     : "memory");
+	return table;
 }
-#else
-#define statd_is_off_at_(index) (statd_gate_at_(index) & 1)
+
+/* These two are one instruction each, and so atomic for this thread's signal handlers. No other
+ * thread stores to the word. The first returns whether it is negative now. */
+STATD_INLINE_ int statd_add_to_(statd_word_ *word, uint64_t n)
+{
+	int is_negative;
+
+	__asm__ __volatile__("add{q %2, %0| %0, %2}" : "+m"(*word), "=@ccs"(is_negative) : "r"(n));
+	return is_negative;
+}
+
+STATD_INLINE_ int statd_replace_(statd_word_ *word, uint64_t expected, uint64_t value)
+{
+	int was_so;
+
+	__asm__ __volatile__("cmpxchg{q %3, %1| %1, %3}"
+			     : "=@ccz"(was_so), "+m"(*word), "+a"(expected)
+			     : "r"(value)
+			     : "memory");
+	return was_so;
+}
+
+#elif defined(STATD_BUILDING_)
+/* Elsewhere a write is a call, and the library does the same with atomics. */
+#define STATD_HAS_INLINE_ 1
+#define STATD_LOAD_(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define STATD_STORE_(word, value) __atomic_store_n(&(word), value, __ATOMIC_RELAXED)
+#define statd_table_() STATD_LOAD_(statd_table_v2)
+#define statd_add_to_(word, n) ((int64_t)__atomic_add_fetch(word, n, __ATOMIC_RELEASE) < 0)
+
+STATD_INLINE_ int statd_replace_(statd_word_ *word, uint64_t expected, uint64_t value)
+{
+	return __atomic_compare_exchange_n(word, &expected, value, 0, __ATOMIC_ACQ_REL,
+					   __ATOMIC_RELAXED);
+}
 #endif
-#define statd_gate_(id) statd_gate_at_((id) >> 47)
-#define statd_is_off_(id) statd_is_off_at_((id) >> 47)
-#define statd_event_is_off_(id) statd_is_off_at_((id)&0xffff)
+
+#ifdef STATD_HAS_INLINE_
+
+STATD_INLINE_ intptr_t *statd_entry_(intptr_t *table, uint64_t id)
+{
+	return &table[id >> 3 & (STATD_SERIES_ - 1)];
+}
+
+STATD_INLINE_ struct statd_cell_ *statd_cell_in_(intptr_t *table, uint64_t id)
+{
+	return STATD_CAST_(struct statd_cell_ *,
+			   STATD_CAST_(char *, table) + STATD_LOAD_(*statd_entry_(table, id)));
+}
+
+STATD_INLINE_ int statd_is_off_(uint64_t id)
+{
+	return STATD_LOAD_(statd_cell_in_(statd_table_(), id)->key) == STATD_KEY_OFF_;
+}
+
+/* The top of a sum's word counts its adds. When that runs out, the next one calls the library. */
+#define STATD_ADD_BITS_ 36
+STATD_INLINE_ void statd_commit_add_(struct statd_cell_ *cell, uint64_t n)
+{
+	if (STATD_UNLIKELY_(statd_add_to_(&cell->words[0], n + (UINT64_C(1) << 52))))
+		STATD_STORE_(cell->key, 0);
+}
+
+/* Each statd_try_ returns 0, having written nothing, if the library is needed. */
+STATD_INLINE_ int statd_try_add_(uint64_t id, uint64_t n, enum statd_form_ form)
+{
+	struct statd_cell_ *cell = statd_cell_in_(statd_table_(), id);
+	uint64_t key = STATD_LOAD_(cell->key), bias = form ? UINT64_C(1) << (STATD_ADD_BITS_ - 1) : 0;
+
+	if (STATD_UNLIKELY_(key != STATD_KEY_(id, form)))
+		return key > STATD_KEY_(id, form);
+	if (STATD_UNLIKELY_((n + bias) >> STATD_ADD_BITS_))
+		return 0;
+	statd_commit_add_(cell, n);
+	return 1;
+}
+
+STATD_INLINE_ int statd_is_within_(const statd_word_ *range, int64_t value)
+{
+	return !STATD_UNLIKELY_(value < STATD_AS_(int64_t, STATD_LOAD_(range[0]))) &&
+	       !STATD_UNLIKELY_(value > STATD_AS_(int64_t, STATD_LOAD_(range[1])));
+}
+
+STATD_INLINE_ int statd_try_set_(uint64_t id, int64_t value, enum statd_form_ form)
+{
+	struct statd_cell_ *cell = statd_cell_in_(statd_table_(), id);
+	statd_word_ *number = &cell->words[form == STATD_FORM_INT_ ? 0 : 3];
+
+	if (STATD_UNLIKELY_(STATD_LOAD_(cell->key) != STATD_KEY_(id, form)) ||
+	    !statd_is_within_(number + 1, value))
+		return 0;
+	__atomic_store_n(number, STATD_AS_(uint64_t, value), __ATOMIC_RELAXED);
+	return 1;
+}
+
+/* An integer that sorts as the double does. */
+STATD_INLINE_ int64_t statd_ordered_(double value)
+{
+	int64_t bits;
+
+	__builtin_memcpy(&bits, &value, sizeof(bits));
+	return bits ^ (bits >> 63 & INT64_MAX);
+}
 
 STATD_INLINE_ uint64_t statd_top_bit_(uint64_t value)
 {
@@ -299,213 +396,97 @@ STATD_INLINE_ uint64_t statd_top_bit_(uint64_t value)
 #endif
 }
 
-/* A value of 2^63 or more falls past the last bucket. */
-STATD_INLINE_ uint32_t statd_bucket_(uint64_t value)
+/* The table's second half leads to a sampler's octaves, each of 64 buckets or NULL. */
+STATD_INLINE_ int statd_try_bucket_(intptr_t *table, struct statd_cell_ *cell, uint64_t id,
+				    uint64_t value)
 {
-	uint64_t shift = statd_top_bit_(value | 64) - 6;
+	statd_word_ **octaves =
+		STATD_LOAD_(*STATD_CAST_(statd_word_ ***, statd_entry_(table, id) + STATD_SERIES_));
+	uint64_t shift = statd_top_bit_(value | 64) - 6, bucket = (shift << 6) + (value >> shift);
+	statd_word_ *words = STATD_LOAD_(octaves[bucket >> 6]);
 
-	return STATD_AS_(uint32_t, (shift << 6) + (value >> shift));
-}
-
-/* All but the bucket. Until that follows, the word's parity disagrees with the buckets, and the
- * reader finishes the sample from `pending`. */
-STATD_INLINE_ void statd_begin_sample_(struct statd_run_ *run, uint64_t value, uint64_t word)
-{
-	run->pending = value;
-	STATD_IN_ORDER_();
-	run->word = word;
-	STATD_IN_ORDER_();
-	if (STATD_UNLIKELY_(value < run->min))
-		run->min = value;
-	if (STATD_UNLIKELY_(value > run->max))
-		run->max = value;
-	STATD_IN_ORDER_();
-}
-
-#if !defined(STATD_NO_INLINE) && defined(__LP64__) && \
-	(defined(__x86_64__) || defined(__AARCH64EL__))
-#define STATD_HAS_VIEW_ 1
-
-/* In assembly, because a compiler would keep the thread pointer across a call that moves a fibre
- * to another thread. The variable's offset is the same in every thread. */
-STATD_INLINE_ struct statd_view_ *statd_own_view_(void)
-{
-	struct statd_view_ *view;
-	uint64_t offset;
-
-#ifdef __x86_64__
-	__asm__("mov{q statd_view_v1@gottpoff(%%rip), %0| %0, QWORD PTR "
-		"statd_view_v1@gottpoff[rip]}"
-		: "=r"(offset));
-	__asm__ __volatile__("mov{q %%fs:(%1), %0| %0, QWORD PTR fs:[%1]}"
-			     : "=r"(view)
-			     : "r"(offset));
-#else
-	__asm__("adrp %0, :gottprel:statd_view_v1\n\tldr %0, [%0, #:gottprel_lo12:statd_view_v1]"
-		: "=r"(offset));
-	__asm__ __volatile__("mrs %0, tpidr_el0\n\tldr %0, [%0, %1]" : "=&r"(view) : "r"(offset));
-#endif
-	return view;
-}
-
-/* The mark is the stack pointer, by which a later write can tell that longjmp() left this one. */
-STATD_INLINE_ void statd_hold_(struct statd_view_ *view)
-{
-#ifdef __x86_64__
-	__asm__ __volatile__("mov{q %%rsp, %0| %0, rsp}" : "=m"(view->busy) : : "memory");
-#else
-	uint64_t stack;
-
-	__asm__ __volatile__("mov %0, sp" : "=r"(stack));
-	STATD_STORE_(&view->busy, stack);
-	STATD_IN_ORDER_();
-#endif
-}
-
-/* Release: the write is whole before the slot looks idle. Pairs with the daemon's acquire. */
-STATD_INLINE_ int statd_let_go_(struct statd_view_ *view, int done)
-{
-	__atomic_store_n(&view->busy, 0, __ATOMIC_RELEASE);
-	return done;
-}
-
-/* NULL if the series is off or traced, new in this epoch, or the process has forked. */
-STATD_INLINE_ void *statd_entry_(struct statd_view_ *view, uint64_t id)
-{
-	void *entry;
-
-#ifdef __x86_64__
-	/* For an atomic load, a compiler would work out the address first. */
-	__asm__ __volatile__("mov{q %c3(%1,%2), %0| %0, QWORD PTR [%1+%2+%c3]}"
-			     : "=r"(entry)
-			     : "r"(view), "r"(id & 0xffff), "i"(STATD_ENTRIES_AT_));
-#else
-	entry = __atomic_load_n(
-		STATD_CAST_(void **, STATD_CAST_(char *, view) + STATD_ENTRIES_AT_ + (id & 0xffff)),
-		__ATOMIC_RELAXED);
-#endif
-	return entry;
-}
-
-/* Holds the slot, unless that is held already or the key does not fit. */
-STATD_INLINE_ int statd_open_(struct statd_view_ *view, uint64_t id, const uint64_t *key)
-{
-	const void *salt = statd_gates_v1 - STATD_SALT_BEFORE_GATES_;
-
-	if (STATD_UNLIKELY_(view->busy))
+	if (!statd_is_within_(cell->words, STATD_AS_(int64_t, value)) || STATD_UNLIKELY_(!words) ||
+	    STATD_UNLIKELY_(STATD_LOAD_(words[bucket & 63]) >> 63))
 		return 0;
-	/* Marked before the salt is read; the daemon's membarrier() makes the CPU agree. */
-	statd_hold_(view);
-	if (STATD_UNLIKELY_(*key != (id ^ *STATD_AS_(const volatile uint32_t *, salt))))
-		return statd_let_go_(view, 0);
+	(void)statd_add_to_(&words[bucket & 63], 2 * value + (UINT64_C(1) << 45));
 	return 1;
 }
 
-/* Each statd_try_ returns 0, having written nothing, if the function is needed. */
-STATD_INLINE_ int statd_try_add_(uint64_t id, uint64_t n, int is_level)
+/* Just before the table is a hint of the log's first empty word. A block's last is never empty. */
+STATD_INLINE_ int statd_try_log_(intptr_t *table, uint64_t id, uint64_t value)
 {
-	struct statd_view_ *view = statd_own_view_();
-	struct statd_sum_ *cell = STATD_AS_(struct statd_sum_ *, statd_entry_(view, id));
-	int64_t sum;
+	statd_word_ **hint = STATD_CAST_(statd_word_ **, table - 1), *word = STATD_LOAD_(*hint);
 
-	if (STATD_UNLIKELY_(!cell))
-		return statd_is_off_(id);
-	if (!statd_open_(view, id, &cell->key))
+	if (STATD_UNLIKELY_(!statd_replace_(word, UINT64_MAX, id << 44 | value)))
 		return 0;
-	if (is_level && STATD_UNLIKELY_(__builtin_add_overflow(STATD_AS_(int64_t, cell->value),
-							       STATD_AS_(int64_t, n), &sum)))
-		return statd_let_go_(view, 0);
-	cell->value += n;
-	/* A counter and n were under 2^63, so it has not wrapped; but the next add might. */
-	if (!is_level && STATD_UNLIKELY_(STATD_AS_(int64_t, cell->value) < 0))
-		cell->key = 0;
-	return statd_let_go_(view, 1);
+	STATD_STORE_(*hint, word + 1);
+	return 1;
 }
 
-STATD_INLINE_ int statd_try_set_(uint64_t id, uint64_t type, int64_t integer, double real)
+STATD_INLINE_ int statd_try_sample_(uint64_t id, uint64_t value, enum statd_form_ form)
 {
-	struct statd_view_ *view = statd_own_view_();
-	struct statd_record_ *record = STATD_AS_(struct statd_record_ *, statd_entry_(view, id));
-	struct statd_gauge_ *gauge;
+	intptr_t *table = statd_table_();
+	struct statd_cell_ *cell = statd_cell_in_(table, id);
+	uint64_t key = STATD_LOAD_(cell->key);
 
-	if (STATD_UNLIKELY_(!record))
-		return statd_is_off_(id);
-	if (!statd_open_(view, id, &record->key))
+	if (STATD_UNLIKELY_(value > INT32_MAX))
 		return 0;
-	gauge = STATD_AS_(struct statd_gauge_ *, record->target);
-	if (type == STATD_TYPE_INT)
-		STATD_STORE_(&gauge->integer, integer);
-	else
-		__atomic_store(&gauge->real, &real, __ATOMIC_RELAXED);
-	__atomic_store_n(&gauge->type, type, __ATOMIC_RELEASE);
-	return statd_let_go_(view, 1);
+	if (key == STATD_KEY_(id, form))
+		return statd_try_bucket_(table, cell, id, value);
+	if (STATD_UNLIKELY_(key != STATD_KEY_(id, form + 1)))
+		return key == STATD_KEY_OFF_;
+	return statd_try_log_(table, id, value);
 }
 
-STATD_INLINE_ int statd_try_sample_(uint64_t id, uint64_t value)
+/* An event that is armed is on. */
+STATD_INLINE_ int statd_event_is_on_(statd_event event)
 {
-	struct statd_view_ *view = statd_own_view_();
-	struct statd_record_ *record = STATD_AS_(struct statd_record_ *, statd_entry_(view, id));
-	struct statd_run_ *run;
-	uint64_t word;
-	uint32_t bucket;
+	uint64_t key = STATD_LOAD_(statd_cell_in_(statd_table_(), event.id)->key);
 
-	if (STATD_UNLIKELY_(!record))
-		return statd_is_off_(id);
-	if (!statd_open_(view, id, &record->key))
-		return 0;
-	bucket = statd_bucket_(value) - record->first;
-	run = STATD_AS_(struct statd_run_ *, record->target);
-	if (STATD_UNLIKELY_(bucket >= record->buckets) ||
-	    STATD_UNLIKELY_(__builtin_add_overflow(run->word, 2 * value + 1, &word)))
-		return statd_let_go_(view, 0);
-	statd_begin_sample_(run, value, word);
-	STATD_CAST_(uint64_t *, run + 1)[bucket]++;
-	return statd_let_go_(view, 1);
+	return STATD_UNLIKELY_(key != STATD_KEY_OFF_) && (key || statd_event_enabled(event));
 }
-
-#else
-#define STATD_HAS_VIEW_ 0
-#define statd_try_add_(id, n, is_level) statd_is_off_(id)
-#define statd_try_set_(id, type, integer, real) statd_is_off_(id)
-#define statd_try_sample_(id, value) statd_is_off_(id)
-#endif
 
 STATD_INLINE_ void statd_add_(statd_counter counter, uint64_t n)
 {
-	if (STATD_UNLIKELY_(n >> 63) || STATD_UNLIKELY_(!statd_try_add_(counter.id, n, 0)))
+	if (STATD_UNLIKELY_(!statd_try_add_(counter.id, n, STATD_FORM_COUNTER_)))
 		statd_add(counter, n);
 }
 
 STATD_INLINE_ void statd_level_add_(statd_level level, int64_t n)
 {
-	if (STATD_UNLIKELY_(!statd_try_add_(level.id, STATD_AS_(uint64_t, n), 1)))
+	if (!statd_try_add_(level.id, STATD_AS_(uint64_t, n), STATD_FORM_LEVEL_))
 		statd_level_add(level, n);
 }
 
 STATD_INLINE_ void statd_set_(statd_gauge gauge, double value)
 {
-	if (STATD_UNLIKELY_(!statd_try_set_(gauge.id, STATD_TYPE_FLOAT, 0, value)))
+	if (STATD_UNLIKELY_(!statd_try_set_(gauge.id, statd_ordered_(value), STATD_FORM_REAL_)))
 		statd_set(gauge, value);
 }
 
 STATD_INLINE_ void statd_set_int_(statd_gauge gauge, int64_t value)
 {
-	if (STATD_UNLIKELY_(!statd_try_set_(gauge.id, STATD_TYPE_INT, value, 0)))
+	if (STATD_UNLIKELY_(!statd_try_set_(gauge.id, value, STATD_FORM_INT_)))
 		statd_set_int(gauge, value);
 }
 
 STATD_INLINE_ void statd_sample_(statd_sampler sampler, uint64_t value)
 {
-	if (STATD_UNLIKELY_(!statd_try_sample_(sampler.id, value)))
+	if (STATD_UNLIKELY_(!statd_try_sample_(sampler.id, value, STATD_FORM_SAMPLER_)))
 		statd_sample(sampler, value);
 }
 
-STATD_INLINE_ statd_timer statd_begin_(statd_phase phase)
+#else
+#define statd_is_off_(id) 0
+#define statd_event_is_on_(event) statd_event_enabled(event)
+#endif /* STATD_HAS_INLINE_ */
+
+STATD_INLINE_ statd_timer statd_begin_(statd_phase phase, int is_scope)
 {
 	statd_timer timer = { 0, 0, 0 };
 
 	if (!statd_is_off_(phase.id)) {
-		struct statd_start_ begun = statd_begin_v1(phase.id);
+		struct statd_start_ begun = statd_begin_v2(phase.id, is_scope);
 
 		timer.phase = begun.start ? phase.id : 0;
 		timer.start = begun.start;
@@ -516,16 +497,19 @@ STATD_INLINE_ statd_timer statd_begin_(statd_phase phase)
 
 STATD_INLINE_ uint64_t statd_end_(statd_timer timer)
 {
-	return timer.phase ? statd_end_v1(timer.phase, timer.start, timer.origin) : 0;
+	return timer.phase ? statd_end_v2(timer.phase, timer.start, timer.origin) : 0;
 }
 
 #ifndef STATD_BUILDING_
+#ifdef STATD_HAS_INLINE_
 #define statd_add(...) statd_add_(__VA_ARGS__)
 #define statd_level_add(...) statd_level_add_(__VA_ARGS__)
 #define statd_set(...) statd_set_(__VA_ARGS__)
 #define statd_set_int(...) statd_set_int_(__VA_ARGS__)
 #define statd_sample(...) statd_sample_(__VA_ARGS__)
-#define statd_begin(...) statd_begin_(__VA_ARGS__)
+#endif
+#define statd_begin(...) statd_begin_(__VA_ARGS__, 0)
+#define statd_begin_scope_(phase) statd_begin_(phase, 1)
 #define statd_end(...) statd_end_(__VA_ARGS__)
 #endif
 #endif /* STATD_DISABLE */
@@ -545,7 +529,7 @@ static inline __attribute__((unused)) void statd_scope_end_(const statd_timer *t
 #define STATD_SCOPE_AT_(phase, n) STATD_SCOPE_AS_(phase, n)
 #define STATD_SCOPE_AS_(phase, n)                                                                 \
 	__attribute__((cleanup(statd_scope_end_), unused)) const statd_timer statd_scope_##n##_ = \
-		statd_begin(phase)
+		statd_begin_scope_(phase)
 
 #define STATD_ARG_MAKER_(name, ctype, tag, member)                               \
 	static inline __attribute__((unused)) struct statd_arg name(ctype value) \
@@ -568,7 +552,21 @@ STATD_ARG_MAKER_(statd_arg_, unsigned long, STATD_TYPE_UINT, u)
 STATD_ARG_MAKER_(statd_arg_, unsigned long long, STATD_TYPE_UINT, u)
 STATD_ARG_MAKER_(statd_arg_, double, STATD_TYPE_FLOAT, f)
 STATD_ARG_MAKER_(statd_arg_, const char *, STATD_TYPE_STR, s)
+STATD_ARG_MAKER_(statd_arg_, char *, STATD_TYPE_POINTER, s)
+STATD_ARG_MAKER_(statd_arg_, decltype(nullptr), STATD_TYPE_POINTER, s)
 /* clang-format on */
+
+template <typename Target> static inline struct statd_arg statd_arg_(Target *address)
+{
+	return statd_arg_(reinterpret_cast<uintptr_t>(address));
+}
+
+/* The fields are arguments, so that their temporaries live until the record is written. */
+template <size_t N>
+static inline void statd_emit_list_(statd_event event, const struct statd_arg (&args)[N])
+{
+	statd_emit(event, args, N - 1);
+}
 
 template <size_t N> struct statd_labels_ {
 	const char *list[N + 1];
@@ -588,6 +586,7 @@ static inline statd_labels_<sizeof...(Args)> statd_make_labels_(Args... texts)
 /* In C++ the list lasts until the end of the statement. */
 #define STATD_LABELS(...) statd_make_labels_(__VA_ARGS__)
 #define STATD_ARG_(value) statd_arg_(value)
+#define STATD_EMIT_LIST_(event, ...) statd_emit_list_(event, { __VA_ARGS__ })
 
 #else
 
@@ -595,16 +594,30 @@ static inline statd_labels_<sizeof...(Args)> statd_make_labels_(Args... texts)
 STATD_ARG_MAKER_(statd_int_, int64_t, STATD_TYPE_INT, i)
 STATD_ARG_MAKER_(statd_uint_, uint64_t, STATD_TYPE_UINT, u)
 STATD_ARG_MAKER_(statd_float_, double, STATD_TYPE_FLOAT, f)
-STATD_ARG_MAKER_(statd_str_, const char *, STATD_TYPE_STR, s)
+STATD_ARG_MAKER_(statd_literal_, const void *, STATD_TYPE_STR, s)
+STATD_ARG_MAKER_(statd_pointer_, const void *, STATD_TYPE_POINTER, s)
+
+static inline __attribute__((unused)) struct statd_arg statd_address_(const volatile void *value)
+{
+	return statd_uint_((uintptr_t)value);
+}
 
 #define STATD_LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+/* A literal is text, and a pointer to anything but characters is an address. Class 5 is pointers. */
+#define STATD_TEXT_(value) (__builtin_constant_p(value) ? statd_literal_ : statd_pointer_)
 #define STATD_ARG_(value)                                                                     \
 	_Generic((value),                                                                     \
 		unsigned: statd_uint_, unsigned long: statd_uint_,                            \
 		unsigned long long: statd_uint_,                                              \
 		float: statd_float_, double: statd_float_, long double: statd_float_,         \
-		char *: statd_str_, const char *: statd_str_, void *: statd_str_,             \
-		default: statd_int_)(value)
+		char *: STATD_TEXT_(value), const char *: STATD_TEXT_(value),                 \
+		unsigned char *: statd_pointer_, const unsigned char *: statd_pointer_,       \
+		void *: statd_pointer_, const void *: statd_pointer_,                         \
+		default: __builtin_choose_expr(__builtin_classify_type(value) == 5,           \
+					       statd_address_, statd_int_))(value)
+#define STATD_EMIT_LIST_(event, ...)                                                          \
+	statd_emit(event, (const struct statd_arg[]){ __VA_ARGS__ },                          \
+		   sizeof((const struct statd_arg[]){ __VA_ARGS__ }) / sizeof(struct statd_arg) - 1)
 /* clang-format on */
 
 #endif
@@ -620,15 +633,11 @@ STATD_ARG_MAKER_(statd_str_, const char *, STATD_TYPE_STR, s)
 			    STATD_MAP8_, STATD_MAP7_, STATD_MAP6_, STATD_MAP5_, STATD_MAP4_,      \
 			    STATD_MAP3_, STATD_MAP2_, STATD_MAP1_, STATD_MAP0_, ~),               \
 		__VA_ARGS__, ~)
-#define STATD_EMIT_(map, event, ...)                                                            \
-	do {                                                                                    \
-		const statd_event statd_event_ = (event);                                       \
-		if (__builtin_expect(!statd_event_is_off_(statd_event_.id), 0) &&               \
-		    (statd_gate_(statd_event_.id) == 2 || statd_event_enabled(statd_event_))) { \
-			const struct statd_arg statd_args_[] = { map(__VA_ARGS__) };            \
-			statd_emit(statd_event_, statd_args_,                                   \
-				   sizeof(statd_args_) / sizeof(statd_args_[0]) - 1);           \
-		}                                                                               \
+#define STATD_EMIT_(map, event, ...)                                    \
+	do {                                                            \
+		const statd_event statd_event_ = (event);               \
+		if (statd_event_is_on_(statd_event_))                   \
+			STATD_EMIT_LIST_(statd_event_, map(__VA_ARGS__)); \
 	} while (0)
 #define STATD_PICK_(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, \
 		    a17, a18, a19, a20, a21, a22, a23, a24, a25, a26, a27, a28, a29, a30, a31, \

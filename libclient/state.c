@@ -1,130 +1,156 @@
+/*
+ * libclient/state.c: changes of state.
+ *
+ * A change prepares two cells, with values that mean the same whether it happens or not, and is then
+ * committed by one instruction, on the slot's `stay`. If a signal handler has changed that
+ * meanwhile, the change starts again.
+ */
 #include "libclient/state.h"
 
-#include "libclient/thread.h"
+#include "libclient/publish.h"
 #include "libclient/tracing.h"
 
-/* Atomic against this thread's signal handlers, which is all that is needed. */
-HOT_INLINE bool replace_if(shm_u64 *word, uint64_t expected, uint64_t value)
+/* NULL if there was no room for it, or the slot is damaged. */
+HOT_INLINE struct shm_state *cell_of_stay(struct writer *writer, uint64_t stay)
 {
-#ifdef __x86_64__
-	bool same;
+	uint32_t series = (uint32_t)(stay >> 32);
+	struct shm_state *cell = cell_find(writer, (uint64_t)series << 3);
 
-	__asm__ __volatile__("cmpxchgq %3, %1"
-			     : "=@ccz"(same), "+m"(*word), "+a"(expected)
-			     : "r"(value));
-	return same;
-#else
-	return __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELAXED,
-					   __ATOMIC_RELAXED);
-#endif
+	if (!series)
+		return writer->other;
+	return shm_load(&cell->cell.series) == series && shm_load(&cell->cell.type) == SHM_CELL_STATE
+		       ? cell
+		       : NULL;
 }
 
-/* Ends the current stay at *now or later, and returns when it began. A handler that changes state
- * meanwhile gets its own part of the time, so that none is counted twice. */
-HOT_INLINE uint64_t end_stay(struct thread *self, uint64_t *now)
+/* Brings the state's totals up to *now, or *now up to them. Returns when the stay began, or 0 if a
+ * handler has come between. */
+HOT_INLINE uint64_t end_stay(const struct shm_slot *slot, uint64_t stay, struct shm_state *left,
+			     uint64_t *now)
 {
-	uint64_t since;
+	uint64_t ns = shm_load(&left->ns), base = shm_load(&left->base);
+	uint64_t entries = shm_load(&left->entries);
 
-	do {
-		since = shm_load(&self->who.since);
-		if (unlikely(*now < since))
-			*now = since;
-	} while (unlikely(!replace_if(&self->who.since, since, *now)));
-	return since;
+	if (unlikely(*now < base + ns))
+		*now = base + ns;
+	if (unlikely(shm_acquire(&slot->stay) != stay) ||
+	    unlikely(!statd_replace_(&left->ns, ns, *now - base)))
+		return 0;
+	shm_store(&left->entries, entries + ((uint32_t)stay != (uint32_t)entries));
+	return base + ns;
 }
 
-/* NULL if there is no room. */
-static struct shm_state *cell_of(struct lane *lane, uint32_t state)
+HOT_INLINE bool begin_stay(struct shm_slot *slot, uint64_t stay, struct shm_state *entered,
+			   uint64_t now, uint32_t counts)
 {
-	const struct record *record = cells_get(lane, id_make(KIND_STATE, state));
-
-	return record ? record->head.target : NULL;
+	shm_store(&entered->base, now - shm_load(&entered->ns));
+	return statd_replace_(&slot->stay, stay,
+			      (uint64_t)shm_load(&entered->cell.series) << 32 |
+				      (uint32_t)(shm_load(&entered->entries) + counts));
 }
 
-uint64_t state_close(struct lane *lane)
+void state_open(struct writer *writer, uint64_t now)
 {
-	struct shm_state *cell = cell_of(lane, this_thread.who.state);
-	uint64_t now = clock_now(), since = end_stay(&this_thread, &now);
+	uint64_t id = this_thread.state;
+	const struct shm_descriptor *descriptor =
+		id_kind(id) == KIND_STATE && registry_find(id) ? publish(writer->process, id) : NULL;
+	struct shm_state *cell = NULL;
 
-	lane->thread->state = this_thread.who.state;
-	lane->thread->since = now;
-	if (cell)
-		cell->ns += now - since;
-	else
-		process_drop(lane->process, SHM_DROP_SPACE, 1);
+	if (!writer->other)
+		writer->other = cell_make(writer, 0, SHM_CELL_STATE);
+	if (descriptor && !(shm_load(&descriptor->gate) & SHM_GATE_OFF))
+		cell = cell_get(writer, id, SHM_CELL_STATE);
+	if (cell || writer->other)
+		(void)begin_stay(writer->slot, shm_load(&writer->slot->stay),
+				 cell ? cell : writer->other, now, 0);
+	writer_note_change(writer);
+}
+
+uint64_t state_close(struct writer *writer, uint64_t now)
+{
+	uint64_t stay = shm_load(&writer->slot->stay);
+	struct shm_state *left = cell_of_stay(writer, stay);
+
+	if (left)
+		(void)end_stay(writer->slot, stay, left, &now);
 	return now;
 }
 
-/* Returns when the stay that it ends began. */
-HOT_INLINE uint64_t change(struct lane *lane, struct shm_state *left, struct shm_state *entered,
-			   uint32_t state, uint64_t *now)
+static bool is_traced(struct process *process, uint32_t series)
 {
-	struct shm_thread *thread = lane->thread;
-	uint64_t since = end_stay(&this_thread, now);
+	const struct shm_descriptor *descriptor = series ? publish_find(process, series) : NULL;
 
-	thread->since = *now;
-	thread->state = this_thread.who.state = state;
-	left->ns += *now - since;
-	entered->entries++;
-	lane->state = entered;
-	return since;
+	return descriptor && shm_load(&descriptor->gate) & SHM_GATE_TRACED;
 }
 
-static void change_slowly(struct lane *lane, uint64_t id, uint8_t gate)
+static void change(struct writer *writer, struct shm_state *entered, bool traces)
 {
-	uint32_t before = this_thread.who.state;
-	/* The second cell may move the first. */
-	struct record *entered = cell_of(lane, before) ? cells_get(lane, id) : NULL;
-	const struct record *left = entered ? table_find(lane, id_make(KIND_STATE, before)) : NULL;
-	uint64_t now = clock_now(), since;
+	for (int i = 0; i < SHM_TRIES; i++) {
+		uint64_t stay = shm_load(&writer->slot->stay), now = clock_now(&writer->clock);
+		struct shm_state *left = cell_of_stay(writer, stay);
+		uint64_t since = left ? end_stay(writer->slot, stay, left, &now) : now;
 
-	if (!left) {
-		process_drop(lane->process, SHM_DROP_SPACE, 1);
+		if (!since || !begin_stay(writer->slot, stay, entered, now, 1))
+			continue;
+		if (traces || is_traced(writer->process, (uint32_t)(stay >> 32)))
+			tracing_add(writer, id_make(KIND_STATE, entered->cell.series), SHM_TRACE_STATE,
+				    now, (const uint64_t[]){ stay >> 32, since }, 2);
 		return;
 	}
-	since = change(lane, left->head.target, entered->head.target, id_handle(id), &now);
-	view_offer(lane, id, entered);
-	if (id_gate(id) & SHM_GATE_TRACED)
-		lane->state = NULL;
-	if ((gate | id_gate(id_make(KIND_STATE, before))) & SHM_GATE_TRACED)
-		tracing_write(lane, id, SHM_TRACE_STATE, now, before, since);
 }
 
-static __attribute__((noinline)) statd_state enter_slowly(statd_state state, statd_state left)
+static __attribute__((noinline)) void enter_slowly(uint64_t id, uint64_t left)
 {
-	struct thread *self = &this_thread;
-	uint8_t gate = thread_gate(state.id, KIND_STATE, KIND_STATE);
-	struct lane *lane;
+	struct writer *writer = thread_writer();
+	struct shm_state *entered;
+	struct write write;
+	bool is_on = write_check(&write, id, KIND_STATE, KIND_STATE);
 
-	if (gate & SHM_GATE_OFF && !self->who.state)
-		return left;
-	self->uses_states = true;
-	lane = self->ended ? NULL : thread_begin_write();
-	if (lane) {
-		change_slowly(lane, gate & SHM_GATE_OFF ? ID_OTHER : state.id, gate);
-		thread_end_write(lane);
+	/* A state that is disabled counts as "other", and from there it is no change. */
+	if (this_thread.has_ended ||
+	    (!is_on && (!writer->origin || !(shm_load(&writer->slot->stay) >> 32))))
+		return;
+	this_thread.uses_states = true;
+	/* A thread's first slot opens in the state that it is leaving. */
+	this_thread.state = left;
+	if (is_on)
+		(void)write_begin(&write);
+	this_thread.state = id;
+	if (is_on && !write.writer)
+		return;
+	writer = thread_writer();
+	entered = is_on ? cell_get(writer, id, SHM_CELL_STATE) : writer->other;
+	if (!entered) {
+		process_drop(writer->process, SHM_DROP_SPACE, 1);
+		return;
 	}
-	return left;
+	change(writer, entered, write.gate & SHM_GATE_TRACED);
+	if (is_on)
+		write_arm(&write, writer, entered, STATD_KEY_(id, STATD_FORM_STATE_));
+	writer_wake(writer);
 }
 
-/* The usual case, by way of the view and with no call. False if it has written nothing. */
-HOT_INLINE bool try_enter(uint64_t id)
+/* A state that is traced is not armed. "other" has no gate, and needs no key. */
+HOT_INLINE bool try_enter(struct writer *writer, uint64_t id)
 {
-	struct lane *lane;
-	struct record *entered = view_open(id, &lane);
-	uint32_t before = this_thread.who.state;
-	uint64_t now;
+	struct shm_state *entered = cell_find(writer, id), *left;
+	uint64_t key = shm_load(&entered->cell.key), stay, now;
 
-	if (unlikely(!entered))
-		return false;
-	/* A signal handler, in a lane of its own, may have changed the state. */
-	if (unlikely(!lane->state || lane->thread->state != before) || unlikely(!clock_try(&now))) {
-		view_close(lane);
-		return false;
+	if (unlikely(!writer->origin))
+		return key == STATD_KEY_OFF_;
+	stay = shm_load(&writer->slot->stay);
+	if (unlikely(key != STATD_KEY_(id, STATD_FORM_STATE_))) {
+		if (id && key != STATD_KEY_OFF_)
+			return false;
+		if (!(stay >> 32))
+			return true;
+		entered = writer->other;
 	}
-	(void)change(lane, lane->state, entered->head.target, id_handle(id), &now);
-	view_close(lane);
-	return true;
+	left = cell_of_stay(writer, stay);
+	return likely(left && entered) &&
+	       likely(!(stay >> 32) || shm_load(&left->cell.key) - 1 < STATD_KEY_OFF_ - 1) &&
+	       likely(clock_try(&writer->clock, &now)) && end_stay(writer->slot, stay, left, &now) &&
+	       begin_stay(writer->slot, stay, entered, now, 1);
 }
 
 statd_state statd_enter(statd_state state)
@@ -132,8 +158,7 @@ statd_state statd_enter(statd_state state)
 	statd_state left = { this_thread.state };
 
 	this_thread.state = state.id;
-	/* A state that is disabled counts as "other", and from there it is no change. */
-	if (!this_thread.who.state && id_gate(state.id) & SHM_GATE_OFF)
-		return left;
-	return likely(try_enter(state.id ? state.id : ID_OTHER)) ? left : enter_slowly(state, left);
+	if (unlikely(!try_enter(thread_writer(), state.id)))
+		enter_slowly(state.id, left.id);
+	return left;
 }

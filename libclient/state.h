@@ -1,7 +1,9 @@
-/* libclient/state.h: what a thread's end needs from its states. */
+/* libclient/state.h: begins and ends the time that a thread's states cover in a slot. */
 #pragma once
 
-#include "libclient/lane.h"
+#include "libclient/writer.h"
 
-/* With the slot held: ends the stay in the current state, and returns when. */
-uint64_t state_close(struct lane *lane);
+/* Puts the slot in the state that this thread is in, from `now`. That counts as no entry. */
+void state_open(struct writer *writer, uint64_t now);
+/* Ends its last stay, and returns when: at `now`, or as it began if that is later. */
+uint64_t state_close(struct writer *writer, uint64_t now);

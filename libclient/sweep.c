@@ -1,7 +1,8 @@
+/* libclient/sweep.c: keeps the number of dead segments bounded while no daemon runs. */
 #include "libclient/sweep.h"
 
 #include "base/sys.h"
-#include "shm/layout.h"
+#include "libclient/file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,22 +14,6 @@
 
 /* What tmpfs adds to a directory's size for each entry. Other file systems add more. */
 #define ENTRY_SIZE 20
-
-static bool daemon_may_run(const struct shm_dir *dir)
-{
-	int top = sys_open(AT_FDCWD, dir->path, O_PATH | O_DIRECTORY, 0), lock;
-	bool locked;
-
-	if (top < 0)
-		return true;
-	lock = sys_open(top, SHM_LOCK, O_RDONLY | O_NONBLOCK, 0);
-	sys_close(top);
-	if (lock < 0)
-		return lock != -ENOENT;
-	locked = sys_is_locked(lock);
-	sys_close(lock);
-	return locked;
-}
 
 /* 0 unless it is a dead segment of ours; else 1, plus the count that it carries. */
 static uint64_t weigh(int clients, const struct dirent64 *entry)
@@ -74,16 +59,17 @@ static uint64_t walk(int clients, uint64_t keep, uint64_t *removed)
 	return dead;
 }
 
-uint64_t sweep_dead_files(const struct settings *settings, int clients)
+void sweep_dead_files(struct process *process, int clients)
 {
+	const struct settings *settings = &process->settings;
 	uint32_t cap = settings->max_dead;
 	uint64_t removed = 0;
 	struct stat status;
 
 	/* The size is a bound that costs no reading of the directory. */
 	if (fstat(clients, &status) < 0 || status.st_size / ENTRY_SIZE <= (off_t)cap ||
-	    daemon_may_run(&settings->dir) || walk(clients, UINT64_MAX, &removed) < cap)
-		return 0;
+	    file_find_daemon(&settings->dir) != 0 || walk(clients, UINT64_MAX, &removed) < cap)
+		return;
 	(void)walk(clients, cap - cap / 8 - 1, &removed);
-	return removed;
+	process_drop(process, SHM_DROP_DEAD_FILES, removed);
 }

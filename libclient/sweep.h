@@ -1,8 +1,7 @@
-/* libclient/sweep.h: caps the dead segments that wait for a daemon. Async-signal-safe. */
+/* libclient/sweep.h: keeps the number of dead segments bounded while no daemon runs. */
 #pragma once
 
-#include "libclient/settings.h"
+#include "libclient/process.h"
 
-/* If no daemon runs and this user's dead files are at the cap, removes an eighth of them. Returns
- * how many, plus those that the removed ones had in their turn removed. */
-uint64_t sweep_dead_files(const struct settings *settings, int clients);
+/* Async-signal-safe. `clients` is the directory. */
+void sweep_dead_files(struct process *process, int clients);

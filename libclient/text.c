@@ -1,3 +1,4 @@
+/* libclient/text.c: packs and unpacks a series' strings. */
 #include "libclient/text.h"
 
 #include "libclient/memory.h"

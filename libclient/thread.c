@@ -1,8 +1,9 @@
+/* libclient/thread.c: gives a thread its writer, and ends that with the thread or with its type. */
 #include "libclient/thread.h"
 
 #include "base/sys.h"
-#include "libclient/clock.h"
-#include "libclient/compact.h"
+#include "libclient/phase.h"
+#include "libclient/publish.h"
 #include "libclient/series.h"
 #include "libclient/state.h"
 
@@ -11,15 +12,17 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
-#define LANES_MAX 32 /* Of one thread: how deep handlers may nest. */
-/* Less than the kernel's frame for a signal. A write whose stack is this near to that of the write
- * that holds the slot is not nested in it: longjmp() has left that one. */
-#define SAME_FRAME (sizeof(void *) == 8 ? 768u : 512u)
+/* A writer with no slot and no cells. Only its first half is ever read. */
+static struct {
+	char head[offsetof(struct writer, cells)];
+	intptr_t cells[SHM_SERIES];
+} no_writer __attribute__((aligned(8)));
 
-THREAD_LOCAL struct statd_view_ *statd_view_v1 __attribute__((used)) = VIEW_EMPTY;
-THREAD_LOCAL struct thread this_thread;
+STATD_TLS_ intptr_t *statd_table_v2 __attribute__((used)) = no_writer.cells;
+STATD_TLS_ struct thread this_thread;
 
 static shm_u64 last_serial;
 static pthread_key_t exit_key;
@@ -30,163 +33,151 @@ uint64_t thread_next_serial(void)
 	return shm_add(&last_serial, 1);
 }
 
-void thread_forget_lanes(void)
+void thread_forget_writer(void)
 {
-	statd_view_v1 = VIEW_EMPTY;
-	this_thread.lane = this_thread.lanes = NULL;
+	shm_store(&statd_table_v2, no_writer.cells);
 }
 
-uint8_t thread_gate_slowly(uint64_t id)
+/* Every handle is 0 then. Its entry leads to the word before the table, as to a cell that is off. */
+void thread_disable_all(void)
 {
-	struct process *process = registry_find(id) ? process_for_write() : NULL;
-
-	if (!process)
-		return SHM_GATE_OFF;
-	/* With no entry, the inline path looks at the gate itself. */
-	if (this_thread.lane && id_kind(id) != KIND_EVENT)
-		view_drop(this_thread.lane, id);
-	return shm_load(&process->gates[id_index(id)]) & (SHM_GATE_OFF | SHM_GATE_TRACED);
+	memory_fill(no_writer.head + sizeof(no_writer.head) - sizeof(uint64_t), sizeof(uint64_t),
+		    STATD_KEY_OFF_);
+	no_writer.cells[0] = -(intptr_t)sizeof(uint64_t);
 }
 
-static void read_name(struct shm_thread *who)
+static void read_name(struct shm_thread *thread)
 {
-	(void)syscall(SYS_prctl, PR_GET_NAME, who->name, 0, 0, 0);
-}
-
-/* Gives the thread a new serial, unless a signal handler has just done so. */
-static void begin_life(struct thread *self, uint64_t old_serial, uint64_t now)
-{
-	self->who.start = self->who.since = now;
-	self->who.threads = 1;
-	self->introduced = false;
-	(void)shm_swap_if(&self->who.serial, &old_serial, thread_next_serial());
-}
-
-/* On the thread's first write, and on its first after a fork. */
-static void adopt(struct thread *self, uint64_t old_serial)
-{
-	self->who.tid = (int32_t)syscall(SYS_gettid);
-	read_name(&self->who);
-	/* A child may be in another time namespace. */
-	thread_clock.span = 0;
-	begin_life(self, old_serial, clock_now());
-	if (shm_acquire(&has_exit_key))
-		(void)pthread_setspecific(exit_key, self);
-}
-
-/* A lane of this thread that is idle, or whose write was abandoned; else a new one. */
-static struct lane *find_lane(struct thread *self, struct process *process, uintptr_t stack)
-{
-	enum shm_drop why = SHM_DROP_THREADS;
-	struct lane *lane, *idle = NULL;
-	int count = 0;
-
-	for (lane = self->lanes; lane && lane->slot; lane = lane->next, count++) {
-		uintptr_t held = (uintptr_t)shm_load(&lane->slot->busy);
-
-		if (held && held - stack + SAME_FRAME < 2 * SAME_FRAME) {
-			lane->ready = lane->epoch = 0;
-			return lane;
-		}
-		if (!held && (!idle || lane == self->lane))
-			idle = lane;
-	}
-	if (idle)
-		return idle;
-	lane = count < LANES_MAX ? lane_claim(process, &why) : NULL;
-	if (!lane) {
-		process_drop(process, why, 1);
-	} else if (self->ended) {
-		lane->borrowed = true;
-	} else {
-		struct lane *next = self->lanes;
-
-		do
-			shm_store(&lane->next, next);
-		while (!shm_swap_if(&self->lanes, &next, lane));
-	}
-	return lane;
-}
-
-static bool introduce(struct thread *self, struct lane *lane)
-{
-	if (lane->thread)
-		cells_end_thread(lane);
-	compact_if_large(lane);
-	if (lane->borrowed) {
-		uint64_t now = clock_now();
-
-		return cells_begin_thread(lane, &(struct shm_thread){ .start = now,
-								      .end = now,
-								      .since = now,
-								      .type = self->who.type,
-								      .group = self->who.group });
-	}
-	self->who.flags = self->introduced ? SHM_THREAD_ELSEWHERE : 0;
-	self->introduced = true;
-	return cells_begin_thread(lane, &self->who);
-}
-
-static bool hold(struct thread *self, struct lane *lane, uintptr_t stack)
-{
-	struct shm_header *header = lane->process->header;
-	uint64_t word, epoch;
-	bool fenced;
-
-	shm_store(&lane->slot->busy, stack);
-	/* Stands in for membarrier(), where the daemon has none: the mark comes before the epoch is
-	 * read. Pairs with the fence in shm_reader_flip(). */
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	word = shm_acquire(&header->epoch);
-	epoch = word & SHM_EPOCH_MASK;
-	/* Nor could the inline path see a flip, if the header is not in its window. */
-	fenced = shm_load(&header->fence) || shm_load(&lane->process->gates) != statd_gates_v1;
-	if (!epoch || (epoch != lane->epoch && !lane_open(lane, epoch)))
-		return false;
-	if ((!lane->thread || lane->borrowed || lane->thread->serial != self->who.serial) &&
-	    !introduce(self, lane))
-		return false;
-	lane->ready = fenced ? 0 : word;
-	lane->state = NULL; /* Its gate may have been switched. */
-	/* A thread goes on in the lane that last worked, unless it has prepared another. */
-	if (!lane->borrowed && !(self->lane && self->lane != lane && self->lane->prepared)) {
-		self->lane = lane;
-		statd_view_v1 = fenced || !lane->view ? VIEW_EMPTY : lane->view;
-	}
-	return true;
-}
-
-struct lane *thread_begin_slowly(uintptr_t stack)
-{
-	struct process *process = process_for_write();
-	struct thread *self = &this_thread;
-	uint64_t serial = shm_load(&self->who.serial);
-	struct lane *lane;
 	int saved = errno;
 
-	if (!process)
-		return NULL;
-	if (serial < process->first_serial)
-		adopt(self, serial);
-	lane = find_lane(self, process, stack);
-	if (lane && !hold(self, lane, stack)) {
-		thread_end_write(lane);
-		process_drop(process, SHM_DROP_SPACE, 1);
-		lane = NULL;
-	}
+	(void)syscall(SYS_prctl, PR_GET_NAME, thread->name, 0, 0, 0);
 	errno = saved;
-	return lane;
 }
 
-void thread_give_back(struct lane *lane)
+/* In a forked child, its type and group may be new to the segment. */
+static uint64_t publish_tags(struct process *process)
 {
-	cells_end_thread(lane);
-	shm_release(&lane->slot->busy, 0);
-	lane_free(lane);
+	if (this_thread.type)
+		(void)publish(process, id_make(KIND_TAG, this_thread.type));
+	if (this_thread.group)
+		(void)publish(process, id_make(KIND_TAG, this_thread.group));
+	return (uint64_t)this_thread.type << 32 | this_thread.group;
+}
+
+/* `now` is when its stay in this slot begins. */
+static struct writer *open_own(struct process *process, struct shm_thread *thread, uint64_t now,
+			       struct writer *hint)
+{
+	struct writer *writer;
+
+	thread->tags = publish_tags(process);
+	thread->id = this_thread.id;
+	read_name(thread);
+	writer = writer_open(process, thread, 0, hint);
+	if (!writer)
+		return NULL;
+	writer->origin = (uint64_t)thread->tid % (1u << ORIGIN_TID_BITS) << ORIGIN_SERIAL_BITS |
+			 thread->serial;
+	state_open(writer, now);
+	return writer;
+}
+
+static void close_own(struct writer *writer, uint64_t now, uint32_t flags)
+{
+	struct shm_thread *thread = &writer->slot->thread;
+
+	now = state_close(writer, now);
+	shm_store(&thread->flags, thread->flags | flags);
+	shm_release(&thread->end, now);
+	writer_close(writer);
+}
+
+static struct writer *begin_life(struct process *process)
+{
+	intptr_t *table = shm_load(&statd_table_v2);
+	struct shm_thread thread = { .serial = thread_next_serial(),
+				     .start = sys_clock(CLOCK_MONOTONIC),
+				     .tid = (int32_t)syscall(SYS_gettid) };
+	struct writer *writer = open_own(process, &thread, thread.start, NULL);
+
+	while (writer && !thread_writer()->origin) {
+		if (!shm_swap_if(&statd_table_v2, &table, writer->cells))
+			continue;
+		if (shm_acquire(&has_exit_key))
+			(void)pthread_setspecific(exit_key, &this_thread);
+		return writer;
+	}
+	/* A signal handler has been first. */
+	if (writer) {
+		writer->slot->thread.serial = 0;
+		writer_close(writer);
+	}
+	(void)shm_add(&process->n_threads, UINT32_MAX);
+	return thread_writer()->origin ? thread_writer() : NULL;
+}
+
+static struct writer *borrow(struct process *process)
+{
+	uint64_t now = sys_clock(CLOCK_MONOTONIC);
+	struct shm_thread nobody = { .start = now, .end = now, .tags = publish_tags(process) };
+	struct writer *writer = writer_open(process, &nobody, 0, shm_acquire(&process->late));
+
+	if (writer)
+		writer->is_borrowed = true;
+	return writer;
+}
+
+void thread_give_back(struct writer *writer)
+{
+	struct process *process = writer->process;
+
+	writer_close(writer);
+	shm_release(&process->late, writer);
+}
+
+static bool count_thread(struct process *process)
+{
+	uint32_t count = shm_load(&process->n_threads);
+
+	while (count < process->settings.max_threads)
+		if (shm_swap_if(&process->n_threads, &count, count + 1))
+			return true;
+	return false;
+}
+
+struct writer *thread_try_write(struct process *process)
+{
+	if (likely(thread_writer()->origin))
+		return thread_writer();
+	if (!writer_may_open(process))
+		return NULL;
+	if (this_thread.has_ended)
+		return borrow(process);
+	return count_thread(process) ? begin_life(process) : NULL;
+}
+
+struct writer *thread_begin_write(struct process *process)
+{
+	struct writer *writer = thread_try_write(process);
+	bool is_at_limit = !writer && shm_load(&process->n_threads) >= process->settings.max_threads;
+
+	if (!writer)
+		process_drop(process, is_at_limit ? SHM_DROP_THREADS : SHM_DROP_SPACE, 1);
+	return writer;
+}
+
+struct writer *thread_any_writer(struct process *process)
+{
+	intptr_t *table = shm_load(&statd_table_v2);
+	struct writer *common = thread_writer()->origin ? NULL : writer_common(process);
+
+	if (common)
+		(void)shm_swap_if(&statd_table_v2, &table, common->cells);
+	return thread_writer()->origin ? thread_writer() : common;
 }
 
 /* The kernel forgets it with the thread, before the daemon could ask. */
-static void read_schedstat(struct shm_thread *cell)
+static void read_schedstat(struct shm_thread *thread)
 {
 	char text[80];
 	const char *p = text;
@@ -194,70 +185,41 @@ static void read_schedstat(struct shm_thread *cell)
 
 	if (sys_read_file(AT_FDCWD, "/proc/thread-self/schedstat", text, sizeof(text)) > 0 &&
 	    sys_parse(&p, &cpu) && sys_parse(&p, &wait) && cpu) {
-		cell->cpu_ns = cpu;
-		cell->wait_ns = wait;
-		shm_release(&cell->flags, cell->flags | SHM_THREAD_SCHEDSTAT);
+		thread->cpu_ns = cpu;
+		thread->wait_ns = wait;
+		shm_release(&thread->flags, thread->flags | SHM_THREAD_SCHEDSTAT);
 	}
 }
 
-static void describe_last(const struct thread *self, struct lane *lane)
+static void describe_last(struct writer *writer)
 {
-	read_name(lane->thread);
-	if (self->uses_states)
-		read_schedstat(lane->thread);
-}
-
-/* Returns when it ended. */
-static uint64_t end_life(struct lane *lane)
-{
-	uint64_t now = state_close(lane);
-
-	/* A thread with other lanes has cells in other banks. */
-	if (this_thread.who.flags & SHM_THREAD_ELSEWHERE)
-		lane->thread->flags |= SHM_THREAD_ELSEWHERE;
-	shm_release(&lane->thread->end, now);
-	cells_end_thread(lane);
-	return now;
-}
-
-static bool has_written(const struct thread *self)
-{
-	return self->lanes && self->lanes->slot;
+	read_name(&writer->slot->thread);
+	if (this_thread.uses_states)
+		read_schedstat(&writer->slot->thread);
+	writer_note_change(writer);
 }
 
 static void on_thread_exit(void *unused)
 {
-	struct thread *self = &this_thread;
-	struct lane *lane, *next;
+	struct writer *writer = thread_writer();
 
 	(void)unused;
-	if (!has_written(self))
+	if (!writer->origin)
 		return;
 	/* Other destructors may write too: let them have a round first. */
-	if (self->exit_calls++ == 0 && pthread_setspecific(exit_key, self) == 0)
-		return;
-	/* No write of this thread can go on now, so each that it left is mended. */
-	for (lane = self->lanes; lane && lane->slot; lane = lane->next) {
-		if (shm_load(&lane->slot->busy)) {
-			lane->epoch = 0;
-			(void)hold(self, lane, THREAD_STACK());
-			thread_end_write(lane);
-		}
+	if (!this_thread.is_exiting) {
+		this_thread.is_exiting = true;
+		if (pthread_setspecific(exit_key, &this_thread) == 0)
+			return;
 	}
-	lane = thread_begin_write();
-	self->ended = true;
-	next = __atomic_exchange_n(&self->lanes, NULL, __ATOMIC_RELAXED);
-	thread_forget_lanes();
-	if (lane) {
-		describe_last(self, lane);
-		(void)end_life(lane);
-		thread_end_write(lane);
-	}
-	while ((lane = next) && lane->slot) {
-		next = lane->next;
-		lane->ready = 0;
-		lane_free(lane);
-	}
+	(void)process_wait_for_move(writer->process);
+	this_thread.has_ended = true;
+	shm_in_order();
+	thread_forget_writer();
+	phase_abandon_scopes(writer, 0);
+	describe_last(writer);
+	(void)shm_add(&writer->process->n_threads, UINT32_MAX);
+	close_own(writer, clock_now(&writer->clock), 0);
 }
 
 void thread_hook_exit(void)
@@ -268,53 +230,59 @@ void thread_hook_exit(void)
 /* If this copy of the library is being unloaded, its destructor must not be called later. */
 void thread_unhook_exit(void)
 {
-	if (__atomic_exchange_n(&has_exit_key, false, __ATOMIC_ACQ_REL))
+	if (shm_swap(&has_exit_key, false))
 		(void)pthread_key_delete(exit_key);
 }
 
 void thread_note_exit(void)
 {
-	struct lane *lane = has_written(&this_thread) ? thread_begin_write() : NULL;
-
-	if (lane) {
-		describe_last(&this_thread, lane);
-		thread_end_write(lane);
-	}
+	if (thread_writer()->origin)
+		describe_last(thread_writer());
 }
 
-static void describe(struct shm_thread *who, uint32_t type, int id, uint32_t group)
+/* What it has written stays in its old slot, and so with the type and group that it had. */
+static bool change_slot(struct writer *old)
 {
-	who->type = type;
-	who->id = id;
-	who->group = group;
-	read_name(who);
+	const struct shm_thread *was = &old->slot->thread;
+	struct shm_thread thread = { .serial = was->serial, .start = was->start, .tid = was->tid };
+	uint64_t now = clock_now(&old->clock);
+	struct writer *writer = open_own(old->process, &thread, now, old->former);
+
+	if (!writer)
+		return false;
+	writer->former = old;
+	writer->clock = old->clock;
+	writer->n_scopes = old->n_scopes;
+	memory_copy(writer->scopes, old->scopes, sizeof(old->scopes));
+	shm_release(&statd_table_v2, writer->cells);
+	close_own(old, now, SHM_THREAD_FORMER);
+	writer_note_change(writer);
+	return true;
 }
 
 void statd_thread_set(const char *type, int id, const char *group)
 {
 	uint32_t type_tag = series_tag(type), group_tag = series_tag(group);
-	struct thread *self = &this_thread;
-	struct lane *lane;
+	struct process *process = settings_disabled() ? NULL : process_get();
+	struct writer *writer;
+	struct shm_slot *slot;
 
-	if (settings_disabled())
+	this_thread.type = type_tag;
+	this_thread.group = group_tag;
+	this_thread.id = id;
+	this_thread.uses_states = true;
+	writer = process && !this_thread.has_ended ? thread_try_write(process) : NULL;
+	if (!writer)
 		return;
-	lane = process_get() ? thread_begin_write() : NULL;
-	/* A thread with no type yet is renamed in place, unless the daemon may have seen it. */
-	if (lane && !lane->borrowed &&
-	    (self->who.type || self->who.group || self->who.flags & SHM_THREAD_ELSEWHERE) &&
-	    (self->who.type != type_tag || self->who.group != group_tag)) {
-		/* What it has written stays with the type and group that it had. */
-		begin_life(self, self->who.serial, end_life(lane));
-		for (struct lane *own = self->lanes; own && own->slot; own = own->next)
-			own->ready = 0;
-		describe(&self->who, type_tag, id, group_tag);
-		thread_end_write(lane);
-		lane = thread_begin_write();
-	}
-	describe(&self->who, type_tag, id, group_tag);
-	self->uses_states = true;
-	if (lane) {
-		describe(lane->thread, type_tag, id, group_tag);
-		thread_end_write(lane);
-	}
+	slot = writer->slot;
+	/* A thread with no type yet takes one in place, unless anybody has seen it without. A prepared
+	 * one always does, since another slot would not be prepared. */
+	if (slot->thread.tags != publish_tags(process) && !writer->is_prepared &&
+	    (slot->thread.tags || slot->merged || shm_load(&slot->state) & SHM_SLOT_SEEN) &&
+	    change_slot(writer))
+		return;
+	shm_store(&slot->thread.id, id);
+	shm_release(&slot->thread.tags, publish_tags(process));
+	read_name(&slot->thread);
+	writer_note_change(writer);
 }

@@ -1,77 +1,55 @@
-/*
- * libclient/thread.h: the calling thread, and the frame of every write that is not inline.
- *
- * A thread has one lane, and takes another when a signal handler finds that one held.
- */
+/* libclient/thread.h: the calling thread, and the writer that it has from its first write. */
 #pragma once
 
-#include "libclient/cells.h"
-#include "libclient/registry.h"
-#include "libclient/view.h"
+#include "libclient/writer.h"
 
+/* What outlasts a fork. With statd_table_v2, it is all of the library's 32 bytes of TLS. */
 struct thread {
-	struct lane *lane;     /* The one to try first. */
-	struct lane *lanes;    /* All that it owns. */
-	struct shm_thread who; /* What each bank that it writes in is told. */
-	uint64_t state; /* As the program sees it: who.state is 0 for one that is disabled. */
-	uint32_t timers_off;
-	uint8_t exit_calls;
-	bool introduced; /* Some bank has a cell with this serial. */
-	bool uses_states;
-	bool ended;
+	uint64_t state; /* As the program sees it: the slot has 0 for one that is disabled. */
+	uint32_t type;
+	uint32_t group;
+	int32_t id;
+	uint16_t timers_off;
+	uint8_t message; /* See error.c. */
+	bool uses_states : 1;
+	bool is_exiting : 1;
+	bool has_ended : 1;
 };
 
-extern THREAD_LOCAL struct thread this_thread;
+extern STATD_TLS_ struct thread this_thread;
 
-#define THREAD_STACK() ((uintptr_t)__builtin_frame_address(0))
-
-struct lane *thread_begin_slowly(uintptr_t stack);
-void thread_give_back(struct lane *lane);
-
-/* Holds a slot, with a bank of this epoch open. NULL if the write is lost; that is counted. */
-HOT_INLINE struct lane *thread_begin_write(void)
+/* The writer whose table this thread uses. It is the thread's own only if it has an `origin`. */
+HOT_INLINE struct writer *thread_writer(void)
 {
-	struct lane *lane = this_thread.lane;
-	struct shm_slot *slot = lane ? lane->slot : NULL;
-
-	if (likely(slot && !shm_load(&slot->busy))) {
-		shm_store(&slot->busy, THREAD_STACK());
-		/* Marked before the epoch is read; see docs/architecture.md. */
-		shm_in_order();
-		if (likely(lane->ready == shm_load(&lane->header->epoch)) && likely(lane->ready))
-			return lane;
-		shm_release(&slot->busy, 0);
-	}
-	return thread_begin_slowly(THREAD_STACK());
+	return (struct writer *)((uintptr_t)statd_table_() - offsetof(struct writer, cells));
 }
 
-HOT_INLINE void thread_end_write(struct lane *lane)
+/* This thread's own writer, or one that it borrows if it has ended. NULL if there is no room for
+ * one; that is counted. Follow it with thread_end_write(). */
+struct writer *thread_begin_write(struct process *process);
+/* The same for what is no write yet, so that nothing is counted. */
+struct writer *thread_try_write(struct process *process);
+void thread_give_back(struct writer *writer);
+
+HOT_INLINE void thread_end_write(struct writer *writer)
 {
-	if (unlikely(lane->borrowed))
-		thread_give_back(lane);
-	else /* Release: the write is whole before the slot looks idle. */
-		shm_release(&lane->slot->busy, 0);
+	if (unlikely(writer->is_borrowed))
+		thread_give_back(writer);
 }
 
-/* The gate of a write to this series: SHM_GATE_OFF if it is zero, released or of another kind. In
- * a child that has yet to write, this makes the segment, since the gates are in it. */
-uint8_t thread_gate_slowly(uint64_t id);
+/* Its own writer if it has one, else the common one, whose table it then uses. NULL if that fails. */
+struct writer *thread_any_writer(struct process *process);
 
-HOT_INLINE uint8_t thread_gate(uint64_t id, enum kind first, enum kind last)
-{
-	const struct lane *lane = this_thread.lane;
-	uint8_t gate = id_gate(id);
+/* A timer's origin: three flags, the tid of the thread that began it, and its serial. */
+#define ORIGIN_SERIAL_BITS 39
+#define ORIGIN_TID_BITS 22
 
-	if (unlikely(!id_is(id, first, last)))
-		return SHM_GATE_OFF;
-	if (unlikely(!lane || !lane->slot || gate & (SHM_GATE_OFF | SHM_GATE_RELEASED)))
-		return thread_gate_slowly(id);
-	return registry_find(id) ? gate : SHM_GATE_OFF;
-}
+/* For $STATD_DISABLE: makes every write as quick as one that is off. */
+void thread_disable_all(void);
 
 /* For process.c. */
 uint64_t thread_next_serial(void);
-void thread_forget_lanes(void);
+void thread_forget_writer(void);
 void thread_hook_exit(void);
 void thread_unhook_exit(void);
 void thread_note_exit(void);

@@ -158,7 +158,7 @@ static const char *begin_thread(struct totals_work *work, const struct batch_thr
 
 	if (stay)
 		*stay = (struct stay){ thread->serial, thread->since, owner, thread->state,
-				       thread->end != 0 };
+				       thread->end || thread->is_former || !thread->serial };
 	work->failed |= !stay;
 	return owner;
 }
@@ -166,7 +166,7 @@ static const char *begin_thread(struct totals_work *work, const struct batch_thr
 static void fill_row(struct total *row, const struct batch_item *item)
 {
 	const struct batch_samples *samples = (const void *)item;
-	const struct batch_gauge *gauge = (const void *)item;
+	const struct batch_value *gauge = (const void *)item;
 	const struct batch_state *state = (const void *)item;
 
 	if (item->type == BATCH_ADD) {
@@ -175,9 +175,9 @@ static void fill_row(struct total *row, const struct batch_item *item)
 		row->sum = ((const struct batch_add_wide *)item)->value;
 	} else if (item->type == BATCH_GAUGE) {
 		row->count = 1;
-		row->is_real = !gauge->is_int;
-		row->sum = wide_of(gauge->integer);
-		row->real = gauge->real;
+		row->is_real = !gauge->value.is_int;
+		row->sum = wide_of(gauge->value.integer);
+		row->real = gauge->value.real;
 	} else if (item->type == BATCH_SAMPLES) {
 		row->sum = samples->sum;
 		row->count = samples->count;
@@ -189,12 +189,14 @@ static void fill_row(struct total *row, const struct batch_item *item)
 	}
 }
 
-static void on_batch(void *context, const struct batch *batch, const struct shm_traces *traces)
+static void on_batch(void *context, const struct batch *batch, const struct shm_traces *traces,
+ const struct shm_receipt *receipt)
 {
 	struct totals_work *work = context;
 	const char *owner = "";
 
 	(void)traces;
+	(void)receipt;
 	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));) {
 		if (item->type == BATCH_THREAD)
 			owner = begin_thread(work, (const void *)item);
@@ -289,14 +291,14 @@ static const char *read_segment(struct totals *totals, const void *segment, size
 	struct shm_sink sink = { on_series, on_batch, work };
 	struct shm_drained drained;
 	struct shm_reader *reader;
-	int r = shm_reader_open_memory(segment, size, &reader, work->why);
+	int r = shm_reader_open_memory(segment, size, SHM_INSPECT_ALL, &reader, work->why);
 
 	if (r < 0)
 		return work->why;
 	on_series(work, &other);
 	r = shm_reader_names(reader, &sink);
 	if (r == 0)
-		r = shm_reader_drain(reader, SHM_DRAIN_DEAD, &sink, &drained);
+		r = shm_reader_drain(reader, SHM_DRAIN_DEAD, 0, &sink, &drained);
 	close_stays(work, shm_reader_identity(reader)->end);
 	shm_reader_close(reader);
 	if (r == 0 && !work->failed) {
@@ -304,8 +306,6 @@ static const char *read_segment(struct totals *totals, const void *segment, size
 		add_ratios(totals);
 		merge_rows(totals);
 	}
-	if (r == 0 && drained.stray)
-		return "other threads are still writing";
 	return r < 0 ? "the segment cannot be read" : work->failed ? "out of memory" : NULL;
 }
 

@@ -251,13 +251,9 @@ static int drain_slots(struct drain *drain)
 	int r = slots_look(reader);
 	bool is_sharing = has_ended_shared_slot(reader) && slots_are_sharing(reader);
 
-	/* By number, since a sink may look for new slots. */
-	for (size_t i = 0; r == 0 && i < reader->slots.size / sizeof(struct known_slot); i++) {
-		struct known_slot *known = (struct known_slot *)reader->slots.data + i;
-
-		if (known->recent || drain->mode != SHM_DRAIN_LIVE)
+	BYTES_FOREACH(struct known_slot, known, &reader->slots)
+		if (r == 0 && (known->recent || drain->mode != SHM_DRAIN_LIVE))
 			r = drain_slot(drain, known, is_sharing);
-	}
 	return r;
 }
 

@@ -161,7 +161,8 @@ enum shm_text {
 /* Its strings follow it. It is used again once its release has been acknowledged. */
 struct shm_descriptor {
 	uint32_t handle; /* 0 while the rest is being written. */
-	uint32_t text_size;
+	uint16_t text_size;
+	uint16_t text_room;
 	uint8_t n_labels;
 	uint8_t kind;
 	uint8_t phase_kind;
@@ -169,7 +170,7 @@ struct shm_descriptor {
 	uint8_t wants_reading;
 	uint8_t per_thread;
 	uint8_t gate; /* The daemon's, after the client has set the first value. */
-	uint8_t reserved;
+	uint8_t is_flagged; /* The header's `changed` has been set for it. */
 	/* Each release adds SHM_LIFE_STEP - 1 and each return SHM_LIFE_STEP + 1, in any order. */
 	shm_u64 life;
 	shm_u64 acknowledged; /* The daemon's: `life`, when it had all writes up to that release. */
@@ -275,6 +276,7 @@ static inline uint32_t shm_cell_size(enum shm_cell_type type)
 #define SHM_CHUNK 1024u
 struct shm_chunk {
 	uint32_t next;
+	uint32_t offset; /* Its own. */
 	uint32_t cell_size;
 	uint32_t awake; /* A cell has been armed or written since the daemon last cleared them. */
 };
@@ -452,13 +454,22 @@ struct shm_thread {
 	char name[16];
 };
 
-/* All of a slot's memory lies in its extents. The slot itself begins the first. */
+/*
+ * All of a slot's memory lies in its extents. The slot and its chunks have the first half of them,
+ * and logs and histograms the second, so that those cannot take the room of a counter.
+ */
 #define SHM_EXTENTS 128u
-#define SHM_KEPT_EXTENTS 2u /* The pages of the others are given back when it is freed. */
+#define SHM_BULK_EXTENTS (SHM_EXTENTS / 2)
 
 static inline uint32_t shm_extent_size(uint32_t number)
 {
-	return SHM_PAGE << (number < 8 ? number : 8);
+	return SHM_PAGE << (number % SHM_BULK_EXTENTS < 8 ? number % SHM_BULK_EXTENTS : 8);
+}
+
+/* The pages of the others are given back when the slot is freed. */
+static inline bool shm_extent_is_kept(uint32_t number)
+{
+	return number % SHM_BULK_EXTENTS == 0;
 }
 
 struct shm_slot {

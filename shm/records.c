@@ -3,22 +3,20 @@
 
 #include <string.h>
 
-/* Makes the OPEN of this CLOSE whole, if that is in this batch and not deep among others. */
-static bool close_in_place(struct drain *drain, struct open_pauses *open,
-			   const struct batch_pause *close)
+/* The OPEN of this pause, if that is in this batch and not deep among others. It is forgotten. */
+static struct batch_pause *take_open(struct drain *drain, struct open_pauses *open,
+				     const struct batch_pause *end)
 {
 	for (size_t i = open->count; i-- > 0 && !drain->is_out_of_memory;) {
 		struct batch_pause *pause = (struct batch_pause *)(drain->batch.data + open->places[i]);
 
-		if (pause->start == close->start && pause->thread == close->thread &&
-		    pause->item.series == close->item.series) {
-			pause->step = BATCH_PAUSE_WHOLE;
-			pause->end = close->end;
+		if (pause->start == end->start && pause->thread == end->thread &&
+		    pause->item.series == end->item.series) {
 			open->places[i] = open->places[--open->count];
-			return true;
+			return pause;
 		}
 	}
-	return false;
+	return NULL;
 }
 
 bool records_add_pause(struct drain *drain, struct open_pauses *open, union shm_record head,
@@ -30,6 +28,7 @@ bool records_add_pause(struct drain *drain, struct open_pauses *open, union shm_
 	enum shm_kind kind = drain_kind(drain, head.series);
 	struct batch_pause pause = { .item = { head.series, BATCH_PAUSE, sizeof(pause) / 8 },
 				     .step = head.type };
+	struct batch_pause *opened;
 
 	if (head.type > BATCH_PAUSE_ABANDONED || head.words != sizeof(*record) / 8 - !has_end)
 		return false;
@@ -43,8 +42,12 @@ bool records_add_pause(struct drain *drain, struct open_pauses *open, union shm_
 	if (kind != SHM_PHASE || (has_end && pause.end < pause.start) ||
 	    catalog_find(drain->reader, head.series)->phase_kind == SHM_CONCURRENT)
 		return false;
-	if (head.type == BATCH_PAUSE_CLOSE && close_in_place(drain, open, &pause))
+	opened = head.type == BATCH_PAUSE_OPEN ? NULL : take_open(drain, open, &pause);
+	if (opened && head.type == BATCH_PAUSE_CLOSE) {
+		opened->step = BATCH_PAUSE_WHOLE;
+		opened->end = pause.end;
 		return true;
+	}
 	if (head.type == BATCH_PAUSE_OPEN) {
 		open->count %= most;
 		open->places[open->count++] = drain->batch.size;

@@ -195,10 +195,10 @@ void slots_free(struct shm_reader *reader, struct known_slot *known)
 {
 	struct shm_slot *slot = slot_of(reader, known);
 
-	for (uint32_t i = SHM_KEPT_EXTENTS; i < SHM_EXTENTS; i++) {
+	for (uint32_t i = 0; i < SHM_EXTENTS; i++) {
 		uint32_t offset = shm_load(&slot->extents[i]);
 
-		if (offset)
+		if (offset && !shm_extent_is_kept(i))
 			segment_give_back(reader, offset, shm_extent_size(i));
 	}
 	(void)shm_add(&segment_header(reader)->histogram_bytes,

@@ -153,16 +153,18 @@ static void take_pause(struct contents *contents, const struct batch_pause *item
 						    "start", time_json(item->start)));
 }
 
-static void take_batch(void *context, const struct batch *batch, const struct shm_traces *traces)
+static void take_batch(void *context, const struct batch *batch, const struct shm_traces *traces,
+ const struct shm_receipt *receipt)
 {
 	struct contents *contents = context;
 	json_t *thread = NULL;
 
 	(void)traces;
+	(void)receipt;
 	for (const struct batch_item *item = batch_next(batch, NULL); item;
 	     item = batch_next(batch, item)) {
 		struct series *series = series_of(contents, item->series);
-		const struct batch_gauge *gauge = (const void *)item;
+		const struct batch_value *gauge = (const void *)item;
 		const struct batch_state *state = (const void *)item;
 
 		switch (item->type) {
@@ -179,8 +181,8 @@ static void take_batch(void *context, const struct batch *batch, const struct sh
 						      ((const struct batch_add_wide *)item)->value);
 			break;
 		case BATCH_GAUGE:
-			series->gauge = gauge->is_int ? number_of_int(gauge->integer)
-						      : number_of_real(gauge->real);
+			series->gauge = gauge->value.is_int ? number_of_int(gauge->value.integer)
+						      : number_of_real(gauge->value.real);
 			break;
 		case BATCH_SAMPLES:
 			take_samples(series, (const void *)item);
@@ -328,7 +330,7 @@ int segment_read(int fd, json_t **ret, char why[SHM_WHY_SIZE])
 	contents = (struct contents){ .threads = json_object(), .pauses = json_object() };
 	r = shm_reader_names(reader, &sink);
 	if (r >= 0)
-		r = shm_reader_drain(reader, SHM_DRAIN_DEAD, &sink, &drained);
+		r = shm_reader_drain(reader, SHM_DRAIN_DEAD, 0, &sink, &drained);
 	segment = describe(shm_reader_identity(reader), &contents, alive);
 	if (r < 0)
 		(void)snprintf(why, SHM_WHY_SIZE, "%s",

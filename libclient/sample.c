@@ -1,0 +1,43 @@
+/* libclient/sample.c: puts a sample in the log, else in a histogram of its own, else in the shared. */
+#include "libclient/sample.h"
+
+#include "libclient/histogram.h"
+#include "libclient/log.h"
+#include "libclient/tracing.h"
+
+void sample_write(const struct write *write, uint64_t value, enum statd_form_ form)
+{
+	struct writer *writer = write->writer;
+	struct shm_sampler *cell = cell_get(writer, write->id, SHM_CELL_SAMPLER);
+	uint64_t id = write->id, key = STATD_KEY_(id, form + 1);
+
+	if (log_add_sample(writer, id, value))
+		writer_wake(writer);
+	else if (cell && histogram_add(writer, cell, id, value))
+		key = STATD_KEY_(id, form);
+	else if (!histogram_add_shared(writer, id, value))
+		write_drop(write, SHM_DROP_SPACE);
+	if (cell)
+		write_arm(write, writer, cell, key);
+}
+
+static __attribute__((noinline)) void sample_slowly(uint64_t id, uint64_t value)
+{
+	struct write write;
+
+	if (!write_check(&write, id, KIND_SAMPLER, KIND_SAMPLER))
+		return;
+	if (value > INT64_MAX) {
+		write_drop(&write, SHM_DROP_RANGE);
+	} else if (write_begin(&write)) {
+		sample_write(&write, value, STATD_FORM_SAMPLER_);
+		tracing_add_number(&write, SHM_TRACE_INT, value);
+		write_end(&write);
+	}
+}
+
+void statd_sample(statd_sampler sampler, uint64_t value)
+{
+	if (!statd_try_sample_(sampler.id, value, STATD_FORM_SAMPLER_))
+		sample_slowly(sampler.id, value);
+}
