@@ -146,7 +146,7 @@ static void add_phase(struct trace_output *output, int32_t tid, const char *thre
 	struct chunk chunk = { .process = 1, .thread = (uint64_t)tid - 10, .pid = 10, .tid = tid };
 	struct chunk_series series = { .definition = &definition, .name = "job" };
 	struct chunk_view view = { &chunk, { "app", "", thread, "", "" }, &series };
-	struct shm_trace *record = calloc(RECORD_HEAD_WORDS + n_words, sizeof(*words));
+	struct shm_trace *record = calloc(1, sizeof(*record) + n_words * sizeof(*words));
 
 	series.shape.n_fields = (uint32_t)definition_fields(&definition, NULL, &series.fields);
 	record->type = SHM_TRACE_PHASE;
