@@ -12,33 +12,6 @@
 #define QUICK_HIGH 1e13
 #define MANTISSA_BITS 52
 
-static const uint64_t powers_of_five[] = {
-	1,
-	5,
-	25,
-	125,
-	625,
-	3125,
-	15625,
-	78125,
-	390625,
-	1953125,
-	9765625,
-	48828125,
-	244140625,
-	1220703125,
-	6103515625,
-	30517578125,
-	152587890625,
-	762939453125,
-	3814697265625,
-	19073486328125,
-	95367431640625,
-	476837158203125,
-	2384185791015625,
-	11920928955078125,
-};
-
 static const char pairs[] = "00010203040506070809101112131415161718192021222324"
 			    "25262728293031323334353637383940414243444546474849"
 			    "50515253545556575859606162636465666768697071727374"
@@ -102,6 +75,15 @@ char *digits_int(char *out, int64_t value)
 	return digits_uint(out + 1, -(uint64_t)value);
 }
 
+/* Up to the 23rd. */
+static uint64_t power_of_five(int n)
+{
+	static const uint32_t first[] = { 1, 5, 25, 125, 625, 3125, 15625, 78125 };
+	static const uint64_t eighth[] = { 1, 390625, 152587890625 };
+
+	return first[n % 8] * eighth[n / 8];
+}
+
 static uint64_t high_product(uint64_t a, uint64_t b)
 {
 	uint64_t a0 = (uint32_t)a, a1 = a >> 32, b0 = (uint32_t)b, b1 = b >> 32;
@@ -115,9 +97,9 @@ static uint64_t high_product(uint64_t a, uint64_t b)
  * the same double. The product is mantissa * 5^places / 2^shift, so in units of 2^-shift the next
  * double is 5^places away, and the one below a power of two half as far.
  */
-static bool scaled_digits(uint64_t mantissa, int exponent, int places, uint64_t *ret)
+static bool scaled_digits(uint64_t mantissa, int exponent, int places, uint64_t five, uint64_t *ret)
 {
-	uint64_t five = powers_of_five[places], low = mantissa * five;
+	uint64_t low = mantissa * five;
 	int shift = -exponent - places;
 	uint64_t one = UINT64_C(1) << shift, rest = low & (one - 1);
 
@@ -157,7 +139,8 @@ static char *put_quickly(char *out, double value)
 	/* 1233 / 4096 is log10(2); the 100 keeps the division from rounding upwards. The first try
 	 * has 14 or 15 digits. */
 	places = 13 - ((exponent * 1233 + 100 * 4096) / 4096 - 100);
-	while (!scaled_digits(mantissa, exponent - MANTISSA_BITS, places, &digits))
+	for (uint64_t five = power_of_five(places);
+	     !scaled_digits(mantissa, exponent - MANTISSA_BITS, places, five, &digits); five *= 5)
 		places++;
 	return put_decimal(out, digits, (size_t)places);
 }

@@ -91,6 +91,15 @@ char *field_names(unsigned kinds)
 	return text_choices(names);
 }
 
+int field_refuse(const struct invocation *invocation, const char *intro, const char *name)
+{
+	char *names = field_names(~0u);
+	int status = fail_usage(invocation, "%s%s, not '%s'", intro, names, name);
+
+	free(names);
+	return status;
+}
+
 void field_request(json_t *request, const struct field *field)
 {
 	if (field->id != FIELD_PERCENTILE)

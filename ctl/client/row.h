@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 struct field;
+struct invocation;
 
 /* A field's text, or "" if it has none. */
 const char *row_text(const json_t *row, const char *key);
@@ -32,6 +33,9 @@ json_t *row_field(const json_t *row, const json_t *over, const struct field *fie
 const char *row_field_unit(const json_t *row, const struct field *field);
 /* The names of the fields that any of these kinds has, as "a, b or c". To be freed. */
 char *field_names(unsigned kinds);
+/* Says that `name` is no field, with their names after `intro`. Returns the status for wrong usage.
+ */
+int field_refuse(const struct invocation *invocation, const char *intro, const char *name);
 /* Has a request of `get` or `history` ask for a field, if replies lack it otherwise. */
 void field_request(json_t *request, const struct field *field);
 /* {key="value",...} as a pattern takes it, or "" with no labels. To be freed. */

@@ -35,18 +35,13 @@ struct get_command {
 static int read_order(const struct invocation *invocation, struct get_command *get)
 {
 	const char *key = option_value(invocation, "sort");
-	char *names;
-	int status;
 
 	get->ranking.reverse = option_given(invocation, "reverse");
 	get->ranking.sorts = key || get->ranking.reverse;
 	get->ranking.field = key && field_parse(key, &get->sort) == 0 ? &get->sort : NULL;
 	if (!key || get->ranking.field || strcasecmp(key, "name") == 0)
 		return option_integer(invocation, "limit", 1, INT64_MAX, &get->ranking.limit);
-	names = field_names(~0u);
-	status = fail_usage(invocation, "--sort: expected name, %s, not '%s'", names, key);
-	free(names);
-	return status;
+	return field_refuse(invocation, "--sort: expected name, ", key);
 }
 
 /* Asks only for the horizons that will be shown. */

@@ -16,54 +16,42 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define FIELDS_SHOWN_MAX 64
+
 struct watch_command {
 	const struct invocation *invocation;
 	int64_t interval_ns;
 	int64_t count;
 	json_t *request;
-	const char *horizon;	       /* That a table shows. */
-	struct buffer fields;	       /* A struct field for each that is shown. */
-	bool lacking[FIELDS + 1];      /* By id: it was asked for, and no row has had it yet. */
+	const char *horizon; /* That a table shows. */
+	struct field fields[FIELDS_SHOWN_MAX];
+	size_t n_fields;
+	uint64_t filled;	       /* A bit for each of them that needs no warning. */
 	struct ticker *ticker;	       /* NULL with --json. */
 	struct connection *connection; /* NULL while the daemon is away. */
 	struct intervals intervals;
 	bool found_nothing;
 };
 
-static struct field *fields_of(const struct watch_command *watch, size_t *ret_n)
-{
-	*ret_n = watch->fields.size / sizeof(struct field);
-	return (void *)watch->fields.data;
-}
-
-static int compare_fields(const void *first, const void *second)
-{
-	const struct field *a = first, *b = second;
-
-	return a->id != b->id ? (int)a->id - (int)b->id : (int)a->percentile - (int)b->percentile;
-}
-
+/* Keeps them in the order of field_table[], each once. */
 static int add_field(struct watch_command *watch, const char *name)
 {
-	struct field field, *fields;
-	char *known;
-	int status;
-	size_t n;
+	struct field field, *place = watch->fields, *end = place + watch->n_fields;
 
-	if (field_parse(name, &field) == 0) {
-		fields = fields_of(watch, &n);
-		if (n > 0 && bsearch(&field, fields, n, sizeof(field), compare_fields))
-			return 0;
-		field_request(watch->request, &field);
-		buffer_add(&watch->fields, &field, sizeof(field));
-		qsort(watch->fields.data, n + 1, sizeof(field), compare_fields);
-		watch->lacking[field.id] = true;
+	if (field_parse(name, &field) < 0)
+		return field_refuse(watch->invocation, "--fields: expected ", name);
+	while (place < end && place->id <= field.id && strcmp(place->name, field.name) != 0)
+		place++;
+	if (place < end && place->id == field.id)
 		return 0;
-	}
-	known = field_names(~0u);
-	status = fail_usage(watch->invocation, "--fields: expected %s, not '%s'", known, name);
-	free(known);
-	return status;
+	if (watch->n_fields == FIELDS_SHOWN_MAX)
+		return fail_usage(watch->invocation, "--fields: at most %d can be given",
+				  FIELDS_SHOWN_MAX);
+	memmove(place + 1, place, (size_t)(end - place) * sizeof(field));
+	*place = field;
+	watch->n_fields++;
+	field_request(watch->request, &field);
+	return 0;
 }
 
 static int choose_fields(struct watch_command *watch)
@@ -80,8 +68,9 @@ static int choose_fields(struct watch_command *watch)
 
 		field.kinds &= series_columns[i].in_watch;
 		if (field.kinds)
-			buffer_add(&watch->fields, &field, sizeof(field));
+			watch->fields[watch->n_fields++] = field;
 	}
+	watch->filled = json_array_size(names) == 0 ? UINT64_MAX : 0;
 	json_decref(names);
 	return status;
 }
@@ -95,7 +84,7 @@ static enum ticker_shape choose_shape(const struct invocation *invocation, bool 
 
 static int prepare(const struct invocation *invocation, struct watch_command *watch)
 {
-	struct ticker_options options = { .horizon = INTERVAL };
+	struct ticker_options options = { .horizon = INTERVAL, .fields = watch->fields };
 	enum output_format format = FORMAT_TABLE;
 	int status = option_duration(invocation, "interval", &watch->interval_ns);
 	bool json;
@@ -126,7 +115,7 @@ static int prepare(const struct invocation *invocation, struct watch_command *wa
 	watch->horizon = options.horizon;
 	options.style = format == FORMAT_CSV ? GRID_CSV : GRID_ALIGNED;
 	options.shape = choose_shape(invocation, format == FORMAT_CSV);
-	options.fields = fields_of(watch, &options.n_fields);
+	options.n_fields = watch->n_fields;
 	watch->ticker = json ? NULL : ticker_new(&options);
 	return 0;
 }
@@ -194,31 +183,19 @@ static void show_json(struct watch_command *watch, struct stream *stream)
 	free(rows.data);
 }
 
-static void note_fields(struct watch_command *watch, const json_t *row)
-{
-	size_t n;
-
-	for (const struct field *field = fields_of(watch, &n); n-- > 0; field++)
-		if (watch->lacking[field->id] &&
-		    row_field(row, row_over(row, watch->horizon), field))
-			watch->lacking[field->id] = false;
-}
-
-/* Once, of the first rows. */
-static void explain_lacking(struct watch_command *watch)
+/* Once, after the first rows. */
+static void warn_of_blank_fields(struct watch_command *watch)
 {
 	char *names = NULL;
-	size_t n;
 
-	for (const struct field *field = fields_of(watch, &n); n-- > 0; field++)
-		if (watch->lacking[field->id])
-			text_append(&names, "%s%s", names ? ", " : "", field->name);
+	for (size_t i = 0; i < watch->n_fields; i++)
+		if (!(watch->filled >> i & 1))
+			text_append(&names, "%s%s", names ? ", " : "", watch->fields[i].name);
 	if (names)
-		notice("%s: no series that matches has any of those fields%s", names,
-		       strcmp(watch->horizon, INTERVAL) ? ""
-							: "\nrate_max, and a level's or gauge's "
-							  "min, avg and max, need --over");
-	memset(watch->lacking, 0, sizeof(watch->lacking));
+		notice("%s: no series that matches has any of those fields\n"
+		       "rate_max, and a level's or gauge's min, avg and max, need --over",
+		       names);
+	watch->filled = UINT64_MAX;
 	free(names);
 }
 
@@ -226,13 +203,16 @@ static void show_table(struct watch_command *watch, struct stream *stream)
 {
 	ticker_start(watch->ticker, stream->members);
 	while (next_row(watch, stream)) {
-		note_fields(watch, stream->row);
+		for (size_t i = 0; i < watch->n_fields && watch->filled != UINT64_MAX; i++)
+			if (row_field(stream->row, row_over(stream->row, watch->horizon),
+				      &watch->fields[i]))
+				watch->filled |= UINT64_C(1) << i;
 		ticker_add(watch->ticker, stream->row);
 	}
 	if (stream->error)
 		return;
 	if (stream->n_rows > 0) {
-		explain_lacking(watch);
+		warn_of_blank_fields(watch);
 		ticker_print(watch->ticker);
 	} else if (!watch->found_nothing) {
 		nothing_explain(watch->invocation, watch->request);
@@ -314,7 +294,6 @@ static int run_watch(const struct invocation *invocation)
 	ticker_free(watch.ticker);
 	disconnect(&watch);
 	intervals_done(&watch.intervals);
-	buffer_done(&watch.fields);
 	json_decref(watch.request);
 	return status;
 }

@@ -23,25 +23,18 @@ const char *format_real(char out[UNITS_SIZE], enum figure figure, double value, 
 	return out;
 }
 
-const char *format_integer(char out[UNITS_SIZE], enum figure figure, int64_t value,
-			   const char *unit)
-{
-	if (figure == FIGURE_VALUE)
-		return units_exact(out, value, unit);
-	if (figure == FIGURE_RATE || figure == FIGURE_PERCENT)
-		return format_real(out, figure, (double)value, unit);
-	*digits_int(out, value) = '\0';
-	return out;
-}
-
 const char *format_member(char out[UNITS_SIZE], enum figure figure, const json_t *value,
 			  const char *unit)
 {
-	if (json_is_integer(value))
-		return format_integer(out, figure, json_integer_value(value), unit);
-	if (json_is_real(value) || json_is_null(value))
-		return format_real(out, figure, json_is_null(value) ? NAN : json_real_value(value),
-				   unit);
+	if (json_is_integer(value) && figure == FIGURE_VALUE)
+		return units_exact(out, json_integer_value(value), unit);
+	if (json_is_integer(value) && figure != FIGURE_RATE && figure != FIGURE_PERCENT) {
+		*digits_int(out, json_integer_value(value)) = '\0';
+		return out;
+	}
+	if (json_is_number(value) || json_is_null(value))
+		return format_real(out, figure,
+				   json_is_null(value) ? NAN : json_number_value(value), unit);
 	if (json_is_boolean(value))
 		return json_is_true(value) ? "true" : "false";
 	return json_is_string(value) ? json_string_value(value) : "";

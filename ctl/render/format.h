@@ -17,8 +17,6 @@ enum figure {
 
 /* For people, null and NaN are a dash. Each returns `out` or some other text, but never NULL. */
 const char *format_real(char out[UNITS_SIZE], enum figure figure, double value, const char *unit);
-const char *format_integer(char out[UNITS_SIZE], enum figure figure, int64_t value,
-			   const char *unit);
 /* NULL, which stands for a member that is absent, is blank. */
 const char *format_member(char out[UNITS_SIZE], enum figure figure, const json_t *value,
 			  const char *unit);

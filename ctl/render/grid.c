@@ -17,20 +17,8 @@
  * every other line. */
 #define WIDEST_COLUMN 72
 
-/* A row is kept as one of these bytes for each cell, and an end. One with text is followed by the
- * cell's mark or a NUL, and the text with a NUL. */
-enum {
-	STORED_END, /* The buffer's own NUL ends the last row. */
-	STORED_TEXT,
-	STORED_RUNNING_ON,
-	STORED_BLANK
-};
-
-struct grid_cell {
-	const char *text; /* NULL is blank. In an aligned table it is safe. */
-	char mark;
-	bool runs_on;
-};
+/* Follows the text of a marked cell. Safe text never has it. */
+#define MARK '\1'
 
 struct grid_column {
 	char *heading; /* NULL if this style lacks the column. */
@@ -45,17 +33,10 @@ struct grid {
 	struct buffer column_bytes;
 	struct grid_column *columns; /* In those. */
 	size_t n_columns;
-	struct buffer stored;
-	size_t n_rows;
-	size_t next;	  /* The column of the next cell. */
-	size_t last_mark; /* Where the last cell's is stored, or 0 if that is blank. */
-	bool grown;	  /* Since the headings were last printed. */
-};
-
-/* Pads only before text, so that no line ends in blanks. */
-struct grid_line {
-	FILE *out;
-	size_t at;
+	struct buffer cells;  /* Their texts, each with a NUL. They are safe, but for CSV. */
+	struct buffer starts; /* Where each row starts in them. */
+	size_t next;	      /* The column of the next cell. */
+	bool grown;	      /* Since the headings were last printed. */
 };
 
 struct grid *grid_new(enum grid_style style)
@@ -72,8 +53,9 @@ void grid_free(struct grid *grid)
 		return;
 	for (size_t i = 0; i < grid->n_columns; i++)
 		free(grid->columns[i].heading);
-	free(grid->columns);
-	free(grid->stored.data);
+	buffer_done(&grid->column_bytes);
+	buffer_done(&grid->cells);
+	buffer_done(&grid->starts);
 	free(grid);
 }
 
@@ -117,18 +99,28 @@ void grid_show(struct grid *grid, size_t column, bool shown)
 	grid->columns[column].hidden = !shown;
 }
 
+void grid_reserve(struct grid *grid, size_t width)
+{
+	struct grid_column *column = &grid->columns[grid->next - 1];
+
+	if (width > column->width)
+		column->width = width;
+}
+
 void grid_row(struct grid *grid)
 {
-	if (grid->n_rows++ > 0)
-		buffer_add_byte(&grid->stored, STORED_END);
-	else
-		buffer_add_text(&grid->stored, "");
+	buffer_add(&grid->starts, &grid->cells.size, sizeof(size_t));
 	grid->next = 0;
 }
 
 size_t grid_rows(const struct grid *grid)
 {
-	return grid->n_rows;
+	return BUFFER_COUNT(&grid->starts, size_t);
+}
+
+void grid_clear(struct grid *grid)
+{
+	grid->cells.size = grid->starts.size = 0;
 }
 
 static void widen(struct grid *grid, struct grid_column *column, size_t width)
@@ -141,49 +133,21 @@ static void widen(struct grid *grid, struct grid_column *column, size_t width)
 	column->used = true;
 }
 
-static void add_cell(struct grid *grid, const char *text, bool runs_on)
-{
-	const char start[] = { runs_on ? STORED_RUNNING_ON : STORED_TEXT, '\0' };
-	char *safe;
-
-	assert(grid->n_rows > 0 && grid->next < grid->n_columns);
-	grid->next++;
-	if (!text || !*text || !grid->columns[grid->next - 1].heading) {
-		buffer_add_byte(&grid->stored, STORED_BLANK);
-		grid->last_mark = 0;
-		return;
-	}
-	safe = grid->style != GRID_CSV ? text_safe(text) : NULL;
-	text = safe ? safe : text;
-	buffer_add(&grid->stored, start, sizeof(start));
-	grid->last_mark = grid->stored.size - 1;
-	buffer_add(&grid->stored, text, strlen(text) + 1);
-	if (safe && !runs_on)
-		widen(grid, &grid->columns[grid->next - 1], text_width(safe));
-	free(safe);
-}
-
-/* Reads the row that is stored at `at`, and returns where the next is. */
-static const char *load_row(const struct grid *grid, const char *at, struct grid_cell *cells)
-{
-	memset(cells, 0, grid->n_columns * sizeof(*cells));
-	for (; *at != STORED_END; at++, cells++) {
-		if (*at == STORED_BLANK)
-			continue;
-		*cells = (struct grid_cell){ at + 2, at[1], *at == STORED_RUNNING_ON };
-		at += 2 + strlen(at + 2);
-	}
-	return at + 1;
-}
-
 void grid_text(struct grid *grid, const char *text)
 {
-	add_cell(grid, text, false);
-}
+	struct grid_column *column;
+	char *safe = NULL;
 
-void grid_rest(struct grid *grid, const char *text)
-{
-	add_cell(grid, text, true);
+	assert(grid_rows(grid) > 0 && grid->next < grid->n_columns);
+	column = &grid->columns[grid->next++];
+	if (!text || !column->heading)
+		text = "";
+	if (*text && grid->style != GRID_CSV) {
+		text = safe = text_safe(text);
+		widen(grid, column, text_width(safe));
+	}
+	buffer_add(&grid->cells, text, strlen(text) + 1);
+	free(safe);
 }
 
 void grid_textf(struct grid *grid, const char *format, ...)
@@ -208,13 +172,6 @@ void grid_number(struct grid *grid, enum figure figure, double value, const char
 	char text[UNITS_SIZE];
 
 	grid_text(grid, format_real(text, in_style(grid, figure), value, unit));
-}
-
-void grid_integer(struct grid *grid, enum figure figure, int64_t value, const char *unit)
-{
-	char text[UNITS_SIZE];
-
-	grid_text(grid, format_integer(text, in_style(grid, figure), value, unit));
 }
 
 void grid_json(struct grid *grid, enum figure figure, const json_t *value, const char *unit)
@@ -247,16 +204,12 @@ void grid_remark(struct grid *grid, const char *text)
 	grid_text(grid_under(grid, NULL, "", GRID_OPTIONAL), text);
 }
 
-void grid_mark(struct grid *grid, char mark)
+void grid_mark(struct grid *grid)
 {
-	struct grid_column *column;
-
-	assert(grid->next > 0);
-	column = &grid->columns[grid->next - 1];
-	if (grid->last_mark)
-		grid->stored.data[grid->last_mark] = mark;
-	grid->grown |= !column->marked;
-	column->marked = true;
+	assert(grid->next > 0 && grid->style == GRID_ALIGNED);
+	grid->cells.data[grid->cells.size - 1] = MARK;
+	buffer_add_byte(&grid->cells, '\0');
+	grid->columns[grid->next - 1].marked = true;
 }
 
 bool grid_is_marked(const struct grid *grid)
@@ -281,65 +234,58 @@ size_t grid_width(const struct grid *grid)
 	return width ? width - GAP : 0;
 }
 
-static void put_cell(struct grid_line *line, const struct grid_column *column, size_t start,
-		     const struct grid_cell *cell)
-{
-	size_t width = text_width(cell->text);
+/* The cells of one row that are still to be read. */
+struct grid_cells {
+	const char *at, *end;
+};
 
-	if (column->flags & GRID_RIGHT && !cell->runs_on && width < column->width)
-		start += column->width - width;
-	if (line->at > 0 && start < line->at + GAP)
-		start = line->at + GAP;
-	for (; line->at < start; line->at++)
-		(void)putc_unlocked(' ', line->out);
-	(void)fputs_unlocked(cell->text, line->out);
-	line->at = start + width;
-	if (cell->mark) {
-		(void)putc(cell->mark, line->out);
-		line->at++;
-	}
+static const char *next_cell(struct grid_cells *cells)
+{
+	const char *text = cells->at < cells->end ? cells->at : "";
+
+	if (cells->at < cells->end)
+		cells->at += strlen(text) + 1;
+	return text;
 }
 
-static bool same_text(const struct grid_cell *a, const struct grid_cell *b)
+/* It pads only before text, so that no line ends in blanks. With `above`, cells that only repeat
+ * that row are left out. */
+static void print_aligned(const struct grid *grid, struct grid_cells cells, struct grid_cells above,
+			  FILE *out)
 {
-	return a->text && b->text ? strcmp(a->text, b->text) == 0 : a->text == b->text;
-}
+	bool repeats = above.at != NULL;
+	size_t printed = 0, start = 0;
 
-/* `above` is the row whose cells need no repeating, or NULL. */
-static void print_aligned(const struct grid *grid, const struct grid_cell *cells,
-			  const struct grid_cell *above, FILE *out)
-{
-	struct grid_line line = { out, 0 };
-	size_t start = 0;
-
-	for (size_t i = 0; i < grid->n_columns; i++) {
+	for (size_t i = 0; i < grid->n_columns; start += column_span(&grid->columns[i++])) {
 		const struct grid_column *column = &grid->columns[i];
-		bool ditto = column->flags & GRID_DITTO;
+		const char *text = next_cell(&cells), *earlier = next_cell(&above);
+		bool ditto = column->flags & GRID_DITTO, marked = strchr(text, MARK);
+		size_t width = text_width(text) - marked, from = start;
 
-		if (column->hidden)
+		repeats = repeats && (!ditto || column->hidden || strcmp(text, earlier) == 0);
+		if (!*text || column_span(column) == 0 || (ditto && repeats))
 			continue;
-		if (ditto && above && !same_text(&cells[i], &above[i]))
-			above = NULL;
-		if (cells[i].text && !(ditto && above) && (column->used || cells[i].runs_on))
-			put_cell(&line, column, start, &cells[i]);
-		start += column_span(column);
+		if (column->flags & GRID_RIGHT && width < column->width)
+			from += column->width - width;
+		if (printed > 0 && from < printed + GAP)
+			from = printed + GAP;
+		for (; printed < from; printed++)
+			(void)putc_unlocked(' ', out);
+		for (; *text; text++)
+			(void)putc_unlocked(*text == MARK ? '~' : *text, out);
+		printed += width + marked;
 	}
 }
 
-static bool looks_like_formula(const char *text)
-{
-	double number;
-
-	return *text && strchr("=+-@\t\r", *text) && units_parse_number(text, NULL, &number) < 0;
-}
-
+/* Quoted as RFC 4180 asks. What a spreadsheet would run as a formula gets a leading apostrophe. */
 static void print_csv_field(FILE *out, const char *text)
 {
 	bool quoted = strpbrk(text, "\",\r\n") != NULL;
+	double number;
 
 	if (quoted)
 		(void)putc('"', out);
-	if (looks_like_formula(text))
+	if (*text && strchr("=+-@\t\r", *text) && units_parse_number(text, NULL, &number) < 0)
 		(void)putc('\'', out);
 	for (; *text; text++) {
 		if (*text == '"')
@@ -350,123 +296,98 @@ static void print_csv_field(FILE *out, const char *text)
 		(void)putc('"', out);
 }
 
-static void print_csv(const struct grid *grid, const struct grid_cell *cells, bool terminal,
-		      FILE *out)
+static void print_csv(const struct grid *grid, struct grid_cells cells, bool terminal, FILE *out)
 {
-	bool first = true;
-
-	for (size_t i = 0; i < grid->n_columns; i++) {
+	for (size_t i = 0, n_printed = 0; i < grid->n_columns; i++) {
+		const char *text = next_cell(&cells);
 		char *safe;
 
 		if (grid->columns[i].hidden)
 			continue;
-		if (!first)
+		if (n_printed++ > 0)
 			(void)putc_unlocked(',', out);
-		first = false;
-		safe = terminal ? text_safe(cells[i].text) : NULL;
-		if (cells[i].text)
-			print_csv_field(out, safe ? safe : cells[i].text);
+		safe = terminal ? text_safe(text) : NULL;
+		print_csv_field(out, safe ? safe : text);
 		free(safe);
 	}
 }
 
-/* With no cells, it prints the line under the headings. */
-static void print_markdown(const struct grid *grid, const struct grid_cell *cells, FILE *out)
+/* With no cells at all, it prints the line under the headings. */
+static void print_markdown(const struct grid *grid, struct grid_cells cells, FILE *out)
 {
 	for (size_t i = 0; i < grid->n_columns; i++) {
-		char *text = cells ? text_markdown(cells[i].text) : NULL;
 		const char *rule = grid->columns[i].flags & GRID_RIGHT ? "---:" : "---";
+		char *text = text_markdown(cells.at ? next_cell(&cells) : rule);
 
 		if (column_span(&grid->columns[i]) > 0)
-			(void)fprintf(out, "| %s%s%.1s ", text ? text : rule,
-				      cells && cells[i].mark ? "\\" : "",
-				      cells ? &cells[i].mark : "");
+			(void)fprintf(out, "| %s ", text);
 		free(text);
 	}
 	(void)putc('|', out);
 }
 
-static bool has_heading(const struct grid_column *column)
+static void print_cells(const struct grid *grid, struct grid_cells cells, struct grid_cells above,
+			bool terminal, FILE *out)
 {
-	return column->heading && *column->heading;
+	if (grid->style == GRID_CSV)
+		print_csv(grid, cells, terminal, out);
+	else if (grid->style == GRID_MARKDOWN)
+		print_markdown(grid, cells, out);
+	else
+		print_aligned(grid, cells, terminal ? above : (struct grid_cells){ 0 }, out);
 }
 
+/* Prints nothing if all are blank. */
 static void print_headings(const struct grid *grid, bool terminal, FILE *out)
 {
-	struct grid_cell *cells = must(calloc(grid->n_columns + 1, sizeof(*cells)));
-	bool bold = text_wants_color(out);
+	bool bold = grid->style == GRID_ALIGNED && text_wants_color(out);
+	const struct grid_cells none = { 0 };
+	struct buffer texts = { 0 };
 
 	for (size_t i = 0; i < grid->n_columns; i++)
-		cells[i].text = has_heading(&grid->columns[i]) ? grid->columns[i].heading : NULL;
-	if (grid->style == GRID_CSV) {
-		print_csv(grid, cells, terminal, out);
-	} else if (grid->style == GRID_MARKDOWN) {
-		print_markdown(grid, cells, out);
-		(void)putc('\n', out);
-		print_markdown(grid, NULL, out);
-	} else {
+		buffer_add_format(&texts, "%s%c",
+				  grid->columns[i].heading ? grid->columns[i].heading : "", '\0');
+	if (texts.size > grid->n_columns) {
 		(void)fputs(bold ? "\033[1m" : "", out);
-		print_aligned(grid, cells, NULL, out);
-		(void)fputs(bold ? "\033[m" : "", out);
+		print_cells(grid, (struct grid_cells){ texts.data, texts.data + texts.size }, none,
+			    terminal, out);
+		(void)fputs(bold ? "\033[m\n" : "\n", out);
 	}
-	(void)putc('\n', out);
-	free(cells);
+	if (grid->style == GRID_MARKDOWN) {
+		print_markdown(grid, none, out);
+		(void)putc('\n', out);
+	}
+	buffer_done(&texts);
 }
 
-static bool has_headings(const struct grid *grid)
+static void print_rows(const struct grid *grid, bool headings, FILE *out)
 {
-	for (size_t i = 0; i < grid->n_columns; i++)
-		if (has_heading(&grid->columns[i]))
-			return true;
-	return false;
-}
-
-static void print(const struct grid *grid, bool headings, FILE *out)
-{
-	struct grid_cell *two_rows = must(calloc(2 * grid->n_columns + 1, sizeof(*two_rows)));
-	const char *stored = grid->stored.data;
-	const struct grid_cell *above = NULL;
+	const size_t *starts = BUFFER_ITEMS(&grid->starts, size_t), n = grid_rows(grid);
 	bool terminal = isatty(fileno(out));
+	struct grid_cells above = { 0 };
 
-	if (headings && has_headings(grid) && (grid->n_rows > 0 || grid->style == GRID_CSV))
+	if (headings && (n > 0 || grid->style == GRID_CSV))
 		print_headings(grid, terminal, out);
-	for (size_t row = 0; row < grid->n_rows; row++) {
-		struct grid_cell *cells = two_rows + row % 2 * grid->n_columns;
+	for (size_t i = 0; i < n; i++) {
+		const char *texts = grid->cells.data ? grid->cells.data : "";
+		struct grid_cells cells = {
+			texts + starts[i], texts + (i + 1 < n ? starts[i + 1] : grid->cells.size)
+		};
 
-		stored = load_row(grid, stored, cells);
-		if (grid->style == GRID_CSV)
-			print_csv(grid, cells, terminal, out);
-		else if (grid->style == GRID_MARKDOWN)
-			print_markdown(grid, cells, out);
-		else
-			print_aligned(grid, cells, terminal ? above : NULL, out);
+		print_cells(grid, cells, above, terminal, out);
 		(void)putc('\n', out);
 		above = cells;
 	}
-	free(two_rows);
 }
 
 void grid_print(const struct grid *grid, FILE *out)
 {
-	print(grid, true, out);
+	print_rows(grid, true, out);
 }
 
 void grid_flush(struct grid *grid, bool headings, FILE *out)
 {
-	print(grid, headings || (grid->grown && grid->style == GRID_ALIGNED), out);
+	print_rows(grid, headings || (grid->grown && grid->style == GRID_ALIGNED), out);
 	grid->grown = false;
 	grid_clear(grid);
-}
-
-void grid_clear(struct grid *grid)
-{
-	grid->n_rows = grid->stored.size = 0;
-}
-
-void grid_reserve(struct grid *grid, size_t width)
-{
-	struct grid_column *column = &grid->columns[grid->next - 1];
-
-	if (width > column->width)
-		column->width = width;
 }

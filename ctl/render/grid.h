@@ -50,7 +50,6 @@ size_t grid_rows(const struct grid *grid);
 void grid_text(struct grid *grid, const char *text); /* NULL is blank. */
 void grid_textf(struct grid *grid, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void grid_number(struct grid *grid, enum figure figure, double value, const char *unit);
-void grid_integer(struct grid *grid, enum figure figure, int64_t value, const char *unit);
 /* A reply's field: integers stay exact, JSON null is a dash, and NULL (no such field) is blank. */
 void grid_json(struct grid *grid, enum figure figure, const json_t *value, const char *unit);
 /* A member of an object, under the column of its key. */
@@ -60,10 +59,8 @@ void grid_member(struct grid *grid, const json_t *object, const char *key, const
 void grid_time(struct grid *grid, const json_t *time, bool date);
 /* A word such as "disabled", in a column with no heading that CSV lacks. */
 void grid_remark(struct grid *grid, const char *text);
-/* Text that runs on from the next column to the end of the line, and widens no column. */
-void grid_rest(struct grid *grid, const char *text);
-/* Marks the last cell of an aligned table, such as with '~' for inexact. Explain it below. */
-void grid_mark(struct grid *grid, char mark);
+/* Puts a ~ after the last cell of an aligned table. Explain it below. */
+void grid_mark(struct grid *grid);
 bool grid_is_marked(const struct grid *grid);
 
 /* The columns of a terminal that an aligned table takes. */

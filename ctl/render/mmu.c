@@ -91,7 +91,7 @@ static void value_cell(struct grid *grid, const char *heading, const json_t *win
 	grid_under(grid, NULL, heading, GRID_RIGHT);
 	grid_json(grid, FIGURE_PERCENT, mmu_of_window(window, of_thread), NULL);
 	if (mmu_is_inexact(window, of_thread))
-		grid_mark(grid, '~');
+		grid_mark(grid);
 }
 
 static bool is_last_horizon(const json_t *row, const char *name)

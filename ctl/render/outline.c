@@ -16,11 +16,8 @@ struct parent_set {
 };
 
 struct outline_index {
-	struct outline_node **sorted; /* By owner and name. */
-	size_t n;
-	/* For each name that has children with other labels, by the place of its first series:
-	 * {"keys": one label of each key, KEYS: {LABELS: the number of a parent_set}}. */
-	json_t *names;
+	struct outline_node *nodes;
+	json_t *firsts; /* By owner and name: the number of the first node that has them. */
 	struct buffer sets;
 };
 
@@ -58,78 +55,46 @@ static char *pick_labels(const char *labels, const char *other, bool shared)
 	return picked.data;
 }
 
-static int compare_names(const struct outline_node *a, const struct outline_node *b)
+/* The groupings of a name are {"keys": a label for each key that it has}, and for each choice of
+ * those that a child has made, {labels with those keys: the number of their parent_set}. */
+static json_t *start_groupings(const struct outline_node *first)
 {
-	int order = strcmp(a->owner, b->owner);
+	struct buffer keys = { 0 };
+	json_t *groupings;
 
-	return order ? order : strcmp(a->name, b->name);
-}
+	buffer_add_text(&keys, "");
+	for (const struct outline_node *node = first; node; node = node->next_namesake) {
+		char *more = pick_labels(node->labels, keys.data, false);
 
-static int compare_nodes(const void *first, const void *second)
-{
-	const struct outline_node *a = *(void *const *)first, *b = *(void *const *)second;
-	int order = compare_names(a, b);
-
-	return order ? order : (a > b) - (a < b);
-}
-
-/* The place of the first series with that owner and name; with `past`, of the one after the last.
- */
-static size_t find_name(const struct outline_index *index, const struct outline_node *wanted,
-			bool past)
-{
-	size_t low = 0, high = index->n;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_names(index->sorted[middle], wanted) < past)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static json_t *describe_name(const struct outline_index *index, size_t from, size_t to)
-{
-	char *keys = text_format("%s", "");
-	json_t *name;
-
-	for (size_t i = from; i < to; i++) {
-		char *more = pick_labels(index->sorted[i]->labels, keys, false);
-
-		text_append(&keys, "%s", more);
+		buffer_add_text(&keys, more);
 		free(more);
 	}
-	name = must(json_pack("{s:s}", "keys", keys));
-	free(keys);
-	return name;
+	groupings = must(json_pack("{s:s}", "keys", keys.data));
+	buffer_done(&keys);
+	return groupings;
 }
 
 static struct parent_set *set_at(const struct outline_index *index, const json_t *number)
 {
-	return (struct parent_set *)(void *)index->sets.data + json_integer_value(number);
+	return BUFFER_ITEMS(&index->sets, struct parent_set) + json_integer_value(number);
 }
 
 /* Puts the series of one name into sets, by their values for the keys of `keys`. */
-static json_t *group_by(struct outline_index *index, size_t from, size_t to, const char *keys)
+static json_t *group_by(struct outline_index *index, struct outline_node *first, const char *keys)
 {
 	json_t *sets = json_object();
 
-	for (size_t i = from; i < to; i++) {
-		char *labels = pick_labels(index->sorted[i]->labels, keys, true);
+	for (struct outline_node *node = first; node; node = node->next_namesake) {
+		size_t next = BUFFER_COUNT(&index->sets, struct parent_set);
+		char *labels = pick_labels(node->labels, keys, true);
 		struct parent_set *set;
 
 		if (!json_object_get(sets, labels)) {
-			json_int_t next = (json_int_t)(index->sets.size / sizeof(*set));
-
-			(void)json_object_set_new(sets, labels, json_integer(next));
+			(void)json_object_set_new(sets, labels, json_integer((json_int_t)next));
 			buffer_add(&index->sets, &(struct parent_set){ 0 }, sizeof(*set));
 		}
 		set = set_at(index, json_object_get(sets, labels));
-		*set = (struct parent_set){ index->sorted[i], set->n + 1,
-					    set->sum + index->sorted[i]->sum };
+		*set = (struct parent_set){ node, set->n + 1, set->sum + node->sum };
 		free(labels);
 	}
 	return sets;
@@ -137,61 +102,63 @@ static json_t *group_by(struct outline_index *index, size_t from, size_t to, con
 
 /* Those among the series of one name that agree with `labels`. The grouping is kept, since a
  * thousand children may ask for the same. */
-static struct parent_set find_agreeing(struct outline_index *index, size_t from, size_t to,
+static struct parent_set find_agreeing(struct outline_index *index, struct outline_node *first,
 				       const char *labels)
 {
-	char *place = text_format("%zu", from), *shared, *keys;
-	json_t *name = json_object_get(index->names, place), *sets, *number;
 	const char *all_keys;
+	char *shared, *keys;
+	json_t *sets, *number;
 
-	if (!name)
-		(void)json_object_set_new(index->names, place,
-					  name = describe_name(index, from, to));
-	all_keys = json_string_value(json_object_get(name, "keys"));
+	if (!first->next_namesake && !*first->labels)
+		return (struct parent_set){ first, 1, first->sum };
+	if (!first->groupings)
+		first->groupings = start_groupings(first);
+	all_keys = json_string_value(json_object_get(first->groupings, "keys"));
 	shared = pick_labels(labels, all_keys, true);
 	keys = pick_labels(all_keys, labels, true);
-	sets = json_object_get(name, keys);
+	sets = json_object_get(first->groupings, keys);
 	if (!sets)
-		(void)json_object_set_new(name, keys, sets = group_by(index, from, to, keys));
+		(void)json_object_set_new(first->groupings, keys,
+					  sets = group_by(index, first, keys));
 	number = json_object_get(sets, json_object_get(sets, shared) ? shared : "");
 	free(keys);
 	free(shared);
-	free(place);
 	return number ? *set_at(index, number) : (struct parent_set){ 0 };
+}
+
+static struct outline_node *first_named(const struct outline_index *index, const char *key)
+{
+	const json_t *number = json_object_get(index->firsts, key);
+
+	return number ? index->nodes + json_integer_value(number) : NULL;
 }
 
 static struct parent_set find_parents(struct outline_index *index, const struct outline_node *node)
 {
-	char *name = must(strdup(node->name)), *dot;
-	const struct outline_node wanted = { .owner = node->owner, .name = name };
+	char *key = text_format("%s %s", node->owner, node->name), *dot;
 	struct parent_set parents = { 0 };
 
-	while (parents.n == 0 && (dot = strrchr(name, '.'))) {
-		size_t from, to;
-
+	while (parents.n == 0 && (dot = strrchr(key + strlen(node->owner), '.'))) {
 		*dot = '\0';
-		from = find_name(index, &wanted, false);
-		to = find_name(index, &wanted, true);
-		if (to == from + 1 && !*index->sorted[from]->labels)
-			parents = (struct parent_set){ index->sorted[from], 1,
-						       index->sorted[from]->sum };
-		else if (to > from)
-			parents = find_agreeing(index, from, to, node->labels);
+		if (first_named(index, key))
+			parents = find_agreeing(index, first_named(index, key), node->labels);
 	}
-	free(name);
+	free(key);
 	return parents;
 }
 
 struct outline_node *outline_link(struct outline_node *nodes, size_t n)
 {
-	struct outline_index index = {
-		must(calloc(n + 1, sizeof(void *))), n, json_object(), { 0 }
-	};
+	struct outline_index index = { .nodes = nodes, .firsts = json_object() };
 	struct outline_node *roots = NULL;
 
-	for (size_t i = 0; i < n; i++)
-		index.sorted[i] = &nodes[i];
-	qsort(index.sorted, n, sizeof(void *), compare_nodes);
+	for (size_t i = n; i-- > 0;) {
+		char *key = text_format("%s %s", nodes[i].owner, nodes[i].name);
+
+		nodes[i].next_namesake = first_named(&index, key);
+		(void)json_object_set_new_nocheck(index.firsts, key, json_integer((json_int_t)i));
+		free(key);
+	}
 	for (size_t i = n; i-- > 0;) {
 		struct parent_set parents = find_parents(&index, &nodes[i]);
 		struct outline_node **first = parents.last ? &parents.last->first_child : &roots;
@@ -201,8 +168,9 @@ struct outline_node *outline_link(struct outline_node *nodes, size_t n)
 		nodes[i].next_sibling = *first;
 		*first = &nodes[i];
 	}
-	free(index.sorted);
-	json_decref(index.names);
+	for (size_t i = 0; i < n; i++)
+		json_decref(nodes[i].groupings);
+	json_decref(index.firsts);
 	buffer_done(&index.sets);
 	return roots;
 }

@@ -16,7 +16,10 @@ struct outline_node {
 
 	size_t n_parents;
 	double share; /* Of their sums together. NaN if there is none. */
-	struct outline_node *first_child, *next_sibling;
+
+	/* Private. */
+	struct outline_node *first_child, *next_sibling, *next_namesake;
+	json_t *groupings;
 };
 
 /* `branch` is the drawing that goes before the name. */

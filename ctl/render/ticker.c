@@ -60,7 +60,7 @@ static void end_line(const struct ticker *ticker, struct grid *grid)
 	if (grid_style(grid) == GRID_CSV)
 		grid_json(grid, FIGURE_VALUE, json_object_get(ticker->members, "stale"), NULL);
 	else
-		grid_rest(grid, row_number(ticker->members, "stale") > 0 ? "stale" : NULL);
+		grid_text(grid, row_number(ticker->members, "stale") > 0 ? "stale" : NULL);
 }
 
 static void add_long_line(struct ticker *ticker, const json_t *row, const json_t *over)

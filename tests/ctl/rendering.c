@@ -74,17 +74,17 @@ static void print_sample_table(enum grid_style style, const char *odd, FILE *out
 	grid_row(grid);
 	grid_text(grid, "日本語");
 	grid_text(grid, NULL);
-	grid_integer(grid, FIGURE_VALUE, 1536, "bytes");
-	grid_mark(grid, '~');
+	grid_number(grid, FIGURE_VALUE, 1536, "bytes");
+	if (style == GRID_ALIGNED)
+		grid_mark(grid);
 	grid_number(grid, FIGURE_PERCENT, 0.25, NULL);
 	grid_row(grid);
 	grid_text(grid, odd);
 	grid_text(grid, NULL);
-	grid_integer(grid, FIGURE_VALUE, -1234567, NULL);
+	grid_number(grid, FIGURE_VALUE, -1234567, NULL);
 	grid_number(grid, FIGURE_PERCENT, NAN, NULL);
 	grid_row(grid);
 	grid_text(grid, "x");
-	grid_rest(grid, "a remark that is longer than any column");
 	grid_print(grid, out);
 	grid_free(grid);
 }
@@ -100,7 +100,7 @@ START_TEST(a_table_is_aligned_by_columns_on_screen)
 		"NAME          SIZE    SHARE\n"
 		"日本語     1.5 KiB~  25.0 %\n"
 		"=a,\"b\"  -1,234,567        -\n"
-		"x       a remark that is longer than any column\n");
+		"x\n");
 	/* clang-format on */
 }
 END_TEST
@@ -116,7 +116,7 @@ START_TEST(csv_has_plain_numbers_and_no_formulas)
 		"NAME,UNUSED,SIZE,SHARE\n"
 		"日本語,,1536,0.25\n"
 		"\"'=a,\"\"b\"\"\",,-1234567,\n"
-		"x,a remark that is longer than any column,,\n");
+		"x,,,\n");
 	/* clang-format on */
 }
 END_TEST
@@ -158,7 +158,7 @@ START_TEST(markdown_keeps_text_as_text)
 	print_sample_table(GRID_MARKDOWN, "a|*b*<i>\n", page.out);
 	expect_page(&page, "| NAME | SIZE | SHARE |\n"
 			   "| --- | ---: | ---: |\n"
-			   "| 日本語 | 1.5 KiB\\~ | 25.0 % |\n"
+			   "| 日本語 | 1.5 KiB | 25.0 % |\n"
 			   "| a\\|\\*b\\*\\<i\\>\\\\n | -1,234,567 | - |\n"
 			   "| x |  |  |\n");
 }
