@@ -1,2 +1,4 @@
 UNIT_TESTS += tests/render/mmu_tables
 tests_render_mmu_tables_LDADD = $(UNIT_LIBS) $(CTL_LIBS)
+
+E2E_TESTS += tests/render/test_pause_tables.py

@@ -42,6 +42,23 @@ def test_the_panes_show_the_figures(sandbox: Sandbox, daemon: Daemon, puppet: Pu
     top.shows("exit 0", "restored", but_not="Metrics")
 
 
+def test_stalls_and_open_pauses(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    worker = puppet.thread("w")
+    worker.thread_set("worker", 0)
+    stall, start = worker.phase("alloc.wait", "stall"), worker.now()
+    wait_until(lambda: worker.now() > start + 4 * MS)
+    worker.record(stall, start, start + 4 * MS)
+    top = Top(sandbox, "--over", "total")
+    top.shows(r"^app +0 .* 100\.0 %.*\napp: worst thread .* 0\.0 % .* 60\.0 % .* 96\.0 %")
+    worker.begin(worker.phase("gc", "pause"))
+    top.shows(rf"MMU .* pause gc has been open for .*\({worker.tid()}\)")
+
+
+def test_the_mmu_of_one_type(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    work(puppet)
+    Top(sandbox, "--type", "worker").shows("MMU +by type", r"^app worker +1 ")
+
+
 def test_phases_form_a_tree(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
     end = puppet.now()
     for op in "get", "put":
