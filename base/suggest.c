@@ -1,3 +1,4 @@
+/* base/suggest.c: measures how far a mistyped word is from each candidate. */
 #include "base/suggest.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+/* daemon/main.c: the program statd: does what its options say. */
 #include <config.h>
 
 #include "daemon/core/options.h"
@@ -13,10 +14,14 @@
 static int check_config(const struct options *options)
 {
 	struct config config;
+	bool is_useless;
 
 	if (options_load_config(options, &config) < 0)
 		return EXIT_FAILURE;
+	is_useless = *config.useless;
 	config_done(&config);
+	if (is_useless)
+		return EXIT_FAILURE;
 	if (options->is_quiet)
 		return EXIT_SUCCESS;
 	if (options_has_config_file(options))

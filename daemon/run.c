@@ -1,3 +1,4 @@
+/* daemon/run.c: makes the event loop and the modules, and handles signals. */
 #include <config.h>
 
 #include "daemon/run.h"
@@ -65,6 +66,16 @@ static void on_exit_fd(evutil_socket_t fd, short what, void *core)
 		core_quit(core, EXIT_SUCCESS);
 }
 
+static void apply_config(struct core *core)
+{
+	log_set_level((enum log_level)core->config.daemon.log_level);
+	if (*core->config.useless)
+		drops_warn(core->drops, "config",
+			   "a setting has no effect; see statd --check-config");
+	else
+		drops_warn_clear(core->drops, "config");
+}
+
 static void on_reload(evutil_socket_t number, short what, void *context)
 {
 	struct daemon *daemon = context;
@@ -80,8 +91,7 @@ static void on_reload(evutil_socket_t number, short what, void *context)
 	} else {
 		config_done(&daemon->core.config);
 		daemon->core.config = config;
-		log_set_level((enum log_level)config.daemon.log_level);
-		drops_warn_clear(daemon->core.drops, "config");
+		apply_config(&daemon->core);
 		core_reload(&daemon->core);
 		log_info("reloaded the settings");
 	}
@@ -176,6 +186,7 @@ static int serve(struct daemon *daemon)
 	struct event *triggers[N_TRIGGERS] = { 0 };
 	int r = watch_triggers(daemon, triggers);
 
+	apply_config(&daemon->core);
 	if (r == 0)
 		r = add_modules(daemon);
 	if (r == 0)
@@ -211,7 +222,6 @@ int daemon_run(const struct options *options)
 	prepare_process();
 	if (options_load_config(options, &daemon.core.config) < 0)
 		return EXIT_FAILURE;
-	log_set_level((enum log_level)daemon.core.config.daemon.log_level);
 	if (fdstore_new(&daemon.core.fdstore) < 0 || drops_new(&daemon.core.drops) < 0 ||
 	    !(daemon.core.base = new_base()) ||
 	    !(daemon.core.scheduler = scheduler_new(daemon.core.base)))

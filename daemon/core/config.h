@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define CONFIG_WHY_SIZE 1024
+
 struct emit;
 
 struct config_strings {
@@ -50,6 +52,10 @@ struct config {
 		uint64_t ended, series; /* UINT64_MAX for "forever". */
 	} retention;
 	struct {
+		uint64_t seconds, minutes, hours; /* How long each resolution is kept. */
+		uint64_t size;
+	} history;
+	struct {
 		struct config_numbers windows;
 		uint64_t pauses;
 	} mmu;
@@ -64,6 +70,7 @@ struct config {
 	} trace;
 	struct {
 		char *listen;		     /* "ADDR:PORT", or "" for "off". */
+		bool listen_is_option;	     /* It is from --http. */
 		struct config_strings users; /* "all" is "*". */
 		struct config_bucket_rules buckets;
 		uint64_t connections;
@@ -73,15 +80,18 @@ struct config {
 		uint64_t interval; /* 0 for "off". */
 		struct config_strings match;
 	} summary;
-};
 
-#define CONFIG_WHY_SIZE 1024
+	uint64_t given; /* A bit for each key that has been set since this was last cleared. */
+	char useless[CONFIG_WHY_SIZE]; /* The last setting that was found to have no effect, or "".
+					*/
+};
 
 /* Sets the defaults. Returns 0 or -ENOMEM. */
 int config_init(struct config *config);
 void config_done(struct config *config);
 
-/* Sets one key, as a line of the file would. Returns 0, or a negative errno with the cause. */
+/* Sets one key, as a line of the file would. Returns 0; 1 if that replaces a value that was given
+ * before; or a negative errno with the cause. */
 int config_set(struct config *config, const char *section, const char *key, const char *value,
 	       char why[CONFIG_WHY_SIZE]);
 
@@ -91,6 +101,12 @@ int config_parse_time(const char *text, int64_t *ret);
 /* Reads a file into a config that config_init() has set. Logs each fault as "FILE:LINE: cause",
  * and then returns a negative errno. */
 int config_read(struct config *config, const char *path);
+
+/* Logs a setting that has no effect, and keeps the text in config->useless. */
+void config_warn_useless(struct config *config, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/* Does so for those that another setting, or the lack of one, makes useless. */
+void config_find_useless(struct config *config);
 
 /* Writes the member "limits" of the reply to `status`. */
 void config_emit_limits(const struct config *config, struct emit *out);

@@ -1,24 +1,22 @@
+/* daemon/core/config_file.c: reads statd.conf, however it was saved. */
 #include <config.h>
 
 #include "daemon/core/config.h"
 
+#include "base/text.h"
+#include "base/utf8.h"
 #include "daemon/core/log.h"
-#include "proto/name.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <iconv.h>
 #include <ini.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define FILE_SIZE_MAX ((size_t)1 << 20)
 #define LINE_SIZE_MAX 16384
 #define FAULTS_SHOWN 20
 
-struct reading {
+struct config_reader {
 	struct config *config;
 	const char *path;
 	char *rest; /* Of the text. */
@@ -27,10 +25,10 @@ struct reading {
 	int n_faults;
 };
 
-static void fault(struct reading *reading, const char *why)
+static void fault(struct config_reader *reader, const char *why)
 {
-	if (++reading->n_faults <= FAULTS_SHOWN)
-		log_line(LOG_LEVEL_ERROR, "%s:%d: %s", reading->path, reading->line, why);
+	if (++reader->n_faults <= FAULTS_SHOWN)
+		log_line(LOG_LEVEL_ERROR, "%s:%d: %s", reader->path, reader->line, why);
 }
 
 /* A comment starts a line or follows a blank, outside quotes. */
@@ -52,14 +50,14 @@ static void cut_comment(char *line)
 
 /* Cuts off a line, which may end in LF, CRLF or CR. inih would take an indented one as more of the
  * value before it, so the indent goes too. */
-static char *next_line(struct reading *reading)
+static char *next_line(struct config_reader *reader)
 {
-	char *line = reading->rest + strspn(reading->rest, " \t");
+	char *line = reader->rest + strspn(reader->rest, " \t");
 	char *end = line + strcspn(line, "\r\n");
 
-	reading->rest = end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
+	reader->rest = end + (*end != '\0') + (strncmp(end, "\r\n", 2) == 0);
 	*end = '\0';
-	reading->line++;
+	reader->line++;
 	cut_comment(line);
 	return line;
 }
@@ -67,69 +65,62 @@ static char *next_line(struct reading *reading)
 /* inih tells only of its first syntax error, and only at the end, so they are noticed here. */
 static char *give_line(char *out, int size, void *context)
 {
-	struct reading *reading = context;
+	struct config_reader *reader = context;
 	const char *line, *bracket;
 	char why[64];
 
-	if (reading->is_pending)
-		fault(reading, "expected \"key = value\" or \"[section]\"; start a comment with #");
-	reading->is_pending = false;
-	if (*reading->rest == '\0')
+	if (reader->is_pending)
+		fault(reader, "expected \"key = value\" or \"[section]\"; start a comment with #");
+	reader->is_pending = false;
+	if (*reader->rest == '\0')
 		return NULL;
-	line = next_line(reading);
+	line = next_line(reader);
 	bracket = strchr(line, ']');
 	if (strlen(line) >= (size_t)size) {
 		(void)snprintf(why, sizeof(why), "longer than %d bytes; repeat the key", size - 1);
-		fault(reading, why);
+		fault(reader, why);
 		line = "";
 	}
 	if (*line == '[')
-		reading->is_pending = !bracket || bracket[1 + strspn(bracket + 1, " \t")] != '\0';
+		reader->is_pending = !bracket || bracket[1 + strspn(bracket + 1, " \t")] != '\0';
 	else
-		reading->is_pending = *line != '\0';
+		reader->is_pending = *line != '\0';
 	return memcpy(out, line, strlen(line) + 1);
 }
 
 static int take_key(void *context, const char *section, const char *key, const char *value)
 {
-	struct reading *reading = context;
+	struct config_reader *reader = context;
 	char why[CONFIG_WHY_SIZE];
+	int r = config_set(reader->config, section, key, value, why);
 
-	reading->is_pending = false;
-	if (config_set(reading->config, section, key, value, why) < 0)
-		fault(reading, why);
+	reader->is_pending = false;
+	if (r < 0)
+		fault(reader, why);
+	if (r > 0)
+		config_warn_useless(reader->config,
+				    "%s:%d: %s is set again, so its earlier value has no effect",
+				    reader->path, reader->line, key);
 	return 1;
 }
 
-/* Reads up to FILE_SIZE_MAX bytes. */
-static int read_file(const char *path, char *text, size_t *ret_size)
+static int read_text(const char *path, struct buffer *text)
 {
 	FILE *file = fopen(path, "re");
-	int r;
+	struct buffer bytes = { 0 };
+	int r = -ENOMEM;
 
 	if (!file)
 		return -errno;
-	*ret_size = fread(text, 1, FILE_SIZE_MAX, file);
-	r = ferror(file) ? -errno : *ret_size == FILE_SIZE_MAX ? -EFBIG : 0;
-	(void)fclose(file);
-	return r;
-}
-
-/* As Windows editors save "Unicode". Text that is not valid is left as it is. */
-static void convert_utf16(char *text, size_t *size)
-{
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	size_t in_left = *size, out_left = FILE_SIZE_MAX;
-	char *converted = malloc(out_left), *in = text, *out = converted;
-
-	if (converter != (iconv_t)-1 && converted &&
-	    iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1) {
-		*size = (size_t)(out - converted);
-		memcpy(text, converted, *size);
+	if (buffer_reserve(&bytes, FILE_SIZE_MAX)) {
+		buffer_commit(&bytes, bytes.data + fread(bytes.data, 1, FILE_SIZE_MAX, file));
+		r = ferror(file)		  ? -errno
+		    : bytes.size == FILE_SIZE_MAX ? -EFBIG
+						  : text_decode(&bytes, text, NULL);
 	}
-	if (converter != (iconv_t)-1)
-		(void)iconv_close(converter);
-	free(converted);
+	(void)fclose(file);
+	buffer_done(&bytes);
+	return r;
 }
 
 /* Text pasted from a web page has them. In a file that is not UTF-8, one is a single byte. */
@@ -143,39 +134,35 @@ static void blank_no_break_spaces(char *text, size_t size)
 
 static int parse(struct config *config, const char *path, char *text, size_t size)
 {
-	struct reading reading = { .config = config, .path = path, .rest = text };
+	struct config_reader reader = { .config = config, .path = path, .rest = text };
 
-	if (strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0)
-		convert_utf16(text, &size);
-	text[size] = '\0';
 	if (strlen(text) != size)
 		return log_error(-EINVAL, "%s: holds NUL bytes; save it as UTF-8 text", path);
-	if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
-		reading.rest += 3;
 	blank_no_break_spaces(text, size);
 #if HAVE_DECL_INI_MAX_LINE
 	ini_max_line = LINE_SIZE_MAX;
 	ini_allow_inline_comments = false;
 #endif
-	if (ini_parse_stream(give_line, &reading, take_key, &reading) != 0 && reading.n_faults == 0)
-		fault(&reading, "cannot be parsed");
-	if (reading.n_faults > FAULTS_SHOWN)
+	if (ini_parse_stream(give_line, &reader, take_key, &reader) != 0 && reader.n_faults == 0)
+		fault(&reader, "cannot be parsed");
+	if (reader.n_faults > FAULTS_SHOWN)
 		return log_error(-EINVAL, "%s: and %d more faults", path,
-				 reading.n_faults - FAULTS_SHOWN);
-	return reading.n_faults > 0 ? -EINVAL : 0;
+				 reader.n_faults - FAULTS_SHOWN);
+	return reader.n_faults > 0 ? -EINVAL : 0;
 }
 
 int config_read(struct config *config, const char *path)
 {
-	char *text = calloc(1, FILE_SIZE_MAX + 1);
-	size_t size = 0;
-	int r = text ? read_file(path, text, &size) : -ENOMEM;
+	struct buffer text = { 0 };
+	int r = read_text(path, &text);
 
 	if (r < 0)
 		r = log_error(r, "cannot read %s: %s", path,
-			      r == -EFBIG ? "it is 1 MiB or more" : strerror(-r));
-	else
-		r = parse(config, path, text, size);
-	free(text);
+			      r == -EFBIG    ? "it is 1 MiB or more"
+			      : r == -EILSEQ ? "it is not valid UTF-16"
+					     : strerror(-r));
+	else if (text.size > 0)
+		r = parse(config, path, text.data, text.size);
+	buffer_done(&text);
 	return r;
 }

@@ -1,10 +1,13 @@
+/* daemon/core/config_keys.c: the table of settings, with their defaults and ranges. */
 #include "base/emit.h"
 #include "base/suggest.h"
 #include "base/units.h"
 #include "daemon/core/config_value.h"
+#include "daemon/core/log.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,6 +48,11 @@ static const struct config_key keys[] = {
 	{ KEY(retention, series, config_duration), .fallback = "10h", 0, YEAR,
 	  .infinity = "forever" },
 
+	{ KEY(history, seconds, config_duration), .fallback = "24h", SECOND, 100 * YEAR },
+	{ KEY(history, minutes, config_duration), .fallback = "30d", SECOND, 100 * YEAR },
+	{ KEY(history, hours, config_duration), .fallback = "2y", SECOND, 100 * YEAR },
+	{ KEY(history, size, config_size), .fallback = "1GiB", MIB, 1024 * GIB },
+
 	{ KEY(mmu, windows, config_windows), .fallback = "", 1, HOUR },
 	{ KEY(mmu, pauses, config_count), .fallback = "65536", 16, 1 << 24 },
 
@@ -68,6 +76,7 @@ static const struct config_key keys[] = {
 };
 
 #define N_KEYS (sizeof(keys) / sizeof(*keys))
+_Static_assert(N_KEYS <= 64, "config.given has a bit for each key");
 
 static void *value_of(struct config *config, const struct config_key *key)
 {
@@ -157,6 +166,7 @@ int config_set(struct config *config, const char *section, const char *key, cons
 {
 	char section_name[NAME_SIZE], name[NAME_SIZE], cause[CONFIG_WHY_SIZE] = "out of memory";
 	const struct config_key *found;
+	uint64_t bit;
 	int r;
 
 	normalize(section_name, section);
@@ -165,9 +175,42 @@ int config_set(struct config *config, const char *section, const char *key, cons
 	if (!found)
 		return refuse_key(section_name, name, why);
 	r = set_value(config, found, value, cause);
-	if (r < 0)
+	if (r < 0) {
 		(void)config_refuse(why, "%s: %s", found->name, cause);
+		return r;
+	}
+	bit = UINT64_C(1) << (found - keys);
+	r = config->given & bit && !found->type->is_list;
+	config->given |= bit;
 	return r;
+}
+
+void config_warn_useless(struct config *config, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	(void)vsnprintf(config->useless, sizeof(config->useless), format, arguments);
+	va_end(arguments);
+	log_warning("%s", config->useless);
+}
+
+void config_find_useless(struct config *config)
+{
+	const struct config_bucket_rules *rules = &config->http.buckets;
+
+	if (config->metrics.enable.n > 0 && config->metrics.disable.n == 0)
+		config_warn_useless(config, "enable in [metrics] has no effect without disable; to "
+					    "allow only those, add disable = *");
+	if (config->summary.match.n > 0 && config->summary.interval == 0)
+		config_warn_useless(config, "match in [summary] has no effect without interval");
+	for (size_t i = 0; i < rules->n; i++)
+		for (size_t k = 0; k < i; k++)
+			if (strcmp(rules->items[k].pattern, rules->items[i].pattern) == 0)
+				config_warn_useless(config,
+						    "buckets in [http] is given twice for %s, and "
+						    "the second has no effect",
+						    rules->items[i].pattern);
 }
 
 int config_init(struct config *config)

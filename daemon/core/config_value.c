@@ -1,3 +1,4 @@
+/* daemon/core/config_value.c: parses each kind of value. */
 #include "daemon/core/config_value.h"
 
 #include "base/pattern.h"
@@ -58,7 +59,7 @@ static char *next_item(char **rest)
 
 /* Numbers. */
 
-struct scale {
+struct number_format {
 	int (*parse)(const char *text, int64_t *ret);
 	const char *unit;
 	const char *example;
@@ -73,13 +74,14 @@ int config_parse_time(const char *text, int64_t *ret)
 	return units_parse_duration(text, ret);
 }
 
-static const struct scale counts = { units_parse_integer, NULL, "a whole number such as 4096" };
-static const struct scale sizes = { units_parse_size, "bytes", "a size such as 64MiB" };
-static const struct scale times = { config_parse_time, "ns",
-				    "a time with its unit, such as 100ms or 1h" };
+static const struct number_format counts = { units_parse_integer, NULL,
+					     "a whole number such as 4096" };
+static const struct number_format sizes = { units_parse_size, "bytes", "a size such as 64MiB" };
+static const struct number_format times = { config_parse_time, "ns",
+					    "a time with its unit, such as 100ms or 1h" };
 
-static int parse_scaled(const struct config_key *key, const struct scale *scale, const char *text,
-			uint64_t *ret, char why[CONFIG_WHY_SIZE])
+static int parse_in_range(const struct config_key *key, const struct number_format *format,
+			  const char *text, uint64_t *ret, char why[CONFIG_WHY_SIZE])
 {
 	char min[UNITS_SIZE], max[UNITS_SIZE];
 	const char *word = key->zero ? key->zero : key->infinity;
@@ -90,15 +92,15 @@ static int parse_scaled(const struct config_key *key, const struct scale *scale,
 		*ret = key->zero ? 0 : UINT64_MAX;
 		return 0;
 	}
-	r = scale->parse(text, &value);
+	r = format->parse(text, &value);
 	if (r == -EINVAL)
-		return config_refuse(why, "expected %s%s%s, not \"%.80s\"", scale->example,
+		return config_refuse(why, "expected %s%s%s, not \"%.80s\"", format->example,
 				     word ? ", or " : "", word ? word : "", text);
 	if (r < 0 || value < 0 || (uint64_t)value > key->max ||
 	    ((uint64_t)value < key->min && !(value == 0 && key->zero)))
 		return config_refuse(why, "%.80s is not between %s and %s", text,
-				     units_exact(min, (int64_t)key->min, scale->unit),
-				     units_exact(max, (int64_t)key->max, scale->unit));
+				     units_exact(min, (int64_t)key->min, format->unit),
+				     units_exact(max, (int64_t)key->max, format->unit));
 	*ret = (uint64_t)value;
 	return 0;
 }
@@ -106,19 +108,19 @@ static int parse_scaled(const struct config_key *key, const struct scale *scale,
 static int parse_count(const struct config_key *key, char *text, void *value,
 		       char why[CONFIG_WHY_SIZE])
 {
-	return parse_scaled(key, &counts, text, value, why);
+	return parse_in_range(key, &counts, text, value, why);
 }
 
 static int parse_size(const struct config_key *key, char *text, void *value,
 		      char why[CONFIG_WHY_SIZE])
 {
-	return parse_scaled(key, &sizes, text, value, why);
+	return parse_in_range(key, &sizes, text, value, why);
 }
 
 static int parse_duration(const struct config_key *key, char *text, void *value,
 			  char why[CONFIG_WHY_SIZE])
 {
-	return parse_scaled(key, &times, text, value, why);
+	return parse_in_range(key, &times, text, value, why);
 }
 
 const struct config_type config_count = { .parse = parse_count };
@@ -347,7 +349,7 @@ static int parse_windows(const struct config_key *key, char *text, void *value,
 
 	join_units(text);
 	for (const char *item; r == 0 && (item = next_item(&text));) {
-		r = parse_scaled(key, &times, item, &window, why);
+		r = parse_in_range(key, &times, item, &window, why);
 		if (r == 0)
 			r = add_number(value, window, WINDOWS_MAX, why);
 	}

@@ -1,3 +1,4 @@
+/* daemon/core/core.c: starts, reloads and stops the modules. */
 #include "daemon/core/core.h"
 
 #include <assert.h>

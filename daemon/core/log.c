@@ -1,3 +1,4 @@
+/* daemon/core/log.c: writes escaped lines to stderr. */
 #include "daemon/core/log.h"
 
 #include "proto/name.h"

@@ -1,3 +1,4 @@
+/* daemon/core/options.c: parses the command line, and applies it over the settings. */
 #include "daemon/core/options.h"
 
 #include "base/suggest.h"
@@ -58,6 +59,14 @@ static const struct {
 	[FLAG_VERSION] = { "version", NULL, "show the version and exit" },
 };
 
+/* Pairs of options of which one would have no effect. */
+static const enum flag conflicts[][2] = {
+	{ FLAG_SYSTEM, FLAG_DIR },
+	{ FLAG_CHECK_CONFIG, FLAG_STATE_DIR },
+	{ FLAG_CHECK_CONFIG, FLAG_READY_FD },
+	{ FLAG_CHECK_CONFIG, FLAG_EXIT_FD },
+};
+
 void options_print_help(void)
 {
 	puts("Usage: statd [OPTION]...\n"
@@ -88,7 +97,7 @@ static int refuse_flag(const char *typed)
 	return log_error(-EINVAL, "unknown option %s; see statd --help", typed);
 }
 
-/* Gives each flag's last value in `given`: "" for one that takes none. */
+/* Gives each flag's value in `given`: "" for one that takes none. */
 static int scan(struct options *options, int argc, char **argv, const char *given[FLAGS])
 {
 	struct option table[FLAGS + 1] = { 0 };
@@ -106,6 +115,8 @@ static int scan(struct options *options, int argc, char **argv, const char *give
 		if (flag == ':')
 			return log_error(-EINVAL, "%s needs a value", argv[optind - 1]);
 		flag = flag == 'h' ? FLAG_HELP : flag == 'V' ? FLAG_VERSION : flag;
+		if (given[flag] && flag != FLAG_SET)
+			return log_error(-EINVAL, "--%s is given twice", flags[flag].name);
 		given[flag] = flags[flag].argument ? optarg : "";
 		if (flags[flag].argument && *optarg == '\0')
 			return log_error(-EINVAL, "--%s needs a value", flags[flag].name);
@@ -118,6 +129,18 @@ static int scan(struct options *options, int argc, char **argv, const char *give
 		return log_error(-EINVAL,
 				 "unexpected \"%s\": queries go to statctl; see statd --help",
 				 argv[optind]);
+	return 0;
+}
+
+static int check_conflicts(const char *const given[FLAGS])
+{
+	for (size_t i = 0; i < sizeof(conflicts) / sizeof(*conflicts); i++)
+		if (given[conflicts[i][0]] && given[conflicts[i][1]])
+			return log_error(-EINVAL, "--%s cannot go with --%s",
+					 flags[conflicts[i][1]].name, flags[conflicts[i][0]].name);
+	for (enum flag flag = 0; given[FLAG_SETUP] && flag < FLAGS; flag++)
+		if (given[flag] && flag != FLAG_SETUP && flag != FLAG_SYSTEM)
+			return log_error(-EINVAL, "--%s cannot go with --setup", flags[flag].name);
 	return 0;
 }
 
@@ -199,7 +222,7 @@ static int find_dir(struct options *options, const char *given)
 
 	if (options->is_system) {
 		*dir = (struct shm_dir){ SHM_DIR_SYSTEM, SHM_SYSTEM_DIR };
-		return given ? log_error(-EINVAL, "--dir cannot go with --system or --setup") : 0;
+		return 0;
 	}
 	r = shm_dir_find(given, dir);
 	/* So that `status` and the log name a place that means the same to everyone. */
@@ -223,43 +246,52 @@ static enum options_action action_of(const char *const given[FLAGS])
 					  : OPTIONS_RUN;
 }
 
-static int apply_setting(struct config *config, const char *setting, char why[CONFIG_WHY_SIZE])
+/* `setting` is SECTION.KEY=VALUE, of which `value`, if it is given, is the last part. */
+static int apply(struct config *config, const char *option, const char *setting, const char *value)
 {
-	char *name = strdup(setting), *value = name ? strchr(name, '=') : NULL, *dot;
+	char name[128], why[CONFIG_WHY_SIZE] = "expected SECTION.KEY=VALUE", *dot;
+	size_t length = strcspn(setting, "=");
+	const char *shown = value ? value : setting;
 	int r = -EINVAL;
 
-	(void)snprintf(why, CONFIG_WHY_SIZE, "expected SECTION.KEY=VALUE");
-	if (value) {
-		*value++ = '\0';
-		dot = strchr(name, '.');
-		if (dot)
-			*dot = '\0';
-		r = config_set(config, dot ? name : "", dot ? dot + 1 : name, value, why);
-	}
-	free(name);
-	return r;
+	(void)snprintf(name, sizeof(name), "%.*s", (int)length, setting);
+	dot = strchr(name, '.');
+	if (dot)
+		*dot = '\0';
+	if (setting[length] == '=')
+		r = config_set(config, dot ? name : "", dot ? dot + 1 : name,
+			       value ? value : setting + length + 1, why);
+	if (r > 0)
+		return log_error(-EINVAL, "--%s: another option sets %.*s too", option, (int)length,
+				 setting);
+	return r < 0 ? log_error(-EINVAL, "--%s %s: %s", option, shown, why) : 0;
 }
 
 static int override(const struct options *options, struct config *config)
 {
-	char why[CONFIG_WHY_SIZE];
 	int64_t tick;
+	int r = 0;
 
-	if (options->is_private)
+	config->given = 0; /* An option may replace what the file says, but not another option. */
+	if (options->is_private) {
 		config->retention.ended = config->retention.series = UINT64_MAX;
-	if (options->is_quiet)
 		config->daemon.log_level = LOG_LEVEL_ERROR;
-	for (size_t i = 0; i < options->n_settings; i++)
-		if (apply_setting(config, options->settings[i], why) < 0)
-			return log_error(-EINVAL, "--set %s: %s", options->settings[i], why);
-	if (options->http && config_set(config, "http", "listen", options->http, why) < 0)
-		return log_error(-EINVAL, "--http: %s", why);
-	if (!options->tick)
-		return 0;
+	}
+	for (size_t i = 0; i < options->n_settings && r == 0; i++)
+		r = apply(config, "set", options->settings[i], NULL);
+	if (r == 0 && options->is_quiet)
+		r = apply(config, "quiet", "daemon.log_level=", "error");
+	if (r == 0 && options->http)
+		r = apply(config, "http", "http.listen=", options->http);
+	config->http.listen_is_option = options->http != NULL;
+	if (r < 0 || !options->tick)
+		return r;
 	if (config_parse_time(options->tick, &tick) < 0)
 		return log_error(-EINVAL, "--tick: expected a time such as 100ms, or 0");
+	/* --tick is not held to the key's range, so the key is only claimed. */
+	r = apply(config, "tick", "daemon.tick=", "1s");
 	config->daemon.tick = (uint64_t)tick;
-	return 0;
+	return r;
 }
 
 /* So that a bad value is wrong usage, whatever the file holds. */
@@ -288,11 +320,13 @@ int options_parse(struct options *options, int argc, char **argv)
 		return r;
 	options->is_system = given[FLAG_SYSTEM] || given[FLAG_SETUP];
 	options->is_private = given[FLAG_PRIVATE];
-	options->is_quiet = given[FLAG_QUIET] || given[FLAG_PRIVATE];
+	options->is_quiet = given[FLAG_QUIET];
 	options->http = given[FLAG_HTTP];
 	options->tick = given[FLAG_TICK];
 
-	r = read_fd(given, FLAG_READY_FD, &options->ready_fd);
+	r = check_conflicts(given);
+	if (r == 0)
+		r = read_fd(given, FLAG_READY_FD, &options->ready_fd);
 	if (r == 0)
 		r = read_fd(given, FLAG_EXIT_FD, &options->exit_fd);
 	if (r == 0)
@@ -329,9 +363,13 @@ int options_load_config(const struct options *options, struct config *ret)
 		r = config_read(&config, options->config_path);
 	if (r == 0)
 		r = override(options, &config);
-	if (r < 0)
+	if (r == 0 && (config.history.seconds > config.history.minutes || config.history.minutes > config.history.hours))
+		r = log_error(-EINVAL, "[history]: seconds may not be longer than minutes, nor minutes than hours (the defaults are 24h, 30d and 2y)");
+	if (r < 0) {
 		config_done(&config);
-	else
-		*ret = config;
-	return r;
+		return r;
+	}
+	config_find_useless(&config);
+	*ret = config;
+	return 0;
 }

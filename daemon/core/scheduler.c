@@ -1,3 +1,4 @@
+/* daemon/core/scheduler.c: shares the event loop between long tasks. */
 #include "daemon/core/scheduler.h"
 
 #include <errno.h>

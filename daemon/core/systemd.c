@@ -1,3 +1,4 @@
+/* daemon/core/systemd.c: talks to the service manager. */
 #include <config.h>
 
 #include "daemon/core/systemd.h"

@@ -1,6 +1,6 @@
 /* daemon/query/op_switch.c: the ops that set rules: enable, disable and record. */
-#include "daemon/model/model.h"
 #include "daemon/query/op.h"
+#include "daemon/query/op_list.h"
 #include "daemon/trace/switches.h"
 
 #include <errno.h>
@@ -8,7 +8,12 @@
 
 #define RULE_KEYS "match exclude app user pid"
 
-/* The rows of a reply are those of `list`, with what the setting was. */
+/* A row of `list`, with what the setting was. */
+struct switch_row {
+	const struct list_row *listed;
+	bool was_enabled;
+};
+
 struct switching {
 	struct rulebook before;
 	struct op_call list;
@@ -52,11 +57,35 @@ static int rule_from_call(struct op_call *call, enum book book, bool on)
 	return r;
 }
 
+static bool was_enabled(const struct op_call *call, const struct list_row *row)
+{
+	const struct switching *switching = call->cursor;
+	const struct shm_subject subject = {
+		.uid = row->owner.uid,
+		.pid = call->request->pid,
+		.app = row->owner.app,
+		.systemd_unit =
+			call->caller.sees_all ? row->owner.systemd_unit : call->caller.systemd_unit,
+		.name = row->series.name,
+		.labels = row->series.labels,
+		.n_labels = row->series.n_labels,
+	};
+
+	return rulebook_decides_for_all(&switching->before, &subject);
+}
+
+static int take_listed(void *call, const struct op_call *list, const void *row)
+{
+	(void)list;
+	op_yield(call, &(struct switch_row){ row, was_enabled(call, row) });
+	return 0;
+}
+
 static void switch_close(struct op_call *call)
 {
 	struct switching *switching = call->cursor;
 
-	op_list.close(&switching->list);
+	op_close(&switching->list);
 	rulebook_done(&switching->before);
 	free(switching);
 }
@@ -68,15 +97,16 @@ static int switch_open(struct op_call *call, bool on)
 
 	if (!switching)
 		return op_fail(call, -ENOMEM, "out of memory");
-	switching->list = *call;
-	r = op_list.open(&switching->list);
-	if (r < 0) {
-		op_fail(call, r, "%s", switching->list.why);
-		free(switching);
-		return r;
-	}
 	call->cursor = switching;
-	if (rulebook_copy(&call->backend->trace->books[BOOK_ENABLED], &switching->before) < 0)
+	switching->list = (struct op_call){ .backend = call->backend,
+					    .request = call->request,
+					    .caller = call->caller,
+					    .now = call->now,
+					    .sink = { take_listed, call } };
+	r = op_open(&switching->list, &op_list);
+	if (r < 0)
+		op_fail(call, r, "%s", switching->list.why);
+	else if (rulebook_copy(&call->backend->trace->books[BOOK_ENABLED], &switching->before) < 0)
 		r = op_fail(call, -ENOMEM, "out of memory");
 	else
 		r = rule_from_call(call, BOOK_ENABLED, on);
@@ -95,68 +125,31 @@ static int disable_open(struct op_call *call)
 	return switch_open(call, false);
 }
 
-static const char *text_of(const json_t *row, const char *key)
-{
-	const char *text = json_string_value(json_object_get(row, key));
-
-	return text ? text : "";
-}
-
-static bool was_enabled(const struct op_call *call, const json_t *row)
-{
-	const struct switching *switching = call->cursor;
-	struct shm_label labels[SHM_LABELS_MAX];
-	struct shm_subject subject = {
-		.uid = (uid_t)json_integer_value(json_object_get(row, "uid")),
-		.pid = call->request->pid,
-		.app = text_of(row, "app"),
-		.name = text_of(row, "name"),
-		.labels = labels,
-		.systemd_unit = call->caller.sees_all ? text_of(row, "systemd_unit")
-						      : call->caller.systemd_unit,
-	};
-	const char *key;
-	json_t *value;
-
-	json_object_foreach(json_object_get(row, "labels"), key, value)
-		if (subject.n_labels < SHM_LABELS_MAX && json_is_string(value))
-			labels[subject.n_labels++] =
-				(struct shm_label){ key, json_string_value(value) };
-	return rulebook_decides_for_all(&switching->before, &subject);
-}
-
-static int switch_next(struct op_call *call, struct emit *out)
+static int switch_rows(struct op_call *call)
 {
 	struct switching *switching = call->cursor;
-	struct emit *listed;
-	json_t *row;
-	size_t i;
-	int r;
 
-	if (!switches_sweep(call->backend->trace))
-		return 1;
-	listed = emit_new_tree();
-	if (!listed)
-		return -ENOMEM;
-	emit_list(listed, NULL);
-	r = op_list.next(&switching->list, listed);
-	json_array_foreach(emit_tree(listed), i, row) {
-		if (json_object_set_new(row, "was", json_boolean(was_enabled(call, row))) < 0)
-			r = -ENOMEM;
-		emit_json(out, NULL, json_incref(row));
-	}
-	if (emit_failed(listed))
-		r = -ENOMEM;
-	emit_free(listed);
-	return r;
+	return switches_sweep(call->backend->trace) ? op_next(&switching->list) : 1;
+}
+
+static void emit_switch_row(const void *data, struct emit *out)
+{
+	const struct switch_row *row = data;
+
+	emit_object(out, NULL);
+	list_row_emit_members(row->listed, out);
+	emit_bool(out, "was", row->was_enabled);
+	emit_end(out);
 }
 
 const struct op op_enable = {
 	.name = "enable",
 	.keys = RULE_KEYS,
 	.always_fresh = true,
+	.changes = true,
 	.open = enable_open,
-	.next = switch_next,
+	.rows = switch_rows,
+	.emit_row = emit_switch_row,
 	.close = switch_close,
 };
 
@@ -164,8 +157,10 @@ const struct op op_disable = {
 	.name = "disable",
 	.keys = RULE_KEYS,
 	.always_fresh = true,
+	.changes = true,
 	.open = disable_open,
-	.next = switch_next,
+	.rows = switch_rows,
+	.emit_row = emit_switch_row,
 	.close = switch_close,
 };
 
@@ -183,24 +178,27 @@ static int record_open(struct op_call *call)
 	return r <= 0 ? r : rule_from_call(call, BOOK_RECORDED, on);
 }
 
-static int record_rows(struct op_call *call, struct emit *out)
+static int record_rows(struct op_call *call)
 {
 	const struct rulebook *book = &call->backend->trace->books[BOOK_RECORDED];
 
 	if (!switches_sweep(call->backend->trace))
 		return 1;
-	for (size_t i = 0; i < book->n; i++) {
-		const struct rule *rule = book->rules[i];
-
-		if (!scope_concerns(&rule->selector->scope, &call->caller))
-			continue;
-		emit_object(out, NULL);
-		emit_string(out, "match", rule->selector->match.items[0]);
-		emit_bool(out, "on", rule->on);
-		rule_emit_details(rule, out);
-		emit_end(out);
-	}
+	for (size_t i = 0; i < book->n; i++)
+		if (scope_concerns(&book->rules[i]->selector->scope, &call->caller))
+			op_yield(call, book->rules[i]);
 	return 0;
+}
+
+static void emit_record_row(const void *row, struct emit *out)
+{
+	const struct rule *rule = row;
+
+	emit_object(out, NULL);
+	emit_string(out, "match", rule->selector->match.items[0]);
+	emit_bool(out, "on", rule->on);
+	rule_emit_details(rule, out);
+	emit_end(out);
 }
 
 static void record_tail(struct op_call *call, struct emit *out)
@@ -215,7 +213,9 @@ const struct op op_record = {
 	.name = "record",
 	.keys = RULE_KEYS " on",
 	.always_fresh = true,
+	.changes = true,
 	.open = record_open,
-	.next = record_rows,
+	.rows = record_rows,
+	.emit_row = emit_record_row,
 	.tail = record_tail,
 };

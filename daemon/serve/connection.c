@@ -1,3 +1,4 @@
+/* daemon/serve/connection.c: reads a caller's requests and writes the replies. */
 #include "daemon/serve/connection.h"
 
 #include "daemon/core/drops.h"
@@ -29,12 +30,12 @@ struct stream {
 
 struct connection {
 	TAILQ_ENTRY(connection) link;
-	struct peer *peer;
+	struct socket_user *user;
 	struct job_host host;
 	struct task task;
 	int fd;
 	struct event *event;
-	struct lines input;
+	struct request_lines input;
 	struct stream stream;
 	struct job *job;
 
@@ -45,7 +46,7 @@ struct connection {
 	bool is_broken;
 	bool is_winding_down;
 
-	/* What the peer's sums hold of this connection. */
+	/* What the user's sums hold of this connection. */
 	size_t counted_size;
 	bool counted_cursor;
 };
@@ -62,22 +63,22 @@ static size_t unsent(const struct connection *c)
 
 static void mark_active(struct connection *c)
 {
-	TAILQ_REMOVE(&c->peer->connections, c, link);
-	TAILQ_INSERT_TAIL(&c->peer->connections, c, link);
+	TAILQ_REMOVE(&c->user->connections, c, link);
+	TAILQ_INSERT_TAIL(&c->user->connections, c, link);
 }
 
 static void count_drop(const struct connection *c, const char *cause)
 {
-	drops_add(c->host.backend->core->drops, cause, c->peer->uid, NULL, 1);
+	drops_add(c->host.backend->core->drops, cause, c->user->uid, NULL, 1);
 }
 
-static void update_peer(struct connection *c)
+static void update_user(struct connection *c)
 {
 	bool has_cursor = c->job && job_has_cursor(c->job);
 
-	c->peer->unread_size += c->input.capacity - c->counted_size;
-	c->counted_size = c->input.capacity;
-	c->peer->n_cursors += (size_t)has_cursor - (size_t)c->counted_cursor;
+	c->user->unread_size += c->input.bytes.capacity - c->counted_size;
+	c->counted_size = c->input.bytes.capacity;
+	c->user->n_cursors += (size_t)has_cursor - (size_t)c->counted_cursor;
 	c->counted_cursor = has_cursor;
 }
 
@@ -85,7 +86,7 @@ static void end_job(struct connection *c)
 {
 	job_free(c->job);
 	c->job = NULL;
-	update_peer(c);
+	update_user(c);
 }
 
 static void send_refusal(int fd, const char *why)
@@ -120,14 +121,14 @@ static void connection_free(struct connection *c)
 	/* A child that is writing a snapshot holds the socket too, and would keep it open. */
 	(void)shutdown(c->fd, SHUT_RDWR);
 	(void)close(c->fd);
-	TAILQ_REMOVE(&c->peer->connections, c, link);
-	c->peer->n_connections--;
+	TAILQ_REMOVE(&c->user->connections, c, link);
+	c->user->n_connections--;
 	free(c);
 }
 
 static void connection_close(struct connection *c)
 {
-	struct server *server = c->peer->server;
+	struct server *server = c->user->server;
 
 	connection_free(c);
 	server_closed(server);
@@ -143,15 +144,15 @@ static bool is_stalled(const struct connection *c)
 	return unsent(c) > 0 && !c->can_write;
 }
 
-bool peer_evict(struct peer *peer, bool even_if_busy, const char *why)
+bool socket_user_evict(struct socket_user *user, bool even_if_busy, const char *why)
 {
 	struct connection *c;
 
-	TAILQ_FOREACH(c, &peer->connections, link)
+	TAILQ_FOREACH(c, &user->connections, link)
 		if (is_idle(c) || is_stalled(c))
 			break;
 	if (!c && even_if_busy)
-		c = TAILQ_FIRST(&peer->connections);
+		c = TAILQ_FIRST(&user->connections);
 	if (!c)
 		return false;
 	if (!c->job && unsent(c) == 0)
@@ -166,10 +167,10 @@ static bool admit(void *context)
 {
 	struct connection *c = context, *other;
 
-	if (c->peer->n_cursors < c->host.backend->core->config.limits.queries_per_user)
+	if (c->user->n_cursors < c->host.backend->core->config.limits.queries_per_user)
 		return true;
 	count_drop(c, "queries");
-	TAILQ_FOREACH(other, &c->peer->connections, link) {
+	TAILQ_FOREACH(other, &c->user->connections, link) {
 		if (other->counted_cursor && is_stalled(other)) {
 			connection_close(other);
 			return true;
@@ -178,7 +179,7 @@ static bool admit(void *context)
 	return false;
 }
 
-static struct line first_line(struct connection *c)
+static struct request_line first_line(struct connection *c)
 {
 	return lines_peek(&c->input, (size_t)c->host.backend->core->config.limits.request_size);
 }
@@ -221,12 +222,12 @@ static bool transmit(struct connection *c)
 
 static bool holds_too_much(const struct connection *c)
 {
-	return c->input.size > READ_SIZE &&
-	       c->peer->unread_size >
+	return c->input.bytes.size - c->input.start > READ_SIZE &&
+	       c->user->unread_size >
 		       LONG_REQUESTS_PER_USER * c->host.backend->core->config.limits.request_size;
 }
 
-static bool begin_job(struct connection *c, const struct line *line)
+static bool begin_job(struct connection *c, const struct request_line *line)
 {
 	char why[REQUEST_WHY_SIZE];
 
@@ -283,7 +284,7 @@ static void take_output(struct connection *c, enum job_status status)
 
 static bool answer(struct connection *c)
 {
-	struct line line = first_line(c);
+	struct request_line line = first_line(c);
 	enum job_status status;
 
 	if (line.kind == LINE_BLANK) {
@@ -333,7 +334,7 @@ static void run(void *context, uint64_t deadline)
 		is_moving = receive(c);
 		is_moving |= answer(c);
 		is_moving |= transmit(c);
-		update_peer(c);
+		update_user(c);
 	} while (is_moving && !c->is_broken && daemon_now() < deadline);
 
 	if (c->is_broken || (!is_moving && is_finished(c)))
@@ -360,8 +361,8 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 	wake(c);
 }
 
-int connection_open(const struct backend *backend, struct peer *peer, const struct caller *caller,
-		    int fd)
+int connection_open(const struct backend *backend, struct socket_user *user,
+		    const struct caller *caller, int fd)
 {
 	struct connection *c = calloc(1, sizeof(*c));
 
@@ -369,16 +370,16 @@ int connection_open(const struct backend *backend, struct peer *peer, const stru
 		(void)close(fd);
 		return -ENOMEM;
 	}
-	c->peer = peer;
+	c->user = user;
 	c->fd = fd;
 	c->can_read = c->can_write = true;
-	c->task = (struct task){ .run = run, .context = c, .uid = peer->uid };
+	c->task = (struct task){ .run = run, .context = c, .uid = user->uid };
 	c->stream = (struct stream){ .connection = c, .output = evbuffer_new() };
 	c->host = (struct job_host){ backend, *caller, &c->task, &c->stream, admit };
 	c->event = event_new(backend->core->base, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST,
 			     on_ready, c);
-	TAILQ_INSERT_TAIL(&peer->connections, c, link);
-	peer->n_connections++;
+	TAILQ_INSERT_TAIL(&user->connections, c, link);
+	user->n_connections++;
 	if (!c->stream.output || !c->event || event_add(c->event, NULL) < 0) {
 		connection_free(c);
 		return -ENOMEM;
@@ -387,19 +388,19 @@ int connection_open(const struct backend *backend, struct peer *peer, const stru
 	return 0;
 }
 
-void peer_wind_down(struct peer *peer)
+void socket_user_wind_down(struct socket_user *user)
 {
 	struct connection *c;
 
-	TAILQ_FOREACH(c, &peer->connections, link) {
+	TAILQ_FOREACH(c, &user->connections, link) {
 		c->is_winding_down = c->can_read = true;
 		wake(c);
 	}
 }
 
-void peer_close_all(struct peer *peer)
+void socket_user_close_all(struct socket_user *user)
 {
-	for (struct connection *c = TAILQ_FIRST(&peer->connections), *next; c; c = next) {
+	for (struct connection *c = TAILQ_FIRST(&user->connections), *next; c; c = next) {
 		next = TAILQ_NEXT(c, link);
 		connection_close(c);
 	}

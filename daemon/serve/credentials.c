@@ -1,3 +1,4 @@
+/* daemon/serve/credentials.c: finds out who is calling. */
 #include "daemon/serve/credentials.h"
 
 #include "base/units.h"

@@ -1,28 +1,15 @@
+/* daemon/serve/lines.c: finds the lines in what a caller has sent. */
 #include "daemon/serve/lines.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
-static int make_room(struct lines *lines, size_t more)
+static size_t unread(const struct request_lines *lines)
 {
-	size_t capacity = lines->size + lines->size / 2 + more;
-	char *data;
-
-	if (lines->start > 0)
-		memmove(lines->data, lines->data + lines->start, lines->size);
-	lines->start = 0;
-	if (lines->size + more <= lines->capacity)
-		return 0;
-	data = realloc(lines->data, capacity);
-	if (!data)
-		return -ENOMEM;
-	lines->data = data;
-	lines->capacity = capacity;
-	return 0;
+	return lines->bytes.size - lines->start;
 }
 
-int lines_add(struct lines *lines, const char *data, size_t size)
+int lines_add(struct request_lines *lines, const char *data, size_t size)
 {
 	if (size == 0)
 		lines->has_ended = true;
@@ -37,11 +24,13 @@ int lines_add(struct lines *lines, const char *data, size_t size)
 	}
 	if (size == 0)
 		return 0;
-	if (make_room(lines, size) < 0)
-		return -ENOMEM;
-	memcpy(lines->data + lines->size, data, size);
-	lines->size += size;
-	return 0;
+	if (lines->start > 0) {
+		memmove(lines->bytes.data, lines->bytes.data + lines->start, unread(lines));
+		buffer_truncate(&lines->bytes, unread(lines));
+		lines->start = 0;
+	}
+	buffer_add(&lines->bytes, data, size);
+	return lines->bytes.failed ? -ENOMEM : 0;
 }
 
 static bool is_blank(const char *text, size_t size)
@@ -51,16 +40,16 @@ static bool is_blank(const char *text, size_t size)
 	return size == 0;
 }
 
-struct line lines_peek(struct lines *lines, size_t limit)
+struct request_line lines_peek(struct request_lines *lines, size_t limit)
 {
-	struct line line = { LINE_NONE, NULL, 0 };
+	struct request_line line = { LINE_NONE, NULL, 0 };
 	const char *newline;
 
-	if (lines->size == 0)
+	if (unread(lines) == 0)
 		return line;
-	line.text = lines->data + lines->start;
-	newline = memchr(line.text + lines->checked, '\n', lines->size - lines->checked);
-	line.size = lines->checked = newline ? (size_t)(newline - line.text) : lines->size;
+	line.text = lines->bytes.data + lines->start;
+	newline = memchr(line.text + lines->checked, '\n', unread(lines) - lines->checked);
+	line.size = lines->checked = newline ? (size_t)(newline - line.text) : unread(lines);
 	if (line.size > limit)
 		line.kind = LINE_TOO_LONG;
 	else if (newline || lines->has_ended)
@@ -68,20 +57,19 @@ struct line lines_peek(struct lines *lines, size_t limit)
 	return line;
 }
 
-void lines_drop(struct lines *lines, const struct line *line)
+void lines_drop(struct request_lines *lines, const struct request_line *line)
 {
-	bool has_newline = line->size < lines->size;
+	bool has_newline = line->size < unread(lines);
 
 	lines->is_skipping = !has_newline;
 	lines->start += line->size + has_newline;
-	lines->size -= line->size + has_newline;
 	lines->checked = 0;
-	if (lines->size == 0)
+	if (unread(lines) == 0)
 		lines_done(lines);
 }
 
-void lines_done(struct lines *lines)
+void lines_done(struct request_lines *lines)
 {
-	free(lines->data);
-	*lines = (struct lines){ .is_skipping = lines->is_skipping, .has_ended = lines->has_ended };
+	buffer_done(&lines->bytes);
+	*lines = (struct request_lines){ .is_skipping = lines->is_skipping, .has_ended = lines->has_ended };
 }

@@ -1,3 +1,4 @@
+/* daemon/serve/listener.c: makes, or takes from systemd, the daemon's socket. */
 #include "daemon/serve/listener.h"
 
 #include "proto/dir.h"

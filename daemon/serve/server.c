@@ -1,3 +1,4 @@
+/* daemon/serve/server.c: accepts callers on the socket, within limits. */
 #include "daemon/serve/server.h"
 
 #include "daemon/core/drops.h"
@@ -28,7 +29,7 @@ struct server {
 	struct event *accepting;
 	struct event *paused;
 	gid_t admin_group;
-	LIST_HEAD(, peer) peers;
+	LIST_HEAD(, socket_user) users;
 	size_t n_connections;
 	int spares[SPARE_FDS];
 	size_t n_spares;
@@ -51,42 +52,42 @@ void server_closed(struct server *server)
 	refill_spares(server);
 }
 
-static struct peer *get_peer(struct server *server, uid_t uid)
+static struct socket_user *get_user(struct server *server, uid_t uid)
 {
-	struct peer *peer;
+	struct socket_user *user;
 
-	LIST_FOREACH(peer, &server->peers, link)
-		if (peer->uid == uid)
-			return peer;
-	peer = calloc(1, sizeof(*peer));
-	if (peer) {
-		peer->server = server;
-		peer->uid = uid;
-		TAILQ_INIT(&peer->connections);
-		LIST_INSERT_HEAD(&server->peers, peer, link);
+	LIST_FOREACH(user, &server->users, link)
+		if (user->uid == uid)
+			return user;
+	user = calloc(1, sizeof(*user));
+	if (user) {
+		user->server = server;
+		user->uid = uid;
+		TAILQ_INIT(&user->connections);
+		LIST_INSERT_HEAD(&server->users, user, link);
 	}
-	return peer;
+	return user;
 }
 
-static void free_unused_peers(struct server *server)
+static void free_unused_users(struct server *server)
 {
-	for (struct peer *peer = LIST_FIRST(&server->peers), *next; peer; peer = next) {
-		next = LIST_NEXT(peer, link);
-		if (peer->n_connections == 0) {
-			LIST_REMOVE(peer, link);
-			free(peer);
+	for (struct socket_user *user = LIST_FIRST(&server->users), *next; user; user = next) {
+		next = LIST_NEXT(user, link);
+		if (user->n_connections == 0) {
+			LIST_REMOVE(user, link);
+			free(user);
 		}
 	}
 }
 
 /* The user with the most connections: `unless`, if no other has more. */
-static struct peer *largest_peer(const struct server *server, struct peer *unless)
+static struct socket_user *largest_user(const struct server *server, struct socket_user *unless)
 {
-	struct peer *peer, *largest = unless;
+	struct socket_user *user, *largest = unless;
 
-	LIST_FOREACH(peer, &server->peers, link)
-		if (!largest || peer->n_connections > largest->n_connections)
-			largest = peer;
+	LIST_FOREACH(user, &server->users, link)
+		if (!largest || user->n_connections > largest->n_connections)
+			largest = user;
 	return largest;
 }
 
@@ -102,52 +103,54 @@ static uint64_t connection_limit(const struct server *server)
 }
 
 /* At a limit, the user who holds the most gives one up. Returns NULL, or why there is no room. */
-static const char *make_room(struct server *server, struct peer *peer)
+static const char *make_room(struct server *server, struct socket_user *user)
 {
 	const char *why;
-	struct peer *giver;
+	struct socket_user *largest;
 
-	if (peer->n_connections >= server->backend->core->config.limits.connections_per_user) {
+	if (user->n_connections >= server->backend->core->config.limits.connections_per_user) {
 		why = "this user has too many connections (limits.connections_per_user)";
-		giver = peer;
+		largest = user;
 	} else if (server->n_connections >= connection_limit(server)) {
 		why = "the daemon has too many connections (limits.connections, or ulimit -n)";
-		giver = largest_peer(server, peer);
+		largest = largest_user(server, user);
 	} else {
 		return NULL;
 	}
-	return peer_evict(giver, giver->n_connections > peer->n_connections + 1, why) ? NULL : why;
+	return socket_user_evict(largest, largest->n_connections > user->n_connections + 1, why)
+		       ? NULL
+		       : why;
 }
 
-static void welcome(struct server *server, int fd)
+static void open_connection(struct server *server, int fd)
 {
 	struct caller caller;
-	struct peer *peer;
+	struct socket_user *user;
 	const char *why;
 
 	if (credentials_of(fd, server->admin_group, &caller) < 0) {
 		connection_refuse(fd, "cannot tell who is calling");
 		return;
 	}
-	peer = get_peer(server, caller.uid);
-	why = peer ? make_room(server, peer) : "out of memory";
+	user = get_user(server, caller.uid);
+	why = user ? make_room(server, user) : "out of memory";
 	if (why) {
 		drops_add(server->backend->core->drops, "connections", caller.uid, NULL, 1);
 		connection_refuse(fd, why);
 		return;
 	}
-	if (connection_open(server->backend, peer, &caller, fd) == 0)
+	if (connection_open(server->backend, user, &caller, fd) == 0)
 		server->n_connections++;
 }
 
 static bool free_a_descriptor(struct server *server)
 {
-	struct peer *largest = largest_peer(server, NULL);
+	struct socket_user *largest = largest_user(server, NULL);
 
 	drops_warn(server->backend->core->drops, "descriptors",
 		   "out of file descriptors; raise the daemon's limit (ulimit -n, LimitNOFILE=)");
 	if (server->n_spares == 0 && largest)
-		(void)peer_evict(largest, false, "the daemon is out of file descriptors");
+		(void)socket_user_evict(largest, false, "the daemon is out of file descriptors");
 	if (server->n_spares == 0)
 		return false;
 	(void)close(server->spares[--server->n_spares]);
@@ -173,7 +176,7 @@ static void on_caller(evutil_socket_t listening, short what, void *context)
 		(void)evtimer_add(server->paused, &accept_pause);
 	}
 	for (int n = 1; fd >= 0; n++) {
-		welcome(server, fd);
+		open_connection(server, fd);
 		fd = n < ACCEPTS_PER_TURN ? accept_one(server) : -1;
 	}
 }
@@ -229,14 +232,14 @@ static void restore_socket(struct server *server)
 	log_info("%s/%s had gone, and is there again", backend->core->dir.path, SHM_SOCKET);
 }
 
-static void tend(void *self)
+static void maintain(void *self)
 {
 	struct server *server = self;
 	int fd;
 
 	if (!listener_is_in_place(&server->listener, server->backend->core->dir.path))
 		restore_socket(server);
-	free_unused_peers(server);
+	free_unused_users(server);
 	refill_spares(server);
 	fd = open("/", O_PATH | O_CLOEXEC);
 	if (fd >= 0) {
@@ -276,11 +279,11 @@ static int start(void *self)
 static void status(void *self, const struct caller *caller, struct emit *out)
 {
 	struct server *server = self;
-	const struct peer *peer;
+	const struct socket_user *user;
 	size_t n = 0;
 
-	LIST_FOREACH(peer, &server->peers, link)
-		n += caller_sees(caller, peer->uid) ? peer->n_connections : 0;
+	LIST_FOREACH(user, &server->users, link)
+		n += caller_sees(caller, user->uid) ? user->n_connections : 0;
 	emit_uint(out, "connections", n);
 }
 
@@ -289,25 +292,25 @@ static void stop(void *self)
 {
 	struct server *server = self;
 	uint64_t deadline = daemon_now() + WIND_DOWN_NS;
-	struct peer *peer;
+	struct socket_user *user;
 
 	stop_listening(server);
-	LIST_FOREACH(peer, &server->peers, link)
-		peer_wind_down(peer);
+	LIST_FOREACH(user, &server->users, link)
+		socket_user_wind_down(user);
 	while (server->n_connections > 0 && daemon_now() < deadline) {
 		(void)event_base_loopexit(server->backend->core->base,
 					  &(struct timeval){ .tv_usec = 2000 });
 		(void)event_base_dispatch(server->backend->core->base);
 	}
-	LIST_FOREACH(peer, &server->peers, link)
-		peer_close_all(peer);
+	LIST_FOREACH(user, &server->users, link)
+		socket_user_close_all(user);
 }
 
 static void destroy(void *self)
 {
 	struct server *server = self;
 
-	free_unused_peers(server);
+	free_unused_users(server);
 	while (server->n_spares > 0)
 		(void)close(server->spares[--server->n_spares]);
 	event_free(server->paused);
@@ -317,7 +320,7 @@ static void destroy(void *self)
 static const struct module module = {
 	.start = start,
 	.reload = reload,
-	.maintain = tend,
+	.maintain = maintain,
 	.status = status,
 	.stop = stop,
 	.destroy = destroy,

@@ -43,16 +43,20 @@ static void print_key(struct buffer *out, const struct shm_field *field, bool is
 	buffer_commit(out, mempcpy(at, "\":", 2));
 }
 
+void print_member(struct buffer *out, const struct shm_field *field, const struct value *value, bool is_first)
+{
+print_key(out, field, is_first);
+print_value(out, value);
+}
+
 void print_fields(struct buffer *out, const struct chunk_view *view, const struct shm_trace *record)
 {
 	const struct shm_field *fields = view->series[record->series].fields;
 	struct value values[SHM_FIELDS_MAX];
 	size_t n = record_values(view, record, values);
 
-	for (size_t i = 0; i < n; i++) {
-		print_key(out, &fields[i], i == 0);
-		print_value(out, &values[i]);
-	}
+	for (size_t i = 0; i < n; i++)
+		print_member(out, &fields[i], &values[i], i == 0);
 }
 
 void print_labels(struct buffer *out, const struct definition *definition, bool is_first)

@@ -6,6 +6,8 @@
 
 /* A series' labels, if it has any, as the member "labels" of an object. */
 void print_labels(struct buffer *out, const struct definition *definition, bool is_first);
+/* One field of a record, as a member of an object. */
+void print_member(struct buffer *out, const struct shm_field *field, const struct value *value, bool is_first);
 /* The members of a client's record, without braces. */
 void print_fields(struct buffer *out, const struct chunk_view *view,
 		  const struct shm_trace *record);
@@ -20,14 +22,3 @@ struct print_memo {
 
 /* Copies what has been printed since `start`. NULL, with `failed` set, if there is no memory. */
 struct print_memo *print_remember(struct buffer *out, size_t start);
-
-/* Until ctl/trace has moved to the names on the right. */
-#define print buffer
-#define print_raw buffer_add_text
-#define print_bytes buffer_add
-#define print_int buffer_add_int
-#define print_uint buffer_add_uint
-#define print_string emit_quoted
-#define print_escaped emit_escaped
-#define print_done buffer_done
-#define print_room buffer_reserve

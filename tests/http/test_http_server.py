@@ -2,8 +2,11 @@
 
 import contextlib
 import http.client
+import os
+import re
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 from scraping import Metrics, Server, fetch
@@ -67,6 +70,58 @@ def test_an_address_that_cannot_be_had_stops_the_start(sandbox: Sandbox) -> None
             argv = [built("daemon/statd"), "--dir", sandbox.dir, "--http", address]
             result = sandbox.run([str(word) for word in argv], status=None)
             assert result.status in (1, 2) and words in result.err and address in result.err
+
+
+def test_a_configured_address_is_served_once_it_can_be_had(
+    sandbox: Sandbox, puppet: Puppet
+) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        daemon = Daemon(sandbox, f"[http]\nlisten = {address}\n").start()
+        puppet.add(puppet.counter("jobs"), 3)
+        assert daemon.total("jobs")["sum"] == 3
+        assert daemon.status()["http"] is None and "trying again" in str(
+            daemon.status()["warnings"]
+        )
+    wait_until(lambda: str(daemon.status()["http"]) == address)
+    assert "HTTP" not in str(daemon.status()["warnings"])
+    assert fetch(address, "/metrics")[0].status == 200
+
+
+def test_an_address_that_the_host_lacks_does_not_stop_the_start(sandbox: Sandbox) -> None:
+    status = Daemon(sandbox, args=["--http", "192.0.2.1:9"]).start().status()
+    assert status["http"] is None and "trying again" in str(status["warnings"])
+
+
+def test_no_descriptor_outlives_its_connection(sandbox: Sandbox) -> None:
+    server = Server(sandbox)
+
+    def sockets() -> int:
+        server.status()
+        return sum(
+            "socket" in os.path.realpath(fd) for fd in Path(f"/proc/{server.pid}/fd").iterdir()
+        )
+
+    before = sockets()
+    for _ in range(20):
+        with server.dial(LAST_GET) as connection:
+            read_to_end(connection)
+    wait_until(lambda: sockets() <= before, "the sockets to be closed")
+
+
+@pytest.mark.parametrize("path", ["/metrics", "/"])
+def test_no_parameter_is_accepted_and_ignored(sandbox: Sandbox, puppet: Puppet, path: str) -> None:
+    puppet.add(puppet.counter("jobs_done", labels={"pod": "a"}))
+    address = Server(sandbox).address
+    response, text = fetch(address, f"{path}?nonsense=1")
+    assert response.status == 400 and "pod" in fetch(address, path)[1]
+    values = {"match": "x", "exclude": "jobs_done", "without": "pod", "app": "x", "user": "12345"}
+    names = re.split(", | or ", text.strip().partition("expected ")[2])
+    for query in *(f"{name}={values[name]}" for name in names), "app=", "user=":
+        response, text = fetch(address, f"{path}?{query}")
+        assert response.status == 400 or not re.search(r'pod(=|":)"a"', text), query
+    for query in "app=a&app=b", "user=0&user=1", "match":
+        assert fetch(address, f"{path}?{query}")[0].status == 400, query
 
 
 def test_routes_and_methods(sandbox: Sandbox) -> None:

@@ -30,7 +30,7 @@ static void check_refusal(const char *why)
 	emit_free(out);
 }
 
-static void take_line(const struct line *line)
+static void take_line(const struct request_line *line)
 {
 	static const struct shm_label label = { "key", "value" };
 	char why[REQUEST_WHY_SIZE] = "";
@@ -51,10 +51,10 @@ static void take_line(const struct line *line)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct lines lines = { 0 };
+	struct request_lines lines = { 0 };
 
 	for (size_t done = 0, piece = 1; piece > 0; done += piece) {
-		struct line line;
+		struct request_line line;
 
 		piece = size - done < PIECE_SIZE ? size - done : PIECE_SIZE;
 		if (lines_add(&lines, (const char *)data + done, piece) < 0)

@@ -125,11 +125,11 @@ static void split_at_once(const char *stream, char *out)
 
 static void split_in_pieces(const char *stream, char *out, uint64_t *seed)
 {
-	struct lines lines = { 0 };
+	struct request_lines lines = { 0 };
 	size_t size;
 
 	do {
-		struct line line;
+		struct request_line line;
 
 		size = strnlen(stream, 1 + (size_t)unit_random_below(seed, 20));
 		ck_assert_int_eq(lines_add(&lines, stream, size), 0);
@@ -138,9 +138,9 @@ static void split_in_pieces(const char *stream, char *out, uint64_t *seed)
 			out = describe(out, line.kind, line.text, line.size);
 			lines_drop(&lines, &line);
 		}
-		ck_assert_uint_le(lines.size, LIMIT);
+		ck_assert_uint_le(lines.bytes.size - lines.start, LIMIT);
 	} while (size > 0);
-	ck_assert_uint_eq(lines.capacity, 0);
+	ck_assert_uint_eq(lines.bytes.capacity, 0);
 }
 
 START_TEST(lines_are_the_same_however_they_arrive)

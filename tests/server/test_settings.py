@@ -67,6 +67,12 @@ def test_a_fault_is_named_with_its_file_and_line(sandbox: Sandbox, text: str, wo
     assert fault.startswith("a.conf:2: ") and words in fault
 
 
+def test_fine_history_may_not_outlast_coarse(sandbox: Sandbox) -> None:
+    assert faults(sandbox, "[history]\nseconds = 2w\nminutes = 1y\nhours = 100y") == []
+    for setting in "seconds = 31d", "hours = 29d":
+        assert "may not be longer" in faults(sandbox, f"[history]\n{setting}")[0]
+
+
 def test_every_fault_is_named(sandbox: Sandbox) -> None:
     found = faults(sandbox, "Title\n[daemon]\nx\ntick = 1s\ntick = no\n")
     assert [fault.split(":")[1] for fault in found] == ["1", "3", "5"]
@@ -79,14 +85,51 @@ def test_an_unreadable_file_stops_the_start(sandbox: Sandbox, path: str, cause: 
 
 
 def test_the_sample_and_the_manual_have_every_key_and_default(sandbox: Sandbox) -> None:
-    table = (SOURCE / "daemon/core/config_keys.c").read_text()
-    keys = re.findall(r'KEY\(\w+, (\w+), \w+\),\s+\.fallback = "(.*?)"', table)
+    keys = [(key, default) for _, key, default in sample_settings()]
     sample = (SOURCE / "etc/statd.conf").read_text()
     manual = (SOURCE / "man/statd.conf.5").read_text()
     assert len(keys) > 25
     assert re.findall(r"^#(\w+) = ?(.*)", sample, re.M) == keys
     assert re.findall(r"^\.It Ic (\w+) No = (?:Cm (\S+)|Ar)", manual, re.M) == keys
     assert faults(sandbox, re.sub(r"^#(?=\w)", "", sample, flags=re.M)) == []
+
+
+def sample_settings() -> list[tuple[str, str, str]]:
+    """Section, key and default of each key."""
+    table = (SOURCE / "daemon/core/config_keys.c").read_text()
+    return re.findall(r'KEY\((\w+), (\w+), \w+\),\s+\.fallback = "(.*?)"', table)
+
+
+def test_every_key_is_checked_and_none_is_replaced_silently(sandbox: Sandbox) -> None:
+    for section, key, default in sample_settings():
+        if key != "users":  # Any word may be a user's name.
+            assert f"a.conf:2: {key}: " in faults(sandbox, f"[{section}]\n{key} = {{,\n")[0]
+        if default:  # The others are lists, to which a repeated key adds.
+            (fault,) = faults(sandbox, f"[{section}]\n{key} = {default}\n" * 2)
+            assert f"a.conf:4: {key} is set again" in fault
+            twice = ["--check-config", *["--set", f"{section}.{key}={default}"] * 2]
+            assert "another option" in sandbox.run([built("daemon/statd"), *twice], status=2).err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[metrics]\nenable = a",
+        "[summary]\nmatch = a",
+        "[http]\nbuckets = a 1\nbuckets = a 2",
+        "[mmu]\npauses = 20\npauses = 30",
+    ],
+)
+def test_a_setting_with_no_effect_fails_the_check_and_shows_in_status(
+    sandbox: Sandbox, text: str
+) -> None:
+    (fault,) = faults(sandbox, text)
+    daemon = Daemon(sandbox, text).start()
+    assert (
+        "no effect" in fault
+        and fault.removeprefix("warning: a.conf").removeprefix("a.conf") in daemon.log()
+    )
+    assert "no effect" in str(daemon.status()["warnings"])
 
 
 def test_a_bad_reload_keeps_the_old_settings(sandbox: Sandbox) -> None:

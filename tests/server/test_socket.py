@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from support import Client, Daemon, Json, Puppet, Sandbox, wait_until
+from support import Client, Daemon, Json, Puppet, Sandbox, built, wait_until
 
 STATUS = b'{"op":"status"}\n'
 GET = b'{"op":"get"}\n'
@@ -248,7 +248,7 @@ def test_a_removed_socket_comes_back(daemon: Daemon, whole_directory: bool) -> N
 
 def test_a_directory_too_long_for_an_address(sandbox: Sandbox) -> None:
     long = sandbox.root / ("d" * 200) / ("e" * 200)
-    Daemon(sandbox, args=["--dir", long]).start(wait=False)
+    sandbox.spawn([built("daemon/statd"), "--dir", long])
     wait_until((long / "statd.sock").exists)
     (sandbox.root / "short").symlink_to(long)
     with Client(Path(sandbox.root, "short", "statd.sock")) as client:

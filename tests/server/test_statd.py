@@ -42,11 +42,42 @@ def test_help_and_version(sandbox: Sandbox) -> None:
         (["--set", "tick"], "SECTION.KEY=VALUE"),
         (["--set", "tick=1s"], '"tick" in [daemon]'),
         (["--ready-fd", "99"], "not an open descriptor"),
+        (["--tick", "1s", "--set", "daemon.tick=2s"], "another option sets daemon.tick"),
+        (["--http", "off", "--set", "http.listen=off"], "another option sets http.listen"),
+        (["--quiet", "--set", "daemon.log_level=debug"], "another option sets daemon.log_level"),
+        (["--system", "--check-config", "--dir", "x"], "--dir cannot go with --system"),
     ],
 )
 def test_wrong_usage(sandbox: Sandbox, args: list[str], words: str) -> None:
     assert words in sandbox.run([built("daemon/statd"), *args], status=2).err
     assert not sandbox.dir.exists()
+
+
+def test_no_option_is_accepted_and_ignored(sandbox: Sandbox) -> None:
+    def refusal(*args: str) -> str:
+        return sandbox.run([built("daemon/statd"), *args], status=2).err
+
+    usage = sandbox.run([built("daemon/statd"), "--help"]).out
+    options = dict(re.findall(r"^  (--\S+)(?: (\S+))?  ", usage, re.M))
+    settings = {
+        "--dir",
+        "--config",
+        "--http",
+        "--set",
+        "--tick",
+        "--quiet",
+        "--system",
+        "--private",
+    }
+    assert settings < set(options)
+    for name, value in options.items():
+        option = [name, "1"] if value else [name]
+        if name != "--set":
+            assert f"{name} is given twice" in refusal(*option, *option)
+        if name not in {"--setup", "--system", "--help", "--version"}:
+            assert f"{name} cannot go with --setup" in refusal("--setup", *option)
+        if name not in {"--check-config", "--help", "--version", *settings}:
+            assert "cannot go with" in refusal("--check-config", *option)
 
 
 def test_a_second_daemon_refuses_and_leaves_the_first_alone(daemon: Daemon) -> None:

@@ -1,3 +1,4 @@
+/* daemon/serve/http/audience.c: turns http.users into UIDs. */
 #include "daemon/serve/http/audience.h"
 
 #include "base/units.h"

@@ -1,7 +1,9 @@
+/* daemon/serve/http/http.c: listens on http.listen, as soon as that can be done. */
 #include "daemon/serve/http/http.h"
 
 #include "daemon/core/drops.h"
 #include "daemon/core/log.h"
+#include "daemon/core/worker.h"
 #include "daemon/serve/http/audience.h"
 #include "daemon/serve/http/site.h"
 
@@ -22,6 +24,12 @@ struct http {
 	struct site *site;	    /* NULL while HTTP is off. */
 	char asked[ADDRESS_SIZE];   /* The address of the site, as the settings spell it. */
 	char address[ADDRESS_SIZE]; /* In numbers, with the real port. */
+
+	/* An address that cannot be had is tried again each second. That is on a thread, because a
+	 * name may take long to resolve. */
+	struct worker *worker;
+	char wanted[ADDRESS_SIZE]; /* Or "". */
+	int retried;		   /* What listen_on() gave. */
 };
 
 /* Splits "HOST:PORT" or "[HOST]:PORT", which the config has checked. The host may be empty. */
@@ -85,20 +93,61 @@ static void name_socket(int fd, char address[ADDRESS_SIZE])
 	snprintf(address, ADDRESS_SIZE, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
 }
 
+static void close_site(struct http *http)
+{
+	site_free(http->site);
+	http->site = NULL;
+}
+
+/* Takes over a listening socket, in place of any that it had. */
+static int serve_on(struct http *http, int fd, const char *address)
+{
+	close_site(http);
+	name_socket(fd, http->address);
+	if (site_new(http->backend, fd, &http->audience, &http->site) < 0)
+		return -ENOMEM;
+	snprintf(http->asked, sizeof(http->asked), "%s", address);
+	log_info("serving http://%s/metrics", http->address);
+	return 0;
+}
+
 static int open_site(struct http *http, const char *address, const char **why)
 {
 	int fd = listen_on(address, why);
 
 	if (fd < 0)
 		return fd;
-	name_socket(fd, http->address);
-	if (site_new(http->backend, fd, &http->audience, &http->site) < 0) {
-		*why = strerror(ENOMEM);
-		return -ENOMEM;
-	}
-	snprintf(http->asked, sizeof(http->asked), "%s", address);
-	log_info("serving http://%s/metrics", http->address);
-	return 0;
+	*why = "out of memory";
+	return serve_on(http, fd, address);
+}
+
+static void start_retrying(struct http *http, const char *address, const char *why)
+{
+	snprintf(http->wanted, sizeof(http->wanted), "%s", address);
+	drops_warn(http->backend->core->drops, "http",
+		   "cannot serve HTTP on \"%s\": %s; trying again each second", address, why);
+}
+
+static void stop_retrying(struct http *http)
+{
+	*http->wanted = '\0';
+	drops_warn_clear(http->backend->core->drops, "http");
+}
+
+static void retry(void *self)
+{
+	struct http *http = self;
+	const char *why;
+
+	http->retried = listen_on(http->wanted, &why);
+}
+
+static void on_retried(void *self)
+{
+	struct http *http = self;
+
+	if (http->retried >= 0 && serve_on(http, http->retried, http->wanted) == 0)
+		stop_retrying(http);
 }
 
 /* Whether other users can be its clients, as they are the system service's. */
@@ -136,8 +185,8 @@ static void http_stop(void *self)
 {
 	struct http *http = self;
 
-	site_free(http->site);
-	http->site = NULL;
+	worker_finish(http->worker);
+	close_site(http);
 }
 
 static int http_start(void *self)
@@ -149,7 +198,12 @@ static int http_start(void *self)
 	if (!set_audience(http))
 		return log_error(-ENOMEM, "out of memory");
 	r = *address ? open_site(http, address, &why) : 0;
-	return r < 0 ? log_error(r, "cannot serve HTTP on \"%s\": %s", address, why) : 0;
+	/* Whoever typed --http is there to choose another port. A service must go on harvesting. */
+	if (r < 0 && r != -EADDRNOTAVAIL && http->backend->core->config.http.listen_is_option)
+		return log_error(r, "cannot serve HTTP on \"%s\": %s", address, why);
+	if (r < 0)
+		start_retrying(http, address, why);
+	return 0;
 }
 
 static void http_reload(void *self)
@@ -159,26 +213,28 @@ static void http_reload(void *self)
 	char old[ADDRESS_SIZE];
 
 	(void)set_audience(http);
-	drops_warn_clear(http->backend->core->drops, "http");
+	worker_finish(http->worker);
+	stop_retrying(http);
 	snprintf(old, sizeof(old), "%s", http->site ? http->asked : "");
 	if (strcmp(old, address) == 0)
 		return;
 	/* The old socket goes first, since the new address may have the same port. */
-	http_stop(http);
+	close_site(http);
 	if (!*address || open_site(http, address, &why) == 0)
 		return;
-	drops_warn(http->backend->core->drops, "http", "cannot serve HTTP on \"%s\": %s", address,
-		   why);
+	start_retrying(http, address, why);
 	if (*old)
 		(void)open_site(http, old, &why);
 }
 
-static void http_tend(void *self)
+static void http_maintain(void *self)
 {
 	struct http *http = self;
 
 	if (http->site)
 		site_resume(http->site);
+	if (*http->wanted && !worker_is_busy(http->worker))
+		worker_start(http->worker);
 }
 
 static void http_status(void *self, const struct caller *caller, struct emit *out)
@@ -193,6 +249,7 @@ static void http_destroy(void *self)
 {
 	struct http *http = self;
 
+	worker_free(http->worker);
 	json_decref(http->audience);
 	free(http);
 }
@@ -200,7 +257,7 @@ static void http_destroy(void *self)
 static const struct module module = {
 	.start = http_start,
 	.reload = http_reload,
-	.maintain = http_tend,
+	.maintain = http_maintain,
 	.status = http_status,
 	.stop = http_stop,
 	.destroy = http_destroy,
@@ -209,9 +266,12 @@ static const struct module module = {
 int http_add(const struct backend *backend)
 {
 	struct http *http = calloc(1, sizeof(*http));
+	const struct worker_job job = { "http-listen", retry, on_retried, http };
 
-	if (!http)
+	if (!http || worker_new(backend->core->base, &job, &http->worker) < 0) {
+		free(http);
 		return log_error(-ENOMEM, "out of memory");
+	}
 	http->backend = backend;
 	core_add(backend->core, &module, http);
 	return 0;

@@ -1,3 +1,4 @@
+/* daemon/serve/http/site.c: limits the number and the time of HTTP connections. */
 #include "daemon/serve/http/site.h"
 
 #include "daemon/core/drops.h"
@@ -19,8 +20,8 @@
 /* Each can hold a compact copy of every series. */
 #define RESPONSES_MAX 8
 
-struct peer {
-	TAILQ_ENTRY(peer) link;
+struct http_peer {
+	TAILQ_ENTRY(http_peer) link;
 	struct site *site;
 	struct bufferevent *socket;	      /* Ours too, until the peer is adopted. */
 	struct evhttp_connection *connection; /* NULL until then. */
@@ -33,7 +34,7 @@ struct site {
 	json_t *const *audience;
 	struct evhttp *evhttp;
 	struct evconnlistener *listener;
-	TAILQ_HEAD(, peer) peers; /* The longest idle first. */
+	TAILQ_HEAD(, http_peer) peers; /* The longest idle first. */
 	size_t n_adopted;
 	size_t n_responses;
 };
@@ -43,7 +44,7 @@ static void count_drop(struct site *site, const char *cause)
 	drops_add(site->backend->core->drops, cause, DROPS_DAEMON, NULL, 1);
 }
 
-static void end_response(struct peer *peer)
+static void end_response(struct http_peer *peer)
 {
 	if (peer->response)
 		peer->site->n_responses--;
@@ -51,7 +52,7 @@ static void end_response(struct peer *peer)
 	peer->response = NULL;
 }
 
-static void peer_free(struct peer *peer)
+static void peer_free(struct http_peer *peer)
 {
 	end_response(peer);
 	TAILQ_REMOVE(&peer->site->peers, peer, link);
@@ -70,13 +71,13 @@ static void on_close(struct evhttp_connection *connection, void *context)
 }
 
 /* Frees the peer too, through on_close(). */
-static void hang_up(struct peer *peer)
+static void hang_up(struct http_peer *peer)
 {
 	evhttp_connection_free(peer->connection);
 }
 
 /* libevent's own timeout starts again with every byte, so a trickle would never reach it. */
-static void restart_clock(struct peer *peer)
+static void restart_timeout(struct http_peer *peer)
 {
 	daemon_set_timer(peer->timer, peer->site->backend->core->config.http.timeout);
 	TAILQ_REMOVE(&peer->site->peers, peer, link);
@@ -87,7 +88,7 @@ static void restart_clock(struct peer *peer)
  * newcomer itself if all the others are being answered. */
 static void make_room(struct site *site)
 {
-	struct peer *peer;
+	struct http_peer *peer;
 
 	TAILQ_FOREACH(peer, &site->peers, link) {
 		if (peer->connection && !peer->response) {
@@ -100,7 +101,7 @@ static void make_room(struct site *site)
 
 /* libevent 2.1 announces a connection only by asking for its bufferevent, and then makes the
  * connection that bufferevent's callback argument. */
-static void adopt(struct peer *peer)
+static void adopt(struct http_peer *peer)
 {
 	struct site *site = peer->site;
 	void *connection = NULL;
@@ -114,14 +115,14 @@ static void adopt(struct peer *peer)
 	bufferevent_decref(peer->socket);
 	peer->connection = connection;
 	evhttp_connection_set_closecb(connection, on_close, peer);
-	restart_clock(peer);
+	restart_timeout(peer);
 	if (++site->n_adopted > site->backend->core->config.http.connections)
 		make_room(site);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-	struct peer *peer = context;
+	struct http_peer *peer = context;
 
 	(void)fd;
 	(void)what;
@@ -136,13 +137,13 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 
 static struct bufferevent *on_accept(struct event_base *base, void *context)
 {
-	struct peer *peer = calloc(1, sizeof(*peer));
+	struct http_peer *peer = calloc(1, sizeof(*peer));
 
 	if (!peer)
 		return NULL;
 	peer->site = context;
 	peer->timer = evtimer_new(base, on_timer, peer);
-	peer->socket = peer->timer ? bufferevent_socket_new(base, -1, 0) : NULL;
+	peer->socket = peer->timer ? bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE) : NULL;
 	if (!peer->socket) {
 		if (peer->timer)
 			event_free(peer->timer);
@@ -157,20 +158,20 @@ static struct bufferevent *on_accept(struct event_base *base, void *context)
 
 static void on_response_ended(void *context, bool whole)
 {
-	struct peer *peer = context;
+	struct http_peer *peer = context;
 
 	if (!whole) {
 		hang_up(peer);
 		return;
 	}
 	end_response(peer);
-	restart_clock(peer);
+	restart_timeout(peer);
 }
 
 static void on_request(struct evhttp_request *request, void *context)
 {
 	struct site *site = context;
-	struct peer *peer;
+	struct http_peer *peer;
 
 	TAILQ_FOREACH(peer, &site->peers, link)
 		if (peer->connection == evhttp_request_get_connection(request))
@@ -182,7 +183,7 @@ static void on_request(struct evhttp_request *request, void *context)
 				RESPONSES_MAX);
 		return;
 	}
-	restart_clock(peer);
+	restart_timeout(peer);
 	peer->response =
 		response_start(site->backend, *site->audience, request, on_response_ended, peer);
 	if (peer->response)
@@ -236,7 +237,7 @@ int site_new(const struct backend *backend, int fd, json_t *const *audience, str
 
 void site_free(struct site *site)
 {
-	struct peer *peer, *next;
+	struct http_peer *peer, *next;
 
 	if (!site)
 		return;
