@@ -246,7 +246,7 @@ void rule_emit_details(const struct rule *rule, struct emit *out)
 		emit_int(out, "pid", selector->scope.pid);
 }
 
-void rule_change_save(const struct rule_change *change, struct encoder *out)
+void rule_change_save(const struct rule_change *change, struct buffer *out)
 {
 	encode_bool(out, change->on);
 	encode_uint(out, change->owner);
@@ -265,7 +265,7 @@ struct selector *rule_change_load(struct decoder *in, struct rule_change *ret)
 	return selector;
 }
 
-void rulebook_save(const struct rulebook *book, struct encoder *out)
+void rulebook_save(const struct rulebook *book, struct buffer *out)
 {
 	size_t first = 0;
 

@@ -60,8 +60,8 @@ bool rulebook_prune(struct rulebook *book, bool (*is_gone)(void *context, uint64
 void rule_emit_details(const struct rule *rule, struct emit *out);
 
 /* These cover the callers' rules only. With `in` NULL, loading removes them. */
-void rulebook_save(const struct rulebook *book, struct encoder *out);
+void rulebook_save(const struct rulebook *book, struct buffer *out);
 void rulebook_load(struct rulebook *book, struct decoder *in);
-void rule_change_save(const struct rule_change *change, struct encoder *out);
+void rule_change_save(const struct rule_change *change, struct buffer *out);
 /* Returns ret->selector, to be freed, or NULL with in->error set. */
 struct selector *rule_change_load(struct decoder *in, struct rule_change *ret);

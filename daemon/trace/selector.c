@@ -236,7 +236,7 @@ void selector_write(const struct selector *selector, const char *action, pid_t o
 	(void)fputc('\n', out);
 }
 
-static void save_optional(const char *text, struct encoder *out)
+static void save_optional(const char *text, struct buffer *out)
 {
 	encode_bool(out, text != NULL);
 	if (text)
@@ -248,14 +248,14 @@ static const char *load_optional(struct decoder *in)
 	return decode_bool(in) ? decode_string(in) : NULL;
 }
 
-static void save_list(struct request_list list, struct encoder *out)
+static void save_list(struct request_list list, struct buffer *out)
 {
 	encode_uint(out, list.n);
 	for (size_t i = 0; i < list.n; i++)
 		encode_string(out, list.items[i]);
 }
 
-void selector_save(const struct selector *selector, struct encoder *out)
+void selector_save(const struct selector *selector, struct buffer *out)
 {
 	encode_uint(out, selector->scope.uid);
 	encode_int(out, selector->scope.pid);

@@ -55,5 +55,5 @@ bool selector_may_overlap(const struct selector *a, const struct selector *b);
 /* Writes a line of the rules file. `own_pid` is the scope's pid as that process knows it. */
 void selector_write(const struct selector *selector, const char *action, pid_t own_pid, FILE *out);
 
-void selector_save(const struct selector *selector, struct encoder *out);
+void selector_save(const struct selector *selector, struct buffer *out);
 struct selector *selector_load(struct decoder *in); /* NULL, with in->error set, on failure. */

@@ -44,7 +44,7 @@ const struct trace_client *trace_find_process(const struct trace *trace, const s
 
 int trace_rule(struct trace *trace, enum book book, const struct rule_change *change)
 {
-	struct encoder command = { 0 };
+	struct buffer command = { 0 };
 	int r;
 
 	encode_uint(&command, SAVED_VERSION);
@@ -52,10 +52,10 @@ int trace_rule(struct trace *trace, enum book book, const struct rule_change *ch
 	rule_change_save(change, &command);
 	r = command.failed ? -ENOMEM : rulebook_add(&trace->books[book], change);
 	if (r == 0) {
-		harvest_record(trace->harvest, HARVEST_PART_TRACE, &command);
+		harvest_record(trace->harvest, PART_TRACE, &command);
 		switches_review(trace, &change->selector->scope);
 	}
-	encoder_done(&command);
+	buffer_done(&command);
 	return r;
 }
 
@@ -75,7 +75,7 @@ static void replay(void *context, uint64_t time, struct decoder *command)
 	free(selector);
 }
 
-static void save(void *context, struct encoder *out)
+static void save(void *context, struct buffer *out)
 {
 	const struct trace *trace = context;
 
@@ -283,7 +283,7 @@ static void trace_destroy(void *self)
 
 static void join_harvest(struct trace *trace)
 {
-	const struct harvest_part part = {
+	const struct saved_part part = {
 		.save = save, .load = load, .replay = replay, .context = trace
 	};
 	const struct harvest_observer observer = {
@@ -295,7 +295,7 @@ static void join_harvest(struct trace *trace)
 		.context = trace,
 	};
 
-	harvest_keep(trace->harvest, HARVEST_PART_TRACE, &part);
+	harvest_keep(trace->harvest, PART_TRACE, &part);
 	harvest_observe(trace->harvest, &observer);
 }
 

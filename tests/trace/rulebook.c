@@ -67,7 +67,7 @@ static void configure(struct rulebook *book)
 
 static void reload(const struct rulebook *book, struct rulebook *ret)
 {
-	struct encoder out = { 0 };
+	struct buffer out = { 0 };
 	struct decoder in;
 
 	configure(ret);
@@ -76,7 +76,7 @@ static void reload(const struct rulebook *book, struct rulebook *ret)
 	rulebook_load(ret, &in);
 	ck_assert_int_eq(in.error, 0);
 	ck_assert_uint_eq(decoder_left(&in), 0);
-	encoder_done(&out);
+	buffer_done(&out);
 }
 
 static void compare(const struct rulebook *book, const struct rule_change *asked, size_t n,
@@ -195,7 +195,7 @@ END_TEST
 START_TEST(a_saved_book_that_is_cut_short_is_refused)
 {
 	struct rulebook book = { .usual = true }, loaded = book;
-	struct encoder out = { 0 };
+	struct buffer out = { 0 };
 
 	ck_assert_int_eq(rule(&book, 1, false, "a.%d", 1), 0);
 	ck_assert_int_eq(rule(&book, 2, false, "b.%d", 2), 0);
@@ -210,7 +210,7 @@ START_TEST(a_saved_book_that_is_cut_short_is_refused)
 	ck_assert_uint_eq(loaded.n, 0);
 	rulebook_done(&loaded);
 	rulebook_done(&book);
-	encoder_done(&out);
+	buffer_done(&out);
 }
 END_TEST
 
