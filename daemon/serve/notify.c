@@ -1,4 +1,3 @@
-/* daemon/serve/notify.c: keeps systemd's watchdog and status line up to date. */
 #include "daemon/serve/notify.h"
 
 #include "base/units.h"
