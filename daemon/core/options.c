@@ -363,8 +363,10 @@ int options_load_config(const struct options *options, struct config *ret)
 		r = config_read(&config, options->config_path);
 	if (r == 0)
 		r = override(options, &config);
-	if (r == 0 && (config.history.seconds > config.history.minutes || config.history.minutes > config.history.hours))
-		r = log_error(-EINVAL, "[history]: seconds may not be longer than minutes, nor minutes than hours (the defaults are 24h, 30d and 2y)");
+	if (r == 0 && (config.history.seconds > config.history.minutes ||
+		       config.history.minutes > config.history.hours))
+		r = log_error(-EINVAL, "[history]: seconds may not be longer than minutes, nor "
+				       "minutes than hours (the defaults are 24h, 30d and 2y)");
 	if (r < 0) {
 		config_done(&config);
 		return r;

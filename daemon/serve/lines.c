@@ -71,5 +71,6 @@ void lines_drop(struct request_lines *lines, const struct request_line *line)
 void lines_done(struct request_lines *lines)
 {
 	buffer_done(&lines->bytes);
-	*lines = (struct request_lines){ .is_skipping = lines->is_skipping, .has_ended = lines->has_ended };
+	*lines = (struct request_lines){ .is_skipping = lines->is_skipping,
+					 .has_ended = lines->has_ended };
 }

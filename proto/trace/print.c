@@ -43,10 +43,11 @@ static void print_key(struct buffer *out, const struct shm_field *field, bool is
 	buffer_commit(out, mempcpy(at, "\":", 2));
 }
 
-void print_member(struct buffer *out, const struct shm_field *field, const struct value *value, bool is_first)
+void print_member(struct buffer *out, const struct shm_field *field, const struct value *value,
+		  bool is_first)
 {
-print_key(out, field, is_first);
-print_value(out, value);
+	print_key(out, field, is_first);
+	print_value(out, value);
 }
 
 void print_fields(struct buffer *out, const struct chunk_view *view, const struct shm_trace *record)

@@ -7,7 +7,8 @@
 /* A series' labels, if it has any, as the member "labels" of an object. */
 void print_labels(struct buffer *out, const struct definition *definition, bool is_first);
 /* One field of a record, as a member of an object. */
-void print_member(struct buffer *out, const struct shm_field *field, const struct value *value, bool is_first);
+void print_member(struct buffer *out, const struct shm_field *field, const struct value *value,
+		  bool is_first);
 /* The members of a client's record, without braces. */
 void print_fields(struct buffer *out, const struct chunk_view *view,
 		  const struct shm_trace *record);

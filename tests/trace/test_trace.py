@@ -332,7 +332,7 @@ def test_where_filters_by_time(sandbox: Sandbox, puppet: Puppet, daemon: Daemon)
         (["--format", "xml"], 2, "perfetto"),
         (["--format", "ctf"], 2, "--output"),
         (["--last", "1s", "--for", "1s"], 2, "--last"),
-        (["--record", "--where", "a < 1"], 2, "cannot go with --record"),
+        (["--record", "--where", "a < 1"], 2, "does not go with --where"),
         (["--last", "1s", "-o", "kept"], 1, "--record"),
         (["-o", "absent/out"], 1, "absent/out: No such file"),
         (["-o", "/dev/full", "--format", "perfetto"], 1, "No space left"),
