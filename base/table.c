@@ -163,6 +163,23 @@ void table_remove(struct table *table, struct table_link *link)
 	table->n--;
 }
 
+void table_shrink(struct table *table)
+{
+	struct table_link *all = NULL, *next;
+
+	if (table->n >= table->last / 4)
+		return;
+	for (struct table_link *link = table_walk(table, NULL); link; link = next) {
+		next = table_walk(table, link);
+		push(&all, link);
+	}
+	table_done(table);
+	for (; all; all = next) {
+		next = all->next;
+		table_insert(table, all, all->hash);
+	}
+}
+
 static struct table_link *with_hash(struct table_link *link, uint64_t hash)
 {
 	while (link && link->hash != hash)

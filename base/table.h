@@ -42,6 +42,9 @@ uint64_t table_hash_number(const struct table *table, uint64_t before, uint64_t 
 void table_insert(struct table *table, struct table_link *link, uint64_t hash);
 void table_remove(struct table *table, struct table_link *link);
 
+/* Frees the room that removed links have left. Not during a walk. */
+void table_shrink(struct table *table);
+
 /* The links that have this hash, then NULL. */
 struct table_link *table_first(const struct table *table, uint64_t hash);
 struct table_link *table_next(const struct table_link *link);

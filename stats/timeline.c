@@ -73,19 +73,28 @@ static void end_step(struct timeline *timeline)
 	timeline->step = timeline->now;
 }
 
-void timeline_tick(struct timeline *timeline, uint64_t time, uint64_t period)
+void timeline_extend(struct timeline *timeline, uint64_t time, uint64_t period)
 {
 	if (time <= timeline->now)
 		time = timeline->now + 1;
-	if (timeline->now > timeline->step && time - timeline->step > STEP_MAX_NS)
-		end_step(timeline);
-	if (time - timeline->now > 2 * period + TIMELINE_STEP_NS * 3) {
-		timeline->missed += time - timeline->now;
+	if (time - timeline->before > 2 * period + TIMELINE_STEP_NS * 3) {
+		/* If it was a gap already, that much has been counted. */
+		timeline->missed +=
+			time - (timeline->last_gap > timeline->before ? timeline->last_gap
+								      : timeline->before);
 		timeline->last_gap = time;
 	}
-	timeline->before = timeline->now;
 	timeline->now = time;
 	release_old(timeline);
+}
+
+void timeline_tick(struct timeline *timeline, uint64_t time, uint64_t period)
+{
+	if (timeline->now > timeline->step &&
+	    (time > timeline->now ? time : timeline->now + 1) - timeline->step > STEP_MAX_NS)
+		end_step(timeline);
+	timeline->before = timeline->now;
+	timeline_extend(timeline, time, period);
 }
 
 void timeline_skip(struct timeline *timeline, uint64_t ns)

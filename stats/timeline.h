@@ -63,6 +63,8 @@ struct timeline {
 
 /* `period` is the usual time between ticks. */
 void timeline_tick(struct timeline *timeline, uint64_t time, uint64_t period);
+/* In place of a tick: the last one lasts until `time`. */
+void timeline_extend(struct timeline *timeline, uint64_t time, uint64_t period);
 /* Lets `ns` pass that age every horizon, but count in no figure. */
 void timeline_skip(struct timeline *timeline, uint64_t ns);
 

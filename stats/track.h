@@ -9,6 +9,12 @@
 #include "stats/number.h"
 #include "stats/window.h"
 
+/* A set of these says what is not known, whatever the numbers are. They are stored in files. */
+#define TRACK_NO_MIN 1u
+#define TRACK_NO_MAX 2u
+#define TRACK_NO_MEAN 4u
+#define TRACK_NO_EXTREMES (TRACK_NO_MIN | TRACK_NO_MAX)
+
 struct track_step {
 	uint64_t start;
 	uint64_t first; /* The ticks of its first and its last change. */
@@ -19,6 +25,8 @@ struct track_step {
 	struct number min; /* Neither takes `last` into account. */
 	struct number max;
 	struct number last;
+	uint8_t unknown;
+	uint8_t unknown_while_last; /* It goes into `unknown` as `last` goes into the rest. */
 };
 
 extern const struct step_type track_type;

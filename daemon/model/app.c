@@ -38,6 +38,8 @@ void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64
 			  app->owner.name, count);
 	if (drop == DROP_WRITES || drop == DROP_SERIES_REFUSED)
 		app_lose(model, app, model_drop_name(drop));
+	if (drop == DROP_THREAD_ROWS)
+		app->last_merged = app->last_rowless = model->timeline.now;
 }
 
 void model_user_dropped(struct model *model, uid_t uid, const char *cause)
@@ -47,17 +49,7 @@ void model_user_dropped(struct model *model, uid_t uid, const char *cause)
 			app_lose(model, app, cause);
 }
 
-bool user_is_tight(const struct model *model, const struct user *user)
-{
-	return user->bytes >= model->config->limits.memory_per_user / 8 * 7;
-}
-
-bool user_is_full(const struct model *model, const struct user *user)
-{
-	return user->bytes >= model->config->limits.memory_per_user;
-}
-
-void user_set_text(struct user *user, char **place, const char *text)
+void app_set_text(struct app *app, char **place, const char *text)
 {
 	char *copy;
 
@@ -66,7 +58,7 @@ void user_set_text(struct user *user, char **place, const char *text)
 	copy = text ? strdup(text) : NULL;
 	if (text && !copy)
 		return;
-	user->bytes += (copy ? strlen(copy) : 0) - (*place ? strlen(*place) : 0);
+	room_charge(app, (copy ? strlen(copy) : 0) - (*place ? strlen(*place) : 0));
 	free(*place);
 	*place = copy;
 }
@@ -83,6 +75,7 @@ static struct user *user_get(struct model *model, uid_t uid)
 	if (!user)
 		return NULL;
 	user->uid = uid;
+	TAILQ_INIT(&user->waiting);
 	table_insert(&model->users, &user->link, hash);
 	LIST_INSERT_HEAD(&model->all_users, user, sibling);
 	return user;
@@ -132,21 +125,21 @@ static struct app *app_new(struct model *model, struct user *user, const struct 
 
 	if (!app)
 		return NULL;
-	user_set_text(user, &app->owner.name, key->name);
+	app->owner.name = strdup(key->name);
 	if (!app->owner.name) {
 		free(app);
 		return NULL;
 	}
-	user_set_text(user, &app->systemd_unit, key->systemd_unit);
+	app->user = user;
+	app_set_text(app, &app->systemd_unit, key->systemd_unit);
 	if (!user->name[0] || uid_is_dynamic(user->uid))
 		look_up_name(user);
 	memcpy(app->user_name, user->name, sizeof(app->user_name));
 	app->owner.tier = TIER_APP;
 	app->owner.id = ++model->last_id;
 	app->owner.in[TIER_APP] = &app->owner;
-	app->user = user;
 	LIST_INSERT_HEAD(&user->apps, app, of_user);
-	user->bytes += sizeof(*app);
+	room_charge(app, sizeof(*app) + strlen(key->name));
 	tree_insert(&model->apps, &app->node, key, compare);
 	return app;
 }
@@ -163,7 +156,7 @@ struct app *app_get(struct model *model, const struct app_key *key, bool regardl
 
 	if (!user)
 		return app;
-	if (regardless || !user_is_full(model, user))
+	if (regardless || user->bytes < model->config->limits.memory_per_user)
 		app = app_new(model, user, key);
 	user_tidy(model, user);
 	return app;
@@ -173,15 +166,18 @@ void app_tidy(struct model *model, struct app *app)
 {
 	struct user *user = app->user;
 
+	room_charge(app, 0);
 	if (app->series.root || !LIST_EMPTY(&app->owner.children) || app->readers > 0)
 		return;
 	drops_forget_app(model->drops, user->uid, app->owner.name);
 	mmu_app_release(app);
 	tree_remove(&model->apps, &app->node);
-	user_set_text(user, &app->owner.name, NULL);
-	user_set_text(user, &app->systemd_unit, NULL);
 	LIST_REMOVE(app, of_user);
-	user->bytes -= sizeof(*app);
+	user->bytes -= app->bytes_charged;
+	if (user->largest == app)
+		user->largest = NULL;
+	free(app->owner.name);
+	free(app->systemd_unit);
 	free(app);
 	user_tidy(model, user);
 }

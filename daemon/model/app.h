@@ -1,7 +1,7 @@
 /* daemon/model/app.h: users, with their share of the daemon, and apps. */
 #pragma once
 
-#include "daemon/model/structures.h"
+#include "daemon/model/room.h"
 
 /* What was turned away, as `status` names it. */
 enum model_drop {
@@ -21,11 +21,6 @@ void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64
 /* Notes, for missing.h, that writes were lost in this tick. */
 void app_lose(const struct model *model, struct app *app, const char *cause);
 
-/* The last eighth of a user's memory is left for what keeps totals right: overflow series and
- * merged threads. */
-bool user_is_tight(const struct model *model, const struct user *user);
-bool user_is_full(const struct model *model, const struct user *user);
-
 struct app_key {
 	const char *name;
 	uid_t uid;
@@ -43,4 +38,4 @@ struct app *app_seek(const struct model *model, const char *name);
 struct app *app_next(const struct app *app);
 
 /* Replaces *place with a copy of text, which may be NULL. With no memory it stays as it is. */
-void user_set_text(struct user *user, char **place, const char *text);
+void app_set_text(struct app *app, char **place, const char *text);

@@ -22,10 +22,14 @@ static void add_to_window(struct batch_scope *scope, struct cell *cell, struct w
 
 	recent_flush(scope->model, cell);
 	step = cell_open(scope->model, cell);
-	if (step)
-		count_complete(step, &more);
-	else
+	if (!step) {
 		scope->drops[DROP_WRITES]++;
+		return;
+	}
+	count_complete(step, &more);
+	/* The very first tick reaches further back with each older client that it brings. */
+	if (scope->model->timeline.before == 0)
+		step->peak = wide_to_double(step->sum) * scope->weight;
 }
 
 /* Returns false if it cannot take the amount at all. */
@@ -158,7 +162,6 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		.count = item->count, .min = item->min, .max = item->max, .sum = item->sum
 	};
 	struct cell *cell = scope_cell(scope, head->series), *targets[TIERS];
-	struct user *user = scope->app->user;
 	uint8_t packed[HISTOGRAM_BYTES_MAX];
 	size_t size;
 
@@ -176,8 +179,8 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		}
 		samples_join(step, &more);
 		if (cell_has_histograms(targets[i]) &&
-		    (user_is_full(scope->model, user) ||
-		     histogram_add(&step->histogram, packed, size, &user->bytes) < 0))
+		    (!room_is_left(scope->model, scope->app, ROOM_TOTALS) ||
+		     histogram_add(&step->histogram, packed, size, &scope->app->bytes) < 0))
 			scope->drops[DROP_HISTOGRAMS]++;
 	}
 }
@@ -225,7 +228,10 @@ static void apply_pauses_lost(struct batch_scope *scope, const struct batch_item
 	mmu_lost(scope->process, item->end > item->start ? item->end : item->start);
 }
 
-/* The time since which a client's batch may hold writes. */
+/*
+ * The time over which a client's batch is spread, for its rate. The peaks of all clients add up, so
+ * one that lived for only a part of a long tick must not count as if it had kept that pace for all.
+ */
 static uint64_t reach_of(const struct batch_scope *scope)
 {
 	const struct timeline *timeline = &scope->model->timeline;
@@ -233,9 +239,11 @@ static uint64_t reach_of(const struct batch_scope *scope)
 
 	if (scope->client->first_ticks == 0)
 		return timeline->step;
+	if (timeline->before == 0)
+		return scope->app->owner.birth.start;
 	if (start + LATE_NS + scope->model->config->daemon.tick < timeline->before)
 		gaps_add(&scope->app->gaps, (struct span){ start, timeline->now });
-	return start;
+	return start < timeline->step ? start : timeline->step;
 }
 
 void model_batch(struct model *model, uint64_t client, const struct batch *batch)
@@ -271,6 +279,8 @@ void model_batch(struct model *model, uint64_t client, const struct batch *batch
 		appliers[item->type](&scope, item);
 		item = (const void *)((const uint64_t *)item + item->words);
 	}
+	scope_end_thread(&scope);
 	for (enum model_drop drop = 0; drop < MODEL_DROPS; drop++)
 		app_drop(model, scope.app, drop, scope.drops[drop]);
+	room_charge(scope.app, 0);
 }

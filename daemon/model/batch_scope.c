@@ -21,7 +21,7 @@ static struct owner *thread_group_of(const struct batch_scope *scope, enum tier 
 {
 	struct owner *process = &scope->process->owner;
 
-	if (user_is_tight(scope->model, scope->app->user) &&
+	if (!room_is_left(scope->model, scope->app, ROOM_DETAIL) &&
 	    !thread_group_find(scope->model, process, tier, name))
 		name = NULL;
 	return thread_group_get(scope->model, process, tier, name, birth);
@@ -35,12 +35,13 @@ static struct thread *merged_threads_of(const struct batch_scope *scope, struct 
 	uint64_t id = MERGED_BIT | client_thread_id(scope->client, groups);
 	struct thread *merged = thread_find(model, type->in[TIER_PROCESS]->id, id);
 
-	if (!merged && !user_is_full(model, scope->app->user))
+	if (!merged && room_is_left(model, scope->app, ROOM_TOTALS))
 		merged = thread_new(model, type, group, id, birth, model->timeline.now);
 	if (!merged)
 		return NULL;
 	merged->client = scope->client;
-	merged->owner.end = model->timeline.now;
+	merged->owner.end = type->last_thread_end = group->last_thread_end = model->timeline.now;
+	type->app_group->last_thread_end = group->app_group->last_thread_end = model->timeline.now;
 	expiry_set(&scope->app->user->ended, &merged->owner.expiry, model->timeline.now);
 	return merged;
 }
@@ -50,19 +51,27 @@ static struct cell *new_cell(struct batch_scope *scope, struct cell *process_cel
 	struct owner *const *in = scope->thread->owner.in;
 	struct model *model = scope->model;
 	struct thread *thread = scope->thread;
-	struct cell *cell;
+	struct cell *cell = NULL;
 
 	/* A thread keeps its own states, or its open stay would have no place. */
-	if (user_is_tight(model, scope->app->user) && thread->serial != 0 &&
-	    process_cell->kind != SHM_STATE) {
+	if (thread->serial != 0 && process_cell->kind != SHM_STATE &&
+	    !room_is_left(model, scope->app, ROOM_DETAIL)) {
 		scope->drops[DROP_THREAD_ROWS]++;
-		thread = merged_threads_of(scope, in[TIER_TYPE], in[TIER_GROUP],
-					   thread->owner.birth);
+		if (!scope->merged)
+			scope->merged = merged_threads_of(scope, in[TIER_TYPE], in[TIER_GROUP],
+							  thread->owner.birth);
+		thread = scope->merged;
+		cell = thread ? cell_find(model, &thread->owner, process_cell->series) : NULL;
 	}
-	cell = thread ? cell_find(model, &thread->owner, process_cell->series) : NULL;
-	if (cell || !thread || user_is_full(model, scope->app->user))
+	if (cell || !thread || !room_is_left(model, scope->app, ROOM_TOTALS))
 		return cell;
-	return cell_of_thread(model, thread, process_cell);
+	cell = cell_of_thread(model, thread, process_cell);
+	/* Its earlier writes may be elsewhere, so its figures run from here. */
+	if (cell && thread->serial != 0 && cell->kind != SHM_STATE &&
+	    scope->app->last_merged > cell->birth.start &&
+	    model->timeline.before > cell->birth.start)
+		cell->birth = (struct birth){ model->timeline.before, model->timeline.now };
+	return cell;
 }
 
 static struct cell *uncached_cell(struct batch_scope *scope, uint32_t handle)
@@ -97,6 +106,31 @@ struct cell *scope_state_cell(struct batch_scope *scope, uint32_t handle)
 	return cell && cell->kind == SHM_STATE ? cell : scope_cell(scope, 0);
 }
 
+static uint64_t tags_of(const struct batch_thread *item)
+{
+	return (uint64_t)item->type << 32 | item->group;
+}
+
+static void regroup(struct batch_scope *scope, const struct batch_thread *item)
+{
+	const struct timeline *timeline = &scope->model->timeline;
+	struct birth birth = { timeline->before, timeline->now };
+	struct thread *thread = scope->thread;
+
+	if (thread->tags == tags_of(item))
+		return;
+	thread->tags = tags_of(item);
+	if (birth.start < thread->owner.birth.start)
+		birth.start = thread->owner.birth.start;
+	for (enum tier tier = TIER_TYPE; tier <= TIER_GROUP; tier++) {
+		const char *name = tag_of(scope, tier == TIER_TYPE ? item->type : item->group);
+		struct owner *group = thread_group_of(scope, tier, name, birth);
+
+		if (group)
+			thread_regroup(scope->model, thread, group);
+	}
+}
+
 static struct thread *begin_thread(struct batch_scope *scope, const struct batch_thread *item)
 {
 	struct model *model = scope->model;
@@ -108,7 +142,7 @@ static struct thread *begin_thread(struct batch_scope *scope, const struct batch
 
 	if (!type || !group)
 		return NULL;
-	if (item->serial == 0 || user_is_tight(model, scope->app->user)) {
+	if (item->serial == 0 || !room_is_left(model, scope->app, ROOM_DETAIL)) {
 		scope->drops[DROP_THREAD_ROWS] += item->serial != 0;
 		return merged_threads_of(scope, type, group, birth);
 	}
@@ -117,6 +151,7 @@ static struct thread *begin_thread(struct batch_scope *scope, const struct batch
 		return NULL;
 	thread->client = scope->client;
 	thread->serial = item->serial;
+	thread->tags = tags_of(item);
 	thread->tid = thread->own_tid = item->tid;
 	mmu_thread_update(thread);
 	return thread;
@@ -127,20 +162,37 @@ static void update_thread(struct batch_scope *scope, const struct batch_thread *
 	struct model *model = scope->model;
 	struct thread *thread = scope->thread;
 	uint64_t since = model_at(model, item->since);
+	bool has_moved_on;
 
 	if (since < thread->owner.birth.start)
 		since = thread->owner.birth.start;
-	if (thread->owner.end == 0 && since > thread->since)
+	has_moved_on =
+		thread->owner.end == 0 && since >= thread->since &&
+		(since > thread->since || scope_state_cell(scope, item->state) != thread->stay);
+	/* A stay that has ended is reported in full, under whichever type it was in. */
+	if (has_moved_on)
+		thread_enter(model, thread, NULL, since);
+	regroup(scope, item);
+	if (has_moved_on)
 		thread_enter(model, thread, scope_state_cell(scope, item->state), since);
 	if (thread->owner.end == 0 && item->end != 0)
 		thread_end(model, thread, model_at(model, item->end), true);
-	if (item->has_schedstat)
-		thread_schedstat(model, thread, item->cpu_ns, item->wait_ns);
+
 	if (item->type)
 		thread->type_id = item->id;
 	/* While it lives, /proc may know a newer name. */
 	if (!thread->owner.name || (item->end != 0 && item->name[0]))
-		user_set_text(scope->app->user, &thread->owner.name, item->name);
+		app_set_text(scope->app, &thread->owner.name, item->name);
+}
+
+void scope_end_thread(struct batch_scope *scope)
+{
+	const struct batch_thread *item = scope->heading;
+
+	/* After its stays, which the kernel's times are held against. */
+	if (scope->thread && scope->thread->serial != 0 && item->has_schedstat)
+		thread_schedstat(scope->model, scope->thread, item->cpu_ns, item->wait_ns);
+	scope->thread = scope->merged = NULL;
 }
 
 void scope_set_thread(struct batch_scope *scope, const struct batch_item *head)
@@ -148,6 +200,8 @@ void scope_set_thread(struct batch_scope *scope, const struct batch_item *head)
 	const struct batch_thread *item = (const void *)head;
 	struct client *client = scope->client;
 
+	scope_end_thread(scope);
+	scope->heading = item;
 	scope->thread = item->serial ? thread_find(scope->model, client->process->owner.id,
 						   client_thread_id(client, item->serial))
 				     : NULL;

@@ -9,7 +9,9 @@ struct batch_scope {
 	struct client *client;
 	struct process *process;
 	struct app *app;
+	const struct batch_thread *heading;
 	struct thread *thread; /* NULL if there is no room for it. */
+	struct thread *merged; /* Takes the writes for which it has no cell; NULL until it must. */
 	const char *end;       /* Of the batch. */
 	double weight;
 	bool is_recent; /* The weight is that of the newest row of recent counters. */
@@ -18,6 +20,7 @@ struct batch_scope {
 
 /* Takes a BATCH_THREAD: finds or makes its thread, and brings it up to date. */
 void scope_set_thread(struct batch_scope *scope, const struct batch_item *head);
+void scope_end_thread(struct batch_scope *scope); /* At the end of the batch. */
 
 /* Both find or make the thread's cell, or that of merged threads. NULL if there is none. */
 struct cell *scope_cell(struct batch_scope *scope, uint32_t handle);

@@ -2,13 +2,17 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
+#include "daemon/model/saved.h"
 #include "daemon/model/series.h"
 
 #include <stdlib.h>
 
-static struct user *user_of(const struct client *client)
+#define RETRIES_PER_TICK 1024
+#define MISSES_PER_TICK 16
+
+static struct app *app_of_client(const struct client *client)
 {
-	return app_of(&client->process->owner)->user;
+	return app_of(&client->process->owner);
 }
 
 struct binding *binding_new(struct client *client, uint32_t handle, struct cell *process_cell,
@@ -16,9 +20,9 @@ struct binding *binding_new(struct client *client, uint32_t handle, struct cell 
 {
 	size_t length = strlen(tag) + 1;
 	struct binding *binding = calloc(1, sizeof(*binding) + length);
-	struct user *user = user_of(client);
+	struct app *app = app_of_client(client);
 
-	if (!binding || handle_map_set(&client->bindings, handle, binding, &user->bytes) < 0) {
+	if (!binding || handle_map_set(&client->bindings, handle, binding, &app->bytes) < 0) {
 		free(binding);
 		return NULL;
 	}
@@ -27,7 +31,7 @@ struct binding *binding_new(struct client *client, uint32_t handle, struct cell 
 	binding->client = client;
 	binding->process_cell = process_cell;
 	memcpy(binding->tag, tag, length);
-	user->bytes += sizeof(*binding) + length;
+	room_charge(app, sizeof(*binding) + length);
 	if (process_cell)
 		LIST_INSERT_HEAD(&process_cell->series->bindings, binding, sibling);
 	return binding;
@@ -52,9 +56,11 @@ void binding_set_disabled(struct model *model, struct binding *binding, bool dis
 	struct process *process = binding->client->process;
 	struct series *series = binding->process_cell ? binding->process_cell->series : NULL;
 
-	if (!series || binding->disabled == disabled)
+	if (binding->disabled == disabled)
 		return;
 	binding->disabled = disabled;
+	if (!series)
+		return;
 	series->n_disabled += disabled ? 1 : (uint32_t)-1;
 	/* The library may go on to drop writes until the next tick has been harvested. */
 	if (!disabled)
@@ -65,14 +71,36 @@ void binding_set_disabled(struct model *model, struct binding *binding, bool dis
 	mmu_process_switch(process, process->n_off[0] > 0, process->n_off[1] > 0);
 }
 
+void binding_wait(struct binding *binding, const void *wanted, size_t size)
+{
+	struct waiting_binding *waiting = malloc(sizeof(*waiting) + size);
+	struct app *app = app_of_client(binding->client);
+
+	if (!waiting)
+		return;
+	waiting->binding = binding;
+	waiting->size = size;
+	memcpy(waiting->wanted, wanted, size);
+	TAILQ_INSERT_TAIL(&app->user->waiting, waiting, link);
+	binding->waiting = waiting;
+	room_charge(app, sizeof(*waiting) + size);
+}
+
 void binding_free(struct model *model, struct binding *binding)
 {
+	struct app *app = app_of_client(binding->client);
+
+	if (binding->waiting) {
+		TAILQ_REMOVE(&app->user->waiting, binding->waiting, link);
+		room_charge(app, -(sizeof(*binding->waiting) + binding->waiting->size));
+		free(binding->waiting);
+	}
 	binding_set_disabled(model, binding, false);
 	binding_set_released(model, binding, true);
 	if (binding->process_cell)
 		LIST_REMOVE(binding, sibling);
 	handle_map_clear(&binding->client->bindings, binding->handle);
-	user_of(binding->client)->bytes -= sizeof(*binding) + strlen(binding->tag) + 1;
+	room_charge(app, -(sizeof(*binding) + strlen(binding->tag) + 1));
 	free(binding);
 }
 
@@ -120,6 +148,26 @@ static void unbind(struct model *model, struct binding *binding)
 	binding_free(model, binding);
 }
 
+/* Its writes go to the overflow series, or nowhere, until bindings_retry() finds room. */
+static struct binding *bind_to_wait(struct model *model, struct client *client,
+				    const struct shm_series *announced)
+{
+	struct series_key key = series_key_of(announced);
+	struct series *overflow = series_admit_overflow(model, app_of_client(client), &key);
+	struct binding *binding = overflow ? bind_series(model, client, announced->handle, overflow)
+					   : binding_new(client, announced->handle, NULL, "");
+	struct buffer wanted = { 0 };
+
+	if (overflow && announced->help[0])
+		app_set_text(overflow->app, &overflow->help, announced->help);
+	save_key(&wanted, &key);
+	encode_string(&wanted, announced->help);
+	if (binding && !wanted.failed)
+		binding_wait(binding, wanted.data, wanted.size);
+	buffer_done(&wanted);
+	return binding;
+}
+
 static struct binding *bind(struct model *model, struct client *client,
 			    const struct shm_series *announced)
 {
@@ -130,28 +178,34 @@ static struct binding *bind(struct model *model, struct client *client,
 
 	if (old)
 		unbind(model, old);
-	if (user_is_full(model, app->user)) {
+	if (!room_is_left(model, app, ROOM_TOTALS)) {
 		app_drop(model, app, DROP_SERIES_REFUSED, 1);
 		return NULL;
 	}
 	if (announced->kind == SHM_TAG)
 		return binding_new(client, announced->handle, NULL, announced->name);
 	series = series_admit(model, app, &key);
-	if (series && announced->help[0])
-		user_set_text(app->user, &series->help, announced->help);
-	return series ? bind_series(model, client, announced->handle, series) : NULL;
+	if (!series)
+		return bind_to_wait(model, client, announced);
+	if (announced->help[0])
+		app_set_text(app, &series->help, announced->help);
+	return bind_series(model, client, announced->handle, series);
 }
 
-/* The last process to choose a mode decides; one that has not chosen any leaves it as it is. */
-static void set_merge(struct model *model, struct binding *binding, enum shm_merge merge)
+/* It reads none of the strings. */
+static void update(struct model *model, struct binding *binding, const struct shm_series *announced)
 {
-	struct series *series = binding->process_cell->series;
+	struct series *series = binding->process_cell ? binding->process_cell->series : NULL;
 
-	if (merge != series->merge && (merge != binding->merge || series->holders == 0)) {
-		series->merge = merge;
+	/* The last process to choose a mode decides; one that has not chosen any leaves it as it
+	 * is. */
+	if (series && series->key.kind == SHM_GAUGE && announced->merge != series->merge &&
+	    (announced->merge != binding->merge || series->holders == 0)) {
+		series->merge = announced->merge;
 		series_unsettle(model, series);
 	}
-	binding->merge = merge;
+	binding->merge = announced->merge;
+	binding_set_released(model, binding, announced->released);
 }
 
 void binding_announce(struct model *model, struct client *client,
@@ -163,32 +217,101 @@ void binding_announce(struct model *model, struct client *client,
 		return;
 	if (!binding)
 		binding = bind(model, client, announced);
-	if (!binding)
-		return;
-	if (binding->process_cell && binding->process_cell->kind == SHM_GAUGE)
-		set_merge(model, binding, announced->merge);
-	binding_set_released(model, binding, announced->released);
+	if (binding)
+		update(model, binding, announced);
 }
 
-void binding_describe(const struct binding *binding, struct shm_series *ret)
+/* What it was announced as. The strings are borrowed from it and its series. False if the file that
+ * it was loaded from made no sense. */
+static bool describe(const struct binding *binding, struct shm_series *ret)
 {
 	const struct series *series = binding->process_cell ? binding->process_cell->series : NULL;
-	const struct series_key *key = series ? &series->key : &series_other;
+	struct series_key key = series ? series->key : series_other;
+	const char *help = series && series->help ? series->help : "";
+	struct shm_label labels[SHM_LABELS_MAX];
 
+	if (binding->waiting) {
+		struct decoder in = decoder_of(binding->waiting->wanted, binding->waiting->size);
+
+		load_key(&in, &key, labels);
+		help = decode_string(&in);
+		if (in.error || key.kind == 0)
+			return false;
+	} else if (!series) {
+		key.kind = SHM_TAG;
+		key.name = binding->tag;
+	}
 	*ret = (struct shm_series){
 		.handle = binding->handle,
-		.kind = series ? key->kind : SHM_TAG,
-		.phase_kind = key->phase_kind,
+		.kind = key.kind,
+		.phase_kind = key.phase_kind,
 		.merge = binding->merge,
 		.released = binding->released,
-		.name = series ? key->name : binding->tag,
-		.unit = key->unit,
-		.help = series && series->help ? series->help : "",
-		.numerator = key->numerator,
-		.denominator = key->denominator,
-		.fields = key->fields,
-		.n_labels = key->n_labels,
+		.name = key.name,
+		.unit = key.unit,
+		.help = help,
+		.numerator = key.numerator,
+		.denominator = key.denominator,
+		.fields = key.fields,
+		.n_labels = key.n_labels,
 	};
-	for (size_t i = 0; i < key->n_labels; i++)
-		ret->labels[i] = key->labels[i];
+	for (size_t i = 0; i < key.n_labels; i++)
+		ret->labels[i] = key.labels[i];
+	return true;
+}
+
+void binding_copy(struct model *model, const struct binding *binding, struct client *client)
+{
+	struct shm_series announced;
+	struct binding *copy;
+
+	if (!describe(binding, &announced))
+		return;
+	binding_announce(model, client, &announced);
+	copy = binding_find(client, binding->handle);
+	if (copy)
+		binding_set_disabled(model, copy, binding->disabled);
+}
+
+/* Returns whether its own series has found room. The binding is then a new one. */
+static bool retry(struct model *model, struct binding *binding)
+{
+	struct client *client = binding->client;
+	bool disabled = binding->disabled;
+	struct shm_series announced;
+	struct series_key key;
+	struct series *series;
+
+	if (binding->released || !describe(binding, &announced))
+		return false;
+	key = series_key_of(&announced);
+	series = series_admit(model, app_of_client(client), &key);
+	if (!series)
+		return false;
+	if (announced.help[0])
+		app_set_text(series->app, &series->help, announced.help);
+	unbind(model, binding);
+	binding = bind_series(model, client, announced.handle, series);
+	if (binding) {
+		update(model, binding, &announced);
+		binding_set_disabled(model, binding, disabled);
+	}
+	return true;
+}
+
+void bindings_retry(struct model *model)
+{
+	struct user *user;
+
+	LIST_FOREACH(user, &model->all_users, sibling) {
+		struct waiting_binding *waiting;
+
+		for (unsigned n = 0, misses = 0; n < RETRIES_PER_TICK && misses < MISSES_PER_TICK &&
+						 (waiting = TAILQ_FIRST(&user->waiting));
+		     n++) {
+			TAILQ_REMOVE(&user->waiting, waiting, link);
+			TAILQ_INSERT_TAIL(&user->waiting, waiting, link);
+			misses += !retry(model, waiting->binding);
+		}
+	}
 }

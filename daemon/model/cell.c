@@ -36,7 +36,7 @@ static size_t price_of(const struct cell *cell)
 
 static void reprice(struct cell *cell, size_t old_price)
 {
-	cell->series->app->user->bytes += price_of(cell) - old_price;
+	room_charge(cell->series->app, price_of(cell) - old_price);
 }
 
 /* Series that are made together are mostly written together, so they get neighbouring chains. */
@@ -139,9 +139,30 @@ struct cell *cell_of_thread(struct model *model, struct thread *thread, struct c
 	if (!above[TIER_TYPE - 1] || !above[TIER_GROUP - 1] || share_make_way(model, above) < 0)
 		return NULL;
 	cell = cell_in_process(model, &thread->owner, process_cell);
-	if (cell)
-		share_tie(cell, above);
+	if (!cell)
+		return NULL;
+	share_tie(cell, above);
+	if (thread->serial != 0)
+		thread->has_new_cells = app_of(&thread->owner)->has_new_cells = true;
 	return cell;
+}
+
+int cell_regroup(struct model *model, struct cell *cell, struct owner *group)
+{
+	struct cell **tie = &cell->ties[group->tier - 1];
+	struct cell *other = cell_in_process(model, group, cell->ties[TIER_PROCESS - 1]);
+	size_t price;
+
+	/* Neither has the same writers as any other cell any more. */
+	if (!other || share_isolate(model, *tie) < 0 || share_isolate(model, other) < 0)
+		return -ENOMEM;
+	price = price_of(other);
+	if (!other->window.steps &&
+	    window_reserve(&other->window, cell_step_type(cell->kind)->size, 1) < 0)
+		return -ENOMEM;
+	reprice(other, price);
+	*tie = other;
+	return 0;
 }
 
 static bool serves(const struct cell *cell, enum tier tier)
@@ -165,7 +186,7 @@ static struct window_rules cell_rules(const struct model *model, const struct ce
 						 : tier_keeps(TIER_THREAD)) |
 			 KEEP_PINNED | (cell->kind == SHM_COUNTER ? KEEP_TREND : 0),
 		.edge = cell->series->reset,
-		.heap = &cell->series->app->user->bytes,
+		.heap = &cell->series->app->bytes,
 	};
 }
 
@@ -225,7 +246,7 @@ int cell_add_level(struct model *model, struct cell *cell, struct wide amount)
 void cell_shed_histograms(struct cell *cell)
 {
 	if (cell_step_type(cell->kind) == &samples_type && !cell_has_histograms(cell))
-		samples_drop_histograms(&cell->window, &cell->series->app->user->bytes);
+		samples_drop_histograms(&cell->window, &cell->series->app->bytes);
 }
 
 int cell_absorb(struct model *model, struct cell *cell, struct cell *other)
@@ -272,7 +293,7 @@ void cell_cache(struct cell *cell, uint32_t handle)
 
 	cell_uncache(cell);
 	cell->handle = handle;
-	(void)handle_map_set(&thread->cells, handle, cell, &cell->series->app->user->bytes);
+	(void)handle_map_set(&thread->cells, handle, cell, &cell->series->app->bytes);
 }
 
 void cell_free(struct model *model, struct cell *cell)
@@ -294,5 +315,6 @@ void cell_free(struct model *model, struct cell *cell)
 	LIST_REMOVE(cell, of_owner);
 	TAILQ_REMOVE(&cell->series->cells[cell->owner->tier], cell, of_series);
 	model->cells_freed++;
+	room_charge(cell->series->app, 0);
 	free(cell);
 }

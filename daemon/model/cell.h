@@ -39,6 +39,8 @@ struct cell *cell_find(const struct model *model, const struct owner *owner,
 struct cell *cell_new(struct model *model, struct owner *owner, struct series *series);
 /* Finds it, or makes it and those above it. `process_cell` is the process's cell of the series. */
 struct cell *cell_of_thread(struct model *model, struct thread *thread, struct cell *process_cell);
+/* Has a thread's cell count for another type or group from now on. Returns 0 or -ENOMEM. */
+int cell_regroup(struct model *model, struct cell *cell, struct owner *group);
 /* Finds or makes a process's cell, and the app's. */
 struct cell *cell_of_process(struct model *model, struct process *process, struct series *series,
 			     struct birth birth);

@@ -69,8 +69,8 @@ static void describe_process(struct model *model, const struct client *client)
 	if (identity->systemd_unit[0] &&
 	    app_is(app,
 		   &(struct app_key){ identity->app, identity->uid, identity->systemd_unit })) {
-		user_set_text(app->user, &process->systemd_unit, identity->systemd_unit);
-		user_set_text(app->user, &app->systemd_unit, identity->systemd_unit);
+		app_set_text(app, &process->systemd_unit, identity->systemd_unit);
+		app_set_text(app, &app->systemd_unit, identity->systemd_unit);
 	}
 }
 
@@ -80,7 +80,7 @@ static struct process *begin_process(struct model *model, struct app *app,
 	uint64_t now = model->timeline.now, start = model_at(model, identity->start);
 	struct birth birth = { start < now ? start : now, now };
 
-	return user_is_full(model, app->user) ? NULL : process_new(model, app, birth);
+	return room_is_left(model, app, ROOM_TOTALS) ? process_new(model, app, birth) : NULL;
 }
 
 static void attach(struct model *model, struct client *client)
@@ -159,7 +159,7 @@ void client_free(struct model *model, struct client *client)
 	for (uint32_t index = 0; (binding = handle_map_next(&client->bindings, &index));)
 		binding_free(model, binding);
 	if (client->process) {
-		handle_map_done(&client->bindings, &app_of(&client->process->owner)->user->bytes);
+		handle_map_done(&client->bindings, &app_of(&client->process->owner)->bytes);
 		LIST_REMOVE(client, sibling);
 	}
 	free_strings(&client->identity);
@@ -190,21 +190,13 @@ static void move(struct model *model, struct client *old, const struct model_cli
 {
 	struct process *process = old->process;
 	struct app *app = app_of(&process->owner);
-	struct shm_series announced;
 	struct binding *binding;
 	struct client *client;
 
 	retire(model, old);
 	client = client_new(model, identity) ? client_harvested(model, identity->id) : NULL;
-	for (uint32_t index = 0; client && (binding = handle_map_next(&old->bindings, &index));) {
-		bool disabled = binding->disabled;
-
-		binding_describe(binding, &announced);
-		binding_announce(model, client, &announced);
-		binding = binding_find(client, announced.handle);
-		if (binding)
-			binding_set_disabled(model, binding, disabled);
-	}
+	for (uint32_t index = 0; client && (binding = handle_map_next(&old->bindings, &index));)
+		binding_copy(model, binding, client);
 	withdraw_series(model, old);
 	client_free(model, old);
 	if (!LIST_EMPTY(&process->clients))
@@ -381,7 +373,7 @@ void model_kernel(struct model *model, uint64_t client, uint64_t serial,
 	if (kernel->tid != 0)
 		thread->tid = kernel->tid;
 	if (kernel->name)
-		user_set_text(app_of(&thread->owner)->user, &thread->owner.name, kernel->name);
+		app_set_text(app_of(&thread->owner), &thread->owner.name, kernel->name);
 	if (kernel->has_schedstat && thread->owner.end == 0)
 		thread_schedstat(model, thread, kernel->cpu_ns, kernel->wait_ns);
 }

@@ -49,5 +49,17 @@ void binding_announce(struct model *model, struct client *client,
 		      const struct shm_series *announced);
 /* Binds handle 0 to the state "other". */
 void binding_add_other(struct model *model, struct client *client);
-/* What a binding was announced as. The strings are borrowed from it and its series. */
-void binding_describe(const struct binding *binding, struct shm_series *ret);
+/* Announces to another client what it was announced as. */
+void binding_copy(struct model *model, const struct binding *binding, struct client *client);
+
+/* A binding whose own series found no room. */
+struct waiting_binding {
+	TAILQ_ENTRY(waiting_binding) link;
+	struct binding *binding;
+	size_t size;
+	char wanted[]; /* That series' key and help, as saved. */
+};
+
+void binding_wait(struct binding *binding, const void *wanted, size_t size);
+/* Each tick. Gives some of those that wait their own series, if there is room now. */
+void bindings_retry(struct model *model);

@@ -5,7 +5,7 @@
 
 static struct column_page *page_new(struct thread *thread, uint32_t index)
 {
-	size_t *bytes = &app_of(&thread->owner)->user->bytes;
+	size_t *bytes = &app_of(&thread->owner)->bytes;
 	struct column_page *page = calloc(1, sizeof(*page));
 
 	if (!page ||
@@ -49,7 +49,7 @@ void column_cache_clear(const struct cell *cell)
 
 void column_cache_done(struct thread *thread)
 {
-	size_t *bytes = &app_of(&thread->owner)->user->bytes;
+	size_t *bytes = &app_of(&thread->owner)->bytes;
 	struct column_page *page;
 
 	for (uint32_t number = 0; (page = handle_map_next(&thread->column_pages, &number));) {

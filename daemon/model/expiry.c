@@ -72,7 +72,7 @@ static struct app *expire_owner(struct model *model, struct user *user)
 	owner = CONTAINER_OF(expiry, struct owner, expiry);
 	app = app_of(owner);
 	if (!is_due(model, user, expiry, model->config->retention.ended)) {
-		if (!user_is_tight(model, user) || !has_waited(model, expiry, ENDED_MIN_NS))
+		if (!room_is_tight(model, user) || !has_waited(model, expiry, ENDED_MIN_NS))
 			return NULL;
 		app_drop(model, app, DROP_THREAD_ROWS, 1);
 	}

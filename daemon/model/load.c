@@ -110,24 +110,6 @@ static void clear_series(struct table *table)
 	table_done(table);
 }
 
-static void load_key(struct decoder *in, struct series_key *key, struct shm_label *labels)
-{
-	key->name = decode_string(in);
-	key->labels = labels;
-	key->n_labels = (size_t)decode_below(in, SHM_LABELS_MAX + 1);
-	for (size_t i = 0; i < key->n_labels; i++) {
-		labels[i].key = decode_string(in);
-		labels[i].value = decode_string(in);
-	}
-	key->kind = (enum shm_kind)decode_below(in, SHM_TAG);
-	key->phase_kind = (enum shm_phase_kind)decode_below(in, SHM_STALL + 1);
-	key->automatic = decode_below(in, key->kind == SHM_RATIO ? 2 : 1);
-	key->unit = decode_string(in);
-	key->numerator = decode_string(in);
-	key->denominator = decode_string(in);
-	key->fields = decode_string(in);
-}
-
 static void load_series(struct model_loader *loader)
 {
 	struct shm_label labels[SHM_LABELS_MAX];
@@ -151,7 +133,7 @@ static void load_series(struct model_loader *loader)
 	series->last_disabled = load_added_time(loader);
 	if (series->reset > loader->model->last_reset)
 		loader->model->last_reset = series->reset;
-	user_set_text(user, &series->help, load_optional(in));
+	app_set_text(loader->app, &series->help, load_optional(in));
 	load_expiry(in, &user->unheld, &series->expiry, true);
 	known->series = series;
 	table_insert(&loader->series, &known->link,
@@ -248,6 +230,9 @@ static void load_thread_figures(const struct model_loader *loader, struct thread
 	if (state && load_check(loader->in, state->key.kind == SHM_STATE))
 		thread->stay = cell_find(loader->model, &thread->owner, state);
 	thread->since = load_time(in);
+	thread->running_ns = load_added_time(loader);
+	if (loader->version > 1)
+		thread->unexplained_ns = decode_int(in) % (int64_t)(SAVED_TIME_LIMIT / 2);
 }
 
 static void load_thread(const struct model_loader *loader, struct process *process)
@@ -269,7 +254,7 @@ static void load_thread(const struct model_loader *loader, struct process *proce
 	thread = thread_new(model, type, group, id, birth, end);
 	if (!load_made(loader->in, thread))
 		return;
-	user_set_text(loader->app->user, &thread->owner.name, load_optional(in));
+	app_set_text(loader->app, &thread->owner.name, load_optional(in));
 	load_expiry(in, &loader->app->user->ended, &thread->owner.expiry, end != 0);
 	client = client_find(model, decode_uint(in));
 	if (load_check(loader->in, client ? client->process == process : end != 0))
@@ -323,6 +308,12 @@ static void load_binding(const struct model_loader *loader, struct client *clien
 	binding_set_released(loader->model, binding, decode_bool(in));
 	binding_set_disabled(loader->model, binding, decode_bool(in));
 	binding->merge = (enum shm_merge)decode_below(in, SHM_MERGE_MIN + 1);
+	if (loader->version > 1 && decode_bool(in) && load_check(in, shm_index(handle) != 0)) {
+		size_t size;
+		const void *wanted = decode_bytes(in, &size);
+
+		binding_wait(binding, wanted, size);
+	}
 }
 
 static void load_client(const struct model_loader *loader, struct process *process)
@@ -360,7 +351,7 @@ static void load_process(const struct model_loader *loader)
 	pid = decode_i32(in);
 	process_set_pid(loader->model, process, pid, decode_bool(in) && owner->end == 0);
 	process->has_writes = decode_bool(in);
-	user_set_text(loader->app->user, &process->systemd_unit, load_optional(in));
+	app_set_text(loader->app, &process->systemd_unit, load_optional(in));
 	process->clients_made = decode_u32(in);
 	process->last_end = load_time(in);
 	ended_at = load_time(in);
@@ -403,6 +394,7 @@ static void load_app(struct model_loader *loader)
 	(void)snprintf(app->loss_cause, sizeof(app->loss_cause), "%s",
 		       loader->version > 1 ? decode_string(in) : "");
 	app->last_rowless = load_added_time(loader);
+	app->last_merged = load_added_time(loader);
 	if (loader->version > 1)
 		mmu_load_app(loader->model, app, in);
 	while (decode_bool(in))

@@ -14,7 +14,8 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/model/mmu/version1.c daemon/model/model.c daemon/model/model.h \
 	daemon/model/process.c daemon/model/process.h daemon/model/recent_counters.c \
 	daemon/model/recent_counters.h daemon/model/reset.c daemon/model/reset.h \
-	daemon/model/save.c daemon/model/saved.c daemon/model/saved.h daemon/model/series.c \
-	daemon/model/series.h daemon/model/share.c daemon/model/share.h daemon/model/structures.h \
-	daemon/model/thread.c daemon/query/mmu_json.c daemon/query/mmu_owners.c \
+	daemon/model/room.c daemon/model/room.h daemon/model/save.c daemon/model/saved.c \
+	daemon/model/saved.h daemon/model/series.c daemon/model/series.h daemon/model/share.c \
+	daemon/model/share.h daemon/model/structures.h daemon/model/thread.c daemon/model/value.c \
+	daemon/model/value.h daemon/query/mmu_json.c daemon/query/mmu_owners.c \
 	daemon/query/mmu_owners.h daemon/query/op_mmu.h

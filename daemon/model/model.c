@@ -150,19 +150,32 @@ static void resume(struct model *model, uint64_t time, uint64_t wall)
 	model->offset = (int64_t)(model->timeline.now + up - time);
 }
 
+void model_tick_unfinished(struct model *model)
+{
+	model->is_tick_unfinished = true;
+}
+
 void model_tick(struct model *model, uint64_t time, uint64_t wall)
 {
+	bool goes_on = model->is_tick_unfinished && model->mono != 0;
+
+	model->is_tick_unfinished = false;
 	series_settle_all(model);
 	if (model->mono == 0 && model->timeline.now != 0)
 		resume(model, time, wall);
 	if (time > model->mono)
 		model->mono = time;
 	model->wall = wall;
-	timeline_tick(&model->timeline, model_at(model, time), model->config->daemon.tick);
+	(goes_on ? timeline_extend : timeline_tick)(&model->timeline, model_at(model, time),
+						    model->config->daemon.tick);
 	recent_advance(model);
-	mmu_tick(model);
+	mmu_tick(model, goes_on);
+	if (goes_on)
+		return;
 	clients_tick(model);
 	expiry_run(model);
+	room_reclaim(model);
+	bindings_retry(model);
 }
 
 void model_settle(struct model *model)
@@ -200,6 +213,11 @@ static void module_reload(void *self)
 	model_configure(model);
 }
 
+static void module_maintain(void *self)
+{
+	room_trim(self);
+}
+
 static void module_destroy(void *self)
 {
 	struct model *model = self;
@@ -209,6 +227,7 @@ static void module_destroy(void *self)
 
 static const struct module module = {
 	.reload = module_reload,
+	.maintain = module_maintain,
 	.destroy = module_destroy,
 };
 

@@ -31,6 +31,8 @@ void model_free(struct model *model); /* Accepts NULL. */
 /* `time` is that of the flip, and `wall` CLOCK_REALTIME ns then. The batches that follow hold what
  * was written since the tick before; those of a new client, since its start. */
 void model_tick(struct model *model, uint64_t time, uint64_t wall);
+/* Just before a tick: the last harvest was cut short, so the coming one goes on with it. */
+void model_tick_unfinished(struct model *model);
 void model_settle(struct model *model);
 uint64_t model_time(const struct model *model); /* Of the last tick in this boot, or 0. */
 /* The memory that all users are charged for. It falls with the size of a save. */

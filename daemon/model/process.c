@@ -30,14 +30,14 @@ void owner_init(struct owner *owner, struct owner *parent, enum tier tier, uint6
 
 void owner_done(struct model *model, struct owner *owner)
 {
-	struct user *user = app_of(owner)->user;
+	struct app *app = app_of(owner);
 
 	for (struct cell *cell = LIST_FIRST(&owner->cells), *next; cell; cell = next) {
 		next = LIST_NEXT(cell, of_owner);
 		cell_free(model, cell);
 	}
-	expiry_cancel(&user->ended, &owner->expiry);
-	user_set_text(user, &owner->name, NULL);
+	expiry_cancel(&app->user->ended, &owner->expiry);
+	app_set_text(app, &owner->name, NULL);
 	LIST_REMOVE(owner, sibling);
 	model->cells_freed++;
 }
@@ -68,11 +68,11 @@ struct owner *thread_group_find(const struct model *model, const struct owner *p
 static struct owner *thread_group_new(struct model *model, struct owner *parent, enum tier tier,
 				      const char *name, struct birth birth)
 {
-	struct user *user = app_of(parent)->user;
+	struct app *app = app_of(parent);
 	struct owner *group = calloc(1, sizeof(*group));
 
 	if (group)
-		user_set_text(user, &group->name, name);
+		app_set_text(app, &group->name, name);
 	if (!group || (name && !group->name)) {
 		free(group);
 		return NULL;
@@ -81,7 +81,7 @@ static struct owner *thread_group_new(struct model *model, struct owner *parent,
 	group->app_group = group;
 	table_insert(&model->thread_groups, &group->link,
 		     thread_group_hash(model, parent, tier, name));
-	user->bytes += sizeof(*group);
+	room_charge(app, sizeof(*group));
 	return group;
 }
 
@@ -90,7 +90,7 @@ static void thread_group_free(struct model *model, struct owner *group)
 	mmu_group_release(group);
 	owner_done(model, group);
 	table_remove(&model->thread_groups, &group->link);
-	app_of(group)->user->bytes -= sizeof(*group);
+	room_charge(app_of(group), -sizeof(*group));
 	free(group);
 }
 
@@ -139,7 +139,7 @@ struct process *process_new(struct model *model, struct app *app, struct birth b
 	owner_init(&process->owner, &app->owner, TIER_PROCESS, ++model->last_id, birth);
 	include_birth(&app->owner.birth, birth);
 	app->n_processes++;
-	app->user->bytes += sizeof(*process);
+	room_charge(app, sizeof(*process));
 	return process;
 }
 
@@ -230,7 +230,7 @@ static void merge_groups_into_app(struct model *model, const struct process *pro
 void process_free(struct model *model, struct process *process)
 {
 	struct owner *owner = &process->owner, *child, *next;
-	struct user *user = app_of(owner)->user;
+	struct app *app = app_of(owner);
 
 	mmu_process_release(process);
 	merge_groups_into_app(model, process);
@@ -249,7 +249,7 @@ void process_free(struct model *model, struct process *process)
 	}
 	process_set_pid(model, process, 0, false);
 	owner_done(model, owner);
-	user_set_text(user, &process->systemd_unit, NULL);
-	user->bytes -= sizeof(*process);
+	app_set_text(app, &process->systemd_unit, NULL);
+	room_charge(app, -sizeof(*process));
 	free(process);
 }

@@ -26,6 +26,10 @@ struct thread *thread_find(const struct model *model, uint64_t process, uint64_t
 /* It is in no state yet. With `end` 0 it counts as alive. */
 struct thread *thread_new(struct model *model, struct owner *type, struct owner *group, uint64_t id,
 			  struct birth birth, uint64_t end);
+/* Its later writes count for this type or group; so does its open stay, from the tick before. */
+void thread_regroup(struct model *model, struct thread *thread, struct owner *group);
+/* The name of the state that it is in, or NULL. */
+const char *thread_state(const struct thread *thread);
 /* Takes back its open stay, whose time the client reports when it ends, and opens one in `cell`
  * unless that is NULL. */
 void thread_enter(struct model *model, struct thread *thread, struct cell *cell, uint64_t since);

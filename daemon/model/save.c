@@ -2,6 +2,7 @@
 #include "daemon/model/mmu/save.h"
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
+#include "daemon/model/client.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
 #include "stats/stays.h"
@@ -50,21 +51,7 @@ static void save_timeline(struct buffer *out, const struct timeline *timeline)
 
 static void save_series(struct buffer *out, const struct series *series)
 {
-	const struct series_key *key = &series->key;
-
-	encode_string(out, key->name);
-	encode_uint(out, key->n_labels);
-	for (size_t i = 0; i < key->n_labels; i++) {
-		encode_string(out, key->labels[i].key);
-		encode_string(out, key->labels[i].value);
-	}
-	encode_uint(out, key->kind);
-	encode_uint(out, key->phase_kind);
-	encode_bool(out, key->automatic);
-	encode_string(out, key->unit);
-	encode_string(out, key->numerator);
-	encode_string(out, key->denominator);
-	encode_string(out, key->fields);
+	save_key(out, &series->key);
 	encode_uint(out, series->id);
 	encode_bool(out, series->forgotten);
 	encode_uint(out, series->merge);
@@ -162,6 +149,8 @@ static void save_thread(const struct model *model, struct buffer *out, const str
 	save_cells(model, out, owner);
 	encode_uint(out, thread->stay ? thread->stay->series->id : 0);
 	encode_uint(out, thread->since);
+	encode_uint(out, thread->running_ns);
+	encode_int(out, thread->unexplained_ns);
 }
 
 static void save_identity(struct buffer *out, const struct model_client *identity)
@@ -184,6 +173,8 @@ static void save_binding(struct buffer *out, const struct binding *binding)
 	encode_bool(out, binding->released);
 	encode_bool(out, binding->disabled);
 	encode_uint(out, binding->merge);
+	if (save_more(out, binding->waiting))
+		encode_bytes(out, binding->waiting->wanted, binding->waiting->size);
 }
 
 static void save_clients(struct buffer *out, const struct process *process)
@@ -237,6 +228,7 @@ static void save_app(const struct model *model, struct buffer *out, const struct
 	encode_uint(out, app->last_loss);
 	encode_string(out, app->loss_cause);
 	encode_uint(out, app->last_rowless);
+	encode_uint(out, app->last_merged);
 	mmu_save_app(app, out);
 	for (const struct series *series = series_seek(app, ""); save_more(out, series);
 	     series = series_next(series))

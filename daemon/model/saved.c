@@ -29,6 +29,41 @@ const char *load_optional(struct decoder *in)
 	return decode_bool(in) ? decode_string(in) : NULL;
 }
 
+void save_key(struct buffer *out, const struct series_key *key)
+{
+	encode_string(out, key->name);
+	encode_uint(out, key->n_labels);
+	for (size_t i = 0; i < key->n_labels; i++) {
+		encode_string(out, key->labels[i].key);
+		encode_string(out, key->labels[i].value);
+	}
+	encode_uint(out, key->kind);
+	encode_uint(out, key->phase_kind);
+	encode_bool(out, key->automatic);
+	encode_string(out, key->unit);
+	encode_string(out, key->numerator);
+	encode_string(out, key->denominator);
+	encode_string(out, key->fields);
+}
+
+void load_key(struct decoder *in, struct series_key *key, struct shm_label *labels)
+{
+	key->name = decode_string(in);
+	key->labels = labels;
+	key->n_labels = (size_t)decode_below(in, SHM_LABELS_MAX + 1);
+	for (size_t i = 0; i < key->n_labels; i++) {
+		labels[i].key = decode_string(in);
+		labels[i].value = decode_string(in);
+	}
+	key->kind = (enum shm_kind)decode_below(in, SHM_TAG);
+	key->phase_kind = (enum shm_phase_kind)decode_below(in, SHM_STALL + 1);
+	key->automatic = decode_below(in, key->kind == SHM_RATIO ? 2 : 1);
+	key->unit = decode_string(in);
+	key->numerator = decode_string(in);
+	key->denominator = decode_string(in);
+	key->fields = decode_string(in);
+}
+
 static void save_count(struct buffer *out, const void *step)
 {
 	const struct count_step *count = step;

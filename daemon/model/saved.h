@@ -16,8 +16,7 @@
  */
 #pragma once
 
-#include "daemon/core/codec.h"
-#include "stats/window.h"
+#include "daemon/model/structures.h"
 
 #include <errno.h>
 
@@ -51,6 +50,10 @@ static inline bool load_made(struct decoder *in, const void *made)
 /* A string that may be NULL. */
 void save_optional(struct buffer *out, const char *text);
 const char *load_optional(struct decoder *in);
+
+void save_key(struct buffer *out, const struct series_key *key);
+/* Its strings are the decoder's. `labels` has room for SHM_LABELS_MAX. */
+void load_key(struct decoder *in, struct series_key *key, struct shm_label *labels);
 
 void save_window(struct buffer *out, const struct window *window, const struct step_type *type);
 /* Into an empty window, which has room allocated afterwards. */

@@ -12,7 +12,8 @@
 #include <stdlib.h>
 
 #define EVICTIONS_PER_SERIES 8
-/* However full the daemon is, each user may have this part of its series. */
+/* However full the daemon is, each user may have this part of its series; and each app, of its
+ * user's. */
 #define ASSURED_PART 64
 
 #define NAMED(text) .name = (text), .unit = "", .numerator = "", .denominator = "", .fields = ""
@@ -209,7 +210,7 @@ struct series *series_new(struct model *model, struct app *app, const struct ser
 	series->app = app;
 	for (enum tier tier = 0; tier < TIERS; tier++)
 		TAILQ_INIT(&series->cells[tier]);
-	app->user->bytes += series->bytes;
+	room_charge(app, series->bytes);
 	tree_insert(&app->series, &series->node, key, compare);
 	note_stems(app, key->name);
 	count_in(model, series, 1);
@@ -223,14 +224,14 @@ struct series *series_new(struct model *model, struct app *app, const struct ser
 }
 
 /* The names that go with X.attempt or X.success, and the key of their ratio. */
-struct pair {
+struct ratio_pair {
 	char attempt[SHM_NAME_MAX + 1];
 	char success[SHM_NAME_MAX + 1];
 	char name[SHM_NAME_MAX + 1];
 	struct series_key ratio;
 };
 
-static bool pair_of(const struct series_key *key, struct pair *ret)
+static bool pair_of(const struct series_key *key, struct ratio_pair *ret)
 {
 	const char *dot = strrchr(key->name, '.');
 	int stem = dot ? (int)(dot - key->name) : 0;
@@ -255,7 +256,7 @@ static bool has_name(const struct app *app, const char *name)
 }
 
 /* One ratio stands for all the label sets of a pair, and lasts as long as both names do. */
-static void maintain_ratio(struct model *model, struct app *app, const struct pair *pair)
+static void maintain_ratio(struct model *model, struct app *app, const struct ratio_pair *pair)
 {
 	bool wanted = has_name(app, pair->attempt) && has_name(app, pair->success);
 	struct series *ratio = series_find(app, &pair->ratio);
@@ -268,30 +269,34 @@ static void maintain_ratio(struct model *model, struct app *app, const struct pa
 		series_discard(model, ratio);
 }
 
-/* Overflow series may pass the limits of series by an eighth. */
-static bool has_room(const struct model *model, const struct user *user, bool overflow)
+/* The limits of series may be passed: by a sixteenth for an app that has few, and by an eighth for
+ * overflow series. */
+static bool has_room(const struct model *model, struct app *app, bool is_overflow)
 {
 	uint64_t own = model->config->limits.series_per_user, all = model->config->limits.series;
 	uint64_t assured = all / ASSURED_PART;
 
-	if (overflow ? user_is_full(model, user) : user_is_tight(model, user))
-		return false;
-	if (overflow) {
+	if (is_overflow) {
 		own += own / 8 + 1;
 		all += all / 8 + 1;
+	} else if (app->n_series < (own < all ? own : all) / ASSURED_PART) {
+		own += own / 16;
+		all += all / 16;
 	}
-	return user->n_series < own && (model->n_series < all || user->n_series < assured);
+	return room_is_left(model, app, is_overflow ? ROOM_TOTALS : ROOM_SERIES) &&
+	       app->user->n_series < own &&
+	       (model->n_series < all || app->user->n_series < assured);
 }
 
 static struct series *admit(struct model *model, struct app *app, const struct series_key *key,
-			    bool overflow)
+			    bool is_overflow)
 {
 	struct series *series = series_find(app, key);
-	struct pair pair;
+	struct ratio_pair pair;
 
 	if (series)
 		return series;
-	for (int i = 0; !has_room(model, app->user, overflow); i++)
+	for (int i = 0; !has_room(model, app, is_overflow); i++)
 		if (i == EVICTIONS_PER_SERIES || !expiry_evict(model, app->user))
 			return NULL;
 	series = series_new(model, app, key);
@@ -302,16 +307,19 @@ static struct series *admit(struct model *model, struct app *app, const struct s
 
 struct series *series_admit(struct model *model, struct app *app, const struct series_key *key)
 {
-	static const struct shm_label overflow = { "overflow", "true" };
-	struct series *series = admit(model, app, key, false);
-	struct series_key shared = *key;
+	return admit(model, app, key, false);
+}
 
-	if (series)
-		return series;
+struct series *series_admit_overflow(struct model *model, struct app *app,
+				     const struct series_key *key)
+{
+	static const struct shm_label overflow = { "overflow", "true" };
+	struct series_key shared = *key;
+	struct series *series;
+
 	shared.labels = &overflow;
 	shared.n_labels = 1;
-	if (is_metric(key->kind))
-		series = admit(model, app, &shared, true);
+	series = is_metric(key->kind) ? admit(model, app, &shared, true) : NULL;
 	app_drop(model, app, series ? DROP_SERIES_OVERFLOWED : DROP_SERIES_REFUSED, 1);
 	return series;
 }
@@ -349,15 +357,15 @@ void series_free(struct model *model, struct series *series)
 	expiry_cancel(&user->unheld, &series->expiry);
 	count_in(model, series, (size_t)-1);
 	tree_remove(&series->app->series, &series->node);
-	user_set_text(user, &series->help, NULL);
-	user->bytes -= series->bytes;
+	app_set_text(series->app, &series->help, NULL);
+	room_charge(series->app, -series->bytes);
 	free(series);
 }
 
 void series_discard(struct model *model, struct series *series)
 {
 	struct app *app = series->app;
-	struct pair pair;
+	struct ratio_pair pair;
 	bool paired = pair_of(&series->key, &pair);
 
 	if (series->readers > 0) {

@@ -22,8 +22,11 @@ struct series *series_seek_label(struct series *series, struct shm_label label);
 
 /* Makes it whatever the limits, but no automatic ratio. NULL if there is no memory. */
 struct series *series_new(struct model *model, struct app *app, const struct series_key *key);
-/* Finds or makes it. At a limit, gives its name's overflow series or NULL, and counts that. */
+/* Finds or makes it. NULL at a limit. */
 struct series *series_admit(struct model *model, struct app *app, const struct series_key *key);
+/* For one that was not admitted: its name's overflow series, or NULL. It counts which. */
+struct series *series_admit_overflow(struct model *model, struct app *app,
+				     const struct series_key *key);
 
 /* Whether a client has made it, so that it is listed and counts against the limits. */
 bool series_is_declared(const struct series *series);

@@ -20,7 +20,7 @@ void share_tie(struct cell *cell, struct cell *const above[ABOVE_THREAD]);
 
 /* Has a cell of a lower tier borrow from a process's or an app's. */
 void share_lend(struct cell *lender, struct cell *borrower);
-/* Leaves a cell with a window that is its own alone. */
+/* Leaves a cell above a thread's with a window that is its own alone, if it has or borrows one. */
 int share_isolate(struct model *model, struct cell *cell);
 /* Leaves a thread's figures to the cells above it, from tier `lowest` on. */
 int share_merge_up(struct model *model, struct cell *cell, enum tier lowest);

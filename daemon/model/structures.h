@@ -59,7 +59,9 @@ struct user {
 	uid_t uid;
 	LIST_HEAD(, app) apps;
 	size_t n_series;
-	size_t bytes;	    /* Windows count as if they were full. */
+	size_t bytes; /* Its apps', as charged: see room.h. */
+	struct app *largest;
+	TAILQ_HEAD(, waiting_binding) waiting; /* For room: see binding.c. */
 	size_t pause_bytes; /* Those of the logs of pauses, which have a limit of their own. */
 	struct tree ended;  /* Threads and processes. */
 	struct tree unheld; /* Series that no live client holds. */
@@ -101,7 +103,12 @@ struct app {
 	uint64_t stems[STEM_BITS / 64]; /* See series_may_have(). */
 	LIST_HEAD(, series) states;
 	size_t n_series;
-	size_t n_processes; /* Live ones. */
+	size_t bytes; /* Windows count as if they were full. */
+	size_t bytes_charged;
+	bool has_new_cells; /* Some thread has. */
+	uint64_t
+		last_merged; /* The last tick at which a thread's row was refused or freed early. */
+	size_t n_processes;  /* Live ones. */
 	uint64_t last_end;
 	uint64_t states_reset;
 	struct gaps gaps; /* Each was brought by the first batch of a client that was found late. */
@@ -137,8 +144,11 @@ struct thread {
 	pid_t tid;
 	pid_t own_tid;
 	int32_t type_id;
-	struct cell *stay; /* Of the state that it is in, */
-	uint64_t since;	   /* and since when. */
+	uint64_t tags; /* The handles of its type and group as last announced; UINT64_MAX at first.
+			*/
+	bool has_new_cells; /* Since room_reclaim() last looked. */
+	struct cell *stay;  /* Of the state that it is in, */
+	uint64_t since;	    /* and since when. */
 	/* schedstat: the last reading, and the past, with CPU time as `ns` and waiting time as
 	 * `entries` of stats/stays.h. */
 	uint64_t cpu_ns;
@@ -146,6 +156,11 @@ struct thread {
 	uint64_t read_at;
 	struct window kernel;
 	struct gaps unread; /* Much happened between two readings. */
+	/* For the state "other_wait": its time in "running" at the last reading, how much of that
+	 * the kernel has not accounted for, and whether it has gained nothing else. */
+	uint64_t running_ns;
+	int64_t unexplained_ns;
+	bool is_blocked;
 };
 
 /* What tells one series of an app from another. No string is NULL. */
@@ -176,7 +191,7 @@ struct series {
 	size_t bytes;
 	char *help;
 	struct app *app;
-	TAILQ_HEAD(, cell) cells[TIERS]; /* A gauge has those of live processes first. */
+	TAILQ_HEAD(cell_queue, cell) cells[TIERS]; /* A gauge has those of live processes first. */
 	LIST_HEAD(, binding) bindings;
 	LIST_ENTRY(series) sibling; /* Among an app's states, or the unsettled gauges. */
 	struct expiry expiry;
@@ -210,7 +225,8 @@ struct binding {
 	bool disabled;
 	enum shm_merge merge;
 	struct client *client;
-	struct cell *process_cell; /* The process's cell of the series. NULL for a tag. */
+	struct cell *process_cell;	 /* NULL for a tag, and for a series that was refused. */
+	struct waiting_binding *waiting; /* If its own series found no room. */
 	LIST_ENTRY(binding) sibling;
 	char tag[];
 };
@@ -246,6 +262,8 @@ struct model {
 	uint64_t commands;
 	uint64_t last_reset;
 	bool is_purging;
+	bool is_tick_unfinished;
+	uint64_t most_bytes_since_trim, bytes_at_last_trim_check;
 	uint64_t cells_freed; /* With owners: tells a cursor that its pointers may be stale. */
 	size_t n_series;
 	struct tree apps;

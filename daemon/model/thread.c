@@ -4,6 +4,7 @@
 #include "daemon/model/column_cache.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/process.h"
+#include "daemon/model/series.h"
 #include "daemon/model/share.h"
 #include "stats/stays.h"
 
@@ -11,6 +12,10 @@
 
 /* With a full window of schedstat. */
 #define THREAD_BYTES (sizeof(struct thread) + 32 * sizeof(struct stays_step))
+
+#define OTHER_WAIT "other_wait"
+#define KERNEL_SLACK_NS INT64_C(10000000)   /* The kernel counts in lumps. */
+#define UNEXPLAINED_MAX (UINT64_C(1) << 60) /* So that a client's nonsense cannot overflow. */
 
 static uint64_t hash_of(const struct model *model, uint64_t process, uint64_t id)
 {
@@ -30,18 +35,22 @@ struct thread *thread_find(const struct model *model, uint64_t process, uint64_t
 	return NULL;
 }
 
-/* Changes the count of live threads in its type and group. `end` is 0 unless it has left them. */
+/* Changes the count of live threads in a process group. `end` is 0 unless one has left it. */
+static void count_in(struct owner *group, uint32_t change, uint64_t end)
+{
+	struct owner *both[] = { group, group->app_group };
+
+	for (size_t i = 0; i < 2; i++) {
+		both[i]->n_threads += change;
+		if (end > both[i]->last_thread_end)
+			both[i]->last_thread_end = end;
+	}
+}
+
 static void count_in_groups(const struct owner *thread, uint32_t change, uint64_t end)
 {
-	for (enum tier tier = TIER_TYPE; tier <= TIER_GROUP; tier++) {
-		struct owner *both[] = { thread->in[tier], thread->in[tier]->app_group };
-
-		for (size_t i = 0; i < 2; i++) {
-			both[i]->n_threads += change;
-			if (end > both[i]->last_thread_end)
-				both[i]->last_thread_end = end;
-		}
-	}
+	count_in(thread->in[TIER_TYPE], change, end);
+	count_in(thread->in[TIER_GROUP], change, end);
 }
 
 struct thread *thread_new(struct model *model, struct owner *type, struct owner *group, uint64_t id,
@@ -56,24 +65,58 @@ struct thread *thread_new(struct model *model, struct owner *type, struct owner 
 	thread->owner.in[TIER_TYPE] = type;
 	thread->owner.in[TIER_GROUP] = group;
 	thread->owner.end = end;
+	thread->tags = UINT64_MAX;
 	count_in_groups(&thread->owner, end == 0, end);
 	table_insert(&model->threads, &thread->owner.link, hash_of(model, process->id, id));
-	app_of(process)->user->bytes += THREAD_BYTES;
+	room_charge(app_of(process), THREAD_BYTES);
 	return thread;
+}
+
+static void add_to_cell(struct model *model, struct cell *cell, struct wide ns, int64_t threads)
+{
+	struct stays_step *step = cell_open(model, cell);
+
+	if (step)
+		stays_join(step, &(struct stays_step){ .ns = ns, .threads = threads });
+	else
+		app_drop(model, cell->series->app, DROP_WRITES, 1);
 }
 
 static void add_stay(struct model *model, struct cell *cell, struct wide ns, int64_t threads)
 {
 	struct cell *targets[TIERS];
 
-	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++) {
-		struct stays_step *step = cell_open(model, targets[i]);
+	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++)
+		add_to_cell(model, targets[i], ns, threads);
+}
 
-		if (step)
-			stays_join(step, &(struct stays_step){ .ns = ns, .threads = threads });
-		else
-			app_drop(model, cell->series->app, DROP_WRITES, 1);
+static struct wide minus(uint64_t ns)
+{
+	return wide_sub(wide_of(0), wide_of_unsigned(ns));
+}
+
+void thread_regroup(struct model *model, struct thread *thread, struct owner *group)
+{
+	struct cell *stay = thread->stay, *left = stay ? stay->ties[group->tier - 1] : NULL, *cell;
+	uint64_t at =
+		thread->since > model->timeline.before ? thread->since : model->timeline.before;
+	struct owner *owner = &thread->owner;
+
+	if (owner->in[group->tier] == group)
+		return;
+	LIST_FOREACH(cell, &owner->cells, of_owner)
+		if (cell_regroup(model, cell, group) < 0)
+			app_drop(model, app_of(owner), DROP_WRITES, 1);
+	if (stay && stay->ties[group->tier - 1] != left) {
+		add_to_cell(model, left, wide_of_unsigned(at), -1);
+		add_to_cell(model, stay->ties[group->tier - 1], minus(at), 1);
 	}
+	if (owner->end == 0)
+		count_in(owner->in[group->tier], (uint32_t)-1, model->timeline.now);
+	count_in(group, owner->end == 0, owner->end);
+	owner->in[group->tier] = group;
+	process_of(owner)->cache_generation++;
+	mmu_thread_update(thread);
 }
 
 void thread_enter(struct model *model, struct thread *thread, struct cell *cell, uint64_t since)
@@ -81,8 +124,9 @@ void thread_enter(struct model *model, struct thread *thread, struct cell *cell,
 	if (thread->stay)
 		add_stay(model, thread->stay, wide_of_unsigned(thread->since), -1);
 	if (cell)
-		add_stay(model, cell, wide_sub(wide_of(0), wide_of_unsigned(since)), 1);
+		add_stay(model, cell, minus(since), 1);
 	thread->stay = cell;
+	thread->is_blocked = false;
 	thread->since = since;
 }
 
@@ -118,6 +162,64 @@ static uint64_t gain(uint64_t reading, uint64_t last, uint64_t most)
 	return gained < most ? gained : most;
 }
 
+/* The process's cell of a state, or NULL if it has declared none of that name. */
+static struct cell *state_named(const struct model *model, const struct thread *thread,
+				const char *name)
+{
+	struct series_key key = series_other;
+	const struct series *series;
+
+	key.name = name;
+	series = series_find(app_of(&thread->owner), &key);
+	return series ? cell_find(model, thread->owner.in[TIER_PROCESS], series) : NULL;
+}
+
+/*
+ * The preload calls all that no wrapper sees "running". In a process that has declared the state
+ * "other_wait", that gets the part which the kernel saw neither on a CPU nor waiting for one.
+ */
+static void explain_running(struct model *model, struct thread *thread, uint64_t scheduled)
+{
+	const struct timeline *timeline = &model->timeline;
+	struct cell *wait = state_named(model, thread, OTHER_WAIT);
+	struct cell *running = wait ? state_named(model, thread, "running") : NULL;
+	uint64_t total, moved, lately;
+
+	running = running ? cell_find(model, &thread->owner, running->series) : NULL;
+	if (!running)
+		return;
+	total = stays_read(&running->window, (struct span){ 0, timeline->now }).ns.lo %
+		UNEXPLAINED_MAX;
+	thread->unexplained_ns += (int64_t)total - (int64_t)thread->running_ns -
+				  (int64_t)(scheduled % UNEXPLAINED_MAX);
+	if (thread->unexplained_ns < -KERNEL_SLACK_NS)
+		thread->unexplained_ns = -KERNEL_SLACK_NS;
+	thread->is_blocked = scheduled == 0 && thread->stay == running;
+	moved = thread->unexplained_ns > 0 ? (uint64_t)thread->unexplained_ns : 0;
+	if (thread->owner.end == 0) {
+		/* No more than it has gained since the tick before, or a counter would be seen to
+		 * fall. */
+		lately = stays_read(&running->window, (struct span){ timeline->cut, timeline->now })
+				 .ns.lo;
+		moved = gain(moved, KERNEL_SLACK_NS, gain(timeline->now, timeline->before, lately));
+	}
+	wait = moved > 0 ? cell_of_thread(model, thread, wait) : NULL;
+	thread->running_ns = total;
+	if (!wait || moved > total)
+		return;
+	add_stay(model, running, minus(moved), 0);
+	add_stay(model, wait, wide_of_unsigned(moved), 0);
+	thread->running_ns -= moved;
+	thread->unexplained_ns -= (int64_t)moved;
+}
+
+const char *thread_state(const struct thread *thread)
+{
+	const char *name = thread->stay ? thread->stay->series->key.name : NULL;
+
+	return name && thread->is_blocked ? OTHER_WAIT : name;
+}
+
 void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_ns, uint64_t wait_ns)
 {
 	struct window_rules rules = thread_kernel_rules(model, thread);
@@ -138,6 +240,7 @@ void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_n
 							: thread->owner.birth.start,
 					model->timeline.now });
 	thread->read_at = model->timeline.now;
+	explain_running(model, thread, cpu + wait);
 	if (thread->kernel.n > 0 && cpu == 0 && wait == 0)
 		return;
 	step = window_open(&thread->kernel, &rules, model->timeline.cut);
@@ -150,7 +253,7 @@ void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_n
 
 void thread_uncache_all(struct thread *thread)
 {
-	handle_map_done(&thread->cells, &app_of(&thread->owner)->user->bytes);
+	handle_map_done(&thread->cells, &app_of(&thread->owner)->bytes);
 	column_cache_done(thread);
 }
 
@@ -158,7 +261,6 @@ static void release(struct model *model, struct thread *thread, enum tier lowest
 {
 	struct window_rules rules = thread_kernel_rules(model, thread);
 	struct app *app = app_of(&thread->owner);
-	struct user *user = app->user;
 	struct cell *cell;
 
 	if (thread->owner.end > app->last_rowless)
@@ -171,7 +273,7 @@ static void release(struct model *model, struct thread *thread, enum tier lowest
 	table_remove(&model->threads, &thread->owner.link);
 	window_done(&thread->kernel, &rules);
 	thread_uncache_all(thread);
-	user->bytes -= THREAD_BYTES;
+	room_charge(app, -THREAD_BYTES);
 	free(thread);
 }
 

@@ -84,7 +84,7 @@ def test_each_level(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
     heading, *lines = sandbox.statctl("mmu", "--window", "10ms").out.splitlines()
     assert "MMU 10 ms" in heading and len(lines) == 3
     assert re.search(r"worst thread +40.0 % +slow", lines[1])
-    assert any("80.0 %" in line and f"({slow.tid()})" in line for line in lines)
+    assert "80.0 %" in lines[0] and f"({slow.tid()})" in lines[1]
     curve = sandbox.statctl("mmu", "--curve", "--pid", str(other.pid)).out
     assert "100 %" in curve and "60.0 %" in curve and "gc.pause" in curve
 

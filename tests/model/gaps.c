@@ -302,6 +302,46 @@ START_TEST(a_program_reads_its_own_trend_whatever_is_reset)
 }
 END_TEST
 
+/* One after another, 100 clients each added 100 in 100 ms. The youngest is read first. */
+START_TEST(short_lives_in_one_gap_make_no_peak)
+{
+	if (_i)
+		rig_tick(rig, TICK);
+	rig_tick(rig, 10 * SECONDS);
+	for (uint64_t id = 1; id <= 100; id++) {
+		CLIENT(.id = id, .start = rig->now - id * TICK);
+		rig_series(rig, 1, SHM_COUNTER, "c", NULL);
+		THREAD(.serial = 1);
+		rig_add(rig, 1, 100);
+		rig_end(rig, id, rig->now - (id - 1) * TICK);
+	}
+	rig_idle(rig, 5 * SECONDS);
+	EXPECT(GET("'match':'c'"), "0/over/total/rate_max", "1000.0");
+}
+END_TEST
+
+START_TEST(a_harvest_that_was_cut_short_goes_on_in_the_next)
+{
+	uint64_t last = rig->now + TICK;
+
+	rig_tick(rig, TICK);
+	CLIENT(.id = 1);
+	rig_series(rig, 1, SHM_COUNTER, "c", NULL);
+	for (int i = 0; i < 20;
+	     i++, last = rig->now, rig_tick(rig, i < 20 || _i ? TICK : 10 * SECONDS)) {
+		THREAD(.serial = 1);
+		rig_add(rig, 1, 100);
+	}
+	rig_reload(rig);
+	model_tick_unfinished(rig->model);
+	rig_tick(rig, _i ? 10 * SECONDS : TICK);
+	THREAD(.serial = 1);
+	rig_add(rig, 1, (int64_t)((rig->now - last) / MS));
+	EXPECT(GET("'match':'c'"), "0",
+	       "{'over':{'total':{'rate_max':1000.0}},'trend':{'avg':1000.0}}");
+}
+END_TEST
+
 void unit_add(TCase *tests)
 {
 	expect_add_rig(tests);
@@ -317,4 +357,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, cpu_time_is_unknown_where_a_horizon_begins_between_rare_readings);
 	tcase_add_test(tests, cpu_time_never_exceeds_wall_time);
 	tcase_add_test(tests, a_program_reads_its_own_trend_whatever_is_reset);
+	tcase_add_loop_test(tests, short_lives_in_one_gap_make_no_peak, 0, 2);
+	tcase_add_loop_test(tests, a_harvest_that_was_cut_short_goes_on_in_the_next, 0, 2);
 }

@@ -97,6 +97,85 @@ START_TEST(with_memory_full_every_write_is_in_a_total_or_in_a_count)
 }
 END_TEST
 
+static void write_from_many_threads(uint64_t n_threads)
+{
+	for (uint64_t serial = 1; serial <= n_threads; serial++) {
+		THREAD(.serial = serial);
+		for (uint32_t handle = 1; handle <= 50; handle++)
+			rig_add(rig, handle, 1);
+	}
+}
+
+static void sample_with_labels(unsigned n)
+{
+	char labels[32];
+
+	for (unsigned i = 1; i <= n; i++) {
+		(void)snprintf(labels, sizeof(labels), "n=%u", i);
+		rig_series(rig, i, SHM_SAMPLER, "s", labels);
+		THREAD(.serial = 1);
+		rig_sample(rig, i, i, 1);
+	}
+}
+
+START_TEST(a_large_app_gives_up_its_own_detail_first)
+{
+	unsigned n = _i ? 150 : 5;
+
+	rig->core.config.limits.memory_per_user = 8 << 20;
+	CLIENT(.id = 1, .app = "large");
+	for (unsigned i = 1; i <= 50; i++)
+		count(i, i, false);
+	write_from_many_threads(200);
+	ck_assert_int_gt(status("dropped/thread_rows"), 0);
+	CLIENT(.id = 2, .app = "small");
+	sample_with_labels(n);
+	rig_idle(rig, SECONDS);
+	ck_assert_int_le(status("reserved_bytes"), (8 << 20) / 32 * 26);
+	rig_as(rig, 1);
+	write_from_many_threads(200);
+	ck_assert_int_eq(total(""), 50 + 2 * 200 * 50);
+	ck_assert_uint_eq(json_array_size(GET("'match':'s','by':'thread'")), n);
+	EXPECT(rig_status(rig), "apps/1/dropped", "{}");
+	EXPECT(rig_status(rig), "dropped", "{'series_overflowed':0,'writes_refused':0}");
+}
+END_TEST
+
+START_TEST(an_app_with_few_series_passes_the_limit_that_another_has_reached)
+{
+	rig->core.config.limits.series_per_user = 640;
+	CLIENT(.id = 1, .app = "large");
+	for (unsigned i = 1; i <= 700; i++)
+		count(i, i, false);
+	CLIENT(.id = 2, .app = "small");
+	sample_with_labels(5);
+	EXPECT(rig_status(rig), "apps", "[{'series':641},{'series':5}]");
+	EXPECT(GET("'match':'s{overflow=true}'"), "", "[]");
+}
+END_TEST
+
+START_TEST(series_that_found_no_room_get_it_when_it_comes_back)
+{
+	rig->core.config.limits.series_per_user = 10;
+	CLIENT(.id = 1, .app = "first");
+	for (unsigned i = 1; i <= 10; i++)
+		count(i, i, false);
+	CLIENT(.id = 2, .app = "second");
+	sample_with_labels(3);
+	rig_series(rig, 4, SHM_COUNTER, "a", NULL);
+	ANNOUNCE(NULL, .handle = 5, .kind = SHM_COUNTER, .name = "refused", .help = "Helps.");
+	rig_end(rig, 1, 0);
+	rig_reload(rig);
+	rig_idle(rig, 62 * SECONDS);
+	THREAD(.serial = 1);
+	rig_sample(rig, 2, 7, 4);
+	rig_add(rig, 5, 9);
+	EXPECT(GET("'match':'s{n=2}'"), "", "[{'over':{'total':{'count':4}}}]");
+	EXPECT(GET("'match':'s{overflow=true}'"), "", "[{'over':{'total':{'count':3}}}]");
+	EXPECT(GET("'match':'refused'"), "", "[{'help':'Helps.','over':{'total':{'sum':9}}}]");
+}
+END_TEST
+
 START_TEST(a_label_for_each_connection_evicts_the_oldest_released)
 {
 	rig->core.config.limits.series_per_user = 100;
@@ -280,6 +359,9 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_user_who_fills_the_daemon_leaves_room_for_another);
 	tcase_add_test(tests, with_memory_tight_threads_lose_their_rows_but_totals_hold);
 	tcase_add_test(tests, with_memory_full_every_write_is_in_a_total_or_in_a_count);
+	tcase_add_loop_test(tests, a_large_app_gives_up_its_own_detail_first, 0, 2);
+	tcase_add_test(tests, an_app_with_few_series_passes_the_limit_that_another_has_reached);
+	tcase_add_test(tests, series_that_found_no_room_get_it_when_it_comes_back);
 	tcase_add_test(tests, a_label_for_each_connection_evicts_the_oldest_released);
 	tcase_add_test(tests, only_series_that_nobody_holds_expire);
 	tcase_add_test(tests, short_lived_processes_leave_their_totals_and_nothing_else);

@@ -21,4 +21,8 @@ tests_model_oracle_SOURCES = tests/model/oracle.c tests/model/truth.c tests/mode
 	$(MODEL_WORLD)
 tests_model_oracle_LDADD = $(MODEL_TEST_LIBS)
 
+UNIT_TESTS += tests/model/threads
+tests_model_threads_SOURCES = tests/model/threads.c $(MODEL_EXPECT)
+tests_model_threads_LDADD = $(MODEL_TEST_LIBS)
+
 E2E_TESTS += tests/model/test_figures.py

@@ -33,7 +33,7 @@ int mmu_configure(struct model *model);
 /* The machine was off for `ns` before this boot. That ages the horizons. */
 void mmu_skip(struct mmu *mmu, uint64_t ns);
 /* Before the batches of a harvest. It costs nothing for a process that has not paused of late. */
-void mmu_tick(struct model *model);
+void mmu_tick(struct model *model, bool extends_last);
 
 /* It has announced a pause or a stall, so it has a row. May be repeated. */
 void mmu_process_declare(struct model *model, struct process *process, bool clock_unsure);

@@ -320,7 +320,7 @@ static void halve_largest(const struct user *user)
 		     largest->mmu->clock.now);
 }
 
-void mmu_tick(struct model *model)
+void mmu_tick(struct model *model, bool extends_last)
 {
 	uint64_t bytes_per_user = model->config->limits.memory_per_user / 4;
 	struct mmu *mmu = &model->mmu;
@@ -329,6 +329,10 @@ void mmu_tick(struct model *model)
 
 	if (time <= mmu->clock.now)
 		return;
+	if (extends_last) {
+		mmu->clock.now = time;
+		return;
+	}
 	/* As of the last tick, whose batches are all in. */
 	for (struct process_pauses *process = LIST_FIRST(&mmu->active), *next; process;
 	     process = next) {
