@@ -2,12 +2,12 @@
 #include "ctl/render/mmu.h"
 #include "base/units.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/file_reply.h"
 #include "ctl/client/pause_file.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/report.h"
-#include "ctl/render/text.h"
 #include "proto/mmu_curve.h"
 
 #include <stdlib.h>
