@@ -19,12 +19,14 @@ from typing import Any
 from costs import calls
 from figures import table
 from footprint import footprint, latency
+from past import history
 from programs import pool, preload, trace
 from rig import CORES, BenchError, Options
 from scale import harvest, queries
 
 SECTIONS = {
-    s.__name__: s for s in (calls, pool, trace, harvest, queries, footprint, latency, preload)
+    s.__name__: s
+    for s in (calls, pool, trace, harvest, queries, history, footprint, latency, preload)
 }
 
 

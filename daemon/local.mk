@@ -5,6 +5,7 @@ daemon_statd_LDADD = $(DAEMON_LIBS)
 AM_CPPFLAGS += -DSYSCONFDIR='"$(sysconfdir)"'
 
 include daemon/core/local.mk
+include daemon/history/local.mk
 include daemon/model/local.mk
 include daemon/store/local.mk
 include daemon/source/local.mk
