@@ -4,6 +4,7 @@
  * A thread's track has its phases, events and writes. Its states cut across its phases, so they
  * have a track of their own.
  */
+#include "base/digits.h"
 #include "base/memory.h"
 #include "ctl/cli/text.h"
 #include "ctl/trace/nesting.h"
@@ -163,14 +164,26 @@ static void add_change(struct trace_output *output, const struct chunk_view *vie
 	track->since = record->time;
 }
 
-/* Leaves the args open. */
+/* Leaves the args open. Perfetto would round an integer from 2^63, so that goes as text. */
 static void open_args(struct buffer *out, const struct chunk_view *view,
 		      const struct shm_trace *record)
 {
 	const struct chunk_series *series = &view->series[record->series];
+	struct value values[SHM_FIELDS_MAX];
+	size_t n = record_values(view, record, values);
+	char digits[DIGITS_MAX];
 
 	buffer_add_text(out, ",\"args\":{");
-	print_fields(out, view, record);
+	for (size_t i = 0; i < n; i++) {
+		if (values[i].type == SHM_FIELD_UINT && values[i].natural > INT64_MAX)
+			values[i] = (struct value){
+				.type = SHM_FIELD_STR,
+				.length =
+					(uint32_t)(digits_uint(digits, values[i].natural) - digits),
+				.bytes = digits,
+			};
+		print_member(out, &series->fields[i], &values[i], i == 0);
+	}
 	print_labels(out, series->definition, series->shape.n_fields == 0);
 }
 

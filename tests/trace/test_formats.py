@@ -68,6 +68,22 @@ def test_perfetto_has_threads_as_tracks_with_slices(
     assert (graph["name"], graph["id"], graph["args"]) == ("heap", "gen=old", {"value": 2.5})
 
 
+def test_perfetto_gets_as_text_what_it_would_round(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet
+) -> None:
+    tracer = Tracer(sandbox, "-o", "t.pftrace")
+    event = puppet.event("e", "a:uint b:uint c:uint d:int")
+    puppet.emit(event, "uuui", 2**63 - 1, 2**63, 2**64 - 1, -(2**63))
+    tracer.stop()
+    (instant,) = perfetto_events(sandbox.root / "t.pftrace", "i")
+    assert list(instant["args"].values()) == [
+        2**63 - 1,
+        str(2**63),
+        str(2**64 - 1),
+        -(2**63),
+    ]
+
+
 def test_an_empty_trace_is_a_whole_file(sandbox: Sandbox, daemon: Daemon) -> None:
     result = sandbox.statctl("trace", "--for", "1ms", "--format", "perfetto")
     assert result.json()["traceEvents"] == []
