@@ -146,6 +146,7 @@ static void add_up(struct reading *r, int64_t id, const struct plan *plan, struc
 	for (size_t i = 0; i < n_sums; i++)
 		if (sums[i].bytes.failed)
 			database_fail(r->database, -ENOMEM, "out of memory");
+	r->sums = NULL;
 }
 
 static void find_sources(struct reading *r, uid_t uid, struct plan *plan)

@@ -4,7 +4,6 @@
 #include "daemon/core/codec.h"
 #include "stats/histogram.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 #define FLAG_BITS 4
@@ -70,7 +69,7 @@ static bool get_app(const uint64_t *w, struct step *step)
 static void add_count(struct step_sum *sum, const struct step *step)
 {
 	sum->step.count.sum = wide_add(sum->step.count.sum, step->count.sum);
-	sum->step.count.peak = fmax(sum->step.count.peak, step->count.peak);
+	sum->step.count.peak = MAX(sum->step.count.peak, step->count.peak);
 }
 
 /* A peak is stored in thousandths, to three digits: up to 999 as it is, and from there on with 900
@@ -79,14 +78,15 @@ static void add_count(struct step_sum *sum, const struct step *step)
 
 static void put_count(const struct step *step, uint64_t *words)
 {
-	double digits = step->count.peak > 0 ? fmin(step->count.peak, 1e36) * 1000 : 0;
+	double digits = step->count.peak > 0 ? MIN(step->count.peak, 1e36) * 1000 : 0;
+	double scale = 1;
 	uint64_t code = 0;
 
-	for (; digits >= 999.5; code += 900)
-		digits /= 10;
+	for (; digits >= 999.5 * scale; code += 900)
+		scale *= 10;
 	words[0] = step->count.sum.lo;
 	words[1] = (uint64_t)step->count.sum.hi;
-	words[2] = code + (uint64_t)(digits + 0.5);
+	words[2] = code + (uint64_t)(digits / scale + 0.5);
 }
 
 static bool get_count(const uint64_t *words, struct step *step)
