@@ -1,4 +1,4 @@
-/* daemon/history/compact.c: merges chunks series by series. */
+/* daemon/history/compact.c: merges bundles series by series. */
 #include "daemon/history/compact.h"
 
 #include "daemon/history/series.h"
@@ -53,15 +53,16 @@ static void merge_series(struct database *database, struct compaction *c, struct
 	empty_list(&merging->all);
 	empty_list(&merging->coarser);
 	for (size_t i = 0; i < c->n_inputs; i++)
-		if (!chunk_read(database, c->inputs[i], c->last_series, merging->shape, merge_step,
-				merging))
+		if (!bundle_read(database, c->inputs[i], c->last_series, merging->shape, merge_step,
+				 merging))
 			database->damaged_blocks++;
 	end_sum(merging);
 	if (merging->all.bytes.failed || merging->coarser.bytes.failed || merging->sum.bytes.failed)
 		database_fail(database, -ENOMEM, "out of memory");
-	chunk_add(database, &c->compact, c->last_series, merging->shape, &merging->all.bytes, true);
-	chunk_add(database, &c->coarser, c->last_series, merging->shape, &merging->coarser.bytes,
-		  false);
+	bundle_add(database, &c->compact, c->last_series, merging->shape, &merging->all.bytes,
+		   true);
+	bundle_add(database, &c->coarser, c->last_series, merging->shape, &merging->coarser.bytes,
+		   false);
 }
 
 int compaction_begin(struct database *database, uid_t uid, enum resolution resolution,
@@ -72,14 +73,14 @@ int compaction_begin(struct database *database, uid_t uid, enum resolution resol
 
 	*ret = (struct compaction){ .uid = uid, .resolution = resolution };
 	database_begin(database);
-	ret->compact = chunk_open(database, uid, resolution);
+	ret->compact = bundle_open(database, uid, resolution);
 	if (resolution != HOURS)
-		ret->coarser = chunk_open(database, uid, resolution + 1);
+		ret->coarser = bundle_open(database, uid, resolution + 1);
 	query = database_query(database,
-			       "SELECT id, since, until, written FROM chunks WHERE uid = ? AND"
-			       " resolution = ? AND state = " CHUNK_NEW " ORDER BY id LIMIT ?",
+			       "SELECT id, since, until, written FROM bundles WHERE uid = ? AND"
+			       " resolution = ? AND state = " BUNDLE_NEW " ORDER BY id LIMIT ?",
 			       "iii", (int64_t)uid, (int64_t)resolution,
-			       (int64_t)COMPACT_CHUNKS_MAX);
+			       (int64_t)COMPACT_BUNDLES_MAX);
 	while (database_next(database, query)) {
 		ret->inputs[ret->n_inputs++] = sqlite3_column_int64(query, 0);
 		ret->compact.from = MIN(ret->compact.from, database_second(query, 1));
@@ -87,7 +88,7 @@ int compaction_begin(struct database *database, uid_t uid, enum resolution resol
 		ret->written = MAX(ret->written, sqlite3_column_int64(query, 3));
 	}
 	if (ret->n_inputs == 0)
-		database_fail(database, -EBADMSG, "chunks have gone");
+		database_fail(database, -EBADMSG, "bundles have gone");
 	r = database_commit(database);
 	if (r < 0)
 		ret->n_inputs = 0;
@@ -97,13 +98,13 @@ int compaction_begin(struct database *database, uid_t uid, enum resolution resol
 static void finish(struct database *database, struct compaction *c)
 {
 	for (size_t i = 0; i < c->n_inputs; i++)
-		chunk_delete(database, c->inputs[i]);
-	chunk_finish(database, &c->compact, true, c->written);
+		bundle_delete(database, c->inputs[i]);
+	bundle_finish(database, &c->compact, true, c->written);
 	if (c->resolution != HOURS) {
 		c->coarser.from =
 			round_down(c->compact.from, resolution_seconds(c->resolution + 1));
 		c->coarser.to = c->compact.to;
-		chunk_finish(database, &c->coarser, false, c->written);
+		bundle_finish(database, &c->coarser, false, c->written);
 	}
 	c->n_inputs = 0;
 }

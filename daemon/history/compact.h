@@ -1,22 +1,22 @@
 /*
- * daemon/history/compact.h: compresses a user's new chunks of one resolution into one, and adds
+ * daemon/history/compact.h: compresses a user's new bundles of one resolution into one, and adds
  * them up for the next. It goes a slice at a time, and nothing shows until the last.
  */
 #pragma once
 
 #include "daemon/history/database.h"
 
-#define COMPACT_CHUNKS_MAX 64
+#define COMPACT_BUNDLES_MAX 64
 
 /* All zero is none. */
 struct compaction {
 	size_t n_inputs;
-	int64_t inputs[COMPACT_CHUNKS_MAX];
+	int64_t inputs[COMPACT_BUNDLES_MAX];
 	uid_t uid;
 	enum resolution resolution;
 	int64_t written;
 	int64_t last_series; /* That has been done. */
-	struct chunk compact, coarser;
+	struct bundle compact, coarser;
 };
 
 /* Each returns 0 or a negative errno. It is over, finished or not, once n_inputs is 0. */

@@ -19,12 +19,12 @@
 	"PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON;"
 
 /* Times are seconds since 1970, but for `clock` and `written`: those are ns that the
- * history has aged. A block's id is its chunk's, times 2^32, plus its series'. */
+ * history has aged. A block's id is its bundle's, times 2^32, plus its series'. */
 #define TABLES                                                                                  \
 	"CREATE TABLE history (version INTEGER, clock INTEGER);"                                \
 	"CREATE TABLE series (id INTEGER PRIMARY KEY AUTOINCREMENT, uid INTEGER, app TEXT,"     \
 	" name TEXT, key BLOB UNIQUE, help TEXT, merge INTEGER, since INTEGER, until INTEGER);" \
-	"CREATE TABLE chunks (id INTEGER PRIMARY KEY AUTOINCREMENT, uid INTEGER,"               \
+	"CREATE TABLE bundles (id INTEGER PRIMARY KEY AUTOINCREMENT, uid INTEGER,"              \
 	" resolution INTEGER, state INTEGER, since INTEGER, until INTEGER, written INTEGER,"    \
 	" bytes INTEGER);"                                                                      \
 	"CREATE TABLE blocks (id INTEGER PRIMARY KEY, steps BLOB);"                             \
@@ -242,7 +242,7 @@ int database_salvage(struct database *database, const char *path)
 		"INSERT INTO kept SELECT * FROM old.kept",
 		"INSERT INTO minutes SELECT * FROM old.minutes",
 	};
-	int64_t series, chunks;
+	int64_t series, bundles;
 	int r;
 
 	DATABASE_RUN(database, "ATTACH ? AS old", "t", path);
@@ -250,9 +250,9 @@ int database_salvage(struct database *database, const char *path)
 		      DATABASE_NUMBER(database, 0, "SELECT version FROM old.history", ""));
 	series = DATABASE_NUMBER(database, 0,
 				 "SELECT seq FROM old.sqlite_sequence WHERE name = 'series'", "");
-	chunks = DATABASE_NUMBER(database, 0,
-				 "SELECT seq FROM old.sqlite_sequence WHERE name = 'chunks'", "");
-	if (series < 0 || series > UINT32_MAX || chunks < 0 || chunks >= INT32_MAX)
+	bundles = DATABASE_NUMBER(database, 0,
+				  "SELECT seq FROM old.sqlite_sequence WHERE name = 'bundles'", "");
+	if (series < 0 || series > UINT32_MAX || bundles < 0 || bundles >= INT32_MAX)
 		database_fail(database, -EBADMSG, "its ids make no sense");
 	for (size_t i = 0; i < sizeof(small_tables) / sizeof(*small_tables) && !database->error;
 	     i++) {
@@ -266,12 +266,13 @@ int database_salvage(struct database *database, const char *path)
 		salvage_rows(database,
 			     "INSERT INTO series SELECT * FROM old.series WHERE id >= ? AND id < ?",
 			     0, series + 1, SALVAGE_SERIES);
-		salvage_rows(database,
-			     "INSERT INTO chunks SELECT * FROM old.chunks WHERE id >= ? AND id < ?",
-			     0, chunks + 1, SALVAGE_SERIES);
+		salvage_rows(
+			database,
+			"INSERT INTO bundles SELECT * FROM old.bundles WHERE id >= ? AND id < ?", 0,
+			bundles + 1, SALVAGE_SERIES);
 	}
 	for (int64_t id = 0;
-	     (id = DATABASE_NUMBER(database, 0, "SELECT min(id) FROM chunks WHERE id > ?", "i",
+	     (id = DATABASE_NUMBER(database, 0, "SELECT min(id) FROM bundles WHERE id > ?", "i",
 				   id)) > 0;)
 		salvage_rows(database,
 			     "INSERT INTO blocks SELECT * FROM old.blocks WHERE id >= ? AND id < ?",
@@ -281,18 +282,18 @@ int database_salvage(struct database *database, const char *path)
 	return r;
 }
 
-struct chunk chunk_open(struct database *database, uid_t uid, enum resolution resolution)
+struct bundle bundle_open(struct database *database, uid_t uid, enum resolution resolution)
 {
 	DATABASE_RUN(database,
-		     "INSERT INTO chunks VALUES (NULL, ?, ?, " CHUNK_UNFINISHED ", 0, 0, 0, 0)",
+		     "INSERT INTO bundles VALUES (NULL, ?, ?, " BUNDLE_UNFINISHED ", 0, 0, 0, 0)",
 		     "ii", (int64_t)uid, (int64_t)resolution);
-	return (struct chunk){ .id = sqlite3_last_insert_rowid(database->db), .from = INT64_MAX };
+	return (struct bundle){ .id = sqlite3_last_insert_rowid(database->db), .from = INT64_MAX };
 }
 
-void chunk_add(struct database *database, struct chunk *chunk, int64_t series,
-	       enum step_shape shape, const struct buffer *list, bool compress)
+void bundle_add(struct database *database, struct bundle *bundle, int64_t series,
+		enum step_shape shape, const struct buffer *list, bool compress)
 {
-	int64_t id = block_id(chunk->id, series);
+	int64_t id = block_id(bundle->id, series);
 	const struct buffer *block;
 
 	if (list->size == 0)
@@ -304,33 +305,33 @@ void chunk_add(struct database *database, struct chunk *chunk, int64_t series,
 	}
 	DATABASE_RUN(database, "INSERT OR REPLACE INTO blocks VALUES (?, ?)", "ib", id, block->data,
 		     block->size);
-	chunk->bytes += (int64_t)block->size + ROW_OVERHEAD;
+	bundle->bytes += (int64_t)block->size + ROW_OVERHEAD;
 }
 
-void chunk_finish(struct database *database, const struct chunk *chunk, bool is_compact,
-		  int64_t written)
+void bundle_finish(struct database *database, const struct bundle *bundle, bool is_compact,
+		   int64_t written)
 {
-	if (chunk->bytes == 0)
-		chunk_delete(database, chunk->id);
+	if (bundle->bytes == 0)
+		bundle_delete(database, bundle->id);
 	else
 		DATABASE_RUN(database,
-			     "UPDATE chunks SET state = ?, since = ?, until = ?, written = ?,"
+			     "UPDATE bundles SET state = ?, since = ?, until = ?, written = ?,"
 			     " bytes = ? WHERE id = ?",
-			     "iiiiii", (int64_t)is_compact, chunk->from, chunk->to, written,
-			     chunk->bytes, chunk->id);
+			     "iiiiii", (int64_t)is_compact, bundle->from, bundle->to, written,
+			     bundle->bytes, bundle->id);
 }
 
-void chunk_delete(struct database *database, int64_t id)
+void bundle_delete(struct database *database, int64_t id)
 {
 	DATABASE_RUN(database, "DELETE FROM blocks WHERE id BETWEEN ? AND ?", "ii", block_id(id, 0),
 		     block_id(id, UINT32_MAX));
-	DATABASE_RUN(database, "DELETE FROM chunks WHERE id = ?", "i", id);
+	DATABASE_RUN(database, "DELETE FROM bundles WHERE id = ?", "i", id);
 }
 
-bool chunk_read(struct database *database, int64_t chunk, int64_t series, enum step_shape shape,
-		step_visitor *visit, void *context)
+bool bundle_read(struct database *database, int64_t bundle, int64_t series, enum step_shape shape,
+		 step_visitor *visit, void *context)
 {
-	int64_t id = block_id(chunk, series);
+	int64_t id = block_id(bundle, series);
 	sqlite3_stmt *query =
 		database_query(database, "SELECT steps FROM blocks WHERE id = ?", "i", id);
 	int r = 0;

@@ -1,10 +1,10 @@
 /*
  * daemon/history/database.h: the history's file, as its thread sees it.
  *
- * A chunk is the steps of one user, at one resolution, from one stretch of time: a block for each
- * series that has any. Each minute is written as a chunk of seconds. Chunks that are new are in
- * time compacted into one, and their sums become a new chunk of the next resolution. So all that is
- * known at a resolution is in its own chunks, and in the new ones of those that are finer.
+ * A bundle is the steps of one user, at one resolution, from one stretch of time: a block for each
+ * series that has any. Each minute is written as a bundle of seconds. Bundles that are new are in
+ * time compacted into one, and their sums become a new bundle of the next resolution. So all that
+ * is known at a resolution is in its own bundles, and in the new ones of those that are finer.
  *
  * Errors are sticky: after one, statements do nothing and give no rows, until database_commit() or
  * database_take_error() reports it.
@@ -38,14 +38,14 @@ static inline int64_t round_up(int64_t time, int64_t unit)
 	return round_down(time + unit - 1, unit);
 }
 
-/* A chunk's state. */
-#define CHUNK_NEW "0"
-#define CHUNK_COMPACT "1"
-#define CHUNK_UNFINISHED "2" /* Being made: nobody reads it. */
+/* A bundle's state. */
+#define BUNDLE_NEW "0"
+#define BUNDLE_COMPACT "1"
+#define BUNDLE_UNFINISHED "2" /* Being made: nobody reads it. */
 
-static inline int64_t block_id(int64_t chunk, int64_t series)
+static inline int64_t block_id(int64_t bundle, int64_t series)
 {
-	return (int64_t)((uint64_t)chunk << 32 | (uint32_t)series);
+	return (int64_t)((uint64_t)bundle << 32 | (uint32_t)series);
 }
 
 struct history_limits {
@@ -101,25 +101,25 @@ int database_commit(struct database *database);
 void database_fail(struct database *database, int error, const char *why);
 int database_take_error(struct database *database); /* Returns it, or 0, and clears it. */
 
-/* A chunk that is being written. */
-struct chunk {
+/* A bundle that is being written. */
+struct bundle {
 	int64_t id;
 	int64_t from, to; /* Its steps begin within these seconds. */
 	int64_t bytes;
 };
 
-struct chunk chunk_open(struct database *database, uid_t uid, enum resolution resolution);
+struct bundle bundle_open(struct database *database, uid_t uid, enum resolution resolution);
 /* Does nothing for an empty list. */
-void chunk_add(struct database *database, struct chunk *chunk, int64_t series,
-	       enum step_shape shape, const struct buffer *list, bool compress);
+void bundle_add(struct database *database, struct bundle *bundle, int64_t series,
+		enum step_shape shape, const struct buffer *list, bool compress);
 /* Lets it be read; one with no blocks is deleted. `written` is the history's clock as its newest
  * step was written. */
-void chunk_finish(struct database *database, const struct chunk *chunk, bool is_compact,
-		  int64_t written);
-void chunk_delete(struct database *database, int64_t id);
+void bundle_finish(struct database *database, const struct bundle *bundle, bool is_compact,
+		   int64_t written);
+void bundle_delete(struct database *database, int64_t id);
 /* Visits the steps of one block, if there is one. Returns false if it is damaged. */
-bool chunk_read(struct database *database, int64_t chunk, int64_t series, enum step_shape shape,
-		step_visitor *visit, void *context);
+bool bundle_read(struct database *database, int64_t bundle, int64_t series, enum step_shape shape,
+		 step_visitor *visit, void *context);
 
 /* The second from which a user's steps at a resolution are all still there. */
 int64_t database_kept_from(struct database *database, uid_t uid, enum resolution resolution);

@@ -7,7 +7,7 @@
 #define VACUUM_PAGES "512"
 
 static const struct {
-	int64_t period_ns; /* New chunks are compacted once they span this. */
+	int64_t period_ns; /* New bundles are compacted once they span this. */
 	int64_t tenths;	   /* Its share of the size. */
 } rules[RESOLUTIONS] = {
 	[SECONDS] = { 900 * NS, 5 },
@@ -15,32 +15,33 @@ static const struct {
 	[HOURS] = { 8 * 86400 * NS, 2 },
 };
 
-/* Chunks go whole, so each is kept small beside the age and the size that are allowed. */
+/* Bundles go whole, so each is kept small beside the age and the size that are allowed. */
 static int64_t find_due_user(struct database *database, const struct history_limits *limits,
 			     enum resolution resolution)
 {
 	return DATABASE_NUMBER(
 		database, -1,
-		"SELECT uid FROM chunks WHERE resolution = ? AND state = " CHUNK_NEW " GROUP BY uid"
+		"SELECT uid FROM bundles WHERE resolution = ? AND state = " BUNDLE_NEW
+		" GROUP BY uid"
 		" HAVING min(written) <= (SELECT clock FROM history) - ? OR sum(bytes) > ?"
 		" OR count(*) >= ?",
 		"iiii", (int64_t)resolution,
 		MIN(rules[resolution].period_ns, (int64_t)(limits->age_ns[resolution] / 8)),
-		(int64_t)(limits->size / 10), (int64_t)COMPACT_CHUNKS_MAX);
+		(int64_t)(limits->size / 10), (int64_t)COMPACT_BUNDLES_MAX);
 }
 
 /* What is left begins at a whole step of the next resolution, which takes over there. */
-static int drop_chunk(struct database *database, int64_t id)
+static int drop_bundle(struct database *database, int64_t id)
 {
 	database_begin(database);
 	DATABASE_RUN(
 		database,
 		"INSERT INTO kept SELECT uid, resolution,"
 		" iif(resolution = 0, (until + 59) / 60 * 60, (until + 3599) / 3600 * 3600)"
-		" FROM chunks WHERE id = ?"
+		" FROM bundles WHERE id = ?"
 		" ON CONFLICT (uid, resolution) DO UPDATE SET since = max(since, excluded.since)",
 		"i", id);
-	if (DATABASE_NUMBER(database, 0, "SELECT resolution FROM chunks WHERE id = ?", "i", id) ==
+	if (DATABASE_NUMBER(database, 0, "SELECT resolution FROM bundles WHERE id = ?", "i", id) ==
 	    HOURS) {
 		DATABASE_RUN(database,
 			     "DELETE FROM series WHERE until <= (SELECT since FROM kept"
@@ -53,7 +54,7 @@ static int drop_chunk(struct database *database, int64_t id)
 			" WHERE series.id = gaps.series), until)",
 			"");
 	}
-	chunk_delete(database, id);
+	bundle_delete(database, id);
 	return database_commit(database);
 }
 
@@ -62,7 +63,7 @@ static int64_t find_expired(struct database *database, const struct history_limi
 {
 	return DATABASE_NUMBER(
 		database, 0,
-		"SELECT min(id) FROM chunks WHERE resolution = ? AND state = " CHUNK_COMPACT
+		"SELECT min(id) FROM bundles WHERE resolution = ? AND state = " BUNDLE_COMPACT
 		" AND written < (SELECT clock FROM history) - ?",
 		"ii", (int64_t)resolution, (int64_t)limits->age_ns[resolution]);
 }
@@ -74,7 +75,7 @@ static int make_room(struct database *database, struct compaction *compaction)
 	sqlite3_stmt *query = database_query(
 		database,
 		"WITH used AS (SELECT resolution, uid, sum(bytes) AS bytes,"
-		"  min(iif(state = " CHUNK_COMPACT ", id, NULL)) AS oldest FROM chunks"
+		"  min(iif(state = " BUNDLE_COMPACT ", id, NULL)) AS oldest FROM bundles"
 		"  GROUP BY resolution, uid),"
 		" listed AS (SELECT uid, sum(2 * length(key) + length(help) + 64) AS bytes"
 		"  FROM series GROUP BY uid),"
@@ -95,7 +96,7 @@ static int make_room(struct database *database, struct compaction *compaction)
 	uid = sqlite3_column_int64(query, 1);
 	oldest = sqlite3_column_int64(query, 2);
 	(void)sqlite3_reset(query);
-	r = oldest > 0 ? drop_chunk(database, oldest)
+	r = oldest > 0 ? drop_bundle(database, oldest)
 		       : compaction_begin(database, (uid_t)uid, (enum resolution)resolution,
 					  compaction);
 	return r < 0 ? r : 1;
@@ -134,18 +135,18 @@ int maintain_step(struct database *database, const struct history_limits *limits
 		return r < 0 ? r : 1;
 	}
 	found = DATABASE_NUMBER(database, 0,
-				"SELECT min(id) FROM chunks WHERE state NOT IN (" CHUNK_NEW
-				", " CHUNK_COMPACT ") OR resolution NOT IN (0, 1, 2)",
+				"SELECT min(id) FROM bundles WHERE state NOT IN (" BUNDLE_NEW
+				", " BUNDLE_COMPACT ") OR resolution NOT IN (0, 1, 2)",
 				"");
 	if (found > 0) {
 		database_begin(database);
-		chunk_delete(database, found);
+		bundle_delete(database, found);
 		r = database_commit(database);
 		return r < 0 ? r : 1;
 	}
 	for (enum resolution resolution = SECONDS; resolution < RESOLUTIONS; resolution++) {
 		if ((found = find_expired(database, limits, resolution)) > 0)
-			r = drop_chunk(database, found);
+			r = drop_bundle(database, found);
 		else if ((found = find_due_user(database, limits, resolution)) >= 0)
 			r = compaction_begin(database, (uid_t)found, resolution, compaction);
 		else
@@ -159,7 +160,7 @@ void maintain_measure(struct database *database, struct buffer *reaches)
 {
 	sqlite3_stmt *query = database_query(
 		database,
-		"SELECT uid, min(since), sum(bytes) FROM chunks WHERE state != " CHUNK_UNFINISHED
+		"SELECT uid, min(since), sum(bytes) FROM bundles WHERE state != " BUNDLE_UNFINISHED
 		" GROUP BY uid",
 		"");
 

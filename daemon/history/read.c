@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* A chunk to be read, for the stretches whose resolution lies from `finest` to `coarsest`. */
+/* A bundle to be read, for the stretches whose resolution lies from `finest` to `coarsest`. */
 struct source {
-	int64_t chunk;
+	int64_t bundle;
 	enum resolution finest, coarsest;
 };
 
@@ -71,7 +71,7 @@ static int compare_values(const void *a, const void *b)
 				: (x.to > y.to) - (x.to < y.to);
 }
 
-/* The steps of a value must be added in order, which chunks of several resolutions do not give. */
+/* The steps of a value must be added in order, which bundles of several resolutions do not give. */
 static void add_values(struct reading *r)
 {
 	struct step *steps = BUFFER_ITEMS(&r->values, struct step);
@@ -137,7 +137,7 @@ static void add_up(struct reading *r, int64_t id, const struct plan *plan, struc
 	r->n_sums = n_sums;
 	for (size_t i = 0; id > 0 && i < BUFFER_COUNT(&plan->sources, struct source); i++) {
 		r->source = BUFFER_ITEMS(&plan->sources, struct source)[i];
-		if (!chunk_read(r->database, r->source.chunk, id, r->shape, take_step, r))
+		if (!bundle_read(r->database, r->source.bundle, id, r->shape, take_step, r))
 			r->read->is_damaged = true;
 	}
 	r->source = (struct source){ 0, SECONDS, HOURS };
@@ -159,8 +159,8 @@ static void find_sources(struct reading *r, uid_t uid, struct plan *plan)
 		return;
 	query = database_query(
 		r->database,
-		"SELECT id, resolution, state = " CHUNK_NEW ", since, until FROM chunks"
-		" WHERE uid = ? AND until > ? AND since < ? AND state != " CHUNK_UNFINISHED
+		"SELECT id, resolution, state = " BUNDLE_NEW ", since, until FROM bundles"
+		" WHERE uid = ? AND until > ? AND since < ? AND state != " BUNDLE_UNFINISHED
 		" AND resolution IN (0, 1, 2)",
 		"iii", (int64_t)uid, stretches[0].from, stretches[n - 1].to);
 	while (database_next(r->database, query)) {

@@ -1,4 +1,4 @@
-/* daemon/history/write.c: turns a minute into a new chunk of seconds for each user. */
+/* daemon/history/write.c: turns a minute into a new bundle of seconds for each user. */
 #include "daemon/history/write.h"
 
 #include <sys/param.h>
@@ -68,7 +68,7 @@ static void note_gap(void *context, const struct step *step)
 
 static void write_user(struct database *database, const struct pending_user *user, int64_t clock)
 {
-	struct chunk chunk = chunk_open(database, user->uid, SECONDS);
+	struct bundle bundle = bundle_open(database, user->uid, SECONDS);
 	const struct pending_series *series;
 
 	STAILQ_FOREACH(series, &user->series, next)
@@ -78,13 +78,13 @@ static void write_user(struct database *database, const struct pending_user *use
 
 		if (list->size == 0)
 			continue;
-		chunk_add(database, &chunk, notes.series, series->shape, list, false);
-		chunk.from = MIN(chunk.from, series->from);
-		chunk.to = MAX(chunk.to, series->to);
+		bundle_add(database, &bundle, notes.series, series->shape, list, false);
+		bundle.from = MIN(bundle.from, series->from);
+		bundle.to = MAX(bundle.to, series->to);
 		if (series->shape == STEP_APP)
 			(void)step_list_each(list->data, list->size, STEP_APP, note_gap, &notes);
 	}
-	chunk_finish(database, &chunk, false, clock);
+	bundle_finish(database, &bundle, false, clock);
 }
 
 int write_minute(struct database *database, const struct pending *minute)
