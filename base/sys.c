@@ -1,4 +1,5 @@
-/* base/sys.c: makes system calls without libc's wrappers, and reads what the kernel says in files. */
+/* base/sys.c: makes system calls without libc's wrappers, and reads what the kernel says in files.
+ */
 #include "base/sys.h"
 
 #include <errno.h>

@@ -12,7 +12,7 @@ import sys
 import time
 from ctypes import CDLL, POINTER, c_char_p, c_uint64
 
-statd = CDLL("libstatclient.so.0")
+statd = CDLL("libstatclient.so.1")
 statd.statd_error.restype = c_char_p
 for new in statd.statd_counter_new, statd.statd_sampler_new:
     new.argtypes = [c_char_p, c_char_p, c_char_p, POINTER(c_char_p)]

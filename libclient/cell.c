@@ -81,7 +81,8 @@ static bool can_pass_on(const struct writer *writer, const struct shm_cell *cell
 	const struct shm_sum *sum = (const struct shm_sum *)cell;
 
 	return shm_load(&cell->type) == type && !writer->process->settings.report &&
-	       (type != SHM_CELL_SUM || !shm_sum_pending(shm_load(&sum->written), shm_load(&sum->taken)));
+	       (type != SHM_CELL_SUM ||
+		!shm_sum_pending(shm_load(&sum->written), shm_load(&sum->taken)));
 }
 
 void *cell_get(struct writer *writer, uint64_t id, enum shm_cell_type type)
@@ -90,11 +91,13 @@ void *cell_get(struct writer *writer, uint64_t id, enum shm_cell_type type)
 
 	for (int i = 0; i < SHM_TRIES; i++) {
 		intptr_t old = shm_acquire(entry), none = 0;
-		struct shm_cell *cell = (struct shm_cell *)((uintptr_t)writer->cells + (uintptr_t)old);
+		struct shm_cell *cell =
+			(struct shm_cell *)((uintptr_t)writer->cells + (uintptr_t)old);
 
 		if (old && is_of(cell, id, type))
 			return cell;
-		/* A cell changes series while it is out of the table, so no two threads change one. */
+		/* A cell changes series while it is out of the table, so no two threads change one.
+		 */
 		if (old && !shm_swap_if(entry, &old, 0))
 			continue;
 		if (!old || (!is_of(cell, id, type) && !can_pass_on(writer, cell, type)))

@@ -38,8 +38,10 @@ void cell_disarm_all(struct process *process);
 /* Makes a range include a value, for any number of threads. */
 HOT_INLINE void cell_widen(struct shm_range *range, int64_t value)
 {
-	for (int64_t min = shm_load(&range->min); value < min && !shm_swap_if(&range->min, &min, value);)
+	for (int64_t min = shm_load(&range->min);
+	     value < min && !shm_swap_if(&range->min, &min, value);)
 		;
-	for (int64_t max = shm_load(&range->max); value > max && !shm_swap_if(&range->max, &max, value);)
+	for (int64_t max = shm_load(&range->max);
+	     value > max && !shm_swap_if(&range->max, &max, value);)
 		;
 }

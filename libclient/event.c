@@ -114,10 +114,12 @@ int statd_event_enabled(statd_event event)
 	struct write write;
 
 	return entry && !statd_is_off_(event.id) &&
-	       (is_armed(thread_writer(), entry) || write_check(&write, event.id, KIND_EVENT, KIND_EVENT));
+	       (is_armed(thread_writer(), entry) ||
+		write_check(&write, event.id, KIND_EVENT, KIND_EVENT));
 }
 
-static __attribute__((noinline)) void emit_any(uint64_t id, const struct statd_arg *args, size_t count)
+static __attribute__((noinline)) void emit_any(uint64_t id, const struct statd_arg *args,
+					       size_t count)
 {
 	struct write write = { .writer = thread_writer(), .gate = SHM_GATE_TRACED };
 	const struct entry *entry = statd_is_off_(id) ? NULL : registry_find(id);

@@ -135,7 +135,8 @@ int file_make(struct file *file, struct process *process)
 		file_discard(file);
 		heap_stop(heap);
 		file->fd = memfd_create("statd", MFD_CLOEXEC);
-		if (file->fd >= 0 && set_size(file->fd, process) == 0 && heap_start(heap, file->fd) == 0)
+		if (file->fd >= 0 && set_size(file->fd, process) == 0 &&
+		    heap_start(heap, file->fd) == 0)
 			r = 0;
 	}
 	process->header = heap->header;
@@ -222,9 +223,9 @@ static bool copy_region(const struct heap_region *region, int fd)
 }
 
 /*
- * Puts the new file in the old one's place, at the same addresses, so that no pointer changes. Other
- * threads' next writes find their cells disarmed, and wait. One that is stopped in mid-write goes
- * on in the new file, unless it wakes just as its region is being copied.
+ * Puts the new file in the old one's place, at the same addresses, so that no pointer changes.
+ * Other threads' next writes find their cells disarmed, and wait. One that is stopped in mid-write
+ * goes on in the new file, unless it wakes just as its region is being copied.
  */
 static bool move(struct file *file, struct process *process)
 {
@@ -245,10 +246,11 @@ static bool move(struct file *file, struct process *process)
 	if (may_move && shm_swap_if(&process->header->hold, &hold, SHM_HOLD_MOVED)) {
 		cell_disarm_all(process);
 		sys_nap();
-		for (const struct heap_region *region = heap->region; region; region = region->previous) {
+		for (const struct heap_region *region = heap->region; region;
+		     region = region->previous) {
 			(void)copy_region(region, file->fd);
-			(void)sys_map_at(region->memory, region->size, MAP_SHARED | MAP_FIXED, file->fd,
-					 region->offset);
+			(void)sys_map_at(region->memory, region->size, MAP_SHARED | MAP_FIXED,
+					 file->fd, region->offset);
 			(void)sys_advise(region->memory, region->size, MADV_DONTFORK);
 		}
 		heap->inode = status.st_ino;

@@ -15,8 +15,8 @@ struct file {
 	}
 
 /* These two return 0, or -1 with the error set. Then call file_close() or file_discard(). */
-/* Makes it under a hidden name, and sets up process->header and heap. Where the file system is full,
- * the segment begins in memory. */
+/* Makes it under a hidden name, and sets up process->header and heap. Where the file system is
+ * full, the segment begins in memory. */
 int file_make(struct file *file, struct process *process);
 int file_reveal(struct file *file, struct process *process);
 

@@ -76,7 +76,8 @@ static void note_granules(struct heap *heap, const struct heap_region *region, u
 			  uint32_t end)
 {
 	for (uint32_t at = start / HEAP_GRANULE * HEAP_GRANULE; at < end; at += HEAP_GRANULE)
-		shm_release(&heap->granules[(region->offset + at) / HEAP_GRANULE], region->memory + at);
+		shm_release(&heap->granules[(region->offset + at) / HEAP_GRANULE],
+			    region->memory + at);
 }
 
 int heap_start(struct heap *heap, int fd)

@@ -49,7 +49,8 @@ bool heap_back(struct heap *heap, uint32_t offset, uint32_t size);
 void heap_fail(struct heap *heap, int error);
 bool heap_is_resting(struct heap *heap);
 
-/* NULL for offset 0, and for any that is not in the heap: one read from the segment may be anything. */
+/* NULL for offset 0, and for any that is not in the heap: one read from the segment may be
+ * anything. */
 static inline void *heap_at(const struct heap *heap, uint32_t offset, uint32_t size)
 {
 	uint32_t first = offset / HEAP_GRANULE, last = (offset + size - 1) / HEAP_GRANULE;
@@ -58,7 +59,8 @@ static inline void *heap_at(const struct heap *heap, uint32_t offset, uint32_t s
 	if (offset < SHM_PAGE || offset % 8 || offset >= SHM_SIZE_MAX - size)
 		return NULL;
 	memory = shm_acquire(&heap->granules[first]);
-	return memory && shm_load(&heap->granules[last]) == memory + (size_t)(last - first) * HEAP_GRANULE
+	return memory && shm_load(&heap->granules[last]) ==
+				       memory + (size_t)(last - first) * HEAP_GRANULE
 		       ? memory + offset % HEAP_GRANULE
 		       : NULL;
 }

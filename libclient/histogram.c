@@ -1,4 +1,5 @@
-/* libclient/histogram.c: makes histograms an octave at a time, within a budget, and adds to them. */
+/* libclient/histogram.c: makes histograms an octave at a time, within a budget, and adds to them.
+ */
 #include "libclient/histogram.h"
 
 #include "base/sys.h"
@@ -39,7 +40,8 @@ static uint32_t take(const struct target *target, uint32_t size)
 	if (target->annex->is_prepared)
 		return writer_take(writer, size, ROOM_PREPARED);
 	/* A bucket that cannot spill is of no more use, so that does not wait for the budget. */
-	offset = size == SPILLS_SIZE || has_budget(writer) ? writer_take(writer, size, ROOM_BULK) : 0;
+	offset = size == SPILLS_SIZE || has_budget(writer) ? writer_take(writer, size, ROOM_BULK)
+							   : 0;
 	if (offset) {
 		(void)shm_add(&writer->process->header->new_histograms, size);
 		(void)shm_add(&writer->process->header->histogram_bytes, size);
@@ -61,7 +63,8 @@ static void *part_at(const struct target *target, uint32_t *offset, uint32_t siz
 static struct shm_histogram *make_histogram(const struct target *target, uint32_t cell)
 {
 	struct shm_slot *slot = target->writer->slot;
-	uint32_t offset = take(target, sizeof(struct shm_histogram)), next = shm_load(&slot->histograms);
+	uint32_t offset = take(target, sizeof(struct shm_histogram)),
+		 next = shm_load(&slot->histograms);
 	struct shm_histogram *histogram = writer_at(target->writer, offset, sizeof(*histogram));
 	struct shm_histogram *first = NULL;
 
@@ -169,13 +172,16 @@ static struct writer *find_shared(struct process *process)
 {
 	for (int i = 0; i < SHM_TRIES; i++) {
 		struct writer *shared = shm_acquire(&process->shared), *next;
-		uint32_t state = shared ? __atomic_load_n(&shared->slot->state, __ATOMIC_SEQ_CST) : 0;
+		uint32_t state =
+			shared ? __atomic_load_n(&shared->slot->state, __ATOMIC_SEQ_CST) : 0;
 
-		if ((state & SHM_SLOT_STAGE) == SHM_SLOT_LIVE && shm_load(&process->shared) == shared)
+		if ((state & SHM_SLOT_STAGE) == SHM_SLOT_LIVE &&
+		    shm_load(&process->shared) == shared)
 			return shared;
 		if (!writer_may_open(process))
 			return NULL;
-		next = writer_open(process, &(struct shm_thread){ .start = sys_clock(CLOCK_MONOTONIC) },
+		next = writer_open(process,
+				   &(struct shm_thread){ .start = sys_clock(CLOCK_MONOTONIC) },
 				   SHM_SLOT_SHARED, NULL);
 		if (!next)
 			return NULL;
@@ -217,7 +223,8 @@ static bool prepare_shared(struct process *process, uint64_t id)
 	do {
 		if (!find_shared_target(process, id, &target))
 			return false;
-	} while ((__atomic_or_fetch(&target.writer->slot->state, SHM_SLOT_PREPARED, __ATOMIC_SEQ_CST) &
+	} while ((__atomic_or_fetch(&target.writer->slot->state, SHM_SLOT_PREPARED,
+				    __ATOMIC_SEQ_CST) &
 		  SHM_SLOT_STAGE) != SHM_SLOT_LIVE);
 	if (shm_swap(&target.annex->is_prepared, true))
 		return true;

@@ -1,8 +1,8 @@
 /* libclient/log.c: moves a log on to its next block, which it takes from those that were read. */
 #include "libclient/log.h"
 
-/* The blocks of samples that all threads may open between two drains. This bounds the daemon's work,
- * and what an outage takes. */
+/* The blocks of samples that all threads may open between two drains. This bounds the daemon's
+ * work, and what an outage takes. */
 #define NEW_BLOCKS_MOST 2048u
 #define TRIES 64 /* A try fails only if a handler has come between, or the segment is damaged. */
 
@@ -66,7 +66,8 @@ static uint32_t make_block(struct writer *writer, enum shm_log_kind kind)
 /* Returns a block that is empty, and bears that number; or 0. */
 static uint32_t open_block(struct writer *writer, enum shm_log_kind kind, uint64_t number)
 {
-	uint32_t offset = pop(writer, &writer->slot->logs[kind].spare), size = shm_block_words(kind);
+	uint32_t offset = pop(writer, &writer->slot->logs[kind].spare),
+		 size = shm_block_words(kind);
 	shm_u64 *words;
 
 	if (!offset && !writer->log_is_prepared[kind] && !heap_is_resting(&writer->process->heap))
@@ -115,7 +116,8 @@ static bool extend(struct writer *writer, enum shm_log_kind kind, uint64_t last,
 	if (!block)
 		return false;
 	if (link == number << 32) {
-		uint32_t next = is_full(writer, kind, more) ? 0 : open_block(writer, kind, number + 1);
+		uint32_t next =
+			is_full(writer, kind, more) ? 0 : open_block(writer, kind, number + 1);
 
 		if (!next)
 			return false;

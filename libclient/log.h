@@ -1,4 +1,5 @@
-/* libclient/log.h: appends to a slot's logs. Only the slot's thread does, and its signal handlers. */
+/* libclient/log.h: appends to a slot's logs. Only the slot's thread does, and its signal handlers.
+ */
 #pragma once
 
 #include "libclient/writer.h"
@@ -7,8 +8,8 @@
 bool log_add_sample(struct writer *writer, uint64_t id, uint64_t value);
 
 /*
- * Takes room for a record of so many words, if at least `spare` more are left after it in its block.
- * Returns its first word, or NULL. Fill in the others, then call log_finish().
+ * Takes room for a record of so many words, if at least `spare` more are left after it in its
+ * block. Returns its first word, or NULL. Fill in the others, then call log_finish().
  */
 HOT_INLINE shm_u64 *log_try_begin(struct writer *writer, enum shm_log_kind kind, uint32_t words,
 				  uint32_t spare)
@@ -27,12 +28,15 @@ HOT_INLINE shm_u64 *log_try_begin(struct writer *writer, enum shm_log_kind kind,
 	return record;
 }
 
-/* The same, in a new block if need be. A record with no `spare` may pass the log's limit a little. */
+/* The same, in a new block if need be. A record with no `spare` may pass the log's limit a little.
+ */
 shm_u64 *log_begin(struct writer *writer, enum shm_log_kind kind, uint32_t words, uint32_t spare);
 
 HOT_INLINE void log_finish(shm_u64 *record, uint32_t series, uint32_t type, uint32_t words)
 {
-	union shm_record head = { .series = series, .type = (uint16_t)type, .words = (uint16_t)words };
+	union shm_record head = { .series = series,
+				  .type = (uint16_t)type,
+				  .words = (uint16_t)words };
 
 	shm_release(record, head.word);
 }

@@ -24,7 +24,8 @@ void *memory_map(size_t size, enum memory_fate fate)
 {
 	void *memory = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves. */
+	/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves.
+	 */
 	if (memory && fate == MEMORY_WIPED)
 		(void)sys_advise(memory, size, MADV_WIPEONFORK);
 	/* Most of a table is never touched. */
@@ -46,7 +47,8 @@ void memory_clear(void *memory, size_t size)
 }
 
 /* An eighth of all so far, so that tens of thousands of threads' tables take few mappings. */
-static struct arena_block *map_block(const struct arena *arena, struct arena_block *last, size_t need)
+static struct arena_block *map_block(const struct arena *arena, struct arena_block *last,
+				     size_t need)
 {
 	size_t total = last ? last->total : 0, least = need > BLOCK_SIZE ? need : BLOCK_SIZE;
 	size_t size = (total / 8 < LARGEST_BLOCK ? total / 8 : LARGEST_BLOCK) / least * least;

@@ -37,8 +37,8 @@ static inline void *paged_find(const struct paged *paged, uint32_t index, size_t
 }
 
 /*
- * memcpy() and a memset() of words that no sanitizer intercepts. ThreadSanitizer does not see this library's
- * atomics, so it would take their writes for races.
+ * memcpy() and a memset() of words that no sanitizer intercepts. ThreadSanitizer does not see this
+ * library's atomics, so it would take their writes for races.
  */
 void memory_copy(void *to, const void *from, size_t size);
 

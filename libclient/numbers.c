@@ -32,7 +32,8 @@ static bool add_to(const struct write *write, struct shm_sum *sum, int64_t n)
 				return false;
 		} else if (is_within(n, PENDING_MOST) &&
 			   is_within(shm_sum_pending(old, taken), PENDING_MOST)) {
-			next = (int64_t)(((old + (uint64_t)n) & SUM_MASK) | (ADDS - adds) << SHM_SUM_BITS);
+			next = (int64_t)(((old + (uint64_t)n) & SUM_MASK) |
+					 (ADDS - adds) << SHM_SUM_BITS);
 		} else {
 			return false;
 		}
@@ -53,7 +54,8 @@ static void add(struct write *write, int64_t n, enum statd_form_ form)
 	}
 	if (sum)
 		write_arm(write, write->writer, sum,
-			  shm_load(&sum->cell.type) == SHM_CELL_SUM ? STATD_KEY_(write->id, form) : 0);
+			  shm_load(&sum->cell.type) == SHM_CELL_SUM ? STATD_KEY_(write->id, form)
+								    : 0);
 	else
 		write_drop(write, SHM_DROP_SPACE);
 	tracing_add_number(write, SHM_TRACE_INT, (uint64_t)n);
@@ -136,12 +138,14 @@ void statd_level_add(statd_level level, int64_t n)
 /* The range comes first, so that no value is overwritten before it is in one. */
 HOT_INLINE void store_number(struct shm_value *gauge, enum shm_number_type type, int64_t value)
 {
-	if (type == SHM_NUMBER_INT || is_within(value + (value < 0), statd_ordered_(__builtin_inf())))
+	if (type == SHM_NUMBER_INT ||
+	    is_within(value + (value < 0), statd_ordered_(__builtin_inf())))
 		cell_widen(&gauge->numbers[type].range, value);
 	shm_release(&gauge->numbers[type].value, value);
 }
 
-static __attribute__((noinline)) void set_slowly(uint64_t id, enum shm_number_type type, int64_t value)
+static __attribute__((noinline)) void set_slowly(uint64_t id, enum shm_number_type type,
+						 int64_t value)
 {
 	struct shm_value *gauge;
 	struct write write;
@@ -156,7 +160,8 @@ static __attribute__((noinline)) void set_slowly(uint64_t id, enum shm_number_ty
 			(void)shm_swap(&gauge->cell.key, 0);
 		}
 		cell_install(write.writer, id, &gauge->cell);
-		write_arm(&write, write.process->common, gauge, STATD_KEY_(id, STATD_FORM_INT_ + type));
+		write_arm(&write, write.process->common, gauge,
+			  STATD_KEY_(id, STATD_FORM_INT_ + type));
 		/* Another thread may have changed the type meanwhile. */
 		if (shm_acquire(&gauge->type) != type)
 			shm_store(&gauge->cell.key, 0);

@@ -48,7 +48,8 @@ HOT_INLINE bool is_armed(struct writer *writer, uint64_t id)
 {
 	uint64_t key = shm_load(&((struct shm_cell *)cell_find(writer, id))->key);
 
-	return key == STATD_KEY_(id, STATD_FORM_PHASE_) || key == STATD_KEY_(id, STATD_FORM_PHASE_ + 1);
+	return key == STATD_KEY_(id, STATD_FORM_PHASE_) ||
+	       key == STATD_KEY_(id, STATD_FORM_PHASE_ + 1);
 }
 
 /* ---- Records of pauses ---- */
@@ -87,7 +88,8 @@ static void miss(struct writer *writer, uint64_t count, uint64_t start, uint64_t
 static bool was_opened(const struct writer *writer, statd_timer timer)
 {
 	return (timer.origin & ORIGIN_OPENED) &&
-	       (serial_of(timer.origin) >= writer->process->first_serial || !serial_of(timer.origin));
+	       (serial_of(timer.origin) >= writer->process->first_serial ||
+		!serial_of(timer.origin));
 }
 
 /* ---- Scopes that longjmp() has left ---- */
@@ -140,7 +142,8 @@ static bool enter_scope(struct writer *writer, const struct scope *next)
 static void leave_scope(struct writer *writer, statd_timer timer)
 {
 	for (uint32_t i = writer->n_scopes; i-- > 0;) {
-		if (writer->scopes[i].phase == timer.phase && writer->scopes[i].start == timer.start) {
+		if (writer->scopes[i].phase == timer.phase &&
+		    writer->scopes[i].start == timer.start) {
 			writer->scopes[i].phase = 0;
 			phase_abandon_scopes(writer, i + 1);
 			writer->n_scopes = i;
@@ -177,7 +180,8 @@ static __attribute__((noinline)) struct statd_start_ begin_any(uint64_t phase, u
 	if (!is_quick && !write_check(&write, phase, KIND_CONCURRENT, KIND_STALL))
 		return (struct statd_start_){ 0 };
 	if (unlikely(this_thread.timers_off))
-		return (struct statd_start_){ stops_threads(phase) ? statd_now() : 0, ORIGIN_UNTIMED };
+		return (struct statd_start_){ stops_threads(phase) ? statd_now() : 0,
+					      ORIGIN_UNTIMED };
 	PROBE(phase_begin, name_of(phase));
 	/* With no writer it is still timed, and its end is counted if that is lost. */
 	if (!is_quick && !(write.writer = thread_try_write(write.process)))
@@ -185,7 +189,8 @@ static __attribute__((noinline)) struct statd_start_ begin_any(uint64_t phase, u
 	if (stops_threads(phase))
 		begun = begin_pause(write.writer, &scope);
 	else
-		begun = (struct statd_start_){ clock_now(&write.writer->clock), write.writer->origin };
+		begun = (struct statd_start_){ clock_now(&write.writer->clock),
+					       write.writer->origin };
 	if (!is_quick) {
 		writer_wake(write.writer);
 		write_end(&write);
@@ -229,7 +234,8 @@ static void trace(struct writer *writer, statd_timer timer, uint64_t end)
 	uint64_t serial = serial_of(timer.origin);
 	uint64_t payload[] = { timer.start, end, serial,
 			       (timer.origin >> ORIGIN_SERIAL_BITS) % (1u << ORIGIN_TID_BITS) };
-	bool has_moved = serial != serial_of(writer->origin) && serial >= writer->process->first_serial;
+	bool has_moved =
+		serial != serial_of(writer->origin) && serial >= writer->process->first_serial;
 
 	tracing_add(writer, timer.phase, SHM_TRACE_PHASE, 0, payload, has_moved ? 4 : 2);
 }
@@ -305,7 +311,8 @@ void statd_cancel(statd_timer timer)
 	struct process *process = process_current();
 	struct writer *writer;
 
-	if (!id_is(timer.phase, KIND_PAUSE, KIND_STALL) || !(timer.origin & ORIGIN_OPENED) || !process)
+	if (!id_is(timer.phase, KIND_PAUSE, KIND_STALL) || !(timer.origin & ORIGIN_OPENED) ||
+	    !process)
 		return;
 	writer = thread_begin_write(process);
 	if (!writer)
@@ -327,7 +334,8 @@ void statd_phase_record(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
 		write_drop(&write, SHM_DROP_RANGE);
 		return;
 	}
-	finish(&write, (statd_timer){ phase.id, start_ns, this_thread.timers_off ? ORIGIN_UNTIMED : 0 },
+	finish(&write,
+	       (statd_timer){ phase.id, start_ns, this_thread.timers_off ? ORIGIN_UNTIMED : 0 },
 	       end_ns);
 	if (!this_thread.timers_off)
 		PROBE(phase_end, name_of(phase.id), end_ns - start_ns);

@@ -118,7 +118,8 @@ static int write_labels(struct process *process)
 
 	if (!offset)
 		return size ? process_heap_error(process) : 0;
-	(void)text_pack(heap_at(&process->heap, offset, 1), NULL, settings->labels, settings->n_labels);
+	(void)text_pack(heap_at(&process->heap, offset, 1), NULL, settings->labels,
+			settings->n_labels);
 	process->header->labels = offset;
 	process->header->labels_size = (uint32_t)size;
 	process->header->n_labels = (uint32_t)settings->n_labels;
@@ -172,8 +173,7 @@ static struct process *make(struct process_root *root)
 	process->first_serial = thread_next_serial();
 	if (settings_read(&process->settings, &process->arena) == 0 &&
 	    file_make(&file, process) == 0 && write_header(process, file.id) == 0 &&
-	    file_reveal(&file, process) == 0 &&
-	    shm_swap_if(&root->process, &first, process)) {
+	    file_reveal(&file, process) == 0 && shm_swap_if(&root->process, &first, process)) {
 		process_count_lost(process);
 		publish_ratios(process);
 		if (file.clients >= 0)

@@ -26,9 +26,9 @@ struct process {
 	uint32_t n_held;
 	uint32_t n_threads; /* That have a writer. */
 
-	const void *mover;  /* The thread that is copying the segment to a new file. */
-	shm_u64 restore_at; /* When to see next whether that is needed. */
-	uint64_t root;	    /* The inode of "/". */
+	const void *mover;   /* The thread that is copying the segment to a new file. */
+	shm_u64 restore_at;  /* When to see next whether that is needed. */
+	uint64_t root;	     /* The inode of "/". */
 	shm_u64 no_rules_at; /* 1 + the rules' serial at which there were none. */
 	struct settings settings;
 	char path[sizeof(((struct shm_dir *)NULL)->path) + 48]; /* Empty if it is only in memory. */

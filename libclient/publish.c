@@ -1,4 +1,5 @@
-/* libclient/publish.c: writes descriptors, and gives each its first gate from the daemon's rules. */
+/* libclient/publish.c: writes descriptors, and gives each its first gate from the daemon's rules.
+ */
 #include "libclient/publish.h"
 
 #include "base/sys.h"
@@ -99,9 +100,10 @@ static uint8_t first_gate(const struct process *process, const struct rules *rul
 /* The word of the directory that leads to an index's descriptor. NULL if there is none. */
 HOT_INLINE uint32_t *find_place(const struct process *process, uint32_t index)
 {
-	uint32_t *leaf = heap_at(&process->heap,
-				 shm_acquire(&process->header->directory[index % SHM_SERIES / SHM_LEAF]),
-				 SHM_LEAF * sizeof(*leaf));
+	uint32_t *leaf =
+		heap_at(&process->heap,
+			shm_acquire(&process->header->directory[index % SHM_SERIES / SHM_LEAF]),
+			SHM_LEAF * sizeof(*leaf));
 
 	return leaf ? &leaf[index % SHM_LEAF] : NULL;
 }
@@ -228,7 +230,8 @@ void publish_changed(struct process *process, uint32_t handle)
 void publish_options(const struct entry *entry)
 {
 	struct process *process = process_current();
-	struct shm_descriptor *descriptor = process ? publish_find(process, id_handle(entry->id)) : NULL;
+	struct shm_descriptor *descriptor =
+		process ? publish_find(process, id_handle(entry->id)) : NULL;
 
 	if (!descriptor)
 		return;

@@ -2,8 +2,8 @@
 #include "libclient/registry.h"
 
 #include "base/sys.h"
-#include "libclient/publish.h"
 #include "libclient/cell.h"
+#include "libclient/publish.h"
 #include "proto/trace/record.h"
 
 #include <errno.h>
@@ -36,14 +36,14 @@ struct paged registry_entries;
 static struct {
 	struct arena arena;
 	struct node *root;
-	/* Stacks of indexes; the high half counts changes. An index goes back to its own kind, whose
-	 * cells its next series can use. */
+	/* Stacks of indexes; the high half counts changes. An index goes back to its own kind,
+	 * whose cells its next series can use. */
 	shm_u64 free[KINDS];
 	uint32_t used[2]; /* The highest index ever of series and of families, from the first. */
 	uint32_t ratios;
-	uint32_t series;      /* In use, held or not. */
-	uint32_t released;    /* Of those, the ones not held. */
-	uint32_t hand;	      /* Where the sweep goes on. */
+	uint32_t series;   /* In use, held or not. */
+	uint32_t released; /* Of those, the ones not held. */
+	uint32_t hand;	   /* Where the sweep goes on. */
 	uint32_t swept_at; /* 1 + the daemon's count of acknowledgements at the last whole sweep. */
 } registry = { .arena = { .fate = MEMORY_INHERITED } };
 
@@ -74,8 +74,7 @@ static uint32_t pop_free(enum kind kind)
 
 	while ((uint32_t)top &&
 	       !shm_swap_if(stack, &top,
-			    ((top >> 32) + 1) << 32 |
-				    shm_load(&registry_at((uint32_t)top)->next)))
+			    ((top >> 32) + 1) << 32 | shm_load(&registry_at((uint32_t)top)->next)))
 		;
 	return (uint32_t)top;
 }

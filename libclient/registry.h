@@ -23,8 +23,8 @@ struct entry {
 	char *text;
 	uint32_t text_size;
 	uint32_t text_room;
-	uint32_t family; /* A handle, which this entry holds; or 0. */
-	uint32_t next; /* In a stack of free indexes, or in the list of ratios. */
+	uint32_t family;     /* A handle, which this entry holds; or 0. */
+	uint32_t next;	     /* In a stack of free indexes, or in the list of ratios. */
 	uint8_t kind;	     /* enum kind */
 	uint8_t family_kind; /* For KIND_FAMILY: the kind of its series. */
 	uint8_t merge;

@@ -1,4 +1,5 @@
-/* libclient/sample.c: puts a sample in the log, else in a histogram of its own, else in the shared. */
+/* libclient/sample.c: puts a sample in the log, else in a histogram of its own, else in the shared.
+ */
 #include "libclient/sample.h"
 
 #include "libclient/histogram.h"

@@ -105,8 +105,7 @@ static int check(enum kind kind, struct text *text, const char *const *labels)
 	return 0;
 }
 
-static void explain(enum kind kind, const char *name, int r,
-		    uint64_t other)
+static void explain(enum kind kind, const char *name, int r, uint64_t other)
 {
 	if (r == -EEXIST && id_kind(other) != kind)
 		(void)error_set(EEXIST, name, " is already declared as another kind: ",

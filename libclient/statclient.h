@@ -179,12 +179,12 @@ struct statd_cell_; /* A semicolon, after which clang-format knows where it is. 
 #else
 
 /*
- * The inline path. It is compiled into programs, so all that it touches is frozen for as long as the
- * library is libstatclient.so.1. docs/layout.md explains it.
+ * The inline path. It is compiled into programs, so all that it touches is frozen for as long as
+ * the library is libstatclient.so.1. docs/layout.md explains it.
  *
  * statd_table_v2 is this thread's table. For each series it has the distance from the table to the
- * thread's cell, or 0, which leads to a key of 0. A cell may be written while its key is that of the
- * handle and of a form of write. A key of all ones means that the series is off.
+ * thread's cell, or 0, which leads to a key of 0. A cell may be written while its key is that of
+ * the handle and of a form of write. A key of all ones means that the series is off.
  */
 #define STATD_SERIES_ 0x20000
 #define STATD_KEY_(id, form) ((id) + 1 + UINT64_C(0x300300) * (form))
@@ -344,7 +344,8 @@ STATD_INLINE_ void statd_commit_add_(struct statd_cell_ *cell, uint64_t n)
 STATD_INLINE_ int statd_try_add_(uint64_t id, uint64_t n, enum statd_form_ form)
 {
 	struct statd_cell_ *cell = statd_cell_in_(statd_table_(), id);
-	uint64_t key = STATD_LOAD_(cell->key), bias = form ? UINT64_C(1) << (STATD_ADD_BITS_ - 1) : 0;
+	uint64_t key = STATD_LOAD_(cell->key),
+		 bias = form ? UINT64_C(1) << (STATD_ADD_BITS_ - 1) : 0;
 
 	if (STATD_UNLIKELY_(key != STATD_KEY_(id, form)))
 		return key > STATD_KEY_(id, form);
@@ -633,10 +634,10 @@ static inline __attribute__((unused)) struct statd_arg statd_address_(const vola
 			    STATD_MAP8_, STATD_MAP7_, STATD_MAP6_, STATD_MAP5_, STATD_MAP4_,      \
 			    STATD_MAP3_, STATD_MAP2_, STATD_MAP1_, STATD_MAP0_, ~),               \
 		__VA_ARGS__, ~)
-#define STATD_EMIT_(map, event, ...)                                    \
-	do {                                                            \
-		const statd_event statd_event_ = (event);               \
-		if (statd_event_is_on_(statd_event_))                   \
+#define STATD_EMIT_(map, event, ...)                                      \
+	do {                                                              \
+		const statd_event statd_event_ = (event);                 \
+		if (statd_event_is_on_(statd_event_))                     \
 			STATD_EMIT_LIST_(statd_event_, map(__VA_ARGS__)); \
 	} while (0)
 #define STATD_PICK_(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, \

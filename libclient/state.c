@@ -1,8 +1,8 @@
 /*
  * libclient/state.c: changes of state.
  *
- * A change prepares two cells, with values that mean the same whether it happens or not, and is then
- * committed by one instruction, on the slot's `stay`. If a signal handler has changed that
+ * A change prepares two cells, with values that mean the same whether it happens or not, and is
+ * then committed by one instruction, on the slot's `stay`. If a signal handler has changed that
  * meanwhile, the change starts again.
  */
 #include "libclient/state.h"
@@ -18,7 +18,8 @@ HOT_INLINE struct shm_state *cell_of_stay(struct writer *writer, uint64_t stay)
 
 	if (!series)
 		return writer->other;
-	return shm_load(&cell->cell.series) == series && shm_load(&cell->cell.type) == SHM_CELL_STATE
+	return shm_load(&cell->cell.series) == series &&
+			       shm_load(&cell->cell.type) == SHM_CELL_STATE
 		       ? cell
 		       : NULL;
 }
@@ -52,8 +53,9 @@ HOT_INLINE bool begin_stay(struct shm_slot *slot, uint64_t stay, struct shm_stat
 void state_open(struct writer *writer, uint64_t now)
 {
 	uint64_t id = this_thread.state;
-	const struct shm_descriptor *descriptor =
-		id_kind(id) == KIND_STATE && registry_find(id) ? publish(writer->process, id) : NULL;
+	const struct shm_descriptor *descriptor = id_kind(id) == KIND_STATE && registry_find(id)
+							  ? publish(writer->process, id)
+							  : NULL;
 	struct shm_state *cell = NULL;
 
 	if (!writer->other)
@@ -93,8 +95,9 @@ static void change(struct writer *writer, struct shm_state *entered, bool traces
 		if (!since || !begin_stay(writer->slot, stay, entered, now, 1))
 			continue;
 		if (traces || is_traced(writer->process, (uint32_t)(stay >> 32)))
-			tracing_add(writer, id_make(KIND_STATE, entered->cell.series), SHM_TRACE_STATE,
-				    now, (const uint64_t[]){ stay >> 32, since }, 2);
+			tracing_add(writer, id_make(KIND_STATE, entered->cell.series),
+				    SHM_TRACE_STATE, now, (const uint64_t[]){ stay >> 32, since },
+				    2);
 		return;
 	}
 }
@@ -149,7 +152,8 @@ HOT_INLINE bool try_enter(struct writer *writer, uint64_t id)
 	left = cell_of_stay(writer, stay);
 	return likely(left && entered) &&
 	       likely(!(stay >> 32) || shm_load(&left->cell.key) - 1 < STATD_KEY_OFF_ - 1) &&
-	       likely(clock_try(&writer->clock, &now)) && end_stay(writer->slot, stay, left, &now) &&
+	       likely(clock_try(&writer->clock, &now)) &&
+	       end_stay(writer->slot, stay, left, &now) &&
 	       begin_stay(writer->slot, stay, entered, now, 1);
 }
 

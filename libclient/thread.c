@@ -38,7 +38,8 @@ void thread_forget_writer(void)
 	shm_store(&statd_table_v2, no_writer.cells);
 }
 
-/* Every handle is 0 then. Its entry leads to the word before the table, as to a cell that is off. */
+/* Every handle is 0 then. Its entry leads to the word before the table, as to a cell that is off.
+ */
 void thread_disable_all(void)
 {
 	memory_fill(no_writer.head + sizeof(no_writer.head) - sizeof(uint64_t), sizeof(uint64_t),
@@ -159,7 +160,8 @@ struct writer *thread_try_write(struct process *process)
 struct writer *thread_begin_write(struct process *process)
 {
 	struct writer *writer = thread_try_write(process);
-	bool is_at_limit = !writer && shm_load(&process->n_threads) >= process->settings.max_threads;
+	bool is_at_limit =
+		!writer && shm_load(&process->n_threads) >= process->settings.max_threads;
 
 	if (!writer)
 		process_drop(process, is_at_limit ? SHM_DROP_THREADS : SHM_DROP_SPACE, 1);
@@ -275,8 +277,8 @@ void statd_thread_set(const char *type, int id, const char *group)
 	if (!writer)
 		return;
 	slot = writer->slot;
-	/* A thread with no type yet takes one in place, unless anybody has seen it without. A prepared
-	 * one always does, since another slot would not be prepared. */
+	/* A thread with no type yet takes one in place, unless anybody has seen it without. A
+	 * prepared one always does, since another slot would not be prepared. */
 	if (slot->thread.tags != publish_tags(process) && !writer->is_prepared &&
 	    (slot->thread.tags || slot->merged || shm_load(&slot->state) & SHM_SLOT_SEEN) &&
 	    change_slot(writer))

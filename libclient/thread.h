@@ -37,7 +37,8 @@ HOT_INLINE void thread_end_write(struct writer *writer)
 		thread_give_back(writer);
 }
 
-/* Its own writer if it has one, else the common one, whose table it then uses. NULL if that fails. */
+/* Its own writer if it has one, else the common one, whose table it then uses. NULL if that fails.
+ */
 struct writer *thread_any_writer(struct process *process);
 
 /* A timer's origin: three flags, the tid of the thread that began it, and its serial. */

@@ -190,7 +190,7 @@ static void fill_row(struct total *row, const struct batch_item *item)
 }
 
 static void on_batch(void *context, const struct batch *batch, const struct shm_traces *traces,
- const struct shm_receipt *receipt)
+		     const struct shm_receipt *receipt)
 {
 	struct totals_work *work = context;
 	const char *owner = "";

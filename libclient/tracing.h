@@ -15,7 +15,8 @@ void tracing_end(struct shm_trace *record, uint64_t id, enum shm_trace_type type
 void tracing_add(struct writer *writer, uint64_t id, enum shm_trace_type type, uint64_t time,
 		 const uint64_t *payload, uint32_t words);
 
-HOT_INLINE void tracing_add_number(const struct write *write, enum shm_trace_type type, uint64_t bits)
+HOT_INLINE void tracing_add_number(const struct write *write, enum shm_trace_type type,
+				   uint64_t bits)
 {
 	if (unlikely(write->gate & SHM_GATE_TRACED))
 		tracing_add(write->writer, write->id, type, 0, &bits, 1);

@@ -23,7 +23,8 @@ enum shm_cell_type write_cell_type(uint64_t id)
 static void arm_off(const struct write *write)
 {
 	struct writer *writer = thread_any_writer(write->process);
-	struct shm_cell *cell = writer ? cell_get(writer, write->id, write_cell_type(write->id)) : NULL;
+	struct shm_cell *cell =
+		writer ? cell_get(writer, write->id, write_cell_type(write->id)) : NULL;
 
 	if (cell)
 		cell_arm(writer, cell, write->id, STATD_KEY_OFF_, write->descriptor, write->gate);

@@ -6,7 +6,8 @@
 #include <errno.h>
 #include <time.h>
 
-/* Past so many ended slots, a new thread joins one of its type and group, and takes no more room. */
+/* Past so many ended slots, a new thread joins one of its type and group, and takes no more room.
+ */
 #define ENDED_MOST 4096u
 #define ENDED_MOST_UNATTENDED 256u
 #define SEARCH_LENGTH 64u
@@ -39,7 +40,8 @@ static bool provide(struct writer *writer, uint32_t number, uint32_t end, enum r
 
 uint32_t writer_take(struct writer *writer, uint32_t size, enum room room)
 {
-	uint32_t alignment = (size & -size) < SHM_PAGE ? size & -size : SHM_PAGE, half = room != ROOM_CELLS;
+	uint32_t alignment = (size & -size) < SHM_PAGE ? size & -size : SHM_PAGE,
+		 half = room != ROOM_CELLS;
 	uint64_t used = shm_load(&writer->used[half]);
 	uint32_t number, start, offset;
 	void *memory;
@@ -49,7 +51,8 @@ uint32_t writer_take(struct writer *writer, uint32_t size, enum room room)
 		start = ((uint32_t)used + alignment - 1) & -alignment;
 		for (; start + size > shm_extent_size(number); start = 0)
 			number++;
-		if (number / SHM_BULK_EXTENTS != half || !provide(writer, number, start + size, room))
+		if (number / SHM_BULK_EXTENTS != half ||
+		    !provide(writer, number, start + size, room))
 			return 0;
 	} while (!shm_swap_if(&writer->used[half], &used, (uint64_t)number << 32 | (start + size)));
 	offset = shm_load(&writer->slot->extents[number]) + start;
@@ -61,7 +64,8 @@ uint32_t writer_take(struct writer *writer, uint32_t size, enum room room)
 
 bool writer_reserve(struct writer *writer, uint32_t size)
 {
-	uint64_t used = shm_load(&writer->used[1]), end = (uint32_t)used + shm_add(&writer->reserve, size);
+	uint64_t used = shm_load(&writer->used[1]),
+		 end = (uint32_t)used + shm_add(&writer->reserve, size);
 
 	for (uint32_t number = (uint32_t)(used >> 32); number < SHM_EXTENTS; number++) {
 		uint32_t whole = shm_extent_size(number);
@@ -77,7 +81,8 @@ bool writer_reserve(struct writer *writer, uint32_t size)
 
 struct annex *writer_annex(struct writer *writer, uint64_t id)
 {
-	struct annex **entry = &writer->annexes[id_index(id)], *annex = shm_acquire(entry), *none = NULL;
+	struct annex **entry = &writer->annexes[id_index(id)], *annex = shm_acquire(entry),
+		     *none = NULL;
 	bool keeps_all = writer->process->settings.report;
 
 	if (annex && annex->life == writer->life && annex->handle == id_handle(id))
@@ -112,7 +117,8 @@ static void start_afresh(struct writer *writer)
 	shm_store(&slot->sharing, 0);
 	slot->pauses_missed = slot->pauses_missed_held = SHM_RANGE_EMPTY;
 	for (uint32_t i = 0; i < SHM_LOGS; i++) {
-		slot->logs[i].last = offset + offsetof(struct shm_slot, logs) + i * sizeof(slot->logs[0]);
+		slot->logs[i].last =
+			offset + offsetof(struct shm_slot, logs) + i * sizeof(slot->logs[0]);
 		writer->next_records[i] = 0;
 	}
 	for (uint32_t i = 0; i < SHM_EXTENTS; i++)
@@ -135,7 +141,8 @@ static struct writer *make(struct process *process)
 
 	if (!offset || !heap_back(heap, offset, SHM_PAGE))
 		return NULL;
-	writer = arena_take(&process->tables, (sizeof(*writer) + SHM_PAGE - 1) / SHM_PAGE * SHM_PAGE);
+	writer = arena_take(&process->tables,
+			    (sizeof(*writer) + SHM_PAGE - 1) / SHM_PAGE * SHM_PAGE);
 	if (!writer) {
 		heap_fail(heap, errno);
 		return NULL;
@@ -210,7 +217,8 @@ static bool claim(struct writer *writer, const struct shm_thread *thread, bool m
 static struct writer *search(struct process *process, const struct shm_thread *thread)
 {
 	uint32_t ended = shm_load(&process->n_writers) - shm_load(&process->n_held);
-	bool is_attended = sys_clock(CLOCK_MONOTONIC_COARSE) < shm_load(&process->header->attended_until);
+	bool is_attended =
+		sys_clock(CLOCK_MONOTONIC_COARSE) < shm_load(&process->header->attended_until);
 	bool merges = ended >= (is_attended ? ENDED_MOST : ENDED_MOST_UNATTENDED);
 	uint32_t length = (int32_t)ended <= 0 ? 0 : merges ? 4 * SEARCH_LENGTH : SEARCH_LENGTH;
 	struct writer *writer = shm_acquire(&process->hand), *found = NULL;
@@ -246,7 +254,8 @@ struct writer *writer_open(struct process *process, const struct shm_thread *thr
 	if (!writer)
 		return NULL;
 	(void)shm_add(&process->n_held, 1);
-	memory_fill(&writer->former, offsetof(struct writer, other) - offsetof(struct writer, former), 0);
+	memory_fill(&writer->former,
+		    offsetof(struct writer, other) - offsetof(struct writer, former), 0);
 	memory_fill(&writer->clock, sizeof(writer->clock), 0);
 	memory_copy(&writer->slot->thread, thread, sizeof(*thread));
 	shm_release(&writer->slot->state,

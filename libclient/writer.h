@@ -37,7 +37,7 @@ struct writer {
 	uint32_t is_held;
 	uint32_t life;	    /* Counts the times that its slot has started afresh. */
 	uint32_t top_index; /* No entry above this is set. */
-	shm_u64 used[2];    /* Of each half of the extents: its number times 2^32, plus the bytes. */
+	shm_u64 used[2]; /* Of each half of the extents: its number times 2^32, plus the bytes. */
 	uint32_t backed[SHM_EXTENTS];
 	char *next_cells[3]; /* By size. */
 

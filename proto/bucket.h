@@ -13,6 +13,11 @@
 #define SHM_OCTAVES 58u
 #define SHM_BUCKETS (SHM_OCTAVES * SHM_OCTAVE_BUCKETS)
 
+struct batch_bucket {
+	uint64_t bucket;
+	uint64_t count;
+};
+
 /* value must be under 2^63. */
 static inline uint32_t shm_bucket(uint64_t value)
 {

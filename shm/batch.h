@@ -13,6 +13,7 @@
 #pragma once
 
 #include "base/wide.h"
+#include "proto/bucket.h"
 
 #include <stddef.h>
 
@@ -97,11 +98,6 @@ struct batch_number {
 struct batch_value {
 	struct batch_item item;
 	struct batch_number value, min, max;
-};
-
-struct batch_bucket {
-	uint64_t bucket; /* See proto/bucket.h. */
-	uint64_t count;
 };
 
 struct batch_samples {

@@ -170,8 +170,8 @@ static bool head_is_sound(const struct shm_reader *reader, uint32_t index,
 	return shm_index(copy->handle) == index && copy->kind >= SHM_COUNTER &&
 	       copy->kind < SHM_KINDS && copy->phase_kind <= SHM_STALL &&
 	       copy->merge <= SHM_MERGE_MIN && copy->n_labels <= SHM_OWN_LABELS_MAX &&
-	       (!known ||
-		(catalog_kind(reader, copy->handle) == copy->kind && known->phase_kind == copy->phase_kind));
+	       (!known || (catalog_kind(reader, copy->handle) == copy->kind &&
+			   known->phase_kind == copy->phase_kind));
 }
 
 /* Pairs with the client's describe(), which zeroes the handle while it writes the rest. */
@@ -185,7 +185,8 @@ static int announce(struct shm_reader *reader, struct known_leaf *leaf, uint32_t
 		    uint32_t offset, const struct shm_sink *sink)
 {
 	const char *strings[SHM_TEXTS + 2 * SHM_OWN_LABELS_MAX];
-	const struct shm_descriptor *shared = segment_at(reader, offset, sizeof(*shared), "a descriptor");
+	const struct shm_descriptor *shared =
+		segment_at(reader, offset, sizeof(*shared), "a descriptor");
 	uint32_t handle = shared ? shm_acquire(&shared->handle) : 0;
 	struct shm_descriptor copy;
 	struct shm_series series;
@@ -200,8 +201,8 @@ static int announce(struct shm_reader *reader, struct known_leaf *leaf, uint32_t
 	if (!still_has(shared, handle) || !is_news(reader, &copy))
 		return 0;
 	if (head_is_sound(reader, index, &copy))
-		r = catalog_strings(reader, offset + (uint32_t)sizeof(copy), copy.text_size, strings,
-				    SHM_TEXTS + 2 * (size_t)copy.n_labels, &text);
+		r = catalog_strings(reader, offset + (uint32_t)sizeof(copy), copy.text_size,
+				    strings, SHM_TEXTS + 2 * (size_t)copy.n_labels, &text);
 	/* If it is being written again, the client will flag it again. */
 	if (!still_has(shared, handle)) {
 		free(text);
@@ -235,8 +236,9 @@ static int read_leaf(struct shm_reader *reader, uint32_t number, const struct sh
 	for (uint32_t i = 0; r == 0 && i < SHM_LEAF; i++) {
 		offset = shm_acquire(&offsets[i]);
 		if (offset)
-			r = number || i ? announce(reader, leaf, number * SHM_LEAF + i, offset, sink)
-					: segment_damaged(reader, "its directory is malformed");
+			r = number || i
+				    ? announce(reader, leaf, number * SHM_LEAF + i, offset, sink)
+				    : segment_damaged(reader, "its directory is malformed");
 	}
 	return r;
 }
@@ -253,7 +255,8 @@ int catalog_read(struct shm_reader *reader, const struct shm_sink *sink)
 	if (takes)
 		(void)shm_swap(&header->any_changed, 0);
 	for (uint32_t i = 0; r == 0 && i < SHM_LEAVES; i++)
-		if ((takes && shm_load(&header->changed[i]) && shm_swap(&header->changed[i], 0)) || all)
+		if ((takes && shm_load(&header->changed[i]) && shm_swap(&header->changed[i], 0)) ||
+		    all)
 			r = read_leaf(reader, i, sink);
 	/* After a failure that may pass, such as want of memory, all is looked at again. */
 	reader->announced = r == 0;

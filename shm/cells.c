@@ -83,7 +83,8 @@ static bool read_state(struct drain *drain, struct shm_state *state, uint32_t se
 static struct batch_number number_of(uint64_t type, int64_t value)
 {
 	return (struct batch_number){ .is_int = type == SHM_NUMBER_INT,
-				      .integer = type == SHM_NUMBER_INT ? value : shm_ordered(value) };
+				      .integer =
+					      type == SHM_NUMBER_INT ? value : shm_ordered(value) };
 }
 
 static long double size_of(struct batch_number number)
@@ -116,7 +117,8 @@ static bool read_value(struct drain *drain, struct shm_value *cell, struct shm_c
 	if (catalog_find(drain->reader, head.series)->per_thread)
 		return true;
 	for (uint64_t i = 0; i < (kind == SHM_GAUGE ? 2 : 1); i++) {
-		struct shm_range range = drain_range(drain, &cell->numbers[i].range, &cell->held[i]);
+		struct shm_range range =
+			drain_range(drain, &cell->numbers[i].range, &cell->held[i]);
 
 		if (range.min != INT64_MAX)
 			widen(&item, number_of(i, range.min));
@@ -156,7 +158,8 @@ static bool read_chunk(struct drain *drain, struct shm_chunk *chunk, uint64_t st
 		head.series = shm_load(&((struct shm_cell *)cell)->series);
 		if (head.type == SHM_CELL_SUM || head.type == SHM_CELL_WIDE_SUM)
 			is_sound = read_sum(drain, cell, head);
-		else if (head.type && (head.type > SHM_CELL_VALUE || shm_cell_size(head.type) != size))
+		else if (head.type &&
+			 (head.type > SHM_CELL_VALUE || shm_cell_size(head.type) != size))
 			is_sound = false;
 		else if (head.type == SHM_CELL_LOST)
 			read_lost(drain, cell, head);

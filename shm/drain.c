@@ -222,7 +222,8 @@ static int drain_slot(struct drain *drain, struct known_slot *known, bool is_sha
 	drain->slot = segment_known(reader, known->offset);
 	stage = claim(drain, is_sharing);
 	drain->is_final = stage == SHM_SLOT_CLOSED || drain->mode == SHM_DRAIN_DEAD;
-	if (stage != SHM_SLOT_FREE && (stage != SHM_SLOT_SPENT || reader->access == SHM_INSPECT_ALL))
+	if (stage != SHM_SLOT_FREE &&
+	    (stage != SHM_SLOT_SPENT || reader->access == SHM_INSPECT_ALL))
 		r = read_slot(drain);
 	if (r < 0 || !frees)
 		return r;
@@ -238,8 +239,9 @@ static bool has_ended_shared_slot(const struct shm_reader *reader)
 	BYTES_FOREACH(const struct known_slot, known, &reader->slots) {
 		const struct shm_slot *slot = segment_known(reader, known->offset);
 
-		if (known->recent && (shm_load(&slot->state) & (SHM_SLOT_STAGE | SHM_SLOT_SHARED)) ==
-					     (SHM_SLOT_ENDED | SHM_SLOT_SHARED))
+		if (known->recent &&
+		    (shm_load(&slot->state) & (SHM_SLOT_STAGE | SHM_SLOT_SHARED)) ==
+			    (SHM_SLOT_ENDED | SHM_SLOT_SHARED))
 			return true;
 	}
 	return false;
@@ -276,7 +278,8 @@ static int harvest(struct drain *drain)
 	if (r == 0 && !reader->error) {
 		/* Segments are spread over the interval, so that no tick sweeps them all. */
 		if (drain->mode != SHM_DRAIN_LIVE)
-			reader->sweep_at = drain->now + SWEEP_NS - reader->identity.id % (SWEEP_NS / 4);
+			reader->sweep_at =
+				drain->now + SWEEP_NS - reader->identity.id % (SWEEP_NS / 4);
 		catalog_acknowledge(reader);
 		if (ends_period && reader->drains > 0)
 			slots_end_period(reader);

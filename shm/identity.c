@@ -68,12 +68,13 @@ int identity_read_fixed(struct shm_reader *reader)
 	if (memcmp(header.magic, SHM_MAGIC, sizeof(header.magic)) != 0 || header.version == 0)
 		return segment_damaged(reader, "it is not a statd segment");
 	if (header.version != SHM_VERSION) {
-		(void)segment_damaged(reader, "its layout is version %u, and this statd reads %u; %s",
-				      header.version, SHM_VERSION,
-				      header.version > SHM_VERSION
-					      ? "upgrade statd"
-					      : "let the old statd drain it, then rebuild the program "
-						"with libstatclient.so.1");
+		(void)segment_damaged(
+			reader, "its layout is version %u, and this statd reads %u; %s",
+			header.version, SHM_VERSION,
+			header.version > SHM_VERSION
+				? "upgrade statd"
+				: "let the old statd drain it, then rebuild the program "
+				  "with libstatclient.so.1");
 		reader->error = -EPROTONOSUPPORT;
 		return reader->error;
 	}

@@ -169,7 +169,7 @@ struct shm_descriptor {
 	uint8_t merge;
 	uint8_t wants_reading;
 	uint8_t per_thread;
-	uint8_t gate; /* The daemon's, after the client has set the first value. */
+	uint8_t gate;	    /* The daemon's, after the client has set the first value. */
 	uint8_t is_flagged; /* The header's `changed` has been set for it. */
 	/* Each release adds SHM_LIFE_STEP - 1 and each return SHM_LIFE_STEP + 1, in any order. */
 	shm_u64 life;
@@ -420,8 +420,9 @@ static inline bool shm_stack_pop(shm_u64 *stack, uint64_t top, const struct shm_
  *              ▲        │
  *              └ JOINING ┘
  *
- * The client makes the first two steps and the daemon the rest. A thread may join an ended slot: its
- * own, or one that the daemon has never SEEN. With SHM_KEEPS_ALL, a slot stays SPENT until joined.
+ * The client makes the first two steps and the daemon the rest. A thread may join an ended slot:
+ * its own, or one that the daemon has never SEEN. With SHM_KEEPS_ALL, a slot stays SPENT until
+ * joined.
  */
 enum shm_stage {
 	SHM_SLOT_FREE,
@@ -434,7 +435,8 @@ enum shm_stage {
 #define SHM_SLOT_STAGE 7u
 #define SHM_SLOT_SEEN 8u
 #define SHM_SLOT_PREPARED 16u /* Its pages stay. */
-#define SHM_SLOT_SHARED 32u   /* Histograms that all threads add to. The daemon ends it when idle. */
+#define SHM_SLOT_SHARED 32u   /* Histograms that all threads add to. The daemon ends it when idle. \
+			       */
 
 #define SHM_THREAD_FORMER 1u
 #define SHM_THREAD_SCHEDSTAT 2u

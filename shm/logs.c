@@ -60,7 +60,8 @@ static void read_samples(struct walk *walk, const shm_u64 *words, bool is_closed
 	drain->words.size = (size_t)((char *)out - drain->words.data);
 }
 
-static void add_record(struct walk *walk, union shm_record head, const shm_u64 *words, uint32_t room)
+static void add_record(struct walk *walk, union shm_record head, const shm_u64 *words,
+		       uint32_t room)
 {
 	struct drain *drain = walk->drain;
 
@@ -184,7 +185,8 @@ static uint64_t read_log(struct drain *drain, enum shm_log_kind kind)
 static void read_lost_pauses(struct drain *drain, uint64_t given_up)
 {
 	struct shm_slot *slot = drain->slot;
-	uint64_t count = drain_rise(drain, shm_acquire(&slot->pauses_lost), &slot->pauses_lost_taken);
+	uint64_t count =
+		drain_rise(drain, shm_acquire(&slot->pauses_lost), &slot->pauses_lost_taken);
 	struct shm_range span = drain_range(drain, &slot->pauses_missed, &slot->pauses_missed_held);
 	struct batch_pauses_lost *item;
 
@@ -232,11 +234,13 @@ void logs_trim(struct shm_reader *reader, struct known_slot *known)
 		while (!(shm_load(&slot->state) & SHM_SLOT_PREPARED) &&
 		       shm_load(&log->backed) > needed) {
 			uint64_t top = shm_acquire(&log->spare);
-			struct shm_block *block = (uint32_t)top ? block_at(reader, (uint32_t)top) : NULL;
+			struct shm_block *block =
+				(uint32_t)top ? block_at(reader, (uint32_t)top) : NULL;
 
 			if (!block || !shm_stack_pop(&log->spare, top, block))
 				break;
-			segment_give_back(reader, shm_load(&block->words), 8 * shm_block_words(kind));
+			segment_give_back(reader, shm_load(&block->words),
+					  8 * shm_block_words(kind));
 			shm_stack_push(&log->hollow, block, (uint32_t)top);
 			(void)shm_add(&log->backed, UINT32_MAX);
 		}

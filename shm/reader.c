@@ -60,17 +60,16 @@ static int start(struct shm_reader initial, struct shm_reader **ret, char why[SH
 
 int shm_reader_open(int fd, enum shm_access access, struct shm_reader **ret, char why[SHM_WHY_SIZE])
 {
-	return start((struct shm_reader){ .fd = fd, .access = access }, ret,
-		     why);
+	return start((struct shm_reader){ .fd = fd, .access = access }, ret, why);
 }
 
-int shm_reader_open_memory(const void *segment, size_t size, enum shm_access access, struct shm_reader **ret,
-			   char why[SHM_WHY_SIZE])
+int shm_reader_open_memory(const void *segment, size_t size, enum shm_access access,
+			   struct shm_reader **ret, char why[SHM_WHY_SIZE])
 {
-	return start(
-		(struct shm_reader){
-			.fd = -1, .access = access, .mappings = { { (char *)segment, size } } },
-		ret, why);
+	return start((struct shm_reader){ .fd = -1,
+					  .access = access,
+					  .mappings = { { (char *)segment, size } } },
+		     ret, why);
 }
 
 /* Makes a call that stores into the segment, if it may be stored into. */

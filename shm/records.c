@@ -8,7 +8,8 @@ static struct batch_pause *take_open(struct drain *drain, struct open_pauses *op
 				     const struct batch_pause *end)
 {
 	for (size_t i = open->count; i-- > 0 && !drain->is_out_of_memory;) {
-		struct batch_pause *pause = (struct batch_pause *)(drain->batch.data + open->places[i]);
+		struct batch_pause *pause =
+			(struct batch_pause *)(drain->batch.data + open->places[i]);
 
 		if (pause->start == end->start && pause->thread == end->thread &&
 		    pause->item.series == end->item.series) {

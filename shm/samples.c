@@ -78,7 +78,8 @@ static void add_values(struct drain *drain, uint32_t series, const uint64_t *val
 		uint32_t octave = (uint32_t)__builtin_ctzll(octaves);
 
 		for (uint64_t left = buckets[octave]; left; left &= left - 1) {
-			uint32_t bucket = octave * SHM_OCTAVE_BUCKETS + (uint32_t)__builtin_ctzll(left);
+			uint32_t bucket =
+				octave * SHM_OCTAVE_BUCKETS + (uint32_t)__builtin_ctzll(left);
 
 			add_bucket(drain, bucket, counts[bucket]);
 			counts[bucket] = 0;
@@ -145,7 +146,8 @@ void samples_read_words(struct drain *drain)
 
 		end = leaf->scratch[indexes[i] % SHM_LEAF];
 		leaf->scratch[indexes[i] % SHM_LEAF] = 0;
-		add_values(drain, leaf->handles[indexes[i] % SHM_LEAF], values + start, end - start);
+		add_values(drain, leaf->handles[indexes[i] % SHM_LEAF], values + start,
+			   end - start);
 	}
 }
 
@@ -171,7 +173,8 @@ static bool read_spilled(const shm_u64 *written, const struct shm_spill *spill, 
 		uint64_t which = *word & 1;
 		const struct shm_spilled *copy = &spill->copies[which];
 
-		*spilled = (struct shm_spilled){ shm_acquire(&copy->count), shm_acquire(&copy->widths) };
+		*spilled = (struct shm_spilled){ shm_acquire(&copy->count),
+						 shm_acquire(&copy->widths) };
 		*word = shm_acquire(written);
 		if ((*word & 1) == which && shm_acquire(&copy->count) == spilled->count &&
 		    shm_acquire(&copy->widths) == spilled->widths)
@@ -269,10 +272,12 @@ static uint64_t mean_of(const struct gain *gain)
 
 /*
  * The range is widened before a sample counts, and emptied after the buckets are read. So it may be
- * wider than they are, by a sample that counts next time or, if its thread was killed, never. And it
- * may be narrower, if a sample came between the two steps; the mean of its bucket then stands in.
+ * wider than they are, by a sample that counts next time or, if its thread was killed, never. And
+ * it may be narrower, if a sample came between the two steps; the mean of its bucket then stands
+ * in.
  */
-static void set_extremes(const struct drain *drain, const struct gains *gains, struct shm_range range)
+static void set_extremes(const struct drain *drain, const struct gains *gains,
+			 struct shm_range range)
 {
 	const struct gain *lowest = &gains->lowest, *highest = &gains->highest;
 	struct batch_samples *item = gains->item;
@@ -290,7 +295,8 @@ static void set_extremes(const struct drain *drain, const struct gains *gains, s
 }
 
 /* The report at exit wants the extremes of all time, which only the daemon has seen. */
-static void remember_extremes(struct drain *drain, struct shm_range *ever, struct batch_samples *item)
+static void remember_extremes(struct drain *drain, struct shm_range *ever,
+			      struct batch_samples *item)
 {
 	struct shm_range known = { shm_load(&ever->min), shm_load(&ever->max) };
 

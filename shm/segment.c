@@ -21,7 +21,8 @@ static struct shm_reader *guarded;
 
 bool bytes_grow(struct bytes *bytes, size_t size)
 {
-	size_t room = 2 * bytes->room > bytes->size + size ? 2 * bytes->room : bytes->size + size + 64;
+	size_t room =
+		2 * bytes->room > bytes->size + size ? 2 * bytes->room : bytes->size + size + 64;
 	char *data = realloc(bytes->data, room);
 
 	if (data) {
@@ -171,7 +172,8 @@ void *segment_visit(struct shm_reader *reader, uint32_t offset, size_t size, con
 void segment_give_back(struct shm_reader *reader, uint32_t offset, uint32_t size)
 {
 	if (offset >= SHM_PAGE)
-		(void)fallocate(reader->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size);
+		(void)fallocate(reader->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset,
+				size);
 }
 
 uint64_t segment_time(const struct shm_reader *reader, uint64_t time)

@@ -22,9 +22,11 @@ static inline void *bytes_add(struct bytes *bytes, size_t size)
 	return bytes->data + bytes->size - size;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): one is a type, and one is declared. */
 #define BYTES_FOREACH(type, item, bytes)         \
 	for (type *item = (type *)(bytes)->data; \
 	     item && (const char *)item < (bytes)->data + (bytes)->size; item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A descriptor as it was last announced. */
 struct known {
@@ -80,7 +82,7 @@ struct shm_reader {
 	/* The first is the largest. The others, which it has replaced, last until the call returns,
 	 * so that a pointer into the segment does too. */
 	struct mapping mappings[MAPPINGS];
-	size_t used;	/* Checked: this much is mapped, and was in the file. */
+	size_t used;	  /* Checked: this much is mapped, and was in the file. */
 	uint64_t visited; /* Bytes, in this drain. */
 	uint64_t visit_limit;
 	uint32_t n_limits;

@@ -45,7 +45,8 @@ static int follow(struct shm_reader *reader, const struct list *list, uint32_t h
 		if (list->known_size == sizeof(struct part))
 			*(struct part *)added = (struct part){ .offset = offset, .recent = true };
 		else
-			*(struct known_slot *)added = (struct known_slot){ .offset = offset, .recent = 2 };
+			*(struct known_slot *)added =
+				(struct known_slot){ .offset = offset, .recent = 2 };
 		offset = shm_load((const uint32_t *)(member + list->next_at));
 	}
 	*newest = head;
@@ -131,7 +132,8 @@ static void clear_keys(struct shm_chunk *chunk)
 
 void slots_disarm(struct shm_reader *reader)
 {
-	/* Gates are set before any flag is read. Pairs with the fence in the client's cell_arm(). */
+	/* Gates are set before any flag is read. Pairs with the fence in the client's cell_arm().
+	 */
 	shm_fence();
 	if (slots_look(reader) < 0)
 		return;

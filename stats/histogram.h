@@ -3,7 +3,6 @@
 #pragma once
 
 #include "proto/bucket.h"
-#include "shm/batch.h"
 
 /* Counts stop here, so that they stay integers in JSON. */
 #define COUNT_MAX ((uint64_t)INT64_MAX)

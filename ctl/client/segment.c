@@ -154,7 +154,7 @@ static void take_pause(struct contents *contents, const struct batch_pause *item
 }
 
 static void take_batch(void *context, const struct batch *batch, const struct shm_traces *traces,
- const struct shm_receipt *receipt)
+		       const struct shm_receipt *receipt)
 {
 	struct contents *contents = context;
 	json_t *thread = NULL;
@@ -182,7 +182,7 @@ static void take_batch(void *context, const struct batch *batch, const struct sh
 			break;
 		case BATCH_GAUGE:
 			series->gauge = gauge->value.is_int ? number_of_int(gauge->value.integer)
-						      : number_of_real(gauge->value.real);
+							    : number_of_real(gauge->value.real);
 			break;
 		case BATCH_SAMPLES:
 			take_samples(series, (const void *)item);
@@ -204,14 +204,14 @@ static void describe_samples(json_t *total, const struct samples_step *totals,
 			     struct spread *spread)
 {
 	static const char *const names[] = { "min", "max", "p50", "p90", "p99", "p999" };
-	static const uint32_t thousandths[] = { 500, 900, 990, 999 };
+	static const uint32_t billionths[] = { 500000000, 900000000, 990000000, 999000000 };
 	uint64_t values[sizeof(names) / sizeof(*names)] = { totals->min, totals->max };
 
 	if (totals->count > 0) {
 		spread_clear(spread);
 		spread_add(spread, totals->histogram);
-		spread_percentiles(spread, totals->min, totals->max, thousandths,
-				   sizeof(thousandths) / sizeof(*thousandths), values + 2);
+		spread_percentiles_of(spread, totals->min, totals->max, billionths,
+				      sizeof(billionths) / sizeof(*billionths), values + 2);
 	}
 	(void)json_object_set_new(total, "count", json_integer((json_int_t)totals->count));
 	(void)json_object_set_new(

@@ -8,7 +8,7 @@
 #include "ctl/render/figures.h"
 #include "ctl/render/owner.h"
 #include "ctl/render/shares.h"
-#include "ctl/render/text.h"
+#include "ctl/cli/text.h"
 #include "proto/dir.h"
 
 #include <dirent.h>

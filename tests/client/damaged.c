@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define FIRST_SLOT_SIZE 4096
 #define SERIES 20
 #define FILE_SIZE (8u << 20)
 
@@ -19,10 +18,7 @@ static statd_sampler samplers[SERIES];
 static statd_phase phases[SERIES];
 static statd_gauge gauges[SERIES];
 static statd_state states[SERIES];
-static uint32_t names_size; /* They follow the first slot, and only the daemon reads them. */
 static uint64_t seed;
-/* Each damages a thread's cell just before its buffer grows. */
-static const uint64_t seeds[] = { 22, 34, 40, 81 };
 
 static uint64_t below(uint64_t bound)
 {
@@ -32,9 +28,8 @@ static uint64_t below(uint64_t bound)
 /* Small numbers pass for counts, types and sizes more often than random ones do. */
 static void damage(void)
 {
-	uint64_t at = below((header->used - SHM_HEAP - names_size) >> below(8)) & ~UINT64_C(1);
-	uint16_t *place = (uint16_t *)((char *)header + SHM_HEAP + at +
-				       (at < FIRST_SLOT_SIZE ? 0 : names_size));
+	uint64_t at = below((header->used - SHM_PAGE) >> below(8)) & ~UINT64_C(1);
+	uint16_t *place = (uint16_t *)((char *)header + SHM_PAGE + at);
 
 	*place = (uint16_t)(unit_random(&seed) >> (48 + below(16)));
 }
@@ -52,8 +47,6 @@ static void *write_and_damage(void *unused)
 		statd_enter(states[i]);
 		if (below(20) == 0)
 			damage();
-		if (below(1000) == 0)
-			header->epoch += SHM_EPOCH_ONE + 1;
 	}
 	return unused;
 }
@@ -86,9 +79,8 @@ START_TEST(the_program_runs_on_whatever_its_slots_hold)
 	header = mmap(NULL, FILE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, observer->fd, 0);
 	ck_assert(header != MAP_FAILED);
 	observer_close(observer);
-	names_size = header->used - SHM_HEAP - FIRST_SLOT_SIZE;
 	statd_add(counters[0], 1);
-	seed = seeds[_i];
+	seed = (uint64_t)_i;
 	for (int i = 0; i < 40; i++) {
 		ck_assert_int_eq(pthread_create(&thread, NULL, write_and_damage, NULL), 0);
 		ck_assert_int_eq(pthread_join(thread, NULL), 0);
@@ -100,6 +92,5 @@ END_TEST
 void unit_add(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, observer_make_dir, observer_remove_dir);
-	tcase_add_loop_test(tests, the_program_runs_on_whatever_its_slots_hold, 0,
-			    sizeof(seeds) / sizeof(seeds[0]));
+	tcase_add_loop_test(tests, the_program_runs_on_whatever_its_slots_hold, 0, 8);
 }

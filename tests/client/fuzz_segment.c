@@ -1,5 +1,4 @@
-/* The input is a segment without its gates and its unused tail: the header, then the heap. */
-#include "shm/layout.h"
+/* Fuzzes the reader. The input is a segment without its unused tail. */
 #include "shm/reader.h"
 
 #include <stdlib.h>
@@ -18,11 +17,13 @@ static void on_series(void *context, const struct shm_series *series)
 		abort();
 }
 
-static void on_batch(void *context, const struct batch *batch, const struct shm_traces *traces)
+static void on_batch(void *context, const struct batch *batch, const struct shm_traces *traces,
+		     const struct shm_receipt *receipt)
 {
 	size_t at = 0;
 
 	(void)context;
+	(void)receipt;
 	while (at < traces->size)
 		at += (size_t)((const struct shm_trace *)((const char *)traces->records + at))
 			      ->words *
@@ -34,18 +35,16 @@ static void on_batch(void *context, const struct batch *batch, const struct shm_
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct shm_sink sink = { on_series, on_batch, NULL };
-	size_t heap = size > SHM_GATES ? size - SHM_GATES : 0;
-	char *segment = calloc(1, SHM_HEAP + heap), why[SHM_WHY_SIZE];
+	char *segment = malloc(size + 1), why[SHM_WHY_SIZE];
 	struct shm_drained drained;
 	struct shm_reader *reader;
 
 	if (!segment)
 		return 0;
-	memcpy(segment, data, size - heap);
-	memcpy(segment + SHM_HEAP, data + (size - heap), heap);
-	if (shm_reader_open_memory(segment, SHM_HEAP + heap, &reader, why) == 0) {
+	memcpy(segment, data, size);
+	if (shm_reader_open_memory(segment, size, SHM_INSPECT, &reader, why) == 0) {
 		if (shm_reader_names(reader, &sink) == 0)
-			(void)shm_reader_drain(reader, SHM_DRAIN_DEAD, &sink, &drained);
+			(void)shm_reader_drain(reader, SHM_DRAIN_DEAD, 0, &sink, &drained);
 		shm_reader_close(reader);
 	}
 	free(segment);

@@ -120,6 +120,7 @@ static void switch_hot(bool enabled, bool traced)
 {
 	for (size_t i = 1; i < observer->end; i++)
 		shm_reader_switch(observer->reader, observer->series[i].handle, enabled, traced);
+	shm_reader_apply_switches(observer->reader);
 }
 
 START_TEST(a_switch_holds_from_the_next_write_with_no_harvest_between)
@@ -163,7 +164,6 @@ START_TEST(a_handle_that_another_thread_released_does_nothing)
 }
 END_TEST
 
-/* Past 4,096 series share the places of a view, and past 65,535 an event's short gate. */
 START_TEST(series_and_events_at_high_indexes_keep_apart)
 {
 	enum {
@@ -187,6 +187,7 @@ START_TEST(series_and_events_at_high_indexes_keep_apart)
 	for (int round = 0; round < 4; round++) {
 		shm_reader_switch(observer->reader, observer_find(observer, "late")->handle, true,
 				  round % 2);
+		shm_reader_apply_switches(observer->reader);
 		for (int i = 0; i < 2 * SERIES; i++)
 			statd_add(counters[i / 2], (uint64_t)i / 2);
 		STATD_EMIT(early);

@@ -6,11 +6,13 @@
 #include "tests/client/observer.h"
 #include "tests/unit.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <statclient.h>
 #include <stdio.h>
-#include <sys/wait.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -19,21 +21,26 @@
 #define TRAP_FLAG 0x100
 #define VALUE UINT64_C(777)
 #define HUGE_VALUE (UINT64_C(3) << 61)
-#define FILLERS 240	     /* More than the first buffer and the first records hold. */
-#define EVERY_STEP_UP_TO 100 /* Longer paths are then sampled, ever more thinly. */
+#define LOG_SAMPLES (64 * 511)
+/* Longer paths are then sampled, ever more thinly, unless $STATD_EVERY_STEP is set. */
+#define EVERY_STEP_UP_TO 60
 #ifdef __SANITIZE_ADDRESS__
-#define THINNING 3 /* Its checks make every path several times as long. */
+#define THINNING 2 /* Its checks make every path several times as long. */
 #else
-#define THINNING 16
+#define THINNING 6
 #endif
 
 enum write {
 	ADD,
-	SAMPLE,
 	HUGE_ADD,
-	HUGE_SAMPLE,
+	LEVEL,
+	SAMPLE,
+	BUCKET,	     /* A sample, with the log full. */
+	HUGE_SAMPLE, /* Every fourth spills its bucket. */
 	PAUSE,
 	TIMED,
+	ENTER,
+	EVENT,
 	WRITES
 };
 enum act {
@@ -43,45 +50,69 @@ enum act {
 	JUMP,
 	HARVEST_AND_JUMP,
 	KILL,
-	MOVE, /* A handler writes so many series that the cells move to a larger buffer. */
+	ACTS
+};
+enum path {
+	ARMED,
+	DISARMED,
+	BLOCK_END, /* Its log has to move on to another block. */
+	FIRST,	   /* A thread's first write. */
+	PATHS
 };
 
+static const char *const names[WRITES] = { "counter", "counter", "level", "sampler", "sampler",
+					   "sampler", "phase",	 "phase", "state",   "event" };
+
 static struct observer *observer;
+static char *segment;
 static statd_counter counter;
-static statd_sampler sampler;
+static statd_level level;
+static statd_sampler sampler, filler;
 static statd_phase phase;
-static statd_gauge fillers[FILLERS];
+static statd_state state;
+static statd_event event;
 static enum write kind;
 static enum act act;
 static sigjmp_buf escape;
 static volatile long steps_left;
 static _Atomic uint64_t finished; /* Writes that have returned. */
+static uint64_t left;		  /* Writes that a jump has left. Each may count, or not. */
 
 static __attribute__((noinline)) void write_once(void)
 {
 	if (kind == ADD || kind == HUGE_ADD)
 		statd_add(counter, kind == ADD ? VALUE : HUGE_VALUE);
+	else if (kind == LEVEL)
+		statd_level_add(level, VALUE);
 	else if (kind == PAUSE)
 		statd_phase_record(phase, 1000, 1000 + VALUE);
 	else if (kind == TIMED)
 		statd_end(statd_begin(phase));
+	else if (kind == ENTER)
+		statd_enter(state);
+	else if (kind == EVENT)
+		STATD_EMIT(event, VALUE);
 	else
-		statd_sample(sampler, kind == SAMPLE ? VALUE : HUGE_VALUE);
+		statd_sample(sampler, kind == HUGE_SAMPLE ? HUGE_VALUE : VALUE);
+}
+
+static void write_whole(void)
+{
+	write_once();
+	finished++;
 }
 
 /* How many writes were seen. None may be seen in part. */
 static uint64_t writes_seen(const struct observer *by)
 {
-	bool adds = kind == ADD || kind == HUGE_ADD;
-	const struct seen *seen = observer_find(by, adds	    ? "counter"
-						    : kind >= PAUSE ? "phase"
-								    : "sampler");
+	const struct seen *seen = observer_find(by, names[kind]);
 	unsigned __int128 sum = (unsigned __int128)seen->sum.hi << 64 | seen->sum.lo;
 	uint64_t value = kind == HUGE_ADD || kind == HUGE_SAMPLE ? HUGE_VALUE : VALUE;
 
-	if (kind == TIMED)
-		return seen->count;
-	ck_assert(sum % value == 0 && (adds || sum / value == seen->count));
+	if (kind >= TIMED)
+		return kind == EVENT ? seen->traced : seen->count;
+	ck_assert(sum % value == 0 && (kind < SAMPLE || sum / value == seen->count));
+	ck_assert(kind < SAMPLE || !seen->count || (seen->min == value && seen->max == value));
 	return (uint64_t)(sum / value);
 }
 
@@ -103,71 +134,92 @@ static void on_trap(int number, siginfo_t *info, void *context)
 	((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
 	if (act == KILL)
 		look_as_if_dead();
-	for (int i = 0; act == MOVE && i < FILLERS; i++)
-		statd_set_int(fillers[i], i);
-	/* Twice, so that the writer is left two epochs behind. */
-	for (int i = 0; i < 2 && (act == HARVEST || act == HARVEST_AND_NESTED_WRITE ||
-				  act == HARVEST_AND_JUMP);
-	     i++) {
-		observer_harvest(observer, SHM_DRAIN_OVERDUE);
-		ck_assert_uint_le(writes_seen(observer) - finished, 1);
+	/* So long that the daemon disarms the cell, and then stops reading it. */
+	if (act == HARVEST || act == HARVEST_AND_NESTED_WRITE || act == HARVEST_AND_JUMP) {
+		observer_harvest(observer, SHM_DRAIN_LIVE);
+		ck_assert_uint_le(writes_seen(observer) - finished, left + 1);
+		observer_wait(observer, 3);
 	}
-	if (act == NESTED_WRITE || act == HARVEST_AND_NESTED_WRITE) {
-		write_once();
-		finished++;
-	}
+	if (act == NESTED_WRITE || act == HARVEST_AND_NESTED_WRITE)
+		write_whole();
+	if (act == HARVEST_AND_NESTED_WRITE)
+		observer_harvest(observer, SHM_DRAIN_LIVE);
 	if (act == JUMP || act == HARVEST_AND_JUMP)
 		siglongjmp(escape, 1);
 }
 
-/* Returns false if the write ended before that step. */
-static bool interrupt_at(long step)
+/* Returns NULL if the write ended before the step. */
+static void *interrupt(void *unused)
 {
-	steps_left = step;
-	if (sigsetjmp(escape, 1) == 0) {
-		__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
-		write_once();
-		__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() &
-					       ~(uint64_t)TRAP_FLAG);
-		finished++;
-		return steps_left <= 0;
+	(void)unused;
+	if (sigsetjmp(escape, 1) != 0) {
+		left++;
+		write_whole();
+		return &escape;
 	}
-	/* The write that was left counts or does not; every other does. */
-	if (step % 2) {
-		write_once();
-		finished++;
-	}
-	observer_harvest(observer, SHM_DRAIN_OVERDUE);
-	ck_assert_uint_le(writes_seen(observer) - finished, 1);
-	finished = writes_seen(observer);
-	return true;
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+	write_once();
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~(uint64_t)TRAP_FLAG);
+	finished++;
+	write_whole();
+	return steps_left <= 0 ? &escape : NULL;
 }
 
-/* Returns false if the write ended before that step. */
-static bool check_step(long step, uint32_t writes_before)
+/* Writes until one has opened a new block, and then as many more as leave that full. */
+static void fill_block(void)
 {
-	bool reached;
+	static const struct {
+		enum shm_log_kind log;
+		uint32_t writes;
+	} blocks[WRITES] = { [SAMPLE] = { SHM_LOG_SAMPLES, 511 },
+			     [PAUSE] = { SHM_LOG_PAUSES, 112 },
+			     [TIMED] = { SHM_LOG_PAUSES, 64 },
+			     [EVENT] = { SHM_LOG_TRACES, 2730 } };
+	const struct shm_slot *slot =
+		(const void *)(segment + ((struct shm_header *)segment)->slots);
+	uint64_t last;
 
-	for (uint32_t i = 0; i < writes_before; i++, finished++)
-		write_once();
-	reached = interrupt_at(step);
-	write_once();
-	finished++;
-	observer_harvest(observer, SHM_DRAIN_OVERDUE);
-	observer_harvest(observer, SHM_DRAIN_OVERDUE);
-	ck_assert_uint_eq(writes_seen(observer), finished);
+	while (slot->thread.tid != getpid())
+		slot = (const void *)(segment + slot->next);
+	for (last = slot->logs[blocks[kind].log].last;
+	     shm_load(&slot->logs[blocks[kind].log].last) == last;)
+		write_whole();
+	for (uint32_t i = 1; i < blocks[kind].writes; i++)
+		write_whole();
+}
+
+static bool check_step(long step, enum path path)
+{
+	pthread_t thread;
+	void *reached;
+
+	if (path == DISARMED)
+		observer_wait(observer, 1);
+	for (int i = 0; kind == BUCKET && i <= LOG_SAMPLES; i++)
+		statd_sample(filler, 1);
+	if (path == BLOCK_END)
+		fill_block();
+	for (int i = 0; path == ARMED && i < (kind == HUGE_SAMPLE ? 2 + step % 3 : 2); i++)
+		write_whole();
+	steps_left = step;
+	if (path == FIRST)
+		ck_assert(!pthread_create(&thread, NULL, interrupt, NULL) &&
+			  !pthread_join(thread, &reached));
+	else
+		reached = interrupt(NULL);
+	observer_harvest(observer, SHM_DRAIN_THOROUGH);
+	ck_assert_msg(writes_seen(observer) - finished <= left, "path %d, step %ld: %ju of %ju",
+		      path, step, (uintmax_t)writes_seen(observer), (uintmax_t)finished);
+	finished = writes_seen(observer);
+	left = 0;
 	return reached;
 }
 
-/* How many writes came before it in its epoch decides a write's path: it opens a bank; it is inline
- * or joins a sampler's list; it begins a run of buckets; it joins that run. */
-static void interrupt_everywhere(void)
+static bool has_path(enum path path)
 {
-	static const uint32_t writes_before[] = { 0, 1, SHM_VALUES, 10 * SHM_VALUES };
-
-	for (size_t i = 0; i < (kind == ADD || kind == HUGE_ADD ? 2 : 4); i++)
-		for (long step = 1; check_step(step, writes_before[i]);)
-			step += step < EVERY_STEP_UP_TO ? 1 : step / THINNING;
+	if (path == BLOCK_END)
+		return kind == SAMPLE || kind == PAUSE || kind == TIMED || kind == EVENT;
+	return path != FIRST || kind != BUCKET;
 }
 
 static void start(void)
@@ -176,64 +228,57 @@ static void start(void)
 
 	observer_make_dir();
 	counter = statd_counter_new("counter", NULL, NULL, NULL);
+	level = statd_level_new("level", NULL, NULL, NULL);
 	sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
+	filler = statd_sampler_new("filler", NULL, NULL, NULL);
 	phase = statd_phase_new("phase", STATD_PAUSE, NULL, NULL);
-	for (int i = 0; act == MOVE && i < FILLERS; i++) {
-		char name[24];
-
-		(void)snprintf(name, sizeof(name), "filler%d", i);
-		fillers[i] = statd_gauge_new(name, NULL, NULL, NULL);
-	}
+	state = statd_state_new("state");
+	event = statd_event_new("event", "value:uint");
 	observer = observer_open(SHM_HARVEST);
-	observer->no_barrier = true; /* There is one thread. */
-	write_once();
-	finished = 1;
+	segment = mmap(NULL, 1u << 20, PROT_READ, MAP_SHARED, observer->fd, 0);
+	ck_assert(segment != MAP_FAILED);
+	observer_harvest(observer, SHM_DRAIN_LIVE);
+	shm_reader_switch(observer->reader, observer_find(observer, "event")->handle, true, true);
+	write_whole();
 	observer_harvest(observer, SHM_DRAIN_LIVE);
 	ck_assert_int_eq(sigaction(SIGTRAP, &action, NULL), 0);
 }
 
 static void finish(void)
 {
+	const struct seen *seen = observer_find(observer, names[kind]);
+	bool jumps = act == JUMP || act == HARVEST_AND_JUMP;
+
 	for (size_t i = 0; i < SHM_DROPS; i++)
 		ck_assert_uint_eq(shm_reader_identity(observer->reader)->drops[i], 0);
+	if ((kind == PAUSE || kind == TIMED) && !jumps)
+		ck_assert(seen->pauses == finished && !seen->open && !observer->pauses_lost);
+	if (kind == LEVEL && !jumps)
+		ck_assert_int_eq(seen->level, (int64_t)(finished * VALUE));
 	observer_close(observer);
 	observer_remove_dir();
 }
 
 START_TEST(no_write_is_lost_or_torn_wherever_it_is_interrupted)
 {
+	long every = getenv("STATD_EVERY_STEP") ? 1000000 : EVERY_STEP_UP_TO;
+
 	kind = (enum write)(_i % WRITES);
 	act = (enum act)(_i / WRITES);
 	start();
-	interrupt_everywhere();
+	for (enum path path = 0; path < PATHS; path++)
+		for (long step = 1; has_path(path) && check_step(step, path);)
+			step += step < (path == ARMED ? 2 * every : every - EVERY_STEP_UP_TO)
+					? 1
+					: 1 + step / THINNING;
 	finish();
-}
-END_TEST
-
-/* Cells move only while a thread is young, so each step needs a process of its own. */
-START_TEST(an_inline_write_follows_cells_that_a_handler_has_moved)
-{
-	kind = _i ? SAMPLE : ADD;
-	act = MOVE;
-	for (long step = 1; step < 80; step++) {
-		int status;
-
-		if (fork() == 0) {
-			start();
-			(void)check_step(step, 2 * SHM_VALUES);
-			finish();
-			_exit(0);
-		}
-		ck_assert(wait(&status) > 0 && status == 0);
-	}
 }
 END_TEST
 
 void unit_add(TCase *tests)
 {
 	tcase_add_loop_test(tests, no_write_is_lost_or_torn_wherever_it_is_interrupted, 0,
-			    WRITES * MOVE);
-	tcase_add_loop_test(tests, an_inline_write_follows_cells_that_a_handler_has_moved, 0, 2);
+			    WRITES * ACTS);
 }
 
 #else

@@ -29,6 +29,5 @@ tests_client_host_LDFLAGS = $(STANDALONE)
 tests_client_host_LDADD = $(CLIENT_LIBS) -ldl
 
 E2E_TESTS += tests/client/test_hosts.py tests/client/test_promises.py
-EXTRA_DIST += tests/client/banks.pml tests/client/building.py tests/client/corpus_segment \
-	tests/client/fibres.c tests/client/fuzz_segment.c tests/client/plugin.c \
-	tests/client/version-1
+EXTRA_DIST += tests/client/layout.pml tests/client/building.py tests/client/corpus_segment \
+	tests/client/fibres.c tests/client/fuzz_segment.c tests/client/plugin.c

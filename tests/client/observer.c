@@ -1,15 +1,16 @@
+/* tests/client/observer.c: adds up what a reader gives, by series. */
 #include "tests/client/observer.h"
 
+#include "base/sys.h"
 #include "proto/dir.h"
 
 #include <err.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <linux/membarrier.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static void find_files(glob_t *found)
@@ -59,8 +60,7 @@ struct observer *observer_open(enum shm_access access)
 		errx(1, "%s", why);
 	strcpy(observer->series[0].name, "other"); /* NOLINT: it fits. */
 	observer->end = 1;
-	/* The writers are in this process, so the quick kind of barrier will do. */
-	(void)syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0);
+	observer->now = sys_clock(CLOCK_MONOTONIC);
 	return observer;
 }
 
@@ -104,8 +104,12 @@ static void add_item(struct observer *observer, const struct batch_item *item)
 		seen->sum = wide_add(seen->sum, wide_of(((const struct batch_add *)item)->value));
 	} else if (item->type == BATCH_ADD_WIDE) {
 		seen->sum = wide_add(seen->sum, ((const struct batch_add_wide *)item)->value);
-	} else if (item->type == BATCH_GAUGE) {
-		seen->sum = wide_of(((const struct batch_gauge *)item)->integer);
+	} else if (item->type == BATCH_GAUGE || item->type == BATCH_LEVEL) {
+		const struct batch_value *value = (const void *)item;
+
+		seen->level = value->value.integer;
+		seen->min = (uint64_t)value->min.integer;
+		seen->max = (uint64_t)value->max.integer;
 	} else if (item->type == BATCH_SAMPLES) {
 		seen->sum = wide_add(seen->sum, samples->sum);
 		seen->count += samples->count;
@@ -121,6 +125,7 @@ static void add_item(struct observer *observer, const struct batch_item *item)
 	} else if (item->type == BATCH_PAUSE) {
 		seen->pauses +=
 			pause->step == BATCH_PAUSE_WHOLE || pause->step == BATCH_PAUSE_CLOSE;
+		seen->abandoned += pause->step == BATCH_PAUSE_ABANDONED;
 		seen->open +=
 			pause->step == BATCH_PAUSE_OPEN ? 1 : -(pause->step != BATCH_PAUSE_WHOLE);
 	} else if (item->type == BATCH_PAUSES_LOST) {
@@ -128,10 +133,12 @@ static void add_item(struct observer *observer, const struct batch_item *item)
 	}
 }
 
-static void on_batch(void *context, const struct batch *batch, const struct shm_traces *traces)
+static void on_batch(void *context, const struct batch *batch, const struct shm_traces *traces,
+		     const struct shm_receipt *receipt)
 {
 	const char *records = traces->records;
 
+	(void)receipt;
 	if (!batch_is_sound(batch, batch->size))
 		errx(1, "a batch is not sound");
 	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));)
@@ -150,14 +157,20 @@ static void on_batch(void *context, const struct batch *batch, const struct shm_
 void observer_harvest(struct observer *observer, enum shm_drain mode)
 {
 	struct shm_sink sink = { on_series, on_batch, observer };
-	int r = shm_reader_flip(observer->reader);
 
-	if (r > 0 && !observer->no_barrier &&
-	    syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0) < 0)
-		err(1, "membarrier");
-	if (r < 0 || shm_reader_names(observer->reader, &sink) < 0 ||
-	    shm_reader_drain(observer->reader, mode, &sink, &observer->drained) < 0)
+	if (shm_reader_names(observer->reader, &sink) < 0 ||
+	    shm_reader_drain(observer->reader, mode, observer->now, &sink, &observer->drained) < 0)
 		errx(1, "%s", shm_reader_error(observer->reader));
+	shm_reader_stamp(observer->reader, observer->now);
+}
+
+void observer_wait(struct observer *observer, int periods)
+{
+	while (periods--) {
+		observer->now += 2000000000;
+		if (shm_reader_has_news(observer->reader, observer->now))
+			observer_harvest(observer, SHM_DRAIN_LIVE);
+	}
 }
 
 const struct seen *observer_find(const struct observer *observer, const char *name)

@@ -10,11 +10,13 @@ struct seen {
 	uint32_t handle;
 	struct wide sum; /* Also a gauge's bits, and a state's ns. */
 	uint64_t count;	 /* Samples, or a state's entries. */
-	uint64_t min;
+	uint64_t min;	 /* Also a gauge's or a level's bits. */
 	uint64_t max;
 	uint64_t shape;	 /* The sum of observer_weight() of the samples' buckets. */
 	uint64_t pauses; /* Whole or closed. */
 	int64_t open;
+	uint64_t abandoned;
+	int64_t level; /* For the whole process. */
 	uint64_t traced;
 	uint64_t lost;
 };
@@ -29,7 +31,7 @@ struct observer {
 	uint64_t threads_ended;
 	uint64_t lived_ns; /* Of those with a serial. */
 	uint64_t pauses_lost;
-	bool no_barrier;
+	uint64_t now; /* The time that the reader is told. */
 };
 
 /* Differs so between buckets that a sample in a wrong one shows in the sum. */
@@ -42,6 +44,8 @@ static inline uint64_t observer_weight(uint64_t bucket)
 struct observer *observer_open(enum shm_access access);
 void observer_close(struct observer *observer);
 void observer_harvest(struct observer *observer, enum shm_drain mode);
+/* Harvests once in each of so many periods of two seconds. */
+void observer_wait(struct observer *observer, int periods);
 const struct seen *observer_find(const struct observer *observer, const char *name);
 
 /* Points $STATD_DIR at a new directory, and removes that again. */

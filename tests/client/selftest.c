@@ -1,10 +1,9 @@
 /*
  * The protocol's test that needs nothing but libc, so that it can be cross-built.
  *
- *     selftest             threads write while another harvests as fast as it can
- *     selftest no-barrier  the same without the barrier, which fails, given two idle cores
- *     selftest write       leaves a segment of known content under $STATD_DIR
- *     selftest read        checks such a segment
+ *     selftest        threads write while another harvests as fast as it can
+ *     selftest write  leaves a segment of known content under $STATD_DIR
+ *     selftest read   checks such a segment
  */
 #include "tests/client/observer.h"
 
@@ -57,7 +56,7 @@ static void check_totals(const struct observer *observer)
 	EXPECT(observer_find(observer, "huge")->sum.hi == THREADS &&
 	       !observer_find(observer, "huge")->sum.lo);
 	EXPECT((int64_t)observer_find(observer, "level")->sum.lo == -7 * THREADS);
-	EXPECT(observer_find(observer, "gauge")->sum.lo == INT64_MAX);
+	EXPECT(observer_find(observer, "gauge")->level == INT64_MAX);
 	EXPECT(observer_find(observer, "pause")->pauses == THREADS &&
 	       !observer_find(observer, "pause")->open);
 	EXPECT(observer_find(observer, "work")->count == THREADS &&
@@ -73,8 +72,10 @@ static void run_threads(struct observer *observer)
 	running = THREADS;
 	for (size_t i = 0; i < THREADS; i++)
 		EXPECT(pthread_create(&threads[i], NULL, work, NULL) == 0);
-	while (observer && running)
+	while (observer && running) {
+		observer->now += 100000000;
 		observer_harvest(observer, SHM_DRAIN_LIVE);
+	}
 	for (size_t i = 0; i < THREADS; i++)
 		EXPECT(pthread_join(threads[i], NULL) == 0);
 }
@@ -96,11 +97,10 @@ int main(int argc, char **argv)
 		EXPECT(statd_init("selftest") == 0);
 		observer = observer_open(SHM_HARVEST);
 		observer_remove_dir();
-		observer->no_barrier = strcmp(mode, "no-barrier") == 0;
-		rounds = observer->no_barrier ? 10000000 : 1000000;
+		rounds = 1000000;
 		run_threads(observer);
 	}
-	observer_harvest(observer, SHM_DRAIN_LIVE);
+	observer_harvest(observer, SHM_DRAIN_THOROUGH);
 	check_totals(observer);
 	observer_close(observer);
 	return 0;

@@ -1,4 +1,4 @@
-/* What is written is what a reader in the same process gets, whenever that flips. */
+/* What is written is what a reader in the same process gets, whenever that reads. */
 #include "base/sys.h"
 #include "proto/bucket.h"
 #include "tests/client/fixture.h"
@@ -61,10 +61,7 @@ START_TEST(random_writes_add_up_as_a_plain_model_does)
 		statd_level_add(levels[i], change);
 		level_sums[i] = wide_add(level_sums[i], wide_of(change));
 		model_sample(&model[i], value);
-		/* As by a daemon that then died: the writer runs out of clean banks. */
-		if (unit_random_below(&seed, 5000) == 0)
-			(void)shm_reader_flip(observer->reader);
-		if (unit_random_below(&seed, 15000) == 0)
+		if (unit_random_below(&seed, 15000 << 2 * _i) == 0)
 			harvest();
 	}
 	harvest();
@@ -90,8 +87,6 @@ START_TEST(a_phase_has_the_durations_that_its_ends_returned)
 
 		for (volatile uint64_t left = unit_random_below(&seed, 50); left; left--)
 			;
-		if (unit_random_below(&seed, 5000) == 0)
-			(void)shm_reader_flip(observer->reader);
 		model_sample(&model, statd_end(timer));
 		if (step % 100 == 0) {
 			statd_phase_record(phase, 1, 100);
@@ -250,6 +245,7 @@ START_TEST(what_a_full_log_drops_is_counted_exactly)
 	ck_assert_int_eq(evaluated, 0);
 	harvest();
 	shm_reader_switch(observer->reader, observer_find(observer, "event")->handle, true, true);
+	shm_reader_apply_switches(observer->reader);
 	STATD_EMIT(event, -1, "negative");
 	STATD_EMIT(event, 1u);
 	for (int i = 0; i < WRITES; i++) {
