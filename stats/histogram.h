@@ -4,6 +4,9 @@
 
 #include "proto/bucket.h"
 
+#include <stdbool.h>
+#include <stddef.h>
+
 /* Counts stop here, so that they stay integers in JSON. */
 #define COUNT_MAX ((uint64_t)INT64_MAX)
 

@@ -77,7 +77,7 @@ void timeline_extend(struct timeline *timeline, uint64_t time, uint64_t period)
 {
 	if (time <= timeline->now)
 		time = timeline->now + 1;
-	if (time - timeline->before > 2 * period + TIMELINE_STEP_NS * 3) {
+	if (timeline_is_gap(time - timeline->before, period)) {
 		/* If it was a gap already, that much has been counted. */
 		timeline->missed +=
 			time - (timeline->last_gap > timeline->before ? timeline->last_gap

@@ -62,6 +62,11 @@ struct timeline {
 };
 
 /* `period` is the usual time between ticks. */
+static inline bool timeline_is_gap(uint64_t ns, uint64_t period)
+{
+	return ns > 2 * period + 3 * TIMELINE_STEP_NS;
+}
+
 void timeline_tick(struct timeline *timeline, uint64_t time, uint64_t period);
 /* In place of a tick: the last one lasts until `time`. */
 void timeline_extend(struct timeline *timeline, uint64_t time, uint64_t period);

@@ -1,3 +1,4 @@
+/* Keeps the extremes and the mean of a value over time. */
 #include "stats/track.h"
 
 /* Keeping a mean, not an integral, leaves a constant exact and cannot overflow. */
@@ -13,31 +14,39 @@ static void weigh_in(struct track_step *step, double mean, uint64_t ns)
 		step->mean = step->mean * (1 - share) + mean * share;
 }
 
+void track_widen(struct track_step *step, struct number min, struct number max)
+{
+	step->min = number_min(step->min, min);
+	step->max = number_max(step->max, max);
+}
+
 static void hold(struct track_step *step, uint64_t until)
 {
 	if (until <= step->since)
 		return;
+	step->unknown |= step->unknown_while_last;
 	if (step->last.type != NUMBER_NONE) {
-		step->min = number_min(step->min, step->last);
-		step->max = number_max(step->max, step->last);
+		track_widen(step, step->last, step->last);
 		weigh_in(step, number_to_double(step->last), until - step->since);
 	}
 	step->since = until;
 }
 
-void track_set(struct track_step *step, uint64_t time, struct number value)
+void track_set(struct track_step *step, uint64_t time, struct number value, unsigned unknown)
 {
 	if (step->first == 0)
 		step->first = time;
 	hold(step, time);
 	step->last = value;
+	step->unknown_while_last = (uint8_t)unknown;
 }
 
 static void join(struct track_step *older, const struct track_step *newer)
 {
 	hold(older, newer->first);
-	older->min = number_min(older->min, newer->min);
-	older->max = number_max(older->max, newer->max);
+	track_widen(older, newer->min, newer->max);
+	older->unknown |= newer->unknown;
+	older->unknown_while_last = newer->unknown_while_last;
 	weigh_in(older, newer->mean, newer->known);
 	older->since = newer->since;
 	older->last = newer->last;
@@ -63,6 +72,11 @@ struct number track_value(const struct window *window, struct number otherwise)
 	return window->n > 0 ? step_at(window, window->n - 1u)->last : otherwise;
 }
 
+unsigned track_unknown(const struct window *window)
+{
+	return window->n > 0 ? step_at(window, window->n - 1u)->unknown_while_last : 0;
+}
+
 struct track_step track_read(const struct window *window, struct span span, struct number initial,
 			     uint64_t born)
 {
@@ -74,6 +88,8 @@ struct track_step track_read(const struct window *window, struct span span, stru
 	};
 
 	all.first = all.since;
+	if (range.first > 0)
+		all.unknown_while_last = step_at(window, range.first - 1)->unknown_while_last;
 	for (size_t i = range.first; i < range.end; i++)
 		join(&all, step_at(window, i));
 	return all;
@@ -82,8 +98,12 @@ struct track_step track_read(const struct window *window, struct span span, stru
 void track_close(struct track_step *step, uint64_t time)
 {
 	hold(step, time);
-	step->min = number_min(step->min, step->last);
-	step->max = number_max(step->max, step->last);
-	if (step->known == 0)
-		step->mean = number_to_double(step->last);
+	track_widen(step, step->last, step->last);
+	step->unknown |= step->unknown_while_last;
+	if (step->known > 0)
+		return;
+	step->mean = number_to_double(step->last);
+	/* It moved, but no tick saw for how long it stood where. */
+	if (number_to_double(step->min) < number_to_double(step->max))
+		step->unknown |= TRACK_NO_MEAN;
 }

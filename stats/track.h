@@ -1,8 +1,8 @@
 /*
  * stats/track.h: the window of a level or a gauge.
  *
- * A value holds from the tick that saw it to the next change, so only changes are stored. Of
- * several at one tick the last counts: the others are mere stages of adding up the threads.
+ * For the mean, a value holds from the tick that saw it to the next change, so only changes are
+ * stored. Of several at one tick the last counts. What it did between ticks widens the extremes.
  */
 #pragma once
 
@@ -31,9 +31,12 @@ struct track_step {
 
 extern const struct step_type track_type;
 
-void track_set(struct track_step *step, uint64_t time, struct number value);
+/* `unknown` holds for as long as the value does. */
+void track_set(struct track_step *step, uint64_t time, struct number value, unsigned unknown);
+void track_widen(struct track_step *step, struct number min, struct number max);
 /* The newest value, or `otherwise` if there has been none. */
 struct number track_value(const struct window *window, struct number otherwise);
+unsigned track_unknown(const struct window *window); /* As given with that value. */
 
 /* All of a span as one step. Before any change the value was `initial`, from `born` on. */
 struct track_step track_read(const struct window *window, struct span span, struct number initial,

@@ -3,11 +3,10 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/column_cache.h"
-#include "daemon/model/series.h"
+#include "daemon/model/value.h"
 #include "stats/count.h"
 #include "stats/samples.h"
 #include "stats/stays.h"
-#include "stats/track.h"
 
 #include <errno.h>
 
@@ -60,13 +59,15 @@ static void add(struct batch_scope *scope, uint32_t handle, struct wide amount)
 		scope->drops[DROP_WRITES]++;
 		return;
 	}
-	if (cell->kind == SHM_COUNTER && add_to_recent(scope, handle, targets, n, amount))
-		return;
-	for (size_t i = 0; i < n; i++)
-		if (cell->kind == SHM_COUNTER)
-			add_to_window(scope, targets[i], amount);
-		else if (cell_add_level(scope->model, targets[i], amount) < 0)
+	if (cell->kind == SHM_LEVEL) {
+		struct binding *binding = binding_find(scope->client, handle);
+
+		if (!binding || value_add(scope->model, binding, cell, amount) < 0)
 			scope->drops[DROP_WRITES]++;
+	} else if (!add_to_recent(scope, handle, targets, n, amount)) {
+		for (size_t i = 0; i < n; i++)
+			add_to_window(scope, targets[i], amount);
+	}
 }
 
 /* The next page is probably like this one, and leads to the columns that follow. */
@@ -140,18 +141,21 @@ static void apply_add_wide(struct batch_scope *scope, const struct batch_item *h
 	add(scope, head->series, ((const struct batch_add_wide *)head)->value);
 }
 
-static void apply_gauge(struct batch_scope *scope, const struct batch_item *head)
+static struct number number_of(struct batch_number number)
 {
-	const struct batch_gauge *item = (const void *)head;
-	const struct binding *binding = binding_find(scope->client, head->series);
-	struct number value =
-		item->is_int ? number_of_int(item->integer) : number_of_real(item->real);
-	struct cell *process_cell = binding ? binding->process_cell : NULL;
+	return number.is_int ? number_of_int(number.integer) : number_of_real(number.real);
+}
 
-	if (process_cell && process_cell->kind == SHM_GAUGE &&
-	    cell_set_gauge(scope->model, process_cell, value) == 0)
-		process_cell->series->forgotten = false;
-	else
+static void apply_value(struct batch_scope *scope, const struct batch_item *head)
+{
+	const struct batch_value *item = (const void *)head;
+	struct value_report report = { number_of(item->value), number_of(item->min),
+				       number_of(item->max), scope->spans_gap };
+	struct binding *binding = binding_find(scope->client, head->series);
+
+	if (!binding || !binding->process_cell ||
+	    binding->process_cell->kind != (head->type == BATCH_LEVEL ? SHM_LEVEL : SHM_GAUGE) ||
+	    value_report(scope->model, binding, report) < 0)
 		scope->drops[DROP_WRITES]++;
 }
 
@@ -249,16 +253,14 @@ static uint64_t reach_of(const struct batch_scope *scope)
 void model_batch(struct model *model, uint64_t client, const struct batch *batch)
 {
 	static void (*const appliers[])(struct batch_scope *, const struct batch_item *) = {
-		[BATCH_THREAD] = scope_set_thread,
-		[BATCH_ADD_WIDE] = apply_add_wide,
-		[BATCH_GAUGE] = apply_gauge,
-		[BATCH_SAMPLES] = apply_samples,
-		[BATCH_STATE] = apply_state,
-		[BATCH_PAUSE] = apply_pause,
-		[BATCH_PAUSES_LOST] = apply_pauses_lost,
+		[BATCH_THREAD] = scope_set_thread, [BATCH_ADD_WIDE] = apply_add_wide,
+		[BATCH_GAUGE] = apply_value,	   [BATCH_LEVEL] = apply_value,
+		[BATCH_SAMPLES] = apply_samples,   [BATCH_STATE] = apply_state,
+		[BATCH_PAUSE] = apply_pause,	   [BATCH_PAUSES_LOST] = apply_pauses_lost,
 	};
 	struct batch_scope scope = { .model = model, .client = client_harvested(model, client) };
 	const struct batch_item *item = (const void *)(batch + 1);
+	uint64_t reach;
 
 	if (!scope.client) {
 		client_refuse(model, client, DROP_WRITES);
@@ -267,7 +269,9 @@ void model_batch(struct model *model, uint64_t client, const struct batch *batch
 	scope.process = scope.client->process;
 	scope.app = app_of(&scope.process->owner);
 	scope.end = (const char *)batch + batch->size;
-	scope.weight = timeline_weight(&model->timeline, reach_of(&scope));
+	reach = reach_of(&scope);
+	scope.weight = timeline_weight(&model->timeline, reach);
+	scope.spans_gap = timeline_is_gap(model->timeline.now - reach, model->config->daemon.tick);
 	recent_advance(model);
 	scope.is_recent = scope.weight == model->recent.weights[model->recent.row];
 	scope.client->has_writes = scope.process->has_writes = true;

@@ -46,6 +46,60 @@ static struct thread *merged_threads_of(const struct batch_scope *scope, struct 
 	return merged;
 }
 
+static uint64_t tags_of(const struct batch_thread *item)
+{
+	return (uint64_t)item->type << 32 | item->group;
+}
+
+static void regroup(struct batch_scope *scope, const struct batch_thread *item)
+{
+	const struct timeline *timeline = &scope->model->timeline;
+	struct birth birth = { timeline->before, timeline->now };
+	struct thread *thread = scope->thread;
+
+	if (thread->tags == tags_of(item))
+		return;
+	if (item->is_former)
+		memcpy(scope->own_groups, &thread->owner.in[TIER_TYPE], sizeof(scope->own_groups));
+	else
+		thread->tags = tags_of(item);
+	if (birth.start < thread->owner.birth.start)
+		birth.start = thread->owner.birth.start;
+	for (enum tier tier = TIER_TYPE; tier <= TIER_GROUP; tier++) {
+		const char *name = tag_of(scope, tier == TIER_TYPE ? item->type : item->group);
+		struct owner *group = thread_group_of(scope, tier, name, birth);
+
+		if (group)
+			thread_regroup(scope->model, thread, group);
+	}
+}
+
+static struct thread *begin_thread(struct batch_scope *scope, const struct batch_thread *item)
+{
+	struct model *model = scope->model;
+	struct birth birth = { model_at(model, item->start), model->timeline.now };
+	struct owner *type = thread_group_of(scope, TIER_TYPE, tag_of(scope, item->type), birth);
+	struct owner *group = thread_group_of(scope, TIER_GROUP, tag_of(scope, item->group), birth);
+	uint64_t id = client_thread_id(scope->client, item->serial);
+	struct thread *thread;
+
+	if (!type || !group)
+		return NULL;
+	if (item->serial == 0 || !room_is_left(model, scope->app, ROOM_DETAIL)) {
+		scope->drops[DROP_THREAD_ROWS] += item->serial != 0;
+		return merged_threads_of(scope, type, group, birth);
+	}
+	thread = thread_new(model, type, group, id, birth, 0);
+	if (!thread)
+		return NULL;
+	thread->client = scope->client;
+	thread->serial = item->serial;
+	thread->tags = tags_of(item);
+	thread->tid = thread->own_tid = item->tid;
+	mmu_thread_update(thread);
+	return thread;
+}
+
 static struct cell *new_cell(struct batch_scope *scope, struct cell *process_cell)
 {
 	struct owner *const *in = scope->thread->owner.in;
@@ -93,9 +147,15 @@ static struct cell *uncached_cell(struct batch_scope *scope, uint32_t handle)
 
 struct cell *scope_cell(struct batch_scope *scope, uint32_t handle)
 {
-	struct cell *cell = scope->thread ? handle_map_get(&scope->thread->cells, handle) : NULL;
+	struct cell *cell;
 
-	return cell || !scope->thread ? cell : uncached_cell(scope, handle);
+	if (scope->is_thread_due)
+		scope->thread = begin_thread(scope, scope->heading);
+	scope->is_thread_due = false;
+	if (!scope->thread)
+		return NULL;
+	cell = handle_map_get(&scope->thread->cells, handle);
+	return cell ? cell : uncached_cell(scope, handle);
 }
 
 /* Time in a state that has no room counts as "other", so that states still add up. */
@@ -104,57 +164,6 @@ struct cell *scope_state_cell(struct batch_scope *scope, uint32_t handle)
 	struct cell *cell = scope_cell(scope, handle);
 
 	return cell && cell->kind == SHM_STATE ? cell : scope_cell(scope, 0);
-}
-
-static uint64_t tags_of(const struct batch_thread *item)
-{
-	return (uint64_t)item->type << 32 | item->group;
-}
-
-static void regroup(struct batch_scope *scope, const struct batch_thread *item)
-{
-	const struct timeline *timeline = &scope->model->timeline;
-	struct birth birth = { timeline->before, timeline->now };
-	struct thread *thread = scope->thread;
-
-	if (thread->tags == tags_of(item))
-		return;
-	thread->tags = tags_of(item);
-	if (birth.start < thread->owner.birth.start)
-		birth.start = thread->owner.birth.start;
-	for (enum tier tier = TIER_TYPE; tier <= TIER_GROUP; tier++) {
-		const char *name = tag_of(scope, tier == TIER_TYPE ? item->type : item->group);
-		struct owner *group = thread_group_of(scope, tier, name, birth);
-
-		if (group)
-			thread_regroup(scope->model, thread, group);
-	}
-}
-
-static struct thread *begin_thread(struct batch_scope *scope, const struct batch_thread *item)
-{
-	struct model *model = scope->model;
-	struct birth birth = { model_at(model, item->start), model->timeline.now };
-	struct owner *type = thread_group_of(scope, TIER_TYPE, tag_of(scope, item->type), birth);
-	struct owner *group = thread_group_of(scope, TIER_GROUP, tag_of(scope, item->group), birth);
-	uint64_t id = client_thread_id(scope->client, item->serial);
-	struct thread *thread;
-
-	if (!type || !group)
-		return NULL;
-	if (item->serial == 0 || !room_is_left(model, scope->app, ROOM_DETAIL)) {
-		scope->drops[DROP_THREAD_ROWS] += item->serial != 0;
-		return merged_threads_of(scope, type, group, birth);
-	}
-	thread = thread_new(model, type, group, id, birth, 0);
-	if (!thread)
-		return NULL;
-	thread->client = scope->client;
-	thread->serial = item->serial;
-	thread->tags = tags_of(item);
-	thread->tid = thread->own_tid = item->tid;
-	mmu_thread_update(thread);
-	return thread;
 }
 
 static void update_thread(struct batch_scope *scope, const struct batch_thread *item)
@@ -189,6 +198,9 @@ void scope_end_thread(struct batch_scope *scope)
 {
 	const struct batch_thread *item = scope->heading;
 
+	for (size_t i = 0; i < 2 && scope->own_groups[i]; i++)
+		thread_regroup(scope->model, scope->thread, scope->own_groups[i]);
+	memset(scope->own_groups, 0, sizeof(scope->own_groups));
 	/* After its stays, which the kernel's times are held against. */
 	if (scope->thread && scope->thread->serial != 0 && item->has_schedstat)
 		thread_schedstat(scope->model, scope->thread, item->cpu_ns, item->wait_ns);
@@ -202,13 +214,18 @@ void scope_set_thread(struct batch_scope *scope, const struct batch_item *head)
 
 	scope_end_thread(scope);
 	scope->heading = item;
+	scope->is_thread_due = item->serial == 0 && item->threads == 0;
 	scope->thread = item->serial ? thread_find(scope->model, client->process->owner.id,
 						   client_thread_id(client, item->serial))
 				     : NULL;
 	if (scope->thread && scope->thread->client != client)
 		scope->thread = NULL;
-	else if (!scope->thread)
+	else if (!scope->thread && !scope->is_thread_due)
 		scope->thread = begin_thread(scope, item);
-	if (scope->thread && scope->thread->serial != 0)
+	if (!scope->thread || scope->thread->serial == 0)
+		return;
+	if (item->is_former)
+		regroup(scope, item);
+	else
 		update_thread(scope, item);
 }

@@ -13,6 +13,11 @@ struct batch_scope {
 	struct thread *thread; /* NULL if there is no room for it. */
 	struct thread *merged; /* Takes the writes for which it has no cell; NULL until it must. */
 	const char *end;       /* Of the batch. */
+	struct owner
+		*own_groups[2]; /* Under a former heading: its type and group, to go back to. */
+	bool is_thread_due; /* The heading is of no thread, which gets a row only if it needs one.
+			     */
+	bool spans_gap;
 	double weight;
 	bool is_recent; /* The weight is that of the newest row of recent counters. */
 	uint64_t drops[MODEL_DROPS];

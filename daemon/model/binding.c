@@ -4,6 +4,7 @@
 #include "daemon/model/client.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
+#include "daemon/model/value.h"
 
 #include <stdlib.h>
 
@@ -39,10 +40,13 @@ struct binding *binding_new(struct client *client, uint32_t handle, struct cell 
 
 void binding_set_released(struct model *model, struct binding *binding, bool released)
 {
-	if (binding->process_cell && released && !binding->released)
-		series_let_go(model, binding->process_cell->series);
-	if (binding->process_cell && !released && binding->released)
-		series_hold(binding->process_cell->series);
+	if (binding->process_cell && released != binding->released) {
+		binding->process_cell->holders += released ? (uint32_t)-1 : 1;
+		if (released)
+			series_let_go(model, binding->process_cell->series);
+		else
+			series_hold(binding->process_cell->series);
+	}
 	binding->released = released;
 }
 
@@ -192,6 +196,11 @@ static struct binding *bind(struct model *model, struct client *client,
 	return bind_series(model, client, announced->handle, series);
 }
 
+static bool is_level(const struct binding *binding)
+{
+	return binding->process_cell && binding->process_cell->kind == SHM_LEVEL;
+}
+
 /* It reads none of the strings. */
 static void update(struct model *model, struct binding *binding, const struct shm_series *announced)
 {
@@ -202,10 +211,13 @@ static void update(struct model *model, struct binding *binding, const struct sh
 	if (series && series->key.kind == SHM_GAUGE && announced->merge != series->merge &&
 	    (announced->merge != binding->merge || series->holders == 0)) {
 		series->merge = announced->merge;
-		series_unsettle(model, series);
+		value_unsettle(model, series);
 	}
 	binding->merge = announced->merge;
 	binding_set_released(model, binding, announced->released);
+	if (announced->per_thread && !binding->per_thread && is_level(binding))
+		value_set_per_thread(model, binding);
+	binding->per_thread |= announced->per_thread;
 }
 
 void binding_announce(struct model *model, struct client *client,
@@ -247,6 +259,7 @@ static bool describe(const struct binding *binding, struct shm_series *ret)
 		.phase_kind = key.phase_kind,
 		.merge = binding->merge,
 		.released = binding->released,
+		.per_thread = binding->per_thread,
 		.name = key.name,
 		.unit = key.unit,
 		.help = help,
@@ -277,7 +290,7 @@ void binding_copy(struct model *model, const struct binding *binding, struct cli
 static bool retry(struct model *model, struct binding *binding)
 {
 	struct client *client = binding->client;
-	bool disabled = binding->disabled;
+	struct binding old = *binding;
 	struct shm_series announced;
 	struct series_key key;
 	struct series *series;
@@ -290,13 +303,28 @@ static bool retry(struct model *model, struct binding *binding)
 		return false;
 	if (announced.help[0])
 		app_set_text(series->app, &series->help, announced.help);
+	if (is_level(binding))
+		value_set_part(model, binding, wide_of(0));
 	unbind(model, binding);
 	binding = bind_series(model, client, announced.handle, series);
-	if (binding) {
-		update(model, binding, &announced);
-		binding_set_disabled(model, binding, disabled);
-	}
+	if (!binding)
+		return true;
+	binding->added = old.added;
+	update(model, binding, &announced);
+	binding_set_disabled(model, binding, old.disabled);
+	if (is_level(binding))
+		value_set_part(model, binding, old.level);
 	return true;
+}
+
+void bindings_withdraw_levels(struct model *model, const struct client *client)
+{
+	struct binding *binding;
+
+	for (uint32_t index = 0; (binding = handle_map_next(&client->bindings, &index));)
+		if (is_level(binding) && !binding->per_thread &&
+		    wide_to_double(binding->level) != 0)
+			value_set_part(model, binding, wide_of(0));
 }
 
 void bindings_retry(struct model *model)

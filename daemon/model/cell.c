@@ -4,11 +4,9 @@
 #include "daemon/model/app.h"
 #include "daemon/model/column_cache.h"
 #include "daemon/model/saved.h"
-#include "daemon/model/series.h"
 #include "daemon/model/share.h"
 #include "stats/count.h"
 #include "stats/samples.h"
-#include "stats/track.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -219,28 +217,6 @@ void cell_load_window(struct model *model, struct cell *cell, struct decoder *in
 	if (cell->kind == SHM_COUNTER)
 		recent_load_column(&model->recent, cell, in);
 	reprice(cell, price);
-}
-
-int cell_set_gauge(struct model *model, struct cell *cell, struct number value)
-{
-	struct track_step *step = cell_open(model, cell);
-
-	if (!step)
-		return -ENOMEM;
-	track_set(step, model->timeline.now, value);
-	series_unsettle(model, cell->series);
-	return 0;
-}
-
-int cell_add_level(struct model *model, struct cell *cell, struct wide amount)
-{
-	struct track_step *step = cell_open(model, cell);
-
-	cell->level = wide_add(cell->level, amount);
-	if (!step)
-		return -ENOMEM;
-	track_set(step, model->timeline.now, number_of_wide(cell->level));
-	return 0;
 }
 
 void cell_shed_histograms(struct cell *cell)

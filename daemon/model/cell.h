@@ -53,10 +53,6 @@ bool cell_has_histograms(const struct cell *cell);
 /* The step for what is added now. NULL if there is no memory. */
 void *cell_open(struct model *model, struct cell *cell);
 void *cell_open_at(struct model *model, struct cell *cell, uint64_t cut);
-/* Sets a process's gauge. Returns 0 or -ENOMEM. */
-int cell_set_gauge(struct model *model, struct cell *cell, struct number value);
-/* Adds to a level in this one cell. Returns 0 or -ENOMEM. */
-int cell_add_level(struct model *model, struct cell *cell, struct wide amount);
 
 /* Lets a thread find its cell by one handle. A counter is in the column cache instead. */
 void cell_cache(struct cell *cell, uint32_t handle);

@@ -3,7 +3,6 @@
 
 #include "daemon/core/drops.h"
 #include "daemon/model/app.h"
-#include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
@@ -124,10 +123,9 @@ void client_settle_in(struct client *client)
 void clients_tick(struct model *model)
 {
 	for (struct client *client = LIST_FIRST(&model->newcomers), *next; client; client = next) {
-		bool is_caught_up = client->has_writes && client->first_ticks < LATE_TICKS;
 
 		next = LIST_NEXT(client, newcomer);
-		if (client->process && (is_caught_up || client->first_ticks == 1))
+		if (client->process && (client->has_writes || client->first_ticks == 1))
 			client_settle_in(client);
 		else if (client->process)
 			client->first_ticks--;
@@ -282,6 +280,8 @@ void model_client_end(struct model *model, uint64_t client, uint64_t time)
 		process->last_end = end;
 	if (LIST_FIRST(&process->clients) == ended && !LIST_NEXT(ended, sibling))
 		process_end(model, process);
+	else
+		bindings_withdraw_levels(model, ended);
 	client_free(model, ended);
 }
 
@@ -305,28 +305,13 @@ void model_series(struct model *model, uint64_t client, const struct shm_series 
 		client_refuse(model, client, DROP_SERIES_REFUSED);
 }
 
-void model_late(struct model *model, uint64_t client)
-{
-	struct client *known = client_find(model, client);
-
-	if (!known)
-		return;
-	if (known->first_ticks == 0)
-		LIST_INSERT_HEAD(&model->newcomers, known, newcomer);
-	known->first_ticks = LATE_TICKS;
-}
-
 void model_switch(struct model *model, uint64_t client, uint32_t handle, bool enabled)
 {
 	struct client *known = client_find(model, client);
 	struct binding *binding = known ? binding_find(known, handle) : NULL;
 
-	if (!binding)
-		return;
-	binding_set_disabled(model, binding, !enabled);
-	/* The program goes on setting it, unseen. */
-	if (!enabled && binding->process_cell && binding->process_cell->kind == SHM_GAUGE)
-		(void)cell_set_gauge(model, binding->process_cell, (struct number){ 0 });
+	if (binding)
+		binding_set_disabled(model, binding, !enabled);
 }
 
 void model_lost(struct model *model, uint64_t client)

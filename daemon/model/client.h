@@ -3,10 +3,8 @@
 
 #include "daemon/model/app.h"
 
-/* A segment that is found between two ticks may miss the first flip. One that has been flipped
- * without a drain gives its two banks in two harvests. */
+/* A segment that is found in one harvest may first be read in the next. */
 #define FIRST_TICKS 2
-#define LATE_TICKS (FIRST_TICKS + 1)
 
 struct client *client_find(const struct model *model, uint64_t id);
 /* It has no process yet. NULL if there is no memory. */
@@ -49,6 +47,8 @@ void binding_announce(struct model *model, struct client *client,
 		      const struct shm_series *announced);
 /* Binds handle 0 to the state "other". */
 void binding_add_other(struct model *model, struct client *client);
+/* Its process goes on without it, maybe in a copy of its segment, which reports them anew. */
+void bindings_withdraw_levels(struct model *model, const struct client *client);
 /* Announces to another client what it was announced as. */
 void binding_copy(struct model *model, const struct binding *binding, struct client *client);
 

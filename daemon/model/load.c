@@ -308,7 +308,13 @@ static void load_binding(const struct model_loader *loader, struct client *clien
 	binding_set_released(loader->model, binding, decode_bool(in));
 	binding_set_disabled(loader->model, binding, decode_bool(in));
 	binding->merge = (enum shm_merge)decode_below(in, SHM_MERGE_MIN + 1);
-	if (loader->version > 1 && decode_bool(in) && load_check(in, shm_index(handle) != 0)) {
+	/* Version 1 had no other kind of level. */
+	binding->per_thread = loader->version == 1 || decode_bool(in);
+	if (loader->version == 1)
+		return;
+	binding->level = decode_wide(in);
+	binding->added = decode_wide(in);
+	if (decode_bool(in) && load_check(in, shm_index(handle) != 0)) {
 		size_t size;
 		const void *wanted = decode_bytes(in, &size);
 
@@ -327,7 +333,7 @@ static void load_client(const struct model_loader *loader, struct process *proce
 	client->process = process;
 	LIST_INSERT_HEAD(&process->clients, client, sibling);
 	client->ordinal = decode_u32(in);
-	first_ticks = (unsigned)decode_below(in, LATE_TICKS + 1);
+	first_ticks = (unsigned)decode_below(in, FIRST_TICKS + 2); /* Version 1 had one more. */
 	if (first_ticks == 0)
 		client_settle_in(client);
 	client->first_ticks = first_ticks;

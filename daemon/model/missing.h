@@ -11,7 +11,9 @@
 /* "disabled", the name of the drop that last lost writes of its app, or NULL. */
 static inline const char *series_missing(const struct series *series, uint64_t from)
 {
-	if (series->n_disabled > 0 || series->last_disabled > from)
+	/* Levels and gauges are written even while they are disabled. */
+	if (!kind_rules[series->key.kind].is_value &&
+	    (series->n_disabled > 0 || series->last_disabled > from))
 		return "disabled";
 	return series->app->last_loss > from ? series->app->loss_cause : NULL;
 }

@@ -6,11 +6,12 @@
 #include "daemon/model/expiry.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
+#include "daemon/model/value.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-/* A segment is flipped a little after the time that the tick is given. */
+/* A segment is read a little after the time that the tick is given. */
 #define AHEAD_NS NS_PER_S
 
 static void each_table(struct model *model, void (*call)(struct table *table))
@@ -160,7 +161,7 @@ void model_tick(struct model *model, uint64_t time, uint64_t wall)
 	bool goes_on = model->is_tick_unfinished && model->mono != 0;
 
 	model->is_tick_unfinished = false;
-	series_settle_all(model);
+	values_settle(model);
 	if (model->mono == 0 && model->timeline.now != 0)
 		resume(model, time, wall);
 	if (time > model->mono)
@@ -181,7 +182,7 @@ void model_tick(struct model *model, uint64_t time, uint64_t wall)
 void model_settle(struct model *model)
 {
 	clients_settle(model);
-	series_settle_all(model);
+	values_settle(model);
 }
 
 static void end_client(void *model, uint64_t client)
@@ -194,7 +195,7 @@ void model_rebooted(struct model *model)
 	struct process *process;
 
 	model_each_client(model, end_client, model);
-	series_settle_all(model);
+	values_settle(model);
 	for (struct app *app = app_seek(model, ""), *next; app; app = next) {
 		next = app_next(app);
 		while ((process = first_process(app)))

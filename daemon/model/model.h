@@ -3,12 +3,12 @@
  *
  * This is the side that the harvest feeds. It has no I/O and no clock: the same calls give the
  * same figures, so a journal can be replayed through them. Event-loop thread only. Times are
- * CLOCK_MONOTONIC ns. A harvest is, within one turn of the event loop,
+ * CLOCK_MONOTONIC ns. A harvest is
  *
  *     model_tick()  then any of  model_series, model_batch, model_client_end  then  model_settle()
  *
- * with a tick even when nothing was written: that is how the model knows a zero from a gap. A slot
- * that is drained later needs no tick of its own, only model_settle().
+ * with a tick even when nothing was written: that is how the model knows a zero from a gap. A long
+ * harvest may come in parts, each of which ends with model_settle().
  *
  * A client is a segment, named by its id. A call that names an unknown client, handle or thread
  * does nothing. What a limit or a lack of memory turns away is counted in the drops.
@@ -28,8 +28,8 @@ int model_add(struct core *core, struct model **ret);
 int model_new(const struct config *config, struct drops *drops, struct model **ret);
 void model_free(struct model *model); /* Accepts NULL. */
 
-/* `time` is that of the flip, and `wall` CLOCK_REALTIME ns then. The batches that follow hold what
- * was written since the tick before; those of a new client, since its start. */
+/* `time` is when the harvest began, and `wall` CLOCK_REALTIME ns then. The batches that follow hold
+ * what was written since the tick before; those of a new client, since its start. */
 void model_tick(struct model *model, uint64_t time, uint64_t wall);
 /* Just before a tick: the last harvest was cut short, so the coming one goes on with it. */
 void model_tick_unfinished(struct model *model);
@@ -62,9 +62,6 @@ void model_each_client(struct model *model, void (*visit)(void *context, uint64_
 void model_series(struct model *model, uint64_t client, const struct shm_series *series);
 void model_batch(struct model *model, uint64_t client, const struct batch *batch);
 
-/* A client that has had no batch was left out of some harvests. What it brings in this one and the
- * next is dated from its start. */
-void model_late(struct model *model, uint64_t client);
 /* A series is enabled or disabled from now on. */
 void model_switch(struct model *model, uint64_t client, uint32_t handle, bool enabled);
 /* Since the tick before, the client has dropped writes for want of space or of a slot. */

@@ -4,8 +4,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/series.h"
-#include "daemon/model/share.h"
+#include "daemon/model/value.h"
 
 #include <stdlib.h>
 
@@ -172,25 +171,6 @@ struct process *process_find(const struct model *model, const struct app *app, p
 	return NULL;
 }
 
-static void withdraw_level(struct model *model, const struct cell *process_cell)
-{
-	struct cell *app_cell = TAILQ_FIRST(&process_cell->series->cells[TIER_APP]);
-	struct wide level = cell_data(process_cell)->level;
-
-	if (level.lo == 0 && level.hi == 0)
-		return;
-	if (share_isolate(model, app_cell) < 0 ||
-	    cell_add_level(model, app_cell, wide_sub(wide_of(0), level)) < 0)
-		app_drop(model, process_cell->series->app, DROP_WRITES, 1);
-}
-
-static void withdraw_gauge(struct model *model, struct cell *process_cell)
-{
-	TAILQ_REMOVE(&process_cell->series->cells[TIER_PROCESS], process_cell, of_series);
-	TAILQ_INSERT_TAIL(&process_cell->series->cells[TIER_PROCESS], process_cell, of_series);
-	series_unsettle(model, process_cell->series);
-}
-
 void process_end(struct model *model, struct process *process)
 {
 	struct owner *owner = &process->owner, *child;
@@ -202,12 +182,9 @@ void process_end(struct model *model, struct process *process)
 	app->n_processes--;
 	if (owner->end > app->last_end)
 		app->last_end = owner->end;
-	LIST_FOREACH(process_cell, &owner->cells, of_owner) {
-		if (process_cell->kind == SHM_LEVEL)
-			withdraw_level(model, process_cell);
-		if (process_cell->kind == SHM_GAUGE)
-			withdraw_gauge(model, process_cell);
-	}
+	LIST_FOREACH(process_cell, &owner->cells, of_owner)
+		if (kind_rules[process_cell->kind].is_value)
+			value_withdraw(model, process_cell);
 	/* Threads that end with it go with it, which spares copying their figures upward. */
 	LIST_FOREACH(child, &owner->children, sibling)
 		if (child->expiry.queued && child->expiry.since == model->timeline.now)

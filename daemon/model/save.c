@@ -173,6 +173,9 @@ static void save_binding(struct buffer *out, const struct binding *binding)
 	encode_bool(out, binding->released);
 	encode_bool(out, binding->disabled);
 	encode_uint(out, binding->merge);
+	encode_bool(out, binding->per_thread);
+	encode_wide(out, binding->level);
+	encode_wide(out, binding->added);
 	if (save_more(out, binding->waiting))
 		encode_bytes(out, binding->waiting->wanted, binding->waiting->size);
 }

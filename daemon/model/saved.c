@@ -111,20 +111,26 @@ static void load_samples(struct decoder *in, void *step, size_t *heap)
 		(void)decoder_fail(in, -ENOMEM);
 }
 
-static void save_number(struct buffer *out, struct number number)
+/* A set of TRACK_NO_ bits goes above the type, where version 1 has none. */
+#define TYPE_BITS 2
+#define UNKNOWN_BITS 3
+
+static void save_number(struct buffer *out, struct number number, uint8_t unknown)
 {
-	encode_uint(out, number.type);
+	encode_uint(out, (unsigned)unknown << TYPE_BITS | number.type);
 	if (number.type == NUMBER_INT)
 		encode_int(out, number.integer);
 	if (number.type == NUMBER_REAL)
 		encode_double(out, number.real);
 }
 
-static struct number load_number(struct decoder *in)
+static struct number load_number(struct decoder *in, uint8_t *unknown)
 {
-	uint64_t type = decode_below(in, NUMBER_TYPES);
+	uint64_t bits = decode_below(in, 1u << (TYPE_BITS + UNKNOWN_BITS));
+	uint64_t type = bits % (1u << TYPE_BITS);
 
-	if (type == NUMBER_NONE)
+	*unknown |= (uint8_t)(bits >> TYPE_BITS);
+	if (type == NUMBER_NONE || !load_check(in, type < NUMBER_TYPES))
 		return (struct number){ 0 };
 	return type == NUMBER_INT ? number_of_int(decode_int(in))
 				  : number_of_real(decode_double(in));
@@ -138,9 +144,9 @@ static void save_track(struct buffer *out, const void *step)
 	encode_uint(out, track->since - track->first);
 	encode_uint(out, track->known);
 	encode_double(out, track->mean);
-	save_number(out, track->min);
-	save_number(out, track->max);
-	save_number(out, track->last);
+	save_number(out, track->min, track->unknown);
+	save_number(out, track->max, 0);
+	save_number(out, track->last, track->unknown_while_last);
 }
 
 static void load_track(struct decoder *in, void *step, size_t *heap)
@@ -152,9 +158,9 @@ static void load_track(struct decoder *in, void *step, size_t *heap)
 	track->since = track->first + decode_uint(in);
 	track->known = decode_uint(in);
 	track->mean = decode_double(in);
-	track->min = load_number(in);
-	track->max = load_number(in);
-	track->last = load_number(in);
+	track->min = load_number(in, &track->unknown);
+	track->max = load_number(in, &track->unknown);
+	track->last = load_number(in, &track->unknown_while_last);
 }
 
 static void save_stays(struct buffer *out, const void *step)

@@ -6,7 +6,6 @@
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/process.h"
-#include "stats/track.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -378,47 +377,11 @@ void series_discard(struct model *model, struct series *series)
 		maintain_ratio(model, app, &pair);
 }
 
-void series_unsettle(struct model *model, struct series *series)
-{
-	if (!series->unsettled)
-		LIST_INSERT_HEAD(&model->unsettled, series, sibling);
-	series->unsettled = true;
-}
-
 struct number series_merge(const struct series *series, struct number a, struct number b)
 {
 	if (series->merge == SHM_MERGE_SUM)
 		return number_add(a, b);
 	return series->merge == SHM_MERGE_MAX ? number_max(a, b) : number_min(a, b);
-}
-
-static void settle(struct model *model, struct series *series)
-{
-	struct cell *app_cell = TAILQ_FIRST(&series->cells[TIER_APP]), *process_cell;
-	struct number none = { 0 }, value = none;
-	struct track_step *step;
-
-	TAILQ_FOREACH(process_cell, &series->cells[TIER_PROCESS], of_series) {
-		if (process_cell->owner->end != 0)
-			break;
-		value = series_merge(series, value, track_value(&process_cell->window, none));
-	}
-	if (!app_cell || number_equal(value, track_value(&app_cell->window, none)))
-		return;
-	step = cell_open(model, app_cell);
-	if (step)
-		track_set(step, model->timeline.now, value);
-}
-
-void series_settle_all(struct model *model)
-{
-	struct series *series;
-
-	LIST_FOREACH(series, &model->unsettled, sibling) {
-		series->unsettled = false;
-		settle(model, series);
-	}
-	LIST_INIT(&model->unsettled);
 }
 
 int series_each_of_side(const struct app *app, const char *side,

@@ -41,9 +41,7 @@ void series_let_go(struct model *model, struct series *series);
 void series_discard(struct model *model, struct series *series);
 void series_free(struct model *model, struct series *series);
 
-/* A gauge's value in its app is merged from its processes once a harvest, not once a write. */
-void series_unsettle(struct model *model, struct series *series);
-void series_settle_all(struct model *model);
+/* Two values of a gauge as one, by its mode. */
 struct number series_merge(const struct series *series, struct number a, struct number b);
 
 /* Visits the series that one side of a ratio, "a+b", names. Stops at, and returns, the first result

@@ -179,7 +179,7 @@ struct series_key {
 
 struct series {
 	bool forgotten; /* Not shown until it is written or announced again. */
-	bool unsettled; /* A gauge whose value in the app is out of date. */
+	bool unsettled; /* A level or gauge whose value in the app is out of date. */
 	enum shm_merge merge;
 	uint32_t holders;	/* Bindings that are not released. */
 	uint32_t n_disabled;	/* Bindings that are disabled, */
@@ -191,9 +191,10 @@ struct series {
 	size_t bytes;
 	char *help;
 	struct app *app;
-	TAILQ_HEAD(cell_queue, cell) cells[TIERS]; /* A gauge has those of live processes first. */
+	TAILQ_HEAD(cell_queue, cell)
+	cells[TIERS]; /* A level or gauge has those of live processes first. */
 	LIST_HEAD(, binding) bindings;
-	LIST_ENTRY(series) sibling; /* Among an app's states, or the unsettled gauges. */
+	LIST_ENTRY(series) sibling; /* Among an app's states, or the unsettled series. */
 	struct expiry expiry;
 	/* All that a search reads lies together. */
 	struct series_key key;
@@ -203,8 +204,11 @@ struct series {
 
 struct cell {
 	struct window window;
-	uint8_t kind;	 /* Its series'. */
-	uint32_t handle; /* A thread's: the one that it was last cached under. */
+	uint8_t kind; /* Its series'. */
+	union {
+		uint32_t handle;  /* A thread's: the one that it was last cached under. */
+		uint32_t holders; /* A process's: its bindings that are not released. */
+	};
 	uint32_t column; /* Among the recent counters: a counter's, once it is written. */
 	struct owner *owner;
 	struct series *series;
@@ -223,7 +227,10 @@ struct binding {
 	uint32_t handle;
 	bool released;
 	bool disabled;
+	bool per_thread; /* A level that is the sum of its adds. */
 	enum shm_merge merge;
+	struct wide level; /* Its part of its process's level. */
+	struct wide added; /* The sum of its adds to that. */
 	struct client *client;
 	struct cell *process_cell;	 /* NULL for a tag, and for a series that was refused. */
 	struct waiting_binding *waiting; /* If its own series found no room. */

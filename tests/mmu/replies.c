@@ -121,6 +121,20 @@ START_TEST(an_open_pause_is_named_with_its_thread_and_age)
 }
 END_TEST
 
+START_TEST(the_mmu_recovers_from_a_scope_that_was_left_by_longjmp)
+{
+	step(PAUSE, BATCH_PAUSE_OPEN, 0);
+	rig_idle(rig, 20 * SECONDS);
+	EXPECT(MMU("'by':'app'"), "0/over/total/mmu/0/value", "0.0");
+	step(PAUSE, BATCH_PAUSE_ABANDONED, 20 * SECONDS);
+	step(PAUSE, BATCH_PAUSE_WHOLE, 10 * MS);
+	rig_idle(rig, 2 * SECONDS);
+	EXPECT(MMU("'by':'app'"), "0",
+	       "{'open_pauses':[],'over':{'1s':{'mmu':[{'value':1.0,'exact':true}]},"
+	       "'total':{'pauses':1,'mmu':[{'value':0.9,'exact':false}]}}}");
+}
+END_TEST
+
 START_TEST(of_many_open_pauses_the_oldest_are_named)
 {
 	for (uint64_t i = 1; i <= 40; i++)
@@ -150,6 +164,7 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, a_disabled_phase_is_no_evidence, 0, 2);
 	tcase_add_test(tests, the_time_that_the_machine_was_off_ages_the_horizons);
 	tcase_add_test(tests, an_open_pause_is_named_with_its_thread_and_age);
+	tcase_add_test(tests, the_mmu_recovers_from_a_scope_that_was_left_by_longjmp);
 	tcase_add_test(tests, of_many_open_pauses_the_oldest_are_named);
 	tcase_add_test(tests, a_type_that_would_narrow_nothing_is_refused);
 }

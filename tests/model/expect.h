@@ -18,6 +18,6 @@ void expect_at(const json_t *value, const char *path, const char *wanted, const 
 #define CLIENT(...) rig_client(rig, (struct model_client){ __VA_ARGS__ })
 #define THREAD(...) rig_thread(rig, (struct batch_thread){ __VA_ARGS__ })
 #define ANNOUNCE(labels, ...) rig_announce(rig, (struct shm_series){ __VA_ARGS__ }, labels)
-#define SET(handle, ...) rig_set(rig, handle, (struct batch_gauge){ __VA_ARGS__ })
+#define SET(handle, ...) rig_set(rig, handle, (struct batch_number){ __VA_ARGS__ })
 
 bool is_near(double a, double b);

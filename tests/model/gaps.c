@@ -122,28 +122,6 @@ START_TEST(a_client_that_is_found_late_is_no_spike_beside_the_others)
 }
 END_TEST
 
-START_TEST(a_client_that_was_put_off_gives_two_batches_and_no_spike)
-{
-	uint64_t start = rig->now;
-
-	rig_tick(rig, TICK);
-	begin(1, start);
-	rig_idle(rig, 2900 * MS);
-	model_late(rig->model, 1);
-	write_for(1, SECONDS);
-	if (_i)
-		rig_reload(rig);
-	rig_tick(rig, TICK);
-	write_for(1, 2100 * MS);
-	for (int i = 0; i < 30; i++, harvest(TICK, 1)) {
-		json_t *over = json_at(GET("'match':'work'"), "0/over");
-
-		expect_even(json_at(over, "1s"), 1000);
-		expect_even(json_at(over, "total"), 1000);
-	}
-}
-END_TEST
-
 START_TEST(a_request_between_two_ticks_makes_no_spike)
 {
 	rig_tick(rig, TICK);
@@ -348,7 +326,6 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, a_stall_or_a_restart_shows_as_no_spike_and_no_zero, 0, 6);
 	tcase_add_test(tests, a_daemon_that_starts_a_minute_late_divides_by_that_minute);
 	tcase_add_test(tests, a_client_that_is_found_late_is_no_spike_beside_the_others);
-	tcase_add_loop_test(tests, a_client_that_was_put_off_gives_two_batches_and_no_spike, 0, 2);
 	tcase_add_test(tests, a_request_between_two_ticks_makes_no_spike);
 	tcase_add_test(tests, a_process_that_lives_a_millisecond_is_counted_in_full);
 	tcase_add_test(tests, the_time_that_the_machine_was_off_ages_horizons_but_counts_in_none);

@@ -21,7 +21,9 @@ tests_model_oracle_SOURCES = tests/model/oracle.c tests/model/truth.c tests/mode
 	$(MODEL_WORLD)
 tests_model_oracle_LDADD = $(MODEL_TEST_LIBS)
 
-UNIT_TESTS += tests/model/threads
+UNIT_TESTS += tests/model/threads tests/model/values
+tests_model_values_SOURCES = tests/model/values.c $(MODEL_EXPECT)
+tests_model_values_LDADD = $(MODEL_TEST_LIBS)
 tests_model_threads_SOURCES = tests/model/threads.c $(MODEL_EXPECT)
 tests_model_threads_LDADD = $(MODEL_TEST_LIBS)
 

@@ -7,7 +7,7 @@
 
 #define HOURS (3600 * SECONDS)
 
-static uint64_t reset_at, stall_ended;
+static uint64_t reset_at;
 
 /* Where a horizon begins is the model's choice, within the bounds that the manual gives. */
 static uint64_t start_of(enum request_horizon horizon)

@@ -1,6 +1,7 @@
 #include "tests/model/rig.h"
 
 #include "daemon/core/drops.h"
+#include "daemon/model/client.h"
 #include "proto/bucket.h"
 
 #include <stdarg.h>
@@ -51,9 +52,47 @@ static void flush(struct rig *rig)
 	rig->size = 0;
 }
 
+static struct binding *level_of(const struct rig *rig, uint64_t id, uint32_t handle)
+{
+	const struct client *client = client_find(rig->model, id);
+	struct binding *binding = client ? binding_find(client, handle) : NULL;
+
+	return binding && binding->process_cell && binding->process_cell->kind == SHM_LEVEL
+		       ? binding
+		       : NULL;
+}
+
+static void report_levels(struct rig *rig)
+{
+	uint64_t writer = rig->client;
+
+	flush(rig);
+	for (size_t i = 0; i < rig->n_levels; i++) {
+		const struct binding *level =
+			level_of(rig, rig->levels[i].client, rig->levels[i].handle);
+		struct batch_number value = { .is_int = true,
+					      .integer = level ? (int64_t)level->added.lo : 0 };
+		struct batch_value item = { .value = value, .min = value, .max = value };
+
+		if (!level)
+			continue;
+		rig->client = rig->levels[i].client;
+		if (!wide_fits(level->added))
+			rig_announce(
+				rig,
+				(struct shm_series){ .handle = level->handle, .per_thread = true },
+				NULL);
+		rig_thread(rig, (struct batch_thread){ 0 });
+		rig_item(rig, BATCH_LEVEL, level->handle, &item, sizeof(item));
+		flush(rig);
+	}
+	rig->n_levels = 0;
+	rig->client = writer;
+}
+
 void rig_settle(struct rig *rig)
 {
-	flush(rig);
+	report_levels(rig);
 	model_settle(rig->model);
 }
 
@@ -101,7 +140,7 @@ void rig_as(struct rig *rig, uint64_t client)
 
 void rig_end(struct rig *rig, uint64_t client, uint64_t time)
 {
-	flush(rig);
+	report_levels(rig);
 	model_client_end(rig->model, client, time);
 }
 
@@ -153,11 +192,18 @@ void rig_add(struct rig *rig, uint32_t handle, int64_t value)
 	struct batch_add item = { .value = value };
 
 	rig_item(rig, BATCH_ADD, handle, &item, sizeof(item));
+	if (!level_of(rig, rig->client, handle))
+		return;
+	need(rig->n_levels < sizeof(rig->levels) / sizeof(rig->levels[0]), "too many levels");
+	rig->levels[rig->n_levels].client = rig->client;
+	rig->levels[rig->n_levels++].handle = handle;
 }
 
-void rig_set(struct rig *rig, uint32_t handle, struct batch_gauge value)
+void rig_set(struct rig *rig, uint32_t handle, struct batch_number value)
 {
-	rig_item(rig, BATCH_GAUGE, handle, &value, sizeof(value));
+	struct batch_value item = { .value = value, .min = value, .max = value };
+
+	rig_item(rig, BATCH_GAUGE, handle, &item, sizeof(item));
 }
 
 void rig_sample(struct rig *rig, uint32_t handle, uint64_t value, uint64_t times)

@@ -20,6 +20,11 @@ struct rig {
 	uint64_t wall_at_boot;
 	uint64_t client; /* Whom series and writes are from. */
 	json_t *replies;
+	struct {
+		uint64_t client;
+		uint32_t handle;
+	} levels[16384]; /* To be reported. */
+	size_t n_levels;
 	size_t size; /* Of the batch being built. */
 	uint64_t batch[8192];
 };
@@ -43,8 +48,9 @@ void rig_announce(struct rig *rig, struct shm_series series, const char *labels)
 
 /* Begins a batch. Its tid is its serial. With no `start`, it began a tick ago if it is new. */
 void rig_thread(struct rig *rig, struct batch_thread thread);
+/* A level is also reported as the harvest ends, with no extremes but that value. */
 void rig_add(struct rig *rig, uint32_t handle, int64_t value);
-void rig_set(struct rig *rig, uint32_t handle, struct batch_gauge value);
+void rig_set(struct rig *rig, uint32_t handle, struct batch_number value);
 void rig_sample(struct rig *rig, uint32_t handle, uint64_t value, uint64_t times);
 void rig_stay(struct rig *rig, uint32_t handle, uint64_t ns, uint64_t entries);
 /* Appends any item, whose head it fills in. */

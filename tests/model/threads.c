@@ -58,6 +58,23 @@ START_TEST(a_thread_that_changes_its_type_keeps_its_row)
 }
 END_TEST
 
+START_TEST(late_writes_of_a_former_type_count_for_it)
+{
+	write_as(1, OLD, 1);
+	rig_tick(rig, TICK);
+	for (int i = 0; i < 2; i++) {
+		THREAD(.serial = 1, .type = i == _i ? OLD : NEW, .is_former = i == _i,
+		       .start = start);
+		rig_add(rig, COUNTER, i == _i ? 10 : 100);
+	}
+	EXPECT(GET("'match':'c','by':'thread'"), "",
+	       "[{'type':'new','over':{'total':{'sum':111}}}]");
+	EXPECT(GET("'match':'c','by':'type'"), "",
+	       "[{'type':'old','alive':false,'over':{'total':{'sum':11}}},{'alive':true,'over':{'"
+	       "total':{'sum':100}}}]");
+}
+END_TEST
+
 START_TEST(a_stay_is_split_between_the_types)
 {
 	write_as(1, OLD, 1);
@@ -114,6 +131,7 @@ void unit_add(TCase *tests)
 	expect_add_rig(tests);
 	tcase_add_checked_fixture(tests, set_up, NULL);
 	tcase_add_loop_test(tests, a_thread_that_changes_its_type_keeps_its_row, 0, 4);
+	tcase_add_loop_test(tests, late_writes_of_a_former_type_count_for_it, 0, 2);
 	tcase_add_test(tests, a_stay_is_split_between_the_types);
 	tcase_add_loop_test(tests, running_that_the_kernel_did_not_see_is_another_wait, 0, 2);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 struct world *world;
+uint64_t stall_ended;
 
 #define AGREE(question, condition)                                                  \
 	do {                                                                        \
@@ -240,6 +241,17 @@ static double replay_to(struct replay *replay, uint64_t time, uint64_t to)
 	return value;
 }
 
+/* How many processes had a value in the replay, and lived after `from`. */
+static unsigned count_parts(const struct replay *replay, uint64_t from)
+{
+	unsigned n = 0;
+
+	for (unsigned pid = 1; pid <= world->n_processes; pid++)
+		n += !isnan(replay->values[pid]) &&
+		     (!world->processes[pid].missed || world->processes[pid].missed > from);
+	return n;
+}
+
 static void check_track(const struct question *question, uint64_t from)
 {
 	static struct replay replay;
@@ -247,6 +259,7 @@ static void check_track(const struct question *question, uint64_t from)
 	uint64_t time = life->seen > from ? life->seen : from;
 	uint64_t end = life->end && life->end < question->to ? life->end : question->to;
 	double min = NAN, max = NAN, area = 0, known = 0, value;
+	bool is_sum;
 
 	replay.own_row = json_object_get(question->row, "pid");
 	replay.is_level = in_series[LEVEL];
@@ -274,10 +287,29 @@ static void check_track(const struct question *question, uint64_t from)
 	if (!replay.own_row &&
 	    (json_object_get(question->row, "type") || json_object_get(question->row, "group")))
 		return;
-	AGREE(question, is_real(question->answer, "avg", known > 0 ? area / known : value));
-	AGREE(question, isnan(min) ? is_real(question->answer, "max", NAN)
-				   : is_int(question->answer, "min", (int64_t)min) &&
-					     is_int(question->answer, "max", (int64_t)max));
+	/* A gauge has had each value, also of several in one tick. */
+	for (const struct write *write = NULL;
+	     !replay.is_level && (write = next_write(write, from, question->to));) {
+		min = fmin(min, (double)write->value);
+		max = fmax(max, (double)write->value);
+	}
+	/* A level starts at 0, even if the first tick sees another value. */
+	if (replay.is_level && life->seen > from) {
+		min = fmin(min, 0);
+		max = fmax(max, 0);
+	}
+	if (!json_is_null(json_at(question->answer, "avg")) || (known > 0 && stall_ended <= from))
+		AGREE(question, is_real(question->answer, "avg", known > 0 ? area / known : value));
+	is_sum = replay.is_level && (json_object_get(question->row, "type") ||
+				     json_object_get(question->row, "group"));
+	if (isnan(min) || is_sum ||
+	    (count_parts(&replay, from) > 1 && !replay.own_row &&
+	     json_is_null(json_at(question->answer, "max"))))
+		AGREE(question, is_real(question->answer, "min", NAN) &&
+					is_real(question->answer, "max", NAN));
+	else
+		AGREE(question, is_int(question->answer, "min", (int64_t)min) &&
+					is_int(question->answer, "max", (int64_t)max));
 }
 
 static void check_states(const struct question *question)

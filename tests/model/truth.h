@@ -5,6 +5,7 @@
 #include "tests/model/world.h"
 
 extern struct world *world;
+extern uint64_t stall_ended; /* The last tick that came far too late, or 0. */
 
 /* One horizon of one row. */
 struct question {

@@ -54,7 +54,7 @@ static void write_once(struct world *world, unsigned tid)
 		value = (int64_t)(unit_random(&world->seed) >> (20 + below(world, 44)));
 		rig_sample(world->rig, handle, (uint64_t)value, 1);
 	} else if (handle == GAUGE) {
-		rig_set(world->rig, handle, (struct batch_gauge){ .is_int = 1, .integer = value });
+		rig_set(world->rig, handle, (struct batch_number){ .is_int = 1, .integer = value });
 	} else {
 		value -= handle == LEVEL ? 500 : 0;
 		rig_add(world->rig, handle, value);

@@ -229,7 +229,10 @@ static int take(struct pause_record *record, uint64_t kind_of_step, struct unmat
 	int64_t ahead = now_of(record) + MMU_LATE;
 	int r;
 
-	if (kind_of_step == BATCH_PAUSE_CANCEL)
+	/* It ended at some time before that was noticed. */
+	if (kind_of_step == BATCH_PAUSE_ABANDONED)
+		make_inexact(record, step.logged.end);
+	if (kind_of_step == BATCH_PAUSE_CANCEL || kind_of_step == BATCH_PAUSE_ABANDONED)
 		step.logged.end = 0;
 	else if (kind_of_step == BATCH_PAUSE_OPEN)
 		step.logged.end = MMU_OPEN;
