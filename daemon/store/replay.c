@@ -20,6 +20,8 @@ static void play_tick(const struct play *p)
 
 	if (p->in->error)
 		return;
+	if (p->journal->is_harvesting)
+		model_tick_unfinished(p->journal->model);
 	p->journal->is_harvesting = true;
 	p->journal->wall = wall;
 	model_tick(p->journal->model, time, wall);
