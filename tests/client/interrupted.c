@@ -1,6 +1,7 @@
 /*
- * Interrupts each kind of write at every one of its instructions, by the CPU's single-step trap,
- * and there does what a daemon, a signal handler or a kill would.
+ * Interrupts each kind of write at each of its instructions, and there does what a daemon, a signal
+ * handler or a kill would. The CPU's single-step trap finds the instructions, and a breakpoint on
+ * each in turn stops there.
  */
 #include "shm/layout.h"
 #include "tests/client/observer.h"
@@ -22,12 +23,13 @@
 #define VALUE UINT64_C(777)
 #define HUGE_VALUE (UINT64_C(3) << 61)
 #define LOG_SAMPLES (64 * 511)
-/* Longer paths are then sampled, ever more thinly, unless $STATD_EVERY_STEP is set. */
-#define EVERY_STEP_UP_TO 60
+#define BREAKPOINT 0xcc
+#define PLACES_MOST 8192
+/* Of the paths that call the library, one instruction in so many, unless $STATD_EVERY_STEP is set. */
 #ifdef __SANITIZE_ADDRESS__
-#define THINNING 2 /* Its checks make every path several times as long. */
+#define THINNING 61 /* Its checks make every path several times as long. */
 #else
-#define THINNING 6
+#define THINNING 13
 #endif
 
 enum write {
@@ -74,7 +76,9 @@ static statd_event event;
 static enum write kind;
 static enum act act;
 static sigjmp_buf escape;
-static volatile long steps_left;
+extern unsigned char __executable_start, __etext; /* NOLINT: the linker's names. */
+static unsigned char *places[PLACES_MOST], *volatile planted, original;
+static size_t n_places;
 static _Atomic uint64_t finished; /* Writes that have returned. */
 static uint64_t left;		  /* Writes that a jump has left. Each may count, or not. */
 
@@ -125,13 +129,34 @@ static void look_as_if_dead(void)
 	observer_close(coroner);
 }
 
+static void note_place(unsigned char *place)
+{
+	for (size_t i = 0; i < n_places; i++)
+		if (places[i] == place)
+			return;
+	if (place >= &__executable_start && place < &__etext && n_places < PLACES_MOST)
+		places[n_places++] = place;
+}
+
+static void unplant(void)
+{
+	if (planted)
+		*planted = original;
+	planted = NULL;
+}
+
 static void on_trap(int number, siginfo_t *info, void *context)
 {
+	greg_t *next = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+
 	(void)number;
 	(void)info;
-	if (--steps_left > 0)
+	if (!planted) {
+		note_place((unsigned char *)*next);
 		return;
-	((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+	}
+	--*next;
+	unplant();
 	if (act == KILL)
 		look_as_if_dead();
 	/* So long that the daemon disarms the cell, and then stops reading it. */
@@ -148,21 +173,31 @@ static void on_trap(int number, siginfo_t *info, void *context)
 		siglongjmp(escape, 1);
 }
 
-/* Returns NULL if the write ended before the step. */
-static void *interrupt(void *unused)
+static __attribute__((noinline)) void set_trap_flag(uint64_t flag)
 {
-	(void)unused;
+	__builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~(uint64_t)TRAP_FLAG) | flag);
+}
+
+/* With no place, it finds them. */
+static void *interrupt(void *place)
+{
 	if (sigsetjmp(escape, 1) != 0) {
 		left++;
-		write_whole();
-		return &escape;
+	} else if (place) {
+		original = *(unsigned char *)place;
+		planted = place;
+		*planted = BREAKPOINT;
+		write_once();
+		unplant();
+		finished++;
+	} else {
+		set_trap_flag(TRAP_FLAG);
+		write_once();
+		set_trap_flag(0);
+		finished++;
 	}
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
-	write_once();
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~(uint64_t)TRAP_FLAG);
-	finished++;
 	write_whole();
-	return steps_left <= 0 ? &escape : NULL;
+	return NULL;
 }
 
 /* Writes until one has opened a new block, and then as many more as leave that full. */
@@ -188,10 +223,9 @@ static void fill_block(void)
 		write_whole();
 }
 
-static bool check_step(long step, enum path path)
+static void check_at(unsigned char *place, enum path path)
 {
 	pthread_t thread;
-	void *reached;
 
 	if (path == DISARMED)
 		observer_wait(observer, 1);
@@ -199,20 +233,18 @@ static bool check_step(long step, enum path path)
 		statd_sample(filler, 1);
 	if (path == BLOCK_END)
 		fill_block();
-	for (int i = 0; path == ARMED && i < (kind == HUGE_SAMPLE ? 2 + step % 3 : 2); i++)
+	for (int i = 0; path == ARMED && i < 2; i++)
 		write_whole();
-	steps_left = step;
 	if (path == FIRST)
-		ck_assert(!pthread_create(&thread, NULL, interrupt, NULL) &&
-			  !pthread_join(thread, &reached));
+		ck_assert(!pthread_create(&thread, NULL, interrupt, place) &&
+			  !pthread_join(thread, NULL));
 	else
-		reached = interrupt(NULL);
+		(void)interrupt(place);
 	observer_harvest(observer, SHM_DRAIN_THOROUGH);
-	ck_assert_msg(writes_seen(observer) - finished <= left, "path %d, step %ld: %ju of %ju",
-		      path, step, (uintmax_t)writes_seen(observer), (uintmax_t)finished);
+	ck_assert_msg(writes_seen(observer) - finished <= left, "path %d, at %#tx: %ju of %ju",
+		      path, place - &__executable_start, (uintmax_t)writes_seen(observer), (uintmax_t)finished);
 	finished = writes_seen(observer);
 	left = 0;
-	return reached;
 }
 
 static bool has_path(enum path path)
@@ -241,6 +273,7 @@ static void start(void)
 	shm_reader_switch(observer->reader, observer_find(observer, "event")->handle, true, true);
 	write_whole();
 	observer_harvest(observer, SHM_DRAIN_LIVE);
+	ck_assert_int_eq(mprotect(&__executable_start, (size_t)(&__etext - &__executable_start), PROT_READ | PROT_WRITE | PROT_EXEC), 0);
 	ck_assert_int_eq(sigaction(SIGTRAP, &action, NULL), 0);
 }
 
@@ -261,16 +294,19 @@ static void finish(void)
 
 START_TEST(no_write_is_lost_or_torn_wherever_it_is_interrupted)
 {
-	long every = getenv("STATD_EVERY_STEP") ? 1000000 : EVERY_STEP_UP_TO;
-
 	kind = (enum write)(_i % WRITES);
 	act = (enum act)(_i / WRITES);
 	start();
-	for (enum path path = 0; path < PATHS; path++)
-		for (long step = 1; has_path(path) && check_step(step, path);)
-			step += step < (path == ARMED ? 2 * every : every - EVERY_STEP_UP_TO)
-					? 1
-					: 1 + step / THINNING;
+	for (enum path path = 0; path < PATHS; path++) {
+		size_t step = getenv("STATD_EVERY_STEP") || (path == ARMED && kind != HUGE_ADD && kind != PAUSE && kind != HUGE_SAMPLE) ? 1 : THINNING;
+
+		n_places = 0;
+		if (has_path(path))
+			check_at(NULL, path);
+		ck_assert(!has_path(path) || n_places > 10);
+		for (size_t i = (size_t)_i % step; i < n_places; i += step)
+			check_at(places[i], path);
+	}
 	finish();
 }
 END_TEST
