@@ -84,9 +84,10 @@ static uint32_t open_block(struct writer *writer, enum shm_log_kind kind, uint64
 static bool is_full(const struct writer *writer, enum shm_log_kind kind, uint32_t more)
 {
 	const struct shm_log *log = &writer->slot->logs[kind];
-	uint32_t untaken = (uint16_t)((shm_load(&log->last) >> 32) - (shm_load(&log->taken) >> 16));
+	/* The daemon may be ahead, in a block that is linked and not yet the last. */
+	int16_t untaken = (int16_t)((shm_load(&log->last) >> 32) - (shm_load(&log->taken) >> 16));
 
-	return untaken >= shapes[kind].most + more ||
+	return untaken >= (int32_t)(shapes[kind].most + more) ||
 	       (kind == SHM_LOG_SAMPLES && untaken > 0 &&
 		shm_load(&writer->process->header->new_blocks) >= NEW_BLOCKS_MOST);
 }

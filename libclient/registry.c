@@ -231,6 +231,8 @@ static int make_entry(struct process *process, const struct key *key, uint32_t f
 	if (r < 0)
 		return r;
 	entry = registry_at(index);
+	if (!entry)
+		return -ENOMEM;
 	*ret = entry_handle(shm_load(&entry->state), index);
 	shm_store(&entry->id, id_make(key->kind, *ret));
 	entry->kind = (uint8_t)key->kind;
