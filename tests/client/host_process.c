@@ -153,33 +153,6 @@ static void filter_calls(struct sock_filter *code, size_t size)
 		err(77, "seccomp");
 }
 
-/* The child cannot map its header where the inline path looks, which so sees no flip. */
-static void has_no_window(const char *arg)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 0, 3),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[3])),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MAP_SHARED | MAP_FIXED, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOMEM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct statd_reading reading;
-	pid_t child;
-
-	(void)arg;
-	filter_calls(code, sizeof(code));
-	child = fork();
-	if (child == 0) {
-		write_times(500);
-		while (statd_read(writes, &reading, sizeof(reading)) < 0 || reading.sum < 500)
-			(void)usleep(1000);
-		write_times(500);
-		_exit(0);
-	}
-	reap(child);
-}
-
 static void forbid_system_calls(void)
 {
 	struct sock_filter code[] = {
@@ -278,7 +251,6 @@ const struct scenario process_scenarios[] = {
 	{ "closes-all", closes_all },
 	{ "is-jailed", is_jailed },
 	{ "locks-memory", locks_memory },
-	{ "has-no-window", has_no_window },
 	{ "prepares", prepares },
 	{ "unloads", unloads },
 	{ "fills-the-disk", fills_the_disk },

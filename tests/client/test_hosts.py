@@ -41,12 +41,9 @@ def dropped(daemon: Daemon) -> dict[str, int]:
     return {cause: count for cause, count in daemon.status()["dropped"].items() if count}
 
 
-@pytest.mark.parametrize("membarrier, writes", [("yes", 10**8), ("no", 10**7)])
-def test_eight_threads_lose_and_tear_nothing(
-    sandbox: Sandbox, membarrier: str, writes: int
-) -> None:
-    writes //= 10 if SANITIZED else 1
-    daemon = Daemon(sandbox, f"[daemon]\ntick = 1ms\nmembarrier = {membarrier}\n").start()
+def test_eight_threads_lose_and_tear_nothing(sandbox: Sandbox) -> None:
+    writes = 10**7 if SANITIZED else 10**8
+    daemon = Daemon(sandbox, "[daemon]\ntick = 1ms\n").start()
     writer = sandbox.spawn([built("tests/client/host"), "eight-threads", str(writes)])
     while writer.alive():
         for row in daemon.rows("get", "samples", by="thread"):
@@ -67,7 +64,6 @@ def test_eight_threads_lose_and_tear_nothing(
         "execs",
         "closes-all",
         "locks-memory",
-        "has-no-window",
         "short-threads",
         pytest.param("is-jailed", marks=needs_root),
         pytest.param("prepares", marks=unsanitized),

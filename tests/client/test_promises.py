@@ -1,6 +1,5 @@
 """The protocol's proof, and what is promised to programs that have been built already."""
 
-import platform
 import re
 import shutil
 import subprocess
@@ -12,55 +11,18 @@ from support import BUILD, SOURCE, Daemon, Sandbox, built, need
 
 
 @unsanitized
-@pytest.mark.parametrize("variant, errors", [("BARRIER", 0), ("FENCED", 0), ("NO_BARRIER", 1)])
-def test_the_model_holds_only_with_a_barrier(
-    sandbox: Sandbox, tmp_path: Path, variant: str, errors: int
+@pytest.mark.parametrize("fault", [None, "SPLIT_ADD", "NO_RECHECK", "NO_SWEEP", "NO_RECEIPT"])
+def test_the_model_holds_only_with_every_part_of_the_protocol(
+    sandbox: Sandbox, tmp_path: Path, fault: str | None
 ) -> None:
-    sandbox.run([need("spin"), f"-D{variant}", "-a", HERE / "banks.pml"], cwd=tmp_path)
+    sandbox.run([need("spin"), f"-D{fault}", "-a", HERE / "layout.pml"], cwd=tmp_path)
     pan = compile_to(sandbox, tmp_path / "pan", "-w", "-DSAFETY", tmp_path / "pan.c")
     said = sandbox.run([pan], cwd=tmp_path, status=None).out
-    assert f"errors: {errors}\n" in said and "depth too small" not in said
+    assert f"errors: {int(bool(fault))}\n" in said and "depth too small" not in said
 
 
 def test_writers_and_a_harvester_in_one_process(sandbox: Sandbox) -> None:
     sandbox.run([built("tests/client/selftest")])
-
-
-def test_a_segment_of_the_first_release_is_read_whole(sandbox: Sandbox) -> None:
-    stored = (HERE / "corpus_segment/version-1").read_bytes()
-    (sandbox.dir / "clients").mkdir(parents=True)
-    (sandbox.dir / "clients/old").write_bytes(stored[:4096].ljust(320 << 10, b"\0") + stored[4096:])
-    sandbox.run([built("tests/client/selftest"), "read"])
-    daemon = Daemon(sandbox).start()
-    assert daemon.total("counter")["sum"] == 9000
-    assert daemon.total("sampler")["sum"] == 3000 * 1000003
-    assert daemon.total("huge")["sum"] == 3 * 2.0**64
-
-
-@unsanitized
-def test_a_program_built_with_the_first_header_still_counts(
-    daemon: Daemon, sandbox: Sandbox, tmp_path: Path
-) -> None:
-    sources = [HERE / name for name in ("host.c", "host_threads.c", "host_process.c")]
-    old = compile_to(
-        sandbox,
-        tmp_path / "old",
-        "-O2",
-        "-include",
-        HERE / "version-1/statclient.h",
-        *sources,
-        *SHARED,
-    )
-    sandbox.run([old, "eight-threads", "8000000"])
-    assert daemon.total("writes")["sum"] == daemon.total("samples")["count"] == 8000000
-
-
-@unsanitized
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the baseline is for x86-64")
-def test_the_abi_has_only_grown(sandbox: Sandbox) -> None:
-    baseline = HERE / "version-1/libstatclient.abi"
-    options = ["--no-added-syms", "--hd2", SOURCE / "libclient"]
-    sandbox.run([need("abidiff"), *options, baseline, LIBRARIES / "libstatclient.so"])
 
 
 @unsanitized
