@@ -99,7 +99,7 @@ END_TEST
 static void write_noise(uid_t uid, int n_series, uint64_t *seed)
 {
 	for (int i = 0; i < n_series; i++) {
-		char name[16];
+		char name[32];
 		struct history_series series = past_series(uid, name, STEP_COUNT);
 
 		(void)snprintf(name, sizeof(name), "noise%d", i);
