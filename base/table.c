@@ -1,3 +1,4 @@
+/* A hash table that grows by one chain at a time, and SipHash-1-3. */
 #include "base/table.h"
 
 #include <endian.h>

@@ -1,3 +1,4 @@
+/* A treap. */
 #include "base/tree.h"
 
 #include <stddef.h>

@@ -1,3 +1,4 @@
+/* The usual windows of the MMU, and those of a curve. */
 #include "proto/mmu_curve.h"
 
 #include <stdlib.h>

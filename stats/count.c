@@ -1,3 +1,4 @@
+/* Merges and reads the steps of counters. */
 #include "stats/count.h"
 
 static inline void join(struct count_step *older, const struct count_step *newer)

@@ -1,3 +1,4 @@
+/* Searches logs of pauses for the worst window. */
 #include "stats/mmu.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Keeps pauses in order, with the spans that they cover. */
 #include "stats/mmu_log.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Numbers the names of phases. */
 #include "stats/mmu_phases.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Arithmetic on numbers that are integers, reals or unknown. */
 #include "stats/number.h"
 
 #include <math.h>

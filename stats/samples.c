@@ -1,3 +1,4 @@
+/* Merges and reads the steps of samplers. */
 #include "stats/samples.h"
 
 void samples_join(struct samples_step *step, const struct samples_step *more)
@@ -17,16 +18,11 @@ static void done(void *step, size_t *heap)
 	histogram_free(&((struct samples_step *)step)->histogram, heap);
 }
 
-static void add_histogram(struct samples_step *step, const struct histogram *more, size_t *heap)
-{
-	if (more)
-		(void)histogram_add(&step->histogram, more->bytes, more->size, heap);
-}
-
 static void merge(void *older, void *newer, size_t *heap)
 {
 	samples_join(older, newer);
-	add_histogram(older, ((struct samples_step *)newer)->histogram, heap);
+	(void)histogram_join(&((struct samples_step *)older)->histogram,
+			     ((struct samples_step *)newer)->histogram, heap);
 	done(newer, heap);
 }
 
@@ -36,7 +32,7 @@ static void own(void *copy, size_t *heap)
 	const struct histogram *shared = step->histogram;
 
 	step->histogram = NULL;
-	add_histogram(step, shared, heap);
+	(void)histogram_join(&step->histogram, shared, heap);
 }
 
 /* Little spare room: a step that waits to be merged holds a histogram. */

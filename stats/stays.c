@@ -1,3 +1,4 @@
+/* Merges and reads the steps of states. */
 #include "stats/stays.h"
 
 #include "stats/histogram.h"

@@ -1,3 +1,4 @@
+/* Keeps and drops the marks at which horizons may begin. */
 #include "stats/timeline.h"
 
 #include <string.h>

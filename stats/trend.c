@@ -1,3 +1,4 @@
+/* Works out a counter's trend from its last two seconds. */
 #include "stats/trend.h"
 
 #include "proto/horizon.h"

@@ -1,3 +1,4 @@
+/* Opens, merges and finds the steps of a window. */
 #include "stats/window.h"
 
 #include <errno.h>

@@ -155,6 +155,30 @@ static void apply_gauge(struct batch_scope *scope, const struct batch_item *head
 		scope->drops[DROP_WRITES]++;
 }
 
+/* The cell of the samples after `item`, if the thread has it cached; else NULL. */
+static const struct cell *peek(const struct batch_scope *scope, const struct batch_item **item)
+{
+	const struct batch_item *next = (const void *)((const uint64_t *)*item + (*item)->words);
+
+	if ((const char *)next >= scope->end || next->type != BATCH_SAMPLES)
+		return NULL;
+	*item = next;
+	return handle_map_get(&scope->thread->cells, next->series);
+}
+
+/* Each item costs a miss for its cell, and another for that one's newest step. */
+PREFETCHER prefetch_samples(const struct batch_scope *scope, const struct batch_item *item)
+{
+	const struct cell *next = peek(scope, &item), *later = peek(scope, &item);
+
+	if (next && next->window.n > 0)
+		prefetch_range(window_step(&next->window, sizeof(struct samples_step),
+					   next->window.n - 1u),
+			       2 * sizeof(struct samples_step));
+	if (later)
+		prefetch_range(later, offsetof(struct cell, level));
+}
+
 static void apply_samples(struct batch_scope *scope, const struct batch_item *head)
 {
 	const struct batch_samples *item = (const void *)head;
@@ -169,6 +193,7 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		scope->drops[DROP_WRITES]++;
 		return;
 	}
+	prefetch_samples(scope, head);
 	size = histogram_pack(item->buckets, (size_t)item->n_buckets, packed);
 	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++) {
 		struct samples_step *step = cell_open(scope->model, targets[i]);

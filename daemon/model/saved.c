@@ -99,16 +99,16 @@ static void load_samples(struct decoder *in, void *step, size_t *heap)
 	struct samples_step *samples = step;
 	const uint8_t *bytes;
 	size_t size;
+	int r;
 
 	samples->count = decode_below(in, COUNT_MAX + 1);
 	samples->min = decode_uint(in);
 	samples->max = decode_uint(in);
 	samples->sum = decode_wide(in);
 	bytes = decode_bytes(in, &size);
-	if (!histogram_is_sound(bytes, size))
-		(void)decoder_fail(in, -EBADMSG);
-	else if (size > 0 && histogram_add(&samples->histogram, bytes, size, heap) < 0)
-		(void)decoder_fail(in, -ENOMEM);
+	r = histogram_load(&samples->histogram, bytes, size, heap);
+	if (r < 0)
+		(void)decoder_fail(in, r);
 }
 
 static void save_number(struct buffer *out, struct number number)

@@ -116,7 +116,7 @@ START_TEST(merged_histograms_hold_the_sum_of_each_bucket)
 	static uint8_t packed[HISTOGRAM_BYTES_MAX];
 	static uint64_t wanted[SHM_BUCKETS];
 	static struct spread spread;
-	struct histogram *histogram = NULL;
+	struct histogram *histogram = NULL, *loaded = NULL;
 	uint64_t seed = 3;
 	size_t heap = 0;
 
@@ -137,6 +137,13 @@ START_TEST(merged_histograms_hold_the_sum_of_each_bucket)
 	}
 	spread_add(&spread, histogram);
 	ck_assert_mem_eq(spread.counts, wanted, sizeof(wanted));
+	spread_clear(&spread);
+	ck_assert_int_eq(histogram_load(&loaded, histogram->bytes, histogram->size, &heap), 0);
+	ck_assert_int_eq(histogram_join(&loaded, histogram, &heap), 0);
+	spread_add(&spread, loaded);
+	for (uint32_t bucket = 0; bucket < SHM_BUCKETS; bucket++)
+		ck_assert_uint_eq(spread.counts[bucket], 2 * wanted[bucket]);
+	histogram_free(&loaded, &heap);
 	histogram_free(&histogram, &heap);
 	ck_assert_uint_eq(heap, 0);
 }
