@@ -21,6 +21,10 @@ const struct unit units_of_time[] = {
 	{ "m", "min mins minute minutes ", 60 * NS_PER_SECOND },
 	{ "h", "hr hour hours ", 3600 * NS_PER_SECOND },
 	{ "d", "day days ", 86400 * NS_PER_SECOND },
+	{ "w", "week weeks ", 7 * 86400 * NS_PER_SECOND },
+	/* Of 365.25 days, as systemd counts them. */
+	{ "month", "months ", 2629800 * NS_PER_SECOND },
+	{ "y", "year years ", 31557600 * NS_PER_SECOND },
 	{ 0 },
 };
 

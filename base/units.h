@@ -60,8 +60,8 @@ int64_t units_size_factor(const char *word);
 int units_parse_number(const char *text, const char **end, double *ret);
 /* A whole number. */
 int units_parse_integer(const char *text, int64_t *ret);
-/* "250ms", "1.5 s", "1h30m"; units ns us ms s m h d, and longer spellings such as "min" or "hours".
- * A bare number is in seconds. Never negative. Exact to the ns. */
+/* "250ms", "1.5 s", "1h30m"; units ns us ms s m h d w y, and longer spellings such as "min" or
+ * "hours". A bare number is in seconds. Never negative. Exact to the ns. */
 int units_parse_duration(const char *text, int64_t *ret_ns);
 /* "4096", "64K", "1.5 GiB": K M G T and KiB... are powers of 1024, kB MB GB TB of 1000. */
 int units_parse_size(const char *text, int64_t *ret_bytes);

@@ -225,7 +225,8 @@ char *text_clock(char out[TEXT_CLOCK_SIZE], double unix_seconds, bool date)
 	if (whole < 0 || !localtime_r(&whole, &local))
 		return memcpy(out, "-", 2);
 	length = strftime(out, TEXT_CLOCK_SIZE, date ? "%F %T" : "%T", &local);
-	(void)snprintf(out + length, TEXT_CLOCK_SIZE - length, ".%d", (int)fmod(tenths, 10));
+	(void)snprintf(out + length, TEXT_CLOCK_SIZE - length, ".%d %.16s", (int)fmod(tenths, 10),
+		       local.tm_zone);
 	return out;
 }
 

@@ -37,7 +37,7 @@ char *text_vformat(const char *format, va_list args)
 void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* "a, b or c", to be freed, from a list that ends with NULL. */
 char *text_choices(const char *const *words);
-/* A wall-clock time in the local zone, as "2031-05-17 09:41:07.3"; without the date
+/* A wall-clock time in the local zone, as "2031-05-17 09:41:07.3 CEST"; without the date
  * unless asked. */
 char *text_clock(char out[TEXT_CLOCK_SIZE], double unix_seconds, bool date);
 /* "" for 1, else "s". */

@@ -57,13 +57,13 @@ static void draw_scope(const struct top_view *view)
 static void draw_heading(const struct top_view *view, const struct feed *feed)
 {
 	int64_t waited_ns = feed->replies ? monotonic_ns() - feed->asked_ns : 0;
-	char clock[16];
+	char clock[TEXT_CLOCK_SIZE];
 	struct tm parts;
 
 	move(0, 0);
 	draw_text(A_BOLD, "statd");
 	if (view->status && localtime_r(&view->taken, &parts) &&
-	    strftime(clock, sizeof(clock), "%H:%M:%S", &parts))
+	    strftime(clock, sizeof(clock), "%T %Z", &parts))
 		draw_text(A_NORMAL, " %s", clock);
 	if (view->paused || waited_ns > PATIENCE_NS)
 		draw_text(A_NORMAL, " ");

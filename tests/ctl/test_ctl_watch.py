@@ -33,7 +33,7 @@ def test_a_line_for_each_interval(sandbox: Sandbox, daemon: Daemon, puppet: Pupp
     puppet.set(puppet.gauge("g", "bytes"), 2048)
     heading, *lines = watch(sandbox, "--count", "3").wait().out.splitlines()
     assert heading.split() == ["TIME", "c:rate", "g:value"] and len(lines) == 3
-    assert all(re.fullmatch(r"\d\d:\d\d:\d\d\.\d +0/s +2 KiB", line) for line in lines)
+    assert all(re.fullmatch(r"\d\d:\d\d:\d\d\.\d \S+ +0/s +2 KiB", line) for line in lines)
     rows = records(watch(sandbox, "--count", "2", "--csv").wait().out)
     assert [(row["c:rate"], row["g:value"]) for row in rows] == [("0", "2048")] * 2
     over = watch(sandbox, "-c", "2", "--csv", "--long", "--fields", "sum", "--over", "total", "c")

@@ -1,4 +1,5 @@
-UNIT_TESTS += tests/render/mmu_tables
+UNIT_TESTS += tests/render/mmu_tables tests/render/when
+tests_render_when_LDADD = $(UNIT_LIBS) $(COMMON_LIBS)
 tests_render_mmu_tables_LDADD = $(UNIT_LIBS) $(CTL_LIBS)
 
 E2E_TESTS += tests/render/test_pause_tables.py
