@@ -63,6 +63,9 @@ int field_of_percent(double percent, struct field *ret)
 	ret->name[length - (ret->name[length - 1] == '.')] = '\0';
 	memcpy(ret->heading, ret->name, sizeof(ret->heading));
 	ret->heading[0] = 'P';
+	for (size_t i = 0; i < FIELDS; i++)
+		if (strcmp(field_table[i].name, ret->name) == 0)
+			*ret = field_table[i];
 	return 0;
 }
 

@@ -20,6 +20,7 @@
 static const char *const by_names[] = {
 	[REQUEST_BY_DEFAULT] = "",    [REQUEST_BY_THREAD] = "thread",	[REQUEST_BY_TYPE] = "type",
 	[REQUEST_BY_GROUP] = "group", [REQUEST_BY_PROCESS] = "process", [REQUEST_BY_APP] = "app",
+[REQUEST_BY_SERVICE] = "service",
 };
 
 /* Pairs in which the first key would have no effect, with the second or without it. */

@@ -23,6 +23,7 @@ enum request_by {
 	REQUEST_BY_GROUP,
 	REQUEST_BY_PROCESS,
 	REQUEST_BY_APP,
+	REQUEST_BY_SERVICE, /* An app, apart for each systemd service that runs it. */
 };
 
 /* The values of "over". Horizon h is bit 1 << h of request.over. */

@@ -1,11 +1,10 @@
 /* The ops `list`, `reset` and `forget`, whose rows are series. */
 #include "daemon/query/op_list.h"
 
-#include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/reset.h"
 #include "daemon/model/series.h"
-#include "daemon/query/view.h"
+#include "daemon/query/walk.h"
 #include "daemon/source/harvest.h"
 
 #include <errno.h>
@@ -16,7 +15,7 @@
 #define COMMAND_VERSION 1
 #define COMMAND_KEYS "match exclude app user"
 
-struct listing {
+struct list_cursor {
 	struct selection selection;
 	uint64_t command; /* If not 0, lists what that has matched. */
 	bool forgets;
@@ -53,11 +52,11 @@ static void emit_row(const void *row, struct emit *out)
 	emit_end(out);
 }
 
-static void yield_series(struct op_call *call, const struct series *series)
+static void yield_series(struct op_call *call, const struct selection *selection, const struct series *series)
 {
 	struct list_row row;
 
-	row.owner = row_owner_of(&series->app->owner);
+	row.owner = selection_owner(selection, &selection->app->owner);
 	row_series_of(series, series, UINT32_MAX, &row.series);
 	row.series.enabled = series_is_enabled(call, series, call->request->pid);
 	row.event_fields = series->key.kind == SHM_EVENT ? series->key.fields : NULL;
@@ -83,7 +82,19 @@ static int is_selected_side(void *selection, struct series *series)
 	return !series->forgotten && is_in_selected_owner(selection, series);
 }
 
-static bool is_listed(const struct listing *listing, const struct series *series)
+static bool is_in_earlier_sibling(const struct selection *selection, const struct series *series)
+{
+	for (const struct app *app = selection->app; app && app != series->app;
+	     app = selection_sibling(selection, app)) {
+		const struct series *twin = series_find(app, &series->key);
+
+		if (twin && !twin->forgotten && is_in_selected_owner(selection, twin))
+			return true;
+	}
+	return false;
+}
+
+static bool is_listed(const struct list_cursor *listing, const struct series *series)
 {
 	if (series->key.automatic ? series_is_overruled(series) : !series_is_declared(series))
 		return false;
@@ -97,13 +108,13 @@ static bool is_listed(const struct listing *listing, const struct series *series
 
 static int list_rows(struct op_call *call)
 {
-	struct listing *listing = call->cursor;
+	struct list_cursor *listing = call->cursor;
 	int budget = SELECTION_BUDGET;
 	const struct series *series;
 
 	while ((series = selection_next(&listing->selection, &budget)))
-		if (is_listed(listing, series)) {
-			yield_series(call, series);
+		if (is_listed(listing, series) && !is_in_earlier_sibling(&listing->selection, series)) {
+			yield_series(call, &listing->selection, series);
 			budget -= SELECTION_ROW_COST / 4;
 		}
 	return listing->selection.app != NULL;
@@ -118,7 +129,7 @@ static int list_next(struct op_call *call, struct emit *out)
 
 static int list_open(struct op_call *call)
 {
-	struct listing *listing = calloc(1, sizeof(*listing));
+	struct list_cursor *listing = calloc(1, sizeof(*listing));
 
 	if (!listing)
 		return op_fail(call, -ENOMEM, "out of memory");
@@ -130,7 +141,7 @@ static int list_open(struct op_call *call)
 
 static void list_close(struct op_call *call)
 {
-	struct listing *listing = call->cursor;
+	struct list_cursor *listing = call->cursor;
 
 	selection_done(&listing->selection);
 	if (listing->forgets)
@@ -203,7 +214,7 @@ void model_replay(struct model *model, struct decoder *command)
 static int command_open(struct op_call *call, bool forgets)
 {
 	struct model *model = call->backend->model;
-	struct listing *listing;
+	struct list_cursor *listing;
 	int r = list_open(call);
 
 	if (r < 0)
@@ -243,6 +254,7 @@ const struct op op_reset = {
 	.name = "reset",
 	.keys = COMMAND_KEYS,
 	.always_fresh = true,
+	.changes = true,
 	.open = reset_open,
 	.rows = list_rows,
 	.emit_row = emit_row,
@@ -254,6 +266,7 @@ const struct op op_forget = {
 	.name = "forget",
 	.keys = COMMAND_KEYS,
 	.always_fresh = true,
+	.changes = true,
 	.open = forget_open,
 	.rows = list_rows,
 	.emit_row = emit_row,

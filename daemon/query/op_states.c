@@ -1,7 +1,9 @@
 /* The op `states`. */
+#include "daemon/query/op_states.h"
+
+#include "base/buffer.h"
 #include "daemon/model/cell.h"
-#include "daemon/query/identity.h"
-#include "daemon/query/view.h"
+#include "daemon/query/walk.h"
 #include "stats/stays.h"
 
 #include <errno.h>
@@ -11,19 +13,20 @@
 /* With no more states than this in an app, every row lists them all, used or not. */
 #define STATES_IN_EVERY_ROW 64
 
-struct states_row {
-	const struct view *view;
-	const struct part *parts;
-	const struct part *end;
+struct states_cursor {
+	struct row_walk walk;
+	/* The parts of the row at hand. Each one's role is the place of its state in the set. */
+	const struct row_part *parts, *end;
+	struct buffer figures; /* Of struct state_figures, for all its horizons. */
 };
 
 /* Adds up the parts from *part on that have this role, and moves past them. */
-static struct stays_step read_state(const struct states_row *row, const struct part **part,
-				    unsigned role, struct span span)
+static struct stays_step read_state(const struct states_cursor *cursor,
+				    const struct row_part **part, unsigned role, struct span span)
 {
 	struct stays_step sum = { 0 };
 
-	for (; *part < row->end && (*part)->role == role; ++*part) {
+	for (; *part < cursor->end && (*part)->role == role; ++*part) {
 		struct stays_step own = stays_read(&cell_data((*part)->cell)->window, span);
 
 		stays_join(&sum, &own);
@@ -31,214 +34,264 @@ static struct stays_step read_state(const struct states_row *row, const struct p
 	return sum;
 }
 
-static double time_in_all_states(const struct states_row *row, struct span span)
+static double time_in_all_states(const struct states_cursor *cursor, struct span span)
 {
 	struct wide ns = { 0 };
 
-	for (const struct part *part = row->parts; part < row->end;)
-		ns = wide_add(ns, read_state(row, &part, part->role, span).ns);
+	for (const struct row_part *part = cursor->parts; part < cursor->end;)
+		ns = wide_add(ns, read_state(cursor, &part, part->role, span).ns);
 	return wide_to_double(ns);
 }
 
-static void emit_state(const struct states_row *row, const struct series *state,
-		       struct stays_step stays, double all, struct emit *out)
+/* Adds the selected states to cursor->figures. */
+static void list_states(struct states_cursor *cursor, struct span span,
+			struct states_horizon *horizon)
 {
-	const struct selection *selection = &row->view->selection;
-	double ns = wide_to_double(stays.ns);
+	const struct selection *selection = &cursor->walk.selection;
+	const struct series_set *set = cursor->walk.parts.set;
+	const struct row_part *part = cursor->parts;
+	double all = time_in_all_states(cursor, span);
 
-	if (ns == 0 && stays.entries == 0 && (selection->request->no_zeros || state->forgotten))
-		return;
-	if (!selection_matches(selection, state->key.name, NULL, 0))
-		return;
-	emit_object(out, state->key.name);
-	emit_wide(out, "ns", stays.ns);
-	emit_uint(out, "entries", stays.entries);
-	emit_real(out, "share", all > 0 ? ns / all : NAN);
-	emit_end(out);
-}
+	horizon->thread_seconds = all / (double)NS_PER_SECOND;
+	for (unsigned role = 0; role < set->n; role++) {
+		const struct series *state;
+		struct stays_step stays;
+		double ns;
 
-static void emit_counters(const struct states_row *row, struct span span, struct emit *out)
-{
-	const struct group *group = row->view->rows.group;
-	const struct part *part = row->parts;
-	double all = time_in_all_states(row, span);
-
-	emit_object(out, "counters");
-	for (unsigned role = 0; role < group->n; role++) {
-		if (group->n > STATES_IN_EVERY_ROW && part == row->end)
+		if (set->n > STATES_IN_EVERY_ROW && part == cursor->end)
 			break;
-		if (group->n > STATES_IN_EVERY_ROW)
+		if (set->n > STATES_IN_EVERY_ROW)
 			role = part->role;
-		emit_state(row, group->members[role].series, read_state(row, &part, role, span),
-			   all, out);
+		state = set->members[role].series;
+		if (set->members[role].role != role)
+			continue;
+		stays = read_state(cursor, &part, role, span);
+		ns = wide_to_double(stays.ns);
+		/* The time of a disabled state goes to the others. */
+		if (!horizon->missing)
+			horizon->missing = walk_missing(&cursor->walk, state, horizon->span);
+		if ((ns == 0 && stays.entries == 0 &&
+		     (selection->request->no_zeros || state->forgotten)) ||
+		    !selection_matches(selection, state->key.name, NULL, 0))
+			continue;
+		buffer_add(&cursor->figures,
+			   &(struct state_figures){ state->key.name, number_of_wide(stays.ns),
+						    stays.entries, all > 0 ? ns / all : NAN },
+			   sizeof(struct state_figures));
+		horizon->n_states++;
 	}
-	emit_end(out);
-	emit_real(out, "thread_seconds", all / (double)NS_PER_S);
 }
 
-static void emit_schedstat(bool known, uint64_t cpu_ns, uint64_t wait_ns, struct emit *out)
+static struct kernel_times kernel_times_of(uint64_t cpu_ns, uint64_t wait_ns)
 {
-	if (!known) {
-		emit_null(out, "cpu_ns");
-		emit_null(out, "cpu_wait_ns");
-		return;
-	}
-	emit_uint(out, "cpu_ns", cpu_ns);
-	emit_uint(out, "cpu_wait_ns", wait_ns);
-}
-
-static const struct thread *thread_of(const struct states_row *row)
-{
-	return row->parts->row->tier == TIER_THREAD ? (const struct thread *)row->parts->row : NULL;
-}
-
-/* With a pid, an app's row is that process's. */
-static const struct owner *subject_of(const struct states_row *row)
-{
-	const struct owner *owner = row->parts->row;
-
-	return owner->tier == TIER_APP ? row->parts->cell->owner : owner;
+	return (struct kernel_times){ number_of_wide((struct wide){ .lo = cpu_ns }),
+				      number_of_wide((struct wide){ .lo = wait_ns }) };
 }
 
 /* The kernel counts in lumps, and from before the thread's first call, so a reading can bring more
  * than the span has room for. */
-static void emit_kernel_time(const struct thread *thread, struct span span, struct span lived,
-			     struct emit *out)
+static struct kernel_times read_kernel(const struct thread *thread, struct span span,
+				       struct span lived)
 {
 	struct stays_step kernel = stays_read(&thread->kernel, span);
 	uint64_t room = lived.to > lived.from ? lived.to - lived.from : 0;
 	uint64_t cpu = kernel.ns.hi == 0 && kernel.ns.lo < room ? kernel.ns.lo : room;
 
-	emit_schedstat(thread->kernel.n > 0 && !gaps_contain(&thread->unread, span.from), cpu,
-		       kernel.entries < room - cpu ? kernel.entries : room - cpu, out);
+	if (thread->kernel.n == 0 || gaps_contain(&thread->unread, span.from))
+		return (struct kernel_times){ 0 };
+	return kernel_times_of(cpu, kernel.entries < room - cpu ? kernel.entries : room - cpu);
 }
 
-static void emit_horizon(const struct states_row *row, struct span span, struct emit *out)
+static const struct thread *thread_of(const struct states_cursor *cursor)
 {
-	const struct thread *thread = thread_of(row);
-	uint64_t reset = row->view->ignores_reset ? 0 : row->view->selection.app->states_reset;
-	struct span lived;
+	const struct owner *owner = cursor->parts->row;
 
-	if (reset > span.from)
-		span.from = reset;
-	lived = span_lived(span, subject_of(row)->birth, view_end_of(row->view, row->parts));
-	emit_real(out, "seconds", span_seconds(lived));
-	emit_counters(row, span, out);
+	return owner->tier == TIER_THREAD ? (const struct thread *)owner : NULL;
+}
+
+/* With a pid, an app's row is that process's. */
+static struct birth birth_of(const struct row_part *part)
+{
+	return (part->row->tier == TIER_APP ? part->cell->owner : part->row)->birth;
+}
+
+static void read_horizon(struct states_cursor *cursor, size_t i, struct states_horizon *ret)
+{
+	const struct row_walk *walk = &cursor->walk;
+	const struct thread *thread = thread_of(cursor);
+	struct span span = walk_since(walk, walk->selection.app->states_reset, walk->spans[i]);
+
+	*ret = (struct states_horizon){
+		.name = walk->names[i],
+		.span = span_lived(span, birth_of(cursor->parts), walk_end_of(walk, cursor->parts)),
+	};
+	list_states(cursor, span, ret);
 	if (thread)
-		emit_kernel_time(thread, span, lived, out);
+		ret->kernel = read_kernel(thread, span, ret->span);
 }
 
 /* Each thread is in one state, so counting them there heeds the request's filters too. */
-static int64_t count_threads(const struct states_row *row)
+static int64_t count_threads(const struct states_cursor *cursor)
 {
-	struct span all = { 0, row->view->selection.model->timeline.now + 1 };
+	struct span all = { 0, cursor->walk.selection.model->timeline.now + 1 };
 	int64_t threads = 0;
 
-	for (const struct part *part = row->parts; part < row->end;)
-		threads += read_state(row, &part, part->role, all).threads;
+	for (const struct row_part *part = cursor->parts; part < cursor->end;)
+		threads += read_state(cursor, &part, part->role, all).threads;
 	return threads;
 }
 
-static void emit_row(struct view *view, const struct part *parts, size_t n_parts, struct emit *out)
+static int yield_row(struct op_call *call, struct states_cursor *cursor)
 {
-	struct states_row row = { view, parts, parts + n_parts };
-	const struct thread *thread = thread_of(&row);
-	struct row_owner owner;
+	struct row_walk *walk = &cursor->walk;
+	const struct thread *thread = thread_of(cursor);
+	struct states_row row = { .owner = selection_owner(&walk->selection, cursor->parts->row) };
+	const struct state_figures *figures;
 
-	view_refresh(view);
-	if (view->selection.request->no_zeros &&
-	    time_in_all_states(&row, view->spans[view->n_spans - 1]) == 0)
-		return;
-	view->rows_left--;
-	emit_object(out, NULL);
-	owner = row_owner_of(parts->row);
-	row_owner_emit(&owner, out);
-	if (thread) {
-		emit_string(out, "state", thread->stay ? thread->stay->series->key.name : NULL);
-		emit_schedstat(thread->kernel.n > 0, thread->cpu_ns, thread->wait_ns, out);
-	} else {
-		emit_int(out, "threads", count_threads(&row));
-	}
-	emit_object(out, "over");
-	for (size_t i = 0; i < view->n_spans; i++) {
-		emit_object(out, view->names[i]);
-		emit_horizon(&row, view->spans[i], out);
-		emit_end(out);
-	}
-	emit_end(out);
-	emit_end(out);
-}
-
-/* An app has rows if any of its states is selected. */
-static int start_app(struct view *view, const struct app *app)
-{
-	struct group *group;
-	bool wanted = false;
-
-	if (group_of_states(app, &group) < 0)
+	walk_refresh(walk);
+	if (call->request->no_zeros &&
+	    time_in_all_states(cursor, walk->spans[walk->n_spans - 1]) == 0)
+		return 0;
+	walk->rows_left--;
+	if (thread && thread->stay)
+		row.state = thread->stay->series->key.name;
+	if (thread && thread->kernel.n > 0)
+		row.kernel = kernel_times_of(thread->cpu_ns, thread->wait_ns);
+	if (!thread)
+		row.threads = count_threads(cursor);
+	cursor->figures.size = 0;
+	for (; row.n_horizons < walk->n_spans; row.n_horizons++)
+		read_horizon(cursor, row.n_horizons, &row.horizons[row.n_horizons]);
+	if (cursor->figures.failed)
 		return -ENOMEM;
-	for (size_t i = 0; group && i < group->n && !wanted; i++)
-		wanted = selection_matches(&view->selection, group->members[i].series->key.name,
-					   NULL, 0);
-	rows_start(&view->rows, group);
-	if (!wanted)
-		rows_start(&view->rows, NULL);
+	figures = (const void *)cursor->figures.data;
+	for (size_t i = 0; figures && i < row.n_horizons; figures += row.horizons[i++].n_states)
+		row.horizons[i].states = figures;
+	op_yield(call, &row);
 	return 0;
 }
 
-static int states_next(struct op_call *call, struct emit *out)
+/* An app has rows if any of its states is selected. */
+static int start_app(struct row_walk *walk)
 {
-	struct view *view = call->cursor;
-	const struct part *parts;
-	const struct app *app;
+	struct series_set *set;
+	bool wanted = false;
+
+	if (series_set_of_states(&walk->selection, &set) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; set && i < set->n && !wanted; i++)
+		wanted = selection_matches(&walk->selection, set->members[i].series->key.name, NULL,
+					   0);
+	part_list_start(&walk->parts, set);
+	if (!wanted)
+		part_list_start(&walk->parts, NULL);
+	return 0;
+}
+
+static int states_rows(struct op_call *call)
+{
+	struct states_cursor *cursor = call->cursor;
+	struct row_walk *walk = &cursor->walk;
 	int r = 0;
 
 	for (int budget = SELECTION_BUDGET; budget > 0 && r >= 0; budget -= SELECTION_ROW_COST) {
-		if (view->rows_left == 0)
+		if (walk->rows_left == 0)
 			return 0;
-		r = view->rows.group ? rows_next(&view->rows, &view->selection, &parts) : 0;
+		r = part_list_next(&walk->parts, &walk->selection, &cursor->parts);
 		if (r > 0) {
-			emit_row(view, parts, (size_t)r, out);
+			cursor->end = cursor->parts + r;
 			budget -= SELECTION_PART_COST * r;
+			r = yield_row(call, cursor);
 		} else if (r == 0) {
-			rows_start(&view->rows, NULL);
-			app = selection_next_app(&view->selection);
-			if (!app)
+			part_list_start(&walk->parts, NULL);
+			if (!selection_next_app(&walk->selection))
 				return 0;
-			r = start_app(view, app);
+			r = start_app(walk);
 		}
 	}
-	return r < 0 && r != -EAGAIN ? op_fail(call, r, "out of memory") : 1;
+	return r < 0 && r != -EAGAIN ? r : 1;
+}
+
+static void emit_kernel(const struct kernel_times *kernel, struct emit *out)
+{
+	emit_number(out, "cpu_ns", kernel->cpu_ns);
+	emit_number(out, "cpu_wait_ns", kernel->cpu_wait_ns);
+}
+
+static void emit_horizon(const struct states_horizon *horizon, bool is_thread, struct emit *out)
+{
+	emit_object(out, horizon->name);
+	emit_real(out, "seconds", span_seconds(horizon->span));
+	emit_object(out, "counters");
+	for (size_t i = 0; i < horizon->n_states; i++) {
+		emit_object(out, horizon->states[i].name);
+		emit_number(out, "ns", horizon->states[i].ns);
+		emit_uint(out, "entries", horizon->states[i].entries);
+		emit_real(out, "share", horizon->states[i].share);
+		emit_end(out);
+	}
+	emit_end(out);
+	emit_real(out, "thread_seconds", horizon->thread_seconds);
+	if (is_thread)
+		emit_kernel(&horizon->kernel, out);
+	if (horizon->missing)
+		emit_string(out, "missing", horizon->missing);
+	emit_end(out);
+}
+
+static void emit_row(const void *states_row, struct emit *out)
+{
+	const struct states_row *row = states_row;
+	bool is_thread = row->owner.by == REQUEST_BY_THREAD;
+
+	emit_object(out, NULL);
+	row_owner_emit(&row->owner, out);
+	if (is_thread) {
+		emit_string(out, "state", row->state);
+		emit_kernel(&row->kernel, out);
+	} else {
+		emit_int(out, "threads", row->threads);
+	}
+	emit_object(out, "over");
+	for (size_t i = 0; i < row->n_horizons; i++)
+		emit_horizon(&row->horizons[i], is_thread, out);
+	emit_end(out);
+	emit_end(out);
 }
 
 static int states_open(struct op_call *call)
 {
-	struct view *view = calloc(1, sizeof(*view));
-	int r = view ? view_open(view, call, TIER_THREAD) : op_fail(call, -ENOMEM, "out of memory");
+	struct states_cursor *cursor = calloc(1, sizeof(*cursor));
+	int r = cursor ? walk_open(&cursor->walk, call, TIER_THREAD) : -ENOMEM;
 
 	if (r < 0)
-		free(view);
+		free(cursor);
 	else
-		call->cursor = view;
+		call->cursor = cursor;
 	return r;
 }
 
 static int states_finish(struct op_call *call)
 {
-	return view_finish(call->cursor);
+	return walk_finish(&((struct states_cursor *)call->cursor)->walk);
 }
 
 static void states_close(struct op_call *call)
 {
-	view_done(call->cursor);
-	free(call->cursor);
+	struct states_cursor *cursor = call->cursor;
+
+	walk_done(&cursor->walk);
+	buffer_done(&cursor->figures);
+	free(cursor);
 }
 
 const struct op op_states = {
 	.name = "states",
-	.keys = VIEW_KEYS " for",
+	.keys = WALK_KEYS " for",
+	.reads_threads = true,
 	.open = states_open,
 	.finish = states_finish,
-	.next = states_next,
+	.rows = states_rows,
+	.emit_row = emit_row,
 	.close = states_close,
 };

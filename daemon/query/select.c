@@ -1,3 +1,4 @@
+/* Finds the apps, series and owners that a request selects. */
 #include "daemon/query/select.h"
 
 #include "base/pattern.h"
@@ -24,7 +25,9 @@ static enum tier source_for(const struct request *request, enum tier by)
 void selection_init(struct selection *selection, struct model *model, const struct request *request,
 		    struct caller caller, enum tier by)
 {
-	if (request->by != REQUEST_BY_DEFAULT)
+	if (request->by == REQUEST_BY_SERVICE)
+		by = TIER_APP;
+	else if (request->by != REQUEST_BY_DEFAULT)
 		by = (enum tier)(request->by - REQUEST_BY_THREAD);
 	*selection = (struct selection){
 		.model = model,
@@ -34,6 +37,29 @@ void selection_init(struct selection *selection, struct model *model, const stru
 		.source = source_for(request, by),
 		.app_is_done = true,
 	};
+}
+
+static bool have_one_unit(const struct app *a, const struct app *b)
+{
+	return strcmp(a->systemd_unit ? a->systemd_unit : "", b->systemd_unit ? b->systemd_unit : "") == 0;
+}
+
+static struct app *sibling_of(const struct selection *selection, const struct app *app)
+{
+	const struct app *first = selection->app;
+	struct app *next = app_next(app);
+
+	if (!next || next->user != first->user || strcmp(next->owner.name, first->owner.name) != 0)
+		return NULL;
+	/* Under a dynamic UID, another unit is another user. */
+	if (selection->request->by == REQUEST_BY_SERVICE || uid_is_dynamic(first->user->uid))
+		return have_one_unit(first, next) ? next : NULL;
+	return next;
+}
+
+struct app *selection_sibling(const struct selection *selection, const struct app *app)
+{
+	return selection->has_siblings ? sibling_of(selection, app) : NULL;
 }
 
 static void stand_on_series(struct selection *selection, struct series *series)
@@ -52,6 +78,7 @@ static void stand_on_app(struct selection *selection, struct app *app)
 	stand_on_series(selection, NULL);
 	selection->app = app;
 	selection->app_is_done = !app;
+	selection->has_siblings = app && sibling_of(selection, app);
 	if (app)
 		app->readers++;
 	if (left) {
@@ -76,8 +103,12 @@ static bool is_of_user(const struct app *app, const char *user)
 struct app *selection_next_app(struct selection *selection)
 {
 	const struct request *request = selection->request;
-	struct app *app = selection->app ? app_next(selection->app) : NULL;
+	struct app *app = selection->app;
 
+	while (app && sibling_of(selection, app))
+		app = app_next(app);
+	if (app)
+		app = app_next(app);
 	if (!selection->started)
 		app = app_seek(selection->model, request->app ? request->app : "");
 	selection->started = true;
@@ -129,7 +160,7 @@ static int compare_pattern(const struct app *app, const char *pattern, size_t le
 }
 
 /* `series` if some pattern may match its name, else the next that may; with NULL, the first. */
-static struct series *leap(const struct selection *selection, struct series *series)
+static struct series *leap(const struct selection *selection, const struct app *app, struct series *series)
 {
 	const struct request_list *match = &selection->request->match;
 	char least[SHM_NAME_MAX + 2] = "";
@@ -138,7 +169,7 @@ static struct series *leap(const struct selection *selection, struct series *ser
 	for (size_t i = 0; i < match->n && !may_match; i++) {
 		const char *pattern = match->items[i];
 		size_t length = pattern_prefix_length(pattern);
-		int order = compare_pattern(selection->app, pattern, length,
+		int order = compare_pattern(app, pattern, length,
 					    series ? series->key.name : "");
 
 		may_match = order == 0;
@@ -147,8 +178,8 @@ static struct series *leap(const struct selection *selection, struct series *ser
 			(void)snprintf(least, sizeof(least), "%.*s", (int)length, pattern);
 	}
 	if (may_match)
-		return series ? series : series_seek(selection->app, "");
-	return least[0] ? series_seek(selection->app, least) : NULL;
+		return series ? series : series_seek(app, "");
+	return least[0] ? series_seek(app, least) : NULL;
 }
 
 /* Series are in the order of their labels, so name{key="value"} need not look at them all. */
@@ -176,16 +207,55 @@ static bool is_wanted(const struct selection *selection, const struct series *se
 	       selection_matches(selection, key->name, key->labels, key->n_labels);
 }
 
+static struct series *step_in_app(struct selection *selection)
+{
+	struct series *next = selection->series ? series_next(selection->series) : NULL;
+
+	if (next || !selection->series)
+		next = leap(selection, selection->app, next);
+	if (next && ++selection->misses % MISSES_PER_LEAP == 0)
+		next = leap_labels(selection, next);
+	return next;
+}
+
+static bool has_name(const struct series *series, const char *name)
+{
+	return series && strcmp(series->key.name, name) == 0;
+}
+
+/* The rest of this name's series in each sibling, and then the first of the next name. */
+static struct series *step_in_siblings(const struct selection *selection, int *budget)
+{
+	const struct series *at = selection->series;
+	struct series *next = at ? series_next(at) : NULL, *least = NULL;
+	char later[SHM_NAME_MAX + 2] = "";
+
+	for (const struct app *app = at ? at->app : NULL; app;) {
+		if (has_name(next, at->key.name))
+			return next;
+		app = selection_sibling(selection, app);
+		next = app ? series_seek(app, at->key.name) : NULL;
+	}
+	if (at)
+		(void)snprintf(later, sizeof(later), "%s\1", at->key.name);
+	for (struct app *app = selection->app; app; app = selection_sibling(selection, app)) {
+		next = series_seek(app, later);
+		next = next ? leap(selection, app, next) : NULL;
+		if (next && (!least || strcmp(next->key.name, least->key.name) < 0))
+			least = next;
+		*budget -= SELECTION_PART_COST;
+	}
+	return least;
+}
+
 struct series *selection_next_series(struct selection *selection, int *budget)
 {
 	const struct request *request = selection->request;
 
 	while (!selection->app_is_done && *budget > 0) {
-		struct series *next = selection->series ? series_next(selection->series) : NULL;
-		struct series *near = next || !selection->series ? leap(selection, next) : NULL;
+		struct series *near = selection->has_siblings ? step_in_siblings(selection, budget)
+							      : step_in_app(selection);
 
-		if (near && ++selection->misses % MISSES_PER_LEAP == 0)
-			near = leap_labels(selection, near);
 		*budget -= 1 + (int)(request->match.n + request->exclude.n) / 2;
 		stand_on_series(selection, near);
 		selection->app_is_done = !near;
@@ -206,15 +276,15 @@ struct series *selection_next(struct selection *selection, int *budget)
 	return series;
 }
 
-static bool is_in_team(const struct selection *selection, const struct owner *owner, enum tier tier,
+static bool is_in_thread_group(const struct selection *selection, const struct owner *owner, enum tier tier,
 		       const char *name)
 {
-	const struct owner *team = owner->in[tier];
+	const struct owner *group = owner->in[tier];
 
 	if (!name)
 		return true;
-	if (team)
-		return team->name && strcmp(team->name, name) == 0;
+	if (group)
+		return group->name && strcmp(group->name, name) == 0;
 	return thread_group_find(selection->model,
 				 owner->in[process_of(owner) ? TIER_PROCESS : TIER_APP], tier,
 				 name);
@@ -227,8 +297,15 @@ bool selection_admits(const struct selection *selection, const struct owner *own
 
 	if (request->pid && (!process || process->pid != request->pid))
 		return false;
-	return is_in_team(selection, owner, TIER_TYPE, request->type) &&
-	       is_in_team(selection, owner, TIER_GROUP, request->group);
+	return is_in_thread_group(selection, owner, TIER_TYPE, request->type) &&
+	       is_in_thread_group(selection, owner, TIER_GROUP, request->group);
+}
+
+/* An app, or one of its types or groups, in a sibling. NULL if that has none. */
+static const struct owner *counterpart(const struct selection *selection, const struct owner *owner,
+				       const struct app *app)
+{
+	return owner->tier == TIER_APP ? &app->owner : thread_group_find(selection->model, &app->owner, owner->tier, owner->name);
 }
 
 const struct owner *selection_row_of(const struct selection *selection, const struct owner *owner)
@@ -240,7 +317,32 @@ const struct owner *selection_row_of(const struct selection *selection, const st
 	/* A gauge is a process's, whatever is asked for. */
 	if (owner->tier == TIER_PROCESS && !row)
 		return owner;
-	return row && row->app_group && !selection->request->pid ? row->app_group : row;
+	if (row && row->app_group && !selection->request->pid)
+		row = row->app_group;
+	if (!row || process_of(row) || !selection->has_siblings)
+		return row;
+	for (struct app *app = selection->app; app; app = selection_sibling(selection, app))
+		if (counterpart(selection, row, app))
+			return counterpart(selection, row, app);
+	return row;
+}
+
+struct row_owner selection_owner(const struct selection *selection, const struct owner *row)
+{
+	struct row_owner owner = row_owner_of(row);
+
+	/* A gauge has no row below its process's, so that stands in, with the members of its peers. */
+	owner.by = (enum request_by)(REQUEST_BY_THREAD + selection->by);
+	if (process_of(row) || !selection->has_siblings)
+		return owner;
+	for (struct app *app = selection->app; app; app = selection_sibling(selection, app)) {
+		const struct owner *other = counterpart(selection, row, app);
+
+		owner.alive |= other && owner_is_alive(other);
+		if (!have_one_unit(app, selection->app))
+			owner.systemd_unit = NULL;
+	}
+	return owner;
 }
 
 struct position position_of(const struct owner *owner)

@@ -1,7 +1,14 @@
-/* daemon/query/select.h: walks the apps and series that a request selects, across ticks. */
+/*
+ * daemon/query/select.h: walks the apps and series that a request selects, across ticks.
+ *
+ * The model keeps an app's figures apart for each service that runs it, and for each value of
+ * STATD_LABELS, as neighbouring `struct app`s. Those that share a row are siblings here. The walk
+ * stands on the first, and takes the series of all, name by name.
+ */
 #pragma once
 
 #include "daemon/model/structures.h"
+#include "daemon/query/identity.h"
 #include "daemon/query/op.h"
 
 struct selection {
@@ -18,6 +25,7 @@ struct selection {
 	struct series *series;
 	unsigned misses; /* Since the last series that was selected. */
 	bool started;
+	bool has_siblings;
 	bool app_is_done;
 };
 
@@ -27,6 +35,8 @@ void selection_init(struct selection *selection, struct model *model, const stru
 void selection_done(struct selection *selection);
 
 struct app *selection_next_app(struct selection *selection); /* NULL at the end. */
+/* The next after `app` that shares the current app's rows, or NULL. */
+struct app *selection_sibling(const struct selection *selection, const struct app *app);
 /* The next in the current app. NULL at its end (see app_is_done), or once *budget is used up. */
 struct series *selection_next_series(struct selection *selection, int *budget);
 /* The same through all apps: NULL with `app` NULL is the end. */
@@ -43,6 +53,9 @@ bool selection_matches(const struct selection *selection, const char *name,
 bool selection_admits(const struct selection *selection, const struct owner *owner);
 /* Whose row an owner's cells go to. NULL if nobody's. */
 const struct owner *selection_row_of(const struct selection *selection, const struct owner *owner);
+
+/* What a row says of that owner. */
+struct row_owner selection_owner(const struct selection *selection, const struct owner *row);
 
 /* The order of the rows of one series. It outlives its owner. */
 struct position {

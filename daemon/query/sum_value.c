@@ -1,7 +1,7 @@
-/* The fields of levels and gauges. */
+/* Adds up the cells of levels and gauges. */
 #include "daemon/model/cell.h"
 #include "daemon/model/series.h"
-#include "daemon/query/row.h"
+#include "daemon/query/sum.h"
 
 static const struct number unknown;
 
@@ -11,22 +11,22 @@ static struct number initial_of(const struct cell *cell)
 }
 
 /* An ended process counts only in rows of its own, or if its last values are asked for. */
-static bool counts(const struct row *row, const struct part *part)
+static bool counts(const struct row_sum *row, const struct row_part *part)
 {
 	const struct process *process = process_of(part->cell->owner);
-	const struct request *request = row->view->selection.request;
+	const struct request *request = row->walk->selection.request;
 
 	return !process || process->owner.end == 0 || process_of(part->row) || request->final;
 }
 
 /* Adds the value that a cell had at the row's tick. */
-static void add_cell(const struct row *row, const struct cell *cell, struct value *value)
+static void add_cell(const struct row_sum *row, const struct cell *cell, struct present_value *value)
 {
 	const struct cell *data = cell_data(cell);
 	struct number last = track_value(&data->window, unknown);
 	struct wide level = data->level;
 
-	if (row->keeper && data->window.newest >= row->now) {
+	if (row->hold && data->window.newest >= row->now) {
 		last = track_read(&data->window, (struct span){ row->now, row->now },
 				  initial_of(cell), 0)
 			       .last;
@@ -37,26 +37,26 @@ static void add_cell(const struct row *row, const struct cell *cell, struct valu
 	value->gauge = series_merge(cell->series, value->gauge, last);
 }
 
-static void add_value(const struct row *row, const struct part *part, struct value *value)
+static void add_value(const struct row_sum *row, const struct row_part *part, struct present_value *value)
 {
 	const struct cell *member;
 
-	if (part->cell->owner->tier == TIER_APP && row->view->selection.request->final)
+	if (part->cell->owner->tier == TIER_APP && row->walk->selection.request->final)
 		TAILQ_FOREACH(member, &part->cell->series->cells[TIER_PROCESS], of_series)
 			add_cell(row, member, value);
 	else if (counts(row, part))
 		add_cell(row, part->cell, value);
 }
 
-static struct number number_of(const struct value *value, enum shm_kind kind)
+static struct number number_of(const struct present_value *value, enum shm_kind kind)
 {
 	return kind == SHM_LEVEL ? number_of_wide(value->level) : value->gauge;
 }
 
-static struct track_step read_part(const struct row *row, const struct part *part, struct span span)
+static struct track_step read_part(const struct row_sum *row, const struct row_part *part, struct span span)
 {
 	const struct cell *cell = part->cell;
-	uint64_t end = view_end_of(row->view, part);
+	uint64_t end = walk_end_of(row->walk, part);
 	struct track_step all;
 
 	if (!counts(row, part) || cell->birth.seen > span.to)
@@ -64,7 +64,7 @@ static struct track_step read_part(const struct row *row, const struct part *par
 	all = track_read(&cell_data(cell)->window, span, initial_of(cell), cell->birth.seen);
 	/* An app's last change is the withdrawal of its last process. */
 	if (cell->owner->tier == TIER_APP && end <= span.to) {
-		struct value value = { 0 };
+		struct present_value value = { 0 };
 
 		add_value(row, part, &value);
 		all.last = number_of(&value, cell->kind);
@@ -73,14 +73,14 @@ static struct track_step read_part(const struct row *row, const struct part *par
 	return all;
 }
 
-double track_part_mean(const struct row *row, const struct part *part, struct span span)
+double value_part_mean(const struct row_sum *row, const struct row_part *part, struct span span)
 {
 	return read_part(row, part, span).mean;
 }
 
-static int begin(struct row *row)
+static int begin(struct row_sum *row)
 {
-	row->value = (struct value){ 0 };
+	row->value = (struct present_value){ 0 };
 	return 0;
 }
 
@@ -89,7 +89,7 @@ static bool is_nothing(struct number number)
 	return number.type == NUMBER_NONE || number_to_double(number) == 0;
 }
 
-static void join(const struct series *series, struct track_sums *all, const struct track_step *own)
+static void join(const struct series *series, struct value_sum *all, const struct track_step *own)
 {
 	if (own->min.type == NUMBER_NONE)
 		return;
@@ -103,33 +103,32 @@ static void join(const struct series *series, struct track_sums *all, const stru
 	all->mean = series_merge(series, all->mean, number_of_real(own->mean));
 }
 
-static int add(struct row *row, const struct part *part)
+static int add(struct row_sum *row, const struct row_part *part)
 {
 	if (row->is_first_pass)
 		add_value(row, part, &row->value);
 	for (size_t i = 0; i < row->n_spans; i++) {
 		struct track_step own = read_part(row, part, row->spans[i]);
 
-		join(row->series, &row->sums[i].track, &own);
+		join(row->series, &row->sums[i].value, &own);
 	}
 	return SELECTION_PART_COST * (int)(1 + row->n_spans / 2);
 }
 
-static void emit_row(const struct row *row, struct emit *out)
+static void read_present(const struct row_sum *row, struct get_row *ret)
 {
-	emit_number(out, "value", number_of(&row->value, row->series->key.kind));
+	ret->present[FIELD_VALUE] = number_of(&row->value, row->series->key.kind);
 }
 
 /*
  * Each part knows only its own extremes and mean. What follows from those for the whole depends on
  * how parts are merged, and on whether they moved independently.
  */
-static void emit_span(const struct row *row, size_t i, double seconds, struct emit *out)
+static void read_span(const struct row_sum *row, size_t i, struct get_figures *ret)
 {
-	struct track_sums all = row->sums[i].track;
+	struct value_sum all = row->sums[i].value;
 	enum shm_merge merge = row->series->merge;
 
-	(void)seconds;
 	if (all.n == 0 && row->series->key.kind == SHM_LEVEL)
 		all.min = all.max = all.mean = number_of_int(0);
 	if ((all.n_moving > 1 || all.times_differ) && merge != SHM_MERGE_MIN)
@@ -138,20 +137,21 @@ static void emit_span(const struct row *row, size_t i, double seconds, struct em
 		all.max = unknown;
 	if (all.times_differ || (merge != SHM_MERGE_SUM && all.n > 1 && all.n_moving > 0))
 		all.mean = unknown;
-	emit_number(out, "min", all.min);
-	emit_number(out, "max", all.max);
-	emit_real(out, "avg", number_to_double(all.mean));
+	ret->values[FIELD_MIN] = all.min;
+	ret->values[FIELD_MAX] = all.max;
+	ret->values[FIELD_AVG] = number_of_real(number_to_double(all.mean));
 }
 
-static bool is_zero(const struct sums *sums)
+static bool is_zero(const struct span_sum *sums)
 {
-	return !sums->track.any_not_zero;
+	return !sums->value.any_not_zero;
 }
 
-const struct figure track_figure = {
+const struct adder value_adder = {
+	.has_peaks = true,
 	.begin = begin,
 	.add = add,
-	.emit_row = emit_row,
-	.emit_span = emit_span,
+	.read_present = read_present,
+	.read_span = read_span,
 	.is_zero = is_zero,
 };

@@ -1,0 +1,52 @@
+/* Adds up the cells of ratios. */
+#include "daemon/model/cell.h"
+#include "daemon/query/sum.h"
+
+/* A level or a gauge counts with its mean. */
+static void add_span(struct row_sum *row, const struct row_part *part, size_t i)
+{
+	const struct step_type *type = kind_rules[part->cell->kind].steps;
+	struct span own = sum_since_reset(row, part, row->spans[i]);
+	struct number *means = &row->sums[i].sides[part->role].means;
+	struct wide *sum = &row->sums[i].sides[part->role].sum;
+	struct samples_step more = { 0 };
+
+	if (type == &count_type)
+		more.sum = counter_part_sum(row->walk->selection.model, part, own);
+	else if (type == &samples_type)
+		(void)samples_read(&cell_data(part->cell)->window, own, &more, NULL);
+	else
+		*means = number_add(*means,
+				    number_of_real(value_part_mean(row, part, row->spans[i])));
+	*sum = wide_add(*sum, more.sum);
+}
+
+static int add(struct row_sum *row, const struct row_part *part)
+{
+	for (size_t i = 0; i < row->n_spans && part->role != SIDE_NEITHER; i++)
+		add_span(row, part, i);
+	return SELECTION_PART_COST * (int)(1 + row->n_spans / 2);
+}
+
+static struct number side_of(const struct span_sum *sums, enum ratio_side side)
+{
+	return number_add(number_of_wide(sums->sides[side].sum), sums->sides[side].means);
+}
+
+static void read_span(const struct row_sum *row, size_t i, struct get_figures *ret)
+{
+	struct number numerator = side_of(&row->sums[i], SIDE_NUMERATOR);
+	struct number denominator = side_of(&row->sums[i], SIDE_DENOMINATOR);
+
+	ret->values[FIELD_NUMERATOR] = numerator;
+	ret->values[FIELD_DENOMINATOR] = denominator;
+	ret->values[FIELD_VALUE] = number_of_real(divide(number_to_double(numerator), number_to_double(denominator)));
+}
+
+static bool is_zero(const struct span_sum *sums)
+{
+	return number_to_double(side_of(sums, SIDE_NUMERATOR)) == 0 &&
+	       number_to_double(side_of(sums, SIDE_DENOMINATOR)) == 0;
+}
+
+const struct adder ratio_adder = { .add = add, .read_span = read_span, .is_zero = is_zero };

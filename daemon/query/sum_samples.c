@@ -1,0 +1,99 @@
+/* Adds up the cells of samplers and phases. */
+#include "daemon/model/cell.h"
+#include "daemon/query/sum.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define STEP_COST 4 /* A histogram has some hundred buckets. */
+
+static int begin(struct row_sum *row)
+{
+	if (!row->spreads)
+		row->spreads = calloc(row->walk->n_spans, sizeof(*row->spreads));
+	if (!row->spreads)
+		return -ENOMEM;
+	for (size_t i = 0; i < row->n_spans; i++)
+		spread_clear(&row->spreads[i]);
+	return 0;
+}
+
+/* Each step is read once: a span takes only what is older than the one before it, until end(). */
+static int add(struct row_sum *row, const struct row_part *part)
+{
+	enum tier source = row->walk->selection.source;
+	bool has_histograms = source >= TIER_PROCESS || source == TIER_TYPE;
+	size_t steps = 0;
+
+	for (size_t i = 0; i < row->n_spans; i++) {
+		struct span older = { row->spans[i].from,
+				      i > 0 ? row->spans[i - 1].from : row->spans[i].to };
+
+		steps += samples_read(&cell_data(part->cell)->window,
+				      sum_since_reset(row, part, older), &row->sums[i].samples,
+				      has_histograms ? &row->spreads[i] : NULL);
+	}
+	return SELECTION_PART_COST + STEP_COST * (int)steps;
+}
+
+static void end(struct row_sum *row)
+{
+	for (size_t i = 1; i < row->n_spans; i++) {
+		samples_join(&row->sums[i].samples, &row->sums[i - 1].samples);
+		spread_join(&row->spreads[i], &row->spreads[i - 1]);
+	}
+}
+
+static struct number number_if(bool known, uint64_t value)
+{
+	return known ? number_of_int((int64_t)value) : (struct number){ 0 };
+}
+
+/* Sets ret[i] for each of the n ascending fields. */
+static void read_percentiles(const struct samples_step *samples, const struct spread *histogram,
+			     const struct field *fields, size_t n, struct number *ret)
+{
+	uint32_t shares[REQUEST_PERCENTILES_MAX];
+	uint64_t values[REQUEST_PERCENTILES_MAX] = { 0 };
+	bool known = histogram && samples->count > 0;
+
+	for (size_t i = 0; i < n; i++)
+		shares[i] = fields[i].percentile;
+	if (known && n > 0)
+		spread_percentiles_of(histogram, samples->min, samples->max, shares, n, values);
+	for (size_t i = 0; i < n; i++)
+		ret[i] = number_if(known, values[i]);
+}
+
+static void read_span(const struct row_sum *row, size_t i, struct get_figures *ret)
+{
+	const struct request *request = row->walk->selection.request;
+	const struct samples_step *samples = &row->sums[i].samples;
+	double count = (double)samples->count;
+
+	ret->values[FIELD_COUNT] = number_if(true, samples->count);
+	ret->values[FIELD_SUM] = number_of_wide(samples->sum);
+	ret->values[FIELD_MIN] = number_if(count > 0, samples->min);
+	ret->values[FIELD_MAX] = number_if(count > 0, samples->max);
+	ret->values[FIELD_AVG] = number_of_real(divide(wide_to_double(samples->sum), count));
+	ret->values[FIELD_RATE] = number_of_real(divide(count, span_seconds(ret->span)));
+	if (row->spreads[i].total == samples->count && samples->count < COUNT_MAX)
+		ret->histogram = &row->spreads[i];
+	read_percentiles(samples, ret->histogram, &field_table[FIELD_P50],
+			 FIELD_P999 - FIELD_P50 + 1, &ret->values[FIELD_P50]);
+	read_percentiles(samples, ret->histogram, request->percentiles, request->n_percentiles,
+			 ret->percentiles);
+}
+
+static bool is_zero(const struct span_sum *sums)
+{
+	return sums->samples.count == 0;
+}
+
+const struct adder samples_adder = {
+	.begin = begin,
+	.end = end,
+	.add = add,
+	.read_span = read_span,
+	.is_zero = is_zero,
+};
