@@ -261,6 +261,22 @@ bool request_admits_uid(const struct request *request, uid_t uid)
 	return !request->uids;
 }
 
+static bool any_matches(const struct request_list *patterns, const char *name,
+			const struct shm_label *labels, size_t n_labels)
+{
+	for (size_t i = 0; i < patterns->n; i++)
+		if (pattern_match(patterns->items[i], name, labels, n_labels))
+			return true;
+	return false;
+}
+
+bool request_matches(const struct request *request, const char *name,
+		       const struct shm_label *labels, size_t n_labels)
+{
+	return (request->match.n == 0 || any_matches(&request->match, name, labels, n_labels)) &&
+	       !any_matches(&request->exclude, name, labels, n_labels);
+}
+
 static int read_numbers(struct request *request, char why[REQUEST_WHY_SIZE])
 {
 	int64_t pid = 0;

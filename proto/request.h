@@ -7,6 +7,8 @@
 #include <sys/types.h>
 
 struct field;
+struct metric_format;
+struct shm_label;
 
 #define REQUEST_WHY_SIZE 320
 
@@ -69,6 +71,10 @@ struct request {
 	bool fresh;
 	bool final;
 	json_t *json; /* The whole object: it holds the strings, and the keys of a single op. */
+
+	/* Only the daemon's own requests have these. */
+	bool for_export; /* Totals never fall part of the way, and each service has its own rows. */
+	const struct metric_format *format;
 };
 
 /* Reads a line, which need not end in NUL. Keys that are not listed above are left to the op.
@@ -82,6 +88,9 @@ void request_done(struct request *request);
  * leave without effect. Returns 0 or -EINVAL. */
 int request_check_keys(const struct request *request, const char *keys, char why[REQUEST_WHY_SIZE]);
 
+/* Whether "match" and "exclude" select such a series. */
+bool request_matches(const struct request *request, const char *name, const struct shm_label *labels,
+		     size_t n_labels);
 /* Whether "uids" lets that user's rows be shown. */
 bool request_admits_uid(const struct request *request, uid_t uid);
 

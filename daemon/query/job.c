@@ -1,3 +1,4 @@
+/* The life of a request: check, harvest, open, wait out `for`, rows, tail. */
 #include "daemon/query/job.h"
 
 #include "daemon/source/harvest.h"
@@ -12,19 +13,17 @@ typedef enum job_status step_function(struct job *job);
 
 struct job {
 	struct job_host host;
-	struct request request;
+	struct request parsed; /* Of a job that was made from a line. */
 	struct op_call call;
 	const struct op *op;
-	struct emit *out;
+	struct emit *out; /* The JSON reply, if there is one. */
 	step_function *step; /* What comes next. */
 	int error;	     /* For step_error(). */
-	bool is_open;
 	bool is_interrupted;
 
 	bool is_waiting;
 	struct harvest_wait harvest;
 	struct event *interval;
-	uint32_t stale;
 };
 
 static enum job_status then(struct job *job, step_function *step)
@@ -43,7 +42,7 @@ static void on_harvested(void *context, uint32_t stale)
 {
 	struct job *job = context;
 
-	job->stale = stale;
+	job->call.stale = stale;
 	resume(job);
 }
 
@@ -59,7 +58,7 @@ static enum job_status after_harvest(struct job *job, step_function *step)
 	job->harvest = (struct harvest_wait){
 		.done = on_harvested,
 		.context = job,
-		.threads = job->request.by == REQUEST_BY_THREAD || op_shows_threads(job->op),
+		.threads = job->call.request->by == REQUEST_BY_THREAD || job->op->reads_threads,
 	};
 	harvest_fresh(job->host.backend->harvest, &job->harvest);
 	return then(job, step);
@@ -67,7 +66,7 @@ static enum job_status after_harvest(struct job *job, step_function *step)
 
 static enum job_status step_done(struct job *job)
 {
-	return emit_failed(job->out) ? JOB_BROKEN : JOB_DONE;
+	return job->out && emit_failed(job->out) ? JOB_BROKEN : JOB_DONE;
 }
 
 static enum job_status step_error(struct job *job)
@@ -82,7 +81,7 @@ static enum job_status step_error(struct job *job)
 static enum job_status fail(struct job *job, int error)
 {
 	job->error = error;
-	return then(job, step_error);
+	return then(job, job->out ? step_error : step_done);
 }
 
 static enum job_status step_stream(struct job *job)
@@ -106,26 +105,35 @@ static enum job_status step_rows(struct job *job)
 {
 	int r = op_next(&job->call);
 
-	if (r < 0 || emit_failed(job->out))
-		return fail(job, r < 0 ? r : -ENOMEM);
-	if (r > 0)
-		return JOB_BUSY;
+	if (r != 0)
+		return r < 0 ? fail(job, r) : JOB_BUSY;
+	if (!job->out)
+		return then(job, step_done);
 	emit_end(job->out);
 	return then(job, step_tail);
 }
 
-static enum job_status step_head(struct job *job)
+void job_emit_head(const struct op_call *call, struct emit *out)
 {
 	struct timespec wall;
 	int64_t ms;
 
 	(void)clock_gettime(CLOCK_REALTIME, &wall);
 	ms = (int64_t)wall.tv_sec * 1000 + wall.tv_nsec / 1000000;
-	emit_object(job->out, NULL);
-	emit_bool(job->out, "ok", true);
-	emit_real(job->out, "time", (double)ms / 1000);
-	emit_int(job->out, "stale", job->stale);
-	if (!(job->op->next || job->op->rows) || job->op->takes_over)
+	emit_object(out, NULL);
+	emit_bool(out, "ok", true);
+	emit_real(out, "time", (double)ms / 1000);
+	emit_int(out, "stale", call->stale);
+}
+
+static enum job_status step_head(struct job *job)
+{
+	bool has_rows = job->op->rows || job->op->next;
+
+	if (!job->out)
+		return then(job, has_rows ? step_rows : step_done);
+	job_emit_head(&job->call, job->out);
+	if (!has_rows)
 		return step_tail(job);
 	emit_list(job->out, "rows");
 	return then(job, step_rows);
@@ -145,7 +153,7 @@ static enum job_status step_end_interval(struct job *job)
 
 static enum job_status start_interval(struct job *job)
 {
-	uint64_t length = job->is_interrupted ? 0 : job->request.for_ns;
+	uint64_t length = job->is_interrupted ? 0 : job->call.request->for_ns;
 
 	job->interval = evtimer_new(job->host.backend->core->base, on_interval_end, job);
 	if (!job->interval || daemon_set_timer(job->interval, length) < 0)
@@ -156,7 +164,7 @@ static enum job_status start_interval(struct job *job)
 
 static bool has_interval(const struct job *job)
 {
-	return job->request.for_ns > 0 && !job->op->takes_over;
+	return job->call.request->for_ns > 0 && !job->op->takes_over;
 }
 
 static enum job_status step_open(struct job *job)
@@ -173,79 +181,96 @@ static enum job_status step_open(struct job *job)
 	r = op_open(&job->call, op);
 	if (r < 0)
 		return fail(job, r);
-	job->is_open = true;
 	/* With no step between, so that a stream's first line is written before any tick runs. */
 	return has_interval(job) ? start_interval(job) : step_head(job);
 }
 
 static enum job_status step_begin(struct job *job)
 {
-	int r;
-
-	/* It has done its work by arriving. One that comes late must not get a reply of its own. */
-	if (job->host.stream && strcmp(job->request.op, "stop") == 0)
-		return then(job, step_done);
-	job->op = op_find(job->request.op);
-	if (!job->op)
-		return fail(job, op_fail_unknown(&job->call));
-	if (job->op->takes_over && !job->host.stream)
-		return fail(job, op_fail(&job->call, -EINVAL, "op: only for the socket"));
-	r = request_check_keys(&job->request, job->op->keys ? job->op->keys : "", job->call.why);
-	if (r < 0)
-		return fail(job, r);
-	if (job->op->takes_over)
-		job->call.stream = job->host.stream;
-	if (job->request.fresh || job->op->always_fresh || has_interval(job))
+	if (job->call.request->fresh || job->op->always_fresh || has_interval(job))
 		return after_harvest(job, step_open);
 	return then(job, step_open);
 }
 
-static struct job *job_new(const struct job_host *host)
+/* It has done its work by arriving. One that comes late must not get a reply of its own. */
+static enum job_status stop(struct job *job)
 {
-	struct job *job = calloc(1, sizeof(*job));
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(job->parsed.json, key, value)
+		if (strcmp(key, "op") != 0 && !json_is_null(value))
+			return fail(job, op_fail(&job->call, -EINVAL,
+						 "%.64s: not a key of \"stop\", which takes none", key));
+	return then(job, step_done);
+}
+
+static enum job_status step_check(struct job *job)
+{
+	int r;
+
+	if (strcmp(job->parsed.op, "stop") == 0)
+		return stop(job);
+	job->op = op_find(job->host.backend, job->parsed.op);
+	if (!job->op)
+		return fail(job, op_fail_unknown(&job->call));
+	if (job->op->takes_over && !job->host.stream)
+		return fail(job, op_fail(&job->call, -EINVAL, "op: only for the socket"));
+	r = request_check_keys(&job->parsed, job->op->keys, job->call.why);
+	if (r < 0)
+		return fail(job, r);
+	if (job->op->takes_over)
+		job->call.stream = job->host.stream;
+	return step_begin(job);
+}
+
+struct job *job_for_sink(const struct job_host *host, const struct op *op,
+			 const struct request *request, struct row_sink sink)
+{
+	struct job *job = malloc(sizeof(*job));
 
 	if (job)
-		job->out = host->stream ? emit_new_text() : emit_new_tree();
-	if (!job || !job->out) {
-		free(job);
-		return NULL;
-	}
-	job->host = *host;
-	job->call.backend = host->backend;
-	job->call.caller = host->caller;
-	job->call.request = &job->request;
-	job->call.sink = op_json_sink(job->out);
+		*job = (struct job){
+			.host = *host,
+			.call = { host->backend, request, host->caller, .sink = sink },
+			.op = op,
+			.step = step_begin,
+		};
 	return job;
 }
 
-static struct job *begin_unless(struct job *job, int error)
+static struct job *json_job_new(const struct job_host *host)
 {
-	job->error = error;
-	job->step = error < 0 ? step_error : step_begin;
+	struct emit *out = emit_new_text();
+	struct job *job = out ? job_for_sink(host, NULL, NULL, op_json_sink(out)) : NULL;
+
+	if (!job) {
+		emit_free(out);
+		return NULL;
+	}
+	job->out = out;
+	job->call.request = &job->parsed;
 	return job;
 }
 
 struct job *job_from_line(const struct job_host *host, const char *line, size_t size)
 {
-	struct job *job = job_new(host);
+	struct job *job = json_job_new(host);
 
-	return job ? begin_unless(job, request_parse(line, size, &job->request, job->call.why))
-		   : NULL;
-}
-
-struct job *job_from_json(const struct job_host *host, json_t *request)
-{
-	struct job *job = job_new(host);
-
-	return job ? begin_unless(job, request_from_json(request, &job->request, job->call.why))
-		   : NULL;
+	if (!job)
+		return NULL;
+	job->error = request_parse(line, size, &job->parsed, job->call.why);
+	job->step = job->error < 0 ? step_error : step_check;
+	return job;
 }
 
 struct job *job_refusal(const struct job_host *host, int error, const char *why)
 {
-	struct job *job = job_new(host);
+	struct job *job = json_job_new(host);
 
-	return job ? begin_unless(job, op_fail(&job->call, error, "%s", why)) : NULL;
+	if (job)
+		(void)fail(job, op_fail(&job->call, error, "%s", why));
+	return job;
 }
 
 void job_free(struct job *job)
@@ -256,7 +281,7 @@ void job_free(struct job *job)
 	if (job->interval)
 		event_free(job->interval);
 	op_close(&job->call);
-	request_done(&job->request);
+	request_done(&job->parsed);
 	emit_free(job->out);
 	free(job);
 }
@@ -269,6 +294,16 @@ enum job_status job_step(struct job *job)
 struct emit *job_output(const struct job *job)
 {
 	return job->out;
+}
+
+struct op_call *job_call(struct job *job)
+{
+	return &job->call;
+}
+
+int job_error(const struct job *job)
+{
+	return job->error;
 }
 
 void job_interrupt(struct job *job)
@@ -296,10 +331,10 @@ void job_drained(struct job *job)
 
 bool job_has_cursor(const struct job *job)
 {
-	return job->is_open;
+	return job->call.op;
 }
 
 bool job_changes(const struct job *job)
 {
-	return job->step == step_begin || (job->op && op_changes(job->op));
+	return job->step == step_check || (job->op && job->op->changes);
 }

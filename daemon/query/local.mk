@@ -8,4 +8,5 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/query/series_set.c daemon/query/series_set.h daemon/query/sum.c daemon/query/sum.h \
 	daemon/query/sum_counter.c daemon/query/sum_ratio.c daemon/query/sum_samples.c \
 	daemon/query/sum_value.c daemon/query/walk.c daemon/query/walk.h \
-	daemon/query/op_mmu.c daemon/query/op_switch.c
+	daemon/query/exponential.c daemon/query/exponential.h daemon/query/metrics.c \
+	daemon/query/metrics.h daemon/query/op_status.h daemon/query/op_mmu.c daemon/query/op_switch.c

@@ -1,59 +1,27 @@
+/* Takes an op through its steps, finds one by name, and writes its errors. */
 #include "daemon/query/op.h"
 
 #include "base/suggest.h"
-#include "daemon/serve/http/http.h"
-#include "daemon/trace/trace.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-static const struct entry {
-	const struct op *op;
-	bool changes;
-	bool shows_threads;
-} ops[] = {
-	{ .op = &op_status },
-	{ .op = &op_list },
-	{ .op = &op_get },
-	{ .op = &op_history },
-	{ .op = &op_states, .shows_threads = true },
-	{ .op = &op_mmu },
-	{ .op = &op_prometheus },
-	{ .op = &op_trace },
-	{ .op = &op_record, .changes = true },
-	{ .op = &op_enable, .changes = true },
-	{ .op = &op_disable, .changes = true },
-	{ .op = &op_reset, .changes = true },
-	{ .op = &op_forget, .changes = true },
-};
+extern const struct op *const served_ops[];
 
-#define N_OPS (sizeof(ops) / sizeof(*ops))
-
-static const struct entry *entry_of(const char *name)
+static const struct op *const *ops_of(const struct backend *backend)
 {
-	for (size_t i = 0; i < N_OPS; i++)
-		if (strcmp(ops[i].op->name, name) == 0)
-			return &ops[i];
-	return NULL;
+	return backend->ops ? backend->ops : served_ops;
 }
 
-const struct op *op_find(const char *name)
+const struct op *op_find(const struct backend *backend, const char *name)
 {
-	const struct entry *entry = entry_of(name);
+	const struct op *const *op = ops_of(backend);
 
-	return entry ? entry->op : NULL;
-}
-
-bool op_changes(const struct op *op)
-{
-	return entry_of(op->name)->changes;
-}
-
-bool op_shows_threads(const struct op *op)
-{
-	return entry_of(op->name)->shows_threads;
+	while (*op && strcmp((*op)->name, name) != 0)
+		op++;
+	return *op;
 }
 
 int op_fail(struct op_call *call, int error, const char *format, ...)
@@ -121,12 +89,12 @@ int op_fail_unknown(struct op_call *call)
 	struct suggestion suggestion = { .typed = call->request->op };
 	char names[REQUEST_WHY_SIZE] = "";
 
-	for (size_t i = 0; i < N_OPS; i++) {
+	for (const struct op *const *op = ops_of(call->backend); *op; op++) {
 		size_t length = strlen(names);
 
-		suggestion_offer(&suggestion, ops[i].op->name);
-		(void)snprintf(names + length, sizeof(names) - length, "%s%s", i > 0 ? ", " : "",
-			       ops[i].op->name);
+		suggestion_offer(&suggestion, (*op)->name);
+		(void)snprintf(names + length, sizeof(names) - length, "%s%s", length > 0 ? ", " : "",
+			       (*op)->name);
 	}
 	if (suggestion.best)
 		return op_fail(call, -EINVAL, "op: unknown \"%.64s\"; did you mean \"%s\"?",

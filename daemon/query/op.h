@@ -3,11 +3,11 @@
  *
  * A request runs as
  *
- *     [a fresh harvest]  open  [`for` passes, a fresh harvest, finish]  next ... next  tail  close
+ *     [a fresh harvest]  open  [`for` passes, a fresh harvest, finish]  rows ... rows  tail  close
  *
  * Ticks and other requests run between any two of these calls, so a cursor must outlive whatever
- * they free, and no one call may take more than about a millisecond. The server writes "ok",
- * "time", "stale" and the brackets of "rows".
+ * they free, and no one call may take more than about a millisecond. An op yields rows as
+ * structures that its header declares, and whoever asked decides how they are written.
  */
 #pragma once
 
@@ -16,6 +16,7 @@
 #include "proto/request.h"
 
 struct evbuffer;
+struct op;
 struct op_call;
 struct stream;
 
@@ -25,6 +26,7 @@ struct backend {
 	struct model *model;
 	struct harvest *harvest;
 	struct trace *trace;
+	const struct op *const *ops; /* Those that a request may name. Ends with NULL. */
 };
 
 /* Takes the rows of a call, which are borrowed and of the type that its op names. */
@@ -47,6 +49,7 @@ struct op_call {
 	/* The driver's. */
 	const struct op *op; /* NULL unless it is open. */
 	int sink_error;
+	uint32_t stale; /* Writers that a fresh harvest could not wait for. */
 };
 
 /* Hands a row to whoever asked. If that fails, the call ends once rows() has returned. */
@@ -122,11 +125,7 @@ extern const struct op op_status, op_list, op_get, op_history, op_states, op_mmu
 	op_forget;
 
 /* NULL if there is no such op. */
-const struct op *op_find(const char *name);
-/* Whether the op changes something, and so is carried out even if its caller has gone. */
-bool op_changes(const struct op *op);
-/* Whether its rows are of threads whatever "by" says, so that /proc is to be read afresh. */
-bool op_shows_threads(const struct op *op);
+const struct op *op_find(const struct backend *backend, const char *name);
 /* Says in call->why that its request names no op, and which there are. Returns -EINVAL. */
 int op_fail_unknown(struct op_call *call);
 /* Writes a whole reply that reports `error`, with its code as op_fail() has it. */

@@ -1,6 +1,7 @@
 /* The ops `get` and `history`, which walk the same rows: by horizon, and step by step. */
 #include "daemon/query/op_get.h"
 
+#include "daemon/model/cell.h"
 #include "daemon/query/sum.h"
 
 #include <errno.h>

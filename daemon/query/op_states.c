@@ -72,7 +72,7 @@ static void list_states(struct states_cursor *cursor, struct span span,
 			horizon->missing = walk_missing(&cursor->walk, state, horizon->span);
 		if ((ns == 0 && stays.entries == 0 &&
 		     (selection->request->no_zeros || state->forgotten)) ||
-		    !selection_matches(selection, state->key.name, NULL, 0))
+		    !request_matches(selection->request, state->key.name, NULL, 0))
 			continue;
 		buffer_add(&cursor->figures,
 			   &(struct state_figures){ state->key.name, number_of_wide(stays.ns),
@@ -180,7 +180,7 @@ static int start_app(struct row_walk *walk)
 	if (series_set_of_states(&walk->selection, &set) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; set && i < set->n && !wanted; i++)
-		wanted = selection_matches(&walk->selection, set->members[i].series->key.name, NULL,
+		wanted = request_matches(walk->selection.request, set->members[i].series->key.name, NULL,
 					   0);
 	part_list_start(&walk->parts, set);
 	if (!wanted)

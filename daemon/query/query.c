@@ -1,91 +1,57 @@
+/* Steps a job as a task of the scheduler, for a reader that is not a connection. */
 #include "daemon/query/query.h"
 
 #include "daemon/query/job.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-
-#define DEPTH_OF_ROWS 2 /* The reply, and its list. */
+#include <unistd.h>
 
 struct query {
 	struct scheduler *scheduler;
 	struct task task;
-	struct job *job; /* NULL when it is done. */
+	struct job *job;
 	struct query_reader reader;
-	bool is_paused;
+	bool is_paused, is_done;
 };
-
-/* Hands over the rows that are whole. */
-static int give_rows(const struct query *query)
-{
-	const struct emit *out = job_output(query->job);
-	json_t *rows = json_object_get(emit_tree(out), "rows");
-	size_t unfinished = emit_depth(out) > DEPTH_OF_ROWS ? 1 : 0;
-	int r = 0;
-
-	while (query->reader.row && r >= 0 && json_array_size(rows) > unfinished) {
-		r = query->reader.row(query->reader.context, json_array_get(rows, 0));
-		(void)json_array_remove(rows, 0);
-	}
-	return r;
-}
-
-static void finish(struct query *query, int error)
-{
-	struct emit *out = job_output(query->job);
-	json_t *reply;
-
-	if (error < 0 && emit_restart(out))
-		op_emit_error(out, error, strerror(-error));
-	reply = emit_failed(out) ? NULL : json_incref(emit_tree(out));
-	job_free(query->job);
-	query->job = NULL;
-	query->reader.done(query->reader.context, reply);
-	json_decref(reply);
-}
 
 static void run(void *context, uint64_t deadline)
 {
 	struct query *query = context;
+	enum job_status status = JOB_BUSY;
 
-	while (query->job && !query->is_paused) {
-		enum job_status status = job_step(query->job);
-		int r = status == JOB_BROKEN ? -ENOMEM : give_rows(query);
-
-		if (r < 0 || status == JOB_DONE) {
-			finish(query, r);
-			return;
-		}
-		if (status != JOB_BUSY)
-			return;
-		if (daemon_now() >= deadline) {
+	while (status == JOB_BUSY && !query->is_paused && !query->is_done) {
+		status = job_step(query->job);
+		if (status == JOB_BUSY && daemon_now() >= deadline) {
 			task_wake(query->scheduler, &query->task);
 			return;
 		}
 	}
+	if (status == JOB_DONE) {
+		query->is_done = true;
+		query->reader.done(query->reader.sink.context, job_call(query->job),
+				   job_error(query->job));
+	}
 }
 
-int query_start(const struct backend *backend, const struct caller *caller, json_t *request,
-		const struct query_reader *reader, struct query **ret)
+struct query *query_start(const struct backend *backend, const struct op *op,
+			  const struct request *request, struct query_reader reader)
 {
 	struct query *query = calloc(1, sizeof(*query));
-	struct job_host host = { .backend = backend, .caller = *caller };
+	struct job_host host = { .backend = backend, .caller = { .uid = geteuid(), .sees_all = true } };
 
 	if (!query)
-		return -ENOMEM;
+		return NULL;
 	query->scheduler = backend->core->scheduler;
-	query->task = (struct task){ .run = run, .context = query, .uid = caller->uid };
-	query->reader = *reader;
+	query->task = (struct task){ .run = run, .context = query, .uid = host.caller.uid };
+	query->reader = reader;
 	host.task = &query->task;
-	query->job = job_from_json(&host, request);
+	query->job = job_for_sink(&host, op, request, reader.sink);
 	if (!query->job) {
 		free(query);
-		return -ENOMEM;
+		return NULL;
 	}
 	task_wake(query->scheduler, &query->task);
-	*ret = query;
-	return 0;
+	return query;
 }
 
 void query_pause(struct query *query, bool paused)

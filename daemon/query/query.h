@@ -1,4 +1,4 @@
-/* daemon/query/query.h: asks an op from inside the daemon, in slices, as the socket would. */
+/* daemon/query/query.h: runs an op for a reader inside the daemon, in slices between ticks. */
 #pragma once
 
 #include "daemon/query/op.h"
@@ -6,19 +6,17 @@
 struct query;
 
 struct query_reader {
-	/* Gets each row, borrowed, and returns 0 to go on or a negative errno. If this is NULL, the
-	 * rows are gathered in the reply. */
-	int (*row)(void *context, json_t *row);
-	/* Gets the reply, borrowed; it may be {"ok":false,...}, or NULL if memory ran out. Called
-	 * once, from the event loop. It may call query_free(). */
-	void (*done)(void *context, json_t *reply);
-	void *context;
+	struct row_sink sink;
+	/* Called once, from the event loop, with the sink's context. `error` is 0, and the call is
+	 * still open; or a negative errno, and call->why may say more. It may call query_free(). */
+	void (*done)(void *context, struct op_call *call, int error);
 };
 
-/* Borrows the request during the call. Returns 0 or -ENOMEM; other errors come as a reply. */
-int query_start(const struct backend *backend, const struct caller *caller, json_t *request,
-		const struct query_reader *reader, struct query **ret);
-/* For a reader that is behind: few rows follow a pause. May be called from row(). */
+/* The query sees every user that the request's `uids` admits. It borrows the request until it is
+ * freed. Returns NULL if there is no memory. */
+struct query *query_start(const struct backend *backend, const struct op *op,
+			  const struct request *request, struct query_reader reader);
+/* For a reader that is behind: few rows follow a pause. May be called from the sink. */
 void query_pause(struct query *query, bool paused);
-/* Needed after done(), and cancels before it, but not from row(). Accepts NULL. */
+/* Needed after done(), and cancels before it, but not from the sink. Accepts NULL. */
 void query_free(struct query *query);

@@ -126,24 +126,6 @@ struct app *selection_next_app(struct selection *selection)
 	return app;
 }
 
-static bool any_matches(const struct request_list *patterns, const char *name,
-			const struct shm_label *labels, size_t n_labels)
-{
-	for (size_t i = 0; i < patterns->n; i++)
-		if (pattern_match(patterns->items[i], name, labels, n_labels))
-			return true;
-	return false;
-}
-
-bool selection_matches(const struct selection *selection, const char *name,
-		       const struct shm_label *labels, size_t n_labels)
-{
-	const struct request *request = selection->request;
-
-	return (request->match.n == 0 || any_matches(&request->match, name, labels, n_labels)) &&
-	       !any_matches(&request->exclude, name, labels, n_labels);
-}
-
 /* Less than, equal to or greater than 0, as the names that a pattern may match come before this
  * one, around it or after it. `length` is that of the pattern's prefix. */
 static int compare_pattern(const struct app *app, const char *pattern, size_t length,
@@ -204,7 +186,7 @@ static bool is_wanted(const struct selection *selection, const struct series *se
 	if (series->forgotten && !selection->passes_forgotten)
 		return false;
 	return (key->kind == SHM_RATIO && selection->passes_ratios) ||
-	       selection_matches(selection, key->name, key->labels, key->n_labels);
+	       request_matches(selection->request, key->name, key->labels, key->n_labels);
 }
 
 static struct series *step_in_app(struct selection *selection)

@@ -47,8 +47,6 @@ struct series *selection_next(struct selection *selection, int *budget);
 #define SELECTION_ROW_COST 16
 #define SELECTION_PART_COST 4
 
-bool selection_matches(const struct selection *selection, const char *name,
-		       const struct shm_label *labels, size_t n_labels);
 /* Whether an owner passes the request's pid, type and group, or has a part that does. */
 bool selection_admits(const struct selection *selection, const struct owner *owner);
 /* Whose row an owner's cells go to. NULL if nobody's. */

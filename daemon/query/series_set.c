@@ -152,7 +152,7 @@ static int add_side(void *context, struct series *series)
 	for (size_t i = 0; i < series->key.n_labels; i++)
 		if (shared >> i & 1)
 			labels[n++] = series->labels[i];
-	if (!selection_matches(ratio->selection, ratio->series->key.name, labels, n))
+	if (!request_matches(ratio->selection->request, ratio->series->key.name, labels, n))
 		return 0;
 	identity.labels = shared & labels_kept(series, ratio->selection->request);
 	return add(ratio->sets, &identity, series, ratio->side);
@@ -179,7 +179,7 @@ static int add_ratio(struct tree *sets, const struct selection *selection, struc
 	if (!series->key.automatic)
 		(void)each_side(&ratio, note_keys);
 	r = each_side(&ratio, add_side);
-	if (r < 0 || ratio.has_sides || !selection_matches(selection, series->key.name, NULL, 0))
+	if (r < 0 || ratio.has_sides || !request_matches(selection->request, series->key.name, NULL, 0))
 		return r;
 	return add(sets, &(struct series_set){ .series = series, .labelled = series }, series,
 		   SIDE_NEITHER);

@@ -1,143 +1,120 @@
+/* Writes the daemon's health and rows of `get` to the log. */
 #include "daemon/serve/summary.h"
 
+#include "base/buffer.h"
 #include "base/units.h"
 #include "daemon/core/log.h"
+#include "daemon/query/op_get.h"
+#include "daemon/query/op_status.h"
+#include "daemon/query/query.h"
 
 #include <errno.h>
 #include <event2/event.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define ROWS_MAX 200 /* In one summary, which keeps under the journal's rate limit. */
-#define LINE_SIZE 1024
+#define LINE_SIZE 1000
 
 struct summary {
 	const struct backend *backend;
 	struct event *timer;
 	uint64_t interval;
+	struct request request; /* Its patterns are the config's. */
 	struct query *query;
 	size_t n_rows;
 };
 
-static char *show_count(char out[UNITS_SIZE], double value, const char *unit)
-{
-	(void)unit;
-	return units_number(out, value);
-}
-
-static char *show_percent(char out[UNITS_SIZE], double value, const char *unit)
-{
-	(void)unit;
-	return units_percent(out, value);
-}
-
-/* What is logged of each kind. */
-static const struct figure {
-	const char *kinds;
-	const char *key;
-	char *(*show)(char out[UNITS_SIZE], double value, const char *unit);
-} figures[] = {
-	{ "counter", "sum", units_value },
-	{ "counter", "rate", units_rate },
-	{ "sampler phase", "count", show_count },
-	{ "level gauge", "value", units_value },
-	{ "level gauge", "min", units_value },
-	{ "sampler phase level gauge", "avg", units_value },
-	{ "sampler phase", "p99", units_value },
-	{ "sampler phase level gauge", "max", units_value },
-	{ "ratio", "value", show_percent },
+/* What is logged of a series, as far as its kind has it. */
+static const struct {
+	enum field_id id;
+	unsigned but_for; /* A set of kinds. */
+} logged[] = {
+	{ FIELD_VALUE, 0 },	      { FIELD_COUNT, 0 },	    { FIELD_SUM, KINDS_SAMPLED },
+	{ FIELD_RATE, KINDS_SAMPLED }, { FIELD_MIN, KINDS_SAMPLED }, { FIELD_AVG, 0 },
+	{ FIELD_P99, 0 },	      { FIELD_MAX, 0 },
 };
 
-static const char *text_of(const json_t *object, const char *key)
+char *summary_of_health(char out[SUMMARY_SIZE], const struct backend *backend)
 {
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : "";
-}
-
-char *summary_of_status(char out[SUMMARY_SIZE], const json_t *reply)
-{
+	struct health health = health_of(backend, &(struct caller){ .uid = geteuid(), .sees_all = true });
 	char clients[UNITS_SIZE], series[UNITS_SIZE], dropped[UNITS_SIZE];
-	json_int_t n_clients = json_integer_value(json_object_get(reply, "clients"));
-	size_t problems = json_array_size(json_object_get(reply, "problems")) +
-			  json_array_size(json_object_get(reply, "warnings"));
-	double n_dropped = 0;
-	const char *cause;
-	json_t *count;
 
-	if (!json_is_true(json_object_get(reply, "ok")))
-		return NULL;
-	json_object_foreach(json_object_get(reply, "dropped"), cause, count)
-		n_dropped += json_number_value(count);
 	(void)snprintf(out, SUMMARY_SIZE, "%.32s client%s, %.32s series, %.32s dropped%s",
-		       units_integer(clients, n_clients), n_clients == 1 ? "" : "s",
-		       units_integer(series, json_integer_value(json_object_get(reply, "series"))),
-		       units_number(dropped, n_dropped),
-		       problems > 0 ? "; statctl status has warnings" : "");
+		       units_integer(clients, (int64_t)health.clients), health.clients == 1 ? "" : "s",
+		       units_integer(series, (int64_t)health.series),
+		       units_number(dropped, (double)health.dropped),
+		       health.problems + health.warnings > 0 ? "; statctl status has warnings" : "");
 	return out;
 }
 
-void summary_ask(const struct backend *backend, json_t *request, const struct query_reader *reader,
-		 struct query **ret)
+/* The longest that fits in the interval. */
+static enum horizon horizon_for(uint64_t interval)
 {
-	struct caller caller = { .uid = geteuid(), .sees_all = true };
+	enum horizon horizon = HORIZON_10H;
 
-	if (request)
-		(void)query_start(backend, &caller, request, reader, ret);
-	json_decref(request);
-}
-
-/* The longest horizon that fits in the interval. */
-static const char *horizon_of(const struct summary *summary)
-{
-	static const uint64_t seconds[REQUEST_OVER_TOTAL] = { 1, 10, 60, 600, 3600, 36000 };
-	int horizon = REQUEST_OVER_10H;
-
-	while (horizon > 0 && seconds[horizon] * NS_PER_SECOND > summary->interval)
+	while (horizon > 0 && horizon_ns(horizon) > interval)
 		horizon--;
-	return request_horizon_name((enum request_horizon)horizon);
+	return horizon;
 }
 
-static void print_figures(FILE *line, const json_t *row, const char *horizon)
+static void add_labels(struct buffer *line, const struct row_series *series)
 {
-	const json_t *over = json_object_get(json_object_get(row, "over"), horizon);
+	struct emit *labels = series->n_labels > 0 ? emit_new_text() : NULL;
+	const char *text;
+	size_t size;
+
+	if (!labels)
+		return;
+	emit_object(labels, NULL);
+	for (size_t i = 0; i < series->n_labels; i++)
+		emit_string(labels, series->labels[i].key, series->labels[i].value);
+	emit_end(labels);
+	text = emit_text(labels, &size);
+	buffer_add(line, text, size > 0 ? size - 1 : 0); /* Less its newline. */
+	emit_free(labels);
+}
+
+static void add_figures(struct buffer *line, const struct get_row *row)
+{
+	enum shm_kind kind = row->series.kind;
 	const char *separator = "";
 
-	for (size_t i = 0; i < sizeof(figures) / sizeof(*figures); i++) {
-		const json_t *value = json_object_get(over, figures[i].key);
+	for (size_t i = 0; i < sizeof(logged) / sizeof(*logged); i++) {
+		const struct field *field = &field_table[logged[i].id];
+		const char *unit = field_unit_of(field, kind, row->series.unit);
 		char text[UNITS_SIZE];
+		double value;
 
-		if (!strstr(figures[i].kinds, text_of(row, "kind")))
+		if (!field_applies(field, kind) || logged[i].but_for & KIND_BIT(kind))
 			continue;
-		if (!value)
-			value = json_object_get(row, figures[i].key);
-		figures[i].show(text, json_is_number(value) ? json_number_value(value) : NAN,
-				text_of(row, "unit"));
-		(void)fprintf(line, "%s %s %s", separator, figures[i].key, text);
+		value = number_to_double(get_row_value(row, row->figures, field->id));
+		buffer_add_format(line, "%s %s %s", separator, field->name,
+				  kind == SHM_RATIO   ? units_percent(text, value)
+				  : field->per_second ? units_rate(text, value, unit)
+						      : units_value(text, value, unit));
 		separator = ",";
 	}
 }
 
-static int on_row(void *context, json_t *row)
+static int on_row(void *context, const struct op_call *call, const void *get_row)
 {
+	const struct get_row *row = get_row;
 	struct summary *summary = context;
-	json_t *labels = json_object_get(row, "labels");
-	char text[LINE_SIZE] = "";
-	FILE *line = ++summary->n_rows <= ROWS_MAX ? fmemopen(text, sizeof(text) - 1, "w") : NULL;
+	struct buffer line = { 0 };
 
-	if (!line)
+	(void)call;
+	if (++summary->n_rows > ROWS_MAX)
 		return 0;
-	(void)fprintf(line, "%s (%s) %s", text_of(row, "app"), text_of(row, "user"),
-		      text_of(row, "name"));
-	if (json_object_size(labels) > 0)
-		(void)json_dumpf(labels, line, JSON_COMPACT);
-	(void)fprintf(line, " over %s:", horizon_of(summary));
-	print_figures(line, row, horizon_of(summary));
-	(void)fclose(line);
-	log_info("summary: %s", text);
+	buffer_add_format(&line, "%s (%s) %s", row->owner.app, row->owner.user, row->series.name);
+	add_labels(&line, &row->series);
+	buffer_add_format(&line, " over %s:", row->figures->horizon);
+	add_figures(&line, row);
+	if (!line.failed)
+		log_info("summary: %.*s", LINE_SIZE, line.data);
+	buffer_done(&line);
 	return 0;
 }
 
@@ -147,60 +124,45 @@ static void end_query(struct summary *summary)
 	summary->query = NULL;
 }
 
-static void on_rows_done(void *context, json_t *reply)
+static void on_done(void *context, struct op_call *call, int error)
 {
 	struct summary *summary = context;
 
-	if (!json_is_true(json_object_get(reply, "ok")))
-		log_warning("summary: %s", text_of(json_object_get(reply, "error"), "message"));
+	if (error < 0)
+		log_warning("summary: %s", *call->why ? call->why : strerror(-error));
 	else if (summary->n_rows > ROWS_MAX)
 		log_info("summary: and %zu more series; narrow summary.match",
 			 summary->n_rows - ROWS_MAX);
 	end_query(summary);
 }
 
-static void on_status(void *context, json_t *reply)
-{
-	struct summary *summary = context;
-	const struct config_strings *match = &summary->backend->core->config.summary.match;
-	struct query_reader reader = { .row = on_row, .done = on_rows_done, .context = summary };
-	char text[SUMMARY_SIZE];
-	json_t *patterns;
-
-	end_query(summary);
-	if (summary_of_status(text, reply))
-		log_info("summary: %s", text);
-	if (match->n == 0)
-		return;
-	patterns = json_array();
-	for (size_t i = 0; i < match->n; i++)
-		(void)json_array_append_new(patterns, json_string(match->items[i]));
-	summary->n_rows = 0;
-	summary_ask(summary->backend,
-		    json_pack("{ss so ss}", "op", "get", "match", patterns, "over",
-			      horizon_of(summary)),
-		    &reader, &summary->query);
-}
-
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct summary *summary = context;
-	struct query_reader reader = { .done = on_status, .context = summary };
+	const struct config_strings *match = &summary->backend->core->config.summary.match;
+	char text[SUMMARY_SIZE];
 
 	(void)fd, (void)what;
-	if (!summary->query)
-		summary_ask(summary->backend, json_pack("{ss}", "op", "status"), &reader,
-			    &summary->query);
+	log_info("summary: %s", summary_of_health(text, summary->backend));
+	if (summary->query || match->n == 0)
+		return;
+	summary->n_rows = 0;
+	summary->request = (struct request){
+		.match = { (const char **)match->items, match->n },
+		.over = 1u << horizon_for(summary->interval),
+	};
+	summary->query = query_start(summary->backend, &op_get, &summary->request,
+				     (struct query_reader){ { on_row, summary }, on_done });
 }
 
 static void reload(void *self)
 {
 	struct summary *summary = self;
 
+	end_query(summary);
 	if (summary->interval == summary->backend->core->config.summary.interval)
 		return;
 	summary->interval = summary->backend->core->config.summary.interval;
-	end_query(summary);
 	(void)event_del(summary->timer);
 	if (summary->interval > 0)
 		(void)daemon_set_timer(summary->timer, summary->interval);

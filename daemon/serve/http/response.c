@@ -1,54 +1,30 @@
-#include "daemon/serve/http/response.h"
-
-#include "daemon/query/query.h"
-#include "daemon/serve/http/audience.h"
-#include "web/page.h"
+/* Routes an HTTP request, reads its parameters and headers, and answers /metrics and /healthz. */
+#include "daemon/model/model.h"
+#include "daemon/serve/export.h"
+#include "daemon/serve/http/response_route.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/queue.h>
-#include <unistd.h>
 
-#define CHUNK_SIZE 16384
-/* With this much unsent, the query waits for the peer. */
-#define BACKLOG_SIZE 262144
-/* A row is written in one step, which must be short. */
-#define PAUSES_MAX 2000
+/* The daemon is unhealthy once a tick is this late. */
+#define HEALTHY_DELAY_NS (10 * NS_PER_SECOND)
 
-struct route {
-	const char *path;
-	const char *content_type;
-	int (*start)(struct response *response);
-};
-
-struct response {
-	const struct backend *backend;
-	const struct route *route;
-	struct evhttp_request *request; /* NULL once libevent has it back. */
-	json_t *audience;
-	json_t *selection;
-	response_ended *ended;
-	void *context;
-
-	struct query *query;
-	struct evbuffer *chunk;
-	bool begun; /* The status line has been sent. */
-	struct page page;
-	const struct page_query *page_query;
-};
-
-static void add_headers(struct evhttp_request *request, const char *content_type)
+void response_set_type(struct evhttp_request *http, const char *content_type)
 {
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(http);
 
+	evhttp_remove_header(headers, "Content-Type");
 	evhttp_add_header(headers, "Content-Type", content_type);
+	if (evhttp_find_header(headers, "Cache-Control"))
+		return;
 	evhttp_add_header(headers, "Cache-Control", "no-store");
 	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
 }
@@ -64,8 +40,14 @@ void response_refuse(struct evhttp_request *request, int status, const char *for
 		va_end(args);
 		evbuffer_add(body, "\n", 1);
 	}
-	add_headers(request, "text/plain; charset=utf-8");
+	response_set_type(request, "text/plain; charset=utf-8");
 	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+static void refuse_with_error(struct evhttp_request *http, int error, const char *why)
+{
+	response_refuse(http, error == -EINVAL ? HTTP_BADREQUEST : HTTP_SERVUNAVAIL, "%s",
+			*why ? why : strerror(-error));
 }
 
 void response_free(struct response *response)
@@ -73,11 +55,13 @@ void response_free(struct response *response)
 	if (!response)
 		return;
 	/* When a peer goes away, libevent leaves its unanswered request to us. */
-	if (response->request && !evhttp_request_get_connection(response->request))
-		evhttp_request_free(response->request);
+	if (response->http && !evhttp_request_get_connection(response->http))
+		evhttp_request_free(response->http);
 	query_free(response->query);
-	if (response->chunk)
-		evbuffer_free(response->chunk);
+	request_done(&response->request);
+	if (response->state)
+		response->route->close(response->state);
+	response_body_free(response->body);
 	json_decref(response->audience);
 	json_decref(response->selection);
 	free(response);
@@ -88,188 +72,133 @@ static void on_drained(struct evhttp_connection *connection, void *context)
 	struct response *response = context;
 
 	(void)connection;
-	query_pause(response->query, false);
+	if (response->query)
+		query_pause(response->query, false);
 }
 
-static void send_chunk(struct response *response)
+int response_put(struct response *response, const void *data, size_t size)
 {
-	struct evhttp_request *request = response->request;
-	struct bufferevent *socket =
-		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+	int r = response_body_add(response->body, data, size);
 
-	if (!response->begun) {
-		response->begun = true;
-		add_headers(request, response->route->content_type);
-		evhttp_send_reply_start(request, HTTP_OK, NULL);
-	}
-	evhttp_send_reply_chunk_with_cb(request, response->chunk, on_drained, response);
-	if (evbuffer_get_length(bufferevent_get_output(socket)) > BACKLOG_SIZE)
+	if (response->query && response_body_is_behind(response->body))
 		query_pause(response->query, true);
-}
-
-static int put(const char *text, size_t size, void *context)
-{
-	struct response *response = context;
-
-	return evbuffer_add(response->chunk, text, size);
-}
-
-static void send_if_full(struct response *response)
-{
-	if (evbuffer_get_length(response->chunk) >= CHUNK_SIZE)
-		send_chunk(response);
+	return r;
 }
 
 /* ended() comes first: ending the reply can close the connection, or start its next request. */
-static void succeed(struct response *response)
+void response_end(struct response *response, int error, const char *why)
 {
-	struct evhttp_request *request = response->request;
+	struct evhttp_request *http = response->http;
+	char cause[REQUEST_WHY_SIZE];
 
-	send_chunk(response);
-	response->request = NULL;
-	response->ended(response->context, true);
-	evhttp_send_reply_end(request);
-}
-
-/* `reply` is the query's, or NULL if memory ran out. */
-static void fail(struct response *response, json_t *reply)
-{
-	struct evhttp_request *request = response->request;
-	const char *code = "failed", *message = "out of memory";
-	char why[REQUEST_WHY_SIZE];
-	int status;
-
-	if (response->begun) {
+	(void)snprintf(cause, sizeof(cause), "%s", why);
+	if (error == 0)
+		error = response_body_flush(response->body);
+	if (error < 0 && response_body_has_begun(response->body)) {
 		response->ended(response->context, false);
 		return;
 	}
-	(void)json_unpack(reply, "{s{ssss}}", "error", "code", &code, "message", &message);
-	status = strcmp(code, "bad_request") == 0 ? HTTP_BADREQUEST : HTTP_SERVUNAVAIL;
-	snprintf(why, sizeof(why), "%s", message);
-	response->request = NULL;
+	response->http = NULL;
 	response->ended(response->context, true);
-	response_refuse(request, status, "%s", why);
+	if (error < 0)
+		refuse_with_error(http, error, cause);
+	else
+		evhttp_send_reply_end(http);
 }
 
-static bool is_ok(const json_t *reply)
+int response_ask(struct response *response, const struct op *op, json_t *request,
+		 struct query_reader reader)
 {
-	return json_is_true(json_object_get(reply, "ok"));
-}
-
-/* Takes over `request`. The audience is applied to the rows, so the caller sees all. */
-static int ask(struct response *response, json_t *request, int (*row)(void *, json_t *),
-	       void (*done)(void *, json_t *))
-{
-	struct query_reader reader = { row, done, response };
-	struct caller caller = { .uid = geteuid(), .sees_all = true };
 	int r = -ENOMEM;
 
 	query_free(response->query);
 	response->query = NULL;
-	if (request)
-		r = query_start(response->backend, &caller, request, &reader, &response->query);
+	request_done(&response->request);
+	if (json_object_set(request, "uids", response->audience) == 0)
+		r = request_from_json(request, &response->request, response->why);
 	json_decref(request);
-	return r;
+	if (r < 0)
+		return r;
+	response->request.format = response->format;
+	response->query = query_start(response->backend, op, &response->request, reader);
+	return response->query ? 0 : -ENOMEM;
 }
 
-static int on_metrics_row(void *context, json_t *row)
+/* Whether one choice of a header, such as "text/plain; q=0.5", has all these parts. Sets *ret to
+ * its q. */
+static bool read_choice(const char *at, const char *const *parts, double *ret)
 {
-	const json_t *text = json_object_get(row, "text");
+	size_t n_parts = 0, n_found = 0;
 
-	if (put(json_string_value(text), json_string_length(text), context) < 0)
-		return -ENOMEM;
-	send_if_full(context);
+	while (parts[n_parts])
+		n_parts++;
+	*ret = 1;
+	for (; *at && *at != ','; at += strcspn(at, ";,")) {
+		size_t length;
+
+		at += strspn(at, "; \t");
+		length = strcspn(at, ";, \t");
+		if (strncasecmp(at, "q=", 2) == 0)
+			*ret = strtod(at + 2, NULL);
+		for (size_t i = 0; i < n_parts; i++)
+			n_found += length == strlen(parts[i]) && strncasecmp(at, parts[i], length) == 0;
+	}
+	return n_found == n_parts;
+}
+
+/* How much a header such as Accept wants something, from 0 to 1. */
+static double preference(struct evhttp_request *http, const char *header, const char *const *parts)
+{
+	struct evkeyval *line;
+	double q;
+
+	TAILQ_FOREACH(line, evhttp_request_get_input_headers(http), next) {
+		const char *at = strcasecmp(line->key, header) == 0 ? line->value : "";
+
+		for (; *at; at += strcspn(at, ","), at += *at == ',')
+			if (read_choice(at, parts, &q))
+				return q;
+	}
 	return 0;
 }
 
-static void on_metrics_done(void *context, json_t *reply)
+static void describe_metrics(struct response *response)
 {
-	if (is_ok(reply))
-		succeed(context);
-	else
-		fail(context, reply);
+	double best = 0;
+
+	response->format = export_formats[0];
+	for (const struct metric_format *const *format = export_formats; *format; format++) {
+		double q = preference(response->http, "Accept", (*format)->accepted_as);
+
+		if (q > best) {
+			best = q;
+			response->format = *format;
+		}
+	}
+	response_set_type(response->http, response->format->content_type);
+}
+
+static int on_piece(void *response, const struct op_call *call, const void *row)
+{
+	const struct export_piece *piece = row;
+
+	(void)call;
+	return response_put(response, piece->data, piece->size);
+}
+
+static void on_metrics_done(void *response, struct op_call *call, int error)
+{
+	response_end(response, error, call->why);
 }
 
 static int start_metrics(struct response *response)
 {
-	json_t *request =
-		json_pack("{sssbsO}", "op", "prometheus", "fresh", 1, "uids", response->audience);
-
-	if (json_object_update(request, response->selection) < 0) {
-		json_decref(request);
-		return -ENOMEM;
-	}
-	return ask(response, request, on_metrics_row, on_metrics_done);
+	return response_ask(response, &op_prometheus, json_incref(response->selection),
+			    (struct query_reader){ { on_piece, response }, on_metrics_done });
 }
 
-static int on_page_row(void *context, json_t *row)
-{
-	struct response *response = context;
-
-	if (!audience_sees(response->audience, row))
-		return 0;
-	if (!page_row(&response->page, row))
-		return -E2BIG;
-	send_if_full(response);
-	return 0;
-}
-
-static void on_page_done(void *context, json_t *reply);
-
-static int ask_for_section(struct response *response)
-{
-	json_t *request = page_request(response->page_query, response->selection);
-
-	/* The daemon would count rows that the audience does not see. */
-	json_object_del(request, "limit");
-	if (json_object_get(request, "pauses"))
-		json_object_set_new(request, "pause_limit", json_integer(PAUSES_MAX));
-	page_section(&response->page, response->page_query);
-	return ask(response, request, on_page_row, on_page_done);
-}
-
-static void on_page_done(void *context, json_t *reply)
-{
-	struct response *response = context;
-
-	if (!is_ok(reply) && !response->page.cut) {
-		fail(response, reply);
-		return;
-	}
-	page_section_end(&response->page, reply);
-	if ((++response->page_query)->key) {
-		if (ask_for_section(response) < 0)
-			fail(response, NULL);
-	} else if (page_end(&response->page)) {
-		succeed(response);
-	} else {
-		fail(response, NULL);
-	}
-}
-
-static int start_page(struct response *response)
-{
-	char host[256] = "";
-
-	(void)gethostname(host, sizeof(host) - 1);
-	response->page = (struct page){ .put = put, .context = response };
-	response->page_query = page_queries;
-	page_begin(&response->page, host, true);
-	return ask_for_section(response);
-}
-
-static const struct route routes[] = {
-	{ "/metrics", "text/plain; version=0.0.4; charset=utf-8", start_metrics },
-	{ "/", "text/html; charset=utf-8", start_page },
-};
-
-static const struct route *find_route(const char *path)
-{
-	for (size_t i = 0; path && i < sizeof(routes) / sizeof(routes[0]); i++)
-		if (strcmp(routes[i].path, path) == 0)
-			return &routes[i];
-	return NULL;
-}
+static const struct response_route metrics_route = { "/metrics", describe_metrics, start_metrics, NULL };
+static const struct response_route *const routes[] = { &metrics_route, &page_route, NULL };
 
 /* Returns NULL, or what is wrong with the parameter. */
 static const char *add_parameter(json_t *selection, const char *key, const char *value)
@@ -290,6 +219,8 @@ static const char *add_parameter(json_t *selection, const char *key, const char 
 
 		if (strcmp(parameters[i].name, key) != 0)
 			continue;
+		if (!*value)
+			return "has no value";
 		if (!parameters[i].is_list && old)
 			return "may be given only once";
 		if (!parameters[i].is_list)
@@ -303,81 +234,118 @@ static const char *add_parameter(json_t *selection, const char *key, const char 
 	return "is no parameter: expected match, exclude, without, app or user";
 }
 
-/* Answers the request itself if it returns false. */
-static bool read_selection(struct evhttp_request *request, json_t *selection)
+static const char *query_of(struct evhttp_request *http)
 {
-	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
+	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(http));
+
+	return query ? query : "";
+}
+
+/* Fills in response->selection, and checks it before any of the body is sent. */
+static int read_selection(struct response *response)
+{
+	const char *query = query_of(response->http), *fault = NULL;
 	struct evkeyvalq parameters;
 	struct evkeyval *parameter;
-	const char *fault = NULL;
 
-	if (evhttp_parse_query_str(query ? query : "", &parameters) < 0) {
-		response_refuse(request, HTTP_BADREQUEST, "expected a query of the form KEY=VALUE");
-		return false;
+	if (strstr(query, "%00") || evhttp_parse_query_str(query, &parameters) < 0) {
+		(void)stpcpy(response->why, "expected a query of the form KEY=VALUE");
+		return -EINVAL;
 	}
-	TAILQ_FOREACH(parameter, &parameters, next) {
+	for (parameter = TAILQ_FIRST(&parameters); parameter && !fault; parameter = TAILQ_NEXT(parameter, next)) {
 		char *key = evhttp_uridecode(parameter->key, 1, NULL);
 
-		fault = add_parameter(selection, key ? key : parameter->key, parameter->value);
+		fault = add_parameter(response->selection, key ? key : parameter->key, parameter->value);
 		free(key);
-		if (fault) {
-			response_refuse(request, HTTP_BADREQUEST, "%s %s", parameter->key, fault);
-			break;
-		}
+		if (fault)
+			(void)snprintf(response->why, sizeof(response->why), "%.64s %s", parameter->key, fault);
 	}
 	evhttp_clear_headers(&parameters);
-	return !fault;
+	return fault ? -EINVAL : request_from_json(response->selection, &response->request, response->why);
+}
+
+static void answer_health(const struct backend *backend, struct evhttp_request *http)
+{
+	uint64_t age = daemon_now() - model_time(backend->model);
+
+	if (*query_of(http))
+		response_refuse(http, HTTP_BADREQUEST, "/healthz takes no parameters");
+	else if (age > backend->core->config.daemon.tick + HEALTHY_DELAY_NS)
+		response_refuse(http, HTTP_SERVUNAVAIL, "statd has stopped collecting; see its log");
+	else
+		response_refuse(http, HTTP_OK, "ok");
 }
 
 /* Returns NULL if it has answered the request. */
-static const struct route *route_request(struct evhttp_request *request)
+static const struct response_route *route_request(const struct backend *backend, struct evhttp_request *http)
 {
-	const struct route *route =
-		find_route(evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)));
-	enum evhttp_cmd_type method = evhttp_request_get_command(request);
+	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http));
+	enum evhttp_cmd_type method = evhttp_request_get_command(http);
+	bool is_health = path && strcmp(path, "/healthz") == 0;
+	const struct response_route *const *route = routes;
 
-	if (!route) {
-		response_refuse(request, HTTP_NOTFOUND, "statd serves /metrics and /");
-	} else if (method == EVHTTP_REQ_GET) {
-		return route;
-	} else if (method == EVHTTP_REQ_HEAD) {
-		add_headers(request, route->content_type);
-		evhttp_send_reply(request, HTTP_OK, NULL, NULL);
+	while (*route && (!path || strcmp((*route)->path, path) != 0))
+		route++;
+	if (!*route && !is_health) {
+		response_refuse(http, HTTP_NOTFOUND, "statd serves /metrics, /healthz and /");
+	} else if (method != EVHTTP_REQ_GET && method != EVHTTP_REQ_HEAD) {
+		evhttp_add_header(evhttp_request_get_output_headers(http), "Allow", "GET, HEAD");
+		response_refuse(http, HTTP_BADMETHOD, "statd takes only GET and HEAD");
+	} else if (is_health) {
+		answer_health(backend, http);
 	} else {
-		evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
-		response_refuse(request, HTTP_BADMETHOD, "statd takes only GET and HEAD");
+		return *route;
 	}
 	return NULL;
+}
+
+/* Returns 1 if the response is under way, 0 if it has been answered, or a negative errno. */
+static int begin(struct response *response)
+{
+	static const char *const gzip[] = { "gzip", NULL };
+	struct evhttp_request *http = response->http;
+	int r = response->selection ? read_selection(response) : -ENOMEM;
+
+	if (r < 0)
+		return r;
+	response->route->describe(response);
+	evhttp_add_header(evhttp_request_get_output_headers(http), "Vary", "Accept, Accept-Encoding");
+	if (evhttp_request_get_command(http) == EVHTTP_REQ_HEAD) {
+		evhttp_send_reply(http, HTTP_OK, NULL, NULL);
+		return 0;
+	}
+	response->body = response_body_new(http, preference(http, "Accept-Encoding", gzip) > 0, on_drained, response);
+	r = response->body ? response->route->start(response) : -ENOMEM;
+	return r < 0 ? r : 1;
 }
 
 struct response *response_start(const struct backend *backend, json_t *audience,
 				struct evhttp_request *request, response_ended *ended,
 				void *context)
 {
-	const struct route *route = route_request(request);
-	struct response *response;
+	const struct response_route *route = route_request(backend, request);
+	struct response *response = route ? malloc(sizeof(*response)) : NULL;
+	int r;
 
-	if (!route)
+	if (route && !response)
+		refuse_with_error(request, -ENOMEM, "");
+	if (!response)
 		return NULL;
-	response = malloc(sizeof(*response));
-	if (!response) {
-		response_refuse(request, HTTP_SERVUNAVAIL, "out of memory");
-		return NULL;
-	}
-	*response = (struct response){ .backend = backend,
-				       .route = route,
-				       .audience = json_incref(audience),
-				       .selection = json_object(),
-				       .ended = ended,
-				       .context = context,
-				       .chunk = evbuffer_new() };
-	if (read_selection(request, response->selection)) {
-		if (response->chunk && route->start(response) == 0) {
-			response->request = request;
-			return response;
-		}
-		response_refuse(request, HTTP_SERVUNAVAIL, "out of memory");
-	}
+	*response = (struct response){
+		.backend = backend,
+		.route = route,
+		.http = request,
+		.audience = json_incref(audience),
+		.selection = json_pack("{sssb}", "op", "prometheus", "fresh", true),
+		.ended = ended,
+		.context = context,
+	};
+	r = begin(response);
+	if (r > 0)
+		return response;
+	if (r < 0)
+		refuse_with_error(request, r, response->why);
+	response->http = NULL;
 	response_free(response);
 	return NULL;
 }

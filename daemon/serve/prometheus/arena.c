@@ -1,3 +1,4 @@
+/* Hands out memory from blocks that are freed together. */
 #include "daemon/serve/prometheus/arena.h"
 
 #include <stdalign.h>

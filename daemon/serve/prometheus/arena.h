@@ -1,5 +1,4 @@
-/* daemon/serve/prometheus/arena.h: many small allocations that are freed together, and so quickly.
- */
+/* daemon/serve/prometheus/arena.h: many small allocations that are all freed at once. */
 #pragma once
 
 #include <stddef.h>

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include <jansson.h>
-#include <stdint.h>
+#include "base/digits.h"
+#include "daemon/serve/prometheus/name.h"
 
 #define PROM_BOUNDS_MAX 30
 
@@ -23,6 +23,26 @@ void prom_bounds_for_ns(struct prom_bounds *ret);
 /* 0, and 1, 2, 5, 10 ... 10^9. */
 void prom_bounds_for_rest(struct prom_bounds *ret);
 
-/* From a row's list of [low, high, count], sets the cumulative count at each bound, and after
- * them the count of all. */
-void prom_bounds_count(const struct prom_bounds *bounds, const json_t *buckets, uint64_t *counts);
+/* The bounds that the config chooses by pattern, and the two defaults. */
+struct prom_bound_rules;
+
+struct prom_bound_rules *prom_bound_rules_new(const struct config_bucket_rules *config);
+void prom_bound_rules_free(struct prom_bound_rules *rules); /* Accepts NULL. */
+const struct prom_bounds *prom_bounds_for(const struct prom_bound_rules *rules,
+					  const struct metric *metric);
+
+/* Sets the cumulative count at each bound, and after them the count of all. */
+void prom_bounds_count(const struct prom_bounds *bounds, const struct spread *histogram,
+		       uint64_t *counts);
+
+/* Bounds in the base unit, and then +Inf. All zero is ready for use. */
+struct prom_scaled_bounds {
+	const struct prom_bounds *bounds;
+	const struct prom_unit *unit;
+	double values[PROM_BOUNDS_MAX];
+	char texts[PROM_BOUNDS_MAX + 1][DIGITS_MAX + 1];
+};
+
+/* Does nothing if `scaled` holds just these, as it mostly does. */
+void prom_bounds_scale(const struct prom_bounds *bounds, const struct prom_unit *unit,
+		       struct prom_scaled_bounds *scaled);

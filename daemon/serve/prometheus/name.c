@@ -1,17 +1,15 @@
+/* Spells names, units and the keys of labels for Prometheus. */
 #include "daemon/serve/prometheus/name.h"
 
+#include "base/utf8.h"
+
 #include <ctype.h>
-#include <errno.h>
-#include <event2/buffer.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* As Prometheus itself renames a label that it needs. */
 #define RESERVED_PREFIX "exported_"
-
-/* A client's own labels, and as many again from STATD_LABELS. */
-#define LABELS_MAX (2 * SHM_LABELS_MAX)
 
 static const struct prom_unit units[] = {
 	{ " ns nanoseconds ", "seconds", 1, 1e9 },
@@ -53,6 +51,14 @@ const struct prom_unit *prom_unit(const char *unit)
 		if (among(units[i].spellings, unit))
 			return &units[i];
 	return &no_unit;
+}
+
+struct number prom_scale(struct number value, const struct prom_unit *unit)
+{
+	if (value.type == NUMBER_NONE || unit->multiplier == unit->divisor)
+		return value;
+	return (struct number){ .real = number_to_double(value) * unit->multiplier / unit->divisor,
+				.type = NUMBER_REAL };
 }
 
 static void append_word(char name[PROM_NAME_SIZE], const char *word)
@@ -132,10 +138,10 @@ static bool is_ours(const char *name)
 }
 
 void prom_name(char out[PROM_NAME_SIZE], const char *name, const struct prom_unit *unit,
-	       enum prom_type type, bool own)
+	       enum metric_type type, bool own)
 {
 	snake_case(out, name);
-	if (type == PROM_COUNTER && strcmp(last_word(out), "total") == 0)
+	if (type == METRIC_COUNTER && strcmp(last_word(out), "total") == 0)
 		drop_last_word(out);
 	if (unit->base) {
 		if (among(unit->spellings, last_word(out)))
@@ -143,7 +149,7 @@ void prom_name(char out[PROM_NAME_SIZE], const char *name, const struct prom_uni
 		if (strcmp(last_word(out), unit->base) != 0)
 			append_word(out, unit->base);
 	}
-	if (type == PROM_COUNTER)
+	if (type == METRIC_COUNTER)
 		append_word(out, "total");
 	else if (among(reserved_suffixes, last_word(out)))
 		append_word(out, "value");
@@ -151,98 +157,87 @@ void prom_name(char out[PROM_NAME_SIZE], const char *name, const struct prom_uni
 		prepend(out, RESERVED_PREFIX);
 }
 
-/* Appends text, with a backslash before each character of `special`, and a newline as \n. */
-static int put_escaped(struct evbuffer *out, const char *text, const char *special)
+static int compare_given(const void *a, const void *b, void *context)
 {
-	for (;;) {
-		size_t plain = strcspn(text, special);
-		char escape[2] = { '\\', text[plain] };
+	const struct prom_keys *keys = context;
 
-		if (evbuffer_add(out, text, plain) < 0)
-			return -ENOMEM;
-		if (text[plain] == '\0')
-			return 0;
-		if (text[plain] == '\n')
-			escape[1] = 'n';
-		if (evbuffer_add(out, escape, sizeof(escape)) < 0)
-			return -ENOMEM;
-		text += plain + 1;
-	}
+	return strcmp(keys->given[*(const unsigned char *)a], keys->given[*(const unsigned char *)b]);
 }
 
-int prom_put_help(struct evbuffer *out, const char *help)
+static int compare_mapped(const void *a, const void *b, void *context)
 {
-	return put_escaped(out, help, "\\\n");
+	const struct prom_keys *keys = context;
+
+	return strcmp(keys->mapped[*(const unsigned char *)a], keys->mapped[*(const unsigned char *)b]);
 }
 
-int prom_put_label(struct evbuffer *out, const char *key, const char *value)
-{
-	if (!value || !*value)
-		return 0;
-	if (evbuffer_add_printf(out, "%s%s=\"", evbuffer_get_length(out) ? "," : "", key) < 0 ||
-	    put_escaped(out, value, "\\\n\"") < 0 || evbuffer_add(out, "\"", 1) < 0)
-		return -ENOMEM;
-	return 0;
-}
-
-struct label {
-	const char *key;
-	const char *value;
-	char *mapped;
-};
-
-static int compare_keys(const void *a, const void *b)
-{
-	return strcmp(((const struct label *)a)->key, ((const struct label *)b)->key);
-}
-
-static int compare_mapped(const void *a, const void *b)
-{
-	return strcmp(((const struct label *)a)->mapped, ((const struct label *)b)->mapped);
-}
-
-static bool is_taken(const struct label *labels, size_t n, const char *mapped)
+static bool is_taken(const struct prom_keys *keys, size_t n, const char *mapped)
 {
 	for (size_t i = 0; i < n; i++)
-		if (strcmp(labels[i].mapped, mapped) == 0)
+		if (strcmp(keys->mapped[keys->order[i]], mapped) == 0)
 			return true;
 	return false;
 }
 
-/* Gives labels[n] a key that none before it has. */
-static void map_key(struct label *labels, size_t n)
+/* Gives the nth key a new one that none before it has. */
+static void map_key(struct prom_keys *keys, size_t n)
 {
-	char *mapped = labels[n].mapped;
+	char *mapped = keys->mapped[keys->order[n]];
 	size_t length;
 
-	snake_case(mapped, labels[n].key);
-	if (is_ours(mapped) || among(reserved_keys, mapped))
+	snake_case(mapped, keys->given[keys->order[n]]);
+	if (is_ours(mapped) || among(reserved_keys, mapped) ||
+	    (keys->has_service && strcmp(mapped, "systemd_unit") == 0))
 		prepend(mapped, RESERVED_PREFIX);
 	length = strlen(mapped);
-	for (unsigned copy = 2; is_taken(labels, n, mapped); copy++)
+	for (unsigned copy = 2; is_taken(keys, n, mapped); copy++)
 		snprintf(mapped + length, PROM_NAME_SIZE - length, "_%u", copy);
 }
 
-int prom_put_labels(struct evbuffer *out, json_t *object)
+static void map_keys(struct prom_keys *keys, const struct shm_label *const *labels, size_t n,
+		     bool has_service)
 {
-	char keys[LABELS_MAX][PROM_NAME_SIZE];
-	struct label labels[LABELS_MAX];
-	const char *key;
-	json_t *value;
-	size_t n = 0;
-	int r = 0;
+	bool is_same = keys->n == n && keys->has_service == has_service;
 
-	json_object_foreach(object, key, value) {
-		if (n < LABELS_MAX && json_string_length(value) > 0) {
-			labels[n] = (struct label){ key, json_string_value(value), keys[n] };
-			n++;
-		}
+	for (size_t i = 0; i < n && is_same; i++)
+		is_same = strcmp(keys->given[i], labels[i]->key) == 0;
+	if (is_same)
+		return;
+	keys->n = n;
+	keys->has_service = has_service;
+	for (size_t i = 0; i < n; i++) {
+		keys->order[i] = (unsigned char)i;
+		snprintf(keys->given[i], sizeof(keys->given[i]), "%s", labels[i]->key);
 	}
-	qsort(labels, n, sizeof(labels[0]), compare_keys);
+	qsort_r(keys->order, n, 1, compare_given, keys);
 	for (size_t i = 0; i < n; i++)
-		map_key(labels, i);
-	qsort(labels, n, sizeof(labels[0]), compare_mapped);
-	for (size_t i = 0; i < n && r == 0; i++)
-		r = prom_put_label(out, labels[i].mapped, labels[i].value);
-	return r;
+		map_key(keys, i);
+	qsort_r(keys->order, n, 1, compare_mapped, keys);
+}
+
+static void put_label(struct buffer *out, const char *key, const char *value)
+{
+	if (!value || !*value)
+		return;
+	buffer_add(out, key, strlen(key) + 1);
+	buffer_add(out, value, strlen(value) + 1);
+}
+
+void prom_put_labels(struct buffer *out, struct prom_keys *keys, const struct metric *metric)
+{
+	const struct row_owner *owner = metric->owner;
+	const struct shm_label *labels[SHM_LABELS_MAX];
+	size_t n = 0;
+
+	if (owner) {
+		put_label(out, "app", owner->app);
+		put_label(out, "user", owner->user);
+		put_label(out, "systemd_unit", owner->service);
+	}
+	for (size_t i = 0; i < metric->n_labels; i++)
+		if (metric->labels[i].value[0])
+			labels[n++] = &metric->labels[i];
+	map_keys(keys, labels, n, owner && owner->service);
+	for (size_t i = 0; i < n; i++)
+		put_label(out, keys->mapped[keys->order[i]], labels[keys->order[i]]->value);
 }

@@ -1,20 +1,13 @@
 /* daemon/serve/prometheus/name.h: our names, units and labels, spelled as Prometheus wants them. */
 #pragma once
 
-#include "proto/name.h"
-
-#include <jansson.h>
-
-struct evbuffer;
+#include "daemon/query/metrics.h"
 
 /* A character of two bytes or more becomes at most three times as many; prefix and suffixes fit. */
 #define PROM_NAME_SIZE (3 * SHM_NAME_MAX + 64)
 
-enum prom_type {
-	PROM_COUNTER,
-	PROM_GAUGE,
-	PROM_HISTOGRAM
-};
+/* A series' own; app, user and systemd_unit; and the two that tell apart those that collide. */
+#define PROM_LABELS_MAX (SHM_LABELS_MAX + 5)
 
 /* A value in the base unit is value * multiplier / divisor. */
 struct prom_unit {
@@ -27,17 +20,24 @@ struct prom_unit {
 /* Never NULL: an unknown or NULL unit is left as it is. */
 const struct prom_unit *prom_unit(const char *unit);
 
+/* In the base unit. An integer stays one if there is nothing to scale. */
+struct number prom_scale(struct number value, const struct prom_unit *unit);
+
 /* The family's name. Only the daemon's `own` series may start with "statd_". No gauge or histogram
  * ends as a counter or a part of a histogram does, so only those two types can share a name. */
 void prom_name(char out[PROM_NAME_SIZE], const char *name, const struct prom_unit *unit,
-	       enum prom_type type, bool own);
+	       enum metric_type type, bool own);
 
-/* These append to `out`, and return 0 or -ENOMEM. */
+/* The new keys of the last labels, which most series share with the next. Start with all zero. */
+struct prom_keys {
+	size_t n;
+	bool has_service;
+	char given[SHM_LABELS_MAX][SHM_NAME_MAX + 1];
+	char mapped[SHM_LABELS_MAX][PROM_NAME_SIZE];
+	unsigned char order[SHM_LABELS_MAX]; /* By their new keys. */
+};
 
-/* key="value", after a comma unless `out` is empty. Nothing for a NULL or empty value, which to
- * Prometheus is the same as no label. */
-int prom_put_label(struct evbuffer *out, const char *key, const char *value);
-/* A series' labels, in the order of their new keys, which are distinct and not reserved. */
-int prom_put_labels(struct evbuffer *out, json_t *object);
-/* The text of a HELP line. */
-int prom_put_help(struct evbuffer *out, const char *help);
+/* Appends the key and the value of each label, each with its NUL: those that name the owner, and
+ * then the metric's own in the order of their new keys, which are distinct and not reserved. An
+ * empty value is left out, since to Prometheus it is the same as no label. */
+void prom_put_labels(struct buffer *out, struct prom_keys *keys, const struct metric *metric);
