@@ -50,8 +50,8 @@ extern const struct field field_table[FIELDS];
 
 /* By name or heading, ignoring case; "p95" and "p99.99" are fields too. Returns 0 or -ENOENT. */
 int field_parse(const char *text, struct field *ret);
-/* The field of a percentile, such as "p99.99" for 99.99. Returns 0, or -ERANGE unless it is above 0, at most 100,
- * and has at most seven decimals. */
+/* The field of a percentile, such as "p99.99" for 99.99. Returns 0, or -ERANGE unless it is above
+ * 0, at most 100, and has at most seven decimals. */
 int field_of_percent(double percent, struct field *ret);
 /* The reverse, for the request key "percentiles". */
 double field_percent(const struct field *field);

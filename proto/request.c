@@ -18,9 +18,10 @@
 #define KEY_SIZE 32
 
 static const char *const by_names[] = {
-	[REQUEST_BY_DEFAULT] = "",    [REQUEST_BY_THREAD] = "thread",	[REQUEST_BY_TYPE] = "type",
-	[REQUEST_BY_GROUP] = "group", [REQUEST_BY_PROCESS] = "process", [REQUEST_BY_APP] = "app",
-[REQUEST_BY_SERVICE] = "service",
+	[REQUEST_BY_DEFAULT] = "",	  [REQUEST_BY_THREAD] = "thread",
+	[REQUEST_BY_TYPE] = "type",	  [REQUEST_BY_GROUP] = "group",
+	[REQUEST_BY_PROCESS] = "process", [REQUEST_BY_APP] = "app",
+	[REQUEST_BY_SERVICE] = "service",
 };
 
 /* Pairs in which the first key would have no effect, with the second or without it. */
@@ -271,7 +272,7 @@ static bool any_matches(const struct request_list *patterns, const char *name,
 }
 
 bool request_matches(const struct request *request, const char *name,
-		       const struct shm_label *labels, size_t n_labels)
+		     const struct shm_label *labels, size_t n_labels)
 {
 	return (request->match.n == 0 || any_matches(&request->match, name, labels, n_labels)) &&
 	       !any_matches(&request->exclude, name, labels, n_labels);

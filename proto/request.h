@@ -89,8 +89,8 @@ void request_done(struct request *request);
 int request_check_keys(const struct request *request, const char *keys, char why[REQUEST_WHY_SIZE]);
 
 /* Whether "match" and "exclude" select such a series. */
-bool request_matches(const struct request *request, const char *name, const struct shm_label *labels,
-		     size_t n_labels);
+bool request_matches(const struct request *request, const char *name,
+		     const struct shm_label *labels, size_t n_labels);
 /* Whether "uids" lets that user's rows be shown. */
 bool request_admits_uid(const struct request *request, uid_t uid);
 

@@ -16,7 +16,7 @@ struct job {
 	struct request parsed; /* Of a job that was made from a line. */
 	struct op_call call;
 	const struct op *op;
-	struct emit *out; /* The JSON reply, if there is one. */
+	struct emit *out;    /* The JSON reply, if there is one. */
 	step_function *step; /* What comes next. */
 	int error;	     /* For step_error(). */
 	bool is_interrupted;
@@ -128,7 +128,7 @@ void job_emit_head(const struct op_call *call, struct emit *out)
 
 static enum job_status step_head(struct job *job)
 {
-	bool has_rows = job->op->rows || job->op->next;
+	bool has_rows = job->op->rows;
 
 	if (!job->out)
 		return then(job, has_rows ? step_rows : step_done);
@@ -170,7 +170,7 @@ static bool has_interval(const struct job *job)
 static enum job_status step_open(struct job *job)
 {
 	const struct op *op = job->op;
-	bool has_cursor = op->next || op->rows || op->takes_over;
+	bool has_cursor = op->rows || op->takes_over;
 	int r;
 
 	if (has_cursor && job->host.admit && !job->host.admit(job->host.task->context))
@@ -200,8 +200,9 @@ static enum job_status stop(struct job *job)
 
 	json_object_foreach(job->parsed.json, key, value)
 		if (strcmp(key, "op") != 0 && !json_is_null(value))
-			return fail(job, op_fail(&job->call, -EINVAL,
-						 "%.64s: not a key of \"stop\", which takes none", key));
+			return fail(job,
+				    op_fail(&job->call, -EINVAL,
+					    "%.64s: not a key of \"stop\", which takes none", key));
 	return then(job, step_done);
 }
 

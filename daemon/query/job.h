@@ -1,4 +1,5 @@
-/* daemon/query/job.h: takes one request through its op, a step at a time, with the waits between. */
+/* daemon/query/job.h: takes one request through its op, a step at a time, with the waits between.
+ */
 #pragma once
 
 #include "daemon/core/scheduler.h"

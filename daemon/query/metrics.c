@@ -12,7 +12,14 @@
 #include <stdlib.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof(*(array)))
-#define LABELS(...) (const struct shm_label[]){ __VA_ARGS__, { NULL, NULL } }
+#define LABELS(...)                \
+	(const struct shm_label[]) \
+	{                          \
+		__VA_ARGS__,       \
+		{                  \
+			NULL, NULL \
+		}                  \
+	}
 
 struct metrics_cursor {
 	struct op_call *call;
@@ -20,7 +27,7 @@ struct metrics_cursor {
 	struct request request;
 	struct op_call source;
 	const struct row_owner *app; /* Whose drops are being visited. */
-	struct buffer disabled; /* Tells the last name that was said to be disabled. */
+	struct buffer disabled;	     /* Tells the last name that was said to be disabled. */
 	unsigned drops_seen;	     /* A bit for each enum shm_drop. */
 };
 
@@ -133,7 +140,8 @@ static void add_series(struct metrics_cursor *cursor, const void *get_row)
 		.recent = total->histogram ? row->figures : NULL,
 	};
 
-	if (metric.value.type != NUMBER_NONE && (metric.type != METRIC_HISTOGRAM || metric.histogram))
+	if (metric.value.type != NUMBER_NONE &&
+	    (metric.type != METRIC_HISTOGRAM || metric.histogram))
 		op_yield(cursor->call, &metric);
 	if (!series->enabled)
 		add_disabled(cursor, row);
@@ -159,13 +167,14 @@ static void add_mmu(struct metrics_cursor *cursor, const void *mmu_row)
 
 	for (size_t h = 0; h < row->n_horizons; h++) {
 		for (size_t w = 0; w < row->n_windows; w++) {
-			const __typeof__(*row->horizons->windows) *window = &row->horizons[h].windows[w];
+			const struct mmu_row_window *window = &row->horizons[h].windows[w];
 			char seconds[DIGITS_MAX + 1];
-			const struct shm_label *labels = LABELS(
-				{ "horizon", row->horizons[h].name }, { "window", seconds });
+			const struct shm_label *labels =
+				LABELS({ "horizon", row->horizons[h].name }, { "window", seconds });
 
 			*digits_general(seconds, (double)window->window_ns / 1e9) = '\0';
-			yield_own(cursor, mmu_ratio, &row->owner, labels, number_of_real(window->value));
+			yield_own(cursor, mmu_ratio, &row->owner, labels,
+				  number_of_real(window->value));
 			yield_own(cursor, mmu_exact, &row->owner, labels, whole(window->exact));
 		}
 	}
@@ -219,7 +228,8 @@ static void add_health(struct metrics_cursor *cursor)
 	yield_own(cursor, ticks, NULL, NULL, whole(health.harvest.ticks));
 	yield_own(cursor, ticks_late, NULL, NULL, whole(health.harvest.ticks_late));
 	if (health.harvest.checkpoint_age_ns != UINT64_MAX)
-		yield_own(cursor, checkpoint_age, NULL, NULL, whole(health.harvest.checkpoint_age_ns));
+		yield_own(cursor, checkpoint_age, NULL, NULL,
+			  whole(health.harvest.checkpoint_age_ns));
 	drops_each_total(call->backend->core->drops, &call->caller, add_drop, cursor);
 }
 

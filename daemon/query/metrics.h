@@ -42,7 +42,7 @@ struct metric_format {
 	/* What an Accept header names to ask for it: a media type, then any parameters. */
 	const char *const *accepted_as;
 
-	void *(*open)(const struct config *config); /* NULL if there is no memory. */
+	void *(*open)(const struct config *config);	     /* NULL if there is no memory. */
 	int (*add)(void *self, const struct metric *metric); /* Returns 0 or -ENOMEM. */
 	/* After the last add(): appends the next piece, of about `size` bytes or none. Returns 1 if
 	 * there is more, 0 at the end, or -ENOMEM. */

@@ -61,7 +61,7 @@ int op_finish(struct op_call *call)
 
 int op_next(struct op_call *call)
 {
-	int r = call->op->rows ? call->op->rows(call) : call->op->next(call, call->sink.context);
+	int r = call->op->rows(call);
 
 	return call->sink_error < 0 ? call->sink_error : r;
 }
@@ -93,8 +93,8 @@ int op_fail_unknown(struct op_call *call)
 		size_t length = strlen(names);
 
 		suggestion_offer(&suggestion, (*op)->name);
-		(void)snprintf(names + length, sizeof(names) - length, "%s%s", length > 0 ? ", " : "",
-			       (*op)->name);
+		(void)snprintf(names + length, sizeof(names) - length, "%s%s",
+			       length > 0 ? ", " : "", (*op)->name);
 	}
 	if (suggestion.best)
 		return op_fail(call, -EINVAL, "op: unknown \"%.64s\"; did you mean \"%s\"?",

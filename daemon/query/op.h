@@ -85,10 +85,6 @@ struct op {
 	/* Writes one as a JSON object. A long row may come in pieces, of which the first opens the
 	 * object and the last closes it. */
 	void (*emit_row)(const void *row, struct emit *out);
-	/* Writes any number of rows, each as emit_object(out, NULL) ... emit_end(out). Returns 1 to
-	 * be called again, 0 when done, or a negative errno. A row may span calls. Without it,
-	 * the reply has no "rows". */
-	int (*next)(struct op_call *call, struct emit *out);
 	/* Writes further members of the reply itself, such as "now_ns". Optional. */
 	void (*tail)(struct op_call *call, struct emit *out);
 	/* Frees the cursor, at any point after open(): the caller may have gone. Optional. */
@@ -122,7 +118,7 @@ void op_close(struct op_call *call); /* Does nothing unless the call is open. */
 struct row_sink op_json_sink(struct emit *out);
 
 extern const struct op op_status, op_list, op_get, op_history, op_states, op_mmu, op_reset,
-	op_forget;
+	op_forget, op_enable, op_disable, op_record, op_trace;
 
 /* NULL if there is no such op. */
 const struct op *op_find(const struct backend *backend, const char *name);

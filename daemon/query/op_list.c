@@ -52,7 +52,8 @@ static void emit_row(const void *row, struct emit *out)
 	emit_end(out);
 }
 
-static void yield_series(struct op_call *call, const struct selection *selection, const struct series *series)
+static void yield_series(struct op_call *call, const struct selection *selection,
+			 const struct series *series)
 {
 	struct list_row row;
 
@@ -113,18 +114,12 @@ static int list_rows(struct op_call *call)
 	const struct series *series;
 
 	while ((series = selection_next(&listing->selection, &budget)))
-		if (is_listed(listing, series) && !is_in_earlier_sibling(&listing->selection, series)) {
+		if (is_listed(listing, series) &&
+		    !is_in_earlier_sibling(&listing->selection, series)) {
 			yield_series(call, &listing->selection, series);
 			budget -= SELECTION_ROW_COST / 4;
 		}
 	return listing->selection.app != NULL;
-}
-
-static int list_next(struct op_call *call, struct emit *out)
-{
-	call->op = &op_list;
-	call->sink = op_json_sink(out);
-	return list_rows(call);
 }
 
 static int list_open(struct op_call *call)
@@ -246,7 +241,6 @@ const struct op op_list = {
 	.open = list_open,
 	.rows = list_rows,
 	.emit_row = emit_row,
-	.next = list_next,
 	.close = list_close,
 };
 
@@ -258,7 +252,6 @@ const struct op op_reset = {
 	.open = reset_open,
 	.rows = list_rows,
 	.emit_row = emit_row,
-	.next = list_next,
 	.close = list_close,
 };
 
@@ -270,6 +263,5 @@ const struct op op_forget = {
 	.open = forget_open,
 	.rows = list_rows,
 	.emit_row = emit_row,
-	.next = list_next,
 	.close = list_close,
 };

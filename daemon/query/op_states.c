@@ -180,8 +180,8 @@ static int start_app(struct row_walk *walk)
 	if (series_set_of_states(&walk->selection, &set) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; set && i < set->n && !wanted; i++)
-		wanted = request_matches(walk->selection.request, set->members[i].series->key.name, NULL,
-					   0);
+		wanted = request_matches(walk->selection.request, set->members[i].series->key.name,
+					 NULL, 0);
 	part_list_start(&walk->parts, set);
 	if (!wanted)
 		part_list_start(&walk->parts, NULL);

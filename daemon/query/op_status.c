@@ -56,7 +56,9 @@ static void apps_close(struct op_call *call)
 	free(call->cursor);
 }
 
-const struct op op_apps = { .name = "apps", .open = apps_open, .rows = apps_rows, .close = apps_close };
+const struct op op_apps = {
+	.name = "apps", .open = apps_open, .rows = apps_rows, .close = apps_close
+};
 
 static void count_drop(void *dropped, const char *cause, uint64_t count)
 {

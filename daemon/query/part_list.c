@@ -39,8 +39,8 @@ static void add_cells(struct part_list *list, const struct selection *selection,
 	if (!kind_rules[member->series->key.kind].by_thread && source < TIER_PROCESS)
 		source = TIER_PROCESS;
 	TAILQ_FOREACH(cell, &member->series->cells[source], of_series) {
-		struct row_part part = { cell, selection_row_of(selection, cell->owner), cell->birth,
-					 member->role };
+		struct row_part part = { cell, selection_row_of(selection, cell->owner),
+					 cell->birth, member->role };
 
 		if (part.row && position_compare(position_of(part.row), list->last) > 0)
 			buffer_add(&list->parts, &part, sizeof(part));

@@ -8,8 +8,8 @@
 struct row_part {
 	const struct cell *cell;
 	const struct owner *row; /* Whose row it is. */
-	struct birth birth; /* The cell's, so that all of a row's can be read quickly. */
-	unsigned role; /* Its series', in the set. */
+	struct birth birth;	 /* The cell's, so that all of a row's can be read quickly. */
+	unsigned role;		 /* Its series', in the set. */
 };
 
 /* All zero is ready for part_list_start(). */
@@ -27,5 +27,6 @@ void part_list_start(struct part_list *list, struct series_set *set);
 /* Gives the parts of the set's next row, in the order of roles. They are valid until the event
  * loop turns, or if they are an app's, until the next call. Returns how many there are, 0 at the
  * end, -ENOMEM, or -EAGAIN after a call's worth of work. */
-int part_list_next(struct part_list *list, const struct selection *selection, const struct row_part **ret);
+int part_list_next(struct part_list *list, const struct selection *selection,
+		   const struct row_part **ret);
 void part_list_done(struct part_list *list);

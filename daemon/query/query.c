@@ -37,7 +37,8 @@ struct query *query_start(const struct backend *backend, const struct op *op,
 			  const struct request *request, struct query_reader reader)
 {
 	struct query *query = calloc(1, sizeof(*query));
-	struct job_host host = { .backend = backend, .caller = { .uid = geteuid(), .sees_all = true } };
+	struct job_host host = { .backend = backend,
+				 .caller = { .uid = geteuid(), .sees_all = true } };
 
 	if (!query)
 		return NULL;

@@ -41,7 +41,8 @@ void selection_init(struct selection *selection, struct model *model, const stru
 
 static bool have_one_unit(const struct app *a, const struct app *b)
 {
-	return strcmp(a->systemd_unit ? a->systemd_unit : "", b->systemd_unit ? b->systemd_unit : "") == 0;
+	return strcmp(a->systemd_unit ? a->systemd_unit : "",
+		      b->systemd_unit ? b->systemd_unit : "") == 0;
 }
 
 static struct app *sibling_of(const struct selection *selection, const struct app *app)
@@ -142,7 +143,8 @@ static int compare_pattern(const struct app *app, const char *pattern, size_t le
 }
 
 /* `series` if some pattern may match its name, else the next that may; with NULL, the first. */
-static struct series *leap(const struct selection *selection, const struct app *app, struct series *series)
+static struct series *leap(const struct selection *selection, const struct app *app,
+			   struct series *series)
 {
 	const struct request_list *match = &selection->request->match;
 	char least[SHM_NAME_MAX + 2] = "";
@@ -151,8 +153,7 @@ static struct series *leap(const struct selection *selection, const struct app *
 	for (size_t i = 0; i < match->n && !may_match; i++) {
 		const char *pattern = match->items[i];
 		size_t length = pattern_prefix_length(pattern);
-		int order = compare_pattern(app, pattern, length,
-					    series ? series->key.name : "");
+		int order = compare_pattern(app, pattern, length, series ? series->key.name : "");
 
 		may_match = order == 0;
 		if (order > 0 && length <= SHM_NAME_MAX &&
@@ -258,8 +259,8 @@ struct series *selection_next(struct selection *selection, int *budget)
 	return series;
 }
 
-static bool is_in_thread_group(const struct selection *selection, const struct owner *owner, enum tier tier,
-		       const char *name)
+static bool is_in_thread_group(const struct selection *selection, const struct owner *owner,
+			       enum tier tier, const char *name)
 {
 	const struct owner *group = owner->in[tier];
 
@@ -287,7 +288,9 @@ bool selection_admits(const struct selection *selection, const struct owner *own
 static const struct owner *counterpart(const struct selection *selection, const struct owner *owner,
 				       const struct app *app)
 {
-	return owner->tier == TIER_APP ? &app->owner : thread_group_find(selection->model, &app->owner, owner->tier, owner->name);
+	return owner->tier == TIER_APP
+		       ? &app->owner
+		       : thread_group_find(selection->model, &app->owner, owner->tier, owner->name);
 }
 
 const struct owner *selection_row_of(const struct selection *selection, const struct owner *owner)
@@ -313,7 +316,8 @@ struct row_owner selection_owner(const struct selection *selection, const struct
 {
 	struct row_owner owner = row_owner_of(row);
 
-	/* A gauge has no row below its process's, so that stands in, with the members of its peers. */
+	/* A gauge has no row below its process's, so that stands in, with the members of its peers.
+	 */
 	owner.by = (enum request_by)(REQUEST_BY_THREAD + selection->by);
 	if (process_of(row) || !selection->has_siblings)
 		return owner;

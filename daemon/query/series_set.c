@@ -79,7 +79,8 @@ static int add(struct tree *sets, const struct series_set *identity, struct seri
 	       enum ratio_side side)
 {
 	struct tree_node *node = tree_find(sets, identity, compare);
-	struct series_set *set = node ? CONTAINER_OF(node, struct series_set, node) : set_new(identity);
+	struct series_set *set =
+		node ? CONTAINER_OF(node, struct series_set, node) : set_new(identity);
 
 	if (!set || join(set, series, side) < 0) {
 		if (!node)
@@ -179,7 +180,8 @@ static int add_ratio(struct tree *sets, const struct selection *selection, struc
 	if (!series->key.automatic)
 		(void)each_side(&ratio, note_keys);
 	r = each_side(&ratio, add_side);
-	if (r < 0 || ratio.has_sides || !request_matches(selection->request, series->key.name, NULL, 0))
+	if (r < 0 || ratio.has_sides ||
+	    !request_matches(selection->request, series->key.name, NULL, 0))
 		return r;
 	return add(sets, &(struct series_set){ .series = series, .labelled = series }, series,
 		   SIDE_NEITHER);
@@ -244,7 +246,8 @@ int series_set_of_states(const struct selection *selection, struct series_set **
 	for (size_t i = 1; set && i < set->n; i++) {
 		struct set_member *member = &set->members[i];
 
-		member->role = compare_names(member - 1, member) == 0 ? member[-1].role : (unsigned)i;
+		member->role =
+			compare_names(member - 1, member) == 0 ? member[-1].role : (unsigned)i;
 	}
 	*ret = set;
 	return 0;

@@ -16,7 +16,8 @@ enum ratio_side {
 
 struct set_member {
 	struct series *series;
-	unsigned role; /* In a ratio, an enum ratio_side. Among states, the first place with its name. */
+	unsigned role; /* In a ratio, an enum ratio_side. Among states, the first place with its
+			  name. */
 };
 
 /* It keeps its series from being freed. */

@@ -13,8 +13,8 @@ const struct adder *adder_of(enum shm_kind kind)
 {
 	static const struct adder *const adders[SHM_KINDS] = {
 		[SHM_COUNTER] = &counter_adder, [SHM_LEVEL] = &value_adder,
-		[SHM_GAUGE] = &value_adder,   [SHM_SAMPLER] = &samples_adder,
-		[SHM_PHASE] = &samples_adder, [SHM_RATIO] = &ratio_adder,
+		[SHM_GAUGE] = &value_adder,	[SHM_SAMPLER] = &samples_adder,
+		[SHM_PHASE] = &samples_adder,	[SHM_RATIO] = &ratio_adder,
 	};
 
 	return adders[kind];

@@ -54,7 +54,7 @@ struct row_sum {
 	const struct adder *adder;
 	const struct row_part *parts;
 	size_t n_parts;
-	uint64_t now;	 /* The tick that it is as of. */
+	uint64_t now;  /* The tick that it is as of. */
 	uint32_t hold; /* Its hold on the timeline, or 0. */
 
 	/* The pass. */
@@ -116,5 +116,6 @@ static inline double divide(double dividend, double divisor)
 }
 
 /* What a ratio takes from the other kinds. */
-struct wide counter_part_sum(const struct model *model, const struct row_part *part, struct span span);
+struct wide counter_part_sum(const struct model *model, const struct row_part *part,
+			     struct span span);
 double value_part_mean(const struct row_sum *row, const struct row_part *part, struct span span);

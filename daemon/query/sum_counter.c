@@ -2,7 +2,8 @@
 #include "daemon/model/counter.h"
 #include "daemon/query/sum.h"
 
-struct wide counter_part_sum(const struct model *model, const struct row_part *part, struct span span)
+struct wide counter_part_sum(const struct model *model, const struct row_part *part,
+			     struct span span)
 {
 	struct counter_reader counter;
 

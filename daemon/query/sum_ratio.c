@@ -40,7 +40,8 @@ static void read_span(const struct row_sum *row, size_t i, struct get_figures *r
 
 	ret->values[FIELD_NUMERATOR] = numerator;
 	ret->values[FIELD_DENOMINATOR] = denominator;
-	ret->values[FIELD_VALUE] = number_of_real(divide(number_to_double(numerator), number_to_double(denominator)));
+	ret->values[FIELD_VALUE] =
+		number_of_real(divide(number_to_double(numerator), number_to_double(denominator)));
 }
 
 static bool is_zero(const struct span_sum *sums)

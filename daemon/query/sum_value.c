@@ -20,7 +20,8 @@ static bool counts(const struct row_sum *row, const struct row_part *part)
 }
 
 /* Adds the value that a cell had at the row's tick. */
-static void add_cell(const struct row_sum *row, const struct cell *cell, struct present_value *value)
+static void add_cell(const struct row_sum *row, const struct cell *cell,
+		     struct present_value *value)
 {
 	const struct cell *data = cell_data(cell);
 	struct number last = track_value(&data->window, unknown);
@@ -37,7 +38,8 @@ static void add_cell(const struct row_sum *row, const struct cell *cell, struct 
 	value->gauge = series_merge(cell->series, value->gauge, last);
 }
 
-static void add_value(const struct row_sum *row, const struct row_part *part, struct present_value *value)
+static void add_value(const struct row_sum *row, const struct row_part *part,
+		      struct present_value *value)
 {
 	const struct cell *member;
 
@@ -53,7 +55,8 @@ static struct number number_of(const struct present_value *value, enum shm_kind 
 	return kind == SHM_LEVEL ? number_of_wide(value->level) : value->gauge;
 }
 
-static struct track_step read_part(const struct row_sum *row, const struct row_part *part, struct span span)
+static struct track_step read_part(const struct row_sum *row, const struct row_part *part,
+				   struct span span)
 {
 	const struct cell *cell = part->cell;
 	uint64_t end = walk_end_of(row->walk, part);

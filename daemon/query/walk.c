@@ -107,7 +107,8 @@ void walk_refresh(struct row_walk *walk)
 			 buckets != 0);
 	for (enum horizon h = 0; h < HORIZONS; h++) {
 		/* After a gap a short horizon may reach far back, but never past a longer one. */
-		for (struct app *app = selection->app; app; app = selection_sibling(selection, app)) {
+		for (struct app *app = selection->app; app;
+		     app = selection_sibling(selection, app)) {
 			uint64_t start =
 				timeline_start(timeline, h, app->owner.birth.start, &app->gaps);
 
@@ -152,7 +153,8 @@ struct span walk_since(const struct row_walk *walk, uint64_t reset, struct span 
 	return span;
 }
 
-const char *walk_missing(const struct row_walk *walk, const struct series *series, struct span lived)
+const char *walk_missing(const struct row_walk *walk, const struct series *series,
+			 struct span lived)
 {
 	const struct selection *selection = &walk->selection;
 	const char *cause = series_missing(series, lived.from);

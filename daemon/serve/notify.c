@@ -1,3 +1,4 @@
+/* Tells systemd the daemon's health, and feeds its watchdog. */
 #include "daemon/serve/notify.h"
 
 #include "base/units.h"
@@ -15,41 +16,32 @@ struct notify {
 	const struct backend *backend;
 	struct event *timer;
 	bool has_watchdog;
-	struct query *query;
 	char status[SUMMARY_SIZE]; /* As last sent. */
 };
-
-static void on_status(void *context, json_t *reply)
-{
-	struct notify *notify = context;
-	char status[SUMMARY_SIZE];
-
-	query_free(notify->query);
-	notify->query = NULL;
-	if (!summary_of_status(status, reply) || strcmp(status, notify->status) == 0)
-		return;
-	memcpy(notify->status, status, sizeof(status));
-	systemd_tell(-1, "STATUS=%s", status);
-}
 
 /* From the event loop, so the watchdog bites if that ever hangs. */
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct notify *notify = context;
 	const struct backend *backend = notify->backend;
-	struct query_reader reader = { .done = on_status, .context = notify };
+	char status[SUMMARY_SIZE];
 
 	(void)fd, (void)what;
 	if (notify->has_watchdog)
 		systemd_tell(-1, "WATCHDOG=1");
 	fdstore_flush(backend->core->fdstore, false);
-	if (!notify->query)
-		summary_ask(backend, json_pack("{ss}", "op", "status"), &reader, &notify->query);
+	if (strcmp(summary_of_health(status, backend), notify->status) == 0)
+		return;
+	memcpy(notify->status, status, sizeof(status));
+	systemd_tell(-1, "STATUS=%s", status);
 }
 
-static int start(void *notify)
+static int start(void *self)
 {
-	on_timer(-1, EV_TIMEOUT, notify);
+	struct notify *notify = self;
+
+	fdstore_flush(notify->backend->core->fdstore, false);
+	event_active(notify->timer, EV_TIMEOUT, 0);
 	return 0;
 }
 
@@ -58,7 +50,6 @@ static void stop(void *self)
 	struct notify *notify = self;
 
 	fdstore_flush(notify->backend->core->fdstore, true);
-	query_free(notify->query);
 	(void)event_del(notify->timer);
 }
 

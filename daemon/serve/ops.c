@@ -2,7 +2,6 @@
 #include "daemon/serve/ops.h"
 
 #include "daemon/serve/export.h"
-#include "daemon/trace/trace.h"
 
 const struct op *const served_ops[] = {
 	&op_status, &op_list,	&op_get,    &op_history, &op_states, &op_mmu,	 &op_prometheus,

@@ -32,21 +32,28 @@ static const struct {
 	enum field_id id;
 	unsigned but_for; /* A set of kinds. */
 } logged[] = {
-	{ FIELD_VALUE, 0 },	      { FIELD_COUNT, 0 },	    { FIELD_SUM, KINDS_SAMPLED },
-	{ FIELD_RATE, KINDS_SAMPLED }, { FIELD_MIN, KINDS_SAMPLED }, { FIELD_AVG, 0 },
-	{ FIELD_P99, 0 },	      { FIELD_MAX, 0 },
+	{ FIELD_VALUE, 0 },
+	{ FIELD_COUNT, 0 },
+	{ FIELD_SUM, KINDS_SAMPLED },
+	{ FIELD_RATE, KINDS_SAMPLED },
+	{ FIELD_MIN, KINDS_SAMPLED },
+	{ FIELD_AVG, 0 },
+	{ FIELD_P99, 0 },
+	{ FIELD_MAX, 0 },
 };
 
 char *summary_of_health(char out[SUMMARY_SIZE], const struct backend *backend)
 {
-	struct health health = health_of(backend, &(struct caller){ .uid = geteuid(), .sees_all = true });
+	struct health health =
+		health_of(backend, &(struct caller){ .uid = geteuid(), .sees_all = true });
 	char clients[UNITS_SIZE], series[UNITS_SIZE], dropped[UNITS_SIZE];
 
-	(void)snprintf(out, SUMMARY_SIZE, "%.32s client%s, %.32s series, %.32s dropped%s",
-		       units_integer(clients, (int64_t)health.clients), health.clients == 1 ? "" : "s",
-		       units_integer(series, (int64_t)health.series),
-		       units_number(dropped, (double)health.dropped),
-		       health.problems + health.warnings > 0 ? "; statctl status has warnings" : "");
+	(void)snprintf(
+		out, SUMMARY_SIZE, "%.32s client%s, %.32s series, %.32s dropped%s",
+		units_integer(clients, (int64_t)health.clients), health.clients == 1 ? "" : "s",
+		units_integer(series, (int64_t)health.series),
+		units_number(dropped, (double)health.dropped),
+		health.problems + health.warnings > 0 ? "; statctl status has warnings" : "");
 	return out;
 }
 
@@ -62,19 +69,17 @@ static enum horizon horizon_for(uint64_t interval)
 
 static void add_labels(struct buffer *line, const struct row_series *series)
 {
-	struct emit *labels = series->n_labels > 0 ? emit_new_text() : NULL;
-	const char *text;
-	size_t size;
+	json_t *labels = json_object();
+	char *text;
 
-	if (!labels)
-		return;
-	emit_object(labels, NULL);
 	for (size_t i = 0; i < series->n_labels; i++)
-		emit_string(labels, series->labels[i].key, series->labels[i].value);
-	emit_end(labels);
-	text = emit_text(labels, &size);
-	buffer_add(line, text, size > 0 ? size - 1 : 0); /* Less its newline. */
-	emit_free(labels);
+		json_object_set_new(labels, series->labels[i].key,
+				    json_string(series->labels[i].value));
+	text = series->n_labels > 0 ? json_dumps(labels, JSON_COMPACT) : NULL;
+	if (text)
+		buffer_add_text(line, text);
+	free(text);
+	json_decref(labels);
 }
 
 static void add_figures(struct buffer *line, const struct get_row *row)

@@ -1,7 +1,10 @@
+/* Tests the counts of a classic histogram against counting each value. */
 #include "daemon/serve/prometheus/bounds.h"
+#include "daemon/query/exponential.h"
 #include "proto/bucket.h"
 #include "tests/unit.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define N_VALUES 3000
@@ -21,19 +24,14 @@ static void draw_values(const struct prom_bounds *bounds, uint64_t *seed, uint64
 
 static void count(const struct prom_bounds *bounds, const uint64_t *values, uint64_t *counts)
 {
-	json_int_t *fine = calloc(SHM_BUCKETS, sizeof(*fine));
-	json_t *buckets = json_array();
+	struct spread *fine = calloc(1, sizeof(*fine));
 
+	fine->high = SHM_BUCKETS;
+	fine->total = N_VALUES;
 	for (size_t i = 0; i < N_VALUES; i++)
-		fine[shm_bucket(values[i])]++;
-	for (uint32_t b = 0; b < SHM_BUCKETS; b++)
-		if (fine[b])
-			json_array_append_new(buckets,
-					      json_pack("[III]", (json_int_t)shm_bucket_low(b),
-							(json_int_t)shm_bucket_high(b), fine[b]));
-	prom_bounds_count(bounds, buckets, counts);
+		fine->counts[shm_bucket(values[i])]++;
+	prom_bounds_count(bounds, fine, counts);
 	ck_assert_uint_eq(counts[bounds->n], N_VALUES);
-	json_decref(buckets);
 	free(fine);
 }
 
@@ -79,8 +77,32 @@ START_TEST(any_other_bound_misses_nothing_and_reaches_under_a_64th_further)
 }
 END_TEST
 
+START_TEST(a_value_is_within_two_percent_of_all_its_exponential_bucket)
+{
+	static const double scales[] = { 1, 1e-9, 1e-3, 1024 };
+	struct exponential *native = malloc(sizeof(*native));
+	struct spread *fine = calloc(1, sizeof(*fine));
+
+	for (uint32_t b = 1; b < SHM_BUCKETS; b++) {
+		double top;
+
+		*fine = (struct spread){ .total = 3, .low = b, .high = b + 1 };
+		fine->counts[b] = 3;
+		exponential_of(fine, scales[_i], native);
+		ck_assert(native->n == 1 && native->counts[0] == 3 && native->zeros == 0);
+		top = exp2(native->indexes[0] / 64.0) / scales[_i];
+		ck_assert_double_le(top, 1.019 * (double)shm_bucket_low(b));
+		ck_assert_double_ge(top / exp2(1 / 64.0), 0.981 * (double)shm_bucket_high(b));
+	}
+	free(fine);
+	free(native);
+}
+END_TEST
+
 void unit_add(TCase *tests)
 {
+	tcase_add_loop_test(tests, a_value_is_within_two_percent_of_all_its_exponential_bucket, 0,
+			    4);
 	tcase_add_loop_test(tests, counts_at_the_default_bounds_are_exact, 0, 6);
 	tcase_add_loop_test(tests, any_other_bound_misses_nothing_and_reaches_under_a_64th_further,
 			    0, 6);

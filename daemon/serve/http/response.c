@@ -141,7 +141,8 @@ static bool read_choice(const char *at, const char *const *parts, double *ret)
 		if (strncasecmp(at, "q=", 2) == 0)
 			*ret = strtod(at + 2, NULL);
 		for (size_t i = 0; i < n_parts; i++)
-			n_found += length == strlen(parts[i]) && strncasecmp(at, parts[i], length) == 0;
+			n_found += length == strlen(parts[i]) &&
+				   strncasecmp(at, parts[i], length) == 0;
 	}
 	return n_found == n_parts;
 }
@@ -164,10 +165,10 @@ static double preference(struct evhttp_request *http, const char *header, const 
 
 static void describe_metrics(struct response *response)
 {
-	double best = 0;
+	double best = preference(response->http, "Accept", export_formats[0]->accepted_as);
 
 	response->format = export_formats[0];
-	for (const struct metric_format *const *format = export_formats; *format; format++) {
+	for (const struct metric_format *const *format = export_formats + 1; *format; format++) {
 		double q = preference(response->http, "Accept", (*format)->accepted_as);
 
 		if (q > best) {
@@ -197,7 +198,8 @@ static int start_metrics(struct response *response)
 			    (struct query_reader){ { on_piece, response }, on_metrics_done });
 }
 
-static const struct response_route metrics_route = { "/metrics", describe_metrics, start_metrics, NULL };
+static const struct response_route metrics_route = { "/metrics", describe_metrics, start_metrics,
+						     NULL };
 static const struct response_route *const routes[] = { &metrics_route, &page_route, NULL };
 
 /* Returns NULL, or what is wrong with the parameter. */
@@ -252,16 +254,20 @@ static int read_selection(struct response *response)
 		(void)stpcpy(response->why, "expected a query of the form KEY=VALUE");
 		return -EINVAL;
 	}
-	for (parameter = TAILQ_FIRST(&parameters); parameter && !fault; parameter = TAILQ_NEXT(parameter, next)) {
+	for (parameter = TAILQ_FIRST(&parameters); parameter && !fault;
+	     parameter = TAILQ_NEXT(parameter, next)) {
 		char *key = evhttp_uridecode(parameter->key, 1, NULL);
 
-		fault = add_parameter(response->selection, key ? key : parameter->key, parameter->value);
+		fault = add_parameter(response->selection, key ? key : parameter->key,
+				      parameter->value);
 		free(key);
 		if (fault)
-			(void)snprintf(response->why, sizeof(response->why), "%.64s %s", parameter->key, fault);
+			(void)snprintf(response->why, sizeof(response->why), "%.64s %s",
+				       parameter->key, fault);
 	}
 	evhttp_clear_headers(&parameters);
-	return fault ? -EINVAL : request_from_json(response->selection, &response->request, response->why);
+	return fault ? -EINVAL
+		     : request_from_json(response->selection, &response->request, response->why);
 }
 
 static void answer_health(const struct backend *backend, struct evhttp_request *http)
@@ -271,13 +277,15 @@ static void answer_health(const struct backend *backend, struct evhttp_request *
 	if (*query_of(http))
 		response_refuse(http, HTTP_BADREQUEST, "/healthz takes no parameters");
 	else if (age > backend->core->config.daemon.tick + HEALTHY_DELAY_NS)
-		response_refuse(http, HTTP_SERVUNAVAIL, "statd has stopped collecting; see its log");
+		response_refuse(http, HTTP_SERVUNAVAIL,
+				"statd has stopped collecting; see its log");
 	else
 		response_refuse(http, HTTP_OK, "ok");
 }
 
 /* Returns NULL if it has answered the request. */
-static const struct response_route *route_request(const struct backend *backend, struct evhttp_request *http)
+static const struct response_route *route_request(const struct backend *backend,
+						  struct evhttp_request *http)
 {
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(http));
 	enum evhttp_cmd_type method = evhttp_request_get_command(http);
@@ -309,12 +317,14 @@ static int begin(struct response *response)
 	if (r < 0)
 		return r;
 	response->route->describe(response);
-	evhttp_add_header(evhttp_request_get_output_headers(http), "Vary", "Accept, Accept-Encoding");
+	evhttp_add_header(evhttp_request_get_output_headers(http), "Vary",
+			  "Accept, Accept-Encoding");
 	if (evhttp_request_get_command(http) == EVHTTP_REQ_HEAD) {
 		evhttp_send_reply(http, HTTP_OK, NULL, NULL);
 		return 0;
 	}
-	response->body = response_body_new(http, preference(http, "Accept-Encoding", gzip) > 0, on_drained, response);
+	response->body = response_body_new(http, preference(http, "Accept-Encoding", gzip) > 0,
+					   on_drained, response);
 	r = response->body ? response->route->start(response) : -ENOMEM;
 	return r < 0 ? r : 1;
 }

@@ -58,7 +58,8 @@ void response_body_free(struct response_body *body)
 static void send_chunk(struct response_body *body)
 {
 	if (!body->has_begun && body->is_gzip)
-		evhttp_add_header(evhttp_request_get_output_headers(body->request), "Content-Encoding", "gzip");
+		evhttp_add_header(evhttp_request_get_output_headers(body->request),
+				  "Content-Encoding", "gzip");
 	if (!body->has_begun)
 		evhttp_send_reply_start(body->request, HTTP_OK, NULL);
 	body->has_begun = true;

@@ -39,7 +39,8 @@ void prom_bounds_for_rest(struct prom_bounds *ret)
 
 struct prom_bound_rules *prom_bound_rules_new(const struct config_bucket_rules *config)
 {
-	struct prom_bound_rules *rules = calloc(1, sizeof(*rules) + config->n * sizeof(*rules->items));
+	struct prom_bound_rules *rules =
+		calloc(1, sizeof(*rules) + config->n * sizeof(*rules->items));
 
 	if (!rules)
 		return NULL;
@@ -72,7 +73,8 @@ const struct prom_bounds *prom_bounds_for(const struct prom_bound_rules *rules,
 					  const struct metric *metric)
 {
 	for (size_t i = 0; i < rules->n; i++)
-		if (pattern_match(rules->items[i].pattern, metric->name, metric->labels, metric->n_labels))
+		if (pattern_match(rules->items[i].pattern, metric->name, metric->labels,
+				  metric->n_labels))
 			return &rules->items[i].bounds;
 	return prom_unit(metric->unit) == rules->ns ? &rules->for_ns : &rules->for_rest;
 }
@@ -84,7 +86,8 @@ void prom_bounds_count(const struct prom_bounds *bounds, const struct spread *hi
 	uint64_t count = 0;
 
 	for (size_t i = 0; i < bounds->n; i++) {
-		uint32_t last = shm_bucket(bounds->values[i] < INT64_MAX ? bounds->values[i] : INT64_MAX);
+		uint32_t last =
+			shm_bucket(bounds->values[i] < INT64_MAX ? bounds->values[i] : INT64_MAX);
 
 		while (bucket <= last && bucket < histogram->high)
 			count += histogram->counts[bucket++];

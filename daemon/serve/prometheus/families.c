@@ -127,10 +127,13 @@ static uint64_t identity(const struct metric *metric)
 {
 	const struct row_owner *owner = metric->owner;
 	const char *unit = owner && uid_is_dynamic(owner->uid) ? owner->systemd_unit : NULL;
-	char origin[DIGITS_MAX + 32 + SHM_NAME_MAX], *end = digits_uint(origin, owner ? owner->uid : 0);
-	uint64_t base = sys_hash(sys_hash(SYS_HASH_START, metric->name), or_empty(metric->unit)), sum;
+	char origin[DIGITS_MAX + 32 + SHM_NAME_MAX],
+		*end = digits_uint(origin, owner ? owner->uid : 0);
+	uint64_t base = sys_hash(sys_hash(SYS_HASH_START, metric->name), or_empty(metric->unit)),
+		 sum;
 
-	end = stpcpy(stpcpy(stpcpy(end, " "), metric->kind ? shm_kind_name(metric->kind) : ""), " ");
+	end = stpcpy(stpcpy(stpcpy(end, " "), metric->kind ? shm_kind_name(metric->kind) : ""),
+		     " ");
 	*stpncpy(end, or_empty(unit), unit ? strnlen(unit, SHM_NAME_MAX) : 0) = '\0';
 	sum = base = sys_hash(base, origin);
 	for (size_t i = 0; i < metric->n_labels; i++)
@@ -169,10 +172,12 @@ static struct prom_family *family_for(struct prom_families *families, const stru
 	STAILQ_INIT(&family->series);
 	family->type = metric->type;
 	family->name = arena_copy(&families->arena, name);
-	family->help = arena_copy(&families->arena, has_text(metric->help) ? metric->help : metric->name);
+	family->help =
+		arena_copy(&families->arena, has_text(metric->help) ? metric->help : metric->name);
 	if (!family->name || !family->help)
 		return NULL;
-	table_insert(&families->by_name, &family->by_name, table_hash_string(&families->by_name, 0, name));
+	table_insert(&families->by_name, &family->by_name,
+		     table_hash_string(&families->by_name, 0, name));
 	STAILQ_INSERT_TAIL(&families->list, family, link);
 	return family;
 }
@@ -220,7 +225,8 @@ static bool add_histogram(struct prom_families *families, const struct metric *m
 /* An earlier series that comes out just like this one. If there is none, this one is indexed. */
 static struct prom_series *find_twin(struct table *index, struct prom_series *series)
 {
-	uint64_t hash = table_hash(index, series->family->by_name.hash, series->data, series->labels_size);
+	uint64_t hash =
+		table_hash(index, series->family->by_name.hash, series->data, series->labels_size);
 
 	for (struct table_link *l = table_first(index, hash); l; l = table_next(l)) {
 		struct prom_series *other = CONTAINER_OF(l, struct prom_series, by_labels);
@@ -265,7 +271,8 @@ int prom_families_add(struct prom_families *families, const struct metric *metri
 		return -ENOMEM;
 	twin = find_twin(&families->by_labels, series);
 	if (twin && metric->kind == 0 && twin->id == series->id) {
-		twin->value = (metric->merges_by_min ? number_min : number_add)(twin->value, series->value);
+		twin->value = (metric->merges_by_min ? number_min : number_add)(twin->value,
+										series->value);
 		return 0;
 	}
 	/* Both are marked. Were the first to keep its plain labels, a newcomer that sorts before it
@@ -288,11 +295,15 @@ static bool has_pass(const struct prom_families *families, const struct prom_fam
 
 static const char *suffix_of(unsigned pass)
 {
-	return pass == PASS_BUCKET ? "_bucket" : pass == PASS_SUM ? "_sum" : pass == PASS_COUNT ? "_count" : "";
+	return pass == PASS_BUCKET  ? "_bucket"
+	       : pass == PASS_SUM   ? "_sum"
+	       : pass == PASS_COUNT ? "_count"
+				    : "";
 }
 
 /* Names the family that a pass makes. False if a client's own family has that name. */
-static bool begin_pass(struct prom_families *families, const struct prom_family *family, unsigned pass)
+static bool begin_pass(struct prom_families *families, const struct prom_family *family,
+		       unsigned pass)
 {
 	struct prom_item *item = &families->item;
 	const char *field;
@@ -308,7 +319,8 @@ static bool begin_pass(struct prom_families *families, const struct prom_family 
 	field = field_table[recent_fields[pass - PASS_RECENT]].name;
 	(void)snprintf(families->name, sizeof(families->name), "%s_recent_%s", family->name, field);
 	families->help.size = 0;
-	buffer_add_format(&families->help, "This host's %s of %s in the last minute.", field, family->name);
+	buffer_add_format(&families->help, "This host's %s of %s in the last minute.", field,
+			  family->name);
 	item->help = families->help.failed ? family->help : families->help.data;
 	return !find_family(families, families->name);
 }
@@ -320,7 +332,8 @@ static void add_sample(struct prom_item *item, unsigned part, const char *le, st
 			(struct prom_sample){ item->is_untyped ? "" : suffix_of(part), le, value };
 }
 
-static void read_samples(struct prom_families *families, const struct prom_series *series, unsigned pass)
+static void read_samples(struct prom_families *families, const struct prom_series *series,
+			 unsigned pass)
 {
 	const struct prom_histogram *histogram = series->histogram;
 	struct prom_item *item = &families->item;
@@ -341,9 +354,11 @@ static void read_samples(struct prom_families *families, const struct prom_serie
 	if (pass == PASS_WHOLE || pass == PASS_SUM)
 		add_sample(item, PASS_SUM, NULL, prom_scale(series->value, series->unit));
 	if (pass == PASS_WHOLE || pass == PASS_COUNT)
-		add_sample(item, PASS_COUNT, NULL, number_of_int((int64_t)histogram->counts[n_bounds]));
+		add_sample(item, PASS_COUNT, NULL,
+			   number_of_int((int64_t)histogram->counts[n_bounds]));
 	if (pass >= PASS_RECENT)
-		add_sample(item, pass, NULL, prom_scale(histogram->recent[pass - PASS_RECENT], series->unit));
+		add_sample(item, pass, NULL,
+			   prom_scale(histogram->recent[pass - PASS_RECENT], series->unit));
 }
 
 static void read_labels(struct prom_families *families, const struct prom_series *series)

@@ -18,6 +18,8 @@ EXTRA_DIST += $(PROM_WIRE).proto
 # Makes the header too.
 $(PROM_WIRE).pb-c.c: $(PROM_WIRE).proto
 	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(srcdir) --c_out=. $(srcdir)/$(PROM_WIRE).proto
+PROM_WIRE_USER = daemon/serve/prometheus/protobuf.$(OBJEXT)
+$(PROM_WIRE_USER): $(PROM_WIRE).pb-c.c
 
 prometheusdir = $(pkgdatadir)/prometheus
 grafanadir = $(pkgdatadir)/grafana

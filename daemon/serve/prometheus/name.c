@@ -161,14 +161,16 @@ static int compare_given(const void *a, const void *b, void *context)
 {
 	const struct prom_keys *keys = context;
 
-	return strcmp(keys->given[*(const unsigned char *)a], keys->given[*(const unsigned char *)b]);
+	return strcmp(keys->given[*(const unsigned char *)a],
+		      keys->given[*(const unsigned char *)b]);
 }
 
 static int compare_mapped(const void *a, const void *b, void *context)
 {
 	const struct prom_keys *keys = context;
 
-	return strcmp(keys->mapped[*(const unsigned char *)a], keys->mapped[*(const unsigned char *)b]);
+	return strcmp(keys->mapped[*(const unsigned char *)a],
+		      keys->mapped[*(const unsigned char *)b]);
 }
 
 static bool is_taken(const struct prom_keys *keys, size_t n, const char *mapped)

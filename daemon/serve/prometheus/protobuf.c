@@ -4,7 +4,6 @@
 #include "daemon/serve/prometheus/formats.h"
 #include "daemon/serve/prometheus/scrape.pb-c.h"
 
-
 #include <errno.h>
 #include <stdlib.h>
 
@@ -69,7 +68,8 @@ static void pack_native(struct protobuf_writer *writer, const struct metric *met
 			message.span[message.n_span++] = span;
 		}
 		message.span[message.n_span - 1]->length++;
-		message.delta[i] = (int64_t)(native->counts[i] - (i > 0 ? native->counts[i - 1] : 0));
+		message.delta[i] =
+			(int64_t)(native->counts[i] - (i > 0 ? native->counts[i - 1] : 0));
 	}
 	pack(&message.base, &writer->histogram);
 }
@@ -168,7 +168,8 @@ static void pack_item(struct protobuf_writer *writer, const struct prom_item *it
 		family.name = (char *)item->family;
 		family.help = (char *)item->help;
 		family.has_type = true;
-		family.type = item->is_untyped ? PROM_WIRE__FAMILY__TYPE__UNTYPED : types[item->type];
+		family.type =
+			item->is_untyped ? PROM_WIRE__FAMILY__TYPE__UNTYPED : types[item->type];
 		pack(&family.base, &writer->family);
 	}
 	if (item->type == METRIC_HISTOGRAM && !item->is_untyped)
@@ -188,7 +189,8 @@ static void put_length(struct buffer *out, size_t length)
 /* Packs one more item, or finds that the family is whole. Returns how many bytes that made. */
 static size_t pack_next(struct protobuf_writer *writer, struct buffer *out)
 {
-	const struct prom_item *item = writer->next ? writer->next : prom_families_next(writer->families);
+	const struct prom_item *item =
+		writer->next ? writer->next : prom_families_next(writer->families);
 	size_t before = writer->family.size;
 
 	writer->is_whole = !item || (item->starts_family && before > 0);
