@@ -20,6 +20,7 @@
 struct value_sum {
 	struct number min, max, mean;
 	uint64_t known;
+	unsigned unknown; /* What some part does not know of itself. */
 	size_t n, n_moving;
 	bool times_differ, any_not_zero;
 };
