@@ -41,7 +41,10 @@ static uint64_t edge_after(const struct window_rules *rules, size_t *mark, uint6
 					     !(timeline->marks[*mark].keeps & rules->keeps)))
 		++*mark;
 	edge = *mark < timeline->n_marks ? timeline->marks[*mark].time : UINT64_MAX;
-	return rules->edge > time && rules->edge < edge ? rules->edge : edge;
+	for (size_t i = 0; i < WINDOW_EDGES; i++)
+		if (rules->edges[i] > time && rules->edges[i] < edge)
+			edge = rules->edges[i];
+	return edge;
 }
 
 void window_compact(struct window *window, const struct window_rules *rules)

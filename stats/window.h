@@ -31,11 +31,13 @@ struct window {
 	uint16_t capacity;
 };
 
+#define WINDOW_EDGES 3
+
 struct window_rules {
 	const struct step_type *type;
 	const struct timeline *timeline;
-	uint32_t keeps; /* The marks that steps must not span, */
-	uint64_t edge;	/* and one further time. */
+	uint32_t keeps;		      /* The marks that steps must not span, */
+	uint64_t edges[WINDOW_EDGES]; /* and further times, or 0. */
 	size_t *heap;
 };
 

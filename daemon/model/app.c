@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define APPS_OF_A_NAME_MAX 256
+
 const char *model_drop_name(enum model_drop drop)
 {
 	static const char *const names[MODEL_DROPS] = {
@@ -100,7 +102,8 @@ static int compare(const void *app_key, const struct tree_node *node)
 		order = COMPARE(key->uid, app->user->uid);
 	if (order == 0 && uid_is_dynamic(key->uid))
 		order = strcmp(key->systemd_unit, app->systemd_unit ? app->systemd_unit : "");
-	return order;
+	order = order ? order : strcmp(key->service, app->service ? app->service : "");
+	return order ? order : strcmp(key->labels, app->labels_text);
 }
 
 bool app_is(const struct app *app, const struct app_key *key)
@@ -119,12 +122,40 @@ static void look_up_name(struct user *user)
 		(void)snprintf(user->name, sizeof(user->name), "%u", (unsigned)user->uid);
 }
 
+/* The labels and the strings that an app's key adds to it. */
+struct app_identity {
+	struct app app;
+	struct shm_label labels[SHM_LABELS_MAX];
+	char strings[];
+};
+
+static void set_identity(struct app_identity *block, const struct app_key *key)
+{
+	char *text = stpcpy(block->strings, key->service) + 1,
+	     *pairs = stpcpy(text, key->labels) + 1, *pair;
+	struct app *app = &block->app;
+
+	(void)stpcpy(pairs, key->labels);
+	app->service = key->service[0] ? block->strings : NULL;
+	app->labels_text = text;
+	app->labels = block->labels;
+	while (app->n_labels < SHM_LABELS_MAX && (pair = strsep(&pairs, ",")) &&
+	       strchr(pair, '=')) {
+		block->labels[app->n_labels].key = strsep(&pair, "=");
+		block->labels[app->n_labels++].value = pair;
+	}
+}
+
 static struct app *app_new(struct model *model, struct user *user, const struct app_key *key)
 {
-	struct app *app = calloc(1, sizeof(*app));
+	size_t size =
+		sizeof(struct app_identity) + strlen(key->service) + 2 * strlen(key->labels) + 3;
+	struct app_identity *block = calloc(1, size);
+	struct app *app = (struct app *)block;
 
-	if (!app)
+	if (!block)
 		return NULL;
+	set_identity(block, key);
 	app->owner.name = strdup(key->name);
 	if (!app->owner.name) {
 		free(app);
@@ -139,7 +170,7 @@ static struct app *app_new(struct model *model, struct user *user, const struct 
 	app->owner.id = ++model->last_id;
 	app->owner.in[TIER_APP] = &app->owner;
 	LIST_INSERT_HEAD(&user->apps, app, of_user);
-	room_charge(app, sizeof(*app) + strlen(key->name));
+	room_charge(app, size + strlen(key->name));
 	tree_insert(&model->apps, &app->node, key, compare);
 	return app;
 }
@@ -160,6 +191,30 @@ struct app *app_get(struct model *model, const struct app_key *key, bool regardl
 		app = app_new(model, user, key);
 	user_tidy(model, user);
 	return app;
+}
+
+const char *service_of(const char *systemd_unit)
+{
+	const char *suffix = strrchr(systemd_unit, '.');
+
+	return suffix && strcmp(suffix, ".service") == 0 ? systemd_unit : "";
+}
+
+struct app_key app_key_of(const struct model *model, const struct model_client *client)
+{
+	struct app_key key = { client->app, client->uid, client->systemd_unit,
+			       service_of(client->systemd_unit), client->labels };
+	struct app_key plain = { key.name, key.uid, key.systemd_unit, "", "" };
+	size_t n = 0;
+
+	if (tree_find(&model->apps, &key, compare))
+		return key;
+	for (const struct app *app = app_at(tree_seek(&model->apps, &plain, compare));
+	     app && app->user->uid == key.uid && strcmp(app->owner.name, key.name) == 0;
+	     app = app_next(app))
+		if (++n == APPS_OF_A_NAME_MAX)
+			return plain;
+	return key;
 }
 
 void app_tidy(struct model *model, struct app *app)
@@ -184,7 +239,7 @@ void app_tidy(struct model *model, struct app *app)
 
 struct app *app_seek(const struct model *model, const char *name)
 {
-	return app_at(tree_seek(&model->apps, &(struct app_key){ name, 0, "" }, compare));
+	return app_at(tree_seek(&model->apps, &(struct app_key){ name, 0, "", "", "" }, compare));
 }
 
 struct app *app_next(const struct app *app)

@@ -21,11 +21,20 @@ void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64
 /* Notes, for missing.h, that writes were lost in this tick. */
 void app_lose(const struct model *model, struct app *app, const char *cause);
 
+/* No string is NULL. Apps are in this order. */
 struct app_key {
 	const char *name;
 	uid_t uid;
-	const char *systemd_unit;
+	const char *systemd_unit; /* It counts only under a dynamic UID. */
+	const char *service;
+	const char *labels;
 };
+
+/* The unit if it is a service, else "". */
+const char *service_of(const char *systemd_unit);
+/* The key of a client's app. Past some number for one name and user, services and labels are no
+ * longer kept apart. It borrows the client's strings. */
+struct app_key app_key_of(const struct model *model, const struct model_client *client);
 
 /* Finds or makes it. NULL if there is no memory, or unless `regardless`, its user is full. */
 struct app *app_get(struct model *model, const struct app_key *key, bool regardless);

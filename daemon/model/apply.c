@@ -204,7 +204,8 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		}
 		samples_join(step, &more);
 		if (cell_has_histograms(targets[i]) &&
-		    (!room_is_left(scope->model, scope->app, ROOM_TOTALS) ||
+		    (!room_is_left(scope->model, scope->app,
+				   cell_has_totals(targets[i]) ? ROOM_TOTALS : ROOM_DETAIL) ||
 		     histogram_add(&step->histogram, packed, size, &scope->app->bytes) < 0))
 			scope->drops[DROP_HISTOGRAMS]++;
 	}

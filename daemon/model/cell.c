@@ -172,9 +172,14 @@ static bool serves(const struct cell *cell, enum tier tier)
 	return cell->ties[tier - 1] && cell->ties[tier - 1]->lender == cell;
 }
 
-bool cell_has_histograms(const struct cell *cell)
+bool cell_has_totals(const struct cell *cell)
 {
 	return serves(cell, TIER_PROCESS) || serves(cell, TIER_APP);
+}
+
+bool cell_has_histograms(const struct cell *cell)
+{
+	return cell_has_totals(cell) || serves(cell, TIER_TYPE);
 }
 
 static struct window_rules cell_rules(const struct model *model, const struct cell *cell)
@@ -185,7 +190,8 @@ static struct window_rules cell_rules(const struct model *model, const struct ce
 		.keeps = (serves(cell, TIER_APP) ? tier_keeps(TIER_APP) | KEEP_HELD
 						 : tier_keeps(TIER_THREAD)) |
 			 KEEP_PINNED | (cell->kind == SHM_COUNTER ? KEEP_TREND : 0),
-		.edge = cell->series->reset,
+		.edges = { cell->series->reset, model->counted_since,
+			   cell->series->app->user->summed_since },
 		.heap = &cell->series->app->bytes,
 	};
 }

@@ -48,7 +48,9 @@ struct cell *cell_of_process(struct model *model, struct process *process, struc
 /* Reads a saved window, and a counter's column, into a cell that has none. */
 void cell_load_window(struct model *model, struct cell *cell, struct decoder *in);
 
-/* Whether its window serves a process or an app, and so holds histograms. */
+/* Whether its window serves a process or an app. */
+bool cell_has_totals(const struct cell *cell);
+/* Or a type: then it holds histograms. */
 bool cell_has_histograms(const struct cell *cell);
 /* The step for what is added now. NULL if there is no memory. */
 void *cell_open(struct model *model, struct cell *cell);

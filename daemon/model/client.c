@@ -25,6 +25,7 @@ static void free_strings(const struct model_client *identity)
 {
 	free((void *)identity->app);
 	free((void *)identity->systemd_unit);
+	free((void *)identity->labels);
 }
 
 static bool copy_identity(struct model_client *copy, const struct model_client *identity)
@@ -32,7 +33,8 @@ static bool copy_identity(struct model_client *copy, const struct model_client *
 	*copy = *identity;
 	copy->app = strdup(identity->app);
 	copy->systemd_unit = strdup(identity->systemd_unit ? identity->systemd_unit : "");
-	if (copy->app && copy->systemd_unit)
+	copy->labels = strdup(identity->labels ? identity->labels : "");
+	if (copy->app && copy->systemd_unit && copy->labels)
 		return true;
 	free_strings(copy);
 	return false;
@@ -53,25 +55,21 @@ struct client *client_new(struct model *model, const struct model_client *identi
 	return client;
 }
 
-static struct app_key key_of(const struct model_client *identity)
-{
-	return (struct app_key){ identity->app, identity->uid, identity->systemd_unit };
-}
-
 static void describe_process(struct model *model, const struct client *client)
 {
 	const struct model_client *identity = &client->identity;
 	struct process *process = client->process;
 	struct app *app = app_of(&process->owner);
+	struct app_key key = app_key_of(model, identity);
 
 	if (identity->pid_confirmed || !process->pid_confirmed)
 		process_set_pid(model, process, identity->pid, identity->pid_confirmed);
-	if (identity->systemd_unit[0] &&
-	    app_is(app,
-		   &(struct app_key){ identity->app, identity->uid, identity->systemd_unit })) {
+	if (!identity->systemd_unit[0])
+		return;
+	if (!uid_is_dynamic(identity->uid) || app_is(app, &key))
 		app_set_text(app, &process->systemd_unit, identity->systemd_unit);
+	if (app_is(app, &key) && strcmp(key.service, service_of(identity->systemd_unit)) == 0)
 		app_set_text(app, &app->systemd_unit, identity->systemd_unit);
-	}
 }
 
 static struct process *begin_process(struct model *model, struct app *app,
@@ -86,7 +84,7 @@ static struct process *begin_process(struct model *model, struct app *app,
 static void attach(struct model *model, struct client *client)
 {
 	const struct model_client *identity = &client->identity;
-	struct app_key key = key_of(identity);
+	struct app_key key = app_key_of(model, identity);
 	struct app *app = app_get(model, &key, false);
 
 	if (!app)
@@ -212,7 +210,7 @@ static bool belongs_elsewhere(const struct model *model, const struct client *cl
 			      const struct model_client *identity)
 {
 	const struct app *app = app_of(&client->process->owner);
-	struct app_key key = key_of(identity);
+	struct app_key key = app_key_of(model, identity);
 	const struct process *twin;
 
 	if (!app_is(app, &key))

@@ -9,6 +9,7 @@
 #define CELLS_PER_TICK 20000
 /* Even under pressure: another slot may still hold writes of a thread that has just ended. */
 #define ENDED_MIN_NS NS_PER_S
+#define EXPIRED_MAX 1000
 
 static int compare(const void *since, const struct tree_node *node)
 {
@@ -83,12 +84,57 @@ static struct app *expire_owner(struct model *model, struct user *user)
 	return app;
 }
 
+void expiry_keep(struct series *series, uint64_t since)
+{
+	struct user *user = series->app->user;
+
+	expiry_cancel_series(series);
+	expiry_set(&user->expired, &series->expiry, since);
+	series->is_expired = series->forgotten = true;
+	user->n_expired++;
+}
+
+void expiry_cancel_series(struct series *series)
+{
+	struct user *user = series->app->user;
+
+	expiry_cancel(series->is_expired ? &user->expired : &user->unheld, &series->expiry);
+	user->n_expired -= series->is_expired;
+	series->is_expired = false;
+}
+
+/* The user has some other series or a process, and so stays. */
+static void free_expired(struct model *model, struct user *user)
+{
+	struct expiry *expiry;
+
+	while ((expiry = oldest(&user->expired))) {
+		struct series *series = CONTAINER_OF(expiry, struct series, expiry);
+		struct app *app = series->app;
+
+		expiry_cancel_series(series);
+		series_discard(model, series);
+		app_tidy(model, app);
+	}
+	user->summed_since = model->last_reset = timeline_cut(&model->timeline);
+}
+
 static struct app *expire_series(struct model *model, struct expiry *expiry)
 {
 	struct series *series = CONTAINER_OF(expiry, struct series, expiry);
+	const struct kind_rules *rules = &kind_rules[series->key.kind];
 	struct app *app = series->app;
 
-	series_discard(model, series);
+	if (!app->user->keeps_expired || !rules->steps || rules->is_value) {
+		series_discard(model, series);
+		return app;
+	}
+	if (app->user->n_expired >= EXPIRED_MAX)
+		free_expired(model, app->user);
+	expiry_keep(series, model->timeline.now);
+	/* Should it come back, it starts from 0 as if it had been freed. */
+	if (series->key.kind != SHM_STATE)
+		series->reset = model->last_reset = timeline_cut(&model->timeline);
 	return app;
 }
 
@@ -157,13 +203,20 @@ void expiry_purge(struct model *model)
 
 bool expiry_evict(struct model *model, struct user *user)
 {
-	struct expiry *expiry = oldest(&user->unheld);
-	struct app *app;
+	/* Each eviction restarts a scraper's sums, so they had better be few. */
+	size_t most = user->keeps_expired ? EXPIRED_MAX : 1, n = 0;
+	struct expiry *expiry;
 
-	if (!expiry || !is_due(model, user, expiry, model->config->retention.ended))
-		return false;
-	app = expire_series(model, expiry);
-	app_drop(model, app, DROP_SERIES_EVICTED, 1);
-	app_tidy(model, app);
+	for (; n + user->n_expired < most && (expiry = oldest(&user->unheld)) &&
+	       is_due(model, user, expiry, model->config->retention.ended);
+	     n++) {
+		struct app *app = expire_series(model, expiry);
+
+		app_drop(model, app, DROP_SERIES_EVICTED, 1);
+		app_tidy(model, app);
+	}
+	if (user->n_expired == 0)
+		return n > 0;
+	free_expired(model, user);
 	return true;
 }

@@ -7,6 +7,10 @@
 void expiry_set(struct tree *queue, struct expiry *expiry, uint64_t since);
 void expiry_cancel(struct tree *queue, struct expiry *expiry); /* Harmless if it is not queued. */
 
+/* Queues a series among the expired that its user keeps, and takes one out of either queue. */
+void expiry_keep(struct series *series, uint64_t since);
+void expiry_cancel_series(struct series *series);
+
 /* Frees a bounded part of what is due. */
 void expiry_run(struct model *model);
 /* Frees the user's longest unheld series, if it has had time to be read. The user must have a

@@ -135,6 +135,8 @@ static void load_series(struct model_loader *loader)
 		loader->model->last_reset = series->reset;
 	app_set_text(loader->app, &series->help, load_optional(in));
 	load_expiry(in, &user->unheld, &series->expiry, true);
+	if (loader->version > 1 && decode_bool(in))
+		expiry_keep(series, series->expiry.since);
 	known->series = series;
 	table_insert(&loader->series, &known->link,
 		     table_hash_number(&loader->series, 0, series->id));
@@ -279,6 +281,7 @@ static struct client *load_identity(const struct model_loader *loader)
 	identity.start = decode_uint(in);
 	identity.app = decode_string(in);
 	identity.systemd_unit = decode_string(in);
+	identity.labels = loader->version > 1 ? decode_string(in) : NULL;
 	if (!load_check(loader->in, identity.id != 0 && !client_find(loader->model, identity.id)))
 		return NULL;
 	client = client_new(loader->model, &identity);
@@ -379,11 +382,17 @@ static void load_app(struct model_loader *loader)
 
 	key.uid = decode_u32(in);
 	key.systemd_unit = decode_string(in);
+	key.service = loader->version > 1 ? decode_string(in) : service_of(key.systemd_unit);
+	key.labels = loader->version > 1 ? decode_string(in) : "";
 	app = loader->app = app_get(loader->model, &key, true);
 	if (!load_made(loader->in, app) ||
 	    !load_check(loader->in,
 			!app->series.root && !app->pauses && LIST_EMPTY(&app->owner.children)))
 		return;
+	app->user->keeps_expired = loader->version > 1 && decode_bool(in);
+	app->user->summed_since = load_added_time(loader);
+	if (app->user->summed_since > loader->model->last_reset)
+		loader->model->last_reset = app->user->summed_since;
 	(void)snprintf(app->user_name, sizeof(app->user_name), "%s", decode_string(in));
 	app->owner.id = decode_uint(in);
 	app->owner.birth = load_birth(in);
@@ -421,7 +430,12 @@ static void load_all(struct model *model, struct decoder *in)
 	(void)load_check(in, (uint64_t)model->offset + SAVED_TIME_LIMIT / 2 < SAVED_TIME_LIMIT &&
 				     model->mono < SAVED_TIME_LIMIT / 2);
 	model->booted = load_time(in);
+	model->counted_since = model->last_reset = load_added_time(&loader);
+	if (loader.version > 1)
+		wall_clock_load(&model->wall_clock, in);
 	load_timeline(&loader, &model->timeline);
+	if (loader.version == 1)
+		wall_clock_note(&model->wall_clock, 0, model->timeline.now, model->wall);
 	recent_load(model, in);
 	if (loader.version > 1)
 		mmu_load_clock(&model->mmu, in);

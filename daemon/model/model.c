@@ -105,6 +105,8 @@ void model_clear(struct model *model)
 	memset(&model->mmu, 0, sizeof(model->mmu));
 	model->mono = model->wall = model->booted = model->last_reset = 0;
 	model->offset = 0;
+	model->counted_since = 0;
+	model->wall_clock = (struct wall_clock){ 0 };
 	model_configure(model);
 }
 
@@ -139,6 +141,16 @@ uint64_t model_mono(const struct model *model, uint64_t time)
 	return time > model->booted && mono > 0 ? (uint64_t)mono : 0;
 }
 
+uint64_t model_wall_at(const struct model *model, uint64_t time)
+{
+	return wall_clock_at(&model->wall_clock, time);
+}
+
+void model_count_afresh(struct model *model)
+{
+	model->counted_since = model->last_reset = timeline_cut(&model->timeline);
+}
+
 /* The machine was off for as long as the wall clock says, less the time that it has been up. */
 static void resume(struct model *model, uint64_t time, uint64_t wall)
 {
@@ -168,6 +180,7 @@ void model_tick(struct model *model, uint64_t time, uint64_t wall)
 	model->wall = wall;
 	(goes_on ? timeline_extend : timeline_tick)(&model->timeline, model_at(model, time),
 						    model->config->daemon.tick);
+	wall_clock_note(&model->wall_clock, model->timeline.before, model->timeline.now, wall);
 	recent_advance(model);
 	mmu_tick(model, goes_on);
 	if (goes_on)

@@ -47,6 +47,8 @@ struct model_client {
 	uint64_t start;
 	const char *app;
 	const char *systemd_unit; /* NULL or "" if none is known. */
+	const char *labels; /* Its STATD_LABELS, checked, as "key=value,key=value" by key; NULL or
+			       "". */
 };
 
 /* A client is new, or has changed. Its app can change until its first batch, and the series that
@@ -94,6 +96,9 @@ int model_reading(struct model *model, uint64_t client, uint32_t handle, struct 
 
 /* Does again a `reset` or `forget` that was given to harvest_record() as HARVEST_PART_MODEL. */
 void model_replay(struct model *model, struct decoder *command);
+
+/* The totals may be behind what a scraper has seen, so those of exports start again from 0. */
+void model_count_afresh(struct model *model);
 
 /* Changes nothing and allocates nothing. Call it between harvests. */
 void model_save(const struct model *model, struct buffer *out);

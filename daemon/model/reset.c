@@ -49,6 +49,6 @@ void series_forget(struct model *model, struct series *series)
 	series->forgotten = true;
 	TAILQ_FOREACH(cell, &series->cells[TIER_THREAD], of_series)
 		cell_uncache(cell);
-	if (series->holders == 0)
+	if (series->holders == 0 && !series->is_expired)
 		expiry_set(&series->app->user->unheld, &series->expiry, EXPIRY_AT_ONCE);
 }

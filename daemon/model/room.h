@@ -9,7 +9,7 @@
 #include "daemon/model/structures.h"
 
 enum room_use {
-	ROOM_DETAIL, /* Rows by thread, and new types and groups. */
+	ROOM_DETAIL, /* Rows by thread, histograms by type, and new types and groups. */
 	ROOM_SERIES,
 	ROOM_TOTALS, /* Processes, overflow series, merged threads and histograms. */
 	ROOM_USES

@@ -59,6 +59,7 @@ static void save_series(struct buffer *out, const struct series *series)
 	encode_uint(out, series->last_disabled);
 	save_optional(out, series->help);
 	save_expiry(out, &series->expiry);
+	encode_bool(out, series->is_expired);
 }
 
 /* Asks for the cell after `ahead`, and for what that one leads to. Returns the next. */
@@ -163,6 +164,7 @@ static void save_identity(struct buffer *out, const struct model_client *identit
 	encode_uint(out, identity->start);
 	encode_string(out, identity->app);
 	encode_string(out, identity->systemd_unit);
+	encode_string(out, identity->labels);
 }
 
 static void save_binding(struct buffer *out, const struct binding *binding)
@@ -219,6 +221,10 @@ static void save_app(const struct model *model, struct buffer *out, const struct
 	encode_string(out, app->owner.name);
 	encode_uint(out, app->user->uid);
 	encode_string(out, app->systemd_unit);
+	encode_string(out, app->service);
+	encode_string(out, app->labels_text);
+	encode_bool(out, app->user->keeps_expired);
+	encode_uint(out, app->user->summed_since);
 	encode_string(out, app->user_name);
 	encode_uint(out, app->owner.id);
 	save_birth(out, app->owner.birth);
@@ -248,6 +254,8 @@ void model_save(const struct model *model, struct buffer *out)
 	encode_uint(out, model->wall);
 	encode_int(out, model->offset);
 	encode_uint(out, model->booted);
+	encode_uint(out, model->counted_since);
+	wall_clock_save(&model->wall_clock, out);
 	save_timeline(out, &model->timeline);
 	recent_save(&model->recent, out);
 	mmu_save_clock(&model->mmu, out);

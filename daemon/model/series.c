@@ -327,7 +327,7 @@ struct series *series_admit_overflow(struct model *model, struct app *app,
 void series_hold(struct series *series)
 {
 	series->holders++;
-	expiry_cancel(&series->app->user->unheld, &series->expiry);
+	expiry_cancel_series(series);
 }
 
 void series_let_go(struct model *model, struct series *series)
@@ -338,8 +338,6 @@ void series_let_go(struct model *model, struct series *series)
 
 void series_free(struct model *model, struct series *series)
 {
-	struct user *user = series->app->user;
-
 	while (!LIST_EMPTY(&series->bindings))
 		binding_free(model, LIST_FIRST(&series->bindings));
 	for (enum tier tier = 0; tier < TIERS; tier++)
@@ -354,7 +352,7 @@ void series_free(struct model *model, struct series *series)
 		}
 	if (series->unsettled || series->key.kind == SHM_STATE)
 		LIST_REMOVE(series, sibling);
-	expiry_cancel(&user->unheld, &series->expiry);
+	expiry_cancel_series(series);
 	count_in(model, series, (size_t)-1);
 	tree_remove(&series->app->series, &series->node);
 	app_set_text(series->app, &series->help, NULL);
@@ -369,6 +367,7 @@ void series_discard(struct model *model, struct series *series)
 	bool paired = pair_of(&series->key, &pair);
 
 	if (series->readers > 0) {
+		expiry_cancel_series(series);
 		/* Later than now, so that a zero retention does not find it due again. */
 		expiry_set(&app->user->unheld, &series->expiry, model->timeline.now + 1);
 		return;

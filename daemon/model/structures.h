@@ -21,6 +21,7 @@
 #include "daemon/model/mmu/mmu.h"
 #include "daemon/model/model.h"
 #include "daemon/model/recent_counters.h"
+#include "daemon/model/wall_clock.h"
 #include "stats/number.h"
 #include "stats/window.h"
 
@@ -65,6 +66,13 @@ struct user {
 	size_t pause_bytes; /* Those of the logs of pauses, which have a limit of their own. */
 	struct tree ended;  /* Threads and processes. */
 	struct tree unheld; /* Series that no live client holds. */
+	/* A sum over series would fall when one is freed, which Prometheus takes for a restart. So
+	 * once a scraper sums them, expired series are only hidden, until all are freed at one cut.
+	 */
+	bool keeps_expired;
+	struct tree expired;
+	size_t n_expired;
+	uint64_t summed_since; /* That cut. */
 	LIST_ENTRY(user) sibling;
 	char name[USER_NAME_SIZE];
 };
@@ -98,6 +106,11 @@ struct app {
 	LIST_ENTRY(app) of_user;
 	struct app_pauses *pauses; /* NULL until it declares a pause or a stall. */
 	char *systemd_unit; /* Of its newest process. Under a dynamic UID, part of its identity. */
+	/* An app is kept apart for each systemd service that runs it, and for each STATD_LABELS. */
+	const char *service;	 /* NULL if its unit is not one. */
+	const char *labels_text; /* As in struct model_client; "" if none. */
+	const struct shm_label *labels;
+	size_t n_labels;
 	char user_name[USER_NAME_SIZE];
 	struct tree series;
 	uint64_t stems[STEM_BITS / 64]; /* See series_may_have(). */
@@ -178,8 +191,9 @@ struct series_key {
 };
 
 struct series {
-	bool forgotten; /* Not shown until it is written or announced again. */
-	bool unsettled; /* A gauge whose value in the app is out of date. */
+	bool forgotten;	 /* Not shown until it is written or announced again. */
+	bool is_expired; /* It is in its user's queue of those, and not of the unheld. */
+	bool unsettled;	 /* A gauge whose value in the app is out of date. */
 	enum shm_merge merge;
 	uint32_t holders;	/* Bindings that are not released. */
 	uint32_t n_disabled;	/* Bindings that are disabled, */
@@ -261,6 +275,8 @@ struct model {
 	uint64_t last_id;
 	uint64_t commands;
 	uint64_t last_reset;
+	uint64_t counted_since; /* A cut: before it, totals may have gone back. */
+	struct wall_clock wall_clock;
 	bool is_purging;
 	bool is_tick_unfinished;
 	uint64_t most_bytes_since_trim, bytes_at_last_trim_check;
@@ -316,6 +332,8 @@ static inline bool owner_is_alive(const struct owner *owner)
 uint64_t model_at(const struct model *model, uint64_t mono);
 /* And back. 0 if it is of an earlier boot. */
 uint64_t model_mono(const struct model *model, uint64_t time);
+/* CLOCK_REALTIME ns of a time on the timeline. It is the same at every call. */
+uint64_t model_wall_at(const struct model *model, uint64_t time);
 /* Empties it. */
 void model_clear(struct model *model);
 /* Passes on the settings that are not read at each use. */

@@ -151,7 +151,7 @@ struct window_rules thread_kernel_rules(const struct model *model, const struct 
 		.type = &stays_type,
 		.timeline = &model->timeline,
 		.keeps = tier_keeps(TIER_THREAD) | KEEP_PINNED,
-		.edge = app_of(&thread->owner)->states_reset,
+		.edges = { app_of(&thread->owner)->states_reset },
 	};
 }
 

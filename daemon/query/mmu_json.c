@@ -21,6 +21,7 @@ static void emit_windows(const struct mmu_row *row, const struct mmu_row_horizon
 		emit_real(out, "value", window->value);
 		emit_real(out, "bmu", window->bmu);
 		emit_int_if(out, "worst_at", window->has_worst_at, window->worst_at);
+		emit_real(out, "worst_time", window->worst_time);
 		emit_string(out, "worst_phase", window->worst_phase);
 		emit_bool(out, "exact", window->exact);
 		if (has_threads) {

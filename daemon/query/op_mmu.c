@@ -155,9 +155,13 @@ static int finish_mmu(struct op_call *call)
 	return 0;
 }
 
-static const char *phase_name(const struct mmu_cursor *cursor, uint32_t phase)
+/* Counted back from the last tick, so that a clock that was stepped cannot reorder times. */
+static double wall_seconds(const struct model *model, int64_t time)
 {
-	return mmu_phases_name(&cursor->owners.selection.app->pauses->phases, phase);
+	int64_t microseconds =
+		((int64_t)(model->wall % MMU_LATEST) - (model->mmu.clock.now - time)) / 1000;
+
+	return (double)microseconds / 1e6;
 }
 
 /* 100 % needs evidence: time in which pauses would have been seen. */
@@ -172,7 +176,7 @@ static void fill_horizon(const struct mmu_cursor *cursor, const struct mmu_resul
 			 const struct mmu_range_figures *figures, struct mmu_row_horizon *out)
 {
 	const struct mmu_question *question = &cursor->question;
-	int64_t boot = cursor->model->mmu.boot, lived = result->lived[r];
+	int64_t boot = cursor->model->mmu.boot, lived = mmu_result_lived(result, r);
 	unsigned horizon = question->ranges[r].horizon;
 	double least = 1;
 
@@ -195,7 +199,10 @@ static void fill_horizon(const struct mmu_cursor *cursor, const struct mmu_resul
 			/* A time of an earlier boot has no place on CLOCK_MONOTONIC. */
 			.has_worst_at = has_pause && worst->end > boot,
 			.worst_at = worst->end - question->windows[w] - boot,
-			.worst_phase = has_pause ? phase_name(cursor, worst->phase) : NULL,
+			.worst_time = has_pause ? wall_seconds(cursor->model,
+							       worst->end - question->windows[w])
+						: NAN,
+			.worst_phase = has_pause ? figures->windows[w].phase : NULL,
 			.thread_value = value_of(any, question->windows[w], lived),
 			.thread_exact = lived > 0 && any->exact,
 		};
@@ -213,7 +220,7 @@ static struct mmu_row_pause row_pause(const struct mmu_cursor *cursor,
 		.end = (item->pause.end == MMU_OPEN ? mmu_max(mmu->clock.now, item->pause.start)
 						    : item->pause.end) -
 		       mmu->boot,
-		.phase = phase_name(cursor, item->pause.phase),
+		.phase = item->phase,
 		.is_stall = item->is_stall,
 		.pid = item->pid,
 		.tid = thread ? thread->tid : 0,

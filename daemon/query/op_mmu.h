@@ -13,6 +13,7 @@ struct mmu_row_window {
 	bool exact;
 	bool has_worst_at;
 	int64_t worst_at;
+	double worst_time;	 /* The same in Unix seconds, or NaN. */
 	const char *worst_phase; /* Or NULL. */
 	double thread_value;	 /* With has_threads, as is the next. */
 	bool thread_exact;

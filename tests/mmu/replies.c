@@ -101,7 +101,8 @@ START_TEST(the_time_that_the_machine_was_off_ages_the_horizons)
 	rig->now = 0;
 	rig_tick(rig, 20 * SECONDS);
 	EXPECT(MMU("'by':'app'"), "0/over",
-	       "{'10m':{'pauses':0,'mmu':[{'value':null}]},'1h':{'mmu':[{'value':0.9}]}}");
+	       "{'10m':{'pauses':0,'mmu':[{'value':null}]},'1h':{'mmu':[{'value':0.9,'worst_at':"
+	       "null,'worst_time':1700001001.0}]}}");
 }
 END_TEST
 

@@ -203,13 +203,13 @@ static struct mmu_answer ask(struct mmu_rig *rig, struct mmu_subject subject,
 			.has_row = true,
 			.pauses = row->ranges[0].pauses,
 			.paused = (int64_t)row->ranges[0].paused,
-			.lived = row->lived[0],
+			.lived = mmu_result_lived(row, 0),
 			.worst = row->ranges[0].windows[0].worst,
+			.phase = row->ranges[0].windows[0].phase,
 			.exact = row->ranges[0].windows[0].exact,
 			.any_thread = row->any_thread[0].windows[0],
 			.worst_thread = row->worst_thread.process ? row->worst_thread.thread : 0,
 		};
-		answer.phase = mmu_phases_name(&app_of(owner)->pauses->phases, answer.worst.phase);
 	}
 	mmu_figures_free(figures);
 	return answer;

@@ -57,6 +57,7 @@ def test_each_level(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
         "value": 0.8,
         "bmu": 0.8,
         "worst_at": t - 8 * MS,
+        "worst_time": pytest.approx(time.time() - time.monotonic() + t / SECOND - 0.008, abs=1),
         "worst_phase": "gc.pause",
         "exact": True,
         "thread_value": 0.4,

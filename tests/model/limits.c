@@ -1,6 +1,8 @@
 /* Limits, expiry, and requests that outlast what they list. */
 #include "tests/model/expect.h"
 
+#include "daemon/model/app.h"
+
 #include <errno.h>
 #include <stdio.h>
 
@@ -211,6 +213,45 @@ START_TEST(only_series_that_nobody_holds_expire)
 }
 END_TEST
 
+START_TEST(series_that_a_scraper_sums_are_hidden_until_all_go_at_once)
+{
+	struct user *user;
+
+	rig->core.config.retention.series = 10 * SECONDS;
+	CLIENT(.id = 1);
+	count(1, 0, false);
+	app_seek(rig->model, "")->user->keeps_expired = true;
+	for (unsigned i = 2; i <= 1001; i++)
+		count(i, i, true);
+	rig_idle(rig, 11 * SECONDS);
+	rig_reload(rig);
+	user = app_seek(rig->model, "")->user;
+	ck_assert_int_eq(total(""), 1);
+	ck_assert_uint_eq(user->n_expired, 1000);
+	count(2, 2, false);
+	ck_assert_int_eq(total(""), 2);
+	ck_assert_int_eq(total(",'lifetime':true"), 3);
+	ck_assert_uint_eq(user->summed_since, 0);
+	for (unsigned i = 2000; i < 2002; i++)
+		count(i, i, true);
+	rig_idle(rig, 11 * SECONDS);
+	ck_assert_uint_eq(user->n_expired, 1);
+	ck_assert_uint_gt(user->summed_since, 0);
+}
+END_TEST
+
+START_TEST(a_time_keeps_its_wall_clock_when_that_is_stepped)
+{
+	uint64_t early = rig->now;
+
+	rig->wall_at_boot -= 3600 * SECONDS;
+	rig_idle(rig, SECONDS);
+	rig_reload(rig);
+	ck_assert_uint_eq(model_wall_at(rig->model, early), RIG_WALL + early);
+	ck_assert_uint_eq(model_wall_at(rig->model, rig->now), rig->wall_at_boot + rig->now);
+}
+END_TEST
+
 static void live_briefly(uint64_t id)
 {
 	CLIENT(.id = id);
@@ -363,6 +404,8 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, an_app_with_few_series_passes_the_limit_that_another_has_reached);
 	tcase_add_test(tests, series_that_found_no_room_get_it_when_it_comes_back);
 	tcase_add_test(tests, a_label_for_each_connection_evicts_the_oldest_released);
+	tcase_add_test(tests, series_that_a_scraper_sums_are_hidden_until_all_go_at_once);
+	tcase_add_test(tests, a_time_keeps_its_wall_clock_when_that_is_stepped);
 	tcase_add_test(tests, only_series_that_nobody_holds_expire);
 	tcase_add_test(tests, short_lived_processes_leave_their_totals_and_nothing_else);
 	tcase_add_loop_test(tests, an_app_keeps_what_it_shared_with_a_process_that_has_gone, 1, 4);

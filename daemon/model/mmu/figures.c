@@ -35,8 +35,7 @@ struct mmu_figures {
 	uint64_t retirements;
 
 	struct mmu_result row;
-	int64_t lived_from[HORIZONS], lived_to[HORIZONS];
-	double worst_score;
+
 	struct mmu_thread_name next; /* The first that is not in the row yet. */
 	bool has_added_process;	     /* But for its threads. */
 
@@ -73,8 +72,12 @@ static void add(const struct mmu_question *question, struct mmu_range_figures *r
 		ranges[r].pauses += more[r].pauses;
 		ranges[r].paused += more[r].paused;
 		for (size_t w = 0; w < question->n_windows; w++) {
-			keep_worse(&ranges[r].windows[w].worst, &more[r].windows[w].worst);
-			ranges[r].windows[w].exact &= more[r].windows[w].exact;
+			struct mmu_window_figures *window = &ranges[r].windows[w];
+			bool exact = window->exact && more[r].windows[w].exact;
+
+			if (more[r].windows[w].worst.paused > window->worst.paused)
+				*window = more[r].windows[w];
+			window->exact = exact;
 		}
 	}
 }
@@ -233,43 +236,66 @@ static int fill(struct mmu_figures *figures, struct pause_record *record,
 	return 0;
 }
 
+static void add_open_pause(struct mmu_result *row, const struct mmu_listed *open)
+{
+	size_t place = row->n_open;
+
+	row->n_open += row->n_open < MMU_OPEN_LISTED;
+	for (; place > 0 && row->open[place - 1].pause.start > open->pause.start; place--)
+		if (place < MMU_OPEN_LISTED)
+			row->open[place] = row->open[place - 1];
+	if (place < MMU_OPEN_LISTED)
+		row->open[place] = *open;
+}
+
 static void list_open_pauses(struct mmu_result *row, const struct pause_record *record)
 {
 	const struct process_pauses *process = record->process;
 
 	for (size_t i = 0; i < record->n_unmatched && process->owner; i++) {
 		const struct unmatched_pause *step = &record->unmatched[i];
-		struct mmu_listed open = { { step->start, MMU_OPEN, step->logged.phase },
-					   record_is_of_thread(record),
-					   process->owner->pid,
-					   process->id,
-					   step->thread };
-		size_t place = row->n_open;
 
-		if (step->state != UNMATCHED_OPEN)
-			continue;
-		row->n_open += row->n_open < MMU_OPEN_LISTED;
-		for (; place > 0 && row->open[place - 1].pause.start > step->start; place--)
-			if (place < MMU_OPEN_LISTED)
-				row->open[place] = row->open[place - 1];
-		if (place < MMU_OPEN_LISTED)
-			row->open[place] = open;
+		if (step->state == UNMATCHED_OPEN)
+			add_open_pause(row, &(struct mmu_listed){
+						    { step->start, MMU_OPEN, 0 },
+						    mmu_phases_name(&process->app->pauses->phases,
+								    step->logged.phase),
+						    record_is_of_thread(record),
+						    process->owner->pid,
+						    process->id,
+						    step->thread });
 	}
+}
+
+static void widen_life(struct mmu_result *row, size_t r, int64_t from, int64_t to)
+{
+	if (from >= to)
+		return;
+	row->lived[r].from = mmu_min(row->lived[r].from, from);
+	mmu_extend(&row->lived[r].to, to);
 }
 
 static void add_life(struct mmu_figures *figures, int64_t since, int64_t end)
 {
 	for (size_t r = 0; r < figures->question->n_ranges; r++) {
 		const struct mmu_range *range = &figures->question->ranges[r];
-		int64_t from = mmu_max(range->from, mmu_max(since, figures->app->pauses->reset));
-		int64_t to = mmu_min(range->to, mmu_min(end, figures->end));
 
-		if (from >= to)
-			continue;
-		figures->lived_from[r] = mmu_min(figures->lived_from[r], from);
-		mmu_extend(&figures->lived_to[r], to);
-		figures->row.lived[r] = figures->lived_to[r] - figures->lived_from[r];
+		widen_life(&figures->row, r,
+			   mmu_max(range->from, mmu_max(since, figures->app->pauses->reset)),
+			   mmu_min(range->to, mmu_min(end, figures->end)));
 	}
+}
+
+static void offer_worst_thread(struct mmu_result *row, struct mmu_thread_name name,
+			       const struct mmu_range_figures *figures, double score)
+{
+	if (row->worst_thread.process && (score < row->worst_thread_score ||
+					  (score == row->worst_thread_score &&
+					   figures->paused <= row->worst_thread_figures.paused)))
+		return;
+	row->worst_thread = name;
+	row->worst_thread_figures = *figures;
+	row->worst_thread_score = score;
 }
 
 /* The worst thread is the one whose windows, taken together, hold the most pause. */
@@ -279,7 +305,6 @@ static void rank_thread(struct mmu_figures *figures, const struct thread_stalls 
 	struct mmu_range_figures *own = &figures->of_thread.ranges[question->n_ranges - 1];
 	const struct mmu_range_figures *shared =
 		&figures->of_process.ranges[question->n_ranges - 1];
-	struct mmu_result *row = &figures->row;
 	double score = 0;
 
 	if (!thread->has_row || !own->pauses)
@@ -292,13 +317,9 @@ static void rank_thread(struct mmu_figures *figures, const struct thread_stalls 
 							  question->windows[w]);
 		score += 1 - mmu_value(own->windows[w].worst.paused, question->windows[w]);
 	}
-	if (row->worst_thread.process &&
-	    (score < figures->worst_score ||
-	     (score == figures->worst_score && own->paused <= row->worst_thread_figures.paused)))
-		return;
-	row->worst_thread = (struct mmu_thread_name){ thread->record.process->id, thread->id };
-	row->worst_thread_figures = *own;
-	figures->worst_score = score;
+	offer_worst_thread(&figures->row,
+			   (struct mmu_thread_name){ thread->record.process->id, thread->id }, own,
+			   score);
 }
 
 static int add_thread(struct mmu_figures *figures, struct thread_stalls *thread)
@@ -400,6 +421,13 @@ static void go_to_process(struct mmu_figures *figures, uint64_t id)
 	figures->of_thread.n_done = 0;
 }
 
+static void name_phases(const struct mmu_figures *figures, struct mmu_range_figures *range)
+{
+	for (size_t w = 0; w < figures->question->n_windows; w++)
+		range->windows[w].phase = mmu_phases_name(&figures->app->pauses->phases,
+							  range->windows[w].worst.phase);
+}
+
 int mmu_figures_step(struct mmu_figures *figures, const struct mmu_result **ret)
 {
 	const struct mmu_question *question = figures->question;
@@ -427,8 +455,25 @@ int mmu_figures_step(struct mmu_figures *figures, const struct mmu_result **ret)
 	if (question->ranges[0].horizon == MMU_INTERVAL && app->reset > question->ranges[0].from)
 		make_inexact(question, row->ranges, app->reset);
 	add(question, row->any_thread, row->ranges);
+	for (size_t r = 0; r < question->n_ranges; r++)
+		name_phases(figures, &row->ranges[r]);
+	name_phases(figures, &row->worst_thread_figures);
 	*ret = row;
 	return 0;
+}
+
+void mmu_result_add(const struct mmu_question *question, struct mmu_result *result,
+		    const struct mmu_result *more)
+{
+	add(question, result->ranges, more->ranges);
+	add(question, result->any_thread, more->any_thread);
+	for (size_t r = 0; r < question->n_ranges; r++)
+		widen_life(result, r, more->lived[r].from, more->lived[r].to);
+	for (size_t i = 0; i < more->n_open; i++)
+		add_open_pause(result, &more->open[i]);
+	if (more->worst_thread.process)
+		offer_worst_thread(result, more->worst_thread, &more->worst_thread_figures,
+				   more->worst_thread_score);
 }
 
 static bool has_row(const struct mmu_figures *figures, const struct owner *owner)
@@ -466,8 +511,8 @@ bool mmu_figures_begin(struct mmu_figures *figures, const struct owner *owner)
 	figures->retirements = app->retirements;
 	go_to_process(figures, process ? process->owner.id : 0);
 	for (size_t r = 0; r < HORIZONS; r++) {
-		figures->lived_from[r] = MMU_LATEST;
-		figures->lived_to[r] = row->lived[r] = 0;
+		row->lived[r].from = MMU_LATEST;
+		row->lived[r].to = 0;
 	}
 	clear(figures->question, row->ranges);
 	clear(figures->question, row->any_thread);

@@ -12,6 +12,7 @@
 
 struct mmu_window_figures {
 	struct mmu_worst worst;
+	const char *phase; /* In a result: its name, or NULL. It lasts as long as its app. */
 	bool exact;
 };
 
@@ -29,7 +30,11 @@ struct mmu_thread_name {
 
 struct mmu_result {
 	struct mmu_range_figures ranges[HORIZONS];
-	int64_t lived[HORIZONS]; /* How much of each range the owner lived through. */
+	/* The part of each range that the owner lived through; empty unless `to` is after `from`.
+	 */
+	struct {
+		int64_t from, to;
+	} lived[HORIZONS];
 	struct mmu_listed open[MMU_OPEN_LISTED]; /* The oldest, in order. */
 	size_t n_open;
 
@@ -38,6 +43,7 @@ struct mmu_result {
 	/* Over the last range. Its process is 0 unless a thread with a row stalled then. */
 	struct mmu_thread_name worst_thread;
 	struct mmu_range_figures worst_thread_figures;
+	double worst_thread_score;
 };
 
 /* What is asked of every row. Windows are in ns, and ranges are shortest first. */
@@ -60,6 +66,15 @@ bool mmu_figures_begin(struct mmu_figures *figures, const struct owner *owner);
 /* Works for about a millisecond. Returns 1 if there is more to do; 0 with the row, which lasts
  * until the next call; or -ENOMEM. */
 int mmu_figures_step(struct mmu_figures *figures, const struct mmu_result **ret);
+
+/* For a row of several apps. */
+void mmu_result_add(const struct mmu_question *question, struct mmu_result *result,
+		    const struct mmu_result *more);
+
+static inline int64_t mmu_result_lived(const struct mmu_result *result, size_t range)
+{
+	return mmu_max(result->lived[range].to - result->lived[range].from, 0);
+}
 
 /* Has the kept windows remembered from `from` on, for a range that outlasts the pauses kept. The
  * interval stays in place until it is closed. */

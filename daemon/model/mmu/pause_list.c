@@ -57,6 +57,9 @@ static int list_logs(struct process_pauses *process, struct mmu_log *const *logs
 	}
 	list.to = process->end ? mmu_min(mmu_max(process->end, list.from), range->to) : range->to;
 	list.from = mmu_min(list.from, list.to);
+	for (size_t i = 0; i < list.n; i++)
+		list.items[i].phase =
+			mmu_phases_name(&process->app->pauses->phases, list.items[i].pause.phase);
 	qsort(list.items, list.n, sizeof(*list.items), compare_listed);
 	*ret = list;
 	return 0;

@@ -7,6 +7,7 @@
 
 struct mmu_listed {
 	struct mmu_pause pause; /* One in progress ends with the list. */
+	const char *phase;	/* Its name, or NULL. */
 	bool is_stall;
 	pid_t pid;
 	uint64_t process; /* With the next, what thread_find() takes. */

@@ -1,0 +1,22 @@
+/* daemon/model/wall_clock.h: what the wall clock read at each time of the timeline. */
+#pragma once
+
+#include "daemon/core/codec.h"
+
+#define WALL_CLOCK_SETTINGS 32
+
+/* It has a setting for each boot, and for each time that it was stepped. All zero is empty. */
+struct wall_clock {
+	size_t n;
+	struct wall_setting {
+		uint64_t after;
+		uint64_t offset; /* It wraps. */
+	} settings[WALL_CLOCK_SETTINGS];
+};
+
+/* It read `wall` at `time`. If that is news, it holds for all after `before`. */
+void wall_clock_note(struct wall_clock *clock, uint64_t before, uint64_t time, uint64_t wall);
+uint64_t wall_clock_at(const struct wall_clock *clock, uint64_t time);
+
+void wall_clock_save(const struct wall_clock *clock, struct buffer *out);
+void wall_clock_load(struct wall_clock *clock, struct decoder *in);
