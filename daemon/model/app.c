@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define APPS_OF_A_NAME_MAX 256
-
 const char *model_drop_name(enum model_drop drop)
 {
 	static const char *const names[MODEL_DROPS] = {

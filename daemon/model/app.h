@@ -21,6 +21,8 @@ void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64
 /* Notes, for missing.h, that writes were lost in this tick. */
 void app_lose(const struct model *model, struct app *app, const char *cause);
 
+#define APPS_OF_A_NAME_MAX 256
+
 /* No string is NULL. Apps are in this order. */
 struct app_key {
 	const char *name;
@@ -32,8 +34,8 @@ struct app_key {
 
 /* The unit if it is a service, else "". */
 const char *service_of(const char *systemd_unit);
-/* The key of a client's app. Past some number for one name and user, services and labels are no
- * longer kept apart. It borrows the client's strings. */
+/* The key of a client's app. Past APPS_OF_A_NAME_MAX for one name and user, services and labels are
+ * no longer kept apart. It borrows the client's strings. */
 struct app_key app_key_of(const struct model *model, const struct model_client *client);
 
 /* Finds or makes it. NULL if there is no memory, or unless `regardless`, its user is full. */

@@ -65,6 +65,9 @@ void binding_set_disabled(struct model *model, struct binding *binding, bool dis
 	/* The library may go on to drop writes until the next tick has been harvested. */
 	if (!disabled)
 		series->last_disabled = model->timeline.now + 1;
+	process->n_disabled += disabled ? 1 : (uint32_t)-1;
+	if (!disabled)
+		process->last_disabled = series->last_disabled;
 	if (!stands_still(series))
 		return;
 	process->n_off[series->key.phase_kind == SHM_STALL] += disabled ? 1 : (uint32_t)-1;

@@ -357,6 +357,7 @@ static void load_process(const struct model_loader *loader)
 	app_set_text(loader->app, &process->systemd_unit, load_optional(in));
 	process->clients_made = decode_u32(in);
 	process->last_end = load_time(in);
+	process->last_disabled = load_added_time(loader);
 	ended_at = load_time(in);
 	if (owner->end != 0) {
 		loader->app->n_processes--;

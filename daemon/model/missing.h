@@ -16,6 +16,15 @@ static inline const char *series_missing(const struct series *series, uint64_t f
 	return series->app->last_loss > from ? series->app->loss_cause : NULL;
 }
 
+/* The same in one process, or with NULL in any. */
+static inline const char *series_missing_in(const struct series *series,
+					    const struct process *process, uint64_t from)
+{
+	if (!process || process->n_disabled > 0 || process->last_disabled > from)
+		return series_missing(series, from);
+	return series->app->last_loss > from ? series->app->loss_cause : NULL;
+}
+
 /* Whether a sum of the app's thread rows may leave some threads out. */
 static inline bool app_misses_threads(const struct app *app, uint64_t from)
 {

@@ -208,6 +208,7 @@ static void save_process(const struct model *model, struct buffer *out, const st
 	save_optional(out, process->systemd_unit);
 	encode_uint(out, process->clients_made);
 	encode_uint(out, process->last_end);
+	encode_uint(out, process->last_disabled);
 	encode_uint(out, owner->expiry.since);
 	save_cells(model, out, owner);
 	save_clients(out, process);

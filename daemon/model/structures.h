@@ -141,7 +141,9 @@ struct process {
 	uint32_t clients_made;
 	uint64_t cache_generation;     /* Changes with the cells that its threads' writes go to. */
 	struct process_pauses *pauses; /* NULL until it declares a pause or a stall. */
-	uint32_t n_off[2];	       /* Disabled pauses, and stalls. */
+	uint32_t n_disabled;	       /* As in a series, for all of its own. */
+	uint64_t last_disabled;
+	uint32_t n_off[2]; /* Disabled pauses, and stalls. */
 	uint64_t last_end;
 };
 

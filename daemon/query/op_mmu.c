@@ -22,7 +22,9 @@ struct mmu_cursor {
 
 	struct owner_walk owners;
 	struct mmu_figures *figures;
-	bool is_in_row;
+	bool is_in_row, is_in_part, has_result;
+	size_t next_part; /* A row has one for each of the walk's apps. */
+	struct mmu_result result;
 	struct mmu_row row;
 };
 
@@ -135,7 +137,8 @@ static int open_mmu(struct op_call *call)
 		close_mmu(call);
 		return r;
 	}
-	tier = (enum tier)(cursor->by - REQUEST_BY_THREAD);
+	tier = cursor->by == REQUEST_BY_SERVICE ? TIER_APP
+						: (enum tier)(cursor->by - REQUEST_BY_THREAD);
 	/* With a pid, an app's row is that process's. */
 	owner_walk_init(&cursor->owners, call,
 			tier == TIER_APP && call->request->pid ? TIER_PROCESS : tier);
@@ -264,7 +267,7 @@ static int yield_row(struct op_call *call, const struct owner *owner,
 	if (cursor->wants_pauses && !(list = list_pauses(cursor, owner)))
 		return -ENOMEM;
 	row->list = list;
-	row->owner = row_owner_of(owner);
+	row->owner = selection_owner(&cursor->owners.selection, owner);
 	row->n_horizons = cursor->question.n_ranges;
 	row->n_windows = cursor->question.n_windows;
 	for (size_t r = 0; r < row->n_horizons; r++)
@@ -285,27 +288,55 @@ static int yield_row(struct op_call *call, const struct owner *owner,
 	return 1;
 }
 
-static int mmu_rows(struct op_call *call)
+/* Returns 1 if there is more to do, 0 once all its parts are in, or -ENOMEM. */
+static int add_parts(struct mmu_cursor *cursor, const struct owner *owner)
 {
-	struct mmu_cursor *cursor = call->cursor;
 	const struct mmu_result *result;
-	const struct owner *owner;
 	int r;
 
-	for (int i = 0; !cursor->is_in_row; i++) {
-		r = i < OWNERS_SKIPPED_A_STEP ? owner_walk_next(&cursor->owners, &owner) : 1;
-		if (r <= 0 || i == OWNERS_SKIPPED_A_STEP)
-			return r;
-		cursor->is_in_row = mmu_figures_begin(cursor->figures, owner);
+	while (!cursor->is_in_part && cursor->next_part < cursor->owners.n_apps) {
+		const struct owner *part =
+			owner_walk_part(&cursor->owners, owner, cursor->next_part++);
+
+		cursor->is_in_part = part && mmu_figures_begin(cursor->figures, part);
 	}
+	if (!cursor->is_in_part)
+		return 0;
 	r = mmu_figures_step(cursor->figures, &result);
 	if (r != 0)
 		return r;
-	cursor->is_in_row = false;
-	r = owner_walk_again(&cursor->owners, &owner);
-	if (r == 0)
-		return 1;
-	return r < 0 ? r : yield_row(call, owner, result);
+	if (cursor->has_result)
+		mmu_result_add(&cursor->question, &cursor->result, result);
+	else
+		cursor->result = *result;
+	cursor->has_result = true;
+	cursor->is_in_part = false;
+	return cursor->next_part < cursor->owners.n_apps;
+}
+
+static int mmu_rows(struct op_call *call)
+{
+	struct mmu_cursor *cursor = call->cursor;
+
+	for (int i = 0; i < OWNERS_SKIPPED_A_STEP; i++) {
+		const struct owner *owner;
+		int r = cursor->is_in_row ? owner_walk_again(&cursor->owners, &owner) : 0;
+
+		if (r == 0) {
+			cursor->is_in_part = cursor->has_result = false;
+			cursor->next_part = 0;
+			r = owner_walk_next(&cursor->owners, &owner);
+		}
+		if (r <= 0)
+			return r;
+		r = add_parts(cursor, owner);
+		cursor->is_in_row = r > 0;
+		if (r != 0)
+			return r;
+		if (cursor->has_result)
+			return yield_row(call, owner, &cursor->result);
+	}
+	return 1;
 }
 
 static void tail_mmu(struct op_call *call, struct emit *out)

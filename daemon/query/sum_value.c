@@ -1,6 +1,7 @@
 /* Adds up the cells of levels and gauges. */
 #include "daemon/model/cell.h"
 #include "daemon/model/series.h"
+#include "daemon/model/value.h"
 #include "daemon/query/sum.h"
 
 static const struct number unknown;
@@ -64,7 +65,7 @@ static struct track_step read_part(const struct row_sum *row, const struct row_p
 
 	if (!counts(row, part) || cell->birth.seen > span.to)
 		return (struct track_step){ .mean = NAN };
-	all = track_read(&cell_data(cell)->window, span, initial_of(cell), cell->birth.seen);
+	all = value_read(row->walk->selection.model, cell, span);
 	/* An app's last change is the withdrawal of its last process. */
 	if (cell->owner->tier == TIER_APP && end <= span.to) {
 		struct present_value value = { 0 };
@@ -78,7 +79,9 @@ static struct track_step read_part(const struct row_sum *row, const struct row_p
 
 double value_part_mean(const struct row_sum *row, const struct row_part *part, struct span span)
 {
-	return read_part(row, part, span).mean;
+	struct track_step all = read_part(row, part, span);
+
+	return all.unknown & TRACK_NO_MEAN ? NAN : all.mean;
 }
 
 static int begin(struct row_sum *row)
@@ -94,9 +97,14 @@ static bool is_nothing(struct number number)
 
 static void join(const struct series *series, struct value_sum *all, const struct track_step *own)
 {
+	bool is_zero = is_nothing(own->min) && is_nothing(own->max);
+
+	all->unknown |= own->unknown;
 	if (own->min.type == NUMBER_NONE)
 		return;
-	all->any_not_zero |= !is_nothing(own->min) || !is_nothing(own->max);
+	if (!is_zero && all->any_not_zero && series->merge == SHM_MERGE_SUM)
+		all->unknown |= TRACK_NO_EXTREMES;
+	all->any_not_zero |= !is_zero;
 	all->times_differ |= all->n > 0 && own->known != all->known;
 	all->n++;
 	all->n_moving += !number_equal(own->min, own->max);
@@ -134,15 +142,15 @@ static void read_span(const struct row_sum *row, size_t i, struct get_figures *r
 
 	if (all.n == 0 && row->series->key.kind == SHM_LEVEL)
 		all.min = all.max = all.mean = number_of_int(0);
-	if ((all.n_moving > 1 || all.times_differ) && merge != SHM_MERGE_MIN)
-		all.min = unknown;
-	if ((all.n_moving > 1 || all.times_differ) && merge != SHM_MERGE_MAX)
-		all.max = unknown;
+	if (all.n_moving > 1 || all.times_differ)
+		all.unknown |= (merge == SHM_MERGE_MIN ? 0 : TRACK_NO_MIN) |
+			       (merge == SHM_MERGE_MAX ? 0 : TRACK_NO_MAX);
 	if (all.times_differ || (merge != SHM_MERGE_SUM && all.n > 1 && all.n_moving > 0))
-		all.mean = unknown;
-	ret->values[FIELD_MIN] = all.min;
-	ret->values[FIELD_MAX] = all.max;
-	ret->values[FIELD_AVG] = number_of_real(number_to_double(all.mean));
+		all.unknown |= TRACK_NO_MEAN;
+	ret->values[FIELD_MIN] = all.unknown & TRACK_NO_MIN ? unknown : all.min;
+	ret->values[FIELD_MAX] = all.unknown & TRACK_NO_MAX ? unknown : all.max;
+	ret->values[FIELD_AVG] =
+		all.unknown & TRACK_NO_MEAN ? unknown : number_of_real(number_to_double(all.mean));
 }
 
 static bool is_zero(const struct span_sum *sums)

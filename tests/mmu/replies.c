@@ -132,6 +132,23 @@ START_TEST(of_many_open_pauses_the_oldest_are_named)
 }
 END_TEST
 
+START_TEST(the_services_of_one_app_share_its_row)
+{
+	step(PAUSE, BATCH_PAUSE_WHOLE, 10 * MS);
+	CLIENT(.id = 2, .systemd_unit = "b.service", .labels = "pod=b");
+	ANNOUNCE(NULL, .handle = PAUSE, .kind = SHM_PHASE, .phase_kind = SHM_PAUSE,
+		 .name = "other");
+	rig_series(rig, WORKER, SHM_TAG, "worker", NULL);
+	step(PAUSE, BATCH_PAUSE_WHOLE, 30 * MS);
+	rig_reload(rig);
+	EXPECT(MMU("'by':'app'"), "",
+	       "[{'systemd_unit':null,'over':{'total':{'pauses':2,'mmu':[{'value':0.7,'worst_phase'"
+	       ":'other'}]}}}]");
+	EXPECT(MMU("'by':'type','type':'worker'"), "", "[{'over':{'total':{'pauses':2}}}]");
+	EXPECT(MMU("'by':'process'"), "", "[{'pid':1},{'pid':2}]");
+}
+END_TEST
+
 START_TEST(a_type_that_would_narrow_nothing_is_refused)
 {
 	struct rig_call call;
@@ -152,5 +169,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, the_time_that_the_machine_was_off_ages_the_horizons);
 	tcase_add_test(tests, an_open_pause_is_named_with_its_thread_and_age);
 	tcase_add_test(tests, of_many_open_pauses_the_oldest_are_named);
+	tcase_add_test(tests, the_services_of_one_app_share_its_row);
 	tcase_add_test(tests, a_type_that_would_narrow_nothing_is_refused);
 }
