@@ -3,11 +3,17 @@
 
 #include "base/pattern.h"
 #include "base/units.h"
+#include "base/when.h"
+#include "ctl/cli/text.h"
 #include "proto/horizon.h"
 #include "proto/request.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+
+/* How far back --step reaches without --since. */
+#define USUAL_STEPS 60
 
 typedef int add_key(const struct invocation *invocation, const char *name, json_t *request);
 
@@ -175,6 +181,51 @@ static int add_for(const struct invocation *invocation, const char *name, json_t
 	return status;
 }
 
+static double wall_seconds(void)
+{
+	struct timespec now;
+
+	(void)clock_gettime(CLOCK_REALTIME, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* --since comes before --until. */
+static int add_time(const struct invocation *invocation, const char *name, json_t *request)
+{
+	const json_t *since = json_object_get(request, "since");
+	const char *text = option_value(invocation, name);
+	char why[WHEN_WHY_SIZE], clock[TEXT_CLOCK_SIZE];
+	double now = wall_seconds(), time;
+
+	if (when_parse(text, now, &time, why) < 0)
+		return fail_usage(invocation, "--%s '%s': %s", name, text, why);
+	if (strcmp(name, "since") == 0 && time > now)
+		return fail_usage(invocation, "--since: %s is still to come",
+				  text_clock(clock, time, true));
+	if (since && time <= json_number_value(since))
+		return fail_usage(invocation, "--until: %s is not after --since",
+				  text_clock(clock, time, true));
+	(void)json_object_set_new(request, name, json_real(time > 0 ? time : 0));
+	return 0;
+}
+
+static int add_step(const struct invocation *invocation, const char *name, json_t *request)
+{
+	const json_t *until = json_object_get(request, "until");
+	int64_t ns = 0;
+	int status = option_duration(invocation, name, &ns);
+	int64_t seconds = ns / NS_PER_SECOND;
+	double since = (until ? json_number_value(until) : wall_seconds()) -
+		       (double)(USUAL_STEPS * seconds);
+
+	if (status == 0 && ns % NS_PER_SECOND != 0)
+		return fail_usage(invocation, "--step: the history is kept in whole seconds");
+	(void)json_object_set_new(request, name, json_integer(seconds));
+	if (!json_object_get(request, "since"))
+		(void)json_object_set_new(request, "since", json_real(since > 0 ? since : 0));
+	return status;
+}
+
 /* In the order of the SELECT_* bits. */
 static const struct {
 	struct command_option option;
@@ -195,6 +246,13 @@ static const struct {
 	{ { "no-zeros", 0, NULL, "Leave out the rows in which nothing happened" }, add_no_zeros },
 	{ { "for", 0, "TIME", "Measure just the next TIME, such as 5s; Ctrl-C ends it early" },
 	  add_for },
+	{ { "file", 0, "FILE", "Read a run that was saved with --json, and ask no daemon" }, NULL },
+	{ { "run", 0, "N", "Which run of that file, if it has several" }, NULL },
+	{ { "since", 'S', "WHEN",
+	    "From then, out of the history: -15m, 03:12, yesterday, '2026-03-14 03:12:05'" },
+	  add_time },
+	{ { "until", 'U', "WHEN", "Up to then" }, add_time },
+	{ { "step", 0, "TIME", "A line for each step of this length, such as 10s" }, add_step },
 };
 
 #define SELECTORS (sizeof(selectors) / sizeof(*selectors))
@@ -217,7 +275,7 @@ int selection_request(const struct invocation *invocation, const char *op, json_
 		const char *name = selectors[i].option.name;
 		int status;
 
-		if (!(invocation->command->selection & 1u << i) ||
+		if (!(invocation->command->selection & 1u << i) || !selectors[i].add ||
 		    (name && !option_given(invocation, name)))
 			continue;
 		status = selectors[i].add(invocation, name, request);
@@ -236,5 +294,7 @@ const char *selection_horizon(const json_t *request, const char *fallback)
 
 	if (json_object_get(request, "for"))
 		return "for";
+	if (json_object_get(request, "since") || json_object_get(request, "until"))
+		return "range";
 	return first ? first : fallback;
 }

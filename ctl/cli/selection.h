@@ -19,6 +19,9 @@ enum {
 	SELECT_WITHOUT = 1 << 9,
 	SELECT_NO_ZEROS = 1 << 10,
 	SELECT_FOR = 1 << 11,
+	SELECT_FILE = 1 << 12 | 1 << 13, /* --file and --run, which add no key: see ask_open(). */
+	SELECT_RANGE = 3 << 14,		 /* --since and --until, as Unix seconds. */
+	SELECT_STEP = 1 << 16,
 
 	SELECT_SERIES = SELECT_MATCH | SELECT_EXCLUDE | SELECT_APP | SELECT_USER,
 	SELECT_THREADS = SELECT_APP | SELECT_USER | SELECT_PID | SELECT_TYPE | SELECT_GROUP,
@@ -33,8 +36,8 @@ json_t *request_for(const char *op);
  * and returns the exit status for wrong usage. */
 int selection_request(const struct invocation *invocation, const char *op, json_t **ret);
 
-/* The horizon for a table that shows one: "for" after --for, the first of --over,
- * else `fallback`. */
+/* The horizon for a table that shows one: "for" after --for, "range" after --since or --until, the
+ * first of --over, else `fallback`. */
 const char *selection_horizon(const json_t *request, const char *fallback);
 
 /* Returns 0 if the pattern is well formed, else explains and returns the status for wrong usage. */
