@@ -49,12 +49,21 @@ groups:
           summary: "{{ $labels.app }} on {{ $labels.instance }} keeps pausing"
           description: In its worst 100 ms it ran {{ $value | humanizePercentage }} of the time. See statctl mmu.
 
+      # While an app runs: 1 once it has run for an hour without a break, and 0 before.
+      - record: statd:app_has_run_an_hour
+        expr: |
+          (statd_app_processes > 0) * 0 + 1
+            and min_over_time(statd_app_processes[1h]) > 0
+            and statd_app_processes offset 1h > 0
+          or (statd_app_processes > 0) * 0
+
       - alert: StatdAppGone
-        # Only an app that ran for the hour before, so that short jobs raise nothing.
+        # Only if its last run took an hour, so that short jobs raise nothing; and not if it goes
+        # on with other STATD_LABELS, as in a new pod.
         expr: |
           statd_app_processes == 0
-            and min_over_time(statd_app_processes[1h] offset 30m) > 0
-            and statd_app_processes offset 90m > 0
+            and last_over_time(statd:app_has_run_an_hour[1d]) == 1
+            unless on (job, instance, app, user, systemd_unit) statd_app_processes > 0
         for: 5m
         labels:
           severity: warning

@@ -1,5 +1,7 @@
 """What /metrics says."""
 
+import gzip
+import http.client
 import json
 import math
 import random
@@ -160,12 +162,89 @@ def test_the_query_selects(sandbox: Sandbox, server: Server) -> None:
         ("app=a&app=b", "only once"),
         ("app=%ff", "not UTF-8"),
         ("match", "KEY=VALUE"),
+        ("app=a%00b", "KEY=VALUE"),
+        ("without=", "has no value"),
     ],
 )
 @pytest.mark.parametrize("path", ["/metrics", "/"])
 def test_a_bad_query_is_explained(server: Server, path: str, query: str, words: str) -> None:
     response, text = fetch(server.address, f"{path}?{query}")
     assert response.status == 400 and words in text
+
+
+def test_without_adds_up_the_daemons_own_metrics_too(server: Server, puppet: Puppet) -> None:
+    state = puppet.state("run")
+    for kind in "io", "worker":
+        puppet.thread(kind).thread_set(kind)
+        puppet.thread(kind).enter(state)
+    assert len(server.scrape().find("statd_state_entries_total", state="run")) == 2
+    assert server.scrape("?without=type").value("statd_state_entries_total", state="run") == 2
+
+
+def test_a_rule_that_disables_series_shows(server: Server, puppet: Puppet) -> None:
+    for name, shard in ("gc.runs", "1"), ("gc.runs", "2"), ("io.reads", "1"):
+        puppet.add(puppet.counter(name, labels={"shard": shard}))
+    metrics = server.scrape()
+    assert (metrics.value("statd_disabling_rules"), metrics.find("statd_disabled")) == (0, [])
+    server.ask("disable", "gc")
+    server.restart()
+    metrics = server.scrape()
+    assert metrics.value("statd_disabling_rules") == 1
+    assert metrics.value("statd_disabled") == metrics.value("statd_disabled", name="gc.runs") == 1
+
+
+def test_recent_gauges_leave_a_clients_name_alone(server: Server, puppet: Puppet) -> None:
+    puppet.sample(puppet.sampler("size"), 5)
+    puppet.sampler("idle")
+    puppet.set(puppet.gauge("size.recent.max"), 6)
+    metrics = server.scrape()
+    assert (metrics.value("size_recent_p50"), metrics.value("size_recent_max")) == (5, 6)
+    assert not metrics.find("idle_recent_p50")
+
+
+PROTOBUF = (
+    "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited"
+)
+
+
+def get(server: Server, path: str, headers: dict[str, str]) -> tuple[dict[str, str], bytes]:
+    connection = http.client.HTTPConnection(server.address)
+    server.sandbox.cleanup.callback(connection.close)
+    connection.request("GET", path, headers=headers)
+    response = connection.getresponse()
+    assert response.status == 200
+    return dict(response.headers), response.read()
+
+
+def test_the_scraper_chooses_the_format(server: Server) -> None:
+    for accept, is_protobuf in [
+        ("*/*", False),
+        ("application/openmetrics-text;version=1.0.0,text/plain;version=0.0.4;q=0.5", False),
+        (f"{PROTOBUF},text/plain;version=0.0.4;q=0.5,*/*;q=0.1", True),
+        (f"text/plain;q=0.4, {PROTOBUF.replace(';', '; ').upper()}; q=0.5", True),
+        (f"{PROTOBUF};q=0.3,text/plain;q=0.5", False),
+        (f"{PROTOBUF};q=0", False),
+        (PROTOBUF.replace("delimited", "text"), False),
+    ]:
+        headers, body = get(server, "/metrics", {"Accept": accept})
+        assert ("protobuf" in headers["Content-Type"]) == is_protobuf, accept
+        assert body.startswith(b"# HELP") != is_protobuf and b"statd_clients" in body
+
+
+def test_gzip_is_sent_to_those_who_take_it(server: Server, puppet: Puppet) -> None:
+    for n in range(300):
+        puppet.sample(puppet.sampler("size", labels={"n": str(n)}), n)
+    plain = get(server, "/metrics?match=size", {"Accept-Encoding": "br, gzip;q=0"})[1]
+    headers, packed = get(server, "/metrics?match=size", {"Accept-Encoding": "br, gzip"})
+    assert headers["Content-Encoding"] == "gzip" and gzip.decompress(packed) == plain
+    assert len(packed) < len(plain) / 10
+    assert b"</html>" in gzip.decompress(get(server, "/", {"Accept-Encoding": "gzip"})[1])
+
+
+def test_healthz_answers(server: Server) -> None:
+    response, text = fetch(server.address, "/healthz")
+    assert (response.status, text) == (200, "ok\n")
+    assert fetch(server.address, "/healthz?match=x")[0].status == 400
 
 
 def test_odd_text_comes_through(sandbox: Sandbox, server: Server) -> None:

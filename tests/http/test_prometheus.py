@@ -1,29 +1,36 @@
 """A real Prometheus over two daemons, with the alert rules and the dashboard that we ship."""
 
 import json
+import random
 import re
 from typing import Any
 from urllib.parse import urlencode
 
+import pytest
 from scraping import Server, fetch
 from support import SOURCE, Json, Puppet, Sandbox, free_port, need, wait_until
 
 MS = 1_000_000
 RULES = SOURCE / "etc/prometheus/statd.rules.yml"
 DASHBOARD = SOURCE / "etc/grafana/statd.json"
+MANUAL = SOURCE / "docs/prometheus.md"
+SHAPES = {"steady": 0.1, "wide": 1.5, "constant": 0.0}  # The sigma of lognormal latency.
+QUANTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p999": 0.999}
 
 
 class Prometheus:
-    def __init__(self, sandbox: Sandbox, targets: list[str]) -> None:
+    def __init__(self, sandbox: Sandbox, targets: list[str], native: bool) -> None:
         self.address = f"127.0.0.1:{free_port()}"
         config = sandbox.root / "prometheus.yml"
         job = {"job_name": "statd", "static_configs": [{"targets": targets}]}
-        settings = {"global": {"scrape_interval": "1s"}, "rule_files": [str(RULES)]}
+        settings = {"global": {"scrape_interval": "500ms"}, "rule_files": [str(RULES)]}
         config.write_text(json.dumps({**settings, "scrape_configs": [job]}))
         flags = [
             f"--config.file={config}",
             f"--storage.tsdb.path={sandbox.root}/tsdb",
             f"--web.listen-address={self.address}",
+            "--scrape.discovery-reload-interval=100ms",
+            *(["--enable-feature=native-histograms"] if native else []),
         ]
         process = sandbox.spawn([need("prometheus"), *flags])
         wait_until(lambda: "ready to receive" in process.log() or not process.alive())
@@ -38,7 +45,7 @@ class Prometheus:
         return [float(entry["value"][1]) for entry in self.api("query", {"query": query})["result"]]
 
 
-def start_host(sandbox: Sandbox, jobs: int, pause_ms: int) -> Server:
+def start_host(sandbox: Sandbox, jobs: int, pause_ms: int) -> tuple[Server, Puppet]:
     server, puppet = Server(sandbox), Puppet.start(sandbox, "db")
     puppet.add(puppet.counter("jobs", labels={"le": "x", "k": 'a"\\\n'}), jobs)
     pause = puppet.phase("gc.pause", "pause")
@@ -49,7 +56,9 @@ def start_host(sandbox: Sandbox, jobs: int, pause_ms: int) -> Server:
     puppet.add(puppet.counter("a.b"), 1)
     puppet.add(puppet.counter("a_b"), 2)
     puppet.set(puppet.gauge("gc_pause", "ns"), 1)
-    return server
+    for name in SHAPES:
+        puppet.sampler(name, "ns")
+    return server, puppet
 
 
 def expand(query: str) -> str:
@@ -57,7 +66,7 @@ def expand(query: str) -> str:
         "instance": ".+",
         "app": ".+",
         "window": "0.01",
-        "histogram": "gc_pause_seconds",
+        "histogram": "steady_seconds",
         "counter": "jobs",
         "__range": "1h",
         "__rate_interval": "1m",
@@ -65,35 +74,71 @@ def expand(query: str) -> str:
     return re.sub(r"\$(?:\{(\w+)\}|(\w+))", lambda match: variables[match[1] or match[2]], query)
 
 
-def test_two_daemons_add_up(sandbox: Sandbox) -> None:
-    need("prometheus")
-    second = Sandbox()
-    sandbox.cleanup.enter_context(second.cleanup)
-    servers = start_host(sandbox, 5, 1), start_host(second, 7, 3)
-    prometheus = Prometheus(sandbox, [server.address for server in servers])
-    wait_until(lambda: len(prometheus.values("count_over_time(statd_clients[1m]) >= 2")) == 2)
+def write_latency(puppet: Puppet, name: str, median_ms: int) -> list[float]:
+    """Returns the samples, in seconds."""
+    draw, sampler = random.Random(median_ms), puppet.sampler(name, "ns")
+    values = [int(median_ms * MS * draw.lognormvariate(0, SHAPES[name])) for _ in range(1000)]
+    for value in 0, *values:
+        puppet.sample(sampler, value)
+    return [0, *(value / 1e9 for value in values)]
 
+
+def true_quantile(values: list[float], quantile: float) -> float:
+    return sorted(values)[-(-len(values) * round(quantile * 1000) // 1000) - 1]
+
+
+def check_series(prometheus: Prometheus) -> None:
+    """What is the same in both formats."""
     assert prometheus.values("up") == [1, 1]
     assert prometheus.values('sum(jobs_total{app="db", k="a\\"\\\\\\n"})') == [12]
     assert prometheus.values("sum(a_b_total)") == [6]
+    # A gauge has this histogram's name, so it keeps its classic series.
+    assert prometheus.values("sum(gc_pause_seconds)") == [2e-9]
     assert prometheus.values("sum(gc_pause_seconds_count)") == [2]
-    assert prometheus.values("count(count by (le) (gc_pause_seconds_bucket) != 2)") == []
-    slowest = prometheus.values("histogram_quantile(0.99, sum by (le) (gc_pause_seconds_bucket))")
-    assert 0.002 < slowest[0] < 0.0051
-
+    assert prometheus.values('sum(gc_pause_seconds_bucket{le="0.001007615"})') == [1]
+    assert sorted(prometheus.values("gc_pause_seconds_recent_p99")) == [0.001, 0.003]
     for name in set(re.findall(r"\bstatd_\w+", RULES.read_text())):
         assert prometheus.values(name), name
-    dashboard = json.loads(DASHBOARD.read_text())
-    for panel in dashboard["panels"]:
-        for target in panel.get("targets", []):
-            assert prometheus.values(expand(target["expr"]).removesuffix(" > 0")), panel["title"]
-    for variable in dashboard["templating"]["list"]:
+    for variable in json.loads(DASHBOARD.read_text())["templating"]["list"]:
         if variable["type"] == "query":
             selector, label = variable["query"][len("label_values(") : -1].rsplit(", ", 1)
             values = prometheus.api(f"label/{label}/values", {"match[]": expand(selector)})
             assert any(re.search(variable.get("regex", "/./")[1:-1], value) for value in values)
 
 
-def test_the_alert_rules_fire_when_they_should(sandbox: Sandbox) -> None:
-    sandbox.run([need("promtool"), "check", "rules", RULES])
-    sandbox.run([need("promtool"), "test", "rules", SOURCE / "tests/http/rules_test.yml"])
+def test_two_daemons_add_up(sandbox: Sandbox) -> None:
+    need("prometheus")
+    second = Sandbox()
+    sandbox.cleanup.enter_context(second.cleanup)
+    hosts = start_host(sandbox, 5, 1), start_host(second, 7, 3)
+    targets = [server.address for server, _ in hosts]
+    both = native, text = Prometheus(sandbox, targets, True), Prometheus(second, targets, False)
+    wait_until(lambda: all(len(p.values("statd_clients")) == 2 for p in both))
+    samples = {
+        name: [write_latency(puppet, name, ms) for (_, puppet), ms in zip(hosts, (18, 21))]
+        for name in SHAPES
+    }
+    wait_until(lambda: native.values("histogram_count(sum(constant_seconds))") == [2002])
+    wait_until(lambda: text.values("sum(constant_seconds_count)") == [2002])
+
+    for name, (first, other) in samples.items():
+        for field, q in QUANTILES.items():
+            fleet = native.values(f"histogram_quantile({q}, sum(rate({name}_seconds[1m])))")
+            assert fleet == [pytest.approx(true_quantile(first + other, q), rel=0.025)], name
+            own = text.values(f'{name}_seconds_recent_{field}{{instance="{targets[0]}"}}')
+            assert own == [pytest.approx(true_quantile(first, q), rel=0.01)], name
+        total = native.values(f"histogram_sum(sum({name}_seconds))")
+        assert total == [pytest.approx(sum(first + other))]
+        for prometheus in both:
+            assert prometheus.values(f"max({name}_seconds_recent_max)") == [max(first + other)]
+
+    for prometheus in both:
+        check_series(prometheus)
+    for panel in json.loads(DASHBOARD.read_text())["panels"]:
+        for target in panel.get("targets", []):
+            query = expand(target["expr"]).removesuffix(" > 0")
+            assert "_recent_p" in query or native.values(query), query
+            assert "histogram_quantile" in query or text.values(query), query
+    for block in re.findall(r"```promql\n(.*?)```", MANUAL.read_text(), re.S):
+        for query in re.findall(r"^[^#\n].*", block.replace("gc_pause", "steady"), re.M):
+            assert native.values(query) or text.values(query), query

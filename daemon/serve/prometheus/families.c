@@ -69,7 +69,7 @@ struct prom_families {
 	struct table by_name, by_labels;
 	struct arena arena; /* Holds the families and the series. */
 	struct prom_bound_rules *rules;
-	bool gives_recent;
+	bool is_native;
 	struct prom_keys keys;
 	struct buffer labels;
 	const struct prom_series *last; /* Most series are of the same family as the one before. */
@@ -86,7 +86,7 @@ struct prom_families {
 	struct prom_scaled_bounds scaled;
 };
 
-struct prom_families *prom_families_new(const struct config_bucket_rules *rules, bool gives_recent)
+struct prom_families *prom_families_new(const struct config_bucket_rules *rules, bool is_native)
 {
 	struct prom_families *families = calloc(1, sizeof(*families));
 
@@ -95,7 +95,7 @@ struct prom_families *prom_families_new(const struct config_bucket_rules *rules,
 	STAILQ_INIT(&families->list);
 	table_init(&families->by_name);
 	table_init(&families->by_labels);
-	families->gives_recent = gives_recent;
+	families->is_native = is_native;
 	families->rules = prom_bound_rules_new(rules);
 	if (families->rules)
 		return families;
@@ -290,7 +290,10 @@ static bool has_pass(const struct prom_families *families, const struct prom_fam
 {
 	if (pass < PASS_RECENT)
 		return family->mixed == (pass != PASS_WHOLE);
-	return family->mixed || (families->gives_recent && family->type == METRIC_HISTOGRAM);
+	if (family->mixed)
+		return true;
+	return family->type == METRIC_HISTOGRAM &&
+	       (!families->is_native || recent_fields[pass - PASS_RECENT] == FIELD_MAX);
 }
 
 static const char *suffix_of(unsigned pass)

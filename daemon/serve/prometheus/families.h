@@ -36,9 +36,9 @@ struct prom_item {
 	size_t extra_size;
 };
 
-/* With `gives_recent`, each histogram is followed by gauges of its recent percentiles and max.
+/* Each histogram is followed by gauges of its recent max and, unless it `is_native`, percentiles.
  * Copies the rules. NULL if there is no memory. */
-struct prom_families *prom_families_new(const struct config_bucket_rules *rules, bool gives_recent);
+struct prom_families *prom_families_new(const struct config_bucket_rules *rules, bool is_native);
 void prom_families_free(struct prom_families *families); /* Accepts NULL. */
 
 /* Keeps a copy of `extra`, which may be NULL, for the format. Returns 0 or -ENOMEM. */

@@ -234,7 +234,7 @@ static void *protobuf_open(const struct config *config)
 	struct protobuf_writer *writer = calloc(1, sizeof(*writer));
 
 	if (writer)
-		writer->families = prom_families_new(&config->http.buckets, false);
+		writer->families = prom_families_new(&config->http.buckets, true);
 	if (writer && writer->families)
 		return writer;
 	free(writer);

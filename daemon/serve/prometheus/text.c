@@ -117,7 +117,7 @@ static void *text_open(const struct config *config)
 	struct text_writer *writer = calloc(1, sizeof(*writer));
 
 	if (writer)
-		writer->families = prom_families_new(&config->http.buckets, true);
+		writer->families = prom_families_new(&config->http.buckets, false);
 	if (writer && writer->families)
 		return writer;
 	free(writer);
