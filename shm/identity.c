@@ -3,6 +3,7 @@
 #include "shm/segment.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -38,6 +39,22 @@ static void relate_clocks(struct shm_reader *reader, const struct shm_header *he
 				    sys_clock(CLOCK_REALTIME) - sys_clock(CLOCK_MONOTONIC));
 	reader->identity.clock_unsure = guess <= -SAME_CLOCK_NS || guess >= SAME_CLOCK_NS;
 	reader->shift = reader->identity.clock_unsure ? guess : 0;
+}
+
+static int join_labels(struct shm_reader *reader)
+{
+	size_t size = 1, length = 0;
+
+	for (size_t i = 0; i < reader->n_labels; i++)
+		size += strlen(reader->labels[i].key) + strlen(reader->labels[i].value) + 2;
+	reader->identity.labels = reader->joined_labels = calloc(1, size);
+	for (size_t i = 0; reader->joined_labels && i < reader->n_labels; i++) {
+		const char *parts[] = { i ? "," : "", reader->labels[i].key, "=", reader->labels[i].value };
+
+		for (size_t j = 0; j < sizeof(parts) / sizeof(parts[0]); j++)
+			sys_append(reader->joined_labels, size, &length, parts[j]);
+	}
+	return reader->joined_labels ? 0 : -ENOMEM;
 }
 
 static int read_labels(struct shm_reader *reader, const struct shm_header *header)
@@ -86,6 +103,8 @@ int identity_read_fixed(struct shm_reader *reader)
 	reader->identity.pid_ns = header.pid_ns;
 	reader->identity.start = segment_time(reader, header.start);
 	r = read_labels(reader, &header);
+	if (r == 0)
+		r = join_labels(reader);
 	return r < 0 ? r : identity_read_changing(reader);
 }
 

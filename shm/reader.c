@@ -103,6 +103,7 @@ void shm_reader_close(struct shm_reader *reader)
 		free(known->histograms.data);
 	}
 	free(reader->label_text);
+	free(reader->joined_labels);
 	free(reader->leaves.data);
 	free(reader->slots.data);
 	free(reader->releases.data);

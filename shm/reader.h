@@ -36,6 +36,7 @@ struct shm_identity {
 			      boot. */
 	/* statd_init() may change this until the first write, so before any batch. */
 	char app[SHM_APP_MAX + 1];
+	const char *labels; /* $STATD_LABELS, checked and sorted: "key=value,key=value", or "". */
 	uint64_t drops[SHM_DROPS]; /* Since it started. */
 };
 

@@ -103,6 +103,7 @@ struct shm_reader {
 	struct shm_identity identity;
 	uint32_t app;
 	char *label_text;
+	char *joined_labels;
 	size_t n_labels;
 	struct shm_label labels[SHM_LABELS_MAX - SHM_OWN_LABELS_MAX];
 

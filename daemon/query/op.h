@@ -3,11 +3,11 @@
  *
  * A request runs as
  *
- *     [a fresh harvest]  open  [`for` passes, a fresh harvest, finish]  next ... next  tail  close
+ *     [a fresh harvest]  open  [`for` passes, a fresh harvest, finish]  rows ... rows  tail  close
  *
  * Ticks and other requests run between any two of these calls, so a cursor must outlive whatever
- * they free, and no one call may take more than about a millisecond. The server writes "ok",
- * "time", "stale" and the brackets of "rows".
+ * they free, and no one call may take more than about a millisecond. An op yields rows as
+ * structures that its header declares, and whoever asked decides how they are written.
  */
 #pragma once
 
@@ -16,6 +16,7 @@
 #include "proto/request.h"
 
 struct evbuffer;
+struct op;
 struct op_call;
 struct stream;
 
@@ -25,6 +26,7 @@ struct backend {
 	struct model *model;
 	struct harvest *harvest;
 	struct trace *trace;
+	const struct op *const *ops; /* Those that a request may name. Ends with NULL. */
 };
 
 /* Takes the rows of a call, which are borrowed and of the type that its op names. */
@@ -47,6 +49,7 @@ struct op_call {
 	/* The driver's. */
 	const struct op *op; /* NULL unless it is open. */
 	int sink_error;
+	uint32_t stale; /* Writers that a fresh harvest could not wait for. */
 };
 
 /* Hands a row to whoever asked. If that fails, the call ends once rows() has returned. */
@@ -82,10 +85,6 @@ struct op {
 	/* Writes one as a JSON object. A long row may come in pieces, of which the first opens the
 	 * object and the last closes it. */
 	void (*emit_row)(const void *row, struct emit *out);
-	/* Writes any number of rows, each as emit_object(out, NULL) ... emit_end(out). Returns 1 to
-	 * be called again, 0 when done, or a negative errno. A row may span calls. Without it,
-	 * the reply has no "rows". */
-	int (*next)(struct op_call *call, struct emit *out);
 	/* Writes further members of the reply itself, such as "now_ns". Optional. */
 	void (*tail)(struct op_call *call, struct emit *out);
 	/* Frees the cursor, at any point after open(): the caller may have gone. Optional. */
@@ -119,14 +118,10 @@ void op_close(struct op_call *call); /* Does nothing unless the call is open. */
 struct row_sink op_json_sink(struct emit *out);
 
 extern const struct op op_status, op_list, op_get, op_history, op_states, op_mmu, op_reset,
-	op_forget;
+	op_forget, op_enable, op_disable, op_record, op_trace;
 
 /* NULL if there is no such op. */
-const struct op *op_find(const char *name);
-/* Whether the op changes something, and so is carried out even if its caller has gone. */
-bool op_changes(const struct op *op);
-/* Whether its rows are of threads whatever "by" says, so that /proc is to be read afresh. */
-bool op_shows_threads(const struct op *op);
+const struct op *op_find(const struct backend *backend, const char *name);
 /* Says in call->why that its request names no op, and which there are. Returns -EINVAL. */
 int op_fail_unknown(struct op_call *call);
 /* Writes a whole reply that reports `error`, with its code as op_fail() has it. */

@@ -22,7 +22,9 @@ struct mmu_cursor {
 
 	struct owner_walk owners;
 	struct mmu_figures *figures;
-	bool is_in_row;
+	bool is_in_row, is_in_part, has_result;
+	size_t next_part; /* A row has one for each of the walk's apps. */
+	struct mmu_result result;
 	struct mmu_row row;
 };
 
@@ -135,7 +137,8 @@ static int open_mmu(struct op_call *call)
 		close_mmu(call);
 		return r;
 	}
-	tier = (enum tier)(cursor->by - REQUEST_BY_THREAD);
+	tier = cursor->by == REQUEST_BY_SERVICE ? TIER_APP
+						: (enum tier)(cursor->by - REQUEST_BY_THREAD);
 	/* With a pid, an app's row is that process's. */
 	owner_walk_init(&cursor->owners, call,
 			tier == TIER_APP && call->request->pid ? TIER_PROCESS : tier);
@@ -155,9 +158,13 @@ static int finish_mmu(struct op_call *call)
 	return 0;
 }
 
-static const char *phase_name(const struct mmu_cursor *cursor, uint32_t phase)
+/* Counted back from the last tick, so that a clock that was stepped cannot reorder times. */
+static double wall_seconds(const struct model *model, int64_t time)
 {
-	return mmu_phases_name(&cursor->owners.selection.app->pauses->phases, phase);
+	int64_t microseconds =
+		((int64_t)(model->wall % MMU_LATEST) - (model->mmu.clock.now - time)) / 1000;
+
+	return (double)microseconds / 1e6;
 }
 
 /* 100 % needs evidence: time in which pauses would have been seen. */
@@ -172,7 +179,7 @@ static void fill_horizon(const struct mmu_cursor *cursor, const struct mmu_resul
 			 const struct mmu_range_figures *figures, struct mmu_row_horizon *out)
 {
 	const struct mmu_question *question = &cursor->question;
-	int64_t boot = cursor->model->mmu.boot, lived = result->lived[r];
+	int64_t boot = cursor->model->mmu.boot, lived = mmu_result_lived(result, r);
 	unsigned horizon = question->ranges[r].horizon;
 	double least = 1;
 
@@ -195,7 +202,10 @@ static void fill_horizon(const struct mmu_cursor *cursor, const struct mmu_resul
 			/* A time of an earlier boot has no place on CLOCK_MONOTONIC. */
 			.has_worst_at = has_pause && worst->end > boot,
 			.worst_at = worst->end - question->windows[w] - boot,
-			.worst_phase = has_pause ? phase_name(cursor, worst->phase) : NULL,
+			.worst_time = has_pause ? wall_seconds(cursor->model,
+							       worst->end - question->windows[w])
+						: NAN,
+			.worst_phase = has_pause ? figures->windows[w].phase : NULL,
 			.thread_value = value_of(any, question->windows[w], lived),
 			.thread_exact = lived > 0 && any->exact,
 		};
@@ -213,7 +223,7 @@ static struct mmu_row_pause row_pause(const struct mmu_cursor *cursor,
 		.end = (item->pause.end == MMU_OPEN ? mmu_max(mmu->clock.now, item->pause.start)
 						    : item->pause.end) -
 		       mmu->boot,
-		.phase = phase_name(cursor, item->pause.phase),
+		.phase = item->phase,
 		.is_stall = item->is_stall,
 		.pid = item->pid,
 		.tid = thread ? thread->tid : 0,
@@ -257,7 +267,7 @@ static int yield_row(struct op_call *call, const struct owner *owner,
 	if (cursor->wants_pauses && !(list = list_pauses(cursor, owner)))
 		return -ENOMEM;
 	row->list = list;
-	row->owner = row_owner_of(owner);
+	row->owner = selection_owner(&cursor->owners.selection, owner);
 	row->n_horizons = cursor->question.n_ranges;
 	row->n_windows = cursor->question.n_windows;
 	for (size_t r = 0; r < row->n_horizons; r++)
@@ -278,27 +288,55 @@ static int yield_row(struct op_call *call, const struct owner *owner,
 	return 1;
 }
 
-static int mmu_rows(struct op_call *call)
+/* Returns 1 if there is more to do, 0 once all its parts are in, or -ENOMEM. */
+static int add_parts(struct mmu_cursor *cursor, const struct owner *owner)
 {
-	struct mmu_cursor *cursor = call->cursor;
 	const struct mmu_result *result;
-	const struct owner *owner;
 	int r;
 
-	for (int i = 0; !cursor->is_in_row; i++) {
-		r = i < OWNERS_SKIPPED_A_STEP ? owner_walk_next(&cursor->owners, &owner) : 1;
-		if (r <= 0 || i == OWNERS_SKIPPED_A_STEP)
-			return r;
-		cursor->is_in_row = mmu_figures_begin(cursor->figures, owner);
+	while (!cursor->is_in_part && cursor->next_part < cursor->owners.n_apps) {
+		const struct owner *part =
+			owner_walk_part(&cursor->owners, owner, cursor->next_part++);
+
+		cursor->is_in_part = part && mmu_figures_begin(cursor->figures, part);
 	}
+	if (!cursor->is_in_part)
+		return 0;
 	r = mmu_figures_step(cursor->figures, &result);
 	if (r != 0)
 		return r;
-	cursor->is_in_row = false;
-	r = owner_walk_again(&cursor->owners, &owner);
-	if (r == 0)
-		return 1;
-	return r < 0 ? r : yield_row(call, owner, result);
+	if (cursor->has_result)
+		mmu_result_add(&cursor->question, &cursor->result, result);
+	else
+		cursor->result = *result;
+	cursor->has_result = true;
+	cursor->is_in_part = false;
+	return cursor->next_part < cursor->owners.n_apps;
+}
+
+static int mmu_rows(struct op_call *call)
+{
+	struct mmu_cursor *cursor = call->cursor;
+
+	for (int i = 0; i < OWNERS_SKIPPED_A_STEP; i++) {
+		const struct owner *owner;
+		int r = cursor->is_in_row ? owner_walk_again(&cursor->owners, &owner) : 0;
+
+		if (r == 0) {
+			cursor->is_in_part = cursor->has_result = false;
+			cursor->next_part = 0;
+			r = owner_walk_next(&cursor->owners, &owner);
+		}
+		if (r <= 0)
+			return r;
+		r = add_parts(cursor, owner);
+		cursor->is_in_row = r > 0;
+		if (r != 0)
+			return r;
+		if (cursor->has_result)
+			return yield_row(call, owner, &cursor->result);
+	}
+	return 1;
 }
 
 static void tail_mmu(struct op_call *call, struct emit *out)
