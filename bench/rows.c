@@ -120,7 +120,6 @@ static size_t weigh(const struct config *config, enum shm_kind kind, int clients
 		announce(model, (uint64_t)id, kind);
 	for (uint64_t time = next_tick(START); time < START + SPAN; time = next_tick(time)) {
 		model_tick(model, time, time);
-		batch->epoch++;
 		for (int id = 1; id <= clients; id++)
 			model_batch(model, (uint64_t)id, batch);
 		model_settle(model);
