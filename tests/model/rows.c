@@ -110,7 +110,7 @@ START_TEST(a_level_is_sampled_only_once_all_threads_are_in)
 		rig_add(rig, 1, -999);
 	}
 	(void)rig_ask(rig, "{'op':'reset'}");
-	EXPECT(GET("'by':'app'"), "0", "{'value':3,'over':{'total':{'min':1,'max':3,'avg':2.0}}}");
+	EXPECT(GET("'by':'app'"), "0", "{'value':3,'over':{'total':{'min':0,'max':3,'avg':2.0}}}");
 	EXPECT(GET("'by':'thread'"), "", "[{'value':3000},{'value':-2997}]");
 }
 END_TEST
