@@ -31,7 +31,7 @@ struct window {
 	uint16_t capacity;
 };
 
-#define WINDOW_EDGES 3
+#define WINDOW_EDGES 4
 
 struct window_rules {
 	const struct step_type *type;

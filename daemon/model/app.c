@@ -2,6 +2,7 @@
 #include "daemon/model/app.h"
 
 #include "daemon/core/drops.h"
+#include "daemon/model/feed.h"
 #include "proto/name.h"
 
 #include <pwd.h>
@@ -36,6 +37,7 @@ void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64
 		return;
 	drops_add_of_unit(model->drops, model_drop_name(drop), app->user->uid, app->systemd_unit,
 			  app->owner.name, count);
+	feed_drop(model, app, model_drop_name(drop), count);
 	if (drop == DROP_WRITES || drop == DROP_SERIES_REFUSED)
 		app_lose(model, app, model_drop_name(drop));
 	if (drop == DROP_THREAD_ROWS)
@@ -189,6 +191,22 @@ struct app *app_get(struct model *model, const struct app_key *key, bool regardl
 		app = app_new(model, user, key);
 	user_tidy(model, user);
 	return app;
+}
+
+bool apps_are_siblings(const struct app *a, const struct app *b)
+{
+	return a->user == b->user && strcmp(a->owner.name, b->owner.name) == 0 &&
+	       (!uid_is_dynamic(a->user->uid) ||
+		strcmp(a->systemd_unit ? a->systemd_unit : "",
+		       b->systemd_unit ? b->systemd_unit : "") == 0);
+}
+
+struct app *app_first_sibling(const struct model *model, const struct app *app)
+{
+	struct app_key key = { app->owner.name, app->user->uid,
+			       app->systemd_unit ? app->systemd_unit : "", "", "" };
+
+	return app_at(tree_seek(&model->apps, &key, compare));
 }
 
 const char *service_of(const char *systemd_unit)

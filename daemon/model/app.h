@@ -44,6 +44,10 @@ bool app_is(const struct app *app, const struct app_key *key);
 /* Frees it, and maybe its user, if nothing is left of it. */
 void app_tidy(struct model *model, struct app *app);
 
+/* Siblings differ only in their service or labels, and are neighbours. */
+bool apps_are_siblings(const struct app *a, const struct app *b);
+struct app *app_first_sibling(const struct model *model, const struct app *app);
+
 /* Apps in the order of rows; NULL at the end. */
 struct app *app_seek(const struct model *model, const char *name);
 struct app *app_next(const struct app *app);

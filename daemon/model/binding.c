@@ -2,6 +2,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
+#include "daemon/model/feed.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
 #include "daemon/model/value.h"
@@ -66,6 +67,7 @@ void binding_set_disabled(struct model *model, struct binding *binding, bool dis
 	if (!series)
 		return;
 	series->n_disabled += disabled ? 1 : (uint32_t)-1;
+	feed_note(model, series);
 	/* The library may go on to drop writes until the next tick has been harvested. */
 	if (!disabled)
 		series->last_disabled = model->timeline.now + 1;
@@ -124,6 +126,7 @@ static struct binding *bind_series(struct model *model, struct client *client, u
 	if (!process_cell)
 		return NULL;
 	series->forgotten = false;
+	feed_note(model, series);
 	if (stands_still(series))
 		mmu_process_declare(model, process, client->identity.clock_unsure);
 	return binding_new(client, handle, process_cell, "");

@@ -3,6 +3,7 @@
 
 #include "daemon/model/app.h"
 #include "daemon/model/column_cache.h"
+#include "daemon/model/feed.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/share.h"
 #include "stats/count.h"
@@ -163,7 +164,7 @@ int cell_regroup(struct model *model, struct cell *cell, struct owner *group)
 	return 0;
 }
 
-static bool serves(const struct cell *cell, enum tier tier)
+bool cell_serves(const struct cell *cell, enum tier tier)
 {
 	if (cell->owner->tier != TIER_THREAD)
 		return cell->owner->tier == tier;
@@ -172,12 +173,12 @@ static bool serves(const struct cell *cell, enum tier tier)
 
 bool cell_has_totals(const struct cell *cell)
 {
-	return serves(cell, TIER_PROCESS) || serves(cell, TIER_APP);
+	return cell_serves(cell, TIER_PROCESS) || cell_serves(cell, TIER_APP);
 }
 
 bool cell_has_histograms(const struct cell *cell)
 {
-	return cell_has_totals(cell) || serves(cell, TIER_TYPE);
+	return cell_has_totals(cell) || cell_serves(cell, TIER_TYPE);
 }
 
 static struct window_rules cell_rules(const struct model *model, const struct cell *cell)
@@ -185,10 +186,10 @@ static struct window_rules cell_rules(const struct model *model, const struct ce
 	return (struct window_rules){
 		.type = cell_step_type(cell->kind),
 		.timeline = &model->timeline,
-		.keeps = (serves(cell, TIER_APP) ? tier_keeps(TIER_APP) | KEEP_HELD
-						 : tier_keeps(TIER_THREAD)) |
+		.keeps = (cell_serves(cell, TIER_APP) ? tier_keeps(TIER_APP) | KEEP_HELD
+						      : tier_keeps(TIER_THREAD)) |
 			 KEEP_PINNED | (cell->kind == SHM_COUNTER ? KEEP_TREND : 0),
-		.edges = { cell->series->reset, model->counted_since,
+		.edges = { cell->series->reset, model->counted_since, model->feed.until,
 			   cell->series->app->user->summed_since },
 		.heap = &cell->series->app->bytes,
 	};
@@ -211,6 +212,8 @@ void *cell_open_at(struct model *model, struct cell *cell, uint64_t cut)
 
 void *cell_open(struct model *model, struct cell *cell)
 {
+	if (cell->window.newest != model->timeline.cut || cell->window.n == 0)
+		feed_note(model, cell->series);
 	return cell_open_at(model, cell, model->timeline.cut);
 }
 

@@ -48,6 +48,8 @@ struct cell *cell_of_process(struct model *model, struct process *process, struc
 /* Reads a saved window, and a counter's column, into a cell that has none. */
 void cell_load_window(struct model *model, struct cell *cell, struct decoder *in);
 
+/* Whether it is of that tier, or lends its window to a cell that is. */
+bool cell_serves(const struct cell *cell, enum tier tier);
 /* Whether its window serves a process or an app. */
 bool cell_has_totals(const struct cell *cell);
 /* Or a type: then it holds histograms. */

@@ -4,6 +4,7 @@
 #include "daemon/core/drops.h"
 #include "daemon/model/app.h"
 #include "daemon/model/expiry.h"
+#include "daemon/model/feed.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
 
@@ -76,8 +77,17 @@ static struct process *begin_process(struct model *model, struct app *app,
 {
 	uint64_t now = model->timeline.now, start = model_at(model, identity->start);
 	struct birth birth = { start < now ? start : now, now };
+	struct process *process =
+		room_is_left(model, app, ROOM_TOTALS) ? process_new(model, app, birth) : NULL;
+	bool was_dead = app->n_processes == 1 && app->last_end <= model->feed.until;
 
-	return room_is_left(model, app, ROOM_TOTALS) ? process_new(model, app, birth) : NULL;
+	if (!process)
+		return NULL;
+	app->unfed.started++;
+	if (app->unfed.since ? birth.start < app->unfed.since : was_dead)
+		app->unfed.since = birth.start > app->last_end || app->unfed.since ? birth.start
+										   : app->last_end;
+	return process;
 }
 
 static void attach(struct model *model, struct client *client)
@@ -199,6 +209,10 @@ static void move(struct model *model, struct client *old, const struct model_cli
 		return;
 	process->last_end = model->timeline.now;
 	process_end(model, process);
+	if (!process->has_writes && app->unfed.started > 0 && app->unfed.exited > 0) {
+		app->unfed.started--;
+		app->unfed.exited--;
+	}
 	if (!process->has_writes)
 		process_free(model, process);
 	app_tidy(model, app);
@@ -283,6 +297,14 @@ void model_client_end(struct model *model, uint64_t client, uint64_t time)
 	client_free(model, ended);
 }
 
+void model_client_crashed(struct model *model, uint64_t client)
+{
+	struct client *known = client_harvested(model, client);
+
+	if (known)
+		known->process->has_crashed = true;
+}
+
 void model_each_client(struct model *model, void (*visit)(void *context, uint64_t client),
 		       void *context)
 {
@@ -326,6 +348,14 @@ void model_dropped(struct model *model, uint64_t client, const char *cause)
 
 	if (known)
 		app_lose(model, app_of(&known->process->owner), cause);
+}
+
+void model_count_drop(struct model *model, uint64_t client, const char *cause, uint64_t count)
+{
+	struct client *known = client_harvested(model, client);
+
+	if (known)
+		feed_drop(model, app_of(&known->process->owner), cause, count);
 }
 
 void client_refuse(struct model *model, uint64_t id, enum model_drop drop)

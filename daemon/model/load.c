@@ -3,6 +3,7 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
+#include "daemon/model/feed.h"
 #include "daemon/model/mmu/save.h"
 #include "daemon/model/process.h"
 #include "daemon/model/saved.h"
@@ -31,8 +32,8 @@ static uint64_t load_time(struct decoder *in)
 	return decode_below(in, SAVED_TIME_LIMIT);
 }
 
-/* A time that version 1 did not have. */
-static uint64_t load_added_time(const struct model_loader *loader)
+/* A time or a count that version 1 did not have. */
+static uint64_t load_added(const struct model_loader *loader)
 {
 	return loader->version > 1 ? load_time(loader->in) : 0;
 }
@@ -75,7 +76,7 @@ static void load_timeline(const struct model_loader *loader, struct timeline *ti
 	timeline->cut = decode_below(in, timeline->now + 1);
 	timeline->powered_off = decode_uint(in);
 	timeline->missed = decode_uint(in);
-	timeline->last_gap = load_added_time(loader);
+	timeline->last_gap = load_added(loader);
 	while (decode_bool(in)) {
 		struct mark mark = { .time = decode_below(in, timeline->cut + 1) };
 
@@ -130,7 +131,7 @@ static void load_series(struct model_loader *loader)
 	series->forgotten = decode_bool(in);
 	series->merge = (enum shm_merge)decode_below(in, SHM_MERGE_MIN + 1);
 	series->reset = load_time(in);
-	series->last_disabled = load_added_time(loader);
+	series->last_disabled = load_added(loader);
 	if (series->reset > loader->model->last_reset)
 		loader->model->last_reset = series->reset;
 	app_set_text(loader->app, &series->help, load_optional(in));
@@ -210,7 +211,7 @@ static void load_thread_group(const struct model_loader *loader, struct owner *p
 	if (!load_made(loader->in, group))
 		return;
 	group->id = decode_uint(loader->in);
-	group->last_thread_end = load_added_time(loader);
+	group->last_thread_end = load_added(loader);
 	load_cells(loader, group);
 	if (loader->version > 1)
 		mmu_load_group(loader->model, group, loader->in);
@@ -232,7 +233,7 @@ static void load_thread_figures(const struct model_loader *loader, struct thread
 	if (state && load_check(loader->in, state->key.kind == SHM_STATE))
 		thread->stay = cell_find(loader->model, &thread->owner, state);
 	thread->since = load_time(in);
-	thread->running_ns = load_added_time(loader);
+	thread->running_ns = load_added(loader);
 	if (loader->version > 1)
 		thread->unexplained_ns = decode_int(in) % (int64_t)(SAVED_TIME_LIMIT / 2);
 }
@@ -363,7 +364,7 @@ static void load_process(const struct model_loader *loader)
 	app_set_text(loader->app, &process->systemd_unit, load_optional(in));
 	process->clients_made = decode_u32(in);
 	process->last_end = load_time(in);
-	process->last_disabled = load_added_time(loader);
+	process->last_disabled = load_added(loader);
 	ended_at = load_time(in);
 	if (owner->end != 0) {
 		loader->app->n_processes--;
@@ -397,7 +398,7 @@ static void load_app(struct model_loader *loader)
 			!app->series.root && !app->pauses && LIST_EMPTY(&app->owner.children)))
 		return;
 	app->user->keeps_expired = loader->version > 1 && decode_bool(in);
-	app->user->summed_since = load_added_time(loader);
+	app->user->summed_since = load_added(loader);
 	if (app->user->summed_since > loader->model->last_reset)
 		loader->model->last_reset = app->user->summed_since;
 	(void)snprintf(app->user_name, sizeof(app->user_name), "%s", decode_string(in));
@@ -406,11 +407,15 @@ static void load_app(struct model_loader *loader)
 	app->last_end = load_time(in);
 	app->states_reset = load_time(in);
 	load_gaps(in, &app->gaps);
-	app->last_loss = load_added_time(loader);
+	app->last_loss = load_added(loader);
 	(void)snprintf(app->loss_cause, sizeof(app->loss_cause), "%s",
 		       loader->version > 1 ? decode_string(in) : "");
-	app->last_rowless = load_added_time(loader);
-	app->last_merged = load_added_time(loader);
+	app->last_rowless = load_added(loader);
+	app->last_merged = load_added(loader);
+	app->unfed.since = load_added(loader);
+	app->unfed.started = load_added(loader);
+	app->unfed.exited = load_added(loader);
+	app->unfed.crashed = load_added(loader);
 	if (loader->version > 1)
 		mmu_load_app(loader->model, app, in);
 	while (decode_bool(in))
@@ -428,6 +433,8 @@ static void load_app(struct model_loader *loader)
 static void load_all(struct model *model, struct decoder *in)
 {
 	struct model_loader loader = { .model = model, .in = in };
+	bool has_history;
+	int r = 0;
 
 	table_init(&loader.series);
 	loader.version = decode_version(in, MODEL_VERSION);
@@ -437,9 +444,13 @@ static void load_all(struct model *model, struct decoder *in)
 	(void)load_check(in, (uint64_t)model->offset + SAVED_TIME_LIMIT / 2 < SAVED_TIME_LIMIT &&
 				     model->mono < SAVED_TIME_LIMIT / 2);
 	model->booted = load_time(in);
-	model->counted_since = model->last_reset = load_added_time(&loader);
-	if (loader.version > 1)
+	model->counted_since = model->last_reset = load_added(&loader);
+	model->feed.until = load_added(&loader);
+	model->feed.origin.time = load_added(&loader);
+	if (loader.version > 1) {
+		model->feed.origin.wall = decode_uint(in);
 		wall_clock_load(&model->wall_clock, in);
+	}
 	load_timeline(&loader, &model->timeline);
 	if (loader.version == 1)
 		wall_clock_note(&model->wall_clock, 0, model->timeline.now, model->wall);
@@ -457,6 +468,13 @@ static void load_all(struct model *model, struct decoder *in)
 	if (loader.version == 1)
 		mmu_load_version_1(model, in);
 	model_configure(model);
+	has_history = loader.version > 1 && decode_bool(in);
+	if (has_history && load_check(in, model->history))
+		r = history_load(model->history, in);
+	if (r < 0)
+		(void)decoder_fail(in, r);
+	if (!in->error)
+		feed_loaded(model, !has_history);
 }
 
 int model_load(struct model *model, struct decoder *in)

@@ -4,6 +4,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
+#include "daemon/model/feed.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
 #include "daemon/model/value.h"
@@ -42,6 +43,7 @@ int model_new(const struct config *config, struct drops *drops, struct model **r
 	model->config = config;
 	model->drops = drops;
 	each_table(model, table_init);
+	TAILQ_INIT(&model->feed.all);
 	for (enum model_drop drop = 0; drop < MODEL_DROPS; drop++)
 		drops_declare(drops, model_drop_name(drop));
 	model_configure(model);
@@ -99,9 +101,17 @@ void model_free(struct model *model)
 	free(model);
 }
 
+void model_set_history(struct model *model, struct history *history)
+{
+	model->history = history;
+}
+
 void model_clear(struct model *model)
 {
 	free_model(model);
+	if (model->history)
+		(void)history_load(model->history, NULL);
+	model->feed.until = 0;
 	memset(&model->timeline, 0, sizeof(model->timeline));
 	memset(&model->mmu, 0, sizeof(model->mmu));
 	model->mono = model->wall = model->booted = model->last_reset = 0;
@@ -170,11 +180,13 @@ void model_tick_unfinished(struct model *model)
 
 void model_tick(struct model *model, uint64_t time, uint64_t wall)
 {
-	bool goes_on = model->is_tick_unfinished && model->mono != 0;
+	bool is_first = model->mono == 0, goes_on = model->is_tick_unfinished && !is_first;
 
 	model->is_tick_unfinished = false;
 	values_settle(model);
-	if (model->mono == 0 && model->timeline.now != 0)
+	if (!goes_on)
+		feed_before_tick(model);
+	if (is_first && model->timeline.now != 0)
 		resume(model, time, wall);
 	if (time > model->mono)
 		model->mono = time;
@@ -184,6 +196,8 @@ void model_tick(struct model *model, uint64_t time, uint64_t wall)
 	wall_clock_note(&model->wall_clock, model->timeline.before, model->timeline.now, wall);
 	recent_advance(model);
 	mmu_tick(model, goes_on);
+	if (is_first)
+		feed_first_tick(model);
 	if (goes_on)
 		return;
 	clients_tick(model);
@@ -207,8 +221,12 @@ void model_rebooted(struct model *model)
 {
 	struct process *process;
 
+	/* Their ends need a tick of their own, in case the last one has been fed. */
+	if (model->history && model->mono != 0)
+		model_tick(model, model->mono + 1, model->wall + 1);
 	model_each_client(model, end_client, model);
 	values_settle(model);
+	model_feed_now(model);
 	for (struct app *app = app_seek(model, ""), *next; app; app = next) {
 		next = app_next(app);
 		while ((process = first_process(app)))

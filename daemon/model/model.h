@@ -19,6 +19,7 @@
 #include "daemon/core/core.h"
 #include "shm/reader.h"
 
+struct history;
 struct model;
 
 /* Makes the model, as a module of the core. Returns 0, or logs and returns a negative errno. */
@@ -27,6 +28,10 @@ int model_add(struct core *core, struct model **ret);
 /* Borrows both; config is read at each use. Returns 0 or -ENOMEM. */
 int model_new(const struct config *config, struct drops *drops, struct model **ret);
 void model_free(struct model *model); /* Accepts NULL. */
+/* Before a load or a tick. The model feeds it, and saves and loads what it has not written yet. */
+void model_set_history(struct model *model, struct history *history);
+/* Gives the history the unfinished second, for a query of a range. */
+void model_feed_now(struct model *model);
 
 /* `time` is when the harvest began, and `wall` CLOCK_REALTIME ns then. The batches that follow hold
  * what was written since the tick before; those of a new client, since its start. */
@@ -56,6 +61,8 @@ struct model_client {
 void model_client(struct model *model, const struct model_client *client);
 /* After its last batch. `time` is when it ended, or 0 if that is not known. The id is then free. */
 void model_client_end(struct model *model, uint64_t client, uint64_t time);
+/* Just before its end: its process did not exit, but was killed. */
+void model_client_crashed(struct model *model, uint64_t client);
 /* Visits the clients that have not ended, such as those of a load. `visit` may end its client. */
 void model_each_client(struct model *model, void (*visit)(void *context, uint64_t client),
 		       void *context);
@@ -72,6 +79,9 @@ void model_lost(struct model *model, uint64_t client);
  * `cause` is the name under which the caller has counted that in the drops. */
 void model_dropped(struct model *model, uint64_t client, const char *cause);
 void model_user_dropped(struct model *model, uid_t uid, const char *cause);
+
+/* For the history: a drop of any kind that the caller has counted for the client. */
+void model_count_drop(struct model *model, uint64_t client, const char *cause, uint64_t count);
 
 /* What /proc says of a live thread, as of the last tick. */
 struct model_kernel {

@@ -180,6 +180,7 @@ void process_end(struct model *model, struct process *process)
 	owner->end = process->last_end;
 	process_set_pid(model, process, process->pid, false);
 	app->n_processes--;
+	*(process->has_crashed ? &app->unfed.crashed : &app->unfed.exited) += 1;
 	if (owner->end > app->last_end)
 		app->last_end = owner->end;
 	LIST_FOREACH(process_cell, &owner->cells, of_owner)

@@ -3,6 +3,7 @@
 
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
+#include "daemon/model/feed.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -56,7 +57,8 @@ static void plan(const struct model *model, const struct recent_page *page, unsi
 		     mark < timeline->n_marks && timeline->marks[mark].time <= recent->starts[row];
 		     mark++)
 			is_edge = true;
-		is_edge = is_edge || (recent->resets >> row & 1);
+		is_edge = is_edge || (recent->resets >> row & 1) ||
+			  recent->starts[row] == model->feed.until;
 		if (!(page->rows >> row & 1))
 			continue;
 		ret->rows[ret->n++] = (struct sweep_row){ page->amounts[row], recent->weights[row],
@@ -298,6 +300,7 @@ void recent_flush(struct model *model, struct cell *cell)
 
 	if (!column)
 		return;
+	feed_note(model, cell->series);
 	plan(model, page_of(recent, column), 1, &sweep);
 	move(model, cell, &sweep);
 	if (recent->newest.amounts[column] > 0)
@@ -359,6 +362,70 @@ size_t recent_steps(const struct recent_counters *recent, uint32_t column, uint6
 							amounts[i] * recent->weights[row] };
 	}
 	return n;
+}
+
+bool recent_will_have(const struct recent_counters *recent, uint64_t from)
+{
+	/* A tick adds at most two rows. */
+	return recent->starts[row_of_age(recent, YOUNG_ROWS - 4)] < from;
+}
+
+static void sum_page(const struct recent_counters *recent, const struct recent_page *page,
+		     struct span span, uint64_t sums[RECENT_COLUMNS], double peaks[RECENT_COLUMNS])
+{
+	for (unsigned age = 0; age < YOUNG_ROWS; age++) {
+		unsigned row = row_of_age(recent, age);
+		const uint32_t *amounts =
+			age == 0 ? &recent->newest.amounts[(size_t)page->number * RECENT_COLUMNS]
+				 : page->amounts[row];
+
+		if (recent->starts[row] < span.from)
+			break;
+		if (recent->starts[row] >= span.to || (age > 0 && !(page->rows >> row & 1)))
+			continue;
+		for (unsigned i = 0; i < RECENT_COLUMNS; i++) {
+			double rate = amounts[i] * recent->weights[row];
+
+			sums[i] += amounts[i];
+			peaks[i] = rate > peaks[i] ? rate : peaks[i];
+		}
+	}
+}
+
+static void visit_page(const struct recent_counters *recent, const struct recent_page *page,
+		       struct span span, recent_visitor *visit, void *context)
+{
+	uint64_t sums[RECENT_COLUMNS] = { 0 };
+	double peaks[RECENT_COLUMNS] = { 0 };
+
+	sum_page(recent, page, span, sums, peaks);
+	for (unsigned i = 0; i < RECENT_COLUMNS; i++)
+		if (sums[i] > 0)
+			prefetch_range(page->cells[i], offsetof(struct cell, level));
+	for (unsigned i = 0; i < RECENT_COLUMNS; i++) {
+		const struct cell *cell = sums[i] > 0 ? page->cells[i] : NULL;
+
+		if (cell)
+			prefetch_range(cell->series, offsetof(struct series, feed.announced));
+		if (cell && cell->ties[TIER_APP - 1])
+			__builtin_prefetch(&cell->ties[TIER_APP - 1]->lender);
+	}
+	for (unsigned i = 0; i < RECENT_COLUMNS; i++)
+		if (sums[i] > 0)
+			visit(context, page->cells[i],
+			      (struct count_step){ span.from, wide_of_unsigned(sums[i]),
+						   peaks[i] });
+}
+
+void recent_each(const struct recent_counters *recent, struct span span, recent_visitor *visit,
+		 void *context)
+{
+	for (uint32_t number = 1; number < recent->n_pages; number++) {
+		const struct recent_page *page = recent->pages[number];
+
+		if (page && (page->rows != 0 || recent->newest.written[number]))
+			visit_page(recent, page, span, visit, context);
+	}
 }
 
 void recent_save(const struct recent_counters *recent, struct buffer *out)

@@ -85,6 +85,15 @@ static inline bool recent_add(struct recent_row newest, uint32_t column, uint64_
 size_t recent_steps(const struct recent_counters *recent, uint32_t column, uint64_t from,
 		    struct count_step ret[RECENT_ROWS]);
 
+typedef void recent_visitor(void *context, struct cell *cell, struct count_step count);
+
+/* Visits each column that has gained something in a span, which recent_will_have() has vouched for.
+ */
+void recent_each(const struct recent_counters *recent, struct span span, recent_visitor *visit,
+		 void *context);
+/* Whether the rows from then on will still be there after the next tick. */
+bool recent_will_have(const struct recent_counters *recent, uint64_t from);
+
 /* The rows' times are saved once, and then each column, which may be 0. A load ends with
  * recent_sweep_all(), since its pages take their turns in another order. */
 void recent_save(const struct recent_counters *recent, struct buffer *out);

@@ -3,6 +3,7 @@
 
 #include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
+#include "daemon/model/mmu/feed.h"
 #include "daemon/model/series.h"
 
 static int reset_side(void *model, struct series *series)
@@ -21,8 +22,10 @@ void series_reset(struct model *model, struct series *series)
 
 	if (kind_rules[series->key.kind].is_value)
 		return;
-	if (series->key.phase_kind != SHM_CONCURRENT)
+	if (series->key.phase_kind != SHM_CONCURRENT) {
+		mmu_feed(model);
 		mmu_reset(&model->mmu, app);
+	}
 	if (series->key.kind == SHM_RATIO) {
 		(void)series_each_of_side(app, series->key.numerator, reset_side, model);
 		(void)series_each_of_side(app, series->key.denominator, reset_side, model);

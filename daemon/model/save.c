@@ -239,6 +239,10 @@ static void save_app(const struct model *model, struct buffer *out, const struct
 	encode_string(out, app->loss_cause);
 	encode_uint(out, app->last_rowless);
 	encode_uint(out, app->last_merged);
+	encode_uint(out, app->unfed.since);
+	encode_uint(out, app->unfed.started);
+	encode_uint(out, app->unfed.exited);
+	encode_uint(out, app->unfed.crashed);
 	mmu_save_app(app, out);
 	for (const struct series *series = series_seek(app, ""); save_more(out, series);
 	     series = series_next(series))
@@ -259,6 +263,9 @@ void model_save(const struct model *model, struct buffer *out)
 	encode_int(out, model->offset);
 	encode_uint(out, model->booted);
 	encode_uint(out, model->counted_since);
+	encode_uint(out, model->feed.until);
+	encode_uint(out, model->feed.origin.time);
+	encode_uint(out, model->feed.origin.wall);
 	wall_clock_save(&model->wall_clock, out);
 	save_timeline(out, &model->timeline);
 	recent_save(&model->recent, out);
@@ -270,4 +277,6 @@ void model_save(const struct model *model, struct buffer *out)
 			save_identity(out, &client->identity);
 	encode_bool(out, false);
 	encode_uint(out, model->last_id);
+	if (save_more(out, model->history))
+		history_save(model->history, out);
 }

@@ -6,6 +6,7 @@
  *       process:  identity, cells, clients (with bindings), process groups, threads, pauses
  *       a group or a thread has its cells, and a group its retired pauses
  *     clients that have no process yet
+ *     what the history has not written yet
  *
  * Each item of a list follows a true, and a false ends the list. Cells and bindings name their
  * series by its id. A thread's cells come after those above them, so that they can be tied again

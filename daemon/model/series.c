@@ -5,6 +5,7 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
+#include "daemon/model/feed.h"
 #include "daemon/model/process.h"
 
 #include <stdio.h>
@@ -213,6 +214,7 @@ struct series *series_new(struct model *model, struct app *app, const struct ser
 	tree_insert(&app->series, &series->node, key, compare);
 	note_stems(app, key->name);
 	count_in(model, series, 1);
+	feed_series_made(model, series);
 	if (key->kind == SHM_STATE) {
 		series->reset = app->states_reset;
 		LIST_INSERT_HEAD(&app->states, series, sibling);
@@ -353,6 +355,7 @@ void series_free(struct model *model, struct series *series)
 		LIST_REMOVE(series, sibling);
 	expiry_cancel_series(series);
 	count_in(model, series, (size_t)-1);
+	feed_series_freed(model, series);
 	tree_remove(&series->app->series, &series->node);
 	app_set_text(series->app, &series->help, NULL);
 	room_charge(series->app, -series->bytes);
@@ -371,6 +374,7 @@ void series_discard(struct model *model, struct series *series)
 		expiry_set(&app->user->unheld, &series->expiry, model->timeline.now + 1);
 		return;
 	}
+	feed_series_last(model, series);
 	series_free(model, series);
 	if (paired)
 		maintain_ratio(model, app, &pair);

@@ -16,12 +16,14 @@
 
 #include "base/table.h"
 #include "base/tree.h"
+#include "daemon/history/history.h"
 #include "daemon/model/handle_map.h"
 #include "daemon/model/kind_rules.h"
 #include "daemon/model/mmu/mmu.h"
 #include "daemon/model/model.h"
 #include "daemon/model/recent_counters.h"
 #include "daemon/model/wall_clock.h"
+#include "stats/histogram.h"
 #include "stats/number.h"
 #include "stats/window.h"
 
@@ -99,6 +101,13 @@ struct owner {
 	struct expiry expiry;
 };
 
+/* What the history has yet to hear of an app's life. */
+struct app_changes {
+	uint64_t
+		since; /* If it had no process at the last feed: when the first since then began. */
+	uint64_t started, exited, crashed;
+};
+
 struct app {
 	struct owner owner;
 	struct tree_node node;
@@ -123,6 +132,8 @@ struct app {
 		last_merged; /* The last tick at which a thread's row was refused or freed early. */
 	size_t n_processes;  /* Live ones. */
 	uint64_t last_end;
+	struct app_changes unfed;
+	int64_t pauses_announced; /* To the history, in Unix seconds. */
 	uint64_t states_reset;
 	struct gaps gaps; /* Each was brought by the first batch of a client that was found late. */
 	uint64_t last_loss;		  /* The last tick that lost writes, */
@@ -136,6 +147,7 @@ struct process {
 	pid_t pid;
 	bool pid_confirmed;
 	bool has_writes;
+	bool has_crashed;
 	char *systemd_unit;
 	LIST_HEAD(, client) clients;
 	uint32_t clients_made;
@@ -200,7 +212,15 @@ struct series {
 	uint32_t holders;	/* Bindings that are not released. */
 	uint32_t n_disabled;	/* Bindings that are disabled, */
 	uint64_t last_disabled; /* and the last tick at which one was. */
-	unsigned readers;	/* As in an app. */
+	struct {
+		bool is_noted;
+		struct history_cache cache;
+		int64_t announced; /* In Unix seconds. */
+		uint64_t value_until;
+		LIST_ENTRY(series) of_noted;
+		TAILQ_ENTRY(series) of_all;
+	} feed;		  /* See feed.h. */
+	unsigned readers; /* As in an app. */
 	uint64_t id;
 	uint64_t reset;	  /* Horizons begin no earlier. */
 	uint64_t command; /* The last reset or forget that matched it. */
@@ -274,8 +294,22 @@ struct pin {
 	LIST_ENTRY(pin) sibling;
 };
 
+/* One instant, on the timeline and on CLOCK_REALTIME. */
+struct wall_time {
+	uint64_t time, wall;
+};
+
+struct feed_state {
+	uint64_t until;		 /* A cut: the history has all before it. */
+	struct wall_time origin; /* The tick with which the present second began. */
+	LIST_HEAD(, series) noted;
+	TAILQ_HEAD(, series) all;
+	struct spread spread; /* Empty between two uses. */
+};
+
 struct model {
 	const struct config *config;
+	struct history *history; /* Or NULL. */
 	struct drops *drops;
 	uint64_t mono; /* The last tick's clocks. */
 	uint64_t wall;
@@ -300,6 +334,7 @@ struct model {
 	struct timeline timeline;
 	struct recent_counters recent;
 	struct mmu mmu;
+	struct feed_state feed;
 };
 
 #define CACHE_LINE 64u

@@ -3,6 +3,7 @@
 
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
+#include "daemon/model/feed.h"
 #include "daemon/model/missing.h"
 #include "daemon/model/series.h"
 #include "daemon/model/share.h"
@@ -118,6 +119,7 @@ void value_withdraw(struct model *model, struct cell *process_cell)
 	struct series *series = process_cell->series;
 
 	(void)isolate(model, process_cell);
+	feed_note(model, series);
 	TAILQ_REMOVE(&series->cells[TIER_PROCESS], process_cell, of_series);
 	TAILQ_INSERT_TAIL(&series->cells[TIER_PROCESS], process_cell, of_series);
 	if (process_cell->window.n > 0)

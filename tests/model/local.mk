@@ -27,4 +27,8 @@ tests_model_values_LDADD = $(MODEL_TEST_LIBS)
 tests_model_threads_SOURCES = tests/model/threads.c $(MODEL_EXPECT)
 tests_model_threads_LDADD = $(MODEL_TEST_LIBS)
 
+UNIT_TESTS += tests/model/feed
+tests_model_feed_SOURCES = tests/model/feed.c tests/model/truth.c $(MODEL_WORLD)
+tests_model_feed_LDADD = $(MODEL_TEST_LIBS)
+
 E2E_TESTS += tests/model/test_figures.py

@@ -77,6 +77,8 @@ void mmu_process_declare(struct model *model, struct process *process, bool cloc
 		app->pauses->since = mmu_min(app->pauses->since, process->pauses->since);
 	}
 	process->pauses->clock_unsure |= clock_unsure;
+	if (clock_unsure)
+		process_pauses_set_active(process->pauses, true);
 }
 
 static void set_switches(struct process_pauses *process, bool pauses_off, bool stalls_off,
@@ -94,8 +96,10 @@ void mmu_process_switch(struct process *process, bool pauses_off, bool stalls_of
 {
 	struct process_pauses *pauses = process->pauses;
 
-	if (pauses && !pauses->end)
-		set_switches(pauses, pauses_off, stalls_off, pauses->mmu->clock.now);
+	if (!pauses || pauses->end)
+		return;
+	set_switches(pauses, pauses_off, stalls_off, pauses->mmu->clock.now);
+	process_pauses_set_active(pauses, true);
 }
 
 void mmu_process_join(struct process *process, struct owner *app_group)
@@ -217,6 +221,7 @@ void mmu_lost(struct process *process, uint64_t time)
 
 	if (!pauses || until < pauses->app->pauses->reset)
 		return;
+	process_pauses_touch(pauses, mmu_min(until, pauses->mmu->tick_before));
 	mmu_extend(&pauses->lost_until, until);
 	mmu_extend(&pauses->record.inexact_until, until);
 }

@@ -1,4 +1,5 @@
 /* Takes pauses in, whole or in two steps. */
+#include "daemon/model/mmu/feed.h"
 #include "daemon/model/mmu/fold.h"
 #include "daemon/model/process.h"
 
@@ -31,7 +32,7 @@ static void prepare(struct pause_record *record, int64_t time)
 		mmu_extend(&record->frontier, mmu_min(time - 1, mmu_fold_limit(process)));
 	mmu_extend(&process->farthest, record->frontier);
 	process->version += !record_is_of_thread(record);
-	process_pauses_set_active(process, true);
+	process_pauses_touch(process, time);
 }
 
 /* The windows that hold time newly paused at `time` need what came before it, too. */
@@ -46,6 +47,7 @@ static void check_reach(struct pause_record *record, int64_t time)
 
 static int log_pause(struct pause_record *record, struct mmu_pause pause)
 {
+	mmu_feed_late(record, pause);
 	if (mmu_log_add(&record->log, pause) < 0) {
 		make_inexact(record, pause.end);
 		return -ENOSPC;
@@ -78,6 +80,7 @@ static int set_end(struct pause_record *record, struct mmu_pause *logged, int64_
 	if (end > logged->end)
 		check_reach(record, changed);
 	prepare(record, changed);
+	process_pauses_touch(record->process, logged->start);
 	/* The worst windows of the history cannot be made better again. */
 	if (end < logged->end && changed < record->folded)
 		make_inexact(record, mmu_min(logged->end, now_of(record)));

@@ -166,6 +166,7 @@ struct process_pauses *process_pauses_new(struct mmu *mmu, struct app *app, uint
 	if (!process)
 		return NULL;
 	*process = (struct process_pauses){ .id = id, .owner = owner, .app = app, .mmu = mmu };
+	process->unfed_from = MMU_TIME_MAX;
 	process->record.process = process;
 	process->record.history.has_steps = process->any_thread.history.has_steps = true;
 	tree_insert(&app->pauses->processes, &process->node, &id, compare_process);
@@ -192,11 +193,21 @@ void process_pauses_expire(struct process_pauses *process)
 
 void process_pauses_set_active(struct process_pauses *process, bool is_active)
 {
-	if (is_active && !process->is_active)
+	if (is_active && !process->is_active) {
 		LIST_INSERT_HEAD(&process->mmu->active, process, of_active);
-	if (!is_active && process->is_active)
+		process->unfed_from = process->mmu->clock.now;
+	}
+	if (!is_active && process->is_active) {
 		LIST_REMOVE(process, of_active);
+		process->unfed_from = MMU_TIME_MAX;
+	}
 	process->is_active = is_active;
+}
+
+void process_pauses_touch(struct process_pauses *process, int64_t time)
+{
+	process_pauses_set_active(process, true);
+	process->unfed_from = mmu_min(process->unfed_from, mmu_max(time - 1, 0));
 }
 
 void process_pauses_charge(struct process_pauses *process)

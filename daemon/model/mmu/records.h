@@ -86,6 +86,10 @@ struct process_pauses {
 	struct pause_record any_thread;
 	int64_t farthest; /* No frontier of its records is later. */
 
+	int64_t fed_until;  /* The history has its paused time up to here, */
+	int64_t unfed_from; /* and its windows up to here. While it is not active, it lacks nothing.
+			     */
+
 	TAILQ_ENTRY(process_pauses) of_expired;
 	LIST_ENTRY(process_pauses) of_active;
 	bool is_active;
@@ -141,6 +145,8 @@ void process_pauses_add_group(struct process_pauses *process, struct owner *app_
 void process_pauses_expire(struct process_pauses *process); /* Parts it from its owner. */
 void process_pauses_free(struct process_pauses *process);   /* It has expired. */
 void process_pauses_set_active(struct process_pauses *process, bool is_active);
+/* Makes it active, and has the history given its windows again from `time` on. */
+void process_pauses_touch(struct process_pauses *process, int64_t time);
 void process_pauses_charge(struct process_pauses *process); /* Tells its user its size. */
 
 struct thread_stalls *thread_stalls_get(struct process_pauses *process, uint64_t id);

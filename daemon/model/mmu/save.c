@@ -263,7 +263,7 @@ static struct owner *load_group_name(const struct model *model, const struct app
 #define PROCESS_TIMES(p)                                                              \
 	{                                                                             \
 		&(p)->since, &(p)->end, &(p)->lost_until, &(p)->stalls_inexact_until, \
-			&(p)->groups_inexact_until                                    \
+			&(p)->groups_inexact_until, &(p)->fed_until, &(p)->unfed_from \
 	}
 
 static void save_process(struct buffer *out, const struct process_pauses *process)
@@ -307,11 +307,14 @@ static void load_thread(const struct model *model, struct process_pauses *proces
 
 void mmu_process_loaded(struct process_pauses *process)
 {
+	int64_t unfed_from = process->unfed_from;
+
 	process->farthest = process->record.frontier;
 	EACH_THREAD_STALLS(thread, process)
 		mmu_extend(&process->farthest, thread->record.frontier);
 	process_pauses_charge(process);
-	process_pauses_set_active(process, process->record.log.n_pauses || process->n_threads);
+	/* Its first round finds out whether there is anything to do. */
+	process_pauses_touch(process, unfed_from + 1);
 }
 
 static void load_process(const struct model *model, struct process_pauses *process,

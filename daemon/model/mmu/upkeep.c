@@ -188,6 +188,15 @@ static void retire_threads(struct process_pauses *process)
 
 static bool is_busy(const struct process_pauses *process)
 {
+	const struct model *model = CONTAINER_OF(process->mmu, struct model, mmu);
+
+	/* The history is told each second that pauses may be missing. */
+	if (model->history &&
+	    (process->pauses_off || process->stalls_off || process->clock_unsure ||
+	     process->unfed_from <
+		     mmu_max(process->record.inexact_until, process->record.last_end) +
+			     process->mmu->kept.longest))
+		return true;
 	EACH_THREAD_STALLS(thread, process)
 		if (record_is_busy(&thread->record))
 			return true;
