@@ -49,7 +49,7 @@ static void read_lost(struct drain *drain, struct shm_sum *sum, struct shm_cell 
 	}
 	record = drain_add(drain, &drain->traces, sizeof(*record) + sizeof(lost));
 	*record = (struct shm_trace){ head.series, SHM_TRACE_LOST, sizeof(*record) / 8 + 1,
-				      drain->now };
+				      drain->last_trace_time };
 	record->payload[0] = lost;
 }
 

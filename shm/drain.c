@@ -170,6 +170,7 @@ static int read_slot(struct drain *drain)
 		return r;
 	drain->batch.size = drain->traces.size = drain->receipt.size = 0;
 	drain->traces_lost = 0;
+	drain->last_trace_time = drain->now;
 	(void)drain_add(drain, &drain->batch, sizeof(struct batch) + sizeof(thread));
 	(void)drain_add(drain, &drain->traces, HEADING_SIZE);
 	(void)drain_add(drain, &drain->receipt, sizeof(uint64_t));

@@ -25,6 +25,7 @@ struct drain {
 	struct bytes batch;
 	struct bytes traces;
 	uint64_t traces_lost;
+	uint64_t last_trace_time; /* Records are lost when the log is full, so from then. */
 	struct bytes receipt;
 	struct bytes finished_blocks; /* For logs.c. */
 

@@ -64,7 +64,7 @@ static bool convert_trace(struct drain *drain, enum shm_kind kind, struct shm_tr
 	const struct shm_reader *reader = drain->reader;
 	uint64_t *payload = record->payload;
 
-	record->time = segment_time(reader, record->time);
+	drain->last_trace_time = record->time = segment_time(reader, record->time);
 	switch (record->type) {
 	case SHM_TRACE_THREAD:
 		return words == 2 && !record->series;
