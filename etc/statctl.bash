@@ -53,7 +53,7 @@ _statctl_valued() {
 }
 
 _statctl_value() {
-	local figures=(value count sum rate min avg p50 p90 p99 p999 max)
+	local figures=(value count sum rate min avg p50 p90 p95 p99 p999 p99.99 max)
 	case $command:$1 in
 	*:--by\ *) _statctl_words thread type group process app ;;
 	*:--over\ *) _statctl_words 1s 10s 1m 10m 1h 10h total ;;
@@ -74,8 +74,8 @@ _statctl_argument() {
 	case $command in
 	'' | help) _statctl_offer < <(_statctl_commands) ;;
 	run) if ((arguments == 0)); then _statctl_paths -c; else _statctl_paths -f; fi ;;
-	diff) _statctl_paths -f ;;
-	status | states | mmu) ;;
+	diff | mmu) _statctl_paths -f ;;
+	status | states) ;;
 	*) _statctl_offer < <(_statctl_ask list --names) ;;
 	esac
 }

@@ -1,205 +1,243 @@
+/* ctl/check/compare.c: turns two sides into a ranked list of changes. */
 #include "ctl/check/compare.h"
 
-#include "base/units.h"
-#include "ctl/cli/command.h"
-#include "ctl/cli/text.h"
-#include "ctl/client/row.h"
-#include "ctl/render/field.h"
+#include "base/memory.h"
+#include "ctl/check/doubt.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const struct {
-	unsigned kinds;
-	const char *field;
-} compared[] = {
-	{ KINDS_COUNTER, "sum" },   { KINDS_LEVEL | KINDS_RATIO, "value" },
-	{ KINDS_SAMPLED, "count" }, { KINDS_SAMPLED, "avg" },
-	{ KINDS_SAMPLED, "p50" },   { KINDS_SAMPLED, "p99" },
-	{ KINDS_SAMPLED, "max" },
-};
+/* With this many expected beyond a percentile, the chance of none is e^-3, or 5 %. */
+#define SAMPLES_BEYOND 3
 
-struct side {
-	json_t *items;	 /* Of both runs, by identity. */
-	const char *key; /* "a" or "b" */
-	const char *horizon;
-	bool by_app, by_user;
-};
+/* Compared for the kinds whose main field they are, and else for samplers and phases. */
+static const enum field_id usual_fields[] = { FIELD_SUM, FIELD_VALUE, FIELD_COUNT, FIELD_AVG,
+					      FIELD_P50, FIELD_P99,   FIELD_MAX };
 
-static bool varies(const json_t *rows, const char *key)
+const struct side_series *change_series(const struct change *change)
 {
-	for (size_t i = 1; i < json_array_size(rows); i++)
-		if (strcmp(row_text(json_array_get(rows, 0), key),
-			   row_text(json_array_get(rows, i), key)) != 0)
+	return change->b ? change->b : change->a;
+}
+
+const char *change_field_name(const struct change *change)
+{
+	return change_series(change)->subject == SUBJECT_STATE ? "ns" : change->field->name;
+}
+
+const char *change_unit(const struct change *change)
+{
+	const struct side_series *series = change_series(change);
+
+	return field_unit_of(change->field, series->kind, *series->unit ? series->unit : NULL);
+}
+
+const char *change_doubt(const struct change *change)
+{
+	return change->a && change->a->doubt ? change->a->doubt
+	       : change->b		     ? change->b->doubt
+					     : NULL;
+}
+
+bool change_is_named(const struct change *change, const struct condition *condition)
+{
+	const struct side_series *series = change_series(change);
+
+	if (series->subject != condition->subject)
+		return false;
+	if (series->subject == SUBJECT_MMU)
+		return series->window_ns == condition->window_ns;
+	if (series->subject == SUBJECT_STATE)
+		return strcmp(series->name + strlen("state:"), condition->name) == 0;
+	return strcmp(change->field->name, condition->field.name) == 0 &&
+	       side_matches(series, &condition->name, 1);
+}
+
+double samples_needed(const struct field *field)
+{
+	double beyond = fmin(field->percentile, PERCENTILE_PARTS - field->percentile);
+
+	return beyond > 0 ? ceil(SAMPLES_BEYOND * (double)PERCENTILE_PARTS / beyond) : 0;
+}
+
+bool change_has_few_samples(const struct change *change)
+{
+	double needed = samples_needed(change->field);
+
+	return (change->a && change->a->least_count < needed) ||
+	       (change->b && change->b->least_count < needed);
+}
+
+static const long double *values_of(const struct side *side, const struct side_series *series,
+				    const struct field *field)
+{
+	return series->values + (size_t)(field - side->fields.items) * side->n_runs;
+}
+
+/* Copies the values that are known to `room`. */
+static struct sample sample_of(const struct side *side, const struct side_series *series,
+			       const struct field *field, long double *room)
+{
+	size_t n = 0;
+
+	for (size_t run = 0; series && run < side->n_runs; run++)
+		if (isfinite(values_of(side, series, field)[run]))
+			room[n++] = values_of(side, series, field)[run];
+	return (struct sample){ room, n };
+}
+
+struct estimate change_estimate(const struct comparison *comparison, const struct change *change,
+				size_t runs[2])
+{
+	struct sample a = sample_of(&comparison->a, change->a, change->field, comparison->scratch);
+	struct sample b =
+		sample_of(&comparison->b, change->b, change->field, comparison->scratch + a.n);
+	/* Each side may be off by that much. */
+	double resolution =
+		change->field->percentile && a.n ? 2 * percentile_error(a.values[0]) : 0;
+
+	runs[0] = a.n;
+	runs[1] = b.n;
+	return estimate_change(a, b, resolution);
+}
+
+static void classify(const struct comparison *comparison, struct change *change)
+{
+	size_t runs[2];
+	struct estimate estimate = change_estimate(comparison, change, runs);
+	long double a = estimate.a, b = estimate.b;
+
+	if (a == b || (change->a && change->b && runs[0] + runs[1] == 0))
+		change->class = CHANGE_SAME;
+	else if (isnan(a) || isnan(b))
+		change->class = CHANGE_NO_VALUE;
+	else if (change_has_few_samples(change))
+		change->class = CHANGE_FEW_SAMPLES;
+	else if (isnan(estimate.low99) || estimate_is_significant(&estimate))
+		change->class = CHANGE_REAL;
+	else
+		change->class = CHANGE_NOISE;
+	if (change->class != CHANGE_SAME && change->class != CHANGE_NO_VALUE)
+		change->factor = a * b > 0 ? (double)fmaxl(a / b, b / a) : INFINITY;
+}
+
+static bool has_field(const struct side *side, const struct side_series *series,
+		      const struct field *field)
+{
+	for (size_t run = 0; series && run < side->n_runs; run++)
+		if (values_of(side, series, field)[run] != SIDE_ABSENT)
 			return true;
 	return false;
 }
 
-/* Finds or makes the item for a figure. `owner_keys` are the row's fields that go into its
- * identity. */
-static json_t *item_for(const struct side *side, const json_t *row, const char *const *owner_keys,
-			const char *name, const char *field, const char *unit)
+static bool is_usual(const struct field *field, enum shm_kind kind)
 {
-	json_t *labels = json_object_get(row, "labels"), *item = json_object(), *known;
-	char *identity;
-
-	for (; *owner_keys; owner_keys++)
-		if (json_object_get(row, *owner_keys))
-			(void)json_object_set(item, *owner_keys, json_object_get(row, *owner_keys));
-	(void)json_object_set_new(item, "app",
-				  json_string(side->by_app ? row_text(row, "app") : ""));
-	if (side->by_user)
-		(void)json_object_set_new(item, "user", json_string(row_text(row, "user")));
-	(void)json_object_set_new(item, "name", json_string(name));
-	(void)json_object_set_new(item, "labels",
-				  json_is_object(labels) ? json_incref(labels) : json_object());
-	(void)json_object_set_new(item, "field", json_string(field));
-	(void)json_object_set_new(item, "unit", unit && *unit ? json_string(unit) : json_null());
-	identity = must(json_dumps(item, JSON_COMPACT | JSON_SORT_KEYS));
-	known = json_object_get(side->items, identity);
-	if (!known)
-		(void)json_object_set(side->items, identity, known = item);
-	(void)json_object_set_new(known, "app", json_string(row_text(row, "app")));
-	json_decref(item);
-	free(identity);
-	return known;
+	for (size_t i = 0; i < sizeof(usual_fields) / sizeof(*usual_fields); i++)
+		if (field->id == usual_fields[i])
+			return field->id == field_main(kind)->id ||
+			       (KIND_BIT(kind) & KINDS_SAMPLED && field->id != FIELD_SUM);
+	return false;
 }
 
-static void add_series(const struct side *side, const json_t *row, const json_t *over)
+struct pairing {
+	struct comparison *comparison;
+	const struct condition *conditions;
+	size_t n_conditions;
+	struct buffer changes;
+};
+
+static void add_pair(struct pairing *pairing, const struct side_series *a,
+		     const struct side_series *b)
 {
-	static const char *const all_keys[] = { "pid", "tid", "type", "id", "group", NULL };
+	struct comparison *comparison = pairing->comparison;
 
-	for (size_t i = 0; i < sizeof(compared) / sizeof(*compared); i++) {
-		const struct field *field = field_find(compared[i].field);
-		json_t *value = field_value(field, row, over);
+	for (size_t i = 0; i < comparison->a.fields.n; i++) {
+		struct change change = { .a = a, .b = b, .field = &comparison->a.fields.items[i] };
+		bool wanted;
 
-		if (compared[i].kinds & row_kind(row) &&
-		    (json_is_number(value) || json_is_null(value)))
-			(void)json_object_set(item_for(side, row, all_keys, row_text(row, "name"),
-						       field->name, field_unit(field, row)),
-					      side->key, value);
-	}
-}
-
-static void add_states(const struct side *side, const json_t *row, const json_t *over)
-{
-	static const char *const type_key[] = { "type", NULL };
-	const char *name;
-	json_t *state;
-
-	json_object_foreach(json_object_get(over, "counters"), name, state) {
-		char *figure = text_format("state:%s", name);
-		json_t *item = item_for(side, row, type_key, figure, "ns", "ns");
-		const json_t *so_far = json_object_get(item, side->key);
-
-		(void)json_object_set_new(item, side->key,
-					  row_json_number((so_far ? row_exact(so_far) : 0) +
-							  row_exact(json_object_get(state, "ns"))));
-		free(figure);
-	}
-}
-
-static void add_mmu(const struct side *side, const json_t *row, const json_t *over)
-{
-	static const char *const no_keys[] = { NULL };
-	json_t *entry;
-	size_t i;
-
-	json_array_foreach(json_object_get(over, "mmu"), i, entry) {
-		char window[UNITS_SIZE], *space, *figure;
-		json_t *item;
-
-		space = strchr(units_duration(window, row_number(entry, "window_ns")), ' ');
-		if (!space || isnan(row_number(entry, "value")))
+		if (!has_field(&comparison->a, a, change.field) &&
+		    !has_field(&comparison->b, b, change.field))
 			continue;
-		figure = text_format("mmu:%.*s%s", (int)(space - window), window, space + 1);
-		item = item_for(side, row, no_keys, figure, "value", "%");
-		if (!(row_number(item, side->key) <= row_number(entry, "value")))
-			(void)json_object_set(item, side->key, json_object_get(entry, "value"));
-		if (json_is_false(json_object_get(over, "exact")))
-			(void)json_object_set_new(item, "exact", json_false());
-		free(figure);
+		wanted = is_usual(change.field, change_series(&change)->kind);
+		for (size_t j = 0; j < pairing->n_conditions && !wanted; j++)
+			wanted = change_is_named(&change, &pairing->conditions[j]);
+		if (!wanted)
+			continue;
+		change.position = (unsigned)comparison->n_changes++;
+		classify(comparison, &change);
+		buffer_add(&pairing->changes, &change, sizeof(change));
 	}
 }
 
-json_t *compare_figures_of(const json_t *row, const char *horizon)
+static int by_rank(const void *first, const void *second)
 {
-	json_t *horizons = json_object_get(row, "over");
+	const struct change *x = first, *y = second;
 
-	if (!horizon && json_object_size(horizons) == 1)
-		return json_object_iter_value(json_object_iter(horizons));
-	return json_object_get(horizons, horizon ? horizon : "total");
+	if (x->class != y->class)
+		return x->class < y->class ? -1 : 1;
+	if (x->factor != y->factor)
+		return x->factor > y->factor ? -1 : 1;
+	return (x->position > y->position) - (x->position < y->position);
 }
 
-static void add_rows(const struct side *side, const json_t *rows)
+static void pair_sides(struct pairing *pairing)
 {
-	json_t *row;
-	size_t i;
+	struct comparison *comparison = pairing->comparison;
+	const struct side *a = &comparison->a, *b = &comparison->b;
+	bool by_app = a->has_several_apps || b->has_several_apps;
 
-	json_array_foreach(rows, i, row) {
-		const json_t *over = compare_figures_of(row, side->horizon);
+	comparison->by_user = a->has_several_users || b->has_several_users;
+	comparison->scratch = must(calloc(a->n_runs + b->n_runs, sizeof(long double)));
+	for (size_t i = 0; i < side_size(a); i++) {
+		struct side_series *partner =
+			side_find(b, side_at(a, i), by_app, comparison->by_user);
 
-		add_series(side, row, over);
-		add_states(side, row, over);
-		add_mmu(side, row, over);
+		if (partner)
+			partner->is_paired = true;
+		add_pair(pairing, side_at(a, i), partner);
 	}
+	for (size_t i = 0; i < side_size(b); i++)
+		if (!side_at(b, i)->is_paired)
+			add_pair(pairing, NULL, side_at(b, i));
+	comparison->changes = BUFFER_ITEMS(&pairing->changes, struct change);
+	if (comparison->changes)
+		qsort(comparison->changes, comparison->n_changes, sizeof(struct change), by_rank);
 }
 
-/* The factor between the two, so that halving ranks with doubling. From 0 or across it is the most.
- * What has no two values to compare comes after every change, and what has not changed last. */
-static double magnitude(const json_t *item)
+static void add_field(struct buffer *list, const struct field *field)
 {
-	const json_t *first = json_object_get(item, "a"), *second = json_object_get(item, "b");
-	long double a = row_exact(first), b = row_exact(second);
-
-	if (compare_is_same(item))
-		return -1;
-	if (isnan(a) || isnan(b))
-		return 0;
-	return a * b > 0 ? (double)fmaxl(a / b, b / a) : INFINITY;
+	for (size_t i = 0; i < BUFFER_COUNT(list, struct field); i++)
+		if (strcmp(BUFFER_ITEMS(list, struct field)[i].name, field->name) == 0)
+			return;
+	buffer_add(list, field, sizeof(*field));
 }
 
-bool compare_is_same(const json_t *item)
+int comparison_read(char *const paths[2], const char *horizon, const struct condition *conditions,
+		    size_t n_conditions, struct comparison *ret)
 {
-	const json_t *a = json_object_get(item, "a"), *b = json_object_get(item, "b");
+	struct side_fields fields;
+	int status;
 
-	return (json_is_null(a) && json_is_null(b)) || row_exact(a) == row_exact(b);
+	*ret = (struct comparison){ 0 };
+	for (size_t i = 0; i < sizeof(usual_fields) / sizeof(*usual_fields); i++)
+		buffer_add(&ret->fields, &field_table[usual_fields[i]], sizeof(struct field));
+	for (size_t i = 0; i < n_conditions; i++)
+		if (conditions[i].subject == SUBJECT_SERIES)
+			add_field(&ret->fields, &conditions[i].field);
+	fields = (struct side_fields){ BUFFER_ITEMS(&ret->fields, struct field),
+				       BUFFER_COUNT(&ret->fields, struct field) };
+	status = side_read(paths[0], horizon, fields, &ret->a);
+	if (status == 0)
+		status = side_read(paths[1], horizon, fields, &ret->b);
+	if (status == 0)
+		pair_sides(&(struct pairing){ ret, conditions, n_conditions, { 0 } });
+	return status;
 }
 
-static int by_magnitude(const json_t *a, const json_t *b, const void *unused)
+void comparison_done(struct comparison *comparison)
 {
-	double x = magnitude(a), y = magnitude(b);
-
-	(void)unused;
-	return (x < y) - (x > y);
-}
-
-json_t *compare_rows(const json_t *rows_a, const json_t *rows_b, const char *horizon)
-{
-	struct side side = {
-		.items = json_object(),
-		.key = "a",
-		.horizon = horizon,
-		.by_app = varies(rows_a, "app") || varies(rows_b, "app"),
-		.by_user = varies(rows_a, "user") || varies(rows_b, "user"),
-	};
-	json_t *list = json_array(), *item;
-	const char *identity;
-
-	add_rows(&side, rows_a);
-	side.key = "b";
-	add_rows(&side, rows_b);
-	json_object_foreach(side.items, identity, item) {
-		long double a = row_exact(json_object_get(item, "a")),
-			    b = row_exact(json_object_get(item, "b"));
-		double change = a == b ? 0 : a == 0 ? NAN : (double)((b - a) / fabsl(a));
-
-		(void)json_object_set_new(item, "change",
-					  isfinite(change) ? json_real(change) : json_null());
-		(void)json_array_append(list, item);
-	}
-	json_decref(side.items);
-	rows_sort(list, by_magnitude, NULL);
-	return list;
+	side_done(&comparison->a);
+	side_done(&comparison->b);
+	buffer_done(&comparison->fields);
+	free(comparison->changes);
+	free(comparison->scratch);
 }

@@ -1,12 +1,12 @@
+/* ctl/check/condition.c: parses an expression, and converts its limit to the unit of a series. */
 #include "ctl/check/condition.h"
 
 #include "base/pattern.h"
 #include "base/units.h"
 #include "ctl/cli/command.h"
 #include "ctl/cli/text.h"
-#include "proto/request.h"
+#include "ctl/client/row.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,14 +92,6 @@ static int read_operator(struct condition *condition, const char *text, size_t l
 	return refuse(why, "expected <, <=, >, >=, == or !=, not '%.*s'", (int)length, text);
 }
 
-static const char *find_horizon(const char *text)
-{
-	for (int i = 0; i < REQUEST_HORIZONS; i++)
-		if (strcasecmp(text, request_horizon_name((enum request_horizon)i)) == 0)
-			return request_horizon_name((enum request_horizon)i);
-	return NULL;
-}
-
 static int read_series(struct condition *condition, const char *pattern, const char *field,
 		       char *why)
 {
@@ -110,11 +102,10 @@ static int read_series(struct condition *condition, const char *pattern, const c
 		return refuse(why, "bad pattern '%s': %s", pattern, fault);
 	condition->subject = SUBJECT_SERIES;
 	condition->name = must(strdup(pattern));
-	condition->field = field_find(field);
-	if (condition->field)
+	if (field_parse(field, &condition->field) == 0)
 		return 0;
 	names = field_names(~0u);
-	(void)refuse(why, "expected the field %s, not '%s'", names, field);
+	(void)refuse(why, "expected a percentile such as p95, or %s, not '%s'", names, field);
 	free(names);
 	return -EINVAL;
 }
@@ -130,20 +121,22 @@ static int read_window(struct condition *condition, const char *window, char *wh
 static int read_parts(struct condition *condition, char **parts, size_t n, char *why)
 {
 	const char *second = n > 1 ? parts[1] : "";
-	bool is_mmu = strcasecmp(parts[0], "mmu") == 0 && !field_find(second);
+	bool has_field = field_parse(second, &(struct field){ 0 }) == 0;
 
-	condition->horizon = find_horizon(n == MOST_PARTS ? parts[2] : "total");
-	if (!condition->horizon)
+	condition->horizon = n == MOST_PARTS ? horizon_find(parts[2]) : HORIZON_TOTAL;
+	condition->has_horizon = n == MOST_PARTS;
+	if (condition->horizon == HORIZONS)
 		return refuse(why,
 			      "expected the horizon 1s, 10s, 1m, 10m, 1h, 10h or total, not '%s'",
 			      parts[2]);
-	if (is_mmu)
+	if (strcasecmp(parts[0], "mmu") == 0 && !has_field)
 		return read_window(condition, second, why);
-	if (n == 2 && find_horizon(second)) {
-		condition->horizon = find_horizon(second);
+	if (n == 2 && horizon_find(second) != HORIZONS) {
+		condition->horizon = horizon_find(second);
+		condition->has_horizon = true;
 		n = 1;
 	}
-	if (n > 1 && *second && strcasecmp(parts[0], "state") == 0 && !field_find(second)) {
+	if (n > 1 && *second && strcasecmp(parts[0], "state") == 0 && !has_field) {
 		condition->subject = SUBJECT_STATE;
 		condition->name = must(strdup(second));
 		return 0;
@@ -174,26 +167,15 @@ static int read_figure(struct condition *condition, char *why)
 	return r;
 }
 
-static int64_t size_of_one(const char *unit, int (*parse)(const char *text, int64_t *ret))
-{
-	char text[UNITS_SIZE];
-	int64_t size;
-
-	if (!unit || !*unit || isdigit((unsigned char)*unit))
-		return 0;
-	(void)snprintf(text, sizeof(text), "1 %s", unit);
-	return parse(text, &size) == 0 ? size : 0;
-}
-
 int64_t unit_in_ns(const char *unit)
 {
 	/* As a series' unit, "m" is as likely metres. */
-	return unit && strcasecmp(unit, "m") == 0 ? 0 : size_of_one(unit, units_parse_duration);
+	return !unit || !*unit || strcasecmp(unit, "m") == 0 ? 0 : units_time_factor(unit);
 }
 
 int64_t unit_in_bytes(const char *unit)
 {
-	return unit && strlen(unit) == 1 && *unit != 'B' ? 0 : size_of_one(unit, units_parse_size);
+	return !unit || (strlen(unit) <= 1 && *unit != 'B') ? 0 : units_size_factor(unit);
 }
 
 int condition_limit(const struct condition *condition, const char *unit, long double *ret)
@@ -236,9 +218,9 @@ static int check_limit(const struct condition *condition, char *why)
 	    condition_limit(condition, "bytes", &limit) < 0)
 		return refuse(why, "expected a limit such as 1000, 5ms, 2GiB or 70%%, not '%s'",
 			      condition->limit);
-	if (condition->per_second && condition->field->figure != FIGURE_RATE)
+	if (condition->per_second && !condition->field.per_second)
 		return refuse(why, "%s is no rate, so its limit cannot be per second",
-			      condition->field->name);
+			      condition->field.name);
 	return 0;
 }
 
@@ -251,7 +233,7 @@ static void read_limit(struct condition *condition, const char *text)
 	free(whole);
 }
 
-int condition_parse(const char *text, struct condition *ret, char why[CONDITION_WHY_SIZE])
+static int read_expression(const char *text, struct condition *ret, char *why)
 {
 	const char *sign = find_operator(text);
 	size_t length = sign ? strspn(sign, OPERATOR_SIGNS) : 0;
@@ -266,9 +248,31 @@ int condition_parse(const char *text, struct condition *ret, char why[CONDITION_
 	ret->figure = trimmed(text, sign);
 	read_limit(ret, sign + length);
 	r = read_operator(ret, sign, length, why);
-	if (r == 0)
-		r = read_figure(ret, why);
+	return r < 0 ? r : read_figure(ret, why);
+}
+
+int condition_parse(const char *text, struct condition *ret, char why[CONDITION_WHY_SIZE])
+{
+	int r = read_expression(text, ret, why);
+
 	return r < 0 ? r : check_limit(ret, why);
+}
+
+int condition_parse_change(const char *text, struct condition *ret, char why[CONDITION_WHY_SIZE])
+{
+	int r = read_expression(text, ret, why);
+	unsigned sides = ret->accepts & (ACCEPT_BELOW | ACCEPT_ABOVE);
+	long double limit;
+
+	if (r < 0)
+		return r;
+	if (!ret->per_second && strchr(ret->limit, '%') &&
+	    condition_limit(ret, NULL, &limit) == 0 &&
+	    ((sides == ACCEPT_BELOW && *ret->limit == '+' && limit > 0) ||
+	     (sides == ACCEPT_ABOVE && limit < 0)))
+		return 0;
+	return refuse(why, "expected the largest rise, as in '< +10%%', or the largest fall, as in "
+			   "'> -10%%'");
 }
 
 void condition_done(struct condition *condition)

@@ -1,5 +1,5 @@
 /*
- * ctl/check/condition.h: an expression of `statctl check`, which says what is in order.
+ * ctl/check/condition.h: an expression that says which figures are acceptable.
  *
  *     PATTERN[:FIELD][:HORIZON]  OPERATOR  LIMIT
  *     mmu:WINDOW[:HORIZON]       OPERATOR  LIMIT
@@ -9,7 +9,8 @@
  */
 #pragma once
 
-#include "ctl/render/field.h"
+#include "proto/field.h"
+#include "proto/horizon.h"
 
 #define CONDITION_WHY_SIZE 512
 
@@ -29,10 +30,11 @@ enum {
 struct condition {
 	char *figure; /* As typed, up to the operator. */
 	enum subject subject;
-	char *name;		   /* The pattern, or the state. */
-	const struct field *field; /* Of a series. */
-	int64_t window_ns;	   /* Of the MMU. */
-	const char *horizon;
+	char *name;	    /* The pattern, or the state. */
+	struct field field; /* Of a series. */
+	int64_t window_ns;  /* Of the MMU. */
+	enum horizon horizon;
+	bool has_horizon; /* It was typed, and is not the default. */
 	const char *operator_text;
 	unsigned accepts;
 	char *limit; /* As typed, less any "/s". What "5m" means depends on the series' unit. */
@@ -41,6 +43,9 @@ struct condition {
 
 /* Returns 0, or -EINVAL with the cause in why. Either way, condition_done() must follow. */
 int condition_parse(const char *text, struct condition *ret, char why[CONDITION_WHY_SIZE]);
+/* The same for a limit on the change between runs, as in "req:p99 < +10%" or "ops:rate > -5%".
+ * condition_limit() with no unit gives it as a fraction. */
+int condition_parse_change(const char *text, struct condition *ret, char why[CONDITION_WHY_SIZE]);
 void condition_done(struct condition *condition);
 
 /* The limit in `unit`, which may be NULL. Returns 0, or -EINVAL if it is another

@@ -1,33 +1,35 @@
+/* ctl/check/verdict.c: finds the worst of a reply's rows, and says what it means for a condition.
+ */
 #include "ctl/check/verdict.h"
 
-#include "base/units.h"
-#include "ctl/cli/selection.h"
+#include "ctl/check/doubt.h"
+#include "ctl/check/reading.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/client/stream.h"
-#include "ctl/render/owner.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* What one row has to say. */
-struct reading {
-	json_t *row;	     /* The survey holds a reference to those that it keeps. */
-	const json_t *value; /* NULL if the row has no such figure. */
-	const char *unit;
-	bool inexact;
-	long double badness; /* The more, the nearer to failing, or the further past it. */
-	bool fails;
+/* What the rows of one app have shown so far. */
+struct app_rows {
+	json_t *first;
+	bool has_figure, is_alive;
+	double seconds;	     /* The most that a row covers. */
+	json_t *never_there; /* Rows that do not list the state. They count if another does. */
 };
 
 struct survey {
-	struct reading worst;
-	struct reading other_kind; /* Of a row without the field. */
-	struct reading other_unit; /* One that the limit does not fit. */
-	size_t known, unknown, failing;
-	bool inexact;
-	bool disabled; /* One that has the figure is, so it may be failing unseen. */
+	const struct condition *condition;
+	const struct scope *scope;
+	struct app_rows app;
+	json_t *worst;
+	struct reading reading; /* Of the worst. */
+	long double badness;	/* The more, the nearer to failing, or the further past it. */
+	json_t *other_kind;	/* A row without the field. */
+	size_t judged, failing, without_value;
+	char *doubt;
 };
 
 const char *level_name(enum level level)
@@ -46,250 +48,258 @@ enum level level_worse(enum level a, enum level b)
 	return ranks[a] >= ranks[b] ? a : b;
 }
 
-static void ask_series(const struct condition *condition, json_t *request)
+static void keep_row(json_t **kept, json_t *row)
 {
-	(void)json_object_set_new(request, "match", json_pack("[s]", condition->name));
+	json_decref(*kept);
+	*kept = json_incref(row);
 }
 
-static void ask_threads(const struct condition *condition, json_t *request)
+static long double badness_of(const struct condition *condition, long double value,
+			      long double limit)
 {
-	(void)json_object_del(request, "exclude");
-	(void)json_object_del(request, "without");
-	if (condition->window_ns)
-		(void)json_object_set_new(request, "windows",
-					  json_pack("[I]", (json_int_t)condition->window_ns));
+	unsigned sides = condition->accepts & (ACCEPT_BELOW | ACCEPT_ABOVE);
+	/* Series in different units meet on the scale of their limits. */
+	long double excess = (value - limit) / (limit != 0 ? fabsl(limit) : 1);
+
+	if (sides == ACCEPT_BELOW || sides == ACCEPT_ABOVE)
+		return sides == ACCEPT_BELOW ? excess : -excess;
+	return sides ? -fabsl(excess) : fabsl(excess);
 }
 
-static void read_series(const struct condition *condition, const json_t *over,
-			struct reading *reading)
+static void judge_value(struct survey *survey, json_t *row, const struct reading *reading,
+			long double limit)
 {
-	reading->value = field_value(condition->field, reading->row, over);
-	reading->unit = field_unit(condition->field, reading->row);
+	const struct condition *condition = survey->condition;
+	long double badness = badness_of(condition, reading->value, limit);
+	long double nearest = fminl(fmaxl(limit, reading->low), reading->high);
+	bool fails = !condition_holds(condition, reading->value, limit);
+	char low[UNITS_SIZE], high[UNITS_SIZE];
+
+	if (survey->judged++ == 0 || (fails && !survey->failing) ||
+	    (fails == (survey->failing > 0) && badness > survey->badness)) {
+		keep_row(&survey->worst, row);
+		survey->reading = *reading;
+		survey->badness = badness;
+	}
+	survey->failing += fails;
+	if (!fails && !(condition_holds(condition, reading->low, limit) &&
+			condition_holds(condition, nearest, limit) &&
+			condition_holds(condition, reading->high, limit)))
+		doubt_add(&survey->doubt,
+			  text_format("it may be anywhere from %s to %s",
+				      units_value(low, (double)reading->low, reading->unit),
+				      units_value(high, (double)reading->high, reading->unit)));
 }
 
-static void read_mmu(const struct condition *condition, const json_t *over, struct reading *reading)
+static void judge_row(struct survey *survey, json_t *row, const struct reading *reading)
 {
-	json_t *entry;
-	size_t i;
+	const struct condition *condition = survey->condition;
+	const char *unit = reading->unit ? reading->unit : "";
+	long double limit;
 
-	json_array_foreach(json_object_get(over, "mmu"), i, entry) {
-		const json_t *exact = json_object_get(entry, "exact");
+	if (condition_limit(condition, reading->unit, &limit) < 0) {
+		doubt_add(&survey->doubt,
+			  text_format("the limit %s does not fit the %s of %s, which is %s%s",
+				      condition->limit, condition->field.name,
+				      row_text(row, "name"), *unit ? "in " : "a plain number",
+				      unit));
+	} else if (!isnan(reading->value)) {
+		judge_value(survey, row, reading, limit);
+	} else {
+		char *owner = owner_text(row);
 
-		if (json_integer_value(json_object_get(entry, "window_ns")) != condition->window_ns)
-			continue;
-		reading->value = json_object_get(entry, "value");
-		reading->inexact = json_is_false(exact ? exact : json_object_get(over, "exact"));
+		survey->without_value++;
+		if (!reading->is_idle)
+			doubt_add(&survey->doubt, text_format("it is not known for %s", owner));
+		free(owner);
 	}
 }
 
-static void read_state(const struct condition *condition, const json_t *over,
-		       struct reading *reading)
+/* What only all the rows of an app can show. Some of its threads and processes may have ended, or
+ * be young, but not all. */
+static char *app_doubt(const struct survey *survey)
 {
-	reading->value = json_object_get(
-		json_object_get(json_object_get(over, "counters"), condition->name), "share");
+	const struct condition *condition = survey->condition;
+	const struct app_rows *app = &survey->app;
+	bool may_have_ended =
+		survey->scope->kind >= SCOPE_RUN ||
+		(survey->scope->kind == SCOPE_TOTALS && condition->horizon == HORIZON_TOTAL);
+	double seen_ns = app->seconds * NS_PER_SECOND;
+	char length[UNITS_SIZE], *owner, *doubt = NULL;
+
+	owner = owner_text(app->first);
+	if (!app->is_alive && !may_have_ended)
+		doubt = text_format("%s has ended", owner);
+	/* Time before its start counts as running. A full horizon's windows reach back beyond it.
+	 */
+	else if (seen_ns < (double)condition->window_ns &&
+		 seen_ns < 0.9 * (double)horizon_ns(condition->horizon))
+		doubt = text_format("%s was seen for only %s, less than the window", owner,
+				    units_duration(length, seen_ns));
+	free(owner);
+	return doubt;
 }
 
-static const struct {
-	const char *op;
-	void (*ask)(const struct condition *condition, json_t *request);
-	void (*read)(const struct condition *condition, const json_t *over,
-		     struct reading *reading);
-	const char *missing;
-} subjects[] = {
-	[SUBJECT_SERIES] = { "get", ask_series, read_series, "no series matches" },
-	[SUBJECT_MMU] = { "mmu", ask_threads, read_mmu, "no program declares a pause or a stall" },
-	[SUBJECT_STATE] = { "states", ask_threads, read_state, "no thread has been in that state" },
-};
-
-json_t *verdict_request(const struct condition *condition, const json_t *selection)
+static void end_app(struct survey *survey)
 {
-	json_t *request = request_for(subjects[condition->subject].op);
+	struct app_rows *app = &survey->app;
+	json_t *row;
+	size_t i;
 
-	(void)json_object_update_missing(request, (json_t *)selection);
-	/* An app keeps every horizon, and its row outlives its processes. */
-	if (!json_object_get(request, "by"))
-		(void)json_object_set_new(request, "by", json_string("app"));
-	(void)json_object_set_new(request, "over", json_pack("[s]", condition->horizon));
-	subjects[condition->subject].ask(condition, request);
-	return request;
+	json_array_foreach(app->has_figure ? app->never_there : NULL, i, row)
+		judge_row(survey, row, &(struct reading){ .value = 0 });
+	if (app->has_figure)
+		doubt_add(&survey->doubt, app_doubt(survey));
+	json_decref(app->first);
+	json_decref(app->never_there);
+	*app = (struct app_rows){ 0 };
 }
 
-static void keep(struct reading *kept, const struct reading *reading)
+static bool is_same_app(const json_t *a, const json_t *b)
 {
-	json_decref(kept->row);
-	*kept = *reading;
-	json_incref(kept->row);
+	static const char *const keys[] = { "app", "user", "systemd_unit" };
+
+	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++)
+		if (strcmp(row_text(a, keys[i]), row_text(b, keys[i])) != 0)
+			return false;
+	return true;
 }
 
-static void weigh(const struct condition *condition, struct reading *reading, long double limit,
-		  struct survey *survey)
+static void survey_row(struct survey *survey, json_t *row)
 {
-	long double value = row_exact(reading->value), excess = value - limit;
-	unsigned sides = condition->accepts & (ACCEPT_BELOW | ACCEPT_ABOVE);
+	struct reading reading = reading_of_row(survey->condition, row);
+	const json_t *over = row_over(row, horizon_name(survey->condition->horizon));
+	struct app_rows *app = &survey->app;
 
-	/* Series in different units meet on the scale of their limits. */
-	if (limit != 0)
-		excess /= fabsl(limit);
-	reading->fails = !condition_holds(condition, value, limit);
-	if (sides == ACCEPT_BELOW || sides == ACCEPT_ABOVE)
-		reading->badness = sides == ACCEPT_BELOW ? excess : -excess;
+	if (!app->first || !is_same_app(app->first, row)) {
+		end_app(survey);
+		*app = (struct app_rows){ .first = json_incref(row), .never_there = json_array() };
+	}
+	doubt_add(&survey->doubt, reading.doubt);
+	app->has_figure |= reading.has_figure;
+	app->is_alive |= !json_is_false(json_object_get(row, "alive"));
+	app->seconds = fmax(app->seconds, row_number(over, "seconds"));
+	if (reading.has_figure)
+		judge_row(survey, row, &reading);
+	else if (!isnan(reading.value) && survey->condition->subject == SUBJECT_STATE)
+		(void)json_array_append(app->never_there, row);
 	else
-		reading->badness = sides ? -fabsl(excess) : fabsl(excess);
-	if (survey->known++ == 0 || reading->fails > survey->worst.fails ||
-	    (reading->fails == survey->worst.fails && reading->badness > survey->worst.badness))
-		keep(&survey->worst, reading);
-	survey->failing += reading->fails;
-	survey->inexact |= reading->inexact;
-}
-
-static void survey_row(const struct condition *condition, json_t *row, struct survey *survey)
-{
-	struct reading reading = { .row = row };
-	long double limit;
-
-	subjects[condition->subject].read(condition, row_over(row, condition->horizon), &reading);
-	survey->disabled |= reading.value && row_is_disabled(row);
-	if (!reading.value)
-		keep(&survey->other_kind, &reading);
-	else if (condition_limit(condition, reading.unit, &limit) < 0)
-		keep(&survey->other_unit, &reading);
-	else if (!json_is_number(reading.value))
-		survey->unknown++;
-	else
-		weigh(condition, &reading, limit, survey);
-}
-
-static void survey_done(struct survey *survey)
-{
-	json_decref(survey->worst.row);
-	json_decref(survey->other_kind.row);
-	json_decref(survey->other_unit.row);
+		keep_row(&survey->other_kind, row);
 }
 
 static char *format_value(char out[UNITS_SIZE], const struct condition *condition,
 			  const struct reading *reading)
 {
-	double value = json_number_value(reading->value);
-
-	if (condition->subject != SUBJECT_SERIES || strchr(condition->limit, '%'))
-		return units_percent(out, value);
-	if (condition->field->figure == FIGURE_RATE)
-		return units_rate(out, value, reading->unit);
-	return json_is_integer(reading->value)
-		       ? units_exact(out, json_integer_value(reading->value), reading->unit)
-		       : units_value(out, value, reading->unit);
+	if (condition->subject != SUBJECT_SERIES ||
+	    (strchr(condition->limit, '%') && !(reading->unit && *reading->unit)))
+		return units_percent(out, (double)reading->value);
+	if (condition->field.per_second)
+		return units_rate(out, (double)reading->value, reading->unit);
+	if (reading->value == floorl(reading->value) && fabsl(reading->value) < 0x1p63L)
+		return units_exact(out, (int64_t)reading->value, reading->unit);
+	return units_value(out, (double)reading->value, reading->unit);
 }
 
 /* "gc.pause:p99 is 7.2 ms, not < 5ms (db; 2 of 3 fail)" */
-static char *describe_worst(const struct condition *condition, const struct survey *survey)
+static char *describe_worst(const struct survey *survey)
 {
-	const struct reading *worst = &survey->worst;
-	char *series = row_series(worst->row), *owner = owner_text(worst->row), value[UNITS_SIZE];
-	bool names_series =
-		condition->subject == SUBJECT_SERIES && strcmp(series, condition->name) != 0;
-	char *text =
-		text_format("%s is %s", condition->figure, format_value(value, condition, worst));
+	const struct condition *condition = survey->condition;
+	const json_t *thread = json_object_get(survey->worst, "worst_thread");
+	char *series = row_series(survey->worst), *owner = owner_text(survey->worst);
+	char value[UNITS_SIZE];
+	char *text = text_format("%s is %s", condition->figure,
+				 format_value(value, condition, &survey->reading));
 
-	if (worst->fails)
+	if (survey->failing)
 		text_append(&text, ", not %s %s%s", condition->operator_text, condition->limit,
 			    condition->per_second ? "/s" : "");
-	text_append(&text, " (%s%s%s", names_series ? series : "", names_series ? " of " : "",
-		    owner);
+	if (condition->subject == SUBJECT_SERIES && strcmp(series, condition->name) != 0)
+		text_append(&text, " (%s of %s", series, owner);
+	else
+		text_append(&text, " (%s", owner);
+	if (survey->reading.is_thread && json_is_object(thread))
+		text_append(&text, ", where tid %.0f stalls most", row_number(thread, "tid"));
+	else if (survey->reading.is_thread)
+		text_append(&text, ", where a thread stalls");
 	if (survey->failing > 1)
-		text_append(&text, "; %zu of %zu fail", survey->failing, survey->known);
-	else if (survey->known > 1)
-		text_append(&text, "; the worst of %zu", survey->known);
-	if (survey->unknown > 0)
-		text_append(&text, "; %zu with no value", survey->unknown);
-	if (survey->disabled)
-		text_append(&text, "; disabled, so writes are missed");
-	text_append(&text, "%s)", survey->inexact ? "; not exact, as pauses were missed" : "");
+		text_append(&text, "; %zu of %zu fail", survey->failing, survey->judged);
+	else if (survey->judged > 1)
+		text_append(&text, "; the worst of %zu", survey->judged);
+	if (survey->without_value > 0)
+		text_append(&text, "; %zu with no value", survey->without_value);
+	text_append(&text, "%s%s)", survey->doubt ? "; " : "", survey->doubt ? survey->doubt : "");
 	free(owner);
 	free(series);
 	return text;
 }
 
-static char *describe_nothing(const struct condition *condition, const struct survey *survey)
+static char *describe_nothing(const struct survey *survey)
 {
-	const struct reading *odd = &survey->other_unit;
+	static const char *const no_rows[] = {
+		[SUBJECT_SERIES] = "no series matches",
+		[SUBJECT_MMU] = "no program declares a pause or a stall",
+		[SUBJECT_STATE] = "no thread has been in that state",
+	};
+	const struct condition *condition = survey->condition;
+	const json_t *other = survey->other_kind;
 	char *text = text_format("%s: ", condition->figure), *names;
 
-	if (odd->row) {
-		text_append(&text, "the limit %s does not fit the %s of %s, which is %s%s",
-			    condition->limit, condition->field->name, row_text(odd->row, "name"),
-			    odd->unit && *odd->unit ? "in " : "a plain number",
-			    odd->unit ? odd->unit : "");
-	} else if (survey->unknown > 0) {
-		text_append(&text, "it has no value over %s%s", condition->horizon,
-			    survey->disabled ? ", and is disabled" : "");
-	} else if (survey->other_kind.row && condition->subject == SUBJECT_SERIES) {
-		names = field_names(row_kind(survey->other_kind.row));
-		text_append(&text, "%s is a %s and has no %s over %s; it has %s",
-			    row_text(survey->other_kind.row, "name"),
-			    row_text(survey->other_kind.row, "kind"), condition->field->name,
-			    condition->horizon, names);
+	if (survey->without_value > 0) {
+		text_append(&text, "it has no value over %s%s%s", horizon_name(condition->horizon),
+			    survey->doubt ? "; " : "", survey->doubt ? survey->doubt : "");
+	} else if (survey->doubt) {
+		text_append(&text, "%s", survey->doubt);
+	} else if (row_series_kind(other) &&
+		   !field_applies(&condition->field, row_series_kind(other))) {
+		names = field_names(KIND_BIT(row_series_kind(other)));
+		text_append(&text, "%s is a %s and has no %s; it has %s", row_text(other, "name"),
+			    row_text(other, "kind"), condition->field.name, names);
 		free(names);
 	} else {
-		text_append(&text, "%s", subjects[condition->subject].missing);
+		text_append(&text, "%s", no_rows[condition->subject]);
 	}
 	return text;
 }
 
-static struct verdict conclude(const struct condition *condition, enum level failure,
-			       const struct survey *survey, const json_t *reply)
+static struct verdict conclude(const struct survey *survey, enum level failure)
 {
-	struct verdict verdict = { .level = LEVEL_UNKNOWN, .value = NAN };
+	const char *unit = survey->reading.unit;
 
-	if (survey->known == 0 || (survey->other_unit.row && survey->failing == 0)) {
-		verdict.text = describe_nothing(condition, survey);
-		return verdict;
-	}
-	/* A missed pause can only have made the MMU look better than it was. */
-	if (survey->failing)
-		verdict.level = failure;
-	else if (!survey->inexact && !survey->disabled)
-		verdict.level = LEVEL_OK;
-	verdict.text = describe_worst(condition, survey);
-	verdict.value = row_exact(survey->worst.value);
-	verdict.unit = survey->worst.unit ? must(strdup(survey->worst.unit)) : NULL;
-	if (row_number(reply, "stale") > 0)
-		text_append(&verdict.text, " (stale: a thread is stopped in mid-write)");
-	return verdict;
-}
-
-struct verdict verdict_of_reply(const struct condition *condition, enum level failure,
-				const json_t *reply)
-{
-	struct survey survey = { 0 };
-	struct verdict verdict;
-	json_t *row;
-	size_t i;
-
-	json_array_foreach(json_object_get(reply, "rows"), i, row)
-		survey_row(condition, row, &survey);
-	verdict = conclude(condition, failure, &survey, reply);
-	survey_done(&survey);
-	return verdict;
+	if (survey->judged == 0)
+		return (struct verdict){ LEVEL_UNKNOWN, describe_nothing(survey), NAN, NULL };
+	return (struct verdict){
+		.level = survey->failing ? failure
+			 : survey->doubt ? LEVEL_UNKNOWN
+					 : LEVEL_OK,
+		.text = describe_worst(survey),
+		.value = survey->reading.value,
+		.unit = unit ? must(strdup(unit)) : NULL,
+	};
 }
 
 struct verdict verdict_ask(struct connection *connection, const struct condition *condition,
-			   enum level failure, const json_t *selection)
+			   enum level failure, const struct scope *scope)
 {
-	json_t *request = verdict_request(condition, selection);
+	json_t *request = reading_request(condition, scope->selection, scope->kind == SCOPE_FILE);
+	struct survey survey = { .condition = condition, .scope = scope };
 	struct verdict verdict = { .level = LEVEL_UNKNOWN, .value = NAN };
-	struct survey survey = { 0 };
 	struct stream stream;
 
 	(void)stream_open(&stream, connection, request);
 	while (stream_next(&stream))
-		survey_row(condition, stream.row, &survey);
-	if (stream.error)
+		survey_row(&survey, stream.row);
+	end_app(&survey);
+	doubt_add(&survey.doubt, doubt_of_reply(stream.members));
+	if (scope->doubt)
+		doubt_add(&survey.doubt, must(strdup(scope->doubt)));
+	if (stream_close(&stream) < 0)
 		verdict.text =
 			text_format("%s: %s", condition->figure, connection_error(connection));
 	else
-		verdict = conclude(condition, failure, &survey, stream.members);
-	(void)stream_close(&stream);
-	survey_done(&survey);
+		verdict = conclude(&survey, failure);
+	free(survey.doubt);
+	json_decref(survey.worst);
+	json_decref(survey.other_kind);
 	json_decref(request);
 	return verdict;
 }

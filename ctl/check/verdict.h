@@ -1,4 +1,9 @@
-/* ctl/check/verdict.h: holds a condition against the daemon's figures. */
+/*
+ * ctl/check/verdict.h: holds a condition against the daemon's figures.
+ *
+ * A row that breaks the limit fails it, whatever else is wrong. OK takes evidence: a row within the
+ * limit, and no doubt (ctl/check/doubt.h) about any row that matches.
+ */
 #pragma once
 
 #include "ctl/check/condition.h"
@@ -12,6 +17,18 @@ enum level {
 	LEVEL_UNKNOWN,
 };
 
+/* What a condition is judged on. */
+struct scope {
+	const json_t *selection; /* Keys for the request, or NULL. */
+	enum {
+		SCOPE_LIVE,   /* Each app must be running. */
+		SCOPE_TOTALS, /* One that has ended is judged too, but only over "total". */
+		SCOPE_RUN,    /* The figures are those at the end of a run. */
+		SCOPE_FILE,   /* The same, as they were saved. */
+	} kind;
+	const char *doubt; /* About all of it, or NULL. */
+};
+
 struct verdict {
 	enum level level;
 	char *text;	   /* The finding, in words. */
@@ -23,15 +40,9 @@ const char *level_name(enum level level);
 /* Critical, then warning, then unknown: a fault that was found outranks a figure that was not. */
 enum level level_worse(enum level a, enum level b);
 
-/* The request for a condition's figures, with the keys of `selection` added. */
-json_t *verdict_request(const struct condition *condition, const json_t *selection);
-/* `failure` is the level if the condition does not hold for every row that has the figure. */
-struct verdict verdict_of_reply(const struct condition *condition, enum level failure,
-				const json_t *reply);
-/* Both, and the call between them. If that fails, the
- * level is unknown. */
+/* `failure` is the level if a row breaks the limit. If the request fails, the level is unknown. */
 struct verdict verdict_ask(struct connection *connection, const struct condition *condition,
-			   enum level failure, const json_t *selection);
+			   enum level failure, const struct scope *scope);
 void verdict_done(struct verdict *verdict);
 
 /* A new {"expression", "status", "value", "unit", "text"}. */

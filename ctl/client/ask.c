@@ -1,12 +1,45 @@
+/* ctl/client/ask.c: sends a command's requests to the daemon or a saved run, and explains failures.
+ */
 #include "ctl/client/ask.h"
+
+#include "ctl/cli/selection.h"
+#include "ctl/client/saved_replay.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+const char *ask_file(const struct invocation *invocation)
+{
+	return invocation->command->selection & SELECT_FILE ? option_value(invocation, "file")
+							    : NULL;
+}
+
+static int open_file(const struct invocation *invocation, struct connection **ret)
+{
+	struct saved *saved = must(malloc(sizeof(*saved)));
+	int status = saved_open(ask_file(invocation), saved);
+	int64_t n_runs = (int64_t)json_array_size(saved->runs), run = n_runs == 1;
+
+	if (status == 0)
+		status = option_integer(invocation, "run", 1, n_runs, &run);
+	if (status == 0 && run == 0)
+		status = fail_usage(invocation, "%s has %zu runs: choose one with --run",
+				    saved->path, (size_t)n_runs);
+	if (status == 0) {
+		*ret = replay_connect(saved, (size_t)run - 1, true);
+		return 0;
+	}
+	saved_close(saved);
+	free(saved);
+	return status;
+}
 
 int ask_open(const struct invocation *invocation, struct connection **ret)
 {
 	char why[CONNECTION_WHY_SIZE];
 
+	if (ask_file(invocation))
+		return open_file(invocation, ret);
 	return connection_open(invocation->dir, ret, why) < 0 ? fail("%s", why) : 0;
 }
 
@@ -39,7 +72,7 @@ int ask_rows(const struct invocation *invocation, const json_t *request, struct 
 	if (status)
 		return status;
 	r = stream_open(ret, connection, request);
-	if (invocation->json && ret->head && (r == -EINVAL || r == -EREMOTEIO))
+	if (invocation->json && ret->head && (r == -EINVAL || r == -EREMOTEIO || r == -ENOENT))
 		(void)puts(ret->head);
 	return r < 0 ? ask_end(ret) : 0;
 }
@@ -51,12 +84,8 @@ int ask_json(const struct invocation *invocation, const json_t *request)
 
 	if (status)
 		return status;
-	(void)fputs(stream.head, stdout);
-	while (stream_next_text(&stream)) {
-		(void)fputs(stream.n_rows > 1 ? "," : "", stdout);
-		(void)fwrite(stream.text, 1, stream.length, stdout);
-	}
-	(void)puts(stream.tail ? stream.tail : "");
+	stream_copy(&stream, stdout);
+	(void)putchar('\n');
 	return ask_end(&stream);
 }
 

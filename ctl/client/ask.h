@@ -5,6 +5,9 @@
 #include "ctl/client/connection.h"
 #include "ctl/client/stream.h"
 
+/* The saved run that answers in place of the daemon, or NULL. See SELECT_FILE. */
+const char *ask_file(const struct invocation *invocation);
+
 /* Connects, calls, and closes. With --json it prints the reply as ask_json() does and sets *ret to
  * NULL: the command has nothing left to do. */
 int ask(const struct invocation *invocation, const json_t *request, json_t **ret);

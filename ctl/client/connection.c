@@ -1,3 +1,4 @@
+/* ctl/client/connection.c: finds the daemon's socket, sends requests and reads lines. */
 #include "ctl/client/connection.h"
 
 #include "base/units.h"
@@ -21,14 +22,13 @@
 #define PROGRESS_MS 100
 
 struct connection {
-	int fd;
+	int fd; /* -1 with a responder. */
+	struct responder responder;
 	int64_t patience_ns;
 	bool measures; /* The request has "for", so Ctrl-C only hastens its reply. */
-	char *buffer;
-	size_t size;
+	struct buffer input;
 	size_t start;	 /* Of the next line. */
 	size_t searched; /* No '\n' lies between start and here. */
-	size_t end;
 	char why[CONNECTION_WHY_SIZE];
 };
 
@@ -131,12 +131,23 @@ int connection_open(const char *dir, struct connection **ret, char why[CONNECTIO
 	return 0;
 }
 
+struct connection *connection_open_local(const struct responder *responder)
+{
+	struct connection *connection = must(malloc(sizeof(*connection)));
+
+	*connection = (struct connection){ .fd = -1, .responder = *responder };
+	return connection;
+}
+
 void connection_close(struct connection *connection)
 {
 	if (!connection)
 		return;
-	(void)close(connection->fd);
-	free(connection->buffer);
+	if (connection->fd >= 0)
+		(void)close(connection->fd);
+	if (connection->responder.release)
+		connection->responder.release(connection->responder.context);
+	buffer_done(&connection->input);
 	free(connection);
 }
 
@@ -155,7 +166,7 @@ void connection_set_patience(struct connection *connection, int64_t ns)
 	connection->patience_ns = ns;
 }
 
-int connection_send(struct connection *connection, const json_t *request)
+static int send_line(struct connection *connection, const json_t *request)
 {
 	char *line = json_dumps(request, JSON_COMPACT);
 	size_t length, sent = 0;
@@ -179,56 +190,62 @@ int connection_send(struct connection *connection, const json_t *request)
 	return r;
 }
 
-static void make_room(struct connection *connection)
+int connection_send(struct connection *connection, const json_t *request)
 {
-	if (connection->start > 0) {
-		connection->end -= connection->start;
-		connection->searched -= connection->start;
-		memmove(connection->buffer, connection->buffer + connection->start,
-			connection->end);
-		connection->start = 0;
-	}
-	if (connection->size - connection->end < READ_SIZE) {
-		connection->size = 2 * connection->end + READ_SIZE;
-		connection->buffer = must(realloc(connection->buffer, connection->size));
-	}
+	if (!connection->responder.answer)
+		return send_line(connection, request);
+	connection->responder.answer(connection->responder.context, request, &connection->input);
+	return 0;
+}
+
+static void drop_read_bytes(struct connection *connection)
+{
+	struct buffer *input = &connection->input;
+
+	if (connection->start == 0)
+		return;
+	input->size -= connection->start;
+	connection->searched -= connection->start;
+	memmove(input->data, input->data + connection->start, input->size);
+	connection->start = 0;
 }
 
 static int read_more(struct connection *connection, int timeout_ms)
 {
 	struct pollfd readable = { .fd = connection->fd, .events = POLLIN };
 	int r = interrupt_poll(&readable, 1, timeout_ms);
+	char *place;
 	ssize_t n;
 
 	if (r == 0)
 		return explain(connection->why, -ETIMEDOUT, "the daemon does not answer");
 	if (r < 0)
 		return explain(connection->why, r, "waiting for the daemon: %s", strerror(-r));
-	make_room(connection);
-	n = read(connection->fd, connection->buffer + connection->end,
-		 connection->size - connection->end);
+	drop_read_bytes(connection);
+	place = buffer_reserve(&connection->input, READ_SIZE);
+	n = read(connection->fd, place, READ_SIZE);
 	if (n == 0 || (n < 0 && errno == ECONNRESET))
 		return explain(connection->why, -ECONNRESET,
 			       "the daemon closed the connection: it has stopped or restarted");
 	if (n < 0)
 		return explain(connection->why, -errno, "cannot read from the daemon: %m");
-	connection->end += (size_t)n;
+	buffer_commit(&connection->input, place + n);
 	return 0;
 }
 
 static bool take_line(struct connection *connection, const char **ret, size_t *ret_length)
 {
-	size_t unsearched = connection->end - connection->searched;
+	size_t unsearched = connection->input.size - connection->searched;
 	char *newline =
-		unsearched ? memchr(connection->buffer + connection->searched, '\n', unsearched)
+		unsearched ? memchr(connection->input.data + connection->searched, '\n', unsearched)
 			   : NULL;
 
 	if (!newline) {
-		connection->searched = connection->end;
+		connection->searched = connection->input.size;
 		return false;
 	}
 	*newline = '\0';
-	*ret = connection->buffer + connection->start;
+	*ret = connection->input.data + connection->start;
 	*ret_length = (size_t)(newline - *ret);
 	connection_skip(connection, *ret_length + 1);
 	return true;
@@ -296,14 +313,14 @@ static int read_patiently(struct connection *connection)
 
 int connection_peek(struct connection *connection, size_t least, const char **ret, size_t *ret_size)
 {
-	while (connection->end - connection->start < least) {
+	while (connection->input.size - connection->start < least) {
 		int r = read_patiently(connection);
 
 		if (r < 0)
 			return r;
 	}
-	*ret = connection->buffer + connection->start;
-	*ret_size = connection->end - connection->start;
+	*ret = connection->input.data + connection->start;
+	*ret_size = connection->input.size - connection->start;
 	return 0;
 }
 
@@ -318,6 +335,13 @@ int connection_reject(struct connection *connection, const char *why)
 	return explain(connection->why, -EBADMSG, "the answer is not one of statd's: %s", why);
 }
 
+static int errno_of(const char *code)
+{
+	if (strcmp(code, "not_saved") == 0)
+		return -ENOENT;
+	return strcmp(code, "bad_request") == 0 ? -EINVAL : -EREMOTEIO;
+}
+
 int connection_parse(struct connection *connection, const char *line, size_t length, json_t **ret)
 {
 	json_error_t error;
@@ -330,10 +354,8 @@ int connection_parse(struct connection *connection, const char *line, size_t len
 		return 0;
 	}
 	if (json_is_object(refusal))
-		r = explain(connection->why,
-			    strcmp(row_text(refusal, "code"), "bad_request") == 0 ? -EINVAL
-										  : -EREMOTEIO,
-			    "%s", row_text(refusal, "message"));
+		r = explain(connection->why, errno_of(row_text(refusal, "code")), "%s",
+			    row_text(refusal, "message"));
 	else
 		r = connection_reject(connection, reply ? "it has no \"ok\"" : error.text);
 	json_decref(reply);
@@ -360,9 +382,9 @@ int connection_call(struct connection *connection, const json_t *request, json_t
 
 size_t connection_take_buffered(struct connection *connection, const char **ret)
 {
-	size_t length = connection->end - connection->start;
+	size_t length = connection->input.size - connection->start;
 
-	*ret = length ? connection->buffer + connection->start : "";
-	connection->start = connection->searched = connection->end;
+	*ret = length ? connection->input.data + connection->start : "";
+	connection->start = connection->searched = connection->input.size;
 	return length;
 }

@@ -2,6 +2,7 @@
  * ctl/client/ask.h. */
 #pragma once
 
+#include "base/buffer.h"
 #include "ctl/cli/command.h"
 
 #include <jansson.h>
@@ -18,6 +19,16 @@ int connection_find_dir(const char *given, struct shm_dir *ret, char why[CONNECT
 /* `dir` is --dir, or NULL. Returns 0, or a negative errno and in `why` where it looked and what to
  * do, on up to three lines. */
 int connection_open(const char *dir, struct connection **ret, char why[CONNECTION_WHY_SIZE]);
+
+/* Stands in for the daemon. */
+struct responder {
+	/* Adds the reply and its newline. */
+	void (*answer)(void *context, const json_t *request, struct buffer *out);
+	void (*release)(void *context); /* When the connection is closed. May be NULL. */
+	void *context;
+};
+
+struct connection *connection_open_local(const struct responder *responder);
 void connection_close(struct connection *connection); /* Accepts NULL. */
 /* For poll(). Lines may be waiting in our buffer: read until -ETIMEDOUT before polling. */
 int connection_fd(const struct connection *connection);
@@ -41,7 +52,8 @@ size_t connection_take_buffered(struct connection *connection, const char **ret)
 /*
  * Sends a request and waits for its reply, which the caller must json_decref(). With "for" in the
  * request it shows progress, and Ctrl-C gives the result so far. Returns 0; -EINVAL if the daemon
- * calls it a bad request, -EREMOTEIO for its other refusals; or as connection_read_line().
+ * calls it a bad request, -EREMOTEIO for its other refusals; -ENOENT if a saved run lacks
+ * the figures; or as connection_read_line().
  */
 int connection_call(struct connection *connection, const json_t *request, json_t **ret);
 /* Its second half, for a request that has been sent. */

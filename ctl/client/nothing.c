@@ -1,10 +1,11 @@
+/* ctl/client/nothing.c: finds the likely cause of an empty reply: a slip, a rule, or what the
+ * caller may see. */
 #include "ctl/client/nothing.h"
 
 #include "base/suggest.h"
 #include "ctl/cli/text.h"
-#include "ctl/client/connection.h"
+#include "ctl/client/ask.h"
 #include "ctl/client/row.h"
-#include "ctl/render/field.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,9 +74,9 @@ static char *hint(const json_t *request, const json_t *rows)
 		return text_format(SEE_LIST);
 	meant = NULL;
 	row = find(rows, "name", pattern, &meant);
-	if (row && strcmp(row_text(row, "kind"), "event") == 0)
+	if (row && row_series_kind(row) == SHM_EVENT)
 		return text_format("%s is an event: 'statctl trace' shows it", pattern);
-	if (row && strcmp(row_text(row, "kind"), "state") == 0)
+	if (row && row_series_kind(row) == SHM_STATE)
 		return text_format("%s is a state: 'statctl states' shows it", pattern);
 	if (row)
 		return text_format("%s exists, but the other options leave it out", pattern);
@@ -105,7 +106,36 @@ static void explain(const json_t *request, const json_t *list)
 	free(advice);
 }
 
-void nothing_explain(const struct invocation *invocation, const json_t *request)
+char *nothing_unseen(const json_t *status)
+{
+	const char *group = row_text(status, "admin_group");
+
+	if (!json_is_false(json_object_get(status, "sees_all")))
+		return NULL;
+	return text_format("only your own programs; root%s%s can see those of other users",
+			   *group ? " and the group " : "", group);
+}
+
+static void explain_hidden(const json_t *status)
+{
+	char *unseen = nothing_unseen(status);
+	json_t *rule;
+	size_t i;
+
+	if (unseen)
+		notice("you see %s", unseen);
+	free(unseen);
+	json_array_foreach(json_object_get(status, "rules"), i, rule) {
+		if (row_is_disabled(rule)) {
+			notice("some series are disabled, and record nothing: 'statctl status' "
+			       "shows the rules");
+			return;
+		}
+	}
+}
+
+/* `request` is NULL to leave the series aside. */
+static void ask_and_explain(const struct invocation *invocation, const json_t *request)
 {
 	struct connection *connection = NULL;
 	json_t *status = NULL, *list = NULL;
@@ -113,10 +143,25 @@ void nothing_explain(const struct invocation *invocation, const json_t *request)
 
 	if (connection_open(invocation->dir, &connection, why) == 0)
 		status = call(connection, "status");
-	if (row_number(status, "series") <= MOST_SERIES)
+	if (request && row_number(status, "series") <= MOST_SERIES)
 		list = call(connection, "list");
-	explain(request, list);
+	if (request)
+		explain(request, list);
+	explain_hidden(status);
 	json_decref(list);
 	json_decref(status);
 	connection_close(connection);
+}
+
+void nothing_explain(const struct invocation *invocation, const json_t *request)
+{
+	if (ask_file(invocation))
+		notice("no series of %s matches", ask_file(invocation));
+	else
+		ask_and_explain(invocation, request);
+}
+
+void nothing_explain_hidden(const struct invocation *invocation)
+{
+	ask_and_explain(invocation, NULL);
 }

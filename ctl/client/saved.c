@@ -1,69 +1,63 @@
+/* ctl/client/saved.c: finds the runs in a saved file, and reads their rows. */
 #include "ctl/client/saved.h"
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "ctl/cli/command.h"
 #include "ctl/client/row.h"
 #include "proto/field.h"
 
 #include <errno.h>
-#include <iconv.h>
-#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define READ_SIZE ((size_t)64 * 1024)
+#define READ_SIZE ((size_t)256 * 1024)
+#define LARGEST_FILE ((size_t)1 << 30)
 
-/* jansson counts its position in an int. */
-#define LARGEST_FILE ((size_t)INT_MAX / 2)
+static const char *const ops[] = { "get", "states", "mmu" };
 
-struct search {
-	json_t *found;
-	size_t found_line, second_line;
-	json_error_t fault; /* Of the JSON that went furthest before it failed. */
-	size_t fault_line;
-	bool damaged; /* That JSON was ours. Its parts must not pass for the whole. */
-};
+#define OPS (sizeof(ops) / sizeof(*ops))
 
-static int read_file(const char *path, struct buffer *bytes)
+static int read_text(const char *path, struct buffer *text)
 {
 	FILE *in = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-	char piece[READ_SIZE];
-	int r = 0;
+	struct text_stream stream = { 0 };
+	struct buffer bytes = { 0 };
+	int r = in ? 0 : -errno;
 
-	if (!in)
-		return -errno;
+	buffer_add_text(text, "");
 	while (r == 0 && !feof(in)) {
-		buffer_add(bytes, piece, fread(piece, 1, sizeof(piece), in));
-		r = ferror(in) ? -errno : bytes->size > LARGEST_FILE ? -EFBIG : 0;
+		char *place = buffer_reserve(&bytes, READ_SIZE);
+
+		buffer_commit(&bytes, place + fread(place, 1, READ_SIZE, in));
+		r = ferror(in) ? -errno : text_decode(&bytes, text, &stream);
+		if (text->size > LARGEST_FILE)
+			r = -EFBIG;
 	}
-	if (in != stdin)
+	if (in && in != stdin)
 		(void)fclose(in);
-	return r;
+	buffer_done(&bytes);
+	if (r == -EILSEQ)
+		return fail("%s starts as UTF-16, but is not", path);
+	return r < 0 ? fail("cannot read %s: %s", path, strerror(-r)) : 0;
 }
 
-/* PowerShell's ">" writes UTF-16. Text that does not convert is left to fail as JSON. */
-static void convert_utf16(struct buffer *bytes)
+static size_t line_of(const struct saved *saved, const char *place)
 {
-	size_t in_left = bytes->size, room = 2 * bytes->size + 1, out_left = room;
-	char *in = bytes->data, *converted, *out;
-	const char *encoding = NULL;
-	iconv_t converter;
+	size_t line = 1;
 
-	if (bytes->size < 2)
-		return;
-	if (memcmp(in, "\xff\xfe", 2) == 0 || (in[0] && !in[1]))
-		encoding = "UTF-16LE";
-	else if (memcmp(in, "\xfe\xff", 2) == 0 || (!in[0] && in[1]))
-		encoding = "UTF-16BE";
-	converter = encoding ? iconv_open("UTF-8", encoding) : (iconv_t)-1;
-	if (converter == (iconv_t)-1)
-		return;
-	out = converted = must(malloc(room));
-	(void)iconv(converter, &in, &in_left, &out, &out_left);
-	(void)iconv_close(converter);
-	*out = '\0';
-	free(bytes->data);
-	*bytes = (struct buffer){ .data = converted, .size = room - out_left, .capacity = room };
+	for (const char *at = saved->text.data; at < place; at++)
+		line += *at == '\n';
+	return line;
+}
+
+static int fail_json(const struct saved *saved, const char *place)
+{
+	if (!*place)
+		return fail("%s:%zu: not valid JSON: it ends early", saved->path,
+			    line_of(saved, place));
+	return fail("%s:%zu: not valid JSON, at '%.*s'", saved->path, line_of(saved, place),
+		    (int)strnlen(place, 20), place);
 }
 
 static bool is_reply(const json_t *value)
@@ -72,52 +66,144 @@ static bool is_reply(const json_t *value)
 	       json_is_object(json_object_get(value, "error"));
 }
 
+static bool is_run(const json_t *value)
+{
+	for (size_t i = 0; i < OPS; i++)
+		if (is_reply(json_object_get(value, ops[i])))
+			return true;
+	return false;
+}
+
 static bool is_ours(const json_t *value)
 {
-	return is_reply(value) || is_reply(json_object_get(value, "get")) ||
-	       is_reply(json_object_get(value, "states")) ||
-	       is_reply(json_object_get(value, "mmu"));
+	return is_reply(value) || is_run(value) ||
+	       is_run(json_array_get(json_object_get(value, "runs"), 0));
 }
 
-/* Tries the JSON that starts here, and returns how many bytes need no further look. */
-static size_t try_json(struct search *search, const char *text, size_t size, size_t line)
+static int fail_not_found(const struct saved *saved)
 {
-	json_error_t error;
-	json_t *value = json_loadb(text, size, JSON_DISABLE_EOF_CHECK, &error);
+	const struct buffer *text = &saved->text;
 
-	search->damaged = !value && memmem(text, (size_t)error.position, "\"rows\"", 6);
-	if (search->damaged || (!value && error.position > search->fault.position)) {
-		search->fault = error;
-		search->fault_line = line + (size_t)error.line - 1;
-	}
-	if (is_ours(value) && !search->found) {
-		search->found = json_incref(value);
-		search->found_line = line;
-	} else if (is_ours(value)) {
-		search->second_line = line;
-	}
-	json_decref(value);
-	if (value)
-		return (size_t)error.position;
-	/* The token that was in the way may be the start of our JSON. */
-	return error.position > 2 ? (size_t)error.position - 1 : 1;
+	if (strlen(text->data) < text->size)
+		return fail("%s is not text; UTF-16 needs a byte-order mark", saved->path);
+	return fail("%s %s\nsave a run with 'statctl run --json -o %s -- PROGRAM'", saved->path,
+		    text->size ? "is not the JSON of statctl run, get, states or mmu" : "is empty",
+		    saved->path);
 }
 
-static void search_text(struct search *search, const char *text, size_t size)
+/* Tries each '{' that is not inside an earlier try. Sets *ret even if it fails. */
+static int find_json(const struct saved *saved, json_t **ret)
 {
-	size_t line = 1, tried = 0;
+	const char *text = saved->text.data, *end = text + saved->text.size;
+	const char *found_at = NULL, *fault = NULL;
 
-	for (size_t at = 0; at < size && !search->second_line && !search->damaged; at++) {
-		if (text[at] == '{' && at >= tried)
-			tried = at + try_json(search, text + at, size - at, line);
-		line += text[at] == '\n';
+	for (const char *at = text; (at = memchr(at, '{', (size_t)(end - at)));) {
+		struct scanner scanner = { .text = text, .at = at };
+		json_t *value = scanner_load(&scanner);
+		bool ours = is_ours(value);
+
+		if (ours && !found_at)
+			*ret = value;
+		else
+			json_decref(value);
+		if (ours && found_at)
+			return fail("%s has one result on line %zu and another on line %zu: keep "
+				    "one of them",
+				    saved->path, line_of(saved, found_at), line_of(saved, at));
+		/* The parts of a damaged result must not pass for the whole. */
+		if (scanner.failed && memmem(at, (size_t)(scanner.at - at), "\"rows\"", 6))
+			return fail_json(saved, scanner.at);
+		found_at = ours ? at : found_at;
+		fault = scanner.failed && *scanner.at ? scanner.at : fault;
+		at = scanner.at;
 	}
+	if (found_at)
+		return 0;
+	return fault ? fail_json(saved, fault) : fail_not_found(saved);
 }
 
-static bool has_figure_as_text(const json_t *object)
+/* Which op a reply on its own is of. */
+static const char *op_of(const struct saved *saved, const json_t *reply)
 {
-	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
-		if (json_is_string(json_object_get(object, field->name)))
+	json_t *row = saved_first_row(saved, reply);
+	const json_t *over = json_object_iter_value(json_object_iter(json_object_get(row, "over")));
+	const char *op = json_object_get(over, "counters") ? "states"
+			 : json_object_get(over, "mmu")	   ? "mmu"
+							   : "get";
+
+	json_decref(row);
+	return op;
+}
+
+static int check_run(const struct saved *saved, const json_t *run, size_t number)
+{
+	if (!is_run(run))
+		return fail("%s: run %zu has no figures", saved->path, number);
+	for (size_t i = 0; i < OPS; i++) {
+		const json_t *refusal = json_object_get(json_object_get(run, ops[i]), "error");
+
+		if (refusal)
+			return fail("%s holds an error, not figures: %s", saved->path,
+				    row_text(refusal, "message"));
+	}
+	return 0;
+}
+
+int saved_open(const char *path, struct saved *ret)
+{
+	json_t *found = NULL;
+	int status;
+
+	*ret = (struct saved){ .path = path };
+	status = read_text(path, &ret->text);
+	if (status == 0)
+		status = find_json(ret, &found);
+	if (is_reply(found))
+		ret->runs = json_pack("[{s:O}]", op_of(ret, found), found);
+	else if (is_run(found))
+		ret->runs = json_pack("[O]", found);
+	else
+		ret->runs = json_incref(json_object_get(found, "runs"));
+	for (size_t i = 0; status == 0 && i < json_array_size(ret->runs); i++)
+		status = check_run(ret, json_array_get(ret->runs, i), i + 1);
+	json_decref(found);
+	return status;
+}
+
+void saved_close(struct saved *saved)
+{
+	json_decref(saved->runs);
+	buffer_done(&saved->text);
+}
+
+struct saved_rows saved_rows(const struct saved *saved, const json_t *reply, const char *horizon)
+{
+	const json_t *offset = json_array_get(json_object_get(reply, "rows"), 0);
+	const char *text = saved->text.data;
+
+	return (struct saved_rows){
+		.saved = saved,
+		.scanner = { .text = text,
+			     .at = offset ? text + json_integer_value(offset) : "[]",
+			     .horizon = horizon },
+	};
+}
+
+json_t *saved_first_row(const struct saved *saved, const json_t *reply)
+{
+	struct scanner scanner = saved_rows(saved, reply, NULL).scanner;
+
+	return scanner_next_item(&scanner, true) ? scanner_load(&scanner) : NULL;
+}
+
+static bool has_figure_as_text(json_t *over)
+{
+	const char *key;
+	json_t *value;
+	struct field field;
+
+	json_object_foreach(over, key, value)
+		if (json_is_string(value) && field_parse(key, &field) == 0)
 			return true;
 	return false;
 }
@@ -125,7 +211,7 @@ static bool has_figure_as_text(const json_t *object)
 static const char *row_fault(const json_t *row)
 {
 	json_t *horizons = json_object_get(row, "over"), *over;
-	bool quoted = has_figure_as_text(row);
+	bool quoted = json_is_string(json_object_get(row, "value"));
 	const char *horizon;
 
 	if (!json_is_object(horizons))
@@ -137,65 +223,57 @@ static const char *row_fault(const json_t *row)
 	return quoted ? "has a number in quotes" : NULL;
 }
 
-static int take_rows(const char *path, const json_t *reply, json_t *rows)
+json_t *saved_next_row(struct saved_rows *rows)
 {
-	const json_t *refusal = json_object_get(reply, "error");
-	json_t *row;
+	const char *fault;
+
+	json_decref(rows->row);
+	rows->row = NULL;
+	if (!scanner_next_item(&rows->scanner, rows->n++ == 0))
+		return NULL;
+	rows->row = scanner_load(&rows->scanner);
+	fault = row_fault(rows->row);
+	if (!fault)
+		return rows->row;
+	rows->status = rows->row ? fail("%s: row %zu %s", rows->saved->path, rows->n, fault)
+				 : fail_json(rows->saved, rows->scanner.at);
+	json_decref(rows->row);
+	return rows->row = NULL;
+}
+
+/* As the daemon has it: the middle of the rank's bucket, but the first and last rank exactly. */
+static long double percentile_of(const json_t *over, uint32_t percentile)
+{
+	long double count = row_exact(json_object_get(over, "count")), seen = 0;
+	long double min = row_exact(json_object_get(over, "min"));
+	long double max = row_exact(json_object_get(over, "max"));
+	long double rank = ceill(count * percentile / PERCENTILE_PARTS);
+	json_t *bucket;
 	size_t i;
 
-	if (refusal)
-		return fail("%s holds an error, not figures: %s", path,
-			    row_text(refusal, "message"));
-	json_array_foreach(json_object_get(reply, "rows"), i, row) {
-		const char *fault = row_fault(row);
+	if (rank <= 1 || rank == count)
+		return rank == count ? max : min;
+	json_array_foreach(json_object_get(over, "buckets"), i, bucket) {
+		long double low = row_exact(json_array_get(bucket, 0));
+		long double high = row_exact(json_array_get(bucket, 1));
 
-		if (fault)
-			return fail("%s: row %zu %s", path, i + 1, fault);
-		(void)json_array_append(rows, row);
+		seen += row_exact(json_array_get(bucket, 2));
+		if (seen >= rank)
+			return fminl(fmaxl(ceill((low + high) / 2), min), max);
 	}
-	return 0;
+	return NAN;
 }
 
-static int explain_search(const char *path, const struct search *search, size_t size)
+void saved_add_percentile(json_t *row, const struct field *field)
 {
-	if (search->second_line)
-		return fail(
-			"%s has one result on line %zu and another on line %zu: keep one of them",
-			path, search->found_line, search->second_line);
-	if (search->damaged || (search->fault_line && !search->found))
-		return fail("%s:%zu: not valid JSON: %s", path, search->fault_line,
-			    search->fault.text);
-	if (!search->found)
-		return fail("%s %s\nsave a run with 'statctl run --json -o %s -- PROGRAM'", path,
-			    size ? "is not the JSON of statctl run, get, states or mmu"
-				 : "is empty",
-			    path);
-	return 0;
-}
+	const char *horizon;
+	json_t *over;
 
-int saved_read(const char *path, json_t **ret_rows)
-{
-	static const char *const parts[] = { "get", "states", "mmu" };
-	struct search search = { 0 };
-	struct buffer bytes = { 0 };
-	json_t *rows = json_array();
-	int r = read_file(path, &bytes), status;
-
-	if (r < 0) {
-		status = fail("cannot read %s: %s", path, strerror(-r));
-	} else {
-		convert_utf16(&bytes);
-		search_text(&search, bytes.data, bytes.size);
-		status = explain_search(path, &search, bytes.size);
-	}
-	if (status == 0)
-		status = take_rows(path, search.found, rows);
-	for (size_t i = 0; status == 0 && i < sizeof(parts) / sizeof(*parts); i++)
-		status = take_rows(path, json_object_get(search.found, parts[i]), rows);
-	if (status == 0)
-		*ret_rows = json_incref(rows);
-	json_decref(rows);
-	json_decref(search.found);
-	free(bytes.data);
-	return status;
+	if (!field->percentile)
+		return;
+	json_object_foreach(json_object_get(row, "over"), horizon, over)
+		if (json_object_get(over, "count") && !json_object_get(over, field->name))
+			(void)json_object_set_new(
+				over, field->name,
+				row_json_number(percentile_of(over, field->percentile)));
 }

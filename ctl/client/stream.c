@@ -1,3 +1,4 @@
+/* ctl/client/stream.c: cuts a reply into its head, its rows and its tail. */
 #include "ctl/client/stream.h"
 
 #include "ctl/cli/text.h"
@@ -109,6 +110,16 @@ json_t *stream_next(struct stream *stream)
 	if (!stream->row)
 		stream->error = connection_reject(stream->connection, error.text);
 	return stream->row;
+}
+
+void stream_copy(struct stream *stream, FILE *out)
+{
+	(void)fputs(stream->head, out);
+	while (stream_next_text(stream)) {
+		(void)fputs(stream->n_rows > 1 ? "," : "", out);
+		(void)fwrite(stream->text, 1, stream->length, out);
+	}
+	(void)fputs(stream->tail ? stream->tail : "", out);
 }
 
 int stream_close(struct stream *stream)

@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 struct connection;
 
@@ -31,5 +32,7 @@ int stream_open(struct stream *stream, struct connection *connection, const json
 json_t *stream_next(struct stream *stream);
 /* The same, but it sets only the text, which is far quicker. */
 bool stream_next_text(struct stream *stream);
+/* Prints the whole reply as it comes, with no newline. Call it before any row is read. */
+void stream_copy(struct stream *stream, FILE *out);
 /* Returns 0, or the first failure, whose cause is in connection_error(). */
 int stream_close(struct stream *stream);

@@ -1,11 +1,11 @@
-/* The commands that change series. Each is the op of its name. */
+/* ctl/cmd/change.c: enable, disable, reset and forget, which differ only in the op that they send.
+ */
 #include "ctl/cli/selection.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/render/field.h"
-#include "ctl/render/listing.h"
+#include "ctl/render/owner.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,11 +27,11 @@ static bool print_changes(struct stream *stream, const char *outcome)
 		grid_row(grid);
 		listing_cells(&listing, row);
 		grid_text(grid, !was ? NULL : json_is_true(was) ? "enabled" : "disabled");
-		grid_text(grid, strcmp(outcome, "reset") == 0 && row_kind(row) == KINDS_LEVEL
+		grid_text(grid, strcmp(outcome, "reset") == 0 &&
+						KIND_BIT(row_series_kind(row)) & KINDS_VALUED
 					? "kept"
 					: outcome);
-		disabled_level |=
-			strcmp(row_text(row, "kind"), "level") == 0 && row_is_disabled(row);
+		disabled_level |= row_series_kind(row) == SHM_LEVEL && row_is_disabled(row);
 	}
 	grid_print(grid, stdout);
 	listing_done(&listing);

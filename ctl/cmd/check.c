@@ -1,12 +1,15 @@
+/* ctl/cmd/check.c: `statctl check`, a monitoring plugin. */
 #include "base/units.h"
-#include "ctl/check/verdict.h"
+#include "ctl/check/doubt.h"
+#include "ctl/check/perfdata.h"
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
+#include "ctl/client/ask.h"
 #include "ctl/client/row.h"
+#include "ctl/client/saved_replay.h"
 #include "ctl/cmd/commands.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -142,69 +145,13 @@ static const struct verdict *outcome(const struct check *check)
 	return own;
 }
 
-/* Performance data has no exponents, and its units are seconds and bytes. */
-static void print_plain(long double value, const char *unit)
-{
-	if (unit_in_ns(unit))
-		value = value * (long double)unit_in_ns(unit) / (long double)NS_PER_SECOND;
-	else if (unit_in_bytes(unit))
-		value *= (long double)unit_in_bytes(unit);
-	for (int decimals = 0;; decimals++) {
-		char *text = text_format("%.*Lf", decimals, value);
-		bool enough = decimals == 12 || strtod(text, NULL) == (double)value;
-
-		if (enough)
-			(void)fputs(text, stdout);
-		free(text);
-		if (enough)
-			return;
-	}
-}
-
-/* A range says what is in order, both ends included; with '@', what is not. */
-static void print_range(const struct check *check, const struct verdict *verdict)
-{
-	unsigned sides = check ? check->condition.accepts & (ACCEPT_BELOW | ACCEPT_ABOVE) : 0;
-	long double limit;
-
-	(void)putchar(';');
-	if (!check || condition_limit(&check->condition, verdict->unit, &limit) < 0)
-		return;
-	if (sides == (ACCEPT_BELOW | ACCEPT_ABOVE))
-		(void)putchar('@');
-	if (sides == ACCEPT_BELOW) {
-		(void)fputs(verdict->value < 0 || limit < 0 ? "~:" : "", stdout);
-	} else {
-		print_plain(limit, verdict->unit);
-		(void)putchar(':');
-	}
-	if (sides != ACCEPT_ABOVE)
-		print_plain(limit, verdict->unit);
-}
-
 static void print_performance(const struct check *check)
 {
-	const struct verdict *verdict = &check->verdict;
-	const struct field *field = check->condition.field;
-	bool critical = check->failure == LEVEL_CRITICAL;
-	char *label = text_safe(check->condition.figure);
-
-	for (char *at = label; (at = strpbrk(at, "='|"));)
-		*at = '_';
-	(void)printf(" '%s'=", label);
-	free(label);
-	if (isnan(verdict->value)) {
-		(void)putchar('U');
-		return;
-	}
-	print_plain(verdict->value, verdict->unit);
-	if (field && field->figure != FIGURE_RATE)
-		(void)fputs(unit_in_ns(verdict->unit)	   ? "s"
-			    : unit_in_bytes(verdict->unit) ? "B"
-							   : "",
-			    stdout);
-	print_range(critical ? check->warning : check, verdict);
-	print_range(critical ? check : NULL, verdict);
+	if (check->failure == LEVEL_WARNING)
+		perfdata_print(&check->verdict, &check->condition, NULL);
+	else
+		perfdata_print(&check->verdict, check->warning ? &check->warning->condition : NULL,
+			       &check->condition);
 }
 
 static void print_line(const struct checks *checks, enum level level)
@@ -245,25 +192,81 @@ static void print_json(const struct checks *checks, enum level level)
 	json_decref(result);
 }
 
-static int judge(const struct invocation *invocation, struct checks *checks,
-		 const json_t *selection, int64_t timeout_ns)
+static int judge_live(const struct invocation *invocation, struct checks *checks,
+		      const json_t *selection)
 {
-	int64_t deadline = monotonic_ns() + timeout_ns;
+	const struct scope scope = { selection,
+				     option_given(invocation, "ended") ? SCOPE_TOTALS : SCOPE_LIVE,
+				     NULL };
+	int64_t timeout_ns = TIMEOUT_NS, start = monotonic_ns();
+	int status = option_duration(invocation, "timeout", &timeout_ns);
 	char why[CONNECTION_WHY_SIZE];
-	enum level level = LEVEL_OK;
 
-	for (struct check *check = checks->items; check < checks->items + checks->n; check++) {
+	for (size_t i = 0; status == 0 && i < checks->n; i++) {
+		struct check *check = &checks->items[i];
 		struct connection *connection;
 
 		/* One each, so that a reply that comes too late cannot be taken for the next. */
 		if (connection_open(invocation->dir, &connection, why) < 0)
 			return give_up(invocation, why);
-		connection_set_patience(connection, ms_until(deadline) * NS_PER_MS);
-		check->verdict =
-			verdict_ask(connection, &check->condition, check->failure, selection);
+		connection_set_patience(connection, ms_until(start + timeout_ns) * NS_PER_MS);
+		check->verdict = verdict_ask(connection, &check->condition, check->failure, &scope);
 		connection_close(connection);
-		level = level_worse(level, check->verdict.level);
 	}
+	return status;
+}
+
+/* Each check keeps the verdict of the first run that gives it its worst level. */
+static void judge_run(struct saved *saved, size_t run, struct checks *checks,
+		      const json_t *selection)
+{
+	struct connection *connection = replay_connect(saved, run, false);
+	char *doubt = doubt_ask_run(connection);
+
+	for (struct check *check = checks->items; check < checks->items + checks->n; check++) {
+		struct verdict *kept = &check->verdict;
+		struct verdict verdict =
+			verdict_ask(connection, &check->condition, check->failure,
+				    &(struct scope){ selection, SCOPE_FILE, doubt });
+
+		if (json_array_size(saved->runs) > 1)
+			text_append(&verdict.text, " in run %zu", run + 1);
+		if (kept->text && level_worse(kept->level, verdict.level) == kept->level) {
+			verdict_done(&verdict);
+			continue;
+		}
+		verdict_done(kept);
+		*kept = verdict;
+	}
+	free(doubt);
+	connection_close(connection);
+}
+
+static int judge_file(const struct invocation *invocation, struct checks *checks,
+		      const json_t *selection)
+{
+	int64_t only = 0;
+	struct saved saved;
+	int status = saved_open(ask_file(invocation), &saved);
+	size_t n_runs = json_array_size(saved.runs);
+
+	if (status)
+		status = give_up(invocation, "the saved run cannot be read");
+	else
+		status = option_integer(invocation, "run", 1, (int64_t)n_runs, &only);
+	for (size_t run = 0; status == 0 && run < n_runs; run++)
+		if (only == 0 || (size_t)only == run + 1)
+			judge_run(&saved, run, checks, selection);
+	saved_close(&saved);
+	return status;
+}
+
+static int print_result(const struct invocation *invocation, struct checks *checks)
+{
+	enum level level = LEVEL_OK;
+
+	for (size_t i = 0; i < checks->n; i++)
+		level = level_worse(level, checks->items[i].verdict.level);
 	merge_warnings(checks, (size_t)invocation->n_args);
 	if (invocation->json)
 		print_json(checks, level);
@@ -272,19 +275,34 @@ static int judge(const struct invocation *invocation, struct checks *checks,
 	return (int)level;
 }
 
+static int refuse_unused_options(const struct invocation *invocation, const struct checks *checks)
+{
+	const char *option = option_given(invocation, "exclude") ? "exclude" : "without";
+
+	for (size_t i = 0; i < checks->n; i++)
+		if (checks->items[i].condition.subject == SUBJECT_SERIES)
+			return 0;
+	if (option_given(invocation, option))
+		return fail_usage(invocation, "--%s is for series, and no EXPR is about one",
+				  option);
+	return 0;
+}
+
 static int run_check(const struct invocation *invocation)
 {
 	struct checks checks = { 0 };
-	int64_t timeout_ns = TIMEOUT_NS;
 	json_t *selection = NULL;
-	int status = option_duration(invocation, "timeout", &timeout_ns);
+	int status = selection_request(invocation, "get", &selection);
 
-	if (status == 0)
-		status = selection_request(invocation, "get", &selection);
 	if (status == 0)
 		status = read_checks(invocation, &checks);
 	if (status == 0)
-		status = judge(invocation, &checks, selection, timeout_ns);
+		status = refuse_unused_options(invocation, &checks);
+	if (status == 0)
+		status = ask_file(invocation) ? judge_file(invocation, &checks, selection)
+					      : judge_live(invocation, &checks, selection);
+	if (status == 0)
+		status = print_result(invocation, &checks);
 	for (size_t i = 0; i < checks.n; i++) {
 		condition_done(&checks.items[i].condition);
 		verdict_done(&checks.items[i].verdict);
@@ -299,6 +317,12 @@ static const struct command_option options[] = {
 	  "Warn unless this holds. A limit alone, such as 2ms, is "
 	  "the warning limit of the EXPR in the same place" },
 	{ "timeout", 't', "TIME", "Give up on the daemon after this long (10s)" },
+	{ "ended", 0, NULL, "Also judge the totals of apps that have ended, such as batch jobs" },
+	{ 0 },
+};
+
+static const struct option_rule rules[] = {
+	{ "file", RULE_EXCLUDES, "timeout ended", "that is for a running daemon" },
 	{ 0 },
 };
 
@@ -307,26 +331,29 @@ const struct command command_check = {
 	.usage = "EXPR...",
 	.summary = "Check figures against limits, as a monitoring plugin",
 	.description =
-		"Each EXPR says what is in order. It compares one of these, by <, <=, >, >=, == "
+		"Each EXPR says what is acceptable. It compares one of these, by <, <=, >, >=, == "
 		"or !=, with a limit such as 1000, 5ms, 2GiB, 10MiB/s or 70%:\n"
 		"  PATTERN:FIELD:HORIZON  a figure of the series that match\n"
-		"  mmu:WINDOW:HORIZON     the minimum mutator utilisation\n"
+		"  mmu:WINDOW:HORIZON     the minimum mutator utilisation, of the worst thread\n"
 		"  state:NAME:HORIZON     the share of thread time in a state\n"
 		"FIELD is sum, rate, rate_max or predicted for a counter; count, sum, rate, min, "
-		"avg, max, p50, p90, p99 or p999 for a sampler or a phase; value (the default), "
+		"avg, max, or a percentile such as p99.9 for a sampler or a phase; value (the "
+		"default), "
 		"min, avg or max for a level or a gauge; and value for a ratio. HORIZON is 1s, "
 		"10s, 1m, 10m, 1h, 10h or total (the default). A bare limit is in the series' own "
 		"unit.\n"
 		"The worst match counts. One line is printed, with performance data. The exit "
 		"status is 0 if all is OK, 1 for a warning, 2 if an EXPR fails, and 3 if the "
-		"answer is unknown: no daemon, no such series, no samples, or wrong usage.\n",
+		"answer is unknown: no daemon, no such series, no samples, an app that has ended, "
+		"figures that lack writes, or wrong usage.\n",
 	.examples = "statctl check 'gc.pause:p99:1m < 5s'\n"
 		    "# Critical under 50 %, a warning under 70 %\n"
 		    "statctl check 'mmu:100ms:1m > 0.5' --warn 0.7\n"
 		    "# One app, several limits\n"
 		    "statctl check --app db 'gc.heap < 2GiB' 'gc.alloc:rate:10s < 50GiB/s'\n",
 	.options = options,
-	.selection = SELECT_THREADS | SELECT_EXCLUDE | SELECT_BY | SELECT_WITHOUT,
+	.rules = rules,
+	.selection = SELECT_THREADS | SELECT_EXCLUDE | SELECT_BY | SELECT_WITHOUT | SELECT_FILE,
 	.max_args = ARGS_ANY,
 	.usage_status = LEVEL_UNKNOWN,
 	.run = run_check,

@@ -1,33 +1,86 @@
-#include "base/units.h"
-#include "ctl/check/compare.h"
+/* ctl/cmd/diff.c: `statctl diff`, which compares saved runs and can fail a job on a regression. */
+#include "ctl/check/change_output.h"
+#include "ctl/check/gate.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
-#include "ctl/client/row.h"
-#include "ctl/client/saved.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/render/listing.h"
-#include "ctl/render/owner.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define EXIT_REGRESSION 1
+#define EXIT_UNSURE 3
 
 struct diff {
 	const struct invocation *invocation;
 	const char *horizon;
 	int64_t limit;
 	double least; /* The smallest change to show, as a fraction. */
-	size_t same, small, beyond_limit;
+	bool all, csv, markdown;
+	struct condition *conditions;
+	struct verdict *verdicts;
+	size_t n_checks;
+
+	struct comparison comparison;
+	size_t shown, same, lesser;
 };
 
-static int read_options(const struct invocation *invocation, struct diff *diff)
+static int read_horizon(struct diff *diff)
 {
+	static const char *const others[] = { "for", "interval", "range" };
+	const char *text = option_value(diff->invocation, "over");
+
+	diff->horizon = text;
+	for (size_t i = 0; text && i < sizeof(others) / sizeof(*others); i++)
+		if (strcmp(text, others[i]) == 0)
+			return 0;
+	if (text && horizon_find(text) == HORIZONS)
+		return fail_usage(diff->invocation,
+				  "--over: expected a horizon, such as 1m, not '%s'", text);
+	diff->horizon = text ? horizon_name(horizon_find(text)) : NULL;
+	return 0;
+}
+
+static int read_checks(struct diff *diff)
+{
+	const struct invocation *invocation = diff->invocation;
+	char why[CONDITION_WHY_SIZE];
+	size_t position = 0;
+	const char *text;
+
+	diff->conditions = must(calloc(invocation->n_given + 1, sizeof(*diff->conditions)));
+	diff->verdicts = must(calloc(invocation->n_given + 1, sizeof(*diff->verdicts)));
+	while ((text = option_next(invocation, "check", &position))) {
+		struct condition *condition = &diff->conditions[diff->n_checks++];
+		const char *horizon;
+
+		if (condition_parse_change(text, condition, why) < 0)
+			return fail_usage(invocation, "--check: bad expression '%s': %s", text,
+					  why);
+		horizon = horizon_name(condition->horizon);
+		if (condition->has_horizon &&
+		    strcmp(horizon, diff->horizon ? diff->horizon : "total") != 0)
+			return fail_usage(invocation, "--check '%s' needs --over %s", text,
+					  horizon);
+	}
+	return 0;
+}
+
+static int read_options(struct diff *diff)
+{
+	const struct invocation *invocation = diff->invocation;
 	const char *least = option_value(invocation, "min-change"), *rest = "";
 	int status = option_integer(invocation, "limit", 1, INT64_MAX, &diff->limit);
 
-	diff->horizon = option_value(invocation, "over");
+	diff->all = option_given(invocation, "all");
+	diff->csv = option_given(invocation, "csv");
+	diff->markdown = option_given(invocation, "markdown");
 	for (int i = 2; status == 0 && i < invocation->n_args; i++)
 		status = selection_check_pattern(invocation, invocation->args[i]);
+	if (status == 0)
+		status = read_horizon(diff);
+	if (status == 0)
+		status = read_checks(diff);
 	if (status)
 		return status;
 	if (least && (units_parse_number(least, &rest, &diff->least) < 0 || diff->least < 0 ||
@@ -39,209 +92,181 @@ static int read_options(const struct invocation *invocation, struct diff *diff)
 	return 0;
 }
 
-static int read_side(const struct diff *diff, const char *path, json_t **ret)
-{
-	int status = saved_read(path, ret);
-
-	if (status || json_array_size(*ret) == 0)
-		return status;
-	for (size_t i = 0; i < json_array_size(*ret); i++)
-		if (compare_figures_of(json_array_get(*ret, i), diff->horizon))
-			return 0;
-	return fail("%s has no figures over %s; name a horizon that it has with --over", path,
-		    diff->horizon ? diff->horizon : "total");
-}
-
-static json_t *choose(struct diff *diff, const json_t *items)
+/* Moves the changes to show to the front of the list, over the others. */
+static void choose(struct diff *diff)
 {
 	const struct invocation *invocation = diff->invocation;
-	json_t *chosen = json_array(), *item;
-	size_t i;
+	struct comparison *comparison = &diff->comparison;
+	size_t runs[2];
 
-	json_array_foreach(items, i, item) {
-		if (!row_matches(item, invocation->args + 2, (size_t)invocation->n_args - 2))
+	for (size_t i = 0; i < comparison->n_changes; i++) {
+		const struct change *change = &comparison->changes[i];
+
+		if (!side_matches(change_series(change), invocation->args + 2,
+				  (size_t)invocation->n_args - 2))
 			continue;
-		if (compare_is_same(item) && !option_given(invocation, "all"))
+		if (change->class == CHANGE_SAME && !diff->all)
 			diff->same++;
-		else if (fabs(row_number(item, "change")) < diff->least)
-			diff->small++;
-		else if ((int64_t)json_array_size(chosen) == diff->limit)
-			diff->beyond_limit++;
+		else if ((int64_t)diff->shown == diff->limit ||
+			 (diff->least > 0 &&
+			  fabs(change_estimate(comparison, change, runs).change) < diff->least))
+			diff->lesser++;
 		else
-			(void)json_array_append(chosen, item);
+			comparison->changes[diff->shown++] = *change;
 	}
-	return chosen;
 }
 
-static void add_change(struct grid *grid, const json_t *item)
+static void print_left_out(const struct diff *diff)
 {
-	double change = row_number(item, "change");
-	char text[UNITS_SIZE];
-
-	if (!json_object_get(item, "a"))
-		grid_text(grid, "new");
-	else if (!json_object_get(item, "b"))
-		grid_text(grid, "gone");
-	else if (compare_is_same(item))
-		grid_text(grid, "same");
-	else if (row_number(item, "a") == 0 && !isnan(row_number(item, "b")))
-		grid_text(grid, "from 0");
-	else if (isnan(change))
-		grid_text(grid, "-");
-	else if (fabs(change) < 0.001)
-		grid_textf(grid, "%+.2g %%", change * 100);
-	else if (change > -1 && change <= -0.9995)
-		grid_text(grid, "-99.9 %");
-	else
-		grid_textf(grid, "%c%s", change < 0 ? '-' : '+',
-			   units_percent(text, change > 0.9995 && change < 1 ? 1 : fabs(change)));
-}
-
-static void add_values(struct grid *grid, const json_t *item)
-{
-	const char *unit = row_text(item, "unit");
-	enum figure figure =
-		strcmp(unit, "%") == 0 && strncmp(row_text(item, "name"), "mmu:", 4) == 0
-			? FIGURE_PERCENT
-			: FIGURE_VALUE;
-
-	grid_json(grid, figure, json_object_get(item, "a"), unit);
-	grid_json(grid, figure, json_object_get(item, "b"), unit);
-}
-
-static void print_left_out(const struct diff *diff, size_t shown)
-{
-	size_t lesser = diff->small + diff->beyond_limit;
-
-	if (shown + lesser == 0) {
+	if (diff->shown + diff->lesser == 0) {
 		if (diff->same > 0)
 			(void)printf("No figure differs, of %zu.\n", diff->same);
 		else
 			(void)puts("There are no figures to compare.");
 		return;
 	}
-	if (lesser + diff->same == 0)
+	if (diff->lesser + diff->same == 0)
 		return;
-	(void)printf("%sNot shown: ", shown ? "\n" : "");
-	if (lesser > 0)
-		(void)printf("%zu smaller change%s%s", lesser, text_plural((double)lesser),
-			     diff->same ? ", and " : "");
+	(void)printf("%sNot shown: ", diff->shown ? "\n" : "");
+	if (diff->lesser > 0)
+		(void)printf("%zu smaller change%s%s", diff->lesser,
+			     text_plural((double)diff->lesser), diff->same ? ", and " : "");
 	if (diff->same > 0)
 		(void)printf("%zu that %s the same", diff->same, diff->same == 1 ? "is" : "are");
 	(void)puts(".");
 }
 
-static void print_table(const struct diff *diff, const json_t *items)
+static void print_verdicts(const struct diff *diff)
 {
-	struct grid *grid = grid_new(GRID_ALIGNED);
-	unsigned columns = owner_columns(grid, items);
-	json_t *item;
-	size_t i;
+	for (size_t i = 0; i < diff->n_checks; i++) {
+		const char *level = level_name(diff->verdicts[i].level),
+			   *found = diff->verdicts[i].text;
+		char *text = diff->markdown ? text_markdown(found) : text_safe(found);
 
-	grid_column(grid, "NAME", GRID_LEFT);
-	grid_column(grid, "FIELD", GRID_LEFT);
-	for (i = 0; i < 2; i++)
-		grid_column(grid, i ? "B" : "A", GRID_RIGHT);
-	grid_column(grid, "CHANGE", GRID_RIGHT);
-	grid_column(grid, "", GRID_OPTIONAL);
-	json_array_foreach(items, i, item) {
-		char *series = row_series(item);
-
-		grid_row(grid);
-		owner_cells(grid, columns, item);
-		grid_text(grid, series);
-		grid_text(grid, row_text(item, "field"));
-		add_values(grid, item);
-		add_change(grid, item);
-		grid_text(grid, json_is_false(json_object_get(item, "exact")) ? "inexact" : NULL);
-		free(series);
+		if (diff->csv)
+			notice("check %s: %s", level, found);
+		else
+			(void)printf(diff->markdown ? "%s- **%s**: %s\n" : "%scheck %s: %s\n",
+				     i ? "" : "\n", level, text);
+		free(text);
 	}
-	grid_print(grid, stdout);
-	print_left_out(diff, grid_rows(grid));
-	grid_free(grid);
 }
 
-static void print_csv(const json_t *items)
+static void print_json(const struct diff *diff)
 {
-	static const char *const keys[] = { "field", "a", "b", "change" };
-	struct grid *grid = grid_new(GRID_CSV);
-	struct listing listing;
-	json_t *item;
-	size_t i;
+	json_t *checks = diff->n_checks ? json_array() : NULL;
 
-	listing_init(&listing, grid);
-	for (i = 0; i < sizeof(keys) / sizeof(*keys); i++)
-		grid_column(grid, keys[i], 0);
-	json_array_foreach(items, i, item) {
-		grid_row(grid);
-		listing_cells(&listing, item);
-		for (size_t j = 0; j < sizeof(keys) / sizeof(*keys); j++)
-			grid_json(grid, FIGURE_VALUE, json_object_get(item, keys[j]), NULL);
-	}
-	grid_print(grid, stdout);
-	listing_done(&listing);
+	for (size_t i = 0; i < diff->n_checks; i++)
+		(void)json_array_append_new(checks,
+					    verdict_json(&diff->conditions[i], &diff->verdicts[i]));
+	changes_print_json(&diff->comparison, diff->shown, checks);
+	json_decref(checks);
 }
 
-static void show(struct diff *diff, const json_t *rows_a, const json_t *rows_b)
+static void print_result(const struct diff *diff)
 {
-	json_t *items = compare_rows(rows_a, rows_b, diff->horizon), *chosen = choose(diff, items);
-	json_t *reply = json_pack("{s:b, s:O}", "ok", true, "rows", chosen);
+	const struct comparison *comparison = &diff->comparison;
+	const struct side *sides[] = { &comparison->a, &comparison->b };
 
-	if (diff->invocation->json)
-		reply_print_json(stdout, reply);
-	else if (option_given(diff->invocation, "csv"))
-		print_csv(chosen);
-	else
-		print_table(diff, chosen);
-	json_decref(reply);
-	json_decref(chosen);
-	json_decref(items);
+	for (size_t i = 0; i < 2; i++)
+		if (sides[i]->doubt)
+			notice("%s: %s", diff->invocation->args[i], sides[i]->doubt);
+	if (diff->invocation->json) {
+		print_json(diff);
+		return;
+	}
+	if (diff->csv) {
+		changes_print_csv(comparison, diff->shown);
+	} else {
+		changes_print_table(comparison, diff->shown,
+				    diff->markdown ? GRID_MARKDOWN : GRID_ALIGNED);
+		print_left_out(diff);
+	}
+	print_verdicts(diff);
+	if (!diff->csv && diff->shown && !diff->n_checks &&
+	    (sides[0]->n_runs < ESTIMATE_LEAST_RUNS || sides[1]->n_runs < ESTIMATE_LEAST_RUNS))
+		notice("any of these changes may be noise: to tell, save with 'run --repeat 5'");
+}
+
+static int compare(struct diff *diff)
+{
+	enum level level = LEVEL_OK;
+	int status = comparison_read(diff->invocation->args, diff->horizon, diff->conditions,
+				     diff->n_checks, &diff->comparison);
+
+	/* A file that cannot be read is no regression. */
+	if (status)
+		return diff->n_checks ? EXIT_UNSURE : status;
+	for (size_t i = 0; i < diff->n_checks; i++) {
+		diff->verdicts[i] = gate_judge(&diff->comparison, &diff->conditions[i]);
+		level = level_worse(level, diff->verdicts[i].level);
+	}
+	choose(diff);
+	print_result(diff);
+	return level == LEVEL_OK ? 0 : level == LEVEL_UNKNOWN ? EXIT_UNSURE : EXIT_REGRESSION;
 }
 
 static int run_diff(const struct invocation *invocation)
 {
 	struct diff diff = { .invocation = invocation, .limit = INT64_MAX };
-	json_t *rows_a = NULL, *rows_b = NULL;
-	int status = read_options(invocation, &diff);
+	int status = read_options(&diff);
 
 	if (status == 0)
-		status = read_side(&diff, invocation->args[0], &rows_a);
-	if (status == 0)
-		status = read_side(&diff, invocation->args[1], &rows_b);
-	if (status == 0)
-		show(&diff, rows_a, rows_b);
-	json_decref(rows_b);
-	json_decref(rows_a);
+		status = compare(&diff);
+	for (size_t i = 0; i < diff.n_checks; i++) {
+		condition_done(&diff.conditions[i]);
+		verdict_done(&diff.verdicts[i]);
+	}
+	free(diff.conditions);
+	free(diff.verdicts);
+	comparison_done(&diff.comparison);
 	return status;
 }
 
 static const struct command_option options[] = {
-	{ "limit", 'n', "N", "Only the N largest changes" },
+	{ "check", 0, "EXPR...", "Exit 1 on a change past this limit, such as 'req:p99 < +10%'" },
+	{ "limit", 'n', "N", "Only the first N changes" },
 	{ "min-change", 0, "PERCENT", "Leave out changes smaller than this, such as 5%" },
 	{ "all", 0, NULL, "Also show the figures that are the same" },
 	{ "over", 0, "HORIZON", "Compare this horizon, not the totals" },
+	{ "markdown", 0, NULL, "Print Markdown, for a pull request" },
 	{ "csv", 0, NULL, "Print CSV, with unscaled numbers" },
+	{ 0 },
+};
+
+static const struct option_rule rules[] = {
+	RULE_ONLY_ONE("markdown csv json"),
+	{ "all", RULE_EXCLUDES, "min-change", NULL },
 	{ 0 },
 };
 
 const struct command command_diff = {
 	.name = "diff",
 	.usage = "A.json B.json [PATTERN...]",
-	.summary = "Compare two saved runs, largest change first",
+	.summary = "Compare saved runs, and tell changes from noise",
 	.description =
 		"Compares two files that 'statctl run --json' wrote, or get, states or mmu with "
 		"--json: each counter's sum, each value, each sampler's and phase's count, avg, "
 		"p50, p99 and max, the time in each state by type of thread, and the MMU. It "
 		"needs no daemon.\n"
-		"Changes are ranked by their factor, so a halving ranks with a doubling. What "
-		"only one run has comes last. The exit status is 0 whether or not the runs "
-		"differ.\n",
-	.examples = "statctl run --json -o before.json -- ./server\n"
-		    "statctl run --json -o after.json -- ./server\n"
-		    "statctl diff before.json after.json\n"
-		    "# Only the collector, and only what moved by a twentieth\n"
-		    "statctl diff before.json after.json gc --min-change 5%\n",
+		"With three runs or more in each file, each change has a 95 % confidence interval, "
+		"and is called noise if its 99 % interval includes zero. Changes are ranked by "
+		"their factor, so a halving ranks with a doubling; noise comes last.\n"
+		"With --check, the exit status is 1 if a change is past its limit and is not "
+		"noise; "
+		"else 0 if its 95 % interval stays under twice the limit; else 3, as it is with "
+		"too "
+		"few runs or samples. Without --check it is 0 whether or not the runs differ.\n",
+	.examples =
+		"statctl run --repeat 5 --json -o before.json -- ./server\n"
+		"statctl run --repeat 5 --json -o after.json -- ./server\n"
+		"statctl diff before.json after.json\n"
+		"# Only the collector, and only what moved by a twentieth\n"
+		"statctl diff before.json after.json gc --min-change 5%\n"
+		"# Fail a CI job if allocation grew by a tenth\n"
+		"statctl diff before.json after.json --check 'gc.alloc:sum < +10%' --markdown\n",
 	.options = options,
+	.rules = rules,
 	.no_dir = true,
 	.min_args = 2,
 	.max_args = ARGS_ANY,

@@ -1,3 +1,4 @@
+/* ctl/cmd/report.c: `statctl report`, which saves the figures as an HTML page. */
 #include "ctl/cmd/report.h"
 
 #include "ctl/cli/selection.h"
@@ -62,10 +63,14 @@ int report_save(struct connection *connection, const json_t *selection, const ch
 	for (const struct page_query *query = page_queries; query->key && r == 0; query++) {
 		json_t *request = must(page_request(query, selection)), *reply;
 
-		if (ask_on(connection, request, &reply) == 0)
+		r = connection_call(connection, request, &reply);
+		if (r == 0)
 			json_object_set_new(replies, query->key, reply);
 		else
-			r = -EIO;
+			notice("%s", connection_error(connection));
+		/* A saved run may have a section at another level. The page does without it. */
+		if (r == -ENOENT)
+			r = 0;
 		json_decref(request);
 	}
 	if (r == 0)
@@ -97,6 +102,8 @@ static int run(const struct invocation *invocation)
 	status = selection_request(invocation, "get", &selection);
 	if (status != 0)
 		return status;
+	if (!title)
+		title = ask_file(invocation);
 	(void)gethostname(host, sizeof(host) - 1);
 	status = ask_open(invocation, &connection);
 	if (status == 0) {
@@ -128,7 +135,7 @@ const struct command command_report = {
 			{ 0 },
 		},
 	.no_json = true,
-	.selection = SELECT_SERIES | SELECT_PID | SELECT_WITHOUT,
+	.selection = SELECT_SERIES | SELECT_PID | SELECT_WITHOUT | SELECT_FILE,
 	.max_args = ARGS_ANY,
 	.run = run,
 };

@@ -1,3 +1,5 @@
+/* ctl/cmd/run.c: `statctl run`, which runs a program under a private daemon and reports on it. */
+#include "ctl/check/doubt.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/cmd/commands.h"
@@ -16,6 +18,7 @@
 #include <unistd.h>
 
 #define MESSAGE_SIZE 1024
+#define MOST_RUNS 10000
 
 struct run {
 	struct summary summary;
@@ -24,6 +27,13 @@ struct run {
 	struct verdict *verdicts;
 	char *title;
 	char *preload;
+	const char *path; /* Of --output, or NULL. */
+	FILE *out;	  /* NULL until the first report. */
+	/* With --repeat --json, the runs so far. They are printed at the end, as the program may
+	 * write to the same place. */
+	bool collects;
+	struct buffer saved;
+	bool has_failed; /* A check, a trace or a report has. */
 };
 
 static int read_conditions(const struct invocation *invocation, struct run *run)
@@ -65,14 +75,19 @@ static int check_writable(const char *path)
 static int prepare(const struct invocation *invocation, struct run *run)
 {
 	char message[MESSAGE_SIZE];
+	int64_t n_runs = 1;
 	int status = selection_request(invocation, "get", &run->selection);
 
+	run->path = option_value(invocation, "output");
+	run->collects = invocation->json && option_given(invocation, "repeat");
+	if (status == 0)
+		status = option_integer(invocation, "repeat", 1, MOST_RUNS, &n_runs);
 	if (status == 0)
 		status = selection_add_patterns(invocation, "match", run->selection);
 	if (status == 0)
 		status = read_conditions(invocation, run);
 	if (status == 0)
-		status = check_writable(option_value(invocation, "output"));
+		status = check_writable(run->path);
 	if (status == 0)
 		status = check_writable(option_value(invocation, "html"));
 	if (status)
@@ -85,6 +100,7 @@ static int prepare(const struct invocation *invocation, struct run *run)
 	(void)json_object_set_new(run->selection, "final", json_true());
 	if (!invocation->json)
 		(void)json_object_set_new(run->selection, "over", json_pack("[s]", "total"));
+	run->summary.n_runs = (size_t)n_runs;
 	run->summary.title = run->title;
 	run->summary.selection = run->selection;
 	run->summary.conditions = run->conditions;
@@ -92,38 +108,90 @@ static int prepare(const struct invocation *invocation, struct run *run)
 	return 0;
 }
 
-static int judge(struct run *run, struct connection *connection, bool report_is_elsewhere)
+/* Whether every check is OK. They take the report's options, but for those that only hide rows. */
+static bool judge(struct run *run, struct connection *connection)
 {
-	json_t *selection = json_pack("{s:b}", "final", true);
-	int status = 0;
+	json_t *selection = json_copy(run->selection);
+	char *doubt = run->summary.n_checks ? doubt_ask_run(connection) : NULL;
+	bool all_ok = true;
 
+	(void)json_object_del(selection, "match");
+	(void)json_object_del(selection, "no_zeros");
 	for (size_t i = 0; i < run->summary.n_checks; i++) {
 		struct verdict *verdict = &run->verdicts[i];
 
-		*verdict = verdict_ask(connection, &run->conditions[i], LEVEL_CRITICAL, selection);
-		if (verdict->level == LEVEL_OK)
-			continue;
-		status = EXIT_FAILURE;
-		if (report_is_elsewhere)
+		verdict_done(verdict);
+		*verdict = verdict_ask(connection, &run->conditions[i], LEVEL_CRITICAL,
+				       &(struct scope){ selection, SCOPE_RUN, doubt });
+		all_ok &= verdict->level == LEVEL_OK;
+		if (verdict->level != LEVEL_OK && run->path)
 			notice("check %s: %s", level_name(verdict->level), verdict->text);
 	}
+	free(doubt);
 	json_decref(selection);
+	return all_ok;
+}
+
+static int open_output(struct run *run)
+{
+	if (!run->out)
+		run->out = !run->path			 ? stderr
+			   : strcmp(run->path, "-") == 0 ? stdout
+							 : fopen(run->path, "we");
+	return run->out ? 0 : fail("cannot write %s: %m", run->path);
+}
+
+static int collect_run(struct run *run, struct connection *connection)
+{
+	char *text = NULL;
+	size_t size = 0;
+	FILE *memory = must(open_memstream(&text, &size));
+	int status = summary_save(&run->summary, connection, memory);
+
+	if (fclose(memory) != 0)
+		status = fail("cannot keep the run: %m");
+	if (status == 0) {
+		buffer_add_text(&run->saved, run->saved.size ? "," : "");
+		buffer_add(&run->saved, text, size);
+	}
+	free(text);
 	return status;
 }
 
-static int write_summary(const struct run *run, struct connection *connection, const char *path)
+static int write_summary(struct run *run, struct connection *connection)
 {
-	FILE *out;
 	int status;
 
-	if (!path || strcmp(path, "-") == 0)
-		return summary_print(&run->summary, connection, path ? stdout : stderr);
-	out = fopen(path, "we");
-	if (!out)
-		return fail("cannot write %s: %m", path);
-	status = summary_print(&run->summary, connection, out);
-	if ((ferror(out) | fclose(out)) && status == 0)
-		status = fail("cannot write %s: %m", path);
+	if (run->collects)
+		return collect_run(run, connection);
+	status = open_output(run);
+	if (status)
+		return status;
+	if (run->summary.invocation->json) {
+		status = summary_save(&run->summary, connection, run->out);
+		(void)putc('\n', run->out);
+	} else {
+		status = summary_print(&run->summary, connection, run->out);
+	}
+	/* Before the next run writes to the same place. */
+	if (fflush(run->out) == 0 || run->out == stdout || run->out == stderr)
+		return status;
+	clearerr(run->out);
+	return fail("cannot write %s: %m", run->path);
+}
+
+static int close_output(struct run *run)
+{
+	int status = run->saved.size ? open_output(run) : 0;
+
+	if (status == 0 && run->saved.size) {
+		(void)fputs("{\"runs\":[", run->out);
+		(void)fwrite(run->saved.data, 1, run->saved.size, run->out);
+		(void)fputs("]}\n", run->out);
+	}
+	if (run->out && run->out != stdout && run->out != stderr &&
+	    (ferror(run->out) | fclose(run->out)))
+		return fail("cannot write %s: %m", run->path);
 	return status;
 }
 
@@ -139,40 +207,64 @@ static int write_page(const struct run *run, struct connection *connection, cons
 	return r < 0 ? EXIT_FAILURE : 0;
 }
 
-static int report(const struct invocation *invocation, struct run *run, const char *dir)
+static int report(struct run *run, const char *dir)
 {
-	const char *path = option_value(invocation, "output");
+	const char *page = option_value(run->summary.invocation, "html");
 	struct connection *connection;
 	char why[CONNECTION_WHY_SIZE];
 	bool failed;
 
 	if (connection_open(dir, &connection, why) < 0)
 		return fail("there is no report: the private daemon ended before the program did");
-	failed = judge(run, connection, path != NULL) != 0;
-	failed |= write_summary(run, connection, path) != 0;
-	failed |= write_page(run, connection, option_value(invocation, "html")) != 0;
+	failed = !judge(run, connection);
+	failed |= write_summary(run, connection) != 0;
+	failed |= write_page(run, connection, page) != 0;
 	connection_close(connection);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int measure(const struct invocation *invocation, struct run *run, const char *dir)
+/* Returns the program's exit status, or ours if it could not be run. */
+static int measure(struct run *run, const char *dir)
 {
-	struct program program = { invocation->args, dir, run->preload };
+	const struct invocation *invocation = run->summary.invocation;
+	struct program program = { .argv = invocation->args, .dir = dir, .preload = run->preload };
 	struct capture *capture;
-	int status = capture_start(invocation, dir, &capture), traced, reported;
+	int status = capture_start(invocation, dir, &capture);
 
 	if (status)
 		return status;
 	status = program_run(&program, &run->summary.ending);
 	/* A closed pipe must not take the place of the program's status. */
 	(void)signal(SIGPIPE, SIG_IGN);
-	traced = capture_finish(capture);
+	run->has_failed |= capture_finish(capture) != 0;
 	if (status)
 		return status;
-	reported = report(invocation, run, dir);
-	if (run->summary.ending.status)
-		return run->summary.ending.status;
-	return traced ? traced : reported;
+	run->has_failed |= report(run, dir) != 0;
+	return run->summary.ending.status;
+}
+
+/* Each run has a new daemon, and the signals that statctl was started with. */
+static int measure_all(struct run *run)
+{
+	struct summary *summary = &run->summary;
+	struct sigaction on_closed_pipe;
+	int status = 0;
+
+	(void)sigaction(SIGPIPE, NULL, &on_closed_pipe);
+	for (; summary->run < summary->n_runs; summary->run++) {
+		struct private_daemon *daemon = NULL;
+
+		if (status || summary->ending.was_asked_to_stop) {
+			notice("stopped after run %zu of %zu", summary->run, summary->n_runs);
+			return status ? status : EXIT_FAILURE;
+		}
+		(void)sigaction(SIGPIPE, &on_closed_pipe, NULL);
+		status = private_daemon_start(summary->invocation->dir, &daemon);
+		if (status == 0)
+			status = measure(run, private_daemon_dir(daemon));
+		private_daemon_stop(daemon);
+	}
+	return status;
 }
 
 static void run_done(struct run *run)
@@ -185,27 +277,25 @@ static void run_done(struct run *run)
 	free(run->verdicts);
 	free(run->title);
 	free(run->preload);
+	buffer_done(&run->saved);
 	json_decref(run->selection);
 }
 
 static int run_run(const struct invocation *invocation)
 {
 	struct run run = { .summary.invocation = invocation };
-	struct private_daemon *daemon = NULL;
 	int status = prepare(invocation, &run);
 
 	if (status == 0)
-		status = private_daemon_start(invocation->dir, &daemon);
-	if (status == 0)
-		status = measure(invocation, &run, private_daemon_dir(daemon));
-	private_daemon_stop(daemon);
+		status = measure_all(&run);
+	run.has_failed |= close_output(&run) != 0;
 	run_done(&run);
 	/* A shell leaves its loop on Ctrl-C only if the command died of it. */
 	if (run.summary.ending.keyboard_interrupt) {
 		(void)fflush(stdout);
 		(void)raise(SIGINT);
 	}
-	return status;
+	return status ? status : run.has_failed;
 }
 
 static const struct command_option options[] = {
@@ -214,6 +304,7 @@ static const struct command_option options[] = {
 	  "Measure a program that does not use libstatclient: its threads' states, "
 	  "locks and allocations" },
 	{ "check", 0, "EXPR...", "Exit 1 unless this holds, as in 'statctl check'" },
+	{ "repeat", 0, "N", "Run it N times; with --json, save every run for 'statctl diff'" },
 	{ "html", 0, "FILE", "Also save a page with plots" },
 	{ "trace", 0, "PATTERN...", "Trace these events, phases, states and writes" },
 	{ "trace-output", 0, "PATH", "Write the trace there, not to standard error" },
@@ -225,6 +316,7 @@ static const struct command_option options[] = {
 
 static const struct option_rule rules[] = {
 	{ "trace-output trace-format trace-where", RULE_NEEDS, "trace", NULL },
+	{ "repeat", RULE_EXCLUDES, "html trace", "each run would overwrite the last" },
 	{ 0 },
 };
 
@@ -239,7 +331,9 @@ const struct command command_run = {
 		"--dir.\n"
 		"The program's input, output, signals and exit status are its own. If it succeeds "
 		"but a check or the report fails, the exit status is 1. With --json, the report "
-		"is {\"get\":...,\"states\":...,\"mmu\":...}, which 'statctl diff' compares.\n",
+		"is {\"get\":...,\"states\":...,\"mmu\":...}, or with --repeat {\"runs\":[...]}. "
+		"'statctl diff' compares two such files, and get, check and report read one with "
+		"--file.\n",
 	.examples = "statctl run -- ./server\n"
 		    "# A program that knows nothing of statd\n"
 		    "statctl run --preload -- sort --parallel=2 -o sorted.txt big.txt\n"

@@ -1,50 +1,16 @@
-#include "ctl/cmd/status.h"
-
+/* ctl/cmd/status.c: `statctl status`, the daemon's health, apps and rules. */
 #include "base/units.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
+#include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/render/owner.h"
+#include "ctl/run/health.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-char *status_drops(const json_t *dropped)
-{
-	char *text = NULL, number[UNITS_SIZE];
-	const char *cause;
-	json_t *count;
-
-	json_object_foreach((json_t *)dropped, cause, count)
-		if (json_number_value(count) > 0)
-			text_append(&text, "%s%s %s", text ? ", " : "",
-				    units_number(number, json_number_value(count)), cause);
-	return text;
-}
-
-void status_print_troubles(FILE *out, const json_t *reply)
-{
-	struct grid *grid = grid_new(GRID_ALIGNED);
-	json_t *item;
-	size_t i;
-
-	grid_column(grid, "", GRID_LEFT);
-	grid_column(grid, "", GRID_LEFT);
-	json_array_foreach(json_object_get(reply, "warnings"), i, item) {
-		grid_row(grid);
-		grid_text(grid, "warning");
-		grid_text(grid, json_string_value(item));
-	}
-	json_array_foreach(json_object_get(reply, "problems"), i, item) {
-		grid_row(grid);
-		grid_text(grid, "problem");
-		grid_textf(grid, "%s: %s", row_text(item, "what"), row_text(item, "why"));
-	}
-	grid_print(grid, out);
-	grid_free(grid);
-}
 
 static struct grid *start_line(struct grid *grid, const char *label)
 {
@@ -55,7 +21,8 @@ static struct grid *start_line(struct grid *grid, const char *label)
 
 static void print_summary(const json_t *reply)
 {
-	char *drops = status_drops(json_object_get(reply, "dropped")), text[UNITS_SIZE];
+	char *drops = health_drops(json_object_get(reply, "dropped")), text[UNITS_SIZE];
+	char *unseen = nothing_unseen(reply);
 	struct grid *grid = grid_new(GRID_ALIGNED);
 
 	grid_column(grid, "", GRID_LEFT);
@@ -69,8 +36,11 @@ static void print_summary(const json_t *reply)
 		  NULL);
 	grid_json(start_line(grid, "series"), FIGURE_VALUE, json_object_get(reply, "series"), NULL);
 	grid_text(start_line(grid, "dropped"), drops ? drops : "nothing");
+	if (unseen)
+		grid_text(start_line(grid, "shown"), unseen);
 	grid_print(grid, stdout);
 	grid_free(grid);
+	free(unseen);
 	free(drops);
 }
 
@@ -85,7 +55,7 @@ static void print_apps(const json_t *apps)
 	grid_column(grid, "SERIES", GRID_RIGHT | GRID_OPTIONAL);
 	grid_column(grid, "DROPPED", GRID_OPTIONAL);
 	json_array_foreach(apps, i, app) {
-		char *drops = status_drops(json_object_get(app, "dropped"));
+		char *drops = health_drops(json_object_get(app, "dropped"));
 
 		grid_row(grid);
 		owner_cells(grid, columns, app);
@@ -93,6 +63,47 @@ static void print_apps(const json_t *apps)
 		grid_json(grid, FIGURE_VALUE, json_object_get(app, "series"), NULL);
 		grid_text(grid, drops);
 		free(drops);
+	}
+	if (grid_rows(grid) > 0)
+		(void)putchar('\n');
+	grid_print(grid, stdout);
+	grid_free(grid);
+}
+
+static void add_patterns(struct grid *grid, const json_t *patterns, const char *none)
+{
+	char *text = NULL;
+	json_t *pattern;
+	size_t i;
+
+	json_array_foreach(patterns, i, pattern)
+		text_append(&text, "%s%s", i ? " " : "", json_string_value(pattern));
+	grid_text(grid, text ? text : none);
+	free(text);
+}
+
+/* Of those that select a series, the last holds. */
+static void print_rules(const json_t *rules)
+{
+	struct grid *grid = grid_new(GRID_ALIGNED);
+	json_t *rule;
+	size_t i;
+
+	grid_column(grid, "RULE", GRID_LEFT);
+	grid_column(grid, "SERIES", GRID_LEFT);
+	grid_column(grid, "EXCEPT", GRID_OPTIONAL);
+	grid_column(grid, "APP", GRID_OPTIONAL);
+	grid_column(grid, "USER", GRID_OPTIONAL);
+	grid_column(grid, "PID", GRID_RIGHT | GRID_OPTIONAL);
+	json_array_foreach(rules, i, rule) {
+		start_line(grid,
+			   json_is_true(json_object_get(rule, "enabled")) ? "enable" : "disable");
+		add_patterns(grid, json_object_get(rule, "match"), "*");
+		add_patterns(grid, json_object_get(rule, "exclude"), NULL);
+		grid_text(grid, json_string_value(json_object_get(rule, "app")));
+		grid_text(grid, json_string_value(json_object_get(rule, "user")));
+		if (row_number(rule, "pid") > 0)
+			grid_json(grid, FIGURE_ID, json_object_get(rule, "pid"), NULL);
 	}
 	if (grid_rows(grid) > 0)
 		(void)putchar('\n');
@@ -126,8 +137,9 @@ static int run_status(const struct invocation *invocation)
 	if (!reply)
 		return status;
 	print_summary(reply);
-	status_print_troubles(stdout, reply);
+	health_print_troubles(stdout, reply);
 	print_apps(json_object_get(reply, "apps"));
+	print_rules(json_object_get(reply, "rules"));
 	if (with_limits)
 		print_limits(json_object_get(reply, "limits"));
 	reply_notice_stale(reply);
@@ -146,8 +158,9 @@ const struct command command_status = {
 	.summary = "Show the daemon's health, its apps and what was dropped",
 	.description =
 		"Shows that the daemon answers, the apps that it knows and how many of their "
-		"processes are running, whatever was dropped and why, and each file or client "
-		"that was set aside. The exit status is 1 if no daemon answers.\n",
+		"processes are running, whatever was dropped and why, each file or client "
+		"that was set aside, and the rules of 'statctl disable' that are in force. The "
+		"exit status is 1 if no daemon answers.\n",
 	.examples = "statctl status\n"
 		    "# With the limits, for a program to read\n"
 		    "statctl status --json\n",

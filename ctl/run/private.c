@@ -1,3 +1,4 @@
+/* ctl/run/private.c: starts and stops a private daemon, under a process that cleans up after it. */
 #include "ctl/run/private.h"
 
 #include "ctl/cli/command.h"

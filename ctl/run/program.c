@@ -1,3 +1,4 @@
+/* ctl/run/program.c: starts the program, passes signals on to it, and collects its status. */
 #include "ctl/run/program.h"
 
 #include "ctl/cli/command.h"
@@ -114,8 +115,13 @@ static void become_program(const struct program *program, const struct inherited
 
 	give_signals_back(inherited);
 	if (setenv("STATD_DIR", program->dir, 1) == 0 &&
-	    (!program->preload || setenv("LD_PRELOAD", program->preload, 1) == 0))
-		(void)execvp(program->argv[0], program->argv);
+	    (!program->preload || setenv("LD_PRELOAD", program->preload, 1) == 0)) {
+		char **argv = program->before_exec
+				      ? program->before_exec(program->context, program->argv)
+				      : program->argv;
+
+		(void)execvp(argv[0], argv);
+	}
 	cause = errno;
 	_exit(write(failure_pipe, &cause, sizeof(cause)) < 0 ? EXIT_FAILURE : STATUS_NOT_RUN);
 }
@@ -151,13 +157,21 @@ static int start(const struct program *program, const struct inherited *inherite
 	return status;
 }
 
-static void await(pid_t pid, const sigset_t *signals, const struct witness *witness,
-		  struct ending *ending)
+static bool is_running(pid_t pid)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+	       info.si_pid == 0;
+}
+
+static void await(const struct program *program, pid_t pid, int64_t started,
+		  const sigset_t *signals, const struct witness *witness, struct ending *ending)
 {
 	bool got_interrupt = false;
 	int status = 0;
 
-	while (wait4(pid, &status, WNOHANG, &ending->usage) == 0) {
+	while (is_running(pid)) {
 		siginfo_t info;
 		int number = sigwaitinfo(signals, &info);
 		bool has_it;
@@ -165,14 +179,21 @@ static void await(pid_t pid, const sigset_t *signals, const struct witness *witn
 		if (number < 0 || number == SIGCHLD)
 			continue;
 		got_interrupt |= number == SIGINT;
+		ending->was_asked_to_stop |= number == SIGHUP || number == SIGINT ||
+					     number == SIGQUIT || number == SIGTERM;
 		has_it = witness_saw(witness, number) && getpgid(pid) == getpgrp();
 		if (!has_it && info.si_pid != pid)
 			(void)kill(pid, number);
 	}
+	ending->elapsed_ns = monotonic_ns() - started;
+	if (program->before_reap)
+		program->before_reap(program->context);
+	(void)wait4(pid, &status, 0, &ending->usage);
 	/* What ended the program must not end us before the report. */
 	got_interrupt |= take_pending(SIGINT);
 	for (size_t i = 0; i < sizeof(passed_signals) / sizeof(*passed_signals); i++)
 		(void)take_pending(passed_signals[i]);
+	ending->was_asked_to_stop |= got_interrupt;
 	ending->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	ending->status = ending->signal ? STATUS_SIGNALLED + ending->signal : WEXITSTATUS(status);
 	ending->keyboard_interrupt = got_interrupt && ending->signal == SIGINT;
@@ -187,10 +208,8 @@ int program_run(const struct program *program, struct ending *ret)
 	pid_t pid = -1;
 	int status = start(program, &inherited, &pid);
 
-	if (status == 0) {
-		await(pid, &signals, &witness, ret);
-		ret->elapsed_ns = monotonic_ns() - started;
-	}
+	if (status == 0)
+		await(program, pid, started, &signals, &witness, ret);
 	witness_stop(&witness);
 	give_signals_back(&inherited);
 	return status;

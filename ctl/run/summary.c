@@ -1,3 +1,5 @@
+/* ctl/run/summary.c: asks the private daemon for the figures of a run, and prints them as tables.
+ */
 #include "ctl/run/summary.h"
 
 #include "base/units.h"
@@ -5,10 +7,10 @@
 #include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/row.h"
-#include "ctl/cmd/status.h"
 #include "ctl/render/figures.h"
 #include "ctl/render/mmu.h"
 #include "ctl/render/shares.h"
+#include "ctl/run/health.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +21,7 @@
 
 struct replies {
 	json_t *get, *states, *types, *mmu, *status;
-	/* Unless it is for JSON, the rows of `get` are here instead. */
-	struct figures *figures;
+	struct figures *figures; /* The rows of `get`. */
 	struct figures_view view;
 	size_t n_series;
 };
@@ -60,45 +61,27 @@ static int ask_series(struct connection *connection, const json_t *selection,
 	return ask_status(connection, stream_close(&stream));
 }
 
+/* With --by, each table has that level. Else states are by thread and by type, and the MMU is by
+ * process, or by app if there are many. */
 static int collect(const struct summary *summary, struct connection *connection,
 		   struct replies *replies)
 {
-	bool json = summary->invocation->json;
-	int status = json ? ask_on(connection, summary->selection, &replies->get)
-			  : ask_series(connection, summary->selection, replies);
+	const char *by = json_string_value(json_object_get(summary->selection, "by"));
+	bool threads = !by || strcmp(by, "thread") == 0;
+	int status = ask_series(connection, summary->selection, replies);
 
+	if (status == 0 && threads)
+		status = ask_totals(connection, "states", "thread", &replies->states);
 	if (status == 0)
-		status = ask_totals(connection, "states", json ? NULL : "thread", &replies->states);
+		status = ask_totals(connection, "states", threads ? "type" : by, &replies->types);
 	if (status == 0)
-		status = ask_totals(connection, "mmu", json ? NULL : "process", &replies->mmu);
-	if (status == 0 && !json && count_rows(replies->states) > 0)
-		status = ask_totals(connection, "states", "type", &replies->types);
-	if (status == 0 && !json && count_rows(replies->mmu) > MOST_PROCESSES) {
+		status = ask_totals(connection, "mmu", by ? by : "process", &replies->mmu);
+	if (status == 0 && !by && count_rows(replies->mmu) > MOST_PROCESSES) {
 		json_decref(replies->mmu);
 		replies->mmu = NULL;
 		status = ask_totals(connection, "mmu", "app", &replies->mmu);
 	}
 	return status ? status : ask_totals(connection, "status", NULL, &replies->status);
-}
-
-static void print_json(const struct summary *summary, const struct replies *replies, FILE *out)
-{
-	json_t *dropped = json_object_get(replies->status, "dropped"), *checks = json_array();
-	json_t *all = json_pack("{s:O, s:O, s:O}", "get", replies->get, "states", replies->states,
-				"mmu", replies->mmu);
-	char *drops = status_drops(dropped);
-
-	if (drops)
-		(void)json_object_set(all, "dropped", dropped);
-	for (size_t i = 0; i < summary->n_checks; i++)
-		(void)json_array_append_new(
-			checks, verdict_json(&summary->conditions[i], &summary->verdicts[i]));
-	if (summary->n_checks > 0)
-		(void)json_object_set(all, "checks", checks);
-	reply_print_json(out, all);
-	json_decref(checks);
-	json_decref(all);
-	free(drops);
 }
 
 static void print_nothing(const struct summary *summary, const struct replies *replies, FILE *out)
@@ -136,6 +119,7 @@ static void unmark_ended(const json_t *reply)
 static void print_figures(const struct summary *summary, const struct replies *replies, FILE *out)
 {
 	unmark_ended(replies->states);
+	unmark_ended(replies->types);
 	unmark_ended(replies->mmu);
 	if (replies->n_series > 0) {
 		figures_print(replies->figures, out);
@@ -145,6 +129,8 @@ static void print_figures(const struct summary *summary, const struct replies *r
 		shares_print_grid(out, json_object_get(replies->states, "rows"), "total",
 				  MOST_THREADS);
 		(void)putc('\n', out);
+	}
+	if (count_rows(replies->types) > 0) {
 		shares_print_list(out, json_object_get(replies->types, "rows"),
 				  replies->view.horizons);
 		(void)putc('\n', out);
@@ -153,7 +139,7 @@ static void print_figures(const struct summary *summary, const struct replies *r
 		(void)mmu_show_table(out, replies->mmu, "total");
 		(void)putc('\n', out);
 	}
-	if (replies->n_series + count_rows(replies->states) + count_rows(replies->mmu) == 0) {
+	if (replies->n_series + count_rows(replies->types) + count_rows(replies->mmu) == 0) {
 		print_nothing(summary, replies, out);
 		(void)putc('\n', out);
 	}
@@ -168,10 +154,11 @@ static void print_ending(const struct ending *ending, FILE *out)
 {
 	char elapsed[UNITS_SIZE], user[UNITS_SIZE], system[UNITS_SIZE];
 
-	(void)fprintf(out, "%s elapsed, %s user, %s system",
-		      units_duration(elapsed, (double)ending->elapsed_ns),
-		      units_duration(user, timeval_ns(ending->usage.ru_utime)),
-		      units_duration(system, timeval_ns(ending->usage.ru_stime)));
+	(void)fprintf(out, "%s elapsed", units_duration(elapsed, (double)ending->elapsed_ns));
+	if (!ending->no_usage)
+		(void)fprintf(out, ", %s user, %s system",
+			      units_duration(user, timeval_ns(ending->usage.ru_utime)),
+			      units_duration(system, timeval_ns(ending->usage.ru_stime)));
 	if (ending->signal)
 		(void)fprintf(out, "; ended by signal %d (%s)", ending->signal,
 			      strsignal(ending->signal));
@@ -180,30 +167,33 @@ static void print_ending(const struct ending *ending, FILE *out)
 	(void)putc('\n', out);
 }
 
-static void print_gaps(const struct replies *replies, FILE *out)
+static void print_gaps(const struct replies *replies, const struct ending *ending, FILE *out)
 {
-	char *drops = status_drops(json_object_get(replies->status, "dropped"));
+	char *drops = health_drops(json_object_get(replies->status, "dropped"));
 	double running = row_number(replies->status, "clients");
 
 	if (drops)
 		(void)fprintf(out, "Dropped, and so missing above: %s.\n", drops);
-	if (running > 0)
+	if (running > 0 && !ending->no_usage)
 		(void)fprintf(out, "%.0f process%s still running, and counted only up to here.\n",
 			      running, running == 1 ? " is" : "es are");
 	if (row_number(replies->get, "stale") > 0)
 		(void)fputs("The figures are stale: a thread is stopped in mid-write.\n", out);
-	status_print_troubles(out, replies->status);
+	health_print_troubles(out, replies->status);
 	free(drops);
 }
 
 static void print_tables(const struct summary *summary, const struct replies *replies, FILE *out)
 {
-	(void)fputs(out == stderr ? "\nStatistics for '" : "Statistics for '", out);
+	(void)fputs(out == stderr || summary->run ? "\nStatistics for '" : "Statistics for '", out);
 	text_print(out, summary->title);
-	(void)fputs("':\n\n", out);
+	if (summary->n_runs > 1)
+		(void)fprintf(out, "', run %zu of %zu:\n\n", summary->run + 1, summary->n_runs);
+	else
+		(void)fputs("':\n\n", out);
 	print_figures(summary, replies, out);
 	print_ending(&summary->ending, out);
-	print_gaps(replies, out);
+	print_gaps(replies, &summary->ending, out);
 	for (size_t i = 0; i < summary->n_checks; i++) {
 		(void)fprintf(out, "check %s: ", level_name(summary->verdicts[i].level));
 		text_print(out, summary->verdicts[i].text);
@@ -217,9 +207,7 @@ int summary_print(const struct summary *summary, struct connection *connection, 
 	struct replies replies = { .view.horizons = horizons };
 	int status = collect(summary, connection, &replies);
 
-	if (status == 0 && summary->invocation->json)
-		print_json(summary, &replies, out);
-	else if (status == 0)
+	if (status == 0)
 		print_tables(summary, &replies, out);
 	figures_free(replies.figures);
 	json_decref(horizons);

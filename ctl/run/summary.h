@@ -9,12 +9,14 @@ struct summary {
 	const struct invocation *invocation;
 	const char *title;
 	const json_t *selection; /* The request for `get`. */
+	size_t run, n_runs;	 /* This one, from 0, and how many there are to be. */
 	struct ending ending;
 	size_t n_checks;
 	const struct condition *conditions;
 	const struct verdict *verdicts;
 };
 
-/* Asks the daemon, and prints tables or with --json its replies. Returns 0, or explains and returns
- * the exit status. */
+/* Both ask the daemon. They return 0, or explain and return the exit status. */
 int summary_print(const struct summary *summary, struct connection *connection, FILE *out);
+/* The JSON that ctl/client/saved.h reads, with no newline. */
+int summary_save(const struct summary *summary, struct connection *connection, FILE *out);

@@ -5,6 +5,7 @@ import fcntl
 import io
 import os
 import pty
+import re
 import select
 import struct
 import termios
@@ -22,6 +23,17 @@ def statctl() -> Path:
 
 def server() -> Path:
     return built("tests/ctl/server")
+
+
+def commands(sandbox: Sandbox) -> list[str]:
+    return re.findall(r"^  ([a-z]+)  +[A-Z]", sandbox.statctl("--help").out, re.M)
+
+
+def options_of(sandbox: Sandbox, command: str) -> dict[str, tuple[str, str]]:
+    """By "--name", what --help calls each option's value, and says of it."""
+    text = sandbox.statctl(command, "--help").out.partition("\nOptions:\n")[2].partition("\n\n")[0]
+    entries = re.findall(r"^  (?:-., |    )(--[a-z-]+) ?(\S*)(.*(?:\n {8}.*)*)", text, re.M)
+    return {name: (value, " ".join(rest.split())) for name, value, rest in entries}
 
 
 def records(text: str) -> list[dict[str, str]]:

@@ -8,11 +8,11 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const char reply_text[] =
-	"{\"rows\":[{\"app\":\"a\",\"name\":\"p\",\"kind\":\"phase\",\"unit\":\"ns\","
+	"{\"ok\":true,\"rows\":[{\"app\":\"a\",\"name\":\"p\",\"kind\":\"phase\",\"unit\":\"ns\","
 	"\"over\":{\"total\":{\"count\":1,\"p99\":5,\"avg\":null,"
 	"\"counters\":{\"idle\":{\"share\":0.5}},"
 	"\"mmu\":[{\"window_ns\":10000000,\"value\":0.5,\"exact\":false}]}}},"
-	"{\"app\":\"a\",\"name\":\"g\",\"kind\":\"gauge\",\"unit\":\"KiB\",\"value\":-2.5}]}";
+	"{\"app\":\"a\",\"name\":\"g\",\"kind\":\"gauge\",\"unit\":\"KiB\",\"value\":-2.5}]}\n";
 
 static void require(bool condition)
 {
@@ -20,18 +20,25 @@ static void require(bool condition)
 		abort();
 }
 
+static void answer(void *context, const json_t *request, struct buffer *out)
+{
+	(void)context;
+	require(request != NULL);
+	buffer_add_text(out, reply_text);
+}
+
 static void judge(const struct condition *condition)
 {
-	json_t *reply = json_loads(reply_text, 0, NULL),
-	       *request = verdict_request(condition, NULL);
-	struct verdict verdict = verdict_of_reply(condition, LEVEL_CRITICAL, reply);
+	struct connection *connection =
+		connection_open_local(&(struct responder){ .answer = answer });
+	struct verdict verdict =
+		verdict_ask(connection, condition, LEVEL_CRITICAL, &(struct scope){ 0 });
 	json_t *result = verdict_json(condition, &verdict);
 
-	require(reply && request && result && *verdict.text);
+	require(result && *verdict.text);
 	json_decref(result);
 	verdict_done(&verdict);
-	json_decref(request);
-	json_decref(reply);
+	connection_close(connection);
 }
 
 /* --warn with a limit alone builds an expression in this way. */
@@ -43,7 +50,8 @@ static void retype(const struct condition *condition)
 
 	require(condition_parse(text, &again, why) == 0);
 	require(again.subject == condition->subject && again.accepts == condition->accepts &&
-		again.field == condition->field && again.horizon == condition->horizon);
+		strcmp(again.field.name, condition->field.name) == 0 &&
+		again.horizon == condition->horizon);
 	condition_done(&again);
 	free(text);
 }

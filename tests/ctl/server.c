@@ -1,6 +1,6 @@
 /*
  * A stand-in for a user's program: "server [ROUNDS [STATUS]]" writes known figures of every kind.
- * "server stay" goes on writing until its standard input ends.
+ * "server stay" goes on writing until its standard input ends. "server stall" only stalls.
  */
 #include <statclient.h>
 
@@ -38,6 +38,13 @@ int main(int argc, char **argv)
 	statd_thread_set("worker", 0, "pool");
 	/* So that the first pause lies within the life of the process. */
 	(void)poll(NULL, 0, 2 * PAUSE_NS / 1000000);
+	if (argc > 1 && strcmp(argv[1], "stall") == 0) {
+		statd_timer timer =
+			statd_begin(statd_phase_new("gc.stall", STATD_STALL, NULL, NULL));
+
+		(void)poll(NULL, 0, 3 * PAUSE_NS / 1000000);
+		(void)statd_end(timer);
+	}
 	for (long i = 0; i < rounds; i++)
 		work();
 	if (argc > 1 && strcmp(argv[1], "stay") == 0)

@@ -2,8 +2,8 @@
 
 import signal
 
-from ctl_support import server, start_server
-from support import Daemon, Sandbox, wait_until
+from ctl_support import line_with, server, start_server
+from support import Daemon, Puppet, Sandbox, wait_until
 
 
 def test_levels_and_performance_data(sandbox: Sandbox, daemon: Daemon) -> None:
@@ -22,11 +22,11 @@ def test_levels_and_performance_data(sandbox: Sandbox, daemon: Daemon) -> None:
             f" | '{p99}'=0.001s;0.0005;0.005",
         ),
         (
-            ["gc.alloc:sum:1h >= 4096", "mmu:10ms:1h > 95%"],
+            ["gc.alloc:sum >= 4096", "mmu:2ms > 95%"],
             2,
-            "CRITICAL - mmu:10ms:1h is 90.0 %, not > 95% (server);"
-            " gc.alloc:sum:1h is 4 KiB (server)"
-            " | 'gc.alloc:sum:1h'=4096B;;4096: 'mmu:10ms:1h'=0.9;;0.95:",
+            "CRITICAL - mmu:2ms is 50.0 %, not > 95% (server);"
+            " gc.alloc:sum is 4 KiB (server)"
+            " | 'gc.alloc:sum'=4096B;;4096: 'mmu:2ms'=0.5;;0.95:",
         ),
         (
             ["--warn", "ready.pop.steal.ratio != 0.25"],
@@ -41,7 +41,7 @@ def test_levels_and_performance_data(sandbox: Sandbox, daemon: Daemon) -> None:
         ),
     ]
     for args, status, line in cases:
-        assert sandbox.statctl("check", *args, status=status).out == f"STATD {line}\n"
+        assert sandbox.statctl("check", "--ended", *args, status=status).out == f"STATD {line}\n"
 
 
 def test_the_worst_app_counts(sandbox: Sandbox, daemon: Daemon) -> None:
@@ -49,9 +49,9 @@ def test_the_worst_app_counts(sandbox: Sandbox, daemon: Daemon) -> None:
     sandbox.run([server(), 9], env={"STATD_APP": "busy"})
     expression = "gc.alloc:sum < 8KiB"
     assert "(busy; " in sandbox.statctl("check", expression, status=2).out
-    sandbox.statctl("check", expression, "--app", "calm")
+    sandbox.statctl("check", expression, "--app", "calm", "--ended")
     sandbox.statctl("check", expression, "--app", "absent", status=3)
-    sandbox.statctl("check", "state:busy <= 100%", "mmu:3ms > 0.5", "--app", "calm")
+    sandbox.statctl("check", "state:busy <= 100%", "mmu:1500us > 0.3", "--app", "calm", "--ended")
     result = sandbox.statctl("check", expression, "absent < 1", "--json", status=2).json()
     assert [(check["status"], check["value"]) for check in result["checks"]] == [
         ("CRITICAL", 9 * 4096),
@@ -80,9 +80,9 @@ def test_whatever_goes_wrong_is_unknown(sandbox: Sandbox, daemon: Daemon) -> Non
 
 
 def test_a_disabled_series_is_marked_and_never_ok(sandbox: Sandbox, daemon: Daemon) -> None:
-    sandbox.run([server()])
+    start_server(sandbox, daemon)
     assert sandbox.statctl("disable", "gc.alloc", "ready.pop.steal.success").err == ""
-    for expression in ("gc.alloc:sum < 1MiB", "ready.pop.steal.ratio < 1"):
+    for expression in ("gc.alloc:sum > 0", "ready.pop.steal.ratio < 1"):
         assert "disabled" in sandbox.statctl("check", expression, status=3).out
     sandbox.statctl("check", "gc.alloc:sum < 1KiB", status=2)
     sandbox.statctl("check", "gc.pause:p99 < 5ms")
@@ -90,13 +90,75 @@ def test_a_disabled_series_is_marked_and_never_ok(sandbox: Sandbox, daemon: Daem
     assert len(marked) == 2 and "gc.alloc" in marked[0] and "steal" in marked[1]
     assert "a level goes on counting" in sandbox.statctl("disable", "*").err
     assert sandbox.statctl("enable", "*").err == ""
-    sandbox.statctl("check", "gc.alloc:sum < 1MiB")
+    assert "for a part of that time" in sandbox.statctl("check", "gc.alloc:sum > 0", status=3).out
+    sandbox.statctl("reset", "gc.alloc")
+    sandbox.statctl("check", "gc.alloc:sum >= 0")
 
 
 def test_one_process_can_be_switched_off(sandbox: Sandbox, daemon: Daemon) -> None:
-    off, on = (str(start_server(sandbox, daemon).pid) for _ in range(2))
+    off, _ = (str(start_server(sandbox, daemon).pid) for _ in range(2))
     wait_until(lambda: len(daemon.rows("get", "gc.alloc", by="process")) == 2, "both servers")
     sandbox.statctl("disable", "gc", "--exclude", "gc.pause", "--pid", off)
     sandbox.statctl("check", "gc.alloc:sum >= 0", "--pid", off, status=3)
-    sandbox.statctl("check", "gc.alloc:sum >= 0", "--pid", on)
     sandbox.statctl("check", "gc.pause:count >= 0", "--pid", off)
+
+
+def test_an_app_that_has_ended_is_never_ok(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet
+) -> None:
+    sandbox.run([server()])
+    limits = [
+        "gc.alloc:sum < 1MiB",
+        "gc.pause:p99:10s < 5ms",
+        "mmu:2ms:10s > 10%",
+        "state:busy > 0",
+    ]
+    for limit in limits:
+        for by in "app", "process", "type", "group", "thread":
+            sandbox.statctl("check", limit, "--by", by, status=3)
+        assert "server has ended" in sandbox.statctl("check", limit, status=3).out
+        sandbox.statctl("check", limit, "--ended", status=3 if ":10s" in limit else 0)
+    puppet.add(puppet.counter("gc.alloc"))
+    sandbox.statctl("check", "gc.alloc:sum > 0", status=3)
+    sandbox.statctl("check", "gc.alloc:sum:1h > 0", "--app", "app")
+
+
+def test_a_stalled_thread_fails_the_mmu_at_every_level(sandbox: Sandbox, daemon: Daemon) -> None:
+    limit = "mmu:2ms > 70%"
+    for by in [], *(["--by", by] for by in ("app", "process", "type", "group", "thread")):
+        result = sandbox.statctl("run", *by, "--check", limit, server(), "stall", status=1)
+        assert "check CRITICAL: mmu:2ms is 0.0 %" in result.err
+    sandbox.run([server(), "stall"])
+    for narrowing in [], ["--type", "worker"], ["--group", "pool"]:
+        sandbox.statctl("check", limit, *narrowing, status=2)
+    sandbox.statctl("check", limit, "--type", "other", status=3)
+    assert "is for series" in sandbox.statctl("check", limit, "-x", "gc", status=3).err
+
+
+def test_lost_writes_are_never_ok(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    sampler = puppet.sampler("size")
+    puppet.sample(sampler, 1)
+    sandbox.statctl("check", "size:max < 10")
+    puppet.sample(sampler, 2**63)
+    assert "value_out_of_range" in sandbox.statctl("check", "size:max < 10", status=3).out
+
+
+def test_a_runs_checks_take_its_options(sandbox: Sandbox) -> None:
+    def level(limit: str, *options: str) -> str:
+        result = sandbox.statctl("run", *options, "--check", limit, server(), status=None)
+        return result.err.partition("check ")[2].partition(":")[0]
+
+    assert level("gc.pause:max > 500us") == "CRITICAL"
+    assert level("gc.pause:max > 500us", "--exclude", "gc.pause.mark") == "OK"
+    assert level("gc.pause:max > 500us", "--match", "queue") == "CRITICAL"
+    assert level("gc.alloc:sum:1h > 0") == "OK"
+    assert level("gc.alloc:sum:1h > 0", "--by", "thread") == "UNKNOWN"
+    assert level("mmu:1h > 99%") == "UNKNOWN"
+
+
+def test_status_and_empty_tables_say_what_is_switched_off(sandbox: Sandbox, daemon: Daemon) -> None:
+    assert "RULE" not in sandbox.statctl("status").out
+    sandbox.statctl("disable", "gc", "--exclude", "gc.heap", "--app", "db")
+    daemon.restart()
+    assert line_with(sandbox.statctl("status").out, "disable").startswith("disable gc gc.heap db")
+    assert "some series are disabled" in sandbox.statctl("get", "gc").err

@@ -77,7 +77,7 @@ def test_diff_of_real_runs(sandbox: Sandbox) -> None:
     assert not {"new", "gone"} & set(out.split())
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_diff_reads_a_file_as_people_save_it(sandbox: Sandbox, encoding: str) -> None:
     a = save(sandbox, "a", counter("größe", 1))
     indented = json.dumps(json.loads(a.read_bytes()), indent=2, ensure_ascii=False)
@@ -104,6 +104,7 @@ def test_diff_names_a_bad_file(sandbox: Sandbox) -> None:
         '{"ok":true,"rows":[{"name":"c"}]}': "row 1 has no figures",
         reply.replace('"total"', '"1s":{},"1m"'): "no figures over total",
         '{"a":' * 100_000: "not valid JSON",
+        "\0".join(reply): "UTF-16 needs a byte-order mark",
     }
     for text, message in cases.items():
         (sandbox.root / "bad").write_text(text)

@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from ctl_support import server, start_server, statctl
+from ctl_support import commands, options_of, server, start_server, statctl
 from support import SANITIZED, Daemon, Sandbox, need
 from support.host import SOURCE
 
@@ -13,11 +13,6 @@ MANUAL = SOURCE / "man/statctl.1"
 # Those that read the terminal, or a log of the user's, have tests of their own.
 OWN_COMMANDS = "run status list get states history watch check diff dump help"
 CHANGING_COMMANDS = "disable enable reset forget"
-
-
-def options_of(sandbox: Sandbox, command: str) -> set[str]:
-    text = sandbox.statctl(command, "--help").out.partition("\nOptions:\n")[2]
-    return set(re.findall(r"^  (?:-., |    )--([a-z-]+)", text, re.M))
 
 
 def run_examples(sandbox: Sandbox, daemon: Daemon, lines: list[str]) -> None:
@@ -43,11 +38,11 @@ def test_the_manual_has_every_command_and_option(sandbox: Sandbox) -> None:
     manual = MANUAL.read_text()
     shared = manual.partition(".Sh COMMANDS")[0]
     sections = {part.split()[0]: part for part in manual.split("\n.Ss ")[1:]}
-    for command in re.findall(r"^  ([a-z]+)  +[A-Z]", sandbox.statctl("--help").out, re.M):
-        own = set(re.findall(r"Fl -([a-z-]+)", sections[command]))
-        assert options_of(sandbox, command) <= own | set(re.findall(r"Fl -([a-z-]+)", shared))
+    for command in commands(sandbox):
+        options = {option[2:] for option in options_of(sandbox, command)}
+        assert options <= set(re.findall(r"Fl -([a-z-]+)", shared + sections[command]))
         listed = re.findall(r"^\.It (?:Fl . , )?Fl -([a-z-]+)", sections[command], re.M)
-        assert set(listed) <= options_of(sandbox, command)
+        assert set(listed) <= options
 
 
 def test_the_manuals_examples_run(sandbox: Sandbox, daemon: Daemon) -> None:

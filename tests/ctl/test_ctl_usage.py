@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ctl_support import statctl
+from ctl_support import server, statctl
 from support import Daemon, Sandbox, User, need, needs_root
 
 
@@ -48,6 +48,10 @@ def test_version(sandbox: Sandbox) -> None:
         (["get", "--pid", "12x"], "--pid: expected a whole number"),
         (["get", "--limit", "-1"], "--limit: expected a whole number"),
         (["get", "--sort", "speed"], "--sort: expected name, value"),
+        (["get", "--exc", "a"], "did you mean '--exclude'?"),
+        (["diff", "a", "b", "--dir", "x"], "unknown option '--dir'"),
+        (["run", "--trace-where", "a > 1", "true"], "--trace-where needs --trace"),
+        (["report", "--file", "a", "--without", "k"], "--file does not go with --without"),
         (["get", "--csv=yes"], "--csv takes no value"),
         (["get", "--csv", "--json"], "--csv does not go with --json"),
         (["get", "--app", "a", "--app", "b"], "--app is given twice"),
@@ -74,6 +78,7 @@ def test_options_come_before_or_after_the_command(sandbox: Sandbox, daemon: Daem
     forms = [
         ["--dir", str(daemon.dir), "--json", "--by", "thread", "get", "status"],
         ["get", "status", f"--dir={daemon.dir}", "-bthread", "--json"],
+        ["--app", "top", "--json", "--dir", str(daemon.dir), "get"],
         ["--json", "get", "--dir", str(daemon.dir), "--", "--odd"],
     ]
     for form in forms:
@@ -122,6 +127,17 @@ def test_a_closed_directory_is_told_from_no_daemon(sandbox: Sandbox, daemon: Dae
     daemon.dir.chmod(0o700)
     result = sandbox.statctl("status", user=User(60001), status=1)
     assert "Permission denied" in result.err and "run as a user who" in result.err
+
+
+@needs_root
+def test_an_account_that_sees_only_its_own_is_told_so(sandbox: Sandbox) -> None:
+    sandbox.share()
+    Daemon(sandbox).start()
+    sandbox.run([server()])
+    assert "only your own" not in sandbox.statctl("status").out
+    assert "only your own programs" in sandbox.statctl("status", user=User(60001)).out
+    for command in "get", "list":
+        assert "only your own programs" in sandbox.statctl(command, user=User(60001)).err
 
 
 def test_a_full_disk_is_a_failure(sandbox: Sandbox) -> None:
