@@ -15,6 +15,7 @@
 
 #define SEPARATORS ";\t,| " /* The first that splits a line sensibly is taken. */
 #define ROW_MAX 65536	    /* Of a row that runs over several lines. */
+#define BAD_ROWS_NAMED 10
 #define NO_COLUMN SIZE_MAX
 #define ADD_A_HEADER "add a first line such as start,end or start_ms,duration_ms"
 
@@ -37,6 +38,7 @@ struct csv {
 	struct csv_parser parser;
 	char separator; /* 0 until there is a layout. */
 	struct csv_layout layout;
+	uint64_t header_line;
 	struct csv_style style;
 
 	/* Of the row being split. */
@@ -407,6 +409,7 @@ static int read_line(struct csv *csv, const char *line)
 		return csv->row_size > ROW_MAX ? fail_unclosed(csv) : 0;
 	}
 	if (find_layout(csv, line)) {
+		csv->header_line = csv->row_place.line;
 		csv->may_be_output =
 			!csv->layout.has_header && (csv->titles.n || csv->separator == ' ');
 		return csv->layout.has_header ? settle_units(csv) : read_row(csv);
@@ -414,6 +417,26 @@ static int read_line(struct csv *csv, const char *line)
 	if (*text != '#' && strncmp(text, "sep=", 4) != 0)
 		line_count_add(&csv->titles, csv->reader->place);
 	return 0;
+}
+
+/* A file that grows cannot be mended and read again, so reading goes on. */
+static int skip_bad_row(struct csv *csv, bool is_table)
+{
+	struct log_reader *reader = csv->reader;
+
+	(void)csv_fini(&csv->parser, NULL, NULL, NULL);
+	csv->row_size = 0;
+	if (csv->may_be_output) {
+		csv->separator = 0;
+		return 0;
+	}
+	if (reader->broken.n < BAD_ROWS_NAMED)
+		log_warn(reader, "%s", log_reader_error(reader));
+	log_give_hole(reader, &reader->broken, csv->row_place);
+	/* The header itself was bad. */
+	if (!csv->n_rows && csv->row_place.line == csv->header_line)
+		csv->separator = 0;
+	return is_table;
 }
 
 int csv_read(struct log_reader *reader, const struct log_line *line)
@@ -429,22 +452,23 @@ int csv_read(struct log_reader *reader, const struct log_line *line)
 	}
 	was_sure = csv->layout.has_header && csv->n_rows;
 	if (!csv->has_failed && read_line(csv, line->text) < 0) {
+		if (reader->options.is_live)
+			return skip_bad_row(csv, was_sure);
 		csv->has_failed = true;
 		return was_sure ? -EINVAL : 0;
 	}
 	return was_sure;
 }
 
-int csv_flush(struct log_reader *reader)
+void csv_flush(struct log_reader *reader)
 {
 	struct csv *csv = reader->file.csv;
 
 	/* While it grows, two numbers in a line are more likely the output of a program. */
 	if (csv && csv->may_be_output)
-		csv->held.size = 0;
-	if (!csv || csv->may_be_output)
-		return 0;
-	return csv->has_failed ? -EINVAL : give_held(csv);
+		buffer_truncate(&csv->held, 0);
+	else if (csv && !csv->row_size && give_held(csv) < 0)
+		(void)skip_bad_row(csv, true);
 }
 
 int csv_end(struct log_reader *reader)

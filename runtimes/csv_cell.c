@@ -29,6 +29,14 @@ static const struct {
 
 #define N_ROLES (sizeof(roles) / sizeof(*roles))
 
+/* In ns, or 0. A column called "day" or "month" is part of a date. */
+static int64_t unit_of(const char *word)
+{
+	int64_t ns = units_time_factor(word);
+
+	return ns <= 3600 * NS_PER_SECOND ? ns : 0;
+}
+
 static bool is_in_word(char c)
 {
 	return c & 0x80 || isalnum((unsigned char)c);
@@ -63,8 +71,8 @@ static size_t find_role(const char *word, int64_t *ret_unit)
 				continue;
 			if (!word[length])
 				return i;
-			if (word[length + 1] && units_time_factor(word + length)) {
-				*ret_unit = units_time_factor(word + length);
+			if (word[length + 1] && unit_of(word + length)) {
+				*ret_unit = unit_of(word + length);
 				return i;
 			}
 		}
@@ -80,8 +88,8 @@ struct csv_heading csv_heading(const char *cell)
 	for (cell = next_word(cell, word); *word; cell = next_word(cell, word)) {
 		size_t row = find_role(word, &heading.unit);
 
-		if (units_time_factor(word)) {
-			heading.unit = units_time_factor(word);
+		if (unit_of(word)) {
+			heading.unit = unit_of(word);
 		} else if (row < best) {
 			best = row;
 			heading.unknown[0] = '\0';
@@ -185,7 +193,7 @@ int csv_time(struct csv_style *style, const char *cell, int64_t unit, int64_t *r
 	if (r < 0)
 		return r;
 	cell = scan_past_blanks(cell);
-	if (*cell && !(unit = units_time_factor(cell)))
+	if (*cell && !(unit = unit_of(cell)))
 		return -EINVAL;
 	if (!decimal_to_ns(number, unit, ret))
 		return -ERANGE;

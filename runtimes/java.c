@@ -254,7 +254,8 @@ static bool read_message(struct log_reader *reader, const char *line, const char
 	struct log_event event;
 	const char *text = message;
 
-	if (!is_of_use(message))
+	/* If another line starts in it, it was cut short. */
+	if (!is_of_use(message) || strstr(message, "] GC("))
 		return false;
 	event = log_event_new(reader, LOG_JAVA, line, own, found->stamp);
 	if (scan_word(&text, "GC(") && scan_whole(&text, &event.collection.id) &&

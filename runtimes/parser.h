@@ -90,7 +90,7 @@ void java_read_details(struct log_reader *reader, struct log_event *event, const
 
 /* A table. These return 0 or as log_fail(), and csv_read() 1 if the file is surely a table. */
 int csv_read(struct log_reader *reader, const struct log_line *line);
-int csv_flush(struct log_reader *reader);
+void csv_flush(struct log_reader *reader);
 int csv_end(struct log_reader *reader);
 void csv_forget(struct log_reader *reader);
 

@@ -166,9 +166,10 @@ int log_reader_feed(struct log_reader *reader, const void *bytes, size_t size)
 	return r;
 }
 
-int log_reader_flush(struct log_reader *reader)
+void log_reader_flush(struct log_reader *reader)
 {
-	return reader->file.is_log ? 0 : csv_flush(reader);
+	if (!reader->file.is_log)
+		csv_flush(reader);
 }
 
 int log_reader_end(struct log_reader *reader)

@@ -13,7 +13,7 @@ struct log_reader_options {
 	void (*take)(void *context, const struct log_event *event);
 	void *context;
 	bool no_safepoints;
-	bool is_live; /* Adds stalls, parts and the heap. */
+	bool is_live; /* Adds stalls, parts and the heap, and makes a bad row only a warning. */
 };
 
 struct log_reader *log_reader_new(struct log_reader_options options);
@@ -25,7 +25,7 @@ void log_reader_free(struct log_reader *reader);
 void log_reader_begin(struct log_reader *reader, const char *name);
 int log_reader_feed(struct log_reader *reader, const void *bytes, size_t size);
 /* No more has been written yet: gives the rows that were waiting for later ones to explain them. */
-int log_reader_flush(struct log_reader *reader);
+void log_reader_flush(struct log_reader *reader);
 /* Ends the file. */
 int log_reader_end(struct log_reader *reader);
 /* The same, but without a last line that has no line end. */

@@ -363,7 +363,7 @@ int pause_runs_finish(struct pause_runs *runs)
 	if (r < 0)
 		return r;
 	add_run(runs, &runs->table);
-	if (join_pieces(&joining) < 0)
+	if (joining.n_pieces && join_pieces(&joining) < 0)
 		return log_fail(
 			runs->reader,
 			"%s: the lines are of more than %d runs, or parts of runs; give each "

@@ -56,7 +56,7 @@ bool decimal_to_ns(struct decimal number, int64_t unit, int64_t *ret)
 
 	for (; unit % 10 == 0; unit /= 10)
 		exponent++;
-	/* Only minutes, hours and days leave a factor, of at most 864. */
+	/* Only minutes and hours leave a factor, of at most 36. */
 	for (; unit > 1 && ns > UINT64_MAX / (uint64_t)unit; exponent++)
 		ns /= 10;
 	ns *= (uint64_t)unit;
