@@ -9,9 +9,11 @@
 #include "daemon/core/options.h"
 #include "daemon/core/scheduler.h"
 #include "daemon/core/systemd.h"
+#include "daemon/history/history.h"
 #include "daemon/model/model.h"
 #include "daemon/serve/http/http.h"
 #include "daemon/serve/notify.h"
+#include "daemon/serve/ops.h"
 #include "daemon/serve/server.h"
 #include "daemon/serve/summary.h"
 #include "daemon/source/harvest.h"
@@ -39,11 +41,20 @@ static int add_modules(struct daemon *daemon)
 {
 	struct backend *backend = &daemon->backend;
 	struct core *core = backend->core = &daemon->core;
+	struct history *history = NULL;
 	int r = system_dir_add(core, daemon->options->is_system);
 
+	backend->ops = served_ops;
+	r = r < 0 ? r : history_new(core, &history);
 	r = r < 0 ? r : model_add(core, &backend->model);
 	r = r < 0 ? r : harvest_add(core, backend->model, &backend->harvest);
-	r = r < 0 ? r : trace_add(core, backend->harvest, &backend->trace);
+	if (r < 0) {
+		history_free(history);
+		return r;
+	}
+	/* It starts once the harvest has loaded the state. */
+	core_add(core, &history_module, history);
+	r = trace_add(core, backend->harvest, &backend->trace);
 	r = r < 0 ? r : server_add(backend);
 	r = r < 0 ? r : http_add(backend);
 	r = r < 0 ? r : summary_add(backend);

@@ -50,7 +50,7 @@ static const struct config_key keys[] = {
 
 	{ KEY(history, seconds, config_duration), .fallback = "24h", SECOND, 100 * YEAR },
 	{ KEY(history, minutes, config_duration), .fallback = "30d", SECOND, 100 * YEAR },
-	{ KEY(history, hours, config_duration), .fallback = "730d", SECOND, 100 * YEAR },
+	{ KEY(history, hours, config_duration), .fallback = "2y", SECOND, 100 * YEAR },
 	{ KEY(history, size, config_size), .fallback = "1GiB", MIB, 1024 * GIB },
 
 	{ KEY(mmu, windows, config_windows), .fallback = "", 1, HOUR },

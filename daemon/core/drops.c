@@ -452,10 +452,3 @@ void drops_emit(const struct drops *drops, const struct caller *caller, struct e
 		emit_string(out, NULL, note->why);
 	emit_end(out);
 }
-
-void drops_emit_app(const struct drops *drops, uid_t uid, const char *app, struct emit *out)
-{
-	emit_object(out, "dropped");
-	drops_each_of_app(drops, &(struct caller){ .sees_all = true }, uid, app, emit_count, out);
-	emit_end(out);
-}

@@ -57,5 +57,3 @@ size_t drops_count_warnings(const struct drops *drops);
 
 /* Writes the members "dropped", "problems" and "warnings" of a reply. */
 void drops_emit(const struct drops *drops, const struct caller *caller, struct emit *out);
-/* Writes one app's counts as the member "dropped". */
-void drops_emit_app(const struct drops *drops, uid_t uid, const char *app, struct emit *out);

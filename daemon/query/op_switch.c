@@ -192,7 +192,7 @@ static int record_rows(struct op_call *call)
 
 static void emit_record_row(const void *row, struct emit *out)
 {
-	const struct rule *rule = row;
+	const struct series_rule *rule = row;
 
 	emit_object(out, NULL);
 	emit_string(out, "match", rule->selector->match.items[0]);

@@ -22,14 +22,14 @@
 #define LONG_REQUESTS_PER_USER 64 /* Half-sent at one time. */
 
 struct stream {
-	struct connection *connection;
+	struct socket_connection *connection;
 	struct evbuffer *output;
 	bool has_begun;
 	bool has_ended;
 };
 
-struct connection {
-	TAILQ_ENTRY(connection) link;
+struct socket_connection {
+	TAILQ_ENTRY(socket_connection) link;
 	struct socket_user *user;
 	struct job_host host;
 	struct task task;
@@ -51,28 +51,28 @@ struct connection {
 	bool counted_cursor;
 };
 
-static void wake(struct connection *c)
+static void wake(struct socket_connection *c)
 {
 	task_wake(c->host.backend->core->scheduler, &c->task);
 }
 
-static size_t unsent(const struct connection *c)
+static size_t unsent(const struct socket_connection *c)
 {
 	return evbuffer_get_length(c->stream.output);
 }
 
-static void mark_active(struct connection *c)
+static void mark_active(struct socket_connection *c)
 {
 	TAILQ_REMOVE(&c->user->connections, c, link);
 	TAILQ_INSERT_TAIL(&c->user->connections, c, link);
 }
 
-static void count_drop(const struct connection *c, const char *cause)
+static void count_drop(const struct socket_connection *c, const char *cause)
 {
 	drops_add(c->host.backend->core->drops, cause, c->user->uid, NULL, 1);
 }
 
-static void update_user(struct connection *c)
+static void update_user(struct socket_connection *c)
 {
 	bool has_cursor = c->job && job_has_cursor(c->job);
 
@@ -82,7 +82,7 @@ static void update_user(struct connection *c)
 	c->counted_cursor = has_cursor;
 }
 
-static void end_job(struct connection *c)
+static void end_job(struct socket_connection *c)
 {
 	job_free(c->job);
 	c->job = NULL;
@@ -109,7 +109,7 @@ void connection_refuse(int fd, const char *why)
 	(void)close(fd);
 }
 
-static void connection_free(struct connection *c)
+static void connection_free(struct socket_connection *c)
 {
 	lines_done(&c->input);
 	end_job(c);
@@ -126,7 +126,7 @@ static void connection_free(struct connection *c)
 	free(c);
 }
 
-static void connection_close(struct connection *c)
+static void connection_close(struct socket_connection *c)
 {
 	struct server *server = c->user->server;
 
@@ -134,19 +134,19 @@ static void connection_close(struct connection *c)
 	server_closed(server);
 }
 
-static bool is_idle(const struct connection *c)
+static bool is_idle(const struct socket_connection *c)
 {
 	return !c->job && unsent(c) == 0 && !c->task.is_awake;
 }
 
-static bool is_stalled(const struct connection *c)
+static bool is_stalled(const struct socket_connection *c)
 {
 	return unsent(c) > 0 && !c->can_write;
 }
 
 bool socket_user_evict(struct socket_user *user, bool even_if_busy, const char *why)
 {
-	struct connection *c;
+	struct socket_connection *c;
 
 	TAILQ_FOREACH(c, &user->connections, link)
 		if (is_idle(c) || is_stalled(c))
@@ -165,7 +165,7 @@ bool socket_user_evict(struct socket_user *user, bool even_if_busy, const char *
 /* Requests that are never read must not keep their user's later ones out. */
 static bool admit(void *context)
 {
-	struct connection *c = context, *other;
+	struct socket_connection *c = context, *other;
 
 	if (c->user->n_cursors < c->host.backend->core->config.limits.queries_per_user)
 		return true;
@@ -179,13 +179,13 @@ static bool admit(void *context)
 	return false;
 }
 
-static struct request_line first_line(struct connection *c)
+static struct request_line first_line(struct socket_connection *c)
 {
 	return lines_peek(&c->input, (size_t)c->host.backend->core->config.limits.request_size);
 }
 
 /* This, answer() and transmit() each return whether they got anywhere. */
-static bool receive(struct connection *c)
+static bool receive(struct socket_connection *c)
 {
 	char data[READ_SIZE];
 	ssize_t size;
@@ -201,7 +201,7 @@ static bool receive(struct connection *c)
 	return true;
 }
 
-static bool transmit(struct connection *c)
+static bool transmit(struct socket_connection *c)
 {
 	if (unsent(c) == 0 || !(c->can_write || c->is_gone))
 		return false;
@@ -220,14 +220,14 @@ static bool transmit(struct connection *c)
 	return true;
 }
 
-static bool holds_too_much(const struct connection *c)
+static bool holds_too_much(const struct socket_connection *c)
 {
 	return c->input.bytes.size - c->input.start > READ_SIZE &&
 	       c->user->unread_size >
 		       LONG_REQUESTS_PER_USER * c->host.backend->core->config.limits.request_size;
 }
 
-static bool begin_job(struct connection *c, const struct request_line *line)
+static bool begin_job(struct socket_connection *c, const struct request_line *line)
 {
 	char why[REQUEST_WHY_SIZE];
 
@@ -259,7 +259,7 @@ static void on_stream_written(struct evbuffer *buffer, const struct evbuffer_cb_
 		wake(connection);
 }
 
-static void begin_stream(struct connection *c)
+static void begin_stream(struct socket_connection *c)
 {
 	int size = STREAM_SOCKET_BUFFER;
 
@@ -270,7 +270,7 @@ static void begin_stream(struct connection *c)
 
 /* The buffer is empty when a job steps, so all that is in it now was written by an op that has
  * taken over, and belongs after the first line. */
-static void take_output(struct connection *c, enum job_status status)
+static void take_output(struct socket_connection *c, enum job_status status)
 {
 	struct emit *out = job_output(c->job);
 	size_t size;
@@ -282,7 +282,7 @@ static void take_output(struct connection *c, enum job_status status)
 	emit_clear(out);
 }
 
-static bool answer(struct connection *c)
+static bool answer(struct socket_connection *c)
 {
 	struct request_line line = first_line(c);
 	enum job_status status;
@@ -316,7 +316,7 @@ static bool answer(struct connection *c)
 	return status != JOB_WAITING;
 }
 
-static bool is_finished(const struct connection *c)
+static bool is_finished(const struct socket_connection *c)
 {
 	if (unsent(c) > 0)
 		return false;
@@ -327,7 +327,7 @@ static bool is_finished(const struct connection *c)
 
 static void run(void *context, uint64_t deadline)
 {
-	struct connection *c = context;
+	struct socket_connection *c = context;
 	bool is_moving;
 
 	do {
@@ -352,7 +352,7 @@ static bool has_hung_up(int fd)
 
 static void on_ready(evutil_socket_t fd, short what, void *context)
 {
-	struct connection *c = context;
+	struct socket_connection *c = context;
 
 	c->can_read |= (what & EV_READ) != 0;
 	c->can_write |= (what & EV_WRITE) != 0;
@@ -364,7 +364,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 int connection_open(const struct backend *backend, struct socket_user *user,
 		    const struct caller *caller, int fd)
 {
-	struct connection *c = calloc(1, sizeof(*c));
+	struct socket_connection *c = calloc(1, sizeof(*c));
 
 	if (!c) {
 		(void)close(fd);
@@ -390,7 +390,7 @@ int connection_open(const struct backend *backend, struct socket_user *user,
 
 void socket_user_wind_down(struct socket_user *user)
 {
-	struct connection *c;
+	struct socket_connection *c;
 
 	TAILQ_FOREACH(c, &user->connections, link) {
 		c->is_winding_down = c->can_read = true;
@@ -400,7 +400,7 @@ void socket_user_wind_down(struct socket_user *user)
 
 void socket_user_close_all(struct socket_user *user)
 {
-	for (struct connection *c = TAILQ_FIRST(&user->connections), *next; c; c = next) {
+	for (struct socket_connection *c = TAILQ_FIRST(&user->connections), *next; c; c = next) {
 		next = TAILQ_NEXT(c, link);
 		connection_close(c);
 	}

@@ -5,14 +5,15 @@
 
 #include <sys/queue.h>
 
-struct connection;
+struct socket_connection;
 
 /* What one user's connections share. */
 struct socket_user {
 	LIST_ENTRY(socket_user) link;
 	struct server *server;
 	uid_t uid;
-	TAILQ_HEAD(, connection) connections; /* The one that has been quiet longest is first. */
+	TAILQ_HEAD(, socket_connection)
+	connections; /* The one that has been quiet longest is first. */
 	size_t n_connections;
 	size_t n_cursors;
 	size_t unread_size; /* Memory that holds requests not yet begun. */

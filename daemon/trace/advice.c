@@ -10,7 +10,7 @@
 #define SURVEY_NS (5 * (uint64_t)NS_PER_MS)
 #define PATTERNS_MAX 64 /* The bits of `matched`. */
 
-static void look_at(struct survey *survey, const struct trace_client *client,
+static void look_at(struct series_survey *survey, const struct trace_client *client,
 		    const struct trace_series *series)
 {
 	const struct request_list *match = &survey->selector->match;
@@ -30,7 +30,7 @@ static void look_at(struct survey *survey, const struct trace_client *client,
 		where_note_series(survey->where, trace_series_definition(series));
 }
 
-bool survey_take(struct survey *survey)
+bool survey_take(struct series_survey *survey)
 {
 	uint64_t deadline = daemon_now() + SURVEY_NS;
 	const struct trace_client *client;
@@ -59,7 +59,7 @@ __attribute__((format(printf, 2, 3))) static void say(struct emit *out, const ch
 	emit_string(out, NULL, text);
 }
 
-static void advise_on_present(const struct survey *survey, struct emit *out)
+static void advise_on_present(const struct series_survey *survey, struct emit *out)
 {
 	const struct request_list *match = &survey->selector->match;
 
@@ -73,7 +73,7 @@ static void advise_on_present(const struct survey *survey, struct emit *out)
 		    survey->disabled, survey->selected);
 }
 
-static void advise_on_extent(const struct survey *survey, uint64_t last_ns, struct emit *out)
+static void advise_on_extent(const struct series_survey *survey, uint64_t last_ns, struct emit *out)
 {
 	uint64_t now = daemon_now();
 	uint64_t since =
@@ -88,7 +88,7 @@ static void advise_on_extent(const struct survey *survey, uint64_t last_ns, stru
 		    units_duration(text, (double)whole_ns));
 }
 
-void survey_advise(const struct survey *survey, uint64_t last_ns, struct emit *out)
+void survey_advise(const struct series_survey *survey, uint64_t last_ns, struct emit *out)
 {
 	if (last_ns)
 		advise_on_extent(survey, last_ns, out);

@@ -5,7 +5,7 @@
 #include "daemon/trace/where.h"
 
 /* A look at the series that a new reader selects. Set the first three members. */
-struct survey {
+struct series_survey {
 	const struct trace *trace;
 	const struct selector *selector;
 	struct where *where; /* Or NULL. It is shown each series. */
@@ -15,6 +15,6 @@ struct survey {
 };
 
 /* Returns whether there was time to see every series. */
-bool survey_take(struct survey *survey);
+bool survey_take(struct series_survey *survey);
 /* Writes each reason as a string of a list. last_ns is 0 for the present. */
-void survey_advise(const struct survey *survey, uint64_t last_ns, struct emit *out);
+void survey_advise(const struct series_survey *survey, uint64_t last_ns, struct emit *out);

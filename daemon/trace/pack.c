@@ -29,7 +29,7 @@ struct known_name {
 	char text[sizeof(((struct batch_thread *)NULL)->name)];
 };
 
-struct packer {
+struct chunk_packer {
 	packer_deliver *deliver;
 	void *context;
 	struct trace_series *other; /* The state that has no handle. */
@@ -52,9 +52,9 @@ struct packer {
 	struct known_name known[KNOWN_NAMES];
 };
 
-int packer_new(packer_deliver *deliver, void *context, struct packer **ret)
+int packer_new(packer_deliver *deliver, void *context, struct chunk_packer **ret)
 {
-	struct packer *packer = calloc(1, sizeof(*packer));
+	struct chunk_packer *packer = calloc(1, sizeof(*packer));
 
 	if (packer)
 		packer->other = trace_series_new(
@@ -70,7 +70,7 @@ int packer_new(packer_deliver *deliver, void *context, struct packer **ret)
 	return 0;
 }
 
-void packer_free(struct packer *packer)
+void packer_free(struct chunk_packer *packer)
 {
 	if (!packer)
 		return;
@@ -79,7 +79,7 @@ void packer_free(struct packer *packer)
 	free(packer);
 }
 
-static struct shared_frame *copy_chunk(const struct packer *packer)
+static struct shared_frame *copy_chunk(const struct chunk_packer *packer)
 {
 	const struct chunk *head = &packer->head;
 	size_t size = sizeof(*head) + head->records_size + packer->text_size;
@@ -100,7 +100,7 @@ static struct shared_frame *copy_chunk(const struct packer *packer)
 	return shared;
 }
 
-static void close_chunk(struct packer *packer)
+static void close_chunk(struct chunk_packer *packer)
 {
 	struct shared_frame *shared;
 
@@ -115,7 +115,7 @@ static void close_chunk(struct packer *packer)
 	packer->head.records_size = packer->head.n_series = 0;
 }
 
-static const char *name_of(struct packer *packer, const struct batch_thread *thread)
+static const char *name_of(struct chunk_packer *packer, const struct batch_thread *thread)
 {
 	struct harvest_client *client = packer->client->harvest;
 	struct known_name *known = &packer->known[(client->id + thread->serial) % KNOWN_NAMES];
@@ -139,7 +139,7 @@ static const char *name_of(struct packer *packer, const struct batch_thread *thr
 }
 
 /* What follows is this thread's. `item` is its item in the batch, if it has one. */
-static void begin_thread(struct packer *packer, uint64_t serial, pid_t own_tid,
+static void begin_thread(struct chunk_packer *packer, uint64_t serial, pid_t own_tid,
 			 const struct batch_thread *item)
 {
 	struct harvest_client *client = packer->client->harvest;
@@ -158,7 +158,7 @@ static void begin_thread(struct packer *packer, uint64_t serial, pid_t own_tid,
 	packer->names[CHUNK_GROUP] = trace_client_name_of(packer->client, item ? item->group : 0);
 }
 
-static uint32_t index_in_chunk(struct packer *packer, struct trace_series *series)
+static uint32_t index_in_chunk(struct chunk_packer *packer, struct trace_series *series)
 {
 	if (series->packed_in != packer->number) {
 		series->packed_in = packer->number;
@@ -170,7 +170,8 @@ static uint32_t index_in_chunk(struct packer *packer, struct trace_series *serie
 }
 
 /* Room for a record, which must be filled before the next call. */
-static struct shm_trace *append(struct packer *packer, uint64_t time, size_t size, uint64_t writes)
+static struct shm_trace *append(struct chunk_packer *packer, uint64_t time, size_t size,
+				uint64_t writes)
 {
 	struct chunk *head = &packer->head;
 
@@ -182,7 +183,7 @@ static struct shm_trace *append(struct packer *packer, uint64_t time, size_t siz
 	return (struct shm_trace *)(packer->records + head->records_size - size);
 }
 
-static void add_loss(struct packer *packer, struct trace_series *series, uint64_t time,
+static void add_loss(struct chunk_packer *packer, struct trace_series *series, uint64_t time,
 		     uint64_t count, enum loss loss)
 {
 	struct shm_trace *record;
@@ -197,7 +198,7 @@ static void add_loss(struct packer *packer, struct trace_series *series, uint64_
 	packer->lost += count;
 }
 
-static void add_gone(struct packer *packer, uint64_t time)
+static void add_gone(struct chunk_packer *packer, uint64_t time)
 {
 	*append(packer, time, sizeof(struct shm_trace), 0) =
 		(struct shm_trace){ .series = RECORD_NO_SERIES,
@@ -206,7 +207,7 @@ static void add_gone(struct packer *packer, uint64_t time)
 				    .time = time };
 }
 
-static struct trace_series *find_state(const struct packer *packer, uint64_t handle)
+static struct trace_series *find_state(const struct chunk_packer *packer, uint64_t handle)
 {
 	struct trace_series *series =
 		handle ? trace_client_find(packer->client, (uint32_t)handle) : packer->other;
@@ -214,7 +215,7 @@ static struct trace_series *find_state(const struct packer *packer, uint64_t han
 	return series && trace_series_definition(series)->kind == SHM_STATE ? series : NULL;
 }
 
-static bool is_timely(struct packer *packer, uint64_t time)
+static bool is_timely(struct chunk_packer *packer, uint64_t time)
 {
 	if (time > packer->now + AHEAD_MAX)
 		return false;
@@ -222,7 +223,7 @@ static bool is_timely(struct packer *packer, uint64_t time)
 }
 
 /* Returns false if the record makes no sense. */
-static bool add_record(struct packer *packer, const struct shm_trace *record)
+static bool add_record(struct chunk_packer *packer, const struct shm_trace *record)
 {
 	bool is_state = record->type == SHM_TRACE_STATE;
 	struct trace_series *left = NULL;
@@ -250,7 +251,8 @@ static bool add_record(struct packer *packer, const struct shm_trace *record)
 	return true;
 }
 
-static void add_clients_loss(struct packer *packer, const struct shm_trace *record, uint64_t now)
+static void add_clients_loss(struct chunk_packer *packer, const struct shm_trace *record,
+			     uint64_t now)
 {
 	struct trace_series *series =
 		record->series ? trace_client_find(packer->client, record->series) : packer->other;
@@ -268,7 +270,7 @@ static int compare_threads(const void *a, const void *b)
 }
 
 /* Without the memory for it, some threads go unnamed. */
-static void index_threads(struct packer *packer, const struct batch *batch)
+static void index_threads(struct chunk_packer *packer, const struct batch *batch)
 {
 	struct buffer *threads = &packer->threads;
 
@@ -281,7 +283,7 @@ static void index_threads(struct packer *packer, const struct batch *batch)
 		      compare_threads);
 }
 
-static const struct batch_thread *find_thread(const struct packer *packer, uint64_t serial)
+static const struct batch_thread *find_thread(const struct chunk_packer *packer, uint64_t serial)
 {
 	const struct batch_thread wanted = { .serial = serial }, *key = &wanted;
 	const struct batch_thread *const *found =
@@ -293,7 +295,7 @@ static const struct batch_thread *find_thread(const struct packer *packer, uint6
 	return found ? *found : NULL;
 }
 
-static void add_records(struct packer *packer, const struct shm_traces *traces, uint64_t now)
+static void add_records(struct chunk_packer *packer, const struct shm_traces *traces, uint64_t now)
 {
 	const struct shm_trace *end = (const void *)((const char *)traces->records + traces->size);
 
@@ -308,7 +310,7 @@ static void add_records(struct packer *packer, const struct shm_traces *traces, 
 	}
 }
 
-static void add_ended_threads(struct packer *packer, uint64_t now)
+static void add_ended_threads(struct chunk_packer *packer, uint64_t now)
 {
 	for (size_t i = 0; i < packer->threads.size / sizeof(void *); i++) {
 		const struct batch_thread *item =
@@ -321,7 +323,7 @@ static void add_ended_threads(struct packer *packer, uint64_t now)
 	}
 }
 
-uint64_t packer_add_batch(struct packer *packer, struct trace_client *client,
+uint64_t packer_add_batch(struct chunk_packer *packer, struct trace_client *client,
 			  const struct batch *batch, const struct shm_traces *traces, uint64_t now)
 {
 	if (traces->size == 0 && traces->lost == 0 && !client->traced_states)
@@ -345,7 +347,7 @@ uint64_t packer_add_batch(struct packer *packer, struct trace_client *client,
 	return packer->lost;
 }
 
-void packer_add_exit(struct packer *packer, struct trace_client *client, uint64_t time)
+void packer_add_exit(struct chunk_packer *packer, struct trace_client *client, uint64_t time)
 {
 	if (!client->traced_states)
 		return;

@@ -35,7 +35,7 @@ struct reader {
 	uint64_t last_ns; /* If not 0, it reads the recorder. */
 	struct selector *selector;
 	struct where *where;
-	struct survey survey;
+	struct series_survey survey;
 	struct filter filter;
 	struct reader_queue *queue;
 	struct event *timer;
@@ -200,9 +200,9 @@ static int read_selection(struct reader *reader, const struct reader_request *as
 	r = selector_of_request(asked->request, reader->caller, &reader->selector, why);
 	if (r < 0)
 		return r;
-	reader->survey = (struct survey){ .trace = reader->trace,
-					  .selector = reader->selector,
-					  .where = reader->where };
+	reader->survey = (struct series_survey){ .trace = reader->trace,
+						 .selector = reader->selector,
+						 .where = reader->where };
 	/* The recorder may hold series that no process has now. The queue checks again at the end.
 	 */
 	if (survey_take(&reader->survey) && reader->where && !reader->last_ns &&

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static void rule_drop(struct rule *rule)
+static void rule_drop(struct series_rule *rule)
 {
 	if (!rule || --rule->references > 0)
 		return;
@@ -13,14 +13,14 @@ static void rule_drop(struct rule *rule)
 }
 
 /* The rule for the change's index-th pattern, or NULL. */
-static struct rule *rule_new(const struct rule_change *change, size_t index)
+static struct series_rule *rule_new(const struct rule_change *change, size_t index)
 {
 	const struct selector *all = change->selector;
-	struct rule *rule = malloc(sizeof(*rule));
+	struct series_rule *rule = malloc(sizeof(*rule));
 
 	if (!rule)
 		return NULL;
-	*rule = (struct rule){
+	*rule = (struct series_rule){
 		.references = 1,
 		.on = change->on,
 		.configured = change->owner == SELECTOR_ANY_UID,
@@ -45,10 +45,10 @@ void rulebook_done(struct rulebook *book)
 }
 
 /* Takes over the reference, even if it fails. Accepts NULL, as a failure. */
-static int append(struct rulebook *book, struct rule *rule)
+static int append(struct rulebook *book, struct series_rule *rule)
 {
-	struct rule **rules =
-		rule ? reallocarray(book->rules, book->n + 1, sizeof(struct rule *)) : NULL;
+	struct series_rule **rules =
+		rule ? reallocarray(book->rules, book->n + 1, sizeof(struct series_rule *)) : NULL;
 
 	if (!rules) {
 		rule_drop(rule);
@@ -102,7 +102,7 @@ bool rulebook_decides_for_all(const struct rulebook *book, const struct shm_subj
 	struct shm_subject one = *subject;
 
 	for (size_t i = 0; i < book->n && subject->pid == 0; i++) {
-		const struct rule *rule = book->rules[i];
+		const struct series_rule *rule = book->rules[i];
 
 		one.pid = rule->selector->scope.pid;
 		if (one.pid && !rule->on && selector_selects(rule->selector, &one) &&
@@ -112,7 +112,8 @@ bool rulebook_decides_for_all(const struct rulebook *book, const struct shm_subj
 	return rulebook_decides(book, subject);
 }
 
-static bool remove_if(struct rulebook *book, bool (*goes)(const void *context, const struct rule *),
+static bool remove_if(struct rulebook *book,
+		      bool (*goes)(const void *context, const struct series_rule *),
 		      const void *context)
 {
 	size_t before = book->n;
@@ -127,12 +128,12 @@ static bool remove_if(struct rulebook *book, bool (*goes)(const void *context, c
 	return book->n < before;
 }
 
-static bool is_covered(const void *selector, const struct rule *rule)
+static bool is_covered(const void *selector, const struct series_rule *rule)
 {
 	return selector_covers(selector, rule->selector);
 }
 
-static bool changes_anything(const struct rulebook *book, const struct rule *rule)
+static bool changes_anything(const struct rulebook *book, const struct series_rule *rule)
 {
 	if (rule->on != book->usual)
 		return true;
@@ -143,7 +144,7 @@ static bool changes_anything(const struct rulebook *book, const struct rule *rul
 	return false;
 }
 
-static int add_rule(struct rulebook *book, struct rule *rule)
+static int add_rule(struct rulebook *book, struct series_rule *rule)
 {
 	if (!rule)
 		return -ENOMEM;
@@ -216,7 +217,7 @@ struct process_test {
 	void *context;
 };
 
-static bool is_orphan(const void *context, const struct rule *rule)
+static bool is_orphan(const void *context, const struct series_rule *rule)
 {
 	const struct process_test *test = context;
 
@@ -229,7 +230,7 @@ bool rulebook_prune(struct rulebook *book, bool (*is_gone)(void *context, uint64
 	return remove_if(book, is_orphan, &(struct process_test){ is_gone, context });
 }
 
-void rule_emit_details(const struct rule *rule, struct emit *out)
+void rule_emit_details(const struct series_rule *rule, struct emit *out)
 {
 	const struct selector *selector = rule->selector;
 
@@ -273,7 +274,7 @@ void rulebook_save(const struct rulebook *book, struct buffer *out)
 		first++;
 	encode_uint(out, book->n - first);
 	for (size_t i = first; i < book->n; i++) {
-		const struct rule *rule = book->rules[i];
+		const struct series_rule *rule = book->rules[i];
 
 		rule_change_save(&(struct rule_change){ rule->on, rule->owner, rule->process,
 							rule->selector },
@@ -281,7 +282,7 @@ void rulebook_save(const struct rulebook *book, struct buffer *out)
 	}
 }
 
-static bool is_any(const void *context, const struct rule *rule)
+static bool is_any(const void *context, const struct series_rule *rule)
 {
 	(void)context;
 	(void)rule;

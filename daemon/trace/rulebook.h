@@ -12,7 +12,7 @@
 
 #define RULES_PER_USER 1024
 
-struct rule {
+struct series_rule {
 	unsigned references;
 	bool on;
 	bool configured;
@@ -24,7 +24,7 @@ struct rule {
 /* Start with { .usual = ... }. */
 struct rulebook {
 	bool usual; /* With no rule. */
-	struct rule **rules;
+	struct series_rule **rules;
 	size_t n;
 };
 
@@ -57,7 +57,7 @@ bool rulebook_prune(struct rulebook *book, bool (*is_gone)(void *context, uint64
 
 /* Writes the members "exclude" and "configured", and those of "uid", "app" and "pid" that it has.
  */
-void rule_emit_details(const struct rule *rule, struct emit *out);
+void rule_emit_details(const struct series_rule *rule, struct emit *out);
 
 /* These cover the callers' rules only. With `in` NULL, loading removes them. */
 void rulebook_save(const struct rulebook *book, struct buffer *out);

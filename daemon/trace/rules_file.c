@@ -81,7 +81,7 @@ static bool may_hit_others(const struct rules_text *draft, const struct scope *s
 static void add_book(struct rules_text *draft, enum book book)
 {
 	for (size_t i = 0; i < draft->trace->books[book].n; i++) {
-		const struct rule *rule = draft->trace->books[book].rules[i];
+		const struct series_rule *rule = draft->trace->books[book].rules[i];
 
 		/* No client may be off, even until its first harvest, by another's rule. */
 		if (rule->on || !may_hit_others(draft, &rule->selector->scope))

@@ -29,7 +29,7 @@ struct trace {
 	TAILQ_HEAD(, trace_client) clients; /* The stale ones come first. */
 	LIST_HEAD(, reader) readers;
 	struct event *sweeper;
-	struct packer *packer;
+	struct chunk_packer *packer;
 	struct recorder recorder;
 	struct pause_log pause_log;
 	uint64_t mark;	 /* No record before this time is still to come. */

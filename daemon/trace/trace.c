@@ -15,7 +15,8 @@
 
 #define SAVED_VERSION 1
 
-/* The mark trails the flip, so that a client whose clock is a little behind is still in order. */
+/* The mark trails the start of a harvest, so that a client whose clock is a little behind is still
+ * in order. */
 #define MARK_SLACK (50 * (uint64_t)NS_PER_MS)
 /* It waits this long for a writer that is stopped in mid-write, whose record is then late. */
 #define MARK_PATIENCE (2 * (uint64_t)NS_PER_SECOND)
@@ -224,7 +225,7 @@ static void on_gone(void *context, struct harvest_client *who, bool ended)
 		prune(trace, is_process, who);
 }
 
-static void on_harvested(void *context, uint64_t flip_time, uint32_t held)
+static void on_harvested(void *context, uint64_t began, uint32_t held)
 {
 	struct trace *trace = context;
 	uint64_t lag = held ? MARK_PATIENCE : MARK_SLACK;
@@ -232,8 +233,8 @@ static void on_harvested(void *context, uint64_t flip_time, uint32_t held)
 	if (!trace->pruned)
 		prune(trace, is_unknown, trace);
 	trace->pruned = true;
-	if (flip_time > trace->mark + lag)
-		trace->mark = flip_time - lag;
+	if (began > trace->mark + lag)
+		trace->mark = began - lag;
 	readers_mark(trace);
 }
 
@@ -346,7 +347,7 @@ static void emit_rules(const struct trace *trace, const struct caller *caller, s
 
 	emit_list(out, "rules");
 	for (size_t i = 0; i < n; i++) {
-		const struct rule *rule = book->rules[i];
+		const struct series_rule *rule = book->rules[i];
 
 		if (!scope_concerns(&rule->selector->scope, caller))
 			continue;
@@ -373,7 +374,7 @@ static void trace_status(void *self, const struct caller *caller, struct emit *o
 	emit_end(out);
 }
 
-/* The harvest's last flip follows, so clients stop writing records that nobody would take. */
+/* The harvest's last pass follows, so clients stop writing records that nobody would take. */
 static void trace_stop(void *self)
 {
 	struct trace *trace = self;

@@ -17,5 +17,3 @@ int trace_add(struct core *core, struct harvest *harvest, struct trace **ret);
 bool trace_is_enabled(const struct trace *trace, const struct shm_subject *subject);
 /* How many rules disable something that the caller may see. */
 size_t trace_count_disabling(const struct trace *trace, const struct caller *caller);
-
-extern const struct op op_enable, op_disable, op_trace, op_record;

@@ -190,6 +190,7 @@ def test_a_stalled_scraper_holds_nobody_up(sandbox: Sandbox, puppet: Puppet) -> 
 
     stalled = [stall(server) for _ in range(8)]
     assert fetch(server.address, "/metrics")[0].status == 503
+    assert fetch(server.address, "/healthz")[0].status == 200
     assert server.total("later")["sum"] == 3
     for connection in stalled[1:]:
         connection.close()

@@ -68,7 +68,7 @@ def test_a_fault_is_named_with_its_file_and_line(sandbox: Sandbox, text: str, wo
 
 
 def test_fine_history_may_not_outlast_coarse(sandbox: Sandbox) -> None:
-    assert faults(sandbox, "[history]\nseconds = 14d\nminutes = 365d\nhours = 36500d") == []
+    assert faults(sandbox, "[history]\nseconds = 2w\nminutes = 1y\nhours = 100y") == []
     for setting in "seconds = 31d", "hours = 29d":
         assert "may not be longer" in faults(sandbox, f"[history]\n{setting}")[0]
 

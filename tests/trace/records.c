@@ -33,7 +33,7 @@ const char *harvest_thread_name(struct harvest_client *shown, pid_t own_tid)
 struct rig {
 	struct harvest_client who;
 	struct trace_client *client;
-	struct packer *packer;
+	struct chunk_packer *packer;
 	struct merge *merge;
 	size_t chunks;
 	uint64_t records[1 << 16];

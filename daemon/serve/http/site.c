@@ -10,6 +10,7 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
@@ -168,6 +169,14 @@ static void on_response_ended(void *context, bool whole)
 	restart_timeout(peer);
 }
 
+/* It is answered at once, and a busy daemon must not seem dead. */
+static bool is_health_check(struct evhttp_request *request)
+{
+	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+
+	return path && strcmp(path, "/healthz") == 0;
+}
+
 static void on_request(struct evhttp_request *request, void *context)
 {
 	struct site *site = context;
@@ -176,7 +185,7 @@ static void on_request(struct evhttp_request *request, void *context)
 	TAILQ_FOREACH(peer, &site->peers, link)
 		if (peer->connection == evhttp_request_get_connection(request))
 			break;
-	if (!peer || site->n_responses == RESPONSES_MAX) {
+	if (!peer || (site->n_responses == RESPONSES_MAX && !is_health_check(request))) {
 		count_drop(site, "http_refused");
 		evhttp_add_header(evhttp_request_get_output_headers(request), "Retry-After", "1");
 		response_refuse(request, HTTP_SERVUNAVAIL, "statd answers %d requests at a time",
