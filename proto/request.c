@@ -165,11 +165,11 @@ static int read_by(struct request *request, char why[REQUEST_WHY_SIZE])
 {
 	const json_t *value = value_of(request, "by");
 
-	for (enum request_by by = REQUEST_BY_THREAD; by <= REQUEST_BY_APP; by++)
+	for (enum request_by by = REQUEST_BY_THREAD; by <= REQUEST_BY_SERVICE; by++)
 		if (json_is_string(value) && strcmp(json_string_value(value), by_names[by]) == 0)
 			request->by = by;
 	if (value && request->by == REQUEST_BY_DEFAULT)
-		return refuse(why, "by: expected thread, type, group, process or app");
+		return refuse(why, "by: expected thread, type, group, process, app or service");
 	return 0;
 }
 
@@ -186,6 +186,23 @@ static int read_horizons(struct request *request, const char *key, uint32_t *ret
 			r = refuse(why, "%s: expected 1s, 10s, 1m, 10m, 1h, 10h or total", key);
 		else
 			*ret |= 1u << horizon;
+	}
+	free(list.items);
+	return r;
+}
+
+static int read_kinds(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	struct request_list list = { 0 };
+	int r = read_list(request, "kind", &list, why);
+
+	for (size_t i = 0; r == 0 && i < list.n; i++) {
+		enum shm_kind kind = shm_kind_find(list.items[i]);
+
+		if (!field_main(kind))
+			r = refuse(why,
+				   "kind: expected counter, level, gauge, sampler, phase or ratio");
+		request->kinds |= KIND_BIT(kind);
 	}
 	free(list.items);
 	return r;
@@ -329,8 +346,8 @@ static int read_lists(struct request *request, char why[REQUEST_WHY_SIZE])
 int request_from_json(json_t *object, struct request *ret, char why[REQUEST_WHY_SIZE])
 {
 	static int (*const readers[])(struct request *, char[REQUEST_WHY_SIZE]) = {
-		read_words_and_flags, read_numbers,	read_lists, read_by, read_over,
-		read_buckets,	      read_percentiles, read_uids,
+		read_words_and_flags, read_numbers,	read_lists, read_by,	read_over,
+		read_buckets,	      read_percentiles, read_uids,  read_kinds,
 	};
 	struct request request = { 0 };
 

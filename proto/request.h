@@ -59,6 +59,7 @@ struct request {
 	int32_t pid; /* 0 if not given. */
 	enum request_by by;
 	const json_t *uids;	   /* A list of the only users to show, or NULL. */
+	unsigned kinds;		   /* A set; 0 if not given. */
 	uint32_t over;		   /* A set of horizons; 0 if not given. */
 	uint64_t for_ns;	   /* 0 if not given. */
 	uint32_t buckets;	   /* The horizons that are to have them; all bits for true. */
@@ -73,7 +74,9 @@ struct request {
 	json_t *json; /* The whole object: it holds the strings, and the keys of a single op. */
 
 	/* Only the daemon's own requests have these. */
-	bool for_export; /* Totals never fall part of the way, and each service has its own rows. */
+	/* Totals never fall part of the way. Unless it is by service, the processes of each service
+	 * and of each STATD_LABELS have rows of their own. */
+	bool for_export;
 	const struct metric_format *format;
 };
 

@@ -19,7 +19,10 @@ struct row_owner {
 	const char *user;
 	uid_t uid;
 	const char *systemd_unit; /* Or NULL. */
-	const char *service;	  /* In an export: the systemd service, if the row is of one. */
+	/* Only in an export: its systemd service or NULL, and its STATD_LABELS. */
+	const char *service;
+	const struct shm_label *labels;
+	size_t n_labels;
 	bool alive;
 	pid_t pid; /* 0 for a row of several processes. */
 	/* As `by` has them. A row that stands for many threads has no tid and no id. */

@@ -3,6 +3,7 @@
 
 #include "base/digits.h"
 #include "daemon/core/drops.h"
+#include "daemon/model/structures.h"
 #include "daemon/query/op_mmu.h"
 #include "daemon/query/op_states.h"
 #include "daemon/query/op_status.h"
@@ -96,6 +97,8 @@ static void yield_own(struct metrics_cursor *cursor, struct metric metric,
 	for (; labels && labels->key; labels++)
 		if (labels->value)
 			all[n++] = *labels;
+	for (size_t i = 0; owner && i < owner->n_labels && n < SHM_LABELS_MAX; i++)
+		all[n++] = owner->labels[i];
 	if (value.type == NUMBER_NONE || !request_matches(request, metric.name, all, n))
 		return;
 	for (size_t i = 0; i < n; i++)
@@ -115,10 +118,36 @@ static void add_disabled(struct metrics_cursor *cursor, const struct get_row *ro
 
 	buffer_add_format(&key, "%u %s %s %s", (unsigned)owner->uid, owner->app,
 			  owner->service ? owner->service : "", row->series.name);
+	for (size_t i = 0; i < owner->n_labels; i++)
+		buffer_add_format(&key, " %s=%s", owner->labels[i].key, owner->labels[i].value);
 	if (!key.data || !cursor->disabled.data || strcmp(key.data, cursor->disabled.data) != 0)
 		yield_own(cursor, disabled, owner, LABELS({ "name", row->series.name }), whole(1));
 	buffer_done(&cursor->disabled);
 	cursor->disabled = key;
+}
+
+static uint64_t start_of(const struct metrics_cursor *cursor, struct span span)
+{
+	return span.from <= span.to && span.from > 0
+		       ? model_wall_at(cursor->call->backend->model, span.from)
+		       : 0;
+}
+
+/* A series has its process's STATD_LABELS already, unless it stands for those past a limit. */
+static size_t labels_of(const struct get_row *row, struct shm_label ret[SHM_LABELS_MAX])
+{
+	size_t n = row->series.n_labels;
+
+	memcpy(ret, row->series.labels, n * sizeof(*ret));
+	for (size_t i = 0; i < row->owner.n_labels && n < SHM_LABELS_MAX; i++) {
+		size_t k = 0;
+
+		while (k < n && strcmp(ret[k].key, row->owner.labels[i].key) != 0)
+			k++;
+		if (k == n)
+			ret[n++] = row->owner.labels[i];
+	}
+	return n;
 }
 
 static void add_series(struct metrics_cursor *cursor, const void *get_row)
@@ -126,6 +155,7 @@ static void add_series(struct metrics_cursor *cursor, const void *get_row)
 	const struct get_row *row = get_row;
 	const struct row_series *series = &row->series;
 	const struct get_figures *total = &row->figures[row->n_figures - 1];
+	struct shm_label labels[SHM_LABELS_MAX];
 	struct metric metric = {
 		.name = series->name,
 		.unit = series->unit,
@@ -133,8 +163,10 @@ static void add_series(struct metrics_cursor *cursor, const void *get_row)
 		.type = kinds[series->kind].type,
 		.kind = series->kind,
 		.owner = &row->owner,
-		.labels = series->labels,
-		.n_labels = series->n_labels,
+		.labels = labels,
+		.n_labels = labels_of(row, labels),
+		.start = kinds[series->kind].type == METRIC_GAUGE ? 0
+								  : start_of(cursor, total->span),
 		.value = get_row_value(row, total, kinds[series->kind].value),
 		.histogram = total->histogram,
 		.recent = total->histogram ? row->figures : NULL,
@@ -150,14 +182,16 @@ static void add_series(struct metrics_cursor *cursor, const void *get_row)
 static void add_states(struct metrics_cursor *cursor, const void *states_row)
 {
 	const struct states_row *row = states_row;
+	struct metric time = state_time, entries = state_entries;
 
+	time.start = entries.start = start_of(cursor, row->horizons->span);
 	for (size_t i = 0; i < row->horizons->n_states; i++) {
 		const struct state_figures *state = &row->horizons->states[i];
 		const struct shm_label *labels =
 			LABELS({ "state", state->name }, { "type", row->owner.type });
 
-		yield_own(cursor, state_time, &row->owner, labels, state->ns);
-		yield_own(cursor, state_entries, &row->owner, labels, whole(state->entries));
+		yield_own(cursor, time, &row->owner, labels, state->ns);
+		yield_own(cursor, entries, &row->owner, labels, whole(state->entries));
 	}
 }
 
@@ -265,9 +299,10 @@ static int open_source(struct metrics_cursor *cursor, const struct metric_source
 	cursor->request = *call->request;
 	cursor->request.by = source->by;
 	cursor->request.over = source->over;
-	/* Prometheus would take a reset for a restart, and lose what came since its last scrape. */
-	cursor->request.lifetime = true;
-	cursor->request.for_export = true;
+	/* Drops are counted by the app's name, whatever service runs it. */
+	cursor->request.for_export = source->add != add_app_drops;
+	if (source->op == &op_get && call->request->without.n > 0)
+		cursor->request.by = REQUEST_BY_SERVICE;
 	if (source->op != &op_get)
 		cursor->request.match.n = cursor->request.exclude.n = 0;
 	cursor->source = (struct op_call){

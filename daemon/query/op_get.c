@@ -263,7 +263,7 @@ static void get_close(struct op_call *call)
 
 const struct op op_get = {
 	.name = "get",
-	.keys = WALK_KEYS " without buckets percentiles for",
+	.keys = WALK_KEYS " kind without buckets percentiles for",
 	.open = get_open,
 	.finish = get_finish,
 	.rows = get_rows,
@@ -273,7 +273,7 @@ const struct op op_get = {
 
 const struct op op_history = {
 	.name = "history",
-	.keys = WALK_KEYS " without buckets percentiles",
+	.keys = WALK_KEYS " kind without buckets percentiles",
 	.open = history_open,
 	.rows = get_rows,
 	.emit_row = history_piece_emit,

@@ -83,18 +83,6 @@ static int is_selected_side(void *selection, struct series *series)
 	return !series->forgotten && is_in_selected_owner(selection, series);
 }
 
-static bool is_in_earlier_sibling(const struct selection *selection, const struct series *series)
-{
-	for (const struct app *app = selection->app; app && app != series->app;
-	     app = selection_sibling(selection, app)) {
-		const struct series *twin = series_find(app, &series->key);
-
-		if (twin && !twin->forgotten && is_in_selected_owner(selection, twin))
-			return true;
-	}
-	return false;
-}
-
 static bool is_listed(const struct list_cursor *listing, const struct series *series)
 {
 	if (series->key.automatic ? series_is_overruled(series) : !series_is_declared(series))
@@ -107,6 +95,14 @@ static bool is_listed(const struct list_cursor *listing, const struct series *se
 	return is_in_selected_owner(&listing->selection, series);
 }
 
+static bool is_listed_already(const struct list_cursor *listing, const struct series *series)
+{
+	while ((series = selection_earlier_twin(&listing->selection, series)))
+		if (is_listed(listing, series))
+			return true;
+	return false;
+}
+
 static int list_rows(struct op_call *call)
 {
 	struct list_cursor *listing = call->cursor;
@@ -114,8 +110,7 @@ static int list_rows(struct op_call *call)
 	const struct series *series;
 
 	while ((series = selection_next(&listing->selection, &budget)))
-		if (is_listed(listing, series) &&
-		    !is_in_earlier_sibling(&listing->selection, series)) {
+		if (is_listed(listing, series) && !is_listed_already(listing, series)) {
 			yield_series(call, &listing->selection, series);
 			budget -= SELECTION_ROW_COST / 4;
 		}

@@ -69,7 +69,8 @@ static void list_states(struct states_cursor *cursor, struct span span,
 		ns = wide_to_double(stays.ns);
 		/* The time of a disabled state goes to the others. */
 		if (!horizon->missing)
-			horizon->missing = walk_missing(&cursor->walk, state, horizon->span);
+			horizon->missing =
+				walk_missing(&cursor->walk, state, cursor->parts, horizon->span);
 		if ((ns == 0 && stays.entries == 0 &&
 		     (selection->request->no_zeros || state->forgotten)) ||
 		    !request_matches(selection->request, state->key.name, NULL, 0))

@@ -5,6 +5,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
+#include "proto/field.h"
 
 #include <stdio.h>
 
@@ -39,10 +40,9 @@ void selection_init(struct selection *selection, struct model *model, const stru
 	};
 }
 
-static bool have_one_unit(const struct app *a, const struct app *b)
+static bool is_same(const char *a, const char *b)
 {
-	return strcmp(a->systemd_unit ? a->systemd_unit : "",
-		      b->systemd_unit ? b->systemd_unit : "") == 0;
+	return strcmp(a ? a : "", b ? b : "") == 0;
 }
 
 static struct app *sibling_of(const struct selection *selection, const struct app *app)
@@ -53,14 +53,29 @@ static struct app *sibling_of(const struct selection *selection, const struct ap
 	if (!next || next->user != first->user || strcmp(next->owner.name, first->owner.name) != 0)
 		return NULL;
 	/* Under a dynamic UID, another unit is another user. */
-	if (selection->request->by == REQUEST_BY_SERVICE || uid_is_dynamic(first->user->uid))
-		return have_one_unit(first, next) ? next : NULL;
-	return next;
+	if (uid_is_dynamic(first->user->uid) && !is_same(first->systemd_unit, next->systemd_unit))
+		return NULL;
+	if (selection->request->by == REQUEST_BY_SERVICE)
+		return is_same(first->service, next->service) ? next : NULL;
+	return selection->request->for_export ? NULL : next;
 }
 
 struct app *selection_sibling(const struct selection *selection, const struct app *app)
 {
 	return selection->has_siblings ? sibling_of(selection, app) : NULL;
+}
+
+const struct series *selection_earlier_twin(const struct selection *selection, const struct series *series)
+{
+	const struct series *nearest = NULL;
+
+	for (const struct app *app = selection->app; app && app != series->app; app = selection_sibling(selection, app)) {
+		const struct series *twin = series_find(app, &series->key);
+
+		if (twin && (!twin->forgotten || selection->passes_forgotten))
+			nearest = twin;
+	}
+	return nearest;
 }
 
 static void stand_on_series(struct selection *selection, struct series *series)
@@ -124,6 +139,8 @@ struct app *selection_next_app(struct selection *selection)
 			break;
 	}
 	stand_on_app(selection, app);
+	if (app && selection_sums_for_export(selection))
+		app->user->keeps_expired = true;
 	return app;
 }
 
@@ -184,7 +201,11 @@ static bool is_wanted(const struct selection *selection, const struct series *se
 {
 	const struct series_key *key = &series->key;
 
-	if (series->forgotten && !selection->passes_forgotten)
+	if (selection->request->kinds && !(selection->request->kinds & KIND_BIT(key->kind)))
+		return false;
+	if (series->forgotten && !selection->passes_forgotten &&
+	    !(selection_sums_for_export(selection) &&
+	      field_applies(&field_table[FIELD_SUM], key->kind)))
 		return false;
 	return (key->kind == SHM_RATIO && selection->passes_ratios) ||
 	       request_matches(selection->request, key->name, key->labels, key->n_labels);
@@ -319,13 +340,19 @@ struct row_owner selection_owner(const struct selection *selection, const struct
 	/* A gauge has no row below its process's, so that stands in, with the members of its peers.
 	 */
 	owner.by = (enum request_by)(REQUEST_BY_THREAD + selection->by);
+	if (selection->request->for_export)
+		owner.service = selection->app->service;
+	if (selection->request->for_export && selection->request->by != REQUEST_BY_SERVICE) {
+		owner.labels = selection->app->labels;
+		owner.n_labels = selection->app->n_labels;
+	}
 	if (process_of(row) || !selection->has_siblings)
 		return owner;
 	for (struct app *app = selection->app; app; app = selection_sibling(selection, app)) {
 		const struct owner *other = counterpart(selection, row, app);
 
 		owner.alive |= other && owner_is_alive(other);
-		if (!have_one_unit(app, selection->app))
+		if (!is_same(app->systemd_unit, selection->app->systemd_unit))
 			owner.systemd_unit = NULL;
 	}
 	return owner;

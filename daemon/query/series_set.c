@@ -69,10 +69,7 @@ static int compare(const void *identity, const struct tree_node *node)
 	order = order ? order : COMPARE(x->kind, y->kind);
 	order = order ? order : COMPARE(x->phase_kind, y->phase_kind);
 	order = order ? order : strcmp(x->unit, y->unit);
-	if (order || x->kind != SHM_RATIO)
-		return order;
-	order = strcmp(x->numerator, y->numerator);
-	return order ? order : strcmp(x->denominator, y->denominator);
+	return order || x->kind != SHM_RATIO ? order : COMPARE(a->series->id, b->series->id);
 }
 
 static int add(struct tree *sets, const struct series_set *identity, struct series *series,
@@ -88,6 +85,7 @@ static int add(struct tree *sets, const struct series_set *identity, struct seri
 		return -ENOMEM;
 	}
 	set->sides |= 1u << side;
+	set->is_shown |= !series->forgotten;
 	if (!node)
 		tree_insert(sets, &set->node, set, compare);
 	return 0;
@@ -161,13 +159,17 @@ static int add_side(void *context, struct series *series)
 
 static int each_side(struct ratio_sides *ratio, int (*visit)(void *context, struct series *series))
 {
-	const struct series *series = ratio->series;
-	int r;
+	const struct selection *selection = ratio->selection;
+	const struct series_key *key = &ratio->series->key;
+	int r = 0;
 
-	ratio->side = SIDE_NUMERATOR;
-	r = series_each_of_side(series->app, series->key.numerator, visit, ratio);
-	ratio->side = SIDE_DENOMINATOR;
-	return r < 0 ? r : series_each_of_side(series->app, series->key.denominator, visit, ratio);
+	for (ratio->side = SIDE_NUMERATOR; ratio->side != SIDE_NEITHER; ratio->side++) {
+		const char *names = ratio->side == SIDE_NUMERATOR ? key->numerator : key->denominator;
+
+		for (struct app *app = selection->app; app && r == 0; app = selection_sibling(selection, app))
+			r = series_each_of_side(app, names, visit, ratio);
+	}
+	return r;
 }
 
 static int add_ratio(struct tree *sets, const struct selection *selection, struct series *series)
@@ -175,7 +177,7 @@ static int add_ratio(struct tree *sets, const struct selection *selection, struc
 	struct ratio_sides ratio = { .sets = sets, .selection = selection, .series = series };
 	int r;
 
-	if (series_is_overruled(series))
+	if (series_is_overruled(series) || selection_earlier_twin(selection, series))
 		return 0;
 	if (!series->key.automatic)
 		(void)each_side(&ratio, note_keys);
@@ -206,7 +208,7 @@ struct series_set *series_sets_take(struct tree *sets)
 		struct series_set *set = CONTAINER_OF(node, struct series_set, node);
 
 		tree_remove(sets, node);
-		if (!set->series->key.automatic || set->sides == both)
+		if (set->is_shown && (!set->series->key.automatic || set->sides == both))
 			return set;
 		series_set_free(set);
 	}
@@ -234,6 +236,8 @@ int series_set_of_states(const struct selection *selection, struct series_set **
 
 	for (struct app *app = selection->app; app; app = selection_sibling(selection, app)) {
 		LIST_FOREACH(state, &app->states, sibling) {
+			if (state->is_expired && !selection_sums_for_export(selection))
+				continue;
 			set = set ? set : set_new(&(struct series_set){ .series = state });
 			if (!set || join(set, state, 0) < 0) {
 				series_set_free(set);

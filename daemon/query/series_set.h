@@ -27,6 +27,7 @@ struct series_set {
 	const struct series *labelled; /* And its labels: those whose bit is set. */
 	uint32_t labels;
 	unsigned sides; /* A bit for each that it has. */
+	bool is_shown;	/* Not all its members are forgotten or expired. */
 	size_t n, capacity;
 	struct set_member *members;
 };

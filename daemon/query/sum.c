@@ -72,7 +72,7 @@ static void note_doubts(const struct row_sum *row, const struct series *series, 
 	if (!row->is_first_pass)
 		return;
 	if (!sum->missing)
-		sum->missing = walk_missing(row->walk, series, lived);
+		sum->missing = walk_missing(row->walk, series, row->parts, lived);
 	sum->gap |= row->adder->has_peaks &&
 		    app_has_gap(row->walk->selection.model, series->app, lived.from);
 }

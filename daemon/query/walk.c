@@ -146,18 +146,30 @@ struct span span_lived(struct span span, struct birth birth, uint64_t end)
 
 struct span walk_since(const struct row_walk *walk, uint64_t reset, struct span span)
 {
-	const struct request *request = walk->selection.request;
+	const struct selection *selection = &walk->selection;
+	const struct request *request = selection->request;
+	const struct user *user = selection->app->user;
+	uint64_t counted_since = selection->model->counted_since;
 
-	if (!request->lifetime && !request->for_ns && reset > span.from)
+	/* Prometheus would take a reset for a restart, and lose what came since its last scrape. An
+	 * export starts again only where it would otherwise fall. */
+	if (request->for_export)
+		reset = selection_sums_for_export(selection) && user->summed_since > counted_since
+				? user->summed_since
+				: counted_since;
+	else if (request->lifetime || request->for_ns)
+		reset = 0;
+	if (reset > span.from)
 		span.from = reset;
 	return span;
 }
 
 const char *walk_missing(const struct row_walk *walk, const struct series *series,
-			 struct span lived)
+			 const struct row_part *part, struct span lived)
 {
 	const struct selection *selection = &walk->selection;
-	const char *cause = series_missing(series, lived.from);
+	const struct owner *owner = selection->request->pid ? part->cell->owner : part->row;
+	const char *cause = series_missing_in(series, process_of(owner), lived.from);
 
 	if (!cause && selection->source == TIER_THREAD && selection->by != TIER_THREAD &&
 	    app_misses_threads(series->app, lived.from))

@@ -36,9 +36,9 @@ uint64_t walk_end_of(const struct row_walk *walk, const struct row_part *part);
 struct span span_lived(struct span span, struct birth birth, uint64_t end);
 /* What a reset at that time has left of a span, if the request heeds resets. */
 struct span walk_since(const struct row_walk *walk, uint64_t reset, struct span span);
-/* Why the series' figures in a span that it lived through may lack writes, or NULL. */
+/* Why a series' figures may lack writes in the row that has this part, or NULL. */
 const char *walk_missing(const struct row_walk *walk, const struct series *series,
-			 struct span lived);
+			 const struct row_part *part, struct span lived);
 
 /* Whether `enable` and `disable` let it be written in that process, or with 0 in all. */
 bool series_is_enabled(const struct op_call *call, const struct series *series, pid_t pid);

@@ -1,4 +1,7 @@
-# Tests of the ops and their rows.
-UNIT_TESTS += tests/query/fields
+UNIT_TESTS += tests/query/fields tests/query/services
 tests_query_fields_LDADD = $(COMMON_LIBS) $(UNIT_LIBS)
-E2E_TESTS += tests/query/test_keys.py tests/query/test_evidence.py
+tests_query_services_SOURCES = tests/query/services.c $(MODEL_EXPECT)
+tests_query_services_LDADD = $(MODEL_TEST_LIBS)
+
+E2E_TESTS += tests/query/test_evidence.py tests/query/test_keys.py
+include bench/scrape.mk

@@ -46,6 +46,31 @@ def test_a_time_of_being_disabled_shows_until_it_is_past(daemon: Daemon, puppet:
     assert missing(daemon, "errors")["total"] is None
 
 
+def test_disabling_in_one_process_leaves_the_others_sound(sandbox: Sandbox, daemon: Daemon) -> None:
+    off, on = Puppet.start(sandbox), Puppet.start(sandbox)
+    for puppet in off, on:
+        puppet.add(puppet.counter("jobs"))
+    daemon.ask("disable", "jobs", pid=off.pid)
+    assert missing(daemon, "jobs", pid=on.pid)["total"] is None
+    assert missing(daemon, "jobs", pid=off.pid)["total"] == "disabled"
+    assert missing(daemon, "jobs")["total"] == "disabled"
+
+
+def test_percentiles_are_kept_by_thread_type(sandbox: Sandbox, daemon: Daemon) -> None:
+    for extra in 0, 1:
+        puppet = Puppet.start(sandbox)
+        for kind, value in ("fast", 10), ("slow", 100):
+            puppet.thread(kind).thread_set(kind)
+            puppet.thread(kind).sample(puppet.sampler("size"), value + extra, 5)
+    totals = {
+        r["type"]: r["over"]["total"] for r in daemon.rows("get", by="type", percentiles=[51])
+    }
+    assert {kind: (t["p50"], t["p51"]) for kind, t in totals.items()} == {
+        "fast": (10, 11),
+        "slow": (100, 101),
+    }
+
+
 def test_a_dropped_write_shows_in_its_own_app(sandbox: Sandbox, daemon: Daemon) -> None:
     for app, value in ("lossy", 2**63), ("sound", 1):
         puppet = Puppet.start(sandbox, app)

@@ -64,6 +64,7 @@ class World:
             "over": ["total", "1s"],
             "for": [0.001, None],
             "limit": [1000, 0],
+            "kind": [["counter", "sampler", "level"], "ratio"],
             "without": ["n", None],
             "percentiles": [[95], None],
             "windows": [[MS], [2 * MS]],

@@ -136,6 +136,8 @@ static uint64_t identity(const struct metric *metric)
 		     " ");
 	*stpncpy(end, or_empty(unit), unit ? strnlen(unit, SHM_NAME_MAX) : 0) = '\0';
 	sum = base = sys_hash(base, origin);
+	for (size_t i = 0; owner && metric->kind && i < owner->n_labels; i++)
+		sum += sys_hash(sys_hash(~base, owner->labels[i].key), owner->labels[i].value);
 	for (size_t i = 0; i < metric->n_labels; i++)
 		sum += sys_hash(sys_hash(base, metric->labels[i].key), metric->labels[i].value);
 	return sum;

@@ -1,0 +1,48 @@
+"""A counter in /metrics keeps rising, or starts again from 0. It never falls part of the way."""
+
+from scraping import Server
+from support import Puppet, Sandbox, wait_until
+
+SUMMED = "?without=pod"
+SHORT_RETENTION = "[retention]\nended = 1ms\nseries = 1ms\n"
+
+
+def start_pod(sandbox: Sandbox, pod: str, jobs: int) -> Puppet:
+    puppet = Puppet.start(sandbox)
+    puppet.add(puppet.counter("jobs", labels={"pod": pod}), jobs)
+    puppet.sample(puppet.sampler("size", labels={"pod": pod}), 5, jobs)
+    puppet.set(puppet.gauge("load", labels={"pod": pod}), jobs)
+    return puppet
+
+
+def totals(server: Server, query: str = "") -> tuple[float, float]:
+    metrics = server.scrape(query)
+    return metrics.value("jobs_total"), metrics.value("size_count")
+
+
+def test_a_sum_keeps_what_has_expired_or_been_forgotten(sandbox: Sandbox) -> None:
+    server = Server(sandbox, SHORT_RETENTION)
+    pods = [start_pod(sandbox, pod, jobs) for pod, jobs in (("a", 1), ("b", 10), ("c", 100))]
+    assert totals(server, SUMMED) == (111, 111)
+    pods[1].exit()
+    wait_until(lambda: len(server.rows("get", "jobs")) == 2)
+    server.ask("forget", '*{pod="c"}')
+    for _ in range(2):
+        assert totals(server, SUMMED) == (111, 111)
+        assert totals(server) == (1, 1) and server.scrape(SUMMED).value("load") == 1
+        server.restart()
+    pods[0].exit()
+    wait_until(lambda: not server.scrape(SUMMED).find("jobs_total"))
+
+
+def test_a_sum_starts_from_zero_when_too_many_have_expired(sandbox: Sandbox) -> None:
+    server = Server(sandbox, SHORT_RETENTION)
+    stays, goes = start_pod(sandbox, "a", 7), Puppet.start(sandbox)
+    for pod in range(1100):
+        goes.add(goes.counter("jobs", labels={"pod": str(pod)}))
+    assert totals(server, SUMMED) == (1107, 7)
+    goes.exit()
+    wait_until(lambda: len(server.rows("get", "jobs", over="total")) == 1)
+    assert totals(server, SUMMED) == (0, 0) and totals(server) == (7, 7)
+    stays.add(stays.counter("jobs", labels={"pod": "a"}), 2)
+    assert totals(server, SUMMED) == (2, 0)
