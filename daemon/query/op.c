@@ -8,16 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
-extern const struct op *const served_ops[];
-
-static const struct op *const *ops_of(const struct backend *backend)
-{
-	return backend->ops ? backend->ops : served_ops;
-}
-
 const struct op *op_find(const struct backend *backend, const char *name)
 {
-	const struct op *const *op = ops_of(backend);
+	const struct op *const *op = backend->ops;
 
 	while (*op && strcmp((*op)->name, name) != 0)
 		op++;
@@ -89,7 +82,7 @@ int op_fail_unknown(struct op_call *call)
 	struct suggestion suggestion = { .typed = call->request->op };
 	char names[REQUEST_WHY_SIZE] = "";
 
-	for (const struct op *const *op = ops_of(call->backend); *op; op++) {
+	for (const struct op *const *op = call->backend->ops; *op; op++) {
 		size_t length = strlen(names);
 
 		suggestion_offer(&suggestion, (*op)->name);

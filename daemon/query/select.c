@@ -65,11 +65,13 @@ struct app *selection_sibling(const struct selection *selection, const struct ap
 	return selection->has_siblings ? sibling_of(selection, app) : NULL;
 }
 
-const struct series *selection_earlier_twin(const struct selection *selection, const struct series *series)
+const struct series *selection_earlier_twin(const struct selection *selection,
+					    const struct series *series)
 {
 	const struct series *nearest = NULL;
 
-	for (const struct app *app = selection->app; app && app != series->app; app = selection_sibling(selection, app)) {
+	for (const struct app *app = selection->app; app && app != series->app;
+	     app = selection_sibling(selection, app)) {
 		const struct series *twin = series_find(app, &series->key);
 
 		if (twin && (!twin->forgotten || selection->passes_forgotten))

@@ -38,7 +38,8 @@ struct app *selection_next_app(struct selection *selection); /* NULL at the end.
 /* The next after `app` that shares the current app's rows, or NULL. */
 struct app *selection_sibling(const struct selection *selection, const struct app *app);
 /* The same series in the nearest sibling before its own that shows one, or NULL. */
-const struct series *selection_earlier_twin(const struct selection *selection, const struct series *series);
+const struct series *selection_earlier_twin(const struct selection *selection,
+					    const struct series *series);
 /* The next in the current app. NULL at its end (see app_is_done), or once *budget is used up. */
 struct series *selection_next_series(struct selection *selection, int *budget);
 /* The same through all apps: NULL with `app` NULL is the end. */

@@ -164,9 +164,11 @@ static int each_side(struct ratio_sides *ratio, int (*visit)(void *context, stru
 	int r = 0;
 
 	for (ratio->side = SIDE_NUMERATOR; ratio->side != SIDE_NEITHER; ratio->side++) {
-		const char *names = ratio->side == SIDE_NUMERATOR ? key->numerator : key->denominator;
+		const char *names =
+			ratio->side == SIDE_NUMERATOR ? key->numerator : key->denominator;
 
-		for (struct app *app = selection->app; app && r == 0; app = selection_sibling(selection, app))
+		for (struct app *app = selection->app; app && r == 0;
+		     app = selection_sibling(selection, app))
 			r = series_each_of_side(app, names, visit, ratio);
 	}
 	return r;

@@ -94,7 +94,8 @@ START_TEST(an_apps_rows_are_the_same_whatever_services_run_it)
 		json_t *value;
 
 		json_object_foreach(rows, row, value)
-			ck_assert_msg(json_object_get(wanted[i], row), "%s gave %s", requests[i], row);
+			ck_assert_msg(json_object_get(wanted[i], row), "%s gave %s", requests[i],
+				      row);
 		ck_assert_uint_eq(json_object_size(rows), json_object_size(wanted[i]));
 		json_decref(rows);
 		json_decref(wanted[i]);

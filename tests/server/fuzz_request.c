@@ -2,6 +2,7 @@
 #include "base/emit.h"
 #include "base/pattern.h"
 #include "daemon/serve/lines.h"
+#include "proto/horizon.h"
 #include "proto/request.h"
 
 #include <stdlib.h>
@@ -44,7 +45,7 @@ static void take_line(const struct request_line *line)
 		check_refusal(why);
 	for (size_t i = 0; i < request.match.n; i++)
 		(void)pattern_match(request.match.items[i], "gc.pause.mark", &label, 1);
-	if (!request.op || request.pid < 0 || request.over >> REQUEST_HORIZONS)
+	if (!request.op || request.pid < 0 || request.over >> HORIZONS)
 		abort();
 	request_done(&request);
 }

@@ -1,4 +1,5 @@
 #include "proto/request.h"
+#include "proto/horizon.h"
 
 #include "daemon/serve/lines.h"
 #include "tests/unit.h"
@@ -33,7 +34,7 @@ START_TEST(every_key_is_decoded)
 	ck_assert_int_eq(r.pid, 7);
 	ck_assert_int_eq(r.by, REQUEST_BY_GROUP);
 	ck_assert_uint_eq(r.for_ns, 250000000);
-	ck_assert_uint_eq(r.over, 1u << REQUEST_OVER_10S | 1u << REQUEST_OVER_TOTAL);
+	ck_assert_uint_eq(r.over, 1u << HORIZON_10S | 1u << HORIZON_TOTAL);
 	ck_assert(r.fresh && !r.buckets);
 	request_done(&r);
 }
