@@ -10,18 +10,15 @@
 static uint64_t reset_at, stall_ended;
 
 /* Where a horizon begins is the model's choice, within the bounds that the manual gives. */
-static uint64_t start_of(enum request_horizon horizon)
+static uint64_t start_of(enum horizon horizon)
 {
 	const json_t *rows = rig_ask(rig, "{'op':'get','match':'depth'}");
-	const json_t *over =
-		json_object_get(json_at(rows, "0/over"), request_horizon_name(horizon));
+	const json_t *over = json_object_get(json_at(rows, "0/over"), horizon_name(horizon));
 	uint64_t covered = (uint64_t)llround(json_real_value(json_at(over, "seconds")) * 1e9);
-	uint64_t length = horizon_ns((enum horizon)horizon),
-		 age = rig->now - world->processes[1].start;
+	uint64_t length = horizon_ns(horizon), age = rig->now - world->processes[1].start;
 
 	if (covered == age) {
-		ck_assert(horizon == REQUEST_OVER_TOTAL || age <= length + length / 10 ||
-			  stall_ended);
+		ck_assert(horizon == HORIZON_TOTAL || age <= length + length / 10 || stall_ended);
 		return 0;
 	}
 	ck_assert_uint_ge(covered, length / 2);
@@ -31,15 +28,15 @@ static uint64_t start_of(enum request_horizon horizon)
 	return rig->now - covered;
 }
 
-static void check_rows(const json_t *rows, const uint64_t starts[REQUEST_HORIZONS])
+static void check_rows(const json_t *rows, const uint64_t starts[HORIZONS])
 {
 	const json_t *row;
 	size_t i;
 
 	ck_assert_uint_gt(json_array_size(rows), 0);
 	json_array_foreach(rows, i, row) {
-		for (enum request_horizon h = 0; h < REQUEST_HORIZONS; h++) {
-			const char *name = request_horizon_name(h);
+		for (enum horizon h = 0; h < HORIZONS; h++) {
+			const char *name = horizon_name(h);
 			const json_t *answer = json_object_get(json_object_get(row, "over"), name);
 
 			if (answer)
@@ -96,9 +93,9 @@ static const char *const levels[] = { "app", "process", "group", "type", "thread
 
 static void check_everything(void)
 {
-	uint64_t starts[REQUEST_HORIZONS];
+	uint64_t starts[HORIZONS];
 
-	for (enum request_horizon h = 0; h < REQUEST_HORIZONS; h++)
+	for (enum horizon h = 0; h < HORIZONS; h++)
 		starts[h] = start_of(h);
 	for (size_t i = 0; i < N_LEVELS; i++) {
 		check_rows(rig_ask(rig, "{'op':'get','by':'%s','buckets':true}", levels[i]),
