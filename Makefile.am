@@ -52,6 +52,7 @@ include ctl/local.mk
 include preload/local.mk
 include examples/local.mk
 include bench/local.mk
+include bench/scrape.mk
 include etc/local.mk
 include man/local.mk
 include tests/local.mk

@@ -23,10 +23,22 @@ from past import history
 from programs import pool, preload, trace
 from rig import CORES, BenchError, Options
 from scale import harvest, queries
+from scrape import scrape
 
 SECTIONS = {
-    s.__name__: s
-    for s in (calls, pool, trace, harvest, queries, history, footprint, latency, preload)
+    section.__name__: section
+    for section in (
+        calls,
+        pool,
+        trace,
+        harvest,
+        queries,
+        history,
+        scrape,
+        footprint,
+        latency,
+        preload,
+    )
 }
 
 
