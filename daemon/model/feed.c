@@ -3,7 +3,6 @@
 
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
-#include "daemon/model/mmu/feed.h"
 #include "daemon/model/series.h"
 #include "daemon/model/value.h"
 

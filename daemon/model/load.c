@@ -4,7 +4,6 @@
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/feed.h"
-#include "daemon/model/mmu/save.h"
 #include "daemon/model/process.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"

@@ -3,7 +3,6 @@
 
 #include "daemon/model/cell.h"
 #include "daemon/model/expiry.h"
-#include "daemon/model/mmu/feed.h"
 #include "daemon/model/series.h"
 
 static int reset_side(void *model, struct series *series)

@@ -1,5 +1,4 @@
 /* Writes the model in the form that saved.h describes. */
-#include "daemon/model/mmu/save.h"
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"

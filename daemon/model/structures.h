@@ -19,7 +19,7 @@
 #include "daemon/history/history.h"
 #include "daemon/model/handle_map.h"
 #include "daemon/model/kind_rules.h"
-#include "daemon/model/mmu/mmu.h"
+#include "daemon/model/mmu.h"
 #include "daemon/model/model.h"
 #include "daemon/model/recent_counters.h"
 #include "daemon/model/wall_clock.h"

@@ -9,20 +9,21 @@
 
 #define PHASES 20 /* More than the search has room for on its stack. */
 
-struct world {
+struct pause_case {
 	uint64_t random;
 	int64_t length;
 	struct mmu_log pauses, stalls;
 	struct oracle process, thread;
 };
 
-static int64_t below(struct world *world, int64_t bound)
+static int64_t below(struct pause_case *world, int64_t bound)
 {
 	return (int64_t)unit_random_below(&world->random, (uint64_t)bound);
 }
 
 /* Often next to or inside the one before, sometimes empty, now and then very long. */
-static struct mmu_pause random_pause(struct world *world, struct mmu_pause before, uint32_t phases)
+static struct mmu_pause random_pause(struct pause_case *world, struct mmu_pause before,
+				     uint32_t phases)
 {
 	int64_t start = below(world, 5) == 0   ? before.end
 			: below(world, 5) == 0 ? before.start + below(world, 3)
@@ -32,7 +33,7 @@ static struct mmu_pause random_pause(struct world *world, struct mmu_pause befor
 	return (struct mmu_pause){ start, start + length, (uint32_t)below(world, phases) };
 }
 
-static void fill(struct world *world, struct mmu_log *log, int64_t n, uint32_t first_phase)
+static void fill(struct pause_case *world, struct mmu_log *log, int64_t n, uint32_t first_phase)
 {
 	uint32_t phases = below(world, 2) ? 3 : PHASES;
 	struct mmu_pause pause = { 0 };
@@ -54,15 +55,15 @@ static void fill(struct world *world, struct mmu_log *log, int64_t n, uint32_t f
 	mmu_log_settle(log);
 }
 
-static void make_world(struct world *world, int seed)
+static void make_world(struct pause_case *world, int seed)
 {
-	*world = (struct world){ .random = (uint64_t)seed };
+	*world = (struct pause_case){ .random = (uint64_t)seed };
 	world->length = seed % 8 ? 300 : 2500;
 	fill(world, &world->pauses, below(world, world->length / 8), 0);
 	fill(world, &world->stalls, below(world, 12), PHASES);
 }
 
-static void check_search(struct world *world, const struct mmu_index *index, bool with_stalls,
+static void check_search(struct pause_case *world, const struct mmu_index *index, bool with_stalls,
 			 int64_t from, int64_t to)
 {
 	const struct oracle *oracle = with_stalls ? &world->thread : &world->process;
@@ -86,7 +87,7 @@ static void check_search(struct world *world, const struct mmu_index *index, boo
 
 START_TEST(worst_window_is_the_oracles)
 {
-	static struct world world;
+	static struct pause_case world;
 	struct mmu_index index = { 0 };
 
 	for (int seed = 0; seed < 400; seed++) {
@@ -113,7 +114,7 @@ END_TEST
 
 START_TEST(sums_are_the_oracles_also_after_a_trim)
 {
-	static struct world world;
+	static struct pause_case world;
 
 	for (int seed = 0; seed < 400; seed++) {
 		int64_t cut = -100;

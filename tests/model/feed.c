@@ -92,8 +92,8 @@ static void check_writes(const char *name, int64_t since, int64_t until)
 	bool is_counter = search.found[0]->shape == STEP_COUNT;
 	uint64_t sum = 0, count = 0;
 
-	for (const struct write *write = world->writes; write < world->writes + world->n_writes;
-	     write++)
+	for (const struct true_write *write = world->writes;
+	     write < world->writes + world->n_writes; write++)
 		if (strcmp(world_series[write->handle].name, name) == 0 && write->tick > from &&
 		    write->tick <= to) {
 			sum += (uint64_t)write->value;

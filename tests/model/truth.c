@@ -70,7 +70,8 @@ static void choose_series(const json_t *row, const char *name)
 }
 
 /* The next of the row's writes after `write`, or the first for NULL. */
-static const struct write *next_write(const struct write *write, uint64_t from, uint64_t to)
+static const struct true_write *next_write(const struct true_write *write, uint64_t from,
+					   uint64_t to)
 {
 	for (write = write ? write + 1 : world->writes; write < world->writes + world->n_writes;
 	     write++)
@@ -84,7 +85,7 @@ static int64_t sum_of(uint64_t from, uint64_t to)
 {
 	int64_t sum = 0;
 
-	for (const struct write *write = NULL; (write = next_write(write, from, to));)
+	for (const struct true_write *write = NULL; (write = next_write(write, from, to));)
 		sum += write->value;
 	return sum;
 }
@@ -125,7 +126,7 @@ static void check_counter(const struct question *question)
 
 	AGREE(question, is_int(question->answer, "sum", (int64_t)sum));
 	AGREE(question, is_real(question->answer, "rate", rate));
-	for (const struct write *write = NULL;
+	for (const struct true_write *write = NULL;
 	     (write = next_write(write, question->from, question->to));) {
 		in_step = (write->step == step ? in_step : 0) + (double)write->value;
 		step = write->step;
@@ -179,7 +180,7 @@ static void check_sampler(const struct question *question)
 	int64_t sum = 0;
 	size_t n = 0;
 
-	for (const struct write *write = NULL;
+	for (const struct true_write *write = NULL;
 	     (write = next_write(write, question->from, question->to));)
 		sum += values[n++] = write->value;
 	qsort(values, n, sizeof(values[0]), compare_values);
@@ -210,15 +211,15 @@ static void check_ratio(const struct question *question)
 }
 
 /* A level or gauge of the row in hand, as it stands after each tick. */
-struct replay {
+struct value_replay {
 	bool own_row; /* Of one process, whose values outlast it. */
 	bool is_level;
-	const struct write *next;
+	const struct true_write *next;
 	uint64_t changes; /* The next tick at which it may. */
 	double values[WORLD_LIVES];
 };
 
-static double replay_to(struct replay *replay, uint64_t time, uint64_t to)
+static double replay_to(struct value_replay *replay, uint64_t time, uint64_t to)
 {
 	double value = replay->is_level ? 0 : NAN;
 
@@ -242,7 +243,7 @@ static double replay_to(struct replay *replay, uint64_t time, uint64_t to)
 }
 
 /* How many processes had a value in the replay, and lived after `from`. */
-static unsigned count_parts(const struct replay *replay, uint64_t from)
+static unsigned count_parts(const struct value_replay *replay, uint64_t from)
 {
 	unsigned n = 0;
 
@@ -254,7 +255,7 @@ static unsigned count_parts(const struct replay *replay, uint64_t from)
 
 static void check_track(const struct question *question, uint64_t from)
 {
-	static struct replay replay;
+	static struct value_replay replay;
 	const struct life *life = life_of(question->row);
 	uint64_t time = life->seen > from ? life->seen : from;
 	uint64_t end = life->end && life->end < question->to ? life->end : question->to;
@@ -288,7 +289,7 @@ static void check_track(const struct question *question, uint64_t from)
 	    (json_object_get(question->row, "type") || json_object_get(question->row, "group")))
 		return;
 	/* A gauge has had each value, also of several in one tick. */
-	for (const struct write *write = NULL;
+	for (const struct true_write *write = NULL;
 	     !replay.is_level && (write = next_write(write, from, question->to));) {
 		min = fmin(min, (double)write->value);
 		max = fmax(max, (double)write->value);
@@ -319,7 +320,7 @@ static void check_states(const struct question *question)
 
 	for (uint32_t handle = 0; handle < HANDLES; handle++)
 		in_series[handle] = world_series[handle].kind == SHM_STATE;
-	for (const struct write *stay = NULL; (stay = next_write(stay, 0, question->to));) {
+	for (const struct true_write *stay = NULL; (stay = next_write(stay, 0, question->to));) {
 		uint64_t from = (uint64_t)stay->value > question->from ? (uint64_t)stay->value
 								       : question->from;
 		uint64_t to =

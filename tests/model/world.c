@@ -34,7 +34,7 @@ static uint64_t between(struct world *world, uint64_t after, uint64_t until)
 static size_t note(struct world *world, unsigned tid, uint32_t handle, int64_t value)
 {
 	ck_assert(world->n_writes < WORLD_WRITES);
-	world->writes[world->n_writes] = (struct write){
+	world->writes[world->n_writes] = (struct true_write){
 		.tick = world->rig->now,
 		.step = world->step,
 		.length = (double)world->step_length / (double)SECONDS,

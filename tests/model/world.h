@@ -52,7 +52,7 @@ struct world_thread {
 };
 
 /* For a state, one stay: from `value` to `until`, or still open if that is 0. */
-struct write {
+struct true_write {
 	uint64_t tick;
 	uint64_t step; /* The end of the finest step, */
 	double length; /* and its length in seconds. */
@@ -73,7 +73,7 @@ struct world {
 	struct world_thread threads[WORLD_LIVES];
 	size_t stay_of[WORLD_LIVES];
 	size_t n_writes;
-	struct write writes[WORLD_WRITES];
+	struct true_write writes[WORLD_WRITES];
 };
 
 struct world *world_new(struct rig *rig, uint64_t seed);

@@ -9,10 +9,5 @@
 
 #include "daemon/model/mmu/records.h"
 
-void mmu_feed(struct model *model);
 /* Call it before the pause is logged: gives what it adds to seconds that have been fed. */
 void mmu_feed_late(struct pause_record *record, struct mmu_pause pause);
-/* Says that the app has these series, even if it never pauses. */
-void mmu_feed_announce(struct model *model, const struct app *app);
-/* For a model that has never been fed. */
-void mmu_feed_past(struct model *model);

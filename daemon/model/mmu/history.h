@@ -6,45 +6,11 @@
  */
 #pragma once
 
-#include "proto/horizon.h"
+#include "daemon/model/mmu.h"
 #include "stats/mmu.h"
-
-#include <sys/queue.h>
-
-#define MMU_KEPT_MAX 16
-#define MMU_KEPT_WINDOW_MAX INT64_C(3600000000000) /* An hour. */
-
-/* In place of a horizon: the interval of a request's `for`. */
-#define MMU_INTERVAL HORIZONS
-
-/* The windows that are kept. The usual ones have the first slots. */
-struct mmu_kept {
-	int64_t window[MMU_KEPT_MAX]; /* 0 if the slot is free. */
-	int64_t since[MMU_KEPT_MAX];  /* What was folded before this lacks the window. */
-	int64_t longest;
-};
 
 /* The slot that holds `window`, or -ENOENT. */
 int mmu_kept_slot(const struct mmu_kept *kept, int64_t window);
-
-/* A stretch of time (from, to] that figures are asked for. */
-struct mmu_range {
-	int64_t from;
-	int64_t to;
-	unsigned horizon;
-	int64_t interval; /* Its number, with MMU_INTERVAL. */
-};
-
-struct mmu_interval {
-	LIST_ENTRY(mmu_interval) link;
-	struct mmu_range range; /* `to` is MMU_LATEST until it ends. */
-};
-
-/* What decides which periods there are. Times are as mmu_time() gives them. */
-struct mmu_clock {
-	int64_t now;
-	LIST_HEAD(, mmu_interval) intervals;
-};
 
 struct mmu_sum {
 	uint64_t pauses; /* These two wrap, so that adding a negated sum takes it away. */

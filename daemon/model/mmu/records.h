@@ -15,6 +15,7 @@
  */
 #pragma once
 
+#include "daemon/model/mmu/history.h"
 #include "daemon/model/structures.h"
 #include "stats/mmu_phases.h"
 

@@ -1,13 +1,15 @@
 /*
- * daemon/model/mmu/mmu.h: what the rest of the model tells the MMU about its owners.
+ * daemon/model/mmu.h: what the rest of the model tells the MMU, which is in mmu/, about its owners.
  *
  * A call about a process that has declared no pause or stall does nothing. One that runs out of
  * memory makes the figures inexact, so few need be checked.
  */
 #pragma once
 
-#include "daemon/model/mmu/history.h"
-#include "proto/kind.h"
+#include "daemon/core/codec.h"
+#include "proto/horizon.h"
+
+#include <sys/queue.h>
 
 struct app;
 struct batch_pause;
@@ -16,6 +18,38 @@ struct owner;
 struct process;
 struct series;
 struct thread;
+
+#define MMU_KEPT_MAX 16
+#define MMU_KEPT_WINDOW_MAX INT64_C(3600000000000) /* An hour. */
+
+/* In place of a horizon: the interval of a request's `for`. */
+#define MMU_INTERVAL HORIZONS
+
+/* The windows that are kept. The usual ones have the first slots. */
+struct mmu_kept {
+	int64_t window[MMU_KEPT_MAX]; /* 0 if the slot is free. */
+	int64_t since[MMU_KEPT_MAX];  /* What was folded before this lacks the window. */
+	int64_t longest;
+};
+
+/* A stretch of time (from, to] that figures are asked for. */
+struct mmu_range {
+	int64_t from;
+	int64_t to;
+	unsigned horizon;
+	int64_t interval; /* Its number, with MMU_INTERVAL. */
+};
+
+struct mmu_interval {
+	LIST_ENTRY(mmu_interval) link;
+	struct mmu_range range; /* `to` is MMU_LATEST until it ends. */
+};
+
+/* What decides which periods there are. Times are as mmu_time() gives them. */
+struct mmu_clock {
+	int64_t now;
+	LIST_HEAD(, mmu_interval) intervals;
+};
 
 /* All zero, then mmu_configure(), is ready. */
 struct mmu {
@@ -63,3 +97,29 @@ int mmu_pause(struct model *model, struct process *process, uint64_t thread,
 void mmu_lost(struct process *process, uint64_t time);
 /* The app's figures start afresh. */
 void mmu_reset(const struct mmu *mmu, struct app *app);
+
+/* These give the history the pauses up to the last tick. */
+void mmu_feed(struct model *model);
+/* Says that the app has these series, even if it never pauses. */
+void mmu_feed_announce(struct model *model, const struct app *app);
+/* For a model that has never been fed. */
+void mmu_feed_past(struct model *model);
+
+/* Pauses are saved with their owners: see saved.h. Intervals are not, since their requests end with
+ * the daemon. */
+void mmu_save_clock(const struct mmu *mmu, struct buffer *out);
+void mmu_save_app(const struct app *app, struct buffer *out);
+void mmu_save_group(const struct owner *group, struct buffer *out);
+/* After the process's groups and threads. */
+void mmu_save_process(const struct process *process, struct buffer *out);
+/* After the app's groups. */
+void mmu_save_expired(const struct app *app, struct buffer *out);
+
+/* A failure is left in the decoder. */
+void mmu_load_clock(struct mmu *mmu, struct decoder *in);
+void mmu_load_app(struct model *model, struct app *app, struct decoder *in);
+void mmu_load_group(struct model *model, struct owner *group, struct decoder *in);
+void mmu_load_process(struct model *model, struct process *process, struct decoder *in);
+void mmu_load_expired(struct model *model, struct app *app, struct decoder *in);
+/* In version 1, all pauses follow the owners, and name them by id. */
+void mmu_load_version_1(struct model *model, struct decoder *in);
