@@ -13,7 +13,6 @@
 /* Old names, until their users have moved. */
 #define encoder buffer
 #define encoder_done buffer_done
-#pragma GCC diagnostic ignored "-Wpointer-sign"
 
 #define CODEC_NUMBER_MAX 10
 

@@ -62,6 +62,7 @@ static void tell_model(struct open_segment *segment, const struct shm_identity *
 		.clock_unsure = identity->clock_unsure,
 		.start = identity->start,
 		.app = identity->app,
+		.labels = identity->labels,
 		.systemd_unit = segment->unit ? segment->unit : segment->record->unit,
 	};
 
@@ -189,12 +190,13 @@ static uint64_t end_of(const struct segment_drain *drain)
 static void finish(const struct segment_drain *drain, int error)
 {
 	struct open_segment *segment = drain->segment;
+	bool has_crashed = error == 0 && shm_reader_identity(segment->reader)->end == 0;
 	char damage[SHM_WHY_SIZE];
 
 	(void)snprintf(damage, sizeof(damage), "%s",
 		       error == -EBADMSG ? shm_reader_error(segment->reader) : strerror(-error));
 	segment->shown.ended_at = end_of(drain);
-	journal_end(&segment->harvest->journal, segment->record, segment->shown.ended_at, true);
+	journal_end(&segment->harvest->journal, segment->record, segment->shown.ended_at, has_crashed ? ENDING_CRASHED : ENDING_PLAIN);
 	fault_point("client-ended");
 	if (segment->is_announced)
 		TELL_OBSERVERS(segment->harvest, gone, &segment->shown, true);

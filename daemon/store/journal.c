@@ -111,6 +111,7 @@ void journal_client(struct journal *journal, const struct segment_record *segmen
 	encode_uint(out, client->start);
 	encode_string(out, client->app);
 	encode_string(out, client->systemd_unit);
+	encode_string(out, client->labels);
 	carry_out(journal);
 }
 
@@ -212,12 +213,12 @@ void journal_eager(struct journal *journal, const struct segment_record *segment
 }
 
 void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
-		 bool finished)
+		 enum ending ending)
 {
 	struct buffer *out = begin(journal, RECORD_END, segment);
 
 	encode_uint(out, time);
-	encode_bool(out, finished);
+	encode_uint(out, ending);
 	carry_out(journal);
 }
 

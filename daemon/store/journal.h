@@ -36,6 +36,14 @@ enum record_type {
 	RECORD_TYPES
 };
 
+/* How a process ended. These numbers are stored. */
+enum ending {
+	ENDING_VANISHED, /* Its segment did not turn up after a restart, but still may. */
+	ENDING_PLAIN,	 /* It called exit(), or its segment is damaged. */
+	ENDING_CRASHED,	 /* It was killed, or called _exit() or exec(). */
+	ENDINGS
+};
+
 /* What CLOCK_MONOTONIC counts from. */
 struct clock_origin {
 	uint64_t boot;
@@ -88,7 +96,7 @@ void journal_kernel(struct journal *journal, const struct segment_record *segmen
 		    const struct model_kernel *kernel);
 void journal_eager(struct journal *journal, const struct segment_record *segment, uint32_t count);
 void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
-		 bool finished);
+		 enum ending ending);
 /* The one call that is not carried out here: its caller does that. */
 void journal_command(struct journal *journal, enum part_id id, uint64_t time,
 		     const struct buffer *command);

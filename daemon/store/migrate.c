@@ -208,6 +208,8 @@ static void convert_record(struct decoder *in, struct buffer *out)
 		convert_batch(in, out);
 	}
 	copy_rest(in, out);
+	if (type == RECORD_CLIENT)
+		encode_string(out, ""); /* Its labels were known only on each series. */
 }
 
 int migrate_journal(struct buffer *file)

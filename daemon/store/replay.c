@@ -46,6 +46,7 @@ static void play_client(const struct play *p)
 	client.start = decode_uint(p->in);
 	client.app = decode_string(p->in);
 	client.systemd_unit = decode_string(p->in);
+	client.labels = decode_string(p->in);
 	if (p->id == 0)
 		decoder_fail(p->in, -EBADMSG);
 	if (p->in->error)
@@ -110,34 +111,40 @@ static void play_batch(const struct play *p)
 	buffer_done(&batch);
 }
 
+static void count_drops(const struct play *p, const char *cause, uint64_t count)
+{
+	const struct segment_record *segment = p->segment;
+
+	drops_add_of_unit(p->journal->drops, cause, segment->uid, segment->unit, segment->app, count);
+	model_count_drop(p->journal->model, p->id, cause, count);
+}
+
 static void play_drops(const struct play *p)
 {
 	enum shm_drop cause = (enum shm_drop)decode_below(p->in, SHM_DROPS);
 	uint64_t total = decode_uint(p->in);
 	struct segment_record *segment = p->segment;
+	struct model *model = p->journal->model;
 
 	if (p->in->error || total <= segment->drops[cause])
 		return;
-	drops_add_of_unit(p->journal->drops, shm_drop_name(cause), segment->uid, segment->unit,
-			  segment->app, total - segment->drops[cause]);
+	count_drops(p, shm_drop_name(cause), total - segment->drops[cause]);
 	segment->drops[cause] = total;
 	if (cause == SHM_DROP_SPACE || cause == SHM_DROP_THREADS)
-		model_lost(p->journal->model, p->id);
+		model_lost(model, p->id);
 	if (cause == SHM_DROP_DEAD_FILES)
-		model_user_dropped(p->journal->model, segment->uid, shm_drop_name(cause));
+		model_user_dropped(model, segment->uid, shm_drop_name(cause));
 	else if (cause != SHM_DROP_SETTING && cause != SHM_DROP_MISMATCH)
-		model_dropped(p->journal->model, p->id, shm_drop_name(cause));
+		model_dropped(model, p->id, shm_drop_name(cause));
 	if (cause == SHM_DROP_SETTING && segment->app)
-		drops_problem(
-			p->journal->drops, segment->uid, segment->app,
+		drops_problem(p->journal->drops, segment->uid, segment->app,
 			"ignored a part of STATD_LABELS, or a STATD_MAX_ variable, that makes "
 			"no sense; see ENVIRONMENT in libstatclient(3)");
 }
 
 static void play_stray(const struct play *p)
 {
-	drops_add_of_unit(p->journal->drops, CAUSE_STRAY, p->segment->uid, p->segment->unit,
-			  p->segment->app, decode_uint(p->in));
+	count_drops(p, CAUSE_STRAY, decode_uint(p->in));
 	model_dropped(p->journal->model, p->id, CAUSE_STRAY);
 }
 
@@ -174,12 +181,14 @@ static void play_eager(const struct play *p)
 static void play_end(const struct play *p)
 {
 	uint64_t time = decode_uint(p->in);
-	bool finished = decode_bool(p->in);
+	uint64_t ending = decode_below(p->in, ENDINGS);
 
 	if (p->in->error)
 		return;
 	p->segment->in_model = false;
-	p->segment->finished = finished;
+	p->segment->finished = ending != ENDING_VANISHED;
+	if (ending == ENDING_CRASHED)
+		model_client_crashed(p->journal->model, p->id);
 	model_client_end(p->journal->model, p->id, time);
 }
 

@@ -60,13 +60,13 @@ def test_requests_that_overlap_share_their_harvests(sandbox: Sandbox) -> None:
 def test_a_long_harvest_lets_requests_in(sandbox: Sandbox, then: str) -> None:
     assert int(start_storm(sandbox, 300, 0).readline()) == 300
     daemon = Daemon(sandbox, SLEEPY).start(**faulty(slow="segment-drained"))
-    assert health(daemon)["count"] == 0
-    assert 0 < daemon.request({"op": "get"})["stale"] < 300
+    harvests, unread = health(daemon)["count"], daemon.request({"op": "get"})["stale"]
     if then != "kill":
         daemon.signal(signal.SIGURG)
     if then != "ask":
         daemon.restart(kill=then == "kill")
     assert_storm_is_counted(daemon, 300)
+    assert harvests == 0 and 0 < unread < 300
 
 
 def test_a_stopped_writer_shows_whole_samples(daemon: Daemon, puppet: Puppet) -> None:
