@@ -34,8 +34,8 @@ def test_the_figures_are_those_that_the_release_gave(sandbox: Sandbox, source: s
     replies = folder / ("store.jsonl" if source == "store" else "journal.jsonl")
     expected = [json.loads(line) for line in replies.read_text(encoding="utf-8").splitlines()]
     for _, _, row in expected:
-        # That journal has only each thread's changes to a level, which do not give its extremes.
-        if row.get("kind") == "level" and source != "store":
+        # A journal's values are added up anew, and a sum of several has no known extremes.
+        if source != "store" and (row.get("kind") == "level" or row.get("merge") == "sum"):
             for figures in row.get("over", {}).values():
                 figures.update(min=None, max=None)
     daemon = open_saved(sandbox, folder, source)
