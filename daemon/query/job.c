@@ -40,10 +40,8 @@ static void resume(struct job *job)
 
 static void on_harvested(void *context, uint32_t stale)
 {
-	struct job *job = context;
-
-	job->call.stale = stale;
-	resume(job);
+	(void)stale;
+	resume(context);
 }
 
 static void on_interval_end(evutil_socket_t fd, short what, void *job)
@@ -115,6 +113,7 @@ static enum job_status step_rows(struct job *job)
 
 void job_emit_head(const struct op_call *call, struct emit *out)
 {
+	const struct harvest *harvest = call->backend->harvest;
 	struct timespec wall;
 	int64_t ms;
 
@@ -123,7 +122,7 @@ void job_emit_head(const struct op_call *call, struct emit *out)
 	emit_object(out, NULL);
 	emit_bool(out, "ok", true);
 	emit_real(out, "time", (double)ms / 1000);
-	emit_int(out, "stale", call->stale);
+	emit_int(out, "stale", call->request->fresh || !harvest ? 0 : harvest_unread(harvest));
 }
 
 static enum job_status step_head(struct job *job)

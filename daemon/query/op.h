@@ -49,7 +49,6 @@ struct op_call {
 	/* The driver's. */
 	const struct op *op; /* NULL unless it is open. */
 	int sink_error;
-	uint32_t stale; /* Writers that a fresh harvest could not wait for. */
 };
 
 /* Hands a row to whoever asked. If that fails, the call ends once rows() has returned. */

@@ -162,7 +162,7 @@ static void carry_out(struct model *model, const struct request *request, struct
 static int journal(const struct op_call *call, bool forgets)
 {
 	char *request = json_dumps(call->request->json, JSON_COMPACT);
-	struct encoder command = { .failed = !request };
+	struct buffer command = { .failed = !request };
 	int r;
 
 	encode_uint(&command, COMMAND_VERSION);
@@ -173,8 +173,8 @@ static int journal(const struct op_call *call, bool forgets)
 	encode_string(&command, request);
 	r = command.failed ? -ENOMEM : 0;
 	if (r == 0 && call->backend->harvest)
-		(void)harvest_record(call->backend->harvest, HARVEST_PART_MODEL, &command);
-	encoder_done(&command);
+		(void)harvest_record(call->backend->harvest, PART_MODEL, &command);
+	buffer_done(&command);
 	free(request);
 	return r;
 }

@@ -101,7 +101,7 @@ START_TEST(readers_that_stand_still_keep_nobody_out_and_are_not_saved)
 {
 	const char *request = "{'op':'get','match':'x','without':'n','over':'total'}";
 	struct rig_call calls[TIMELINE_HOLDS];
-	struct encoder saved = { 0 };
+	struct buffer saved = { 0 };
 	struct decoder in;
 	json_t *wanted;
 
@@ -117,7 +117,7 @@ START_TEST(readers_that_stand_still_keep_nobody_out_and_are_not_saved)
 		(void)rig_close(&calls[i]);
 	in = decoder_of(saved.data, saved.size);
 	ck_assert_int_eq(model_load(rig->model, &in), 0);
-	encoder_done(&saved);
+	buffer_done(&saved);
 	expect_same(rig_ask(rig, "%s", request), wanted);
 }
 END_TEST
