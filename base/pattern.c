@@ -3,25 +3,25 @@
 #include <stdint.h>
 #include <string.h>
 
-struct span {
+struct pattern_span {
 	const char *at;
 	const char *end;
 };
 
 /* One key="value" of a pattern. */
 struct condition {
-	struct span key;
-	struct span value;
+	struct pattern_span key;
+	struct pattern_span value;
 	bool quoted;
 	bool negated;
 };
 
-static size_t span_size(struct span span)
+static size_t span_size(struct pattern_span span)
 {
 	return (size_t)(span.end - span.at);
 }
 
-static bool span_is(struct span span, const char *text)
+static bool span_is(struct pattern_span span, const char *text)
 {
 	return strlen(text) == span_size(span) && memcmp(text, span.at, span_size(span)) == 0;
 }
@@ -37,7 +37,7 @@ static bool is_wild(char c)
 }
 
 /* Takes c if it comes next. */
-static bool take(struct span *span, char c)
+static bool take(struct pattern_span *span, char c)
 {
 	if (span->at == span->end || *span->at != c)
 		return false;
@@ -45,14 +45,14 @@ static bool take(struct span *span, char c)
 	return true;
 }
 
-static void skip_spaces(struct span *span)
+static void skip_spaces(struct pattern_span *span)
 {
 	while (take(span, ' '))
 		;
 }
 
 /* Takes one character of a span that is not empty. The results sort as code points do. */
-static uint32_t take_character(struct span *span)
+static uint32_t take_character(struct pattern_span *span)
 {
 	uint32_t bytes = (unsigned char)*span->at++;
 
@@ -62,7 +62,7 @@ static uint32_t take_character(struct span *span)
 }
 
 /* Takes a class, whose '[' is taken already, and says whether it holds c. */
-static const char *take_class(struct span *glob, uint32_t c, bool *ret)
+static const char *take_class(struct pattern_span *glob, uint32_t c, bool *ret)
 {
 	bool negated = take(glob, '!') || take(glob, '^');
 	bool found = false;
@@ -85,7 +85,7 @@ static const char *take_class(struct span *glob, uint32_t c, bool *ret)
 	return NULL;
 }
 
-static const char *glob_fault(struct span glob)
+static const char *glob_fault(struct pattern_span glob)
 {
 	for (const char *p = glob.at; p < glob.end; p++) {
 		if (is_blank(*p))
@@ -104,7 +104,7 @@ static const char *glob_fault(struct span glob)
 }
 
 /* Matches one element other than '*' against one character. Neither span is empty. */
-static bool glob_step(struct span *glob, struct span *name)
+static bool glob_step(struct pattern_span *glob, struct pattern_span *name)
 {
 	uint32_t c = take_character(name);
 	bool found = false;
@@ -117,9 +117,9 @@ static bool glob_step(struct span *glob, struct span *name)
 }
 
 /* Only the latest '*' is ever retried: whatever an earlier one could take, it can too. */
-static bool glob_match(struct span glob, struct span name)
+static bool glob_match(struct pattern_span glob, struct pattern_span name)
 {
-	struct span retry_name = name;
+	struct pattern_span retry_name = name;
 	const char *retry_glob = NULL;
 
 	while (name.at < name.end) {
@@ -141,29 +141,29 @@ static bool glob_match(struct span glob, struct span name)
 	return glob.at == glob.end;
 }
 
-static bool name_match(struct span glob, const char *name)
+static bool name_match(struct pattern_span glob, const char *name)
 {
 	size_t i;
 
 	for (i = 0; i < span_size(glob); i++) {
 		if (is_wild(glob.at[i]))
-			return glob_match(glob, (struct span){ name, name + strlen(name) });
+			return glob_match(glob, (struct pattern_span){ name, name + strlen(name) });
 		if (!name[i] || name[i] != glob.at[i])
 			return false;
 	}
 	return i == 0 || name[i] == '\0' || name[i] == '.' || name[i - 1] == '.';
 }
 
-static struct span take_word(struct span *rest, const char *stops)
+static struct pattern_span take_word(struct pattern_span *rest, const char *stops)
 {
 	const char *start = rest->at;
 
 	while (rest->at < rest->end && !is_blank(*rest->at) && !strchr(stops, *rest->at))
 		rest->at++;
-	return (struct span){ start, rest->at };
+	return (struct pattern_span){ start, rest->at };
 }
 
-static const char *take_value(struct span *rest, struct condition *condition)
+static const char *take_value(struct pattern_span *rest, struct condition *condition)
 {
 	condition->quoted = take(rest, '"');
 	if (!condition->quoted) {
@@ -177,7 +177,7 @@ static const char *take_value(struct span *rest, struct condition *condition)
 	return take(rest, '"') ? NULL : "has a label value with no closing quote";
 }
 
-static const char *take_condition(struct span *rest, struct condition *ret)
+static const char *take_condition(struct pattern_span *rest, struct condition *ret)
 {
 	ret->key = take_word(rest, "=!,{}\"");
 	skip_spaces(rest);
@@ -191,7 +191,7 @@ static const char *take_condition(struct span *rest, struct condition *ret)
 }
 
 /* Any other backslash stands for itself, as in the \xff of a mended value. */
-static char take_unescaped(struct span *rest)
+static char take_unescaped(struct pattern_span *rest)
 {
 	char c = *rest->at++;
 
@@ -206,7 +206,7 @@ static char take_unescaped(struct span *rest)
 
 bool pattern_spells(const char *escaped, const char *end, const char *text)
 {
-	struct span rest = { escaped, end };
+	struct pattern_span rest = { escaped, end };
 
 	while (rest.at < rest.end)
 		if (!*text || *text++ != take_unescaped(&rest))
@@ -229,7 +229,7 @@ static bool condition_holds(const struct condition *condition, const struct shm_
 }
 
 /* Reads the {...} of a pattern, if it has one. Returns its fault, or says whether it holds. */
-static const char *check_labels(struct span rest, const struct shm_label *labels, size_t n_labels,
+static const char *check_labels(struct pattern_span rest, const struct shm_label *labels, size_t n_labels,
 				bool *ret)
 {
 	*ret = true;
@@ -263,22 +263,22 @@ const char *pattern_fault(const char *pattern)
 {
 	const char *end = pattern + strlen(pattern);
 	const char *brace = find_labels(pattern, end);
-	const char *fault = glob_fault((struct span){ pattern, brace });
+	const char *fault = glob_fault((struct pattern_span){ pattern, brace });
 	bool unused;
 
 	if (pattern == end)
 		return "is empty";
-	return fault ? fault : check_labels((struct span){ brace, end }, NULL, 0, &unused);
+	return fault ? fault : check_labels((struct pattern_span){ brace, end }, NULL, 0, &unused);
 }
 
 bool pattern_match_span(const char *pattern, const char *end, const char *name,
 			const struct shm_label *labels, size_t n_labels)
 {
-	struct span glob = { pattern, find_labels(pattern, end) };
+	struct pattern_span glob = { pattern, find_labels(pattern, end) };
 	bool holds;
 
 	return pattern < end && name_match(glob, name) && !glob_fault(glob) &&
-	       !check_labels((struct span){ glob.end, end }, labels, n_labels, &holds) && holds;
+	       !check_labels((struct pattern_span){ glob.end, end }, labels, n_labels, &holds) && holds;
 }
 
 bool pattern_match(const char *pattern, const char *name, const struct shm_label *labels,
@@ -293,7 +293,7 @@ size_t pattern_prefix_length(const char *pattern)
 }
 
 /* Returns false if it has more than `max` bytes. */
-static bool copy_text(struct span text, bool escaped, char *out, size_t max)
+static bool copy_text(struct pattern_span text, bool escaped, char *out, size_t max)
 {
 	for (; text.at < text.end && max > 0; max--)
 		if (escaped)
@@ -308,7 +308,7 @@ bool pattern_equality(const char *pattern, size_t index, char key[SHM_NAME_MAX +
 		      char value[SHM_VALUE_MAX + 1])
 {
 	const char *end = pattern + strlen(pattern);
-	struct span rest = { find_labels(pattern, end), end };
+	struct pattern_span rest = { find_labels(pattern, end), end };
 	struct condition condition;
 
 	while (take(&rest, '{') || take(&rest, ',')) {

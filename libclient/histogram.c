@@ -9,6 +9,8 @@
 /* For threads' own histograms. The first also bounds what an outage takes for good. */
 #define BYTES_PER_DRAIN (4u << 20)
 #define BYTES_MOST (64u << 20)
+#define OCTAVE_STEP (SHM_OCTAVE_BUCKETS * (uint32_t)sizeof(shm_u64))
+#define INLINE_SHIFT_MOST 24u
 #define SPILLS_SIZE (SHM_OCTAVE_BUCKETS * (uint32_t)sizeof(struct shm_spill))
 /* Kept backed for each sampler that is prepared. */
 #define OWN_RESERVE (16u << 10)
@@ -50,14 +52,18 @@ static uint32_t take(const struct target *target, uint32_t size)
 	return offset;
 }
 
-/* The part whose offset is kept there, which is made if need be. NULL if there is no room. */
-static void *part_at(const struct target *target, uint32_t *offset, uint32_t size)
+/* Octaves come eight at a time, in two pages. */
+static uint32_t take_octaves(const struct target *target, uint32_t count)
 {
-	uint32_t none = 0;
+	uint32_t *next = &target->writer->next_octave, offset = shm_load(next);
 
-	if (!shm_acquire(offset))
-		(void)shm_swap_if(offset, &none, take(target, size));
-	return writer_at(target->writer, shm_acquire(offset), size);
+	while (offset % SHM_PAGE && offset % SHM_PAGE + count * OCTAVE_STEP <= SHM_PAGE)
+		if (shm_swap_if(next, &offset, offset + count * OCTAVE_STEP))
+			return offset;
+	offset = take(target, 2 * SHM_PAGE);
+	if (offset)
+		shm_store(next, offset + count * OCTAVE_STEP);
+	return offset;
 }
 
 static struct shm_histogram *make_histogram(const struct target *target, uint32_t cell)
@@ -94,16 +100,18 @@ static struct shm_histogram *histogram_of(const struct target *target)
 	return histogram;
 }
 
+/* An octave's words, which are made if need be. NULL if there is no room. */
 static statd_word_ *octave_of(const struct target *target, struct shm_histogram *histogram,
 			      uint32_t number)
 {
-	statd_word_ *words = shm_acquire(&target->annex->octaves[number]);
+	uint32_t *offset = &histogram->octaves[number < 2 ? 0 : number], none = 0;
 
-	if (!words) {
-		words = part_at(target, &histogram->octaves[number], sizeof(struct shm_octave));
-		shm_release(&target->annex->octaves[number], words);
-	}
-	return words;
+	if (!shm_acquire(offset))
+		(void)shm_swap_if(offset, &none, take_octaves(target, number < 2 ? 2 : 1));
+	if (number < 2 && shm_load(offset) && !shm_load(offset + 1))
+		shm_release(offset + 1, shm_load(offset) + OCTAVE_STEP);
+	return writer_at(target->writer, shm_acquire(&histogram->octaves[number]),
+			 (number ? 1 : 2) * OCTAVE_STEP);
 }
 
 static void raise_to(shm_u64 *word, uint64_t value)
@@ -117,47 +125,75 @@ static void raise_to(shm_u64 *word, uint64_t value)
  * compare-and-swap. Whoever comes later has read a larger word, so if copies only rise, one that
  * was interrupted and goes on can do no harm.
  */
-static void spill(statd_word_ *word, uint64_t old, struct shm_spill *spills, uint32_t bucket)
+static void spill_into(struct shm_spill *spill, statd_word_ *word, uint32_t bucket)
 {
-	struct shm_spill *spill = &spills[bucket % SHM_OCTAVE_BUCKETS];
+	uint64_t old = shm_acquire(word);
 	const struct shm_spilled *from = &spill->copies[old & 1];
 	struct shm_spilled *to = &spill->copies[!(old & 1)];
 	uint64_t unit = shm_bucket_unit(bucket), distances = old % unit / 2;
 	uint64_t count = shm_acquire(&from->count), widths = shm_acquire(&from->widths);
 	uint32_t shift = shm_bucket_shift(bucket);
 
-	if (shm_acquire(word) != old)
+	if ((int64_t)old >= 0 || shm_acquire(word) != old)
 		return;
 	raise_to(&to->count, count + old / unit);
 	raise_to(&to->widths, widths + (distances >> shift));
 	(void)shm_swap_if(word, &old, 2 * (distances % (UINT64_C(1) << shift)) + !(old & 1));
 }
 
+static bool spill(const struct target *target, struct shm_histogram *histogram, statd_word_ *word,
+		  uint32_t bucket)
+{
+	uint32_t *offset = &histogram->spills[bucket / SHM_OCTAVE_BUCKETS], none = 0;
+	struct shm_spill *spills;
+
+	if (!shm_acquire(offset))
+		(void)shm_swap_if(offset, &none, take(target, SPILLS_SIZE));
+	spills = writer_at(target->writer, shm_acquire(offset), SPILLS_SIZE);
+	if (spills)
+		spill_into(&spills[bucket % SHM_OCTAVE_BUCKETS], word, bucket);
+	return spills;
+}
+
+/* Lets the inline path reach the buckets of this one's width, once none of them has to spill. */
+static void offer(const struct target *target, struct shm_histogram *histogram, statd_word_ *word,
+		  uint32_t bucket)
+{
+	uint32_t shift = shm_bucket_shift(bucket),
+		 first = shift ? (shift + 1) * SHM_OCTAVE_BUCKETS : 0;
+	statd_word_ *words = word - (bucket - first);
+
+	if (target->is_shared || shift > INLINE_SHIFT_MOST ||
+	    shm_load(&target->annex->widths[shift]))
+		return;
+	if (!shift)
+		words = octave_of(target, histogram, 0);
+	for (uint32_t i = first; words && i < (shift + 2) * SHM_OCTAVE_BUCKETS; i++)
+		if ((int64_t)shm_load(&words[i - first]) < 0 &&
+		    !spill(target, histogram, &words[i - first], i))
+			return;
+	shm_release(&target->annex->widths[shift], shift ? words - SHM_OCTAVE_BUCKETS : words);
+}
+
 static bool add(const struct target *target, uint64_t value)
 {
-	uint32_t bucket = shm_bucket(value), number = bucket / SHM_OCTAVE_BUCKETS;
-	uint64_t amount = shm_bucket_unit(bucket) + 2 * (value - shm_bucket_low(bucket));
+	uint32_t bucket = shm_bucket(value);
+	uint64_t amount = shm_bucket_unit(bucket) + 2 * (value - shm_bucket_low(bucket)), old;
 	struct shm_histogram *histogram = target->annex ? histogram_of(target) : NULL;
-	statd_word_ *word = histogram ? octave_of(target, histogram, number) : NULL;
+	statd_word_ *word =
+		histogram ? octave_of(target, histogram, bucket / SHM_OCTAVE_BUCKETS) : NULL;
 
 	if (!word)
 		return false;
 	word += bucket % SHM_OCTAVE_BUCKETS;
-	for (uint64_t old = shm_acquire(word);;) {
-		struct shm_spill *spills;
-
-		if ((int64_t)old >= 0) {
-			cell_widen(&target->cell->range, (int64_t)value);
-			if (shm_swap_if(word, &old, old + amount))
-				return true;
-			continue;
-		}
-		spills = part_at(target, &histogram->spills[number], SPILLS_SIZE);
-		if (!spills)
-			return false;
-		spill(word, old, spills, bucket);
-		old = shm_acquire(word);
-	}
+	do {
+		while ((int64_t)(old = shm_acquire(word)) < 0)
+			if (!spill(target, histogram, word, bucket))
+				return false;
+		cell_widen(&target->cell->range, (int64_t)value);
+	} while (!shm_swap_if(word, &old, old + amount));
+	offer(target, histogram, word, bucket);
+	return true;
 }
 
 bool histogram_add(struct writer *writer, struct shm_sampler *cell, uint64_t id, uint64_t value)

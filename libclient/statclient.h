@@ -250,6 +250,11 @@ STATD_API_ uint64_t statd_end_v2(uint64_t phase, uint64_t start, uint64_t origin
 #define STATD_AS_(type, value) ((type)(value))
 #endif
 #define STATD_INLINE_ static inline __attribute__((always_inline, unused))
+#ifdef __clang__
+#define STATD_COLD_
+#else
+#define STATD_COLD_ __attribute__((cold))
+#endif
 #define STATD_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
 
 #if defined(__x86_64__) && defined(__LP64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && \
@@ -344,15 +349,29 @@ STATD_INLINE_ void statd_commit_add_(struct statd_cell_ *cell, uint64_t n)
 STATD_INLINE_ int statd_try_add_(uint64_t id, uint64_t n, enum statd_form_ form)
 {
 	struct statd_cell_ *cell = statd_cell_in_(statd_table_(), id);
-	uint64_t key = STATD_LOAD_(cell->key),
-		 bias = form ? UINT64_C(1) << (STATD_ADD_BITS_ - 1) : 0;
+	uint64_t bias = form ? UINT64_C(1) << (STATD_ADD_BITS_ - 1) : 0;
 
-	if (STATD_UNLIKELY_(key != STATD_KEY_(id, form)))
-		return key > STATD_KEY_(id, form);
+	/* In assembly, so that a series that is off takes one jump, and not two. */
+#if defined(__x86_64__) && defined(__LP64__) && (!defined(__clang__) || __clang_major__ >= 9)
+	__asm__ goto("cmp{q %1, %0| %0, %1}\n\tja %l[is_off]\n\tjb %l[is_disarmed]"
+		     :
+		     : "m"(cell->key), "r"(STATD_KEY_(id, form))
+		     : "cc"
+		     : is_off, is_disarmed);
+#else
+	if (STATD_LOAD_(cell->key) == STATD_KEY_OFF_)
+		goto is_off;
+	if (STATD_LOAD_(cell->key) != STATD_KEY_(id, form))
+		goto is_disarmed;
+#endif
 	if (STATD_UNLIKELY_((n + bias) >> STATD_ADD_BITS_))
-		return 0;
+		goto is_disarmed;
 	statd_commit_add_(cell, n);
+is_off:
 	return 1;
+is_disarmed:
+	STATD_COLD_;
+	return 0;
 }
 
 STATD_INLINE_ int statd_is_within_(const statd_word_ *range, int64_t value)
@@ -397,19 +416,23 @@ STATD_INLINE_ uint64_t statd_top_bit_(uint64_t value)
 #endif
 }
 
-/* The table's second half leads to a sampler's octaves, each of 64 buckets or NULL. */
+/*
+ * The table's second half leads to a sampler's buckets: for each width, where they would begin if
+ * the first were for 0; or NULL. A word that turns negative needs the library, before it wraps.
+ */
 STATD_INLINE_ int statd_try_bucket_(intptr_t *table, struct statd_cell_ *cell, uint64_t id,
 				    uint64_t value)
 {
-	statd_word_ **octaves =
+	statd_word_ **widths =
 		STATD_LOAD_(*STATD_CAST_(statd_word_ ***, statd_entry_(table, id) + STATD_SERIES_));
-	uint64_t shift = statd_top_bit_(value | 64) - 6, bucket = (shift << 6) + (value >> shift);
-	statd_word_ *words = STATD_LOAD_(octaves[bucket >> 6]);
+	uint64_t shift = statd_top_bit_(value | 64) - 6;
+	statd_word_ *words = STATD_LOAD_(widths[shift]);
 
-	if (!statd_is_within_(cell->words, STATD_AS_(int64_t, value)) || STATD_UNLIKELY_(!words) ||
-	    STATD_UNLIKELY_(STATD_LOAD_(words[bucket & 63]) >> 63))
+	if (!statd_is_within_(cell->words, STATD_AS_(int64_t, value)) || STATD_UNLIKELY_(!words))
 		return 0;
-	(void)statd_add_to_(&words[bucket & 63], 2 * value + (UINT64_C(1) << 45));
+	if (STATD_UNLIKELY_(
+		    statd_add_to_(&words[value >> shift], value + value + (UINT64_C(1) << 45))))
+		STATD_STORE_(widths[shift], STATD_AS_(statd_word_ *, 0));
 	return 1;
 }
 
@@ -430,12 +453,12 @@ STATD_INLINE_ int statd_try_sample_(uint64_t id, uint64_t value, enum statd_form
 	struct statd_cell_ *cell = statd_cell_in_(table, id);
 	uint64_t key = STATD_LOAD_(cell->key);
 
-	if (STATD_UNLIKELY_(value > INT32_MAX))
-		return 0;
 	if (key == STATD_KEY_(id, form))
 		return statd_try_bucket_(table, cell, id, value);
-	if (STATD_UNLIKELY_(key != STATD_KEY_(id, form + 1)))
-		return key == STATD_KEY_OFF_;
+	if (key == STATD_KEY_OFF_)
+		return 1;
+	if (STATD_UNLIKELY_(key != STATD_KEY_(id, form + 1)) || STATD_UNLIKELY_(value >> 43))
+		return 0;
 	return statd_try_log_(table, id, value);
 }
 

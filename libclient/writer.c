@@ -127,7 +127,7 @@ static void start_afresh(struct writer *writer)
 	memory_fill(writer->next_cells, sizeof(writer->next_cells), 0);
 	writer->used[0] = sizeof(*slot);
 	writer->used[1] = (uint64_t)SHM_BULK_EXTENTS << 32;
-	writer->top_index = 0;
+	writer->top_index = writer->next_octave = 0;
 	writer->other = NULL;
 	writer->next_sample = &no_room_for_samples;
 	writer->life++;

@@ -22,7 +22,7 @@ struct scope {
 
 /* What a series needs besides its cell, once it has a histogram or has lost trace records. */
 struct annex {
-	statd_word_ *octaves[SHM_OCTAVES]; /* First, for the inline path. */
+	statd_word_ *widths[SHM_OCTAVES]; /* First, for the inline path. Only those below 2^31. */
 	struct shm_histogram *histogram;
 	struct shm_sum *lost;
 	uint32_t handle;
@@ -40,6 +40,7 @@ struct writer {
 	shm_u64 used[2]; /* Of each half of the extents: its number times 2^32, plus the bytes. */
 	uint32_t backed[SHM_EXTENTS];
 	char *next_cells[3]; /* By size. */
+	uint32_t next_octave;
 
 	/* The rest is its thread's. */
 	struct writer *former; /* The one that it had with its last type. */

@@ -121,7 +121,7 @@ static void name_thread(struct drain *drain, const struct batch_thread *thread)
 static void apply(struct shm_reader *reader, const struct shm_receipt *receipt)
 {
 	const uint64_t *number = receipt->bytes;
-	const struct mark *marks = (const struct mark *)(number + 1);
+	const struct taken_mark *marks = (const struct taken_mark *)(number + 1);
 	size_t count = (receipt->size - sizeof(*number)) / sizeof(*marks);
 
 	for (size_t i = 0; i < count; i++)
@@ -325,7 +325,7 @@ int shm_reader_drain(struct shm_reader *reader, enum shm_drain mode, uint64_t no
 static void redo(struct shm_reader *reader, const struct shm_receipt *receipt)
 {
 	const uint64_t *number = receipt->bytes;
-	const struct mark *marks = (const struct mark *)(number + 1);
+	const struct taken_mark *marks = (const struct taken_mark *)(number + 1);
 
 	if (receipt->size % sizeof(*marks) != sizeof(*number) || *number != reader->committed + 1)
 		return;

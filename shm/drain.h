@@ -4,7 +4,7 @@
 #include "shm/segment.h"
 
 /* A store that says "taken". A receipt is its number, and then these. */
-struct mark {
+struct taken_mark {
 	uint64_t offset;
 	uint64_t value;
 };
@@ -60,7 +60,7 @@ static inline void drain_mark(struct drain *drain, const void *word, uint64_t va
 {
 	const struct mapping *mapping = drain->reader->mappings;
 	size_t offset = (uintptr_t)word - (uintptr_t)mapping->base;
-	struct mark *mark = drain_add(drain, &drain->receipt, sizeof(*mark));
+	struct taken_mark *mark = drain_add(drain, &drain->receipt, sizeof(*mark));
 
 	mark->offset = offset < mapping->size ? offset : segment_offset(drain->reader, word);
 	mark->value = value;

@@ -49,7 +49,8 @@ static int join_labels(struct shm_reader *reader)
 		size += strlen(reader->labels[i].key) + strlen(reader->labels[i].value) + 2;
 	reader->identity.labels = reader->joined_labels = calloc(1, size);
 	for (size_t i = 0; reader->joined_labels && i < reader->n_labels; i++) {
-		const char *parts[] = { i ? "," : "", reader->labels[i].key, "=", reader->labels[i].value };
+		const char *parts[] = { i ? "," : "", reader->labels[i].key, "=",
+					reader->labels[i].value };
 
 		for (size_t j = 0; j < sizeof(parts) / sizeof(parts[0]); j++)
 			sys_append(reader->joined_labels, size, &length, parts[j]);

@@ -290,6 +290,9 @@ struct shm_chunk {
  */
 struct shm_octave {
 	shm_u64 written[SHM_OCTAVE_BUCKETS];
+	/* Other octaves' words. The client's fill whole pages, since a writer waits mostly for the
+	 * TLB. */
+	shm_u64 others[SHM_PAGE / 8 - SHM_OCTAVE_BUCKETS];
 	shm_u64 taken[SHM_OCTAVE_BUCKETS];
 };
 
@@ -315,6 +318,7 @@ static inline uint64_t shm_bucket_unit(uint32_t bucket)
 			   : UINT64_C(1) << (shift / 2 + 33);
 }
 
+/* Octaves 0 and 1, whose buckets are 1 wide, lie together. */
 struct shm_histogram {
 	uint32_t next;
 	uint32_t series;
@@ -435,8 +439,9 @@ enum shm_stage {
 #define SHM_SLOT_STAGE 7u
 #define SHM_SLOT_SEEN 8u
 #define SHM_SLOT_PREPARED 16u /* Its pages stay. */
-#define SHM_SLOT_SHARED 32u   /* Histograms that all threads add to. The daemon ends it when idle. \
-			       */
+#define SHM_SLOT_SHARED                                                          \
+	32u /* Histograms that all threads add to. The daemon ends it when idle. \
+	     */
 
 #define SHM_THREAD_FORMER 1u
 #define SHM_THREAD_SCHEDSTAT 2u

@@ -238,8 +238,8 @@ static bool read_octave(struct drain *drain, const struct shm_histogram *histogr
 
 	if (!offset)
 		return true;
-	octave = segment_visit(drain->reader, offset, sizeof(*octave), "a histogram");
-	if (!octave)
+	octave = segment_at(drain->reader, offset, sizeof(*octave), "a histogram");
+	if (!octave || !segment_visit(drain->reader, offset, 2 * sizeof(words), "a histogram"))
 		return false;
 	for (uint32_t i = 0; i < SHM_OCTAVE_BUCKETS; i++)
 		words[i] = shm_acquire(&octave->written[i]);
