@@ -28,8 +28,6 @@ struct wait wait_begin(enum wait_kind kind)
 	struct wait wait = { .recorded = record_begin() };
 
 	if (wait.recorded) {
-		if (this_thread.generation == 0)
-			identity_settle();
 		wait.before = statd_enter(metrics.waiting[kind]);
 		if (waits.depth++ == 0)
 			waits.before = wait.before;
@@ -104,7 +102,7 @@ __attribute__((constructor)) static void start_recording(void)
 
 	next_look_up_all();
 	make_handles();
-	(void)pthread_atfork(NULL, NULL, identity_forked);
+	(void)pthread_atfork(NULL, NULL, thread_type_forked);
 	boehm_attach_if_linked();
 	/* Release: pairs with the acquire load in record_begin(). */
 	atomic_store_explicit(&metrics.generation, 1, memory_order_release);

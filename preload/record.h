@@ -45,7 +45,7 @@ struct preload_metrics {
 
 struct preload_thread {
 	volatile bool recording;
-	unsigned generation; /* metrics.generation as the thread last saw it; 0 until it has a type.
+	unsigned generation; /* metrics.generation as the thread last saw it.
 			      */
 };
 
@@ -69,8 +69,10 @@ static inline bool record_begin(void)
 	if (generation == 0 || this_thread.recording)
 		return false;
 	record_enter();
-	if (__builtin_expect(this_thread.generation != generation, 0))
-		identity_update(generation);
+	if (__builtin_expect(this_thread.generation != generation, 0)) {
+		this_thread.generation = generation;
+		thread_type_update();
+	}
 	return true;
 }
 

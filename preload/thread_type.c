@@ -9,27 +9,15 @@
 #include <unistd.h>
 
 #define ID_DIGITS_MAX 9
-#define NAMING_GRACE_NS 10000000
+#define NAME_SIZE 16 /* The kernel's. */
 
 static _Thread_local struct {
-	bool started, typed;
-	unsigned names; /* metrics.generation when it last read its name. */
+	pid_t tid; /* 0 until it has started. */
 	int number;
-	uint64_t start;
-	struct thread_name name;
+	char name[NAME_SIZE];
 } self;
 
 static _Atomic int threads_seen;
-
-struct thread_name identity_name(void)
-{
-	struct thread_name name = { "" };
-	int saved_errno = errno;
-
-	(void)prctl(PR_GET_NAME, name.text);
-	errno = saved_errno;
-	return name;
-}
 
 /* Cuts "worker-12" to "worker" and returns 12, so that the threads of a pool share a type. Digits
  * with no separator before them are part of the name, as in "python3". */
@@ -50,71 +38,39 @@ static int cut_number(char *name, int otherwise)
 	return number;
 }
 
-static void set_type(const char *type, int id)
+static void set_type_by_name(char *name)
+{
+	int id = cut_number(name, self.number);
+
+	statd_thread_set(*name ? name : "unnamed", id, NULL);
+}
+
+void thread_type_update(void)
 {
 	int saved_errno = errno;
+	char name[NAME_SIZE] = "";
+	bool is_new = self.tid == 0;
+	pid_t tid = gettid();
 
-	statd_thread_set(type, id, NULL);
-	self.typed = true;
-	this_thread.generation = self.names;
+	(void)prctl(PR_GET_NAME, name);
+	if (is_new) {
+		self.tid = tid;
+		self.number = atomic_fetch_add(&threads_seen, 1);
+	}
+	/* The child of a vfork() runs on this thread's memory, and its name is not ours. */
+	if (tid == self.tid && (is_new || strcmp(name, self.name) != 0)) {
+		memcpy(self.name, name, sizeof(name));
+		if (is_new && tid == getpid())
+			statd_thread_set("main", 0, NULL);
+		else
+			set_type_by_name(name);
+	}
+	if (is_new)
+		(void)statd_enter(metrics.running);
 	errno = saved_errno;
 }
 
-static void set_type_by_name(void)
-{
-	struct thread_name name = self.name;
-	int id = cut_number(name.text, self.number);
-
-	set_type(name.text[0] ? name.text : "unnamed", id);
-}
-
-static void start(unsigned names)
-{
-	self.started = true;
-	self.names = names;
-	self.number = atomic_fetch_add(&threads_seen, 1);
-	self.name = identity_name();
-	(void)statd_enter(metrics.running);
-	self.start = statd_now();
-	if (gettid() == getpid())
-		set_type("main", 0);
-}
-
-static void take_name(struct thread_name name)
-{
-	if (strcmp(name.text, self.name.text) != 0) {
-		self.name = name;
-		set_type_by_name();
-	}
-}
-
-void identity_update(unsigned names)
-{
-	if (!self.started) {
-		start(names);
-	} else if (names != self.names) {
-		self.names = names;
-		take_name(identity_name());
-	}
-	if (self.typed)
-		this_thread.generation = names;
-	else if (statd_now() > self.start + NAMING_GRACE_NS)
-		set_type_by_name();
-}
-
-void identity_settle(void)
-{
-	if (!self.typed)
-		set_type_by_name();
-}
-
-void identity_inherited(struct thread_name name)
-{
-	if (strcmp(name.text, self.name.text) != 0)
-		identity_settle();
-}
-
-void identity_renamed(void)
+void thread_type_renamed(void)
 {
 	unsigned seen = atomic_load(&metrics.generation);
 
@@ -125,7 +81,7 @@ void identity_renamed(void)
 		record_end();
 }
 
-void identity_forked(void)
+void thread_type_forked(void)
 {
 	memset(&self, 0, sizeof(self));
 	this_thread.generation = 0;

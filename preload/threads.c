@@ -1,4 +1,4 @@
-/* preload/threads.c: sees threads start and end, and sees them renamed. */
+/* preload/threads.c: sees threads start, and sees them renamed. */
 #include "preload/next.h"
 #include "preload/record.h"
 
@@ -17,7 +17,6 @@ static struct launch {
 	atomic_bool taken;
 	thread_main *run;
 	void *arg;
-	struct thread_name maker;
 } launches[LAUNCHES_MAX];
 
 static struct launch *claim_launch(void)
@@ -34,34 +33,17 @@ static void return_launch(struct launch *launch)
 	atomic_store(&launch->taken, false);
 }
 
-static void end_thread(void)
-{
-	if (record_begin()) {
-		identity_settle();
-		record_end();
-	}
-}
-
+/* So that a thread which only computes has a row too. */
 static void *start_thread(void *arg)
 {
 	struct launch *launch = arg;
 	thread_main *run = launch->run;
 
 	arg = launch->arg;
-	if (record_begin()) {
-		identity_inherited(launch->maker);
-		record_end();
-	}
 	return_launch(launch);
-	arg = run(arg);
-	end_thread();
-	return arg;
-}
-
-WRAP(void, pthread_exit, (void *result))
-{
-	end_thread();
-	NEXT(pthread_exit)(result);
+	if (record_begin())
+		record_end();
+	return run(arg);
 }
 
 WRAP(int, pthread_create,
@@ -74,7 +56,6 @@ WRAP(int, pthread_create,
 		return NEXT(pthread_create)(ret, attr, run, arg);
 	launch->run = run;
 	launch->arg = arg;
-	launch->maker = identity_name();
 	error = NEXT(pthread_create)(ret, attr, start_thread, launch);
 	if (error)
 		return_launch(launch);
@@ -86,7 +67,7 @@ WRAP(int, pthread_setname_np, (pthread_t thread, const char *name))
 	int error = NEXT(pthread_setname_np)(thread, name);
 
 	if (!error)
-		identity_renamed();
+		thread_type_renamed();
 	return error;
 }
 
@@ -105,6 +86,6 @@ WRAP(int, prctl, (int option, ...))
 		record_stop_for_seccomp();
 	result = NEXT(prctl)(option, a[0], a[1], a[2], a[3]);
 	if (option == PR_SET_NAME && result == 0)
-		identity_renamed();
+		thread_type_renamed();
 	return result;
 }

@@ -36,7 +36,6 @@ struct config {
 	struct {
 		uint64_t tick; /* 0, only by --tick: harvest as fast as possible. */
 		uint64_t checkpoint;
-		bool membarrier;
 		uint64_t log_level; /* enum log_level */
 		char *admin_group;
 	} daemon;

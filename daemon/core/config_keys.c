@@ -29,7 +29,6 @@
 static const struct config_key keys[] = {
 	{ KEY(daemon, tick, config_duration), .fallback = "100ms", MS, 10 * SECOND },
 	{ KEY(daemon, checkpoint, config_duration), .fallback = "60s", 100 * MS, 24 * HOUR },
-	{ KEY(daemon, membarrier, config_bool), .fallback = "yes" },
 	{ KEY(daemon, log_level, config_log_level), .fallback = "info" },
 	{ KEY(daemon, admin_group, config_word), .fallback = "_statd" },
 
@@ -171,6 +170,10 @@ int config_set(struct config *config, const char *section, const char *key, cons
 
 	normalize(section_name, section);
 	normalize(name, key);
+	if (strcmp(section_name, "daemon") == 0 && strcmp(name, "membarrier") == 0) {
+		config_warn_useless(config, "membarrier in [daemon] has no effect; remove it");
+		return 0;
+	}
 	found = find_key(section_name, name);
 	if (!found)
 		return refuse_key(section_name, name, why);

@@ -87,10 +87,12 @@ bool switches_sweep(struct trace *trace)
 		while (client->swept < client->n_indexes) {
 			correct(trace, client, client->series[client->swept++]);
 			if (++done % SERIES_PER_CLOCK_READ == 0 && daemon_now() > deadline) {
+				harvest_apply_switches(client->harvest);
 				sweep_soon(trace);
 				return false;
 			}
 		}
+		harvest_apply_switches(client->harvest);
 		client->stale = false;
 		TAILQ_REMOVE(&trace->clients, client, link);
 		TAILQ_INSERT_TAIL(&trace->clients, client, link);

@@ -31,12 +31,10 @@ START_TEST(settings_take_their_units)
 	ck_assert_uint_eq(c.daemon.tick, 100000000);
 	ck_assert_str_eq(c.http.listen, "");
 	set(&c, "Daemon", "TICK", " \"0.05 s\" ");
-	set(&c, "daemon", "membarrier", "Off");
 	set(&c, "limits", "memory-per-user", "1.5GiB");
 	set(&c, "retention", "series", "forever");
 	set(&c, "mmu", "windows", "\"5 s, 500us 5s\"");
 	ck_assert_uint_eq(c.daemon.tick, 50000000);
-	ck_assert(!c.daemon.membarrier);
 	ck_assert_uint_eq(c.limits.memory_per_user, UINT64_C(3) << 29);
 	ck_assert_uint_eq(c.retention.series, UINT64_MAX);
 	ck_assert_uint_eq(c.mmu.windows.n, 2);

@@ -116,6 +116,7 @@ def test_every_key_is_checked_and_none_is_replaced_silently(sandbox: Sandbox) ->
     [
         "[metrics]\nenable = a",
         "[summary]\nmatch = a",
+        "[daemon]\nmembarrier = no",
         "[http]\nbuckets = a 1\nbuckets = a 2",
         "[mmu]\npauses = 20\npauses = 30",
     ],

@@ -129,8 +129,7 @@ def test_threads_are_typed_by_their_names(sandbox: Sandbox, daemon: Daemon) -> N
 
     expected = {("main", 0), ("pool", 7), ("pool", 12), ("io", 3), ("sha256", None)}
     wait_until(lambda: threads() == expected, "each thread to have its name")
-    # The one that is named by another may have waited first. No other has a row under its old name.
-    assert len([row for row in daemon.rows("states") if row["type"]]) <= len(expected) + 1
+    assert len(daemon.rows("states")) == len(expected)
 
 
 def test_a_jump_out_of_a_wait_ends_it(sandbox: Sandbox, daemon: Daemon) -> None:
