@@ -30,6 +30,7 @@ PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c])
 AC_PATH_PROG([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c, the compiler of protobuf-c, is missing])])
 STATD_RUNTIMES
+STATD_WEB
 
 STATD_OPTIONAL([CURSES], [ncursesw])
 STATD_OPTIONAL([CHECK], [check >= 0.12])
