@@ -89,6 +89,21 @@ static void widen_percentile(const struct field *field, const json_t *over, stru
 	reading->high = fminl(reading->value + error, row_exact(json_object_get(over, "max")));
 }
 
+/* A pause or stall that has not ended is no sample yet, but has lasted that long. A concurrent
+ * phase may have been left open for good. */
+static void count_open_pause(const json_t *row, struct reading *reading)
+{
+	const char *kind = row_text(row, "phase_kind");
+	double age = row_number(row, "oldest_open_ns");
+
+	if (!(row_number(row, "open") > 0) ||
+	    (strcmp(kind, "pause") != 0 && strcmp(kind, "stall") != 0))
+		return;
+	if (isnan(age))
+		doubt_add(&reading->doubt, text_format("a %s of unknown age has not ended", kind));
+	reading->value = reading->low = reading->high = fmaxl(reading->value, age);
+}
+
 static char *series_doubt(const struct condition *condition, const json_t *row, const json_t *over)
 {
 	const struct field *field = &condition->field;
@@ -115,13 +130,11 @@ static void read_series(const struct condition *condition, const json_t *row, co
 	reading->unit = row_field_unit(row, field);
 	reading->is_idle = row_number(over, "count") == 0 || (row_number(over, "numerator") == 0 &&
 							      row_number(over, "denominator") == 0);
-	reading->is_idle &= !(row_number(row, "oldest_open_ns") > 0);
 	reading->doubt = series_doubt(condition, row, over);
 	if (field->percentile && !isnan(reading->value))
 		widen_percentile(field, over, reading);
-	/* A phase that has not ended is no sample yet, but will be one of at least that length. */
 	if (field->id == FIELD_MAX)
-		reading->high = fmaxl(reading->high, row_number(row, "oldest_open_ns"));
+		count_open_pause(row, reading);
 	/* It stands for several series, perhaps not those that were meant: it is not judged. */
 	if (strcmp(row_text(json_object_get(row, "labels"), "overflow"), "true") == 0 &&
 	    !strstr(condition->name, "overflow")) {

@@ -53,11 +53,13 @@ static size_t line_of(const struct saved *saved, const char *place)
 
 static int fail_json(const struct saved *saved, const char *place)
 {
+	size_t length = strcspn(place, "\r\n");
+
 	if (!*place)
 		return fail("%s:%zu: not valid JSON: it ends early", saved->path,
 			    line_of(saved, place));
 	return fail("%s:%zu: not valid JSON, at '%.*s'", saved->path, line_of(saved, place),
-		    (int)strnlen(place, 20), place);
+		    length < 20 ? (int)length : 20, place);
 }
 
 static bool is_reply(const json_t *value)

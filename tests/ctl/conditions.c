@@ -208,8 +208,9 @@ START_TEST(one_doubtful_row_keeps_a_check_from_being_ok)
 		  "'kind':'phase','over':{'total':{'p99':1003,'count':500,'min':1,'max':2000}}",
 		  "anywhere from" },
 		{ "c:max < 9",
-		  "'kind':'phase','oldest_open_ns':99,'over':{'total':{'max':1,'count':1}}",
-		  "from 1 ns to 99 ns" },
+		  "'kind':'phase','phase_kind':'stall','open':1,'oldest_open_ns':null,'over':{'"
+		  "total':{'max':1}}",
+		  "of unknown age" },
 		{ "c:value:1s < 9", "'kind':'gauge','value':1,'over':{'1s':{}}", "of the present" },
 		{ "c < 9", "'kind':'gauge','value':null,'over':{'total':{}}", "not known for b" },
 		{ "c < 9",
@@ -246,6 +247,20 @@ START_TEST(one_doubtful_row_keeps_a_check_from_being_ok)
 }
 END_TEST
 
+START_TEST(an_open_pause_counts_towards_the_max)
+{
+	static const char phases[] =
+		"{'rows':[{'name':'a','kind':'phase','phase_kind':'pause','open':1,'oldest_open_ns'"
+		":50,"
+		"'over':{'total':{'count':0,'max':null}}},"
+		"{'name':'b','kind':'phase','phase_kind':'concurrent','open':1,'oldest_open_ns':99,"
+		"'over':{'total':{'count':1,'max':2}}}]}";
+
+	expect("*:max < 50", phases, LEVEL_CRITICAL, "is 50 ns");
+	expect("*:max < 51", phases, LEVEL_OK, NULL);
+}
+END_TEST
+
 START_TEST(a_thread_that_was_never_in_a_state_has_none_of_it)
 {
 	static const char threads[] =
@@ -269,5 +284,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_limit_is_converted_to_the_series_unit);
 	tcase_add_test(tests, what_is_not_known_is_never_ok);
 	tcase_add_test(tests, one_doubtful_row_keeps_a_check_from_being_ok);
+	tcase_add_test(tests, an_open_pause_counts_towards_the_max);
 	tcase_add_test(tests, a_thread_that_was_never_in_a_state_has_none_of_it);
 }

@@ -96,10 +96,11 @@ def test_a_disabled_series_is_marked_and_never_ok(sandbox: Sandbox, daemon: Daem
 
 
 def test_one_process_can_be_switched_off(sandbox: Sandbox, daemon: Daemon) -> None:
-    off, _ = (str(start_server(sandbox, daemon).pid) for _ in range(2))
+    off, on = (str(start_server(sandbox, daemon).pid) for _ in range(2))
     wait_until(lambda: len(daemon.rows("get", "gc.alloc", by="process")) == 2, "both servers")
     sandbox.statctl("disable", "gc", "--exclude", "gc.pause", "--pid", off)
     sandbox.statctl("check", "gc.alloc:sum >= 0", "--pid", off, status=3)
+    sandbox.statctl("check", "gc.alloc:sum >= 0", "--pid", on)
     sandbox.statctl("check", "gc.pause:count >= 0", "--pid", off)
 
 
