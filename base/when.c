@@ -46,7 +46,7 @@ static const char *past_blanks(const char *text)
 
 static bool take_word(const char **text, const char *word)
 {
-	if (strncasecmp(*text, word, strlen(word)) != 0 ||
+	if (strlen(*text) < strlen(word) || strncasecmp(*text, word, strlen(word)) != 0 ||
 	    isalpha((unsigned char)(*text)[strlen(word)]))
 		return false;
 	*text = past_blanks(*text + strlen(word));

@@ -8,6 +8,7 @@
 #include "ctl/render/columns.h"
 #include "ctl/render/figures.h"
 #include "ctl/render/owner.h"
+#include "ctl/render/range.h"
 #include "ctl/render/ranking.h"
 
 #include <math.h>
@@ -23,6 +24,7 @@ struct get_command {
 	struct figures_view view;
 	json_t *horizons; /* Those shown. If the request names none, NULL until a row has come. */
 	size_t n_rows;
+	struct range_cover cover;
 
 	struct figures *figures; /* For tables. */
 	double longest_span;
@@ -48,7 +50,7 @@ static int read_order(const struct invocation *invocation, struct get_command *g
 static void choose_horizons(const struct invocation *invocation, struct get_command *get,
 			    json_t *request)
 {
-	if (json_object_get(request, "for") || get->format == FORMAT_JSON)
+	if (json_object_get(request, "for") || range_is_asked(request) || get->format == FORMAT_JSON)
 		return;
 	if (option_given(invocation, "over")) {
 		get->horizons = json_incref(json_object_get(request, "over"));
@@ -90,6 +92,10 @@ static void add_csv_line(struct get_command *get, const json_t *row, const char 
 		field_cell(grid, field, row_field(row, over, field), NULL);
 	if (get->sort.id == FIELD_PERCENTILE)
 		field_cell(grid, &get->sort, row_field(row, over, &get->sort), NULL);
+	if (strcmp(get->ranking.horizon, RANGE) == 0) {
+		grid_member(grid, over, "from", NULL, FIGURE_PLAIN, NULL);
+		grid_member(grid, over, "to", NULL, FIGURE_PLAIN, NULL);
+	}
 	add_label_cells(get, json_object_get(row, "labels"));
 }
 
@@ -110,6 +116,7 @@ static void add_row(struct get_command *get, const json_t *row)
 	if (!get->horizons)
 		get->horizons = row_horizons(row);
 	get->view.horizons = get->horizons;
+	range_cover_add(&get->cover, row_over(row, RANGE));
 	if (get->format == FORMAT_CSV) {
 		for (size_t i = 0; i < json_array_size(get->horizons); i++)
 			add_csv_line(get, row, json_string_value(json_array_get(get->horizons, i)));
@@ -153,6 +160,7 @@ static void print_tables(const struct get_command *get, const json_t *request, s
 	figures_print(get->figures, stdout);
 	if (json_object_get(request, "for") && get->n_rows > 0)
 		(void)printf("\nMeasured for %s.\n", units_duration(text, get->longest_span * 1e9));
+	range_cover_print(&get->cover, stdout);
 	if (get->lacks_percentiles)
 		notice("percentiles are kept only for whole processes and apps");
 	if (left_out > 0)
@@ -173,7 +181,10 @@ static void show_text(const struct invocation *invocation, struct get_command *g
 		grid_print(get->csv.grid, stdout);
 	else
 		print_tables(get, request, stream->n_rows - get->n_rows);
-	if (get->n_rows == 0)
+	range_cover_warn(&get->cover);
+	if (get->n_rows == 0 && range_is_asked(request))
+		range_notice_empty(request);
+	else if (get->n_rows == 0)
 		nothing_explain(invocation, request);
 }
 
@@ -273,7 +284,7 @@ static const struct command_option options[] = {
 static const struct option_rule rules[] = {
 	{ "buckets", RULE_NEEDS, "json format=json", NULL },
 	{ "format=prometheus", RULE_EXCLUDES,
-	  "pid type group by over for sort limit reverse no-zeros", "it has totals by app" },
+	  "pid type group by over for since until sort limit reverse no-zeros", "it has totals by app" },
 	{ 0 },
 };
 
@@ -292,12 +303,14 @@ const struct command command_get = {
 		    "statctl get --over 10s --sort rate --limit 5\n"
 		    "# What each thread does in the next second\n"
 		    "statctl get ready --by thread --for 1s\n"
+		    "# What happened in one minute of last night\n"
+		    "statctl get --since 'yesterday 03:12' --until 'yesterday 03:13'\n"
 		    "# For a spreadsheet\n"
 		    "statctl get --no-zeros --csv\n",
 	.options = options,
 	.rules = rules,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT |
-		     SELECT_NO_ZEROS | SELECT_FOR,
+		     SELECT_NO_ZEROS | SELECT_FOR | SELECT_RANGE,
 	.max_args = ARGS_ANY,
 	.run = run_get,
 };

@@ -1,5 +1,6 @@
 /* ctl/cmd/mmu.c: statctl mmu, which shows the MMU of running programs or of files of pauses. */
 #include "ctl/render/mmu.h"
+#include "ctl/render/range.h"
 #include "base/units.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
@@ -159,12 +160,15 @@ static int run_live(const struct invocation *invocation, const struct mmu_choice
 						    json_integer((json_int_t)asked.windows[i]));
 	}
 	if (!invocation->json && !option_given(invocation, "over") &&
-	    !option_given(invocation, "for"))
+	    !option_given(invocation, "for") && !range_is_asked(request))
 		(void)json_object_set_new(request, "over", json_pack("[s]", "total"));
 	status = ask(invocation, request, &reply);
 	if (reply) {
+		range_spread_points(reply);
 		show(choices, reply);
-		if (!json_array_size(json_object_get(reply, "rows")))
+		if (!json_array_size(json_object_get(reply, "rows")) && range_is_asked(request))
+			range_notice_empty(request);
+		else if (!json_array_size(json_object_get(reply, "rows")))
 			notice("no program that is selected declares a STATD_PAUSE or STATD_STALL "
 			       "phase");
 		reply_notice_stale(reply);
@@ -290,9 +294,10 @@ static const struct command_option options[] = {
 static const struct option_rule rules[] = {
 	{ "html", RULE_NEEDS, "file", "for running programs, there is 'statctl report -o FILE'" },
 	{ "no-safepoints", RULE_NEEDS, "file", "for a running JVM, give it to 'statctl attach'" },
-	{ "file", RULE_EXCLUDES, "dir app user pid type group by for",
+	{ "file", RULE_EXCLUDES, "dir app user pid type group by for since until step",
 	  "a file has one row, over its whole length" },
 	{ "details", RULE_EXCLUDES, "csv json", "those always have the details" },
+	{ "curve", RULE_EXCLUDES, "since until step", "the history has only the kept windows" },
 	{ "html=-", RULE_EXCLUDES, "csv json details window", "only the page is written" },
 	{ "type group", RULE_NEEDS, "by=thread by=type by=group",
 	  "a process's pauses stop all of its threads" },
@@ -319,12 +324,14 @@ const struct command command_mmu = {
 		    "# Which threads stand, in the next 5 seconds\n"
 		    "statctl mmu --by thread --for 5s\n"
 		    "statctl mmu --window 1ms,16ms,1s --over 1m\n"
+		    "# When in the last day the worst pauses were\n"
+		    "statctl mmu --since -1d --step 1h\n"
 		    "# A JVM's log, as a curve and as a page\n"
 		    "statctl mmu --file gc.log --curve --html gc.html\n"
 		    "statctl mmu --file gc.log*\n",
 	.options = options,
 	.rules = rules,
-	.selection = SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR,
+	.selection = SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR | SELECT_RANGE | SELECT_STEP,
 	.max_args = ARGS_ANY,
 	.run = run_mmu,
 };

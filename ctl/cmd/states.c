@@ -3,13 +3,22 @@
 #include "ctl/client/ask.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
+#include "ctl/render/range.h"
 #include "ctl/render/shares.h"
 
 #include <stdlib.h>
 
-static void notice_gaps(const json_t *reply)
+static void notice_gaps(const json_t *request, const json_t *reply)
 {
-	if (json_array_size(json_object_get(reply, "rows")) == 0)
+	const json_t *rows = json_object_get(reply, "rows");
+	struct range_cover cover = { 0 };
+
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		range_cover_add(&cover, row_over(json_array_get(rows, i), RANGE));
+	range_cover_warn(&cover);
+	if (json_array_size(rows) == 0 && range_is_asked(request))
+		range_notice_empty(request);
+	else if (json_array_size(rows) == 0)
 		notice("no thread with states matches\n"
 		       "a program marks them with statd_enter(); 'statctl run --preload' gives any "
 		       "program some");
@@ -23,13 +32,16 @@ static int show_one_level(const struct invocation *invocation, const json_t *req
 
 	if (!reply)
 		return status;
+	range_spread_points(reply);
 	rows = json_object_get(reply, "rows");
 	horizons = row_horizons(json_array_get(rows, 0));
 	if (option_given(invocation, "csv"))
 		shares_print_csv(stdout, rows, horizons);
+	else if (json_object_get(request, "step"))
+		shares_print_grid(stdout, rows, RANGE, SIZE_MAX);
 	else
 		shares_print_list(stdout, rows, horizons);
-	notice_gaps(reply);
+	notice_gaps(request, reply);
 	json_decref(horizons);
 	json_decref(reply);
 	return EXIT_SUCCESS;
@@ -69,7 +81,7 @@ static int show_threads_and_types(const struct invocation *invocation, const jso
 		if (json_array_size(json_object_get(threads, "rows")) > 0)
 			(void)putchar('\n');
 		shares_print_list(stdout, json_object_get(types, "rows"), horizons);
-		notice_gaps(types);
+		notice_gaps(request, types);
 	}
 	json_decref(horizons);
 	json_decref(types);
@@ -89,9 +101,11 @@ static int run_states(const struct invocation *invocation)
 	several = option_given(invocation, "over") &&
 		  json_array_size(json_object_get(request, "over")) != 1;
 	if (!invocation->json && !option_given(invocation, "over") &&
-	    !option_given(invocation, "for"))
+	    !option_given(invocation, "for") && !range_is_asked(request))
 		(void)json_object_set_new(request, "over", json_pack("[s]", "total"));
-	if (invocation->json || csv || several || option_given(invocation, "by"))
+	if (range_is_asked(request) && !option_given(invocation, "by"))
+		(void)json_object_set_new(request, "by", json_string("type"));
+	if (invocation->json || csv || several || json_object_get(request, "by"))
 		status = show_one_level(invocation, request);
 	else
 		status = show_threads_and_types(invocation, request);
@@ -111,16 +125,19 @@ const struct command command_states = {
 	.description =
 		"Shows each thread's share of time in each state, then each type of thread with "
 		"the time and entries of its states. With --by, it shows that level alone, in "
-		"full. The figures are totals, unless --over or --for asks for others.\n"
+		"full. The figures are totals, unless --over, --for or --since asks for others. The "
+		"history is kept by type.\n"
 		"ON CPU and CPU WAIT are the kernel's view: how long a thread ran, and how long "
 		"it was ready to but had no CPU. They tell a thread that works from one that is "
 		"preempted.\n",
 	.examples = "statctl states\n"
 		    "# Just the next second\n"
 		    "statctl states --for 1s\n"
+		    "# Each minute of the last hour\n"
+		    "statctl states --since -1h --step 1m\n"
 		    "# The time and entries of each worker\n"
 		    "statctl states --type worker --by thread\n",
 	.options = options,
-	.selection = SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR,
+	.selection = SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR | SELECT_RANGE | SELECT_STEP,
 	.run = run_states,
 };

@@ -29,6 +29,13 @@ const struct series_column series_columns[] = {
 _Static_assert(sizeof(series_columns) / sizeof(*series_columns) <= SERIES_COLUMNS_MAX,
 	       "a set of columns is an unsigned");
 
+const struct field *field_trend(enum shm_kind kind)
+{
+	if (field_applies(FIELD(RATE), kind))
+		return FIELD(RATE);
+	return field_applies(FIELD(AVG), kind) ? FIELD(AVG) : FIELD(VALUE);
+}
+
 void field_cell(struct grid *grid, const struct field *field, const json_t *value, const char *unit)
 {
 	grid_under(grid, field->name, field->heading, GRID_RIGHT | GRID_OPTIONAL);

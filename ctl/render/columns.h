@@ -25,6 +25,8 @@ static inline enum figure field_figure(const struct field *field)
 	return field->per_second ? FIGURE_RATE : FIGURE_VALUE;
 }
 
+/* What shows best how a series of that kind goes: its rate, or failing that its mean or value. */
+const struct field *field_trend(enum shm_kind kind);
 /* Adds a value under the field's column. */
 void field_cell(struct grid *grid, const struct field *field, const json_t *value,
 		const char *unit);

@@ -1,5 +1,6 @@
 ctl_libctl_a_SOURCES += \
-	ctl/render/attempts.c ctl/render/columns.c ctl/render/columns.h ctl/render/field.c ctl/render/field.h \
+	ctl/render/attempts.c ctl/render/chart.c ctl/render/chart.h ctl/render/plot.c \
+	ctl/render/plot.h ctl/render/range.c ctl/render/range.h ctl/render/columns.c ctl/render/columns.h ctl/render/field.c ctl/render/field.h \
 	ctl/render/figures.c ctl/render/figures.h ctl/render/format.c ctl/render/format.h \
 	ctl/render/grid.c ctl/render/grid.h \
 	ctl/render/interval.c ctl/render/interval.h ctl/render/listing.h ctl/render/mmu.c \

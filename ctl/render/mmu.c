@@ -3,6 +3,7 @@
 
 #include "ctl/cli/text.h"
 #include "ctl/render/owner.h"
+#include "ctl/render/range.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -106,6 +107,7 @@ static void add_table_cells(struct grid *grid, const json_t *over, bool of_threa
 	const json_t *window;
 	size_t i;
 
+	range_table_cells(grid, over);
 	grid_remark(grid, of_thread ? "worst thread" : NULL);
 	grid_member(grid, of_thread ? NULL : over, "pauses", "PAUSES", FIGURE_VALUE, NULL);
 	grid_member(grid, of_thread ? NULL : over, "paused_ns", "PAUSED", FIGURE_VALUE, "ns");
@@ -162,19 +164,20 @@ void mmu_show_table(FILE *out, const json_t *reply, const char *horizon)
 	json_decref(shown);
 }
 
-/* Live, by the wall clock; from a file, as the file has it. `run` is NaN unless it has several. */
-static void time_cell(struct grid *grid, const json_t *reply, double at, double run)
+/* `time` is by the wall clock, where the reply has that; `at` is as a file has it. `run` is NaN
+ * unless the file has several. */
+static void time_cell(struct grid *grid, const json_t *reply, double time, double at, double run)
 {
-	double now = row_number(reply, "now_ns");
+	double now = row_number(reply, "time");
 	char clock[TEXT_CLOCK_SIZE], ago[UNITS_SIZE];
 
-	if (isnan(at))
+	if (isnan(time))
+		time = now - (row_number(reply, "now_ns") - at) / 1e9;
+	if (!isnan(time))
+		grid_textf(grid, "%s (%s ago)", text_clock(clock, time, now - time > 12 * 3600),
+			   units_duration(ago, (now - time) * 1e9));
+	else if (isnan(at))
 		grid_text(grid, "-");
-	else if (!isnan(now))
-		grid_textf(grid, "%s (%s ago)",
-			   text_clock(clock, row_number(reply, "time") - (now - at) / 1e9,
-				      now - at > 12 * 3600e9),
-			   units_duration(ago, now - at));
 	else if (at >= DATE_MIN_NS)
 		grid_text(grid, text_clock(clock, at / 1e9, true));
 	else if (!isnan(run))
@@ -196,7 +199,7 @@ static void add_window_line(struct grid *grid, const json_t *reply, const json_t
 		    round((1 - row_number(window, "value")) * row_number(window, "window_ns")),
 		    "ns");
 	time_cell(grid_under(grid, NULL, "WORST FROM", GRID_RIGHT), reply,
-		  row_number(window, "worst_at"), row_number(window, "worst_run"));
+		  row_number(window, "worst_time"), row_number(window, "worst_at"), row_number(window, "worst_run"));
 	grid_member(grid, window, "worst_phase", "MOSTLY", FIGURE_TEXT, NULL);
 }
 
@@ -210,7 +213,7 @@ static void show_longest(FILE *out, const json_t *reply, const json_t *pauses)
 		grid_row(grid);
 		grid_member(grid, pause, "ns", "LONGEST", FIGURE_VALUE, "ns");
 		time_cell(grid_under(grid, NULL, "FROM", GRID_RIGHT), reply,
-			  row_number(pause, "start"), row_number(pause, "run"));
+			  NAN, row_number(pause, "start"), row_number(pause, "run"));
 		grid_member(grid, pause, "phase", "PHASE", FIGURE_TEXT, NULL);
 	}
 	(void)fputs(grid_rows(grid) > 0 ? "\n" : "", out);
@@ -256,11 +259,14 @@ void mmu_show_title(FILE *out, const json_t *row, const char *horizon)
 	const json_t *over = row_over(row, horizon);
 	double pauses = row_number(over, "pauses");
 	char count[UNITS_SIZE], paused[UNITS_SIZE], covered[UNITS_SIZE];
-	char *owner = owner_text(row);
+	char *owner = owner_text(row), from[TEXT_CLOCK_SIZE], to[TEXT_CLOCK_SIZE];
 
 	text_print(out, owner);
 	free(owner);
-	if (strcmp(horizon, "total") != 0 && strcmp(horizon, "for") != 0)
+	if (strcmp(horizon, RANGE) == 0)
+		(void)fprintf(out, ", from %s to %s", text_clock(from, row_number(over, "from"), true),
+			      text_clock(to, row_number(over, "to"), true));
+	else if (strcmp(horizon, "total") != 0 && strcmp(horizon, "for") != 0)
 		(void)fprintf(out, ", last %s", horizon);
 	(void)fprintf(out, ": %s pause%s, %s in all, over %s\n", units_number(count, pauses),
 		      text_plural(pauses), units_duration(paused, row_number(over, "paused_ns")),
@@ -273,7 +279,7 @@ static void add_csv_line(struct grid *grid, unsigned columns, const json_t *row,
 	static const char *const of_horizon[] = { "seconds", "pauses", "paused_ns", NULL };
 	static const char *const of_window[] = { "window_ns",	 "value",	 "bmu",
 						 "worst_at",	 "worst_phase",	 "exact",
-						 "thread_value", "thread_exact", NULL };
+						 "thread_value", "thread_exact", "worst_time", NULL };
 
 	grid_row(grid);
 	owner_cells(grid, columns, row);
@@ -282,6 +288,7 @@ static void add_csv_line(struct grid *grid, unsigned columns, const json_t *row,
 		grid_member(grid, row_over(row, horizon), *key, NULL, FIGURE_PLAIN, NULL);
 	for (const char *const *key = of_window; *key; key++)
 		grid_member(grid, window, *key, NULL, FIGURE_PLAIN, NULL);
+	range_csv_cells(grid, row_over(row, horizon));
 }
 
 void mmu_show_csv(FILE *out, const json_t *reply)

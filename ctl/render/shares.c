@@ -3,6 +3,7 @@
 
 #include "ctl/cli/text.h"
 #include "ctl/render/owner.h"
+#include "ctl/render/range.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -92,6 +93,7 @@ static void print_app_grid(FILE *out, const json_t *rows, const char *horizon, s
 
 		grid_row(grid);
 		owner_cells(grid, columns, row);
+		range_table_cells(grid, row_over(row, horizon));
 		add_grid_cells(grid, states_of(row, horizon), names);
 		add_kernel_cells(grid, row_over(row, horizon));
 	}
@@ -155,8 +157,10 @@ static void add_line(const struct state_list *list, const json_t *row, const cha
 	grid_text(grid_under(list->grid, "over", "OVER", GRID_OPTIONAL | GRID_DITTO),
 		  list->names_horizon ? horizon : NULL);
 	grid_member(list->grid, over, "seconds", NULL, FIGURE_PLAIN, NULL);
+	range_table_cells(list->grid, over);
 	add_state_cells(list->grid, name, json_object_get(states_of(row, horizon), name));
 	add_kernel_cells(list->grid, list->csv || is_first ? over : NULL);
+	range_csv_cells(list->grid, over);
 }
 
 static void add_lines(const struct state_list *list, json_t *row, const char *horizon)

@@ -111,20 +111,16 @@ void metrics_take_history(struct pane *pane, const json_t *reply)
 	}
 }
 
-/* Of the rate, or failing that the mean or the value. */
 static void draw_history(struct pane *pane, const struct pane_line *line, int width)
 {
 	const json_t *points = json_object_get(pane->notes, line->key);
 	size_t all = json_array_size(points), n = all < (size_t)width ? all : (size_t)width;
-	enum shm_kind kind = row_series_kind(line->row);
-	enum field_id field = field_applies(&field_table[FIELD_RATE], kind)  ? FIELD_RATE
-			      : field_applies(&field_table[FIELD_AVG], kind) ? FIELD_AVG
-									     : FIELD_VALUE;
+	const struct field *field = field_trend(row_series_kind(line->row));
 	double values[SPARKLINE_MAX];
 
 	for (size_t i = 0; i < n; i++)
 		values[i] =
-			row_number(json_array_get(points, all - n + i), field_table[field].name);
+			row_number(json_array_get(points, all - n + i), field->name);
 	draw_sparkline(values, n);
 }
 
