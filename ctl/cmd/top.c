@@ -60,6 +60,7 @@ const struct command command_top = {
 		"It starts by app, over the last 10 s. Press ? for all the keys. The main ones:\n"
 		"  Tab, arrows   choose a pane and a row\n"
 		"  Enter, Esc    go down from app to process to thread, and back\n"
+		"  w             show a metric's worst samples, and with Enter the parts of one\n"
 		"  o, b          change the horizon and the level\n"
 		"  s, /          sort and filter\n"
 		"  Space, q      pause and quit\n",

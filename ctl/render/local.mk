@@ -7,4 +7,5 @@ ctl_libctl_a_SOURCES += \
 	ctl/render/mmu.h ctl/render/mmu_curve.c ctl/render/outline.c ctl/render/outline.h \
 	ctl/render/owner.c ctl/render/owner.h ctl/render/ranking.c ctl/render/ranking.h \
 	ctl/render/kind_table.h ctl/render/shares.c ctl/render/shares.h ctl/render/text.h \
-	ctl/render/ticker.c ctl/render/ticker.h
+	ctl/render/ticker.c ctl/render/ticker.h \
+	ctl/render/cause.c ctl/render/cause.h ctl/render/worst.c ctl/render/worst.h ctl/cmd/worst.c

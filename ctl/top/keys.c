@@ -18,7 +18,10 @@ static struct pane *focused(struct top_view *view)
 
 static void move_line(struct top_view *view, int step)
 {
-	pane_move(focused(view), step);
+	if (view->samples.is_open)
+		samples_move(&view->samples, step);
+	else
+		pane_move(focused(view), step);
 }
 
 static void move_page(struct top_view *view, int step)
@@ -38,7 +41,9 @@ static void move_focus(struct top_view *view, int step)
 
 static void go_down_or_back(struct top_view *view, int step)
 {
-	if (step > 0) {
+	if (view->samples.is_open) {
+		samples_enter(&view->samples, step);
+	} else if (step > 0) {
 		view_descend(view);
 	} else if (*view->filter) {
 		*view->filter = '\0';
@@ -102,6 +107,7 @@ static const struct key_binding {
 	  { '\n', KEY_ENTER, KEY_RIGHT },
 	  { KEY_ESCAPE, KEY_LEFT, KEY_BACKSPACE, KEY_DELETE },
 	  .act = go_down_or_back },
+	{ "w", "the worst samples of the chosen metric; Enter takes one apart", { 'w' }, .act = view_open_samples },
 	{ "o O",
 	  "longer and shorter horizon; 1m to 10h are kept only by app",
 	  { 'o' },
@@ -143,6 +149,12 @@ static bool is_among(const int *keys, int key)
 	return *keys != 0;
 }
 
+static bool works_on_samples(const struct key_binding *binding)
+{
+	return binding->act == move_line || binding->act == go_down_or_back ||
+	       is_among(binding->keys, 'q') || is_among(binding->keys, '?');
+}
+
 static void type(struct top_view *view, int key)
 {
 	size_t length = strlen(view->filter);
@@ -172,6 +184,8 @@ void keys_press(struct top_view *view, int key)
 		for (const struct key_binding *b = bindings; b < bindings + N_BINDINGS; b++) {
 			int step = is_among(b->keys, key) - is_among(b->opposite_keys, key);
 
+			if (view->samples.is_open && !works_on_samples(b))
+				continue;
 			if (step && b->act)
 				b->act(view, step);
 			else if (step)

@@ -82,7 +82,7 @@ static void draw_keys(const struct top_view *view)
 	static const char *const hints[][2] = {
 		{ "?", "help" },   { "q", "quit" },	 { "Tab", "pane" }, { "Enter", "in" },
 		{ "Esc", "out" },  { "o", "over" },	 { "b", "by" },	    { "s", "sort" },
-		{ "/", "filter" }, { "Space", "pause" }, { "z", "zoom" },
+		{ "/", "filter" }, { "Space", "pause" }, { "z", "zoom" }, { "w", "worst" },
 	};
 
 	move(LINES - 1, 0);
@@ -167,6 +167,8 @@ void screen_draw(struct top_view *view, const struct feed *feed)
 		keys_draw_help(2);
 	else if (!feed->connection && !view->status)
 		draw_absence(feed->why);
+	else if (view->samples.is_open)
+		samples_draw(&view->samples, 1, LINES - 2);
 	else
 		draw_panes(view);
 	if (LINES > 1)

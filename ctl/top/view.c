@@ -12,7 +12,8 @@
 /* The replies that follow those of the panes. */
 enum {
 	REPLY_HISTORY = VIEW_PANES,
-	REPLY_STATUS
+	REPLY_STATUS,
+	REPLY_SAMPLES /* Only while those are awaited. */
 };
 
 static struct top_scope *scope_of(struct top_view *view)
@@ -79,6 +80,7 @@ void view_init(struct top_view *view, json_t *selection)
 
 void view_done(struct top_view *view)
 {
+	samples_close(&view->samples);
 	view_clear(view);
 	for (size_t i = 0; i < VIEW_PANES; i++) {
 		json_decref(view->panes[i].notes);
@@ -142,6 +144,7 @@ json_t *view_requests(struct top_view *view)
 				      pane_request(pane, selection, pane->kind->op, pane->horizon));
 	json_array_append_new(requests, history_request(&view->panes[VIEW_METRICS], selection));
 	json_array_append_new(requests, json_pack("{ss}", "op", "status"));
+	json_array_append(requests, view->samples.request);
 	json_object_set_new(json_array_get(requests, 0), "fresh", json_true());
 	view->outdated = false;
 	return requests;
@@ -167,6 +170,9 @@ void view_take(struct top_view *view, const json_t *replies)
 	metrics_take_history(&view->panes[VIEW_METRICS], json_array_get(replies, REPLY_HISTORY));
 	view->status = json_incref(json_array_get(replies, REPLY_STATUS));
 	view->taken = time(NULL);
+	if (view->samples.request && json_array_size(replies) > REPLY_SAMPLES)
+		samples_take(&view->samples, json_array_get(replies, REPLY_SAMPLES));
+	view->outdated = view->samples.request != NULL;
 	view_arrange(view);
 }
 
@@ -234,4 +240,27 @@ void view_ascend(struct top_view *view)
 		return;
 	json_decref(view->scopes[view->depth--].selection);
 	rewind_panes(view);
+}
+
+void view_open_samples(struct top_view *view, int step)
+{
+	const struct pane *pane = &view->panes[VIEW_METRICS];
+	const json_t *row = pane->n_lines ? pane->lines[pane->cursor].row : NULL;
+	json_t *request;
+	char *pattern;
+
+	(void)step;
+	if (!(KIND_BIT(row_series_kind(row)) & KINDS_SAMPLED))
+		return;
+	pattern = row_series(row);
+	request = json_pack("{s:s, s:s, s:s, s:b, s:o}", "op", "worst", "match", pattern, "over",
+			    horizon_name(pane->horizon), "explain", true, "exclude",
+			    json_sprintf("%s.*", row_text(row, "name")));
+	copy_key(request, row, "app");
+	copy_key(request, row, "user");
+	copy_key(request, row, "pid");
+	samples_open(&view->samples, request);
+	view->outdated = true;
+	view->paused = false;
+	free(pattern);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ctl/top/pane.h"
+#include "ctl/top/samples.h"
 
 #include <time.h>
 
@@ -29,6 +30,7 @@ struct top_view {
 
 	struct pane panes[VIEW_PANES];
 	size_t focus;
+	struct top_samples samples; /* While open, it covers the panes. */
 	json_t *status;
 	time_t taken; /* When the figures came. */
 
@@ -54,3 +56,5 @@ void view_step_level(struct top_view *view, int step);
 /* Into the chosen row, and out again. */
 void view_descend(struct top_view *view);
 void view_ascend(struct top_view *view);
+/* Opens the worst samples of the chosen metric, if it has samples. */
+void view_open_samples(struct top_view *view, int step);

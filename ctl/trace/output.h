@@ -3,6 +3,9 @@
 
 #include "proto/trace/print.h"
 
+/* Added to a tid for its track of states. No real one is as large. */
+#define PERFETTO_STATES_TID 100000000
+
 struct trace_output;
 
 /* Those that return int give 0 or a negative errno. Only `add` is required. */

@@ -15,9 +15,6 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-/* Added to a tid for its track of states. No real one is as large. */
-#define STATES_TID 100000000
-
 struct perfetto_track {
 	uint64_t process, thread; /* The key. */
 	LIST_ENTRY(perfetto_track) link;
@@ -138,11 +135,11 @@ static void add_stay(struct trace_output *output, struct perfetto_track *track, 
 	if (!track->has_states) {
 		char *title = text_format("%s: states", track->title);
 
-		name_track(output, "thread_name", track->pid, track->tid + STATES_TID, title);
+		name_track(output, "thread_name", track->pid, track->tid + PERFETTO_STATES_TID, title);
 		free(title);
 		track->has_states = true;
 	}
-	open_event(output, "X", state, track->pid, track->tid + STATES_TID);
+	open_event(output, "X", state, track->pid, track->tid + PERFETTO_STATES_TID);
 	print_when(out, "state", start);
 	buffer_add_text(out, ",\"dur\":");
 	print_microseconds(out, end - start);

@@ -1,0 +1,238 @@
+/* ctl/render/cause.c: charges each instant of a slow phase to one of its parts. */
+#include "ctl/render/cause.h"
+
+#include "base/memory.h"
+#include "base/units.h"
+#include "ctl/cli/text.h"
+#include "ctl/client/row.h"
+#include "proto/request.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Which part an instant is charged to: the lowest rank, and then the shortest. */
+enum part_rank {
+	RANK_PAUSE,
+	RANK_STALL,
+	RANK_PREEMPTED,
+	RANK_PHASE,
+	RANK_STATE,
+	RANK_BLOCKED,
+	RANK_NONE
+};
+
+static const char *const kinds[RANK_NONE] = { "pause", "stall", "preempted", "phase", "state", "blocked" };
+
+struct charged_part {
+	const json_t *json;
+	enum part_rank rank;
+	double start, end;
+	struct charged_part *first; /* Of its kind and name. That one has the sums of them all: */
+	double charged, ns;
+	size_t times;
+};
+
+static enum part_rank rank_of(const json_t *part, const json_t *row)
+{
+	enum part_rank rank = 0;
+
+	while (rank < RANK_NONE && !part_is(part, kinds[rank]))
+		rank++;
+	/* "other" is the time in no state. */
+	if (rank == RANK_STATE && strcmp(row_text(part, "name"), "other") == 0)
+		return RANK_NONE;
+	/* A pause is not explained by the pause that it is a part of. */
+	if (rank == RANK_PAUSE && strcmp(row_text(row, "phase_kind"), "pause") == 0)
+		return row_number(part, "ns") < row_number(row, "value") ? RANK_PHASE : RANK_NONE;
+	return rank;
+}
+
+static struct charged_part *read_parts(const json_t *row, size_t n)
+{
+	struct charged_part *parts = must(calloc(n + 1, sizeof(*parts)));
+	json_t *firsts = json_object();
+
+	for (size_t i = 0; i < n; i++) {
+		const json_t *json = json_array_get(json_object_get(row, "parts"), i);
+		char *series = row_series(json), *key = text_format("%s %s", row_text(json, "kind"), series);
+		double start = fmax(row_number(json, "start_ns"), 0), ns = fmax(row_number(json, "ns"), 0);
+
+		if (!json_object_get(firsts, key))
+			(void)json_object_set_new(firsts, key, json_integer((json_int_t)i));
+		parts[i] = (struct charged_part){ json, rank_of(json, row), start, start + ns,
+						  .first = parts + json_integer_value(json_object_get(firsts, key)) };
+		parts[i].first->ns += ns;
+		parts[i].first->times++;
+		free(key);
+		free(series);
+	}
+	json_decref(firsts);
+	return parts;
+}
+
+static bool goes_before(const struct charged_part *a, const struct charged_part *b)
+{
+	return a->rank != b->rank ? a->rank < b->rank : a->end - a->start < b->end - b->start;
+}
+
+/* Returns the time that no part covers. */
+static double charge(struct charged_part *parts, size_t n, double length)
+{
+	double unexplained = 0;
+
+	for (double at = 0, next; at < length; at = next) {
+		struct charged_part *best = NULL;
+
+		next = length;
+		for (struct charged_part *part = parts; part < parts + n; part++) {
+			if (part->end <= at || part->rank == RANK_NONE)
+				continue;
+			next = fmin(next, part->start > at ? part->start : part->end);
+			if (part->start <= at && (!best || goes_before(part, best)))
+				best = part;
+		}
+		*(best ? &best->first->charged : &unexplained) += next - at;
+	}
+	return unexplained;
+}
+
+static bool has_median(const json_t *part)
+{
+	return part_is(part, "phase") || part_is(part, "pause") || part_is(part, "stall");
+}
+
+json_t *cause_request(const json_t *worst, const json_t *rows)
+{
+	static const char *const shared[] = { "app", "user", "over", "since", "until" };
+	json_t *seen = json_object(), *names = json_array(), *request, *row, *part;
+	size_t i, j;
+
+	json_array_foreach(rows, i, row) {
+		json_array_foreach(json_object_get(row, "parts"), j, part) {
+			if (!has_median(part) || json_object_get(seen, row_text(part, "name")) ||
+			    json_array_size(names) == REQUEST_LIST_MAX)
+				continue;
+			(void)json_object_set(seen, row_text(part, "name"), part);
+			(void)json_array_append(names, json_object_get(part, "name"));
+		}
+	}
+	request = json_array_size(names) ? json_pack("{s:s, s:O}", "op", "get", "match", names) : NULL;
+	for (i = 0; i < sizeof(shared) / sizeof(*shared); i++)
+		(void)json_object_set(request, shared[i], json_object_get(worst, shared[i]));
+	if (!json_object_get(worst, "over") && !json_object_get(worst, "since") && !json_object_get(worst, "until"))
+		(void)json_object_set_new(request, "over", json_string("total"));
+	json_decref(names);
+	json_decref(seen);
+	return request;
+}
+
+static bool agree(const json_t *a, const json_t *b, const char *key)
+{
+	const json_t *x = json_object_get(a, key), *y = json_object_get(b, key);
+
+	return !x || !y || json_equal(x, y);
+}
+
+/* NaN unless just one series fits the part. */
+static double median_of(const json_t *part, const json_t *row, const json_t *medians)
+{
+	const json_t *series;
+	double median = NAN;
+	size_t i, n = 0;
+
+	json_array_foreach(json_object_get(medians, "rows"), i, series) {
+		if (has_median(part) && agree(series, part, "name") && agree(series, part, "labels") &&
+		    agree(series, row, "app") && agree(series, row, "user") && agree(series, row, "systemd_unit")) {
+			void *horizon = json_object_iter(json_object_get(series, "over"));
+
+			median = row_number(json_object_iter_value(horizon), "p50");
+			n++;
+		}
+	}
+	return n == 1 ? median : NAN;
+}
+
+/* The state, or time blocked, in which a phase's own thread spent over half of it. */
+static const json_t *filling_state(const struct charged_part *parts, size_t n,
+				   const struct charged_part *phase)
+{
+	double *overlaps = must(calloc(n, sizeof(*overlaps)));
+	const struct charged_part *best = NULL;
+
+	for (const struct charged_part *a = parts; a < parts + n; a++)
+		for (const struct charged_part *b = parts; b < parts + n && a->first == phase; b++)
+			if ((b->rank == RANK_STATE || b->rank == RANK_BLOCKED) && agree(a->json, b->json, "tid"))
+				overlaps[b->first - parts] += fmax(fmin(a->end, b->end) - fmax(a->start, b->start), 0);
+	for (size_t i = 0; i < n; i++)
+		if (overlaps[i] > phase->ns / 2 && (!best || parts[i].rank < best->rank))
+			best = &parts[i];
+	free(overlaps);
+	return best ? best->json : NULL;
+}
+
+struct cause cause_find(const json_t *row, const json_t *medians)
+{
+	size_t n = json_array_size(json_object_get(row, "parts"));
+	struct charged_part *parts = read_parts(row, n), *found = NULL;
+	struct cause cause = { .unexplained_ns = charge(parts, n, row_number(row, "value")), .median = NAN };
+	double most = cause.unexplained_ns, most_charged = most;
+
+	for (struct charged_part *part = parts; part < parts + n; part++) {
+		double median = part->charged > 0 ? median_of(part->json, row, medians) : NAN;
+		double excess = part->charged;
+
+		if (part->rank == RANK_PHASE && !isnan(median))
+			excess = fmin(excess, fmax(part->ns - (double)part->times * median, 0));
+		/* If all took their usual time, the longest is named. */
+		if (excess > most || (excess == most && part->charged > most_charged)) {
+			found = part;
+			most = excess;
+			most_charged = part->charged;
+			cause.median = median;
+		}
+	}
+	if (found) {
+		cause.part = found->json;
+		cause.ns = found->ns;
+		cause.times = found->times;
+		cause.state = found->rank == RANK_PHASE ? filling_state(parts, n, found) : NULL;
+	}
+	free(parts);
+	return cause;
+}
+
+static void name_part(char **text, const json_t *part)
+{
+	char *series = row_series(part);
+
+	if (part_is(part, "preempted") || part_is(part, "blocked"))
+		text_append(text, "being %s", row_text(part, "kind"));
+	else
+		text_append(text, "the %s %s", row_text(part, "kind"), series);
+	free(series);
+}
+
+char *cause_text(const struct cause *cause, const json_t *row, bool in_full)
+{
+	double ns = cause->part ? cause->ns : cause->unexplained_ns;
+	char time[UNITS_SIZE], other[UNITS_SIZE], *text = NULL;
+
+	if (cause->part)
+		name_part(&text, cause->part);
+	else
+		text_append(&text, "time that no part explains");
+	text_append(&text, ", %s", units_duration(time, ns));
+	if (in_full)
+		text_append(&text, " of %s", units_duration(time, row_number(row, "value")));
+	if (in_full && cause->times > 1)
+		text_append(&text, " in %zu parts", cause->times);
+	if (in_full && cause->median > 0)
+		text_append(&text, ", %s%s times its median of %s", cause->times > 1 ? "on average " : "",
+			    units_number(other, ns / (double)cause->times / cause->median),
+			    units_duration(time, cause->median));
+	if (cause->state) {
+		text_append(&text, ", mostly %s", part_is(cause->state, "state") ? "in " : "");
+		name_part(&text, cause->state);
+	}
+	return text;
+}

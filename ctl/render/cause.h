@@ -1,0 +1,36 @@
+/*
+ * ctl/render/cause.h: finds why a phase was slow, from the "parts" of its row of `worst`.
+ *
+ * Each instant of it is charged to one part: a pause, else a stall, else time preempted, else the
+ * innermost phase, else a state, else time blocked. The main cause is the one that was charged
+ * most, where a phase counts only for what it took beyond its median.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <string.h>
+
+struct cause {
+	const json_t *part; /* The first of that kind and name. NULL if most is unexplained. */
+	double ns;	    /* All of them together, with whatever they enclose. */
+	size_t times;
+	double median;	     /* NaN if it is not known. */
+	const json_t *state; /* A state, or time blocked, that filled most of it; or NULL. */
+	double unexplained_ns;
+};
+
+/* A new request of `get` for the medians of the parts of these rows, over the time that `worst`
+ * asked for. NULL if they need none. */
+json_t *cause_request(const json_t *worst, const json_t *rows);
+/* `medians` is the reply to that, or NULL. */
+struct cause cause_find(const json_t *row, const json_t *medians);
+/* "the pause gc", or with `in_full` a sentence without its start. To be freed. */
+char *cause_text(const struct cause *cause, const json_t *row, bool in_full);
+
+static inline bool part_is(const json_t *part, const char *kind)
+{
+	const char *its = json_string_value(json_object_get(part, "kind"));
+
+	return its && strcmp(its, kind) == 0;
+}
