@@ -102,8 +102,14 @@ int field_refuse(const struct invocation *invocation, const char *intro, const c
 
 void field_request(json_t *request, const struct field *field)
 {
+	const json_t *asked;
+	size_t i;
+
 	if (field->id != FIELD_PERCENTILE)
 		return;
+	json_array_foreach(json_object_get(request, "percentiles"), i, asked)
+		if (json_number_value(asked) == field_percent(field))
+			return;
 	if (!json_object_get(request, "percentiles"))
 		(void)json_object_set_new(request, "percentiles", json_array());
 	(void)json_array_append_new(json_object_get(request, "percentiles"),

@@ -20,6 +20,7 @@
 struct get_command {
 	enum output_format format;
 	struct field sort;
+	struct field_list fields; /* Empty without --fields. */
 	struct ranking ranking;
 	struct figures_view view;
 	json_t *horizons; /* Those shown. If the request names none, NULL until a row has come. */
@@ -88,9 +89,12 @@ static void add_csv_line(struct get_command *get, const json_t *row, const char 
 	listing_cells(&get->csv, row);
 	grid_text(grid_under(grid, "over", NULL, 0), horizon);
 	grid_member(grid, over, "seconds", NULL, FIGURE_VALUE, NULL);
-	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
+	for (size_t i = 0; i < (get->fields.n ? get->fields.n : FIELDS); i++) {
+		const struct field *field = get->fields.n ? &get->fields.items[i] : &field_table[i];
+
 		field_cell(grid, field, row_field(row, over, field), NULL);
-	if (get->sort.id == FIELD_PERCENTILE)
+	}
+	if (get->sort.id == FIELD_PERCENTILE && !get->fields.n)
 		field_cell(grid, &get->sort, row_field(row, over, &get->sort), NULL);
 	if (strcmp(get->ranking.horizon, RANGE) == 0) {
 		grid_member(grid, over, "from", NULL, FIGURE_PLAIN, NULL);
@@ -157,7 +161,8 @@ static void print_tables(const struct get_command *get, const json_t *request, s
 {
 	char text[UNITS_SIZE];
 
-	figures_print(get->figures, stdout);
+	if (!figures_print(get->figures, stdout) && get->n_rows > 0)
+		notice("no series that matches has any of those fields");
 	if (json_object_get(request, "for") && get->n_rows > 0)
 		(void)printf("\nMeasured for %s.\n", units_duration(text, get->longest_span * 1e9));
 	range_cover_print(&get->cover, stdout);
@@ -188,6 +193,23 @@ static void show_text(const struct invocation *invocation, struct get_command *g
 		nothing_explain(invocation, request);
 }
 
+/* Takes the figures that --fields does not name out of the row's horizons. */
+static void print_with_fields(const struct field_list *fields, const char *text)
+{
+	json_t *row = json_loads(text, 0, NULL), *over;
+	bool wanted[FIELDS + 1] = { false };
+	const char *horizon;
+
+	for (size_t i = 0; i < fields->n; i++)
+		wanted[fields->items[i].id] = true;
+	json_object_foreach(json_object_get(row, "over"), horizon, over)
+		for (size_t id = 0; id < FIELDS; id++)
+			if (!wanted[id])
+				(void)json_object_del(over, field_table[id].name);
+	(void)json_dumpf(row, stdout, JSON_COMPACT);
+	json_decref(row);
+}
+
 static void show_ranked_json(struct get_command *get, struct stream *stream)
 {
 	size_t n = ranking_read(&get->ranking, stream);
@@ -195,8 +217,13 @@ static void show_ranked_json(struct get_command *get, struct stream *stream)
 	if (stream->error)
 		return;
 	(void)fputs(stream->head, stdout);
-	for (size_t i = 0; i < n; i++)
-		(void)printf("%s%s", i ? "," : "", ranking_text(&get->ranking, i));
+	for (size_t i = 0; i < n; i++) {
+		(void)fputs(i ? "," : "", stdout);
+		if (get->fields.n)
+			print_with_fields(&get->fields, ranking_text(&get->ranking, i));
+		else
+			(void)fputs(ranking_text(&get->ranking, i), stdout);
+	}
 	(void)puts(stream->tail);
 }
 
@@ -209,7 +236,7 @@ static int show(const struct invocation *invocation, struct get_command *get, js
 	choose_horizons(invocation, get, request);
 	get->ranking.horizon = selection_horizon(request, "total");
 	asking.json = get->format == FORMAT_JSON;
-	if (asking.json && !ranks(get))
+	if (asking.json && !ranks(get) && !get->fields.n)
 		return ask_json(&asking, request);
 	status = ask_rows(&asking, request, &stream);
 	if (status)
@@ -260,9 +287,11 @@ static int run_get(const struct invocation *invocation)
 	if (option_given(invocation, "buckets"))
 		(void)json_object_set_new(request, "buckets", json_true());
 	field_request(request, &get.sort);
-	if (get.format == FORMAT_PROMETHEUS)
+	status = field_list_read(invocation, request, &get.fields);
+	get.view.fields = get.fields.n ? &get.fields : NULL;
+	if (status == 0 && get.format == FORMAT_PROMETHEUS)
 		status = show_prometheus(invocation, request);
-	else
+	else if (status == 0)
 		status = show(invocation, &get, request);
 	get_done(&get);
 	json_decref(request);
@@ -270,6 +299,7 @@ static int run_get(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
+	{ "fields", 'f', "FIELD,...", "Only these figures, such as count,p95,p99.99,max" },
 	{ "sort", 's', "FIELD",
 	  "Largest first, by a field such as sum, rate, value, count, avg, p99 or max, over the "
 	  "first horizon given; or by name" },
@@ -284,7 +314,7 @@ static const struct command_option options[] = {
 static const struct option_rule rules[] = {
 	{ "buckets", RULE_NEEDS, "json format=json", NULL },
 	{ "format=prometheus", RULE_EXCLUDES,
-	  "pid type group by over for since until sort limit reverse no-zeros", "it has totals by app" },
+	  "pid type group by over for since until fields sort limit reverse no-zeros", "it has totals by app" },
 	{ 0 },
 };
 
@@ -310,7 +340,7 @@ const struct command command_get = {
 	.options = options,
 	.rules = rules,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT |
-		     SELECT_NO_ZEROS | SELECT_FOR | SELECT_RANGE,
+		     SELECT_NO_ZEROS | SELECT_FOR | SELECT_RANGE | SELECT_FILE,
 	.max_args = ARGS_ANY,
 	.run = run_get,
 };

@@ -16,16 +16,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FIELDS_SHOWN_MAX 64
-
 struct watch_command {
 	const struct invocation *invocation;
 	int64_t interval_ns;
 	int64_t count;
 	json_t *request;
 	const char *horizon; /* That a table shows. */
-	struct field fields[FIELDS_SHOWN_MAX];
-	size_t n_fields;
+	struct field_list fields;
 	uint64_t filled;	       /* A bit for each of them that needs no warning. */
 	struct ticker *ticker;	       /* NULL with --json. */
 	struct connection *connection; /* NULL while the daemon is away. */
@@ -33,46 +30,19 @@ struct watch_command {
 	bool found_nothing;
 };
 
-/* Keeps them in the order of field_table[], each once. */
-static int add_field(struct watch_command *watch, const char *name)
-{
-	struct field field, *place = watch->fields, *end = place + watch->n_fields;
-
-	if (field_parse(name, &field) < 0)
-		return field_refuse(watch->invocation, "--fields: expected ", name);
-	while (place < end && place->id <= field.id && strcmp(place->name, field.name) != 0)
-		place++;
-	if (place < end && place->id == field.id)
-		return 0;
-	if (watch->n_fields == FIELDS_SHOWN_MAX)
-		return fail_usage(watch->invocation, "--fields: at most %d can be given",
-				  FIELDS_SHOWN_MAX);
-	memmove(place + 1, place, (size_t)(end - place) * sizeof(field));
-	*place = field;
-	watch->n_fields++;
-	field_request(watch->request, &field);
-	return 0;
-}
-
 static int choose_fields(struct watch_command *watch)
 {
-	json_t *names = selection_items(watch->invocation, "fields");
-	int status = 0;
+	struct field_list *list = &watch->fields;
 
-	if (json_array_size(names) == 0 && option_given(watch->invocation, "fields"))
-		status = add_field(watch, "");
-	for (size_t i = 0; status == 0 && i < json_array_size(names); i++)
-		status = add_field(watch, json_string_value(json_array_get(names, i)));
-	for (size_t i = 0; json_array_size(names) == 0 && series_columns[i].field; i++) {
-		struct field field = *series_columns[i].field;
-
-		field.kinds &= series_columns[i].in_watch;
-		if (field.kinds)
-			watch->fields[watch->n_fields++] = field;
+	if (option_given(watch->invocation, "fields"))
+		return field_list_read(watch->invocation, watch->request, list);
+	for (const struct series_column *column = series_columns; column->field; column++) {
+		list->items[list->n] = *column->field;
+		list->items[list->n].kinds &= column->in_watch;
+		list->n += list->items[list->n].kinds != 0;
 	}
-	watch->filled = json_array_size(names) == 0 ? UINT64_MAX : 0;
-	json_decref(names);
-	return status;
+	watch->filled = UINT64_MAX;
+	return 0;
 }
 
 static enum ticker_shape choose_shape(const struct invocation *invocation, bool csv)
@@ -84,7 +54,7 @@ static enum ticker_shape choose_shape(const struct invocation *invocation, bool 
 
 static int prepare(const struct invocation *invocation, struct watch_command *watch)
 {
-	struct ticker_options options = { .horizon = INTERVAL, .fields = watch->fields };
+	struct ticker_options options = { .horizon = INTERVAL, .fields = &watch->fields };
 	enum output_format format = FORMAT_TABLE;
 	int status = option_duration(invocation, "interval", &watch->interval_ns);
 	bool json;
@@ -115,7 +85,6 @@ static int prepare(const struct invocation *invocation, struct watch_command *wa
 	watch->horizon = options.horizon;
 	options.style = format == FORMAT_CSV ? GRID_CSV : GRID_ALIGNED;
 	options.shape = choose_shape(invocation, format == FORMAT_CSV);
-	options.n_fields = watch->n_fields;
 	watch->ticker = json ? NULL : ticker_new(&options);
 	return 0;
 }
@@ -188,9 +157,9 @@ static void warn_of_blank_fields(struct watch_command *watch)
 {
 	char *names = NULL;
 
-	for (size_t i = 0; i < watch->n_fields; i++)
+	for (size_t i = 0; i < watch->fields.n; i++)
 		if (!(watch->filled >> i & 1))
-			text_append(&names, "%s%s", names ? ", " : "", watch->fields[i].name);
+			text_append(&names, "%s%s", names ? ", " : "", watch->fields.items[i].name);
 	if (names)
 		notice("%s: no series that matches has any of those fields\n"
 		       "rate_max, and a level's or gauge's min, avg and max, need --over",
@@ -203,9 +172,9 @@ static void show_table(struct watch_command *watch, struct stream *stream)
 {
 	ticker_start(watch->ticker, stream->members);
 	while (next_row(watch, stream)) {
-		for (size_t i = 0; i < watch->n_fields && watch->filled != UINT64_MAX; i++)
+		for (size_t i = 0; i < watch->fields.n && watch->filled != UINT64_MAX; i++)
 			if (row_field(stream->row, row_over(stream->row, watch->horizon),
-				      &watch->fields[i]))
+				      &watch->fields.items[i]))
 				watch->filled |= UINT64_C(1) << i;
 		ticker_add(watch->ticker, stream->row);
 	}

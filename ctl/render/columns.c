@@ -1,6 +1,9 @@
 /* ctl/render/columns.c: the table of columns for the figures of a series. */
 #include "ctl/render/columns.h"
 
+#include "ctl/cli/selection.h"
+#include "ctl/client/row.h"
+
 #define ALL (~0u)
 #define FIELD(name) &field_table[FIELD_##name]
 
@@ -26,8 +29,41 @@ const struct series_column series_columns[] = {
 };
 /* clang-format on */
 
-_Static_assert(sizeof(series_columns) / sizeof(*series_columns) <= SERIES_COLUMNS_MAX,
+_Static_assert(sizeof(series_columns) / sizeof(*series_columns) <= FIELD_LIST_MAX,
 	       "a set of columns is an unsigned");
+
+static int add_field(const struct invocation *invocation, json_t *request, struct field_list *list,
+		     const char *name)
+{
+	struct field field, *place = list->items, *end = place + list->n;
+
+	if (field_parse(name, &field) < 0)
+		return field_refuse(invocation, "--fields: expected ", name);
+	while (place < end && place->id <= field.id && strcmp(place->name, field.name) != 0)
+		place++;
+	if (place < end && place->id == field.id)
+		return 0;
+	if (list->n == FIELD_LIST_MAX)
+		return fail_usage(invocation, "--fields: at most %d can be given", FIELD_LIST_MAX);
+	memmove(place + 1, place, (size_t)(end - place) * sizeof(field));
+	*place = field;
+	list->n++;
+	field_request(request, &field);
+	return 0;
+}
+
+int field_list_read(const struct invocation *invocation, json_t *request, struct field_list *list)
+{
+	json_t *names = selection_items(invocation, "fields");
+	int status = 0;
+
+	if (json_array_size(names) == 0 && option_given(invocation, "fields"))
+		status = add_field(invocation, request, list, "");
+	for (size_t i = 0; status == 0 && i < json_array_size(names); i++)
+		status = add_field(invocation, request, list, json_string_value(json_array_get(names, i)));
+	json_decref(names);
+	return status;
+}
 
 const struct field *field_trend(enum shm_kind kind)
 {

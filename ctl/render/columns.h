@@ -16,9 +16,22 @@ struct series_column {
 	int top_priority; /* On a narrow screen, the lowest goes first. */
 };
 
-/* From left to right. There are fewer than SERIES_COLUMNS_MAX. */
+/* From left to right. There are fewer than FIELD_LIST_MAX. */
 extern const struct series_column series_columns[];
-#define SERIES_COLUMNS_MAX 32
+
+#define FIELD_LIST_MAX 32
+
+/* In the order of field_table[], each once. */
+struct field_list {
+	struct field items[FIELD_LIST_MAX];
+	size_t n;
+};
+
+struct invocation;
+
+/* Adds those that --fields names, and has the request ask for them. Returns 0, or explains and
+ * returns the exit status. */
+int field_list_read(const struct invocation *invocation, json_t *request, struct field_list *list);
 
 static inline enum figure field_figure(const struct field *field)
 {

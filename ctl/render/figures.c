@@ -46,7 +46,10 @@ struct figures *figures_new(const struct figures_view *view)
 		unsigned columns = columns_of(kind == ATTEMPTS ? SHM_RATIO : kind);
 
 		table->view = view;
-		for (unsigned i = 0; series_columns[i].field; i++)
+		for (size_t i = 0; view->fields && i < view->fields->n; i++)
+			if (field_applies(&view->fields->items[i], kind))
+				table->fields[table->n_fields++] = &view->fields->items[i];
+		for (unsigned i = 0; !view->fields && series_columns[i].field; i++)
 			if (columns & 1u << i)
 				table->fields[table->n_fields++] = series_columns[i].field;
 	}
@@ -112,9 +115,11 @@ static char *attempt_key(const struct kept_row *row, size_t stem)
 }
 
 /* Kinds that have the same columns share the table of the first. */
-static size_t kind_table_for(const json_t *row, enum shm_kind kind)
+static size_t table_for(const struct figures_view *view, const json_t *row)
 {
-	if (kind == SHM_RATIO && attempts_is_ratio(row))
+	enum shm_kind kind = row_series_kind(row);
+
+	if (kind == SHM_RATIO && !view->fields && attempts_is_ratio(row))
 		return ATTEMPTS;
 	while (kind > 0 && columns_of(kind - 1) == columns_of(kind))
 		kind--;
@@ -157,7 +162,7 @@ static struct kept_row *keep_row(struct figures *figures, const struct kind_tabl
 
 void figures_add(struct figures *figures, const json_t *row)
 {
-	size_t number = kind_table_for(row, row_series_kind(row));
+	size_t number = table_for(figures->view, row);
 	struct kind_table *table = &figures->tables[number];
 	struct kept_row *kept;
 
@@ -323,7 +328,7 @@ static json_t *rank_owners(const struct figures *figures)
 	return owners;
 }
 
-void figures_print(struct figures *figures, FILE *out)
+bool figures_print(struct figures *figures, FILE *out)
 {
 	json_t *owners = rank_owners(figures);
 	const char *gap = "";
@@ -351,6 +356,7 @@ void figures_print(struct figures *figures, FILE *out)
 		grid_free(table->grid);
 	}
 	json_decref(owners);
+	return *gap != '\0';
 }
 
 void figures_print_rows(FILE *out, const json_t *rows, const struct figures_view *view)

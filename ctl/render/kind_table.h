@@ -17,7 +17,7 @@ struct kept_row {
 
 struct kind_table {
 	const struct figures_view *view;
-	const struct field *fields[SERIES_COLUMNS_MAX];
+	const struct field *fields[FIELD_LIST_MAX];
 	size_t n_fields;
 	unsigned kinds; /* Of its rows. */
 	struct kept_row **rows;

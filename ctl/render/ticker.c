@@ -67,8 +67,8 @@ static void add_long_line(struct ticker *ticker, const json_t *row, const json_t
 {
 	start_line(ticker, ticker->tall.grid);
 	listing_cells(&ticker->tall, row);
-	for (size_t i = 0; i < ticker->options.n_fields; i++) {
-		const struct field *field = &ticker->options.fields[i];
+	for (size_t i = 0; i < ticker->options.fields->n; i++) {
+		const struct field *field = &ticker->options.fields->items[i];
 
 		field_cell(ticker->tall.grid, field, row_field(row, over, field),
 			   row_field_unit(row, field));
@@ -85,8 +85,8 @@ static void add_wide_cells(struct ticker *ticker, const json_t *row, const json_
 	if (!ticker->first_owner)
 		ticker->first_owner = owner_copy(row);
 	ticker->several_owners = ticker->several_owners || owner_compare(ticker->first_owner, row);
-	for (size_t i = 0; i < ticker->options.n_fields; i++) {
-		const struct field *field = &ticker->options.fields[i];
+	for (size_t i = 0; i < ticker->options.fields->n; i++) {
+		const struct field *field = &ticker->options.fields->items[i];
 
 		if (field_applies(field, row_series_kind(row)))
 			buffer_add_format(&ticker->cells, "%s%c%s:%s%c%s%c", owner, '\0', series,

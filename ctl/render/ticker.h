@@ -13,8 +13,7 @@ struct ticker_options {
 	enum grid_style style;
 	enum ticker_shape shape;
 	const char *horizon;
-	const struct field *fields; /* A wide line has each only for its `kinds`. */
-	size_t n_fields;
+	const struct field_list *fields; /* A wide line has each only for its `kinds`. */
 };
 
 struct ticker;
