@@ -28,7 +28,8 @@ struct charged_part {
 	enum part_rank rank;
 	double start, end;
 	struct charged_part *first; /* Of its kind and name. That one has the sums of them all: */
-	double charged, ns;
+	double charged, ns, median;
+	double usual; /* What would be charged if each, and each phase inside, took its median. */
 	size_t times;
 };
 
@@ -170,6 +171,34 @@ static const json_t *filling_state(const struct charged_part *parts, size_t n,
 	return best ? best->json : NULL;
 }
 
+static struct charged_part *enclosing_phase(struct charged_part *parts, size_t n,
+					    const struct charged_part *inner)
+{
+	struct charged_part *best = NULL;
+
+	for (struct charged_part *part = parts; part < parts + n; part++)
+		if (part->rank == RANK_PHASE && part->start <= inner->start && part->end >= inner->end &&
+		    goes_before(inner, part) && (!best || goes_before(part, best)))
+			best = part;
+	return best;
+}
+
+static void find_usual_times(struct charged_part *parts, size_t n, const json_t *row, const json_t *medians)
+{
+	for (struct charged_part *part = parts; part < parts + n; part++) {
+		struct charged_part *outer;
+
+		if (part == part->first)
+			part->median = median_of(part->json, row, medians);
+		if (part->rank != RANK_PHASE || isnan(part->first->median))
+			continue;
+		part->first->usual += part->first->median;
+		outer = enclosing_phase(parts, n, part);
+		if (outer)
+			outer->first->usual -= part->first->median;
+	}
+}
+
 struct cause cause_find(const json_t *row, const json_t *medians)
 {
 	size_t n = json_array_size(json_object_get(row, "parts"));
@@ -177,22 +206,20 @@ struct cause cause_find(const json_t *row, const json_t *medians)
 	struct cause cause = { .unexplained_ns = charge(parts, n, row_number(row, "value")), .median = NAN };
 	double most = cause.unexplained_ns, most_charged = most;
 
+	find_usual_times(parts, n, row, medians);
 	for (struct charged_part *part = parts; part < parts + n; part++) {
-		double median = part->charged > 0 ? median_of(part->json, row, medians) : NAN;
-		double excess = part->charged;
+		double excess = fmax(part->charged - fmax(part->usual, 0), 0);
 
-		if (part->rank == RANK_PHASE && !isnan(median))
-			excess = fmin(excess, fmax(part->ns - (double)part->times * median, 0));
 		/* If all took their usual time, the longest is named. */
 		if (excess > most || (excess == most && part->charged > most_charged)) {
 			found = part;
 			most = excess;
 			most_charged = part->charged;
-			cause.median = median;
 		}
 	}
 	if (found) {
 		cause.part = found->json;
+		cause.median = found->median;
 		cause.ns = found->ns;
 		cause.times = found->times;
 		cause.state = found->rank == RANK_PHASE ? filling_state(parts, n, found) : NULL;

@@ -3,7 +3,7 @@
  *
  * Each instant of it is charged to one part: a pause, else a stall, else time preempted, else the
  * innermost phase, else a state, else time blocked. The main cause is the one that was charged
- * most, where a phase counts only for what it took beyond its median.
+ * most, where a phase counts only for what it took beyond its usual time.
  */
 #pragma once
 

@@ -157,7 +157,7 @@ static void print_heat(struct heat_map *map, FILE *out)
 	}
 	map->chart.plot.shaded = true;
 	print_chart(&map->chart, out);
-	(void)fprintf(out, "%*ssamples in a cell, at most:", map->chart.plot.margin, "");
+	(void)fprintf(out, "%*ssamples, up to:", map->chart.plot.margin, "");
 	for (int shade = 1; shade <= PLOT_SHADES; shade++)
 		(void)fprintf(out, "  %s %s", plot_shade(shade), units_number(text, pow(most, (double)shade / PLOT_SHADES)));
 	(void)putc('\n', out);
