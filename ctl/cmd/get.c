@@ -51,7 +51,8 @@ static int read_order(const struct invocation *invocation, struct get_command *g
 static void choose_horizons(const struct invocation *invocation, struct get_command *get,
 			    json_t *request)
 {
-	if (json_object_get(request, "for") || range_is_asked(request) || get->format == FORMAT_JSON)
+	if (json_object_get(request, "for") || range_is_asked(request) ||
+	    get->format == FORMAT_JSON)
 		return;
 	if (option_given(invocation, "over")) {
 		get->horizons = json_incref(json_object_get(request, "over"));
@@ -314,7 +315,8 @@ static const struct command_option options[] = {
 static const struct option_rule rules[] = {
 	{ "buckets", RULE_NEEDS, "json format=json", NULL },
 	{ "format=prometheus", RULE_EXCLUDES,
-	  "pid type group by over for since until fields sort limit reverse no-zeros", "it has totals by app" },
+	  "pid type group by over for since until fields sort limit reverse no-zeros",
+	  "it has totals by app" },
 	{ 0 },
 };
 

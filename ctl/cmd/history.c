@@ -47,7 +47,8 @@ static void add_app_cells(struct grid *grid, const json_t *point)
 	json_t *count;
 
 	json_object_foreach(json_object_get(point, "dropped"), cause, count)
-		text_append(&dropped, "%s%s=%.0f", dropped ? " " : "", cause, json_number_value(count));
+		text_append(&dropped, "%s%s=%.0f", dropped ? " " : "", cause,
+			    json_number_value(count));
 	grid_member(grid, point, "started", "STARTED", FIGURE_VALUE, NULL);
 	grid_member(grid, point, "exited", "EXITED", FIGURE_VALUE, NULL);
 	grid_member(grid, point, "crashed", "CRASHED", FIGURE_VALUE, NULL);
@@ -70,7 +71,8 @@ static void add_series_cells(struct grid *grid, const json_t *row, const json_t 
 static void add_point(const struct history_command *history, struct grid *grid, const json_t *row,
 		      const json_t *point)
 {
-	grid_time(grid_under(grid, "time", "UNTIL", GRID_LEFT), json_object_get(point, "time"), true);
+	grid_time(grid_under(grid, "time", "UNTIL", GRID_LEFT), json_object_get(point, "time"),
+		  true);
 	grid_member(grid, point, "seconds", NULL, FIGURE_PLAIN, NULL);
 	grid_number(grid_under(grid, NULL, "SPAN", GRID_RIGHT), FIGURE_VALUE,
 		    (row_number(point, "time") - range_point_from(point)) * 1e9, "ns");
@@ -91,7 +93,9 @@ static void print_table(const struct history_command *history, const json_t *row
 	size_t i;
 
 	json_array_foreach(points, i, point) {
-		double hole = i ? range_point_from(point) - row_number(json_array_get(points, i - 1), "time") : 0;
+		double hole = i ? range_point_from(point) -
+					      row_number(json_array_get(points, i - 1), "time")
+				: 0;
 
 		if (hole >= 1) {
 			grid_row(grid);
@@ -110,7 +114,8 @@ static const struct field *plotted_field(const struct history_command *history, 
 
 	if (history->plotted)
 		return history->plotted;
-	return field_applies(&field_table[FIELD_P99], kind) ? &field_table[FIELD_P99] : field_trend(kind);
+	return field_applies(&field_table[FIELD_P99], kind) ? &field_table[FIELD_P99]
+							    : field_trend(kind);
 }
 
 static bool print_plot(const struct history_command *history, const json_t *row)
@@ -119,7 +124,8 @@ static bool print_plot(const struct history_command *history, const json_t *row)
 	const struct field *field = plotted_field(history, row);
 
 	if (row_series_kind(row) == SHM_STATE && !history->plotted)
-		return chart_print_plot(stdout, points, "share", FIGURE_PERCENT, NULL, text_columns(stdout));
+		return chart_print_plot(stdout, points, "share", FIGURE_PERCENT, NULL,
+					text_columns(stdout));
 	return chart_print_plot(stdout, points, field->name, field_figure(field),
 				row_field_unit(row, field), text_columns(stdout));
 }
@@ -128,7 +134,8 @@ static void print_points(const struct history_command *history, const json_t *ro
 {
 	const char *unit = row_field_unit(row, &field_table[FIELD_MAX]);
 
-	if (history->heat_map && !chart_print_heat_map(stdout, json_object_get(row, "points"), unit, text_columns(stdout)))
+	if (history->heat_map && !chart_print_heat_map(stdout, json_object_get(row, "points"), unit,
+						       text_columns(stdout)))
 		(void)puts("It has no histogram with samples in that time.");
 	else if (history->plot && !print_plot(history, row))
 		(void)puts("It has no such figure in that time.");
@@ -139,8 +146,9 @@ static void print_points(const struct history_command *history, const json_t *ro
 static void print_series(const struct history_command *history, const json_t *row)
 {
 	char *series = row_series(row), *owner = owner_text(row);
-	char *title = history->apps ? text_format("Processes of %s", owner)
-				    : text_format("%s (%s) of %s", series, row_text(row, "kind"), owner);
+	char *title = history->apps
+			      ? text_format("Processes of %s", owner)
+			      : text_format("%s (%s) of %s", series, row_text(row, "kind"), owner);
 	const json_t *points = json_object_get(row, "points");
 	bool is_state = row_series_kind(row) == SHM_STATE && !history->plotted;
 
@@ -228,10 +236,13 @@ static int show(const struct invocation *invocation, struct history_command *his
 static void choose_step(const struct history_command *history, json_t *request)
 {
 	double until = fmin(row_number(request, "until"), (double)time(NULL));
-	double steps = history->plot || history->heat_map ? 2.0 * (double)text_columns(stdout) : TABLE_STEPS;
+	double steps = history->plot || history->heat_map ? 2.0 * (double)text_columns(stdout)
+							  : TABLE_STEPS;
 
 	if (json_object_get(request, "since") && !json_object_get(request, "step"))
-		(void)json_object_set_new(request, "step", row_json_number(range_round_step((until - row_number(request, "since")) / steps)));
+		(void)json_object_set_new(request, "step",
+					  row_json_number(range_round_step(
+						  (until - row_number(request, "since")) / steps)));
 }
 
 static int run_history(const struct invocation *invocation)
@@ -275,10 +286,12 @@ static int run_history(const struct invocation *invocation)
 static const struct command_option options[] = {
 	{ "limit", 'n', "N", "Only the newest N points of each series" },
 	{ "csv", 0, NULL, "Print CSV, with Unix times and unscaled numbers" },
-	{ "plot", 0, NULL, "Draw a counter's rate, a sampler's p99, a level's mean or a state's share" },
+	{ "plot", 0, NULL,
+	  "Draw a counter's rate, a sampler's p99, a level's mean or a state's share" },
 	{ "field", 'f', "FIELD", "Draw this figure instead, such as max" },
 	{ "heatmap", 0, NULL, "Draw how the samples of a sampler or phase were spread" },
-	{ "apps", 0, NULL, "Show each app's processes that started, exited and crashed, and its drops" },
+	{ "apps", 0, NULL,
+	  "Show each app's processes that started, exited and crashed, and its drops" },
 	{ 0 },
 };
 

@@ -1,6 +1,5 @@
 /* ctl/cmd/mmu.c: statctl mmu, which shows the MMU of running programs or of files of pauses. */
 #include "ctl/render/mmu.h"
-#include "ctl/render/range.h"
 #include "base/units.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
@@ -9,6 +8,7 @@
 #include "ctl/client/pause_file.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/report.h"
+#include "ctl/render/range.h"
 #include "proto/mmu_curve.h"
 
 #include <stdlib.h>
@@ -331,7 +331,8 @@ const struct command command_mmu = {
 		    "statctl mmu --file gc.log*\n",
 	.options = options,
 	.rules = rules,
-	.selection = SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR | SELECT_RANGE | SELECT_STEP,
+	.selection =
+		SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR | SELECT_RANGE | SELECT_STEP,
 	.max_args = ARGS_ANY,
 	.run = run_mmu,
 };

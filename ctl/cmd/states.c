@@ -125,7 +125,8 @@ const struct command command_states = {
 	.description =
 		"Shows each thread's share of time in each state, then each type of thread with "
 		"the time and entries of its states. With --by, it shows that level alone, in "
-		"full. The figures are totals, unless --over, --for or --since asks for others. The "
+		"full. The figures are totals, unless --over, --for or --since asks for others. "
+		"The "
 		"history is kept by type.\n"
 		"ON CPU and CPU WAIT are the kernel's view: how long a thread ran, and how long "
 		"it was ready to but had no CPU. They tell a thread that works from one that is "
@@ -138,6 +139,7 @@ const struct command command_states = {
 		    "# The time and entries of each worker\n"
 		    "statctl states --type worker --by thread\n",
 	.options = options,
-	.selection = SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR | SELECT_RANGE | SELECT_STEP,
+	.selection =
+		SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_FOR | SELECT_RANGE | SELECT_STEP,
 	.run = run_states,
 };

@@ -31,8 +31,11 @@ static int add_tag(const struct invocation *invocation, json_t *request)
 	errno = 0;
 	tag = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
 	if (errno || *end || *text < '0' || *text > '9')
-		return fail_usage(invocation, "--tag: expected a whole number below 2^64, not '%s'", text);
-	(void)json_object_set_new(request, "tag", tag <= INT64_MAX ? json_integer((json_int_t)tag) : json_sprintf("%" PRIu64, tag));
+		return fail_usage(invocation, "--tag: expected a whole number below 2^64, not '%s'",
+				  text);
+	(void)json_object_set_new(request, "tag",
+				  tag <= INT64_MAX ? json_integer((json_int_t)tag)
+						   : json_sprintf("%" PRIu64, tag));
 	return 0;
 }
 
@@ -46,7 +49,8 @@ static int make_request(const struct invocation *invocation, const char *count, 
 		status = selection_request(invocation, "worst", &answer->request);
 	if (status == 0 && option_given(invocation, "over") &&
 	    json_array_size(json_object_get(answer->request, "over")) != 1)
-		status = fail_usage(invocation, "--over: %s takes one horizon", invocation->command->name);
+		status = fail_usage(invocation, "--over: %s takes one horizon",
+				    invocation->command->name);
 	if (status)
 		return status;
 	(void)json_object_set_new(answer->request, "limit", json_integer(limit));
@@ -93,12 +97,15 @@ static void answer_done(struct worst_answer *answer)
 static int run_worst(const struct invocation *invocation)
 {
 	struct worst_answer answer = { 0 };
-	int status = make_request(invocation, "limit", 10, option_given(invocation, "explain"), &answer);
+	int status =
+		make_request(invocation, "limit", 10, option_given(invocation, "explain"), &answer);
 
 	if (status == 0)
-		status = invocation->json ? ask_json(invocation, answer.request) : ask_samples(invocation, &answer);
+		status = invocation->json ? ask_json(invocation, answer.request)
+					  : ask_samples(invocation, &answer);
 	if (status == 0 && !invocation->json) {
-		worst_print_list(stdout, option_given(invocation, "csv") ? GRID_CSV : GRID_ALIGNED, answer.rows, answer.medians);
+		worst_print_list(stdout, option_given(invocation, "csv") ? GRID_CSV : GRID_ALIGNED,
+				 answer.rows, answer.medians);
 		if (json_array_size(answer.rows) == 0)
 			notice_none(answer.request);
 	}
@@ -125,10 +132,15 @@ static void print_json(const struct worst_answer *answer, json_t *row)
 	struct cause cause = cause_find(row, answer->medians);
 
 	if (json_is_array(json_object_get(row, "parts"))) {
-		(void)json_object_set_new(row, "unexplained_ns", row_json_number(cause.unexplained_ns));
-		(void)json_object_set_new(row, "cause",
-			cause.part ? json_pack("{s:s, s:s, s:o, s:o}", "kind", row_text(cause.part, "kind"), "name", row_text(cause.part, "name"),
-					       "ns", row_json_number(cause.ns), "median_ns", row_json_number(cause.median))
+		(void)json_object_set_new(row, "unexplained_ns",
+					  row_json_number(cause.unexplained_ns));
+		(void)json_object_set_new(
+			row, "cause",
+			cause.part ? json_pack("{s:s, s:s, s:o, s:o}", "kind",
+					       row_text(cause.part, "kind"), "name",
+					       row_text(cause.part, "name"), "ns",
+					       row_json_number(cause.ns), "median_ns",
+					       row_json_number(cause.median))
 				   : json_null());
 	}
 	(void)json_object_set_new(answer->reply, "rows", json_pack("[O]", row));
@@ -137,14 +149,16 @@ static void print_json(const struct worst_answer *answer, json_t *row)
 
 static int show_parts(const struct invocation *invocation, const struct worst_answer *answer)
 {
-	size_t rank = (size_t)row_number(answer->request, "limit"), n = json_array_size(answer->rows);
+	size_t rank = (size_t)row_number(answer->request, "limit"),
+	       n = json_array_size(answer->rows);
 	const char *path = option_value(invocation, "output");
 	json_t *row = json_array_get(answer->rows, rank - 1);
 
 	if (n == 0)
 		notice_none(answer->request);
 	if (!row)
-		return n == 0 ? EXIT_FAILURE : fail("--rank: only %zu sample%s kept", n, n == 1 ? " is" : "s are");
+		return n == 0 ? EXIT_FAILURE
+			      : fail("--rank: only %zu sample%s kept", n, n == 1 ? " is" : "s are");
 	if (path && save_trace(row, path) != 0)
 		return EXIT_FAILURE;
 	if (invocation->json)
@@ -198,7 +212,8 @@ const struct command command_explain = {
 	.description =
 		"Draws the slowest sample of a phase as a waterfall: the phases inside it, on its "
 		"thread or with its tag; its thread's states; and the pauses and stalls that it "
-		"overlapped. The last line names the main cause, and compares it with its median.\n",
+		"overlapped. The last line names the main cause, and compares it with its "
+		"median.\n",
 	.examples = "statctl explain request\n"
 		    "# One request of those that 'statctl worst' lists, also for ui.perfetto.dev\n"
 		    "statctl explain request --tag 4711 -o slow.pftrace\n",
@@ -209,7 +224,9 @@ const struct command command_explain = {
 			{ "output", 'o', "FILE", "Also save it as a trace for Perfetto" },
 			{ 0 },
 		},
-	.rules = (const struct option_rule[]){ { "output=-", RULE_EXCLUDES, "json", "only the trace is written" }, { 0 } },
+	.rules =
+		(const struct option_rule[]){
+			{ "output=-", RULE_EXCLUDES, "json", "only the trace is written" }, { 0 } },
 	.selection = SELECTION,
 	.min_args = 1,
 	.max_args = ARGS_ANY,

@@ -21,7 +21,8 @@ enum part_rank {
 	RANK_NONE
 };
 
-static const char *const kinds[RANK_NONE] = { "pause", "stall", "preempted", "phase", "state", "blocked" };
+static const char *const kinds[RANK_NONE] = { "pause", "stall", "preempted",
+					      "phase", "state", "blocked" };
 
 struct charged_part {
 	const json_t *json;
@@ -55,13 +56,17 @@ static struct charged_part *read_parts(const json_t *row, size_t n)
 
 	for (size_t i = 0; i < n; i++) {
 		const json_t *json = json_array_get(json_object_get(row, "parts"), i);
-		char *series = row_series(json), *key = text_format("%s %s", row_text(json, "kind"), series);
-		double start = fmax(row_number(json, "start_ns"), 0), ns = fmax(row_number(json, "ns"), 0);
+		char *series = row_series(json),
+		     *key = text_format("%s %s", row_text(json, "kind"), series);
+		double start = fmax(row_number(json, "start_ns"), 0),
+		       ns = fmax(row_number(json, "ns"), 0);
 
 		if (!json_object_get(firsts, key))
 			(void)json_object_set_new(firsts, key, json_integer((json_int_t)i));
-		parts[i] = (struct charged_part){ json, rank_of(json, row), start, start + ns,
-						  .first = parts + json_integer_value(json_object_get(firsts, key)) };
+		parts[i] = (struct charged_part){
+			json, rank_of(json, row), start, start + ns,
+			.first = parts + json_integer_value(json_object_get(firsts, key))
+		};
 		parts[i].first->ns += ns;
 		parts[i].first->times++;
 		free(key);
@@ -117,10 +122,12 @@ json_t *cause_request(const json_t *worst, const json_t *rows)
 			(void)json_array_append(names, json_object_get(part, "name"));
 		}
 	}
-	request = json_array_size(names) ? json_pack("{s:s, s:O}", "op", "get", "match", names) : NULL;
+	request = json_array_size(names) ? json_pack("{s:s, s:O}", "op", "get", "match", names)
+					 : NULL;
 	for (i = 0; i < sizeof(shared) / sizeof(*shared); i++)
 		(void)json_object_set(request, shared[i], json_object_get(worst, shared[i]));
-	if (!json_object_get(worst, "over") && !json_object_get(worst, "since") && !json_object_get(worst, "until"))
+	if (!json_object_get(worst, "over") && !json_object_get(worst, "since") &&
+	    !json_object_get(worst, "until"))
 		(void)json_object_set_new(request, "over", json_string("total"));
 	json_decref(names);
 	json_decref(seen);
@@ -142,8 +149,9 @@ static double median_of(const json_t *part, const json_t *row, const json_t *med
 	size_t i, n = 0;
 
 	json_array_foreach(json_object_get(medians, "rows"), i, series) {
-		if (has_median(part) && agree(series, part, "name") && agree(series, part, "labels") &&
-		    agree(series, row, "app") && agree(series, row, "user") && agree(series, row, "systemd_unit")) {
+		if (has_median(part) && agree(series, part, "name") &&
+		    agree(series, part, "labels") && agree(series, row, "app") &&
+		    agree(series, row, "user") && agree(series, row, "systemd_unit")) {
 			void *horizon = json_object_iter(json_object_get(series, "over"));
 
 			median = row_number(json_object_iter_value(horizon), "p50");
@@ -162,8 +170,10 @@ static const json_t *filling_state(const struct charged_part *parts, size_t n,
 
 	for (const struct charged_part *a = parts; a < parts + n; a++)
 		for (const struct charged_part *b = parts; b < parts + n && a->first == phase; b++)
-			if ((b->rank == RANK_STATE || b->rank == RANK_BLOCKED) && agree(a->json, b->json, "tid"))
-				overlaps[b->first - parts] += fmax(fmin(a->end, b->end) - fmax(a->start, b->start), 0);
+			if ((b->rank == RANK_STATE || b->rank == RANK_BLOCKED) &&
+			    agree(a->json, b->json, "tid"))
+				overlaps[b->first - parts] +=
+					fmax(fmin(a->end, b->end) - fmax(a->start, b->start), 0);
 	for (size_t i = 0; i < n; i++)
 		if (overlaps[i] > phase->ns / 2 && (!best || parts[i].rank < best->rank))
 			best = &parts[i];
@@ -177,13 +187,15 @@ static struct charged_part *enclosing_phase(struct charged_part *parts, size_t n
 	struct charged_part *best = NULL;
 
 	for (struct charged_part *part = parts; part < parts + n; part++)
-		if (part->rank == RANK_PHASE && part->start <= inner->start && part->end >= inner->end &&
-		    goes_before(inner, part) && (!best || goes_before(part, best)))
+		if (part->rank == RANK_PHASE && part->start <= inner->start &&
+		    part->end >= inner->end && goes_before(inner, part) &&
+		    (!best || goes_before(part, best)))
 			best = part;
 	return best;
 }
 
-static void find_usual_times(struct charged_part *parts, size_t n, const json_t *row, const json_t *medians)
+static void find_usual_times(struct charged_part *parts, size_t n, const json_t *row,
+			     const json_t *medians)
 {
 	for (struct charged_part *part = parts; part < parts + n; part++) {
 		struct charged_part *outer;
@@ -203,7 +215,8 @@ struct cause cause_find(const json_t *row, const json_t *medians)
 {
 	size_t n = json_array_size(json_object_get(row, "parts"));
 	struct charged_part *parts = read_parts(row, n), *found = NULL;
-	struct cause cause = { .unexplained_ns = charge(parts, n, row_number(row, "value")), .median = NAN };
+	struct cause cause = { .unexplained_ns = charge(parts, n, row_number(row, "value")),
+			       .median = NAN };
 	double most = cause.unexplained_ns, most_charged = most;
 
 	find_usual_times(parts, n, row, medians);
@@ -254,7 +267,8 @@ char *cause_text(const struct cause *cause, const json_t *row, bool in_full)
 	if (in_full && cause->times > 1)
 		text_append(&text, " in %zu parts", cause->times);
 	if (in_full && cause->median > 0)
-		text_append(&text, ", %s%s times its median of %s", cause->times > 1 ? "on average " : "",
+		text_append(&text, ", %s%s times its median of %s",
+			    cause->times > 1 ? "on average " : "",
 			    units_number(other, ns / (double)cause->times / cause->median),
 			    units_duration(time, cause->median));
 	if (cause->state) {

@@ -25,7 +25,8 @@ static double x_of(const struct chart *chart, double time)
 	return (time - chart->from) / (chart->to - chart->from);
 }
 
-static void set_label(struct plot *plot, int index, enum figure figure, double value, const char *unit)
+static void set_label(struct plot *plot, int index, enum figure figure, double value,
+		      const char *unit)
 {
 	char text[UNITS_SIZE], *safe = text_safe(format_real(text, figure, value, unit));
 
@@ -46,11 +47,16 @@ static bool fit_times(struct chart *chart, const json_t *points, size_t columns)
 		return false;
 	plot_fit(&chart->plot, columns, PLOT_WIDTH_MAX);
 	step = range_round_step((chart->to - chart->from) * CELLS_PER_MARK / chart->plot.width);
-	for (time_t mark = (time_t)ceil(chart->from); (double)mark <= chart->to && localtime_r(&mark, &local);) {
+	for (time_t mark = (time_t)ceil(chart->from);
+	     (double)mark <= chart->to && localtime_r(&mark, &local);) {
 		time_t past = (mark + local.tm_gmtoff) % (time_t)step;
 		char caption[PLOT_LABEL_SIZE];
 
-		if (past == 0 && strftime(caption, sizeof(caption), step < 60 ? "%T" : step < 86400 ? "%R" : "%F", &local))
+		if (past == 0 && strftime(caption, sizeof(caption),
+					  step < 60	 ? "%T"
+					  : step < 86400 ? "%R"
+							 : "%F",
+					  &local))
 			plot_mark(&chart->plot, x_of(chart, (double)mark), caption);
 		mark += (time_t)step - past;
 	}
@@ -62,8 +68,8 @@ static void print_chart(const struct chart *chart, FILE *out)
 	char from[TEXT_CLOCK_SIZE], to[TEXT_CLOCK_SIZE];
 
 	plot_print(&chart->plot, out);
-	(void)fprintf(out, "%*s%s to %s\n", chart->plot.margin, "", text_clock(from, chart->from, true),
-		      text_clock(to, chart->to, true));
+	(void)fprintf(out, "%*s%s to %s\n", chart->plot.margin, "",
+		      text_clock(from, chart->from, true), text_clock(to, chart->to, true));
 }
 
 bool chart_print_plot(FILE *out, const json_t *points, const char *key, enum figure figure,
@@ -84,7 +90,8 @@ bool chart_print_plot(FILE *out, const json_t *points, const char *key, enum fig
 		return false;
 	high = high > 0 ? high : low < 0 ? 0 : 0.5;
 	for (int label = 0; label < PLOT_LABELS; label++)
-		set_label(&chart.plot, label, figure, 2 * (low + (high - low) / (PLOT_LABELS - 1) * label), unit);
+		set_label(&chart.plot, label, figure,
+			  2 * (low + (high - low) / (PLOT_LABELS - 1) * label), unit);
 	if (!fit_times(&chart, points, columns))
 		return false;
 	json_array_foreach(points, i, point) {
@@ -130,11 +137,14 @@ static void add_heat(struct heat_map *map, const json_t *point)
 	size_t i;
 
 	json_array_foreach(json_object_get(point, "buckets"), i, bucket) {
-		long line = lround((map->high - bucket_log(bucket)) / (map->high - map->low) * (PLOT_LINES - 1));
+		long line = lround((map->high - bucket_log(bucket)) / (map->high - map->low) *
+				   (PLOT_LINES - 1));
 
-		for (int column = (int)fmin(fmax(left, 0), width - 1); column < right && column < width; column++)
-			map->counts[line][column] += bucket_member(bucket, 2) *
-						     (fmin(right, column + 1) - fmax(left, column)) / (right - left);
+		for (int column = (int)fmin(fmax(left, 0), width - 1);
+		     column < right && column < width; column++)
+			map->counts[line][column] +=
+				bucket_member(bucket, 2) *
+				(fmin(right, column + 1) - fmax(left, column)) / (right - left);
 	}
 }
 
@@ -152,14 +162,16 @@ static void print_heat(struct heat_map *map, FILE *out)
 			double count = map->counts[line][column];
 			double shade = fmax(ceil(log(count) / log(most) * PLOT_SHADES), 1);
 
-			map->chart.plot.cells[line][column] = count > 1e-6 ? (unsigned char)shade : 0;
+			map->chart.plot.cells[line][column] =
+				count > 1e-6 ? (unsigned char)shade : 0;
 		}
 	}
 	map->chart.plot.shaded = true;
 	print_chart(&map->chart, out);
 	(void)fprintf(out, "%*ssamples, up to:", map->chart.plot.margin, "");
 	for (int shade = 1; shade <= PLOT_SHADES; shade++)
-		(void)fprintf(out, "  %s %s", plot_shade(shade), units_number(text, pow(most, (double)shade / PLOT_SHADES)));
+		(void)fprintf(out, "  %s %s", plot_shade(shade),
+			      units_number(text, pow(most, (double)shade / PLOT_SHADES)));
 	(void)putc('\n', out);
 }
 

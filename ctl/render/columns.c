@@ -60,7 +60,8 @@ int field_list_read(const struct invocation *invocation, json_t *request, struct
 	if (json_array_size(names) == 0 && option_given(invocation, "fields"))
 		status = add_field(invocation, request, list, "");
 	for (size_t i = 0; status == 0 && i < json_array_size(names); i++)
-		status = add_field(invocation, request, list, json_string_value(json_array_get(names, i)));
+		status = add_field(invocation, request, list,
+				   json_string_value(json_array_get(names, i)));
 	json_decref(names);
 	return status;
 }

@@ -199,7 +199,8 @@ static void add_window_line(struct grid *grid, const json_t *reply, const json_t
 		    round((1 - row_number(window, "value")) * row_number(window, "window_ns")),
 		    "ns");
 	time_cell(grid_under(grid, NULL, "WORST FROM", GRID_RIGHT), reply,
-		  row_number(window, "worst_time"), row_number(window, "worst_at"), row_number(window, "worst_run"));
+		  row_number(window, "worst_time"), row_number(window, "worst_at"),
+		  row_number(window, "worst_run"));
 	grid_member(grid, window, "worst_phase", "MOSTLY", FIGURE_TEXT, NULL);
 }
 
@@ -212,8 +213,8 @@ static void show_longest(FILE *out, const json_t *reply, const json_t *pauses)
 	json_array_foreach(pauses, i, pause) {
 		grid_row(grid);
 		grid_member(grid, pause, "ns", "LONGEST", FIGURE_VALUE, "ns");
-		time_cell(grid_under(grid, NULL, "FROM", GRID_RIGHT), reply,
-			  NAN, row_number(pause, "start"), row_number(pause, "run"));
+		time_cell(grid_under(grid, NULL, "FROM", GRID_RIGHT), reply, NAN,
+			  row_number(pause, "start"), row_number(pause, "run"));
 		grid_member(grid, pause, "phase", "PHASE", FIGURE_TEXT, NULL);
 	}
 	(void)fputs(grid_rows(grid) > 0 ? "\n" : "", out);
@@ -264,7 +265,8 @@ void mmu_show_title(FILE *out, const json_t *row, const char *horizon)
 	text_print(out, owner);
 	free(owner);
 	if (strcmp(horizon, RANGE) == 0)
-		(void)fprintf(out, ", from %s to %s", text_clock(from, row_number(over, "from"), true),
+		(void)fprintf(out, ", from %s to %s",
+			      text_clock(from, row_number(over, "from"), true),
 			      text_clock(to, row_number(over, "to"), true));
 	else if (strcmp(horizon, "total") != 0 && strcmp(horizon, "for") != 0)
 		(void)fprintf(out, ", last %s", horizon);
@@ -277,9 +279,10 @@ static void add_csv_line(struct grid *grid, unsigned columns, const json_t *row,
 			 const char *horizon, const json_t *window)
 {
 	static const char *const of_horizon[] = { "seconds", "pauses", "paused_ns", NULL };
-	static const char *const of_window[] = { "window_ns",	 "value",	 "bmu",
-						 "worst_at",	 "worst_phase",	 "exact",
-						 "thread_value", "thread_exact", "worst_time", NULL };
+	static const char *const of_window[] = {
+		"window_ns", "value",	     "bmu",	     "worst_at",   "worst_phase",
+		"exact",     "thread_value", "thread_exact", "worst_time", NULL
+	};
 
 	grid_row(grid);
 	owner_cells(grid, columns, row);

@@ -20,14 +20,16 @@ static void mark_windows(struct plot *plot, double low, double high)
 		return;
 	}
 	for (int power = first; power <= last; power++)
-		plot_mark(plot, (power - low) / (high - low), units_duration(caption, pow(10, power)));
+		plot_mark(plot, (power - low) / (high - low),
+			  units_duration(caption, pow(10, power)));
 }
 
 void mmu_show_curve(FILE *out, const json_t *row, const char *horizon, size_t columns)
 {
 	const json_t *list = json_object_get(row_over(row, horizon), "mmu"), *window;
 	double low = log10(row_number(json_array_get(list, 0), "window_ns"));
-	double high = log10(row_number(json_array_get(list, json_array_size(list) - 1), "window_ns"));
+	double high =
+		log10(row_number(json_array_get(list, json_array_size(list) - 1), "window_ns"));
 	struct plot plot = { .labels = { "0 %", "25 %", "50 %", "75 %", "100 %" } };
 	struct plot_point last = { NAN, NAN };
 	size_t i;
@@ -36,7 +38,8 @@ void mmu_show_curve(FILE *out, const json_t *row, const char *horizon, size_t co
 		return;
 	plot_fit(&plot, columns, WIDEST);
 	json_array_foreach(list, i, window) {
-		struct plot_point point = { (log10(row_number(window, "window_ns")) - low) / (high - low),
+		struct plot_point point = { (log10(row_number(window, "window_ns")) - low) /
+						    (high - low),
 					    row_number(window, "value") };
 
 		if (!isnan(point.y))

@@ -32,7 +32,8 @@ static int dot_column(const struct plot *plot, double x)
 /* 0 and 1 are in the middle of their lines, beside their labels. */
 static int dot_row(double y)
 {
-	return (int)lround((1 - fmin(fmax(y, 0), 1)) * (PLOT_LINES - 1) * CELL_HEIGHT) + CELL_HEIGHT / 2;
+	return (int)lround((1 - fmin(fmax(y, 0), 1)) * (PLOT_LINES - 1) * CELL_HEIGHT) +
+	       CELL_HEIGHT / 2;
 }
 
 void plot_line(struct plot *plot, struct plot_point from, struct plot_point to)
@@ -61,8 +62,8 @@ void plot_mark(struct plot *plot, double x, const char *caption)
 
 	plot->marks[cell] = true;
 	if (start >= (used ? used + 2 : 0))
-		(void)snprintf(plot->captions + used, sizeof(plot->captions) - (size_t)used, "%*s%s",
-			       start - used, "", caption);
+		(void)snprintf(plot->captions + used, sizeof(plot->captions) - (size_t)used,
+			       "%*s%s", start - used, "", caption);
 }
 
 const char *plot_shade(int shade)

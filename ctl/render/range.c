@@ -18,9 +18,10 @@ bool range_is_asked(const json_t *request)
 
 double range_round_step(double seconds)
 {
-	static const int steps[] = { 1,	     2,		 5,	     10,	  15,	       30,
-				     MINUTE, 2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 15 * MINUTE, 30 * MINUTE,
-				     HOUR,   2 * HOUR,	 3 * HOUR,   6 * HOUR,	  12 * HOUR };
+	static const int steps[] = { 1,		  2,	       5,	   10,	       15,
+				     30,	  MINUTE,      2 * MINUTE, 5 * MINUTE, 10 * MINUTE,
+				     15 * MINUTE, 30 * MINUTE, HOUR,	   2 * HOUR,   3 * HOUR,
+				     6 * HOUR,	  12 * HOUR };
 
 	for (size_t i = 0; i < sizeof(steps) / sizeof(*steps); i++)
 		if (steps[i] >= seconds)
@@ -83,7 +84,8 @@ void range_cover_add(struct range_cover *cover, const json_t *over)
 	cover->from = cover->to > 0 ? fmin(cover->from, from) : from;
 	cover->to = fmax(cover->to, fmax(row_number(over, "to"), row_number(over, "time")));
 	if (*row_text(over, "missing"))
-		(void)snprintf(cover->missing, sizeof(cover->missing), "%s", row_text(over, "missing"));
+		(void)snprintf(cover->missing, sizeof(cover->missing), "%s",
+			       row_text(over, "missing"));
 }
 
 void range_cover_print(const struct range_cover *cover, FILE *out)

@@ -55,11 +55,13 @@ static void print_title(FILE *out, const json_t *row)
 	char *series = row_series(row), *owner = owner_text(row), *title;
 	char value[UNITS_SIZE], tag[UNITS_SIZE], clock[TEXT_CLOCK_SIZE];
 
-	title = text_format("%s of %s: %s, ended %s", series, owner,
-			    format_member(value, FIGURE_VALUE, json_object_get(row, "value"), unit_of(row)),
-			    text_clock(clock, row_number(row, "time"), true));
+	title = text_format(
+		"%s of %s: %s, ended %s", series, owner,
+		format_member(value, FIGURE_VALUE, json_object_get(row, "value"), unit_of(row)),
+		text_clock(clock, row_number(row, "time"), true));
 	if (*format_member(tag, FIGURE_PLAIN, json_object_get(row, "tag"), NULL))
-		text_append(&title, ", tag %s", format_member(tag, FIGURE_PLAIN, json_object_get(row, "tag"), NULL));
+		text_append(&title, ", tag %s",
+			    format_member(tag, FIGURE_PLAIN, json_object_get(row, "tag"), NULL));
 	text_print(out, title);
 	(void)fputs("\n\n", out);
 	free(title);
@@ -69,13 +71,15 @@ static void print_title(FILE *out, const json_t *row)
 
 static int by_member_falling(const json_t *a, const json_t *b, const void *key)
 {
-	return (row_number(a, key) < row_number(b, key)) - (row_number(a, key) > row_number(b, key));
+	return (row_number(a, key) < row_number(b, key)) -
+	       (row_number(a, key) > row_number(b, key));
 }
 
 /* Phases come first, then states, then what held them up; each in order of time. */
 static int by_place(const json_t *a, const json_t *b, const void *unused)
 {
-	int order = 2 * (part_is(b, "phase") - part_is(a, "phase")) + part_is(b, "state") - part_is(a, "state");
+	int order = 2 * (part_is(b, "phase") - part_is(a, "phase")) + part_is(b, "state") -
+		    part_is(a, "state");
 
 	(void)unused;
 	return order ? order : by_member_falling(b, a, "start_ns");
@@ -99,11 +103,14 @@ static int depth_of(const json_t *parts, size_t index)
 /* Even the shortest part has a cell. */
 static void add_bar(struct grid *grid, const json_t *part, double length, int width)
 {
-	static const char *const fills[2][3] = { { "!", "=", "#" }, { "\u2593", "\u2591", "\u2588" } };
-	const char *fill = fills[text_is_utf8()][2 * part_is(part, "phase") + part_is(part, "state")];
+	static const char *const fills[2][3] = { { "!", "=", "#" },
+						 { "\u2593", "\u2591", "\u2588" } };
+	const char *fill =
+		fills[text_is_utf8()][2 * part_is(part, "phase") + part_is(part, "state")];
 	double start = fmax(row_number(part, "start_ns"), 0) / length * width;
 	int first = (int)fmin(round(start), width - 1);
-	int last = (int)fmin(fmax(round(start + row_number(part, "ns") / length * width), first + 1), width);
+	int last = (int)fmin(
+		fmax(round(start + row_number(part, "ns") / length * width), first + 1), width);
 	char *bar = text_format("%*s", first, "");
 
 	for (int i = first; i < last; i++)
@@ -121,16 +128,19 @@ static struct grid *waterfall(const json_t *row, const json_t *parts, int bar_wi
 	size_t i;
 
 	json_array_foreach(parts, i, part) {
-		bool elsewhere = !json_equal(json_object_get(part, "tid"), json_object_get(row, "tid"));
+		bool elsewhere =
+			!json_equal(json_object_get(part, "tid"), json_object_get(row, "tid"));
 		char *series = row_series(part), *thread = elsewhere ? mmu_thread_text(part) : NULL;
 
 		grid_row(grid);
 		grid_member(grid, part, "kind", "KIND", FIGURE_TEXT, NULL);
-		grid_textf(grid_under(grid, NULL, "NAME", GRID_LEFT), "%*s%s", 2 * depth_of(parts, i), "", series);
+		grid_textf(grid_under(grid, NULL, "NAME", GRID_LEFT), "%*s%s",
+			   2 * depth_of(parts, i), "", series);
 		grid_text(grid_under(grid, NULL, "ON THREAD", GRID_OPTIONAL), thread);
 		grid_member(grid, part, "start_ns", "START", FIGURE_VALUE, "ns");
 		grid_member(grid, part, "ns", "TIME", FIGURE_VALUE, "ns");
-		grid_number(grid_under(grid, NULL, "SHARE", GRID_RIGHT), FIGURE_PERCENT, row_number(part, "ns") / length, NULL);
+		grid_number(grid_under(grid, NULL, "SHARE", GRID_RIGHT), FIGURE_PERCENT,
+			    row_number(part, "ns") / length, NULL);
 		if (bar_width > 0)
 			add_bar(grid, part, length, bar_width);
 		free(thread);
@@ -157,7 +167,8 @@ static void print_waterfall(FILE *out, const json_t *row, size_t columns)
 	grid_print(grid, out);
 	grid_free(grid);
 	if (n > PARTS_SHOWN)
-		(void)fprintf(out, "and %zu shorter; --json and --output have them all\n", n - PARTS_SHOWN);
+		(void)fprintf(out, "and %zu shorter; --json and --output have them all\n",
+			      n - PARTS_SHOWN);
 	(void)fputs(n > 0 ? "\n" : "", out);
 	json_decref(parts);
 }
@@ -169,13 +180,15 @@ static void print_stacks(FILE *out, const json_t *row)
 
 	rows_sort(stacks, by_member_falling, "samples");
 	for (size_t i = 0; i < json_array_size(stacks) && i < STACKS_SHOWN; i++) {
-		const json_t *stack = json_array_get(stacks, i), *frames = json_object_get(stack, "frames");
+		const json_t *stack = json_array_get(stacks, i),
+			     *frames = json_object_get(stack, "frames");
 
 		for (size_t j = 0; j < json_array_size(frames) && j < FRAMES_SHOWN; j++) {
 			grid_row(grid);
-			grid_member(grid, j ? NULL : stack, "samples", "SAMPLES", FIGURE_VALUE, NULL);
-			grid_json(grid_under(grid, NULL, "STACK, INNERMOST FIRST", GRID_LEFT), FIGURE_TEXT,
-				  json_array_get(frames, j), NULL);
+			grid_member(grid, j ? NULL : stack, "samples", "SAMPLES", FIGURE_VALUE,
+				    NULL);
+			grid_json(grid_under(grid, NULL, "STACK, INNERMOST FIRST", GRID_LEFT),
+				  FIGURE_TEXT, json_array_get(frames, j), NULL);
 		}
 	}
 	grid_print(grid, out);

@@ -119,8 +119,7 @@ static void draw_history(struct pane *pane, const struct pane_line *line, int wi
 	double values[SPARKLINE_MAX];
 
 	for (size_t i = 0; i < n; i++)
-		values[i] =
-			row_number(json_array_get(points, all - n + i), field->name);
+		values[i] = row_number(json_array_get(points, all - n + i), field->name);
 	draw_sparkline(values, n);
 }
 

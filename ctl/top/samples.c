@@ -31,7 +31,8 @@ void samples_take(struct top_samples *samples, json_t *reply)
 {
 	json_t *answered = samples->request;
 
-	samples->request = samples->reply ? NULL : cause_request(answered, json_object_get(reply, "rows"));
+	samples->request =
+		samples->reply ? NULL : cause_request(answered, json_object_get(reply, "rows"));
 	*(samples->reply ? &samples->medians : &samples->reply) = json_incref(reply);
 	json_decref(answered);
 }
@@ -64,11 +65,15 @@ static char *screen_text(const struct top_samples *samples)
 	FILE *out = must(open_memstream(&text, &size));
 
 	if (samples->in_one)
-		worst_print_parts(out, json_array_get(rows_of(samples), samples->cursor), samples->medians, (size_t)COLS);
+		worst_print_parts(out, json_array_get(rows_of(samples), samples->cursor),
+				  samples->medians, (size_t)COLS);
 	else if (json_array_size(rows_of(samples)) > 0)
 		worst_print_list(out, GRID_ALIGNED, rows_of(samples), samples->medians);
 	else
-		(void)fprintf(out, "%s\n", !samples->reply ? "..." : error ? row_text(error, "message") : "It has no samples in that time.");
+		(void)fprintf(out, "%s\n",
+			      !samples->reply ? "..."
+			      : error	      ? row_text(error, "message")
+					      : "It has no samples in that time.");
 	(void)fclose(out);
 	return must(text);
 }

@@ -82,7 +82,7 @@ static void draw_keys(const struct top_view *view)
 	static const char *const hints[][2] = {
 		{ "?", "help" },   { "q", "quit" },	 { "Tab", "pane" }, { "Enter", "in" },
 		{ "Esc", "out" },  { "o", "over" },	 { "b", "by" },	    { "s", "sort" },
-		{ "/", "filter" }, { "Space", "pause" }, { "z", "zoom" }, { "w", "worst" },
+		{ "/", "filter" }, { "Space", "pause" }, { "z", "zoom" },   { "w", "worst" },
 	};
 
 	move(LINES - 1, 0);

@@ -135,7 +135,8 @@ static void add_stay(struct trace_output *output, struct perfetto_track *track, 
 	if (!track->has_states) {
 		char *title = text_format("%s: states", track->title);
 
-		name_track(output, "thread_name", track->pid, track->tid + PERFETTO_STATES_TID, title);
+		name_track(output, "thread_name", track->pid, track->tid + PERFETTO_STATES_TID,
+			   title);
 		free(title);
 		track->has_states = true;
 	}

@@ -5,10 +5,10 @@
 #include "ctl/trace/parts.h"
 #include "tests/ctl/literal.h"
 
-
 /* Times are in us. */
-#define PART(kind, name, start, length) \
-	"{'kind':'" kind "','name':'" name "','tid':9,'start_ns':" #start "e3,'ns':" #length "e3},"
+#define PART(kind, name, start, length)                                                            \
+	"{'kind':'" kind "','name':'" name "','tid':9,'start_ns':" #start "e3,'ns':" #length "e3}" \
+											     ","
 #define MEDIAN(name, p50) "{'app':'db','name':'" name "','over':{'total':{'p50':" #p50 "e3}}},"
 
 /* `items` has a comma after each. */
@@ -26,9 +26,10 @@ static json_t *list_of(const char *items)
 
 static json_t *request_with(const char *parts)
 {
-	json_t *row = literal("{'name':'req','kind':'phase','app':'db','pid':7,'tid':9,'thread':'w',"
-			      "'value':100000,'time':1773457925,'tag':'18446744073709551615',"
-			      "'complete':true}");
+	json_t *row =
+		literal("{'name':'req','kind':'phase','app':'db','pid':7,'tid':9,'thread':'w',"
+			"'value':100000,'time':1773457925,'tag':'18446744073709551615',"
+			"'complete':true}");
 
 	json_object_set_new(row, "parts", list_of(parts));
 	return row;
@@ -36,7 +37,9 @@ static json_t *request_with(const char *parts)
 
 static void expect_cause(json_t *row, const char *expected)
 {
-	json_t *medians = json_pack("{s:o}", "rows", list_of(MEDIAN("exec", 60) MEDIAN("queue", 2) MEDIAN("gc", 10) MEDIAN("parse", 4)));
+	json_t *medians = json_pack(
+		"{s:o}", "rows",
+		list_of(MEDIAN("exec", 60) MEDIAN("queue", 2) MEDIAN("gc", 10) MEDIAN("parse", 4)));
 	struct cause cause = cause_find(row, medians);
 	char *text = cause_text(&cause, row, true);
 
@@ -52,10 +55,14 @@ START_TEST(each_planted_cause_is_named)
 		     "the pause gc, 40 us of 100 us, 4 times its median of 10 us");
 	expect_cause(request_with(PART("phase", "queue", 0, 38) PART("phase", "exec", 38, 62)),
 		     "the phase queue, 38 us of 100 us, 19 times its median of 2 us");
-	expect_cause(request_with(PART("phase", "exec", 0, 100) PART("state", "run", 0, 10) PART("state", "lock", 10, 90) PART("blocked", "", 11, 88)),
-		     "the phase exec, 100 us of 100 us, 1.67 times its median of 60 us, mostly in the state lock");
-	expect_cause(request_with(PART("phase", "exec", 0, 100) PART("phase", "parse", 0, 40) PART("phase", "parse", 50, 40)),
-		     "the phase parse, 80 us of 100 us in 2 parts, on average 10 times its median of 4 us");
+	expect_cause(request_with(PART("phase", "exec", 0, 100) PART("state", "run", 0, 10) PART(
+			     "state", "lock", 10, 90) PART("blocked", "", 11, 88)),
+		     "the phase exec, 100 us of 100 us, 1.67 times its median of 60 us, mostly in "
+		     "the state lock");
+	expect_cause(request_with(PART("phase", "exec", 0, 100) PART("phase", "parse", 0, 40)
+					  PART("phase", "parse", 50, 40)),
+		     "the phase parse, 80 us of 100 us in 2 parts, on average 10 times its median "
+		     "of 4 us");
 	expect_cause(request_with(PART("state", "run", 0, 100) PART("preempted", "", 10, 70)),
 		     "being preempted, 70 us of 100 us");
 	expect_cause(request_with(PART("state", "other", 0, 100) PART("phase", "parse", 0, 30)),
@@ -65,7 +72,8 @@ END_TEST
 
 START_TEST(a_pause_is_explained_by_its_own_phases)
 {
-	json_t *row = request_with(PART("pause", "gc", 0, 100) PART("pause", "gc.mark", 0, 80) PART("phase", "gc.mark.roots", 5, 70));
+	json_t *row = request_with(PART("pause", "gc", 0, 100) PART("pause", "gc.mark", 0, 80)
+					   PART("phase", "gc.mark.roots", 5, 70));
 
 	json_object_set_new(row, "phase_kind", json_string("pause"));
 	expect_cause(row, "the phase gc.mark.roots, 70 us of 100 us");
@@ -86,8 +94,10 @@ START_TEST(what_is_unexplained_is_what_no_part_covers)
 			int length = (int)unit_random_below(&seed, (uint64_t)(101 - start));
 
 			json_array_append_new(json_object_get(row, "parts"),
-					      json_pack("{ss ss si si}", "kind", n % 2 ? "phase" : "stall", "name", "a",
-							"start_ns", start * 1000, "ns", length * 1000));
+					      json_pack("{ss ss si si}", "kind",
+							n % 2 ? "phase" : "stall", "name", "a",
+							"start_ns", start * 1000, "ns",
+							length * 1000));
 			memset(covered + start, true, (size_t)length);
 		}
 		for (int i = 0; i < 100; i++)
@@ -99,9 +109,10 @@ START_TEST(what_is_unexplained_is_what_no_part_covers)
 END_TEST
 
 #define HANDED_OVER "{'kind':'phase','name':'queue','tid':8,'thread':'io','start_ns':0,'ns':3e4},"
-#define MANY_PARTS                                                                     \
-	PART("pause", "gc", 50, 40) PART("state", "run", 30, 70) PART("phase", "parse", 30, 1) \
-	PART("phase", "exec", 30, 60) HANDED_OVER
+#define MANY_PARTS                                                                               \
+	PART("pause", "gc", 50, 40)                                                              \
+	PART("state", "run", 30, 70) PART("phase", "parse", 30, 1) PART("phase", "exec", 30, 60) \
+		HANDED_OVER
 
 START_TEST(the_waterfall_nests_phases_and_ends_with_the_cause)
 {
@@ -112,7 +123,9 @@ START_TEST(the_waterfall_nests_phases_and_ends_with_the_cause)
 
 	ck_assert_int_eq(setenv("TZ", "CET-1", 1), 0);
 	json_object_set_new(row, "complete", json_false());
-	json_object_set_new(row, "stacks", literal("[{'frames':['a'],'samples':1},{'frames':['mark','main'],'samples':7}]"));
+	json_object_set_new(
+		row, "stacks",
+		literal("[{'frames':['a'],'samples':1},{'frames':['mark','main'],'samples':7}]"));
 	worst_print_parts(out, row, NULL, 60);
 	ck_assert_int_eq(fclose(out), 0);
 	/* clang-format off */
@@ -148,10 +161,12 @@ START_TEST(the_trace_has_a_slice_for_each_part)
 
 	json_array_foreach(json_object_get(trace, "traceEvents"), i, event)
 		if (strcmp(row_text(event, "ph"), "M") != 0)
-			buffer_add_format(&slices, "%s %s %.0f @%g; ", row_text(event, "ph"), row_text(event, "name"),
-					  row_number(event, "tid"), row_number(event, "ts"));
-	ck_assert_str_eq(slices.data, "b queue 9 @0; e queue 9 @30; X parse 9 @30; b gc 9 @50; e gc 9 @90; "
-				      "X exec 9 @30; X run 100000009 @30; X req 9 @0; ");
+			buffer_add_format(&slices, "%s %s %.0f @%g; ", row_text(event, "ph"),
+					  row_text(event, "name"), row_number(event, "tid"),
+					  row_number(event, "ts"));
+	ck_assert_str_eq(slices.data,
+			 "b queue 9 @0; e queue 9 @30; X parse 9 @30; b gc 9 @50; e gc 9 @90; "
+			 "X exec 9 @30; X run 100000009 @30; X req 9 @0; ");
 	buffer_done(&slices);
 	json_decref(trace);
 	json_decref(row);

@@ -18,7 +18,8 @@ static json_t *an_hour(const char *usual, const char *odd)
 	json_t *points = json_array(), *figures[] = { literal(usual), literal(odd) };
 
 	for (int second = 0; second < 3600; second += second == 1799 ? 901 : 1) {
-		json_t *point = json_pack("{si si}", "from", START + second, "time", START + second + 1);
+		json_t *point =
+			json_pack("{si si}", "from", START + second, "time", START + second + 1);
 
 		json_object_update(point, figures[second == 900]);
 		json_array_append_new(points, point);
@@ -65,14 +66,16 @@ START_TEST(one_second_shows_in_an_hour_and_a_hole_stays_blank)
 	ck_assert_int_eq(cell_at(&drawing, 12, 37), ' ');
 	ck_assert_int_eq(cell_at(&drawing, 12, 50), '*');
 	ck_assert_ptr_nonnull(strstr(drawing.lines[PLOT_LINES + 1], "  09:00  "));
-	ck_assert_ptr_nonnull(strstr(drawing.lines[PLOT_LINES + 2], "2026-03-14 08:45:00.0 +0545 to 2026-03-14 09:45:00.0 +0545"));
+	ck_assert_ptr_nonnull(strstr(drawing.lines[PLOT_LINES + 2],
+				     "2026-03-14 08:45:00.0 +0545 to 2026-03-14 09:45:00.0 +0545"));
 }
 END_TEST
 
 START_TEST(one_sample_shows_among_millions)
 {
 	struct drawing drawing = draw(an_hour("{'buckets':[[1000,1000,100000]]}",
-					      "{'buckets':[[1000,1000,100000],[1e7,1e7,1]]}"), true);
+					      "{'buckets':[[1000,1000,100000],[1e7,1e7,1]]}"),
+				      true);
 
 	ck_assert_ptr_nonnull(strstr(drawing.lines[0], "10 ms +"));
 	ck_assert_ptr_nonnull(strstr(drawing.lines[8], "100 us +\n"));

@@ -76,13 +76,14 @@ END_TEST
 
 START_TEST(csv_ends_with_the_worst_threads_figures)
 {
-	expect_shown(mmu_show_csv,
-		     "app,user,pid,over,seconds,pauses,paused_ns,window_ns,value,bmu,worst_at,"
-		     "worst_phase,exact,thread_value,thread_exact,worst_time\n"
-		     "db,,7,total,5,1,5000000,100000000,0.95,0.95,2000000000,gc,true,0,true,\n"
-		     "db,,7,total,5,1,5000000,1000000000,0.995,0.995,1500000000,gc,true,0.4,false,\n"
-		     "idle,,3,total,0,0,0,100000000,,,,,false,,false,\n"
-		     "idle,,3,total,0,0,0,1000000000,,,,,false,,false,\n");
+	expect_shown(
+		mmu_show_csv,
+		"app,user,pid,over,seconds,pauses,paused_ns,window_ns,value,bmu,worst_at,"
+		"worst_phase,exact,thread_value,thread_exact,worst_time\n"
+		"db,,7,total,5,1,5000000,100000000,0.95,0.95,2000000000,gc,true,0,true,\n"
+		"db,,7,total,5,1,5000000,1000000000,0.995,0.995,1500000000,gc,true,0.4,false,\n"
+		"idle,,3,total,0,0,0,100000000,,,,,false,,false,\n"
+		"idle,,3,total,0,0,0,1000000000,,,,,false,,false,\n");
 }
 END_TEST
 

@@ -99,7 +99,8 @@ START_TEST(a_time_with_its_zone_reads_back)
 
 	for (size_t i = 0; i < sizeof(rules) / sizeof(*rules); i++) {
 		live_in(rules[i]);
-		for (time_t second = (time_t)NOW - 366 * 86400; second < (time_t)NOW; second += 3001) {
+		for (time_t second = (time_t)NOW - 366 * 86400; second < (time_t)NOW;
+		     second += 3001) {
 			char text[64], why[WHEN_WHY_SIZE];
 			struct tm parts;
 			double time;
