@@ -46,10 +46,11 @@ static const char *past_blanks(const char *text)
 
 static bool take_word(const char **text, const char *word)
 {
-	if (strlen(*text) < strlen(word) || strncasecmp(*text, word, strlen(word)) != 0 ||
-	    isalpha((unsigned char)(*text)[strlen(word)]))
+	size_t length = strspn(*text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+
+	if (length != strlen(word) || strncasecmp(*text, word, length) != 0)
 		return false;
-	*text = past_blanks(*text + strlen(word));
+	*text = past_blanks(*text + length);
 	return true;
 }
 

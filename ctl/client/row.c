@@ -5,7 +5,6 @@
 #include "base/pattern.h"
 #include "ctl/cli/command.h"
 #include "ctl/cli/text.h"
-#include "proto/field.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,13 +2,12 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "proto/kind.h"
+#include "proto/field.h"
 
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdio.h>
 
-struct field;
 struct invocation;
 
 /* A field's text, or "" if it has none. */

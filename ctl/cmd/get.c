@@ -168,7 +168,7 @@ static void print_tables(const struct get_command *get, const json_t *request, s
 		(void)printf("\nMeasured for %s.\n", units_duration(text, get->longest_span * 1e9));
 	range_cover_print(&get->cover, stdout);
 	if (get->lacks_percentiles)
-		notice("percentiles are not kept at that level; try --by process");
+		notice("percentiles are kept by type, process and app, not by thread or group");
 	if (left_out > 0)
 		notice("--limit left out %zu more row%s", left_out, text_plural((double)left_out));
 }

@@ -5,6 +5,7 @@
 #include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/file_reply.h"
+#include "ctl/client/nothing.h"
 #include "ctl/client/pause_file.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/report.h"
@@ -171,6 +172,8 @@ static int run_live(const struct invocation *invocation, const struct mmu_choice
 		else if (!json_array_size(json_object_get(reply, "rows")))
 			notice("no program that is selected declares a STATD_PAUSE or STATD_STALL "
 			       "phase");
+		if (!json_array_size(json_object_get(reply, "rows")))
+			nothing_explain_hidden(invocation);
 		reply_notice_stale(reply);
 	}
 	json_decref(reply);

@@ -1,6 +1,7 @@
 /* ctl/cmd/states.c: `statctl states`, which shows where threads spend their time. */
 #include "ctl/cli/selection.h"
 #include "ctl/client/ask.h"
+#include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/render/range.h"
@@ -8,7 +9,8 @@
 
 #include <stdlib.h>
 
-static void notice_gaps(const json_t *request, const json_t *reply)
+static void notice_gaps(const struct invocation *invocation, const json_t *request,
+			const json_t *reply)
 {
 	const json_t *rows = json_object_get(reply, "rows");
 	struct range_cover cover = { 0 };
@@ -22,6 +24,8 @@ static void notice_gaps(const json_t *request, const json_t *reply)
 		notice("no thread with states matches\n"
 		       "a program marks them with statd_enter(); 'statctl run --preload' gives any "
 		       "program some");
+	if (json_array_size(rows) == 0)
+		nothing_explain_hidden(invocation);
 	reply_notice_stale(reply);
 }
 
@@ -41,7 +45,7 @@ static int show_one_level(const struct invocation *invocation, const json_t *req
 		shares_print_grid(stdout, rows, RANGE, SIZE_MAX);
 	else
 		shares_print_list(stdout, rows, horizons);
-	notice_gaps(request, reply);
+	notice_gaps(invocation, request, reply);
 	json_decref(horizons);
 	json_decref(reply);
 	return EXIT_SUCCESS;
@@ -81,7 +85,7 @@ static int show_threads_and_types(const struct invocation *invocation, const jso
 		if (json_array_size(json_object_get(threads, "rows")) > 0)
 			(void)putchar('\n');
 		shares_print_list(stdout, json_object_get(types, "rows"), horizons);
-		notice_gaps(request, types);
+		notice_gaps(invocation, request, types);
 	}
 	json_decref(horizons);
 	json_decref(types);

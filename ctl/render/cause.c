@@ -84,12 +84,12 @@ static bool goes_before(const struct charged_part *a, const struct charged_part 
 /* Returns the time that no part covers. */
 static double charge(struct charged_part *parts, size_t n, double length)
 {
-	double unexplained = 0;
+	double unexplained = 0, at = 0;
 
-	for (double at = 0, next; at < length; at = next) {
+	while (at < length) {
 		struct charged_part *best = NULL;
+		double next = length;
 
-		next = length;
 		for (struct charged_part *part = parts; part < parts + n; part++) {
 			if (part->end <= at || part->rank == RANK_NONE)
 				continue;
@@ -98,6 +98,7 @@ static double charge(struct charged_part *parts, size_t n, double length)
 				best = part;
 		}
 		*(best ? &best->first->charged : &unexplained) += next - at;
+		at = next;
 	}
 	return unexplained;
 }

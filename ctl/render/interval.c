@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "ctl/client/row.h"
-#include "proto/field.h"
 
 #include <math.h>
 #include <search.h>

@@ -5,7 +5,6 @@
 #include "ctl/render/cause.h"
 #include "ctl/render/mmu.h"
 #include "ctl/render/owner.h"
-#include "proto/field.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "ctl/cli/text.h"
+#include "ctl/client/nothing.h"
 #include "ctl/render/mmu.h"
 
 #include <limits.h>
@@ -147,6 +148,7 @@ void pane_clear(struct pane *pane)
 	free_lines(pane);
 	json_decref(pane->reply);
 	pane->reply = NULL;
+	pane->status = NULL;
 }
 
 static void make_lines(struct pane *pane, const json_t *rows)
@@ -347,7 +349,11 @@ void pane_draw(struct pane *pane, int top, int height, bool focused)
 	draw_title(pane, end, focused);
 	move(top + 1, 0);
 	if (pane->n_lines == 0) {
-		draw_text(A_DIM, " %s", why_empty(pane));
+		char *unseen = pane->status ? nothing_unseen(pane->status) : NULL;
+
+		draw_text(A_DIM, " %s%s%s", why_empty(pane), unseen ? " You see " : "",
+			  unseen ? unseen : "");
+		free(unseen);
 		return;
 	}
 	layout = lay_out(pane, end);

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "ctl/client/row.h"
 #include "ctl/top/draw.h"
-#include "proto/field.h"
 #include "proto/horizon.h"
 #include "proto/request.h"
 
@@ -71,9 +70,10 @@ struct pane {
 	struct pane_column columns[PANE_COLUMNS_MAX];
 	enum request_by by;
 	enum horizon horizon;
-	bool names_apps; /* Even if all its rows are one app's. */
-	json_t *reply;	 /* NULL until one has come. */
-	json_t *notes;	 /* An object, for the kind's own use. */
+	bool names_apps;      /* Even if all its rows are one app's. */
+	const json_t *status; /* The daemon's, borrowed; or NULL. */
+	json_t *reply;	      /* NULL until one has come. */
+	json_t *notes;	      /* An object, for the kind's own use. */
 
 	struct pane_line *lines;
 	size_t n_lines;

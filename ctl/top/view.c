@@ -157,6 +157,7 @@ void view_arrange(struct top_view *view)
 	size_t n_apps = json_array_size(json_object_get(view->status, "apps"));
 
 	for (struct pane *pane = view->panes; pane < view->panes + VIEW_PANES; pane++) {
+		pane->status = view->status;
 		pane->names_apps = n_apps > 1 && !json_object_get(selection, "app");
 		pane_arrange(pane, view->filter, pane->by == REQUEST_BY_THREAD ? tid : 0);
 	}

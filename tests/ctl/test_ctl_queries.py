@@ -46,7 +46,7 @@ def test_get_shows_every_kind(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) 
     assert line_with(out, 'request.size{verb="get"}').endswith("100 B 100 B 100 B 29.3 KiB")
     assert re.fullmatch(r"server └─ gc.pause.mark 300 .* 75 ms 25.0 %", line_with(out, "└─"))
     assert "ready.pop.steal  600 of 2,400 (25.0 %), 4.0 tries each" in out
-    assert "percentiles are kept" in sandbox.statctl("get", "gc.pause", "--by", "type").err
+    assert "percentiles are kept" in sandbox.statctl("get", "gc.pause", "--by", "group").err
     assert "`- gc.pause.mark" in sandbox.statctl("get", env={"LC_ALL": "C"}).out
 
 
@@ -93,6 +93,20 @@ def test_get_sorts_and_limits(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) 
     assert names("--sort", "name", "--reverse", "--limit", "2") == "dc"
     result = sandbox.statctl("get", "--sort", "sum", "--limit", "1")
     assert "9,007,199,254,740,993" in result.out and "3 more rows" in result.err
+
+
+def test_get_shows_chosen_fields(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    sampler = puppet.sampler("s")
+    for value in range(1, 101):
+        puppet.sample(sampler, value)
+    puppet.counter("c")
+    chosen = "get", "--fields", "p95,count,P95"
+    assert sandbox.statctl(*chosen).out.split() == "APP SAMPLER COUNT P95 app s 100 95".split()
+    (row,) = records(sandbox.statctl(*chosen, "s", "--csv", "--sort", "p95").out)
+    assert (row["count"], row["p95"]) == ("100", "95") and "max" not in row
+    (row,) = sandbox.statctl(*chosen, "s", "--json").json()["rows"]
+    assert set(row["over"]["total"]) == {"seconds", "count", "p95"}
+    assert "any of those fields" in sandbox.statctl(*chosen, "c").err
 
 
 def test_json_is_the_daemons_reply(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:

@@ -8,7 +8,7 @@
 /* Times are in us. */
 #define PART(kind, name, start, length)                                                            \
 	"{'kind':'" kind "','name':'" name "','tid':9,'start_ns':" #start "e3,'ns':" #length "e3}" \
-											     ","
+	","
 #define MEDIAN(name, p50) "{'app':'db','name':'" name "','over':{'total':{'p50':" #p50 "e3}}},"
 
 /* `items` has a comma after each. */
@@ -109,10 +109,10 @@ START_TEST(what_is_unexplained_is_what_no_part_covers)
 END_TEST
 
 #define HANDED_OVER "{'kind':'phase','name':'queue','tid':8,'thread':'io','start_ns':0,'ns':3e4},"
-#define MANY_PARTS                                                                               \
-	PART("pause", "gc", 50, 40)                                                              \
-	PART("state", "run", 30, 70) PART("phase", "parse", 30, 1) PART("phase", "exec", 30, 60) \
-		HANDED_OVER
+#define MANY_PARTS                   \
+	PART("pause", "gc", 50, 40)  \
+	PART("state", "run", 30, 70) \
+	PART("phase", "parse", 30, 1) PART("phase", "exec", 30, 60) HANDED_OVER
 
 START_TEST(the_waterfall_nests_phases_and_ends_with_the_cause)
 {

@@ -1,4 +1,0 @@
-/* ctl/render/listing.h: has moved. */
-#pragma once
-
-#include "ctl/render/owner.h"
