@@ -3,15 +3,21 @@
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/progress.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
+#include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
+#include "ctl/render/range.h"
+#include "ctl/trace/output.h"
 #include "ctl/trace/record.h"
 #include "ctl/trace/session.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define PROGRESS_MS 100
+#define LONGEST_LAST_NS (30 * 86400e9)
 
 struct follower {
 	struct trace_session *session;
@@ -86,6 +92,25 @@ static bool follow(struct follower *follower)
 		state->ended_ns >= state->started_ns + (uint64_t)follower->for_ns);
 }
 
+/* Narrows the flight recorder's past to --since and --until, which the records do not go by. */
+static void narrow_to_range(json_t *request, int64_t *last_ns)
+{
+	const json_t *where = json_object_get(request, "where");
+	double since = row_number(request, "since"), until = row_number(request, "until");
+	double offset = (double)wall_clock_offset_ns();
+	char *text = where ? text_format("(%s) and ", json_string_value(where)) : NULL;
+
+	text_append(&text, "time_ns >= %.0f", fmax(since * 1e9 - offset, 0));
+	if (!isnan(until))
+		text_append(&text, " and time_ns < %.0f", fmin(until * 1e9 - offset, 9e18));
+	if (*last_ns == 0)
+		*last_ns = (int64_t)fmin((double)monotonic_ns() + offset - since * 1e9, LONGEST_LAST_NS) + NS_PER_SECOND;
+	(void)json_object_set_new(request, "where", json_string(text));
+	(void)json_object_del(request, "since");
+	(void)json_object_del(request, "until");
+	free(text);
+}
+
 static int add_options(const struct invocation *invocation, json_t *request,
 		       struct follower *follower)
 {
@@ -99,6 +124,8 @@ static int add_options(const struct invocation *invocation, json_t *request,
 		return status;
 	if (where && json_object_set_new(request, "where", json_string(where)) < 0)
 		return fail_usage(invocation, "--where is not UTF-8");
+	if (range_is_asked(request))
+		narrow_to_range(request, &last_ns);
 	if (last_ns)
 		json_object_set_new(request, "last", json_real((double)last_ns / NS_PER_SECOND));
 	follower->is_past = last_ns != 0;
@@ -163,7 +190,7 @@ static const struct command_option options[] = {
 static const struct option_rule rules[] = {
 	RULE_ONLY_ONE("record no-record recording"),
 	{ "record no-record recording", RULE_EXCLUDES,
-	  "for last where format output type group quiet", NULL },
+	  "for last since until where format output type group quiet", NULL },
 	{ "recording", RULE_EXCLUDES, "ARGUMENT exclude app user pid", "it shows all the rules" },
 	{ "last", RULE_EXCLUDES, "for", "it reads the past" },
 	{ "json", RULE_EXCLUDES, "format=perfetto format=ctf", NULL },
@@ -193,7 +220,7 @@ const struct command command_trace = {
 		    "statctl trace --last 10s --where 'duration_ns > 2ms'\n",
 	.options = options,
 	.rules = rules,
-	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_FOR,
+	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_FOR | SELECT_RANGE,
 	.max_args = ARGS_ANY,
 	.run = run_trace,
 };

@@ -5,7 +5,6 @@
  */
 #include "base/memory.h"
 #include "base/units.h"
-#include "ctl/cli/interrupt.h"
 #include "ctl/cli/text.h"
 #include "ctl/trace/output.h"
 
@@ -16,7 +15,6 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #define METADATA "metadata"
@@ -52,7 +50,7 @@ static const char types[] =
 #endif
 	"\tpacket.header := struct { uint32_t magic; uint32_t stream_id; };\n"
 	"};\n"
-	"env { tracer_name = \"statd\"; };\n";
+	"env {\n\ttracer_name = \"statd\";\n\thostname = ";
 
 static const char stream[] =
 	"typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; }\n"
@@ -144,11 +142,8 @@ static int ctf_open(struct trace_output *output)
 /* The values are CLOCK_MONOTONIC, and the offset lets a reader show the time of day. */
 static void declare_clock(struct buffer *out)
 {
-	struct timespec wall;
-	int64_t offset;
+	int64_t offset = wall_clock_offset_ns();
 
-	(void)clock_gettime(CLOCK_REALTIME, &wall);
-	offset = (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
 	if (offset < 0)
 		offset = 0;
 	buffer_add_format(out,
@@ -179,20 +174,6 @@ static void ctf_seal(struct trace_output *output)
 	memcpy(output->text.data, &ctf->packet, sizeof(ctf->packet));
 }
 
-/* Losses are a packet's count less the last one's, so the first packet is empty and has none. */
-static void ctf_begin(struct trace_output *output)
-{
-	struct ctf *ctf = output->state;
-
-	buffer_add_text(&ctf->metadata, types);
-	declare_clock(&ctf->metadata);
-	buffer_add_text(&ctf->metadata, stream);
-	ctf->packet =
-		(struct packet_head){ .magic = PACKET_MAGIC, .timestamp_end = output->from_ns };
-	open_packet(output);
-	output_flush(output);
-}
-
 static void print_quoted(struct buffer *out, const char *text)
 {
 	buffer_add_text(out, "\"");
@@ -202,6 +183,22 @@ static void print_quoted(struct buffer *out, const char *text)
 		buffer_add(out, text, 1);
 	}
 	buffer_add_text(out, "\"");
+}
+
+/* Losses are a packet's count less the last one's, so the first packet is empty and has none. */
+static void ctf_begin(struct trace_output *output)
+{
+	struct ctf *ctf = output->state;
+
+	buffer_add_text(&ctf->metadata, types);
+	print_quoted(&ctf->metadata, output_host(&(struct utsname){ 0 }));
+	buffer_add_text(&ctf->metadata, ";\n};\n");
+	declare_clock(&ctf->metadata);
+	buffer_add_text(&ctf->metadata, stream);
+	ctf->packet =
+		(struct packet_head){ .magic = PACKET_MAGIC, .timestamp_end = output->from_ns };
+	open_packet(output);
+	output_flush(output);
 }
 
 static bool is_named(const struct shm_field *field, const char *name, size_t length)

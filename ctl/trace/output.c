@@ -1,9 +1,13 @@
 /* ctl/trace/output.c: opens a trace's file, and writes what its format makes of the records. */
 #include "ctl/trace/output.h"
 
+#include "base/units.h"
+#include "ctl/cli/interrupt.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Large enough for few system calls, and small enough to stay in the cache. */
@@ -16,6 +20,19 @@ static void add_line(struct trace_output *output, struct chunk_view *view,
 }
 
 const struct trace_format format_json = { .name = "json", .endings = "", .add = add_line };
+
+int64_t wall_clock_offset_ns(void)
+{
+	struct timespec wall;
+
+	(void)clock_gettime(CLOCK_REALTIME, &wall);
+	return (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
+}
+
+const char *output_host(struct utsname *room)
+{
+	return uname(room) == 0 ? room->nodename : "";
+}
 
 static int open_file(struct trace_output *output)
 {

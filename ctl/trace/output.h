@@ -3,6 +3,8 @@
 
 #include "proto/trace/print.h"
 
+#include <sys/utsname.h>
+
 /* Added to a tid for its track of states. No real one is as large. */
 #define PERFETTO_STATES_TID 100000000
 
@@ -42,5 +44,9 @@ void output_flush(struct trace_output *output);
 /* `time` is when the trace ended. Returns output->error. */
 int output_close(struct trace_output *output, uint64_t time);
 
+/* What to add to a record's time for the ns since 1970. */
+int64_t wall_clock_offset_ns(void);
+/* For formats: this machine's name. */
+const char *output_host(struct utsname *room);
 /* For formats: writes all of `text` to fd and empties it, or sets output->error. */
 void output_write(struct trace_output *output, int fd, struct buffer *text);

@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
 import re
 import signal
+import time
 from pathlib import Path
 
 from support import Daemon, Json, Puppet, Sandbox, need
@@ -84,6 +86,31 @@ def test_perfetto_gets_as_text_what_it_would_round(
     ]
 
 
+def test_a_trace_has_the_host_and_the_wall_clock_and_takes_a_range(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet
+) -> None:
+    event, times = puppet.event("e", "n:int"), []
+    sandbox.statctl("trace", "--record", "e")
+    for n in range(3):
+        times.append(time.time())
+        daemon.ask("get", for_=0.005)
+        puppet.emit(event, "i", n)
+        daemon.ask("get", for_=0.005)
+
+    def numbers(*args: str) -> list[int]:
+        return [line["fields"]["n"] for line in parse(sandbox.statctl("trace", *args).out)]
+
+    assert numbers("--since", f"@{times[1]}") == [1, 2]
+    assert numbers("--until", f"@{times[2]}", "--where", "n == 0 or n == 2") == [0]
+    assert numbers("--last", "1h", "--since", f"@{times[1]}", "--until", f"@{times[2]}") == [1]
+    trace = sandbox.statctl("trace", "--last", "1h", "--format", "perfetto").json()
+    middle = [event["ts"] for event in trace["traceEvents"] if event["name"] == "e"][1]
+    assert times[1] < (ns(middle) + int(trace["metadata"]["wall_clock_offset_ns"])) / 1e9 < times[2]
+    assert trace["metadata"]["host"] == os.uname().nodename
+    sandbox.statctl("trace", "--last", "1h", "-o", "t.ctf")
+    assert f" {os.uname().nodename} e: " in sandbox.run([need("babeltrace2"), "t.ctf"]).out
+
+
 def test_an_empty_trace_is_a_whole_file(sandbox: Sandbox, daemon: Daemon) -> None:
     result = sandbox.statctl("trace", "--for", "1ms", "--format", "perfetto")
     assert result.json()["traceEvents"] == []
@@ -128,7 +155,7 @@ def test_babeltrace_reads_the_same_values(sandbox: Sandbox, daemon: Daemon, pupp
 
     lines = parse((sandbox.root / "t.json").read_text())
     lines[-1]["fields"].update(string="(null)", float=math.nan)
-    result = sandbox.run([babeltrace, "--clock-cycles", "--no-delta", "t.ctf"])
+    result = sandbox.run([babeltrace, "--clock-cycles", "--no-delta", "--fields=emf", "t.ctf"])
     assert len(lines) == 309 and result.err == ""
     assert result.out.splitlines() == [as_babeltrace_shows(line) for line in lines]
 
@@ -152,7 +179,7 @@ def test_babeltrace_reads_any_names(sandbox: Sandbox, daemon: Daemon) -> None:
         event = puppet.event(name, " ".join(f"{field}:int" for field in fields))
         puppet.emit(event, "i" * len(fields), *range(len(fields)))
     tracer.stop()
-    lines = sandbox.run([need("babeltrace2"), "t.ctf"]).out.splitlines()
+    lines = sandbox.run([need("babeltrace2"), "--fields=emf", "t.ctf"]).out.splitlines()
     assert len(lines) == len(names)
     for line, name, declaration in zip(lines, names, declarations):
         shown = dict(re.findall(r"(\w+) = (\d+)", line.rpartition("{")[2]))
