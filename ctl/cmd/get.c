@@ -335,8 +335,6 @@ const struct command command_get = {
 		    "statctl get --over 10s --sort rate --limit 5\n"
 		    "# What each thread does in the next second\n"
 		    "statctl get ready --by thread --for 1s\n"
-		    "# What happened in one minute of last night\n"
-		    "statctl get --since 'yesterday 03:12' --until 'yesterday 03:13'\n"
 		    "# For a spreadsheet\n"
 		    "statctl get --no-zeros --csv\n",
 	.options = options,

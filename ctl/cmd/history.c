@@ -297,6 +297,7 @@ static const struct command_option options[] = {
 
 static const struct option_rule rules[] = {
 	RULE_ONLY_ONE("csv json plot heatmap"),
+	{ "limit", RULE_EXCLUDES, "plot heatmap", "--since says how far back a picture reaches" },
 	{ "field", RULE_NEEDS, "plot", "a table has every figure" },
 	{ "apps", RULE_NEEDS, "since until step", NULL },
 	{ "apps", RULE_EXCLUDES, "ARGUMENT exclude without by type plot heatmap", NULL },
@@ -313,11 +314,7 @@ const struct command command_history = {
 		"Without, they are the daemon's recent ones, which grow longer with age; --over "
 		"picks those of one horizon.\n",
 	.examples = "statctl history gc.pause\n"
-		    "# The last hour, as a plot and as a heat map\n"
-		    "statctl history gc.alloc --since -1h --plot\n"
-		    "statctl history gc.pause --since -1h --heatmap\n"
-		    "# Each ten seconds since yesterday, for a spreadsheet\n"
-		    "statctl history gc.alloc --since yesterday --step 10s --csv\n",
+		    "statctl history gc.alloc --over 1h --plot\n",
 	.options = options,
 	.rules = rules,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT |

@@ -138,8 +138,6 @@ const struct command command_states = {
 	.examples = "statctl states\n"
 		    "# Just the next second\n"
 		    "statctl states --for 1s\n"
-		    "# Each minute of the last hour\n"
-		    "statctl states --since -1h --step 1m\n"
 		    "# The time and entries of each worker\n"
 		    "statctl states --type worker --by thread\n",
 	.options = options,

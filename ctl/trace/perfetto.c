@@ -384,7 +384,8 @@ static void perfetto_end(struct trace_output *output, uint64_t time)
 	end_tracks(output, NULL, time);
 	buffer_add_text(&output->text, "\n],\"metadata\":{\"host\":");
 	emit_quoted(&output->text, output_host(&(struct utsname){ 0 }));
-	buffer_add_format(&output->text, ",\"wall_clock_offset_ns\":\"%" PRId64 "\"}}\n", wall_clock_offset_ns());
+	buffer_add_format(&output->text, ",\"wall_clock_offset_ns\":\"%" PRId64 "\"}}\n",
+			  wall_clock_offset_ns());
 	free(output->state);
 }
 
