@@ -11,12 +11,17 @@ struct wide counter_part_sum(const struct model *model, const struct row_part *p
 	return count_read_back(&counter.steps, span.from).sum;
 }
 
+static bool wants_trend(const struct row_sum *row)
+{
+	return row->is_first_pass && !row->walk->selection.request->for_export;
+}
+
 static int begin(struct row_sum *row)
 {
 	struct birth birth = row->parts->birth;
 
 	/* A pass that starts again keeps its marks, which are those of the row's tick. */
-	if (row->hold || !row->is_first_pass) {
+	if (row->hold || !wants_trend(row)) {
 		for (size_t i = 0; i < row->trend.n; i++)
 			row->trend.points[i].amount = 0;
 		return 0;
@@ -38,7 +43,7 @@ static int add(struct row_sum *row, const struct row_part *part)
 	counter_open(&counter, row->walk->selection.model, part->cell,
 		     row->is_first_pass ? (struct span){ 0, row->hold ? row->now : UINT64_MAX }
 					: row->spans[0]);
-	if (row->is_first_pass)
+	if (wants_trend(row))
 		counter_trend_add(&row->trend, &counter);
 	for (size_t i = 0; i < row->n_spans; i++) {
 		struct count_step *all = &row->sums[i].count, own;
@@ -55,7 +60,8 @@ static int add(struct row_sum *row, const struct row_part *part)
 
 static void read_present(const struct row_sum *row, struct get_row *ret)
 {
-	ret->trend = trend_of(row->trend.points, row->trend.n);
+	ret->trend = wants_trend(row) ? trend_of(row->trend.points, row->trend.n)
+				      : (struct trend){ NAN, NAN, NAN, NAN };
 	ret->present[FIELD_PREDICTED] = number_of_real(ret->trend.predicted);
 }
 
