@@ -1,8 +1,9 @@
 # The library that `statctl run --preload` loads into a program.
 pkglib_LTLIBRARIES = preload/libstatd-preload.la
-preload_wrappers = preload/alloc.c preload/locks.c preload/threads.c preload/waits.c
+preload_wrappers = preload/alloc.c preload/exec.c preload/locks.c preload/threads.c preload/waits.c
 preload_libstatd_preload_la_SOURCES = $(preload_wrappers) preload/boehm.c preload/boehm.h \
-	preload/next.c preload/next.h preload/record.c preload/record.h preload/thread_type.c \
+	preload/loadable.c preload/loadable.h preload/next.c preload/next.h \
+	preload/record.c preload/record.h preload/thread_type.c \
 	preload/thread_type.h
 # malloc() is called before AddressSanitizer is ready, and dynamic TLS would call malloc(). A thread
 # that is cancelled unwinds through the wrappers.
@@ -14,6 +15,8 @@ preload_libstatd_preload_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shar
 preload_libstatd_preload_la_LIBTOOLFLAGS = --tag=disable-static
 preload_libstatd_preload_la_LIBADD = $(CLIENT_LIBS) -ldl
 EXTRA_preload_libstatd_preload_la_DEPENDENCIES = preload/versions.map
+
+ctl_libctl_a_SOURCES += preload/loadable.c
 
 BUILT_SOURCES += preload/versions.h
 CLEANFILES += preload/versions.h preload/versions.map

@@ -12,6 +12,7 @@
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -374,6 +375,31 @@ static void show_results(char **args)
 	SHOW(wait(&status) > 0 ? status : -1);
 }
 
+/* Runs a program in each way that libc has, with the argument LD_PRELOAD. */
+static void start_child(char **args)
+{
+	char *file = args[0], *argv[] = { file, "LD_PRELOAD", NULL };
+	pid_t pid;
+
+	for (int way = 0; way < 7; way++) {
+		if (fork() == 0) {
+			(void)(way == 0	  ? execv(file, argv)
+			       : way == 1 ? execvp(file, argv)
+			       : way == 2 ? execve(file, argv, environ)
+			       : way == 3 ? execvpe(file, argv, environ)
+			       : way == 4 ? execl(file, file, argv[1], NULL)
+			       : way == 5 ? execlp(file, file, argv[1], NULL)
+					  : execle(file, file, argv[1], NULL, environ));
+			_exit(1);
+		}
+		wait(NULL);
+	}
+	if (posix_spawn(&pid, file, NULL, NULL, argv, environ) == 0)
+		wait(NULL);
+	if (posix_spawnp(&pid, file, NULL, NULL, argv, environ) == 0)
+		wait(NULL);
+}
+
 static void load_plugins(char **paths)
 {
 	for (; *paths; paths++) {
@@ -393,6 +419,7 @@ int main(int argc, char **argv)
 		{ "block", block_threads }, { "contend", contend },	{ "allocate", allocate },
 		{ "name", name_threads },   { "jump", jump },		{ "results", show_results },
 		{ "plugin", load_plugins }, { "hand-over", hand_over }, { "confine", confine },
+		{ "child", start_child },
 	};
 
 	if (pipe(silent) < 0 || pipe(full) < 0)

@@ -3,6 +3,7 @@
 import lzma
 import os
 import re
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -95,6 +96,17 @@ def test_a_blocked_thread_shows_in_the_state_of_its_call(sandbox: Sandbox, daemo
     assert subject.wait(b"\n").status == 0
 
 
+def test_a_wait_that_no_wrapper_sees_is_not_running(sandbox: Sandbox, daemon: Daemon) -> None:
+    subject = start(sandbox, "block", "raw")
+    wait_until(lambda: times(daemon).get("raw", {}).get("other_wait", 0) > 200e6, "the wait")
+    row = daemon.row("states", type="raw")
+    assert subject.wait(b"\n").status == 0
+
+    # The daemon leaves 10 ms unmoved, since the kernel counts in steps.
+    running = row["over"]["total"]["counters"]["running"]["ns"]
+    assert running < row["cpu_ns"] + row["cpu_wait_ns"] + 100e6
+
+
 def test_only_a_lock_that_is_held_is_a_wait(sandbox: Sandbox, daemon: Daemon) -> None:
     subject = start(sandbox, "contend")
     wait_until(lambda: times(daemon).get("mutex", {}).get("mutex"), "the waiter to block")
@@ -157,6 +169,27 @@ def test_a_seccomp_filter_stops_the_measuring_and_not_the_program(
     argv = [built("tests/workloads/subject"), "confine", call]
     assert sandbox.run(argv, env=preloaded()).out == "alive\n"
     assert daemon.total("libc.seccomp")["sum"] == 1
+
+
+@pytest.mark.skipif(SANITIZED, reason="ASan cannot be loaded into any program")
+def test_only_a_child_that_cannot_load_the_library_loses_it(
+    sandbox: Sandbox, tmp_path: Path
+) -> None:
+    def seen_by(child: str) -> list[str]:
+        argv = [str(built("tests/workloads/subject")), "child", child]
+        return sandbox.run(argv, env=preloaded(LD_PRELOAD=libraries)).out.splitlines()
+
+    libraries = f"{preloaded()['LD_PRELOAD']}:libm.so.6"
+    # This printenv passes for a program of musl by its loader's name alone.
+    loader = tmp_path / "ld-musl-test.so"
+    loader.symlink_to(next(host_libc().parent.glob("ld-linux*")))
+    source = b"int puts(const char *); char *getenv(const char *);"
+    source += b"int main(int n, char **v) { puts(getenv(v[1])); }"
+    compiler = [*shlex.split(os.environ.get("CC", "cc")), f"-Wl,--dynamic-linker={loader}"]
+    sandbox.run([*compiler, "-xc", "-", "-o", tmp_path / "musl"], stdin=source)
+
+    assert seen_by(need("printenv")) == [libraries] * 9
+    assert seen_by(str(tmp_path / "musl")) == ["libm.so.6"] * 9
 
 
 def host_libc() -> Path:
