@@ -58,7 +58,7 @@ _statctl_value() {
 	*:--by\ *) _statctl_words thread type group process app ;;
 	*:--over\ *) _statctl_words 1s 10s 1m 10m 1h 10h total ;;
 	*:--sort\ *) _statctl_words name rate_max "${figures[@]}" ;;
-	*:--fields\ *) _statctl_words "${figures[@]}" ;;
+	*:--fields\ * | *:--field\ *) _statctl_words "${figures[@]}" ;;
 	get:--format\ *) _statctl_words table csv json prometheus ;;
 	watch:--format\ *) _statctl_words table csv json ;;
 	trace:--format\ * | *:--trace-format\ *) _statctl_words json perfetto ctf ;;

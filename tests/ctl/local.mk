@@ -17,5 +17,5 @@ E2E_TESTS += tests/ctl/test_ctl_check.py tests/ctl/test_ctl_files.py \
 	tests/ctl/test_ctl_manual.py tests/ctl/test_ctl_stream.py tests/ctl/test_ctl_watch.py
 E2E_TESTS += tests/ctl/test_ctl_options.py tests/ctl/test_ctl_runs.py
 
-EXTRA_DIST += tests/ctl/run-1.0.json tests/ctl/safepoints.log
+EXTRA_DIST += tests/ctl/run-1.0.json tests/ctl/safepoints.txt
 EXTRA_DIST += tests/ctl/ctl_support.py tests/ctl/fuzz_check.c tests/ctl/corpus

@@ -39,6 +39,7 @@ VALUES = {
     **SELECTING,
     "--check": "gc.alloc:sum < 1",
     "--count": "2",
+    "--field": "max",
     "--fields": "max",
     "--file": "a.json",
     "--format": "csv",
@@ -149,7 +150,7 @@ def recorder(sandbox: Sandbox, daemon: Daemon) -> Iterator[Recorder]:
         sandbox.statctl("run", "--json", "-o", name, server(), rounds)
     runs = [json.loads((sandbox.root / name).read_text()) for name in ("b.json", "a.json")]
     (sandbox.root / "runs.json").write_text(json.dumps({"runs": runs}))
-    shutil.copy(SOURCE / "tests/ctl/safepoints.log", sandbox.root / "gc.log")
+    shutil.copy(SOURCE / "tests/ctl/safepoints.txt", sandbox.root / "gc.log")
     with Recorder(sandbox, daemon) as recorder:
         for rounds in 1, 2:
             sandbox.run([server(), rounds], env={"STATD_DIR": str(recorder.dir)})

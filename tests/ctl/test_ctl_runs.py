@@ -128,6 +128,22 @@ def test_a_signal_ends_the_repeats_even_if_the_program_takes_it_well(sandbox: Sa
     assert result.status == 1 and "stopped after run 1 of 3" in result.err
 
 
+def test_a_saved_run_answers_as_the_daemon_did(sandbox: Sandbox) -> None:
+    sandbox.statctl("run", "--json", "-o", "run.json", server(), 3)
+    file = ["--file", "run.json"]
+    assert "12 KiB" in line_with(sandbox.statctl("get", *file, "gc").out, "gc.alloc")
+    rows = sandbox.statctl("get", *file, "gc", "-x", "gc.pause", "--json").json()["rows"]
+    assert [row["name"] for row in rows] == ["gc.alloc", "gc.heap"]
+    assert "no series of run.json" in sandbox.statctl("get", *file, "--app", "other").err
+    assert "by app, not by thread" in sandbox.statctl("get", *file, "--by", "thread", status=1).err
+    limits = ["gc.heap == 3MiB", "request.size:p50.5 == 100", "state:busy > 0", "mmu:2ms < 0.6"]
+    sandbox.statctl("check", *file, *limits)
+    sandbox.statctl("check", *file, "gc.pause:max < 1ms", status=2)
+    assert "was not saved" in sandbox.statctl("check", *file, "mmu:3ms > 0", status=3).out
+    page = sandbox.statctl("report", *file).out
+    assert "gc.pause.mark" in page and '"pause_list":[{' in page
+
+
 def test_any_percentile_of_a_file_is_the_daemons(
     sandbox: Sandbox, daemon: Daemon, puppet: Puppet
 ) -> None:
@@ -150,3 +166,16 @@ def test_saved_threads_add_up_to_the_daemons_states(sandbox: Sandbox, daemon: Da
         (live,) = sandbox.statctl(*check, "--ended").json()["checks"]
         (saved,) = sandbox.statctl(*check, "--file", "states.json").json()["checks"]
         assert saved == {**live, "value": pytest.approx(live["value"])}
+
+
+def test_a_run_that_the_first_release_saved_opens(sandbox: Sandbox) -> None:
+    sandbox.statctl("run", "--json", "-o", "now.json", server(), 4)
+    out = sandbox.statctl("diff", RELEASED, "now.json").out
+    assert line_with(out, "gc.alloc") == "server gc.alloc sum 8 KiB 16 KiB +100.0 %"
+    assert not {"new", "gone"} & set(out.split())
+    file = ["--file", RELEASED]
+    saved = json.loads(RELEASED.read_text())["get"]["rows"]
+    assert sandbox.statctl("get", *file, "--json").json()["rows"] == saved
+    sandbox.statctl("check", *file, "gc.pause:p99 <= 1ms", "mmu:2ms >= 0")
+    sandbox.statctl("check", *file, "state:busy > 0", "--by", "type")
+    assert "gc.pause.mark" in sandbox.statctl("report", *file).out

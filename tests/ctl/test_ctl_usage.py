@@ -136,7 +136,7 @@ def test_an_account_that_sees_only_its_own_is_told_so(sandbox: Sandbox) -> None:
     sandbox.run([server()])
     assert "only your own" not in sandbox.statctl("status").out
     assert "only your own programs" in sandbox.statctl("status", user=User(60001)).out
-    for command in "get", "list":
+    for command in "get", "list", "states", "mmu":
         assert "only your own programs" in sandbox.statctl(command, user=User(60001)).err
 
 
