@@ -16,7 +16,7 @@ from typing import Any, Iterator, Optional
 
 import pytest
 from ctl_support import commands, options_of, server, statctl
-from support import Daemon, Sandbox
+from support import SANITIZED, Daemon, Sandbox
 from support.host import PATIENCE, SOURCE
 from support.sandbox import assert_no_sanitizer_report
 
@@ -221,7 +221,8 @@ def test_every_option_has_an_effect_or_is_refused(sandbox: Sandbox, recorder: Re
         cases = [(option, None, alone[option]) for option in options]
         # Selections go into the request, so they are tried beside whatever changes that.
         asking = {key for key, seen in alone.items() if not seen or seen[0] != plain[0]}
-        for pair in itertools.combinations(options, 2):
+        # A sanitized statctl is too slow to start for the hundreds of pairs.
+        for pair in itertools.combinations([] if SANITIZED else options, 2):
             own = set(pair) - set(SELECTING)
             if len(own) == 2 or own & asking:
                 seen = observe(command, *(options[option] for option in pair))
