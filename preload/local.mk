@@ -2,7 +2,8 @@
 pkglib_LTLIBRARIES = preload/libstatd-preload.la
 preload_wrappers = preload/alloc.c preload/exec.c preload/locks.c preload/threads.c preload/waits.c
 preload_libstatd_preload_la_SOURCES = $(preload_wrappers) preload/boehm.c preload/boehm.h \
-	preload/loadable.c preload/loadable.h preload/next.c preload/next.h \
+	preload/loadable.c preload/loadable.h preload/long_wait.c preload/long_wait.h \
+	preload/symbol.c preload/symbol.h preload/next.c preload/next.h \
 	preload/record.c preload/record.h preload/thread_type.c \
 	preload/thread_type.h
 # malloc() is called before AddressSanitizer is ready, and dynamic TLS would call malloc(). A thread

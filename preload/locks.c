@@ -1,5 +1,6 @@
 /* preload/locks.c: counts locks and times the waits for them. A lock is tried first, so that only
  * one that is held costs a clock read. */
+#include "preload/long_wait.h"
 #include "preload/next.h"
 #include "preload/record.h"
 
@@ -34,12 +35,14 @@ static struct lock_wait lock_wait_begin(void)
 	return lock;
 }
 
-static void lock_wait_end(struct lock_wait lock)
+static void lock_wait_end(struct lock_wait lock, const void *address, const void *caller)
 {
 	if (lock.start && record_begin()) {
 		uint64_t now = statd_now();
 
 		statd_sample(metrics.lock_wait, now > lock.start ? now - lock.start : 0);
+		if (now >= lock.start + LONG_WAIT_NS)
+			long_wait_record((uintptr_t)address, (uintptr_t)caller, lock.start, now);
 		record_end();
 	}
 	wait_end(lock.wait);
@@ -74,24 +77,26 @@ static bool is_invalid(clockid_t clock, const struct deadline *deadline)
 	       deadline->tv_nsec < 0 || deadline->tv_nsec >= 1000000000;
 }
 
+#define FIRST(first, ...) first
+
 /* The result of `attempt` stands unless it is `busy`. If `direct` holds, there is no attempt. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): args has its own. */
-#define LOCK(name, params, args, direct, attempt, busy) \
-	WRAP(int, name, params)                         \
-	{                                               \
-		struct lock_wait lock;                  \
-		int result;                             \
-                                                        \
-		count_call();                           \
-		if (direct)                             \
-			return NEXT(name) args;         \
-		result = attempt;                       \
-		if (result != (busy))                   \
-			return result;                  \
-		lock = lock_wait_begin();               \
-		result = NEXT(name) args;               \
-		lock_wait_end(lock);                    \
-		return result;                          \
+#define LOCK(name, params, args, direct, attempt, busy)                       \
+	WRAP(int, name, params)                                               \
+	{                                                                     \
+		struct lock_wait lock;                                        \
+		int result;                                                   \
+                                                                              \
+		count_call();                                                 \
+		if (direct)                                                   \
+			return NEXT(name) args;                               \
+		result = attempt;                                             \
+		if (result != (busy))                                         \
+			return result;                                        \
+		lock = lock_wait_begin();                                     \
+		result = NEXT(name) args;                                     \
+		lock_wait_end(lock, FIRST args, __builtin_return_address(0)); \
+		return result;                                                \
 	}
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -3,6 +3,7 @@
 
 #include "preload/boehm.h"
 #include "preload/next.h"
+#include "preload/symbol.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -103,6 +104,7 @@ __attribute__((constructor)) static void start_recording(void)
 	int saved_errno = errno;
 
 	next_look_up_all();
+	symbol_prepare();
 	make_handles();
 	(void)pthread_atfork(NULL, NULL, identity_forked);
 	boehm_attach_if_linked();

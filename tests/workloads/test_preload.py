@@ -120,6 +120,15 @@ def test_only_a_lock_that_is_held_is_a_wait(sandbox: Sandbox, daemon: Daemon) ->
     assert (after - before) / 2 < wait["sum"] <= state["ns"] * 1.001
 
 
+def test_a_long_wait_names_the_lock_and_its_caller(sandbox: Sandbox, daemon: Daemon) -> None:
+    subject = start(sandbox, "contend")
+    wait_until(lambda: times(daemon).get("mutex", {}).get("mutex", 0) > 2e6, "a long wait")
+    assert subject.wait(b"\n").status == 0
+    row = daemon.row("get", "libc.lock.long_wait")
+    assert row["labels"]["lock"] == "held" and row["labels"]["caller"].startswith("block")
+    assert row["over"]["total"]["sum"] == daemon.total("libc.lock.wait")["sum"]
+
+
 def test_allocations_and_free_locks_are_counted_exactly(sandbox: Sandbox, daemon: Daemon) -> None:
     for rounds in "0", "1000":
         argv = [str(built("tests/workloads/subject")), "allocate", rounds]
