@@ -55,7 +55,7 @@ _statctl_valued() {
 _statctl_value() {
 	local figures=(value count sum rate min avg p50 p90 p95 p99 p999 p99.99 max)
 	case $command:$1 in
-	*:--by\ *) _statctl_words thread type group process app ;;
+	*:--by\ *) _statctl_words thread type group process app service ;;
 	*:--over\ *) _statctl_words 1s 10s 1m 10m 1h 10h total ;;
 	*:--sort\ *) _statctl_words name rate_max "${figures[@]}" ;;
 	*:--fields\ * | *:--field\ *) _statctl_words "${figures[@]}" ;;

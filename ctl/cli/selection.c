@@ -93,10 +93,10 @@ static int add_pid(const struct invocation *invocation, const char *name, json_t
 
 static int add_by(const struct invocation *invocation, const char *name, json_t *request)
 {
-	const char *levels[REQUEST_BY_APP + 1] = { NULL };
+	const char *levels[REQUEST_BY_SERVICE + 1] = { NULL };
 	int level = 0, status;
 
-	for (int i = REQUEST_BY_THREAD; i <= REQUEST_BY_APP; i++)
+	for (int i = REQUEST_BY_THREAD; i <= REQUEST_BY_SERVICE; i++)
 		levels[i - REQUEST_BY_THREAD] = request_by_name((enum request_by)i);
 	status = option_choice(invocation, name, levels, &level);
 	(void)json_object_set_new(request, name, json_string(levels[level]));
@@ -239,7 +239,9 @@ static const struct {
 	{ { "pid", 'p', "PID", "Only this process" }, add_pid },
 	{ { "type", 0, "TYPE", "Only threads of this type" }, add_text },
 	{ { "group", 0, "GROUP", "Only threads of this group" }, add_text },
-	{ { "by", 'b', "LEVEL", "A row for each thread, type, group, process or app" }, add_by },
+	{ { "by", 'b', "LEVEL",
+	    "A row for each thread, type, group, process, app or systemd service" },
+	  add_by },
 	{ { "over", 0, "HORIZON,...", "How far back: 1s, 10s, 1m, 10m, 1h, 10h or total" },
 	  add_over },
 	{ { "without", 0, "KEY,...", "Sum over these labels" }, add_items },

@@ -40,7 +40,10 @@ def test_version(sandbox: Sandbox) -> None:
         (["--dir", "", "forget", "*"], "--dir is empty"),
         (["watch", "--json", "--format", "csv"], "only one of"),
         (["get", "--by"], "--by needs a value: LEVEL"),
-        (["get", "--by", "host"], "expected thread, type, group, process or app, not 'host'"),
+        (
+            ["get", "--by", "host"],
+            "expected thread, type, group, process, app or service, not 'host'",
+        ),
         (["get", "--over", "2m"], "expected 1s, 10s, 1m, 10m, 1h, 10h, total or all, not '2m'"),
         (["get", "--for", "soon"], "--for: expected a time"),
         (["get", "--for", "0"], "--for: expected a time above 0"),
