@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow $(WERROR)
 AM_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I$(top_srcdir) -I$(top_srcdir)/libclient \
 	$(EVENT_CFLAGS) $(JANSSON_CFLAGS) $(SQLITE_CFLAGS) $(INIH_CFLAGS) $(SYSTEMD_CFLAGS) \
-	$(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(PROTOBUF_C_CFLAGS)
+	$(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(CURL_CFLAGS) $(ZSTD_CFLAGS) $(PROTOBUF_C_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(SANITIZE)
 AM_CXXFLAGS = -std=gnu++17 -pthread $(WARNINGS) $(SANITIZE)
 AM_LDFLAGS = -pthread $(SANITIZE)
@@ -36,7 +36,7 @@ shm_libshm_la_CFLAGS = $(AM_CFLAGS) $(LIBRARY_CFLAGS)
 shm_libshm_la_SOURCES =
 COMMON_LIBS = proto/libproto.a stats/libstats.a base/libbase.a shm/libshm.la $(JANSSON_LIBS) -lm
 DAEMON_LIBS = daemon/libdaemon.a $(COMMON_LIBS) $(EVENT_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) \
-	$(SYSTEMD_LIBS) $(XXHASH_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) $(PROTOBUF_C_LIBS)
+	$(SYSTEMD_LIBS) $(XXHASH_LIBS) $(ZLIB_LIBS) $(CURL_LIBS) $(ZSTD_LIBS) $(PROTOBUF_C_LIBS)
 CTL_LIBS = ctl/libctl.a $(BRIDGE_LIBS) $(COMMON_LIBS) $(CURSES_LIBS) $(RUNTIMES_LIBS)
 CLIENT_LIBS = libclient/libstatclient.la
 
@@ -63,6 +63,7 @@ include tests/model/local.mk
 include tests/mmu/local.mk
 include tests/runtimes/local.mk
 include tests/history/local.mk
+include tests/otlp/local.mk
 include tests/query/local.mk
 include tests/server/local.mk
 include tests/ctl/local.mk

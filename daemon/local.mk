@@ -13,3 +13,4 @@ include daemon/trace/local.mk
 include daemon/query/local.mk
 include daemon/serve/local.mk
 include daemon/serve/prometheus/local.mk
+include daemon/serve/otlp/local.mk

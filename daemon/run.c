@@ -14,6 +14,7 @@
 #include "daemon/serve/http/http.h"
 #include "daemon/serve/notify.h"
 #include "daemon/serve/ops.h"
+#include "daemon/serve/otlp/otlp.h"
 #include "daemon/serve/server.h"
 #include "daemon/serve/summary.h"
 #include "daemon/source/harvest.h"
@@ -57,6 +58,7 @@ static int add_modules(struct daemon *daemon)
 	r = trace_add(core, backend->harvest, &backend->trace);
 	r = r < 0 ? r : server_add(backend);
 	r = r < 0 ? r : http_add(backend);
+	r = r < 0 ? r : otlp_add(backend);
 	r = r < 0 ? r : summary_add(backend);
 	return r < 0 ? r : notify_add(backend);
 }

@@ -76,7 +76,8 @@ need_conda() {
 need_build_packages() {
 	need_packages build-essential autoconf automake libtool pkg-config libevent-dev \
 		libjansson-dev libsqlite3-dev libinih-dev libncurses-dev libsystemd-dev \
-		libarchive-dev libcsv-dev libxxhash-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev libjs-dygraphs libzstd-dev \
+		libarchive-dev libcsv-dev libxxhash-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev \
+		libcurl4-openssl-dev libjs-dygraphs libzstd-dev \
 		systemtap-sdt-dev "$@"
 }
 

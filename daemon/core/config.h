@@ -77,6 +77,12 @@ struct config {
 		uint64_t timeout;
 	} http;
 	struct {
+		char *endpoint; /* A whole URL, or "" for "off". */
+		uint64_t interval;
+		char *headers_file, *ca_file; /* "" for "off". */
+		struct config_strings users;
+	} otlp;
+	struct {
 		uint64_t interval; /* 0 for "off". */
 		struct config_strings match;
 	} summary;

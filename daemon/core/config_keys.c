@@ -70,6 +70,12 @@ static const struct config_key keys[] = {
 	{ KEY(http, connections, config_count), .fallback = "64", 1, MANY },
 	{ KEY(http, timeout, config_duration), .fallback = "30s", 100 * MS, HOUR },
 
+	{ KEY(otlp, endpoint, config_endpoint), .fallback = "off" },
+	{ KEY(otlp, interval, config_duration), .fallback = "60s", 100 * MS, HOUR },
+	{ KEY(otlp, headers_file, config_path), .fallback = "off" },
+	{ KEY(otlp, ca_file, config_path), .fallback = "off" },
+	{ KEY(otlp, users, config_users), .fallback = "" },
+
 	{ KEY(summary, interval, config_duration), .fallback = "off", 100 * MS, YEAR,
 	  .zero = "off" },
 	{ KEY(summary, match, config_patterns), .fallback = "" },

@@ -1,6 +1,7 @@
 /* daemon/core/config_value.c: parses each kind of value. */
 #include "daemon/core/config_value.h"
 
+#include "base/buffer.h"
 #include "base/pattern.h"
 #include "base/units.h"
 #include "daemon/core/log.h"
@@ -214,6 +215,45 @@ static int parse_address(const struct config_key *key, char *text, void *value,
 	return set_string(value, address);
 }
 
+/* No message repeats the text, which could hold a secret. */
+static int parse_endpoint(const struct config_key *key, char *text, void *value,
+			  char why[CONFIG_WHY_SIZE])
+{
+	size_t scheme = strncasecmp(text, "http://", 7) == 0	? 7
+			: strncasecmp(text, "https://", 8) == 0 ? 8
+								: 0;
+	size_t host = strcspn(text + scheme, "/?#"), end = scheme + host;
+	struct buffer url = { 0 };
+	int r;
+
+	(void)key;
+	if (*text == '\0' || strcasecmp(text, "off") == 0)
+		return set_string(value, "");
+	if (scheme == 0 || host == 0 || strpbrk(text, " \t"))
+		return config_refuse(why, "expected a URL, such as http://collector:4318");
+	if (memchr(text, '@', end))
+		return config_refuse(why, "a user and a password belong in headers_file");
+	if (text[end] != '\0' && strcmp(text + end, "/") != 0)
+		return set_string(value, text);
+	buffer_add_format(&url, "%.*s/v1/metrics", (int)end, text);
+	r = url.failed ? -ENOMEM : set_string(value, url.data);
+	buffer_done(&url);
+	return r;
+}
+
+static int parse_path(const struct config_key *key, char *text, void *value,
+		      char why[CONFIG_WHY_SIZE])
+{
+	(void)key;
+	if (*text == '\0' || strcasecmp(text, "off") == 0)
+		return set_string(value, "");
+	if (*text != '/')
+		return config_refuse(why, "expected the absolute path of a file");
+	return set_string(value, text);
+}
+
+const struct config_type config_endpoint = { .parse = parse_endpoint, .clear = clear_string };
+const struct config_type config_path = { .parse = parse_path, .clear = clear_string };
 const struct config_type config_bool = { .parse = parse_bool };
 const struct config_type config_log_level = { .parse = parse_log_level };
 const struct config_type config_word = { .parse = parse_word, .clear = clear_string };
