@@ -24,12 +24,14 @@ PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([SQLITE], [sqlite3])
 PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
+PKG_CHECK_MODULES([CURL], [libcurl >= 7.66])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([ZSTD], [libzstd >= 1.4])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c])
 AC_PATH_PROG([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c, the compiler of protobuf-c, is missing])])
 STATD_RUNTIMES
+STATD_WEB
 
 STATD_OPTIONAL([CURSES], [ncursesw])
 STATD_OPTIONAL([CHECK], [check >= 0.12])

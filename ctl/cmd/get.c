@@ -8,6 +8,7 @@
 #include "ctl/render/columns.h"
 #include "ctl/render/figures.h"
 #include "ctl/render/owner.h"
+#include "ctl/render/range.h"
 #include "ctl/render/ranking.h"
 
 #include <math.h>
@@ -19,10 +20,12 @@
 struct get_command {
 	enum output_format format;
 	struct field sort;
+	struct field_list fields; /* Empty without --fields. */
 	struct ranking ranking;
 	struct figures_view view;
 	json_t *horizons; /* Those shown. If the request names none, NULL until a row has come. */
 	size_t n_rows;
+	struct range_cover cover;
 
 	struct figures *figures; /* For tables. */
 	double longest_span;
@@ -48,7 +51,8 @@ static int read_order(const struct invocation *invocation, struct get_command *g
 static void choose_horizons(const struct invocation *invocation, struct get_command *get,
 			    json_t *request)
 {
-	if (json_object_get(request, "for") || get->format == FORMAT_JSON)
+	if (json_object_get(request, "for") || range_is_asked(request) ||
+	    get->format == FORMAT_JSON)
 		return;
 	if (option_given(invocation, "over")) {
 		get->horizons = json_incref(json_object_get(request, "over"));
@@ -86,10 +90,17 @@ static void add_csv_line(struct get_command *get, const json_t *row, const char 
 	listing_cells(&get->csv, row);
 	grid_text(grid_under(grid, "over", NULL, 0), horizon);
 	grid_member(grid, over, "seconds", NULL, FIGURE_VALUE, NULL);
-	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
+	for (size_t i = 0; i < (get->fields.n ? get->fields.n : FIELDS); i++) {
+		const struct field *field = get->fields.n ? &get->fields.items[i] : &field_table[i];
+
 		field_cell(grid, field, row_field(row, over, field), NULL);
-	if (get->sort.id == FIELD_PERCENTILE)
+	}
+	if (get->sort.id == FIELD_PERCENTILE && !get->fields.n)
 		field_cell(grid, &get->sort, row_field(row, over, &get->sort), NULL);
+	if (strcmp(get->ranking.horizon, RANGE) == 0) {
+		grid_member(grid, over, "from", NULL, FIGURE_PLAIN, NULL);
+		grid_member(grid, over, "to", NULL, FIGURE_PLAIN, NULL);
+	}
 	add_label_cells(get, json_object_get(row, "labels"));
 }
 
@@ -110,6 +121,7 @@ static void add_row(struct get_command *get, const json_t *row)
 	if (!get->horizons)
 		get->horizons = row_horizons(row);
 	get->view.horizons = get->horizons;
+	range_cover_add(&get->cover, row_over(row, RANGE));
 	if (get->format == FORMAT_CSV) {
 		for (size_t i = 0; i < json_array_size(get->horizons); i++)
 			add_csv_line(get, row, json_string_value(json_array_get(get->horizons, i)));
@@ -150,11 +162,13 @@ static void print_tables(const struct get_command *get, const json_t *request, s
 {
 	char text[UNITS_SIZE];
 
-	figures_print(get->figures, stdout);
+	if (!figures_print(get->figures, stdout) && get->n_rows > 0)
+		notice("no series that matches has any of those fields");
 	if (json_object_get(request, "for") && get->n_rows > 0)
 		(void)printf("\nMeasured for %s.\n", units_duration(text, get->longest_span * 1e9));
+	range_cover_print(&get->cover, stdout);
 	if (get->lacks_percentiles)
-		notice("percentiles are kept only for whole processes and apps");
+		notice("percentiles are kept by type, process and app, not by thread or group");
 	if (left_out > 0)
 		notice("--limit left out %zu more row%s", left_out, text_plural((double)left_out));
 }
@@ -173,8 +187,28 @@ static void show_text(const struct invocation *invocation, struct get_command *g
 		grid_print(get->csv.grid, stdout);
 	else
 		print_tables(get, request, stream->n_rows - get->n_rows);
-	if (get->n_rows == 0)
+	range_cover_warn(&get->cover);
+	if (get->n_rows == 0 && range_is_asked(request))
+		range_notice_empty(request);
+	else if (get->n_rows == 0)
 		nothing_explain(invocation, request);
+}
+
+/* Takes the figures that --fields does not name out of the row's horizons. */
+static void print_with_fields(const struct field_list *fields, const char *text)
+{
+	json_t *row = json_loads(text, 0, NULL), *over;
+	bool wanted[FIELDS + 1] = { false };
+	const char *horizon;
+
+	for (size_t i = 0; i < fields->n; i++)
+		wanted[fields->items[i].id] = true;
+	json_object_foreach(json_object_get(row, "over"), horizon, over)
+		for (size_t id = 0; id < FIELDS; id++)
+			if (!wanted[id])
+				(void)json_object_del(over, field_table[id].name);
+	(void)json_dumpf(row, stdout, JSON_COMPACT);
+	json_decref(row);
 }
 
 static void show_ranked_json(struct get_command *get, struct stream *stream)
@@ -184,8 +218,13 @@ static void show_ranked_json(struct get_command *get, struct stream *stream)
 	if (stream->error)
 		return;
 	(void)fputs(stream->head, stdout);
-	for (size_t i = 0; i < n; i++)
-		(void)printf("%s%s", i ? "," : "", ranking_text(&get->ranking, i));
+	for (size_t i = 0; i < n; i++) {
+		(void)fputs(i ? "," : "", stdout);
+		if (get->fields.n)
+			print_with_fields(&get->fields, ranking_text(&get->ranking, i));
+		else
+			(void)fputs(ranking_text(&get->ranking, i), stdout);
+	}
 	(void)puts(stream->tail);
 }
 
@@ -198,7 +237,7 @@ static int show(const struct invocation *invocation, struct get_command *get, js
 	choose_horizons(invocation, get, request);
 	get->ranking.horizon = selection_horizon(request, "total");
 	asking.json = get->format == FORMAT_JSON;
-	if (asking.json && !ranks(get))
+	if (asking.json && !ranks(get) && !get->fields.n)
 		return ask_json(&asking, request);
 	status = ask_rows(&asking, request, &stream);
 	if (status)
@@ -249,9 +288,11 @@ static int run_get(const struct invocation *invocation)
 	if (option_given(invocation, "buckets"))
 		(void)json_object_set_new(request, "buckets", json_true());
 	field_request(request, &get.sort);
-	if (get.format == FORMAT_PROMETHEUS)
+	status = field_list_read(invocation, request, &get.fields);
+	get.view.fields = get.fields.n ? &get.fields : NULL;
+	if (status == 0 && get.format == FORMAT_PROMETHEUS)
 		status = show_prometheus(invocation, request);
-	else
+	else if (status == 0)
 		status = show(invocation, &get, request);
 	get_done(&get);
 	json_decref(request);
@@ -259,6 +300,7 @@ static int run_get(const struct invocation *invocation)
 }
 
 static const struct command_option options[] = {
+	{ "fields", 'f', "FIELD,...", "Only these figures, such as count,p95,p99.99,max" },
 	{ "sort", 's', "FIELD",
 	  "Largest first, by a field such as sum, rate, value, count, avg, p99 or max, over the "
 	  "first horizon given; or by name" },
@@ -273,7 +315,8 @@ static const struct command_option options[] = {
 static const struct option_rule rules[] = {
 	{ "buckets", RULE_NEEDS, "json format=json", NULL },
 	{ "format=prometheus", RULE_EXCLUDES,
-	  "pid type group by over for sort limit reverse no-zeros", "it has totals by app" },
+	  "pid type group by over for since until fields sort limit reverse no-zeros",
+	  "it has totals by app" },
 	{ 0 },
 };
 
@@ -297,7 +340,7 @@ const struct command command_get = {
 	.options = options,
 	.rules = rules,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT |
-		     SELECT_NO_ZEROS | SELECT_FOR,
+		     SELECT_NO_ZEROS | SELECT_FOR | SELECT_RANGE | SELECT_FILE,
 	.max_args = ARGS_ANY,
 	.run = run_get,
 };
