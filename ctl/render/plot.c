@@ -1,6 +1,7 @@
 /* ctl/render/plot.c: draws lines in Braille, whose cells have 2 by 4 dots, and prints the axes. */
 #include "ctl/render/plot.h"
 
+#include "base/buffer.h"
 #include "ctl/cli/text.h"
 
 #include <math.h>
@@ -101,4 +102,28 @@ void plot_print(const struct plot *plot, FILE *out)
 	for (int i = 0; i < plot->width; i++)
 		(void)fputs(plot->marks[i] ? pen->floor_mark : pen->floor, out);
 	(void)fprintf(out, "\n%s\n", plot->captions);
+}
+
+char *plot_sparkline(const double *values, size_t n)
+{
+	static const char *const blocks[] = { "\u2581", "\u2582", "\u2583", "\u2584",
+					      "\u2585", "\u2586", "\u2587", "\u2588" };
+	static const char *const marks[] = { "_", ".", ":", "-", "=", "+", "*", "#" };
+	const char *const *glyphs = text_is_utf8() ? blocks : marks;
+	struct buffer text = { 0 };
+	double low = 0, high = 0;
+
+	for (size_t i = 0; i < n; i++) {
+		low = fmin(low, values[i]);
+		high = fmax(high, values[i]);
+	}
+	for (size_t i = 0; i < n; i++) {
+		/* Halved, so that the differences cannot overflow. */
+		double height = high > low ? (values[i] / 2 - low / 2) / (high / 2 - low / 2) : 0;
+		size_t level = height > 0 ? (size_t)fmin(7, fmax(1, round(height * 7))) : 0;
+
+		buffer_add_text(&text, isnan(values[i]) ? " " : glyphs[level]);
+	}
+	buffer_add_text(&text, "");
+	return text.data;
 }

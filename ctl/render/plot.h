@@ -32,3 +32,6 @@ void plot_line(struct plot *plot, struct plot_point from, struct plot_point to);
 void plot_mark(struct plot *plot, double x, const char *caption);
 void plot_print(const struct plot *plot, FILE *out);
 const char *plot_shade(int shade);
+
+/* A character for each value, from zero up to the greatest; NaN is blank. To be freed. */
+char *plot_sparkline(const double *values, size_t n);

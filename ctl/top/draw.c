@@ -3,7 +3,6 @@
 
 #include "ctl/cli/text.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -154,25 +153,4 @@ void draw_fill(int index, int width)
 	else
 		repeat(is_coloured() ? COLOR_PAIR(fill_pairs[number % N_COLOURS]) : A_NORMAL,
 		       is_block ? blocks[shape] : mark, width);
-}
-
-void draw_sparkline(const double *values, size_t n)
-{
-	static const char *const blocks[] = { "\u2581", "\u2582", "\u2583", "\u2584",
-					      "\u2585", "\u2586", "\u2587", "\u2588" };
-	static const char *const marks[] = { "_", ".", ":", "-", "=", "+", "*", "#" };
-	const char *const *glyphs = text_is_utf8() ? blocks : marks;
-	double low = 0, high = 0;
-
-	for (size_t i = 0; i < n; i++) {
-		low = fmin(low, values[i]);
-		high = fmax(high, values[i]);
-	}
-	for (size_t i = 0; i < n; i++) {
-		/* Halved, so that the differences cannot overflow. */
-		double height = high > low ? (values[i] / 2 - low / 2) / (high / 2 - low / 2) : 0;
-		size_t level = height > 0 ? (size_t)fmin(7, fmax(1, round(height * 7))) : 0;
-
-		put(draw_style(DRAW_ACCENT), isnan(values[i]) ? " " : glyphs[level], 1);
-	}
 }

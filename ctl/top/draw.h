@@ -32,5 +32,3 @@ int draw_width(const char *text);
 
 /* `width` cells of the fill numbered `index`. Fills differ by colour, or else by character. */
 void draw_fill(int index, int width);
-/* A cell for each value, from zero up to the greatest. NaN is blank. */
-void draw_sparkline(const double *values, size_t n);

@@ -3,6 +3,7 @@
 #include "ctl/cli/text.h"
 #include "ctl/render/columns.h"
 #include "ctl/render/outline.h"
+#include "ctl/render/plot.h"
 #include "ctl/top/pane.h"
 
 #include <ctype.h>
@@ -117,10 +118,13 @@ static void draw_history(struct pane *pane, const struct pane_line *line, int wi
 	size_t all = json_array_size(points), n = all < (size_t)width ? all : (size_t)width;
 	const struct field *field = field_trend(row_series_kind(line->row));
 	double values[SPARKLINE_MAX];
+	char *text;
 
 	for (size_t i = 0; i < n; i++)
 		values[i] = row_number(json_array_get(points, all - n + i), field->name);
-	draw_sparkline(values, n);
+	text = plot_sparkline(values, n);
+	draw_text(draw_style(DRAW_ACCENT), "%s", text);
+	free(text);
 }
 
 const struct pane_kind pane_metrics = {
