@@ -217,7 +217,8 @@ static void stop(void *self)
 	end_query(otlp);
 	(void)event_del(otlp->interval);
 	(void)event_del(otlp->retry);
-	otlp->is_stale = otlp->post.is_cancelled = true;
+	otlp->is_stale = true;
+	otlp->post.is_cancelled = true;
 	if (!worker_is_busy(otlp->worker))
 		end_round(otlp);
 }
