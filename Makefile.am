@@ -63,6 +63,7 @@ include tests/model/local.mk
 include tests/mmu/local.mk
 include tests/runtimes/local.mk
 include tests/history/local.mk
+include tests/kubernetes/local.mk
 include tests/otlp/local.mk
 include tests/query/local.mk
 include tests/server/local.mk
