@@ -229,8 +229,8 @@ static bool condition_holds(const struct condition *condition, const struct shm_
 }
 
 /* Reads the {...} of a pattern, if it has one. Returns its fault, or says whether it holds. */
-static const char *check_labels(struct pattern_span rest, const struct shm_label *labels, size_t n_labels,
-				bool *ret)
+static const char *check_labels(struct pattern_span rest, const struct shm_label *labels,
+				size_t n_labels, bool *ret)
 {
 	*ret = true;
 	if (!take(&rest, '{'))
@@ -278,7 +278,8 @@ bool pattern_match_span(const char *pattern, const char *end, const char *name,
 	bool holds;
 
 	return pattern < end && name_match(glob, name) && !glob_fault(glob) &&
-	       !check_labels((struct pattern_span){ glob.end, end }, labels, n_labels, &holds) && holds;
+	       !check_labels((struct pattern_span){ glob.end, end }, labels, n_labels, &holds) &&
+	       holds;
 }
 
 bool pattern_match(const char *pattern, const char *name, const struct shm_label *labels,

@@ -64,3 +64,31 @@ size_t utf8_escape(char *out, size_t out_size, const char *text, size_t size)
 		out[kept] = '\0';
 	return total;
 }
+
+/* Whether an escape, or what reads like one, follows the backslashes at `text`. */
+static bool leads_to_escape(const char *text, size_t size)
+{
+	if (size > 0 && !utf8_length(text, size))
+		return true;
+	return size >= 3 && text[0] == 'x' && strchr("89abcdef", text[1]) &&
+	       strchr("0123456789abcdef", text[2]);
+}
+
+size_t utf8_escape_name(char *out, size_t out_size, const char *text, size_t size)
+{
+	size_t length = utf8_escape(out, out_size, "", 0);
+
+	for (size_t at = 0, end; at < size; at = end) {
+		size_t times = 1;
+
+		for (end = at; end < size && (text[end] == '\\') == (text[at] == '\\');)
+			end++;
+		if (text[at] == '\\' && leads_to_escape(text + end, size - end))
+			times = 2;
+		while (times--)
+			length += utf8_escape(out + (length < out_size ? length : 0),
+					      length < out_size ? out_size - length : 0, text + at,
+					      end - at);
+	}
+	return length;
+}

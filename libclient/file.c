@@ -279,8 +279,8 @@ void file_restore(struct process *process, bool is_exiting)
 	struct file file = FILE_NONE;
 	int saved = errno;
 
-	if (is_wanted(process, is_exiting) && create(&file, process) == 0 && move(&file, process) &&
-	    reveal(&file, process) == 0)
+	if (!shm_load(&is_confined) && is_wanted(process, is_exiting) &&
+	    create(&file, process) == 0 && move(&file, process) && reveal(&file, process) == 0)
 		file_close(&file);
 	else
 		file_discard(&file);

@@ -160,7 +160,7 @@ bool heap_is_resting(struct heap *heap)
 
 	if (until && sys_clock(CLOCK_MONOTONIC_COARSE) >= until)
 		shm_store(&heap->retry_at, until = 0);
-	return until;
+	return until || shm_load(&is_confined);
 }
 
 void heap_fail(struct heap *heap, int error)

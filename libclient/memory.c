@@ -4,6 +4,7 @@
 #include "base/sys.h"
 #include "shm/layout.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 #define LARGEST_PAGE 65536u
@@ -12,6 +13,8 @@
 #define ALIGNMENT 32u /* And the room for a block's head. */
 
 static_assert(sizeof(struct paged) / sizeof(void *) << PAGED_BITS == SHM_INDEXES, "one for each");
+
+bool is_confined;
 
 struct arena_block {
 	struct arena_block *previous;
@@ -22,8 +25,13 @@ struct arena_block {
 
 void *memory_map(size_t size, enum memory_fate fate)
 {
-	void *memory = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	void *memory;
 
+	if (shm_load(&is_confined)) {
+		errno = EPERM;
+		return NULL;
+	}
+	memory = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves.
 	 */
 	if (memory && fate == MEMORY_WIPED)

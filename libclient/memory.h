@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* statd_stop_v2() has been called: nothing may make a system call. */
+extern bool is_confined;
+
 enum memory_fate {
 	MEMORY_INHERITED, /* A forked child has a copy. */
 	MEMORY_WIPED,	  /* It has zeros, even if it ran no atfork handler. */

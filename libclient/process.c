@@ -60,7 +60,7 @@ __attribute__((destructor(101))) static void on_unload(void)
 	process_news(process);
 	if (shm_load(&process->header->attended_until) < process->header->end)
 		file_restore(process, true);
-	if (process->settings.report)
+	if (process->settings.report && !shm_load(&is_confined))
 		report_print(process);
 }
 
@@ -290,4 +290,9 @@ int statd_init(const char *app)
 	shm_fence();
 	process_news(process);
 	return 0;
+}
+
+void statd_stop_v2(void)
+{
+	(void)shm_swap(&is_confined, true);
 }

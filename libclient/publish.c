@@ -50,7 +50,7 @@ static struct rules rules_read(struct process *process)
 	ssize_t size = 0;
 	int fd;
 
-	if (shm_load(&process->no_rules_at) == serial)
+	if (shm_load(&process->no_rules_at) == serial || shm_load(&is_confined))
 		return rules;
 	fd = open_rules(&process->settings.dir);
 	if (fd >= 0) {

@@ -228,6 +228,9 @@ struct statd_start_ {
 };
 STATD_API_ struct statd_start_ statd_begin_v2(uint64_t phase, int is_scope);
 STATD_API_ uint64_t statd_end_v2(uint64_t phase, uint64_t start, uint64_t origin);
+/* For the preload, before a seccomp filter: from now on a write that needs a system call is
+ * dropped. */
+STATD_API_ void statd_stop_v2(void);
 
 #ifndef STATD_HIDDEN_
 #pragma GCC visibility pop

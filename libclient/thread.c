@@ -51,7 +51,8 @@ static void read_name(struct shm_thread *thread)
 {
 	int saved = errno;
 
-	(void)syscall(SYS_prctl, PR_GET_NAME, thread->name, 0, 0, 0);
+	if (!shm_load(&is_confined))
+		(void)syscall(SYS_prctl, PR_GET_NAME, thread->name, 0, 0, 0);
 	errno = saved;
 }
 
@@ -196,7 +197,7 @@ static void read_schedstat(struct shm_thread *thread)
 static void describe_last(struct writer *writer)
 {
 	read_name(&writer->slot->thread);
-	if (this_thread.uses_states)
+	if (this_thread.uses_states && !shm_load(&is_confined))
 		read_schedstat(&writer->slot->thread);
 	writer_note_change(writer);
 }
@@ -248,7 +249,9 @@ static bool change_slot(struct writer *old)
 	const struct shm_thread *was = &old->slot->thread;
 	struct shm_thread thread = { .serial = was->serial, .start = was->start, .tid = was->tid };
 	uint64_t now = clock_now(&old->clock);
-	struct writer *writer = open_own(old->process, &thread, now, old->former);
+	struct writer *writer = writer_may_open(old->process)
+					? open_own(old->process, &thread, now, old->former)
+					: NULL;
 
 	if (!writer)
 		return false;

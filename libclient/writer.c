@@ -236,7 +236,7 @@ bool writer_may_open(struct process *process)
 {
 	uint64_t until = shm_load(&process->open_at);
 
-	return !until || sys_clock(CLOCK_MONOTONIC_COARSE) >= until;
+	return !shm_load(&is_confined) && (!until || sys_clock(CLOCK_MONOTONIC_COARSE) >= until);
 }
 
 struct writer *writer_open(struct process *process, const struct shm_thread *thread, uint32_t flags,

@@ -7,11 +7,12 @@
 
 #define ESCAPE_GROWTH 4 /* A byte may become \xNN. */
 
-int catalog_strings(struct shm_reader *reader, uint32_t offset, uint32_t size, const char **strings,
-		    size_t count, char **ret)
+int catalog_strings(struct shm_reader *reader, struct packed_text packed, const char **strings,
+		    char **ret)
 {
+	uint32_t size = packed.size;
 	const char *shared =
-		size <= SHM_TEXT_MAX ? segment_at(reader, offset, size, "a name") : NULL;
+		size <= SHM_TEXT_MAX ? segment_at(reader, packed.offset, size, "a name") : NULL;
 	char *copy, *out, *end;
 	size_t at = 0;
 
@@ -23,15 +24,18 @@ int catalog_strings(struct shm_reader *reader, uint32_t offset, uint32_t size, c
 	memcpy(copy, shared, size);
 	out = copy + size;
 	end = out + ESCAPE_GROWTH * (size_t)size;
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < packed.n_parts + 2 * packed.n_labels; i++) {
+		bool is_name = i < packed.n_parts ? packed.is_tag : (i - packed.n_parts) % 2;
 		size_t length = strnlen(copy + at, size - at);
 
 		if (length == size - at || length > SHM_VALUE_MAX)
 			return -EBADMSG;
 		strings[i] = copy + at;
-		if (!utf8_valid(copy + at, length)) {
+		if (!utf8_valid(copy + at, length) ||
+		    (is_name && memchr(copy + at, '\\', length))) {
 			strings[i] = out;
-			out += utf8_escape(out, (size_t)(end - out), copy + at, length) + 1;
+			out += 1 + (is_name ? utf8_escape_name : utf8_escape)(
+					   out, (size_t)(end - out), copy + at, length);
 		}
 		at += length + 1;
 	}
@@ -201,8 +205,11 @@ static int announce(struct shm_reader *reader, struct known_leaf *leaf, uint32_t
 	if (!still_has(shared, handle) || !is_news(reader, &copy))
 		return 0;
 	if (head_is_sound(reader, index, &copy))
-		r = catalog_strings(reader, offset + (uint32_t)sizeof(copy), copy.text_size,
-				    strings, SHM_TEXTS + 2 * (size_t)copy.n_labels, &text);
+		r = catalog_strings(reader,
+				    (struct packed_text){ offset + (uint32_t)sizeof(copy),
+							  copy.text_size, SHM_TEXTS, copy.n_labels,
+							  copy.kind == SHM_TAG },
+				    strings, &text);
 	/* If it is being written again, the client will flag it again. */
 	if (!still_has(shared, handle)) {
 		free(text);

@@ -67,8 +67,10 @@ static int read_labels(struct shm_reader *reader, const struct shm_header *heade
 		return 0;
 	if (header->n_labels > SHM_LABELS_MAX - SHM_OWN_LABELS_MAX)
 		return segment_damaged(reader, "its header has too many labels");
-	r = catalog_strings(reader, header->labels, header->labels_size, strings,
-			    2 * (size_t)header->n_labels, &reader->label_text);
+	r = catalog_strings(reader,
+			    (struct packed_text){ header->labels, header->labels_size, 0,
+						  header->n_labels, false },
+			    strings, &reader->label_text);
 	for (size_t i = 0; r == 0 && i < header->n_labels; i++)
 		if (shm_name_fault(strings[2 * i]) ||
 		    !shm_labels_insert(reader->labels, &reader->n_labels,
@@ -119,7 +121,8 @@ static int read_app(struct shm_reader *reader, uint32_t offset)
 	memcpy(app, shared, sizeof(app));
 	if (!app[0] || app[SHM_APP_MAX])
 		return segment_damaged(reader, "the app's name is malformed");
-	(void)utf8_escape(reader->identity.app, sizeof(reader->identity.app), app, strlen(app));
+	(void)utf8_escape_name(reader->identity.app, sizeof(reader->identity.app), app,
+			       strlen(app));
 	reader->app = offset;
 	return 0;
 }

@@ -183,10 +183,15 @@ int catalog_read(struct shm_reader *reader, const struct shm_sink *sink);
 void catalog_set_gate(struct shm_reader *reader, const struct known *known);
 /* Lets clients use again the indexes whose last writes have been taken. */
 void catalog_acknowledge(struct shm_reader *reader);
-/* Splits packed text into `count` strings, escaping what is not UTF-8. They point into *ret, which
- * the caller frees. Returns 0, -EBADMSG or -ENOMEM. */
-int catalog_strings(struct shm_reader *reader, uint32_t offset, uint32_t size, const char **strings,
-		    size_t count, char **ret);
+/* Splits packed text into strings: so many parts of a descriptor, then labels. What is not UTF-8 is
+ * escaped. They point into *ret, which the caller frees. Returns 0, -EBADMSG or -ENOMEM. */
+struct packed_text {
+	uint32_t offset, size;
+	size_t n_parts, n_labels;
+	bool is_tag;
+};
+int catalog_strings(struct shm_reader *reader, struct packed_text packed, const char **strings,
+		    char **ret);
 
 /* slots.c: learns of new slots, and of those that have news. Returns 0 or a negative errno. */
 int slots_look(struct shm_reader *reader);

@@ -1,5 +1,6 @@
 #include "base/sys.h"
 #include "ctl/cli/selection.h"
+#include "ctl/cli/text.h"
 #include "ctl/client/connection.h"
 #include "ctl/client/row.h"
 #include "ctl/client/segment.h"
@@ -8,7 +9,6 @@
 #include "ctl/render/figures.h"
 #include "ctl/render/owner.h"
 #include "ctl/render/shares.h"
-#include "ctl/cli/text.h"
 #include "proto/dir.h"
 
 #include <dirent.h>

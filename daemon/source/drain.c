@@ -196,7 +196,8 @@ static void finish(const struct segment_drain *drain, int error)
 	(void)snprintf(damage, sizeof(damage), "%s",
 		       error == -EBADMSG ? shm_reader_error(segment->reader) : strerror(-error));
 	segment->shown.ended_at = end_of(drain);
-	journal_end(&segment->harvest->journal, segment->record, segment->shown.ended_at, has_crashed ? ENDING_CRASHED : ENDING_PLAIN);
+	journal_end(&segment->harvest->journal, segment->record, segment->shown.ended_at,
+		    has_crashed ? ENDING_CRASHED : ENDING_PLAIN);
 	fault_point("client-ended");
 	if (segment->is_announced)
 		TELL_OBSERVERS(segment->harvest, gone, &segment->shown, true);

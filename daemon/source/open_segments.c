@@ -289,7 +289,8 @@ void open_segments_end_orphans(struct harvest *harvest)
 		if (record->open || record->awaits_unlink)
 			continue;
 		if (record->in_model)
-			journal_end(&harvest->journal, record, harvest->resumed_from, ENDING_VANISHED);
+			journal_end(&harvest->journal, record, harvest->resumed_from,
+				    ENDING_VANISHED);
 		if (!keep)
 			segment_record_free(segments, record);
 	}

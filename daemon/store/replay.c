@@ -115,7 +115,8 @@ static void count_drops(const struct play *p, const char *cause, uint64_t count)
 {
 	const struct segment_record *segment = p->segment;
 
-	drops_add_of_unit(p->journal->drops, cause, segment->uid, segment->unit, segment->app, count);
+	drops_add_of_unit(p->journal->drops, cause, segment->uid, segment->unit, segment->app,
+			  count);
 	model_count_drop(p->journal->model, p->id, cause, count);
 }
 
@@ -137,7 +138,8 @@ static void play_drops(const struct play *p)
 	else if (cause != SHM_DROP_SETTING && cause != SHM_DROP_MISMATCH)
 		model_dropped(model, p->id, shm_drop_name(cause));
 	if (cause == SHM_DROP_SETTING && segment->app)
-		drops_problem(p->journal->drops, segment->uid, segment->app,
+		drops_problem(
+			p->journal->drops, segment->uid, segment->app,
 			"ignored a part of STATD_LABELS, or a STATD_MAX_ variable, that makes "
 			"no sense; see ENVIRONMENT in libstatclient(3)");
 }

@@ -25,7 +25,8 @@
 #define LOG_SAMPLES (64 * 511)
 #define BREAKPOINT 0xcc
 #define PLACES_MOST 8192
-/* Of the paths that call the library, one instruction in so many, unless $STATD_EVERY_STEP is set. */
+/* Of the paths that call the library, one instruction in so many, unless $STATD_EVERY_STEP is set.
+ */
 #ifdef __SANITIZE_ADDRESS__
 #define THINNING 61 /* Its checks make every path several times as long. */
 #else
@@ -175,7 +176,8 @@ static void on_trap(int number, siginfo_t *info, void *context)
 
 static __attribute__((noinline)) void set_trap_flag(uint64_t flag)
 {
-	__builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~(uint64_t)TRAP_FLAG) | flag);
+	__builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~(uint64_t)TRAP_FLAG) |
+				       flag);
 }
 
 /* With no place, it finds them. */
@@ -242,7 +244,8 @@ static void check_at(unsigned char *place, enum path path)
 		(void)interrupt(place);
 	observer_harvest(observer, SHM_DRAIN_THOROUGH);
 	ck_assert_msg(writes_seen(observer) - finished <= left, "path %d, at %#tx: %ju of %ju",
-		      path, place - &__executable_start, (uintmax_t)writes_seen(observer), (uintmax_t)finished);
+		      path, place - &__executable_start, (uintmax_t)writes_seen(observer),
+		      (uintmax_t)finished);
 	finished = writes_seen(observer);
 	left = 0;
 }
@@ -273,7 +276,9 @@ static void start(void)
 	shm_reader_switch(observer->reader, observer_find(observer, "event")->handle, true, true);
 	write_whole();
 	observer_harvest(observer, SHM_DRAIN_LIVE);
-	ck_assert_int_eq(mprotect(&__executable_start, (size_t)(&__etext - &__executable_start), PROT_READ | PROT_WRITE | PROT_EXEC), 0);
+	ck_assert_int_eq(mprotect(&__executable_start, (size_t)(&__etext - &__executable_start),
+				  PROT_READ | PROT_WRITE | PROT_EXEC),
+			 0);
 	ck_assert_int_eq(sigaction(SIGTRAP, &action, NULL), 0);
 }
 
@@ -298,7 +303,10 @@ START_TEST(no_write_is_lost_or_torn_wherever_it_is_interrupted)
 	act = (enum act)(_i / WRITES);
 	start();
 	for (enum path path = 0; path < PATHS; path++) {
-		size_t step = getenv("STATD_EVERY_STEP") || (path == ARMED && kind != HUGE_ADD && kind != PAUSE && kind != HUGE_SAMPLE) ? 1 : THINNING;
+		size_t step = getenv("STATD_EVERY_STEP") || (path == ARMED && kind != HUGE_ADD &&
+							     kind != PAUSE && kind != HUGE_SAMPLE)
+				      ? 1
+				      : THINNING;
 
 		n_places = 0;
 		if (has_path(path))

@@ -88,7 +88,8 @@ static void feed_window(struct model *model, struct process_pauses *process,
 		step.flags = STEP_INCOMPLETE | STEP_THREAD_INCOMPLETE;
 	if (process->stalls_off || process->stalls_inexact_until > from - window)
 		step.flags |= STEP_THREAD_INCOMPLETE;
-	EACH_THREAD_STALLS(thread, process) {
+	EACH_THREAD_STALLS(thread, process)
+	{
 		struct pause_record *record = &thread->record;
 
 		if (may_lack(record, from - window))
@@ -201,7 +202,8 @@ void mmu_feed_past(struct model *model)
 		if (!app->pauses)
 			continue;
 		feed_periods(model, app, &app->pauses->retired);
-		EACH_PROCESS_PAUSES(process, app) {
+		EACH_PROCESS_PAUSES(process, app)
+		{
 			feed_periods(model, app, &process->record);
 			mmu_log_settle(&process->record.log);
 			process->unfed_from = process->record.log.n_pauses

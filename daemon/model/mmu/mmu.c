@@ -140,7 +140,7 @@ void mmu_process_end(struct process *process, uint64_t time)
 	pauses->clock_unsure = false;
 	end_record(&pauses->record, pauses->end);
 	EACH_THREAD_STALLS(thread, pauses)
-		end_record(&thread->record, pauses->end);
+	end_record(&thread->record, pauses->end);
 }
 
 void mmu_process_release(struct process *process)
@@ -238,10 +238,9 @@ void mmu_reset(const struct mmu *mmu, struct app *app)
 		return;
 	app->pauses->reset = mmu->clock.now;
 	EACH_PROCESS_PAUSES(process, app)
-		process->stalls_inexact_until = process->groups_inexact_until = process->farthest =
-			0;
+	process->stalls_inexact_until = process->groups_inexact_until = process->farthest = 0;
 	records_each(app, reset_record, NULL);
 	EACH_PROCESS_PAUSES(process, app)
-		process_pauses_charge(process);
+	process_pauses_charge(process);
 	mmu_retire_processes(app, false);
 }
