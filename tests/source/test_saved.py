@@ -34,10 +34,13 @@ def test_the_figures_are_those_that_the_release_gave(sandbox: Sandbox, source: s
     replies = folder / ("store.jsonl" if source == "store" else "journal.jsonl")
     expected = [json.loads(line) for line in replies.read_text(encoding="utf-8").splitlines()]
     for _, _, row in expected:
-        # Added up anew from a journal, a sum of several has no extremes, nor a mean over a restart.
-        if source != "store" and (row.get("kind") == "level" or row.get("merge") == "sum"):
+        # The release gave these for a sum of processes, and across a restart, where they cannot be
+        # known. What it had stored is kept, but a journal's values are added up by today's rules.
+        if source != "store" and row.get("kind") in ("level", "gauge"):
             for figures in row.get("over", {}).values():
-                figures.update(min=None, max=None, avg=None)
+                figures.update(min=None, avg=None)
+                if row.get("merge") != "max":
+                    figures.update(max=None)
     daemon = open_saved(sandbox, folder, source)
     # The second start is from the first one's journal, and the third from the second's store.
     for kill in True, False, False:
