@@ -1,4 +1,4 @@
-"""The commands of the DaemonSet, with its capabilities, and a client that is confined as a pod is."""
+"""The commands of the DaemonSet, with its capabilities, and a client confined as a pod is."""
 
 import json
 import re
