@@ -226,8 +226,11 @@ void process_pauses_free(struct process_pauses *process)
 {
 	struct app_pauses *app = process->app->pauses;
 
-	while (process->threads.root)
-		thread_stalls_free(thread_at(process->threads.root));
+	for (struct thread_stalls *thread = thread_stalls_from(process, 0), *next; thread;
+	     thread = next) {
+		next = thread_stalls_next(thread);
+		thread_stalls_free(thread);
+	}
 	process_pauses_set_active(process, false);
 	TAILQ_REMOVE(&app->expired, process, of_expired);
 	app->n_expired--;
