@@ -48,6 +48,8 @@ static int add_modules(struct daemon *daemon)
 	backend->ops = served_ops;
 	r = r < 0 ? r : history_new(core, &history);
 	r = r < 0 ? r : model_add(core, &backend->model);
+	if (r == 0)
+		model_set_history(backend->model, history);
 	r = r < 0 ? r : harvest_add(core, backend->model, &backend->harvest);
 	if (r < 0) {
 		history_free(history);

@@ -111,15 +111,15 @@ bool app_is(const struct app *app, const struct app_key *key)
 	return compare(key, &app->node) == 0;
 }
 
-static void look_up_name(struct user *user)
+void user_name_of(uid_t uid, char ret[USER_NAME_SIZE])
 {
 	struct passwd entry, *found = NULL;
 	char buffer[4096];
 
-	if (getpwuid_r(user->uid, &entry, buffer, sizeof(buffer), &found) != 0 || !found ||
-	    utf8_escape(user->name, sizeof(user->name), found->pw_name, strlen(found->pw_name)) >=
-		    sizeof(user->name))
-		(void)snprintf(user->name, sizeof(user->name), "%u", (unsigned)user->uid);
+	if (getpwuid_r(uid, &entry, buffer, sizeof(buffer), &found) != 0 || !found ||
+	    utf8_escape(ret, USER_NAME_SIZE, found->pw_name, strlen(found->pw_name)) >=
+		    USER_NAME_SIZE)
+		(void)snprintf(ret, USER_NAME_SIZE, "%u", (unsigned)uid);
 }
 
 /* The labels and the strings that an app's key adds to it. */
@@ -164,7 +164,7 @@ static struct app *app_new(struct model *model, struct user *user, const struct 
 	app->user = user;
 	app_set_text(app, &app->systemd_unit, key->systemd_unit);
 	if (!user->name[0] || uid_is_dynamic(user->uid))
-		look_up_name(user);
+		user_name_of(user->uid, user->name);
 	memcpy(app->user_name, user->name, sizeof(app->user_name));
 	app->owner.tier = TIER_APP;
 	app->owner.id = ++model->last_id;

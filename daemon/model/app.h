@@ -21,6 +21,8 @@ void app_drop(struct model *model, struct app *app, enum model_drop drop, uint64
 /* Notes, for missing.h, that writes were lost in this tick. */
 void app_lose(const struct model *model, struct app *app, const char *cause);
 
+void user_name_of(uid_t uid, char ret[USER_NAME_SIZE]); /* Its number, if it has no name. */
+
 #define APPS_OF_A_NAME_MAX 256
 
 /* No string is NULL. Apps are in this order. */

@@ -4,6 +4,7 @@
 #include "daemon/model/client.h"
 #include "daemon/model/column_cache.h"
 #include "daemon/model/value.h"
+#include "daemon/model/worst.h"
 #include "stats/count.h"
 #include "stats/samples.h"
 #include "stats/stays.h"
@@ -198,6 +199,9 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		return;
 	}
 	prefetch_samples(scope, head);
+	if (worst_is_wanted(scope->model, cell->series, item->max))
+		worst_offer(scope->model, cell->series,
+			    &(struct worst_offer){ .value = item->max, .thread = scope->thread });
 	size = histogram_pack(item->buckets, (size_t)item->n_buckets, packed);
 	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++) {
 		struct samples_step *step = cell_open(scope->model, targets[i]);

@@ -343,11 +343,13 @@ void bindings_retry(struct model *model)
 		for (unsigned n = 0, misses = 0; n < RETRIES_PER_TICK && misses < MISSES_PER_TICK &&
 						 (waiting = TAILQ_FIRST(&user->waiting));
 		     n++) {
-			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is freed has left the
-			 * queue. */
+			/* What is freed has left the queue. */
+			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
+			struct binding *binding = waiting->binding;
+
 			TAILQ_REMOVE(&user->waiting, waiting, link);
 			TAILQ_INSERT_TAIL(&user->waiting, waiting, link);
-			misses += !retry(model, waiting->binding);
+			misses += !retry(model, binding);
 		}
 	}
 }

@@ -223,6 +223,23 @@ void model_feed_now(struct model *model)
 	model->feed.until = timeline_cut(&model->timeline);
 }
 
+void feed_before_reboot(struct model *model)
+{
+	struct feed_span feed;
+	struct series *series;
+
+	if (!model->history || model->mono == 0)
+		return;
+	model_feed_now(model);
+	/* If the last tick had been fed already, the ends came after its cut. */
+	feed = span_until(model, model->timeline.now + 1);
+	LIST_FOREACH(series, &model->feed.noted, feed.of_noted)
+		if (kind_rules[series->key.kind].is_value)
+			feed_series(&feed, series);
+	for (struct app *app = app_seek(model, ""); app;)
+		app = feed_life(&feed, app);
+}
+
 void feed_first_tick(struct model *model)
 {
 	model->feed.origin = (struct wall_time){ model->timeline.now, model->wall };

@@ -19,7 +19,8 @@ struct feed_span {
 };
 
 void feed_before_tick(struct model *model);
-void feed_first_tick(struct model *model); /* After the first of a boot. */
+void feed_first_tick(struct model *model);    /* After the first of a boot. */
+void feed_before_reboot(struct model *model); /* After all processes have been ended. */
 
 /* It has gained something that is not in a recent counter's column. */
 void feed_note(struct model *model, struct series *series);
@@ -34,7 +35,9 @@ struct history_series feed_describe_app(const struct app *app, enum history_subj
 					enum step_shape shape);
 /* `step` may be NULL. */
 void feed_add(struct model *model, const struct history_series *series, const struct step *step);
-/* feed_series.c. Each gives one step for the span, if there is anything to say. */
+/* feed_series.c. It borrows the strings. */
+void feed_describe(const struct series *series, struct history_series *ret);
+/* Each gives one step for the span, if there is anything to say. */
 void feed_series(const struct feed_span *feed, struct series *series);
 void feed_count(const struct feed_span *feed, struct series *series, struct count_step count);
 /* From the cells of one tier: by type, or of the whole app. */

@@ -5,12 +5,12 @@
 #include "daemon/model/feed.h"
 #include "daemon/model/series.h"
 #include "daemon/model/value.h"
+#include "daemon/model/worst.h"
 #include "stats/samples.h"
 #include "stats/stays.h"
 
-static void describe(void *context, struct history_series *ret)
+void feed_describe(const struct series *series, struct history_series *ret)
 {
-	const struct series *series = context;
 	const struct series_key *key = &series->key;
 
 	*ret = feed_describe_app(series->app, HISTORY_METRIC, kind_rules[key->kind].shape);
@@ -24,6 +24,11 @@ static void describe(void *context, struct history_series *ret)
 	ret->denominator = key->denominator;
 	ret->merge = series->merge;
 	ret->help = series->help;
+}
+
+static void describe(void *series, struct history_series *ret)
+{
+	feed_describe(series, ret);
 }
 
 static void add(const struct feed_span *feed, struct series *series, struct step *step)
@@ -73,6 +78,7 @@ static void feed_samples(const struct feed_span *feed, const struct cell *cell)
 	spread_clear(spread);
 	if (all.count > 0 || step.flags)
 		add(feed, cell->series, &step);
+	worst_feed(feed, cell->series);
 }
 
 /* The value of one of the model's apps; unknown while that has no process. */
@@ -154,7 +160,7 @@ void feed_state(const struct feed_span *feed, const struct series *series, enum 
 	struct history_series described;
 	const struct cell *cell;
 
-	describe((void *)series, &described);
+	feed_describe(series, &described);
 	described.labels = &type;
 	TAILQ_FOREACH(cell, &series->cells[tier], of_series) {
 		struct stays_step stays = stays_read(&cell_data(cell)->window, feed->span);

@@ -8,6 +8,7 @@
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
 #include "daemon/model/share.h"
+#include "daemon/model/worst.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -137,6 +138,8 @@ static void load_series(struct model_loader *loader)
 	load_expiry(in, &user->unheld, &series->expiry, true);
 	if (loader->version > 1 && decode_bool(in))
 		expiry_keep(series, series->expiry.since);
+	if (loader->version > 1)
+		worst_load(series, in);
 	known->series = series;
 	table_insert(&loader->series, &known->link,
 		     table_hash_number(&loader->series, 0, series->id));

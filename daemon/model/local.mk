@@ -19,5 +19,6 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/model/saved.h daemon/model/series.c daemon/model/series.h daemon/model/share.c \
 	daemon/model/share.h daemon/model/structures.h daemon/model/thread.c daemon/model/value.c \
 	daemon/model/value.h daemon/model/wall_clock.c daemon/model/wall_clock.h \
-	daemon/query/mmu_json.c daemon/query/mmu_owners.c daemon/query/mmu_owners.h \
-	daemon/query/op_mmu.h
+	daemon/model/worst.c daemon/model/worst.h daemon/model/worst_details.c \
+	daemon/model/worst_details.h daemon/query/mmu_json.c daemon/query/mmu_owners.c \
+	daemon/query/mmu_owners.h daemon/query/op_mmu.h

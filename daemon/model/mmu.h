@@ -98,6 +98,11 @@ void mmu_lost(struct process *process, uint64_t time);
 /* The app's figures start afresh. */
 void mmu_reset(const struct mmu *mmu, struct app *app);
 
+/* Appends, as parts of a worst sample from `start` to `end`, the pauses of a process that overlap
+ * it, and the stalls of one thread unless that is NULL. Returns false if some may be missing. */
+bool mmu_encode_overlaps(const struct app *app, uint64_t process, const uint64_t *thread,
+			 uint64_t start, uint64_t end, struct buffer *out);
+
 /* These give the history the pauses up to the last tick. */
 void mmu_feed(struct model *model);
 /* Says that the app has these series, even if it never pauses. */

@@ -97,6 +97,7 @@ void model_free(struct model *model)
 {
 	if (!model)
 		return;
+	model->history = NULL; /* It may have been freed. */
 	free_model(model);
 	free(model);
 }
@@ -221,12 +222,9 @@ void model_rebooted(struct model *model)
 {
 	struct process *process;
 
-	/* Their ends need a tick of their own, in case the last one has been fed. */
-	if (model->history && model->mono != 0)
-		model_tick(model, model->mono + 1, model->wall + 1);
 	model_each_client(model, end_client, model);
 	values_settle(model);
-	model_feed_now(model);
+	feed_before_reboot(model);
 	for (struct app *app = app_seek(model, ""), *next; app; app = next) {
 		next = app_next(app);
 		while ((process = first_process(app)))

@@ -4,6 +4,7 @@
 #include "daemon/model/client.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
+#include "daemon/model/worst.h"
 #include "stats/stays.h"
 
 static void save_birth(struct buffer *out, struct birth birth)
@@ -59,6 +60,7 @@ static void save_series(struct buffer *out, const struct series *series)
 	save_optional(out, series->help);
 	save_expiry(out, &series->expiry);
 	encode_bool(out, series->is_expired);
+	worst_save(series, out);
 }
 
 /* Asks for the cell after `ahead`, and for what that one leads to. Returns the next. */

@@ -7,6 +7,7 @@
 #include "daemon/model/expiry.h"
 #include "daemon/model/feed.h"
 #include "daemon/model/process.h"
+#include "daemon/model/worst.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -356,6 +357,7 @@ void series_free(struct model *model, struct series *series)
 	expiry_cancel_series(series);
 	count_in(model, series, (size_t)-1);
 	feed_series_freed(model, series);
+	worst_free(series);
 	tree_remove(&series->app->series, &series->node);
 	app_set_text(series->app, &series->help, NULL);
 	room_charge(series->app, -series->bytes);

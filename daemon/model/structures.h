@@ -226,6 +226,7 @@ struct series {
 	uint64_t command; /* The last reset or forget that matched it. */
 	size_t bytes;
 	char *help;
+	struct worst_samples *worst; /* Or NULL: see worst.h. */
 	struct app *app;
 	TAILQ_HEAD(cell_queue, cell)
 	cells[TIERS]; /* A level or gauge has those of live processes first. */

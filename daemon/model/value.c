@@ -205,8 +205,10 @@ struct track_step value_read(const struct model *model, const struct cell *cell,
 
 	if (cell->owner->tier < TIER_PROCESS)
 		all.unknown |= TRACK_NO_EXTREMES;
-	/* With no extremes, a value that is the same after a gap may have been anything in it. */
-	if (((all.unknown | all.unknown_while_last) & TRACK_NO_EXTREMES) &&
+	/* A level that is only added up may have been anything in a gap, even if it is the same
+	 * after. */
+	if (cell->kind == SHM_LEVEL &&
+	    ((all.unknown | all.unknown_while_last) & TRACK_NO_EXTREMES) &&
 	    app_has_gap(model, cell->series->app, from))
 		all.unknown |= TRACK_NO_MEAN;
 	return all;

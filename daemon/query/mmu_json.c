@@ -44,6 +44,8 @@ static void emit_horizon(const struct mmu_row *row, const struct mmu_row_horizon
 	emit_real(out, "seconds", horizon->seconds);
 	emit_uint(out, "pauses", horizon->pauses);
 	emit_uint(out, "paused_ns", horizon->paused_ns);
+	if (row->owner.by == REQUEST_BY_THREAD)
+		emit_uint(out, "stalled_ns", horizon->stalled_ns);
 	emit_bool(out, "exact", exact);
 	emit_windows(row, horizon, row->has_threads, out);
 	emit_end(out);

@@ -187,6 +187,7 @@ static void fill_horizon(const struct mmu_cursor *cursor, const struct mmu_resul
 	out->seconds = (double)lived / MMU_SECOND;
 	out->pauses = figures->pauses;
 	out->paused_ns = figures->paused;
+	out->stalled_ns = figures->stalled;
 	for (size_t w = question->n_windows; w-- > 0;) {
 		const struct mmu_window_figures *any = &result->any_thread[r].windows[w];
 		const struct mmu_worst *worst = &figures->windows[w].worst;

@@ -24,6 +24,7 @@ struct mmu_row_horizon {
 	double seconds;
 	uint64_t pauses;
 	uint64_t paused_ns;
+	uint64_t stalled_ns; /* Of a thread. */
 	struct mmu_row_window windows[MMU_WINDOWS_MAX];
 };
 

@@ -50,6 +50,8 @@ START_TEST(one_stalled_thread_shows_in_its_process_and_app)
 	EXPECT(MMU("'by':'app'"), "0", expected);
 	EXPECT(MMU("'by':'app','over':'1m'"), "0/worst_thread/mmu/0/value", "0.0");
 	EXPECT(MMU("'by':'process'"), "1/worst_thread", "null");
+	EXPECT(MMU("'by':'thread'"), "1/over",
+	       "{'total':{'stalled_ns':300000000},'10s':{'stalled_ns':0}}");
 	rig_end(rig, 1, 0);
 	rig_idle(rig, 70 * SECONDS);
 	EXPECT(MMU("'by':'app'"), "0",

@@ -1,5 +1,6 @@
 /* What the model gives the history, read back by range. */
 #include "daemon/model/structures.h"
+#include "daemon/model/worst.h"
 #include "tests/model/truth.h"
 
 #include <event2/event.h>
@@ -239,6 +240,56 @@ START_TEST(pauses_keep_their_own_times)
 }
 END_TEST
 
+static int descending(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+#define WORST_THREADS 3
+#define WORST_TICKS 1300
+
+START_TEST(the_largest_sample_of_a_second_and_ten_of_a_minute_are_kept)
+{
+	static uint64_t values[WORST_TICKS][WORST_THREADS];
+	struct worst_details details;
+	struct worst_sample sample;
+	uint64_t seed = 5;
+	struct step step;
+	size_t at = 0;
+
+	begin();
+	rig_series(rig, 5, SHM_SAMPLER, "s", NULL);
+	for (size_t tick = 0; tick < WORST_TICKS; tick++) {
+		rig_tick(rig, TICK);
+		for (uint64_t i = 0; i < WORST_THREADS; i++) {
+			values[tick][i] = unit_random_below(&seed, 1000000) * WORST_THREADS + i;
+			THREAD(.serial = 1 + i);
+			rig_sample(rig, 5, values[tick][i], 1);
+		}
+		if (tick % 97 == 0)
+			rig_reload(rig);
+	}
+	start_reading();
+	for (int64_t second = 1; second < 100; second += 7) {
+		uint64_t *own = &values[0][0] + (second - 1) * 10 * WORST_THREADS;
+
+		qsort(own, 10 * WORST_THREADS, sizeof(*own), descending);
+		step = read_range(HISTORY_WORST, "s", second, second + 1);
+		ck_assert(worst_next(&step, &(size_t){ 0 }, &sample));
+		ck_assert_uint_eq(sample.value, own[0]);
+		ck_assert(worst_details_decode(sample.details, sample.size, &details));
+		ck_assert_int_eq(details.tid, 1 + (pid_t)(sample.value % WORST_THREADS));
+		ck_assert_int_eq((int64_t)((details.wall - 1) / SECONDS), FIRST_SECOND + second);
+	}
+	qsort(values, sizeof(values) / sizeof(uint64_t), sizeof(uint64_t), descending);
+	step = read_range(HISTORY_WORST, "s", 0, 200);
+	for (size_t i = 0; i < WORST_KEPT; i++) {
+		ck_assert(worst_next(&step, &at, &sample));
+		ck_assert_uint_eq(sample.value, (&values[0][0])[i]);
+	}
+}
+END_TEST
+
 /* So it is with what the last release stored. */
 START_TEST(a_model_that_was_saved_with_no_history_feeds_its_past)
 {
@@ -276,6 +327,7 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, any_range_has_just_its_writes_whatever_else_happens, 0, 6);
 	tcase_add_test(tests, what_was_written_in_an_outage_is_one_step);
 	tcase_add_test(tests, the_values_of_two_services_are_one_series);
+	tcase_add_test(tests, the_largest_sample_of_a_second_and_ten_of_a_minute_are_kept);
 	tcase_add_test(tests, pauses_keep_their_own_times);
 	tcase_add_test(tests, a_model_that_was_saved_with_no_history_feeds_its_past);
 }

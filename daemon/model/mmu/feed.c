@@ -1,9 +1,11 @@
-/* Works out the pauses and the worst windows of each second, for the history. */
+/* For the history: the pauses and worst windows of each second, and the pauses in a slow sample. */
 #include "daemon/model/mmu/feed.h"
 
 #include "daemon/model/app.h"
 #include "daemon/model/feed.h"
 #include "daemon/model/mmu/fold.h"
+#include "daemon/model/process.h"
+#include "daemon/model/worst_details.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -212,4 +214,56 @@ void mmu_feed_past(struct model *model)
 			feed_process(model, process, PAST_SECONDS_MAX);
 		}
 	}
+}
+
+static bool encode_overlaps(struct pause_record *record, struct worst_part part, int64_t start,
+			    int64_t end, struct buffer *out)
+{
+	const struct mmu_log *log = &record->log;
+	size_t n = 0;
+
+	mmu_log_settle(&record->log);
+	for (size_t i = mmu_log_pause_near(log, start);
+	     i < log->n_pauses && log->pauses[i].start < end; i++) {
+		int64_t from = mmu_max(log->pauses[i].start, start),
+			to = mmu_min(log->pauses[i].end, end);
+
+		if (to <= from)
+			continue;
+		if (++n > WORST_PARTS_MAX)
+			return false;
+		part.name = mmu_phases_name(&record->process->app->pauses->phases,
+					    log->pauses[i].phase);
+		part.start_ns = (uint64_t)(from - start);
+		part.ns = (uint64_t)(to - from);
+		worst_part_encode(out, &part);
+	}
+	return !may_lack(record, start) && record->process->app->pauses->reset <= start;
+}
+
+bool mmu_encode_overlaps(const struct app *app, uint64_t process, const uint64_t *thread,
+			 uint64_t start, uint64_t end, struct buffer *out)
+{
+	struct process_pauses *pauses = app->pauses ? process_pauses_from(app, process) : NULL;
+	struct worst_part stall = { .kind = WORST_STALL };
+	const struct thread *owner;
+	struct thread_stalls *stalls;
+	int64_t from, to;
+	bool is_complete;
+
+	if (!pauses || pauses->id != process)
+		return true;
+	from = mmu_time(pauses->mmu, start);
+	to = mmu_time(pauses->mmu, end);
+	is_complete = encode_overlaps(&pauses->record, (struct worst_part){ .kind = WORST_PAUSE },
+				      from, to, out) &&
+		      !pauses->pauses_off && !pauses->stalls_off &&
+		      pauses->stalls_inexact_until <= from;
+	stalls = thread ? thread_stalls_find(pauses, *thread) : NULL;
+	if (!stalls)
+		return is_complete;
+	owner = thread_find(CONTAINER_OF(pauses->mmu, struct model, mmu), process, *thread);
+	stall.tid = owner ? owner->tid : 0;
+	stall.thread = owner ? owner->owner.name : NULL;
+	return encode_overlaps(&stalls->record, stall, from, to, out) && is_complete;
 }

@@ -59,7 +59,7 @@ static void keep_worse(struct mmu_worst *worst, const struct mmu_worst *other)
 static void clear(const struct mmu_question *question, struct mmu_range_figures *ranges)
 {
 	for (size_t r = 0; r < question->n_ranges; r++) {
-		ranges[r].pauses = ranges[r].paused = 0;
+		ranges[r].pauses = ranges[r].paused = ranges[r].stalled = 0;
 		for (size_t w = 0; w < question->n_windows; w++)
 			ranges[r].windows[w] = (struct mmu_window_figures){ .exact = true };
 	}
@@ -71,6 +71,7 @@ static void add(const struct mmu_question *question, struct mmu_range_figures *r
 	for (size_t r = 0; r < question->n_ranges; r++) {
 		ranges[r].pauses += more[r].pauses;
 		ranges[r].paused += more[r].paused;
+		ranges[r].stalled += more[r].stalled;
 		for (size_t w = 0; w < question->n_windows; w++) {
 			struct mmu_window_figures *window = &ranges[r].windows[w];
 			bool exact = window->exact && more[r].windows[w].exact;
@@ -342,6 +343,8 @@ static int add_thread(struct mmu_figures *figures, struct thread_stalls *thread)
 	list_open_pauses(row, &thread->record);
 	if (figures->tier < TIER_PROCESS) {
 		add(question, row->ranges, own);
+		for (size_t r = 0; r < question->n_ranges; r++)
+			row->ranges[r].stalled += own[r].paused;
 		return 0;
 	}
 	for (size_t r = 0; r < question->n_ranges; r++)

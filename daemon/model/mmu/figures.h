@@ -19,6 +19,7 @@ struct mmu_window_figures {
 struct mmu_range_figures {
 	uint64_t pauses;
 	uint64_t paused;
+	uint64_t stalled; /* Of a thread: the part of that which is in no pause. */
 	struct mmu_window_figures windows[MMU_WINDOWS_MAX];
 };
 

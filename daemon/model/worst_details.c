@@ -1,0 +1,69 @@
+/* Encodes and decodes the details of a worst sample. */
+#include "daemon/model/worst_details.h"
+
+const char *worst_part_kind_name(enum worst_part_kind kind)
+{
+	static const char *const names[WORST_PART_KINDS] = { [WORST_PHASE] = "phase",
+							     [WORST_STATE] = "state",
+							     [WORST_PAUSE] = "pause",
+							     [WORST_STALL] = "stall" };
+
+	return names[kind];
+}
+
+void worst_details_encode(struct buffer *out, const struct worst_details *details)
+{
+	encode_bool(out, details->is_complete);
+	encode_int(out, details->pid);
+	encode_int(out, details->tid);
+	encode_string(out, details->thread);
+	/* Their difference seldom changes, so it compresses well. */
+	encode_uint(out, details->end);
+	encode_uint(out, details->wall - details->end);
+}
+
+void worst_details_set_incomplete(struct buffer *encoded)
+{
+	if (encoded->size > 0)
+		encoded->data[0] = false;
+}
+
+void worst_part_encode(struct buffer *out, const struct worst_part *part)
+{
+	encode_uint(out, part->kind);
+	encode_string(out, part->name);
+	encode_uint(out, part->start_ns);
+	encode_uint(out, part->ns);
+	encode_int(out, part->tid);
+	encode_string(out, part->thread);
+}
+
+bool worst_details_decode(const void *bytes, size_t size, struct worst_details *ret)
+{
+	struct decoder *in = &ret->parts;
+
+	*in = decoder_of(bytes, size);
+	ret->is_complete = decode_bool(in);
+	ret->pid = decode_i32(in);
+	ret->tid = decode_i32(in);
+	ret->thread = decode_string(in);
+	ret->end = decode_uint(in);
+	ret->wall = ret->end + decode_uint(in);
+	return !in->error;
+}
+
+bool worst_details_next_part(struct worst_details *details, struct worst_part *ret)
+{
+	struct decoder *in = &details->parts;
+
+	if (decoder_left(in) == 0)
+		return false;
+	ret->kind = (enum worst_part_kind)decode_below(in, WORST_PART_KINDS);
+	ret->name = decode_string(in);
+	ret->start_ns = decode_uint(in);
+	ret->ns = decode_uint(in);
+	ret->tid = decode_i32(in);
+	ret->thread = decode_string(in);
+	details->is_complete = details->is_complete && !in->error;
+	return !in->error;
+}
