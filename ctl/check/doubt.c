@@ -33,7 +33,7 @@ static char *lost_writes(const char *cause)
 char *doubt_of_reply(const json_t *reply)
 {
 	if (row_number(reply, "stale") > 0)
-		return text_format("stale, as a thread is stopped in mid-write");
+		return text_format("stale, as the daemon has yet to read some processes");
 	return NULL;
 }
 

@@ -142,7 +142,6 @@ static int run_status(const struct invocation *invocation)
 	print_rules(json_object_get(reply, "rules"));
 	if (with_limits)
 		print_limits(json_object_get(reply, "limits"));
-	reply_notice_stale(reply);
 	json_decref(reply);
 	return EXIT_SUCCESS;
 }

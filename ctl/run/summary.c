@@ -177,8 +177,6 @@ static void print_gaps(const struct replies *replies, const struct ending *endin
 	if (running > 0 && !ending->no_usage)
 		(void)fprintf(out, "%.0f process%s still running, and counted only up to here.\n",
 			      running, running == 1 ? " is" : "es are");
-	if (row_number(replies->get, "stale") > 0)
-		(void)fputs("The figures are stale: a thread is stopped in mid-write.\n", out);
 	health_print_troubles(out, replies->status);
 	free(drops);
 }
