@@ -165,6 +165,18 @@ START_TEST(the_services_of_one_app_share_its_row)
 }
 END_TEST
 
+START_TEST(a_pause_that_is_too_late_is_counted)
+{
+	struct batch_pause item = { .start = rig->now - 50 * SECONDS,
+				    .end = rig->now - 49 * SECONDS };
+
+	THREAD(.serial = 1);
+	rig_item(rig, BATCH_PAUSE, PAUSE, &item, sizeof(item));
+	EXPECT(MMU("'by':'app'"), "0/over/total/exact", "false");
+	EXPECT(rig_status(rig), "dropped/pause_late", "1");
+}
+END_TEST
+
 START_TEST(a_type_that_would_narrow_nothing_is_refused)
 {
 	struct rig_call call;
@@ -187,5 +199,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, the_mmu_recovers_from_a_scope_that_was_left_by_longjmp);
 	tcase_add_test(tests, of_many_open_pauses_the_oldest_are_named);
 	tcase_add_test(tests, the_services_of_one_app_share_its_row);
+	tcase_add_test(tests, a_pause_that_is_too_late_is_counted);
 	tcase_add_test(tests, a_type_that_would_narrow_nothing_is_refused);
 }
