@@ -288,7 +288,8 @@ static bool next_wanted(const struct step *step, size_t *at, const struct worst_
 			struct worst_sample *ret)
 {
 	while (worst_next(step, at, ret))
-		if (!filter->has_tag || (ret->has_tag && ret->tag == filter->tag))
+		if ((!filter->has_tag || (ret->has_tag && ret->tag == filter->tag)) &&
+		    (!filter->wants || filter->wants(filter->context, ret)))
 			return true;
 	return false;
 }

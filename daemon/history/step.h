@@ -101,6 +101,9 @@ struct worst_filter {
 	size_t limit;
 	bool has_tag;
 	uint64_t tag;
+	/* Optional. In a read it runs on the history's thread. */
+	bool (*wants)(const void *context, const struct worst_sample *sample);
+	const void *context;
 };
 
 #define WORST_KEPT 10
