@@ -68,11 +68,3 @@ size_t spread_pack(const struct spread *spread,
  * and whose least and greatest values are `min` and `max`. */
 void spread_percentiles_of(const struct spread *spread, uint64_t min, uint64_t max,
 			   const uint32_t *billionths, size_t n, uint64_t *ret);
-
-static inline void spread_percentiles(const struct spread *spread, uint64_t min, uint64_t max,
-				      const uint32_t *thousandths, size_t n, uint64_t *ret)
-{
-	for (size_t i = 0; i < n; i++)
-		spread_percentiles_of(spread, min, max, &(uint32_t){ thousandths[i] * 1000000 }, 1,
-				      &ret[i]);
-}

@@ -305,13 +305,12 @@ void model_client_crashed(struct model *model, uint64_t client)
 		known->process->has_crashed = true;
 }
 
-void model_each_client(struct model *model, void (*visit)(void *context, uint64_t client),
-		       void *context)
+void clients_end_all(struct model *model)
 {
 	for (struct table_link *link = table_walk(&model->clients, NULL), *next; link;
 	     link = next) {
 		next = table_walk(&model->clients, link);
-		visit(context, CONTAINER_OF(link, struct client, link)->identity.id);
+		model_client_end(model, CONTAINER_OF(link, struct client, link)->identity.id, 0);
 	}
 }
 

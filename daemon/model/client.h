@@ -16,6 +16,7 @@ void client_refuse(struct model *model, uint64_t id, enum model_drop drop);
 /* Once its first batch has come, or cannot reach back to its start any more. */
 void client_settle_in(struct client *client);
 void client_free(struct model *model, struct client *client);
+void clients_end_all(struct model *model);
 
 /* Call at each tick, and at the end of each harvest. */
 void clients_tick(struct model *model);

@@ -213,16 +213,11 @@ void model_settle(struct model *model)
 	values_settle(model);
 }
 
-static void end_client(void *model, uint64_t client)
-{
-	model_client_end(model, client, 0);
-}
-
 void model_rebooted(struct model *model)
 {
 	struct process *process;
 
-	model_each_client(model, end_client, model);
+	clients_end_all(model);
 	values_settle(model);
 	feed_before_reboot(model);
 	for (struct app *app = app_seek(model, ""), *next; app; app = next) {

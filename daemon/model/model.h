@@ -63,9 +63,6 @@ void model_client(struct model *model, const struct model_client *client);
 void model_client_end(struct model *model, uint64_t client, uint64_t time);
 /* Just before its end: its process did not exit, but was killed. */
 void model_client_crashed(struct model *model, uint64_t client);
-/* Visits the clients that have not ended, such as those of a load. `visit` may end its client. */
-void model_each_client(struct model *model, void (*visit)(void *context, uint64_t client),
-		       void *context);
 
 /* Announcing a series again, unchanged, does no harm. */
 void model_series(struct model *model, uint64_t client, const struct shm_series *series);

@@ -122,6 +122,7 @@ def test_a_pause_ends_with_its_process(daemon: Daemon, puppet: Puppet) -> None:
 def test_a_late_pause_keeps_its_own_time(daemon: Daemon, puppet: Puppet) -> None:
     pause = puppet.phase("gc.pause", "pause")
     assert total(daemon)["exact"]
+    wait_until(lambda: puppet.now() > 2 * SECOND, "a clock with a past")
     t = puppet.now() - 1200 * MS
     puppet.record(pause, t, t + 3 * MS)
     row = daemon.row("mmu")
