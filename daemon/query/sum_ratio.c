@@ -37,11 +37,15 @@ static void read_span(const struct row_sum *row, size_t i, struct get_figures *r
 {
 	struct number numerator = side_of(&row->sums[i], SIDE_NUMERATOR);
 	struct number denominator = side_of(&row->sums[i], SIDE_DENOMINATOR);
+	double value = divide(number_to_double(numerator), number_to_double(denominator));
 
+	/* A harvest reads one counter after another, so it may have a success and not its attempt.
+	 */
+	if (row->series->key.automatic && value > 1)
+		value = 1;
 	ret->values[FIELD_NUMERATOR] = numerator;
 	ret->values[FIELD_DENOMINATOR] = denominator;
-	ret->values[FIELD_VALUE] =
-		number_of_real(divide(number_to_double(numerator), number_to_double(denominator)));
+	ret->values[FIELD_VALUE] = number_of_real(value);
 }
 
 static bool is_zero(const struct span_sum *sums)

@@ -207,7 +207,9 @@ static void check_ratio(const struct question *question)
 	attempts = sum_of(question->from, question->to);
 	AGREE(question, is_int(question->answer, "numerator", successes));
 	AGREE(question, is_int(question->answer, "denominator", attempts));
-	AGREE(question, is_real(question->answer, "value", (double)successes / (double)attempts));
+	AGREE(question,
+	      is_real(question->answer, "value",
+		      attempts > 0 ? fmin((double)successes / (double)attempts, 1) : NAN));
 }
 
 /* A level or gauge of the row in hand, as it stands after each tick. */
