@@ -15,6 +15,7 @@
 #include <string.h>
 
 #define SECONDS_MAX (366 * 86400)
+#define TIME_MAX 1e11 /* A time in milliseconds is more, and is refused. */
 #define KEY_SIZE 32
 
 static const char *const by_names[] = {
@@ -34,6 +35,15 @@ static const struct {
 	{ "over", false, "for", "which measures what is to come" },
 	{ "lifetime", false, "for", "which no reset disturbs" },
 	{ "last", false, "for", "which follows what is to come" },
+	{ "for", false, "since", "which is of the past" },
+	{ "for", false, "until", "which is of the past" },
+	{ "for", false, "step", "which is of the past" },
+	{ "match", false, "apps", "whose rows are of no series" },
+	{ "exclude", false, "apps", "whose rows are of no series" },
+	{ "kind", false, "apps", "whose rows are of no series" },
+	{ "without", false, "apps", "whose rows are of no series" },
+	{ "buckets", false, "apps", "whose rows are of no series" },
+	{ "percentiles", false, "apps", "whose rows are of no series" },
 	{ "pause_limit", true, "pauses", "whose list it shortens" },
 };
 
@@ -295,6 +305,44 @@ bool request_matches(const struct request *request, const char *name,
 	       !any_matches(&request->exclude, name, labels, n_labels);
 }
 
+bool request_admits_user(const struct request *request, uid_t uid, const char *name)
+{
+	char number[16];
+
+	if (!request->user)
+		return true;
+	(void)snprintf(number, sizeof(number), "%u", (unsigned)uid);
+	return strcmp(request->user, name) == 0 || strcmp(request->user, number) == 0;
+}
+
+static int read_time(const struct request *request, const char *key, bool *ret_given, double *ret,
+		     char why[REQUEST_WHY_SIZE])
+{
+	const json_t *value = value_of(request, key);
+
+	*ret_given = value;
+	*ret = json_number_value(value);
+	if (value && (!json_is_number(value) || *ret < 0 || *ret > TIME_MAX))
+		return refuse(why, "%s: expected a time in seconds since 1970", key);
+	return 0;
+}
+
+static int read_range(struct request *request, char why[REQUEST_WHY_SIZE])
+{
+	const json_t *step = value_of(request, "step");
+	double seconds = json_number_value(step);
+
+	if (read_time(request, "since", &request->has_since, &request->since, why) < 0 ||
+	    read_time(request, "until", &request->has_until, &request->until, why) < 0)
+		return -EINVAL;
+	if (request->has_until && request->until <= request->since)
+		return refuse(why, "until: must be later than since");
+	if (step && (seconds < 1 || seconds > TIME_MAX || seconds != floor(seconds)))
+		return refuse(why, "step: expected a whole number of seconds, from 1");
+	request->step = (int64_t)seconds;
+	return 0;
+}
+
 static int read_numbers(struct request *request, char why[REQUEST_WHY_SIZE])
 {
 	int64_t pid = 0;
@@ -322,6 +370,7 @@ static int read_words_and_flags(struct request *request, char why[REQUEST_WHY_SI
 		{ "lifetime", .flag = &request->lifetime },
 		{ "no_zeros", .flag = &request->no_zeros },
 		{ "fresh", .flag = &request->fresh },
+		{ "apps", .flag = &request->apps },
 		{ "final", .flag = &request->final },
 	};
 	int r = 0;
@@ -347,7 +396,7 @@ int request_from_json(json_t *object, struct request *ret, char why[REQUEST_WHY_
 {
 	static int (*const readers[])(struct request *, char[REQUEST_WHY_SIZE]) = {
 		read_words_and_flags, read_numbers,	read_lists, read_by,	read_over,
-		read_buckets,	      read_percentiles, read_uids,  read_kinds,
+		read_buckets,	      read_percentiles, read_uids,  read_kinds, read_range,
 	};
 	struct request request = { 0 };
 
@@ -463,8 +512,7 @@ static int refuse_key(const char *op, const char *key, const char *keys, char wh
 		      *keys ? " " : "");
 }
 
-/* A key that is false, or an empty list, asks for nothing. */
-static bool is_given(const struct request *request, const char *key)
+bool request_has(const struct request *request, const char *key)
 {
 	const json_t *value = value_of(request, key);
 
@@ -474,8 +522,8 @@ static bool is_given(const struct request *request, const char *key)
 static int check_key_rules(const struct request *request, char why[REQUEST_WHY_SIZE])
 {
 	for (size_t i = 0; i < sizeof(key_rules) / sizeof(*key_rules); i++)
-		if (is_given(request, key_rules[i].key) &&
-		    is_given(request, key_rules[i].other) != key_rules[i].needs)
+		if (request_has(request, key_rules[i].key) &&
+		    request_has(request, key_rules[i].other) != key_rules[i].needs)
 			return refuse(why, "%s: %s \"%s\", %s", key_rules[i].key,
 				      key_rules[i].needs ? "needs" : "does not go with",
 				      key_rules[i].other, key_rules[i].reason);

@@ -68,6 +68,10 @@ struct request {
 	bool has_limit;
 	int64_t limit;
 	bool lifetime;
+	bool has_since, has_until;
+	double since, until; /* In seconds since 1970. */
+	int64_t step;	     /* In seconds; 0 if not given. */
+	bool apps;
 	bool no_zeros;
 	bool fresh;
 	bool final;
@@ -94,6 +98,17 @@ int request_check_keys(const struct request *request, const char *keys, char why
 /* Whether "match" and "exclude" select such a series. */
 bool request_matches(const struct request *request, const char *name,
 		     const struct shm_label *labels, size_t n_labels);
+/* Whether the key is there, and is not null, false or an empty list. */
+bool request_has(const struct request *request, const char *key);
+
+/* Whether it is answered from the stored history. */
+static inline bool request_is_range(const struct request *request)
+{
+	return request->has_since || request->has_until || request->step || request->apps;
+}
+
+/* Whether "user" is absent, or is this one's name or number. */
+bool request_admits_user(const struct request *request, uid_t uid, const char *name);
 /* Whether "uids" lets that user's rows be shown. */
 bool request_admits_uid(const struct request *request, uid_t uid);
 

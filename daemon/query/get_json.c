@@ -28,15 +28,10 @@ static void emit_buckets(const struct spread *histogram, struct emit *out)
 	emit_end(out);
 }
 
-static void emit_figures(const struct get_row *row, const struct get_figures *figures,
-			 struct emit *out)
+void get_fields_emit(const struct get_row *row, const struct get_figures *figures, struct emit *out)
 {
 	unsigned kind = KIND_BIT(row->series.kind);
 
-	emit_object(out, figures->horizon);
-	if (!figures->horizon)
-		emit_real(out, "time", figures->time);
-	emit_real(out, "seconds", span_seconds(figures->span));
 	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
 		if (field->kinds & ~field->on_row & kind)
 			emit_number(out, field->name, figures->values[field->id]);
@@ -48,6 +43,17 @@ static void emit_figures(const struct get_row *row, const struct get_figures *fi
 	}
 	if (figures->wants_buckets)
 		emit_buckets(figures->histogram, out);
+}
+
+static void emit_figures(const struct get_row *row, const struct get_figures *figures, struct emit *out)
+{
+	emit_object(out, figures->horizon);
+	if (figures->to != 0) {
+		emit_real(out, "from", figures->from);
+		emit_real(out, figures->horizon ? "to" : "time", figures->to);
+	}
+	emit_real(out, "seconds", figures->seconds);
+	get_fields_emit(row, figures, out);
 	if (figures->missing)
 		emit_string(out, "missing", figures->missing);
 	if (figures->gap)
@@ -80,7 +86,7 @@ void get_row_emit(const void *get_row, struct emit *out)
 	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
 		if (field->on_row & KIND_BIT(row->series.kind) && !field->in_trend)
 			emit_number(out, field->name, row->present[field->id]);
-	if (field_applies(&field_table[FIELD_PREDICTED], row->series.kind))
+	if (field_applies(&field_table[FIELD_PREDICTED], row->series.kind) && !request_is_range(row->request))
 		emit_trend(&row->trend, out);
 	emit_object(out, "over");
 	for (size_t i = 0; i < row->n_figures; i++)

@@ -33,7 +33,7 @@ struct row_owner row_owner_of(const struct owner *owner)
 	return row;
 }
 
-void row_series_of(const struct series *series, const struct series *labelled, uint32_t labels,
+void row_series_of(const struct series *series, const struct series *labelled, uint64_t labels,
 		   struct row_series *ret)
 {
 	const struct series_key *key = &series->key;

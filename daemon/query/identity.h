@@ -50,7 +50,7 @@ struct row_series {
 
 struct row_owner row_owner_of(const struct owner *owner);
 /* With those labels of `labelled` whose bit is set. Leaves `enabled` false. */
-void row_series_of(const struct series *series, const struct series *labelled, uint32_t labels,
+void row_series_of(const struct series *series, const struct series *labelled, uint64_t labels,
 		   struct row_series *ret);
 
 /* These write members of an object that is open. */

@@ -1,6 +1,7 @@
 /* The life of a request: check, harvest, open, wait out `for`, rows, tail. */
 #include "daemon/query/job.h"
 
+#include "base/table.h"
 #include "daemon/source/harvest.h"
 
 #include <errno.h>
@@ -42,6 +43,11 @@ static void on_harvested(void *context, uint32_t stale)
 {
 	(void)stale;
 	resume(context);
+}
+
+static void on_woken(struct op_call *call)
+{
+	resume(CONTAINER_OF(call, struct job, call));
 }
 
 static void on_interval_end(evutil_socket_t fd, short what, void *job)
@@ -90,8 +96,8 @@ static enum job_status step_stream(struct job *job)
 
 static enum job_status step_tail(struct job *job)
 {
-	if (job->op->tail)
-		job->op->tail(&job->call, job->out);
+	if (job->call.op->tail)
+		job->call.op->tail(&job->call, job->out);
 	emit_end(job->out);
 	if (emit_failed(job->out))
 		return fail(job, -ENOMEM);
@@ -103,8 +109,9 @@ static enum job_status step_rows(struct job *job)
 {
 	int r = op_next(&job->call);
 
+	job->is_waiting = r == OP_WAITS;
 	if (r != 0)
-		return r < 0 ? fail(job, r) : JOB_BUSY;
+		return r < 0 ? fail(job, r) : then(job, step_rows);
 	if (!job->out)
 		return then(job, step_done);
 	emit_end(job->out);
@@ -232,7 +239,7 @@ struct job *job_for_sink(const struct job_host *host, const struct op *op,
 	if (job)
 		*job = (struct job){
 			.host = *host,
-			.call = { host->backend, request, host->caller, .sink = sink },
+			.call = { host->backend, request, host->caller, .sink = sink, .wake = on_woken },
 			.op = op,
 			.step = step_begin,
 		};

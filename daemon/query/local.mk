@@ -8,5 +8,8 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/query/series_set.c daemon/query/series_set.h daemon/query/sum.c daemon/query/sum.h \
 	daemon/query/sum_counter.c daemon/query/sum_ratio.c daemon/query/sum_samples.c \
 	daemon/query/sum_value.c daemon/query/walk.c daemon/query/walk.h \
+	daemon/query/labels.c daemon/query/labels.h daemon/query/range.c daemon/query/range.h \
+	daemon/query/range_apps.c daemon/query/range_json.c daemon/query/range_mmu.c \
+	daemon/query/range_series.c daemon/query/range_states.c \
 	daemon/query/exponential.c daemon/query/exponential.h daemon/query/metrics.c \
 	daemon/query/metrics.h daemon/query/op_status.h daemon/query/op_mmu.c daemon/query/op_switch.c

@@ -37,6 +37,8 @@ int op_open(struct op_call *call, const struct op *op)
 {
 	int r;
 
+	if (op->of_range && request_is_range(call->request))
+		op = op->of_range;
 	call->op = op;
 	call->now = daemon_now();
 	call->cursor = NULL;

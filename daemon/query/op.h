@@ -45,11 +45,20 @@ struct op_call {
 	struct stream *stream; /* Only for an op that takes over the connection. */
 	char why[REQUEST_WHY_SIZE];
 	struct row_sink sink;
+	void (*wake)(struct op_call *call); /* Needed only for an op that waits. */
 
 	/* The driver's. */
 	const struct op *op; /* NULL unless it is open. */
 	int sink_error;
 };
+
+/* From rows(): it is not to be called again until the op has called op_wake(). */
+#define OP_WAITS 2
+
+static inline void op_wake(struct op_call *call)
+{
+	call->wake(call);
+}
 
 /* Hands a row to whoever asked. If that fails, the call ends once rows() has returned. */
 void op_yield(struct op_call *call, const void *row);
@@ -66,6 +75,7 @@ int op_fail(struct op_call *call, int error, const char *format, ...)
 
 struct op {
 	const char *name;
+	const struct op *of_range; /* Answers in its place if the request is for a range. */
 	const char *keys;  /* Those it accepts beside "op" and "fresh", separated by spaces. */
 	bool always_fresh; /* As if every request said "fresh". */
 	bool takes_over;   /* See struct stream. */
@@ -78,8 +88,8 @@ struct op {
 	/* The interval of `for` ends, maybe early. Optional. Returns as open(), but close()
 	 * follows. */
 	int (*finish)(struct op_call *call);
-	/* Yields any number of rows. Returns 1 to be called again, 0 when done, or a negative
-	 * errno. Without it, the reply has no "rows". */
+	/* Yields any number of rows. Returns 1 to be called again, 0 when done, OP_WAITS, or
+	 * a negative errno. Without it, the reply has no "rows". */
 	int (*rows)(struct op_call *call);
 	/* Writes one as a JSON object. A long row may come in pieces, of which the first opens the
 	 * object and the last closes it. */
@@ -118,6 +128,7 @@ struct row_sink op_json_sink(struct emit *out);
 
 extern const struct op op_status, op_list, op_get, op_history, op_states, op_mmu, op_reset,
 	op_forget, op_enable, op_disable, op_record, op_trace;
+extern const struct op op_get_range, op_history_range, op_states_range, op_mmu_range;
 
 /* NULL if there is no such op. */
 const struct op *op_find(const struct backend *backend, const char *name);

@@ -13,7 +13,7 @@
 
 struct history_step {
 	struct span span;
-	double time;
+	double from, to; /* In seconds since 1970. */
 	bool unseen; /* No daemon looked for most of it. */
 };
 
@@ -32,17 +32,24 @@ struct get_cursor {
 	size_t n_steps, next_step;
 };
 
+static double wall_seconds(const struct model *model, uint64_t time, uint64_t powered_off)
+{
+	uint64_t ago = model->timeline.now + model->timeline.powered_off - time - powered_off;
+	int64_t microseconds = (int64_t)(model->wall - ago) / 1000;
+
+	return (double)microseconds / 1e6;
+}
+
 static void add_step(struct get_cursor *get, const struct mark *from, const struct mark *to)
 {
 	const struct model *model = get->walk.selection.model;
-	const struct timeline *timeline = &model->timeline;
-	uint64_t ago = timeline->now + timeline->powered_off - to->time - to->powered_off;
-	int64_t microseconds = (int64_t)(model->wall - ago) / 1000;
+	uint64_t start = from->time ? from->time : get->walk.selection.app->owner.birth.start;
 
 	get->steps[get->n_steps++] = (struct history_step){
 		.span = { from->time, to->time },
-		.time = (double)microseconds / 1e6,
-		.unseen = to->missed - from->missed > (to->time - from->time) / 2 && ago > 0,
+		.from = wall_seconds(model, start < to->time ? start : to->time, from->powered_off),
+		.to = wall_seconds(model, to->time, to->powered_off),
+		.unseen = to->missed - from->missed > (to->time - from->time) / 2 && to->time < model->timeline.now,
 	};
 }
 
@@ -119,7 +126,8 @@ static bool yield_step(struct op_call *call, struct get_cursor *get)
 	get->row.n_figures = step && is_known(sum, step);
 	if (get->row.n_figures > 0) {
 		sum_read(sum, 0, call->request->buckets != 0, get->row.figures);
-		get->row.figures->time = step->time;
+		get->row.figures->from = step->from;
+		get->row.figures->to = step->to;
 	}
 	op_yield(call, &(struct history_piece){ &get->row, !step, !has_more });
 	if (has_more)
@@ -263,7 +271,8 @@ static void get_close(struct op_call *call)
 
 const struct op op_get = {
 	.name = "get",
-	.keys = WALK_KEYS " kind without buckets percentiles for",
+	.keys = WALK_KEYS " kind without buckets percentiles for since until",
+	.of_range = &op_get_range,
 	.open = get_open,
 	.finish = get_finish,
 	.rows = get_rows,
@@ -273,7 +282,8 @@ const struct op op_get = {
 
 const struct op op_history = {
 	.name = "history",
-	.keys = WALK_KEYS " kind without buckets percentiles",
+	.keys = WALK_KEYS " kind without buckets percentiles since until step apps",
+	.of_range = &op_history_range,
 	.open = history_open,
 	.rows = get_rows,
 	.emit_row = history_piece_emit,

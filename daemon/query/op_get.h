@@ -12,8 +12,10 @@
 /* A series' figures over one span of time: a horizon, or a step of its history. */
 struct get_figures {
 	const char *horizon; /* Its name. NULL for a step. */
-	struct span span;    /* What they really cover, on the model's timeline. */
-	double time;	     /* When a step ended, in seconds since 1970. */
+	struct span span;    /* What they really cover on the model's timeline; not of a range. */
+	double seconds;
+	/* Of a step or a range, in seconds since 1970; otherwise 0. */
+	double from, to;
 	const char *missing; /* Why they may lack writes, or NULL. */
 	bool gap;	     /* A peak may have gone unseen. */
 	struct number values[FIELDS];
@@ -27,7 +29,7 @@ struct get_row {
 	struct row_owner owner;
 	struct row_series series;
 	struct number present[FIELDS]; /* The fields that are in no horizon. */
-	struct trend trend;	       /* Of a counter. */
+	struct trend trend;	       /* Of a counter, unless the row is of a range. */
 	size_t n_figures;
 	struct get_figures figures[HORIZONS]; /* Shortest first. */
 };
@@ -47,6 +49,8 @@ static inline struct number get_row_value(const struct get_row *row,
 }
 
 void get_row_emit(const void *get_row, struct emit *out);
+/* Writes the fields of its kind into an object that is open. */
+void get_fields_emit(const struct get_row *row, const struct get_figures *figures, struct emit *out);
 void history_piece_emit(const void *history_piece, struct emit *out);
 static inline double span_seconds(struct span span)
 {

@@ -58,7 +58,7 @@ static void yield_series(struct op_call *call, const struct selection *selection
 	struct list_row row;
 
 	row.owner = selection_owner(selection, &selection->app->owner);
-	row_series_of(series, series, UINT32_MAX, &row.series);
+	row_series_of(series, series, UINT64_MAX, &row.series);
 	row.series.enabled = series_is_enabled(call, series, call->request->pid);
 	row.event_fields = series->key.kind == SHM_EVENT ? series->key.fields : NULL;
 	op_yield(call, &row);

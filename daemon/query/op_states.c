@@ -219,6 +219,13 @@ static void emit_kernel(const struct kernel_times *kernel, struct emit *out)
 	emit_number(out, "cpu_wait_ns", kernel->cpu_wait_ns);
 }
 
+void state_figures_emit(const struct state_figures *state, struct emit *out)
+{
+	emit_number(out, "ns", state->ns);
+	emit_uint(out, "entries", state->entries);
+	emit_real(out, "share", state->share);
+}
+
 static void emit_horizon(const struct states_horizon *horizon, bool is_thread, struct emit *out)
 {
 	emit_object(out, horizon->name);
@@ -226,9 +233,7 @@ static void emit_horizon(const struct states_horizon *horizon, bool is_thread, s
 	emit_object(out, "counters");
 	for (size_t i = 0; i < horizon->n_states; i++) {
 		emit_object(out, horizon->states[i].name);
-		emit_number(out, "ns", horizon->states[i].ns);
-		emit_uint(out, "entries", horizon->states[i].entries);
-		emit_real(out, "share", horizon->states[i].share);
+		state_figures_emit(&horizon->states[i], out);
 		emit_end(out);
 	}
 	emit_end(out);
@@ -288,7 +293,8 @@ static void states_close(struct op_call *call)
 
 const struct op op_states = {
 	.name = "states",
-	.keys = WALK_KEYS " for",
+	.keys = WALK_KEYS " for since until step",
+	.of_range = &op_states_range,
 	.reads_threads = true,
 	.open = states_open,
 	.finish = states_finish,

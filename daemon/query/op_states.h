@@ -33,3 +33,6 @@ struct states_row {
 	size_t n_horizons;
 	struct states_horizon horizons[HORIZONS];
 };
+
+/* Writes all but the name, into an object that is open. */
+void state_figures_emit(const struct state_figures *state, struct emit *out);

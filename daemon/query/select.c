@@ -110,14 +110,6 @@ void selection_done(struct selection *selection)
 	stand_on_app(selection, NULL);
 }
 
-static bool is_of_user(const struct app *app, const char *user)
-{
-	char number[16];
-
-	(void)snprintf(number, sizeof(number), "%u", (unsigned)app->user->uid);
-	return strcmp(user, app->user_name) == 0 || strcmp(user, number) == 0;
-}
-
 struct app *selection_next_app(struct selection *selection)
 {
 	const struct request *request = selection->request;
@@ -137,7 +129,7 @@ struct app *selection_next_app(struct selection *selection)
 		}
 		if (caller_sees_unit(&selection->caller, app->user->uid, app->systemd_unit) &&
 		    request_admits_uid(request, app->user->uid) &&
-		    (!request->user || is_of_user(app, request->user)))
+		    request_admits_user(request, app->user->uid, app->user_name))
 			break;
 	}
 	stand_on_app(selection, app);

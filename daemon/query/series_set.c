@@ -2,6 +2,7 @@
 #include "daemon/query/series_set.h"
 
 #include "daemon/model/series.h"
+#include "daemon/query/labels.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -43,28 +44,12 @@ static int join(struct series_set *set, struct series *series, unsigned role)
 	return 0;
 }
 
-static int compare_labels(const struct series_set *a, const struct series_set *b)
-{
-	uint32_t ours = a->labels, theirs = b->labels;
-
-	for (; ours && theirs; ours &= ours - 1, theirs &= theirs - 1) {
-		const struct shm_label *x = &a->labelled->labels[__builtin_ctz(ours)];
-		const struct shm_label *y = &b->labelled->labels[__builtin_ctz(theirs)];
-		int order = strcmp(x->key, y->key);
-
-		order = order ? order : strcmp(x->value, y->value);
-		if (order)
-			return order;
-	}
-	return COMPARE(ours != 0, theirs != 0);
-}
-
 /* The sets of one tree have one name. */
 static int compare(const void *identity, const struct tree_node *node)
 {
 	const struct series_set *a = identity, *b = CONTAINER_OF(node, struct series_set, node);
 	const struct series_key *x = &a->series->key, *y = &b->series->key;
-	int order = compare_labels(a, b);
+	int order = labels_compare(a->labelled->labels, a->labels, b->labelled->labels, b->labels);
 
 	order = order ? order : COMPARE(x->kind, y->kind);
 	order = order ? order : COMPARE(x->phase_kind, y->phase_kind);
@@ -91,22 +76,11 @@ static int add(struct tree *sets, const struct series_set *identity, struct seri
 	return 0;
 }
 
-static uint32_t labels_listed(const struct series *series, const char *const *keys, size_t n_keys)
+static uint64_t labels_kept(const struct series *series, const struct request *request)
 {
-	uint32_t listed = 0;
+	uint64_t all = (UINT64_C(1) << series->key.n_labels) - 1;
 
-	for (size_t i = 0; i < series->key.n_labels; i++)
-		for (size_t k = 0; k < n_keys; k++)
-			if (strcmp(series->labels[i].key, keys[k]) == 0)
-				listed |= 1u << i;
-	return listed;
-}
-
-static uint32_t labels_kept(const struct series *series, const struct request *request)
-{
-	uint32_t all = (uint32_t)((UINT64_C(1) << series->key.n_labels) - 1);
-
-	return all & ~labels_listed(series, request->without.items, request->without.n);
+	return all & ~labels_among(series->labels, series->key.n_labels, request->without.items, request->without.n);
 }
 
 /* A declared ratio has a row for each value of the labels that both its sides have, and sums over
@@ -117,20 +91,14 @@ struct ratio_sides {
 	struct series *series;
 	enum ratio_side side;
 	bool has_sides;
-	const char *keys[2][2 * SHM_LABELS_MAX];
-	size_t n_keys[2];
+	struct label_keys keys[SIDE_NEITHER];
 };
 
 static int note_keys(void *context, struct series *series)
 {
 	struct ratio_sides *ratio = context;
-	const char **keys = ratio->keys[ratio->side];
-	size_t *n = &ratio->n_keys[ratio->side];
-	uint32_t known = labels_listed(series, keys, *n);
 
-	for (size_t i = 0; i < series->key.n_labels && *n < 2 * SHM_LABELS_MAX; i++)
-		if (!(known >> i & 1))
-			keys[(*n)++] = series->labels[i].key;
+	label_keys_add(&ratio->keys[ratio->side], series->labels, series->key.n_labels);
 	return 0;
 }
 
@@ -138,9 +106,7 @@ static int add_side(void *context, struct series *series)
 {
 	struct ratio_sides *ratio = context;
 	enum ratio_side other = ratio->side == SIDE_NUMERATOR ? SIDE_DENOMINATOR : SIDE_NUMERATOR;
-	uint32_t shared = ratio->series->key.automatic
-				  ? UINT32_MAX
-				  : labels_listed(series, ratio->keys[other], ratio->n_keys[other]);
+	uint64_t shared = ratio->series->key.automatic ? UINT64_MAX : labels_among(series->labels, series->key.n_labels, ratio->keys[other].items, ratio->keys[other].n);
 	struct series_set identity = { .series = ratio->series, .labelled = series };
 	struct shm_label labels[SHM_LABELS_MAX];
 	size_t n = 0;

@@ -25,7 +25,7 @@ struct series_set {
 	struct tree_node node;
 	struct series *series;	       /* Gives the row its name, kind and unit. */
 	const struct series *labelled; /* And its labels: those whose bit is set. */
-	uint32_t labels;
+	uint64_t labels;
 	unsigned sides; /* A bit for each that it has. */
 	bool is_shown;	/* Not all its members are forgotten or expired. */
 	size_t n, capacity;

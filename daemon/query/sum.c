@@ -148,6 +148,7 @@ int sum_add(struct row_sum *row, int *budget)
 void sum_read(const struct row_sum *row, size_t i, bool wants_buckets, struct get_figures *ret)
 {
 	ret->span = row->sums[i].lived;
+	ret->seconds = span_seconds(ret->span);
 	ret->missing = row->sums[i].missing;
 	ret->gap = row->sums[i].gap;
 	ret->wants_buckets = wants_buckets && row->adder == &samples_adder;

@@ -120,3 +120,9 @@ static inline double divide(double dividend, double divisor)
 struct wide counter_part_sum(const struct model *model, const struct row_part *part,
 			     struct span span);
 double value_part_mean(const struct row_sum *row, const struct row_part *part, struct span span);
+
+/* These fill in the fields from a span's sums, for the history too. ret->seconds must be set. */
+void counter_figures(struct wide sum, double peak, struct get_figures *ret);
+void samples_figures(const struct samples_step *samples, const struct spread *histogram,
+		     const struct request *request, struct get_figures *ret);
+void ratio_figures(struct number numerator, struct number denominator, struct get_figures *ret);

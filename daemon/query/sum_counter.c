@@ -65,15 +65,18 @@ static void read_present(const struct row_sum *row, struct get_row *ret)
 	ret->present[FIELD_PREDICTED] = number_of_real(ret->trend.predicted);
 }
 
+void counter_figures(struct wide sum, double peak, struct get_figures *ret)
+{
+	double rate = divide(wide_to_double(sum), ret->seconds);
+
+	ret->values[FIELD_SUM] = number_of_wide(sum);
+	ret->values[FIELD_RATE] = number_of_real(rate);
+	ret->values[FIELD_RATE_MAX] = number_of_real(isnan(rate) || rate > peak ? rate : peak);
+}
+
 static void read_span(const struct row_sum *row, size_t i, struct get_figures *ret)
 {
-	const struct count_step *count = &row->sums[i].count;
-	double rate = divide(wide_to_double(count->sum), span_seconds(ret->span));
-
-	ret->values[FIELD_SUM] = number_of_wide(count->sum);
-	ret->values[FIELD_RATE] = number_of_real(rate);
-	ret->values[FIELD_RATE_MAX] =
-		number_of_real(isnan(rate) || rate > count->peak ? rate : count->peak);
+	counter_figures(row->sums[i].count.sum, row->sums[i].count.peak, ret);
 }
 
 static bool is_zero(const struct span_sum *sums)

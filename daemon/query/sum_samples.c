@@ -65,10 +65,8 @@ static void read_percentiles(const struct samples_step *samples, const struct sp
 		ret[i] = number_if(known, values[i]);
 }
 
-static void read_span(const struct row_sum *row, size_t i, struct get_figures *ret)
+void samples_figures(const struct samples_step *samples, const struct spread *histogram, const struct request *request, struct get_figures *ret)
 {
-	const struct request *request = row->walk->selection.request;
-	const struct samples_step *samples = &row->sums[i].samples;
 	double count = (double)samples->count;
 
 	ret->values[FIELD_COUNT] = number_if(true, samples->count);
@@ -76,13 +74,18 @@ static void read_span(const struct row_sum *row, size_t i, struct get_figures *r
 	ret->values[FIELD_MIN] = number_if(count > 0, samples->min);
 	ret->values[FIELD_MAX] = number_if(count > 0, samples->max);
 	ret->values[FIELD_AVG] = number_of_real(divide(wide_to_double(samples->sum), count));
-	ret->values[FIELD_RATE] = number_of_real(divide(count, span_seconds(ret->span)));
-	if (row->spreads[i].total == samples->count && samples->count < COUNT_MAX)
-		ret->histogram = &row->spreads[i];
+	ret->values[FIELD_RATE] = number_of_real(divide(count, ret->seconds));
+	if (histogram->total == samples->count && samples->count < COUNT_MAX)
+		ret->histogram = histogram;
 	read_percentiles(samples, ret->histogram, &field_table[FIELD_P50],
 			 FIELD_P999 - FIELD_P50 + 1, &ret->values[FIELD_P50]);
 	read_percentiles(samples, ret->histogram, request->percentiles, request->n_percentiles,
 			 ret->percentiles);
+}
+
+static void read_span(const struct row_sum *row, size_t i, struct get_figures *ret)
+{
+	samples_figures(&row->sums[i].samples, &row->spreads[i], row->walk->selection.request, ret);
 }
 
 static bool is_zero(const struct span_sum *sums)

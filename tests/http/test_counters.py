@@ -1,5 +1,7 @@
 """A counter in /metrics keeps rising, or starts again from 0. It never falls part of the way."""
 
+import shutil
+
 from scraping import Server
 from support import Puppet, Sandbox, wait_until
 
@@ -46,3 +48,41 @@ def test_a_sum_starts_from_zero_when_too_many_have_expired(sandbox: Sandbox) -> 
     assert totals(server, SUMMED) == (0, 0) and totals(server) == (7, 7)
     stays.add(stays.counter("jobs", labels={"pod": "a"}), 2)
     assert totals(server, SUMMED) == (2, 0)
+
+
+def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox) -> None:
+    server = Server(sandbox)
+    server.stop()
+    server.args += ["--state-dir", sandbox.root / "state"]
+    puppet = start_pod(sandbox, "a", 100)
+    server.start()
+    server.status()
+    server.restart()
+    puppet.add(puppet.counter("jobs", labels={"pod": "a"}), 20)
+    assert totals(server) == (120, 100)
+
+    server.kill()
+    puppet.kill()
+    shutil.rmtree(sandbox.dir)
+    server.start()
+    assert totals(server) == (0, 0) and server.status()["lost"]
+    start_pod(sandbox, "a", 3)
+    server.restart()
+    assert totals(server) == (3, 3) and server.total("jobs")["sum"] == 103
+
+
+def test_counters_start_from_zero_when_an_old_store_is_restored(sandbox: Sandbox) -> None:
+    server, state, backup = Server(sandbox), sandbox.root / "state", sandbox.root / "backup"
+    server.stop()
+    server.args += ["--state-dir", state]
+    server.start()
+    start_pod(sandbox, "a", 100).exit()
+    server.stop()
+    shutil.copytree(state, backup)
+    server.start()
+    start_pod(sandbox, "a", 20).exit()
+    assert totals(server) == (120, 120)
+    server.stop()
+    shutil.copytree(backup, state, dirs_exist_ok=True)
+    server.start()
+    assert totals(server) == (0, 0) and server.total("jobs")["sum"] == 100

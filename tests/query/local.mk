@@ -3,4 +3,4 @@ tests_query_fields_LDADD = $(COMMON_LIBS) $(UNIT_LIBS)
 tests_query_services_SOURCES = tests/query/services.c $(MODEL_EXPECT)
 tests_query_services_LDADD = $(MODEL_TEST_LIBS)
 
-E2E_TESTS += tests/query/test_evidence.py tests/query/test_keys.py
+E2E_TESTS += tests/query/test_evidence.py tests/query/test_keys.py tests/query/test_ranges.py

@@ -69,12 +69,15 @@ class World:
             "percentiles": [[95], None],
             "windows": [[MS], [2 * MS]],
             "pause_limit": [100, 1],
+            "since": [1, 4e9],
+            "until": [4e9, 1],
+            "step": [1, None],
             "last": [3600, 1e-9],
             "where": ["time_ns > 0", "time_ns < 0"],
             "format": ["json", "binary"],
             **{
                 flag: [True, False]
-                for flag in ("no_zeros", "final", "lifetime", "buckets", "pauses", "on")
+                for flag in ("no_zeros", "final", "lifetime", "buckets", "pauses", "on", "apps")
             },
         }
 
