@@ -45,12 +45,16 @@ void get_fields_emit(const struct get_row *row, const struct get_figures *figure
 		emit_buckets(figures->histogram, out);
 }
 
-static void emit_figures(const struct get_row *row, const struct get_figures *figures, struct emit *out)
+static void emit_figures(const struct get_row *row, const struct get_figures *figures,
+			 struct emit *out)
 {
 	emit_object(out, figures->horizon);
-	if (figures->to != 0) {
+	if (!figures->horizon) {
 		emit_real(out, "from", figures->from);
-		emit_real(out, figures->horizon ? "to" : "time", figures->to);
+		emit_real(out, "time", figures->to);
+	} else if (request_is_range(row->request)) {
+		emit_int(out, "from", (int64_t)figures->from);
+		emit_int(out, "to", (int64_t)figures->to);
 	}
 	emit_real(out, "seconds", figures->seconds);
 	get_fields_emit(row, figures, out);
@@ -86,7 +90,8 @@ void get_row_emit(const void *get_row, struct emit *out)
 	for (const struct field *field = field_table; field < field_table + FIELDS; field++)
 		if (field->on_row & KIND_BIT(row->series.kind) && !field->in_trend)
 			emit_number(out, field->name, row->present[field->id]);
-	if (field_applies(&field_table[FIELD_PREDICTED], row->series.kind) && !request_is_range(row->request))
+	if (field_applies(&field_table[FIELD_PREDICTED], row->series.kind) &&
+	    !request_is_range(row->request))
 		emit_trend(&row->trend, out);
 	emit_object(out, "over");
 	for (size_t i = 0; i < row->n_figures; i++)

@@ -239,7 +239,8 @@ struct job *job_for_sink(const struct job_host *host, const struct op *op,
 	if (job)
 		*job = (struct job){
 			.host = *host,
-			.call = { host->backend, request, host->caller, .sink = sink, .wake = on_woken },
+			.call = { host->backend, request, host->caller, .sink = sink,
+				  .wake = on_woken },
 			.op = op,
 			.step = step_begin,
 		};

@@ -20,15 +20,18 @@ void label_keys_add(struct label_keys *keys, const struct shm_label *labels, siz
 {
 	uint64_t known = labels_among(labels, n_labels, keys->items, keys->n);
 
-	for (size_t i = 0; i < n_labels && keys->n < sizeof(keys->items) / sizeof(*keys->items); i++)
+	for (size_t i = 0; i < n_labels && keys->n < sizeof(keys->items) / sizeof(*keys->items);
+	     i++)
 		if (!(known >> i & 1))
 			keys->items[keys->n++] = labels[i].key;
 }
 
-int labels_compare(const struct shm_label *a, uint64_t of_a, const struct shm_label *b, uint64_t of_b)
+int labels_compare(const struct shm_label *a, uint64_t of_a, const struct shm_label *b,
+		   uint64_t of_b)
 {
 	for (; of_a && of_b; of_a &= of_a - 1, of_b &= of_b - 1) {
-		const struct shm_label *x = &a[__builtin_ctzll(of_a)], *y = &b[__builtin_ctzll(of_b)];
+		const struct shm_label *x = &a[__builtin_ctzll(of_a)],
+				       *y = &b[__builtin_ctzll(of_b)];
 		int order = strcmp(x->key, y->key);
 
 		order = order ? order : strcmp(x->value, y->value);

@@ -1,4 +1,5 @@
-/* daemon/query/labels.h: choices of a series' labels, as a bit for each; and the sides of ratios. */
+/* daemon/query/labels.h: choices of a series' labels, as a bit for each; and the sides of ratios.
+ */
 #pragma once
 
 #include "base/label.h"
@@ -18,7 +19,8 @@ void label_keys_add(struct label_keys *keys, const struct shm_label *labels, siz
 uint64_t labels_among(const struct shm_label *labels, size_t n_labels, const char *const *keys,
 		      size_t n_keys);
 /* Orders two choices by their keys and values. */
-int labels_compare(const struct shm_label *a, uint64_t of_a, const struct shm_label *b, uint64_t of_b);
+int labels_compare(const struct shm_label *a, uint64_t of_a, const struct shm_label *b,
+		   uint64_t of_b);
 
 /* Copies the next name of a side such as "a+b", and steps over it. False at the end. */
 bool ratio_next_name(const char **side, char name[SHM_NAME_MAX + 1]);

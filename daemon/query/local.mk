@@ -8,6 +8,7 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/query/series_set.c daemon/query/series_set.h daemon/query/sum.c daemon/query/sum.h \
 	daemon/query/sum_counter.c daemon/query/sum_ratio.c daemon/query/sum_samples.c \
 	daemon/query/sum_value.c daemon/query/walk.c daemon/query/walk.h \
+	daemon/query/op_worst.c daemon/query/op_worst.h daemon/query/worst_json.c \
 	daemon/query/labels.c daemon/query/labels.h daemon/query/range.c daemon/query/range.h \
 	daemon/query/range_apps.c daemon/query/range_json.c daemon/query/range_mmu.c \
 	daemon/query/range_series.c daemon/query/range_states.c \

@@ -14,7 +14,7 @@
 struct history_step {
 	struct span span;
 	double from, to; /* In seconds since 1970. */
-	bool unseen; /* No daemon looked for most of it. */
+	bool unseen;	 /* No daemon looked for most of it. */
 };
 
 struct get_cursor {
@@ -49,7 +49,8 @@ static void add_step(struct get_cursor *get, const struct mark *from, const stru
 		.span = { from->time, to->time },
 		.from = wall_seconds(model, start < to->time ? start : to->time, from->powered_off),
 		.to = wall_seconds(model, to->time, to->powered_off),
-		.unseen = to->missed - from->missed > (to->time - from->time) / 2 && to->time < model->timeline.now,
+		.unseen = to->missed - from->missed > (to->time - from->time) / 2 &&
+			  to->time < model->timeline.now,
 	};
 }
 

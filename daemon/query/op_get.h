@@ -50,7 +50,8 @@ static inline struct number get_row_value(const struct get_row *row,
 
 void get_row_emit(const void *get_row, struct emit *out);
 /* Writes the fields of its kind into an object that is open. */
-void get_fields_emit(const struct get_row *row, const struct get_figures *figures, struct emit *out);
+void get_fields_emit(const struct get_row *row, const struct get_figures *figures,
+		     struct emit *out);
 void history_piece_emit(const void *history_piece, struct emit *out);
 static inline double span_seconds(struct span span)
 {

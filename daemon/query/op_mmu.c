@@ -350,7 +350,8 @@ static void tail_mmu(struct op_call *call, struct emit *out)
 /* Ended processes always count, which is all that `final` asks for. */
 const struct op op_mmu = {
 	.name = "mmu",
-	.keys = "app user pid type group by over for final windows pauses pause_limit since until step",
+	.keys = "app user pid type group by over for final windows pauses pause_limit since until "
+		"step",
 	.of_range = &op_mmu_range,
 	.open = open_mmu,
 	.finish = finish_mmu,

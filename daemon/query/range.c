@@ -34,7 +34,9 @@ struct range_cursor {
 	struct buffer members; /* Of whole rows of the current app. */
 	struct buffer wanted;  /* Their series, for the read. */
 	struct history_read read;
-	size_t read_start; /* The member whose sums come first. */
+	int64_t since;
+	struct range_start start; /* That of its members. */
+	size_t read_start;	  /* The member whose sums come first. */
 
 	size_t row_start, row_end; /* Members. Equal between rows. */
 	size_t next_member, next_point;
@@ -43,6 +45,7 @@ struct range_cursor {
 	int64_t rows_left;
 	struct get_row scratch;
 	struct spread histogram;
+	max_align_t state[]; /* The planner's. */
 };
 
 static void end_row(struct range_cursor *range)
@@ -63,6 +66,8 @@ static void end_row(struct range_cursor *range)
 
 static void range_free(struct range_cursor *range)
 {
+	if (range->planner->state_done)
+		range->planner->state_done(range->state);
 	end_row(range);
 	history_read_done(&range->read);
 	history_search_done(&range->search);
@@ -130,14 +135,16 @@ static bool wants_side(void *context, const struct history_series *series)
 	return series->subject == HISTORY_METRIC && series->kind != SHM_RATIO &&
 	       field_main(series->kind) && is_visible(range, series) &&
 	       bsearch(series->name, range->side_names.data,
-		       range->side_names.size / (SHM_NAME_MAX + 1), SHM_NAME_MAX + 1, compare_names);
+		       range->side_names.size / (SHM_NAME_MAX + 1), SHM_NAME_MAX + 1,
+		       compare_names);
 }
 
 static void start_search(struct range_cursor *range, struct history_search *search,
 			 bool (*filter)(void *, const struct history_series *))
 {
 	search->job.done = on_searched;
-	search->since = range->read.since;
+	/* A horizon may begin a step earlier than its name says. */
+	search->since = range->request.over && range->planner->filter_for ? 0 : range->since;
 	search->until = range->read.until;
 	search->app = range->request.app;
 	search->wants = filter;
@@ -219,6 +226,21 @@ const struct request *range_request(const struct range_cursor *range)
 	return &range->request;
 }
 
+const struct op_call *range_call(const struct range_cursor *range)
+{
+	return range->call;
+}
+
+void *range_state(const struct range_cursor *range)
+{
+	return (void *)range->state;
+}
+
+struct range_start range_read_start(const struct range_cursor *range)
+{
+	return range->start;
+}
+
 void range_add(struct range_cursor *range, const struct range_member *members, size_t n)
 {
 	if (!members) {
@@ -260,20 +282,36 @@ static int plan(struct range_cursor *range, int *budget)
 	history_read_done(&range->read);
 	if (range->next_series == range->app_end)
 		next_app(range);
-	while (range->next_series < range->app_end && count_members(range) < MEMBERS_A_READ && (*budget)-- > 0)
+	while (range->next_series < range->app_end && count_members(range) < MEMBERS_A_READ &&
+	       (*budget)-- > 0)
 		range->next_series =
 			range->app_start +
-			range->planner->plan(range, slice_of(&range->search, range->app_start, range->app_end),
-					     range->next_series - range->app_start);
+			range->planner->plan(
+				range, slice_of(&range->search, range->app_start, range->app_end),
+				range->next_series - range->app_start);
 	return range->members.failed || range->wanted.failed ? -ENOMEM : 0;
 }
 
+/* It takes as many members as have one start. */
 static void start_read(struct range_cursor *range)
 {
+	const struct range_member *members = BUFFER_ITEMS(&range->members, struct range_member);
+	size_t end = range->next_member + 1;
+
+	range->start = members[range->next_member].start;
+	while (end < count_members(range) && end - range->next_member < MEMBERS_A_READ &&
+	       members[end].start.wall == range->start.wall &&
+	       members[end].start.is_exact == range->start.is_exact)
+		end++;
 	history_read_done(&range->read);
+	range->read.since =
+		range->start.wall ? (int64_t)(range->start.wall / NS_PER_SECOND) : range->since;
+	if (range->planner->filter_for)
+		range->read.worst = range->planner->filter_for(range);
 	range->read_start = range->next_member;
-	range->read.series = BUFFER_ITEMS(&range->wanted, const struct history_series *) + range->next_member;
-	range->read.n_series = count_members(range) - range->next_member;
+	range->read.series =
+		BUFFER_ITEMS(&range->wanted, const struct history_series *) + range->next_member;
+	range->read.n_series = end - range->next_member;
 	range->job = &range->read.job;
 	history_read(range->history, &range->read);
 }
@@ -309,14 +347,16 @@ static int begin_row(struct range_cursor *range)
 static bool has_same_points(const struct range_row *row, const struct history_read *read)
 {
 	for (size_t i = 0; i < row->n_points && row->n_points == read->n_points; i++)
-		if (row->points[i].from != read->points[i].from || row->points[i].to != read->points[i].to)
+		if (row->points[i].from != read->points[i].from ||
+		    row->points[i].to != read->points[i].to)
 			return false;
 	return row->n_points == read->n_points;
 }
 
 static int add_member(struct range_cursor *range, int *budget)
 {
-	const struct range_member *member = BUFFER_ITEMS(&range->members, struct range_member) + range->next_member;
+	const struct range_member *member =
+		BUFFER_ITEMS(&range->members, struct range_member) + range->next_member;
 	size_t place = range->next_member - range->read_start;
 	struct range_row *row = &range->row;
 
@@ -328,14 +368,16 @@ static int add_member(struct range_cursor *range, int *budget)
 	}
 	row->of_role[member->role] = member->series;
 	row->is_damaged |= range->read.is_damaged;
-	for (; range->next_point < row->n_points && *budget > 0; range->next_point++, --*budget) {
-		const struct step_sum *more = &range->read.sums[place * row->n_points + range->next_point];
+	for (; range->next_point<row->n_points && * budget> 0; range->next_point++, --*budget) {
+		const struct step_sum *more =
+			&range->read.sums[place * row->n_points + range->next_point];
 		struct step_sum *sum = &row->sums[member->role * row->n_points + range->next_point];
 
 		if (more->any && row->first->writer->add)
 			row->first->writer->add(sum, member, more);
 		else if (more->any)
-			step_add(sum, member->series->shape, &more->step, NULL);
+			step_add(sum, member->series->shape, &more->step,
+				 &(struct worst_filter){ .limit = range->read.worst.limit });
 		if (sum->bytes.failed)
 			return -ENOMEM;
 	}
@@ -350,9 +392,15 @@ static bool is_alive(const struct range_cursor *range, const struct row_owner *o
 {
 	const struct model *model = range->call->backend->model;
 
-	for (const struct app *app = app_seek(model, owner->app); app && strcmp(app->owner.name, owner->app) == 0; app = app_next(app)) {
-		const struct owner *live = owner->by == REQUEST_BY_TYPE ? thread_group_find(model, &app->owner, TIER_TYPE, owner->type) : &app->owner;
-		bool is_same_unit = !owner->systemd_unit || (app->systemd_unit && strcmp(app->systemd_unit, owner->systemd_unit) == 0);
+	for (const struct app *app = app_seek(model, owner->app);
+	     app && strcmp(app->owner.name, owner->app) == 0; app = app_next(app)) {
+		const struct owner *live =
+			owner->by == REQUEST_BY_TYPE
+				? thread_group_find(model, &app->owner, TIER_TYPE, owner->type)
+				: &app->owner;
+		bool is_same_unit =
+			!owner->systemd_unit ||
+			(app->systemd_unit && strcmp(app->systemd_unit, owner->systemd_unit) == 0);
 
 		if (app->user->uid == owner->uid && is_same_unit && live && owner_is_alive(live))
 			return true;
@@ -366,12 +414,16 @@ static bool is_shown(const struct range_cursor *range, size_t role)
 	const struct range_row *row = &range->row;
 	const struct range_writer *writer = row->first->writer;
 
-	if (writer->row_for_each_role && (!row->of_role[role] || !request_matches(&range->request, row->of_role[role]->name, NULL, 0)))
+	if (writer->row_for_each_role &&
+	    (!row->of_role[role] ||
+	     !request_matches(&range->request, row->of_role[role]->name, NULL, 0)))
 		return false;
 	for (size_t point = 0; point < row->n_points; point++) {
 		const struct app_step *app = &row->points[point].app;
 
-		if (range->request.no_zeros ? !range_is_zero(&(struct range_piece){ row, role, point }) : app->ns + app->started + app->exited + app->crashed > 0)
+		if (range->request.no_zeros
+			    ? !range_is_zero(&(struct range_piece){ row, role, point })
+			    : app->ns + app->started + app->exited + app->crashed > 0)
 			return true;
 	}
 	return false;
@@ -382,15 +434,19 @@ static void yield_points(struct range_cursor *range, int *budget)
 	struct range_row *row = &range->row;
 	const struct range_member *first = row->first;
 
-	if (range->next_point == 0 && (range->rows_left == 0 || !is_shown(range, range->next_role))) {
+	if (range->next_point == 0 &&
+	    (range->rows_left == 0 || !is_shown(range, range->next_role))) {
 		range->next_point = row->n_points;
 	} else if (range->next_point == 0) {
 		range->rows_left--;
-		row->owner.by = first->head->kind == SHM_STATE && first->labels ? REQUEST_BY_TYPE : REQUEST_BY_APP;
-		row->owner.type = row->owner.by == REQUEST_BY_TYPE && first->series->n_labels > 0 ? first->series->labels->value : NULL;
+		row->owner.by = first->head->kind == SHM_STATE && first->labels ? REQUEST_BY_TYPE
+										: REQUEST_BY_APP;
+		row->owner.type = row->owner.by == REQUEST_BY_TYPE && first->series->n_labels > 0
+					  ? first->series->labels->value
+					  : NULL;
 		row->owner.alive = is_alive(range, &row->owner);
 	}
-	for (; range->next_point < row->n_points && *budget > 0; *budget -= POINT_COST) {
+	for (; range->next_point<row->n_points && * budget> 0; *budget -= POINT_COST) {
 		struct range_piece piece = { row, range->next_role, range->next_point++ };
 
 		if (first->writer->yield)
@@ -435,7 +491,9 @@ int range_rows(struct op_call *call)
 	for (int budget = SELECTION_BUDGET; budget > 0 && r == 0 && !range->job; budget--)
 		r = advance(range, &budget);
 	if (r == -E2BIG)
-		return op_fail(call, r, "step: too many points for one row; give a longer step or a shorter range");
+		return op_fail(
+			call, r,
+			"step: too many points for one row; give a longer step or a shorter range");
 	return r < 0 ? r : r > 0 ? 0 : range->job ? OP_WAITS : 1;
 }
 
@@ -445,14 +503,21 @@ static int check_keys(struct op_call *call)
 	const struct request *request = call->request;
 
 	for (size_t i = 0; i < sizeof(live_only) / sizeof(*live_only); i++)
-		if (request_has(request, live_only[i]))
-			return op_fail(call, -EINVAL, "%s: does not go with since, until or step; the past is kept by app", live_only[i]);
-	if (request->over && (request->has_since || request->has_until || __builtin_popcount(request->over) > 1))
-		return op_fail(call, -EINVAL, "over: with step, give either one horizon, or since and until");
+		if (call->op != &op_worst && request_has(request, live_only[i]))
+			return op_fail(call, -EINVAL,
+				       "%s: does not go with since, until or step; the past is "
+				       "kept by app",
+				       live_only[i]);
+	if (request->over &&
+	    (request->has_since || request->has_until || __builtin_popcount(request->over) > 1))
+		return op_fail(call, -EINVAL, "over: give either one horizon, or since and until");
 	if (request->buckets && request->buckets != UINT32_MAX)
 		return op_fail(call, -EINVAL, "buckets: for a range, expected true or false");
-	if (call->op != &op_states_range && (request->type || (request->by != REQUEST_BY_DEFAULT && request->by != REQUEST_BY_APP)))
-		return op_fail(call, -EINVAL, "%s: does not go with since, until or step; the past is kept by app", request->type ? "type" : "by");
+	if (call->op != &op_states_range &&
+	    (request->type || (request->by != REQUEST_BY_DEFAULT && request->by != REQUEST_BY_APP)))
+		return op_fail(call, -EINVAL,
+			       "%s: does not go with since, until or step; the past is kept by app",
+			       request->type ? "type" : "by");
 	return call->backend->model->history ? 0 : op_fail(call, -ENOENT, "no history is kept");
 }
 
@@ -466,22 +531,25 @@ int range_open(struct op_call *call, const struct range_planner *planner)
 
 	if (r < 0)
 		return r;
-	range = calloc(1, sizeof(*range));
+	range = calloc(1, sizeof(*range) + planner->state_size);
 	r = range ? request_from_json(request->json, &range->request, call->why) : -ENOMEM;
 	if (!range || r < 0) {
 		free(range);
 		return r;
 	}
-	if (request->over)
-		since = fmax(0, now - (double)horizon_ns((enum horizon)__builtin_ctz(request->over)) / 1e9);
+	if (request->over && request->over != 1u << HORIZON_TOTAL)
+		since = fmax(0,
+			     now - (double)horizon_ns((enum horizon)__builtin_ctz(request->over)) /
+					     1e9);
 	range->call = call;
 	range->history = model->history;
 	range->planner = planner;
 	range->caller = call->caller;
-	range->rows_left = request->has_limit ? request->limit : INT64_MAX;
-	range->row = (struct range_row){ call, .scratch = &range->scratch, .histogram = &range->histogram };
+	range->rows_left = request->has_limit && !planner->filter_for ? request->limit : INT64_MAX;
+	range->row = (struct range_row){ call, .scratch = &range->scratch,
+					 .histogram = &range->histogram };
 	range->read.job.done = on_read;
-	range->read.since = (int64_t)floor(since);
+	range->since = (int64_t)floor(since);
 	/* The end is fixed now, so that all rows have the same one. */
 	range->read.until = (int64_t)(request->has_until ? ceil(request->until) : floor(now) + 1);
 	range->read.step = request->step ? request->step : call->op == &op_history_range;

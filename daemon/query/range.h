@@ -22,6 +22,12 @@ struct series_slice {
 	size_t n;
 };
 
+/* A start for one series, later than the request's. All zero is none. */
+struct range_start {
+	uint64_t wall; /* In ns since 1970. The read begins with its second. */
+	bool is_exact; /* What came before it in that second is not wanted. */
+};
+
 /* A series that is a part of a row. Those of one role are added up. */
 struct range_member {
 	const struct history_series *series;
@@ -29,6 +35,7 @@ struct range_member {
 	const struct history_series *head; /* Gives the row its name and kind. */
 	uint64_t labels;		   /* Those of `series` that the row has: a bit each. */
 	const struct range_writer *writer; /* Set only in a row's first member. */
+	struct range_start start;
 };
 
 struct range_row {
@@ -70,6 +77,12 @@ struct range_planner {
 	/* Adds the members of the next rows of an app, whose series from `next` on are still to be
 	 * planned. Returns where to go on, after `next`. */
 	size_t (*plan)(struct range_cursor *range, struct series_slice app, size_t next);
+
+	/* Only for `worst`, which ranks and limits the rows itself: the filter for the next read,
+	 * and zeroed room for its own state. */
+	struct worst_filter (*filter_for)(const struct range_cursor *range);
+	size_t state_size;
+	void (*state_done)(void *state);
 };
 
 /* For an op's steps. */
@@ -80,6 +93,9 @@ void range_piece_emit(const void *range_piece, struct emit *out);
 
 /* For a planner. */
 const struct request *range_request(const struct range_cursor *range);
+const struct op_call *range_call(const struct range_cursor *range);
+void *range_state(const struct range_cursor *range);
+struct range_start range_read_start(const struct range_cursor *range); /* Of the read under way. */
 /* Adds members, of which the first has a writer. A failure is remembered. */
 void range_add(struct range_cursor *range, const struct range_member *members, size_t n);
 /* The series of that name in a ratio's app, if one of its sides has the name. */
@@ -104,6 +120,7 @@ static inline double range_seconds(const struct range_piece *piece)
 	return (double)piece->row->points[piece->point].app.ns / (double)NS_PER_SECOND;
 }
 
+void range_series_of(const struct range_member *first, struct row_series *ret);
 bool range_is_zero(const struct range_piece *piece);
 /* "damaged", "incomplete" or NULL. */
 const char *range_missing(const struct range_piece *piece);

@@ -1,4 +1,5 @@
-/* The history of each app's processes and drops. Role 0 is the app, and each further one a cause. */
+/* The history of each app's processes and drops. Role 0 is the app, and each further one a cause.
+ */
 #include "daemon/query/range.h"
 
 static void emit_figures(const struct range_piece *piece, struct emit *out)
@@ -13,7 +14,8 @@ static void emit_figures(const struct range_piece *piece, struct emit *out)
 		const struct history_series *cause = piece->row->of_role[role];
 
 		if (cause && cause->subject == HISTORY_DROPS && range_sum(piece, role)->any)
-			emit_number(out, cause->name, number_of_wide(range_sum(piece, role)->step.count.sum));
+			emit_number(out, cause->name,
+				    number_of_wide(range_sum(piece, role)->step.count.sum));
 	}
 	emit_end(out);
 }
@@ -31,9 +33,12 @@ static size_t plan(struct range_cursor *range, struct series_slice app, size_t n
 	for (; next < app.n; next++) {
 		const struct history_series *series = app.items[next];
 
-		range_add(range, &(struct range_member){ series, (unsigned)next, series, 0, next == 0 ? &writer : NULL }, 1);
+		range_add(range,
+			  &(struct range_member){ series, (unsigned)next, series,
+						  .writer = next == 0 ? &writer : NULL },
+			  1);
 	}
 	return app.n;
 }
 
-const struct range_planner apps_planner = { wants, plan };
+const struct range_planner apps_planner = { .wants = wants, .plan = plan };

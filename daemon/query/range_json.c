@@ -13,7 +13,10 @@ static bool is_zero(const struct step_sum *sum, enum step_shape shape)
 	case STEP_SAMPLES:
 		return step->samples.count == 0;
 	case STEP_VALUE:
-		return !(number_to_double(step->value.min) < 0 || number_to_double(step->value.max) > 0 || number_to_double(step->value.last) < 0 || number_to_double(step->value.last) > 0);
+		return !(number_to_double(step->value.min) < 0 ||
+			 number_to_double(step->value.max) > 0 ||
+			 number_to_double(step->value.last) < 0 ||
+			 number_to_double(step->value.last) > 0);
 	case STEP_TIME:
 		return step->time.ns == 0 && step->time.times == 0;
 	default:
@@ -30,7 +33,9 @@ bool range_is_zero(const struct range_piece *piece)
 
 		/* The sides of a ratio are added up as values. */
 		if (is_its_own && row->of_role[role] &&
-		    !is_zero(range_sum(piece, role), row->first->head->kind == SHM_RATIO ? STEP_VALUE : row->of_role[role]->shape))
+		    !is_zero(range_sum(piece, role), row->first->head->kind == SHM_RATIO
+							     ? STEP_VALUE
+							     : row->of_role[role]->shape))
 			return false;
 	}
 	return true;
@@ -49,7 +54,8 @@ const char *range_missing(const struct range_piece *piece)
 static bool is_hole(const struct range_piece *piece)
 {
 	const struct history_point *point = &piece->row->points[piece->point];
-	bool is_all_gap = point->has_gap && point->to - point->from > piece->row->call->request->step;
+	bool is_all_gap =
+		point->has_gap && point->to - point->from > piece->row->call->request->step;
 
 	return (point->app.ns == 0 || is_all_gap) && range_is_zero(piece);
 }

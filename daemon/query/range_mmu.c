@@ -26,7 +26,9 @@ static bool is_exact(const struct range_piece *piece, size_t role, unsigned flag
 
 static double window_value(const struct range_piece *piece, size_t role)
 {
-	return value_of(range_sum(piece, role)->step.window.paused, window_of(piece->row->of_role[role]), is_exact(piece, role, STEP_INCOMPLETE));
+	return value_of(range_sum(piece, role)->step.window.paused,
+			window_of(piece->row->of_role[role]),
+			is_exact(piece, role, STEP_INCOMPLETE));
 }
 
 static void emit_window(const struct range_piece *piece, size_t role, struct emit *out)
@@ -102,7 +104,8 @@ static size_t plan(struct range_cursor *range, struct series_slice app, size_t n
 	if (members) {
 		qsort(members, app.n, sizeof(*members), compare_windows);
 		for (size_t i = 0; i < app.n; i++)
-			members[i].role = (unsigned)i + (members->series->subject != HISTORY_PAUSES);
+			members[i].role =
+				(unsigned)i + (members->series->subject != HISTORY_PAUSES);
 		members->writer = &writer;
 	}
 	range_add(range, members, app.n);
@@ -112,7 +115,7 @@ static size_t plan(struct range_cursor *range, struct series_slice app, size_t n
 
 static int open_mmu(struct op_call *call)
 {
-	static const struct range_planner planner = { wants, plan };
+	static const struct range_planner planner = { .wants = wants, .plan = plan };
 	const json_t *windows = json_object_get(call->request->json, "windows"), *window;
 	const struct mmu_kept *kept = &call->backend->model->mmu.kept;
 	bool are_kept = !request_has(call->request, "windows") || json_is_array(windows);
@@ -122,11 +125,13 @@ static int open_mmu(struct op_call *call)
 		bool is_kept = false;
 
 		for (size_t slot = 0; slot < MMU_KEPT_MAX; slot++)
-			is_kept |= kept->window[slot] && json_number_value(window) == (double)kept->window[slot];
+			is_kept |= kept->window[slot] &&
+				   json_number_value(window) == (double)kept->window[slot];
 		are_kept &= is_kept;
 	}
 	if (!are_kept)
-		return op_fail(call, -EINVAL, "windows: the past has only those of mmu.windows in statd.conf");
+		return op_fail(call, -EINVAL,
+			       "windows: the past has only those of mmu.windows in statd.conf");
 	return range_open(call, &planner);
 }
 

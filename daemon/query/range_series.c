@@ -13,7 +13,9 @@ static bool is_moving(const struct step *step)
 /* Each series knows only its own extremes and mean, as in sum_value.c. */
 static void add_value(struct step *all, enum shm_merge merge, const struct step *own)
 {
-	struct number (*join)(struct number, struct number) = merge == SHM_MERGE_SUM ? number_add : merge == SHM_MERGE_MAX ? number_max : number_min;
+	struct number (*join)(struct number, struct number) = merge == SHM_MERGE_SUM   ? number_add
+							      : merge == SHM_MERGE_MAX ? number_max
+										       : number_min;
 	bool times_differ = all->value.known_ms != own->value.known_ms;
 
 	if (own->value.known_ms == 0 || all->value.known_ms == 0) {
@@ -32,29 +34,36 @@ static void add_value(struct step *all, enum shm_merge merge, const struct step 
 	all->value.min = join(all->value.min, own->value.min);
 	all->value.max = join(all->value.max, own->value.max);
 	all->value.last = join(all->value.last, own->value.last);
-	all->value.mean = number_to_double(join(number_of_real(all->value.mean), number_of_real(own->value.mean)));
+	all->value.mean = number_to_double(
+		join(number_of_real(all->value.mean), number_of_real(own->value.mean)));
 }
 
 static struct number mean_of(const struct step *step)
 {
-	return number_of_real(step->value.known_ms > 0 && !(step->flags & STEP_NO_MEAN) ? step->value.mean : NAN);
+	return number_of_real(
+		step->value.known_ms > 0 && !(step->flags & STEP_NO_MEAN) ? step->value.mean : NAN);
 }
 
 /* A side is kept as a value's `last`. A level or a gauge counts with its mean. */
 static void add_side(struct step_sum *sum, enum step_shape shape, const struct step *own)
 {
-	struct number more = shape == STEP_VALUE ? mean_of(own) : number_of_wide(shape == STEP_COUNT ? own->count.sum : own->samples.sum);
+	struct number more =
+		shape == STEP_VALUE
+			? mean_of(own)
+			: number_of_wide(shape == STEP_COUNT ? own->count.sum : own->samples.sum);
 
 	sum->any = true;
 	sum->step.flags |= own->flags;
 	sum->step.value.last = number_add(sum->step.value.last, more);
 }
 
-static void add(struct step_sum *sum, const struct range_member *member, const struct step_sum *more)
+static void add(struct step_sum *sum, const struct range_member *member,
+		const struct step_sum *more)
 {
 	enum step_shape shape = member->series->shape;
 	/* The peaks of two series need not coincide. */
-	bool loses_peak = shape == STEP_COUNT && sum->step.count.peak != 0 && more->step.count.peak > 0;
+	bool loses_peak =
+		shape == STEP_COUNT && sum->step.count.peak != 0 && more->step.count.peak > 0;
 
 	if (member->head->kind == SHM_RATIO) {
 		add_side(sum, shape, &more->step);
@@ -66,10 +75,13 @@ static void add(struct step_sum *sum, const struct range_member *member, const s
 	}
 }
 
-static void read_samples(const struct range_row *row, const struct step *step, struct get_figures *ret)
+static void read_samples(const struct range_row *row, const struct step *step,
+			 struct get_figures *ret)
 {
 	const struct sampled_step *own = &step->samples;
-	struct samples_step samples = { .count = own->count, .min = own->min, .max = own->max, .sum = own->sum };
+	struct samples_step samples = {
+		.count = own->count, .min = own->min, .max = own->max, .sum = own->sum
+	};
 	struct histogram *histogram = NULL;
 	size_t heap = 0;
 
@@ -85,7 +97,8 @@ static struct number side_of(const struct range_piece *piece, enum ratio_side si
 {
 	const struct step *step = &range_sum(piece, side)->step;
 
-	return step->flags & STEP_NO_MEAN ? (struct number){ 0 } : number_add(number_of_int(0), step->value.last);
+	return step->flags & STEP_NO_MEAN ? (struct number){ 0 }
+					  : number_add(number_of_int(0), step->value.last);
 }
 
 static void read_figures(const struct range_piece *piece, struct get_row *ret)
@@ -98,9 +111,11 @@ static void read_figures(const struct range_piece *piece, struct get_row *ret)
 	ret->series.kind = head->kind;
 	*figures = (struct get_figures){ .seconds = range_seconds(piece) };
 	if (head->kind == SHM_RATIO) {
-		ratio_figures(side_of(piece, SIDE_NUMERATOR), side_of(piece, SIDE_DENOMINATOR), figures);
+		ratio_figures(side_of(piece, SIDE_NUMERATOR), side_of(piece, SIDE_DENOMINATOR),
+			      figures);
 	} else if (head->shape == STEP_COUNT) {
-		counter_figures(step->count.sum, step->flags & STEP_NO_EXTREMES ? NAN : step->count.peak, figures);
+		counter_figures(step->count.sum,
+				step->flags & STEP_NO_EXTREMES ? NAN : step->count.peak, figures);
 	} else if (head->shape == STEP_SAMPLES) {
 		read_samples(piece->row, step, figures);
 	} else {
@@ -123,21 +138,23 @@ static size_t kept_labels(const struct range_member *member, struct shm_label re
 	return n;
 }
 
-static void read_series(const struct range_row *row, struct row_series *ret)
+void range_series_of(const struct range_member *first, struct row_series *ret)
 {
-	const struct history_series *head = row->first->head;
+	const struct history_series *head = first->head;
 
 	*ret = (struct row_series){
 		.name = head->name,
 		.kind = head->kind,
-		.unit = head->kind == SHM_PHASE ? "ns" : head->unit[0] ? head->unit : NULL,
+		.unit = head->kind == SHM_PHASE ? "ns"
+			: head->unit[0]		? head->unit
+						: NULL,
 		.help = head->help[0] ? head->help : NULL,
 		.phase_kind = head->phase_kind,
 		.merge = head->merge,
 		.numerator = head->numerator,
 		.denominator = head->denominator,
 	};
-	ret->n_labels = kept_labels(row->first, ret->labels);
+	ret->n_labels = kept_labels(first, ret->labels);
 	/* It says how things stood in the range, which `missing` does in more detail. */
 	ret->enabled = true;
 }
@@ -149,7 +166,7 @@ static void yield_get_row(struct op_call *call, const struct range_piece *piece)
 
 	row->owner = piece->row->owner;
 	row->n_figures = 1;
-	read_series(piece->row, &row->series);
+	range_series_of(piece->row->first, &row->series);
 	read_figures(piece, row);
 	row->figures->horizon = "range";
 	row->figures->from = (double)point->from;
@@ -163,7 +180,7 @@ static void emit_head(const struct range_piece *piece, struct emit *out)
 {
 	struct row_series series;
 
-	read_series(piece->row, &series);
+	range_series_of(piece->row->first, &series);
 	row_series_emit(&series, out);
 }
 
@@ -178,7 +195,10 @@ static const struct range_writer *writer_for(const struct request *request, enum
 	static const struct range_writer whole = { .add = add, .yield = yield_get_row };
 	static const struct range_writer points[] = {
 		{ .add = add, .emit_head = emit_head, .emit_figures = emit_figures },
-		{ .add = add, .emit_head = emit_head, .emit_figures = emit_figures, .has_peaks = true },
+		{ .add = add,
+		  .emit_head = emit_head,
+		  .emit_figures = emit_figures,
+		  .has_peaks = true },
 	};
 
 	return strcmp(request->op, "get") == 0 ? &whole : &points[adder_of(kind)->has_peaks];
@@ -214,7 +234,9 @@ static void add_rows(struct range_cursor *range, struct buffer *list)
 
 static uint64_t labels_kept(const struct request *request, const struct history_series *series)
 {
-	return ~labels_among(series->labels, series->n_labels, request->without.items, request->without.n) & ((UINT64_C(1) << series->n_labels) - 1);
+	return ~labels_among(series->labels, series->n_labels, request->without.items,
+			     request->without.n) &
+	       ((UINT64_C(1) << series->n_labels) - 1);
 }
 
 static void list_side(const struct range_cursor *range, const struct history_series *ratio,
@@ -252,7 +274,8 @@ static void plan_ratio(struct range_cursor *range, const struct history_series *
 		const struct label_keys *other = &keys[member.role == SIDE_NUMERATOR];
 		struct shm_label shared[SHM_LABELS_MAX];
 
-		member.labels = labels_among(member.series->labels, member.series->n_labels, other->items, other->n);
+		member.labels = labels_among(member.series->labels, member.series->n_labels,
+					     other->items, other->n);
 		if (!request_matches(request, ratio->name, shared, kept_labels(&member, shared)))
 			continue;
 		member.labels &= labels_kept(request, member.series);
@@ -272,13 +295,15 @@ static size_t plan(struct range_cursor *range, struct series_slice app, size_t n
 		range_plan_states(range, app, true, &state_history_writer);
 	do {
 		const struct history_series *series = app.items[next++];
-		struct range_member member = { series, 0, series, labels_kept(request, series), NULL };
+		struct range_member member = { series, 0, series,
+					       .labels = labels_kept(request, series) };
 
 		if (series->kind == SHM_RATIO)
 			plan_ratio(range, series);
 		else if (series->kind != SHM_STATE)
 			buffer_add(&list, &member, sizeof(member));
-	} while (request->without.n > 0 && next < app.n && strcmp(app.items[next]->name, name) == 0);
+	} while (request->without.n > 0 && next < app.n &&
+		 strcmp(app.items[next]->name, name) == 0);
 	add_rows(range, &list);
 	return next;
 }
@@ -287,26 +312,29 @@ static size_t plan(struct range_cursor *range, struct series_slice app, size_t n
 static bool may_match_ratio(const struct request *request, const char *name)
 {
 	for (size_t i = 0; i < request->match.n; i++)
-		if (strchr(request->match.items[i], '{') || pattern_match(request->match.items[i], name, NULL, 0))
+		if (strchr(request->match.items[i], '{') ||
+		    pattern_match(request->match.items[i], name, NULL, 0))
 			return true;
 	return request->match.n == 0;
 }
 
 static bool wants(const struct request *request, const struct history_series *series)
 {
-	if (series->subject != HISTORY_METRIC || (request->kinds && !(request->kinds & KIND_BIT(series->kind))))
+	if (series->subject != HISTORY_METRIC ||
+	    (request->kinds && !(request->kinds & KIND_BIT(series->kind))))
 		return false;
 	/* A state's share needs all the others. */
 	if (series->kind == SHM_STATE)
 		return strcmp(request->op, "history") == 0;
 	if (series->kind == SHM_RATIO)
 		return may_match_ratio(request, series->name);
-	return adder_of(series->kind) && request_matches(request, series->name, series->labels, series->n_labels);
+	return adder_of(series->kind) &&
+	       request_matches(request, series->name, series->labels, series->n_labels);
 }
 
 static int open_series(struct op_call *call)
 {
-	static const struct range_planner planner = { wants, plan };
+	static const struct range_planner planner = { .wants = wants, .plan = plan };
 
 	return range_open(call, call->request->apps ? &apps_planner : &planner);
 }

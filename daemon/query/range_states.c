@@ -32,12 +32,15 @@ void range_plan_states(struct range_cursor *range, struct series_slice app, bool
 	for (size_t i = 0; i < app.n; i++) {
 		const struct history_series *state = app.items[i];
 
-		if (state->kind != SHM_STATE || (request->type && strcmp(type_of(state), request->type) != 0))
+		if (state->kind != SHM_STATE ||
+		    (request->type && strcmp(type_of(state), request->type) != 0))
 			continue;
 		n_names += !name || strcmp(name, state->name) != 0;
 		name = state->name;
 		is_wanted |= request_matches(request, name, NULL, 0);
-		buffer_add(&list, &(struct range_member){ state, n_names - 1, state, by_type, NULL }, sizeof(*members));
+		buffer_add(&list,
+			   &(struct range_member){ state, n_names - 1, state, .labels = by_type },
+			   sizeof(*members));
 	}
 	members = BUFFER_ITEMS(&list, struct range_member);
 	n = BUFFER_COUNT(&list, struct range_member);
@@ -62,7 +65,10 @@ static double time_in_all_states(const struct range_piece *piece)
 
 static void emit_state(const struct time_step *time, double all, struct emit *out)
 {
-	state_figures_emit(&(struct state_figures){ NULL, number_of_wide((struct wide){ .lo = time->ns }), time->times, all > 0 ? (double)time->ns / all : NAN }, out);
+	state_figures_emit(
+		&(struct state_figures){ NULL, number_of_wide((struct wide){ .lo = time->ns }),
+					 time->times, all > 0 ? (double)time->ns / all : NAN },
+		out);
 }
 
 static void emit_counters(const struct range_piece *piece, struct emit *out)
@@ -75,7 +81,8 @@ static void emit_counters(const struct range_piece *piece, struct emit *out)
 		const struct history_series *state = piece->row->of_role[role];
 		const struct time_step *time = &range_sum(piece, role)->step.time;
 
-		if (!state || !request_matches(request, state->name, NULL, 0) || (request->no_zeros && time->ns == 0 && time->times == 0))
+		if (!state || !request_matches(request, state->name, NULL, 0) ||
+		    (request->no_zeros && time->ns == 0 && time->times == 0))
 			continue;
 		emit_object(out, state->name);
 		emit_state(time, all, out);
@@ -87,7 +94,10 @@ static void emit_counters(const struct range_piece *piece, struct emit *out)
 
 static void emit_one_head(const struct range_piece *piece, struct emit *out)
 {
-	row_series_emit(&(struct row_series){ .name = piece->row->of_role[piece->role]->name, .kind = SHM_STATE, .enabled = true }, out);
+	row_series_emit(&(struct row_series){ .name = piece->row->of_role[piece->role]->name,
+					      .kind = SHM_STATE,
+					      .enabled = true },
+			out);
 }
 
 static void emit_one(const struct range_piece *piece, struct emit *out)
@@ -118,7 +128,7 @@ static size_t plan(struct range_cursor *range, struct series_slice app, size_t n
 
 static int open_states(struct op_call *call)
 {
-	static const struct range_planner planner = { wants, plan };
+	static const struct range_planner planner = { .wants = wants, .plan = plan };
 	enum request_by by = call->request->by;
 
 	if (by != REQUEST_BY_DEFAULT && by != REQUEST_BY_TYPE && by != REQUEST_BY_APP)

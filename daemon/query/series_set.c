@@ -80,7 +80,8 @@ static uint64_t labels_kept(const struct series *series, const struct request *r
 {
 	uint64_t all = (UINT64_C(1) << series->key.n_labels) - 1;
 
-	return all & ~labels_among(series->labels, series->key.n_labels, request->without.items, request->without.n);
+	return all & ~labels_among(series->labels, series->key.n_labels, request->without.items,
+				   request->without.n);
 }
 
 /* A declared ratio has a row for each value of the labels that both its sides have, and sums over
@@ -106,7 +107,10 @@ static int add_side(void *context, struct series *series)
 {
 	struct ratio_sides *ratio = context;
 	enum ratio_side other = ratio->side == SIDE_NUMERATOR ? SIDE_DENOMINATOR : SIDE_NUMERATOR;
-	uint64_t shared = ratio->series->key.automatic ? UINT64_MAX : labels_among(series->labels, series->key.n_labels, ratio->keys[other].items, ratio->keys[other].n);
+	uint64_t shared = ratio->series->key.automatic
+				  ? UINT64_MAX
+				  : labels_among(series->labels, series->key.n_labels,
+						 ratio->keys[other].items, ratio->keys[other].n);
 	struct series_set identity = { .series = ratio->series, .labelled = series };
 	struct shm_label labels[SHM_LABELS_MAX];
 	size_t n = 0;

@@ -65,7 +65,8 @@ static void read_percentiles(const struct samples_step *samples, const struct sp
 		ret[i] = number_if(known, values[i]);
 }
 
-void samples_figures(const struct samples_step *samples, const struct spread *histogram, const struct request *request, struct get_figures *ret)
+void samples_figures(const struct samples_step *samples, const struct spread *histogram,
+		     const struct request *request, struct get_figures *ret)
 {
 	double count = (double)samples->count;
 

@@ -1,5 +1,7 @@
-UNIT_TESTS += tests/query/fields tests/query/services
+UNIT_TESTS += tests/query/fields tests/query/past tests/query/services
 tests_query_fields_LDADD = $(COMMON_LIBS) $(UNIT_LIBS)
+tests_query_past_SOURCES = tests/query/past.c $(MODEL_WORLD) tests/model/truth.c
+tests_query_past_LDADD = $(MODEL_TEST_LIBS)
 tests_query_services_SOURCES = tests/query/services.c $(MODEL_EXPECT)
 tests_query_services_LDADD = $(MODEL_TEST_LIBS)
 

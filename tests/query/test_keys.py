@@ -64,7 +64,8 @@ class World:
             "over": ["total", "1s"],
             "for": [0.001, None],
             "limit": [1000, 0],
-            "kind": [["counter", "sampler", "level"], "ratio"],
+            "kind": ["sampler", "phase"],
+            "tag": [None, 7],
             "without": ["n", None],
             "percentiles": [[95], None],
             "windows": [[MS], [2 * MS]],
@@ -77,7 +78,16 @@ class World:
             "format": ["json", "binary"],
             **{
                 flag: [True, False]
-                for flag in ("no_zeros", "final", "lifetime", "buckets", "pauses", "on", "apps")
+                for flag in (
+                    "no_zeros",
+                    "final",
+                    "lifetime",
+                    "buckets",
+                    "pauses",
+                    "on",
+                    "apps",
+                    "explain",
+                )
             },
         }
 
