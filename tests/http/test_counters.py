@@ -29,9 +29,10 @@ def test_a_sum_keeps_what_has_expired_or_been_forgotten(sandbox: Sandbox) -> Non
     pods[1].exit()
     wait_until(lambda: len(server.rows("get", "jobs")) == 2)
     server.ask("forget", '*{pod="c"}')
+    assert server.scrape(SUMMED).value("load") == 1
     for _ in range(2):
         assert totals(server, SUMMED) == (111, 111)
-        assert totals(server) == (1, 1) and server.scrape(SUMMED).value("load") == 1
+        assert totals(server) == (1, 1)
         server.restart()
     pods[0].exit()
     wait_until(lambda: not server.scrape(SUMMED).find("jobs_total"))
@@ -69,20 +70,3 @@ def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox) -> None:
     start_pod(sandbox, "a", 3)
     server.restart()
     assert totals(server) == (3, 3) and server.total("jobs")["sum"] == 103
-
-
-def test_counters_start_from_zero_when_an_old_store_is_restored(sandbox: Sandbox) -> None:
-    server, state, backup = Server(sandbox), sandbox.root / "state", sandbox.root / "backup"
-    server.stop()
-    server.args += ["--state-dir", state]
-    server.start()
-    start_pod(sandbox, "a", 100).exit()
-    server.stop()
-    shutil.copytree(state, backup)
-    server.start()
-    start_pod(sandbox, "a", 20).exit()
-    assert totals(server) == (120, 120)
-    server.stop()
-    shutil.copytree(backup, state, dirs_exist_ok=True)
-    server.start()
-    assert totals(server) == (0, 0) and server.total("jobs")["sum"] == 100

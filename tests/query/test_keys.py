@@ -23,8 +23,9 @@ class World:
         self.ended, self.live = self.start(sandbox, "ended"), self.start(sandbox, "live")
         self.daemon.ask("reset", "jobs.done", "run")
         self.write(self.ended)
-        self.ended.exit()
         wait_until(lambda: not self.daemon.rows("get", "jobs.done", over="1s", no_zeros=True))
+        self.ended.exit()
+        self.daemon.status()
 
     def start(self, sandbox: Sandbox, app: str) -> Puppet:
         puppet = Puppet.start(sandbox, app)
@@ -64,7 +65,9 @@ class World:
             "over": ["total", "1s"],
             "for": [0.001, None],
             "limit": [1000, 0],
-            "kind": ["sampler", "phase"],
+            "kind": ["phase", "sampler"]
+            if op == "worst"
+            else [["counter", "sampler", "level"], "ratio"],
             "tag": [None, 7],
             "without": ["n", None],
             "percentiles": [[95], None],
@@ -72,7 +75,7 @@ class World:
             "pause_limit": [100, 1],
             "since": [1, 4e9],
             "until": [4e9, 1],
-            "step": [1, None],
+            "step": [1, 10**9],
             "last": [3600, 1e-9],
             "where": ["time_ns > 0", "time_ns < 0"],
             "format": ["json", "binary"],
@@ -137,7 +140,10 @@ def ops_and_keys(daemon: Daemon) -> Iterator[tuple[str, list[str]]]:
 
 
 def is_met_anyway(op: str, key: str, beside: Json) -> bool:
-    """Pauses, and the rows of single processes, always end with their processes."""
+    """Whether what the key asks for is so without it."""
+    if key == "no_zeros":  # Over all their past, processes and states are never zero.
+        return "apps" in beside or op == "states" and bool({"since", "until"} & beside.keys())
+    # Pauses, and the rows of single processes, always end with their processes.
     by = beside.get("by", "thread" if op == "states" else "app")
     return key == "final" and (op == "mmu" or by in ("process", "thread") or "for" in beside)
 
