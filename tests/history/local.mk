@@ -11,3 +11,5 @@ bench_history_SOURCES = bench/history.c $(HISTORY_RIG)
 bench_history_LDADD = $(DAEMON_LIBS)
 bench: bench/history
 EXTRA_DIST += bench/past.py
+
+E2E_TESTS += tests/history/test_commands.py tests/history/test_past.py
