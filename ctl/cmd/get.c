@@ -246,7 +246,6 @@ static int show(const struct invocation *invocation, struct get_command *get, js
 		show_ranked_json(get, &stream);
 	else
 		show_text(invocation, get, request, &stream);
-	reply_notice_stale(stream.members);
 	return ask_end(&stream);
 }
 

@@ -222,7 +222,6 @@ static int show(const struct invocation *invocation, struct history_command *his
 		(void)fputs(stream.n_rows > 1 ? "\n" : "", stdout);
 		print_series(history, stream.row);
 	}
-	reply_notice_stale(stream.members);
 	range_cover_warn(&history->cover);
 	status = ask_end(&stream);
 	if (status == 0 && stream.n_rows == 0 && history->by_range)

@@ -174,7 +174,6 @@ static int run_live(const struct invocation *invocation, const struct mmu_choice
 			       "phase");
 		if (!json_array_size(json_object_get(reply, "rows")))
 			nothing_explain_hidden(invocation);
-		reply_notice_stale(reply);
 	}
 	json_decref(reply);
 	json_decref(request);

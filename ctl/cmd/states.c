@@ -26,7 +26,6 @@ static void notice_gaps(const struct invocation *invocation, const json_t *reque
 		       "program some");
 	if (json_array_size(rows) == 0)
 		nothing_explain_hidden(invocation);
-	reply_notice_stale(reply);
 }
 
 static int show_one_level(const struct invocation *invocation, const json_t *request)

@@ -113,6 +113,35 @@ static int run_worst(const struct invocation *invocation)
 	return status;
 }
 
+/* Gives the row what its cgroup was throttled for in the seconds that it overlapped, if anything.
+ */
+static int add_throttling(const struct invocation *invocation, json_t *row)
+{
+	double end = row_number(row, "time");
+	json_t *reply = NULL,
+	       *request = json_pack("{s:s, s:s, s:s, s:s, s:f, s:f}", "op", "get", "match",
+				    "os.throttled", "app", row_text(row, "app"), "user",
+				    row_text(row, "user"), "since",
+				    end - row_number(row, "value") / 1e9, "until", end + 1e-6);
+	struct connection *connection = NULL;
+	int status = ask_open(invocation, &connection);
+	json_t *over;
+
+	if (status == 0)
+		status = ask_on(connection, request, &reply);
+	over = row_over(json_array_get(json_object_get(reply, "rows"), 0), RANGE);
+	if (row_number(over, "sum") > 0)
+		(void)json_object_set_new(row, "throttled",
+					  json_pack("{s:O, s:O, s:O}", "ns",
+						    json_object_get(over, "sum"), "from",
+						    json_object_get(over, "from"), "to",
+						    json_object_get(over, "to")));
+	connection_close(connection);
+	json_decref(request);
+	json_decref(reply);
+	return status;
+}
+
 static int save_trace(const json_t *row, const char *path)
 {
 	json_t *trace = parts_trace(row);
@@ -159,6 +188,8 @@ static int show_parts(const struct invocation *invocation, const struct worst_an
 	if (!row)
 		return n == 0 ? EXIT_FAILURE
 			      : fail("--rank: only %zu sample%s kept", n, n == 1 ? " is" : "s are");
+	if (json_is_array(json_object_get(row, "parts")) && add_throttling(invocation, row) != 0)
+		return EXIT_FAILURE;
 	if (path && save_trace(row, path) != 0)
 		return EXIT_FAILURE;
 	if (invocation->json)

@@ -6,6 +6,6 @@ ctl_libctl_a_SOURCES += \
 	ctl/render/mmu.c ctl/render/mmu.h ctl/render/mmu_curve.c ctl/render/outline.c \
 	ctl/render/outline.h ctl/render/owner.c ctl/render/owner.h ctl/render/plot.c \
 	ctl/render/plot.h ctl/render/range.c ctl/render/range.h ctl/render/ranking.c \
-	ctl/render/ranking.h ctl/render/shares.c ctl/render/shares.h ctl/render/text.h \
+	ctl/render/ranking.h ctl/render/shares.c ctl/render/shares.h \
 	ctl/render/ticker.c ctl/render/ticker.h ctl/render/worst.c ctl/render/worst.h
 ctl_libctl_a_SOURCES += ctl/cmd/worst.c

@@ -56,11 +56,7 @@ static void start_line(const struct ticker *ticker, struct grid *grid)
 
 static void end_line(const struct ticker *ticker, struct grid *grid)
 {
-	grid_under(grid, "stale", "", GRID_OPTIONAL);
-	if (grid_style(grid) == GRID_CSV)
-		grid_json(grid, FIGURE_VALUE, json_object_get(ticker->members, "stale"), NULL);
-	else
-		grid_text(grid, row_number(ticker->members, "stale") > 0 ? "stale" : NULL);
+	grid_member(grid, ticker->members, "stale", NULL, FIGURE_PLAIN, NULL);
 }
 
 static void add_long_line(struct ticker *ticker, const json_t *row, const json_t *over)

@@ -199,6 +199,7 @@ static void print_stacks(FILE *out, const json_t *row)
 void worst_print_parts(FILE *out, const json_t *row, const json_t *medians, size_t columns)
 {
 	struct cause cause = cause_find(row, medians);
+	const json_t *throttled = json_object_get(row, "throttled");
 	char *why, time[UNITS_SIZE], share[UNITS_SIZE];
 
 	print_title(out, row);
@@ -210,6 +211,11 @@ void worst_print_parts(FILE *out, const json_t *row, const json_t *medians, size
 	print_stacks(out, row);
 	(void)fprintf(out, "Unexplained: %s (%s).\n", units_duration(time, cause.unexplained_ns),
 		      units_percent(share, cause.unexplained_ns / row_number(row, "value")));
+	if (throttled)
+		(void)fprintf(out,
+			      "Its cgroup was throttled for %s of the %.0f s that it lies in.\n",
+			      units_duration(time, row_number(throttled, "ns")),
+			      row_number(throttled, "to") - row_number(throttled, "from"));
 	if (json_is_false(json_object_get(row, "complete")))
 		(void)fputs("Incomplete: some of its parts were not recorded.\n", out);
 	why = cause_text(&cause, row, true);

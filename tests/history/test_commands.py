@@ -31,7 +31,9 @@ def test_every_reader_takes_a_time(sandbox: Sandbox, daemon: Daemon, puppet: Pup
     table = show("get n --since -1m")
     bounds = re.search(rf"From ({CLOCK}) to ({CLOCK}) ", table)
     assert bounds and re.search(r"app +n +5 ", table)
-    assert show("get n", "--since", bounds[1], "--until", bounds[2]).split()[:8] == table.split()[:8]
+    assert (
+        show("get n", "--since", bounds[1], "--until", bounds[2]).split()[:8] == table.split()[:8]
+    )
     (row,) = records("get s --since -1m")
     assert row["count"] == "3" and float(row["from"]) <= time.time() < float(row["to"]) + 60
     assert sum(int(point["sum"]) for point in records("history n --since -1m")) == 5

@@ -85,7 +85,9 @@ def test_what_was_written_with_no_daemon_is_one_step(
     inside = past(daemon, "busy", since=left + 1, until=left + 2)
     assert (inside["sum"], inside["from"], inside["to"]) == (500, gap["from"], gap["time"])
     # Downtime is never zeros.
-    assert not [p for p in points(daemon, "idle") if p["from"] <= left + 1 < p["time"] and not p["sum"]]
+    assert not [
+        p for p in points(daemon, "idle") if p["from"] <= left + 1 < p["time"] and not p["sum"]
+    ]
     worst = daemon.row("mmu", since=0)["over"]["range"]["mmu"][0]
     assert worst["value"] == 0 and worst["worst_time"] == pytest.approx(paused, abs=0.5)
 
@@ -131,7 +133,9 @@ def test_a_series_that_leaves_memory_keeps_its_past(
 def test_what_the_release_stored_becomes_history(sandbox: Sandbox, files: str) -> None:
     for name in files.split():
         (sandbox.dir / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(SOURCE / "tests/source/saved/1-full" / name.split("/")[1], sandbox.dir / name)
+        shutil.copyfile(
+            SOURCE / "tests/source/saved/1-full" / name.split("/")[1], sandbox.dir / name
+        )
     daemon = Daemon(sandbox, "[retention]\nseries = forever\n").start()
 
     def sums(horizon: str, **keys: Any) -> dict[str, Any]:

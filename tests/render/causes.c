@@ -126,6 +126,7 @@ START_TEST(the_waterfall_nests_phases_and_ends_with_the_cause)
 	json_object_set_new(
 		row, "stacks",
 		literal("[{'frames':['a'],'samples':1},{'frames':['mark','main'],'samples':7}]"));
+	json_object_set_new(row, "throttled", literal("{'ns':8e7,'from':5,'to':7}"));
 	worst_print_parts(out, row, NULL, 60);
 	ck_assert_int_eq(fclose(out), 0);
 	/* clang-format off */
@@ -145,6 +146,7 @@ START_TEST(the_waterfall_nests_phases_and_ends_with_the_cause)
 		"      1  a\n"
 		"\n"
 		"Unexplained: 0 ns (0.0 %).\n"
+		"Its cgroup was throttled for 80 ms of the 2 s that it lies in.\n"
 		"Incomplete: some of its parts were not recorded.\n"
 		"Main cause: the pause gc, 40 us of 100 us.\n") == 0, "it printed:\n%s", text);
 	/* clang-format on */

@@ -8,6 +8,7 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 from support import Daemon, Json, Puppet, Sandbox, need
 from tracing import Tracer, parse
 
@@ -68,6 +69,23 @@ def test_perfetto_has_threads_as_tracks_with_slices(
     (instant,), (graph,) = perfetto_events(path, "i"), perfetto_events(path, "C")
     assert (instant["name"], instant["args"]) == ('ma"de', {"s": "<\n>", "f": None})
     assert (graph["name"], graph["id"], graph["args"]) == ("heap", "gen=old", {"value": 2.5})
+
+
+@pytest.mark.parametrize("kind", ["concurrent", "pause", "stall"])
+def test_a_timer_that_changes_threads_names_both(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet, kind: str
+) -> None:
+    tracer = Tracer(sandbox, "-o", "t.pftrace")
+    first = puppet.thread("first")
+    timer = first.begin(first.phase("job", kind))
+    second = puppet.thread("second")
+    second.end(timer)
+    tids = first.tid(), second.tid()
+    tracer.stop()
+    path = sandbox.root / "t.pftrace"
+    (begin,), (end,) = perfetto_events(path, "b"), perfetto_events(path, "e")
+    assert (begin["tid"], end["tid"]) == tids and not perfetto_events(path, "X")
+    assert (begin["args"]["begin_tid"], begin["args"]["end_tid"]) == tids
 
 
 def test_perfetto_gets_as_text_what_it_would_round(

@@ -1,4 +1,0 @@
-/* ctl/render/text.h: has moved. */
-#pragma once
-
-#include "ctl/cli/text.h"
