@@ -14,9 +14,11 @@
 
 static void add_mean(struct grid *grid, const struct change *change, bool present, long double mean)
 {
-	enum figure figure = change_series(change)->subject == SUBJECT_MMU ? FIGURE_PERCENT
-			     : change->field->per_second		   ? FIGURE_RATE
-									   : FIGURE_VALUE;
+	const struct side_series *series = change_series(change);
+	bool is_share = series->subject != SUBJECT_SERIES && strcmp(series->unit, "%") == 0;
+	enum figure figure = is_share			 ? FIGURE_PERCENT
+			     : change->field->per_second ? FIGURE_RATE
+							 : FIGURE_VALUE;
 	json_t *value = present ? row_json_number(mean) : NULL;
 
 	grid_json(grid, figure, value, change_unit(change));
@@ -173,9 +175,11 @@ static void flush(struct emit *out)
 	emit_clear(out);
 }
 
-void changes_print_json(const struct comparison *comparison, size_t n, json_t *checks)
+void changes_print_json(const struct comparison *comparison, size_t n, json_t *members)
 {
 	struct emit *out = must(emit_new_text());
+	const char *key;
+	json_t *member;
 
 	emit_object(out, NULL);
 	emit_bool(out, "ok", true);
@@ -187,8 +191,8 @@ void changes_print_json(const struct comparison *comparison, size_t n, json_t *c
 		flush(out);
 	}
 	emit_end(out);
-	if (checks)
-		emit_json(out, "checks", json_incref(checks));
+	json_object_foreach(members, key, member)
+		emit_json(out, key, json_incref(member));
 	emit_end(out);
 	flush(out);
 	emit_free(out);

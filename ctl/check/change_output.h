@@ -7,5 +7,5 @@
 /* These print the first `n` changes. */
 void changes_print_table(const struct comparison *comparison, size_t n, enum grid_style style);
 void changes_print_csv(const struct comparison *comparison, size_t n);
-/* `checks` is a list for the member of that name, or NULL. */
-void changes_print_json(const struct comparison *comparison, size_t n, json_t *checks);
+/* `members` is an object of others, to follow the rows. */
+void changes_print_json(const struct comparison *comparison, size_t n, json_t *members);

@@ -10,9 +10,23 @@
 /* With this many expected beyond a percentile, the chance of none is e^-3, or 5 %. */
 #define SAMPLES_BEYOND 3
 
-/* Compared for the kinds whose main field they are, and else for samplers and phases. */
-static const enum field_id usual_fields[] = { FIELD_SUM, FIELD_VALUE, FIELD_COUNT, FIELD_AVG,
-					      FIELD_P50, FIELD_P99,   FIELD_MAX };
+/* What is compared unasked, for runs and for ranges of time. A level's last value says little about
+ * a range. */
+static const struct {
+	enum field_id field;
+	unsigned in_runs, in_ranges; /* For which kinds. */
+} usual[] = {
+	{ FIELD_SUM, KIND_BIT(SHM_COUNTER), 0 },
+	{ FIELD_VALUE, KINDS_VALUED | KIND_BIT(SHM_RATIO), KIND_BIT(SHM_RATIO) },
+	{ FIELD_COUNT, KINDS_SAMPLED, 0 },
+	{ FIELD_RATE, 0, KIND_BIT(SHM_COUNTER) | KINDS_SAMPLED },
+	{ FIELD_AVG, KINDS_SAMPLED, KINDS_SAMPLED | KINDS_VALUED },
+	{ FIELD_P50, KINDS_SAMPLED, KINDS_SAMPLED },
+	{ FIELD_P99, KINDS_SAMPLED, KINDS_SAMPLED },
+	{ FIELD_MAX, KINDS_SAMPLED, KINDS_SAMPLED | KINDS_VALUED },
+};
+
+#define USUAL (sizeof(usual) / sizeof(*usual))
 
 const struct side_series *change_series(const struct change *change)
 {
@@ -21,7 +35,11 @@ const struct side_series *change_series(const struct change *change)
 
 const char *change_field_name(const struct change *change)
 {
-	return change_series(change)->subject == SUBJECT_STATE ? "ns" : change->field->name;
+	const struct side_series *series = change_series(change);
+
+	if (series->subject != SUBJECT_STATE)
+		return change->field->name;
+	return strcmp(series->unit, "ns") == 0 ? "ns" : "share";
 }
 
 const char *change_unit(const struct change *change)
@@ -129,13 +147,12 @@ static bool has_field(const struct side *side, const struct side_series *series,
 	return false;
 }
 
-static bool is_usual(const struct field *field, enum shm_kind kind)
+/* The usual fields are the first of a side's. */
+static bool is_usual(const struct side_series *series, size_t field, bool per_second)
 {
-	for (size_t i = 0; i < sizeof(usual_fields) / sizeof(*usual_fields); i++)
-		if (field->id == usual_fields[i])
-			return field->id == field_main(kind)->id ||
-			       (KIND_BIT(kind) & KINDS_SAMPLED && field->id != FIELD_SUM);
-	return false;
+	return series->subject != SUBJECT_SERIES ||
+	       (field < USUAL && KIND_BIT(series->kind) & (per_second ? usual[field].in_ranges
+								      : usual[field].in_runs));
 }
 
 struct pairing {
@@ -157,7 +174,7 @@ static void add_pair(struct pairing *pairing, const struct side_series *a,
 		if (!has_field(&comparison->a, a, change.field) &&
 		    !has_field(&comparison->b, b, change.field))
 			continue;
-		wanted = is_usual(change.field, change_series(&change)->kind);
+		wanted = is_usual(change_series(&change), i, comparison->a.fields.per_second);
 		for (size_t j = 0; j < pairing->n_conditions && !wanted; j++)
 			wanted = change_is_named(&change, &pairing->conditions[j]);
 		if (!wanted)
@@ -211,23 +228,36 @@ static void add_field(struct buffer *list, const struct field *field)
 	buffer_add(list, field, sizeof(*field));
 }
 
-int comparison_read(char *const paths[2], const char *horizon, const struct condition *conditions,
+static int read_side(const struct comparison_source *source, size_t index,
+		     struct side_fields fields, struct side *ret)
+{
+	struct saved saved = { 0 };
+	int status = source->open(source->context, index, &saved);
+
+	if (status == 0)
+		status = side_read(&saved, source->horizon, fields, ret);
+	saved_close(&saved);
+	return status;
+}
+
+int comparison_read(const struct comparison_source *source, const struct condition *conditions,
 		    size_t n_conditions, struct comparison *ret)
 {
 	struct side_fields fields;
 	int status;
 
 	*ret = (struct comparison){ 0 };
-	for (size_t i = 0; i < sizeof(usual_fields) / sizeof(*usual_fields); i++)
-		buffer_add(&ret->fields, &field_table[usual_fields[i]], sizeof(struct field));
+	for (size_t i = 0; i < USUAL; i++)
+		buffer_add(&ret->fields, &field_table[usual[i].field], sizeof(struct field));
 	for (size_t i = 0; i < n_conditions; i++)
 		if (conditions[i].subject == SUBJECT_SERIES)
 			add_field(&ret->fields, &conditions[i].field);
 	fields = (struct side_fields){ BUFFER_ITEMS(&ret->fields, struct field),
-				       BUFFER_COUNT(&ret->fields, struct field) };
-	status = side_read(paths[0], horizon, fields, &ret->a);
+				       BUFFER_COUNT(&ret->fields, struct field),
+				       source->per_second };
+	status = read_side(source, 0, fields, &ret->a);
 	if (status == 0)
-		status = side_read(paths[1], horizon, fields, &ret->b);
+		status = read_side(source, 1, fields, &ret->b);
 	if (status == 0)
 		pair_sides(&(struct pairing){ ret, conditions, n_conditions, { 0 } });
 	return status;

@@ -31,13 +31,22 @@ struct comparison {
 	long double *scratch;
 };
 
+/* Where the sides come from. They are opened one at a time, as each may be large. */
+struct comparison_source {
+	/* `side` is 0 or 1. Returns as saved_open(). */
+	int (*open)(void *context, size_t side, struct saved *ret);
+	void *context;
+	const char *horizon; /* Or NULL: see side_read(). */
+	bool per_second;     /* Compare rates in place of sums and counts. */
+};
+
 /*
  * Compares each counter's sum, each value, and each sampler's and phase's count, avg, p50, p99 and
- * max; and the figures that the conditions name. If each file has one app, the two are compared
- * whatever their names. `horizon` may be NULL: see side_read(). Returns 0, or explains and returns
- * the exit status. Either way comparison_done() must follow.
+ * max; and the figures that the conditions name. If each side has one app, the two are compared
+ * whatever their names. Returns 0, or explains and returns the exit status. Either way
+ * comparison_done() must follow.
  */
-int comparison_read(char *const paths[2], const char *horizon, const struct condition *conditions,
+int comparison_read(const struct comparison_source *source, const struct condition *conditions,
 		    size_t n_conditions, struct comparison *ret);
 void comparison_done(struct comparison *comparison);
 

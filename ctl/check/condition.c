@@ -282,6 +282,11 @@ void condition_done(struct condition *condition)
 	free(condition->limit);
 }
 
+const char *condition_horizon(const struct condition *condition)
+{
+	return condition->over_range ? "range" : horizon_name(condition->horizon);
+}
+
 bool condition_holds(const struct condition *condition, long double figure, long double limit)
 {
 	return condition->accepts & (figure < limit   ? ACCEPT_BELOW

@@ -34,6 +34,7 @@ struct condition {
 	struct field field; /* Of a series. */
 	int64_t window_ns;  /* Of the MMU. */
 	enum horizon horizon;
+	bool over_range; /* For the caller to set: a range of the history stands for the horizon. */
 	bool has_horizon; /* It was typed, and is not the default. */
 	const char *operator_text;
 	unsigned accepts;
@@ -47,6 +48,9 @@ int condition_parse(const char *text, struct condition *ret, char why[CONDITION_
  * condition_limit() with no unit gives it as a fraction. */
 int condition_parse_change(const char *text, struct condition *ret, char why[CONDITION_WHY_SIZE]);
 void condition_done(struct condition *condition);
+
+/* The name under which a row has its figures. */
+const char *condition_horizon(const struct condition *condition);
 
 /* The limit in `unit`, which may be NULL. Returns 0, or -EINVAL if it is another
  * kind of quantity. */

@@ -5,6 +5,7 @@ ctl_libctl_a_SOURCES += \
 	ctl/check/doubt.c ctl/check/doubt.h \
 	ctl/check/estimate.c ctl/check/estimate.h \
 	ctl/check/gate.c ctl/check/gate.h \
+	ctl/check/past.c ctl/check/past.h \
 	ctl/check/perfdata.c ctl/check/perfdata.h \
 	ctl/check/reading.c ctl/check/reading.h \
 	ctl/check/side.c ctl/check/side.h \

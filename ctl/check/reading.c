@@ -11,9 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A horizon that is this much longer than its name has been stretched over a gap. */
-#define STRETCHED 1.5
-
 static void ask_series(const struct condition *condition, json_t *request)
 {
 	const char *labels = strchr(condition->name, '{');
@@ -35,6 +32,8 @@ static const char *default_level(const struct condition *condition, const json_t
 {
 	bool type = json_object_get(request, "type"), group = json_object_get(request, "group");
 
+	if (condition->over_range)
+		return "app";
 	if (of_file && (type || group || json_object_get(request, "pid")))
 		return NULL;
 	if (condition->subject != SUBJECT_MMU)
@@ -56,8 +55,9 @@ json_t *reading_request(const struct condition *condition, const json_t *selecti
 	level = default_level(condition, request, of_file);
 	if (level && !json_object_get(request, "by"))
 		(void)json_object_set_new(request, "by", json_string(level));
-	(void)json_object_set_new(request, "over",
-				  json_pack("[s]", horizon_name(condition->horizon)));
+	if (!condition->over_range)
+		(void)json_object_set_new(request, "over",
+					  json_pack("[s]", condition_horizon(condition)));
 	if (condition->subject == SUBJECT_SERIES) {
 		ask_series(condition, request);
 		return request;
@@ -113,7 +113,7 @@ static char *series_doubt(const struct condition *condition, const json_t *row, 
 
 	if (is_present && condition->horizon != HORIZON_TOTAL)
 		return text_format("%s is of the present, not of the last %s", field->name,
-				   horizon_name(condition->horizon));
+				   condition_horizon(condition));
 	if (needs_ticks && json_is_true(json_object_get(over, "gap")))
 		return text_format("the daemon was away for a part of that time");
 	return NULL;
@@ -183,7 +183,7 @@ static void read_state(const struct condition *condition, const json_t *over,
 
 static char *level_doubt(const struct condition *condition, const json_t *row, const json_t *over)
 {
-	const char *horizon = horizon_name(condition->horizon);
+	const char *horizon = condition_horizon(condition);
 	double seconds = row_number(over, "seconds");
 	char length[UNITS_SIZE];
 
@@ -199,7 +199,7 @@ static char *level_doubt(const struct condition *condition, const json_t *row, c
 
 struct reading reading_of_row(const struct condition *condition, const json_t *row)
 {
-	const json_t *over = row_over(row, horizon_name(condition->horizon));
+	const json_t *over = row_over(row, condition_horizon(condition));
 	struct reading reading = { .value = NAN, .low = NAN, .high = NAN };
 
 	if (condition->subject == SUBJECT_SERIES)

@@ -5,6 +5,9 @@
 
 #include <jansson.h>
 
+/* Figures that cover this many times what was asked for say little about it. */
+#define STRETCHED 1.5
+
 struct reading {
 	bool has_figure;   /* The row is of a kind that has it. */
 	long double value; /* NaN if it has none. */

@@ -4,7 +4,6 @@
 #include "ctl/check/doubt.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/row.h"
-#include "ctl/client/saved.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -207,10 +206,12 @@ static void add_states(struct reader *reader, const json_t *row, const json_t *o
 		struct side_series like = { .subject = SUBJECT_STATE,
 					    .owner = owner_of(reader, row, state_keys),
 					    .name = name,
-					    .unit = "ns" };
+					    .unit = reader->side->fields.per_second ? "%" : "ns" };
 		long double *sum = value_of_threads(reader, &like, doubt_of_row(row, over));
 
-		*sum = (*sum == SIDE_ABSENT ? 0 : *sum) + row_exact(json_object_get(figures, "ns"));
+		*sum = (*sum == SIDE_ABSENT ? 0 : *sum) +
+		       row_exact(json_object_get(figures,
+						 reader->side->fields.per_second ? "share" : "ns"));
 		free(name);
 	}
 }
@@ -265,29 +266,28 @@ static int add_reply(struct reader *reader, const struct saved *saved, const jso
 	return rows.status;
 }
 
-int side_read(const char *path, const char *horizon, struct side_fields fields, struct side *ret)
+int side_read(const struct saved *saved, const char *horizon, struct side_fields fields,
+	      struct side *ret)
 {
 	static const char *const ops[] = { "get", "states", "mmu" };
 	struct reader reader = { .side = ret, .horizon = horizon };
-	struct saved saved;
-	int status = saved_open(path, &saved);
+	int status = 0;
 
-	*ret = (struct side){ .n_runs = json_array_size(saved.runs),
+	*ret = (struct side){ .n_runs = json_array_size(saved->runs),
 			      .fields = fields,
 			      .owners = json_object() };
 	table_init(&ret->table);
 	for (; status == 0 && reader.run < ret->n_runs; reader.run++) {
-		const json_t *run = json_array_get(saved.runs, reader.run);
+		const json_t *run = json_array_get(saved->runs, reader.run);
 
 		doubt_add(&ret->doubt, doubt_of_run(run));
 		for (size_t i = 0; status == 0 && i < sizeof(ops) / sizeof(*ops); i++)
-			status = add_reply(&reader, &saved, json_object_get(run, ops[i]));
+			status = add_reply(&reader, saved, json_object_get(run, ops[i]));
 	}
 	if (status == 0 && reader.has_rows && !reader.has_figures)
 		status = fail("%s has no figures over %s; name a horizon that it has with --over",
-			      path, horizon ? horizon : "total");
+			      saved->path, horizon ? horizon : "total");
 	buffer_done(&reader.scratch);
-	saved_close(&saved);
 	return status;
 }
 

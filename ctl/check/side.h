@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/table.h"
 #include "ctl/check/condition.h"
+#include "ctl/client/saved.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -21,6 +22,8 @@
 struct side_fields {
 	const struct field *items;
 	size_t n;
+	bool per_second; /* The sides may differ in length. A state then has its share, not its
+			    time. */
 };
 
 struct side_series {
@@ -51,7 +54,8 @@ struct side {
 
 /* `horizon` is NULL for the file's only one, or else "total". Returns 0, or explains and returns
  * the exit status. Either way side_done() must follow. */
-int side_read(const char *path, const char *horizon, struct side_fields fields, struct side *ret);
+int side_read(const struct saved *saved, const char *horizon, struct side_fields fields,
+	      struct side *ret);
 void side_done(struct side *side); /* Accepts all zeros. */
 
 size_t side_size(const struct side *side);

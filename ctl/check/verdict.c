@@ -122,7 +122,7 @@ static char *app_doubt(const struct survey *survey)
 	const struct condition *condition = survey->condition;
 	const struct app_rows *app = &survey->app;
 	bool may_have_ended =
-		survey->scope->kind >= SCOPE_RUN ||
+		survey->scope->kind >= SCOPE_PAST ||
 		(survey->scope->kind == SCOPE_TOTALS && condition->horizon == HORIZON_TOTAL);
 	double seen_ns = app->seconds * NS_PER_SECOND;
 	char length[UNITS_SIZE], *owner, *doubt = NULL;
@@ -165,10 +165,24 @@ static bool is_same_app(const json_t *a, const json_t *b)
 	return true;
 }
 
+/* Older steps of the history are longer, and a range takes each that it touches. */
+static char *range_doubt(const struct scope *scope, const json_t *over)
+{
+	double since = row_number(scope->selection, "since"), from = row_number(over, "from");
+	double until = row_number(scope->selection, "until"), to = row_number(over, "to");
+	double asked = (isnan(until) ? to : until) - (isnan(since) ? from : since);
+	char length[UNITS_SIZE];
+
+	if (!(to - from > STRETCHED * asked + 2))
+		return NULL;
+	return text_format("the history has that range only within %s",
+			   units_duration(length, (to - from) * NS_PER_SECOND));
+}
+
 static void survey_row(struct survey *survey, json_t *row)
 {
 	struct reading reading = reading_of_row(survey->condition, row);
-	const json_t *over = row_over(row, horizon_name(survey->condition->horizon));
+	const json_t *over = row_over(row, condition_horizon(survey->condition));
 	struct app_rows *app = &survey->app;
 
 	if (!app->first || !is_same_app(app->first, row)) {
@@ -176,6 +190,8 @@ static void survey_row(struct survey *survey, json_t *row)
 		*app = (struct app_rows){ .first = json_incref(row), .never_there = json_array() };
 	}
 	doubt_add(&survey->doubt, reading.doubt);
+	if (reading.has_figure && survey->condition->over_range)
+		doubt_add(&survey->doubt, range_doubt(survey->scope, over));
 	app->has_figure |= reading.has_figure;
 	app->is_alive |= !json_is_false(json_object_get(row, "alive"));
 	app->seconds = fmax(app->seconds, row_number(over, "seconds"));
@@ -245,7 +261,7 @@ static char *describe_nothing(const struct survey *survey)
 	char *text = text_format("%s: ", condition->figure), *names;
 
 	if (survey->without_value > 0) {
-		text_append(&text, "it has no value over %s%s%s", horizon_name(condition->horizon),
+		text_append(&text, "it has no value over %s%s%s", condition_horizon(condition),
 			    survey->doubt ? "; " : "", survey->doubt ? survey->doubt : "");
 	} else if (survey->doubt) {
 		text_append(&text, "%s", survey->doubt);

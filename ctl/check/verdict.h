@@ -23,6 +23,7 @@ struct scope {
 	enum {
 		SCOPE_LIVE,   /* Each app must be running. */
 		SCOPE_TOTALS, /* One that has ended is judged too, but only over "total". */
+		SCOPE_PAST,   /* The figures are of a range that is over. */
 		SCOPE_RUN,    /* The figures are those at the end of a run. */
 		SCOPE_FILE,   /* The same, as they were saved. */
 	} kind;

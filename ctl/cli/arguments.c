@@ -190,7 +190,8 @@ static int take_option(struct invocation *invocation, int code, const char *word
 		return fail_usage(invocation, "--%s takes no value", option->name);
 	if (option->value && (code == ':' || strcmp(optarg, "--") == 0))
 		return fail_usage(invocation, "--%s needs a value: %.*s", option->name,
-				  (int)strcspn(option->value, ",."), option->value);
+				  (int)strcspn(option->value, option_repeats(option) ? ",." : ""),
+				  option->value);
 	/* An empty value is a shell variable that was not set. In --dir, it would send "forget" to
 	 * the usual daemon. */
 	if (option->value && !*optarg)

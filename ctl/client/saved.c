@@ -151,15 +151,13 @@ static int check_run(const struct saved *saved, const json_t *run, size_t number
 	return 0;
 }
 
-int saved_open(const char *path, struct saved *ret)
+int saved_open_text(const char *name, struct buffer text, struct saved *ret)
 {
 	json_t *found = NULL;
 	int status;
 
-	*ret = (struct saved){ .path = path };
-	status = read_text(path, &ret->text);
-	if (status == 0)
-		status = find_json(ret, &found);
+	*ret = (struct saved){ .path = name, .text = text };
+	status = find_json(ret, &found);
 	if (is_reply(found))
 		ret->runs = json_pack("[{s:O}]", op_of(ret, found), found);
 	else if (is_run(found))
@@ -170,6 +168,15 @@ int saved_open(const char *path, struct saved *ret)
 		status = check_run(ret, json_array_get(ret->runs, i), i + 1);
 	json_decref(found);
 	return status;
+}
+
+int saved_open(const char *path, struct saved *ret)
+{
+	int status;
+
+	*ret = (struct saved){ .path = path };
+	status = read_text(path, &ret->text);
+	return status ? status : saved_open_text(path, ret->text, ret);
 }
 
 void saved_close(struct saved *saved)

@@ -19,6 +19,8 @@ struct saved {
  * the exit status. Either way saved_close() must follow.
  */
 int saved_open(const char *path, struct saved *ret);
+/* The same for a text at hand, which it takes over. */
+int saved_open_text(const char *name, struct buffer text, struct saved *ret);
 void saved_close(struct saved *saved);
 
 struct saved_rows {

@@ -70,8 +70,13 @@ static int add_check(const struct invocation *invocation, struct checks *checks,
 	int status;
 
 	check->failure = failure;
-	if (condition_parse(text, &check->condition, why) == 0)
-		return 0;
+	if (condition_parse(text, &check->condition, why) == 0) {
+		check->condition.over_range =
+			option_given(invocation, "since") || option_given(invocation, "until");
+		if (!check->condition.over_range || !check->condition.has_horizon)
+			return 0;
+		(void)snprintf(why, sizeof(why), "a horizon does not go with --since or --until");
+	}
 	message = text_format("bad expression '%s': %s", text, why);
 	status = give_up(invocation, message);
 	free(message);
@@ -196,7 +201,9 @@ static int judge_live(const struct invocation *invocation, struct checks *checks
 		      const json_t *selection)
 {
 	const struct scope scope = { selection,
-				     option_given(invocation, "ended") ? SCOPE_TOTALS : SCOPE_LIVE,
+				     option_given(invocation, "until")	 ? SCOPE_PAST
+				     : option_given(invocation, "ended") ? SCOPE_TOTALS
+									 : SCOPE_LIVE,
 				     NULL };
 	int64_t timeout_ns = TIMEOUT_NS, start = monotonic_ns();
 	int status = option_duration(invocation, "timeout", &timeout_ns);
@@ -323,6 +330,7 @@ static const struct command_option options[] = {
 
 static const struct option_rule rules[] = {
 	{ "file", RULE_EXCLUDES, "timeout ended", "that is for a running daemon" },
+	{ "ended", RULE_EXCLUDES, "until", "apps that have ended are judged anyway" },
 	{ 0 },
 };
 
@@ -353,7 +361,8 @@ const struct command command_check = {
 		    "statctl check --app db 'gc.heap < 2GiB' 'gc.alloc:rate:10s < 50GiB/s'\n",
 	.options = options,
 	.rules = rules,
-	.selection = SELECT_THREADS | SELECT_EXCLUDE | SELECT_BY | SELECT_WITHOUT | SELECT_FILE,
+	.selection = SELECT_THREADS | SELECT_EXCLUDE | SELECT_BY | SELECT_WITHOUT | SELECT_FILE |
+		     SELECT_RANGE,
 	.max_args = ARGS_ANY,
 	.usage_status = LEVEL_UNKNOWN,
 	.run = run_check,

@@ -1,6 +1,7 @@
 /* ctl/cmd/diff.c: `statctl diff`, which compares saved runs and can fail a job on a regression. */
 #include "ctl/check/change_output.h"
 #include "ctl/check/gate.h"
+#include "ctl/check/past.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/cmd/commands.h"
@@ -13,6 +14,10 @@
 
 struct diff {
 	const struct invocation *invocation;
+	bool of_ranges; /* And not of files. */
+	struct past ranges[2];
+	char **patterns;
+	size_t n_patterns;
 	const char *horizon;
 	int64_t limit;
 	double least; /* The smallest change to show, as a fraction. */
@@ -66,6 +71,23 @@ static int read_checks(struct diff *diff)
 	return 0;
 }
 
+static int read_sides(struct diff *diff)
+{
+	const struct invocation *invocation = diff->invocation;
+	int n_files = option_given(invocation, "before") ? 0 : 2, status = 0;
+
+	if (invocation->n_args < n_files)
+		return fail_usage(invocation, "diff needs A.json B.json, or --before and --after");
+	diff->of_ranges = n_files == 0;
+	diff->patterns = invocation->args + n_files;
+	diff->n_patterns = (size_t)(invocation->n_args - n_files);
+	for (size_t i = 0; status == 0 && i < diff->n_patterns; i++)
+		status = selection_check_pattern(invocation, diff->patterns[i]);
+	for (size_t i = 0; status == 0 && diff->of_ranges && i < 2; i++)
+		status = past_parse(invocation, i ? "after" : "before", &diff->ranges[i]);
+	return status;
+}
+
 static int read_options(struct diff *diff)
 {
 	const struct invocation *invocation = diff->invocation;
@@ -75,8 +97,8 @@ static int read_options(struct diff *diff)
 	diff->all = option_given(invocation, "all");
 	diff->csv = option_given(invocation, "csv");
 	diff->markdown = option_given(invocation, "markdown");
-	for (int i = 2; status == 0 && i < invocation->n_args; i++)
-		status = selection_check_pattern(invocation, invocation->args[i]);
+	if (status == 0)
+		status = read_sides(diff);
 	if (status == 0)
 		status = read_horizon(diff);
 	if (status == 0)
@@ -95,15 +117,13 @@ static int read_options(struct diff *diff)
 /* Moves the changes to show to the front of the list, over the others. */
 static void choose(struct diff *diff)
 {
-	const struct invocation *invocation = diff->invocation;
 	struct comparison *comparison = &diff->comparison;
 	size_t runs[2];
 
 	for (size_t i = 0; i < comparison->n_changes; i++) {
 		const struct change *change = &comparison->changes[i];
 
-		if (!side_matches(change_series(change), invocation->args + 2,
-				  (size_t)invocation->n_args - 2))
+		if (!side_matches(change_series(change), diff->patterns, diff->n_patterns))
 			continue;
 		if (change->class == CHANGE_SAME && !diff->all)
 			diff->same++;
@@ -154,13 +174,31 @@ static void print_verdicts(const struct diff *diff)
 
 static void print_json(const struct diff *diff)
 {
-	json_t *checks = diff->n_checks ? json_array() : NULL;
+	json_t *members = json_object(), *checks = json_array();
 
+	for (size_t i = 0; diff->of_ranges && i < 2; i++)
+		(void)json_object_set_new(members, i ? "range_b" : "range_a",
+					  json_pack("{s:f, s:f}", "from", diff->ranges[i].from,
+						    "to", diff->ranges[i].to));
 	for (size_t i = 0; i < diff->n_checks; i++)
 		(void)json_array_append_new(checks,
 					    verdict_json(&diff->conditions[i], &diff->verdicts[i]));
-	changes_print_json(&diff->comparison, diff->shown, checks);
+	if (diff->n_checks > 0)
+		(void)json_object_set(members, "checks", checks);
+	changes_print_json(&diff->comparison, diff->shown, members);
 	json_decref(checks);
+	json_decref(members);
+}
+
+static void print_ranges(const struct diff *diff)
+{
+	char from[TEXT_CLOCK_SIZE], to[TEXT_CLOCK_SIZE];
+
+	for (size_t i = 0; i < 2; i++)
+		(void)printf("%s%s: %s to %s\n", diff->markdown ? "- " : "", i ? "B" : "A",
+			     text_clock(from, diff->ranges[i].from, true),
+			     text_clock(to, diff->ranges[i].to, true));
+	(void)putchar('\n');
 }
 
 static void print_result(const struct diff *diff)
@@ -170,7 +208,7 @@ static void print_result(const struct diff *diff)
 
 	for (size_t i = 0; i < 2; i++)
 		if (sides[i]->doubt)
-			notice("%s: %s", diff->invocation->args[i], sides[i]->doubt);
+			notice("%s: %s", i ? "B" : "A", sides[i]->doubt);
 	if (diff->invocation->json) {
 		print_json(diff);
 		return;
@@ -178,21 +216,32 @@ static void print_result(const struct diff *diff)
 	if (diff->csv) {
 		changes_print_csv(comparison, diff->shown);
 	} else {
+		if (diff->of_ranges)
+			print_ranges(diff);
 		changes_print_table(comparison, diff->shown,
 				    diff->markdown ? GRID_MARKDOWN : GRID_ALIGNED);
 		print_left_out(diff);
 	}
 	print_verdicts(diff);
-	if (!diff->csv && diff->shown && !diff->n_checks &&
+	if (!diff->csv && !diff->of_ranges && diff->shown && !diff->n_checks &&
 	    (sides[0]->n_runs < ESTIMATE_LEAST_RUNS || sides[1]->n_runs < ESTIMATE_LEAST_RUNS))
 		notice("any of these changes may be noise: to tell, save with 'run --repeat 5'");
 }
 
+static int open_side(void *context, size_t side, struct saved *ret)
+{
+	struct diff *diff = context;
+
+	if (diff->of_ranges)
+		return past_open(diff->invocation, &diff->ranges[side], ret);
+	return saved_open(diff->invocation->args[side], ret);
+}
+
 static int compare(struct diff *diff)
 {
+	const struct comparison_source source = { open_side, diff, diff->horizon, diff->of_ranges };
+	int status = comparison_read(&source, diff->conditions, diff->n_checks, &diff->comparison);
 	enum level level = LEVEL_OK;
-	int status = comparison_read(diff->invocation->args, diff->horizon, diff->conditions,
-				     diff->n_checks, &diff->comparison);
 
 	/* A file that cannot be read is no regression. */
 	if (status)
@@ -225,6 +274,8 @@ static int run_diff(const struct invocation *invocation)
 
 static const struct command_option options[] = {
 	{ "check", 0, "EXPR...", "Exit 1 on a change past this limit, such as 'req:p99 < +10%'" },
+	{ "before", 0, "FROM..TO", "In place of A.json, this range of the daemon's history" },
+	{ "after", 0, "FROM..TO", "And in place of B.json, this one; TO is now if left out" },
 	{ "limit", 'n', "N", "Only the first N changes" },
 	{ "min-change", 0, "PERCENT", "Leave out changes smaller than this, such as 5%" },
 	{ "all", 0, NULL, "Also show the figures that are the same" },
@@ -237,13 +288,17 @@ static const struct command_option options[] = {
 static const struct option_rule rules[] = {
 	RULE_ONLY_ONE("markdown csv json"),
 	{ "all", RULE_EXCLUDES, "min-change", NULL },
+	{ "before dir app user", RULE_NEEDS, "after", NULL },
+	{ "after", RULE_NEEDS, "before", NULL },
+	{ "before", RULE_EXCLUDES, "over", NULL },
+	{ "before", RULE_EXCLUDES, "check", "it takes repeated runs to tell a change from noise" },
 	{ 0 },
 };
 
 const struct command command_diff = {
 	.name = "diff",
 	.usage = "A.json B.json [PATTERN...]",
-	.summary = "Compare saved runs, and tell changes from noise",
+	.summary = "Compare saved runs, or two ranges of the past",
 	.description =
 		"Compares two files that 'statctl run --json' wrote, or get, states or mmu with "
 		"--json: each counter's sum, each value, each sampler's and phase's count, avg, "
@@ -252,6 +307,9 @@ const struct command command_diff = {
 		"With three runs or more in each file, each change has a 95 % confidence interval, "
 		"and is called noise if its 99 % interval includes zero. Changes are ranked by "
 		"their factor, so a halving ranks with a doubling; noise comes last.\n"
+		"With --before and --after it takes no files, and compares two ranges of the "
+		"daemon's "
+		"history, as in: --before -2h..-1h --after -1h..now.\n"
 		"With --check, the exit status is 1 if a change is past its limit and is not "
 		"noise; "
 		"else 0 if its 95 % interval stays under twice the limit; else 3, as it is with "
@@ -267,8 +325,7 @@ const struct command command_diff = {
 		"statctl diff before.json after.json --check 'gc.alloc:sum < +10%' --markdown\n",
 	.options = options,
 	.rules = rules,
-	.no_dir = true,
-	.min_args = 2,
+	.selection = SELECT_APP | SELECT_USER,
 	.max_args = ARGS_ANY,
 	.run = run_diff,
 };

@@ -69,8 +69,10 @@ VALUES = {
     "history --limit": "1",
     "mmu --file": "gc.log",
     "trace --format": "perfetto",
-    "--since": "-1h",
-    "--until": "-1s",
+    "--after": "@2..",
+    "--before": "@1..",
+    "--since": "@1",
+    "--until": "@9000000000",
     "--step": "10s",
 }
 
