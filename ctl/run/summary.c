@@ -11,6 +11,7 @@
 #include "ctl/render/mmu.h"
 #include "ctl/render/shares.h"
 #include "ctl/run/health.h"
+#include "ctl/run/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -181,8 +182,11 @@ static void print_gaps(const struct replies *replies, const struct ending *endin
 	free(drops);
 }
 
-static void print_tables(const struct summary *summary, const struct replies *replies, FILE *out)
+static int print_tables(const struct summary *summary, struct connection *connection, const struct replies *replies, FILE *out)
 {
+	double seconds = (double)summary->ending.elapsed_ns / NS_PER_SECOND;
+	int status;
+
 	(void)fputs(out == stderr || summary->run ? "\nStatistics for '" : "Statistics for '", out);
 	text_print(out, summary->title);
 	if (summary->n_runs > 1)
@@ -190,6 +194,7 @@ static void print_tables(const struct summary *summary, const struct replies *re
 	else
 		(void)fputs("':\n\n", out);
 	print_figures(summary, replies, out);
+	status = timeline_print(connection, summary->selection, row_number(replies->get, "time") - seconds, seconds, out);
 	print_ending(&summary->ending, out);
 	print_gaps(replies, &summary->ending, out);
 	for (size_t i = 0; i < summary->n_checks; i++) {
@@ -197,6 +202,7 @@ static void print_tables(const struct summary *summary, const struct replies *re
 		text_print(out, summary->verdicts[i].text);
 		(void)putc('\n', out);
 	}
+	return status;
 }
 
 int summary_print(const struct summary *summary, struct connection *connection, FILE *out)
@@ -206,7 +212,7 @@ int summary_print(const struct summary *summary, struct connection *connection, 
 	int status = collect(summary, connection, &replies);
 
 	if (status == 0)
-		print_tables(summary, &replies, out);
+		status = print_tables(summary, connection, &replies, out);
 	figures_free(replies.figures);
 	json_decref(horizons);
 	json_decref(replies.get);
