@@ -3,6 +3,7 @@
 
 #include "ctl/cli/command.h"
 
+extern const struct command command_backup;
 extern const struct command command_check;
 extern const struct command command_diff;
 extern const struct command command_disable;

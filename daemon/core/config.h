@@ -60,6 +60,7 @@ struct config {
 	} mmu;
 	struct {
 		struct config_strings disable, enable;
+		bool os;
 	} metrics;
 	struct {
 		struct config_strings record;

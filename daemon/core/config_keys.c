@@ -57,6 +57,7 @@ static const struct config_key keys[] = {
 
 	{ KEY(metrics, disable, config_patterns), .fallback = "" },
 	{ KEY(metrics, enable, config_patterns), .fallback = "" },
+	{ KEY(metrics, os, config_bool), .fallback = "yes" },
 
 	{ KEY(trace, record, config_patterns), .fallback = "" },
 	{ KEY(trace, record_size, config_size), .fallback = "16MiB", 4 * KIB, GIB },

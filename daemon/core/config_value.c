@@ -138,6 +138,19 @@ static int find_word(const char *const *words, int n, const char *text)
 	return -1;
 }
 
+static int parse_bool(const struct config_key *key, char *text, void *value,
+		      char why[CONFIG_WHY_SIZE])
+{
+	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
+	int i = find_word(words, sizeof(words) / sizeof(*words), text);
+
+	(void)key;
+	if (i < 0)
+		return config_refuse(why, "expected yes or no, not \"%.80s\"", text);
+	*(bool *)value = i % 2;
+	return 0;
+}
+
 static int parse_log_level(const struct config_key *key, char *text, void *value,
 			   char why[CONFIG_WHY_SIZE])
 {
@@ -241,6 +254,7 @@ static int parse_path(const struct config_key *key, char *text, void *value,
 
 const struct config_type config_endpoint = { .parse = parse_endpoint, .clear = clear_string };
 const struct config_type config_path = { .parse = parse_path, .clear = clear_string };
+const struct config_type config_bool = { .parse = parse_bool };
 const struct config_type config_log_level = { .parse = parse_log_level };
 const struct config_type config_word = { .parse = parse_word, .clear = clear_string };
 const struct config_type config_address = { .parse = parse_address, .clear = clear_string };

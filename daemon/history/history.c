@@ -241,3 +241,8 @@ static void status(void *self, const struct caller *caller, struct emit *out)
 const struct module history_module = {
 	.start = start, .reload = reload, .status = status, .stop = stop, .destroy = destroy
 };
+
+size_t history_pending_size(const struct history *history)
+{
+	return history->waiting_size + (history->open ? history->open->size : 0);
+}

@@ -53,6 +53,9 @@ void history_advance(struct history *history, uint64_t wall_ns, uint64_t clock_n
 void history_save(const struct history *history, struct buffer *out);
 int history_load(struct history *history, struct decoder *in);
 
+/* The memory of what the file does not have yet. A save grows and shrinks with it. */
+size_t history_pending_size(const struct history *history);
+
 /* Reading. */
 
 /* The caller's own memory, as part of one of the jobs below. Once begun, it and all that it points

@@ -318,3 +318,30 @@ void model_batch(struct model *model, uint64_t client, const struct batch *batch
 		app_drop(model, scope.app, drop, scope.drops[drop]);
 	room_charge(scope.app, 0);
 }
+
+void model_measure(struct model *model, uint64_t client, const struct shm_series *series,
+		   int64_t value, uint64_t since)
+{
+	struct batch_scope scope = { .model = model, .client = client_harvested(model, client) };
+	struct number number = number_of_int(value);
+	struct binding *binding;
+	struct cell *cell;
+
+	if (!scope.client)
+		return;
+	binding_announce(model, scope.client, series);
+	binding = binding_find(scope.client, series->handle);
+	cell = binding ? binding->process_cell : NULL;
+	if (cell && cell->kind == SHM_GAUGE)
+		(void)value_report(model, binding, (struct value_report){ number, number, number, false });
+	/* A cell borrows only if the program writes to a series of this name itself. */
+	if (!cell || cell->kind != SHM_COUNTER || cell->lender || value == 0)
+		return;
+	since = since ? model_at(model, since) : model->timeline.step;
+	scope.weight = timeline_weight(&model->timeline, since);
+	cell->series->forgotten = false;
+	add_to_window(&scope, cell, wide_of(value));
+	cell = TAILQ_FIRST(&cell->series->cells[TIER_APP]);
+	if (!cell->lender)
+		add_to_window(&scope, cell, wide_of(value));
+}

@@ -23,7 +23,7 @@ static int reach(struct handle_map *map, uint32_t page, size_t *bytes)
 
 int handle_map_set(struct handle_map *map, uint32_t handle, void *value, size_t *bytes)
 {
-	uint32_t index = shm_index(handle), page = index / HANDLES_PER_PAGE;
+	uint32_t index = handle_map_index(handle), page = index / HANDLES_PER_PAGE;
 
 	if (page >= map->n_pages && reach(map, page, bytes) < 0)
 		return -ENOMEM;

@@ -14,10 +14,16 @@ struct handle_map {
 	uint32_t n_pages;
 };
 
+/* The top 16 indexes, which model_measure() uses, wrap around to the first page. */
+static inline uint32_t handle_map_index(uint32_t handle)
+{
+	return shm_index(handle + 16);
+}
+
 /* NULL if it has no room yet. */
 static inline void **handle_map_place(const struct handle_map *map, uint32_t handle)
 {
-	uint32_t index = shm_index(handle), page = index / HANDLES_PER_PAGE;
+	uint32_t index = handle_map_index(handle), page = index / HANDLES_PER_PAGE;
 
 	return page < map->n_pages && map->pages[page] ? &map->pages[page][index % HANDLES_PER_PAGE]
 						       : NULL;

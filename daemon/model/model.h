@@ -68,6 +68,12 @@ void model_client_crashed(struct model *model, uint64_t client);
 void model_series(struct model *model, uint64_t client, const struct shm_series *series);
 void model_batch(struct model *model, uint64_t client, const struct batch *batch);
 
+/* Adds to a series that the daemon measures for the client's process, and that is of no thread. Its
+ * handle is one of the top 16 indexes. A counter has risen by `value` since that time, or with 0 in
+ * this tick; a gauge has that value. */
+void model_measure(struct model *model, uint64_t client, const struct shm_series *series,
+		   int64_t value, uint64_t since);
+
 /* A series is enabled or disabled from now on. */
 void model_switch(struct model *model, uint64_t client, uint32_t handle, bool enabled);
 /* Since the tick before, the client has dropped writes for want of space or of a slot. */

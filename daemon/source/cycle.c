@@ -89,6 +89,7 @@ static void begin_harvest(struct harvest *harvest)
 	harvest->open.may_have_missed = false;
 	/* Only after the look, so that segment_closed() could tell how late this harvest is. */
 	count_tick(harvest, now, wall);
+	os_round_begin(harvest, wall);
 	journal_tick(&harvest->journal, now, wall);
 	fault_point("harvest-begun");
 }
@@ -108,6 +109,7 @@ static void publish_readings(struct harvest *harvest)
 
 static void end_harvest(struct harvest *harvest)
 {
+	os_round_end(harvest);
 	open_segments_end_orphans(harvest);
 	threads_read(harvest, fresh_threads_since(harvest));
 	journal_settle(&harvest->journal, true);

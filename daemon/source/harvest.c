@@ -131,6 +131,9 @@ static void destroy(void *self)
 	struct harvest *harvest = self;
 
 	cycle_done(harvest);
+	os_round_end(harvest);
+	table_done(&harvest->os.seen);
+	backup_free(harvest->backup);
 	checkpointer_free(harvest->checkpointer);
 	segment_dir_free(harvest->segment_dir);
 	open_segments_done(harvest);
@@ -168,6 +171,10 @@ static int start(void *self)
 				      &harvest->checkpointer);
 	if (r < 0)
 		return r;
+	if (harvest->core->state_dir)
+		r = backup_new(harvest->core, &harvest->journal, &harvest->backup);
+	if (r < 0)
+		return log_error(r, "cannot set up backups: %s", strerror(-r));
 #ifdef __GLIBC__
 	(void)malloc_trim(0); /* Loading needed far more than it kept. */
 #endif
@@ -186,6 +193,11 @@ static void reload(void *self)
 	struct harvest *harvest = self;
 
 	cycle_reload(harvest);
+}
+
+struct backup *harvest_backup(const struct harvest *harvest)
+{
+	return harvest->backup;
 }
 
 struct harvest_health harvest_health(const struct harvest *harvest)
@@ -271,6 +283,7 @@ int harvest_add(struct core *core, struct model *model, struct harvest **ret)
 	run_dir_init(&harvest->run_dir, &core->dir, !core->is_private);
 	proc_open(&harvest->proc);
 	open_segments_init(harvest);
+	table_init(&harvest->os.seen);
 	r = journal_init(&harvest->journal, model, core->drops);
 	if (r == 0)
 		r = cycle_init(harvest);

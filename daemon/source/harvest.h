@@ -51,6 +51,9 @@ void harvest_cancel(struct harvest_wait *wait); /* Harmless if it is not waiting
 /* How many segments a long harvest, which has paused for requests, has yet to read. */
 uint32_t harvest_unread(const struct harvest *harvest);
 
+/* NULL if the daemon has no state directory. */
+struct backup *harvest_backup(const struct harvest *harvest);
+
 /* State that outlives the daemon. */
 
 /* Old names, until their users have moved. */

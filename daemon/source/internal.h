@@ -6,6 +6,7 @@
 #include "daemon/source/readings.h"
 #include "daemon/source/run_dir.h"
 #include "daemon/source/segment_dir.h"
+#include "daemon/store/backup.h"
 #include "daemon/store/checkpointer.h"
 #include "proto/horizon.h"
 
@@ -52,11 +53,12 @@ struct open_segment {
 		uint64_t read_in, read_at, pass_in;
 		size_t pass_done; /* Threads that it has covered. */
 		uint64_t names_at, newest_serial;
-		struct tid_map tids;
+		struct buffer tids; /* See tid_map_update(). */
 		uint64_t tids_in;
 	} threads;
 
 	struct readings readings;
+	struct buffer thread_waits; /* As of its last round of os_readings.c. */
 };
 
 TAILQ_HEAD(open_segment_list, open_segment);
@@ -69,6 +71,7 @@ struct harvest {
 	struct proc proc;
 	struct segment_dir *segment_dir;
 	struct checkpointer *checkpointer; /* NULL for a private daemon. */
+	struct backup *backup;
 	struct pid_lookup *pid_lookup;
 	struct harvest_observer observers[HARVEST_OBSERVERS];
 	size_t n_observers;
@@ -102,6 +105,14 @@ struct harvest {
 		bool checks_all_lives;
 		uint32_t held; /* Threads in the middle of a record. */
 	} cycle;
+
+	struct {
+		bool is_round; /* The harvest that is running is one. */
+		struct table seen;
+		uint64_t second;     /* The wall clock's, at the last harvest. */
+		uint64_t last_round, cost_ns; /* Its time, and the CPU time that it took. */
+		uint64_t minute, crashes_logged;
+	} os;
 
 	struct harvest_health health;
 	struct event *maintain;
@@ -148,7 +159,7 @@ void open_segments_remove(struct open_segment *segment, const char *damage);
 /* drain.c: one segment's part in a harvest. */
 
 void segment_closed(struct open_segment *segment);
-/* Brings the model up to date with it, and may end and free it. Returns whether it had any news. */
+/* Brings the model up to date with it, and may end and free it. Returns whether that took any work. */
 bool segment_harvest(struct open_segment *segment, uint64_t now);
 
 /* pid_lookup.c: finds the pids of clients in other PID namespaces, on a thread. */
@@ -166,6 +177,13 @@ void threads_batch(struct open_segment *segment, const struct batch *batch);
 /* Reads what is due; and, as far as time allows, all that was last read before harvest `since`. */
 void threads_read(struct harvest *harvest, uint64_t since);
 bool threads_are_read(const struct harvest *harvest, uint64_t since);
+
+/* os_readings.c: the kernel's view of each process. */
+
+void os_round_begin(struct harvest *harvest, uint64_t wall); /* As each harvest begins. */
+void os_round_end(struct harvest *harvest);
+bool os_read(struct open_segment *segment); /* Returns false if it is not due. */
+void os_count_exit(struct open_segment *segment, bool has_crashed);
 
 /* cycle.c: one harvest after another. */
 

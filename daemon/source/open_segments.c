@@ -302,7 +302,8 @@ static void free_segment(struct open_segment *segment)
 	struct harvest *harvest = segment->harvest;
 
 	threads_set_pace(segment, PACE_NEVER);
-	tid_map_done(&segment->threads.tids);
+	buffer_done(&segment->threads.tids);
+	buffer_done(&segment->thread_waits);
 	readings_done(&segment->readings);
 	TAILQ_REMOVE(&harvest->open.all, segment, link);
 	harvest->open.n--;

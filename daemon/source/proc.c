@@ -3,6 +3,7 @@
 
 #include "base/sys.h"
 #include "daemon/core/file.h"
+#include "proto/horizon.h"
 #include "proto/name.h"
 
 #include <dirent.h>
@@ -11,9 +12,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-#define TEXT_SIZE 16384
+#define PF_EXITING 4
+
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+enum {
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_MAJFLT = 12,
+	STAT_UTIME = 14,
+	STAT_STIME = 15,
+	STAT_STARTTIME = 22,
+	STAT_RSS = 24
+};
 
 void proc_open(struct proc *proc)
 {
@@ -79,7 +92,7 @@ static bool has_uid(const char *status, uid_t uid)
 
 bool proc_confirm(const struct proc *proc, pid_t pid, pid_t own_pid, uid_t owner)
 {
-	char status[TEXT_SIZE];
+	char status[PROC_TEXT_SIZE];
 
 	/* Root may have dropped its privileges since, and has no need to lie. */
 	return pid > 0 && read_task(proc, pid, pid, "status", status, sizeof(status)) == 0 &&
@@ -109,7 +122,7 @@ void proc_each_flock(const struct proc *proc,
 {
 	int fd = openat(proc->fd, "locks", O_RDONLY | O_CLOEXEC);
 	FILE *locks = fd < 0 ? NULL : fdopen(fd, "r");
-	char line[256], buffer[TEXT_SIZE];
+	char line[256], buffer[PROC_TEXT_SIZE];
 	uint64_t inode;
 	pid_t pid;
 
@@ -163,13 +176,62 @@ void proc_unit_of_cgroups(char *cgroups, char ret[PROC_UNIT_SIZE])
 	}
 }
 
+void proc_cgroups(const struct proc *proc, pid_t pid, char ret[PROC_TEXT_SIZE])
+{
+	if (read_task(proc, pid, pid, "cgroup", ret, PROC_TEXT_SIZE) < 0)
+		ret[0] = '\0';
+}
+
 void proc_unit(const struct proc *proc, pid_t pid, char ret[PROC_UNIT_SIZE])
 {
-	char cgroups[TEXT_SIZE];
+	char cgroups[PROC_TEXT_SIZE];
 
-	if (read_task(proc, pid, pid, "cgroup", cgroups, sizeof(cgroups)) < 0)
-		cgroups[0] = '\0';
+	proc_cgroups(proc, pid, cgroups);
 	proc_unit_of_cgroups(cgroups, ret);
+}
+
+int proc_usage(const struct proc *proc, pid_t pid, struct proc_usage *ret)
+{
+	uint64_t fields[STAT_RSS + 1], tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+	char path[32], text[1024], *next;
+	int r;
+
+	(void)snprintf(path, sizeof(path), "%d/stat", pid);
+	r = file_read_text(proc->fd, path, text, sizeof(text));
+	/* The name before the state may have any character in it. */
+	next = r == 0 ? strrchr(text, ')') : NULL;
+	if (!next || strlen(next) < strlen(") R"))
+		return r < 0 ? r : -ENODATA;
+	next += strlen(") R");
+	for (size_t i = STAT_STATE + 1; i <= STAT_RSS; i++)
+		fields[i] = strtoull(next, &next, 10);
+	*ret = (struct proc_usage){
+		.age_ns = sys_clock(CLOCK_BOOTTIME) - fields[STAT_STARTTIME] * tick_ns,
+		.cpu_ns = (fields[STAT_UTIME] + fields[STAT_STIME]) * tick_ns,
+		.major_faults = fields[STAT_MAJFLT],
+		.resident = fields[STAT_RSS] * (uint64_t)sysconf(_SC_PAGESIZE),
+		.is_exiting = fields[STAT_FLAGS] & PF_EXITING,
+	};
+	return 0;
+}
+
+void proc_each_thread(const struct proc *proc, pid_t pid, void (*visit)(void *context, pid_t tid), void *context)
+{
+	char path[32];
+	DIR *tasks;
+	int fd;
+
+	(void)snprintf(path, sizeof(path), "%d/task", pid);
+	fd = openat(proc->fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	tasks = fd < 0 ? NULL : fdopendir(fd);
+	if (!tasks) {
+		file_close(&fd);
+		return;
+	}
+	for (const struct dirent *task; (task = readdir(tasks));)
+		if (task->d_name[0] != '.')
+			visit(context, (pid_t)strtol(task->d_name, NULL, 10));
+	(void)closedir(tasks);
 }
 
 int proc_schedstat(const struct proc *proc, pid_t pid, pid_t tid, uint64_t *ret_cpu_ns,
@@ -201,6 +263,17 @@ int proc_thread_name(const struct proc *proc, pid_t pid, pid_t tid, char ret[PRO
 	return r;
 }
 
+struct tid_pair {
+	pid_t own, ours;
+};
+
+struct tid_update {
+	const struct proc *proc;
+	pid_t pid;
+	const struct buffer *before;
+	struct buffer pairs;
+};
+
 static int by_own(const void *a, const void *b)
 {
 	return ((const struct tid_pair *)a)->own - ((const struct tid_pair *)b)->own;
@@ -211,74 +284,49 @@ static int by_ours(const void *a, const void *b)
 	return ((const struct tid_pair *)a)->ours - ((const struct tid_pair *)b)->ours;
 }
 
-static void sort(struct tid_map *map, int (*order)(const void *, const void *))
+static void sort(struct buffer *map, int (*order)(const void *, const void *))
 {
-	if (map->n > 0)
-		qsort(map->pairs, map->n, sizeof(*map->pairs), order);
+	if (map->size > 0)
+		qsort(map->data, map->size / sizeof(struct tid_pair), sizeof(struct tid_pair), order);
 }
 
-static const struct tid_pair *find(const struct tid_map *map, struct tid_pair key,
+static const struct tid_pair *find(const struct buffer *map, struct tid_pair key,
 				   int (*order)(const void *, const void *))
 {
-	return map->n > 0 ? bsearch(&key, map->pairs, map->n, sizeof(key), order) : NULL;
+	return map->size > 0 ? bsearch(&key, map->data, map->size / sizeof(key), sizeof(key), order) : NULL;
 }
 
-static void append(struct tid_map *map, struct tid_pair pair)
+static void add_pair(void *context, pid_t tid)
 {
-	/* It is full at each power of two. */
-	if ((map->n & (map->n - 1)) == 0) {
-		struct tid_pair *pairs = reallocarray(map->pairs, 2 * map->n + 1, sizeof(pair));
+	struct tid_update *update = context;
+	struct tid_pair pair = { .ours = tid };
+	const struct tid_pair *known = find(update->before, pair, by_ours);
+	char status[PROC_TEXT_SIZE];
 
-		if (!pairs)
-			return;
-		map->pairs = pairs;
-	}
-	map->pairs[map->n++] = pair;
+	if (known)
+		pair = *known;
+	else if (read_task(update->proc, update->pid, tid, "status", status, sizeof(status)) == 0)
+		pair.own = innermost_id(status);
+	if (pair.own > 0)
+		buffer_add(&update->pairs, &pair, sizeof(pair));
 }
 
-void tid_map_update(struct tid_map *map, const struct proc *proc, pid_t pid)
+void tid_map_update(struct buffer *map, const struct proc *proc, pid_t pid)
 {
-	struct tid_map updated = { 0 };
-	char text[TEXT_SIZE];
-	DIR *tasks;
-	int fd;
+	struct tid_update update = { .proc = proc, .pid = pid, .before = map };
 
-	(void)snprintf(text, sizeof(text), "%d/task", pid);
-	fd = openat(proc->fd, text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	tasks = fd < 0 ? NULL : fdopendir(fd);
-	if (!tasks) {
-		file_close(&fd);
-		return;
-	}
 	sort(map, by_ours);
-	for (const struct dirent *task; (task = readdir(tasks));) {
-		struct tid_pair pair = { .ours = (pid_t)strtol(task->d_name, NULL, 10) };
-		const struct tid_pair *known = find(map, pair, by_ours);
-
-		if (known)
-			pair = *known;
-		else if (pair.ours > 0 &&
-			 read_task(proc, pid, pair.ours, "status", text, sizeof(text)) == 0)
-			pair.own = innermost_id(text);
-		if (pair.own > 0)
-			append(&updated, pair);
+	proc_each_thread(proc, pid, add_pair, &update);
+	if (update.pairs.size > 0) {
+		buffer_done(map);
+		*map = update.pairs;
 	}
-	(void)closedir(tasks);
-	sort(&updated, by_own);
-	tid_map_done(map);
-	*map = updated;
+	sort(map, by_own);
 }
 
-pid_t tid_map_find(const struct tid_map *map, pid_t own_tid)
+pid_t tid_map_find(const struct buffer *map, pid_t own_tid)
 {
-	const struct tid_pair *pair =
-		own_tid > 0 ? find(map, (struct tid_pair){ .own = own_tid }, by_own) : NULL;
+	const struct tid_pair *pair = find(map, (struct tid_pair){ .own = own_tid }, by_own);
 
 	return pair ? pair->ours : 0;
-}
-
-void tid_map_done(struct tid_map *map)
-{
-	free(map->pairs);
-	*map = (struct tid_map){ 0 };
 }

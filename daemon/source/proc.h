@@ -1,10 +1,12 @@
 /* daemon/source/proc.h: what /proc says of clients. Any thread. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/buffer.h"
+
 #include <stdint.h>
 #include <sys/types.h>
 
+#define PROC_TEXT_SIZE 16384
 #define PROC_UNIT_SIZE 256
 #define PROC_NAME_SIZE 64 /* 15 bytes, each of which may be escaped as 4. */
 
@@ -23,6 +25,18 @@ bool proc_confirm(const struct proc *proc, pid_t pid, pid_t own_pid, uid_t owner
 void proc_each_flock(const struct proc *proc,
 		     void (*visit)(void *context, uint64_t inode, pid_t pid), void *context);
 
+void proc_each_thread(const struct proc *proc, pid_t pid, void (*visit)(void *context, pid_t tid), void *context);
+
+struct proc_usage {
+	uint64_t age_ns, cpu_ns; /* Both to 10 ms. */
+	uint64_t major_faults, resident;
+	bool is_exiting;
+};
+
+int proc_usage(const struct proc *proc, pid_t pid, struct proc_usage *ret); /* 0 or -errno. */
+
+/* The text of /proc/PID/cgroup, or "". */
+void proc_cgroups(const struct proc *proc, pid_t pid, char ret[PROC_TEXT_SIZE]);
 /* The systemd service or scope that it runs in, or "". */
 void proc_unit(const struct proc *proc, pid_t pid, char ret[PROC_UNIT_SIZE]);
 /* The same, from the text of /proc/PID/cgroup, which it overwrites. */
@@ -33,15 +47,7 @@ int proc_schedstat(const struct proc *proc, pid_t pid, pid_t tid, uint64_t *ret_
 		   uint64_t *ret_wait_ns);
 int proc_thread_name(const struct proc *proc, pid_t pid, pid_t tid, char ret[PROC_NAME_SIZE]);
 
-/* The threads of a process in another PID namespace. All zero is empty. */
-struct tid_map {
-	struct tid_pair {
-		pid_t own, ours;
-	} * pairs;
-	size_t n;
-};
-
-/* Reads only the threads that it does not know yet. */
-void tid_map_update(struct tid_map *map, const struct proc *proc, pid_t pid);
-pid_t tid_map_find(const struct tid_map *map, pid_t own_tid); /* 0 if it is not there. */
-void tid_map_done(struct tid_map *map);
+/* A map from the ids that the threads of a process in another PID namespace know themselves by, to
+ * ours. An update reads only the threads that it does not know yet. */
+void tid_map_update(struct buffer *map, const struct proc *proc, pid_t pid);
+pid_t tid_map_find(const struct buffer *map, pid_t own_tid); /* 0 if it is not there. */

@@ -4,6 +4,8 @@
 #include "daemon/core/drops.h"
 #include "daemon/core/log.h"
 #include "daemon/core/worker.h"
+#include "daemon/history/history.h"
+#include "daemon/model/structures.h"
 #include "daemon/store/fault.h"
 #include "daemon/store/recover.h"
 #include "proto/horizon.h"
@@ -15,7 +17,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 /* A snapshot is due when the journal is large beside it, or would take long to replay. */
@@ -35,7 +36,7 @@ struct checkpointer {
 	/* The snapshot that the journal follows, while no other is being written. */
 	struct checkpoint base;
 	uint64_t base_ns;     /* To write it. */
-	uint64_t model_bytes; /* As it was begun. */
+	uint64_t most_bytes; /* The most that state_bytes() has given since it was begun. */
 	uint64_t work_ns;     /* On harvests since. */
 	bool lacks_room;      /* The journal is using up its file system. */
 	uint64_t retry_at;
@@ -142,14 +143,6 @@ static void checkpoint_journal(struct checkpointer *self)
 
 /* Taking a snapshot. */
 
-static uint64_t new_token(void)
-{
-	uint64_t token = daemon_now(); /* Stays if the kernel has no random numbers yet. */
-
-	(void)!getrandom(&token, sizeof(token), GRND_NONBLOCK);
-	return token | 1;
-}
-
 static void warn_of_journal(struct checkpointer *self, int error)
 {
 	drops_warn(self->core->drops, "journal",
@@ -158,13 +151,21 @@ static void warn_of_journal(struct checkpointer *self, int error)
 		   self->core->dir.path, strerror(-error));
 }
 
+/* The memory of what a snapshot would hold. */
+static uint64_t state_bytes(const struct checkpointer *self)
+{
+	const struct model *model = self->journal->model;
+
+	return model_reserved_bytes(model) + (model->history ? history_pending_size(model->history) : 0);
+}
+
 static int open_snapshot(struct checkpointer *self, bool in_memory)
 {
 	self->id.generation++;
-	self->id.token = new_token();
+	self->id.token = snapshot_new_token();
 	self->next.in_memory = in_memory;
 	self->next.began = daemon_now();
-	self->model_bytes = model_reserved_bytes(self->journal->model);
+	self->most_bytes = state_bytes(self);
 	if (in_memory) {
 		self->next.fd = memfd_create("statd-snapshot", MFD_CLOEXEC);
 		return self->next.fd < 0 ? -errno : 0;
@@ -318,10 +319,10 @@ static bool snapshot_is_due(const struct checkpointer *self)
 /* Series have expired or been forgotten, and the files should give their room back. */
 static bool has_shrunk(struct checkpointer *self)
 {
-	uint64_t bytes = model_reserved_bytes(self->journal->model);
+	uint64_t bytes = state_bytes(self);
 
-	self->model_bytes = MAX(self->model_bytes, bytes);
-	return bytes < self->model_bytes / 2 &&
+	self->most_bytes = MAX(self->most_bytes, bytes);
+	return bytes < self->most_bytes / 2 &&
 	       self->base.snapshot_size + journal_file_size(self->journal->file) > SMALL_FILE;
 }
 
@@ -400,7 +401,7 @@ int checkpointer_open(struct core *core, struct journal *journal, int dir_fd,
 	self->dir_fd = dir_fd;
 	self->store.dir = core->state_dir;
 	self->base.snapshot_fd = self->next.fd = -1;
-	self->id.lineage = new_token();
+	self->id.lineage = snapshot_new_token();
 	r = recover(journal, core->dir.path, dir_fd, core->state_dir ? &self->store : NULL,
 		    &self->id);
 	if (r < 0) {

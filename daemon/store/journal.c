@@ -212,6 +212,16 @@ void journal_eager(struct journal *journal, const struct segment_record *segment
 	carry_out(journal);
 }
 
+void journal_os(struct journal *journal, const struct segment_record *segment, const struct os_reading *reading, const struct os_figures *news, uint64_t since)
+{
+	struct buffer *out = begin(journal, RECORD_OS, segment);
+
+	os_reading_save(reading, out);
+	os_figures_save(news, out);
+	encode_uint(out, since);
+	carry_out(journal);
+}
+
 void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
 		 enum ending ending)
 {

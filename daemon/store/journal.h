@@ -33,14 +33,15 @@ enum record_type {
 	RECORD_EAGER,
 	RECORD_END,
 	RECORD_COMMAND,
+	RECORD_OS,
 	RECORD_TYPES
 };
 
 /* How a process ended. These numbers are stored. */
 enum ending {
 	ENDING_VANISHED, /* Its segment did not turn up after a restart, but still may. */
-	ENDING_PLAIN,	 /* It called exit(), or its segment is damaged. */
-	ENDING_CRASHED,	 /* It was killed, or called _exit() or exec(). */
+	ENDING_PLAIN,	 /* It called exit() or exec(), or its segment is damaged. */
+	ENDING_CRASHED,	 /* It was killed, or called _exit(). */
 	ENDINGS
 };
 
@@ -95,6 +96,8 @@ void journal_switch(struct journal *journal, const struct segment_record *segmen
 void journal_kernel(struct journal *journal, const struct segment_record *segment, uint64_t serial,
 		    const struct model_kernel *kernel);
 void journal_eager(struct journal *journal, const struct segment_record *segment, uint32_t count);
+/* Keeps the reading, and adds the news, which are since that time, to the os.* series. */
+void journal_os(struct journal *journal, const struct segment_record *segment, const struct os_reading *reading, const struct os_figures *news, uint64_t since);
 void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
 		 enum ending ending);
 /* The one call that is not carried out here: its caller does that. */

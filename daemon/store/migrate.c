@@ -95,7 +95,8 @@ static void convert_segment(struct decoder *in, struct buffer *out)
 	skip_numbers(in, 4); /* The last batch. */
 	while (decode_bool(in))
 		(void)decode_bytes(in, &size); /* A partial batch. */
-	encode_bytes(out, NULL, 0);
+	os_reading_save(&(struct os_reading){ 0 }, out);
+	encode_bytes(out, NULL, 0); /* No receipt. */
 }
 
 static void convert_segments(void *context, struct buffer *out)

@@ -3,6 +3,8 @@
 
 #include "daemon/core/drops.h"
 #include "daemon/core/log.h"
+#include "daemon/history/history.h"
+#include "daemon/model/structures.h"
 #include "daemon/store/migrate.h"
 
 #include <errno.h>
@@ -151,6 +153,25 @@ static int read_store(struct recovery *recovery)
 	return on_store_error(recovery, r);
 }
 
+/* Returns 1 if the store is a backup, which has been put there to replace all else. */
+static int restore_history(struct recovery *recovery)
+{
+	struct history *history = recovery->journal->model->history;
+	char path[PATH_MAX];
+	int r;
+
+	if (!history || recovery->copies[IN_STORE].snapshot.size == 0)
+		return 0;
+	(void)snprintf(path, sizeof(path), "%s/" STORE_FILE, recovery->store->dir);
+	r = history_restore(history, path);
+	if (r == -ENOENT)
+		return 0;
+	if (r < 0)
+		return log_error(r, "cannot restore the history from the backup %s: %s", path, strerror(-r));
+	log_info("restoring the backup %s", path);
+	return 1;
+}
+
 static int read_dir(struct recovery *recovery)
 {
 	struct saved_copy *copies = recovery->copies;
@@ -249,7 +270,8 @@ int recover(struct journal *journal, const char *dir, int dir_fd, struct store *
 	};
 	int r = store ? read_store(&recovery) : 0;
 
-	r = r < 0 ? r : read_dir(&recovery);
+	r = r < 0 ? r : restore_history(&recovery);
+	r = r != 0 ? r : read_dir(&recovery);
 	r = r < 0 ? r : load_snapshot(&recovery, ret);
 	if (r > 0) {
 		int replayed = replay_journals(&recovery, ret->token);

@@ -180,6 +180,21 @@ static void play_eager(const struct play *p)
 		p->segment->eager = count;
 }
 
+static void play_os(const struct play *p)
+{
+	struct os_reading reading;
+	struct os_figures news;
+	uint64_t since;
+
+	os_reading_load(&reading, p->in);
+	os_figures_load(&news, p->in);
+	since = decode_below(p->in, INT64_MAX);
+	if (p->in->error)
+		return;
+	p->segment->os = reading;
+	os_series_add(p->journal->model, p->id, &news, since);
+}
+
 static void play_end(const struct play *p)
 {
 	uint64_t time = decode_uint(p->in);
@@ -218,6 +233,7 @@ static const struct {
 	[RECORD_STRAY] = { play_stray, true },	  [RECORD_SWITCH] = { play_switch, true },
 	[RECORD_KERNEL] = { play_kernel, true },  [RECORD_EAGER] = { play_eager, true },
 	[RECORD_END] = { play_end, true },	  [RECORD_COMMAND] = { play_command, false },
+	[RECORD_OS] = { play_os, true },
 };
 
 int journal_replay(struct journal *journal, struct decoder *record)

@@ -117,6 +117,7 @@ static void save(const struct segment_record *record, struct buffer *out)
 	encode_uint(out, SHM_DROPS);
 	for (size_t i = 0; i < SHM_DROPS; i++)
 		encode_uint(out, record->drops[i]);
+	os_reading_save(&record->os, out);
 	encode_bytes(out, record->receipt.data, record->receipt.size);
 }
 
@@ -149,6 +150,7 @@ static void load(struct segment_record *record, struct decoder *in)
 		if (i < SHM_DROPS)
 			record->drops[i] = count;
 	}
+	os_reading_load(&record->os, in);
 	receipt = decode_bytes(in, &size);
 	if (size > 0)
 		buffer_add(&record->receipt, receipt, size);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "daemon/core/codec.h"
-#include "shm/reader.h"
+#include "daemon/store/os_series.h"
 
 #include <sys/types.h>
 
@@ -22,6 +21,7 @@ struct segment_record {
 	char *app;	/* NULL until it has been in the model. */
 	char *unit;	/* The same. */
 	uint64_t drops[SHM_DROPS];
+	struct os_reading os; /* The last; all zero before the first. */
 
 	/* That of a batch which a killed daemon had committed, but may not have marked as taken. It
 	 * is kept until the segment has been drained. */

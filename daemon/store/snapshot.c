@@ -1,6 +1,7 @@
 /* daemon/store/snapshot.c: writes, checks and loads a snapshot. */
 #include "daemon/store/snapshot.h"
 
+#include "daemon/core/core.h"
 #include "daemon/store/fault.h"
 
 #include <endian.h>
@@ -9,6 +10,7 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,6 +28,14 @@ struct snapshot_head {
 struct section_head {
 	uint64_t part, size;
 };
+
+uint64_t snapshot_new_token(void)
+{
+	uint64_t token = daemon_now(); /* Stays if the kernel has no random numbers yet. */
+
+	(void)!getrandom(&token, sizeof(token), GRND_NONBLOCK);
+	return token | 1;
+}
 
 static uint64_t checksum_of(const struct buffer *file)
 {

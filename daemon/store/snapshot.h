@@ -41,6 +41,8 @@ struct snapshot_id {
 	bool is_final;	     /* The daemon stopped after it. */
 };
 
+uint64_t snapshot_new_token(void); /* Or lineage. Never 0. */
+
 /* Adds a whole snapshot to an empty buffer, with each part that has a save(). */
 void snapshot_build(struct buffer *file, const struct snapshot_id *id,
 		    const struct saved_part parts[PARTS]);

@@ -310,6 +310,22 @@ static int extend_store(struct store_call *call, const struct checkpoint *checkp
 	return r < 0 ? r : commit(call, checkpoint, call->has.journal_size);
 }
 
+static int add_tables(struct store_call *call, const char *name, const struct checkpoint *checkpoint)
+{
+	int r = open_db(call, name);
+
+	r = r < 0 ? r : run(call, "PRAGMA journal_mode = OFF; BEGIN;" TABLES "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, VERSION);
+	r = r < 0 ? r : write_pieces(call, "snapshot", checkpoint->snapshot_fd, 0, checkpoint->snapshot_size);
+	r = r < 0 ? r : commit(call, checkpoint, 0);
+	close_db(call);
+	return r;
+}
+
+int store_add_to(struct store *store, const char *name, const struct checkpoint *checkpoint)
+{
+	return add_tables(&(struct store_call){ .store = store }, name, checkpoint);
+}
+
 /* A new snapshot goes to a new file. That gets its name only once it is whole, so it needs no
  * rollback. */
 static int replace_store(struct store_call *call, const struct checkpoint *checkpoint)
@@ -320,17 +336,7 @@ static int replace_store(struct store_call *call, const struct checkpoint *check
 		return fail(call, fd, "%m");
 	(void)close(fd);
 	close_db(call);
-	r = open_db(call, NEXT_FILE);
-	r = r < 0 ? r
-		  : run(call,
-			"PRAGMA journal_mode = OFF; BEGIN;" TABLES
-			"PRAGMA application_id = %d; PRAGMA user_version = %d",
-			APPLICATION_ID, VERSION);
-	r = r < 0 ? r
-		  : write_pieces(call, "snapshot", checkpoint->snapshot_fd, 0,
-				 checkpoint->snapshot_size);
-	r = r < 0 ? r : commit(call, checkpoint, 0);
-	close_db(call);
+	r = add_tables(call, NEXT_FILE, checkpoint);
 	/* One left over from a store that was removed would be rolled back into the new one. */
 	(void)unlinkat(call->dir_fd, STORE_FILE ROLLBACK_SUFFIX, 0);
 	if (r == 0 && renameat(call->dir_fd, NEXT_FILE, call->dir_fd, STORE_FILE) < 0)

@@ -31,5 +31,7 @@ struct checkpoint {
 int store_read(struct store *store, struct buffer *snapshot, struct buffer *journal);
 /* All or nothing, and on the disk when this returns. Writes only what the store lacks. */
 int store_write(struct store *store, const struct checkpoint *checkpoint);
+/* Makes a store of the database `name` in the directory, which it does not lock. */
+int store_add_to(struct store *store, const char *name, const struct checkpoint *checkpoint);
 /* For a store whose snapshot or journal has turned out to be damaged. */
 int store_set_aside(struct store *store);

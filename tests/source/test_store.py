@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import sqlite3
 import struct
 from pathlib import Path
@@ -13,6 +14,7 @@ from harness import (
     RESTLESS,
     SLEEPY,
     await_checkpoint,
+    faulty,
     health,
     problem,
     sum_of,
@@ -93,10 +95,12 @@ def test_the_files_shrink_when_series_are_forgotten(sandbox: Sandbox) -> None:
     for i in range(200):
         puppet.add(puppet.counter(f"c.{i}", help=f"{i} " + "x" * 4000))
     puppet.exit()
-    daemon.start().restart()
+    daemon.start().stop()
+    daemon.start(**faulty())
     saved_files = store, sandbox.dir / "journal/snapshot"
     assert all(file.stat().st_size > 800_000 for file in saved_files)
     daemon.ask("forget", "c.*")
+    daemon.signal(signal.SIGUSR1)  # Until its minute ends, their history waits in the snapshot.
     wait_until(lambda: all(file.stat().st_size < 50_000 for file in saved_files), "small files")
     daemon.kill()
     shutil.rmtree(sandbox.dir)

@@ -13,17 +13,17 @@ class Daemon:
     """
     Runs on the sandbox's directory, once started. `config` is the text of its statd.conf, and
     `spawn` goes to Sandbox.spawn(). The test fails if the daemon dies unasked, or does not end
-    cleanly on SIGTERM.
+    cleanly on SIGTERM. Unless `os_series` is set, the only series are those that clients make.
     """
 
     def __init__(
-        self, sandbox: Sandbox, config: str = "", args: Sequence[Arg] = (), **spawn: Any
+        self, sandbox: Sandbox, config: str = "", args: Sequence[Arg] = (), os_series: bool = False, **spawn: Any
     ) -> None:
         self.sandbox = sandbox
         self.dir = sandbox.dir
         self.socket_path = sandbox.dir / "statd.sock"
         self.config_path = sandbox.root / "statd.conf"
-        self.args = list(args)
+        self.args = [*args] if os_series else ["--set", "metrics.os=no", *args]
         self.spawn = spawn
         self._runs: list[Process] = []
         self._running = False
