@@ -74,7 +74,7 @@ _statctl_argument() {
 	case $command in
 	'' | help) _statctl_offer < <(_statctl_commands) ;;
 	run) if ((arguments == 0)); then _statctl_paths -c; else _statctl_paths -f; fi ;;
-	diff | mmu) _statctl_paths -f ;;
+	diff | follow | mmu) _statctl_paths -f ;;
 	status | states) ;;
 	*) _statctl_offer < <(_statctl_ask list --names) ;;
 	esac

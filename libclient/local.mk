@@ -2,7 +2,7 @@ lib_LTLIBRARIES += libclient/libstatclient.la
 include_HEADERS = libclient/statclient.h
 pkgconfig_DATA = libclient/statclient.pc
 
-libclient_libstatclient_la_SOURCES = libclient/client.h libclient/probes.h \
+libclient_libstatclient_la_SOURCES = libclient/client.h libclient/probes.h libclient/bridge.c \
 	libclient/cell.c libclient/cell.h libclient/clock.c libclient/clock.h \
 	libclient/error.c libclient/error.h libclient/event.c libclient/file.c libclient/file.h \
 	libclient/heap.c libclient/heap.h libclient/histogram.c libclient/histogram.h \

@@ -22,6 +22,7 @@
 #define ORIGIN_OPENED (UINT64_C(1) << 63)
 #define ORIGIN_UNTIMED (UINT64_C(1) << 62) /* Begun with timers disabled. */
 #define ORIGIN_SCOPED (UINT64_C(1) << 61)  /* It is among its thread's scopes. */
+#define ORIGIN_NESTED ORIGIN_SCOPED	   /* As the whole origin: it lies in another pause. */
 
 PROBE_DEFINE(phase_begin);
 PROBE_DEFINE(phase_end);
@@ -252,7 +253,7 @@ static void finish(struct write *write, statd_timer timer, uint64_t end)
 	if (unlikely(timer.origin & ORIGIN_UNTIMED)) {
 		miss(write->writer, 0, timer.start, end);
 	} else {
-		if (stops_threads(timer.phase))
+		if (stops_threads(timer.phase) && timer.origin != ORIGIN_NESTED)
 			close_pause(write->writer, timer, end);
 		if (!(write->gate & SHM_GATE_OFF))
 			sample_write(write, end - timer.start, STATD_FORM_PHASE_);
@@ -323,7 +324,7 @@ void statd_cancel(statd_timer timer)
 	thread_end_write(writer);
 }
 
-void statd_phase_record(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
+static void record_past(statd_phase phase, uint64_t start_ns, uint64_t end_ns, uint64_t origin)
 {
 	struct write write;
 
@@ -335,10 +336,27 @@ void statd_phase_record(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
 		return;
 	}
 	finish(&write,
-	       (statd_timer){ phase.id, start_ns, this_thread.timers_off ? ORIGIN_UNTIMED : 0 },
+	       (statd_timer){ phase.id, start_ns,
+			      this_thread.timers_off ? ORIGIN_UNTIMED : origin },
 	       end_ns);
-	if (!this_thread.timers_off)
+	if (!this_thread.timers_off && origin != ORIGIN_UNTIMED)
 		PROBE(phase_end, name_of(phase.id), end_ns - start_ns);
+}
+
+void statd_phase_record(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
+{
+	record_past(phase, start_ns, end_ns, 0);
+}
+
+void statd_phase_record_nested(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
+{
+	record_past(phase, start_ns, end_ns, ORIGIN_NESTED);
+}
+
+void statd_phase_lost(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
+{
+	if (stops_threads(phase.id))
+		record_past(phase, start_ns, end_ns, ORIGIN_UNTIMED);
 }
 
 void statd_timers_disable(void)

@@ -20,6 +20,7 @@
 #define MOVE_WAITS 50 /* Of a millisecond. */
 
 struct process_root *process_root;
+int process_bridged_pid;
 
 static char given_app[SHM_APP_MAX + 1];
 
@@ -135,7 +136,9 @@ static int write_header(struct process *process, uint64_t id)
 	memory_copy(header->magic, SHM_MAGIC, sizeof(header->magic));
 	header->version = SHM_VERSION;
 	header->id = id;
-	header->pid = getpid();
+	header->pid = process_bridged_pid > 0 ? process_bridged_pid : getpid();
+	if (process_bridged_pid > 0)
+		header->flags |= SHM_BRIDGED;
 	header->pid_ns = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 	header->boot = sys_boot();
 	if (sys_clock_offset(&offset)) {

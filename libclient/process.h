@@ -26,6 +26,8 @@ struct process {
 	uint32_t n_held;
 	uint32_t n_threads; /* That have a writer. */
 
+	struct bridge *bridge; /* NULL unless it writes for another process. */
+
 	const void *mover;   /* The thread that is copying the segment to a new file. */
 	shm_u64 restore_at;  /* When to see next whether that is needed. */
 	uint64_t root;	     /* The inode of "/". */
@@ -42,6 +44,8 @@ struct process_root {
 };
 
 extern struct process_root *process_root;
+/* While statd_bridge_init() makes the segment: the other process, or -1 for this one. Else 0. */
+extern int process_bridged_pid;
 
 /* NULL if there is none yet. */
 HOT_INLINE struct process *process_current(void)

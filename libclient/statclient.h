@@ -153,6 +153,21 @@ STATD_API_ void statd_thread_set(const char *type, int id, const char *group) ST
 /* Returns the state left. The zero state is "other". */
 STATD_API_ statd_state statd_enter(statd_state state) STATD_ZERO_(statd_state)
 
+/* For a bridge: a program whose one writing thread records what another process does. These three
+ * are not for a signal handler. The first takes the place of statd_init(); a pid of 0 is our own. */
+STATD_API_ int statd_bridge_init(const char *app, int pid) STATD_OR_({ return 0; })
+/* Later writes, and statd_thread_set(), are that thread's; with a tid of 0, as at first, nobody's. */
+STATD_API_ int statd_bridge_thread(int tid, const char *name) STATD_OR_({ return 0; })
+STATD_API_ void statd_bridge_thread_end(int tid) STATD_OR_({})
+/* A bridged thread is in no state: it has only the time that this gives it. */
+STATD_API_ void statd_state_add(statd_state state, uint64_t ns) STATD_OR_({})
+/* For a pause inside another that is recorded too: it is sampled, and MMU counts only the outer. */
+STATD_API_ void statd_phase_record_nested(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
+	STATD_OR_({})
+/* Pauses of this time may be missing or misplaced, so its MMU is inexact. */
+STATD_API_ void statd_phase_lost(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
+	STATD_OR_({})
+
 /* STATD_EMIT() for other languages. */
 STATD_API_ int statd_event_enabled(statd_event event) STATD_OR_({ return 0; })
 STATD_API_ void statd_emit(statd_event event, const struct statd_arg *args, size_t count)

@@ -62,7 +62,7 @@ void state_open(struct writer *writer, uint64_t now)
 		writer->other = cell_make(writer, 0, SHM_CELL_STATE);
 	if (descriptor && !(shm_load(&descriptor->gate) & SHM_GATE_OFF))
 		cell = cell_get(writer, id, SHM_CELL_STATE);
-	if (cell || writer->other)
+	if ((cell || writer->other) && !writer->process->bridge)
 		(void)begin_stay(writer->slot, shm_load(&writer->slot->stay),
 				 cell ? cell : writer->other, now, 0);
 	writer_note_change(writer);
@@ -73,7 +73,7 @@ uint64_t state_close(struct writer *writer, uint64_t now)
 	uint64_t stay = shm_load(&writer->slot->stay);
 	struct shm_state *left = cell_of_stay(writer, stay);
 
-	if (left)
+	if (left && !writer->process->bridge)
 		(void)end_stay(writer->slot, stay, left, &now);
 	return now;
 }
@@ -165,4 +165,24 @@ statd_state statd_enter(statd_state state)
 	if (unlikely(!try_enter(thread_writer(), state.id)))
 		enter_slowly(state.id, left.id);
 	return left;
+}
+
+void statd_state_add(statd_state state, uint64_t ns)
+{
+	struct writer *writer = thread_writer();
+	struct shm_state *cell;
+	struct write write;
+
+	if (!writer->origin || !writer->process->bridge || ns > INT64_MAX)
+		return;
+	/* A state that is disabled counts as "other". */
+	cell = write_check(&write, state.id, KIND_STATE, KIND_STATE)
+		       ? cell_get(writer, state.id, SHM_CELL_STATE)
+		       : writer->other;
+	if (!cell) {
+		process_drop(writer->process, SHM_DROP_SPACE, 1);
+		return;
+	}
+	(void)shm_add(&cell->ns, ns);
+	cell_wake(writer, cell);
 }

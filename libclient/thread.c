@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -51,7 +52,7 @@ static void read_name(struct shm_thread *thread)
 {
 	int saved = errno;
 
-	if (!shm_load(&is_confined))
+	if (!shm_load(&is_confined) && !(thread->flags & SHM_THREAD_BRIDGED))
 		(void)syscall(SYS_prctl, PR_GET_NAME, thread->name, 0, 0, 0);
 	errno = saved;
 }
@@ -147,6 +148,41 @@ static bool count_thread(struct process *process)
 	return false;
 }
 
+void thread_set_name(struct shm_thread *thread, const char *name)
+{
+	memory_fill(thread->name, sizeof(thread->name), 0);
+	memory_copy(thread->name, name, strnlen(name, sizeof(thread->name) - 1));
+}
+
+struct writer *thread_open_bridged(struct process *process, int tid, const char *name)
+{
+	struct shm_thread thread = { .serial = tid ? thread_next_serial() : 0,
+				     .start = sys_clock(CLOCK_MONOTONIC),
+				     .tid = tid,
+				     .flags = SHM_THREAD_BRIDGED };
+	struct writer *writer;
+
+	if (!writer_may_open(process) || !count_thread(process))
+		return NULL;
+	thread_set_name(&thread, name ? name : "");
+	writer = writer_open(process, &thread, tid ? 0 : SHM_SLOT_SEEN, NULL);
+	if (!writer) {
+		(void)shm_add(&process->n_threads, UINT32_MAX);
+		return NULL;
+	}
+	/* Only a thread's own writer has one, so it is not 0 even for no thread. */
+	writer->origin = (uint64_t)(tid ? tid : 1) % (1u << ORIGIN_TID_BITS) << ORIGIN_SERIAL_BITS |
+			 thread.serial;
+	state_open(writer, thread.start);
+	return writer;
+}
+
+void thread_close_bridged(struct writer *writer)
+{
+	(void)shm_add(&writer->process->n_threads, UINT32_MAX);
+	close_own(writer, clock_now(&writer->clock), 0);
+}
+
 struct writer *thread_try_write(struct process *process)
 {
 	if (likely(thread_writer()->origin))
@@ -197,7 +233,7 @@ static void read_schedstat(struct shm_thread *thread)
 static void describe_last(struct writer *writer)
 {
 	read_name(&writer->slot->thread);
-	if (this_thread.uses_states && !shm_load(&is_confined))
+	if (this_thread.uses_states && !shm_load(&is_confined) && !writer->process->bridge)
 		read_schedstat(&writer->slot->thread);
 	writer_note_change(writer);
 }
@@ -247,12 +283,16 @@ void thread_note_exit(void)
 static bool change_slot(struct writer *old)
 {
 	const struct shm_thread *was = &old->slot->thread;
-	struct shm_thread thread = { .serial = was->serial, .start = was->start, .tid = was->tid };
+	struct shm_thread thread = { .serial = was->serial,
+				     .start = was->start,
+				     .tid = was->tid,
+				     .flags = was->flags & SHM_THREAD_BRIDGED };
 	uint64_t now = clock_now(&old->clock);
-	struct writer *writer = writer_may_open(old->process)
-					? open_own(old->process, &thread, now, old->former)
-					: NULL;
+	struct writer *writer;
 
+	memory_copy(thread.name, was->name, sizeof(thread.name));
+	writer = writer_may_open(old->process) ? open_own(old->process, &thread, now, old->former)
+					       : NULL;
 	if (!writer)
 		return false;
 	writer->former = old;

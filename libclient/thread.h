@@ -48,6 +48,12 @@ struct writer *thread_any_writer(struct process *process);
 /* For $STATD_DISABLE: makes every write as quick as one that is off. */
 void thread_disable_all(void);
 
+/* For bridge.c. The writer of another process's thread, or with a tid of 0 of no thread; or NULL.
+ */
+struct writer *thread_open_bridged(struct process *process, int tid, const char *name);
+void thread_close_bridged(struct writer *writer);
+void thread_set_name(struct shm_thread *thread, const char *name);
+
 /* For process.c. */
 uint64_t thread_next_serial(void);
 void thread_forget_writer(void);

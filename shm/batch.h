@@ -29,6 +29,8 @@ enum batch_type {
 	BATCH_LEVEL,
 };
 
+#define BATCH_NO_STATE UINT32_MAX
+
 struct batch {
 	uint32_t size; /* With this head. */
 	uint32_t unused;
@@ -55,7 +57,7 @@ struct batch_thread {
 	uint64_t since;	 /* When it entered `state`. Of several items, the latest holds. */
 	uint64_t cpu_ns; /* If has_schedstat: as it ended, or called exit(). */
 	uint64_t wait_ns;
-	uint32_t state; /* 0 is "other". */
+	uint32_t state; /* 0 is "other". A bridged thread has BATCH_NO_STATE. */
 	uint32_t type;	/* SHM_TAG handles, or 0. */
 	uint32_t group;
 	int32_t id;  /* Meaningful if type is set. */

@@ -74,6 +74,7 @@ static void read_thread(struct drain *drain, struct batch_thread *item)
 		.start = segment_time(reader, copy.start),
 		.type = tag_of(drain, tags >> 32),
 		.group = tag_of(drain, (uint32_t)tags),
+		.state = flags & SHM_THREAD_BRIDGED ? BATCH_NO_STATE : 0,
 		.id = copy.id,
 		.tid = copy.tid,
 		.threads = copy.serial != 0,

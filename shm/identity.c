@@ -103,6 +103,7 @@ int identity_read_fixed(struct shm_reader *reader)
 	reader->flags = header.flags;
 	reader->identity.id = header.id;
 	reader->identity.pid = header.pid;
+	reader->identity.is_bridged = header.flags & SHM_BRIDGED;
 	reader->identity.pid_ns = header.pid_ns;
 	reader->identity.start = segment_time(reader, header.start);
 	r = read_labels(reader, &header);

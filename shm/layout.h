@@ -67,6 +67,8 @@ enum shm_clock {
 #define SHM_HAS_CLOCK_OFFSET 1u
 #define SHM_PROBES 2u	 /* Events stay on for USDT probes. */
 #define SHM_KEEPS_ALL 4u /* For the report at exit: no total is thrown away once it is taken. */
+#define SHM_BRIDGED 8u	 /* `pid` is the process that it writes for, which does not hold its lock. \
+			  */
 
 /* Keeps a daemon from taking writes that the client is copying to another file. */
 enum shm_hold {
@@ -445,6 +447,7 @@ enum shm_stage {
 
 #define SHM_THREAD_FORMER 1u
 #define SHM_THREAD_SCHEDSTAT 2u
+#define SHM_THREAD_BRIDGED 4u /* It is in no state, and its name is given. */
 
 /* See struct batch_thread. */
 struct shm_thread {

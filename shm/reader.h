@@ -32,6 +32,7 @@ struct shm_identity {
 	uint64_t start;	 /* When it made the segment. */
 	uint64_t end;	 /* When it called exit(), or 0. */
 	int32_t pid;	 /* In its own namespace. It also holds a flock(), seen in /proc/locks. */
+	bool is_bridged; /* Another process writes for that pid, and holds the flock(). */
 	bool clock_unsure; /* Its time namespace could only be estimated, or it is from another
 			      boot. */
 	/* statd_init() may change this until the first write, so before any batch. */

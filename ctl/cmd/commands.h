@@ -4,11 +4,13 @@
 #include "ctl/cli/command.h"
 
 extern const struct command command_backup;
+extern const struct command command_attach;
 extern const struct command command_check;
 extern const struct command command_diff;
 extern const struct command command_disable;
 extern const struct command command_dump;
 extern const struct command command_enable;
+extern const struct command command_follow;
 extern const struct command command_forget;
 extern const struct command command_get;
 extern const struct command command_history;

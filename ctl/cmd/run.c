@@ -2,6 +2,7 @@
 #include "ctl/check/doubt.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
+#include "ctl/cmd/attach_run.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/cmd/report.h"
 #include "ctl/run/preload.h"
@@ -228,14 +229,19 @@ static int measure(struct run *run, const char *dir)
 {
 	const struct invocation *invocation = run->summary.invocation;
 	struct program program = { .argv = invocation->args, .dir = dir, .preload = run->preload };
-	struct capture *capture;
-	int status = capture_start(invocation, dir, &capture);
+	struct attach_run *attach = NULL;
+	struct capture *capture = NULL;
+	int status = option_given(invocation, "attach")
+			     ? attach_run_start(invocation, &program, &attach)
+			     : 0;
 
-	if (status)
-		return status;
-	status = program_run(&program, &run->summary.ending);
+	if (status == 0)
+		status = capture_start(invocation, dir, &capture);
+	if (status == 0)
+		status = program_run(&program, &run->summary.ending);
 	/* A closed pipe must not take the place of the program's status. */
 	(void)signal(SIGPIPE, SIG_IGN);
+	run->has_failed |= attach_run_finish(attach) != 0;
 	run->has_failed |= capture_finish(capture) != 0;
 	if (status)
 		return status;
@@ -303,6 +309,10 @@ static const struct command_option options[] = {
 	{ "preload", 0, NULL,
 	  "Measure a program that does not use libstatclient: its threads' states, "
 	  "locks and allocations" },
+	{ "attach", 0, NULL,
+	  "Measure it and its children as 'statctl attach' does, from their start" },
+	{ "node", 0, "NAME", "With --attach: the name of the Erlang node that it starts" },
+	{ "no-safepoints", 0, NULL, "With --attach: leave out a JVM's safepoints" },
 	{ "check", 0, "EXPR...", "Exit 1 unless this holds, as in 'statctl check'" },
 	{ "repeat", 0, "N", "Run it N times; with --json, save every run for 'statctl diff'" },
 	{ "html", 0, "FILE", "Also save a page with plots" },
@@ -316,6 +326,8 @@ static const struct command_option options[] = {
 
 static const struct option_rule rules[] = {
 	{ "trace-output trace-format trace-where", RULE_NEEDS, "trace", NULL },
+	{ "node no-safepoints", RULE_NEEDS, "attach", NULL },
+	{ "attach", RULE_EXCLUDES, "preload", "each would give its threads' states" },
 	{ "repeat", RULE_EXCLUDES, "html trace", "each run would overwrite the last" },
 	{ 0 },
 };

@@ -176,7 +176,7 @@ static void update_thread(struct batch_scope *scope, const struct batch_thread *
 	if (since < thread->owner.birth.start)
 		since = thread->owner.birth.start;
 	has_moved_on =
-		thread->owner.end == 0 && since >= thread->since &&
+		item->state != BATCH_NO_STATE && thread->owner.end == 0 && since >= thread->since &&
 		(since > thread->since || scope_state_cell(scope, item->state) != thread->stay);
 	/* A stay that has ended is reported in full, under whichever type it was in. */
 	if (has_moved_on)

@@ -129,7 +129,7 @@ static void identify(struct open_segment *segment, const struct shm_identity *id
 		proc_unit(proc, identity->pid, unit);
 		segment->unit = strdup(unit);
 	} else {
-		segment->needs_pid_lookup = true;
+		segment->needs_pid_lookup = !identity->is_bridged;
 	}
 }
 

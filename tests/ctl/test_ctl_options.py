@@ -49,6 +49,7 @@ VALUES = {
     "--limit": "2",
     "--match": "gc",
     "--min-change": "99%",
+    "--node": "a@127.0.0.1",
     "--output": "out/output",
     "--repeat": "2",
     "--run": "2",
