@@ -72,13 +72,13 @@ need_conda() {
 	micromamba create -q -y -p "$folder" -c conda-forge "$2" >/dev/null
 }
 
-# need_build_packages [NAME...]: what the build needs, and those too.
-need_build_packages() {
-	need_packages build-essential autoconf automake libtool pkg-config libevent-dev \
-		libjansson-dev libsqlite3-dev libinih-dev libncurses-dev libsystemd-dev \
-		libarchive-dev libcsv-dev libxxhash-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev \
-		libcurl4-openssl-dev libjs-dygraphs libzstd-dev \
-		systemtap-sdt-dev "$@"
+# need_packages_for JOB...: what the build needs, and what those jobs do, as scripts/packages says.
+need_packages_for() {
+	local job names=()
+	for job in build "$@"; do
+		read -ra names <<<"${names[*]} $(sed -nE "s/^$job +//p" scripts/packages | xargs)"
+	done
+	need_packages "${names[@]}"
 }
 
 # configure_in DIR FLAG...: configures DIR, unless it has been with just these flags.
