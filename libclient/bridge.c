@@ -16,7 +16,7 @@ struct bridged_thread {
 	struct bridged_thread *next;
 	struct writer *writer;
 	int tid;
-	struct thread tags; /* Only its type, group and id matter. */
+	struct client_thread tags; /* Only its type, group and id matter. */
 };
 
 struct bridge {
@@ -25,7 +25,7 @@ struct bridge {
 
 static struct bridge *get_bridge(void)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 
 	if (!process || !process->bridge)
 		(void)error_set(EINVAL, "statd_bridge_init() has not been called");
@@ -41,7 +41,7 @@ static struct bridged_thread **find(struct bridge *bridge, int tid)
 	return link;
 }
 
-static struct bridged_thread *add(struct process *process, int tid, const char *name)
+static struct bridged_thread *add(struct client_process *process, int tid, const char *name)
 {
 	struct bridge *bridge = process->bridge;
 	struct bridged_thread *thread;
@@ -74,7 +74,7 @@ static void switch_to(struct bridge *bridge, struct bridged_thread *thread)
 
 int statd_bridge_init(const char *app, int pid)
 {
-	struct process *process;
+	struct client_process *process;
 
 	if (settings_disabled())
 		return 0;

@@ -142,7 +142,7 @@ static bool is_free(const struct writer *writer)
 
 void cell_disarm_everywhere(uint64_t id)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 
 	for (struct writer *writer = process ? shm_acquire(&process->writers) : NULL; writer;
 	     writer = writer->next)
@@ -150,7 +150,7 @@ void cell_disarm_everywhere(uint64_t id)
 			disarm(writer, id_index(id));
 }
 
-void cell_disarm_all(struct process *process)
+void cell_disarm_all(struct client_process *process)
 {
 	for (struct writer *writer = shm_acquire(&process->writers); writer; writer = writer->next)
 		for (uint32_t i = 1; i <= shm_load(&writer->top_index) && !is_free(writer); i++)

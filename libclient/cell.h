@@ -33,7 +33,7 @@ HOT_INLINE void cell_wake(struct writer *writer, const void *cell)
 void cell_arm(struct writer *writer, struct shm_cell *cell, uint64_t id, uint64_t key,
 	      const struct shm_descriptor *descriptor, uint8_t gate);
 void cell_disarm_everywhere(uint64_t id);
-void cell_disarm_all(struct process *process);
+void cell_disarm_all(struct client_process *process);
 
 /* Makes a range include a value, for any number of threads. */
 HOT_INLINE void cell_widen(struct shm_range *range, int64_t value)

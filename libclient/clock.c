@@ -26,7 +26,7 @@ void clock_start(void)
 /* The daemon keeps asking the kernel, which a write has no leave to do. */
 static bool counter_is_trusted(void)
 {
-	const struct process *process = process_current();
+	const struct client_process *process = process_current();
 	uint32_t verdict = process ? shm_load(&process->header->clock) : SHM_CLOCK_UNKNOWN;
 
 	if (verdict == SHM_CLOCK_UNKNOWN)

@@ -14,7 +14,7 @@
 /* Not in TLS, of which a library that is loaded late has little. A thread keeps its place until
  * as many other threads have failed as there are places. */
 static struct message {
-	const struct thread *owner;
+	const struct client_thread *owner;
 	char text[MESSAGE_SIZE];
 } messages[UINT8_MAX];
 

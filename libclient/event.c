@@ -75,7 +75,7 @@ static void fill(uint64_t *out, const struct entry *entry, const struct statd_ar
 
 static void count_mismatch(uint64_t id)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 	struct shm_descriptor *descriptor = publish_find(process, id_handle(id));
 
 	if (descriptor) {

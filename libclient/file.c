@@ -40,7 +40,7 @@ static void set_name(struct file *file, const char *prefix)
 	sys_append_number(file->name, sizeof(file->name), &length, file->id, 16);
 }
 
-static void set_path(const struct file *file, struct process *process)
+static void set_path(const struct file *file, struct client_process *process)
 {
 	size_t length = 0;
 
@@ -78,14 +78,14 @@ static uint32_t size_for(const struct settings *settings)
 	return settings->max_bytes;
 }
 
-static int set_size(int fd, const struct process *process)
+static int set_size(int fd, const struct client_process *process)
 {
 	if (process->heap.size < SIZE_MIN || size_for(&process->settings) < process->heap.size)
 		return -EFBIG;
 	return ftruncate(fd, process->heap.size) < 0 ? -errno : 0;
 }
 
-static int create(struct file *file, const struct process *process)
+static int create(struct file *file, const struct client_process *process)
 {
 	int r = shm_dir_open_clients(&process->settings.dir);
 
@@ -104,7 +104,7 @@ static int create(struct file *file, const struct process *process)
 	return r < 0 ? r : set_size(file->fd, process);
 }
 
-static int fail(const struct process *process, int error)
+static int fail(const struct client_process *process, int error)
 {
 	const char *cause = error_of_mapping(error);
 
@@ -116,7 +116,7 @@ static int fail(const struct process *process, int error)
 			 cause);
 }
 
-int file_make(struct file *file, struct process *process)
+int file_make(struct file *file, struct client_process *process)
 {
 	struct heap *heap = &process->heap;
 	int r;
@@ -161,7 +161,7 @@ static void keep_lock(struct file *file)
 		(void)flock(fd, LOCK_EX | LOCK_NB);
 }
 
-static int reveal(struct file *file, struct process *process)
+static int reveal(struct file *file, struct client_process *process)
 {
 	struct file hidden;
 
@@ -176,7 +176,7 @@ static int reveal(struct file *file, struct process *process)
 	return 0;
 }
 
-int file_reveal(struct file *file, struct process *process)
+int file_reveal(struct file *file, struct client_process *process)
 {
 	int r = file->clients < 0 ? 0 : reveal(file, process);
 
@@ -227,7 +227,7 @@ static bool copy_region(const struct heap_region *region, int fd)
  * Other threads' next writes find their cells disarmed, and wait. One that is stopped in mid-write
  * goes on in the new file, unless it wakes just as its region is being copied.
  */
-static bool move(struct file *file, struct process *process)
+static bool move(struct file *file, struct client_process *process)
 {
 	uint32_t idle = 0, hold = SHM_HOLD_NONE;
 	struct heap *heap = &process->heap;
@@ -264,7 +264,7 @@ static bool move(struct file *file, struct process *process)
 	return may_move && hold == SHM_HOLD_NONE;
 }
 
-static bool is_wanted(const struct process *process, bool is_exiting)
+static bool is_wanted(const struct client_process *process, bool is_exiting)
 {
 	/* After a chroot() the file is out of sight, and need not be gone. */
 	if ((process->path[0] && (inode_of(process->path) || errno != ENOENT)) ||
@@ -274,7 +274,7 @@ static bool is_wanted(const struct process *process, bool is_exiting)
 	return !process->path[0] || file_find_daemon(&process->settings.dir) >= !is_exiting;
 }
 
-void file_restore(struct process *process, bool is_exiting)
+void file_restore(struct client_process *process, bool is_exiting)
 {
 	struct file file = FILE_NONE;
 	int saved = errno;

@@ -17,15 +17,15 @@ struct file {
 /* These two return 0, or -1 with the error set. Then call file_close() or file_discard(). */
 /* Makes it under a hidden name, and sets up process->header and heap. Where the file system is
  * full, the segment begins in memory. */
-int file_make(struct file *file, struct process *process);
-int file_reveal(struct file *file, struct process *process);
+int file_make(struct file *file, struct client_process *process);
+int file_reveal(struct file *file, struct client_process *process);
 
 void file_close(struct file *file);
 void file_discard(struct file *file);
 
 /* Copies the segment to a new file, if it has none or that has been removed, and a daemon can read
  * it there. Leaves errno alone. */
-void file_restore(struct process *process, bool is_exiting);
+void file_restore(struct client_process *process, bool is_exiting);
 
 /* 1 if a daemon runs in that directory, 0 if none does, or a negative errno. */
 int file_find_daemon(const struct shm_dir *dir);

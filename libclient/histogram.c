@@ -204,7 +204,7 @@ bool histogram_add(struct writer *writer, struct shm_sampler *cell, uint64_t id,
 }
 
 /* The daemon ends the shared slot, then frees it once it finds no thread `sharing`. */
-static struct writer *find_shared(struct process *process)
+static struct writer *find_shared(struct client_process *process)
 {
 	for (int i = 0; i < SHM_TRIES; i++) {
 		struct writer *shared = shm_acquire(&process->shared), *next;
@@ -229,7 +229,7 @@ static struct writer *find_shared(struct process *process)
 	return NULL;
 }
 
-static bool find_shared_target(struct process *process, uint64_t id, struct target *ret)
+static bool find_shared_target(struct client_process *process, uint64_t id, struct target *ret)
 {
 	*ret = (struct target){ .writer = find_shared(process), .is_shared = true };
 	ret->cell = ret->writer ? cell_get(ret->writer, id, SHM_CELL_SAMPLER) : NULL;
@@ -250,7 +250,7 @@ bool histogram_add_shared(struct writer *writer, uint64_t id, uint64_t value)
 	return is_added;
 }
 
-static bool prepare_shared(struct process *process, uint64_t id)
+static bool prepare_shared(struct client_process *process, uint64_t id)
 {
 	struct shm_histogram *histogram;
 	struct target target;

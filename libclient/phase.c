@@ -309,7 +309,7 @@ uint64_t statd_end(statd_timer timer)
 
 void statd_cancel(statd_timer timer)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 	struct writer *writer;
 
 	if (!id_is(timer.phase, KIND_PAUSE, KIND_STALL) || !(timer.origin & ORIGIN_OPENED) ||

@@ -51,7 +51,7 @@ __attribute__((constructor(101))) static void on_load(void)
 /* Other threads, and later destructors, may still write: nothing is unmapped. */
 __attribute__((destructor(101))) static void on_unload(void)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 
 	thread_unhook_exit();
 	if (!process)
@@ -65,7 +65,7 @@ __attribute__((destructor(101))) static void on_unload(void)
 		report_print(process);
 }
 
-const char *process_app(const struct process *process)
+const char *process_app(const struct client_process *process)
 {
 	if (process->settings.app)
 		return process->settings.app;
@@ -76,13 +76,13 @@ const char *process_app(const struct process *process)
 		       : "unknown";
 }
 
-void process_drop(struct process *process, enum shm_drop cause, uint64_t count)
+void process_drop(struct client_process *process, enum shm_drop cause, uint64_t count)
 {
 	(void)shm_add(&process->header->drops[cause], count);
 	process_news(process);
 }
 
-void process_count_lost(struct process *process)
+void process_count_lost(struct client_process *process)
 {
 	uint64_t lost = shm_swap(&process_root->lost, 0);
 
@@ -90,7 +90,7 @@ void process_count_lost(struct process *process)
 		process_drop(process, SHM_DROP_SPACE, lost);
 }
 
-int process_heap_error(const struct process *process)
+int process_heap_error(const struct client_process *process)
 {
 	int error = shm_load(&process->heap.error) ? shm_load(&process->heap.error) : ENOMEM;
 
@@ -99,7 +99,7 @@ int process_heap_error(const struct process *process)
 					: error_of_mapping(error));
 }
 
-static int write_app(struct process *process)
+static int write_app(struct client_process *process)
 {
 	uint32_t offset = heap_take(&process->heap, SHM_APP_MAX + 1);
 	const char *app = process_app(process);
@@ -111,7 +111,7 @@ static int write_app(struct process *process)
 	return 0;
 }
 
-static int write_labels(struct process *process)
+static int write_labels(struct client_process *process)
 {
 	const struct settings *settings = &process->settings;
 	size_t size = text_pack(NULL, NULL, settings->labels, settings->n_labels);
@@ -127,7 +127,7 @@ static int write_labels(struct process *process)
 	return 0;
 }
 
-static int write_header(struct process *process, uint64_t id)
+static int write_header(struct client_process *process, uint64_t id)
 {
 	struct shm_header *header = process->header;
 	struct stat status;
@@ -155,16 +155,16 @@ static int write_header(struct process *process, uint64_t id)
 	return write_app(process) < 0 ? -1 : write_labels(process);
 }
 
-static void discard(struct process *process)
+static void discard(struct client_process *process)
 {
 	heap_stop(&process->heap);
 	arena_free(&process->arena);
 	sys_unmap(process, sizeof(*process));
 }
 
-static struct process *make(struct process_root *root)
+static struct client_process *make(struct process_root *root)
 {
-	struct process *process = memory_map(sizeof(*process), MEMORY_WIPED), *first = NULL;
+	struct client_process *process = memory_map(sizeof(*process), MEMORY_WIPED), *first = NULL;
 	struct file file = FILE_NONE;
 	int error;
 
@@ -205,7 +205,7 @@ static struct process_root *get_root(void)
 	return shm_acquire(&process_root);
 }
 
-bool process_wait_for_move(struct process *process)
+bool process_wait_for_move(struct client_process *process)
 {
 	for (int i = 0; shm_acquire(&process->mover); i++) {
 		if (i == MOVE_WAITS || shm_load(&process->mover) == &this_thread)
@@ -215,7 +215,7 @@ bool process_wait_for_move(struct process *process)
 	return true;
 }
 
-bool process_is_attended(struct process *process, uint64_t now)
+bool process_is_attended(struct client_process *process, uint64_t now)
 {
 	uint64_t due = shm_load(&process->restore_at);
 
@@ -226,9 +226,9 @@ bool process_is_attended(struct process *process, uint64_t now)
 	return false;
 }
 
-struct process *process_get(void)
+struct client_process *process_get(void)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 	struct process_root *root;
 	int saved = errno;
 
@@ -244,9 +244,9 @@ struct process *process_get(void)
 	return process;
 }
 
-struct process *process_for_write(void)
+struct client_process *process_for_write(void)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 	struct process_root *root = shm_acquire(&process_root);
 	int saved;
 
@@ -273,7 +273,7 @@ struct process *process_for_write(void)
 
 int statd_init(const char *app)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 
 	if (settings_disabled())
 		return 0;

@@ -10,7 +10,7 @@
 #include "libclient/heap.h"
 #include "libclient/settings.h"
 
-struct process {
+struct client_process {
 	struct shm_header *header;
 	struct arena arena;
 	struct arena tables;
@@ -38,7 +38,7 @@ struct process {
 };
 
 struct process_root {
-	struct process *process;
+	struct client_process *process;
 	shm_u64 retry_at;
 	shm_u64 lost; /* Writes made with no segment to count them in. */
 };
@@ -48,7 +48,7 @@ extern struct process_root *process_root;
 extern int process_bridged_pid;
 
 /* NULL if there is none yet. */
-HOT_INLINE struct process *process_current(void)
+HOT_INLINE struct client_process *process_current(void)
 {
 	const struct process_root *root = shm_acquire(&process_root);
 
@@ -56,23 +56,23 @@ HOT_INLINE struct process *process_current(void)
 }
 
 /* Makes one if need be. NULL, with the error set, if it cannot. Not while disabled. */
-struct process *process_get(void);
+struct client_process *process_get(void);
 /* The same for a write: it tries again at most once a second, and counts the write as lost. */
-struct process *process_for_write(void);
+struct client_process *process_for_write(void);
 
 /* Returns false if the segment is still being moved, after a short wait. */
-bool process_wait_for_move(struct process *process);
+bool process_wait_for_move(struct client_process *process);
 /* Whether a daemon reads the segment. If none does, this now and then sees that one could. */
-bool process_is_attended(struct process *process, uint64_t now);
+bool process_is_attended(struct client_process *process, uint64_t now);
 
-const char *process_app(const struct process *process);
-void process_drop(struct process *process, enum shm_drop cause, uint64_t count);
-void process_count_lost(struct process *process);
+const char *process_app(const struct client_process *process);
+void process_drop(struct client_process *process, enum shm_drop cause, uint64_t count);
+void process_count_lost(struct client_process *process);
 /* Sets the error for a heap that could not grow. Returns -1. */
-int process_heap_error(const struct process *process);
+int process_heap_error(const struct client_process *process);
 
 /* What is new has been stored with a fence. Pairs with take_flag() in shm/slots.c. */
-HOT_INLINE void process_news(struct process *process)
+HOT_INLINE void process_news(struct client_process *process)
 {
 	if (!shm_load(&process->header->news))
 		shm_release(&process->header->news, 1);

@@ -43,7 +43,7 @@ static int open_rules(const struct shm_dir *dir)
 }
 
 /* They give a series its first gate. If they are out of reach, the daemon sets it a tick later. */
-static struct rules rules_read(struct process *process)
+static struct rules rules_read(struct client_process *process)
 {
 	uint64_t serial = shm_acquire(&process->header->rules_serial) + 1;
 	struct rules rules = { 0 };
@@ -71,7 +71,7 @@ static void rules_free(struct rules *rules)
 		sys_unmap(rules->bytes, SHM_RULES_MAX);
 }
 
-static uint8_t first_gate(const struct process *process, const struct rules *rules,
+static uint8_t first_gate(const struct client_process *process, const struct rules *rules,
 			  const struct entry *entry)
 {
 	struct shm_switches switches = { .enabled = true };
@@ -98,7 +98,7 @@ static uint8_t first_gate(const struct process *process, const struct rules *rul
 }
 
 /* The word of the directory that leads to an index's descriptor. NULL if there is none. */
-HOT_INLINE uint32_t *find_place(const struct process *process, uint32_t index)
+HOT_INLINE uint32_t *find_place(const struct client_process *process, uint32_t index)
 {
 	uint32_t *leaf =
 		heap_at(&process->heap,
@@ -108,7 +108,7 @@ HOT_INLINE uint32_t *find_place(const struct process *process, uint32_t index)
 	return leaf ? &leaf[index % SHM_LEAF] : NULL;
 }
 
-static uint32_t *make_place(struct process *process, uint32_t index)
+static uint32_t *make_place(struct client_process *process, uint32_t index)
 {
 	uint32_t *leaf = &process->header->directory[index / SHM_LEAF], none = 0;
 
@@ -117,7 +117,7 @@ static uint32_t *make_place(struct process *process, uint32_t index)
 	return find_place(process, index);
 }
 
-struct shm_descriptor *publish_find(struct process *process, uint32_t handle)
+struct shm_descriptor *publish_find(struct client_process *process, uint32_t handle)
 {
 	const uint32_t *place = find_place(process, shm_index(handle));
 	struct shm_descriptor *descriptor =
@@ -133,7 +133,7 @@ struct shm_descriptor *publish_find(struct process *process, uint32_t handle)
 	return descriptor;
 }
 
-static void describe(struct process *process, struct shm_descriptor *descriptor,
+static void describe(struct client_process *process, struct shm_descriptor *descriptor,
 		     const struct entry *entry, uint16_t room)
 {
 	struct rules rules = rules_read(process);
@@ -158,7 +158,8 @@ static void describe(struct process *process, struct shm_descriptor *descriptor,
 }
 
 /* A descriptor is written while it is out of the directory, so no two threads write one. */
-static void make_descriptor(struct process *process, uint32_t *place, const struct entry *entry)
+static void make_descriptor(struct client_process *process, uint32_t *place,
+			    const struct entry *entry)
 {
 	uint32_t offset = shm_acquire(place), none = 0, room = 0;
 	struct shm_descriptor *descriptor = heap_at(&process->heap, offset, sizeof(*descriptor));
@@ -181,7 +182,7 @@ static void make_descriptor(struct process *process, uint32_t *place, const stru
 	(void)shm_swap_if(place, &none, offset);
 }
 
-struct shm_descriptor *publish(struct process *process, uint64_t id)
+struct shm_descriptor *publish(struct client_process *process, uint64_t id)
 {
 	struct shm_descriptor *descriptor = publish_find(process, id_handle(id));
 
@@ -199,13 +200,13 @@ struct shm_descriptor *publish(struct process *process, uint64_t id)
 	return descriptor;
 }
 
-void publish_ratios(struct process *process)
+void publish_ratios(struct client_process *process)
 {
 	for (uint32_t index = registry_ratios(); index; index = registry_at(index)->next)
 		(void)publish(process, registry_at(index)->id);
 }
 
-void publish_gates_again(struct process *process)
+void publish_gates_again(struct client_process *process)
 {
 	struct rules rules = rules_read(process);
 
@@ -220,7 +221,7 @@ void publish_gates_again(struct process *process)
 	rules_free(&rules);
 }
 
-void publish_changed(struct process *process, uint32_t handle)
+void publish_changed(struct client_process *process, uint32_t handle)
 {
 	shm_release(&process->header->changed[handle % SHM_SERIES / SHM_LEAF], 1);
 	shm_release(&process->header->any_changed, 1);
@@ -229,7 +230,7 @@ void publish_changed(struct process *process, uint32_t handle)
 
 void publish_options(const struct entry *entry)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 	struct shm_descriptor *descriptor =
 		process ? publish_find(process, id_handle(entry->id)) : NULL;
 
@@ -242,7 +243,7 @@ void publish_options(const struct entry *entry)
 
 void publish_life(uint32_t handle, bool held)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 	struct shm_descriptor *descriptor = process ? publish_find(process, handle) : NULL;
 
 	if (!descriptor)
@@ -252,7 +253,7 @@ void publish_life(uint32_t handle, bool held)
 	publish_changed(process, handle);
 }
 
-bool publish_is_finished(struct process *process, uint32_t handle)
+bool publish_is_finished(struct client_process *process, uint32_t handle)
 {
 	const struct shm_descriptor *descriptor = publish_find(process, handle);
 	uint64_t life = descriptor ? shm_acquire(&descriptor->life) : 0;

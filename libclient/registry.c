@@ -125,7 +125,7 @@ bool registry_let_go(uint64_t id)
 }
 
 /* Frees an entry that nobody holds, once the daemon has all its writes. */
-static void reclaim(struct process *process, uint32_t index)
+static void reclaim(struct client_process *process, uint32_t index)
 {
 	struct entry *entry = registry_at(index);
 	uint64_t state = entry ? shm_acquire(&entry->state) : 0;
@@ -140,7 +140,7 @@ static void reclaim(struct process *process, uint32_t index)
 	push_free(index);
 }
 
-static void sweep(struct process *process, uint32_t count)
+static void sweep(struct client_process *process, uint32_t count)
 {
 	uint32_t end = registry_end(), from = shm_add(&registry.hand, count);
 
@@ -148,7 +148,7 @@ static void sweep(struct process *process, uint32_t count)
 		reclaim(process, (from + i) % end);
 }
 
-static bool is_at_limit(struct process *process)
+static bool is_at_limit(struct client_process *process)
 {
 	uint32_t news = shm_acquire(&process->header->acknowledged) + 1;
 
@@ -159,7 +159,7 @@ static bool is_at_limit(struct process *process)
 	return shm_load(&registry.series) >= process->settings.max_series;
 }
 
-static int take_index(struct process *process, enum kind kind, uint32_t *ret)
+static int take_index(struct client_process *process, enum kind kind, uint32_t *ret)
 {
 	bool family = kind == KIND_FAMILY;
 	uint32_t used = shm_load(&registry.used[family]);
@@ -221,7 +221,7 @@ static int fill(struct entry *entry, const struct key *key, uint32_t family)
 }
 
 /* Makes an entry with one holder, which no node leads to yet. It takes over a hold on `family`. */
-static int make_entry(struct process *process, const struct key *key, uint32_t family,
+static int make_entry(struct client_process *process, const struct key *key, uint32_t family,
 		      uint32_t *ret)
 {
 	struct entry *entry;
@@ -357,7 +357,7 @@ static int check(uint32_t handle, enum kind kind, const struct text *text, uint6
 	return -EEXIST;
 }
 
-static int hold_family(struct process *process, enum kind kind, const struct text *text,
+static int hold_family(struct client_process *process, enum kind kind, const struct text *text,
 		       uint64_t *ret)
 {
 	struct text bare = { .parts = { text->parts[SHM_TEXT_NAME], text->parts[SHM_TEXT_UNIT],
@@ -388,7 +388,7 @@ static void list_ratio(uint32_t index)
 	while (!shm_swap_if(&registry.ratios, &next, index));
 }
 
-int registry_hold(struct process *process, enum kind kind, const struct text *text,
+int registry_hold(struct client_process *process, enum kind kind, const struct text *text,
 		  enum registry_limit limit, uint64_t *ret)
 {
 	struct key key = key_of(kind, text);

@@ -68,7 +68,7 @@ enum registry_limit {
  * Finds or makes the series, and holds it. Returns 0, or a negative errno: -EEXIST if its name is
  * declared in another way, which *ret then shows; -EMFILE at the limit of series; -ENOMEM.
  */
-int registry_hold(struct process *process, enum kind kind, const struct text *text,
+int registry_hold(struct client_process *process, enum kind kind, const struct text *text,
 		  enum registry_limit limit, uint64_t *ret);
 /* Undoes one hold. Returns false if there was none. */
 bool registry_let_go(uint64_t id);

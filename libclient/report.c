@@ -133,7 +133,7 @@ static void put_totals(FILE *out, const struct totals *totals)
 	}
 }
 
-static void compose(FILE *out, struct process *process)
+static void compose(FILE *out, struct client_process *process)
 {
 	const char *by = secure_getenv("STATD_REPORT_BY"), *why = NULL;
 	uint32_t used = shm_load(&process->header->used);
@@ -177,7 +177,7 @@ static void put_out(const char *text, size_t size)
 	}
 }
 
-void report_print(struct process *process)
+void report_print(struct client_process *process)
 {
 	char *text = NULL;
 	size_t size = 0;

@@ -4,4 +4,4 @@
 #include "libclient/process.h"
 
 /* Prints on standard error. It uses malloc(), so it is only for a destructor. */
-void report_print(struct process *process);
+void report_print(struct client_process *process);

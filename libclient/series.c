@@ -125,7 +125,7 @@ static void explain(enum kind kind, const char *name, int r, uint64_t other)
 /* Returns the id, or 0 with the error set. `text` has only its parts. */
 static uint64_t declare(enum kind kind, struct text *text, const char *const *labels)
 {
-	struct process *process;
+	struct client_process *process;
 	int saved = errno, r;
 	uint64_t id = 0;
 
@@ -306,7 +306,7 @@ static bool copy_reading(const struct shm_readings *readings, uint64_t words[SHM
 
 int statd_read(statd_counter counter, struct statd_reading *out, size_t size)
 {
-	struct process *process = process_current();
+	struct client_process *process = process_current();
 	struct shm_descriptor *descriptor =
 		process ? publish_find(process, id_handle(counter.id)) : NULL;
 	uint64_t words[SHM_READING_WORDS], stamp, now;

@@ -78,7 +78,7 @@ uint64_t state_close(struct writer *writer, uint64_t now)
 	return now;
 }
 
-static bool is_traced(struct process *process, uint32_t series)
+static bool is_traced(struct client_process *process, uint32_t series)
 {
 	const struct shm_descriptor *descriptor = series ? publish_find(process, series) : NULL;
 

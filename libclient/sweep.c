@@ -59,7 +59,7 @@ static uint64_t walk(int clients, uint64_t keep, uint64_t *removed)
 	return dead;
 }
 
-void sweep_dead_files(struct process *process, int clients)
+void sweep_dead_files(struct client_process *process, int clients)
 {
 	const struct settings *settings = &process->settings;
 	uint32_t cap = settings->max_dead;

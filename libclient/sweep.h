@@ -4,4 +4,4 @@
 #include "libclient/process.h"
 
 /* Async-signal-safe. `clients` is the directory. */
-void sweep_dead_files(struct process *process, int clients);
+void sweep_dead_files(struct client_process *process, int clients);

@@ -23,7 +23,7 @@ static struct {
 } no_writer __attribute__((aligned(8)));
 
 STATD_TLS_ intptr_t *statd_table_v2 __attribute__((used)) = no_writer.cells;
-STATD_TLS_ struct thread this_thread;
+STATD_TLS_ struct client_thread this_thread;
 
 static shm_u64 last_serial;
 static pthread_key_t exit_key;
@@ -58,7 +58,7 @@ static void read_name(struct shm_thread *thread)
 }
 
 /* In a forked child, its type and group may be new to the segment. */
-static uint64_t publish_tags(struct process *process)
+static uint64_t publish_tags(struct client_process *process)
 {
 	if (this_thread.type)
 		(void)publish(process, id_make(KIND_TAG, this_thread.type));
@@ -68,8 +68,8 @@ static uint64_t publish_tags(struct process *process)
 }
 
 /* `now` is when its stay in this slot begins. */
-static struct writer *open_own(struct process *process, struct shm_thread *thread, uint64_t now,
-			       struct writer *hint)
+static struct writer *open_own(struct client_process *process, struct shm_thread *thread,
+			       uint64_t now, struct writer *hint)
 {
 	struct writer *writer;
 
@@ -95,7 +95,7 @@ static void close_own(struct writer *writer, uint64_t now, uint32_t flags)
 	writer_close(writer);
 }
 
-static struct writer *begin_life(struct process *process)
+static struct writer *begin_life(struct client_process *process)
 {
 	intptr_t *table = shm_load(&statd_table_v2);
 	struct shm_thread thread = { .serial = thread_next_serial(),
@@ -119,7 +119,7 @@ static struct writer *begin_life(struct process *process)
 	return thread_writer()->origin ? thread_writer() : NULL;
 }
 
-static struct writer *borrow(struct process *process)
+static struct writer *borrow(struct client_process *process)
 {
 	uint64_t now = sys_clock(CLOCK_MONOTONIC);
 	struct shm_thread nobody = { .start = now, .end = now, .tags = publish_tags(process) };
@@ -132,13 +132,13 @@ static struct writer *borrow(struct process *process)
 
 void thread_give_back(struct writer *writer)
 {
-	struct process *process = writer->process;
+	struct client_process *process = writer->process;
 
 	writer_close(writer);
 	shm_release(&process->late, writer);
 }
 
-static bool count_thread(struct process *process)
+static bool count_thread(struct client_process *process)
 {
 	uint32_t count = shm_load(&process->n_threads);
 
@@ -154,7 +154,7 @@ void thread_set_name(struct shm_thread *thread, const char *name)
 	memory_copy(thread->name, name, strnlen(name, sizeof(thread->name) - 1));
 }
 
-struct writer *thread_open_bridged(struct process *process, int tid, const char *name)
+struct writer *thread_open_bridged(struct client_process *process, int tid, const char *name)
 {
 	struct shm_thread thread = { .serial = tid ? thread_next_serial() : 0,
 				     .start = sys_clock(CLOCK_MONOTONIC),
@@ -183,7 +183,7 @@ void thread_close_bridged(struct writer *writer)
 	close_own(writer, clock_now(&writer->clock), 0);
 }
 
-struct writer *thread_try_write(struct process *process)
+struct writer *thread_try_write(struct client_process *process)
 {
 	if (likely(thread_writer()->origin))
 		return thread_writer();
@@ -194,7 +194,7 @@ struct writer *thread_try_write(struct process *process)
 	return count_thread(process) ? begin_life(process) : NULL;
 }
 
-struct writer *thread_begin_write(struct process *process)
+struct writer *thread_begin_write(struct client_process *process)
 {
 	struct writer *writer = thread_try_write(process);
 	bool is_at_limit =
@@ -205,7 +205,7 @@ struct writer *thread_begin_write(struct process *process)
 	return writer;
 }
 
-struct writer *thread_any_writer(struct process *process)
+struct writer *thread_any_writer(struct client_process *process)
 {
 	intptr_t *table = shm_load(&statd_table_v2);
 	struct writer *common = thread_writer()->origin ? NULL : writer_common(process);
@@ -308,7 +308,7 @@ static bool change_slot(struct writer *old)
 void statd_thread_set(const char *type, int id, const char *group)
 {
 	uint32_t type_tag = series_tag(type), group_tag = series_tag(group);
-	struct process *process = settings_disabled() ? NULL : process_get();
+	struct client_process *process = settings_disabled() ? NULL : process_get();
 	struct writer *writer;
 	struct shm_slot *slot;
 

@@ -4,7 +4,7 @@
 #include "libclient/writer.h"
 
 /* What outlasts a fork. With statd_table_v2, it is all of the library's 32 bytes of TLS. */
-struct thread {
+struct client_thread {
 	uint64_t state; /* As the program sees it: the slot has 0 for one that is disabled. */
 	uint32_t type;
 	uint32_t group;
@@ -16,7 +16,7 @@ struct thread {
 	bool has_ended : 1;
 };
 
-extern STATD_TLS_ struct thread this_thread;
+extern STATD_TLS_ struct client_thread this_thread;
 
 /* The writer whose table this thread uses. It is the thread's own only if it has an `origin`. */
 HOT_INLINE struct writer *thread_writer(void)
@@ -26,9 +26,9 @@ HOT_INLINE struct writer *thread_writer(void)
 
 /* This thread's own writer, or one that it borrows if it has ended. NULL if there is no room for
  * one; that is counted. Follow it with thread_end_write(). */
-struct writer *thread_begin_write(struct process *process);
+struct writer *thread_begin_write(struct client_process *process);
 /* The same for what is no write yet, so that nothing is counted. */
-struct writer *thread_try_write(struct process *process);
+struct writer *thread_try_write(struct client_process *process);
 void thread_give_back(struct writer *writer);
 
 HOT_INLINE void thread_end_write(struct writer *writer)
@@ -39,7 +39,7 @@ HOT_INLINE void thread_end_write(struct writer *writer)
 
 /* Its own writer if it has one, else the common one, whose table it then uses. NULL if that fails.
  */
-struct writer *thread_any_writer(struct process *process);
+struct writer *thread_any_writer(struct client_process *process);
 
 /* A timer's origin: three flags, the tid of the thread that began it, and its serial. */
 #define ORIGIN_SERIAL_BITS 39
@@ -50,7 +50,7 @@ void thread_disable_all(void);
 
 /* For bridge.c. The writer of another process's thread, or with a tid of 0 of no thread; or NULL.
  */
-struct writer *thread_open_bridged(struct process *process, int tid, const char *name);
+struct writer *thread_open_bridged(struct client_process *process, int tid, const char *name);
 void thread_close_bridged(struct writer *writer);
 void thread_set_name(struct shm_thread *thread, const char *name);
 

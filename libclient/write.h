@@ -6,7 +6,7 @@
 
 struct write {
 	uint64_t id;
-	struct process *process;
+	struct client_process *process;
 	struct shm_descriptor *descriptor;
 	struct writer *writer;
 	uint8_t gate;

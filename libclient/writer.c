@@ -133,7 +133,7 @@ static void start_afresh(struct writer *writer)
 	writer->life++;
 }
 
-static struct writer *make(struct process *process)
+static struct writer *make(struct client_process *process)
 {
 	struct heap *heap = &process->heap;
 	uint32_t offset = heap_reserve(heap, SHM_PAGE, SHM_PAGE, ROOM_CELLS), next;
@@ -214,7 +214,7 @@ static bool claim(struct writer *writer, const struct shm_thread *thread, bool m
 }
 
 /* It looks at only so many. Where it finds none, few of all can be of use. */
-static struct writer *search(struct process *process, const struct shm_thread *thread)
+static struct writer *search(struct client_process *process, const struct shm_thread *thread)
 {
 	uint32_t ended = shm_load(&process->n_writers) - shm_load(&process->n_held);
 	bool is_attended =
@@ -232,15 +232,15 @@ static struct writer *search(struct process *process, const struct shm_thread *t
 	return found;
 }
 
-bool writer_may_open(struct process *process)
+bool writer_may_open(struct client_process *process)
 {
 	uint64_t until = shm_load(&process->open_at);
 
 	return !shm_load(&is_confined) && (!until || sys_clock(CLOCK_MONOTONIC_COARSE) >= until);
 }
 
-struct writer *writer_open(struct process *process, const struct shm_thread *thread, uint32_t flags,
-			   struct writer *hint)
+struct writer *writer_open(struct client_process *process, const struct shm_thread *thread,
+			   uint32_t flags, struct writer *hint)
 {
 	struct writer *writer = hint && claim(hint, thread, false) ? hint : NULL;
 	int saved = errno;
@@ -286,7 +286,7 @@ void writer_close(struct writer *writer)
 	writer_let_go(writer);
 }
 
-struct writer *writer_common(struct process *process)
+struct writer *writer_common(struct client_process *process)
 {
 	struct writer *common = shm_acquire(&process->common), *none = NULL;
 

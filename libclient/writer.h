@@ -32,7 +32,7 @@ struct annex {
 
 struct writer {
 	struct shm_slot *slot; /* NULL in the empty table, and after a fork. */
-	struct process *process;
+	struct client_process *process;
 	struct writer *next;
 	uint32_t is_held;
 	uint32_t life;	    /* Counts the times that its slot has started afresh. */
@@ -85,10 +85,10 @@ HOT_INLINE void *writer_at(const struct writer *writer, uint32_t offset, uint32_
  * Finds a slot for this thread, or for none if its serial is 0, and makes it live with those flags.
  * `hint` may be one that it had before. NULL if there is no room.
  */
-struct writer *writer_open(struct process *process, const struct shm_thread *thread, uint32_t flags,
-			   struct writer *hint);
+struct writer *writer_open(struct client_process *process, const struct shm_thread *thread,
+			   uint32_t flags, struct writer *hint);
 /* False if that would fail for want of room, as it just has. It costs no system call. */
-bool writer_may_open(struct process *process);
+bool writer_may_open(struct client_process *process);
 /* Ends the slot, for the daemon to take. */
 void writer_close(struct writer *writer);
 /* For a shared slot, which the daemon has ended. */
@@ -97,7 +97,7 @@ void writer_let_go(struct writer *writer);
 void writer_note_change(struct writer *writer);
 
 /* process->common, which is made if need be. NULL if there is no room. */
-struct writer *writer_common(struct process *process);
+struct writer *writer_common(struct client_process *process);
 /* A series' annex, which is made if need be. NULL if there is no memory. */
 struct annex *writer_annex(struct writer *writer, uint64_t id);
 

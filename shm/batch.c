@@ -36,15 +36,34 @@ static bool samples_are_sound(const struct batch_samples *samples, size_t size)
 	       samples->max <= INT64_MAX && samples->sum.hi >= 0;
 }
 
+static bool worst_is_sound(const struct batch_worst *worst, size_t size)
+{
+	if (size < sizeof(*worst) || worst->n_parts > BATCH_PARTS_MOST ||
+	    size != sizeof(*worst) + worst->n_parts * sizeof(worst->parts[0]))
+		return false;
+	for (size_t i = 0; i < worst->n_parts; i++)
+		if (worst->parts[i].start > worst->parts[i].end || worst->parts[i].end > INT64_MAX)
+			return false;
+	return worst->value <= INT64_MAX && worst->end <= INT64_MAX;
+}
+
 static bool item_is_sound(const struct batch_item *item, size_t size)
 {
 	const struct batch_pauses_lost *lost = (const void *)item;
 	const struct batch_pause *pause = (const void *)item;
+	const struct batch_open *open = (const void *)item;
 
 	switch (item->type) {
 	case BATCH_THREAD:
 		return size == sizeof(struct batch_thread) && thread_is_sound((const void *)item);
+	case BATCH_WORST:
+		return worst_is_sound((const void *)item, size);
+	case BATCH_OPEN:
+		return size >= sizeof(*open) &&
+		       open->n_phases == (size - sizeof(*open)) / sizeof(open->phases[0]) &&
+		       (size - sizeof(*open)) % sizeof(open->phases[0]) == 0;
 	case BATCH_ADD:
+	case BATCH_UNTRACKED:
 		return size == sizeof(struct batch_add);
 	case BATCH_ADD_WIDE:
 		return size == sizeof(struct batch_add_wide);

@@ -27,6 +27,9 @@ enum batch_type {
 	BATCH_PAUSE,
 	BATCH_PAUSES_LOST,
 	BATCH_LEVEL,
+	BATCH_WORST,
+	BATCH_OPEN,
+	BATCH_UNTRACKED, /* A struct batch_add: see struct batch_open. */
 };
 
 #define BATCH_NO_STATE UINT32_MAX
@@ -151,6 +154,50 @@ struct batch_pauses_lost {
 	uint64_t count;
 	uint64_t start;
 	uint64_t end;
+};
+
+/* A phase, or a stay in a state (0 is "other"), that overlaps a worst sample. It is not clipped. */
+struct batch_part {
+	uint32_t series;
+	uint32_t unused;
+	uint64_t thread; /* The serial of the one that ended it. */
+	uint64_t start;
+	uint64_t end;
+};
+#define BATCH_PARTS_MOST 256
+
+/*
+ * The thread's largest sample of a phase, or with a tag, since the last such item. It comes before
+ * the BATCH_SAMPLES that counts it: in the same batch, or rarely in an earlier one. A BATCH_SAMPLES
+ * whose `max` no such item has given is of a sample with no tag, and no better time than its tick.
+ */
+struct batch_worst {
+	struct batch_item item;
+	uint64_t value;
+	uint64_t end;
+	uint64_t tag;
+	uint32_t has_tag;
+	uint32_t is_complete; /* No record that ended inside a phase is missing from its parts. */
+	uint64_t n_parts;
+	struct batch_part parts[]; /* By start. The longest, if there are too many. */
+};
+
+/*
+ * All the timers that this thread has begun and nobody has ended, as far as it tracks them. It
+ * replaces the thread's last such item, and may be empty; `series` is 0. A thread that ends has
+ * none.
+ *
+ * Timers beyond those have no known age. Each BATCH_UNTRACKED changes their number, and one that is
+ * begun by one thread may be taken off by another, so only the process's sum has meaning.
+ */
+struct batch_open {
+	struct batch_item item;
+	uint64_t n_phases;
+	struct batch_open_phase {
+		uint32_t series;
+		uint32_t count;
+		uint64_t oldest; /* Its start, to a microsecond. */
+	} phases[];
 };
 
 /* The item after `item`, or the first if that is NULL. NULL at the end. */

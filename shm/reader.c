@@ -149,6 +149,12 @@ void shm_reader_apply_switches(struct shm_reader *reader)
 		STORING(reader, slots_disarm(reader));
 }
 
+void shm_reader_choose_parts(struct shm_reader *reader,
+			     bool (*wants)(void *context, uint32_t series, uint64_t value))
+{
+	reader->wants_parts = wants;
+}
+
 void shm_reader_set_rules_serial(struct shm_reader *reader, uint64_t serial)
 {
 	STORING(reader, shm_release(&segment_header(reader)->rules_serial, serial));

@@ -48,6 +48,7 @@ struct shm_series {
 	enum shm_phase_kind phase_kind;
 	enum shm_merge merge;
 	bool per_thread; /* A level with no BATCH_LEVEL from now on. It never turns false. */
+	bool is_base;	 /* statd_with() has been called on it. It never turns false. */
 	bool released;	 /* Its last writes may still follow, and a _new may bring it back. */
 	const char *name;
 	const char *unit;
@@ -151,6 +152,10 @@ void shm_reader_switch(struct shm_reader *reader, uint32_t handle, bool enabled,
 /* Makes the switches so far hold for every write that starts later. It is free if none has changed
  * anything. Each drain ends with it. Not from inside a sink. */
 void shm_reader_apply_switches(struct shm_reader *reader);
+/* Has `wants` say, with the sink's context, whether a BATCH_WORST is worth the search for its
+ * parts. Until this is called, all are. */
+void shm_reader_choose_parts(struct shm_reader *reader,
+			     bool (*wants)(void *context, uint32_t series, uint64_t value));
 /* Tells the client that the rules file has changed. */
 void shm_reader_set_rules_serial(struct shm_reader *reader, uint64_t serial);
 /* Says whether the kernel still takes its time from the CPU's counter. */

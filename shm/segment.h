@@ -95,6 +95,7 @@ struct shm_reader {
 	int error;
 	char why[SHM_WHY_SIZE];
 
+	bool (*wants_parts)(void *context, uint32_t series, uint64_t value);
 	uint64_t drains;
 	uint64_t committed; /* As in the header. */
 	uint64_t period_end;
