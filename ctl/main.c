@@ -24,6 +24,8 @@ static const struct command *const commands[] = {
 	&command_states,
 	&command_mmu,
 	&command_history,
+	&command_worst,
+	&command_explain,
 	&command_watch,
 	&command_check,
 	&command_diff,

@@ -8,4 +8,3 @@ ctl_libctl_a_SOURCES += \
 	ctl/render/plot.h ctl/render/range.c ctl/render/range.h ctl/render/ranking.c \
 	ctl/render/ranking.h ctl/render/shares.c ctl/render/shares.h \
 	ctl/render/ticker.c ctl/render/ticker.h ctl/render/worst.c ctl/render/worst.h
-ctl_libctl_a_SOURCES += ctl/cmd/worst.c
