@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "ctl/cmd/attach_session.h"
 #include "ctl/cmd/commands.h"
+#include "ctl/profile/profiler.h"
 #include "runtimes/attachment.h"
 #include "runtimes/erlang.h"
 #include "runtimes/hotspot_attach.h"
@@ -12,6 +13,9 @@
 static int measure(const struct bridge_session *session, struct target *target,
 		   struct attachment_options options)
 {
+	struct profiler *profiler = option_given(session->invocation, "profile")
+					    ? profiler_start(session->dir, target->pid)
+					    : NULL;
 	struct attachment *attachment = attachment_new(target, options);
 	int status = 0;
 	int64_t wait;
@@ -24,6 +28,7 @@ static int measure(const struct bridge_session *session, struct target *target,
 		status = fail("process %d: %s", target->pid, target->why);
 	if (attachment_end(attachment) < 0 && status == 0 && target_is_alive(target))
 		status = fail("process %d: %s", target->pid, target->why);
+	profiler_finish(profiler);
 	return status;
 }
 
@@ -76,6 +81,7 @@ static const struct command_option options[] = {
 	{ "app", 0, "NAME", "The app's name in the figures (default: the program's)" },
 	{ "node", 0, "NAME", "The name of the Erlang node that the process is" },
 	{ "no-safepoints", 0, NULL, "Leave out a JVM's safepoints" },
+	{ "profile", 0, NULL, PROFILE_HELP },
 	{ 0 },
 };
 

@@ -4,6 +4,8 @@
 
 #include <sys/types.h>
 
+#define PROFILE_HELP "Add time preempted, time blocked and stacks to the worst phases"
+
 struct profiler;
 
 /*

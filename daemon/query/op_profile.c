@@ -6,6 +6,7 @@
 #include "daemon/query/op_profile.h"
 
 #include "base/units.h"
+#include "daemon/core/log.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -18,6 +19,12 @@
 #define RECENT_NS (60 * NS_PER_SECOND)
 #define STALE_NS (86400 * NS_PER_SECOND)
 
+/* Which sample a profile is of. */
+struct profile_key {
+	uid_t uid;
+	int64_t pid, tid, end_ns, value;
+};
+
 struct kept_profile {
 	struct profile_key key;
 	uint64_t added_ns;
@@ -28,11 +35,6 @@ struct kept_profile {
 struct profiles {
 	struct buffer kept;
 };
-
-struct profiles *profiles_new(void)
-{
-	return calloc(1, sizeof(struct profiles));
-}
 
 static size_t count(const struct profiles *profiles)
 {
@@ -51,14 +53,25 @@ static void drop(struct profiles *profiles, struct kept_profile *profile)
 	buffer_truncate(&profiles->kept, profiles->kept.size - sizeof(*profile));
 }
 
-void profiles_free(struct profiles *profiles)
+static void destroy(void *self)
 {
-	if (!profiles)
-		return;
+	struct profiles *profiles = self;
+
 	while (count(profiles))
 		drop(profiles, at(profiles, 0));
 	buffer_done(&profiles->kept);
 	free(profiles);
+}
+
+int profiles_add(struct core *core, struct profiles **ret)
+{
+	static const struct module module = { .destroy = destroy };
+
+	*ret = calloc(1, sizeof(**ret));
+	if (!*ret)
+		return log_error(-ENOMEM, "out of memory");
+	core_add(core, &module, *ret);
+	return 0;
 }
 
 static struct kept_profile *find(const struct profiles *profiles, struct profile_key key)
@@ -73,10 +86,15 @@ static struct kept_profile *find(const struct profiles *profiles, struct profile
 	return NULL;
 }
 
-json_t *profiles_find(const struct profiles *profiles, struct profile_key key)
+json_t *profiles_find(const struct profiles *profiles, uid_t uid, const struct worst_row *row)
 {
-	const struct kept_profile *profile = find(profiles, key);
+	struct profile_key key = { uid, row->details.pid, row->details.tid, (int64_t)row->end_ns,
+				   (int64_t)row->value };
+	const struct kept_profile *profile;
 
+	if (!profiles)
+		return NULL;
+	profile = find(profiles, key);
 	/* Root may profile anyone. */
 	key.uid = 0;
 	profile = profile ?: find(profiles, key);

@@ -2,19 +2,10 @@
 #pragma once
 
 #include "daemon/query/op.h"
+#include "daemon/query/op_worst.h"
 
-struct profiles;
-
-extern const struct op op_profile;
-
-struct profiles *profiles_new(void); /* NULL if there is no memory. */
-void profiles_free(struct profiles *profiles);
-
-/* Which sample a profile is of. */
-struct profile_key {
-	uid_t uid;
-	int64_t pid, tid, end_ns, value;
-};
-
-/* A new reference to {"complete":..., "parts":[...], "stacks":[...]}, or NULL if there is none. */
-json_t *profiles_find(const struct profiles *profiles, struct profile_key key);
+/* The core owns it. Returns 0 or -ENOMEM. */
+int profiles_add(struct core *core, struct profiles **ret);
+/* A new reference to {"complete":..., "parts":[...], "stacks":[...]} for this sample of that user,
+ * or NULL if there is none. `profiles` may be NULL. */
+json_t *profiles_find(const struct profiles *profiles, uid_t uid, const struct worst_row *row);
