@@ -1,3 +1,4 @@
+/* base/memory.c: ends the program when an allocation fails. */
 #include "base/memory.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* base/pattern.c: parses patterns, and matches names and labels against them. */
 #include "base/pattern.h"
 
 #include <stdint.h>

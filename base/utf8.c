@@ -1,3 +1,4 @@
+/* base/utf8.c: tells valid UTF-8, and escapes the bytes that are not. */
 #include "base/utf8.h"
 
 #include <string.h>

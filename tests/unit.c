@@ -1,3 +1,4 @@
+/* tests/unit.c: the main() and the helpers of every Check program. */
 #include "tests/unit.h"
 
 #include <errno.h>
