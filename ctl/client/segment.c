@@ -1,3 +1,4 @@
+/* ctl/client/segment.c: adds up what one segment holds, as rows like the daemon's. */
 #include "ctl/client/segment.h"
 
 #include "ctl/cli/command.h"

@@ -1,3 +1,4 @@
+/* ctl/cmd/dump.c: `statctl dump`, which reads the segments with no daemon. */
 #include "base/sys.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"

@@ -5,6 +5,7 @@
 #include "ctl/cmd/attach_run.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/cmd/report.h"
+#include "ctl/profile/profiler.h"
 #include "ctl/run/preload.h"
 #include "ctl/run/private.h"
 #include "ctl/run/summary.h"
@@ -231,17 +232,21 @@ static int measure(struct run *run, const char *dir)
 	struct program program = { .argv = invocation->args, .dir = dir, .preload = run->preload };
 	struct attach_run *attach = NULL;
 	struct capture *capture = NULL;
+	struct profiler *profiler = NULL;
 	int status = option_given(invocation, "attach")
 			     ? attach_run_start(invocation, &program, &attach)
 			     : 0;
 
 	if (status == 0)
 		status = capture_start(invocation, dir, &capture);
+	if (status == 0 && option_given(invocation, "profile"))
+		profiler = profiler_start(dir, 0);
 	if (status == 0)
 		status = program_run(&program, &run->summary.ending);
 	/* A closed pipe must not take the place of the program's status. */
 	(void)signal(SIGPIPE, SIG_IGN);
 	run->has_failed |= attach_run_finish(attach) != 0;
+	profiler_finish(profiler);
 	run->has_failed |= capture_finish(capture) != 0;
 	if (status)
 		return status;
@@ -313,6 +318,7 @@ static const struct command_option options[] = {
 	  "Measure it and its children as 'statctl attach' does, from their start" },
 	{ "node", 0, "NAME", "With --attach: the name of the Erlang node that it starts" },
 	{ "no-safepoints", 0, NULL, "With --attach: leave out a JVM's safepoints" },
+	{ "profile", 0, NULL, PROFILE_HELP },
 	{ "check", 0, "EXPR...", "Exit 1 unless this holds, as in 'statctl check'" },
 	{ "repeat", 0, "N", "Run it N times; with --json, save every run for 'statctl diff'" },
 	{ "html", 0, "FILE", "Also save a page with plots" },

@@ -1,3 +1,4 @@
+/* proto/trace/record.c: checks the records of a trace, and names their parts. */
 #include "proto/trace/record.h"
 
 #include <stdbool.h>
