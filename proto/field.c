@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #define COUNTER KIND_BIT(SHM_COUNTER)
+#define PHASE KIND_BIT(SHM_PHASE)
 #define RATIO KIND_BIT(SHM_RATIO)
 #define SUMMED (COUNTER | KINDS_SAMPLED)
 #define RANGED (KINDS_VALUED | KINDS_SAMPLED)
@@ -37,6 +38,8 @@ const struct field field_table[FIELDS] = {
 	FIELD(FIELD_DENOMINATOR, "denominator", "DENOMINATOR", RATIO, .in_unit = 0),
 	FIELD(FIELD_PREDICTED, "predicted", "PREDICTED", COUNTER, COUNTER, .on_row = COUNTER,
 	      .in_trend = true, .per_second = true),
+	FIELD(FIELD_OPEN, "open", "OPEN", PHASE, .on_row = PHASE),
+	FIELD(FIELD_OLDEST, "oldest_open_ns", "OLDEST", PHASE, PHASE, .on_row = PHASE),
 };
 
 double field_percent(const struct field *field)

@@ -25,6 +25,8 @@ enum field_id {
 	FIELD_NUMERATOR,
 	FIELD_DENOMINATOR,
 	FIELD_PREDICTED,
+	FIELD_OPEN,
+	FIELD_OLDEST,
 	FIELDS,
 	FIELD_PERCENTILE = FIELDS /* Any other percentile. A reply has it only on request. */
 };

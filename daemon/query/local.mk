@@ -1,7 +1,7 @@
 daemon_libdaemon_a_SOURCES += \
 	daemon/query/get_json.c daemon/query/identity.c daemon/query/identity.h \
 	daemon/query/job.c daemon/query/job.h daemon/query/op.c daemon/query/op.h \
-	daemon/query/op_backup.c \
+	daemon/query/op_backup.c daemon/query/op_profile.c daemon/query/op_profile.h \
 	daemon/query/op_get.c daemon/query/op_get.h daemon/query/op_list.c daemon/query/op_list.h \
 	daemon/query/op_states.c daemon/query/op_states.h daemon/query/op_status.c \
 	daemon/query/part_list.c daemon/query/part_list.h daemon/query/query.c \

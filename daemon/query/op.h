@@ -26,6 +26,7 @@ struct backend {
 	struct model *model;
 	struct harvest *harvest;
 	struct trace *trace;
+	struct profiles *profiles;   /* May be NULL, if no one can ask for op_profile. */
 	const struct op *const *ops; /* Those that a request may name. Ends with NULL. */
 };
 
@@ -127,7 +128,7 @@ void op_close(struct op_call *call); /* Does nothing unless the call is open. */
 struct row_sink op_json_sink(struct emit *out);
 
 extern const struct op op_status, op_list, op_get, op_history, op_states, op_mmu, op_reset,
-	op_forget, op_enable, op_disable, op_record, op_trace, op_worst, op_backup;
+	op_forget, op_enable, op_disable, op_record, op_trace, op_worst, op_profile, op_backup;
 extern const struct op op_get_range, op_history_range, op_states_range, op_mmu_range;
 
 /* NULL if there is no such op. */

@@ -4,6 +4,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/series.h"
 #include "daemon/model/worst.h"
+#include "daemon/query/op_profile.h"
 #include "daemon/query/range.h"
 
 #include <errno.h>
@@ -194,7 +195,10 @@ static void yield_sample(struct op_call *call, const struct ranked_sample *ranke
 		&row.series);
 	(void)worst_details_decode(ranked->sample.details, ranked->sample.size, &row.details);
 	row.end_ns = worst_end_ns(call->backend->model, &row.details);
+	if (row.is_explained)
+		row.profile = profiles_find(call->backend->profiles, ranked->series->uid, &row);
 	op_yield(call, &row);
+	json_decref(row.profile);
 }
 
 static int worst_rows(struct op_call *call)

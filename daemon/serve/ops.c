@@ -6,5 +6,5 @@
 const struct op *const served_ops[] = {
 	&op_status, &op_list,	    &op_get,	&op_history, &op_states, &op_mmu,
 	&op_worst,  &op_prometheus, &op_trace,	&op_record,  &op_enable, &op_disable,
-	&op_reset,  &op_forget,	    &op_backup, NULL,
+	&op_reset,  &op_forget,	    &op_backup, &op_profile, NULL,
 };

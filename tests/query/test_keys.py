@@ -151,6 +151,8 @@ def is_met_anyway(op: str, key: str, beside: Json) -> bool:
 def test_every_key_has_an_effect_or_is_refused(sandbox: Sandbox) -> None:
     world, ignored, tried = World(sandbox), [], 0
     for op, keys in ops_and_keys(world.daemon):
+        if op == "profile":  # It needs all of its keys at once: see tests/profile.
+            continue
         values = world.values(op)
         base: Json = {"op": op, **{"trace": {"last": 3600}, "record": {"on": True}}.get(op, {})}
         for key in keys:
