@@ -12,11 +12,15 @@
 #include <csv.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define SEPARATORS ";\t,| " /* The first that splits a line sensibly is taken. */
 #define ROW_MAX 65536	    /* Of a row that runs over several lines. */
 #define BAD_ROWS_NAMED 10
 #define NO_COLUMN SIZE_MAX
+/* The years 2000 to 2099, as a spreadsheet numbers its days. */
+#define FIRST_DAY 36526
+#define LAST_DAY 73050
 #define ADD_A_HEADER "add a first line such as start,end or start_ms,duration_ms"
 
 /* What a header, or the first row, says of the rows. */
@@ -49,6 +53,7 @@ struct csv {
 
 	struct buffer held; /* For each row, its place and then its three cells. */
 	uint64_t n_rows;
+	int64_t last_start, last_end;
 	bool has_failed; /* Before any row was good. The error stands unless a log follows. */
 	bool may_be_output;
 	/* With no header, the rows whose second number is below the first, and the others. */
@@ -263,6 +268,15 @@ static int read_times(struct csv *csv, const struct csv_row *row, bool is_last_t
 	return r_second ?: r;
 }
 
+/* Days that are taken for seconds put pauses on top of each other, or make them far too short. */
+static bool may_be_days(const struct csv *csv, const struct csv_row *row, int64_t start, int64_t end)
+{
+	return !csv->layout.headings[CSV_START].unit && !strpbrk(row->start, "sS") &&
+	       start >= FIRST_DAY * NS_PER_SECOND && start < LAST_DAY * NS_PER_SECOND &&
+	       ((end > start && end - start < NS_PER_MS / 1000) ||
+		(start != csv->last_start && start < csv->last_end && end > csv->last_start));
+}
+
 static int give_row(struct csv *csv, const struct csv_row *row, const int64_t times[2])
 {
 	bool is_duration = has(&csv->layout, CSV_DURATION) || csv->below.n;
@@ -277,6 +291,13 @@ static int give_row(struct csv *csv, const struct csv_row *row, const int64_t ti
 				event.end > SCAN_MAX ? "the duration is too large"
 				: is_duration	     ? "the duration is negative"
 						     : "the pause ends before it starts");
+	if (may_be_days(csv, row, event.start, event.end))
+		return log_fail(csv->reader,
+				"%s: the start '%.60s' may be a spreadsheet's number for a date; save "
+				"it as a date and time, or if it is seconds, name the column start_s",
+				log_where(csv->reader, row->place), row->start);
+	csv->last_start = event.start;
+	csv->last_end = event.end;
 	log_stamp_offer(&event.stamp,
 			event.start >= SCAN_WALL_MIN ? LOG_CLOCK_WALL : LOG_CLOCK_NANOS, event.end);
 	log_event_name(&event, row->phase, strlen(row->phase));
@@ -362,11 +383,18 @@ static int read_row(struct csv *csv)
 	return 0;
 }
 
+static bool is_total(const struct csv *csv)
+{
+	const char *start = cell_at(csv, csv->layout.columns[CSV_START]);
+
+	return strcasecmp(start, "total") == 0 || strcasecmp(start, "sum") == 0;
+}
+
 static int read_row_or_header(struct csv *csv)
 {
 	struct csv_layout layout;
 
-	if (!csv->n_filled || read_row(csv) == 0)
+	if (!csv->n_filled || is_total(csv) || read_row(csv) == 0)
 		return 0;
 	/* Files that were joined each bring their header. */
 	if (csv->layout.has_header && read_header(csv, false, &layout)) {
@@ -401,7 +429,7 @@ static int read_line(struct csv *csv, const char *line)
 	const char *text = scan_past_blanks(line);
 
 	if (!csv->row_size &&
-	    (!text[strspn(text, SEPARATORS "\"\x1a")] || (csv->separator && is_comment(text))))
+	    (!text[strspn(text, SEPARATORS "\"`\x1a")] || (csv->separator && is_comment(text))))
 		return 0;
 	if (csv->separator) {
 		if (split(csv, line, csv->separator))

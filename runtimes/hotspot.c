@@ -197,7 +197,7 @@ static int set_log(struct hotspot *hotspot, const char *what)
 	return r;
 }
 
-/* Only ZGC's allocation needs the lines of gc+heap, and each line lengthens a pause. */
+/* Only the allocation of ZGC and CMS needs the lines of gc+heap, and each line lengthens a pause. */
 static const char *tags(bool no_safepoints, bool needs_heap)
 {
 	static const char all[] = "safepoint,gc,gc+phases,gc+heap",
@@ -229,8 +229,8 @@ static int finish_start(struct hotspot *hotspot, int r, struct hotspot_options o
 
 int hotspot_start(struct target *target, struct hotspot_options options, struct hotspot **ret)
 {
-	bool is_zgc = target_thread_named(target,
-					  (const char *const[]){ "ZDirector", "XDirector", NULL });
+	bool needs_heap = target_thread_named(
+		target, (const char *const[]){ "ZDirector", "XDirector", "CMS Main Thread", NULL });
 	struct hotspot *hotspot = hotspot_new(target);
 	int r = find_dir(hotspot);
 
@@ -241,7 +241,7 @@ int hotspot_start(struct target *target, struct hotspot_options options, struct 
 	}
 	if (r == 0) {
 		remove_logs(hotspot->dir);
-		r = set_log(hotspot, tags(options.no_safepoints, is_zgc));
+		r = set_log(hotspot, tags(options.no_safepoints, needs_heap));
 	}
 	r = finish_start(hotspot, r, options, ret);
 	if (r == 0) {

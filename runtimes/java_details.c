@@ -6,6 +6,7 @@
  *     Phase 1: Mark live objects 2.310ms        a full collection, each as it ends
  *        Used:  48M (100%)  48M (100%)  16M (33%)  14M (29%) ...     ZGC, after each phase
  *     Reclaimed:     -          -       34M (71%)  37M (79%) ...
+ *     CMS: 12940K->18957K(43712K)               its old generation, before a pause's own line
  */
 #include "runtimes/parser.h"
 #include "runtimes/scan.h"
@@ -51,21 +52,39 @@ static void read_zgc_table(struct log_reader *reader, struct log_event *event, c
 	}
 }
 
-static void read_sizes(struct log_reader *reader, struct log_event *event, const char *message)
+static bool read_change(const char *message, int64_t *ret_before, int64_t *ret_after)
 {
 	const char *text = strstr(message, "->");
-	int64_t before;
 
 	while (text && text > message && text[-1] != ' ')
 		text--;
-	if (!text || !scan_bytes(&text, &before) || !scan_word(&text, "->") ||
-	    !scan_bytes(&text, &event->used))
+	return text && scan_bytes(&text, ret_before) && scan_word(&text, "->") &&
+	       scan_bytes(&text, ret_after);
+}
+
+/* It sweeps beside the program, which shows only as a smaller generation at the next pause. */
+static void read_cms(struct log_reader *reader, const char *message)
+{
+	int64_t before, after;
+
+	if (!read_change(message, &before, &after))
+		return;
+	reader->java.cms_swept = reader->java.cms_used > before ? reader->java.cms_used - before : 0;
+	reader->java.cms_used = after;
+}
+
+static void read_sizes(struct log_reader *reader, struct log_event *event, const char *message)
+{
+	int64_t before;
+
+	if (!read_change(message, &before, &event->used))
 		return;
 	/* Serial's young collection ends after the full one inside it, which has told it all. */
 	if (scan_word(&message, "Pause Young") && event->collection.id == reader->java.heap_id - 1)
 		return;
 	reader->java.heap_id = event->collection.id;
-	event->freed = before > event->used ? before - event->used : 0;
+	event->freed = (before > event->used ? before - event->used : 0) + reader->java.cms_swept;
+	reader->java.cms_swept = 0;
 	log_give(reader, LOG_HEAP, event);
 }
 
@@ -113,6 +132,8 @@ void java_read_details(struct log_reader *reader, struct log_event *event, const
 
 	if (scan_word(&text, "Pause ") || scan_word(&text, "Concurrent ")) {
 		read_sizes(reader, event, message);
+	} else if (scan_word(&text, "CMS: ")) {
+		read_cms(reader, message);
 	} else {
 		read_part(reader, event, message);
 		read_zgc_table(reader, event, scan_past_blanks(message));

@@ -57,6 +57,7 @@ struct log_reader {
 		struct log_event collection;   /* The last that was given. */
 		int64_t heap_id;
 		int64_t zgc_used; /* From its table of the heap; negative outside one. */
+		int64_t cms_used, cms_swept; /* Bytes of its old generation. */
 	} java;
 	struct {
 		struct java8_event open[JAVA8_OPEN_MAX];

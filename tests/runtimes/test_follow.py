@@ -150,6 +150,16 @@ def test_a_pause_and_its_safepoint_are_one(sandbox: Sandbox, daemon: Daemon, log
     assert mmu(daemon, app="without")["paused_ns"] == 1 * US
 
 
+def test_what_cms_sweeps_was_allocated(sandbox: Sandbox, daemon: Daemon) -> None:
+    text = """[0.1s] GC(0) CMS: 0K->8192K(43712K)
+        [0.1s] GC(0) Pause Young (Allocation Failure) 20M->10M(61M) 1.000ms
+        [0.2s] GC(1) CMS: 3072K->9216K(43712K)
+        [0.2s] GC(1) Pause Young (Allocation Failure) 22M->11M(61M) 1.000ms
+    """
+    sandbox.statctl("follow", "-", stdin=text.encode())
+    assert figures(daemon, "jvm.allocated")["sum"] == (20 + 22 - (10 - 5)) << 20
+
+
 def test_a_table_keeps_its_header_across_a_restart(log: Log, daemon: Daemon) -> None:
     def add_row(text: str) -> None:
         with log.path.open("a") as file:

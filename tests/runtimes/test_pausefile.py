@@ -74,6 +74,8 @@ CSV = {
     "a line break in a cell": 'name,start,end\n"a ""b""\nc",1,1.003\n5",1.005,1.009\n,2.5,2.501\n',
     "old Mac": "start,end\r1,1.003\r1.005,1.009\r2.5,2.501\r",
     "joined": "start,end\n1,1.003\nduration_ms,start\n4,1.005\n1,2.5\n",
+    "pasted, with a total": "```\nstart,duration_ms\n1,3\n1.005,4\n2.5,1\nTotal,8\n```\n",
+    "seconds that could be days": "start,duration_ms\n47985,3\n47985.005,4\n47986.5,1\n",
     "a last half row": "start,end\n1,1.003\n1.005,1.009\n2.5,2.501\n3.1",
 }
 
@@ -81,6 +83,13 @@ CSV = {
 @pytest.mark.parametrize("name", CSV)
 def test_csv_as_people_save_it(sandbox: Sandbox, name: str) -> None:
     assert_usual_pauses(read(sandbox, CSV[name]))
+
+
+def test_a_spreadsheets_days_are_not_taken_for_seconds(sandbox: Sandbox) -> None:
+    rows = ",duration_ms\n47985.4035532407,150\n47985.4035648148,20\n"
+    assert "line 3: the start '47985.4035648148' may be" in refusal(sandbox, "start" + rows)
+    assert total(read(sandbox, "start_s" + rows))["paused_ns"] == 150 * MS
+    assert "spreadsheet" in refusal(sandbox, "start,end\n47985.4035532407,47985.4035533564\n")
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
