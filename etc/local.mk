@@ -1,5 +1,6 @@
 # Made here and not by configure, so that they follow a prefix that is given to make.
-TEMPLATED = etc/statd.service etc/statd-setup.service etc/user/statd.service \
+TEMPLATED = etc/statd.service etc/statd-setup.service etc/statd-follow@.service \
+	etc/user/statd.service \
 	etc/cmake/statclient-config.cmake etc/cmake/statclient-config-version.cmake
 CLEANFILES += $(TEMPLATED)
 EXTRA_DIST += $(TEMPLATED:=.in) etc/statd.conf debian
@@ -17,7 +18,7 @@ if HAVE_SYSTEMD
 systemduserunitdir = $(prefix)/lib/systemd/user
 sysusersdir = $(prefix)/lib/sysusers.d
 tmpfilesdir = $(prefix)/lib/tmpfiles.d
-systemdsystemunit_DATA = etc/statd.service etc/statd-setup.service
+systemdsystemunit_DATA = etc/statd.service etc/statd-setup.service etc/statd-follow@.service
 dist_systemdsystemunit_DATA = etc/statd.socket
 systemduserunit_DATA = etc/user/statd.service
 dist_sysusers_DATA = etc/sysusers.d/statd.conf

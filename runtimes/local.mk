@@ -25,13 +25,5 @@ BRIDGE_LIBS = libclient/.libs/libstatclient.a $(EI_LIBS)
 libclient/.libs/libstatclient.a: libclient/libstatclient.la ;
 EXTRA_ctl_statctl_DEPENDENCIES = libclient/.libs/libstatclient.a
 
-CLEANFILES += etc/statd-follow@.service
-EXTRA_DIST += etc/statd-follow@.service.in
-etc/statd-follow@.service: etc/statd-follow@.service.in Makefile
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's|@bindir[@]|$(bindir)|g' $< >$@
-if HAVE_SYSTEMD
-nodist_systemdsystemunit_DATA = etc/statd-follow@.service
-endif
-
 EXTRA_DIST += bench/attach.py
 include ctl/profile/local.mk

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from bridges import TARGETS, bridge, figures, mmu, stop, tell
-from support import Daemon, Process, Sandbox, need, wait_until
+from support import BUILD, Daemon, Process, Sandbox, need, wait_until
 
 US = 1000
 
@@ -175,6 +175,21 @@ def test_a_table_keeps_its_header_across_a_restart(log: Log, daemon: Daemon) -> 
     add_row("five,x")
     assert "'five' is not a time" in log.follow("--for", "1ms").wait().err
     assert not mmu(daemon)["exact"]
+
+
+def test_the_service_is_confined_and_its_command_works(sandbox: Sandbox, log: Log) -> None:
+    template, unit = BUILD / "etc/statd-follow@.service", sandbox.root / "follow.service"
+    analyze = need("systemd-analyze")
+    if not template.exists() or "--offline" not in sandbox.run([analyze, "--help"]).out:
+        pytest.skip("needs libsystemd, and systemd 250")
+    unit.write_text(template.read_text().replace("%f", str(log.path)))
+    sandbox.run([analyze, "security", "--offline=true", "--threshold=20", unit])
+    (command,) = re.findall(r"^ExecStart=\S+ (.*) \$OPTIONS$", unit.read_text(), re.M)
+    args = command.replace("/run/statd", str(sandbox.dir)).split()
+    statctl = bridge(sandbox, *args, env={"STATE_DIRECTORY": str(sandbox.root / "kept")})
+    log.write(2)
+    log.assert_all_counted_once(statctl)
+    assert len(list((sandbox.root / "kept").iterdir())) == 1
 
 
 def test_go(sandbox: Sandbox, daemon: Daemon, tmp_path: Path) -> None:
