@@ -98,7 +98,7 @@ def measure(rig: Rig, options: Options, target: Target, env: dict[str, str]) -> 
         ]
         statctl = rig.spawn(command, env)
         op, keys = ("get", {"match": [target.series]}) if target.series else ("states", {})
-        wait_until(lambda: daemon.ask(op, fresh=True, app=app, **keys)["rows"], "the attach")
+        wait_until(lambda: daemon.ask(op, app=app, **keys)["rows"], "the attach")
         before = cpu_seconds(statctl.pid)
         times = work()
         shares.append(100 * (cpu_seconds(statctl.pid) - before) / times[1])
