@@ -269,7 +269,8 @@ static int read_times(struct csv *csv, const struct csv_row *row, bool is_last_t
 }
 
 /* Days that are taken for seconds put pauses on top of each other, or make them far too short. */
-static bool may_be_days(const struct csv *csv, const struct csv_row *row, int64_t start, int64_t end)
+static bool may_be_days(const struct csv *csv, const struct csv_row *row, int64_t start,
+			int64_t end)
 {
 	return !csv->layout.headings[CSV_START].unit && !strpbrk(row->start, "sS") &&
 	       start >= FIRST_DAY * NS_PER_SECOND && start < LAST_DAY * NS_PER_SECOND &&
@@ -292,10 +293,11 @@ static int give_row(struct csv *csv, const struct csv_row *row, const int64_t ti
 				: is_duration	     ? "the duration is negative"
 						     : "the pause ends before it starts");
 	if (may_be_days(csv, row, event.start, event.end))
-		return log_fail(csv->reader,
-				"%s: the start '%.60s' may be a spreadsheet's number for a date; save "
-				"it as a date and time, or if it is seconds, name the column start_s",
-				log_where(csv->reader, row->place), row->start);
+		return log_fail(
+			csv->reader,
+			"%s: the start '%.60s' may be a spreadsheet's number for a date; save "
+			"it as a date and time, or if it is seconds, name the column start_s",
+			log_where(csv->reader, row->place), row->start);
 	csv->last_start = event.start;
 	csv->last_end = event.end;
 	log_stamp_offer(&event.stamp,

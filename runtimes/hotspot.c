@@ -197,7 +197,8 @@ static int set_log(struct hotspot *hotspot, const char *what)
 	return r;
 }
 
-/* Only the allocation of ZGC and CMS needs the lines of gc+heap, and each line lengthens a pause. */
+/* Only the allocation of ZGC and CMS needs the lines of gc+heap, and each line lengthens a pause.
+ */
 static const char *tags(bool no_safepoints, bool needs_heap)
 {
 	static const char all[] = "safepoint,gc,gc+phases,gc+heap",

@@ -69,7 +69,8 @@ static void read_cms(struct log_reader *reader, const char *message)
 
 	if (!read_change(message, &before, &after))
 		return;
-	reader->java.cms_swept = reader->java.cms_used > before ? reader->java.cms_used - before : 0;
+	reader->java.cms_swept =
+		reader->java.cms_used > before ? reader->java.cms_used - before : 0;
 	reader->java.cms_used = after;
 }
 
