@@ -456,7 +456,9 @@ static int skip_bad_row(struct csv *csv, bool is_table)
 
 	(void)csv_fini(&csv->parser, NULL, NULL, NULL);
 	csv->row_size = 0;
-	if (csv->may_be_output) {
+	/* Before its first pause, a JVM's log has lines that could be a table's header. */
+	if (csv->may_be_output ||
+	    (!is_table && reader->n_lines[LOG_JAVA] + reader->n_lines[LOG_JAVA8])) {
 		csv->separator = 0;
 		return 0;
 	}

@@ -87,6 +87,13 @@ struct log_event {
 	char name[LOG_NAME_SIZE]; /* UTF-8. */
 };
 
+struct log_span {
+	int64_t start, end;
+};
+
+/* Moves a pause behind the one before, if only the rounding of their stamps makes them overlap. */
+void pause_place_after(struct log_span *last, int64_t *start, int64_t *end, int64_t latest);
+
 /* Whether a pause that was logged since the last safepoint lay in this one. */
 bool safepoint_holds(const char *operation, int64_t start, int64_t end, int64_t pause_start,
 		     int64_t pause_end);

@@ -42,6 +42,7 @@ struct log_bridge {
 	const struct log_writer *last_writer; /* Of a pause. */
 
 	int64_t now, since;
+	struct log_span last_in_mmu;
 	int64_t last_ns;    /* The end of the last pause. */
 	int64_t lost_since; /* Until the next event is known, or NO_TIME. */
 	bool has_safepoints;
@@ -171,7 +172,7 @@ static void lose_open_pause(struct log_bridge *bridge)
 }
 
 static void record_pause(struct log_bridge *bridge, const struct log_writer *writer,
-			 const struct log_event *event)
+			 struct log_event *event)
 {
 	if (event->format == LOG_NODE && is_worker(bridge, writer)) {
 		log_series_pause(&bridge->series, event, LOG_PAUSE_OF_WORKER);
@@ -184,18 +185,21 @@ static void record_pause(struct log_bridge *bridge, const struct log_writer *wri
 	if (bridge->has_safepoints) {
 		bridge->open_start = bridge->open_end ? bridge->open_start : event->start;
 		bridge->open_end = event->end;
+	} else if (event->format != LOG_CSV) {
+		pause_place_after(&bridge->last_in_mmu, &event->start, &event->end, bridge->now);
 	}
 	log_series_pause(&bridge->series, event,
 			 bridge->has_safepoints ? LOG_PAUSE_IN_SAFEPOINT : LOG_PAUSE_ALONE);
 }
 
-static void record_safepoint(struct log_bridge *bridge, const struct log_event *event)
+static void record_safepoint(struct log_bridge *bridge, struct log_event *event)
 {
 	/* Only its end is compared: a safepoint may hold several pauses, and time between them. */
 	if (bridge->open_end && safepoint_holds(event->name, event->start, event->end,
 						bridge->open_end, bridge->open_end))
 		bridge->open_end = 0;
 	lose_open_pause(bridge);
+	pause_place_after(&bridge->last_in_mmu, &event->start, &event->end, bridge->now);
 	log_series_safepoint(&bridge->series, event);
 }
 

@@ -229,14 +229,18 @@ static void make_run(struct joining *joining, struct item_range range)
 {
 	struct pause_run run = { .from = MMU_LATEST, .to = MMU_EARLIEST };
 	struct pause_runs *runs = joining->runs;
+	struct log_span last = { 0 };
 
 	find_holes(joining, range);
 	for (size_t i = 0; i < range.n; i++)
 		if (range.items[i].type == LOG_SAFEPOINT)
 			absorb_pauses(&runs->phases, range, i);
-	for (const struct log_item *item = range.items; item < range.items + range.n; item++)
-		if (item->type != LOG_COLLECTION)
-			add_pause(&run, (struct mmu_pause){ item->start, item->end, item->phase });
+	for (struct log_item *item = range.items; item < range.items + range.n; item++) {
+		if (item->type == LOG_COLLECTION)
+			continue;
+		pause_place_after(&last, &item->start, &item->end, MMU_LATEST);
+		add_pause(&run, (struct mmu_pause){ item->start, item->end, item->phase });
+	}
 	if (runs->n_runs == 1 && run.log.n_pauses)
 		joining->second_run = joining->pieces[range.items[0].piece].place;
 	add_run(runs, &run);

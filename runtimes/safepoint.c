@@ -34,6 +34,20 @@ bool safepoint_holds(const char *operation, int64_t start, int64_t end, int64_t 
 	       pause_end - pause_start <= end - start + NS_PER_MS / 10;
 }
 
+void pause_place_after(struct log_span *last, int64_t *start, int64_t *end, int64_t latest)
+{
+	int64_t overlap = last->end - *start;
+	/* One that starts earlier holds the last: Serial logs a full collection in a young one. */
+	bool follows = overlap > 0 && overlap <= NS_PER_MS && *start >= last->start;
+
+	last->start = *start;
+	if (follows && *end <= latest - overlap) {
+		*start += overlap;
+		*end += overlap;
+	}
+	last->end = *end;
+}
+
 static bool read_field(const char *message, const char *name, int64_t unit, const char *suffix,
 		       int64_t *ret)
 {

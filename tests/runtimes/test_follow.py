@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from bridges import TARGETS, bridge, figures, mmu, stop, tell
+from pauses import read, total
 from support import BUILD, Daemon, Process, Sandbox, need, wait_until
 
 US = 1000
@@ -150,6 +151,20 @@ def test_a_pause_and_its_safepoint_are_one(sandbox: Sandbox, daemon: Daemon, log
     assert mmu(daemon, app="without")["paused_ns"] == 1 * US
 
 
+def test_rounded_stamps_and_lines_like_a_header_lose_nothing(
+    sandbox: Sandbox, daemon: Daemon
+) -> None:
+    text = """2021-05-17T09:41:07.100+0000: [GC pause (G1 Evacuation Pause) (young)
+ [G1Ergonomics (CSet Construction) start choosing CSet, time: 9 ms, target pause time: 9 ms]
+, 0.0027000 secs]
+2021-05-17T09:41:07.102+0000: [Full GC (Allocation Failure)  9M->2M(64M), 0.0050000 secs]
+""".replace(
+        "2021-05-17T09:41:07", time.strftime("%FT%T", time.gmtime(time.time() - 1))
+    )
+    assert sandbox.statctl("follow", "-", stdin=text.encode()).err == ""
+    assert mmu(daemon)["paused_ns"] == total(read(sandbox, text))["paused_ns"] == 7700 * US
+
+
 def test_what_cms_sweeps_was_allocated(sandbox: Sandbox, daemon: Daemon) -> None:
     text = """[0.1s] GC(0) CMS: 0K->8192K(43712K)
         [0.1s] GC(0) Pause Young (Allocation Failure) 20M->10M(61M) 1.000ms
@@ -207,10 +222,10 @@ def test_go(sandbox: Sandbox, daemon: Daemon, tmp_path: Path) -> None:
     go.wait()
     assert statctl.wait().status == 0
     row = daemon.rows("get", "go.pause", by="process")[0]
-    total = row["over"]["total"]
-    assert (row["app"], row["pid"], total["count"]) == ("churn", go.pid, 2 * collections)
+    pause = row["over"]["total"]
+    assert (row["app"], row["pid"], pause["count"]) == ("churn", go.pid, 2 * collections)
     # Go cuts each length to two digits, or to the µs.
-    assert paused * 0.9 - total["count"] * US <= total["sum"] <= paused
+    assert paused * 0.9 - pause["count"] * US <= pause["sum"] <= paused
     assert mmu(daemon)["exact"]
 
 
