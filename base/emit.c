@@ -266,6 +266,12 @@ static void emit_word(struct emit *out, const char *key, json_t *value, const ch
 	buffer_add_text(&out->text, word);
 }
 
+void emit_verbatim(struct emit *out, const char *key, const char *json)
+{
+	put_key(out, key);
+	buffer_add_text(&out->text, json);
+}
+
 void emit_null(struct emit *out, const char *key)
 {
 	emit_word(out, key, json_null(), "null");

@@ -28,6 +28,8 @@ void emit_uint(struct emit *out, const char *key, uint64_t value); /* A float fr
 void emit_real(struct emit *out, const char *key, double value);   /* NaN and infinity: null. */
 /* NULL is null. A byte that is not UTF-8 is written as \xNN. */
 void emit_string(struct emit *out, const char *key, const char *value);
+/* A value that is JSON already. */
+void emit_verbatim(struct emit *out, const char *key, const char *json);
 /* Takes over the caller's reference. NULL counts as running out of memory. */
 void emit_json(struct emit *out, const char *key, json_t *value);
 

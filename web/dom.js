@@ -1,28 +1,15 @@
-// Builds elements. Text only ever becomes text nodes, so no name can be taken for markup.
+// Builds elements, and changes the page in place. Text only ever becomes text nodes, so no name can
+// be taken for markup.
 
-// What the reader has chosen. It outlasts each drawing of the page.
-const view = {
-    horizon: 'total',
-    app: '',
-    filter: '',
-    process: null,
-    window: null,
-    zoom: null,
-    paused: false,
-    sorts: new Map(),
-    expanded: new Set(),
-    colours: new Map(),
-};
+// What an element has beside its attributes. patch() carries these over.
+const PROPERTIES =
+    ['onclick', 'oninput', 'onchange', 'onsubmit', 'onpointermove', 'onpointerleave', 'plot'];
 
-function choose(changes) {
-    Object.assign(view, changes);
-    render();
-}
-
-function fill(element, attributes, children) {
+function html(tag, attributes = {}, ...children) {
+    const element = document.createElement(tag);
     for (const [name, value] of Object.entries(attributes)) {
-        if (name.startsWith('on'))
-            element.addEventListener(name.slice(2), value);
+        if (PROPERTIES.includes(name))
+            element[name] = value;
         else if (value !== false && value !== undefined && value !== null)
             element.setAttribute(name, value === true ? '' : value);
     }
@@ -32,75 +19,118 @@ function fill(element, attributes, children) {
     return element;
 }
 
-function html(tag, attributes = {}, ...children) {
-    return fill(document.createElement(tag), attributes, children);
+function isSameNode(old, fresh) {
+    return old.nodeName === fresh.nodeName && old.id === fresh.id;
 }
 
-function svg(tag, attributes = {}, ...children) {
-    return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+function patchAttributes(old, fresh) {
+    for (const name of old.getAttributeNames())
+        if (!fresh.hasAttribute(name) && name !== 'open') old.removeAttribute(name);
+    for (const {name, value} of fresh.attributes)
+        if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    for (const name of PROPERTIES) old[name] = fresh[name];
 }
 
-function note(text) {
+function patchChildren(parent, children) {
+    let old = parent.firstChild;
+    for (const fresh of children) {
+        // Moving an element would take its focus, so those before it are removed.
+        let match = old;
+        while (match && fresh.id && !isSameNode(match, fresh)) match = match.nextSibling;
+        if (!match || !isSameNode(match, fresh)) {
+            parent.insertBefore(fresh, old);
+            continue;
+        }
+        while (old !== match) old = removeAndGetNext(old);
+        patch(old, fresh);
+        old = old.nextSibling;
+    }
+    while (old) old = removeAndGetNext(old);
+}
+
+function removeAndGetNext(node) {
+    const next = node.nextSibling;
+    node.remove();
+    return next;
+}
+
+// Makes `old` like `fresh`, and so keeps the focus, scrolling, selected text and open menus.
+function patch(old, fresh) {
+    if (!(old instanceof Element)) {
+        if (old.data !== fresh.data) old.data = fresh.data;
+        return;
+    }
+    const isField = old instanceof HTMLInputElement || old instanceof HTMLSelectElement;
+    if (old.classList.contains('drawn') || (isField && old.closest('details[open]'))) return;
+    const value = fresh.value;
+    patchAttributes(old, fresh);
+    if (isField && old === document.activeElement) return;
+    patchChildren(old, [...fresh.childNodes]);
+    if (isField && old.type !== 'file') old.value = value;
+}
+
+function note(...text) {
     return html('p', {class: 'note'}, text);
 }
 
-function warning(text) {
+function warning(...text) {
     return html('p', {class: 'warning'}, text);
 }
 
-function section(id, title, subtitle, ...children) {
-    return html('section', {id}, html('h2', {}, title, html('small', {}, subtitle)), children);
+function heading(title, ...aside) {
+    return html('h2', {}, title, html('small', {}, aside));
 }
 
-function card(title, aside, ...children) {
-    const heading = html('h3', {}, html('span', {title}, title), html('small', {}, aside));
-    return html('div', {class: 'card'}, heading, children);
+function card(id, title, aside, ...children) {
+    const top = html('h3', {}, html('span', {}, title), html('small', {}, aside));
+    return html('div', {id, class: 'card'}, top, children);
+}
+
+// With `href`, it leads somewhere.
+function tile(name, value, detail, href = null) {
+    return html(href ? 'a' : 'div', {class: 'tile', href}, html('span', {}, name),
+        html('b', {}, value), html('small', {}, detail));
+}
+
+function tag(text, kind = '') {
+    return html('span', {class: `tag ${kind}`}, text);
 }
 
 // `choices` is a list of [value, text].
 function select(id, label, choices, current, onChoice) {
     const options =
-        choices.map(([value, text]) => html('option', {selected: value === current}, text));
-    const onchange = event => onChoice(choices[event.target.selectedIndex][0]);
-    return html('select', {id, 'aria-label': label, onchange}, options);
+        choices.map(([value, text]) => html('option', {value, selected: value === current}, text));
+    return html('select',
+        {id, 'aria-label': label, onchange: event => onChoice(event.target.value)}, options);
 }
 
-// The first `count` items, until the reader asks for all, and the button that asks.
-function abridge(key, items, count) {
-    if (items.length <= count || view.expanded.has(key)) return [items, null];
-    const onclick = () => choose({expanded: view.expanded.add(key)});
-    return [
-        items.slice(0, count),
-        html('button', {class: 'more', onclick}, `Show all ${formatNumber(items.length)}`)
-    ];
-}
+const colours = new Map();
 
-// The same name keeps its colour all over the page, and as a live page is renewed.
+// A name keeps its colour all over the page. Returns the name of a variable of the styles.
 function colourOf(family, name) {
-    if (!view.colours.has(family)) view.colours.set(family, new Map());
-    const colours = view.colours.get(family);
-    if (family === 'state' && name === 'other') return 'var(--other)';
-    if (!colours.has(name)) colours.set(name, `var(--c${colours.size % 10})`);
-    return colours.get(name);
+    if (!colours.has(family)) colours.set(family, new Map());
+    const given = colours.get(family);
+    if (family === 'state' && name === 'other') return '--other';
+    if (!given.has(name)) given.set(name, `--c${given.size % 10}`);
+    return given.get(name);
 }
 
-// `entries` is a list of [colour, text].
+// `entries` have a name and a colour.
 function legend(entries) {
-    return html('div', {class: 'legend'}, entries.map(([colour,
-        text]) => html('span', {}, html('i', {style: `background:${colour}`}), text)));
+    return html('div', {class: 'legend'}, entries.map(({name,
+        colour}) => html('span', {}, html('i', {style: `background:var(${colour})`}), name)));
 }
 
 // `facts` is a list of [name, value]; those with no value are left out.
-function showTip(event, title, facts) {
+function showTip({clientX, clientY}, title, facts) {
     const tip = document.getElementById('tip');
     const lines = facts.filter(fact => fact[1]).map(([name,
         value]) => html('div', {}, html('span', {}, name), html('b', {}, value)));
     tip.replaceChildren(html('strong', {}, title), ...lines);
     tip.hidden = false;
-    const left = Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20);
-    const above = event.clientY + 14 + tip.offsetHeight > innerHeight;
-    tip.style.left = Math.max(0, left) + 'px';
-    tip.style.top = event.clientY + (above ? -14 - tip.offsetHeight : 14) + 'px';
+    const above = clientY + 14 + tip.offsetHeight > innerHeight;
+    tip.style.left = Math.max(0, Math.min(clientX + 14, innerWidth - tip.offsetWidth - 20)) + 'px';
+    tip.style.top = clientY + (above ? -14 - tip.offsetHeight : 14) + 'px';
 }
 
 function hideTip() {

@@ -1,9 +1,5 @@
 // Numbers and names as people read them, in the same style as statctl's tables.
 
-const HORIZONS = new Map([
-    ['1s', 1], ['10s', 10], ['1m', 60], ['10m', 600], ['1h', 3600], ['10h', 36000],
-    ['total', Infinity]
-]);
 const GROUPED = new Intl.NumberFormat('en-US');
 const UNKNOWN = '\u2013';
 
@@ -63,10 +59,54 @@ function formatBrief(value, unit) {
     return formatScaled(value, 1000, ['', 'k', 'M', 'G', 'T', 'P', 'E']);
 }
 
+function formatFigure(name, value, row) {
+    if (name === 'count' || name === 'open') return formatNumber(value);
+    if (name === 'oldest_open_ns') return formatDuration(value);
+    if (name.startsWith('rate')) return formatRate(value, isSampled(row) ? null : row.unit);
+    if (name === 'value' && row.kind === 'ratio' && value <= 1) return formatPercent(value);
+    return formatValue(value, row.unit);
+}
+
+function twoDigits(number) {
+    return String(number).padStart(2, '0');
+}
+
+// A file of pauses may count its seconds from the program's start.
+function isDate(seconds) {
+    return seconds > 1e8;
+}
+
+function formatDate(seconds) {
+    const date = new Date(seconds * 1000);
+    return `${date.getFullYear()}-${twoDigits(date.getMonth() + 1)}-${twoDigits(date.getDate())}`;
+}
+
+// All times are in the browser's zone, which the header names.
 function formatClock(seconds, decimals = 0) {
-    const options = {hourCycle: 'h23', hour: '2-digit', minute: '2-digit', second: '2-digit'};
-    if (decimals) options.fractionalSecondDigits = decimals;
-    return new Date(seconds * 1000).toLocaleTimeString('en-GB', options);
+    if (!isDate(seconds)) return `${seconds.toFixed(decimals)} s`;
+    const date = new Date(Math.floor(seconds) * 1000);
+    const parts = [date.getHours(), date.getMinutes(), date.getSeconds()].map(twoDigits);
+    const fraction = String(Math.floor(seconds % 1 * 10 ** decimals)).padStart(decimals, '0');
+    return parts.join(':') + (decimals ? '.' + fraction : '');
+}
+
+// With the date, unless that is today's.
+function formatTime(seconds, decimals = 0) {
+    if (!known(seconds)) return UNKNOWN;
+    const hasDate = isDate(seconds) && formatDate(seconds) !== formatDate(Date.now() / 1000);
+    return (hasDate ? formatDate(seconds) + ' ' : '') + formatClock(seconds, decimals);
+}
+
+function formatZone(seconds) {
+    const minutes = -new Date(seconds * 1000).getTimezoneOffset(), size = Math.abs(minutes);
+    return 'UTC' +
+        (size ? `${minutes < 0 ? '-' : '+'}${twoDigits(Math.floor(size / 60))}:${
+                    twoDigits(size % 60)}` :
+                '');
+}
+
+function formatMmu(value, isExact) {
+    return (known(value) && isExact === false ? '~' : '') + formatPercent(value);
 }
 
 function formatCount(n, noun) {
@@ -79,20 +119,39 @@ function visible(text) {
         c => c === '\n' ? '\\n' : '\\u' + c.charCodeAt(0).toString(16).padStart(4, '0'));
 }
 
-function seriesName(row) {
+function labelsText(row) {
     const labels = Object.entries(row.labels ?? {}).map(([k, v]) => `${k}=${JSON.stringify(v)}`);
-    return row.name + (labels.length ? `{${labels.join(',')}}` : '');
+    return labels.length ? `{${labels.join(',')}}` : '';
 }
 
-// The horizon asked for, or else the next longer one that these rows have.
-function horizonOf(rows, wanted) {
-    const names = [...HORIZONS.keys()];
-    return names.slice(names.indexOf(wanted)).find(name => rows.some(row => row.over?.[name])) ??
-        'total';
+function seriesName(row) {
+    return row.name + labelsText(row);
 }
 
-function horizonWords(horizon) {
-    return horizon === 'total' ? 'since the start or the last reset' : `over the last ${horizon}`;
+function threadName(row) {
+    const parts = row.type ? [row.type, row.id] : [row.thread];
+    const name = parts.filter(part => (part ?? '') !== '').join(' ');
+    return [name, known(row.tid) && `tid ${row.tid}`].filter(Boolean).join(', ') || 'other threads';
+}
+
+function isSampled(row) {
+    return row.kind === 'sampler' || row.kind === 'phase';
+}
+
+// The figures of the one horizon that was asked for. A saved run has all, and total is shown.
+function figuresOf(row) {
+    return row?.over?.total ?? Object.values(row?.over ?? {})[0] ?? {};
+}
+
+function figureOf(row, name) {
+    return figuresOf(row)[name] ?? row?.[name];
+}
+
+// The time that a row's figures cover.
+function coverageOf(row) {
+    const {from, to} = figuresOf(row);
+    if (row?.over?.range) return known(from) ? `${formatTime(from)} to ${formatTime(to)}` : '';
+    return row?.over?.total ? 'since the start' : `last ${Object.keys(row?.over ?? {})[0]}`;
 }
 
 function greatest(list, valueOf) {

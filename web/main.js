@@ -1,179 +1,228 @@
 // Puts the page together, and keeps a live one current.
 
-const REFRESH_MS = 5000;
+const PAGE = JSON.parse(document.getElementById('data').textContent);
+const RENEWAL_MS = 2000;
+const APPS_LISTED = 100;
 
-let report;
-let failure = null;  // Why a live page could not be renewed.
+const session = {
+    source: null,
+    failure: null,  // Why the daemon's figures could not be had.
+    context: null,  // Of the last drawing that got the daemon's status.
+    drawing: 0,     // The number of the latest. An earlier one changes nothing any more.
+    timer: 0,
+    baselineFile: null,
+};
 
-function readReport(page) {
-    const data = JSON.parse(page.getElementById('data').textContent);
-    const rows = ['get', 'threads', 'types', 'mmu'].flatMap(key => data[key]?.rows ?? []);
-    const history = new Map(data.history?.rows.map(row => [seriesKey(row), row.points]));
-    report = {
-        data,
-        history,
-        time: data.get?.time ?? data.history?.time ?? data.about.time,
-        users: new Set(rows.map(row => row.user))
+// The ranges of seconds, minutes and hours each begin at a whole step, so the finest that has all
+// the history tells best where it begins.
+function oldestTime(status) {
+    const starts =
+        [status.time - (status.uptime ?? 0), ...Object.values(status.history?.since ?? {})].filter(
+            known);
+    const oldest = least(starts, start => start);
+    return status.since ?? greatest(starts.filter(start => start < oldest + 3600), start => start);
+}
+
+function baselineOf(source, range) {
+    const vs = chosen('vs'), file = session.baselineFile;
+    if (vs === 'file')
+        return file?.source && {source: file.source, keys: {over: 'total'}, name: file.name};
+    const length = range.isLive && known(range.seconds) ? range.seconds : range.to - range.from;
+    const shift = {before: length, day: 86400}[vs];
+    const then = new TimeRange(
+        shift ? rangeText(range.to - length - shift, range.to - shift) : vs, range.now, 0);
+    return !then.isLive && {source, keys: then.keys(), name: String(then)};
+}
+
+// All that the sections need to ask for their figures.
+async function contextOf(source) {
+    const status = await source.ask('status', {sort: '-series', limit: APPS_LISTED});
+    const range = new TimeRange(chosen('range') || (source.isLive ? '' : 'total'),
+        status.until ?? status.time, oldestTime(status));
+    const name = chosen('app'), user = chosen('user');
+    const apps = name ? (await source.ask('status', {search: name,
+        limit: 1000})).rows.filter(row => row.app === name && (!user || [row.user,
+        String(row.uid)].includes(user))) :
+                        status.rows;
+    const hasManyUsers = new Set(status.rows.map(row => row.uid)).size > 1;
+    const isOne = name ? apps.length < 2 : status.total === 1;
+    return {
+        source,
+        status,
+        range,
+        apps,
+        // One name may be several users' apps. The overview then lets the reader choose.
+        owner: !isOne   ? {user} :
+            apps.length ? ownerOf(apps[0]) :
+                          {app: name, user},
+        baseline: baselineOf(source, range),
+        appName: row => hasManyUsers ? `${row.app} (${row.user})` : row.app,
     };
-    report.apps = [...new Set(rows.map(appName))];
 }
 
-function appName(row) {
-    return report.users.size > 1 ? `${row.app} (${row.user})` : row.app;
+function emptyNotice({source, status, apps, range}) {
+    const allApps = html('a', {href: linkToApp(null)}, 'Show all apps');
+    if (chosen('app') && !apps.length && (range.isLive || !source.isLive))
+        return warning(
+            `There is no app "${
+                chosen('app')}": the name is mistyped, or the app has ended and expired. `,
+            allApps);
+    if (status.total > 0) return null;
+    return warning('Nothing has been measured.',
+        source.isLive &&
+            ' This page shows only the programs of the users named by "users" in [http] of statd.conf.');
 }
 
-function rowsOf(key) {
-    return (report.data[key]?.rows ?? []).filter(row => !view.app || appName(row) === view.app);
-}
-
-function isLive() {
-    return report.data.about.live && location.protocol.startsWith('http');
-}
-
-function warnings() {
-    const {data} = report;
-    const cut = {
-        get: 'series',
-        threads: 'threads',
-        types: 'thread types',
-        mmu: 'processes with pauses',
-        history: 'plots over time'
-    };
-    const drops = Object.entries(data.status?.dropped ?? {}).filter(([, count]) => count > 0);
+function noticesSection(context) {
+    const {source, status, baseline} = context, omissions = source.isLive ? [] : source.omissions();
+    const drops = Object.entries(status.dropped ?? {}).filter(([, count]) => count > 0);
+    const stop = html('a', {href: linkTo({vs: ''})}, 'Stop comparing');
     return [
-        failure &&
-            `The daemon does not answer (${failure}). These figures are from ${
-                formatClock(report.time)}.`,
-        ...Object.keys(cut).map(key => data[key]?.cut &&
-                `Only the first ${formatNumber(data[key].rows.length)} ${
-                    cut[key]} are here. Select fewer, by app or by pattern.`),
-        data.get?.stale > 0 &&
-            `${
-                formatCount(data.get.stale,
-                    'writer')} stood in mid-write, so the newest writes may be missing.`,
+        session.failure &&
+            warning(`The daemon does not answer (${session.failure}). The page keeps trying.`),
+        emptyNotice(context),
+        baseline ? html('p', {class: 'verdict'}, `Compared with ${baseline.name}. `, stop) :
+                   chosen('vs') === 'file' &&
+                warning(session.baselineFile ?
+                        `${
+                            session.baselineFile
+                                .name} is neither a saved page nor a file of "statctl run --json". ` :
+                        'Choose the file to compare with again. ',
+                    stop),
+        omissions.length > 0 &&
+            warning(`This page keeps the busiest and the worst: ${
+                omissions.join(', ')}. To see others, save one of fewer apps or patterns.`),
         drops.length > 0 &&
-            'The daemon has dropped: ' +
-                drops.map(([cause, count]) => `${cause} ${formatNumber(count)}`).join(', '),
-        ...data.status?.warnings ?? [],
-        ...data.mmu?.warnings ?? [],
-    ].filter(Boolean)
-        .map(warning);
+            warning('The daemon has dropped: ',
+                drops.map(([cause, count]) => `${cause} ${formatNumber(count)}`).join(', ')),
+        status.lost?.to > context.range.from &&
+            warning(`The figures from ${formatTime(status.lost.from)} to ${
+                formatTime(status.lost.to)} were lost.`),
+        [...status.warnings ?? [], ...PAGE.replies?.['mmu/file']?.warnings ?? []].map(
+            text => warning(text)),
+    ];
 }
 
-function toggleTheme() {
-    const root = document.documentElement;
-    const dark = getComputedStyle(root).colorScheme === 'dark';
-    root.dataset.theme = dark ? 'light' : 'dark';
+function show(id, children) {
+    const element = document.getElementById(id);
+    patchChildren(element, [...html('div', {}, children || null).childNodes]);
+    drawPlots(element);
 }
 
-function controls() {
-    const horizons = [...HORIZONS.keys()].map(horizon => html('button', {
-        id: 'over-' + horizon,
-        'aria-pressed': String(horizon === view.horizon),
-        onclick: () => choose({horizon, zoom: null}),
-    },
-                                                  horizon));
-    const apps = [['', 'All apps'], ...report.apps.map(app => [app, app])];
-    const oninput = event => {
-        view.filter = event.target.value;
-        renderMain();
-    };
-    return html('nav', {},
-        report.apps.length > 1 &&
-            select('app', 'App', apps, view.app, app => choose({app, zoom: null})),
-        report.data.get &&
-            [
-                html('input', {
-                    id: 'filter',
-                    type: 'search',
-                    placeholder: 'Filter metrics',
-                    'aria-label': 'Filter metrics',
-                    value: view.filter,
-                    oninput
-                }),
-                html('div', {class: 'choices', role: 'group', 'aria-label': 'Horizon'}, horizons),
-            ],
-        isLive() &&
-            html('button', {id: 'live', onclick: () => choose({paused: !view.paused})},
-                view.paused ? 'Resume' : 'Pause'),
-        html('button', {
-            id: 'theme',
-            title: 'Light or dark',
-            'aria-label': 'Light or dark',
-            onclick: toggleTheme
-        },
-            '\u25d0'));
-}
-
-function renderHeader() {
-    const {title, version} = report.data.about;
-    const date = new Date(report.time * 1000).toISOString().slice(0, 19).replace('T', ' ') + ' UTC';
-    document.title = `${visible(title)} \u2013 statd report`;
-    document.getElementById('header').replaceChildren(
-        html('div', {class: 'title'}, html('h1', {title}, title),
-            html('small', {}, `statd ${version} \u00b7 ${date}`,
-                isLive() && (view.paused ? ' \u00b7 paused' : ' \u00b7 live'))),
-        controls());
-}
-
-function renderMain() {
-    const filter = view.filter.trim().toLowerCase();
-    const series = rowsOf('get').filter(row => seriesName(row).toLowerCase().includes(filter));
-    // The pauses and states would push what a filter finds out of sight.
-    const sections = [
-        !filter && pausesSection(report.data.mmu, rowsOf('mmu')),
-        !filter && statesSection(rowsOf('types'), rowsOf('threads')), distributionsSection(series),
-        ratesSection(series), tablesSection(series)
-    ].filter(Boolean);
-    const nothing = filter ? 'No metric matches the filter.' :
-                             'Nothing has been measured.' +
-            (isLive() ? ' This page shows the users that the daemon\'s settings name in [http].' :
-                        '');
-    hideTip();
-    document.getElementById('main').replaceChildren(
-        ...warnings(), ...sections.length ? sections : [note(nothing)]);
-    drawPlots();
-}
-
-function render() {
-    const focused = document.activeElement?.id, top = scrollY;
-    renderHeader();
-    renderMain();
-    scrollTo(scrollX, top);
-    if (focused) document.getElementById(focused)?.focus({preventScroll: true});
-}
-
-// Drawing anew would close a menu, or take away the text being selected, typed or pointed at.
-function readerIsBusy() {
-    return document.querySelector('select:focus:hover, input:focus, .chosen, #tip:not([hidden])') ||
-        !getSelection().isCollapsed;
-}
-
-async function refresh() {
-    if (!view.paused && !document.hidden && !readerIsBusy()) {
-        try {
-            const response =
-                await fetch(location.href, {signal: AbortSignal.timeout(6 * REFRESH_MS)});
-            if (!response.ok) throw new Error(`status ${response.status}`);
-            readReport(new DOMParser().parseFromString(await response.text(), 'text/html'));
-            failure = null;
-        } catch (error) {
-            failure = error.message;
-        }
-        render();
+async function drawSection(id, build, context, drawing) {
+    let children;
+    try {
+        children = await build(context);
+    } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        children = warning(error.message);
     }
-    setTimeout(refresh, REFRESH_MS);
+    if (drawing === session.drawing) show(id, children);
 }
 
-readReport(document);
-if (isLive()) {
-    view.horizon = '1m';
-    setTimeout(refresh, REFRESH_MS);
+function drawFrame(context) {
+    const root = document.documentElement;
+    root.dataset.theme = chosen('theme');
+    document.title = [chosenSeries()?.name, chosen('app'), PAGE.title, 'statd']
+                         .filter(Boolean)
+                         .map(visible)
+                         .join(' \u2013 ');
+    show('header', header(context));
+    show('notices', noticesSection(context));
 }
-render();
 
-let drawnWidth = innerWidth;
-addEventListener('resize', () => {
-    if (innerWidth !== drawnWidth) renderMain();
-    drawnWidth = innerWidth;
-});
+// The daemon is asked again only once it has had four times as long to rest as it took.
+function scheduleRenewal(tookMs) {
+    const isDue = session.failure || (session.context.range.isLive && !chosen('held'));
+    if (session.source.isLive && isDue && !document.hidden)
+        session.timer =
+            setTimeout(renew, session.failure ? RENEWAL_MS : Math.max(RENEWAL_MS, 4 * tookMs));
+}
+
+async function render() {
+    const drawing = ++session.drawing, start = performance.now(), {source} = session;
+    const sections = {
+        overview: overviewSection,
+        pauses: pausesSection,
+        states: threadsSection,
+        metrics: metricsSection
+    };
+    let failure = null;
+    clearTimeout(session.timer);
+    source.giveUpWaiting?.();
+    document.body.setAttribute('aria-busy', 'true');
+    try {
+        const context = await contextOf(source), isOfSeries = chosenSeries() !== null;
+        if (drawing !== session.drawing) return;
+        if (!session.failure) drawFrame(context);
+        await Promise.all([
+            drawSection('series', isOfSeries ? seriesSection : () => null, context, drawing),
+            ...Object.entries(sections).map(([id, build]) => drawSection(id,
+                                                isOfSeries ? () => null : build, context, drawing)),
+        ]);
+        if (drawing === session.drawing) session.context = context;
+    } catch (error) {
+        if (!(error instanceof NoAnswer)) throw error;
+        failure = error.message;
+    }
+    if (drawing !== session.drawing) return;
+    session.failure = failure;
+    if (session.context)
+        drawFrame(session.context);
+    else
+        show('notices', warning(`The daemon does not answer (${failure}). The page keeps trying.`));
+    document.body.removeAttribute('aria-busy');
+    scheduleRenewal(performance.now() - start);
+}
+
+function renew() {
+    session.source.renew?.();
+    return render();
+}
+
+function onViewChange({oldURL}) {
+    const before = new URLSearchParams(new URL(oldURL).hash.slice(1));
+    const hasChanged = name => (before.get(name) ?? '') !== chosen(name);
+    const isElsewhere = hasChanged('series') || hasChanged('app');
+    hideTip();
+    (hasChanged('range') || (hasChanged('held') && !chosen('held')) ? renew() : render())
+        .then(() => {
+            if (chosen('sample') && hasChanged('sample'))
+                document.getElementById('explain')?.scrollIntoView({block: 'nearest'});
+            else if (isElsewhere)
+                scrollTo(0, 0);
+        });
+}
+
+// The app and user of the page's own URL become the view's, which the reader can change.
+function start() {
+    const scope = new URLSearchParams(
+        PAGE.replies ? '' : location.search.replace(/match(\[\]|%5B%5D)=/gi, 'match='));
+    const owner = Object.fromEntries(
+        ['app', 'user'].filter(name => scope.has(name)).map(name => [name, scope.get(name)]));
+    for (const name in owner) scope.delete(name);
+    if (Object.keys(owner).length)
+        history.replaceState(
+            null, '', location.pathname + (String(scope) && `?${scope}`) + linkTo(owner));
+    session.source = PAGE.replies ? new SavedSource(PAGE.replies) : new LiveSource(scope);
+    if (PAGE.baseline) {
+        session.baselineFile = {
+            name: PAGE.baseline.name,
+            source: new SavedSource(PAGE.baseline.replies)
+        };
+        if (!location.hash) history.replaceState(null, '', linkTo({vs: 'file'}));
+    }
+    addEventListener('hashchange', onViewChange);
+    addEventListener('resize', () => drawPlots(document.body));
+    addEventListener('scroll', hideTip);
+    addEventListener('keydown', event => event.key === 'Escape' && closeMenus());
+    addEventListener('pointerdown',
+        event => event.target instanceof Element && !event.target.closest('.menu') && closeMenus());
+    matchMedia('(prefers-color-scheme: dark)')
+        .addEventListener('change', () => drawPlots(document.body));
+    document.addEventListener(
+        'visibilitychange', () => !document.hidden && !chosen('held') && renew());
+    render();
+}
+
+start();

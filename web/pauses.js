@@ -1,266 +1,349 @@
-// The MMU curve, the timeline of pauses, and a close look at the worst window.
+// An app's pauses: its MMU, when it paused, the pauses in its worst window, and who stalled.
 
-const USUAL_WINDOWS = [2e6, 5e6, 10e6, 20e6, 50e6, 100e6, 1e9];
+const USUAL_WINDOW = 100e6;
+const KEPT_WINDOWS = [2e6, 5e6, 10e6, 20e6, 50e6, 100e6, 1e9];
 
-function processName(row) {
-    return known(row.pid) ? `${appName(row)} pid ${row.pid}` : appName(row);
+// `row` may be a point too.
+function windowOf(row, ns) {
+    return (row?.mmu ?? figuresOf(row).mmu)?.find(window => window.window_ns === ns);
 }
 
-function curveOf(row, horizon) {
-    return (row.over?.[horizon]?.mmu ?? []).filter(entry => known(entry.value));
-}
-
-function entryNear(curve, window) {
-    const distance = entry => Math.abs(Math.log(entry.window_ns / window));
-    return curve.reduce((best, entry) => distance(entry) < distance(best) ? entry : best, curve[0]);
+function worstMmu(window) {
+    return least([window?.value, window?.thread_value], value => value);
 }
 
 // Every window that fits inside a pause is equally bad, so one of those would point anywhere.
 function tellingWindow(curve) {
-    const tells = entry => entry.window_ns >= 10e6 && entry.value > 0;
-    const usual = curve.filter(entry => USUAL_WINDOWS.includes(entry.window_ns));
-    return (usual.find(tells) ?? curve.find(tells))?.window_ns ?? Number.MAX_VALUE;
+    const kept = curve.filter(window => KEPT_WINDOWS.includes(window.window_ns));
+    return kept.find(window => window.window_ns >= 10e6 && window.value > 0) ?? kept.at(-1) ??
+        curve.at(-1);
 }
 
-function formatMmu(entry) {
-    return (entry?.exact === false ? '~' : '') + formatPercent(entry?.value);
+// In Unix seconds. A file has no now_ns, and its instants are its own.
+function secondsOf(reply, ns) {
+    return known(reply.now_ns) ? reply.time - (reply.now_ns - ns) / 1e9 : ns / 1e9;
 }
 
-// Everything that the plots of one process share.
-class PauseView {
-    constructor(reply, row, horizon) {
-        Object.assign(this, {reply, row, figures: row.over?.[horizon] ?? {}});
-        this.curve = curveOf(row, horizon);
-        const all = row.pause_list ?? [];
-        const first = row.start ?? (all.length ? least(all, pause => pause.start) : 0);
-        this.end = row.end ?? (all.length ? greatest(all, pause => pause.end) : first);
-        this.start = horizon === 'total' ?
-            first :
-            Math.min(
-                this.end, Math.max(first, (reply.now_ns ?? this.end) - this.figures.seconds * 1e9));
-        this.pauses = all.filter(pause => pause.end >= this.start);
-        // A log's own times are worth keeping, unless they are dates.
-        this.origin = !known(row.pid) && first < 1e17 ? 0 : first;
+function worstSpan(reply, window) {
+    const from =
+        window?.worst_time ?? (known(window?.worst_at) ? secondsOf(reply, window.worst_at) : null);
+    return known(from) && window.value < 1 ? [from, from + window.window_ns / 1e9] : null;
+}
 
-        // A window longer than the process has lived says nothing about it.
-        const life = Math.max(this.figures.seconds * 1e9 || 0, this.end - this.start, 1e9);
-        this.curve = this.curve.filter(entry => entry.window_ns <= life);
-        this.entry = entryNear(this.curve, view.window ?? tellingWindow(this.curve));
-        this.worst = known(this.entry?.worst_at) ?
-            [this.entry.worst_at, this.entry.worst_at + this.entry.window_ns] :
-            null;
-    }
+function listedPauses(reply) {
+    return reply.rows.flatMap(row => (row.pause_list ?? []).map(pause => ({
+        ...pause,
+        pid: row.pid,
+        isStall: known(pause.tid),
+        from: secondsOf(reply, pause.start),
+        time: secondsOf(reply, pause.end),
+        value: pause.end - pause.start,
+    })));
+}
 
-    when(ns) {
-        const since = `${((ns - this.origin) / 1e9).toFixed(6)} s`;
-        if (!known(this.row.pid) || !known(this.reply.now_ns)) return since;
-        return `${since} (${formatClock(this.reply.time - (this.reply.now_ns - ns) / 1e9, 3)})`;
-    }
+function curveCard(curve, window) {
+    const line = (name, colour, key) => ({
+        name,
+        colour,
+        steps: curve.map(each => ({from: each.window_ns, time: each.window_ns, value: each[key]}))
+    });
+    const lines = [line('MMU', '--c0', 'value')];
+    if (curve.some(each => each.bmu !== each.value)) lines.push(line('BMU', '--c1', 'bmu'));
+    if (curve.some(each => known(each.thread_value) && each.thread_value < each.value))
+        lines.push(line('Worst thread', '--c4', 'thread_value'));
+    const choices = curve.map(each => [String(each.window_ns), formatDuration(each.window_ns)]);
+    const paint = (canvas, graph) => {
+        canvas.fillStyle = styleValue('--alarm');
+        paintBox(canvas, graph, [window.window_ns, window.window_ns], [0, 1.03]);
+    };
+    return card('curve', 'MMU by length of window',
+        select('window', 'Length of the window', choices, String(window.window_ns),
+            ns => choose({window: ns})),
+        plot({
+            id: 'curve-plot',
+            label: 'MMU by length of window',
+            lines,
+            format: formatPercent,
+            brief: formatShare,
+            top: 1.03,
+            paint,
+            onPick: ns => choose({window: ns})
+        }),
+        legend(lines));
+}
 
-    // In ns. Its ticks are round times since the origin.
-    timeAxis(from, to) {
-        const format = (seconds, step) => step >= 60 ?
-            formatDuration(seconds * 1e9) :
-            seconds.toFixed(Math.min(9, Math.max(0, -Math.floor(Math.log10(step) + 1e-9)))) + ' s';
-        const toSeconds = ns => (ns - this.origin) / 1e9, toNs = s => s * 1e9 + this.origin;
-        const axis = linearAxis(toSeconds(from), toSeconds(to), format, clockStep);
+function formatShare(share) {
+    return `${Math.round(share * 100)} %`;
+}
+
+async function courseCard({source, range, owner}, window) {
+    const ns = KEPT_WINDOWS.find(ns => ns >= window.window_ns) ?? 1e9;
+    const {rows} = await source.ask('mmu',
+        {...owner, by: 'app', ...range.stepKeys(), windows: `[${ns}]`, field: 'mmu', limit: 1});
+    const line = (name, colour, key) =>
+        ({name, colour, steps: stepsOf(rows[0]?.points, point => windowOf(point, ns)?.[key])});
+    const lines = [line('MMU', '--c0', 'value')],
+          threads = line('Worst thread', '--c4', 'thread_value');
+    if (threads.steps.some((step, i) => known(step.value) && step.value < lines[0].steps[i].value))
+        lines.push(threads);
+    return rows.length > 0 &&
+        card('mmu-course', `MMU in windows of ${formatDuration(ns)}`, 'drag to zoom', plot({
+            id: 'mmu-plot',
+            label: 'MMU over time',
+            range,
+            lines,
+            format: formatPercent,
+            brief: formatShare,
+            top: 1.03
+        }),
+            legend(lines));
+}
+
+// A saved page has each pause. The daemon gives the longest of each step.
+async function timelineCard({source, range, owner}, phases, worst, span) {
+    const lists = source.isLive ? {rows: []} :
+                                  await source.ask('mmu', {...owner, by: 'process', pauses: true});
+    const listed =
+        listedPauses(lists).filter(pause => pause.time >= range.from && pause.from <= range.to);
+    const omitted = sumOf(lists.rows, row => row.pauses_omitted);
+    const drawn = listed.length > 0 && !omitted ? [] : phases.slice(0, 4);
+    const histories = await Promise.all(
+        drawn.map(row => historyOf(source, row, {...range.stepKeys(), field: 'max'})));
+    const lines = drawn.map((row, i) => ({
+        name: seriesName(row),
+        colour: colourOf('phase', row.name),
+        steps: stepsOf(histories[i], point => point.max)
+    }));
+    const names =
+        new Set([...listed.map(pause => pause.phase ?? 'pause'), ...drawn.map(row => row.name)]);
+    const paint = (canvas, graph) => {
+        canvas.fillStyle = styleValue('--window');
+        const margin = (range.to - range.from) / 300;  // To show beside the pauses that fill it.
+        if (span && span[1] >= range.from && span[0] <= range.to)
+            paintBox(canvas, graph, [span[0] - margin, span[1] + margin], graph.yAxisRange());
+        const styles = new Map([...names].map(name => [name, styleValue(colourOf('phase', name))]));
+        for (const pause of listed) {
+            canvas.fillStyle = styles.get(pause.phase ?? 'pause');
+            paintBox(canvas, graph, [pause.from, pause.time], [0, pause.value]);
+        }
+    };
+    const describe = time => {
+        const reach = (range.to - range.from) / 200;
+        const [pause] = sortedBy(
+            listed.filter(pause => pause.from - reach <= time && time <= pause.time + reach),
+            '-value');
+        return pause ?
+            [
+                [pause.phase ?? 'pause', formatDuration(pause.value)],
+                ['From', formatTime(pause.from, 3)]
+            ] :
+            [];
+    };
+    return card('timeline', 'Pauses and stalls',
+        worst.length ? 'click a dot to see why' : 'drag to zoom', plot({
+            id: 'timeline-plot',
+            label: 'Length of pauses over time',
+            range,
+            lines: lines.length ? lines : [{name: '', colour: '--c0', steps: []}],
+            format: formatDuration,
+            extent: [greatest(listed, pause => pause.value)],
+            paint,
+            describe,
+            dots: worst.map(dotOf)
+        }),
+        legend([
+            ...[...names].slice(0, 12).map(name => ({name, colour: colourOf('phase', name)})),
+            span && {name: 'the worst window', colour: '--window'}
+        ].filter(Boolean)),
+        omitted > 0 &&
+            note(`Counted, but not drawn one by one: ${formatCount(omitted, 'pause')}.`));
+}
+
+// From the processes' lists of their newest pauses, or else from the worst samples.
+async function pausesWithin({source, owner}, phases, [from, to]) {
+    const isWithin = pause => pause.time > from && pause.from < to && !pause.isStall;
+    const reply = await source.ask('mmu', {
+        ...owner,
+        by: 'process',
+        over: 'total',
+        pauses: true,
+        pauses_since: from,
+        pauses_until: to,
+        windows: `[${USUAL_WINDOW}]`,
+        sort: '-listed_ns',
+        limit: source.isLive ? 4 : 100
+    });
+    const listed = listedPauses(reply).filter(isWithin),
+          stops = phases.filter(row => row.phase_kind === 'pause');
+    if (listed.length || !stops.length) return listed;
+    const {rows} = await source.ask('worst', {
+        ...owner,
+        match: stops.map(row => patternOf(row)),
+        since: from - 1,
+        until: to + 60,
+        limit: 50
+    });
+    return rows.map(row => ({...row, phase: row.name, from: row.time - row.value / 1e9}))
+        .filter(isWithin);
+}
+
+async function worstWindowCard(context, phases, window, span) {
+    const title = `The worst ${formatDuration(window.window_ns)}`;
+    const facts = [
+        `${formatDuration((1 - window.value) * window.window_ns)} paused`,
+        `from ${formatTime(span[0], 3)}`, window.worst_phase && `mostly ${window.worst_phase}`
+    ].filter(Boolean).join(', ');
+    const isOpen = chosen('pauses');
+    const toggle =
+        html('a', {class: 'button', id: 'show-pauses', href: linkTo({pauses: isOpen ? '' : 1})},
+            isOpen ? 'Hide its pauses' : 'Show its pauses');
+    if (!isOpen) return card('worst-window', title, [facts, toggle]);
+    const pauses = await pausesWithin(context, phases, span),
+          hasManyProcesses = new Set(pauses.map(pause => pause.pid)).size > 1;
+    const isWhole =
+        sumOf(pauses, pause => pause.value) >= 0.99 * (1 - window.value) * window.window_ns;
+    const bars = sortedBy(sortedBy(pauses, '-value').slice(0, 40), 'from').map(pause => {
+        const series = pause.name ? pause : phases.find(row => row.name === pause.phase);
         return {
-            at: ns => axis.at(toSeconds(ns)),
-            value: at => toNs(axis.value(at)),
-            ticks: count => axis.ticks(count).map(([seconds, text]) => [toNs(seconds), text]),
+            name: pause.phase ?? 'pause',
+            detail: formatTime(pause.from, 3) + (hasManyProcesses ? `, pid ${pause.pid}` : ''),
+            colour: colourOf('phase', pause.phase ?? 'pause'),
+            start: (pause.from - span[0]) * 1e9,
+            ns: pause.value,
+            href: series && linkToSeries(series, pause)
         };
-    }
-
-    describe(pause) {
-        return [
-            pause.phase ?? 'pause',
-            [
-                ['Length', formatDuration(pause.end - pause.start)],
-                ['Start', this.when(pause.start)],
-                ['Stalls only', known(pause.tid) && `thread ${pause.tid}`],
-            ]
-        ];
-    }
-
-    drawCurve(frame) {
-        const curve = this.curve,
-              points = key => curve.map(entry => [entry.window_ns, entry[key] ?? entry.value]);
-        const [low, high] = [curve[0].window_ns, curve.at(-1).window_ns];
-        frame.left = 46;
-        frame.axes(logAxis(low, high, formatDuration),
-            linearAxis(0, 1, share => `${Math.round(share * 100)} %`, () => 0.25));
-        frame.line([[low, 0], ...points('value'), [high, 0]], {class: 'area'});
-        frame.line(points('bmu'), {class: 'line second'});
-        frame.line(points('value'), {class: 'line'});
-        for (const entry of curve) {
-            const kind = entry === this.entry ? 'dot worst' : 'dot';
-            frame.add('circle', {
-                class: entry.exact === false ? kind + ' inexact' : kind,
-                cx: frame.x(entry.window_ns),
-                cy: frame.y(entry.value),
-                r: entry === this.entry ? 5 : 2.5,
-            });
-        }
-        frame.caption(this.entry.window_ns,
-            `${formatMmu(this.entry)} at ${formatDuration(this.entry.window_ns)}`, 'worst');
-        frame.hover(curve, entry => [entry.window_ns, entry.window_ns],
-            entry => [`Windows of ${formatDuration(entry.window_ns)}`,
-                [
-                    ['MMU', formatMmu(entry)],
-                    ['BMU', known(entry.bmu) && formatPercent(entry.bmu)],
-                    ['Worst from', known(entry.worst_at) && this.when(entry.worst_at)],
-                    ['Mostly', entry.worst_phase],
-                ]],
-            entry => choose({window: entry.window_ns}));
-    }
-
-    // Of the pauses that start in one column of pixels, only the longest can be seen.
-    drawPauses(frame, pauses, heightOf) {
-        const columns = new Map(), length = pause => pause.end - pause.start;
-        for (const pause of pauses) {
-            const column = Math.floor(frame.x(pause.start));
-            if (!columns.has(column) || length(pause) > length(columns.get(column)))
-                columns.set(column, pause);
-        }
-        const shown = [...columns.values()].sort((a, b) => length(b) - length(a));
-        for (const pause of shown)
-            frame.bar(pause.start, pause.end, heightOf(pause), {
-                class: known(pause.tid) ? 'pause stall' : 'pause',
-                fill: colourOf('phase', pause.phase),
-            });
-        frame.hover(shown, pause => [pause.start, pause.end], pause => this.describe(pause));
-    }
-
-    within([from, to]) {
-        return this.pauses.filter(pause => pause.end >= from && pause.start <= to);
-    }
-
-    drawTimeline(frame) {
-        const range = view.zoom ?? [this.start, this.end], pauses = this.within(range);
-        const longest = greatest(pauses, pause => pause.end - pause.start);
-        frame.left = 54;
-        frame.axes(this.timeAxis(...range), valueAxis(0, longest, 'ns'));
-        if (this.worst && this.worst[1] >= range[0] && this.worst[0] <= range[1]) {
-            // A few pixels wider than it is, to show beside the pauses that fill it.
-            const margin = 3 * (range[1] - range[0]) / (frame.right - frame.left);
-            frame.bar(this.worst[0] - margin, this.worst[1] + margin, frame.top, {class: 'window'});
-            frame.caption((this.worst[0] + this.worst[1]) / 2,
-                `worst ${formatDuration(this.entry.window_ns)}`, 'worst');
-        }
-        this.drawPauses(frame, pauses, pause => frame.y(pause.end - pause.start));
-        frame.drag(zoom => zoom[1] - zoom[0] >= 1000 && choose({zoom}));
-    }
-
-    drawWorst(frame) {
-        const length = this.entry.window_ns,
-              range = [this.worst[0] - length, this.worst[1] + length];
-        Object.assign(frame, {left: 30, right: frame.right - 10, top: 4});
-        frame.axes(this.timeAxis(...range), null);
-        this.drawPauses(frame, this.within(range),
-            pause => known(pause.tid) ? frame.bottom - 12 : frame.top + 8);
-        frame.bar(...this.worst, frame.top, {class: 'window'});
-    }
-
-    curveCard() {
-        if (!this.curve.length) return null;
-        return card('Minimum mutator utilisation', 'click to choose a window',
-            plot(230, 'MMU by length of window', frame => this.drawCurve(frame)), legend([
-                ['var(--c0)', 'MMU: the least running share in any window'],
-                ['var(--c1)', 'BMU: in any this long or longer']
-            ]));
-    }
-
-    timelineCard() {
-        if (!this.pauses.length)
-            return card('Pause timeline', '',
-                note(this.figures.pauses ? 'These pauses are no longer on record.' : 'No pauses.'));
-        const nameOf = pause =>
-            (pause.phase ?? 'pause') + (known(pause.tid) ? ' (stalls one thread)' : '');
-        const phases =
-            [...new Map(this.pauses.map(pause => [nameOf(pause), pause.phase]))].slice(0, 12);
-        const aside = view.zoom ?
-            html('button', {onclick: () => choose({zoom: null})}, 'Zoom out') :
-            'drag to zoom';
-        const omitted = this.row.pauses_omitted;
-        return card('Pause timeline', aside,
-            plot(230, 'Length of each pause over time', frame => this.drawTimeline(frame)),
-            legend(phases.map(([name, phase]) => [colourOf('phase', phase), name])),
-            omitted > 0 &&
-                note(`Not drawn, but counted in the curve: ${formatCount(omitted, 'pause')}.`));
-    }
-
-    worstCard() {
-        if (!this.worst) return null;
-        const {window_ns, value, worst_phase} = this.entry, thread = this.row.worst_thread;
-        const facts = [
-            `${formatDuration((1 - value) * window_ns)} paused`, `from ${this.when(this.worst[0])}`,
-            worst_phase && `mostly ${worst_phase}`, thread && `worst thread: ${threadName(thread)}`
-        ];
-        const choices = this.curve.map(entry => [entry.window_ns, formatDuration(entry.window_ns)]);
-        return card('The worst window',
-            [
-                facts.filter(Boolean).join(' \u00b7 '), ' ',
-                select('window', 'Length of the window', choices, window_ns,
-                    window => choose({window}))
-            ],
-            this.within(this.worst).length ?
-                plot(64, 'The pauses around the worst window', frame => this.drawWorst(frame)) :
-                note('Its pauses are no longer on record.'));
-    }
-
-    tiles() {
-        const {pauses, paused_ns, seconds} = this.figures;
-        const own = this.pauses.filter(pause => !known(pause.tid));
-        const partial = own.length < pauses;
-        const tile = (name, value, detail) => html('div', {class: 'tile'}, html('span', {}, name),
-            html('b', {}, value), html('small', {}, detail));
-        const usual = this.curve.filter(entry => [10e6, 100e6, 1e9].includes(entry.window_ns));
-        return html('div', {class: 'tiles'},
-            tile('Pauses', formatNumber(pauses),
-                known(seconds) && `in ${formatDuration(seconds * 1e9)}`),
-            tile('Paused', formatDuration(paused_ns),
-                seconds > 0 && `${formatPercent(paused_ns / 1e9 / seconds)} of the time`),
-            tile('Longest', formatDuration(greatest(own, pause => pause.end - pause.start)),
-                partial && 'of those drawn'),
-            usual.map(entry => tile(`MMU ${formatDuration(entry.window_ns)}`, formatMmu(entry),
-                          entry.worst_phase)));
-    }
-}
-
-function mmuTable(rows, horizon) {
-    const at = (row, window) => curveOf(row, horizon).find(entry => entry.window_ns === window);
-    return table('mmu-table',
-        [
-            textColumn('Process', processName),
-            numberColumn('Pauses', row => row.over?.[horizon]?.pauses, formatNumber),
-            numberColumn('Paused', row => row.over?.[horizon]?.paused_ns, formatDuration),
-            ...USUAL_WINDOWS.map(
-                window => numberColumn(formatDuration(window), row => at(row, window)?.value,
-                    (_, row) => formatMmu(at(row, window)))),
-        ],
-        rows);
-}
-
-function pausesSection(reply, rows) {
-    if (!rows.length) return null;
-    const horizon = horizonOf(rows, view.horizon);
-    const badness = row => sumOf(curveOf(row, horizon), entry => 1 - entry.value);
-    // Two containers can each have a process with the same app and pid.
-    const keys =
-        rows.map(processName)
-            .map((name, i, names) => names.indexOf(name) < i ? `${name} (${i + 1})` : name);
-    const row =
-        rows[keys.indexOf(view.process)] ?? rows.reduce((a, b) => badness(b) > badness(a) ? b : a);
-    const pauses = new PauseView(reply, row, horizon);
-    const name = rows.length === 1 ?
-        keys[0] :
-        select('process', 'Process', keys.map(key => [key, key]), keys[rows.indexOf(row)],
-            process => choose({process, zoom: null}));
-    return section('pauses', 'Pauses', [name, known(row.pid) && `, ${horizonWords(horizon)}`],
-        pauses.tiles(),
-        pauses.curve.some(entry => entry.exact === false) &&
+    });
+    return card('worst-window', title, [facts, toggle], waterfall(bars, window.window_ns),
+        !isWhole && note('Not all of its pauses are on record one by one.'),
+        pauses.length > bars.length &&
             note(
-                'Figures marked ~, hollow in the curve, are not exact: pauses that could matter were lost, late, switched off or no longer on record.'),
-        html('div', {class: 'pair'}, pauses.curveCard(), pauses.timelineCard()), pauses.worstCard(),
-        rows.length > 1 && card('MMU of each process', '', mmuTable(rows, horizon)));
+                `These are the longest ${bars.length} of ${formatCount(pauses.length, 'pause')}.`));
+}
+
+// The longest comes from the phases' own figures, and never from a list that may be cut.
+function longestTile(name, phases, worst) {
+    const [phase] = phases, ns = figuresOf(phase).max;
+    const sample = worst.find(row => row.value === ns && seriesKey(row) === seriesKey(phase));
+    const parts = sample && timeSpent(sample).filter(part => part.name);
+    return known(ns) &&
+        tile(name, formatDuration(ns),
+            [
+                sample && `at ${formatTime(sample.time - ns / 1e9)}, `,
+                parts?.length ? `mostly ${parts[0].name}` : phase.name
+            ],
+            linkToSeries(phase, sample));
+}
+
+function pauseTiles(reply, curve, longest) {
+    const {pauses, paused_ns, seconds, longest: inFile} = figuresOf(reply.rows[0]);
+    const thread = reply.rows[0].worst_thread, usual = windowOf(reply.rows[0], USUAL_WINDOW);
+    return html('div', {class: 'tiles'},
+        tile('Pauses', formatNumber(pauses),
+            known(seconds) && `in ${formatDuration(seconds * 1e9)}`),
+        tile('Paused', formatDuration(paused_ns), ''),
+        inFile?.length > 0 ?
+            tile('Longest', formatDuration(inFile[0].ns),
+                [`at ${formatTime(secondsOf(reply, inFile[0].start), 3)} `, inFile[0].phase]) :
+            longest,
+        curve.filter(window => [10e6, 100e6, 1e9].includes(window.window_ns))
+            .map(window => tile(`MMU ${formatDuration(window.window_ns)}`,
+                     formatMmu(window.value, window.exact), window.worst_phase,
+                     window.value < 1 && linkTo({window: window.window_ns, pauses: 1}))),
+        known(usual?.thread_value) && usual.thread_value < usual.value &&
+            tile('Worst thread, 100 ms', formatMmu(usual.thread_value, usual.thread_exact),
+                thread && threadName(thread)));
+}
+
+async function ownersCard({source, range, owner}, by) {
+    const id = by === 'thread' ? 'stalled' : 'processes',
+          usual = by === 'thread' ? '-stalled_ns' : 'mmu';
+    const search = by === 'thread' ? chosen('threads') : '';
+    const reply = await source.ask('mmu', {
+        ...owner,
+        by,
+        ...range.threadKeys(),
+        windows: '[10000000,100000000,1000000000]',
+        search,
+        ...pageKeys(id, usual)
+    });
+    const mmu = ns => column(`MMU ${formatDuration(ns)}`,
+        row => formatMmu(windowOf(row, ns)?.value, windowOf(row, ns)?.exact),
+        ns === USUAL_WINDOW ? 'mmu' : null);
+    const duration = (title, name) =>
+        column(title, row => formatDuration(figuresOf(row)[name]), name);
+    return reply.total > (by === 'thread' ? 0 : 1) &&
+        card(id, by === 'thread' ? 'Stalled threads' : 'Processes', coverageOf(reply.rows[0]),
+            table(id, usual,
+                [
+                    nameColumn(by === 'thread' ? 'Thread' : 'Process',
+                        row => [by === 'thread' ? threadName(row) : `pid ${row.pid}`,
+                            endedTag(row)]),
+                    by === 'thread' && duration('Time stalled', 'stalled_ns'),
+                    duration(by === 'thread' ? 'With pauses' : 'Paused', 'paused_ns'),
+                    column('Times', row => formatNumber(figuresOf(row).pauses), 'pauses'),
+                    mmu(10e6),
+                    mmu(100e6),
+                    mmu(1e9),
+                ],
+                reply));
+}
+
+async function pausesSection(context) {
+    const {source, range, owner} = context, keys = {...owner, ...range.keys()};
+    if (!owner.app || chosen('filter')) return null;
+    const longestOf = phase_kind =>
+        source.ask('get', {...keys, kind: 'phase', phase_kind, sort: '-max', limit: 8})
+            .then(reply => reply.rows);
+    const [reply, pauses, stalls] = await Promise.all([
+        source.ask('mmu',
+            {...keys, by: 'app', windows: keys.over && JSON.stringify(PAGE.windows), limit: 1}),
+        longestOf('pause'), longestOf('stall')
+    ]);
+    const [row] = reply.rows, phases = [...pauses, ...stalls];
+    if (!row) return null;
+    // A window that is longer than the app has lived says nothing about it.
+    const curve = (figuresOf(row).mmu ?? [])
+                      .filter(each => known(each.value) &&
+                              each.window_ns <= Math.max(figuresOf(row).seconds, 1) * 1e9);
+    const window = curve.find(each => String(each.window_ns) === chosen('window')) ??
+        tellingWindow(curve),
+          span = worstSpan(reply, window);
+    const askWorst = (rows, more) => rows.length ?
+        source.ask('worst', {...keys, match: rows.map(each => patternOf(each)), ...more})
+            .then(reply => reply.rows) :
+        [];
+    const [worst, longestPause, longestStall] = await Promise.all([
+        askWorst(phases, {limit: 12}),
+        ...[pauses, stalls].map(rows => askWorst(rows.slice(0, 1), {limit: 1, explain: true}))
+    ]);
+    const [course, timeline, worstWindow, threads, processes] = await Promise.all([
+        window && courseCard(context, window),
+        timelineCard(context, phases, worst, span),
+        span && worstWindowCard(context, phases, window, span),
+        stalls.length > 0 && ownersCard(context, 'thread'),
+        ownersCard(context, 'process'),
+    ]);
+    return [
+        heading('Pauses', coverageOf(row)),
+        pauseTiles(reply, curve,
+            [
+                longestTile('Longest', pauses, longestPause),
+                longestTile('Longest stall', stalls, longestStall)
+            ]),
+        (row.open_pauses ?? [])
+            .filter(pause => pause.age_ns >= OPEN_CONCERN_NS)
+            .slice(0, 3)
+            .map(
+                pause => warning(`${pause.phase} began ${formatDuration(pause.age_ns)} ago in pid ${
+                    pause.pid}, ${threadName(pause)}, and has not ended.`)),
+        curve.some(each => each.exact === false) &&
+            note(
+                'Figures marked ~ are not exact: pauses that could matter were lost, late, disabled or no longer on record.'),
+        html(
+            'div', {id: 'pause-plots', class: 'cards'}, window && curveCard(curve, window), course),
+        timeline,
+        worstWindow,
+        threads,
+        processes,
+    ];
 }

@@ -1,185 +1,301 @@
-// Axes, and the frame that every plot is drawn in.
+// Plots, drawn by dygraphs. Those over time share the page's range and one cursor.
 
-// Plots wait here until they are in the page, where their width is known.
-const undrawn = [];
+const DRAG_MIN_PX = 8;
+const graphs = new Map();  // By the element of each plot.
 
-function plot(height, label, draw) {
-    const box = html('div', {class: 'plot', style: `height:${height}px`});
-    undrawn.push({box, height, label, draw});
-    return box;
+// A plot has an id and a label, and:
+//   lines     each with a name, a colour and `steps`, a list of {from, time, value};
+//   format    for a value, and `brief` for the axis;
+//   range     the TimeRange; without one, x is a log scale of window lengths;
+// and may have `top`, `log`, `stacked`, `height`, `extent` (values to make room for), `paint`
+// (draws under the lines), `onPick` (takes an x), and `dots`, each with a time, a value, a label
+// and an href.
+function plot(spec) {
+    const dots = (spec.dots ??
+        []).filter(dot => dot.time >= spec.range.from && dot.time <= spec.range.to + 1);
+    const links = dots.map(dot => html('a', {
+        class: dot.isChosen ? 'dot chosen' : 'dot',
+        href: dot.href,
+        'aria-label': visible(dot.label),
+        onpointermove: event => {
+            event.stopPropagation();
+            showTip(event, dot.label, [['Click', 'to see why']]);
+        }
+    }));
+    const keys = spec.range ? 'arrows read it, + and - zoom, Shift and arrows move the range' :
+                              'arrows read it, Enter chooses';
+    return html('div', {
+        id: spec.id,
+        class: 'plot',
+        tabindex: 0,
+        role: 'group',
+        'aria-label': visible(`${spec.label}; ${keys}`),
+        plot: {...spec, dots}
+    },
+        html('div', {class: 'drawn', style: `height:${spec.height ?? 170}px`}),
+        html('div', {class: 'drawn cursor', hidden: true}), links);
 }
 
-function drawPlots() {
-    const plots = undrawn.splice(0);
-    const widths = plots.map(entry => Math.max(entry.box.clientWidth, 200));
-    plots.forEach(({box, height, label, draw}, i) => {
-        const root = svg('svg', {width: widths[i], height, role: 'img', 'aria-label': label});
-        draw(new Frame(root, widths[i], height));
-        box.append(root);
+function stepsOf(points, valueOf) {
+    return (points ?? [])
+        .map(point => ({from: point.from, time: point.time, value: valueOf(point)}));
+}
+
+function styleValue(name) {
+    return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+}
+
+function stepAt(line, x) {
+    return line.steps.find(
+        step => step.from <= x && (x < step.time || step.from === step.time && x === step.from));
+}
+
+// The x of every edge of a step. Times are rounded, so edges that nearly touch are one.
+function edgesOf(spec) {
+    const all = spec.lines.flatMap(line => line.steps.flatMap(step => [step.from, step.time]))
+                    .sort((a, b) => a - b);
+    return all.filter((x, i) => i === all.length - 1 || all[i + 1] - x > (spec.range ? 0.005 : 0));
+}
+
+function tableOf(spec) {
+    const valueAt = (line, x) => {
+        const value = stepAt(line, x)?.value;
+        return !known(value) ? NaN : spec.log ? Math.max(value, spec.extent[0]) : value;
+    };
+    const rows = edgesOf(spec).map(x => [x, ...spec.lines.map(line => valueAt(line, x))]);
+    return rows.length ? rows : [[spec.range?.from ?? 1, ...spec.lines.map(() => NaN)]];
+}
+
+function timeTicks(from, to, pixels) {
+    const shortest = (to - from) / Math.max(1, pixels / 95);
+    const long =
+        [...STEPS, 7200, 10800, 21600, 43200, 86400, 172800, 604800].find(step => step >= shortest);
+    const power = 10 ** Math.floor(Math.log10(shortest));
+    const step =
+        shortest > 0.5 && long || [1, 2, 5, 10].map(n => n * power).find(step => step >= shortest);
+    const zone = isDate(from) ? new Date(from * 1000).getTimezoneOffset() * 60 : 0, ticks = [];
+    for (let n = Math.ceil((from - zone) / step); n * step + zone <= to && ticks.length < 50; n++) {
+        const v = n * step + zone, decimals = Math.max(0, Math.ceil(-Math.log10(step) - 1e-9));
+        const clock = formatClock(v + (isDate(v) ? 10 ** -decimals / 4 : 0), decimals);
+        const isMidnight = step >= 3600 && clock === '00:00:00' || step >= 86400;
+        ticks.push({
+            v,
+            label: !isDate(v) || step < 60 ? clock :
+                isMidnight                 ? formatDate(v + 7200).slice(5) :
+                                             clock.slice(0, 5)
+        });
+    }
+    return ticks;
+}
+
+function logTicks(low, high, pixels, format) {
+    const decades = Math.log10(high / low), ticks = [];
+    const multiples = decades * 70 < pixels ? [1, 2, 5] : [1],
+          stride = Math.ceil(decades * 22 / pixels);
+    for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power += stride)
+        for (const v of multiples.map(n => n * 10 ** power))
+            if (v >= low && v <= high) ticks.push({v, label: format(v)});
+    return ticks;
+}
+
+function valueRangeOf(spec, table) {
+    if (spec.log) return spec.extent;
+    const values = [
+        ...table.flatMap(row => row.slice(1)), ...spec.extent ?? [],
+        ...spec.dots.map(dot => dot.value)
+    ].filter(known);
+    return [
+        Math.min(0, least(values, value => value) * 1.08),
+        spec.top ?? (Math.max(0, greatest(values, value => value)) * 1.08 || 1)
+    ];
+}
+
+function optionsOf(spec) {
+    const table = tableOf(spec), brief = spec.brief ?? spec.format, rule = styleValue('--rule');
+    const [low, high] = valueRangeOf(spec, table);
+    return {
+        file: table,
+        labels: ['x', ...spec.lines.map((_, i) => `line${i}`)],
+        colors: spec.lines.map(line => styleValue(line.colour)),
+        dateWindow: spec.range ? [spec.range.from, spec.range.to] :
+                                 [table[0][0] / 1.1, table.at(-1)[0] * 1.1],
+        stepPlot: Boolean(spec.range),
+        drawPoints: !spec.range,
+        stackedGraph: Boolean(spec.stacked),
+        stackedGraphNaNFill: 'none',
+        fillGraph: Boolean(spec.stacked) || (spec.lines.length === 1 && !spec.log),
+        fillAlpha: spec.stacked ? 0.75 : 0.15,
+        strokeWidth: spec.stacked ? 0.5 : 1.5,
+        pointSize: 2,
+        legend: 'never',
+        showLabelsOnHighlight: false,
+        highlightCircleSize: 0,
+        interactionModel: {},
+        gridLineColor: rule,
+        axisLineColor: rule,
+        axisLabelFontSize: 11,
+        rightGap: 8,
+        underlayCallback: (canvas, _, graph) => spec.paint?.(canvas, graph),
+        axes: {
+            x: {
+                logscale: !spec.range,
+                axisLabelWidth: 100,
+                drawGrid: false,
+                ticker: (a, b, pixels) => spec.range ? timeTicks(a, b, pixels) :
+                                                       logTicks(a, b, pixels / 3, formatDuration),
+            },
+            y: {
+                logscale: Boolean(spec.log),
+                valueRange: [low, high],
+                axisLabelWidth: 58,
+                pixelsPerLabel: 28,
+                labelsKMG2: spec.unit === 'bytes',
+                // dygraphs takes this for HTML, so a client's unit must never be in it.
+                axisLabelFormatter: brief,
+                ticker: spec.log ? (a, b, pixels) => logTicks(a, b, pixels, brief) :
+                                   Dygraph.numericTicks,
+            },
+        },
+    };
+}
+
+function moveCursor(element, from, to = from) {
+    const graph = graphs.get(element), cursor = element.querySelector('.cursor'),
+          area = graph.getArea();
+    const [left, right] = [from, to].map(x => graph.toDomXCoord(x)).sort((a, b) => a - b);
+    cursor.hidden = from === null;
+    cursor.style.cssText = `left:${left}px;width:${right - left}px;height:${area.h}px`;
+}
+
+// On every plot that shares this one's axis. A `from` of null hides it.
+function moveCursors(element, from, to = from) {
+    for (const other of graphs.keys())
+        if (other === element || (other.plot.range && element.plot.range))
+            moveCursor(other, from, to);
+}
+
+function nearestEdge(spec, x) {
+    const distance = edge => Math.abs(Math.log(edge / x));
+    return edgesOf(spec).reduce(
+        (best, edge) => distance(edge) < distance(best) ? edge : best, Infinity);
+}
+
+function readAt(element, place, x) {
+    const spec = element.plot, at = spec.range ? x : nearestEdge(spec, x);
+    const steps = spec.lines.map(line => stepAt(line, at)), step = steps.find(Boolean);
+    const facts = spec.lines.map(
+        (line, i) => [line.name, known(steps[i]?.value) && spec.format(steps[i].value)]);
+    const title = !spec.range ? `Windows of ${formatDuration(at)}` :
+        step ? `${formatTime(step.from)}, for ${formatDuration((step.time - step.from) * 1e9)}` :
+               formatTime(x, 3);
+    element.cursorAt = at;
+    moveCursors(element, at);
+    showTip(place, title, [...facts, ...spec.describe?.(at) ?? []]);
+}
+
+function stopReading(element) {
+    moveCursors(element, null);
+    hideTip();
+}
+
+function onPlotKey(element, event) {
+    const {range, onPick} = element.plot, direction = {ArrowLeft: -1, ArrowRight: 1}[event.key];
+    const scale = {'+': 0.5, '=': 0.5, '-': 2}[event.key];
+    if (event.target !== element || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (range && (scale || (direction && event.shiftKey))) {
+        choose({range: range.changed(scale ?? 1, (direction ?? 0) / 2)});
+    } else if (direction) {
+        const edges = edgesOf(element.plot), box = element.getBoundingClientRect();
+        const stops = range ? edges.slice(0, -1) : edges, at = element.cursorAt ?? Infinity;
+        const x = (direction > 0 ? stops.find(x => x > at) : stops.filter(x => x < at).at(-1)) ??
+            stops.at(direction > 0 ? -1 : 0);
+        if (known(x))
+            readAt(
+                element, {clientX: box.x + graphs.get(element).toDomXCoord(x), clientY: box.y}, x);
+    } else if (event.key === 'Enter' && onPick && element.cursorAt) {
+        onPick(element.cursorAt);
+    } else {
+        return;
+    }
+    event.preventDefault();
+}
+
+// One set of handlers serves mouse, pen and touch. A finger that moves up or down scrolls the page.
+function listenTo(element) {
+    let start = null;
+    const xOf = event => {
+        const graph = graphs.get(element), [low, high] = graph.xAxisRange();
+        return Math.max(low,
+            Math.min(high, graph.toDataXCoord(event.clientX - element.getBoundingClientRect().x)));
+    };
+    const isDrag = event =>
+        start && element.plot.range && Math.abs(event.clientX - start.clientX) >= DRAG_MIN_PX;
+    const end = () => {
+        start = null;
+        stopReading(element);
+    };
+    element.addEventListener('pointerdown', event => {
+        if (event.button !== 0 || event.target.closest('.dot')) return;
+        start = {clientX: event.clientX, x: xOf(event)};
+        element.setPointerCapture(event.pointerId);
+        readAt(element, event, start.x);
+    });
+    element.addEventListener('pointermove', event => {
+        readAt(element, event, xOf(event));
+        if (isDrag(event)) moveCursors(element, start.x, xOf(event));
+    });
+    element.addEventListener('pointerup', event => {
+        const [from, to] = [start?.x, xOf(event)].sort((a, b) => a - b);
+        if (isDrag(event)) {
+            end();
+            if (to - from > 1e-5) choose({range: rangeText(from, to)});
+        } else if (start) {
+            element.plot.onPick?.(nearestEdge(element.plot, start.x));
+        }
+        start = null;
+    });
+    element.addEventListener('pointerleave', event => event.pointerType === 'touch' || end());
+    for (const name of ['pointercancel', 'blur']) element.addEventListener(name, end);
+    element.addEventListener('keydown', event => onPlotKey(element, event));
+}
+
+function drawPlot(element) {
+    const {file, ...options} = optionsOf(element.plot);
+    if (graphs.has(element)) {
+        graphs.get(element).resize();
+        graphs.get(element).updateOptions({file, ...options});
+    } else {
+        element.firstChild.style.width = '100%';
+        graphs.set(element, new Dygraph(element.firstChild, file, options));
+        listenTo(element);
+    }
+    const graph = graphs.get(element);
+    element.querySelectorAll('.dot').forEach((link, i) => {
+        const {time, value} = element.plot.dots[i];
+        link.style.left = graph.toDomXCoord(Math.min(time, element.plot.range.to)) + 'px';
+        link.style.top =
+            graph.toDomYCoord(element.plot.log ? Math.max(value, element.plot.extent[0]) : value) +
+            'px';
     });
 }
 
-function roundStep(span, count) {
-    const rough = span / count;
-    const power = 10 ** Math.floor(Math.log10(rough));
-    return power * [1, 2, 5, 10].find(factor => factor * power >= rough * 0.999);
+// After a part of the page has been patched.
+function drawPlots(within) {
+    for (const [element, graph] of graphs) {
+        if (element.isConnected) continue;
+        graph.destroy();
+        graphs.delete(element);
+        hideTip();
+    }
+    within.querySelectorAll('.plot').forEach(drawPlot);
 }
 
-function binaryStep(span, count) {
-    return 2 ** Math.ceil(Math.log2(span / count));
-}
-
-// In seconds.
-function clockStep(span, count) {
-    const steps = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400];
-    const round = roundStep(span, count);
-    return round <= 10 ?
-        round :
-        steps.find(step => step >= span / count) ?? 86400 * roundStep(span / 86400, count);
-}
-
-// An axis maps values to the range 0 to 1, and back.
-function linearAxis(low, high, format, stepOf = roundStep) {
-    const span = high > low ? high - low : 1;
-    const ticks = count => {
-        const step = stepOf(span, count);
-        const first = Math.ceil(low / step - 1e-9);
-        const length = Math.floor((low + span) / step + 1e-9) - first + 1;
-        return Array.from({length: Math.min(length || 0, 50)}, (_, i) => (first + i) * step)
-            .map(value => [value, format(value, step)]);
-    };
-    return {at: value => (value - low) / span, value: at => low + at * span, ticks};
-}
-
-function logAxis(low, high, format, base = 10) {
-    const span = Math.log(high / low) || 1;
-    const ticks = count => {
-        const powers = [];
-        for (let power = base ** Math.floor(Math.log(low) / Math.log(base)); power <= high * 1.001;
-             power *= base)
-            powers.push(power);
-        const factors = base === 10 && powers.length * 3 <= count + 3 ? [1, 2, 5] : [1];
-        const values = powers.flatMap(power => factors.map(factor => factor * power))
-                           .filter(value => value >= low * 0.999 && value <= high * 1.001);
-        const every = Math.ceil(values.length / count);
-        return values.filter((_, i) => i % every === 0).map(value => [value, format(value)]);
-    };
-    return {
-        at: value => Math.log(value / low) / span,
-        value: at => low * Math.exp(at * span),
-        ticks
-    };
-}
-
-// Takes in zero, and leaves a little room above the greatest value.
-function valueAxis(low, high, unit, suffix = '') {
-    return linearAxis(Math.min(low, 0), Math.max(high, 0) * 1.08,
-        value => value === 0 ? '0' : formatBrief(value, unit) + suffix,
-        unit === 'bytes' ? binaryStep : roundStep);
-}
-
-class Frame {
-    constructor(root, width, height) {
-        Object.assign(this, {root, left: 64, right: width - 20, top: 16, bottom: height - 22});
-    }
-
-    // The vertical axis may be null.
-    axes(across, up) {
-        Object.assign(this, {across, up});
-        for (const [value, text] of up?.ticks(Math.max(4, (this.bottom - this.top) / 40)) ?? []) {
-            const y = Math.round(this.y(value)) + 0.5;
-            this.add('line', {class: 'grid', x1: this.left, x2: this.right, y1: y, y2: y});
-            this.add('text', {x: this.left - 6, y: y + 4, 'text-anchor': 'end'}, text);
-        }
-        for (const [value, text] of across.ticks(Math.max(2, (this.right - this.left) / 68))) {
-            const x = Math.round(this.x(value)) + 0.5;
-            this.add('line', {class: 'grid', x1: x, x2: x, y1: this.top, y2: this.bottom + 3});
-            this.add('text', {x, y: this.bottom + 16, 'text-anchor': 'middle'}, text);
-        }
-        const y = this.bottom + 0.5;
-        this.add('line', {class: 'axis', x1: this.left, x2: this.right, y1: y, y2: y});
-    }
-
-    x(value) {
-        return this.left +
-            Math.min(1, Math.max(0, this.across.at(value))) * (this.right - this.left);
-    }
-
-    y(value) {
-        return this.bottom - this.up.at(value) * (this.bottom - this.top);
-    }
-
-    add(tag, attributes, text) {
-        return this.root.appendChild(svg(tag, attributes, text));
-    }
-
-    line(points, attributes) {
-        const d = points.map(([x, y]) => `${this.x(x).toFixed(1)},${this.y(y).toFixed(1)}`);
-        return d.length && this.add('path', {d: 'M' + d.join('L'), ...attributes});
-    }
-
-    // From the bottom up to `y`, and never too thin to see.
-    bar(from, to, y, attributes) {
-        const x = this.x(from), height = Math.max(this.bottom - y, 1.5);
-        const width = Math.max(this.x(to) - x, 1.5);
-        return this.add('rect', {x, y: this.bottom - height, width, height, ...attributes});
-    }
-
-    caption(value, text, kind) {
-        const x = this.x(value), room = text.length * 3.2;
-        const anchor = x + room > this.right + 18 ? 'end' : x - room < 0 ? 'start' : 'middle';
-        this.add('text', {class: kind, x, y: this.top - 5, 'text-anchor': anchor}, text);
-    }
-
-    pixelOf(event) {
-        return event.clientX - this.root.getBoundingClientRect().left;
-    }
-
-    valueAt(event) {
-        const at = (this.pixelOf(event) - this.left) / (this.right - this.left);
-        return this.across.value(Math.min(1, Math.max(0, at)));
-    }
-
-    // Describes the item whose span, [from, to], is nearest to the pointer.
-    hover(items, spanOf, describe, onClick) {
-        const cursor = this.add('line', {class: 'cursor', y1: this.top, y2: this.bottom});
-        const nearest = event => {
-            const at = this.pixelOf(event);
-            const distance = item =>
-                Math.max(this.x(spanOf(item)[0]) - at, at - this.x(spanOf(item)[1]));
-            return items.reduce((best, item) => distance(item) < distance(best) ? item : best);
-        };
-        const onpointermove = event => {
-            const item = nearest(event), x = sumOf(spanOf(item), end => this.x(end)) / 2;
-            fill(cursor, {x1: x, x2: x, style: 'visibility:visible'}, []);
-            showTip(event, ...describe(item));
-        };
-        const onpointerleave = () => {
-            cursor.removeAttribute('style');
-            hideTip();
-        };
-        if (items.length) fill(this.root, {onpointermove, onpointerleave}, []);
-        if (items.length && onClick)
-            fill(this.root, {class: 'clickable', onclick: event => onClick(nearest(event))}, []);
-    }
-
-    // Calls back with the range that the pointer is dragged across.
-    drag(onRange) {
-        let start = null, shade = null;
-        const range = event => [start, this.valueAt(event)].sort((a, b) => a - b);
-        const onpointerdown = event => {
-            start = this.valueAt(event);
-            this.root.setPointerCapture(event.pointerId);
-        };
-        const onpointermove = event => {
-            shade?.remove();
-            shade = start === null ? null : this.bar(...range(event), this.top, {class: 'chosen'});
-        };
-        const onpointerup = event => {
-            const [from, to] = start === null ? [0, 0] : range(event);
-            start = null;
-            if (this.x(to) - this.x(from) > 4) onRange([from, to]);
-        };
-        fill(this.root, {class: 'draggable', onpointerdown, onpointermove, onpointerup}, []);
-    }
+// Fills the box between two times and two values, at least a pixel each way.
+function paintBox(canvas, graph, [from, to], [low, high]) {
+    const area = graph.getArea();
+    const [left, right] = [from, to].map(
+        x => Math.round(Math.max(area.x, Math.min(area.x + area.w, graph.toDomXCoord(x)))));
+    const [bottom, top] =
+        [low, high].map(y => Math.round(Math.max(0, Math.min(area.h, graph.toDomYCoord(y)))));
+    canvas.fillRect(left, top, Math.max(1, right - left), Math.max(1, bottom - top));
 }

@@ -1,52 +1,78 @@
-// A table that sorts by the column whose heading is clicked.
+// Tables, whose rows the daemon sorts and sends a page at a time.
 
-const TABLE_ROWS = 50;
+const PAGE_ROWS = 15;
+const SORTED_ROWS_MAX = 10000;  // The daemon holds no more.
 
-function textColumn(title, value, extra = {}) {
-    return {title, value, text: true, show: value, ...extra};
+// show() gets a row. With `sort`, the name of a figure, the heading sorts by it.
+function column(title, show, sort = null) {
+    return {title, show, sort};
 }
 
-// format() gets the value and its row.
-function numberColumn(title, value, format) {
-    return {title, value, show: row => format(value(row), row)};
+function nameColumn(title, show) {
+    return {title, show, sort: 'name', isText: true};
 }
 
-// Unknown values come last, whichever the direction.
-function sortRows(rows, column, descending) {
-    const collator = new Intl.Collator('en', {numeric: true});
-    const compare = column.text ? collator.compare : (a, b) => a - b;
-    const keyed = rows.map(row => [column.value(row) ?? null, row]);
-    keyed.sort(([a], [b]) => a === null || b === null ? (a === null) - (b === null) :
-            descending                                ? compare(b, a) :
-                                                        compare(a, b));
-    return keyed.map(pair => pair[1]);
+function sortOf(id, usual) {
+    return chosen(`sort.${id}`) || usual;
 }
 
-function tableHeading(id, column, index) {
-    const sort = view.sorts.get(id);
-    const active = sort?.title === column.title;
-    const descending = active ? !sort.descending : !column.text;
-    const onclick = () => choose({sorts: view.sorts.set(id, {title: column.title, descending})});
+function pageOf(id) {
+    return Math.max(0, Math.floor(Number(chosen(`page.${id}`)))) || 0;
+}
+
+// The keys of the request for a table's present page.
+function pageKeys(id, usualSort) {
+    const sort = sortOf(id, usualSort);
+    return {sort: sort === 'name' ? '' : sort, offset: pageOf(id) * PAGE_ROWS, limit: PAGE_ROWS};
+}
+
+function tableHeading(id, usualSort, {title, sort, isText}) {
+    const present = sortOf(id, usualSort), isActive = present.replace(/^-/, '') === sort;
+    const lowestFirst = isText || (isActive ? present.startsWith('-') : sort === 'mmu');
+    const href = linkTo({[`sort.${id}`]: (lowestFirst ? '' : '-') + sort, [`page.${id}`]: 0});
     return html('th', {
         scope: 'col',
-        class: column.text && 'text',
-        'aria-sort': active && (sort.descending ? 'descending' : 'ascending'),
+        class: isText && 'name',
+        'aria-sort': isActive && (present.startsWith('-') ? 'descending' : 'ascending')
     },
-        html('button', {id: `${id}-${index}`, onclick}, column.title));
+        sort && usualSort ? html('a', {href}, title) : title);
 }
 
-// A column that is false is left out.
-function table(id, allColumns, rows) {
+function pager(id, usualSort, total) {
+    const page = pageOf(id),
+          reach = sortOf(id, usualSort) === 'name' ? total :
+                                                     Math.min(total, SORTED_ROWS_MAX - PAGE_ROWS);
+    const last = Math.max(0, Math.ceil(reach / PAGE_ROWS) - 1);
+    const step = (text, to, isPossible) => html('a', {
+        class: 'button',
+        href: linkTo({[`page.${id}`]: isPossible ? to : page}),
+        'aria-disabled': String(!isPossible)
+    },
+        text);
+    const [first, end] =
+        [page * PAGE_ROWS + 1, (page + 1) * PAGE_ROWS].map(n => formatNumber(Math.min(total, n)));
+    return (total > PAGE_ROWS || page > 0) &&
+        html('div', {class: 'pager'},
+            html('small', {}, `${first} to ${end} of ${formatNumber(total)}`),
+            step('Previous', Math.min(page - 1, last), page > 0),
+            step('Next', page + 1, page < last));
+}
+
+// A column that is false is left out. With no usual sort, the rows stay as they are.
+function table(id, usualSort, allColumns, {rows, total}) {
     const columns = allColumns.filter(Boolean);
-    const sort = view.sorts.get(id);
-    const key = columns.find(column => column.title === sort?.title);
-    const [shown, more] =
-        abridge(id, key ? sortRows(rows, key, sort.descending) : rows, TABLE_ROWS);
-    const cell = (column, row) =>
-        html('td', {class: column.text && 'text', title: column.hint?.(row)}, column.show(row));
-    return html('div', {class: 'table'},
-        html('table', {id},
-            html('thead', {}, html('tr', {}, columns.map((c, i) => tableHeading(id, c, i)))),
-            html('tbody', {}, shown.map(row => html('tr', {}, columns.map(c => cell(c, row)))))),
-        more);
+    const cell = (column, row) => html('td', {class: column.isText && 'name'}, column.show(row));
+    return [
+        html('div', {class: 'table', id: `${id}-table`},
+            html('table', {},
+                html('thead', {},
+                    html('tr', {}, columns.map(each => tableHeading(id, usualSort, each)))),
+                html('tbody', {},
+                    rows.map(row => html('tr', {}, columns.map(each => cell(each, row))))))),
+        pager(id, usualSort, total),
+    ];
+}
+
+function endedTag(row) {
+    return row.alive === false && tag('ended');
 }

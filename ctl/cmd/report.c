@@ -3,7 +3,10 @@
 
 #include "ctl/cli/selection.h"
 #include "ctl/client/ask.h"
+#include "ctl/client/row.h"
+#include "ctl/client/saved_replay.h"
 #include "ctl/cmd/commands.h"
+#include "ctl/cmd/report_data.h"
 #include "web/page.h"
 
 #include <errno.h>
@@ -16,31 +19,10 @@ static int put(const char *text, size_t size, void *out)
 	return fwrite(text, 1, size, out) == size ? 0 : -1;
 }
 
-/* `replies` is an object, by section. */
-static bool write_page(FILE *out, const char *title, const json_t *replies)
-{
-	struct page page = { .put = put, .context = out };
-
-	page_begin(&page, title, false);
-	for (const struct page_query *query = page_queries; query->key; query++) {
-		const json_t *reply = json_object_get(replies, query->key), *row;
-		size_t i;
-
-		if (!reply)
-			continue;
-		page_section(&page, query);
-		json_array_foreach(json_object_get(reply, "rows"), i, row)
-			if (!page_row(&page, row))
-				break;
-		page_section_end(&page, reply);
-	}
-	return page_end(&page);
-}
-
-static int save(const char *path, const char *title, const json_t *replies)
+static int save(const char *path, const char *title, const json_t *saved)
 {
 	FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
-	bool written = out && write_page(out, title, replies);
+	bool written = out && page_write(title, saved, put, out);
 	int error = errno;
 
 	if (out && (out == stdout ? fflush(out) : fclose(out)) != 0 && written) {
@@ -53,39 +35,73 @@ static int save(const char *path, const char *title, const json_t *replies)
 	return error ? -error : -EIO;
 }
 
+/* Adds "replies" to `saved`. */
+static int gather(struct connection *connection, const json_t *selection, json_t *saved)
+{
+	json_t *replies = must(json_object());
+	int r = report_gather(connection, selection, replies);
+
+	if (r < 0)
+		notice("%s", connection_error(connection));
+	(void)json_object_set_new(saved, "replies", replies);
+	return r;
+}
+
 /* Asks for everything first, so that a failure leaves an earlier report in place. */
 int report_save(struct connection *connection, const json_t *selection, const char *title,
 		const char *path)
 {
-	json_t *replies = json_object();
-	int r = 0;
+	json_t *saved = must(json_object());
+	int r = gather(connection, selection, saved);
 
-	for (const struct page_query *query = page_queries; query->key && r == 0; query++) {
-		json_t *request = must(page_request(query, selection)), *reply;
-
-		r = connection_call(connection, request, &reply);
-		if (r == 0)
-			json_object_set_new(replies, query->key, reply);
-		else
-			notice("%s", connection_error(connection));
-		/* A saved run may have a section at another level. The page does without it. */
-		if (r == -ENOENT)
-			r = 0;
-		json_decref(request);
-	}
 	if (r == 0)
-		r = save(path, title, replies);
-	json_decref(replies);
+		r = save(path, title, saved);
+	json_decref(saved);
 	return r;
 }
 
 int report_save_mmu(json_t *reply, const char *title, const char *path)
 {
-	json_t *replies = json_pack("{sO}", "mmu", reply);
-	int r = save(path, title, replies);
+	json_t *saved = must(json_pack("{s{sO}}", "replies", "mmu/file", reply));
+	int r = save(path, title, saved);
 
-	json_decref(replies);
+	json_decref(saved);
 	return r;
+}
+
+static int open_baseline(const struct invocation *invocation, const char *path, struct saved *ret)
+{
+	int status = saved_open(path, ret);
+
+	if (status == 0 && json_array_size(ret->runs) != 1)
+		return fail_usage(
+			invocation,
+			"%s has %zu runs, and a baseline is one; statctl diff compares many", path,
+			json_array_size(ret->runs));
+	return status;
+}
+
+/* A saved run is taken whole: it has no past, and its process was another. */
+static int add_baseline(const struct invocation *invocation, const json_t *selection, json_t *saved)
+{
+	const char *path = option_value(invocation, "baseline");
+	struct saved file = { 0 };
+	int status = path ? open_baseline(invocation, path, &file) : 0;
+
+	if (path && status == 0) {
+		struct connection *connection = replay_connect(&file, 0, false);
+		json_t *baseline = must(json_pack("{so}", "name", row_json_text(path)));
+		json_t *series =
+			must(json_pack("{sO*sO*}", "match", json_object_get(selection, "match"),
+				       "exclude", json_object_get(selection, "exclude")));
+
+		status = gather(connection, series, baseline) < 0 ? EXIT_FAILURE : 0;
+		(void)json_object_set_new(saved, "baseline", baseline);
+		json_decref(series);
+		connection_close(connection);
+	}
+	saved_close(&file);
+	return status;
 }
 
 static int run(const struct invocation *invocation)
@@ -94,7 +110,7 @@ static int run(const struct invocation *invocation)
 	const char *title = option_value(invocation, "title");
 	char host[256] = "";
 	struct connection *connection;
-	json_t *selection;
+	json_t *selection, *saved;
 	int status;
 
 	if (!path && isatty(STDOUT_FILENO))
@@ -105,12 +121,17 @@ static int run(const struct invocation *invocation)
 	if (!title)
 		title = ask_file(invocation);
 	(void)gethostname(host, sizeof(host) - 1);
-	status = ask_open(invocation, &connection);
+	saved = must(json_object());
+	status = add_baseline(invocation, selection, saved);
+	if (status == 0)
+		status = ask_open(invocation, &connection);
 	if (status == 0) {
-		if (report_save(connection, selection, title ? title : host, path ? path : "-") < 0)
+		if (gather(connection, selection, saved) < 0 ||
+		    save(path ? path : "-", title ? title : host, saved) < 0)
 			status = EXIT_FAILURE;
 		connection_close(connection);
 	}
+	json_decref(saved);
 	json_decref(selection);
 	return status;
 }
@@ -120,22 +141,27 @@ const struct command command_report = {
 	.usage = "-o FILE [PATTERN...]",
 	.summary = "Save the figures as one HTML page with plots",
 	.description =
-		"The page has the MMU curve, the pauses, thread states, distributions, rates over "
-		"time and sortable tables. It needs no network, so it can be attached to a bug "
+		"The page has the MMU, the pauses, thread states, heat maps, the worst samples "
+		"and sortable tables. It needs no network, so it can be attached to a bug "
 		"report. Patterns select its series.\n"
 		"With --http, the daemon serves the same page, live.\n",
 	.examples = "# Everything that the daemon has\n"
 		    "statctl report -o report.html\n"
 		    "# One app's collector\n"
-		    "statctl report --app db --title 'db, after the upgrade' -o gc.html gc\n",
+		    "statctl report --app db --title 'db, after the upgrade' -o gc.html gc\n"
+		    "# Last night's incident\n"
+		    "statctl report --since 03:00 --until 03:30 -o incident.html\n"
+		    "# Two saved runs\n"
+		    "statctl report --file new.json --baseline old.json -o change.html\n",
 	.options =
 		(const struct command_option[]){
 			{ "output", 'o', "FILE", "Write the page to FILE; - is standard output" },
 			{ "title", 0, "TEXT", "Head the page with TEXT, not the host's name" },
+			{ "baseline", 0, "FILE", "Compare with a run that was saved with --json" },
 			{ 0 },
 		},
 	.no_json = true,
-	.selection = SELECT_SERIES | SELECT_PID | SELECT_WITHOUT | SELECT_FILE,
+	.selection = SELECT_SERIES | SELECT_PID | SELECT_WITHOUT | SELECT_RANGE | SELECT_FILE,
 	.max_args = ARGS_ANY,
 	.run = run,
 };

@@ -9,7 +9,7 @@ struct connection;
  * error why it could not and returns a negative errno. */
 
 /* Asks the daemon for all that the page shows. `selection` is NULL, or an object with any of the
- * request keys match, exclude, app, user, pid and final. */
+ * request keys match, exclude, app, user, pid, without, since, until and final. */
 int report_save(struct connection *connection, const json_t *selection, const char *title,
 		const char *path);
 

@@ -71,6 +71,7 @@ VALUES = {
     "mmu --file": "gc.log",
     "trace --format": "perfetto",
     "--after": "@2..",
+    "--baseline": "b.json",
     "--before": "@1..",
     "--since": "@1",
     "--until": "@9000000000",

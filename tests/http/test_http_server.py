@@ -109,8 +109,8 @@ def test_no_descriptor_outlives_its_connection(sandbox: Sandbox) -> None:
     wait_until(lambda: sockets() <= before, "the sockets to be closed")
 
 
-@pytest.mark.parametrize("path", ["/metrics", "/"])
-def test_no_parameter_is_accepted_and_ignored(sandbox: Sandbox, puppet: Puppet, path: str) -> None:
+def test_no_parameter_is_accepted_and_ignored(sandbox: Sandbox, puppet: Puppet) -> None:
+    path = "/metrics"
     puppet.add(puppet.counter("jobs_done", labels={"pod": "a"}))
     address = Server(sandbox).address
     response, text = fetch(address, f"{path}?nonsense=1")

@@ -308,7 +308,7 @@ def test_users_who_are_left_out_are_warned_of(
     warnings = [text for text in server.status()["warnings"] if "[http]" in text]
     assert [words in text for text in warnings] == ([True] if words else [])
     for text in warnings:
-        assert text in server.log() and json.dumps(text) in fetch(server.address, "/")[1]
+        assert text in server.log() and json.dumps(text) in fetch(server.address, "/api/status")[1]
 
 
 @needs_root
@@ -325,8 +325,8 @@ def test_the_config_says_whose_series_show(sandbox: Sandbox) -> None:
         text = fetch(server.address, path)[1]
         return [app for app in ("ours", "first", "second") if f"app-{app}" in text]
 
-    assert shown("/metrics") == shown("/") == ["ours"]
-    assert shown("/metrics?user=60001") == shown("/?app=app-first") == []
+    assert shown("/metrics") == shown("/api/get") == ["ours"]
+    assert shown("/metrics?user=60001") == shown("/api/get?app=app-first") == []
     for users, apps in [
         ("60001, 60002", ["first", "second"]),
         ("root 60002", ["ours", "second"]),
@@ -335,7 +335,7 @@ def test_the_config_says_whose_series_show(sandbox: Sandbox) -> None:
         server.configure(f"[http]\nusers = {users}\n")
         server.signal(signal.SIGHUP)
         wait_until(lambda: shown("/metrics") == apps, f"users = {users}")
-        assert shown("/") == apps
+        assert shown("/api/status") == apps
 
     reply = server.ask("prometheus", uids=[0, 60001, 60002], caller=User(60001))
     samples = Metrics("".join(row["text"] for row in reply["rows"])).samples

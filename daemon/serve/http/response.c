@@ -7,6 +7,7 @@
 #include <event2/buffer.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,8 +47,11 @@ void response_refuse(struct evhttp_request *request, int status, const char *for
 
 static void refuse_with_error(struct evhttp_request *http, int error, const char *why)
 {
-	response_refuse(http, error == -EINVAL ? HTTP_BADREQUEST : HTTP_SERVUNAVAIL, "%s",
-			*why ? why : strerror(-error));
+	response_refuse(http,
+			error == -EINVAL || error == -E2BIG ? HTTP_BADREQUEST
+			: error == -ENOENT		    ? HTTP_NOTFOUND
+							    : HTTP_SERVUNAVAIL,
+			"%s", *why ? why : strerror(-error));
 }
 
 void response_free(struct response *response)
@@ -198,9 +202,11 @@ static int start_metrics(struct response *response)
 			    (struct query_reader){ { on_piece, response }, on_metrics_done });
 }
 
-static const struct response_route metrics_route = { "/metrics", describe_metrics, start_metrics,
-						     NULL };
-static const struct response_route *const routes[] = { &metrics_route, &page_route, NULL };
+static const struct response_route metrics_route = { .path = "/metrics",
+						     .describe = describe_metrics,
+						     .start = start_metrics };
+static const struct response_route *const routes[] = { &metrics_route, &page_route, &api_route,
+						       NULL };
 
 /* Returns NULL, or what is wrong with the parameter. */
 static const char *add_parameter(json_t *selection, const char *key, const char *value)
@@ -247,6 +253,8 @@ static const char *query_of(struct evhttp_request *http)
 static int read_selection(struct response *response)
 {
 	const char *query = query_of(response->http), *fault = NULL;
+	response_parameter *add =
+		response->route->add_parameter ? response->route->add_parameter : add_parameter;
 	struct evkeyvalq parameters;
 	struct evkeyval *parameter;
 
@@ -258,16 +266,18 @@ static int read_selection(struct response *response)
 	     parameter = TAILQ_NEXT(parameter, next)) {
 		char *key = evhttp_uridecode(parameter->key, 1, NULL);
 
-		fault = add_parameter(response->selection, key ? key : parameter->key,
-				      parameter->value);
+		fault = add(response->selection, key ? key : parameter->key, parameter->value);
 		free(key);
 		if (fault)
 			(void)snprintf(response->why, sizeof(response->why), "%.64s %s",
 				       parameter->key, fault);
 	}
 	evhttp_clear_headers(&parameters);
-	return fault ? -EINVAL
-		     : request_from_json(response->selection, &response->request, response->why);
+	if (fault)
+		return -EINVAL;
+	return response->route->add_parameter
+		       ? 0
+		       : request_from_json(response->selection, &response->request, response->why);
 }
 
 static void answer_health(const struct backend *backend, struct evhttp_request *http)
@@ -292,10 +302,11 @@ static const struct response_route *route_request(const struct backend *backend,
 	bool is_health = path && strcmp(path, "/healthz") == 0;
 	const struct response_route *const *route = routes;
 
-	while (*route && (!path || strcmp((*route)->path, path) != 0))
+	while (*route && (!path || fnmatch((*route)->path, path, FNM_PATHNAME) != 0))
 		route++;
 	if (!*route && !is_health) {
-		response_refuse(http, HTTP_NOTFOUND, "statd serves /metrics, /healthz and /");
+		response_refuse(http, HTTP_NOTFOUND,
+				"statd serves /metrics, /healthz, /api/OP and /");
 	} else if (method != EVHTTP_REQ_GET && method != EVHTTP_REQ_HEAD) {
 		evhttp_add_header(evhttp_request_get_output_headers(http), "Allow", "GET, HEAD");
 		response_refuse(http, HTTP_BADMETHOD, "statd takes only GET and HEAD");
@@ -326,7 +337,12 @@ static int begin(struct response *response)
 	response->body = response_body_new(http, preference(http, "Accept-Encoding", gzip) > 0,
 					   on_drained, response);
 	r = response->body ? response->route->start(response) : -ENOMEM;
-	return r < 0 ? r : 1;
+	if (r <= 0)
+		return r < 0 ? r : 1;
+	r = response_body_flush(response->body);
+	if (r == 0 || response_body_has_begun(response->body))
+		evhttp_send_reply_end(http);
+	return response_body_has_begun(response->body) ? 0 : r;
 }
 
 struct response *response_start(const struct backend *backend, json_t *audience,
@@ -346,7 +362,9 @@ struct response *response_start(const struct backend *backend, json_t *audience,
 		.route = route,
 		.http = request,
 		.audience = json_incref(audience),
-		.selection = json_pack("{sssb}", "op", "prometheus", "fresh", true),
+		.selection = route->add_parameter
+				     ? json_object()
+				     : json_pack("{sssb}", "op", "prometheus", "fresh", true),
 		.ended = ended,
 		.context = context,
 	};

@@ -5,11 +5,15 @@
 #include "daemon/serve/http/response.h"
 #include "daemon/serve/http/response_body.h"
 
+/* Puts a parameter of the URL into `selection`. Returns NULL, or what is wrong with it. */
+typedef const char *response_parameter(json_t *selection, const char *key, const char *value);
+
 struct response_route {
-	const char *path;
+	const char *path;		   /* A glob. */
+	response_parameter *add_parameter; /* NULL: it takes those of /metrics. */
 	/* Sets the Content-Type. It comes first, and is all that HEAD gets. */
 	void (*describe)(struct response *response);
-	/* Calls response_ask(), and returns as that does. */
+	/* Calls response_ask(), and returns as that does; or puts the whole body, and returns 1. */
 	int (*start)(struct response *response);
 	void (*close)(void *state); /* Optional. */
 };
@@ -31,7 +35,7 @@ struct response {
 	void *state; /* The route's. */
 };
 
-extern const struct response_route page_route;
+extern const struct response_route page_route, api_route;
 
 void response_set_type(struct evhttp_request *http, const char *content_type);
 /* Runs an op for the audience, in place of any before it. Takes over `request`, which may be NULL

@@ -1,0 +1,136 @@
+// Takes one of the worst samples apart, as `statctl explain` does.
+
+// Where parts overlap, the time goes to the first of these kinds, and then to the shortest part.
+const PART_KINDS = ['pause', 'stall', 'preempted', 'phase', 'state', 'blocked'];
+
+function partRank(part, sample) {
+    if (part.kind === 'state' && part.name === 'other') return -1;
+    // A pause is not explained by the pause that it is a part of.
+    if (part.kind === 'pause' && sample.phase_kind === 'pause')
+        return part.ns < sample.value ? PART_KINDS.indexOf('phase') : -1;
+    return PART_KINDS.indexOf(part.kind);
+}
+
+// A list of {name, kind, ns} that adds up to the sample, longest first. No name is unexplained
+// time.
+function timeSpent(sample) {
+    const parts =
+        (sample.parts ?? [])
+            .map(part => ({...part, start: part.start_ns ?? 0, rank: partRank(part, sample)}))
+            .filter(part => part.rank >= 0)
+            .sort((a, b) => a.rank - b.rank || a.ns - b.ns);
+    const edges = [...new Set([
+        0, sample.value,
+        ...parts.flatMap(part => [part.start, Math.min(sample.value, part.start + part.ns)])
+    ])].sort((a, b) => a - b);
+    const spent = new Map();
+    edges.slice(1).forEach((end, i) => {
+        const {name, kind} =
+            parts.find(part => part.start <= edges[i] && part.start + part.ns >= end) ?? {};
+        const key = `${kind} ${name}`;
+        spent.set(key, {name, kind, ns: (spent.get(key)?.ns ?? 0) + end - edges[i]});
+    });
+    return sortedBy([...spent.values()], '-ns');
+}
+
+// Each bar has a name, a detail, a colour, its `start` and `ns`, and maybe an href.
+function waterfall(bars, length) {
+    const percent = ns => Math.max(0, Math.min(100, 100 * ns / (length || 1)));
+    return html('div', {class: 'waterfall'},
+        bars.map(
+            ({name, detail, colour, start, ns, href}) => html(href ? 'a' : 'div', {href},
+                html('span', {}, name, html('small', {}, ' ', detail)), html('div', {}, html('i', {
+                    style: `left:${percent(start)}%;width:${
+                        percent(start + ns) - percent(start)}%;background:var(${colour})`
+                })),
+                html('b', {}, formatDuration(ns)))));
+}
+
+function partColour({kind, name}) {
+    return kind === 'state'                        ? colourOf('state', name) :
+        kind === 'preempted' || kind === 'blocked' ? '--other' :
+                                                     colourOf('phase', name);
+}
+
+function stacksOf(sample) {
+    const all = sumOf(sample.stacks ?? [], stack => stack.samples);
+    return sortedBy(sample.stacks ?? [], '-samples')
+        .slice(0, 10)
+        .map(({frames, samples}) => html('details', {class: 'stack'},
+                 html('summary', {}, html('b', {}, formatPercent(samples / all)), ' ',
+                     frames[0] ?? 'unknown',
+                     html('small', {}, ` ${formatCount(samples, 'sample')}`)),
+                 html('ol', {}, frames.map(frame => html('li', {}, frame)))));
+}
+
+function dotOf(sample) {
+    const label = `${seriesName(sample)}: ${formatValue(sample.value, sample.unit)} at ${
+        formatTime(sample.time, 3)}`;
+    return {
+        time: sample.time,
+        value: sample.value,
+        label,
+        href: linkToSeries(sample, sample),
+        isChosen: isChosenSample(sample)
+    };
+}
+
+// A pause from the MMU's list has its time by another path, and so is a little off.
+function isChosenSample(sample) {
+    return Math.abs(sample.time - Number(chosen('sample'))) < 0.003;
+}
+
+async function explainCard({source}, row) {
+    const time = Number(chosen('sample'));
+    if (!time) return null;
+    const {rows} = await source.ask(
+        'worst', {...selectionOf(row), since: time - 1, until: time + 1, explain: true, limit: 30});
+    const [sample] = rows.filter(isChosenSample)
+                         .sort((a, b) => Math.abs(a.time - time) - Math.abs(b.time - time));
+    const close = html('a', {class: 'button', href: linkTo({sample: ''})}, 'Close');
+    if (!sample)
+        return card('explain', `The sample at ${formatTime(time, 3)}`, close,
+            note('It is not among the worst samples that are kept, so its parts are not known.'));
+    const who =
+        [
+            `pid ${sample.pid}`, threadName(sample),
+            (sample.tag ?? null) !== null && `tag ${sample.tag}`
+        ].filter(Boolean)
+            .join(', ');
+    const parts = sortedBy(sortedBy(sample.parts ?? [], '-ns').slice(0, 60), 'start_ns');
+    const bars = parts.map(part => ({
+        name: seriesName(part),
+        detail:
+            part.kind + (known(part.tid) && part.tid !== sample.tid ? `, ${threadName(part)}` : ''),
+        colour: partColour(part),
+        start: part.start_ns ?? 0,
+        ns: part.ns,
+    }));
+    const spent = timeSpent(sample).slice(0, 4).map(
+        ({name, ns}) => `${formatDuration(ns)} ${name ? 'in ' + name : 'unexplained'}`);
+    return card('explain',
+        `${formatValue(sample.value, row.unit)}, ending at ${formatTime(sample.time, 3)}`,
+        [who, close],
+        sample.parts ?
+            [
+                html('p', {class: 'verdict'}, spent.join(', '), '.'),
+                waterfall(
+                    [
+                        {
+                            name: seriesName(row),
+                            detail: '',
+                            colour: '--muted',
+                            start: 0,
+                            ns: sample.value
+                        },
+                        ...bars
+                    ],
+                    sample.value),
+                sample.parts.length > parts.length &&
+                    note(`These are the longest ${parts.length} of ${
+                        formatCount(sample.parts.length, 'part')}.`),
+                sample.complete === false && note('Some of its parts were not recorded.'),
+            ] :
+            note('Only a phase has parts.'),
+        sample.stacks?.length > 0 && [html('h3', {}, 'Stacks'), stacksOf(sample)]);
+}

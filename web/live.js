@@ -1,0 +1,75 @@
+// Gets figures from the daemon.
+
+// The daemon answers few requests at a time, and Prometheus must get its turn.
+const REQUESTS_AT_ONCE = 3;
+const REQUEST_TIMEOUT_MS = 20000;
+
+// The daemon has answered, and will not do this.
+class Refusal extends Error {}
+
+// It is down, busy or out of reach.
+class NoAnswer extends Error {}
+
+class LiveSource {
+    // `scope` has the parameters of the page's own URL that narrow every request for series.
+    constructor(scope) {
+        this.isLive = true;
+        this.scope = scope;
+        this.replies = new Map();
+        this.waiting = [];
+        this.running = 0;
+    }
+
+    // Later requests get new figures. Those that have not been sent are given up.
+    renew() {
+        this.replies.clear();
+        this.giveUpWaiting();
+    }
+
+    giveUpWaiting() {
+        for (const {url} of this.waiting.splice(0)) this.replies.delete(url);
+    }
+
+    ask(op, keys = {}) {
+        const query = new URLSearchParams();
+        for (const [key, values] of Object.entries(keys))
+            for (const value of [values].flat())
+                if ((value ?? '') !== '') query.append(key, value);
+        for (const [key, value] of this.scope) {
+            const applies = (op === 'get' || op === 'history') && !keys.apps;
+            if (applies && !(key === 'match' && keys.match)) query.append(key, value);
+        }
+        const url = `api/${op}?${query}`;
+        if (!this.replies.has(url))
+            this.replies.set(
+                url, new Promise((resolve, reject) => this.waiting.push({url, resolve, reject})));
+        this.sendNext();
+        return this.replies.get(url);
+    }
+
+    sendNext() {
+        if (this.running === REQUESTS_AT_ONCE || !this.waiting.length) return;
+        const {url, resolve, reject} = this.waiting.shift();
+        this.running++;
+        this.fetch(url).then(resolve, reject).finally(() => {
+            this.running--;
+            this.sendNext();
+        });
+    }
+
+    async fetch(url) {
+        const abort = new AbortController();
+        const timer =
+            setTimeout(() => abort.abort(new Error('it takes too long')), REQUEST_TIMEOUT_MS);
+        try {
+            const response = await fetch(url, {signal: abort.signal});
+            if (response.ok) return await response.json();
+            const text = (await response.text()).trim();
+            throw response.status < 500 ? new Refusal(text) : new Error(text);
+        } catch (error) {
+            throw error instanceof Refusal ? error : new NoAnswer(error.message);
+        } finally {
+            clearTimeout(timer);
+        }
+    }
+}

@@ -1,0 +1,199 @@
+// The tables of series, small plots of the first of them, and their change against a baseline.
+
+const SMALL_PLOTS = 6;
+const HEADINGS = {
+    rate_max: 'max rate',
+    p999: 'p99.9',
+    oldest_open_ns: 'oldest open'
+};
+const METRIC_TABLES = [
+    {
+        id: 'samplers',
+        title: 'Phases and samplers',
+        kind: ['phase', 'sampler'],
+        sort: '-rate',
+        figures: ['count', 'rate', 'sum', 'min', 'avg', 'p50', 'p90', 'p99', 'p999', 'max']
+    },
+    {
+        id: 'counters',
+        title: 'Counters',
+        kind: ['counter'],
+        sort: '-rate',
+        figures: ['sum', 'rate', 'rate_max']
+    },
+    {
+        id: 'gauges',
+        title: 'Gauges and levels',
+        kind: ['gauge', 'level'],
+        sort: 'name',
+        figures: ['value', 'min', 'avg', 'max']
+    },
+    {
+        id: 'ratios',
+        title: 'Ratios',
+        kind: ['ratio'],
+        sort: 'name',
+        figures: ['value', 'numerator', 'denominator']
+    },
+];
+
+async function historyOf(source, row, keys) {
+    const {rows} =
+        await source.ask('history', {...selectionOf(row), kind: row.kind, ...keys, limit: 8});
+    return rows.find(each => seriesKey(each) === seriesKey(row))?.points;
+}
+
+// Those of the baseline's rows that go with `rows`, by baselineKey().
+async function baselineRows({baseline}, rows) {
+    if (!baseline || !rows.length) return new Map();
+    const reply = await baseline.source.ask('get',
+        {...baseline.keys, match: [...new Set(rows.map(row => patternOf(row)))], limit: 300});
+    return new Map(reply.rows.map(row => [baselineKey(row), row]));
+}
+
+// Two runs may be of two users.
+function baselineKey(row) {
+    return seriesKey({...row, uid: 0});
+}
+
+function changeText(value, before) {
+    if (!known(value) || !known(before)) return '';
+    if (value === before) return 'same';
+    if (before === 0) return 'from 0';
+    const change = (value - before) / Math.abs(before);
+    return change >= 9 ? `\u00d7${formatNumber(1 + change)}` :
+                         `${change > 0 ? '+' : '\u2212'}${formatPercent(Math.abs(change))}`;
+}
+
+// With the baseline's figure, and the change since.
+function comparedFigure(name, row, before) {
+    const value = figureOf(row, name), old = figureOf(before, name);
+    return [
+        formatFigure(name, value, row),
+        before &&
+            html('small', {class: 'change'}, `was ${formatFigure(name, old, row)} `,
+                html('b', {}, changeText(value, old)))
+    ];
+}
+
+function ancestorsOf(name) {
+    return name.split('.').slice(0, -1).map(
+        (_, i, parts) => parts.slice(0, parts.length - i).join('.'));
+}
+
+// As in statctl: the nearest phases up the name whose labels agree with the row's where both have
+// them.
+function shareOfParent(row, candidates) {
+    const agrees = parent => Object.entries(parent.labels ?? {}).every(([key,
+        value]) => (row.labels?.[key] ?? value) === value);
+    for (const name of row.kind === 'phase' ? ancestorsOf(row.name) : []) {
+        const parents = candidates.filter(each => each.name === name && each.app === row.app &&
+                each.uid === row.uid && agrees(each));
+        if (parents.length)
+            return Math.min(1, figuresOf(row).sum / sumOf(parents, each => figuresOf(each).sum));
+    }
+    return null;
+}
+
+async function parentRows({source, range, owner}, rows) {
+    const names =
+        new Set(rows.filter(row => row.kind === 'phase').flatMap(row => ancestorsOf(row.name)));
+    if (!names.size) return [];
+    const match = [...names].slice(0, 100).map(name => patternOf({name}));
+    const reply =
+        await source.ask('get', {...owner, ...range.keys(), kind: 'phase', match, limit: 60});
+    return reply.total > reply.rows.length ?
+        [] :
+        reply.rows;  // A part of them would give a wrong share.
+}
+
+function seriesLink(context, row) {
+    const {missing} = figuresOf(row);
+    return [
+        html('a', {href: linkToSeries(row), title: row.help && visible(row.help)},
+            !context.owner.app && html('small', {}, context.appName(row), ' '), row.name,
+            html('span', {class: 'labels'}, labelsText(row))),
+        row.enabled === false ? tag('disabled') : missing && tag(`incomplete: ${missing}`, 'alarm'),
+        endedTag(row),
+    ];
+}
+
+async function metricsCard(context, {id, title, sort, figures}, reply) {
+    const [before, parents] =
+        await Promise.all([baselineRows(context, reply.rows), parentRows(context, reply.rows)]);
+    const open = reply.rows.some(row => row.open > 0) ? ['open', 'oldest_open_ns'] : [];
+    return card(id, title, reply.rows.length > 0 && coverageOf(reply.rows[0]),
+        table(id, sort,
+            [
+                nameColumn('name', row => seriesLink(context, row)),
+                ...[...figures, ...open].map(
+                    name => column(HEADINGS[name] ?? name,
+                        row => comparedFigure(name, row, before.get(baselineKey(row))), name)),
+                reply.rows.some(row => known(shareOfParent(row, parents))) &&
+                    column('of parent', row => formatPercent(shareOfParent(row, parents))),
+            ],
+            reply));
+}
+
+// The figures of a series' plot.
+function plottedFigures(row, isSmall) {
+    if (row.kind === 'counter') return ['rate'];
+    if (row.kind === 'ratio') return ['value'];
+    if (isSampled(row)) return isSmall ? ['p99', 'p50'] : ['max', 'p99', 'p90', 'p50'];
+    return isSmall ? ['avg'] : ['max', 'avg', 'min'];
+}
+
+function seriesPlot(id, range, row, names, points, more = {}) {
+    const colours = {max: '--other', p99: '--c1', p90: '--c3', min: '--other'};
+    const lines = names.map(
+        name => (
+            {name, colour: colours[name] ?? '--c0', steps: stepsOf(points, point => point[name])}));
+    const unit = names[0] === 'rate' && isSampled(row) ? null : row.unit;
+    const brief = value => formatBrief(value, unit) + (names[0] === 'rate' ? '/s' : '');
+    return [
+        plot({
+            id,
+            label: `${seriesName(row)} over time`,
+            range,
+            lines,
+            unit,
+            brief,
+            format: value => formatFigure(names[0], value, row),
+            ...more
+        }),
+        lines.length > 1 && legend(lines)
+    ];
+}
+
+async function smallPlot(context, row, i) {
+    const names = plottedFigures(row, true);
+    const points =
+        await historyOf(context.source, row, {...context.range.stepKeys(60), field: names});
+    return points?.length > 0 &&
+        card(`small-${i}`, seriesLink(context, row), names.join(' and '),
+            seriesPlot(`small-plot-${i}`, context.range, row, names, points, {height: 110})[0]);
+}
+
+async function metricsSection(context) {
+    const {source, range, owner} = context;
+    const replies = await Promise.all(METRIC_TABLES.map(
+        ({id, kind, sort}) => source.ask(
+            'get', {...owner, ...range.keys(), ...filterKeys(), kind, ...pageKeys(id, sort)})));
+    if (!replies.some(reply => reply.total > 0))
+        return chosen('filter') &&
+            warning(`No series matches ${chosen('filter')} in this range. `,
+                html('a', {href: linkTo({filter: ''})}, 'Clear the filter'));
+    // The first rows of each table in turn, so the plots follow the filter, the sort and the page.
+    const firsts = Array.from({length: SMALL_PLOTS}, (_, i) => replies.map(reply => reply.rows[i]))
+                       .flat()
+                       .filter(Boolean);
+    const [plots, cards] = await Promise.all([
+        Promise.all(firsts.slice(0, SMALL_PLOTS).map((row, i) => smallPlot(context, row, i))),
+        Promise.all(METRIC_TABLES.map(
+            (each, i) => replies[i].total > 0 && metricsCard(context, each, replies[i]))),
+    ]);
+    return [
+        heading('Metrics', 'click a name for its plots'),
+        html('div', {id: 'small-plots', class: 'cards small'}, plots), cards
+    ];
+}
