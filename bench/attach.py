@@ -1,5 +1,12 @@
-"""How much statctl attach slows its target. One process does the same work with and without it."""
+"""
+How much more CPU time a program takes while statctl is attached to it.
 
+Two copies do the same work at once on one core, so that the machine's noise is the same for both.
+One is attached, then the other, so that what differs between the copies cancels too.
+"""
+
+import math
+import os
 import shutil
 import signal
 import socket
@@ -9,11 +16,9 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 from figures import Figure
-from programs import take_turns
 from rig import Argv, BenchError, Daemon, Options, Rig, Tables, read_line, wait_until, write_line
 
 CHURN = Path(__file__).parent.parent / "tests/runtimes/targets/Churn.java"
-NODE = "bench@127.0.0.1"
 PYTHON_LOOP = """
 import sys, threading, time
 for _ in range(100):
@@ -36,26 +41,20 @@ end)()."""
 class Target(NamedTuple):
     name: str
     argv: Argv
-    work: int  # What it is told to do in one round, which takes about a quarter of a second.
+    work: int  # What it is told to do in one round, which takes about a fifth of a second.
     series: Optional[str] = None  # That shows the attach to have begun; else its states do.
-    options: Argv = ()
 
 
 def java(collector: str) -> Argv:
-    return ["java", f"-XX:+Use{collector}GC", "-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", CHURN]
+    return ["java", f"-XX:+Use{collector}GC", "-Xms600m", "-Xmx600m", "-XX:+AlwaysPreTouch", CHURN]
 
 
-ERLANG = ["erl", "-noshell", "-start_epmd", "false", "-name", NODE, "-eval", ERLANG_LOOP]
+ERLANG = ["erl", "-noshell", "-start_epmd", "false", "-eval", ERLANG_LOOP]
 TARGETS = [
-    Target("python3, 101 threads", [sys.executable, "-c", PYTHON_LOOP], 4_000_000),
-    Target("java, G1", java("G1"), 2000, "jvm.pause"),
-    Target("java, ZGC", java("Z"), 2000, "jvm.pause"),
-    Target(
-        "erl",
-        [*ERLANG, "-kernel", "inet_dist_use_interface", "{127,0,0,1}"],
-        10_000,
-        options=["--node", NODE],
-    ),
+    Target("python3, 101 threads", [sys.executable, "-c", PYTHON_LOOP], 3_000_000),
+    Target("java, G1", java("G1"), 1500, "jvm.pause"),
+    Target("java, ZGC", java("Z"), 1500, "jvm.pause"),
+    Target("erl", [*ERLANG, "-kernel", "inet_dist_use_interface", "{127,0,0,1}"], 8000),
 ]
 
 
@@ -73,43 +72,42 @@ def start_name_server(rig: Rig) -> dict[str, str]:
 
 
 def measure(rig: Rig, options: Options, target: Target, env: dict[str, str]) -> list[Figure]:
+    def as_node(option: str, copy: int) -> Argv:
+        return [option, f"bench{copy}@127.0.0.1"] if target.name == "erl" else []
+
     daemon = Daemon(rig)
-    program = rig.spawn(target.argv, env)
+    on_one_core = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    copies = [rig.spawn([*on_one_core, *target.argv, *as_node("-name", i)], env) for i in (0, 1)]
     shares: list[float] = []
 
-    def work() -> tuple[float, float]:
-        cpu, wall = cpu_seconds(program.pid), time.perf_counter()
-        write_line(program, str(options.pick(target.work, target.work // 100)))
-        if not read_line(program):
+    def work() -> list[float]:
+        before = [cpu_seconds(copy.pid) for copy in copies]
+        for copy in copies:
+            write_line(copy, str(options.pick(target.work, target.work // 100)))
+        if not all(read_line(copy) for copy in copies):
             raise BenchError(f"{target.name} ended")
-        return cpu_seconds(program.pid) - cpu, time.perf_counter() - wall
+        return [cpu_seconds(copy.pid) - cpu for copy, cpu in zip(copies, before)]
 
-    def one_round(is_attached: bool) -> float:
-        if not is_attached:
-            return work()[options.clock == "wall"]
+    def attached_over_other(i: int) -> float:
         app = f"round-{len(shares)}"
-        command: Argv = [
-            rig.build / "ctl/statctl",
-            "attach",
-            program.pid,
-            "--app",
-            app,
-            *target.options,
-        ]
-        statctl = rig.spawn(command, env)
+        command: Argv = [rig.build / "ctl/statctl", "attach", copies[i].pid, "--app", app]
+        statctl = rig.spawn([*command, *as_node("--node", i)], env)
         op, keys = ("get", {"match": [target.series]}) if target.series else ("states", {})
         wait_until(lambda: daemon.ask(op, app=app, **keys)["rows"], "the attach")
-        before = cpu_seconds(statctl.pid)
+        cpu, wall = cpu_seconds(statctl.pid), time.perf_counter()
         times = work()
-        shares.append(100 * (cpu_seconds(statctl.pid) - before) / times[1])
+        shares.append(100 * (cpu_seconds(statctl.pid) - cpu) / (time.perf_counter() - wall))
         statctl.send_signal(signal.SIGINT)
         if statctl.wait() != 0:
             raise BenchError(f"statctl attach failed on {target.name}")
-        return times[options.clock == "wall"]
+        return times[i] / times[1 - i]
 
-    for _ in range(options.pick(4, 1)):
+    for _ in range(options.pick(2, 1)):
         work()
-    more = take_turns(options.pick(21, 1), one_round)
+    more = [
+        100 * (math.sqrt(attached_over_other(0) * attached_over_other(1)) - 1)
+        for _ in range(options.pick(9, 1))
+    ]
     return [
         Figure(f"{target.name}: slower", "%", more, None, 1),
         Figure(f"{target.name}: statctl's own CPU", "% of a core", shares),
