@@ -11,6 +11,7 @@
 #include "daemon/core/systemd.h"
 #include "daemon/history/history.h"
 #include "daemon/model/model.h"
+#include "daemon/query/op_profile.h"
 #include "daemon/serve/http/http.h"
 #include "daemon/serve/notify.h"
 #include "daemon/serve/ops.h"
@@ -58,6 +59,7 @@ static int add_modules(struct daemon *daemon)
 	/* It starts once the harvest has loaded the state. */
 	core_add(core, &history_module, history);
 	r = trace_add(core, backend->harvest, &backend->trace);
+	r = r < 0 ? r : profiles_add(core, &backend->profiles);
 	r = r < 0 ? r : server_add(backend);
 	r = r < 0 ? r : http_add(backend);
 	r = r < 0 ? r : otlp_add(backend);

@@ -15,6 +15,8 @@
 #define PROBLEMS_PER_USER 100
 #define PROBLEMS_LOGGED_PER_MINUTE 60
 #define TEXT_SIZE 1024
+/* Stands before the cause of a count that drops_count_afresh() has closed. This is stored. */
+#define CLOSED "~"
 
 struct drop_count {
 	char *app; /* Or NULL. */
@@ -260,6 +262,22 @@ void drops_forget_app(struct drops *drops, uid_t uid, const char *app)
 			forget_app(user, app);
 }
 
+void drops_count_afresh(struct drops *drops)
+{
+	char closed[TEXT_SIZE];
+
+	for (struct user_drops *user = drops->users; user; user = user->next)
+		for (size_t i = 0; i < user->n_counts; i++) {
+			struct drop_count count = user->counts[i];
+
+			if (count.cause[0] == CLOSED[0] || count.value == 0)
+				continue;
+			user->counts[i].value = 0;
+			(void)snprintf(closed, sizeof(closed), CLOSED "%s", count.cause);
+			add_count(user, count.app, closed, count.value); /* It sorts later. */
+		}
+}
+
 void drops_each(const struct drops *drops,
 		void (*visit)(void *context, const char *cause, uid_t uid, const char *app,
 			      uint64_t count),
@@ -374,39 +392,45 @@ static bool is_shown(const struct user_drops *user, const struct caller *caller)
 	       caller_sees_unit(caller, user->uid, user->unit);
 }
 
-/* Visits the counts that have been added up in `sums`, and frees them. */
-static void visit_sums(struct user_drops *sums, drops_visitor *visit, void *context)
+/* With `app` NULL, those of all users and apps. */
+static void visit_sums(const struct drops *drops, const struct caller *caller, uid_t uid, const char *app, bool with_closed, drops_visitor *visit, void *context)
 {
-	for (size_t i = 0; i < sums->n_counts; i++) {
-		visit(context, sums->counts[i].cause, sums->counts[i].value);
-		free_count(&sums->counts[i]);
+	struct user_drops sums = { 0 };
+
+	for (const struct user_drops *user = drops->users; user; user = user->next) {
+		if ((app && user->uid != uid) || !is_shown(user, caller))
+			continue;
+		for (size_t i = find_count(user, app, ""); app ? is_of_app(user, i, app) : i < user->n_counts; i++) {
+			const struct drop_count *count = &user->counts[i];
+			bool is_closed = count->cause[0] == CLOSED[0];
+
+			if (with_closed || !is_closed)
+				add_count(&sums, NULL, count->cause + is_closed, count->value);
+		}
 	}
-	free(sums->counts);
+	for (size_t i = 0; i < sums.n_counts; i++) {
+		visit(context, sums.counts[i].cause, sums.counts[i].value);
+		free_count(&sums.counts[i]);
+	}
+	free(sums.counts);
 }
 
 void drops_each_total(const struct drops *drops, const struct caller *caller, drops_visitor *visit,
 		      void *context)
 {
-	struct user_drops sums = { 0 };
-
-	for (const struct user_drops *user = drops->users; user; user = user->next)
-		for (size_t i = 0; is_shown(user, caller) && i < user->n_counts; i++)
-			add_count(&sums, NULL, user->counts[i].cause, user->counts[i].value);
-	visit_sums(&sums, visit, context);
+	visit_sums(drops, caller, 0, NULL, true, visit, context);
 }
 
 void drops_each_of_app(const struct drops *drops, const struct caller *caller, uid_t uid,
 		       const char *app, drops_visitor *visit, void *context)
 {
-	struct user_drops sums = { 0 };
+	visit_sums(drops, caller, uid, app, true, visit, context);
+}
 
-	for (const struct user_drops *user = drops->users; user; user = user->next) {
-		if (user->uid != uid || !is_shown(user, caller))
-			continue;
-		for (size_t i = find_count(user, app, ""); is_of_app(user, i, app); i++)
-			add_count(&sums, NULL, user->counts[i].cause, user->counts[i].value);
-	}
-	visit_sums(&sums, visit, context);
+void drops_each_exported(const struct drops *drops, const struct caller *caller, uid_t uid,
+		       const char *app, drops_visitor *visit, void *context)
+{
+	visit_sums(drops, caller, uid, app, false, visit, context);
 }
 
 size_t drops_count_problems(const struct drops *drops, const struct caller *caller)

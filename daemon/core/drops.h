@@ -27,6 +27,8 @@ void drops_add_of_unit(struct drops *drops, const char *cause, uid_t uid, const 
 		       const char *app, uint64_t count);
 /* Moves an app's counts to its user, once nothing else is left of the app. */
 void drops_forget_app(struct drops *drops, uid_t uid, const char *app);
+/* The counts may be behind what a scraper has seen, so those of exports start again from 0. */
+void drops_count_afresh(struct drops *drops);
 
 /* Visits each count, by user, app (NULL first) and cause. To save them, keep what this gives; to
  * load them, drops_add() it. */
@@ -51,6 +53,9 @@ typedef void drops_visitor(void *context, const char *cause, uint64_t count);
 void drops_each_total(const struct drops *drops, const struct caller *caller, drops_visitor *visit,
 		      void *context);
 void drops_each_of_app(const struct drops *drops, const struct caller *caller, uid_t uid,
+		       const char *app, drops_visitor *visit, void *context);
+/* Only what was dropped since drops_count_afresh(): by that app, or with NULL by all. */
+void drops_each_exported(const struct drops *drops, const struct caller *caller, uid_t uid,
 		       const char *app, drops_visitor *visit, void *context);
 size_t drops_count_problems(const struct drops *drops, const struct caller *caller);
 size_t drops_count_warnings(const struct drops *drops);

@@ -116,14 +116,14 @@ int file_read_text(int dir_fd, const char *name, char *text, size_t size)
 	return 0;
 }
 
-int file_set_aside(int dir_fd, const char *name, char ret_name[FILE_ASIDE_SIZE])
+int file_set_aside(int dir_fd, const char *name, const char *why, char ret_name[FILE_ASIDE_SIZE])
 {
 	struct stat st;
 	unsigned n = 1;
 
 	/* The caller holds the directory's lock, so a name that is free stays so. */
 	do
-		(void)snprintf(ret_name, FILE_ASIDE_SIZE, "%s.damaged.%u", name, n++);
+		(void)snprintf(ret_name, FILE_ASIDE_SIZE, "%s.%s.%u", name, why, n++);
 	while (fstatat(dir_fd, ret_name, &st, AT_SYMLINK_NOFOLLOW) == 0);
 	return renameat(dir_fd, name, dir_fd, ret_name) < 0 ? -errno : 0;
 }

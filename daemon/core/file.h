@@ -43,5 +43,5 @@ int file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 int file_read_text(int dir_fd, const char *name, char *text, size_t size);
 
 #define FILE_ASIDE_SIZE 96
-/* Renames a damaged file to a name that is not taken. */
-int file_set_aside(int dir_fd, const char *name, char ret_name[FILE_ASIDE_SIZE]);
+/* Renames a file to NAME.WHY.N, with an N that is not taken. */
+int file_set_aside(int dir_fd, const char *name, const char *why, char ret_name[FILE_ASIDE_SIZE]);

@@ -75,7 +75,7 @@ static struct pending_series *find_series(struct history *history,
 {
 	history->key.failed = false;
 	history_series_key(series, &history->key);
-	if (history->key.failed || !history->open)
+	if (history->key.failed || !history->open || history->waiting_size > 2 * WAITING_MAX)
 		return NULL;
 	return pending_get(history->open,
 			   &(struct series_bytes){ history->key.data, history->key.size,
@@ -174,6 +174,7 @@ static void reload(void *self)
 {
 	struct history *history = self;
 
+	history->rest_until = 0;
 	/* A daemon with nothing to keep opens no file. */
 	history->needs_maintaining = history->core->state_dir;
 	history_kick(history);

@@ -89,6 +89,7 @@ static int compare(const struct history_series *a, const struct history_series *
 	order = order ? order : ORDER(a->kind, b->kind);
 	order = order ? order : ORDER(a->shape, b->shape);
 	order = order ? order : ORDER(a->phase_kind, b->phase_kind);
+	order = order ? order : ORDER(b->automatic, a->automatic);
 	order = order ? order : strcmp(a->unit, b->unit);
 	order = order ? order : strcmp(a->numerator, b->numerator);
 	return order ? order : strcmp(a->denominator, b->denominator);

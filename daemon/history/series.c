@@ -7,6 +7,7 @@
 
 /* The UID, lowest byte first; the subject, shape, kind, kind of phase and number of labels. */
 #define HEAD_SIZE 9
+#define AUTOMATIC 0x80 /* With the kind of phase. */
 
 static void put(struct buffer *key, const char *text)
 {
@@ -18,7 +19,7 @@ void history_series_key(const struct history_series *s, struct buffer *key)
 	const uint8_t head[HEAD_SIZE] = {
 		(uint8_t)s->uid,	 (uint8_t)(s->uid >> 8), (uint8_t)(s->uid >> 16),
 		(uint8_t)(s->uid >> 24), (uint8_t)s->subject,	 (uint8_t)s->shape,
-		(uint8_t)s->kind,	 (uint8_t)s->phase_kind, (uint8_t)s->n_labels,
+		(uint8_t)s->kind,	 (uint8_t)(s->phase_kind | (s->automatic ? AUTOMATIC : 0)), (uint8_t)s->n_labels,
 	};
 
 	key->size = 0;
@@ -52,7 +53,7 @@ bool history_series_decode(const struct series_bytes *bytes, struct shm_label *l
 	const char *next, *end;
 
 	if (bytes->key_size < HEAD_SIZE || head[4] == 0 || head[4] >= HISTORY_SUBJECTS ||
-	    head[5] >= STEP_SHAPES || head[6] >= SHM_KINDS || head[7] > SHM_STALL ||
+	    head[5] >= STEP_SHAPES || head[6] >= SHM_KINDS || (head[7] & ~AUTOMATIC) > SHM_STALL ||
 	    head[8] > SHM_LABELS_MAX || (unsigned)bytes->merge > SHM_MERGE_MIN)
 		return false;
 	next = (const char *)head + HEAD_SIZE;
@@ -62,7 +63,8 @@ bool history_series_decode(const struct series_bytes *bytes, struct shm_label *l
 		.subject = head[4],
 		.shape = head[5],
 		.kind = head[6],
-		.phase_kind = head[7],
+		.phase_kind = head[7] & (AUTOMATIC - 1),
+.automatic = head[7] & AUTOMATIC,
 		.labels = labels,
 		.n_labels = head[8],
 		.merge = bytes->merge,

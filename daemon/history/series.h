@@ -30,6 +30,7 @@ struct history_series {
 	size_t n_labels;
 	enum shm_kind kind;
 	enum shm_phase_kind phase_kind;
+	bool automatic; /* The ratio of X.success to X.attempt. */
 	const char *unit, *numerator, *denominator;
 	/* These tell no two series apart: the newest hold. */
 	enum shm_merge merge;

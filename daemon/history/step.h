@@ -22,11 +22,11 @@ enum step_shape {
 };
 
 /* Flags of any step. A sum has those of all its parts. */
-#define STEP_INCOMPLETE \
-	1u /* Writes were dropped or disabled; of a window, pauses may be missing. */
-#define STEP_NO_EXTREMES 2u /* A value's min and max are unknown. */
+#define STEP_INCOMPLETE 1u /* Writes were dropped or disabled, or pauses may be missing. */
+#define STEP_NO_EXTREMES 2u /* A counter's peak is unknown, or a value's min. */
 #define STEP_NO_MEAN 4u
-#define STEP_THREAD_INCOMPLETE 8u /* A window's `thread_paused` may be too low. */
+#define STEP_NO_MAX 8u /* Of a value. */
+#define STEP_THREAD_INCOMPLETE 8u /* Of a window: its `thread_paused` may be too low. */
 
 /* Milliseconds on a clock that is never set, and that stands still while the machine is off. */
 struct clock_span {
@@ -101,6 +101,7 @@ struct worst_filter {
 	size_t limit;
 	bool has_tag;
 	uint64_t tag;
+	bool needs_finest; /* `wants` may turn down all that a coarse step has kept. */
 	/* Optional. In a read it runs on the history's thread. */
 	bool (*wants)(const void *context, const struct worst_sample *sample);
 	const void *context;

@@ -14,7 +14,6 @@
 
 #define REST_NS UINT64_C(10000000000)
 #define IN_MEMORY_MAX (64u << 20)
-#define WAITING_MAX (256u << 20) /* Of whole minutes that the file has not taken. */
 #define TOPIC "history"
 
 static const char *path_in(const struct history *history, const char *name, char path[PATH_MAX])
@@ -45,7 +44,7 @@ static int open_file(struct history *history)
 }
 
 /* Sets the file aside, and opens a new one. */
-static int start_anew(struct history *history, char aside[FILE_ASIDE_SIZE])
+static int start_anew(struct history *history, const char *why, char aside[FILE_ASIDE_SIZE])
 {
 	int dir_fd = open(history->core->state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	char log[FILE_ASIDE_SIZE + sizeof("-wal")];
@@ -53,7 +52,7 @@ static int start_anew(struct history *history, char aside[FILE_ASIDE_SIZE])
 
 	database_close(&history->database);
 	history->compaction.n_inputs = 0;
-	r = dir_fd < 0 ? -errno : file_set_aside(dir_fd, HISTORY_FILE, aside);
+	r = dir_fd < 0 ? -errno : file_set_aside(dir_fd, HISTORY_FILE, why, aside);
 	if (r == 0) {
 		(void)snprintf(log, sizeof(log), "%s-wal", aside);
 		(void)renameat(dir_fd, HISTORY_FILE "-wal", dir_fd, log);
@@ -66,7 +65,7 @@ static int start_anew(struct history *history, char aside[FILE_ASIDE_SIZE])
 static int repair(struct history *history)
 {
 	char path[PATH_MAX];
-	int r = history->core->state_dir ? start_anew(history, history->set_aside) : -EBADMSG;
+	int r = history->core->state_dir ? start_anew(history, "damaged", history->set_aside) : -EBADMSG;
 
 	if (r == 0)
 		(void)database_salvage(&history->database,
@@ -77,7 +76,7 @@ static int repair(struct history *history)
 int history_restore(struct history *history, const char *path)
 {
 	char aside[FILE_ASIDE_SIZE];
-	int r = database_holds_history(path) ? start_anew(history, aside) : -ENOENT;
+	int r = database_holds_history(path) ? start_anew(history, "replaced", aside) : -ENOENT;
 
 	return r < 0 ? r : database_salvage(&history->database, path);
 }
@@ -196,7 +195,9 @@ static void done(void *context)
 			drop_oldest(history);
 			history->rest_until = 0;
 		}
-	} else if (history->result <= 0) {
+	} else if (history->result < 0) {
+		history->needs_maintaining = false;
+	} else if (history->result == 0) {
 		history->needs_maintaining = false;
 		buffer_done(&history->reaches);
 		history->reaches = history->new_reaches;

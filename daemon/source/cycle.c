@@ -16,6 +16,8 @@
 #define SLICE (100 * NS_PER_MS)
 #define BETWEEN_SLICES (5 * NS_PER_MS)
 #define LATE (20 * NS_PER_MS)
+#define CLOCKS_APART 20000 /* ns */
+#define CLOCK_TRIES 4
 /* A request checks every client's life, and does not rely on inotify, if they are this few. */
 #define LIFE_CHECKS_ON_REQUEST 256
 
@@ -69,10 +71,22 @@ static void count_tick(struct harvest *harvest, uint64_t now, uint64_t wall)
 	harvest->cycle.is_hurried = false;
 }
 
+/* The model dates everything by the difference of the two, so no preemption may come between. */
+static uint64_t read_clocks(uint64_t *ret_wall)
+{
+	for (int tries = 1;; tries++) {
+		uint64_t now = daemon_now();
+
+		*ret_wall = sys_clock(CLOCK_REALTIME);
+		if (daemon_now() - now < CLOCKS_APART || tries == CLOCK_TRIES)
+			return now;
+	}
+}
+
 static void begin_harvest(struct harvest *harvest)
 {
 	/* Read before looking for segments: one that is missed has nothing from before this. */
-	uint64_t now = daemon_now(), wall = sys_clock(CLOCK_REALTIME);
+	uint64_t wall, now = read_clocks(&wall);
 	bool is_asked = harvest->cycle.waits || harvest->cycle.is_stopping;
 
 	if (is_asked && run_dir_is_held(&harvest->run_dir))

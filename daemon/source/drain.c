@@ -187,31 +187,16 @@ static uint64_t end_of(const struct segment_drain *drain)
 	return MIN(end ? end : segment->found_at, drain->now);
 }
 
-/* A process outlives its segment if it calls exec(), or makes a removed segment again. Its pid says
- * so only if we saw it alive just now. */
-static bool process_goes_on(const struct open_segment *segment)
-{
-	struct proc_usage usage;
-
-	return segment->pid_confirmed && segment->is_counted &&
-	       proc_usage(&segment->harvest->proc, segment->shown.pid, &usage) == 0 && !usage.is_exiting;
-}
-
 static void finish(const struct segment_drain *drain, int error)
 {
 	struct open_segment *segment = drain->segment;
-	bool called_exit = shm_reader_identity(segment->reader)->end != 0;
-	bool has_ended = error == 0 && (called_exit || !process_goes_on(segment));
-	bool has_crashed = has_ended && !called_exit;
+	enum ending ending = error < 0 ? ENDING_PLAIN : os_count_exit(segment);
 	char damage[SHM_WHY_SIZE];
 
 	(void)snprintf(damage, sizeof(damage), "%s",
 		       error == -EBADMSG ? shm_reader_error(segment->reader) : strerror(-error));
 	segment->shown.ended_at = end_of(drain);
-	if (has_ended)
-		os_count_exit(segment, has_crashed);
-	journal_end(&segment->harvest->journal, segment->record, segment->shown.ended_at,
-		    has_crashed ? ENDING_CRASHED : ENDING_PLAIN);
+	journal_end(&segment->harvest->journal, segment->record, segment->shown.ended_at, ending);
 	fault_point("client-ended");
 	if (segment->is_announced)
 		TELL_OBSERVERS(segment->harvest, gone, &segment->shown, true);

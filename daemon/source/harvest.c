@@ -131,8 +131,7 @@ static void destroy(void *self)
 	struct harvest *harvest = self;
 
 	cycle_done(harvest);
-	os_round_end(harvest);
-	table_done(&harvest->os.seen);
+	os_done(harvest);
 	backup_free(harvest->backup);
 	checkpointer_free(harvest->checkpointer);
 	segment_dir_free(harvest->segment_dir);

@@ -56,11 +56,6 @@ struct backup *harvest_backup(const struct harvest *harvest);
 
 /* State that outlives the daemon. */
 
-/* Old names, until their users have moved. */
-#define harvest_part saved_part
-#define HARVEST_PART_MODEL PART_MODEL
-#define HARVEST_PART_TRACE PART_TRACE
-
 /* The harvest itself keeps the model and the drops. */
 void harvest_keep(struct harvest *harvest, enum part_id id,
 		  const struct saved_part *part); /* Copies it. */

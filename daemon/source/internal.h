@@ -58,7 +58,12 @@ struct open_segment {
 	} threads;
 
 	struct readings readings;
-	struct buffer thread_waits; /* As of its last round of os_readings.c. */
+
+	struct {
+		struct buffer thread_waits;
+		char *cgroups; /* The text of /proc/PID/cgroup. */
+		uint64_t renew_at;
+	} os;
 };
 
 TAILQ_HEAD(open_segment_list, open_segment);
@@ -182,8 +187,10 @@ bool threads_are_read(const struct harvest *harvest, uint64_t since);
 
 void os_round_begin(struct harvest *harvest, uint64_t wall); /* As each harvest begins. */
 void os_round_end(struct harvest *harvest);
+void os_done(struct harvest *harvest);
 bool os_read(struct open_segment *segment); /* Returns false if it is not due. */
-void os_count_exit(struct open_segment *segment, bool has_crashed);
+/* Counts the exit of a dead segment's process, if that has ended too. Returns how the segment did. */
+enum ending os_count_exit(struct open_segment *segment);
 
 /* cycle.c: one harvest after another. */
 

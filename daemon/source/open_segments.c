@@ -303,7 +303,8 @@ static void free_segment(struct open_segment *segment)
 
 	threads_set_pace(segment, PACE_NEVER);
 	buffer_done(&segment->threads.tids);
-	buffer_done(&segment->thread_waits);
+	buffer_done(&segment->os.thread_waits);
+	free(segment->os.cgroups);
 	readings_done(&segment->readings);
 	TAILQ_REMOVE(&harvest->open.all, segment, link);
 	harvest->open.n--;

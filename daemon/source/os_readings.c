@@ -16,10 +16,14 @@
 
 #define COST_FACTOR 200 /* Rounds are so far apart that they take 0.5 % of a core at most. */
 #define CRASHES_LOGGED_PER_MINUTE 10
+/* A process that does not run can still lose memory, or be moved to another cgroup. */
+#define RENEW_EVERY (10 * NS_PER_S)
+#define PROCESS_FIGURES ((1u << OS_THROTTLED) - 1)
 
-/* A process or a cgroup of one app that this round has read. */
+/* A cgroup, or one app's cgroup or process, that this round or the last has read. */
 struct os_seen {
 	struct table_link link;
+	uint64_t round; /* The time of the later one. */
 	struct os_figures totals; /* A cgroup's. */
 };
 
@@ -51,36 +55,57 @@ void os_round_begin(struct harvest *harvest, uint64_t wall)
 		harvest->os.cost_ns = 0;
 }
 
+static void forget_before(struct table *table, uint64_t round)
+{
+	for (struct table_link *next, *link = table_walk(table, NULL); link; link = next) {
+		struct os_seen *seen = CONTAINER_OF(link, struct os_seen, link);
+
+		next = table_walk(table, link);
+		if (seen->round >= round)
+			continue;
+		table_remove(table, link);
+		free(seen);
+	}
+}
+
 void os_round_end(struct harvest *harvest)
 {
-	struct table *seen = &harvest->os.seen;
-
 	if (!harvest->os.is_round)
 		return;
-	for (struct table_link *next, *link = table_walk(seen, NULL); link; link = next) {
-		next = table_walk(seen, link);
-		table_remove(seen, link);
-		free(CONTAINER_OF(link, struct os_seen, link));
-	}
+	forget_before(&harvest->os.seen, harvest->cycle.time);
 	harvest->os.last_round = harvest->cycle.time;
 	harvest->os.is_round = false;
 }
 
-/* Returns NULL if there is no memory. */
-static struct os_seen *see(const struct open_segment *segment, uint64_t what, bool *ret_is_first)
+void os_done(struct harvest *harvest)
 {
-	struct table *table = &segment->harvest->os.seen;
-	uint64_t hash = table_hash_number(table, segment->shown.uid, what);
-	struct table_link *link;
-	struct os_seen *seen;
+	forget_before(&harvest->os.seen, UINT64_MAX);
+	table_done(&harvest->os.seen);
+}
 
-	hash = table_hash_string(table, hash, segment->shown.app);
-	link = table_first(table, hash);
-	seen = link ? CONTAINER_OF(link, struct os_seen, link) : calloc(1, sizeof(*seen));
+/* Returns NULL if there is no memory. */
+static struct os_seen *find_seen(struct harvest *harvest, uint64_t hash)
+{
+	struct table_link *link = table_first(&harvest->os.seen, hash);
+	struct os_seen *seen = link ? CONTAINER_OF(link, struct os_seen, link) : calloc(1, sizeof(*seen));
+
 	if (seen && !link)
-		table_insert(table, &seen->link, hash);
-	*ret_is_first = seen && !link;
+		table_insert(&harvest->os.seen, &seen->link, hash);
 	return seen;
+}
+
+/* Notes that this round has read a process or a cgroup for the segment's app. Returns the round
+ * that had done so before, or 0. */
+static uint64_t see(const struct open_segment *segment, uint64_t what)
+{
+	struct harvest *harvest = segment->harvest;
+	uint64_t hash = table_hash_number(&harvest->os.seen, segment->shown.uid, what);
+	struct os_seen *seen = find_seen(harvest, table_hash_string(&harvest->os.seen, hash, segment->shown.app));
+	uint64_t before = seen ? seen->round : 0;
+
+	if (seen)
+		seen->round = harvest->cycle.time;
+	return before;
 }
 
 static int by_tid(const void *a, const void *b)
@@ -91,7 +116,7 @@ static int by_tid(const void *a, const void *b)
 static void add_wait(void *context, pid_t tid)
 {
 	struct wait_sum *sum = context;
-	const struct buffer *last = &sum->segment->thread_waits;
+	const struct buffer *last = &sum->segment->os.thread_waits;
 	struct thread_wait now = { .tid = tid };
 	const struct thread_wait *before =
 		last->size ? bsearch(&now, last->data, last->size / sizeof(now), sizeof(now), by_tid) : NULL;
@@ -116,28 +141,45 @@ static void read_wait(struct open_segment *segment, struct os_figures *totals, s
 	if (sum.threads.size > 0) {
 		qsort(sum.threads.data, sum.threads.size / sizeof(struct thread_wait), sizeof(struct thread_wait), by_tid);
 		os_figure_set(totals, OS_CPU_WAIT, sum.total);
-		if (segment->thread_waits.size > 0)
+		if (segment->os.thread_waits.size > 0)
 			os_figure_set(news, OS_CPU_WAIT, sum.rise);
 	}
-	buffer_done(&segment->thread_waits);
-	segment->thread_waits = sum.threads;
+	buffer_done(&segment->os.thread_waits);
+	segment->os.thread_waits = sum.threads;
 }
 
-/* Returns whether it is this process that counts the cgroup's figures for its app. */
-static bool read_cgroup(const struct open_segment *segment, struct os_reading *reading)
+static void read_cgroup(struct open_segment *segment, struct os_reading *reading)
 {
-	char cgroups[PROC_TEXT_SIZE];
+	struct harvest *harvest = segment->harvest;
+	const char *cgroups = segment->os.cgroups ? segment->os.cgroups : "";
 	struct os_seen *seen;
-	bool is_first;
 
-	proc_cgroups(&segment->harvest->proc, segment->shown.pid, cgroups);
 	reading->cgroup = XXH3_64bits(cgroups, strlen(cgroups));
-	seen = see(segment, reading->cgroup, &is_first);
-	if (is_first)
+	seen = find_seen(harvest, table_hash_number(&harvest->os.seen, UINT64_MAX, reading->cgroup));
+	if (!seen)
+		return;
+	if (seen->round != harvest->cycle.time) {
+		seen->round = harvest->cycle.time;
+		seen->totals = (struct os_figures){ 0 };
 		cgroup_read(cgroups, &seen->totals);
-	if (seen)
-		reading->totals = seen->totals;
-	return is_first;
+	}
+	reading->totals = seen->totals;
+}
+
+/* Returns whether it was due. */
+static bool renew_cgroups(struct open_segment *segment)
+{
+	struct harvest *harvest = segment->harvest;
+	char cgroups[PROC_TEXT_SIZE];
+
+	if (harvest->cycle.time < segment->os.renew_at)
+		return false;
+	/* The processes are spread over the interval, so that no round has them all. */
+	segment->os.renew_at = harvest->cycle.time + RENEW_EVERY - segment->shown.id % 5 * NS_PER_S;
+	proc_cgroups(&harvest->proc, segment->shown.pid, cgroups);
+	free(segment->os.cgroups);
+	segment->os.cgroups = strdup(cgroups);
+	return true;
 }
 
 static uint64_t rise_of(const struct os_figures *now, const struct os_figures *before, enum os_figure figure)
@@ -146,38 +188,59 @@ static uint64_t rise_of(const struct os_figures *now, const struct os_figures *b
 		       ? now->values[figure] - before->values[figure] : 0;
 }
 
+/* A bridge cannot tell how the process that it writes for has ended. */
+static bool knows_crashes(const struct open_segment *segment)
+{
+	return !shm_reader_identity(segment->reader)->is_bridged;
+}
+
 static void read_process(struct open_segment *segment)
 {
 	struct harvest *harvest = segment->harvest;
 	struct os_reading before = segment->record->os, now = { .time = harvest->cycle.time };
+	uint64_t cpu_ns, last_round = harvest->os.last_round, read_in;
+	bool is_due = renew_cgroups(segment);
+	struct proc_usage usage = { 0 };
 	struct os_figures news = { 0 };
-	struct proc_usage usage;
-	bool is_first, counts_cgroup;
+	uint32_t counted = 0;
 
-	if (proc_usage(&harvest->proc, segment->shown.pid, &usage) < 0 || usage.is_exiting)
+	if (proc_cpu_time(segment->shown.pid, &cpu_ns) < 0)
 		return;
-	(void)see(segment, (uint64_t)segment->shown.pid, &is_first);
-	counts_cgroup = read_cgroup(segment, &now);
-	os_figure_set(&now.totals, OS_EXITS, 0);
-	os_figure_set(&now.totals, OS_CRASHES, 0);
-	os_figure_set(&now.totals, OS_CPU, usage.cpu_ns);
-	os_figure_set(&now.totals, OS_MAJOR_FAULTS, usage.major_faults);
-	os_figure_set(&news, OS_RESIDENT, usage.resident);
-	read_wait(segment, &now.totals, &news);
+	is_due |= before.time == 0 || cpu_ns != before.totals.values[OS_CPU];
+	if (is_due && (proc_usage(&harvest->proc, segment->shown.pid, &usage) < 0 || usage.is_exiting))
+		return;
+	read_cgroup(segment, &now);
+	if (see(segment, now.cgroup) != now.time)
+		counted |= ~PROCESS_FIGURES;
 	if (before.cgroup != now.cgroup)
-		before.totals.known &= (1u << OS_THROTTLED) - 1;
-	/* A process that has just begun counts from its start, and an older one from now. */
-	if (before.time == 0 && harvest->os.last_round &&
-	    usage.age_ns < MIN(now.time, now.time - harvest->os.last_round + NS_PER_S)) {
-		before.time = MIN(now.time - usage.age_ns, harvest->os.last_round);
-		before.totals.known = (1u << OS_THROTTLED) - 1;
+		before.totals.known &= PROCESS_FIGURES;
+	for (enum os_figure i = 0; i < OS_THROTTLED; i++)
+		if (os_figure_is_known(&before.totals, i))
+			os_figure_set(&now.totals, i, before.totals.values[i]);
+	if (is_due) {
+		counted |= PROCESS_FIGURES;
+		os_figure_set(&now.totals, OS_EXITS, 0);
+		if (knows_crashes(segment))
+			os_figure_set(&now.totals, OS_CRASHES, 0);
+		os_figure_set(&now.totals, OS_CPU, cpu_ns);
+		os_figure_set(&now.totals, OS_MAJOR_FAULTS, usage.major_faults);
+		os_figure_set(&news, OS_RESIDENT, usage.resident);
+		read_wait(segment, &now.totals, &news);
 	}
+	read_in = see(segment, (uint64_t)segment->shown.pid);
+	/* A process that has just begun counts from its start. An older one counts from now, as
+	 * does one that was read before it called exec(). */
+	if (before.time == 0 && last_round && !read_in &&
+	    usage.age_ns < MIN(now.time, now.time - last_round + NS_PER_S)) {
+		before.time = MIN(now.time - usage.age_ns, last_round);
+		before.totals.known = PROCESS_FIGURES;
+	}
+	counted &= now.totals.known & ~news.known;
 	for (enum os_figure i = 0; i < OS_FIGURES; i++)
-		if (os_figure_is_known(&now.totals, i) && !os_figure_is_known(&news, i) &&
-		    (i < OS_THROTTLED || counts_cgroup))
+		if (counted >> i & 1)
 			os_figure_set(&news, i, rise_of(&now.totals, &before.totals, i));
-	if (!is_first)
-		news.known = 0; /* The process has a second segment. */
+	if (read_in == now.time)
+		news.known &= ~PROCESS_FIGURES; /* The process has a second segment. */
 	journal_os(&harvest->journal, segment->record, &now, &news, before.time);
 }
 
@@ -218,18 +281,37 @@ static void log_crash(const struct open_segment *segment)
 			    "killed, or called _exit()", segment->shown.pid, segment->shown.app);
 }
 
-void os_count_exit(struct open_segment *segment, bool has_crashed)
+/* A process outlives its segment if it calls exec(), makes a removed segment again, or is left by
+ * its bridge. Its pid says so only if we saw it alive just now. */
+static bool process_has_ended(const struct open_segment *segment)
+{
+	const struct shm_identity *identity = shm_reader_identity(segment->reader);
+	struct proc_usage usage;
+
+	if (identity->end != 0 && !identity->is_bridged)
+		return true;
+	if (!segment->pid_confirmed || !segment->is_counted)
+		return !identity->is_bridged;
+	return proc_usage(&segment->harvest->proc, segment->shown.pid, &usage) < 0 || usage.is_exiting;
+}
+
+enum ending os_count_exit(struct open_segment *segment)
 {
 	struct os_reading reading = segment->record->os;
+	bool has_crashed = knows_crashes(segment) && shm_reader_identity(segment->reader)->end == 0;
 	struct os_figures news = { 0 };
 
-	if (!is_wanted(segment->harvest) || reading.totals.values[OS_EXITS] > 0 ||
-	    (segment->pid_confirmed && has_other_segment(segment)))
-		return;
-	os_figure_set(&reading.totals, OS_EXITS, 1);
-	os_figure_set(&news, OS_EXITS, 1);
-	os_figure_set(&news, OS_CRASHES, has_crashed);
-	journal_os(&segment->harvest->journal, segment->record, &reading, &news, 0);
-	if (has_crashed)
-		log_crash(segment);
+	if (!process_has_ended(segment))
+		return ENDING_PLAIN;
+	if (is_wanted(segment->harvest) && reading.totals.values[OS_EXITS] == 0 &&
+	    !(segment->pid_confirmed && has_other_segment(segment))) {
+		os_figure_set(&reading.totals, OS_EXITS, 1);
+		os_figure_set(&news, OS_EXITS, 1);
+		if (knows_crashes(segment))
+			os_figure_set(&news, OS_CRASHES, has_crashed);
+		journal_os(&segment->harvest->journal, segment->record, &reading, &news, 0);
+		if (has_crashed)
+			log_crash(segment);
+	}
+	return has_crashed ? ENDING_CRASHED : ENDING_PLAIN;
 }

@@ -22,8 +22,6 @@ enum {
 	STAT_STATE = 3,
 	STAT_FLAGS = 9,
 	STAT_MAJFLT = 12,
-	STAT_UTIME = 14,
-	STAT_STIME = 15,
 	STAT_STARTTIME = 22,
 	STAT_RSS = 24
 };
@@ -207,11 +205,21 @@ int proc_usage(const struct proc *proc, pid_t pid, struct proc_usage *ret)
 		fields[i] = strtoull(next, &next, 10);
 	*ret = (struct proc_usage){
 		.age_ns = sys_clock(CLOCK_BOOTTIME) - fields[STAT_STARTTIME] * tick_ns,
-		.cpu_ns = (fields[STAT_UTIME] + fields[STAT_STIME]) * tick_ns,
 		.major_faults = fields[STAT_MAJFLT],
 		.resident = fields[STAT_RSS] * (uint64_t)sysconf(_SC_PAGESIZE),
 		.is_exiting = fields[STAT_FLAGS] & PF_EXITING,
 	};
+	return 0;
+}
+
+int proc_cpu_time(pid_t pid, uint64_t *ret_ns)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) < 0)
+		return -ESRCH;
+	*ret_ns = (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 	return 0;
 }
 

@@ -28,12 +28,14 @@ void proc_each_flock(const struct proc *proc,
 void proc_each_thread(const struct proc *proc, pid_t pid, void (*visit)(void *context, pid_t tid), void *context);
 
 struct proc_usage {
-	uint64_t age_ns, cpu_ns; /* Both to 10 ms. */
+	uint64_t age_ns; /* To 10 ms. */
 	uint64_t major_faults, resident;
 	bool is_exiting;
 };
 
 int proc_usage(const struct proc *proc, pid_t pid, struct proc_usage *ret); /* 0 or -errno. */
+/* Of all its threads, ended ones too. It opens no file, and so costs far less. */
+int proc_cpu_time(pid_t pid, uint64_t *ret_ns);
 
 /* The text of /proc/PID/cgroup, or "". */
 void proc_cgroups(const struct proc *proc, pid_t pid, char ret[PROC_TEXT_SIZE]);

@@ -205,6 +205,7 @@ static void convert_record(struct decoder *in, struct buffer *out)
 		kind = decode_uint(in);
 		encode_uint(out, kind);
 		encode_bool(out, kind == SHM_LEVEL); /* Every level was kept by thread. */
+		encode_bool(out, false);	     /* None was a base for statd_with(). */
 	} else if (type == RECORD_BATCH) {
 		convert_batch(in, out);
 	}

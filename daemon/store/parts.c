@@ -134,6 +134,7 @@ bool journal_resume(struct journal *journal, uint64_t now)
 void journal_note_loss(struct journal *journal)
 {
 	model_count_afresh(journal->model);
+	drops_count_afresh(journal->drops);
 	journal->lost_from = journal->wall;
 	journal->lost_to = sys_clock(CLOCK_REALTIME);
 }

@@ -63,7 +63,7 @@ static int on_file_error(struct recovery *recovery, const char *name, int error)
 	if (error == -EPROTONOSUPPORT)
 		return log_error(error, "%s " NEWER, path);
 	if (error == -EBADMSG || error == -EBADFD)
-		error = file_set_aside(recovery->dir_fd, name, aside);
+		error = file_set_aside(recovery->dir_fd, name, "damaged", aside);
 	if (error < 0)
 		return log_error(error, "cannot read %s: %s", path, strerror(-error));
 	drops_problem(recovery->journal->drops, DROPS_DAEMON, path,

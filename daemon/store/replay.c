@@ -77,6 +77,7 @@ static void play_series(const struct play *p)
 	series.handle = decode_u32(p->in);
 	series.kind = (enum shm_kind)decode_below(p->in, SHM_KINDS);
 	series.per_thread = decode_bool(p->in);
+	series.is_base = decode_bool(p->in);
 	series.phase_kind = (enum shm_phase_kind)decode_below(p->in, SHM_STALL + 1);
 	series.merge = (enum shm_merge)decode_below(p->in, SHM_MERGE_MIN + 1);
 	series.released = decode_bool(p->in);

@@ -191,7 +191,7 @@ static int set_aside(struct store_call *call)
 	int r;
 
 	close_db(call);
-	r = file_set_aside(call->dir_fd, STORE_FILE, name);
+	r = file_set_aside(call->dir_fd, STORE_FILE, "damaged", name);
 	if (r < 0)
 		return fail(call, r, "it is damaged, and cannot be set aside: %m");
 	(void)snprintf(rollback, sizeof(rollback), "%s" ROLLBACK_SUFFIX, name);

@@ -3,6 +3,7 @@
  *
  *     FAULT_STEP=NAME FAULT_AFTER=N   it is killed as it passes that fault_point() the Nth time
  *     FAULT_SLOW=NAME                 that step takes long, until SIGURG comes
+ *     FAULT_SLOW=disk                 no write reaches the disk until then
  *     FAULT_DENY=CALL                 that system call fails with EPERM
  *     SIGUSR1, SIGUSR2                its wall clock steps two minutes forward, or back
  */
@@ -51,6 +52,18 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 	if (r == 0 && clock_id == CLOCK_REALTIME)
 		tp->tv_sec += wall_offset;
 	return r;
+}
+
+int fdatasync(int fildes)
+{
+	for (const char *slow; (slow = slow_step) && strcmp(slow, "disk") == 0;)
+		(void)usleep(SLOW_US / 10);
+	return (int)syscall(SYS_fdatasync, fildes);
+}
+
+int fsync(int fd)
+{
+	return fdatasync(fd);
 }
 
 static void speed_up(int signal)

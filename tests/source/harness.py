@@ -44,6 +44,21 @@ def unshare(*options: str) -> list[str]:
     return prefix
 
 
+def start_with_small_tmpfs(daemon: Daemon, at: Path, **options: Any) -> Path:
+    """Returns a file that fills it. The daemon has a mount namespace of its own."""
+    at.mkdir(parents=True)
+    mount = ["sh", "-c", f'mount -t tmpfs -o size=512k small {at} && exec "$@"', "sh"]
+    options["prefix"] = [*unshare("--mount"), *mount, *options.get("prefix", ())]
+    daemon.start(**options)
+    return Path(f"/proc/{daemon.pid}/root{at}/filler")
+
+
+def fill(filler: Path) -> None:
+    with filler.open("ab", buffering=0) as file, contextlib.suppress(OSError):
+        while True:
+            file.write(bytes(4096))
+
+
 def files(sandbox: Sandbox) -> list[Path]:
     return sorted((sandbox.dir / "clients").iterdir())
 
@@ -58,6 +73,11 @@ def writer(sandbox: Sandbox, n: int, app: str = "app", **spawn: Any) -> tuple[Pu
 
 def sum_of(daemon: Daemon, name: str = "n", **keys: Any) -> int:
     return sum(row["over"]["total"]["sum"] for row in daemon.rows("get", name, **keys))
+
+
+def past_sum(daemon: Daemon, name: str = "n") -> int:
+    rows = daemon.rows("get", name, since=0, until=2**32)
+    return sum(row["over"]["range"]["sum"] for row in rows)
 
 
 def start_storm(sandbox: Sandbox, count: int, gap_us: int) -> Process:

@@ -13,7 +13,7 @@ tests_source_storm_LDADD = $(CLIENT_LIBS)
 tests_source_victim_LDFLAGS = $(tests_source_storm_LDFLAGS)
 tests_source_victim_LDADD = $(CLIENT_LIBS)
 
-E2E_TESTS += tests/source/test_backup.py tests/source/test_os_series.py \
+E2E_TESTS += tests/source/test_backup.py tests/source/test_history_file.py tests/source/test_os_series.py \
 	tests/source/test_crashes.py tests/source/test_directory.py \
 	tests/source/test_harvesting.py tests/source/test_processes.py \
 	tests/source/test_saved.py tests/source/test_store.py

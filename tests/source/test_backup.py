@@ -7,14 +7,9 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import await_ticks, faulty, sum_of, writer
+from harness import await_ticks, faulty, past_sum, sum_of, writer
 
 from support import Daemon, Sandbox, User, needs_root, wait_until
-
-
-def past_sum(daemon: Daemon) -> int:
-    now = daemon.status()["time"]
-    return int(daemon.row("get", "n", since=now - 3600, until=now + 3600)["over"]["range"]["sum"])
 
 
 def minutes_in(path: Path) -> int:
@@ -45,6 +40,7 @@ def test_a_backup_restores_figures_rules_and_history(sandbox: Sandbox, end: str)
     assert daemon.status()["lost"] and not daemon.status()["problems"]
     assert (sum_of(daemon), past_sum(daemon)) == (25, 25)
     assert daemon.row("list", "off")["enabled"] is False
+    assert (sandbox.dir / "state/history.db.replaced.1").exists()
     writer(sandbox, 1)[0].exit()
     daemon.restart()
     assert (sum_of(daemon), past_sum(daemon)) == (26, 26)

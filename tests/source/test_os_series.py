@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -17,22 +18,19 @@ def start(sandbox: Sandbox, prefix: tuple[str, ...] = ()) -> Daemon:
 
 
 def await_round(daemon: Daemon, puppet: Puppet) -> None:
-    """Until the kernel's figures have been read anew, which shows in the puppet's memory."""
+    """Until a round that began after this call has read the puppet, which shows in its CPU time."""
 
-    def resident() -> object:
+    def cpu() -> int:
         daemon.signal(signal.SIGUSR1)  # A new second, with no need to wait for it.
-        return [row["value"] for row in daemon.rows("get", "os.resident", pid=puppet.pid)]
+        return sum_of(daemon, "os.cpu", pid=puppet.pid)
 
-    for _ in range(20):
-        puppet.counter(f"c.{os.urandom(8).hex()}", help=os.urandom(2000).hex())
-    pages = Path(f"/proc/{puppet.pid}/stat")
-    size = os.sysconf("SC_PAGESIZE")
-    wait_until(lambda: resident() == [int(pages.read_text().split()[23]) * size], "a reading")
+    for _ in range(2):
+        before = cpu()
+        wait_until(lambda: puppet.now() and cpu() > before, "a reading")  # noqa: B023
 
 
 def cpu_of(puppet: Puppet) -> int:
-    fields = Path(f"/proc/{puppet.pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) * 10**9 // os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime_ns(~puppet.pid << 3 | 2)  # As clock_getcpuclockid() gives it.
 
 
 def test_cpu_time_is_counted_once_through_a_restart(sandbox: Sandbox) -> None:
@@ -44,10 +42,16 @@ def test_cpu_time_is_counted_once_through_a_restart(sandbox: Sandbox) -> None:
     while cpu_of(puppet) < used + 50_000_000:
         puppet.add(counter, times=1_000_000)
     await_round(daemon.start(), puppet)
-    assert daemon.total("os.cpu")["sum"] - counted == pytest.approx(cpu_of(puppet) - used, abs=2e7)
+    assert daemon.total("os.cpu")["sum"] - counted == pytest.approx(cpu_of(puppet) - used, abs=1e7)
     assert daemon.total("os.cpu")["rate_max"] < 1.5e9  # It has one thread.
     assert daemon.total("os.exits")["sum"] == daemon.total("os.crashes")["sum"] == 0
-    assert not daemon.rows("get", "os", by="thread") and len(daemon.rows("states")) == 1
+    pages = int(Path(f"/proc/{puppet.pid}/stat").read_text().split()[23])
+    resident = pages * os.sysconf("SC_PAGESIZE")
+    assert daemon.row("get", "os.resident")["value"] == pytest.approx(resident, rel=0.2)
+    assert not daemon.rows("get", "os.cpu", by="thread") and len(daemon.rows("states")) == 1
+    # They are ordinary series, with a past.
+    past = daemon.row("get", "os.cpu", since=0, until=2**32)["over"]["range"]
+    assert counted < past["sum"] <= cpu_of(puppet)
 
 
 def test_exits_and_crashes_are_counted_and_crashes_logged(sandbox: Sandbox) -> None:
@@ -63,6 +67,9 @@ def test_exits_and_crashes_are_counted_and_crashes_logged(sandbox: Sandbox) -> N
     assert (sum_of(daemon, "os.exits"), sum_of(daemon, "os.crashes")) == (3, 2)
     logged = [f"process {puppet.pid} of the app app" in daemon.log() for puppet in puppets]
     assert logged == [False, True, True, False]
+    lives = daemon.row("history", apps=True)["points"]
+    ends = [sum(life[key] for life in lives) for key in ("started", "exited", "crashed")]
+    assert ends == [4, 1, 2]
 
 
 def test_a_storm_of_crashes_does_not_flood_the_log(sandbox: Sandbox) -> None:

@@ -15,8 +15,10 @@ from harness import (
     SLEEPY,
     await_checkpoint,
     faulty,
+    fill,
     health,
     problem,
+    start_with_small_tmpfs,
     sum_of,
     unshare,
     warning,
@@ -233,20 +235,6 @@ def test_a_state_directory_that_cannot_be_made_stops_only_checkpoints(sandbox: S
     assert "Not a directory" in warning(daemon, "cannot save checkpoints")
     daemon.restart()
     assert sum_of(daemon) == 5
-
-
-def start_with_small_tmpfs(daemon: Daemon, at: Path) -> Path:
-    """Returns a file that fills it. The daemon has a mount namespace of its own."""
-    at.mkdir(parents=True)
-    mount = ["sh", "-c", f'mount -t tmpfs -o size=512k small {at} && exec "$@"', "sh"]
-    daemon.start(prefix=[*unshare("--mount"), *mount])
-    return Path(f"/proc/{daemon.pid}/root{at}/filler")
-
-
-def fill(filler: Path) -> None:
-    with filler.open("ab", buffering=0) as file, contextlib.suppress(OSError):
-        while True:
-            file.write(bytes(4096))
 
 
 def test_a_full_disk_stops_only_the_checkpoints(sandbox: Sandbox) -> None:
