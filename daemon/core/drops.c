@@ -393,14 +393,16 @@ static bool is_shown(const struct user_drops *user, const struct caller *caller)
 }
 
 /* With `app` NULL, those of all users and apps. */
-static void visit_sums(const struct drops *drops, const struct caller *caller, uid_t uid, const char *app, bool with_closed, drops_visitor *visit, void *context)
+static void visit_sums(const struct drops *drops, const struct caller *caller, uid_t uid,
+		       const char *app, bool with_closed, drops_visitor *visit, void *context)
 {
 	struct user_drops sums = { 0 };
 
 	for (const struct user_drops *user = drops->users; user; user = user->next) {
 		if ((app && user->uid != uid) || !is_shown(user, caller))
 			continue;
-		for (size_t i = find_count(user, app, ""); app ? is_of_app(user, i, app) : i < user->n_counts; i++) {
+		for (size_t i = find_count(user, app, "");
+		     app ? is_of_app(user, i, app) : i < user->n_counts; i++) {
 			const struct drop_count *count = &user->counts[i];
 			bool is_closed = count->cause[0] == CLOSED[0];
 
@@ -428,7 +430,7 @@ void drops_each_of_app(const struct drops *drops, const struct caller *caller, u
 }
 
 void drops_each_exported(const struct drops *drops, const struct caller *caller, uid_t uid,
-		       const char *app, drops_visitor *visit, void *context)
+			 const char *app, drops_visitor *visit, void *context)
 {
 	visit_sums(drops, caller, uid, app, false, visit, context);
 }

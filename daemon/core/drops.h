@@ -56,7 +56,7 @@ void drops_each_of_app(const struct drops *drops, const struct caller *caller, u
 		       const char *app, drops_visitor *visit, void *context);
 /* Only what was dropped since drops_count_afresh(): by that app, or with NULL by all. */
 void drops_each_exported(const struct drops *drops, const struct caller *caller, uid_t uid,
-		       const char *app, drops_visitor *visit, void *context);
+			 const char *app, drops_visitor *visit, void *context);
 size_t drops_count_problems(const struct drops *drops, const struct caller *caller);
 size_t drops_count_warnings(const struct drops *drops);
 

@@ -218,7 +218,8 @@ static int lay_out_points(struct reading *r, struct gap life)
 	int64_t since = MAX(read->since, life.from), until = MIN(read->until, life.to);
 	int64_t step = MIN(read->step, HISTORY_SECOND_MAX);
 	/* Coarse steps hold only the worst of all tags, and only so many. */
-	bool finest = read->worst.has_tag || read->worst.needs_finest || read->worst.limit > WORST_KEPT;
+	bool finest =
+		read->worst.has_tag || read->worst.needs_finest || read->worst.limit > WORST_KEPT;
 	struct buffer points = { 0 };
 
 	if (since >= until)

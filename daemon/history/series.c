@@ -17,9 +17,11 @@ static void put(struct buffer *key, const char *text)
 void history_series_key(const struct history_series *s, struct buffer *key)
 {
 	const uint8_t head[HEAD_SIZE] = {
-		(uint8_t)s->uid,	 (uint8_t)(s->uid >> 8), (uint8_t)(s->uid >> 16),
-		(uint8_t)(s->uid >> 24), (uint8_t)s->subject,	 (uint8_t)s->shape,
-		(uint8_t)s->kind,	 (uint8_t)(s->phase_kind | (s->automatic ? AUTOMATIC : 0)), (uint8_t)s->n_labels,
+		(uint8_t)s->uid,	 (uint8_t)(s->uid >> 8),
+		(uint8_t)(s->uid >> 16), (uint8_t)(s->uid >> 24),
+		(uint8_t)s->subject,	 (uint8_t)s->shape,
+		(uint8_t)s->kind,	 (uint8_t)(s->phase_kind | (s->automatic ? AUTOMATIC : 0)),
+		(uint8_t)s->n_labels,
 	};
 
 	key->size = 0;
@@ -64,7 +66,7 @@ bool history_series_decode(const struct series_bytes *bytes, struct shm_label *l
 		.shape = head[5],
 		.kind = head[6],
 		.phase_kind = head[7] & (AUTOMATIC - 1),
-.automatic = head[7] & AUTOMATIC,
+		.automatic = head[7] & AUTOMATIC,
 		.labels = labels,
 		.n_labels = head[8],
 		.merge = bytes->merge,

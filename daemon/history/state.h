@@ -12,8 +12,8 @@
 #define HISTORY_DROP "history_steps"
 #define HISTORY_DAMAGE "history_damaged"
 
-/* Of whole minutes that the file has not taken. Past this, a write that fails drops the oldest. Past
- * twice this, as when a write never ends, new steps are dropped. */
+/* Of whole minutes that the file has not taken. Past this, a write that fails drops the oldest.
+ * Past twice this, as when a write never ends, new steps are dropped. */
 #define WAITING_MAX ((size_t)256 << 20)
 
 /* What the thread is doing. */

@@ -22,10 +22,10 @@ enum step_shape {
 };
 
 /* Flags of any step. A sum has those of all its parts. */
-#define STEP_INCOMPLETE 1u /* Writes were dropped or disabled, or pauses may be missing. */
+#define STEP_INCOMPLETE 1u  /* Writes were dropped or disabled, or pauses may be missing. */
 #define STEP_NO_EXTREMES 2u /* A counter's peak is unknown, or a value's min. */
 #define STEP_NO_MEAN 4u
-#define STEP_NO_MAX 8u /* Of a value. */
+#define STEP_NO_MAX 8u		  /* Of a value. */
 #define STEP_THREAD_INCOMPLETE 8u /* Of a window: its `thread_paused` may be too low. */
 
 /* Milliseconds on a clock that is never set, and that stands still while the machine is off. */

@@ -65,7 +65,8 @@ static int start_anew(struct history *history, const char *why, char aside[FILE_
 static int repair(struct history *history)
 {
 	char path[PATH_MAX];
-	int r = history->core->state_dir ? start_anew(history, "damaged", history->set_aside) : -EBADMSG;
+	int r = history->core->state_dir ? start_anew(history, "damaged", history->set_aside)
+					 : -EBADMSG;
 
 	if (r == 0)
 		(void)database_salvage(&history->database,

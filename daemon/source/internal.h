@@ -114,7 +114,7 @@ struct harvest {
 	struct {
 		bool is_round; /* The harvest that is running is one. */
 		struct table seen;
-		uint64_t second;     /* The wall clock's, at the last harvest. */
+		uint64_t second;	      /* The wall clock's, at the last harvest. */
 		uint64_t last_round, cost_ns; /* Its time, and the CPU time that it took. */
 		uint64_t minute, crashes_logged;
 	} os;
@@ -164,7 +164,8 @@ void open_segments_remove(struct open_segment *segment, const char *damage);
 /* drain.c: one segment's part in a harvest. */
 
 void segment_closed(struct open_segment *segment);
-/* Brings the model up to date with it, and may end and free it. Returns whether that took any work. */
+/* Brings the model up to date with it, and may end and free it. Returns whether that took any work.
+ */
 bool segment_harvest(struct open_segment *segment, uint64_t now);
 
 /* pid_lookup.c: finds the pids of clients in other PID namespaces, on a thread. */
@@ -189,7 +190,8 @@ void os_round_begin(struct harvest *harvest, uint64_t wall); /* As each harvest 
 void os_round_end(struct harvest *harvest);
 void os_done(struct harvest *harvest);
 bool os_read(struct open_segment *segment); /* Returns false if it is not due. */
-/* Counts the exit of a dead segment's process, if that has ended too. Returns how the segment did. */
+/* Counts the exit of a dead segment's process, if that has ended too. Returns how the segment did.
+ */
 enum ending os_count_exit(struct open_segment *segment);
 
 /* cycle.c: one harvest after another. */

@@ -23,7 +23,7 @@
 /* A cgroup, or one app's cgroup or process, that this round or the last has read. */
 struct os_seen {
 	struct table_link link;
-	uint64_t round; /* The time of the later one. */
+	uint64_t round;		  /* The time of the later one. */
 	struct os_figures totals; /* A cgroup's. */
 };
 
@@ -48,8 +48,9 @@ void os_round_begin(struct harvest *harvest, uint64_t wall)
 {
 	uint64_t second = wall / NS_PER_S;
 
-	harvest->os.is_round = is_wanted(harvest) && second != harvest->os.second &&
-			       harvest->cycle.time - harvest->os.last_round >= harvest->os.cost_ns * COST_FACTOR;
+	harvest->os.is_round =
+		is_wanted(harvest) && second != harvest->os.second &&
+		harvest->cycle.time - harvest->os.last_round >= harvest->os.cost_ns * COST_FACTOR;
 	harvest->os.second = second;
 	if (harvest->os.is_round)
 		harvest->os.cost_ns = 0;
@@ -87,7 +88,8 @@ void os_done(struct harvest *harvest)
 static struct os_seen *find_seen(struct harvest *harvest, uint64_t hash)
 {
 	struct table_link *link = table_first(&harvest->os.seen, hash);
-	struct os_seen *seen = link ? CONTAINER_OF(link, struct os_seen, link) : calloc(1, sizeof(*seen));
+	struct os_seen *seen =
+		link ? CONTAINER_OF(link, struct os_seen, link) : calloc(1, sizeof(*seen));
 
 	if (seen && !link)
 		table_insert(&harvest->os.seen, &seen->link, hash);
@@ -100,7 +102,8 @@ static uint64_t see(const struct open_segment *segment, uint64_t what)
 {
 	struct harvest *harvest = segment->harvest;
 	uint64_t hash = table_hash_number(&harvest->os.seen, segment->shown.uid, what);
-	struct os_seen *seen = find_seen(harvest, table_hash_string(&harvest->os.seen, hash, segment->shown.app));
+	struct os_seen *seen =
+		find_seen(harvest, table_hash_string(&harvest->os.seen, hash, segment->shown.app));
 	uint64_t before = seen ? seen->round : 0;
 
 	if (seen)
@@ -119,10 +122,13 @@ static void add_wait(void *context, pid_t tid)
 	const struct buffer *last = &sum->segment->os.thread_waits;
 	struct thread_wait now = { .tid = tid };
 	const struct thread_wait *before =
-		last->size ? bsearch(&now, last->data, last->size / sizeof(now), sizeof(now), by_tid) : NULL;
+		last->size
+			? bsearch(&now, last->data, last->size / sizeof(now), sizeof(now), by_tid)
+			: NULL;
 	uint64_t cpu_ns;
 
-	if (proc_schedstat(&sum->segment->harvest->proc, sum->segment->shown.pid, tid, &cpu_ns, &now.ns) < 0)
+	if (proc_schedstat(&sum->segment->harvest->proc, sum->segment->shown.pid, tid, &cpu_ns,
+			   &now.ns) < 0)
 		return;
 	buffer_add(&sum->threads, &now, sizeof(now));
 	sum->total += now.ns;
@@ -131,7 +137,8 @@ static void add_wait(void *context, pid_t tid)
 
 /* The kernel keeps this only by thread, so the total falls when one ends. Where the threads of the
  * last reading are known, the rise is taken from each. */
-static void read_wait(struct open_segment *segment, struct os_figures *totals, struct os_figures *news)
+static void read_wait(struct open_segment *segment, struct os_figures *totals,
+		      struct os_figures *news)
 {
 	struct wait_sum sum = { .segment = segment };
 
@@ -139,7 +146,8 @@ static void read_wait(struct open_segment *segment, struct os_figures *totals, s
 	if (sum.threads.failed)
 		buffer_done(&sum.threads);
 	if (sum.threads.size > 0) {
-		qsort(sum.threads.data, sum.threads.size / sizeof(struct thread_wait), sizeof(struct thread_wait), by_tid);
+		qsort(sum.threads.data, sum.threads.size / sizeof(struct thread_wait),
+		      sizeof(struct thread_wait), by_tid);
 		os_figure_set(totals, OS_CPU_WAIT, sum.total);
 		if (segment->os.thread_waits.size > 0)
 			os_figure_set(news, OS_CPU_WAIT, sum.rise);
@@ -155,7 +163,8 @@ static void read_cgroup(struct open_segment *segment, struct os_reading *reading
 	struct os_seen *seen;
 
 	reading->cgroup = XXH3_64bits(cgroups, strlen(cgroups));
-	seen = find_seen(harvest, table_hash_number(&harvest->os.seen, UINT64_MAX, reading->cgroup));
+	seen = find_seen(harvest,
+			 table_hash_number(&harvest->os.seen, UINT64_MAX, reading->cgroup));
 	if (!seen)
 		return;
 	if (seen->round != harvest->cycle.time) {
@@ -182,10 +191,12 @@ static bool renew_cgroups(struct open_segment *segment)
 	return true;
 }
 
-static uint64_t rise_of(const struct os_figures *now, const struct os_figures *before, enum os_figure figure)
+static uint64_t rise_of(const struct os_figures *now, const struct os_figures *before,
+			enum os_figure figure)
 {
 	return os_figure_is_known(before, figure) && now->values[figure] > before->values[figure]
-		       ? now->values[figure] - before->values[figure] : 0;
+		       ? now->values[figure] - before->values[figure]
+		       : 0;
 }
 
 /* A bridge cannot tell how the process that it writes for has ended. */
@@ -207,7 +218,8 @@ static void read_process(struct open_segment *segment)
 	if (proc_cpu_time(segment->shown.pid, &cpu_ns) < 0)
 		return;
 	is_due |= before.time == 0 || cpu_ns != before.totals.values[OS_CPU];
-	if (is_due && (proc_usage(&harvest->proc, segment->shown.pid, &usage) < 0 || usage.is_exiting))
+	if (is_due &&
+	    (proc_usage(&harvest->proc, segment->shown.pid, &usage) < 0 || usage.is_exiting))
 		return;
 	read_cgroup(segment, &now);
 	if (see(segment, now.cgroup) != now.time)
@@ -262,8 +274,9 @@ static bool has_other_segment(const struct open_segment *segment)
 	const struct open_segment *other;
 
 	TAILQ_FOREACH(other, &segment->harvest->open.all, link)
-		if (other != segment && other->pid_confirmed && other->shown.pid == segment->shown.pid &&
-		    other->is_announced && strcmp(other->shown.app, segment->shown.app) == 0)
+		if (other != segment && other->pid_confirmed &&
+		    other->shown.pid == segment->shown.pid && other->is_announced &&
+		    strcmp(other->shown.app, segment->shown.app) == 0)
 			return true;
 	return false;
 }
@@ -277,8 +290,10 @@ static void log_crash(const struct open_segment *segment)
 		harvest->os.crashes_logged = 0;
 	harvest->os.minute = minute;
 	if (harvest->os.crashes_logged++ < CRASHES_LOGGED_PER_MINUTE)
-		log_warning("process %d of the app %s has ended without calling exit(): it crashed, was "
-			    "killed, or called _exit()", segment->shown.pid, segment->shown.app);
+		log_warning("process %d of the app %s has ended without calling exit(): it "
+			    "crashed, was "
+			    "killed, or called _exit()",
+			    segment->shown.pid, segment->shown.app);
 }
 
 /* A process outlives its segment if it calls exec(), makes a removed segment again, or is left by
@@ -292,7 +307,8 @@ static bool process_has_ended(const struct open_segment *segment)
 		return true;
 	if (!segment->pid_confirmed || !segment->is_counted)
 		return !identity->is_bridged;
-	return proc_usage(&segment->harvest->proc, segment->shown.pid, &usage) < 0 || usage.is_exiting;
+	return proc_usage(&segment->harvest->proc, segment->shown.pid, &usage) < 0 ||
+	       usage.is_exiting;
 }
 
 enum ending os_count_exit(struct open_segment *segment)

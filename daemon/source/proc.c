@@ -223,7 +223,8 @@ int proc_cpu_time(pid_t pid, uint64_t *ret_ns)
 	return 0;
 }
 
-void proc_each_thread(const struct proc *proc, pid_t pid, void (*visit)(void *context, pid_t tid), void *context)
+void proc_each_thread(const struct proc *proc, pid_t pid, void (*visit)(void *context, pid_t tid),
+		      void *context)
 {
 	char path[32];
 	DIR *tasks;
@@ -295,13 +296,15 @@ static int by_ours(const void *a, const void *b)
 static void sort(struct buffer *map, int (*order)(const void *, const void *))
 {
 	if (map->size > 0)
-		qsort(map->data, map->size / sizeof(struct tid_pair), sizeof(struct tid_pair), order);
+		qsort(map->data, map->size / sizeof(struct tid_pair), sizeof(struct tid_pair),
+		      order);
 }
 
 static const struct tid_pair *find(const struct buffer *map, struct tid_pair key,
 				   int (*order)(const void *, const void *))
 {
-	return map->size > 0 ? bsearch(&key, map->data, map->size / sizeof(key), sizeof(key), order) : NULL;
+	return map->size > 0 ? bsearch(&key, map->data, map->size / sizeof(key), sizeof(key), order)
+			     : NULL;
 }
 
 static void add_pair(void *context, pid_t tid)

@@ -25,7 +25,8 @@ bool proc_confirm(const struct proc *proc, pid_t pid, pid_t own_pid, uid_t owner
 void proc_each_flock(const struct proc *proc,
 		     void (*visit)(void *context, uint64_t inode, pid_t pid), void *context);
 
-void proc_each_thread(const struct proc *proc, pid_t pid, void (*visit)(void *context, pid_t tid), void *context);
+void proc_each_thread(const struct proc *proc, pid_t pid, void (*visit)(void *context, pid_t tid),
+		      void *context);
 
 struct proc_usage {
 	uint64_t age_ns; /* To 10 ms. */

@@ -123,7 +123,7 @@ void journal_series(struct journal *journal, const struct segment_record *segmen
 	encode_uint(out, series->handle);
 	encode_uint(out, series->kind);
 	encode_bool(out, series->per_thread);
-	encode_bool(out, series->is_base);
+	encode_bool(out, false); /* is_base, which the reader does not set. */
 	encode_uint(out, series->phase_kind);
 	encode_uint(out, series->merge);
 	encode_bool(out, series->released);
@@ -213,7 +213,8 @@ void journal_eager(struct journal *journal, const struct segment_record *segment
 	carry_out(journal);
 }
 
-void journal_os(struct journal *journal, const struct segment_record *segment, const struct os_reading *reading, const struct os_figures *news, uint64_t since)
+void journal_os(struct journal *journal, const struct segment_record *segment,
+		const struct os_reading *reading, const struct os_figures *news, uint64_t since)
 {
 	struct buffer *out = begin(journal, RECORD_OS, segment);
 

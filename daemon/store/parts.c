@@ -123,8 +123,7 @@ bool journal_resume(struct journal *journal, uint64_t now)
 	journal->is_harvesting = false;
 	/* A segment that is still there comes as a new process, with what is left in it. */
 	for (struct segment_record *a = segment_record_next(segments, NULL); a;
-	     a = segment_record_next(segments, a))
-	{
+	     a = segment_record_next(segments, a)) {
 		a->in_model = false;
 		a->os = (struct os_reading){ 0 };
 	}

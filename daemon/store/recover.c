@@ -167,7 +167,8 @@ static int restore_history(struct recovery *recovery)
 	if (r == -ENOENT)
 		return 0;
 	if (r < 0)
-		return log_error(r, "cannot restore the history from the backup %s: %s", path, strerror(-r));
+		return log_error(r, "cannot restore the history from the backup %s: %s", path,
+				 strerror(-r));
 	log_info("restoring the backup %s", path);
 	return 1;
 }

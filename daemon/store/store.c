@@ -310,12 +310,19 @@ static int extend_store(struct store_call *call, const struct checkpoint *checkp
 	return r < 0 ? r : commit(call, checkpoint, call->has.journal_size);
 }
 
-static int add_tables(struct store_call *call, const char *name, const struct checkpoint *checkpoint)
+static int add_tables(struct store_call *call, const char *name,
+		      const struct checkpoint *checkpoint)
 {
 	int r = open_db(call, name);
 
-	r = r < 0 ? r : run(call, "PRAGMA journal_mode = OFF; BEGIN;" TABLES "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, VERSION);
-	r = r < 0 ? r : write_pieces(call, "snapshot", checkpoint->snapshot_fd, 0, checkpoint->snapshot_size);
+	r = r < 0 ? r
+		  : run(call,
+			"PRAGMA journal_mode = OFF; BEGIN;" TABLES
+			"PRAGMA application_id = %d; PRAGMA user_version = %d",
+			APPLICATION_ID, VERSION);
+	r = r < 0 ? r
+		  : write_pieces(call, "snapshot", checkpoint->snapshot_fd, 0,
+				 checkpoint->snapshot_size);
 	r = r < 0 ? r : commit(call, checkpoint, 0);
 	close_db(call);
 	return r;

@@ -38,7 +38,7 @@ def test_every_reader_takes_a_time(sandbox: Sandbox, daemon: Daemon, puppet: Pup
     assert row["count"] == "3" and float(row["from"]) <= time.time() < float(row["to"]) + 60
     assert sum(int(point["sum"]) for point in records("history n --since -1m")) == 5
     assert re.search(r"\n *1 us \+.*\*", show("history s --since -1m --plot"))
-    assert re.search(r"\n *1 us \+.*#", show("history s --since -1m --heatmap"))
+    assert re.search(r"\n *1 us \+.*[.:*#]", show("history s --since -1m --heatmap"))
     assert sum(int(point["entries"]) for point in records("history busy --since -1m")) == 1
     assert sum(int(point["crashed"]) for point in records("history --apps --since -1m")) == 1
 

@@ -142,7 +142,8 @@ def test_what_the_release_stored_becomes_history(sandbox: Sandbox, files: str) -
         return {
             json.dumps([row["app"], row["name"], row["labels"]]): row["over"][horizon]["sum"]
             for row in daemon.rows("get", **keys)
-            if row["over"][horizon].get("sum")
+            # The journal has a `forget`, which leaves the past alone.
+            if row["over"][horizon].get("sum") and row["name"] != "forgotten"
         }
 
     # It is carried over once, whatever becomes of the first daemon that opens it.

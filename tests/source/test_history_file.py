@@ -69,8 +69,8 @@ def test_a_power_cut_loses_only_the_last_minute(sandbox: Sandbox, newer: str) ->
 
 
 def test_a_disk_that_is_stuck_delays_no_tick(sandbox: Sandbox) -> None:
-    daemon, _ = with_state(sandbox, "checkpoint = 100ms\n", **faulty(slow="disk"))
-    daemon.start()
+    daemon, _ = with_state(sandbox, "checkpoint = 100ms\n")
+    daemon.start(**faulty(slow="disk"))
     puppet, counter = writer(sandbox, 5)
     try:
         for added in 10, 20, 30:
