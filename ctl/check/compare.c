@@ -67,7 +67,8 @@ bool change_is_named(const struct change *change, const struct condition *condit
 	if (series->subject == SUBJECT_STATE)
 		return strcmp(series->name + strlen("state:"), condition->name) == 0;
 	return strcmp(change->field->name, condition->field.name) == 0 &&
-	       side_matches(series, &condition->name, 1);
+	       side_matches(series, &condition->name, 1) &&
+	       !condition_leaves_out(condition, series->name);
 }
 
 double samples_needed(const struct field *field)

@@ -282,6 +282,17 @@ void condition_done(struct condition *condition)
 	free(condition->limit);
 }
 
+bool condition_leaves_out(const struct condition *condition, const char *name)
+{
+	static const char *const of_daemon[] = { "os.exits", "os.crashes", "os.cpu", "os.cpu_wait",
+		"os.major_faults", "os.resident", "os.throttled", "os.pressure" };
+
+	for (size_t i = 0; i < sizeof(of_daemon) / sizeof(*of_daemon); i++)
+		if (strcmp(name, of_daemon[i]) == 0)
+			return *condition->name != *name;
+	return false;
+}
+
 const char *condition_horizon(const struct condition *condition)
 {
 	return condition->over_range ? "range" : horizon_name(condition->horizon);

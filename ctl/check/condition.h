@@ -49,6 +49,10 @@ int condition_parse(const char *text, struct condition *ret, char why[CONDITION_
 int condition_parse_change(const char *text, struct condition *ret, char why[CONDITION_WHY_SIZE]);
 void condition_done(struct condition *condition);
 
+/* Whether a series that its pattern matches is not meant: one that the daemon makes for every app,
+ * such as os.cpu, unless the pattern starts with a letter. */
+bool condition_leaves_out(const struct condition *condition, const char *name);
+
 /* The name under which a row has its figures. */
 const char *condition_horizon(const struct condition *condition);
 

@@ -2,6 +2,7 @@
 #include "ctl/check/past.h"
 
 #include "base/when.h"
+#include "ctl/cli/interrupt.h"
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
@@ -10,18 +11,14 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 int past_parse(const struct invocation *invocation, const char *option, struct past *ret)
 {
 	const char *text = option_value(invocation, option), *dots = strstr(text, "..");
 	char why[WHEN_WHY_SIZE] = "expected FROM..TO, such as -2h..-1h or 03:00..03:15", *first;
-	struct timespec clock;
-	double now;
+	double now = wall_seconds();
 	int r = -1;
 
-	(void)clock_gettime(CLOCK_REALTIME, &clock);
-	now = (double)clock.tv_sec + (double)clock.tv_nsec / 1e9;
 	*ret = (struct past){ .from = NAN, .to = NAN };
 	first = dots ? must(strndup(text, (size_t)(dots - text))) : NULL;
 	if (first && when_parse(first, now, &ret->since, why) == 0)

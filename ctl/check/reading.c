@@ -101,7 +101,18 @@ static void count_open_pause(const json_t *row, struct reading *reading)
 		return;
 	if (isnan(age))
 		doubt_add(&reading->doubt, text_format("a %s of unknown age has not ended", kind));
-	reading->value = reading->low = reading->high = fmaxl(reading->value, age);
+	reading->is_open = !isnan(age) && !(reading->value >= age);
+	if (reading->is_open)
+		reading->value = reading->low = reading->high = age;
+}
+
+/* With none open, none is too old. */
+static void read_oldest(const json_t *row, struct reading *reading)
+{
+	if (row_number(row, "open") == 0)
+		reading->value = reading->low = reading->high = 0;
+	else if (row_number(row, "open") > 0 && isnan(reading->value))
+		doubt_add(&reading->doubt, text_format("more are open than the library keeps the age of"));
 }
 
 static char *series_doubt(const struct condition *condition, const json_t *row, const json_t *over)
@@ -114,6 +125,8 @@ static char *series_doubt(const struct condition *condition, const json_t *row, 
 	if (is_present && condition->horizon != HORIZON_TOTAL)
 		return text_format("%s is of the present, not of the last %s", field->name,
 				   condition_horizon(condition));
+	if (is_present && condition->over_range)
+		return text_format("%s is of the present, not of a range", field->name);
 	if (needs_ticks && json_is_true(json_object_get(over, "gap")))
 		return text_format("the daemon was away for a part of that time");
 	return NULL;
@@ -124,21 +137,24 @@ static void read_series(const struct condition *condition, const json_t *row, co
 {
 	const struct field *field = &condition->field;
 
-	if (!field_applies(field, row_series_kind(row)))
+	if (!field_applies(field, row_series_kind(row)) ||
+	    condition_leaves_out(condition, row_text(row, "name")))
 		return;
 	set_value(reading, row_field(row, over, field));
 	reading->unit = row_field_unit(row, field);
-	reading->is_idle = row_number(over, "count") == 0 || (row_number(over, "numerator") == 0 &&
-							      row_number(over, "denominator") == 0);
+	reading->is_idle = (row_number(over, "count") == 0 && !field->on_row) ||
+			   (row_number(over, "numerator") == 0 && row_number(over, "denominator") == 0);
 	reading->doubt = series_doubt(condition, row, over);
 	if (field->percentile && !isnan(reading->value))
 		widen_percentile(field, over, reading);
-	if (field->id == FIELD_MAX)
+	if (field->id == FIELD_MAX || field->percentile == PERCENTILE_PARTS)
 		count_open_pause(row, reading);
+	if (field->id == FIELD_OLDEST)
+		read_oldest(row, reading);
 	/* It stands for several series, perhaps not those that were meant: it is not judged. */
 	if (strcmp(row_text(json_object_get(row, "labels"), "overflow"), "true") == 0 &&
 	    !strstr(condition->name, "overflow")) {
-		if (!reading->is_idle && row_number(over, "sum") != 0)
+		if ((!reading->is_idle && row_number(over, "sum") != 0) || row_number(row, "open") > 0)
 			doubt_add(&reading->doubt,
 				  text_format("series past the limit are merged in "
 					      "%s{overflow=\"true\"}",

@@ -16,6 +16,7 @@ struct reading {
 	const char *unit;  /* The row's, or NULL. */
 	bool is_idle;	   /* It has no value only because nothing happened. */
 	bool is_thread;	   /* The MMU is that of one thread of the row. */
+	bool is_open;	   /* The value is the age of a pause or stall that has not ended. */
 	char *doubt;	   /* To be freed. See ctl/check/doubt.h. */
 };
 

@@ -1,5 +1,4 @@
-/* ctl/check/verdict.c: finds the worst of a reply's rows, and says what it means for a condition.
- */
+/* ctl/check/verdict.c: finds the worst of a reply's rows, and judges a condition by it. */
 #include "ctl/check/verdict.h"
 
 #include "ctl/check/doubt.h"
@@ -237,6 +236,8 @@ static char *describe_worst(const struct survey *survey)
 		text_append(&text, ", where tid %.0f stalls most", row_number(thread, "tid"));
 	else if (survey->reading.is_thread)
 		text_append(&text, ", where a thread stalls");
+	if (survey->reading.is_open)
+		text_append(&text, ", where one has not ended");
 	if (survey->failing > 1)
 		text_append(&text, "; %zu of %zu fail", survey->failing, survey->judged);
 	else if (survey->judged > 1)

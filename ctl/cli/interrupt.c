@@ -82,6 +82,14 @@ int64_t monotonic_ns(void)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+double wall_seconds(void)
+{
+	struct timespec now;
+
+	(void)clock_gettime(CLOCK_REALTIME, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 int ms_until(int64_t deadline_ns)
 {
 	int64_t left = deadline_ns - monotonic_ns();

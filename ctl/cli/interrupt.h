@@ -16,5 +16,7 @@ int interrupt_poll(struct pollfd *fds, nfds_t n_fds, int timeout_ms);
 
 /* CLOCK_MONOTONIC. */
 int64_t monotonic_ns(void);
+/* CLOCK_REALTIME, as Unix seconds. */
+double wall_seconds(void);
 /* The ms to pass to poll() so as to wake at `deadline_ns` or just after; 0 if that is past. */
 int ms_until(int64_t deadline_ns);

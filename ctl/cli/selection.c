@@ -4,13 +4,13 @@
 #include "base/pattern.h"
 #include "base/units.h"
 #include "base/when.h"
+#include "ctl/cli/interrupt.h"
 #include "ctl/cli/text.h"
 #include "proto/horizon.h"
 #include "proto/request.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* How far back --step reaches without --since. */
 #define USUAL_STEPS 60
@@ -179,14 +179,6 @@ static int add_for(const struct invocation *invocation, const char *name, json_t
 
 	(void)json_object_set_new(request, name, json_real((double)ns / (double)NS_PER_SECOND));
 	return status;
-}
-
-static double wall_seconds(void)
-{
-	struct timespec now;
-
-	(void)clock_gettime(CLOCK_REALTIME, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 /* --since comes before --until. */

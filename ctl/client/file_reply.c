@@ -3,11 +3,12 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "ctl/cli/interrupt.h"
 #include "ctl/client/row.h"
 #include "proto/mmu_curve.h"
 #include "stats/mmu.h"
 
-#include <time.h>
+
 
 #define LISTED_MAX 100000
 #define LONGEST_SHOWN 5
@@ -227,7 +228,6 @@ json_t *file_reply(const struct pause_runs *file, const struct file_query *query
 	struct file_figures figures = { 0 };
 	const struct pause_run *run;
 	json_t *row = must(json_object());
-	struct timespec now;
 
 	choose_windows(file, query, &figures);
 	search_runs(file, &figures);
@@ -242,9 +242,8 @@ json_t *file_reply(const struct pause_runs *file, const struct file_query *query
 	set(row, "end", json_integer(run->to));
 	if (query->pause_list)
 		list_pauses(row, file, run);
-	(void)clock_gettime(CLOCK_REALTIME, &now);
 	return must(json_pack("{sbsfsis[o]sosssO*}", "ok", true, "time",
-			      (double)now.tv_sec + (double)now.tv_nsec / NS_PER_SECOND, "stale", 0,
+			      wall_seconds(), "stale", 0,
 			      "rows", row, "file", row_json_text(query->path), "format",
 			      log_reader_format(file->reader), "warnings", query->warnings));
 }

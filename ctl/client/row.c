@@ -86,7 +86,7 @@ char *field_names(unsigned kinds)
 
 	for (size_t i = 0, n = 0; i < FIELDS; i++)
 		if (field_table[i].kinds & kinds)
-			names[n++] = field_table[i].name;
+			names[n++] = i == FIELD_OLDEST ? "oldest" : field_table[i].name;
 	return text_choices(names);
 }
 
@@ -302,16 +302,6 @@ char *row_key(const json_t *row)
 	buffer_add_text(&key, series);
 	free(series);
 	return key.data;
-}
-
-void reply_notice_stale(const json_t *reply)
-{
-	double stale = row_number(reply, "stale");
-
-	if (stale > 0)
-		notice("stale: %.0f thread%s stopped in mid-write, so the latest writes may be "
-		       "missing",
-		       stale, stale == 1 ? " is" : "s are");
 }
 
 void reply_print_json(FILE *out, const json_t *value)

@@ -61,7 +61,5 @@ void owner_sort(json_t *rows);
 /* Adds bytes that tell the row's owner from any other. They are no NULs, and not UTF-8. */
 void owner_add_key(struct buffer *key, const json_t *row);
 
-/* If the reply is stale, says on stderr what that means for its figures. */
-void reply_notice_stale(const json_t *reply);
 /* Prints JSON on one line, as the daemon would. */
 void reply_print_json(FILE *out, const json_t *value);

@@ -20,13 +20,15 @@ struct series {
 	enum shm_kind kind;
 	struct samples_step totals; /* A counter and a level use only its sum. */
 	struct number gauge;
+	int64_t open, untracked; /* Timers whose start is known, and the others. */
+	uint64_t oldest;	 /* The first of those starts. */
 };
 
 struct contents {
 	struct series *series; /* By index. */
 	size_t n_series;
 	json_t *threads; /* By serial, or by type and group for those that were added up. */
-	json_t *pauses;	 /* Those that span banks, by series, thread and start. */
+	json_t *pauses;	 /* Those that were begun, by series, thread and start. */
 	uint64_t until;	 /* When a state that is still going on is taken to end; 0 if unknown. */
 };
 
@@ -154,6 +156,47 @@ static void take_pause(struct contents *contents, const struct batch_pause *item
 						    "start", time_json(item->start)));
 }
 
+/* Each thread's last list holds. */
+static void take_open(json_t *thread, const struct batch_open *item)
+{
+	json_t *timers = json_array();
+
+	for (size_t i = 0; i < item->n_phases; i++)
+		(void)json_array_append_new(timers, json_pack("[III]", (json_int_t)item->phases[i].series,
+				  (json_int_t)item->phases[i].count, (json_int_t)item->phases[i].oldest));
+	(void)json_object_set_new(thread, "timers", timers);
+}
+
+static void count_open(struct contents *contents)
+{
+	json_t *thread, *timer;
+	const char *key;
+	size_t i;
+
+	json_object_foreach(contents->threads, key, thread) {
+		json_array_foreach(json_object_get(thread, "timers"), i, timer) {
+			json_int_t handle = 0, count = 0, start = 0;
+			struct series *series;
+
+			(void)json_unpack(timer, "[III]", &handle, &count, &start);
+			series = series_of(contents, (uint32_t)handle);
+			if (series->open == 0 || (uint64_t)start < series->oldest)
+				series->oldest = (uint64_t)start;
+			series->open += count;
+		}
+		(void)json_object_del(thread, "timers");
+	}
+}
+
+static void describe_open(const struct series *series, uint64_t until)
+{
+	bool has_age = series->open > 0 && series->untracked <= 0 && until >= series->oldest;
+
+	(void)json_object_set_new(series->row, "open", json_integer(series->open + series->untracked));
+	(void)json_object_set_new(series->row, "oldest_open_ns",
+				  has_age ? row_json_number((long double)(until - series->oldest)) : json_null());
+}
+
 static void take_batch(void *context, const struct batch *batch, const struct shm_traces *traces,
 		       const struct shm_receipt *receipt)
 {
@@ -194,6 +237,12 @@ static void take_batch(void *context, const struct batch *batch, const struct sh
 			break;
 		case BATCH_PAUSE:
 			take_pause(contents, (const void *)item);
+			break;
+		case BATCH_OPEN:
+			take_open(thread, (const void *)item);
+			break;
+		case BATCH_UNTRACKED:
+			series->untracked += ((const struct batch_add *)item)->value;
 			break;
 		default:
 			break;
@@ -248,6 +297,8 @@ static json_t *finish_series(struct contents *contents)
 			(void)json_object_set_new(total, "sum", number_json(sum));
 		if (series->kind == SHM_SAMPLER || series->kind == SHM_PHASE)
 			describe_samples(total, &series->totals, spread);
+		if (series->kind == SHM_PHASE)
+			describe_open(series, contents->until);
 		if (series->kind <= SHM_PHASE)
 			(void)json_array_append(rows, series->row);
 		json_decref(series->row);
@@ -302,6 +353,7 @@ static json_t *describe(const struct shm_identity *identity, struct contents *co
 	const char *key;
 
 	contents->until = alive ? (uint64_t)monotonic_ns() : identity->end;
+	count_open(contents);
 	for (int i = 0; i < SHM_DROPS; i++)
 		if (identity->drops[i])
 			(void)json_object_set_new(dropped, shm_drop_name((enum shm_drop)i),

@@ -97,14 +97,14 @@ static void narrow_to_range(json_t *request, int64_t *last_ns)
 {
 	const json_t *where = json_object_get(request, "where");
 	double since = row_number(request, "since"), until = row_number(request, "until");
-	double offset = (double)wall_clock_offset_ns();
+	double offset = (double)output_origin().wall_offset_ns;
 	char *text = where ? text_format("(%s) and ", json_string_value(where)) : NULL;
 
 	text_append(&text, "time_ns >= %.0f", fmax(since * 1e9 - offset, 0));
 	if (!isnan(until))
 		text_append(&text, " and time_ns < %.0f", fmin(until * 1e9 - offset, 9e18));
 	if (*last_ns == 0)
-		*last_ns = (int64_t)fmin((double)monotonic_ns() + offset - since * 1e9,
+		*last_ns = (int64_t)fmin((wall_seconds() - since) * 1e9,
 					 LONGEST_LAST_NS) +
 			   NS_PER_SECOND;
 	(void)json_object_set_new(request, "where", json_string(text));

@@ -104,7 +104,7 @@ static int run_worst(const struct invocation *invocation)
 		status = invocation->json ? ask_json(invocation, answer.request)
 					  : ask_samples(invocation, &answer);
 	if (status == 0 && !invocation->json) {
-		worst_print_list(stdout, option_given(invocation, "csv") ? GRID_CSV : GRID_ALIGNED,
+		worst_print_list(stdout, option_given(invocation, "csv") ? WORST_CSV : WORST_TABLE,
 				 answer.rows, answer.medians);
 		if (json_array_size(answer.rows) == 0)
 			notice_none(answer.request);
@@ -113,8 +113,7 @@ static int run_worst(const struct invocation *invocation)
 	return status;
 }
 
-/* Gives the row what its cgroup was throttled for in the seconds that it overlapped, if anything.
- */
+/* Notes in the row for how long its cgroup was throttled in the seconds that it overlapped. */
 static int add_throttling(const struct invocation *invocation, json_t *row)
 {
 	double end = row_number(row, "time");
@@ -125,11 +124,14 @@ static int add_throttling(const struct invocation *invocation, json_t *row)
 				    end - row_number(row, "value") / 1e9, "until", end + 1e-6);
 	struct connection *connection = NULL;
 	int status = ask_open(invocation, &connection);
-	json_t *over;
+	json_t *over = NULL, *series;
+	size_t i;
 
 	if (status == 0)
 		status = ask_on(connection, request, &reply);
-	over = row_over(json_array_get(json_object_get(reply, "rows"), 0), RANGE);
+	json_array_foreach(json_object_get(reply, "rows"), i, series)
+		if (!over || strcmp(row_text(series, "systemd_unit"), row_text(row, "systemd_unit")) == 0)
+			over = row_over(series, RANGE);
 	if (row_number(over, "sum") > 0)
 		(void)json_object_set_new(row, "throttled",
 					  json_pack("{s:O, s:O, s:O}", "ns",
@@ -158,20 +160,7 @@ static int save_trace(const json_t *row, const char *path)
 /* The reply with just that row, which gains what the text would have said. */
 static void print_json(const struct worst_answer *answer, json_t *row)
 {
-	struct cause cause = cause_find(row, answer->medians);
-
-	if (json_is_array(json_object_get(row, "parts"))) {
-		(void)json_object_set_new(row, "unexplained_ns",
-					  row_json_number(cause.unexplained_ns));
-		(void)json_object_set_new(
-			row, "cause",
-			cause.part ? json_pack("{s:s, s:s, s:o, s:o}", "kind",
-					       row_text(cause.part, "kind"), "name",
-					       row_text(cause.part, "name"), "ns",
-					       row_json_number(cause.ns), "median_ns",
-					       row_json_number(cause.median))
-				   : json_null());
-	}
+	cause_add_to_row(row, answer->medians);
 	(void)json_object_set_new(answer->reply, "rows", json_pack("[O]", row));
 	reply_print_json(stdout, answer->reply);
 }

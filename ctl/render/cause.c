@@ -36,6 +36,7 @@ struct charged_part {
 
 static enum part_rank rank_of(const json_t *part, const json_t *row)
 {
+	bool is_whole = row_number(part, "ns") >= row_number(row, "value");
 	enum part_rank rank = 0;
 
 	while (rank < RANK_NONE && !part_is(part, kinds[rank]))
@@ -43,10 +44,15 @@ static enum part_rank rank_of(const json_t *part, const json_t *row)
 	/* "other" is the time in no state. */
 	if (rank == RANK_STATE && strcmp(row_text(part, "name"), "other") == 0)
 		return RANK_NONE;
-	/* A pause is not explained by the pause that it is a part of. */
-	if (rank == RANK_PAUSE && strcmp(row_text(row, "phase_kind"), "pause") == 0)
-		return row_number(part, "ns") < row_number(row, "value") ? RANK_PHASE : RANK_NONE;
-	return rank;
+	if (rank > RANK_STALL)
+		return rank;
+	/* Within a pause, another is a sub-phase or what encloses it, and so within a stall. */
+	if (part_is(part, row_text(row, "phase_kind")))
+		return is_whole ? RANK_NONE : RANK_PHASE;
+	/* The work of a pause is not held up by that pause. */
+	return is_whole && json_equal(json_object_get(part, "tid"), json_object_get(row, "tid"))
+		       ? RANK_NONE
+		       : rank;
 }
 
 static struct charged_part *read_parts(const json_t *row, size_t n)
@@ -108,22 +114,31 @@ static bool has_median(const json_t *part)
 	return part_is(part, "phase") || part_is(part, "pause") || part_is(part, "stall");
 }
 
+static void add_name(json_t *names, const json_t *series)
+{
+	json_t *name = json_object_get(series, "name");
+
+	for (size_t i = 0; i < json_array_size(names); i++)
+		if (json_equal(json_array_get(names, i), name))
+			return;
+	if (json_array_size(names) < REQUEST_LIST_MAX)
+		(void)json_array_append(names, name);
+}
+
 json_t *cause_request(const json_t *worst, const json_t *rows)
 {
 	static const char *const shared[] = { "app", "user", "over", "since", "until" };
-	json_t *seen = json_object(), *names = json_array(), *request, *row, *part;
+	json_t *names = json_array(), *request, *row, *part;
 	size_t i, j;
 
 	json_array_foreach(rows, i, row) {
-		json_array_foreach(json_object_get(row, "parts"), j, part) {
-			if (!has_median(part) || json_object_get(seen, row_text(part, "name")) ||
-			    json_array_size(names) == REQUEST_LIST_MAX)
-				continue;
-			(void)json_object_set(seen, row_text(part, "name"), part);
-			(void)json_array_append(names, json_object_get(part, "name"));
-		}
+		if (json_object_get(row, "parts"))
+			add_name(names, row);
+		json_array_foreach(json_object_get(row, "parts"), j, part)
+			if (has_median(part))
+				add_name(names, part);
 	}
-	request = json_array_size(names) ? json_pack("{s:s, s:O}", "op", "get", "match", names)
+	request = json_array_size(names) ? json_pack("{s:s, s:s, s:O}", "op", "get", "kind", "phase", "match", names)
 					 : NULL;
 	for (i = 0; i < sizeof(shared) / sizeof(*shared); i++)
 		(void)json_object_set(request, shared[i], json_object_get(worst, shared[i]));
@@ -131,7 +146,6 @@ json_t *cause_request(const json_t *worst, const json_t *rows)
 	    !json_object_get(worst, "until"))
 		(void)json_object_set_new(request, "over", json_string("total"));
 	json_decref(names);
-	json_decref(seen);
 	return request;
 }
 
@@ -217,7 +231,7 @@ struct cause cause_find(const json_t *row, const json_t *medians)
 	size_t n = json_array_size(json_object_get(row, "parts"));
 	struct charged_part *parts = read_parts(row, n), *found = NULL;
 	struct cause cause = { .unexplained_ns = charge(parts, n, row_number(row, "value")),
-			       .median = NAN };
+			       .median = NAN, .whole_median = median_of(row, row, medians) };
 	double most = cause.unexplained_ns, most_charged = most;
 
 	find_usual_times(parts, n, row, medians);
@@ -240,6 +254,48 @@ struct cause cause_find(const json_t *row, const json_t *medians)
 	}
 	free(parts);
 	return cause;
+}
+
+void cause_add_to_row(json_t *row, const json_t *medians)
+{
+	struct cause cause = cause_find(row, medians);
+
+	if (!json_is_array(json_object_get(row, "parts")))
+		return;
+	(void)json_object_set_new(row, "unexplained_ns", row_json_number(cause.unexplained_ns));
+	(void)json_object_set_new(row, "cause",
+				  cause.part ? json_pack("{s:s, s:s, s:o, s:o}", "kind",
+							 row_text(cause.part, "kind"), "name",
+							 row_text(cause.part, "name"), "ns",
+							 row_json_number(cause.ns), "median_ns",
+							 row_json_number(cause.median))
+					     : json_null());
+}
+
+/* Stacks are of the whole sample, not of one part, so the words claim no more. */
+static void name_hot_function(char **text, const json_t *row)
+{
+	json_t *samples = json_object(), *stack;
+	const char *hottest = "";
+	double all = 0, most = 0;
+	size_t i;
+
+	json_array_foreach(json_object_get(row, "stacks"), i, stack) {
+		const char *function =
+			json_string_value(json_array_get(json_object_get(stack, "frames"), 0));
+		double n = row_number(stack, "samples");
+
+		all += n;
+		if (!function || *function == '[')
+			continue;
+		n += json_number_value(json_object_get(samples, function));
+		(void)json_object_set_new(samples, function, json_real(n));
+		hottest = n > most ? function : hottest;
+		most = fmax(most, n);
+	}
+	if (most > 1 && most > all / 2)
+		text_append(text, "; %.0f of %.0f stack samples are in %s", most, all, hottest);
+	json_decref(samples);
 }
 
 static void name_part(char **text, const json_t *part)
@@ -275,6 +331,12 @@ char *cause_text(const struct cause *cause, const json_t *row, bool in_full)
 	if (cause->state) {
 		text_append(&text, ", mostly %s", part_is(cause->state, "state") ? "in " : "");
 		name_part(&text, cause->state);
+	} else if (!cause->part || part_is(cause->part, "phase") || part_is(cause->part, "state")) {
+		name_hot_function(&text, row);
 	}
+	if (in_full && !(cause->median > 0) && cause->whole_median > 0)
+		text_append(&text, "; the whole took %s times its median of %s",
+			    units_number(other, row_number(row, "value") / cause->whole_median),
+			    units_duration(time, cause->whole_median));
 	return text;
 }

@@ -18,13 +18,16 @@ struct cause {
 	double median;	     /* NaN if it is not known. */
 	const json_t *state; /* A state, or time blocked, that filled most of it; or NULL. */
 	double unexplained_ns;
+	double whole_median; /* Of the phase that is explained. NaN if it is not known. */
 };
 
-/* A new request of `get` for the medians of the parts of these rows, over the time that `worst`
- * asked for. NULL if they need none. */
+/* A new request of `get` for the medians of these rows and their parts, over the time that `worst`
+ * asked for, or in total if that is NULL. NULL if they need none. */
 json_t *cause_request(const json_t *worst, const json_t *rows);
 /* `medians` is the reply to that, or NULL. */
 struct cause cause_find(const json_t *row, const json_t *medians);
+/* Gives a row that has parts its "cause" and "unexplained_ns". */
+void cause_add_to_row(json_t *row, const json_t *medians);
 /* "the pause gc", or with `in_full` a sentence without its start. To be freed. */
 char *cause_text(const struct cause *cause, const json_t *row, bool in_full);
 

@@ -113,6 +113,7 @@ bool chart_print_plot(FILE *out, const json_t *points, const char *key, enum fig
 struct heat_map {
 	struct chart chart;
 	double low, high; /* The logarithms of the values on the bottom line and the top. */
+	double shortest;  /* Of the steps, in columns. */
 	double counts[PLOT_LINES][PLOT_WIDTH_MAX];
 };
 
@@ -127,7 +128,8 @@ static double bucket_log(const json_t *bucket)
 	return log(fmax((bucket_member(bucket, 0) + bucket_member(bucket, 1)) / 2, 1));
 }
 
-/* A step's samples are shared among the columns that it covers. */
+/* A step's samples are shared among the columns that it covers. Where even the shortest step is
+ * wider than a column, a cell counts for such a step. */
 static void add_heat(struct heat_map *map, const json_t *point)
 {
 	int width = map->chart.plot.width;
@@ -143,7 +145,7 @@ static void add_heat(struct heat_map *map, const json_t *point)
 		for (int column = (int)fmin(fmax(left, 0), width - 1);
 		     column < right && column < width; column++)
 			map->counts[line][column] +=
-				bucket_member(bucket, 2) *
+				bucket_member(bucket, 2) * fmax(map->shortest, 1) *
 				(fmin(right, column + 1) - fmax(left, column)) / (right - left);
 	}
 }
@@ -152,7 +154,7 @@ static void add_heat(struct heat_map *map, const json_t *point)
 static void print_heat(struct heat_map *map, FILE *out)
 {
 	char text[UNITS_SIZE];
-	double most = 2;
+	double most = 1 << (PLOT_SHADES - 1); /* So that no two shades have the same bound. */
 
 	for (int line = 0; line < PLOT_LINES; line++)
 		for (int column = 0; column < PLOT_WIDTH_MAX; column++)
@@ -171,7 +173,7 @@ static void print_heat(struct heat_map *map, FILE *out)
 	(void)fprintf(out, "%*ssamples, up to:", map->chart.plot.margin, "");
 	for (int shade = 1; shade <= PLOT_SHADES; shade++)
 		(void)fprintf(out, "  %s %s", plot_shade(shade),
-			      units_number(text, pow(most, (double)shade / PLOT_SHADES)));
+			      units_number(text, floor(pow(most, (double)shade / PLOT_SHADES) + 1e-6)));
 	(void)putc('\n', out);
 }
 
@@ -180,10 +182,12 @@ bool chart_print_heat_map(FILE *out, const json_t *points, const char *unit, siz
 	struct heat_map *map = must(calloc(1, sizeof(*map)));
 	const json_t *point, *bucket;
 	size_t i, j;
+	double shortest = NAN;
 	bool drawn;
 
 	map->low = map->high = NAN;
 	json_array_foreach(points, i, point) {
+		shortest = fmin(shortest, row_number(point, "time") - range_point_from(point));
 		json_array_foreach(json_object_get(point, "buckets"), j, bucket) {
 			map->low = fmin(map->low, bucket_log(bucket));
 			map->high = fmax(map->high, bucket_log(bucket));
@@ -195,6 +199,7 @@ bool chart_print_heat_map(FILE *out, const json_t *points, const char *unit, siz
 			  exp(map->low + (map->high - map->low) * label / (PLOT_LABELS - 1)), unit);
 	drawn = !isnan(map->low) && fit_times(&map->chart, points, columns);
 	if (drawn) {
+		map->shortest = x_of(&map->chart, map->chart.from + shortest) * map->chart.plot.width;
 		json_array_foreach(points, i, point)
 			add_heat(map, point);
 		print_heat(map, out);

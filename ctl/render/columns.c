@@ -23,6 +23,8 @@ const struct series_column series_columns[] = {
 	{ FIELD(P999),        0,                    0,             7,  1 },
 	{ FIELD(MAX),         ALL,                  0,             8,  3 },
 	{ FIELD(SUM),         KINDS_SAMPLED,        0,             0,  0 },
+	{ FIELD(OPEN),        ALL,                  0,             4,  8 },
+	{ FIELD(OLDEST),      ALL,                  0,             7,  8 },
 	{ FIELD(NUMERATOR),   ALL,                  0,             0,  0 },
 	{ FIELD(DENOMINATOR), ALL,                  0,             0,  0 },
 	{ 0 },
@@ -64,6 +66,12 @@ int field_list_read(const struct invocation *invocation, json_t *request, struct
 				   json_string_value(json_array_get(names, i)));
 	json_decref(names);
 	return status;
+}
+
+bool field_is_quiet(const json_t *row, const struct field *field)
+{
+	return (field->id == FIELD_OPEN || field->id == FIELD_OLDEST) &&
+	       !(row_number(row, "open") > 0);
 }
 
 const struct field *field_trend(enum shm_kind kind)

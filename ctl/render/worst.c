@@ -20,31 +20,50 @@ static const char *unit_of(const json_t *row)
 	return json_object_get(row, "parts") ? "ns" : row_field_unit(row, &field_table[FIELD_MAX]);
 }
 
-static void add_line(struct listing *listing, const json_t *row, const json_t *medians)
+/* To be freed. NULL if nothing is known of what went on in it. */
+static char *brief_cause(const json_t *row, const json_t *medians)
 {
 	struct cause cause = cause_find(row, medians);
-	char *why = json_object_get(row, "parts") ? cause_text(&cause, row, false) : NULL;
-	struct grid *grid = listing->grid;
+	char *why = NULL;
 
-	if (why && json_is_false(json_object_get(row, "complete")))
-		text_append(&why, "; some parts were lost");
-	grid_row(grid);
-	listing_cells(listing, row);
-	grid_member(grid, row, "value", "VALUE", FIGURE_VALUE, unit_of(row));
-	grid_time(grid_under(grid, "time", "ENDED", GRID_LEFT), json_object_get(row, "time"), true);
-	grid_member(grid, row, "tag", "TAG", FIGURE_PLAIN, NULL);
-	grid_text(grid_under(grid, "cause", "MAIN CAUSE", GRID_OPTIONAL), why);
-	free(why);
+	if (cause.unexplained_ns < row_number(row, "value") ||
+	    json_array_size(json_object_get(row, "stacks")) > 0)
+		why = cause_text(&cause, row, false);
+	if (json_is_false(json_object_get(row, "complete")))
+		text_append(&why, "%ssome parts were not recorded", why ? "; " : "");
+	return why;
 }
 
-void worst_print_list(FILE *out, enum grid_style style, const json_t *rows, const json_t *medians)
+static void add_line(struct listing *listing, enum worst_style style, const json_t *row,
+		     const json_t *medians)
 {
-	struct listing listing = { .grid = grid_new(style) };
+	json_t *shown = json_copy((json_t *)row), *tag = json_object_get(row, "tag");
+	char *why = brief_cause(row, medians);
+	struct grid *grid = listing->grid;
 
-	add_line(&listing, NULL, NULL); /* CSV has its header even with no rows. */
+	if (style == WORST_BRIEF) {
+		(void)json_object_del(shown, "pid");
+		(void)json_object_del(shown, "kind");
+	}
+	grid_row(grid);
+	listing_cells(listing, shown);
+	grid_member(grid, row, "value", "VALUE", FIGURE_VALUE, unit_of(row));
+	grid_time(grid_under(grid, "time", "ENDED", GRID_LEFT), json_object_get(row, "time"), style != WORST_BRIEF);
+	grid_json(grid_under(grid, "tag", "TAG", GRID_RIGHT | GRID_OPTIONAL), FIGURE_PLAIN,
+		  json_is_null(tag) ? NULL : tag, NULL);
+	grid_text(grid_under(grid, "cause", "MAIN CAUSE", GRID_OPTIONAL), why);
+	free(why);
+	json_decref(shown);
+}
+
+void worst_print_list(FILE *out, enum worst_style style, const json_t *rows, const json_t *medians)
+{
+	struct listing listing = { .grid = grid_new(style == WORST_CSV ? GRID_CSV : GRID_ALIGNED) };
+
+	add_line(&listing, style, NULL, NULL); /* CSV has its header even with no rows. */
 	grid_clear(listing.grid);
 	for (size_t i = 0; i < json_array_size(rows); i++)
-		add_line(&listing, json_array_get(rows, i), medians);
+		add_line(&listing, style, json_array_get(rows, i), medians);
 	grid_print(listing.grid, out);
 	listing_done(&listing);
 }
@@ -58,7 +77,7 @@ static void print_title(FILE *out, const json_t *row)
 		"%s of %s: %s, ended %s", series, owner,
 		format_member(value, FIGURE_VALUE, json_object_get(row, "value"), unit_of(row)),
 		text_clock(clock, row_number(row, "time"), true));
-	if (*format_member(tag, FIGURE_PLAIN, json_object_get(row, "tag"), NULL))
+	if (!json_is_null(json_object_get(row, "tag")))
 		text_append(&title, ", tag %s",
 			    format_member(tag, FIGURE_PLAIN, json_object_get(row, "tag"), NULL));
 	text_print(out, title);

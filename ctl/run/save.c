@@ -2,7 +2,9 @@
 #include "ctl/cli/selection.h"
 #include "ctl/client/ask.h"
 #include "ctl/client/row.h"
+#include "ctl/render/cause.h"
 #include "ctl/run/health.h"
+#include "ctl/run/slowest.h"
 #include "ctl/run/summary.h"
 
 #include <stdlib.h>
@@ -42,11 +44,17 @@ static int copy_replies(const json_t *selection, struct connection *connection, 
 }
 
 /* The members that are there only if there is something to say. */
-static json_t *remarks_of(const struct summary *summary, const json_t *health)
+static json_t *remarks_of(const struct summary *summary, const json_t *health,
+			  const struct slowest *slowest)
 {
 	json_t *remarks = json_object(), *dropped = json_object_get(health, "dropped"), *checks;
 	char *drops = health_drops(dropped);
 
+	for (size_t i = 0; i < json_array_size(slowest->rows); i++)
+		cause_add_to_row(json_array_get(slowest->rows, i), slowest->medians);
+	if (json_array_size(slowest->rows) > 0)
+		(void)json_object_set_new(remarks, "worst",
+					  json_pack("{s:b, s:O}", "ok", true, "rows", slowest->rows));
 	if (drops)
 		(void)json_object_set(remarks, "dropped", dropped);
 	if (row_number(health, "clients") > 0)
@@ -68,17 +76,21 @@ int summary_save(const struct summary *summary, struct connection *connection, F
 {
 	json_t *request = request_for("status"), *health = NULL;
 	int status = ask_on(connection, request, &health);
+	struct slowest slowest = { 0 };
 
+	if (status == 0)
+		status = slowest_ask(connection, summary->selection, &slowest);
 	if (status == 0)
 		status = copy_replies(summary->selection, connection, out);
 	if (status == 0) {
-		json_t *remarks = remarks_of(summary, health);
+		json_t *remarks = remarks_of(summary, health, &slowest);
 
 		(void)fputs(json_object_size(remarks) ? "," : "", out);
 		(void)json_dumpf(remarks, out, JSON_COMPACT | JSON_EMBED);
 		(void)putc('}', out);
 		json_decref(remarks);
 	}
+	slowest_done(&slowest);
 	json_decref(health);
 	json_decref(request);
 	return status;

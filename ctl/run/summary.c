@@ -11,6 +11,7 @@
 #include "ctl/render/mmu.h"
 #include "ctl/render/shares.h"
 #include "ctl/run/health.h"
+#include "ctl/run/slowest.h"
 #include "ctl/run/timeline.h"
 
 #include <stdlib.h>
@@ -25,6 +26,7 @@ struct replies {
 	struct figures *figures; /* The rows of `get`. */
 	struct figures_view view;
 	size_t n_series;
+	struct slowest slowest;
 };
 
 static int ask_totals(struct connection *connection, const char *op, const char *by, json_t **ret)
@@ -82,6 +84,8 @@ static int collect(const struct summary *summary, struct connection *connection,
 		replies->mmu = NULL;
 		status = ask_totals(connection, "mmu", "app", &replies->mmu);
 	}
+	if (status == 0)
+		status = slowest_ask(connection, summary->selection, &replies->slowest);
 	return status ? status : ask_totals(connection, "status", NULL, &replies->status);
 }
 
@@ -195,6 +199,7 @@ static int print_tables(const struct summary *summary, struct connection *connec
 		(void)fputs("':\n\n", out);
 	print_figures(summary, replies, out);
 	status = timeline_print(connection, summary->selection, row_number(replies->get, "time") - seconds, seconds, out);
+	slowest_print(&replies->slowest, out);
 	print_ending(&summary->ending, out);
 	print_gaps(replies, &summary->ending, out);
 	for (size_t i = 0; i < summary->n_checks; i++) {
@@ -214,6 +219,7 @@ int summary_print(const struct summary *summary, struct connection *connection, 
 	if (status == 0)
 		status = print_tables(summary, connection, &replies, out);
 	figures_free(replies.figures);
+	slowest_done(&replies.slowest);
 	json_decref(horizons);
 	json_decref(replies.get);
 	json_decref(replies.states);

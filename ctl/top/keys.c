@@ -140,6 +140,7 @@ static const char *const explanations[] = {
 	"VALUE is a counter's sum, a count of samples, or a gauge's value.",
 	"HISTORY is the rate, or a gauge's mean, in the last steps of the horizon.",
 	"OF PARENT is a phase's share of its parent's time, or of all its parents' together.",
+	"OPEN is how many of a phase have begun and not ended, and OLDEST the longest so far.",
 	"CPU WAIT is time ready to run, but without a CPU.",
 	"MMU is the least share of running time in any window of that length.",
 	"~ marks a figure that is not exact, and - one that is not known.",

@@ -6,9 +6,9 @@
 #include "ctl/render/plot.h"
 #include "ctl/top/pane.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SPARKLINE_MAX 30
 
@@ -21,7 +21,7 @@ static void fill_field(const struct pane_column *column, const struct pane_line 
 	const json_t *value = field ? row_field(line->row, line->over, field) : NULL;
 	const char *unit = value ? row_field_unit(line->row, field) : NULL;
 
-	if (!value)
+	if (!value || field_is_quiet(line->row, field))
 		return;
 	/* Only a unit that is scaled is worth its width in every column. */
 	if (unit && strcmp(unit, "ns") != 0 && strcmp(unit, "bytes") != 0)
@@ -49,9 +49,8 @@ static void add_columns(struct pane_column *column)
 		if (from->top_width == 0)
 			continue;
 		*column = (struct pane_column){ "", from->top_width, from->top_priority, fill_field,
-						.field = from->field };
-		for (size_t i = 0; from->field->name[i]; i++)
-			column->title[i] = (char)toupper(from->field->name[i]);
+						.field = from->field, .optional = field_is_quiet(NULL, from->field) };
+		memcpy(column->title, from->field->heading, sizeof(column->title));
 		column++;
 	}
 	*column = (struct pane_column){ "OF PARENT", 9, 4, fill_share, .optional = true };

@@ -68,7 +68,7 @@ static char *screen_text(const struct top_samples *samples)
 		worst_print_parts(out, json_array_get(rows_of(samples), samples->cursor),
 				  samples->medians, (size_t)COLS);
 	else if (json_array_size(rows_of(samples)) > 0)
-		worst_print_list(out, GRID_ALIGNED, rows_of(samples), samples->medians);
+		worst_print_list(out, WORST_BRIEF, rows_of(samples), samples->medians);
 	else
 		(void)fprintf(out, "%s\n",
 			      !samples->reply ? "..."

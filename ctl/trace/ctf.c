@@ -140,10 +140,8 @@ static int ctf_open(struct trace_output *output)
 }
 
 /* The values are CLOCK_MONOTONIC, and the offset lets a reader show the time of day. */
-static void declare_clock(struct buffer *out)
+static void declare_clock(struct buffer *out, int64_t offset)
 {
-	int64_t offset = wall_clock_offset_ns();
-
 	if (offset < 0)
 		offset = 0;
 	buffer_add_format(out,
@@ -191,9 +189,9 @@ static void ctf_begin(struct trace_output *output)
 	struct ctf *ctf = output->state;
 
 	buffer_add_text(&ctf->metadata, types);
-	print_quoted(&ctf->metadata, output_host(&(struct utsname){ 0 }));
+	print_quoted(&ctf->metadata, output->origin.host);
 	buffer_add_text(&ctf->metadata, ";\n};\n");
-	declare_clock(&ctf->metadata);
+	declare_clock(&ctf->metadata, output->origin.wall_offset_ns);
 	buffer_add_text(&ctf->metadata, stream);
 	ctf->packet =
 		(struct packet_head){ .magic = PACKET_MAGIC, .timestamp_end = output->from_ns };

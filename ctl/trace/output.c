@@ -16,22 +16,20 @@
 static void add_line(struct trace_output *output, struct chunk_view *view,
 		     const struct shm_trace *record)
 {
-	print_line(&output->text, view, record);
+	print_line(&output->text, view, record, &output->origin);
 }
 
 const struct trace_format format_json = { .name = "json", .endings = "", .add = add_line };
 
-int64_t wall_clock_offset_ns(void)
+struct trace_origin output_origin(void)
 {
+	struct trace_origin origin = { 0 };
 	struct timespec wall;
 
+	(void)gethostname(origin.host, sizeof(origin.host) - 1);
 	(void)clock_gettime(CLOCK_REALTIME, &wall);
-	return (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
-}
-
-const char *output_host(struct utsname *room)
-{
-	return uname(room) == 0 ? room->nodename : "";
+	origin.wall_offset_ns = (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
+	return origin;
 }
 
 static int open_file(struct trace_output *output)
@@ -50,6 +48,7 @@ int output_open(struct trace_output *output)
 			return fd;
 		output->fd = fd;
 	}
+	output->origin = output_origin();
 	if (output->format->begin)
 		output->format->begin(output);
 	return 0;

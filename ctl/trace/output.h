@@ -3,8 +3,6 @@
 
 #include "proto/trace/print.h"
 
-#include <sys/utsname.h>
-
 /* Added to a tid for its track of states. No real one is as large. */
 #define PERFETTO_STATES_TID 100000000
 
@@ -31,6 +29,7 @@ struct trace_output {
 	const char *path; /* NULL: `fd` is open already, and stays so. */
 	int fd;
 	uint64_t from_ns; /* When the trace begins. */
+	struct trace_origin origin;
 	struct buffer text;
 	int error; /* 0, or the first negative errno. Nothing is written after it. */
 	void *state;
@@ -44,9 +43,7 @@ void output_flush(struct trace_output *output);
 /* `time` is when the trace ended. Returns output->error. */
 int output_close(struct trace_output *output, uint64_t time);
 
-/* What to add to a record's time for the ns since 1970. */
-int64_t wall_clock_offset_ns(void);
-/* For formats: this machine's name. */
-const char *output_host(struct utsname *room);
+/* This machine, as its clocks stand now. */
+struct trace_origin output_origin(void);
 /* For formats: writes all of `text` to fd and empties it, or sets output->error. */
 void output_write(struct trace_output *output, int fd, struct buffer *text);

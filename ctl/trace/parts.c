@@ -101,5 +101,9 @@ json_t *parts_trace(const json_t *row)
 		add_slice(&layout, json_array_get(parts, i));
 	json_decref(parts);
 	nesting_done(&layout.phases);
-	return json_pack("{s:o}", "traceEvents", layout.events);
+	/* Its times count from the sample's start. */
+	return json_pack("{s:o, s:{s:o, s:o}}", "traceEvents", layout.events, "metadata", "host",
+			 row_json_text(output_origin().host), "wall_clock_offset_ns",
+			 json_sprintf("%.0Lf", roundl(row_number(row, "time") * 1e6L) * 1000 -
+						       row_exact(json_object_get(row, "value"))));
 }

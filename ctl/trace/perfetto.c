@@ -383,9 +383,9 @@ static void perfetto_end(struct trace_output *output, uint64_t time)
 {
 	end_tracks(output, NULL, time);
 	buffer_add_text(&output->text, "\n],\"metadata\":{\"host\":");
-	emit_quoted(&output->text, output_host(&(struct utsname){ 0 }));
+	emit_quoted(&output->text, output->origin.host);
 	buffer_add_format(&output->text, ",\"wall_clock_offset_ns\":\"%" PRId64 "\"}}\n",
-			  wall_clock_offset_ns());
+			  output->origin.wall_offset_ns);
 	free(output->state);
 }
 

@@ -100,7 +100,7 @@ static bool print_records(struct reader_queue *queue)
 				print_end(queue);
 			return true;
 		}
-		print_line(&queue->text, view, record);
+		print_line(&queue->text, view, record, NULL);
 	}
 	return false;
 }

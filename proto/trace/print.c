@@ -104,14 +104,40 @@ static void print_writer(struct buffer *out, const struct chunk_view *view)
 		buffer_add_text(out, "null");
 }
 
+static void print_times(struct buffer *out, uint64_t time, const struct trace_origin *origin)
+{
+	uint64_t microseconds;
+	char fraction[] = ".000000";
+
+	buffer_add_text(out, "\"time_ns\":");
+	buffer_add_uint(out, time);
+	if (!origin)
+		return;
+	microseconds = (time + (uint64_t)origin->wall_offset_ns) / 1000;
+	for (char *digit = strchr(fraction, '\0') - 1; digit > fraction; digit--, microseconds /= 10)
+		*digit = (char)('0' + microseconds % 10);
+	buffer_add_text(out, ",\"time\":");
+	buffer_add_uint(out, microseconds);
+	buffer_add_text(out, fraction);
+}
+
+static void print_host(struct buffer *out, const struct trace_origin *origin)
+{
+	if (!origin)
+		return;
+	buffer_add_text(out, ",\"host\":");
+	emit_quoted(out, origin->host);
+}
+
 /* It has no "name", so that nothing that picks lines by name takes it for a record. */
 static void print_loss(struct buffer *out, const struct chunk_view *view,
-		       const struct shm_trace *record)
+		       const struct shm_trace *record, const struct trace_origin *origin)
 {
 	buffer_add_text(out, "{\"lost\":");
 	buffer_add_uint(out, record->payload[0]);
-	buffer_add_text(out, ",\"time_ns\":");
-	buffer_add_uint(out, record->time);
+	buffer_add_text(out, ",");
+	print_times(out, record->time, origin);
+	print_host(out, origin);
 	buffer_add_text(out, ",\"cause\":");
 	emit_quoted(out, loss_name((enum loss)record->payload[1]));
 	if (view->chunk->pid)
@@ -124,7 +150,7 @@ static void print_loss(struct buffer *out, const struct chunk_view *view,
 }
 
 static void print_identity(struct buffer *out, const struct chunk_view *view,
-			   struct chunk_series *series)
+			   struct chunk_series *series, const struct trace_origin *origin)
 {
 	const struct print_memo *memo = series->memo;
 	size_t start = out->size;
@@ -133,6 +159,7 @@ static void print_identity(struct buffer *out, const struct chunk_view *view,
 		buffer_add(out, memo->text, memo->size);
 		return;
 	}
+	print_host(out, origin);
 	print_writer(out, view);
 	buffer_add_text(out, ",\"name\":");
 	emit_quoted(out, series->name);
@@ -143,17 +170,18 @@ static void print_identity(struct buffer *out, const struct chunk_view *view,
 	series->memo = print_remember(out, start);
 }
 
-void print_line(struct buffer *out, struct chunk_view *view, const struct shm_trace *record)
+void print_line(struct buffer *out, struct chunk_view *view, const struct shm_trace *record,
+ const struct trace_origin *origin)
 {
 	if (record->type == RECORD_GONE)
 		return;
 	if (record->type == RECORD_LOST) {
-		print_loss(out, view, record);
+		print_loss(out, view, record, origin);
 		return;
 	}
-	buffer_add_text(out, "{\"time_ns\":");
-	buffer_add_uint(out, record->time);
-	print_identity(out, view, &view->series[record->series]);
+	buffer_add_text(out, "{");
+	print_times(out, record->time, origin);
+	print_identity(out, view, &view->series[record->series], origin);
 	print_fields(out, view, record);
 	buffer_add_text(out, "}}\n");
 }

@@ -1,4 +1,4 @@
-/* proto/trace/record.c: checks the records of a trace, and names their parts. */
+/* proto/trace/record.c: reads an event's declaration of its fields. */
 #include "proto/trace/record.h"
 
 #include <stdbool.h>

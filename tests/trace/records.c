@@ -159,7 +159,7 @@ static void print_all(struct rig *rig, struct buffer *out)
 	struct chunk_view *view;
 
 	while ((record = merge_next(rig->merge, &view)))
-		print_line(out, view, record);
+		print_line(out, view, record, NULL);
 }
 
 START_TEST(a_record_that_misses_its_turn_is_a_loss_and_time_does_not_fall)
