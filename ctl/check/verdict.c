@@ -272,6 +272,8 @@ static char *describe_nothing(const struct survey *survey)
 		text_append(&text, "%s is a %s and has no %s; it has %s", row_text(other, "name"),
 			    row_text(other, "kind"), condition->field.name, names);
 		free(names);
+	} else if (condition->over_range) {
+		text_append(&text, "the history has nothing of it in that range");
 	} else {
 		text_append(&text, "%s", no_rows[condition->subject]);
 	}

@@ -19,6 +19,33 @@ static struct grid *start_line(struct grid *grid, const char *label)
 	return grid;
 }
 
+static void add_history(struct grid *grid, const json_t *history)
+{
+	const char *resolution;
+	char clock[TEXT_CLOCK_SIZE], size[UNITS_SIZE];
+	json_t *since;
+
+	if (!history)
+		return;
+	grid_textf(start_line(grid, "history"), "%s on disk",
+		   units_value(size, row_number(history, "bytes"), "bytes"));
+	json_object_foreach(json_object_get(history, "since"), resolution, since)
+		if (json_is_number(since))
+			grid_textf(start_line(grid, NULL), "%-7s since %s", resolution,
+				   text_clock(clock, json_number_value(since), true));
+}
+
+static void add_loss(struct grid *grid, const json_t *lost)
+{
+	char from[TEXT_CLOCK_SIZE], to[TEXT_CLOCK_SIZE];
+	double start = row_number(lost, "from");
+
+	if (json_is_object(lost))
+		grid_textf(start_line(grid, "lost"), "the figures from %s to %s",
+			   start > 0 ? text_clock(from, start, true) : "an unknown time",
+			   text_clock(to, row_number(lost, "to"), true));
+}
+
 static void print_summary(const json_t *reply)
 {
 	char *drops = health_drops(json_object_get(reply, "dropped")), text[UNITS_SIZE];
@@ -36,6 +63,8 @@ static void print_summary(const json_t *reply)
 		  NULL);
 	grid_json(start_line(grid, "series"), FIGURE_VALUE, json_object_get(reply, "series"), NULL);
 	grid_text(start_line(grid, "dropped"), drops ? drops : "nothing");
+	add_loss(grid, json_object_get(reply, "lost"));
+	add_history(grid, json_object_get(reply, "history"));
 	if (unseen)
 		grid_text(start_line(grid, "shown"), unseen);
 	grid_print(grid, stdout);
@@ -157,7 +186,7 @@ const struct command command_status = {
 	.summary = "Show the daemon's health, its apps and what was dropped",
 	.description =
 		"Shows that the daemon answers, the apps that it knows and how many of their "
-		"processes are running, whatever was dropped and why, each file or client "
+		"processes are running, how far back the history reaches, whatever was dropped and why, each file or client "
 		"that was set aside, and the rules of 'statctl disable' that are in force. The "
 		"exit status is 1 if no daemon answers.\n",
 	.examples = "statctl status\n"

@@ -193,8 +193,16 @@ static int run_explain(const struct invocation *invocation)
 	struct worst_answer answer = { 0 };
 	int status = make_request(invocation, "rank", 1, true, &answer);
 
+	/* A sampler's values may be larger, but it has no parts. */
+	(void)json_object_set_new(answer.request, "kind", json_string("phase"));
 	if (status == 0)
 		status = ask_samples(invocation, &answer);
+	if (status == 0 && json_array_size(answer.rows) == 0) {
+		(void)json_object_del(answer.request, "kind");
+		json_decref(answer.reply);
+		answer.reply = NULL;
+		status = ask_samples(invocation, &answer);
+	}
 	if (status == 0)
 		status = show_parts(invocation, &answer);
 	answer_done(&answer);

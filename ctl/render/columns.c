@@ -34,6 +34,12 @@ const struct series_column series_columns[] = {
 _Static_assert(sizeof(series_columns) / sizeof(*series_columns) <= FIELD_LIST_MAX,
 	       "a set of columns is an unsigned");
 
+/* Percentiles stand together, in rising order. */
+static double place_of(const struct field *field)
+{
+	return field->percentile ? FIELD_P50 + (double)field->percentile / PERCENTILE_PARTS : (double)field->id;
+}
+
 static int add_field(const struct invocation *invocation, json_t *request, struct field_list *list,
 		     const char *name)
 {
@@ -41,9 +47,9 @@ static int add_field(const struct invocation *invocation, json_t *request, struc
 
 	if (field_parse(name, &field) < 0)
 		return field_refuse(invocation, "--fields: expected ", name);
-	while (place < end && place->id <= field.id && strcmp(place->name, field.name) != 0)
+	while (place < end && place_of(place) < place_of(&field))
 		place++;
-	if (place < end && place->id == field.id)
+	if (place < end && place_of(place) == place_of(&field))
 		return 0;
 	if (list->n == FIELD_LIST_MAX)
 		return fail_usage(invocation, "--fields: at most %d can be given", FIELD_LIST_MAX);

@@ -25,12 +25,12 @@ struct steps {
 /* What shows a spike best. */
 static const struct field *field_of(enum shm_kind kind)
 {
-	static const enum field_id wanted[] = { FIELD_MAX, FIELD_SUM, FIELD_VALUE };
+	static const enum field_id wanted[] = { FIELD_MAX, FIELD_SUM };
 
 	for (size_t i = 0; i < sizeof(wanted) / sizeof(*wanted); i++)
 		if (field_applies(&field_table[wanted[i]], kind))
 			return &field_table[wanted[i]];
-	return NULL;
+	return &field_table[FIELD_VALUE];
 }
 
 static void add_line(struct grid *grid, const struct steps *steps, double since, const json_t *row)
@@ -75,8 +75,8 @@ static void print_table(json_t *rows, const struct steps *steps, double since, F
 	grid_column(grid, "PEAK", GRID_RIGHT);
 	grid_column(grid, "AFTER", GRID_RIGHT);
 	json_array_foreach(rows, i, row) {
-		if (i == MOST_SERIES || !field_of(row_series_kind(row)))
-			continue;
+		if (i == MOST_SERIES)
+			break;
 		grid_row(grid);
 		owner_cells(grid, columns, row);
 		add_line(grid, steps, since, row);
@@ -100,10 +100,10 @@ int timeline_print(struct connection *connection, const json_t *selection, doubl
 		return 0;
 	steps.start = floor(since / steps.length) * steps.length;
 	steps.n = (size_t)fmin(ceil((since + seconds - steps.start) / steps.length), MOST_STEPS + 2);
-	request = json_pack("{s:s, s:b, s:f, s:f, s:i, s:O*, s:O*, s:O*}", "op", "history", "fresh", true,
+	request = json_pack("{s:s, s:b, s:f, s:f, s:i, s:O*, s:O*, s:O*, s:[ssssss]}", "op", "history", "fresh", true,
 			    "since", since, "step", steps.length, "limit", MOST_SERIES + 1,
 			    "match", json_object_get(selection, "match"), "exclude",
-			    json_object_get(selection, "exclude"), "without", json_object_get(selection, "without"));
+			    json_object_get(selection, "exclude"), "without", json_object_get(selection, "without"), "kind", "counter", "level", "gauge", "sampler", "phase", "ratio");
 	status = ask_on(connection, request, &reply);
 	if (status == 0)
 		print_table(json_object_get(reply, "rows"), &steps, since, out);
