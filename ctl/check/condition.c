@@ -284,8 +284,9 @@ void condition_done(struct condition *condition)
 
 bool condition_leaves_out(const struct condition *condition, const char *name)
 {
-	static const char *const of_daemon[] = { "os.exits", "os.crashes", "os.cpu", "os.cpu_wait",
-		"os.major_faults", "os.resident", "os.throttled", "os.pressure" };
+	static const char *const of_daemon[] = { "os.exits",	 "os.crashes",	    "os.cpu",
+						 "os.cpu_wait",	 "os.major_faults", "os.resident",
+						 "os.throttled", "os.pressure" };
 
 	for (size_t i = 0; i < sizeof(of_daemon) / sizeof(*of_daemon); i++)
 		if (strcmp(name, of_daemon[i]) == 0)

@@ -112,7 +112,8 @@ static void read_oldest(const json_t *row, struct reading *reading)
 	if (row_number(row, "open") == 0)
 		reading->value = reading->low = reading->high = 0;
 	else if (row_number(row, "open") > 0 && isnan(reading->value))
-		doubt_add(&reading->doubt, text_format("more are open than the library keeps the age of"));
+		doubt_add(&reading->doubt,
+			  text_format("more are open than the library keeps the age of"));
 }
 
 static char *series_doubt(const struct condition *condition, const json_t *row, const json_t *over)
@@ -142,8 +143,9 @@ static void read_series(const struct condition *condition, const json_t *row, co
 		return;
 	set_value(reading, row_field(row, over, field));
 	reading->unit = row_field_unit(row, field);
-	reading->is_idle = (row_number(over, "count") == 0 && !field->on_row) ||
-			   (row_number(over, "numerator") == 0 && row_number(over, "denominator") == 0);
+	reading->is_idle =
+		(row_number(over, "count") == 0 && !field->on_row) ||
+		(row_number(over, "numerator") == 0 && row_number(over, "denominator") == 0);
 	reading->doubt = series_doubt(condition, row, over);
 	if (field->percentile && !isnan(reading->value))
 		widen_percentile(field, over, reading);
@@ -154,7 +156,8 @@ static void read_series(const struct condition *condition, const json_t *row, co
 	/* It stands for several series, perhaps not those that were meant: it is not judged. */
 	if (strcmp(row_text(json_object_get(row, "labels"), "overflow"), "true") == 0 &&
 	    !strstr(condition->name, "overflow")) {
-		if ((!reading->is_idle && row_number(over, "sum") != 0) || row_number(row, "open") > 0)
+		if ((!reading->is_idle && row_number(over, "sum") != 0) ||
+		    row_number(row, "open") > 0)
 			doubt_add(&reading->doubt,
 				  text_format("series past the limit are merged in "
 					      "%s{overflow=\"true\"}",

@@ -8,8 +8,6 @@
 #include "proto/mmu_curve.h"
 #include "stats/mmu.h"
 
-
-
 #define LISTED_MAX 100000
 #define LONGEST_SHOWN 5
 
@@ -242,8 +240,7 @@ json_t *file_reply(const struct pause_runs *file, const struct file_query *query
 	set(row, "end", json_integer(run->to));
 	if (query->pause_list)
 		list_pauses(row, file, run);
-	return must(json_pack("{sbsfsis[o]sosssO*}", "ok", true, "time",
-			      wall_seconds(), "stale", 0,
+	return must(json_pack("{sbsfsis[o]sosssO*}", "ok", true, "time", wall_seconds(), "stale", 0,
 			      "rows", row, "file", row_json_text(query->path), "format",
 			      log_reader_format(file->reader), "warnings", query->warnings));
 }

@@ -162,8 +162,10 @@ static void take_open(json_t *thread, const struct batch_open *item)
 	json_t *timers = json_array();
 
 	for (size_t i = 0; i < item->n_phases; i++)
-		(void)json_array_append_new(timers, json_pack("[III]", (json_int_t)item->phases[i].series,
-				  (json_int_t)item->phases[i].count, (json_int_t)item->phases[i].oldest));
+		(void)json_array_append_new(timers,
+					    json_pack("[III]", (json_int_t)item->phases[i].series,
+						      (json_int_t)item->phases[i].count,
+						      (json_int_t)item->phases[i].oldest));
 	(void)json_object_set_new(thread, "timers", timers);
 }
 
@@ -192,9 +194,11 @@ static void describe_open(const struct series *series, uint64_t until)
 {
 	bool has_age = series->open > 0 && series->untracked <= 0 && until >= series->oldest;
 
-	(void)json_object_set_new(series->row, "open", json_integer(series->open + series->untracked));
+	(void)json_object_set_new(series->row, "open",
+				  json_integer(series->open + series->untracked));
 	(void)json_object_set_new(series->row, "oldest_open_ns",
-				  has_age ? row_json_number((long double)(until - series->oldest)) : json_null());
+				  has_age ? row_json_number((long double)(until - series->oldest))
+					  : json_null());
 }
 
 static void take_batch(void *context, const struct batch *batch, const struct shm_traces *traces,

@@ -104,8 +104,7 @@ static void narrow_to_range(json_t *request, int64_t *last_ns)
 	if (!isnan(until))
 		text_append(&text, " and time_ns < %.0f", fmin(until * 1e9 - offset, 9e18));
 	if (*last_ns == 0)
-		*last_ns = (int64_t)fmin((wall_seconds() - since) * 1e9,
-					 LONGEST_LAST_NS) +
+		*last_ns = (int64_t)fmin((wall_seconds() - since) * 1e9, LONGEST_LAST_NS) +
 			   NS_PER_SECOND;
 	(void)json_object_set_new(request, "where", json_string(text));
 	(void)json_object_del(request, "since");

@@ -130,7 +130,8 @@ static int add_throttling(const struct invocation *invocation, json_t *row)
 	if (status == 0)
 		status = ask_on(connection, request, &reply);
 	json_array_foreach(json_object_get(reply, "rows"), i, series)
-		if (!over || strcmp(row_text(series, "systemd_unit"), row_text(row, "systemd_unit")) == 0)
+		if (!over ||
+		    strcmp(row_text(series, "systemd_unit"), row_text(row, "systemd_unit")) == 0)
 			over = row_over(series, RANGE);
 	if (row_number(over, "sum") > 0)
 		(void)json_object_set_new(row, "throttled",

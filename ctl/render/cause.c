@@ -138,7 +138,8 @@ json_t *cause_request(const json_t *worst, const json_t *rows)
 			if (has_median(part))
 				add_name(names, part);
 	}
-	request = json_array_size(names) ? json_pack("{s:s, s:s, s:O}", "op", "get", "kind", "phase", "match", names)
+	request = json_array_size(names) ? json_pack("{s:s, s:s, s:O}", "op", "get", "kind",
+						     "phase", "match", names)
 					 : NULL;
 	for (i = 0; i < sizeof(shared) / sizeof(*shared); i++)
 		(void)json_object_set(request, shared[i], json_object_get(worst, shared[i]));
@@ -231,7 +232,8 @@ struct cause cause_find(const json_t *row, const json_t *medians)
 	size_t n = json_array_size(json_object_get(row, "parts"));
 	struct charged_part *parts = read_parts(row, n), *found = NULL;
 	struct cause cause = { .unexplained_ns = charge(parts, n, row_number(row, "value")),
-			       .median = NAN, .whole_median = median_of(row, row, medians) };
+			       .median = NAN,
+			       .whole_median = median_of(row, row, medians) };
 	double most = cause.unexplained_ns, most_charged = most;
 
 	find_usual_times(parts, n, row, medians);

@@ -172,8 +172,9 @@ static void print_heat(struct heat_map *map, FILE *out)
 	print_chart(&map->chart, out);
 	(void)fprintf(out, "%*ssamples, up to:", map->chart.plot.margin, "");
 	for (int shade = 1; shade <= PLOT_SHADES; shade++)
-		(void)fprintf(out, "  %s %s", plot_shade(shade),
-			      units_number(text, floor(pow(most, (double)shade / PLOT_SHADES) + 1e-6)));
+		(void)fprintf(
+			out, "  %s %s", plot_shade(shade),
+			units_number(text, floor(pow(most, (double)shade / PLOT_SHADES) + 1e-6)));
 	(void)putc('\n', out);
 }
 
@@ -199,7 +200,8 @@ bool chart_print_heat_map(FILE *out, const json_t *points, const char *unit, siz
 			  exp(map->low + (map->high - map->low) * label / (PLOT_LABELS - 1)), unit);
 	drawn = !isnan(map->low) && fit_times(&map->chart, points, columns);
 	if (drawn) {
-		map->shortest = x_of(&map->chart, map->chart.from + shortest) * map->chart.plot.width;
+		map->shortest =
+			x_of(&map->chart, map->chart.from + shortest) * map->chart.plot.width;
 		json_array_foreach(points, i, point)
 			add_heat(map, point);
 		print_heat(map, out);

@@ -37,7 +37,8 @@ _Static_assert(sizeof(series_columns) / sizeof(*series_columns) <= FIELD_LIST_MA
 /* Percentiles stand together, in rising order. */
 static double place_of(const struct field *field)
 {
-	return field->percentile ? FIELD_P50 + (double)field->percentile / PERCENTILE_PARTS : (double)field->id;
+	return field->percentile ? FIELD_P50 + (double)field->percentile / PERCENTILE_PARTS
+				 : (double)field->id;
 }
 
 static int add_field(const struct invocation *invocation, json_t *request, struct field_list *list,

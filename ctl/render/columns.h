@@ -38,7 +38,8 @@ static inline enum figure field_figure(const struct field *field)
 	return field->per_second ? FIGURE_RATE : FIGURE_VALUE;
 }
 
-/* Whether a table leaves the figure blank unless it was asked for: OPEN and OLDEST, with none open. */
+/* Whether a table leaves the figure blank unless it was asked for: OPEN and OLDEST, with none open.
+ */
 bool field_is_quiet(const json_t *row, const struct field *field);
 /* What shows best how a series of that kind goes: its rate, or failing that its mean or value. */
 const struct field *field_trend(enum shm_kind kind);

@@ -152,7 +152,8 @@ static struct kept_row *keep_row(struct figures *figures, const struct kind_tabl
 
 		for (size_t j = 0; j < table->n_fields; j++, n++)
 			if (table->view->fields || !field_is_quiet(row, table->fields[j]))
-				kept->values[n] = json_incref(row_field(row, over, table->fields[j]));
+				kept->values[n] =
+					json_incref(row_field(row, over, table->fields[j]));
 	}
 	if (table->view->recent)
 		kept->values[n] = json_incref(json_object_get(row_over(row, RECENT), "rate"));

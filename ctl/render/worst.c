@@ -48,7 +48,8 @@ static void add_line(struct listing *listing, enum worst_style style, const json
 	grid_row(grid);
 	listing_cells(listing, shown);
 	grid_member(grid, row, "value", "VALUE", FIGURE_VALUE, unit_of(row));
-	grid_time(grid_under(grid, "time", "ENDED", GRID_LEFT), json_object_get(row, "time"), style != WORST_BRIEF);
+	grid_time(grid_under(grid, "time", "ENDED", GRID_LEFT), json_object_get(row, "time"),
+		  style != WORST_BRIEF);
 	grid_json(grid_under(grid, "tag", "TAG", GRID_RIGHT | GRID_OPTIONAL), FIGURE_PLAIN,
 		  json_is_null(tag) ? NULL : tag, NULL);
 	grid_text(grid_under(grid, "cause", "MAIN CAUSE", GRID_OPTIONAL), why);

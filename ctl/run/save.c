@@ -53,8 +53,9 @@ static json_t *remarks_of(const struct summary *summary, const json_t *health,
 	for (size_t i = 0; i < json_array_size(slowest->rows); i++)
 		cause_add_to_row(json_array_get(slowest->rows, i), slowest->medians);
 	if (json_array_size(slowest->rows) > 0)
-		(void)json_object_set_new(remarks, "worst",
-					  json_pack("{s:b, s:O}", "ok", true, "rows", slowest->rows));
+		(void)json_object_set_new(
+			remarks, "worst",
+			json_pack("{s:b, s:O}", "ok", true, "rows", slowest->rows));
 	if (drops)
 		(void)json_object_set(remarks, "dropped", dropped);
 	if (row_number(health, "clients") > 0)

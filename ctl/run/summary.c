@@ -186,7 +186,8 @@ static void print_gaps(const struct replies *replies, const struct ending *endin
 	free(drops);
 }
 
-static int print_tables(const struct summary *summary, struct connection *connection, const struct replies *replies, FILE *out)
+static int print_tables(const struct summary *summary, struct connection *connection,
+			const struct replies *replies, FILE *out)
 {
 	double seconds = (double)summary->ending.elapsed_ns / NS_PER_SECOND;
 	int status;
@@ -198,7 +199,8 @@ static int print_tables(const struct summary *summary, struct connection *connec
 	else
 		(void)fputs("':\n\n", out);
 	print_figures(summary, replies, out);
-	status = timeline_print(connection, summary->selection, row_number(replies->get, "time") - seconds, seconds, out);
+	status = timeline_print(connection, summary->selection,
+				row_number(replies->get, "time") - seconds, seconds, out);
 	slowest_print(&replies->slowest, out);
 	print_ending(&summary->ending, out);
 	print_gaps(replies, &summary->ending, out);

@@ -56,7 +56,13 @@ static void add_line(struct grid *grid, const struct steps *steps, double since,
 	grid_text(grid, field->name);
 	grid_text(grid, line);
 	grid_number(grid, FIGURE_VALUE, values[peak], row_field_unit(row, field));
-	grid_text(grid, isnan(values[peak]) ? NULL : units_duration(after, fmax(round(steps->start + (double)peak * steps->length - since), 0) * 1e9));
+	grid_text(grid,
+		  isnan(values[peak])
+			  ? NULL
+			  : units_duration(after, fmax(round(steps->start +
+							     (double)peak * steps->length - since),
+						       0) *
+							  1e9));
 	free(line);
 	free(series);
 }
@@ -65,7 +71,9 @@ static void print_table(json_t *rows, const struct steps *steps, double since, F
 {
 	struct grid *grid = grid_new(GRID_ALIGNED);
 	unsigned columns = owner_columns(grid, rows);
-	char length[UNITS_SIZE], *heading = text_format("IN STEPS OF %s", units_duration(length, steps->length * 1e9));
+	char length[UNITS_SIZE],
+		*heading =
+			text_format("IN STEPS OF %s", units_duration(length, steps->length * 1e9));
 	json_t *row;
 	size_t i;
 
@@ -83,7 +91,8 @@ static void print_table(json_t *rows, const struct steps *steps, double since, F
 	}
 	grid_print(grid, out);
 	if (json_array_size(rows) > MOST_SERIES)
-		(void)fprintf(out, "Only the first %d series are drawn; --match chooses others.\n", MOST_SERIES);
+		(void)fprintf(out, "Only the first %d series are drawn; --match chooses others.\n",
+			      MOST_SERIES);
 	(void)fputs(grid_rows(grid) ? "\n" : "", out);
 	grid_free(grid);
 	free(heading);
@@ -99,11 +108,14 @@ int timeline_print(struct connection *connection, const json_t *selection, doubl
 	if (seconds < LEAST_SECONDS)
 		return 0;
 	steps.start = floor(since / steps.length) * steps.length;
-	steps.n = (size_t)fmin(ceil((since + seconds - steps.start) / steps.length), MOST_STEPS + 2);
-	request = json_pack("{s:s, s:b, s:f, s:f, s:i, s:O*, s:O*, s:O*, s:[ssssss]}", "op", "history", "fresh", true,
-			    "since", since, "step", steps.length, "limit", MOST_SERIES + 1,
-			    "match", json_object_get(selection, "match"), "exclude",
-			    json_object_get(selection, "exclude"), "without", json_object_get(selection, "without"), "kind", "counter", "level", "gauge", "sampler", "phase", "ratio");
+	steps.n =
+		(size_t)fmin(ceil((since + seconds - steps.start) / steps.length), MOST_STEPS + 2);
+	request = json_pack("{s:s, s:b, s:f, s:f, s:i, s:O*, s:O*, s:O*, s:[ssssss]}", "op",
+			    "history", "fresh", true, "since", since, "step", steps.length, "limit",
+			    MOST_SERIES + 1, "match", json_object_get(selection, "match"),
+			    "exclude", json_object_get(selection, "exclude"), "without",
+			    json_object_get(selection, "without"), "kind", "counter", "level",
+			    "gauge", "sampler", "phase", "ratio");
 	status = ask_on(connection, request, &reply);
 	if (status == 0)
 		print_table(json_object_get(reply, "rows"), &steps, since, out);

@@ -48,8 +48,12 @@ static void add_columns(struct pane_column *column)
 	for (const struct series_column *from = series_columns; from->field; from++) {
 		if (from->top_width == 0)
 			continue;
-		*column = (struct pane_column){ "", from->top_width, from->top_priority, fill_field,
-						.field = from->field, .optional = field_is_quiet(NULL, from->field) };
+		*column = (struct pane_column){ "",
+						from->top_width,
+						from->top_priority,
+						fill_field,
+						.field = from->field,
+						.optional = field_is_quiet(NULL, from->field) };
 		memcpy(column->title, from->field->heading, sizeof(column->title));
 		column++;
 	}

@@ -28,7 +28,8 @@ struct trace_origin output_origin(void)
 
 	(void)gethostname(origin.host, sizeof(origin.host) - 1);
 	(void)clock_gettime(CLOCK_REALTIME, &wall);
-	origin.wall_offset_ns = (int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
+	origin.wall_offset_ns =
+		(int64_t)wall.tv_sec * NS_PER_SECOND + wall.tv_nsec - monotonic_ns();
 	return origin;
 }
 

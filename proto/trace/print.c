@@ -114,7 +114,8 @@ static void print_times(struct buffer *out, uint64_t time, const struct trace_or
 	if (!origin)
 		return;
 	microseconds = (time + (uint64_t)origin->wall_offset_ns) / 1000;
-	for (char *digit = strchr(fraction, '\0') - 1; digit > fraction; digit--, microseconds /= 10)
+	for (char *digit = strchr(fraction, '\0') - 1; digit > fraction;
+	     digit--, microseconds /= 10)
 		*digit = (char)('0' + microseconds % 10);
 	buffer_add_text(out, ",\"time\":");
 	buffer_add_uint(out, microseconds);
@@ -171,7 +172,7 @@ static void print_identity(struct buffer *out, const struct chunk_view *view,
 }
 
 void print_line(struct buffer *out, struct chunk_view *view, const struct shm_trace *record,
- const struct trace_origin *origin)
+		const struct trace_origin *origin)
 {
 	if (record->type == RECORD_GONE)
 		return;
