@@ -154,27 +154,32 @@ static void add_heat(struct heat_map *map, const json_t *point)
 static void print_heat(struct heat_map *map, FILE *out)
 {
 	char text[UNITS_SIZE];
-	double most = 1 << (PLOT_SHADES - 1); /* So that no two shades have the same bound. */
+	double most = 2, shown = 0;
 
-	for (int line = 0; line < PLOT_LINES; line++)
-		for (int column = 0; column < PLOT_WIDTH_MAX; column++)
+	for (int line = 0; line < PLOT_LINES; line++) {
+		for (int column = 0; column < PLOT_WIDTH_MAX; column++) {
+			map->counts[line][column] = ceil(map->counts[line][column] - 1e-6);
 			most = fmax(most, map->counts[line][column]);
+		}
+	}
 	for (int line = 0; line < PLOT_LINES; line++) {
 		for (int column = 0; column < PLOT_WIDTH_MAX; column++) {
 			double count = map->counts[line][column];
-			double shade = fmax(ceil(log(count) / log(most) * PLOT_SHADES), 1);
+			double shade = fmax(ceil(log(count) / log(most) * PLOT_SHADES - 1e-9), 1);
 
-			map->chart.plot.cells[line][column] =
-				count > 1e-6 ? (unsigned char)shade : 0;
+			map->chart.plot.cells[line][column] = count > 0 ? (unsigned char)shade : 0;
 		}
 	}
 	map->chart.plot.shaded = true;
 	print_chart(&map->chart, out);
 	(void)fprintf(out, "%*ssamples, up to:", map->chart.plot.margin, "");
-	for (int shade = 1; shade <= PLOT_SHADES; shade++)
-		(void)fprintf(
-			out, "  %s %s", plot_shade(shade),
-			units_number(text, floor(pow(most, (double)shade / PLOT_SHADES) + 1e-6)));
+	for (int shade = 1; shade <= PLOT_SHADES; shade++) {
+		double bound = floor(pow(most, (double)shade / PLOT_SHADES) + 1e-6);
+
+		if (bound > shown)
+			(void)fprintf(out, "  %s %s", plot_shade(shade), units_number(text, bound));
+		shown = bound;
+	}
 	(void)putc('\n', out);
 }
 

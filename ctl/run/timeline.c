@@ -36,12 +36,12 @@ static const struct field *field_of(enum shm_kind kind)
 static void add_line(struct grid *grid, const struct steps *steps, double since, const json_t *row)
 {
 	const struct field *field = field_of(row_series_kind(row));
-	double values[MOST_STEPS + 2];
+	double values[MOST_STEPS + 2], late;
 	char *series = row_series(row), *line, after[UNITS_SIZE];
 	size_t i, peak = 0;
 	json_t *point;
 
-	for (i = 0; i < steps->n; i++)
+	for (i = 0; i < MOST_STEPS + 2; i++)
 		values[i] = NAN;
 	json_array_foreach(json_object_get(row, "points"), i, point) {
 		double place = floor((range_point_from(point) - steps->start) / steps->length);
@@ -56,13 +56,8 @@ static void add_line(struct grid *grid, const struct steps *steps, double since,
 	grid_text(grid, field->name);
 	grid_text(grid, line);
 	grid_number(grid, FIGURE_VALUE, values[peak], row_field_unit(row, field));
-	grid_text(grid,
-		  isnan(values[peak])
-			  ? NULL
-			  : units_duration(after, fmax(round(steps->start +
-							     (double)peak * steps->length - since),
-						       0) *
-							  1e9));
+	late = fmax(round(steps->start + (double)peak * steps->length - since), 0);
+	grid_text(grid, isnan(values[peak]) ? NULL : units_duration(after, late * 1e9));
 	free(line);
 	free(series);
 }

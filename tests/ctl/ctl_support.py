@@ -12,9 +12,11 @@ import termios
 from pathlib import Path
 from typing import Any
 
-from support import Daemon, Sandbox, built, wait_until
+from support import BUILD, Daemon, Sandbox, built, wait_until
 from support.host import PATIENCE
 from support.sandbox import Arg, Process
+
+HAS_CURSES = "#define HAVE_CURSES 1" in (BUILD / "config.h").read_text()
 
 
 def statctl() -> Path:
@@ -65,7 +67,8 @@ class Terminal:
         sandbox.cleanup.callback(os.close, self._ours)
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         env = {"TERM": "xterm", "NO_COLOR": None, **env}
-        self.process = sandbox.spawn([statctl(), *args], stdout=theirs, stderr=theirs, env=env)
+        streams: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+        self.process = sandbox.spawn([statctl(), *args], env=env, **streams)
         os.close(theirs)
         self._shown = b""
 

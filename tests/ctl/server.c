@@ -1,6 +1,7 @@
 /*
  * A stand-in for a user's program: "server [ROUNDS [STATUS]]" writes known figures of every kind.
- * "server stay" goes on writing until its standard input ends. "server stall" only stalls.
+ * "server stay" goes on writing until its standard input ends. "server stall" only stalls, and
+ * "server zero" only declares a counter.
  */
 #include <statclient.h>
 
@@ -45,6 +46,8 @@ int main(int argc, char **argv)
 		(void)poll(NULL, 0, 3 * PAUSE_NS / 1000000);
 		(void)statd_end(timer);
 	}
+	if (argc > 1 && strcmp(argv[1], "zero") == 0)
+		(void)statd_counter_new("gc.failures", NULL, NULL, NULL);
 	for (long i = 0; i < rounds; i++)
 		work();
 	if (argc > 1 && strcmp(argv[1], "stay") == 0)

@@ -4,10 +4,13 @@ another, must be refused or change what statctl asks, prints or writes.
 """
 
 import contextlib
+import functools
 import itertools
 import json
+import os
 import re
 import shutil
+import signal
 import socket
 import socketserver
 import subprocess
@@ -15,7 +18,7 @@ import threading
 from typing import Any, Iterator, Optional
 
 import pytest
-from ctl_support import commands, options_of, server, statctl
+from ctl_support import HAS_CURSES, Terminal, commands, options_of, server, statctl
 from support import SANITIZED, Daemon, Sandbox
 from support.host import PATIENCE, SOURCE
 from support.sandbox import assert_no_sanitizer_report
@@ -34,6 +37,9 @@ SELECTING = {
     "--no-zeros": "",
     "--for": "1ms",
     "--dir": "elsewhere",
+    "--since": "@1",
+    "--until": "@9000000000",
+    "--tag": "7",
 }
 VALUES = {
     **SELECTING,
@@ -73,25 +79,68 @@ VALUES = {
     "--after": "@2..",
     "--baseline": "b.json",
     "--before": "@1..",
-    "--since": "@1",
-    "--until": "@9000000000",
     "--step": "10s",
+    "--rank": "2",
 }
 
 CHANGING = ("enable", "disable", "reset", "forget")
 
 # What each command needs in order to do something. The keys are options that a test may replace.
 BASES: dict[str, dict[str, list[str]]] = {
+    "backup": {"": ["out/backup"]},
     "check": {"": ["gc.alloc:sum < 20KiB"]},
     "diff": {"": ["a.json", "b.json"]},
+    "explain": {"": ["gc"]},
     "history": {"": ["gc.alloc"]},
     "watch": {"--count": ["--count", "1"], "--interval": ["--interval", "1ms"]},
     **{command: {"": ["gc"]} for command in CHANGING},
 }
 
-# These need a terminal or another process, or report on times that differ in each run. A failure
-# to read an option is caught by statctl itself, and tests of their own show each option's effect.
+# These need a terminal or another process, or report on times that differ in each run. The last
+# two tests walk their options.
 NOT_REPEATABLE = {"run", "top", "attach", "follow"}
+
+# For each option of those that end with a report: the words that give it, and what they add to the
+# output or take from it.
+REPORTING = {
+    "--json": ("--json", '{"get":'),
+    "--app": ("--app renamed", "renamed"),
+    "--dir": ("--dir run", "Statistics for"),  # A daemon is there.
+}
+EFFECTS = {
+    "run": {
+        "--output": ("-o /dev/null", "Statistics for"),
+        "--check": ("--check gc.heap>0", "check OK"),
+        "--repeat": ("--repeat 2", "run 2 of 2"),
+        "--html": ("--html -", "<html"),
+        "--trace": ("--trace carrier", '"size":8192'),
+        "--trace-output": ("--trace carrier --trace-output /dev/null", '"size":8192'),
+        "--trace-format": ("--trace carrier --trace-format perfetto", "traceEvents"),
+        "--trace-where": ("--trace carrier --trace-where size<1", '"size":8192'),
+        "--match": ("--match gc", "queue.depth"),
+        "--exclude": ("--exclude queue", "queue.depth"),
+        "--by": ("--by group", "TYPE"),
+        "--without": ("--without verb", "verb="),
+        "--no-zeros": ("--no-zeros", "gc.failures"),
+        "--dir": ("--dir run", "/run/statctl-"),
+        "--json": REPORTING["--json"],
+        "--attach": ("--attach", "runnable"),
+    },
+    "attach": REPORTING,
+    "follow": {
+        **REPORTING,
+        "--pid": (f"--pid {os.getpid()}", f" {os.getpid()} "),
+        "--no-safepoints": ("--no-safepoints", "jvm.safepoint"),
+    },
+}
+
+# These show only on a JVM, an Erlang node or the like, in the tests of runtimes, of the preload and
+# of the profiler.
+TESTED_ELSEWHERE = {
+    "run": {"--preload", "--node", "--no-safepoints", "--profile"},
+    "attach": {"--for", "--node", "--no-safepoints", "--profile"},
+    "follow": {"--for"},
+}
 
 # (command, option, beside): the option asks for what is so anyway, or has a test of its own.
 NO_DIFFERENCE = {
@@ -121,6 +170,14 @@ class Recorder(socketserver.ThreadingUnixStreamServer):
         self.behind = daemon
         super().__init__(str(self.dir / "statd.sock"), Answer)
 
+    def __enter__(self) -> "Recorder":
+        threading.Thread(target=self.serve_forever, args=[0.01]).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
     def reply(self, request: bytes) -> bytes:
         self.requests.append(request)
         if request not in self.replies:
@@ -141,7 +198,7 @@ class Answer(socketserver.StreamRequestHandler):
         with contextlib.suppress(ConnectionError):
             for request in self.rfile:
                 self.wfile.write(self.server.reply(request))
-                if json.loads(request)["op"] == "trace":
+                if json.loads(request)["op"] in ("trace", "backup"):
                     return
 
 
@@ -159,9 +216,7 @@ def recorder(sandbox: Sandbox, daemon: Daemon) -> Iterator[Recorder]:
         for rounds in 1, 2:
             sandbox.run([server(), rounds], env={"STATD_DIR": str(recorder.dir)})
         (sandbox.root / "segment").hardlink_to(min((recorder.dir / "clients").iterdir()))
-        threading.Thread(target=recorder.serve_forever, args=[0.01]).start()
         yield recorder
-        recorder.shutdown()
 
 
 def quickly(sandbox: Sandbox, *words: str, **env: str) -> "subprocess.CompletedProcess[bytes]":
@@ -174,10 +229,22 @@ def quickly(sandbox: Sandbox, *words: str, **env: str) -> "subprocess.CompletedP
     return result
 
 
-def words_of(command: str, option: str, takes_value: bool) -> list[str]:
-    value = VALUES.get(f"{command} {option}", VALUES.get(option))
-    assert value or not takes_value, f"add a value for {command} {option} to VALUES"
-    return [option, str(value)] if takes_value else [option]
+def own_options(sandbox: Sandbox, command: str) -> dict[str, bool]:
+    """Whether each takes a value."""
+    return {
+        option: bool(value)
+        for option, (value, _) in options_of(sandbox, command).items()
+        if option not in ("--help", "--version")
+    }
+
+
+def words_by_option(sandbox: Sandbox, command: str) -> dict[str, list[str]]:
+    words = {}
+    for option, takes_value in own_options(sandbox, command).items():
+        value = VALUES.get(f"{command} {option}", VALUES.get(option))
+        assert value or not takes_value, f"add a value for {command} {option} to VALUES"
+        words[option] = [option, str(value)] if takes_value else [option]
+    return words
 
 
 def test_an_option_is_given_once_unless_each_value_counts(sandbox: Sandbox) -> None:
@@ -213,11 +280,7 @@ def test_every_option_has_an_effect_or_is_refused(sandbox: Sandbox, recorder: Re
     ignored = []
     # Those that change the figures come last.
     for command in sorted(set(commands(sandbox)) - NOT_REPEATABLE, key=CHANGING.__contains__):
-        options = {
-            option: words_of(command, option, bool(value))
-            for option, (value, _) in options_of(sandbox, command).items()
-            if option not in ("--help", "--version")
-        }
+        options = words_by_option(sandbox, command)
         plain = observe(command)
         assert plain
         alone = {None: plain}
@@ -258,3 +321,44 @@ def test_each_value_of_a_repeated_option_counts(sandbox: Sandbox, recorder: Reco
         program = [str(server())] if command[0] == "run" else []
         text = asked(*command, option, values[0], option, values[1], *program)
         assert all(value.split()[0].removesuffix("ns") in text for value in values), command
+
+
+def test_every_option_of_top_is_in_its_requests(sandbox: Sandbox, daemon: Daemon) -> None:
+    if not HAS_CURSES:
+        pytest.skip("statctl was built without ncursesw")
+    with Recorder(sandbox, daemon) as recorder:
+
+        def first_requests(*words: str) -> list[bytes]:
+            recorder.requests.clear()
+            top = Terminal(sandbox, "top", *words, STATD_DIR=str(recorder.dir))
+            top.expect("0 series")
+            top.process.signal(signal.SIGTERM)
+            top.finish()
+            return recorder.requests[:4]
+
+        plain = first_requests()
+        options = {**words_by_option(sandbox, "top"), "--over": ["--over", "1s"]}
+        # Neither is in a request: the tests of top itself show what they do.
+        del options["--interval"], options["--dir"]
+        assert [key for key, words in options.items() if first_requests(*words) == plain] == []
+
+
+@pytest.mark.parametrize("command", EFFECTS)
+def test_every_option_shows_in_the_report(sandbox: Sandbox, daemon: Daemon, command: str) -> None:
+    rest = {
+        "run": ["sh", "-c", f"printenv STATD_DIR; {server()} zero; {server()}"],
+        "attach": ["--for", "1ms", str(os.getpid())],
+        "follow": ["-"],
+    }
+    log = (SOURCE / "tests/ctl/safepoints.txt").read_bytes()
+
+    @functools.cache
+    def output(*words: str) -> str:
+        result = sandbox.statctl(command, *words, *rest[command], stdin=log, env={"STATD_DIR": "."})
+        return result.out + result.err
+
+    assert {*EFFECTS[command], *TESTED_ELSEWHERE[command]} == set(own_options(sandbox, command))
+    for option, (line, mark) in EFFECTS[command].items():
+        words = line.split()
+        without = words[: words.index(option)] if option in words else []
+        assert (mark in output(*words)) != (mark in output(*without)), option

@@ -42,10 +42,11 @@ def test_the_report_has_figures_states_and_mmu(sandbox: Sandbox) -> None:
     assert not sandbox.dir.exists()
 
 
-def test_json_has_the_three_replies(sandbox: Sandbox, daemon: Daemon) -> None:
+def test_json_has_the_replies(sandbox: Sandbox, daemon: Daemon) -> None:
     script = f"{server()} 2; {server()} 3"
     report = json.loads(sandbox.statctl("--json", "run", "sh", "-c", script).err)
-    assert set(report) == {"get", "states", "mmu"} and all(r["ok"] for r in report.values())
+    assert set(report) == {"get", "states", "mmu", "worst"}
+    assert all(r["ok"] for r in report.values())
     rows = {row["name"]: row for row in report["get"]["rows"]}
     assert rows["gc.alloc"]["over"]["total"]["sum"] == 5 * 4096
     assert len(report["states"]["rows"]) == len(report["mmu"]["rows"]) == 2

@@ -195,7 +195,7 @@ def test_a_slow_reader_is_told_what_it_lost_and_holds_up_nobody(sandbox: Sandbox
     assert script.request({"op": "trace"})["ok"] and script.receive()["started"]
     for step in range(1, 11):
         puppet.emit(event, "s", "x" * 1000, times=2000)
-        wait_until(lambda: (sandbox.root / "out").stat().st_size > step * 2_000_000)
+        wait_until(lambda: (sandbox.root / "out").read_bytes().count(b"\n") >= step * 2000)
     quick.stop()
     assert field(parse((sandbox.root / "out").read_text()), "s") == ["x" * 1000] * 20_000
 

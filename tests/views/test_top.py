@@ -130,17 +130,17 @@ def test_it_follows_resizes_and_scrolls(sandbox: Sandbox, daemon: Daemon, puppet
     for n in range(100):
         puppet.counter(f"z{n:02}")
     top = Top(sandbox, "--over", "total")
-    top.shows("P999", "of 106")
+    top.shows("P99.9", "of 106")
     for size in (1, 1), (10, 3), (3, 12), (30, 11):
         top.resize(*size)
         top.press("Down", "Tab", "Tab", "Tab", "?", "x")
     top.resize(60, 14)
-    top.shows("RATE", "Threads", but_not="P999")
+    top.shows("RATE", "Threads", but_not="P99.9")
     top.press("End")
     top.shows("^z99", "-106 of 106")
     top.resize(200, 112)
     top.press("z")
-    top.shows("^few", "^z99", "P999", but_not="Threads")
+    top.shows("^few", "^z99", "P99.9", but_not="Threads")
     top.press("C-c")
     top.shows("exit 0", "restored")
 
