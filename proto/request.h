@@ -81,6 +81,7 @@ struct request {
 	/* Totals never fall part of the way. Unless it is by service, the processes of each service
 	 * and of each STATD_LABELS have rows of their own. */
 	bool for_export;
+	bool takes_exemplars;
 	const struct metric_format *format;
 };
 

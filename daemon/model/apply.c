@@ -3,6 +3,7 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/column_cache.h"
+#include "daemon/model/open_timers.h"
 #include "daemon/model/value.h"
 #include "daemon/model/worst.h"
 #include "stats/count.h"
@@ -151,7 +152,7 @@ static void apply_value(struct batch_scope *scope, const struct batch_item *head
 {
 	const struct batch_value *item = (const void *)head;
 	struct value_report report = { number_of(item->value), number_of(item->min),
-				       number_of(item->max), scope->spans_gap };
+				       number_of(item->max), scope->gap_ns > 0 };
 	struct binding *binding = binding_find(scope->client, head->series);
 
 	if (!binding || !binding->process_cell ||
@@ -199,9 +200,7 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		return;
 	}
 	prefetch_samples(scope, head);
-	if (worst_is_wanted(scope->model, cell->series, item->max))
-		worst_offer(scope->model, cell->series,
-			    &(struct worst_offer){ .value = item->max, .thread = scope->thread });
+	worst_count(scope, cell->series, item->max);
 	size = histogram_pack(item->buckets, (size_t)item->n_buckets, packed);
 	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++) {
 		struct samples_step *step = cell_open(scope->model, targets[i]);
@@ -217,6 +216,30 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		     histogram_add(&step->histogram, packed, size, &scope->app->bytes) < 0))
 			scope->drops[DROP_HISTOGRAMS]++;
 	}
+}
+
+static void apply_worst(struct batch_scope *scope, const struct batch_item *head)
+{
+	const struct cell *cell = scope_cell(scope, head->series);
+
+	if (cell && cell_step_type(cell->kind) == &samples_type)
+		worst_describe(scope, cell->series, (const void *)head);
+}
+
+static void apply_open(struct batch_scope *scope, const struct batch_item *head)
+{
+	const struct batch_open *item = (const void *)head;
+
+	/* A thread has a row from its first timer on. */
+	for (size_t i = 0; i < item->n_phases; i++)
+		(void)scope_cell(scope, item->phases[i].series);
+	open_timers_set(scope->model, scope->client, scope->heading->serial, item);
+}
+
+static void apply_untracked(struct batch_scope *scope, const struct batch_item *head)
+{
+	open_timers_add_untracked(scope->model, scope->client, head->series,
+				  ((const struct batch_add *)head)->value);
 }
 
 static void apply_state(struct batch_scope *scope, const struct batch_item *head)
@@ -240,9 +263,7 @@ static void apply_state(struct batch_scope *scope, const struct batch_item *head
 static void apply_pause(struct batch_scope *scope, const struct batch_item *head)
 {
 	const struct batch_pause *item = (const void *)head;
-	const struct binding *binding = binding_find(scope->client, head->series);
-	const struct series *series =
-		binding && binding->process_cell ? binding->process_cell->series : NULL;
+	const struct series *series = binding_series(scope->client, head->series);
 	int r = -ENOSPC;
 
 	if (series && series->key.phase_kind != SHM_CONCURRENT)
@@ -287,6 +308,7 @@ void model_batch(struct model *model, uint64_t client, const struct batch *batch
 		[BATCH_GAUGE] = apply_value,	   [BATCH_LEVEL] = apply_value,
 		[BATCH_SAMPLES] = apply_samples,   [BATCH_STATE] = apply_state,
 		[BATCH_PAUSE] = apply_pause,	   [BATCH_PAUSES_LOST] = apply_pauses_lost,
+[BATCH_WORST] = apply_worst, [BATCH_OPEN] = apply_open, [BATCH_UNTRACKED] = apply_untracked,
 	};
 	struct batch_scope scope = { .model = model, .client = client_harvested(model, client) };
 	const struct batch_item *item = (const void *)(batch + 1);
@@ -301,7 +323,8 @@ void model_batch(struct model *model, uint64_t client, const struct batch *batch
 	scope.end = (const char *)batch + batch->size;
 	reach = reach_of(&scope);
 	scope.weight = timeline_weight(&model->timeline, reach);
-	scope.spans_gap = timeline_is_gap(model->timeline.now - reach, model->config->daemon.tick);
+	if (timeline_is_gap(model->timeline.now - reach, model->config->daemon.tick))
+		scope.gap_ns = model->timeline.now - reach;
 	recent_advance(model);
 	scope.is_recent = scope.weight == model->recent.weights[model->recent.row];
 	scope.client->has_writes = scope.process->has_writes = true;

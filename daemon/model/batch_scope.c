@@ -4,6 +4,7 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
+#include "daemon/model/open_timers.h"
 #include "daemon/model/process.h"
 
 #define MERGED_BIT (UINT64_C(1) << 63)
@@ -201,6 +202,8 @@ void scope_end_thread(struct batch_scope *scope)
 	for (size_t i = 0; i < 2 && scope->own_groups[i]; i++)
 		thread_regroup(scope->model, scope->thread, scope->own_groups[i]);
 	memset(scope->own_groups, 0, sizeof(scope->own_groups));
+	if (item && item->end != 0 && !item->is_former)
+		open_timers_set(scope->model, scope->client, item->serial, NULL);
 	/* After its stays, which the kernel's times are held against. */
 	if (scope->thread && scope->thread->serial != 0 && item->has_schedstat)
 		thread_schedstat(scope->model, scope->thread, item->cpu_ns, item->wait_ns);

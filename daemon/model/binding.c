@@ -224,6 +224,9 @@ static void update(struct model *model, struct binding *binding, const struct sh
 	if (announced->per_thread && !binding->per_thread && is_level(binding))
 		value_set_per_thread(model, binding);
 	binding->per_thread |= announced->per_thread;
+	binding->is_base |= announced->is_base;
+	if (series && binding->is_base && !series_is_written(series))
+		series->forgotten = true;
 }
 
 void binding_announce(struct model *model, struct client *client,
@@ -266,6 +269,7 @@ static bool describe(const struct binding *binding, struct shm_series *ret)
 		.merge = binding->merge,
 		.released = binding->released,
 		.per_thread = binding->per_thread,
+		.is_base = binding->is_base,
 		.name = key.name,
 		.unit = key.unit,
 		.help = help,

@@ -5,6 +5,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/feed.h"
+#include "daemon/model/open_timers.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
 
@@ -165,6 +166,7 @@ void client_free(struct model *model, struct client *client)
 	for (uint32_t index = 0; (binding = handle_map_next(&client->bindings, &index));)
 		binding_free(model, binding);
 	if (client->process) {
+		open_timers_free(client);
 		handle_map_done(&client->bindings, &app_of(&client->process->owner)->bytes);
 		LIST_REMOVE(client, sibling);
 	}
@@ -185,8 +187,7 @@ static void withdraw_series(struct model *model, struct client *client)
 		if (!series || series->holders > 0)
 			continue;
 		app_cell = TAILQ_FIRST(&series->cells[TIER_APP]);
-		if (!app_cell->lender && !app_cell->window.steps && !app_cell->column &&
-		    app_cell->birth.seen >= process_cell->birth.seen)
+		if (!series_is_written(series) && app_cell->birth.seen >= process_cell->birth.seen)
 			series_discard(model, series);
 	}
 }

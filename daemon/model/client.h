@@ -35,6 +35,14 @@ static inline struct binding *binding_find(const struct client *client, uint32_t
 	return binding && binding->handle == handle ? binding : NULL;
 }
 
+/* NULL for a tag, and for a handle that is unknown or was refused. */
+static inline struct series *binding_series(const struct client *client, uint32_t handle)
+{
+	const struct binding *binding = binding_find(client, handle);
+
+	return binding && binding->process_cell ? binding->process_cell->series : NULL;
+}
+
 /* Ties a free handle to a process's cell, or with `process_cell` NULL to a tag. It starts as
  * released. NULL if there is no memory. */
 struct binding *binding_new(struct client *client, uint32_t handle, struct cell *process_cell,

@@ -19,6 +19,7 @@ void feed_describe(const struct series *series, struct history_series *ret)
 	ret->n_labels = key->n_labels;
 	ret->kind = key->kind;
 	ret->phase_kind = key->phase_kind;
+	ret->automatic = key->automatic;
 	ret->unit = key->unit;
 	ret->numerator = key->numerator;
 	ret->denominator = key->denominator;
@@ -39,7 +40,7 @@ static void add(const struct feed_span *feed, struct series *series, struct step
 
 void feed_announce(struct model *model, struct series *series)
 {
-	if (series->key.kind != SHM_STATE && series->key.kind != SHM_EVENT)
+	if (series->key.kind != SHM_STATE && series->key.kind != SHM_EVENT && !series->forgotten)
 		history_add(model->history, NULL, describe, series, NULL);
 }
 
@@ -150,7 +151,8 @@ void feed_series(const struct feed_span *feed, struct series *series)
 	const struct cell *cell = TAILQ_FIRST(&series->cells[TIER_APP]);
 	enum step_shape shape = kind_rules[series->key.kind].shape;
 
-	if (cell && cell->birth.seen <= feed->span.to && feeders[shape])
+	if (cell && cell->birth.seen <= feed->span.to && feeders[shape] &&
+	    (!series->forgotten || series_is_written(series)))
 		feeders[shape](feed, cell);
 }
 

@@ -4,6 +4,7 @@
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/feed.h"
+#include "daemon/model/open_timers.h"
 #include "daemon/model/process.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
@@ -318,6 +319,7 @@ static void load_binding(const struct model_loader *loader, struct client *clien
 	binding->per_thread = loader->version == 1 || decode_bool(in);
 	if (loader->version == 1)
 		return;
+	binding->is_base = decode_bool(in);
 	binding->level = decode_wide(in);
 	binding->added = decode_wide(in);
 	if (decode_bool(in) && load_check(in, shm_index(handle) != 0)) {
@@ -346,6 +348,8 @@ static void load_client(const struct model_loader *loader, struct process *proce
 	client->has_writes = decode_bool(in);
 	while (decode_bool(in))
 		load_binding(loader, client);
+	if (loader->version > 1)
+		open_timers_load(client, in);
 }
 
 static void load_process(const struct model_loader *loader)

@@ -68,6 +68,9 @@ void model_client_crashed(struct model *model, uint64_t client);
 void model_series(struct model *model, uint64_t client, const struct shm_series *series);
 void model_batch(struct model *model, uint64_t client, const struct batch *batch);
 
+/* Whether the parts of a BATCH_WORST with this value would be kept. */
+bool model_wants_parts(const struct model *model, uint64_t client, uint32_t handle, uint64_t value);
+
 /* Adds to a series that the daemon measures for the client's process, and that is of no thread. Its
  * handle is one of the top 16 indexes. A counter has risen by `value` since that time, or with 0 in
  * this tick; a gauge has that value. */

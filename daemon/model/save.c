@@ -2,6 +2,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
+#include "daemon/model/open_timers.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
 #include "daemon/model/worst.h"
@@ -177,6 +178,7 @@ static void save_binding(struct buffer *out, const struct binding *binding)
 	encode_bool(out, binding->disabled);
 	encode_uint(out, binding->merge);
 	encode_bool(out, binding->per_thread);
+	encode_bool(out, binding->is_base);
 	encode_wide(out, binding->level);
 	encode_wide(out, binding->added);
 	if (save_more(out, binding->waiting))
@@ -196,6 +198,7 @@ static void save_clients(struct buffer *out, const struct process *process)
 		for (uint32_t index = 0;
 		     save_more(out, binding = handle_map_next(&client->bindings, &index));)
 			save_binding(out, binding);
+		open_timers_save(client, out);
 	}
 }
 

@@ -146,6 +146,13 @@ bool series_is_declared(const struct series *series)
 	return !series->key.automatic && compare(&series_other, &series->node) != 0;
 }
 
+bool series_is_written(const struct series *series)
+{
+	const struct cell *cell = TAILQ_FIRST(&series->cells[TIER_APP]);
+
+	return cell && (cell->lender || cell->window.steps || cell->column);
+}
+
 bool series_is_overruled(const struct series *series)
 {
 	const struct series *next = series->key.automatic ? series_next(series) : NULL;

@@ -31,6 +31,8 @@ struct series *series_admit_overflow(struct model *model, struct app *app,
 /* Whether a client has made it, so that it is listed and counts against the limits. */
 bool series_is_declared(const struct series *series);
 
+bool series_is_written(const struct series *series); /* Ever, by any process. */
+
 /* Whether it is an automatic ratio, and a declared one has its name. */
 bool series_is_overruled(const struct series *series);
 

@@ -265,6 +265,7 @@ struct binding {
 	bool released;
 	bool disabled;
 	bool per_thread; /* A level that is the sum of its adds. */
+	bool is_base;	 /* As in struct shm_series. */
 	enum shm_merge merge;
 	struct wide level; /* Its part of its process's level. */
 	struct wide added; /* The sum of its adds to that. */
@@ -283,6 +284,7 @@ struct client {
 	unsigned first_ticks;	      /* While above 0, a batch reaches back to its start. */
 	bool has_writes;
 	struct handle_map bindings;
+	struct tree open_by_thread, open_by_handle; /* See open_timers.h. */
 	LIST_ENTRY(client) sibling;
 	LIST_ENTRY(client) newcomer; /* While it has no process, or first_ticks. */
 };

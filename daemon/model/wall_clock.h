@@ -7,6 +7,7 @@
 
 /* It has a setting for each boot, and for each time that it was stepped. All zero is empty. */
 struct wall_clock {
+	uint64_t last_offset;
 	size_t n;
 	struct wall_setting {
 		uint64_t after;
@@ -17,6 +18,14 @@ struct wall_clock {
 /* It read `wall` at `time`. If that is news, it holds for all after `before`. */
 void wall_clock_note(struct wall_clock *clock, uint64_t before, uint64_t time, uint64_t wall);
 uint64_t wall_clock_at(const struct wall_clock *clock, uint64_t time);
+
+/* All that it read between two times. */
+struct wall_range {
+	uint64_t earliest, latest;
+	bool went_back;
+};
+
+struct wall_range wall_clock_range(const struct wall_clock *clock, uint64_t from, uint64_t to);
 
 void wall_clock_save(const struct wall_clock *clock, struct buffer *out);
 void wall_clock_load(struct wall_clock *clock, struct decoder *in);

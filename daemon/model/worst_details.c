@@ -17,9 +17,12 @@ void worst_details_encode(struct buffer *out, const struct worst_details *detail
 	encode_int(out, details->pid);
 	encode_int(out, details->tid);
 	encode_string(out, details->thread);
-	/* Their difference seldom changes, so it compresses well. */
-	encode_uint(out, details->end);
-	encode_uint(out, details->wall - details->end);
+	encode_uint(out, details->process);
+	encode_uint(out, details->tick);
+	encode_bool(out, details->end != 0);
+	encode_int(out, (int64_t)(details->end ? details->tick - details->end : details->unsure_ns));
+	/* This difference seldom changes, so it compresses well. */
+	encode_uint(out, details->wall - (details->end ? details->end : details->tick));
 }
 
 void worst_details_set_incomplete(struct buffer *encoded)
@@ -32,6 +35,11 @@ void worst_part_encode(struct buffer *out, const struct worst_part *part)
 {
 	encode_uint(out, part->kind);
 	encode_string(out, part->name);
+	encode_uint(out, part->n_labels);
+	for (size_t i = 0; i < part->n_labels; i++) {
+		encode_string(out, part->labels[i].key);
+		encode_string(out, part->labels[i].value);
+	}
 	encode_uint(out, part->start_ns);
 	encode_uint(out, part->ns);
 	encode_int(out, part->tid);
@@ -41,18 +49,25 @@ void worst_part_encode(struct buffer *out, const struct worst_part *part)
 bool worst_details_decode(const void *bytes, size_t size, struct worst_details *ret)
 {
 	struct decoder *in = &ret->parts;
+	uint64_t earlier;
+	bool has_end;
 
 	*in = decoder_of(bytes, size);
 	ret->is_complete = decode_bool(in);
 	ret->pid = decode_i32(in);
 	ret->tid = decode_i32(in);
 	ret->thread = decode_string(in);
-	ret->end = decode_uint(in);
-	ret->wall = ret->end + decode_uint(in);
+	ret->process = decode_uint(in);
+	ret->tick = decode_uint(in);
+	has_end = decode_bool(in);
+	earlier = (uint64_t)decode_int(in);
+	ret->end = has_end ? ret->tick - earlier : 0;
+	ret->unsure_ns = has_end ? 0 : earlier;
+	ret->wall = (has_end ? ret->end : ret->tick) + decode_uint(in);
 	return !in->error;
 }
 
-bool worst_details_next_part(struct worst_details *details, struct worst_part *ret)
+bool worst_details_next_part(struct worst_details *details, struct shm_label *labels, struct worst_part *ret)
 {
 	struct decoder *in = &details->parts;
 
@@ -60,6 +75,12 @@ bool worst_details_next_part(struct worst_details *details, struct worst_part *r
 		return false;
 	ret->kind = (enum worst_part_kind)decode_below(in, WORST_PART_KINDS);
 	ret->name = decode_string(in);
+	ret->labels = labels;
+	ret->n_labels = (size_t)decode_below(in, SHM_LABELS_MAX + 1);
+	for (size_t i = 0; i < ret->n_labels; i++) {
+		labels[i].key = decode_string(in);
+		labels[i].value = decode_string(in);
+	}
 	ret->start_ns = decode_uint(in);
 	ret->ns = decode_uint(in);
 	ret->tid = decode_i32(in);

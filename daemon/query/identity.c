@@ -84,6 +84,14 @@ void row_owner_emit(const struct row_owner *owner, struct emit *out)
 	emit_bool(out, "alive", owner->alive);
 }
 
+void row_labels_emit(const struct shm_label *labels, size_t n_labels, struct emit *out)
+{
+	emit_object(out, "labels");
+	for (size_t i = 0; i < n_labels; i++)
+		emit_string(out, labels[i].key, labels[i].value);
+	emit_end(out);
+}
+
 void row_series_emit(const struct row_series *series, struct emit *out)
 {
 	static const char *const phase_kinds[] = {
@@ -97,10 +105,7 @@ void row_series_emit(const struct row_series *series, struct emit *out)
 	emit_string(out, "kind", shm_kind_name(series->kind));
 	emit_string(out, "unit", series->unit);
 	emit_string(out, "help", series->help);
-	emit_object(out, "labels");
-	for (size_t i = 0; i < series->n_labels; i++)
-		emit_string(out, series->labels[i].key, series->labels[i].value);
-	emit_end(out);
+	row_labels_emit(series->labels, series->n_labels, out);
 	if (series->kind == SHM_PHASE)
 		emit_string(out, "phase_kind", phase_kinds[series->phase_kind]);
 	if (series->kind == SHM_GAUGE)

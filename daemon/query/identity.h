@@ -56,3 +56,4 @@ void row_series_of(const struct series *series, const struct series *labelled, u
 /* These write members of an object that is open. */
 void row_owner_emit(const struct row_owner *owner, struct emit *out);
 void row_series_emit(const struct row_series *series, struct emit *out);
+void row_labels_emit(const struct shm_label *labels, size_t n_labels, struct emit *out);

@@ -1,6 +1,7 @@
 /* daemon/query/op_get.h: the rows of `get` and `history`: the figures of one series. */
 #pragma once
 
+#include "daemon/model/worst.h"
 #include "daemon/query/identity.h"
 #include "proto/field.h"
 #include "proto/horizon.h"
@@ -30,6 +31,7 @@ struct get_row {
 	struct row_series series;
 	struct number present[FIELDS]; /* The fields that are in no horizon. */
 	struct trend trend;	       /* Of a counter, unless the row is of a range. */
+	struct worst_exemplar exemplar; /* If the request takes them. */
 	size_t n_figures;
 	struct get_figures figures[HORIZONS]; /* Shortest first. */
 };

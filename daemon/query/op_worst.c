@@ -9,9 +9,11 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define ROWS_MAX 10000
 #define ROWS_AT_ONCE 8
+#define SLACK_NS (250 * NS_PER_MS) /* The model's wall clock may be this far from the real one. */
 
 struct ranked_sample {
 	struct worst_sample sample; /* Its details are its own. */
@@ -84,21 +86,43 @@ static void rank(struct op_call *call, const struct range_piece *piece)
 		keep_largest(cursor, cursor->filter.limit);
 }
 
-/* Where the horizon of `get` begins for a series, so that the first row is its `max`. */
-static struct range_start start_in(const struct model *model, const struct series *series,
-				   enum horizon horizon)
+/* The tick after which a horizon of `get` begins for a series, so that the first row is its max. */
+static uint64_t start_in(const struct model *model, const struct series *series,
+			 enum horizon horizon)
 {
 	const struct app *app = series->app;
-	uint64_t born = TAILQ_EMPTY(&series->cells[TIER_APP])
-				? app->owner.birth.start
-				: TAILQ_FIRST(&series->cells[TIER_APP])->birth.start;
-	uint64_t from =
-		timeline_start(&model->timeline, horizon, app->owner.birth.start, &app->gaps);
+	uint64_t from = UINT64_MAX;
 
-	from = series->reset > from ? series->reset : from;
-	if (from <= born)
-		return (struct range_start){ model_wall_at(model, born) - NS_PER_SECOND, false };
-	return (struct range_start){ model_wall_at(model, from), true };
+	for (enum horizon h = 0; h <= horizon; h++)
+		for (const struct app *sibling = app_first_sibling(model, app);
+		     sibling && apps_are_siblings(sibling, app); sibling = app_next(sibling))
+			from = MIN(from, timeline_start(&model->timeline, h,
+							sibling->owner.birth.start, &sibling->gaps));
+	return MAX(from, series->reset);
+}
+
+static struct range_start start_after(const struct model *model, uint64_t tick, struct birth birth)
+{
+	bool is_cut = tick >= birth.seen;
+	struct wall_range wall = wall_clock_range(&model->wall_clock, is_cut ? tick : birth.start,
+						  model->timeline.now);
+	int64_t second = (int64_t)((wall.earliest - MIN(wall.earliest, SLACK_NS)) / NS_PER_SECOND);
+
+	return (struct range_start){ second, is_cut ? tick : birth.seen - 1,
+				     is_cut && (wall.went_back || (second + 1) % 60 <= 1) };
+}
+
+/* The next of the model's apps that the history knows as that of `stored`; with NULL, the first. */
+static const struct app *next_app_of(const struct model *model, const struct history_series *stored,
+				     const struct app *app)
+{
+	for (app = app ? app_next(app) : app_seek(model, stored->app);
+	     app && strcmp(app->owner.name, stored->app) == 0; app = app_next(app))
+		if (app->user->uid == stored->uid &&
+		    (!stored->systemd_unit[0] ||
+		     (app->systemd_unit && strcmp(app->systemd_unit, stored->systemd_unit) == 0)))
+			return app;
+	return NULL;
 }
 
 /* All zero if the series has expired from memory, which leaves the request's own bounds. */
@@ -108,55 +132,47 @@ static struct range_start start_of(const struct op_call *call, const struct hist
 	const struct model *model = call->backend->model;
 	enum horizon horizon =
 		request->over ? (enum horizon)__builtin_ctz(request->over) : HORIZON_TOTAL;
-	struct series_key key = {
-		.labels = stored->labels,
-		.n_labels = stored->n_labels,
-		.kind = stored->kind,
-		.phase_kind = stored->phase_kind,
-		.unit = stored->unit,
-		.numerator = "",
-		.denominator = "",
-		.fields = "",
-		.name = stored->name,
-	};
+	struct series_key key = series_other;
 	struct range_start earliest = { 0 };
 
 	if (request->has_since || request->has_until)
 		return earliest;
-	for (const struct app *app = app_seek(model, stored->app);
-	     app && strcmp(app->owner.name, stored->app) == 0; app = app_next(app)) {
-		const struct series *series =
-			app->user->uid == stored->uid ? series_find(app, &key) : NULL;
-		struct range_start start = series ? start_in(model, series, horizon) : earliest;
+	key.name = stored->name;
+	key.labels = stored->labels;
+	key.n_labels = stored->n_labels;
+	key.kind = stored->kind;
+	key.phase_kind = stored->phase_kind;
+	key.unit = stored->unit;
+	for (const struct app *app = NULL; (app = next_app_of(model, stored, app));) {
+		const struct series *series = series_find(app, &key);
+		const struct cell *cell = series ? TAILQ_FIRST(&series->cells[TIER_APP]) : NULL;
+		struct range_start start =
+			cell ? start_after(model, start_in(model, series, horizon), cell->birth)
+			     : earliest;
 
-		if (earliest.wall == 0 || start.wall < earliest.wall)
+		if (earliest.second == 0 || start.tick < earliest.tick)
 			earliest = start;
 	}
 	return earliest;
 }
 
-/* A read takes whole seconds, of which the first may hold samples from before the start. A phase
- * that was recorded long after its end belongs to the time when it was. */
+/* A read takes whole seconds, of which the first may hold samples from before the start. */
 static bool is_wanted(const void *range, const struct worst_sample *sample)
 {
-	struct range_start start = range_read_start(range);
 	pid_t pid = range_request(range)->pid;
 	struct worst_details details;
 
-	if (!worst_details_decode(sample->details, sample->size, &details))
-		return true;
-	return (!pid || details.pid == pid) && !(start.is_exact && details.wall <= start.wall &&
-						 details.wall + 2 * NS_PER_SECOND > start.wall);
+	return !worst_details_decode(sample->details, sample->size, &details) ||
+	       ((!pid || details.pid == pid) && details.tick > range_read_start(range).tick);
 }
 
 static struct worst_filter filter_for(const struct range_cursor *range)
 {
 	struct worst_filter filter = ((const struct worst_cursor *)range_state(range))->filter;
 
-	if (range_request(range)->pid || range_read_start(range).is_exact) {
-		filter.wants = is_wanted;
-		filter.context = range;
-	}
+	filter.wants = is_wanted;
+	filter.context = range;
+	filter.needs_finest = range_request(range)->pid || range_read_start(range).needs_seconds;
 	return filter;
 }
 
@@ -188,17 +204,24 @@ static void yield_sample(struct op_call *call, const struct ranked_sample *ranke
 		.tag = ranked->sample.tag,
 		.is_explained = explains && ranked->series->kind == SHM_PHASE,
 	};
+	const struct model *model = call->backend->model;
+	struct buffer parts = { 0 };
 
 	row.owner.user = ranked->user;
 	range_series_of(
 		&(struct range_member){ ranked->series, 0, ranked->series, .labels = UINT64_MAX },
 		&row.series);
 	(void)worst_details_decode(ranked->sample.details, ranked->sample.size, &row.details);
-	row.end_ns = worst_end_ns(call->backend->model, &row.details);
+	row.end_ns = worst_end_ns(model, &row.details);
+	for (const struct app *app = NULL;
+	     row.is_explained && row.series.phase_kind != SHM_PAUSE && parts.size == 0 &&
+	     (app = next_app_of(model, ranked->series, app));)
+		worst_add_late_pauses(model, app, row.value, &row.details, &parts);
 	if (row.is_explained)
 		row.profile = profiles_find(call->backend->profiles, ranked->series->uid, &row);
 	op_yield(call, &row);
 	json_decref(row.profile);
+	buffer_done(&parts);
 }
 
 static int worst_rows(struct op_call *call)

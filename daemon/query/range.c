@@ -300,12 +300,11 @@ static void start_read(struct range_cursor *range)
 
 	range->start = members[range->next_member].start;
 	while (end < count_members(range) && end - range->next_member < MEMBERS_A_READ &&
-	       members[end].start.wall == range->start.wall &&
-	       members[end].start.is_exact == range->start.is_exact)
+	       members[end].start.second == range->start.second &&
+	       members[end].start.tick == range->start.tick)
 		end++;
 	history_read_done(&range->read);
-	range->read.since =
-		range->start.wall ? (int64_t)(range->start.wall / NS_PER_SECOND) : range->since;
+	range->read.since = range->start.second ? range->start.second : range->since;
 	if (range->planner->filter_for)
 		range->read.worst = range->planner->filter_for(range);
 	range->read_start = range->next_member;
@@ -521,6 +520,14 @@ static int check_keys(struct op_call *call)
 	return call->backend->model->history ? 0 : op_fail(call, -ENOENT, "no history is kept");
 }
 
+/* Later than now if the clock has been set back. */
+static int64_t end_of_past(const struct model *model)
+{
+	uint64_t latest = wall_clock_range(&model->wall_clock, 0, model->timeline.now).latest;
+
+	return (int64_t)((latest > model->wall ? latest : model->wall) / NS_PER_SECOND) + 1;
+}
+
 int range_open(struct op_call *call, const struct range_planner *planner)
 {
 	const struct request *request = call->request;
@@ -551,7 +558,7 @@ int range_open(struct op_call *call, const struct range_planner *planner)
 	range->read.job.done = on_read;
 	range->since = (int64_t)floor(since);
 	/* The end is fixed now, so that all rows have the same one. */
-	range->read.until = (int64_t)(request->has_until ? ceil(request->until) : floor(now) + 1);
+	range->read.until = request->has_until ? (int64_t)ceil(request->until) : end_of_past(model);
 	range->read.step = request->step ? request->step : call->op == &op_history_range;
 	range->read.sums_max = SUMS_A_READ;
 	call->cursor = range;

@@ -24,8 +24,9 @@ struct series_slice {
 
 /* A start for one series, later than the request's. All zero is none. */
 struct range_start {
-	uint64_t wall; /* In ns since 1970. The read begins with its second. */
-	bool is_exact; /* What came before it in that second is not wanted. */
+	int64_t second; /* With which the read begins. */
+	uint64_t tick;	/* On the model's timeline: what was counted up to here is not wanted. */
+	bool needs_seconds; /* In a coarser step, that could crowd out what is wanted. */
 };
 
 /* A series that is a part of a row. Those of one role are added up. */

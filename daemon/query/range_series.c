@@ -111,7 +111,7 @@ static void read_figures(const struct range_piece *piece, struct get_row *ret)
 	ret->series.kind = head->kind;
 	*figures = (struct get_figures){ .seconds = range_seconds(piece) };
 	if (head->kind == SHM_RATIO) {
-		ratio_figures(side_of(piece, SIDE_NUMERATOR), side_of(piece, SIDE_DENOMINATOR),
+		ratio_figures(side_of(piece, SIDE_NUMERATOR), side_of(piece, SIDE_DENOMINATOR), head->automatic,
 			      figures);
 	} else if (head->shape == STEP_COUNT) {
 		counter_figures(step->count.sum,

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "daemon/model/counter.h"
+#include "daemon/model/open_timers.h"
 #include "daemon/query/op_get.h"
 #include "daemon/query/walk.h"
 #include "stats/samples.h"
@@ -71,6 +72,8 @@ struct row_sum {
 	bool enabled;
 	struct counter_trend trend;
 	struct present_value value;
+	struct open_sum open;
+	struct worst_exemplar exemplar;
 };
 
 /* How the cells of some kinds are added up. */
@@ -125,4 +128,6 @@ double value_part_mean(const struct row_sum *row, const struct row_part *part, s
 void counter_figures(struct wide sum, double peak, struct get_figures *ret);
 void samples_figures(const struct samples_step *samples, const struct spread *histogram,
 		     const struct request *request, struct get_figures *ret);
-void ratio_figures(struct number numerator, struct number denominator, struct get_figures *ret);
+void ratio_figures(struct number numerator, struct number denominator, bool is_automatic,
+		   struct get_figures *ret);
+void open_figures(const struct open_sum *open, uint64_t now, struct get_row *ret);

@@ -33,10 +33,14 @@ static struct number side_of(const struct span_sum *sums, enum ratio_side side)
 	return number_add(number_of_wide(sums->sides[side].sum), sums->sides[side].means);
 }
 
-void ratio_figures(struct number numerator, struct number denominator, struct get_figures *ret)
+void ratio_figures(struct number numerator, struct number denominator, bool is_automatic,
+		   struct get_figures *ret)
 {
 	double value = divide(number_to_double(numerator), number_to_double(denominator));
 
+	/* A harvest may have read a success and not yet its attempt. */
+	if (is_automatic && value > 1)
+		value = 1;
 	ret->values[FIELD_NUMERATOR] = numerator;
 	ret->values[FIELD_DENOMINATOR] = denominator;
 	ret->values[FIELD_VALUE] = number_of_real(value);
@@ -45,10 +49,7 @@ void ratio_figures(struct number numerator, struct number denominator, struct ge
 static void read_span(const struct row_sum *row, size_t i, struct get_figures *ret)
 {
 	ratio_figures(side_of(&row->sums[i], SIDE_NUMERATOR),
-		      side_of(&row->sums[i], SIDE_DENOMINATOR), ret);
-	/* A harvest may have read a success and not yet its attempt. */
-	if (row->series->key.automatic && number_to_double(ret->values[FIELD_VALUE]) > 1)
-		ret->values[FIELD_VALUE] = number_of_real(1);
+		      side_of(&row->sums[i], SIDE_DENOMINATOR), row->series->key.automatic, ret);
 }
 
 static bool is_zero(const struct span_sum *sums)

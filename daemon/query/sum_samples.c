@@ -15,7 +15,23 @@ static int begin(struct row_sum *row)
 		return -ENOMEM;
 	for (size_t i = 0; i < row->n_spans; i++)
 		spread_clear(&row->spreads[i]);
+	row->open = (struct open_sum){ 0 };
+	row->exemplar = (struct worst_exemplar){ 0 };
 	return 0;
+}
+
+static void add_present(struct row_sum *row, const struct cell *cell)
+{
+	struct worst_exemplar own = { 0 };
+
+	if (cell->kind == SHM_PHASE)
+		open_timers_sum(row->walk->selection.model, cell, &row->open);
+	if (row->call->request->takes_exemplars)
+		own = worst_take_exemplar(cell->series);
+	if (own.wall && (!row->exemplar.wall || (own.is_new != row->exemplar.is_new
+						       ? own.is_new
+						       : own.value > row->exemplar.value)))
+		row->exemplar = own;
 }
 
 /* Each step is read once: a span takes only what is older than the one before it, until end(). */
@@ -25,6 +41,8 @@ static int add(struct row_sum *row, const struct row_part *part)
 	bool has_histograms = source >= TIER_PROCESS || source == TIER_TYPE;
 	size_t steps = 0;
 
+	if (row->is_first_pass)
+		add_present(row, part->cell);
 	for (size_t i = 0; i < row->n_spans; i++) {
 		struct span older = { row->spans[i].from,
 				      i > 0 ? row->spans[i - 1].from : row->spans[i].to };
@@ -84,6 +102,20 @@ void samples_figures(const struct samples_step *samples, const struct spread *hi
 			 ret->percentiles);
 }
 
+void open_figures(const struct open_sum *open, uint64_t now, struct get_row *ret)
+{
+	ret->present[FIELD_OPEN] = number_if(!open->lacks_count, open->count);
+	ret->present[FIELD_OLDEST] =
+		number_if(open->count > 0 && !open->lacks_count && !open->lacks_ages,
+			  now > open->oldest ? now - open->oldest : 0);
+}
+
+static void read_present(const struct row_sum *row, struct get_row *ret)
+{
+	open_figures(&row->open, row->now, ret);
+	ret->exemplar = row->exemplar;
+}
+
 static void read_span(const struct row_sum *row, size_t i, struct get_figures *ret)
 {
 	samples_figures(&row->sums[i].samples, &row->spreads[i], row->walk->selection.request, ret);
@@ -98,6 +130,7 @@ const struct adder samples_adder = {
 	.begin = begin,
 	.end = end,
 	.add = add,
+	.read_present = read_present,
 	.read_span = read_span,
 	.is_zero = is_zero,
 };

@@ -10,6 +10,13 @@ static void emit_id(struct emit *out, const char *key, uint64_t id)
 		emit_null(out, key);
 }
 
+static void emit_time(struct emit *out, const char *key, uint64_t wall)
+{
+	uint64_t microseconds = wall / 1000;
+
+	emit_real(out, key, (double)microseconds / 1e6);
+}
+
 static void emit_thread(pid_t tid, const char *name, struct emit *out)
 {
 	emit_id(out, "tid", (uint32_t)tid);
@@ -47,13 +54,16 @@ static void emit_explanation(const struct worst_row *row, struct emit *out)
 {
 	struct worst_details details = row->details;
 	json_t *stacks = json_object_get(row->profile, "stacks");
+	struct shm_label labels[SHM_LABELS_MAX];
 	struct worst_part part;
 
 	emit_list(out, "parts");
-	while (worst_details_next_part(&details, &part)) {
+	while (worst_details_next_part(&details, labels, &part)) {
 		emit_object(out, NULL);
 		emit_string(out, "kind", worst_part_kind_name(part.kind));
 		emit_string(out, "name", part.name);
+		if (part.n_labels > 0)
+			row_labels_emit(part.labels, part.n_labels, out);
 		emit_uint(out, "ns", part.ns);
 		emit_uint(out, "start_ns", part.start_ns);
 		emit_thread(part.tid, part.thread, out);
@@ -71,7 +81,6 @@ static void emit_explanation(const struct worst_row *row, struct emit *out)
 void worst_row_emit(const void *worst_row, struct emit *out)
 {
 	const struct worst_row *row = worst_row;
-	uint64_t microseconds = row->details.wall / 1000;
 
 	emit_object(out, NULL);
 	row_owner_emit(&row->owner, out);
@@ -79,7 +88,9 @@ void worst_row_emit(const void *worst_row, struct emit *out)
 	emit_thread(row->details.tid, row->details.thread, out);
 	row_series_emit(&row->series, out);
 	emit_uint(out, "value", row->value);
-	emit_real(out, "time", (double)microseconds / 1e6);
+	emit_time(out, "time", row->details.wall);
+	if (row->details.unsure_ns > 0)
+		emit_time(out, "from", row->details.wall - row->details.unsure_ns);
 	emit_id(out, "end_ns", row->end_ns);
 	emit_tag(row, out);
 	if (row->is_explained)
