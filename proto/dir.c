@@ -1,3 +1,4 @@
+/* Finds the directory in which clients, the daemon and statctl meet. */
 #include "proto/dir.h"
 
 #include "base/sys.h"

@@ -1,3 +1,4 @@
+/* Checks names, labels and other text. */
 #include "proto/name.h"
 
 #include <string.h>

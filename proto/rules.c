@@ -1,3 +1,4 @@
+/* Reads and writes the lines of the rules file. */
 #include "proto/rules.h"
 
 #include "base/pattern.h"

@@ -250,6 +250,8 @@ static void apply_state(struct batch_scope *scope, const struct batch_item *head
 	size_t n = cell ? cell_targets(cell, targets) : 0;
 
 	scope->drops[DROP_WRITES] += !cell;
+	if (cell && scope->heading->state == BATCH_NO_STATE)
+		cell->series->lacks_entries = true;
 	for (size_t i = 0; i < n; i++) {
 		struct stays_step *step = cell_open(scope->model, targets[i]);
 

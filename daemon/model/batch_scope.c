@@ -217,6 +217,7 @@ void scope_set_thread(struct batch_scope *scope, const struct batch_item *head)
 
 	scope_end_thread(scope);
 	scope->heading = item;
+	client->is_bridged |= item->state == BATCH_NO_STATE;
 	scope->is_thread_due = item->serial == 0 && item->threads == 0;
 	scope->thread = item->serial ? thread_find(scope->model, client->process->owner.id,
 						   client_thread_id(client, item->serial))

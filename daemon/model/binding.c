@@ -8,6 +8,7 @@
 #include "daemon/model/value.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define RETRIES_PER_TICK 1024
 #define MISSES_PER_TICK 16
@@ -120,7 +121,10 @@ static struct binding *bind_series(struct model *model, struct client *client, u
 	struct birth birth = { process->owner.birth.start, model->timeline.now };
 	struct cell *process_cell;
 
-	if (client->first_ticks == 0 && model->timeline.before > birth.start)
+	if (client->is_bridged)
+		birth = (struct birth){ MAX(birth.start, model_at(model, client->identity.start)),
+					process->owner.birth.seen };
+	else if (client->first_ticks == 0 && model->timeline.before > birth.start)
 		birth.start = model->timeline.before;
 	process_cell = cell_of_process(model, process, series, birth);
 	if (!process_cell)

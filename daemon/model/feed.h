@@ -10,6 +10,8 @@
 
 #include "daemon/model/structures.h"
 
+#define STEP_NO_ENTRIES STEP_NO_MEAN /* The flag's meaning for a state. */
+
 /* What is being fed: a span of the timeline, and its place on the wall clock. */
 struct feed_span {
 	struct model *model;

@@ -172,7 +172,7 @@ void feed_state(const struct feed_span *feed, const struct series *series, enum 
 		if (stays.ns.lo != 0 || stays.entries != 0)
 			feed_add(feed->model, &described,
 				 &(struct step){ .second = feed->second,
-						 .flags = flags_of(feed, series),
+						 .flags = flags_of(feed, series) | (series->lacks_entries ? STEP_NO_ENTRIES : 0),
 						 .time = { stays.ns.lo, stays.entries } });
 	}
 }

@@ -139,6 +139,7 @@ static void load_series(struct model_loader *loader)
 	load_expiry(in, &user->unheld, &series->expiry, true);
 	if (loader->version > 1 && decode_bool(in))
 		expiry_keep(series, series->expiry.since);
+	series->lacks_entries = loader->version > 1 && decode_bool(in);
 	if (loader->version > 1)
 		worst_load(series, in);
 	known->series = series;
@@ -348,6 +349,7 @@ static void load_client(const struct model_loader *loader, struct process *proce
 	client->has_writes = decode_bool(in);
 	while (decode_bool(in))
 		load_binding(loader, client);
+	client->is_bridged = loader->version > 1 && decode_bool(in);
 	if (loader->version > 1)
 		open_timers_load(client, in);
 }

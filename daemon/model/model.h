@@ -69,7 +69,7 @@ void model_series(struct model *model, uint64_t client, const struct shm_series 
 void model_batch(struct model *model, uint64_t client, const struct batch *batch);
 
 /* Whether the parts of a BATCH_WORST with this value would be kept. */
-bool model_wants_parts(const struct model *model, uint64_t client, uint32_t handle, uint64_t value);
+bool model_wants_worst(const struct model *model, uint64_t client, uint32_t handle, uint64_t value);
 
 /* Adds to a series that the daemon measures for the client's process, and that is of no thread. Its
  * handle is one of the top 16 indexes. A counter has risen by `value` since that time, or with 0 in
@@ -107,7 +107,7 @@ void model_each_thread(struct model *model, uint64_t client,
 /* A counter's figures in the client's process, for statd_read(). Returns 0 or -ENOENT. */
 int model_reading(struct model *model, uint64_t client, uint32_t handle, struct shm_reading *ret);
 
-/* Does again a `reset` or `forget` that was given to harvest_record() as HARVEST_PART_MODEL. */
+/* Does again a `reset` or `forget` that was given to harvest_record() as PART_MODEL. */
 void model_replay(struct model *model, struct decoder *command);
 
 /* The totals may be behind what a scraper has seen, so those of exports start again from 0. */

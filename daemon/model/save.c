@@ -61,6 +61,7 @@ static void save_series(struct buffer *out, const struct series *series)
 	save_optional(out, series->help);
 	save_expiry(out, &series->expiry);
 	encode_bool(out, series->is_expired);
+	encode_bool(out, series->lacks_entries);
 	worst_save(series, out);
 }
 
@@ -198,6 +199,7 @@ static void save_clients(struct buffer *out, const struct process *process)
 		for (uint32_t index = 0;
 		     save_more(out, binding = handle_map_next(&client->bindings, &index));)
 			save_binding(out, binding);
+		encode_bool(out, client->is_bridged);
 		open_timers_save(client, out);
 	}
 }

@@ -365,6 +365,9 @@ void series_free(struct model *model, struct series *series)
 	count_in(model, series, (size_t)-1);
 	feed_series_freed(model, series);
 	worst_free(series);
+	if (series->exported)
+		buffer_done(series->exported);
+	free(series->exported);
 	tree_remove(&series->app->series, &series->node);
 	app_set_text(series->app, &series->help, NULL);
 	room_charge(series->app, -series->bytes);

@@ -14,6 +14,7 @@ struct waiting_sample {
 	SLIST_ENTRY(waiting_sample) next;
 	uint64_t value;
 	bool has_tag, is_complete;
+	bool was_among_ten; /* As it came. */
 	uint64_t tag;
 	pid_t pid, tid;
 	uint64_t process, thread; /* Their ids. */
@@ -47,16 +48,21 @@ static uint64_t tenth_of(const struct worst_samples *worst)
 	return worst->n_of_minute == WORST_KEPT ? worst->of_minute[WORST_KEPT - 1] : 0;
 }
 
+static bool is_among_ten(const struct worst_samples *worst, uint64_t value)
+{
+	return worst->n_of_minute < WORST_KEPT || value > tenth_of(worst);
+}
+
 static bool is_wanted(const struct model *model, const struct series *series, uint64_t value)
 {
 	const struct worst_samples *worst = series->worst;
 
 	return model->history &&
 	       (!worst || worst->tick != model->timeline.now || value > worst->largest ||
-		worst->n_of_minute < WORST_KEPT || value > tenth_of(worst));
+		is_among_ten(worst, value));
 }
 
-bool model_wants_parts(const struct model *model, uint64_t client, uint32_t handle, uint64_t value)
+bool model_wants_worst(const struct model *model, uint64_t client, uint32_t handle, uint64_t value)
 {
 	const struct client *known = client_find(model, client);
 	const struct series *series = known ? binding_series(known, handle) : NULL;
@@ -114,7 +120,8 @@ static void insert(struct series *series, struct sample_list *list, struct waiti
 		drop(series, place);
 }
 
-static void note_value(struct worst_samples *worst, const struct model *model, uint64_t value)
+/* Returns whether it is among the minute's ten. */
+static bool note_value(struct worst_samples *worst, const struct model *model, uint64_t value)
 {
 	size_t place;
 
@@ -124,13 +131,14 @@ static void note_value(struct worst_samples *worst, const struct model *model, u
 		worst->largest = value;
 	worst->minute = minute_of(model);
 	worst->tick = model->timeline.now;
-	if (value < tenth_of(worst))
-		return;
+	if (!is_among_ten(worst, value))
+		return false;
 	worst->n_of_minute += worst->n_of_minute < WORST_KEPT;
 	for (place = worst->n_of_minute - 1; place > 0 && worst->of_minute[place - 1] < value;
 	     place--)
 		worst->of_minute[place] = worst->of_minute[place - 1];
 	worst->of_minute[place] = value;
+	return true;
 }
 
 /* Drops those that are not among the minute's ten, if one as large has come with or after them. */
@@ -138,11 +146,10 @@ static void prune(struct series *series)
 {
 	struct worst_samples *worst = series->worst;
 	uint64_t latest = 0;
-	size_t rank = 0;
 
-	for (struct waiting_sample **place = &SLIST_FIRST(&worst->counted); *place; rank++) {
+	for (struct waiting_sample **place = &SLIST_FIRST(&worst->counted); *place;) {
 		if ((*place)->tick <= latest &&
-		    (rank >= WORST_KEPT || (*place)->value < tenth_of(worst))) {
+		    (!(*place)->was_among_ten || (*place)->value < tenth_of(worst))) {
 			drop(series, place);
 			continue;
 		}
@@ -161,7 +168,7 @@ static void keep(struct model *model, struct series *series, struct waiting_samp
 	struct worst_samples *worst = series->worst;
 
 	sample->tick = model->timeline.now;
-	note_value(worst, model, sample->value);
+	sample->was_among_ten = note_value(worst, model, sample->value);
 	if (!worst->newer.wall || sample->value >= worst->newer.value)
 		worst->newer = (struct worst_exemplar){
 			sample->value, wall_of(model, sample->tick, sample->end), sample->has_tag,
@@ -427,6 +434,7 @@ static void save_list(const struct sample_list *list, struct buffer *out)
 		encode_uint(out, sample->value);
 		encode_bool(out, sample->has_tag);
 		encode_bool(out, sample->is_complete);
+		encode_bool(out, sample->was_among_ten);
 		encode_uint(out, sample->tag);
 		encode_int(out, sample->pid);
 		encode_int(out, sample->tid);
@@ -462,6 +470,7 @@ static void load_list(struct series *series, struct sample_list *list, struct de
 
 		head.has_tag = decode_bool(in);
 		head.is_complete = decode_bool(in);
+		head.was_among_ten = decode_bool(in);
 		head.tag = decode_uint(in);
 		head.pid = decode_i32(in);
 		head.tid = decode_i32(in);

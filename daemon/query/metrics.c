@@ -3,7 +3,9 @@
 
 #include "base/digits.h"
 #include "daemon/core/drops.h"
-#include "daemon/model/structures.h"
+#include "daemon/model/app.h"
+#include "daemon/model/series.h"
+#include "daemon/query/op_list.h"
 #include "daemon/query/op_mmu.h"
 #include "daemon/query/op_states.h"
 #include "daemon/query/op_status.h"
@@ -150,6 +152,34 @@ static size_t labels_of(const struct get_row *row, struct shm_label ret[SHM_LABE
 	return n;
 }
 
+static bool is_gauge_of_app(const struct model *model, const struct row_owner *owner,
+			    const char *name)
+{
+	for (const struct app *app = app_seek(model, owner->app);
+	     app && strcmp(app->owner.name, owner->app) == 0; app = app_next(app)) {
+		const struct series *series = series_seek(app, name);
+
+		if (app->user->uid == owner->uid && series && strcmp(series->key.name, name) == 0 &&
+		    series->key.kind != SHM_COUNTER && series->key.kind != SHM_PHASE)
+			return true;
+	}
+	return false;
+}
+
+/* A gauge that is named after a series. It gives way to one of the app's own. */
+static void add_derived(struct metrics_cursor *cursor, struct metric of, const char *suffix,
+			const char *unit, const char *help, struct number value)
+{
+	char name[SHM_NAME_MAX + 1 + FIELD_NAME_SIZE];
+
+	(void)stpcpy(stpcpy(stpcpy(name, of.name), "."), suffix);
+	if (value.type != NUMBER_NONE &&
+	    !is_gauge_of_app(cursor->call->backend->model, of.owner, name))
+		op_yield(cursor->call, &(struct metric){ name, unit, help, METRIC_GAUGE, of.kind,
+							 of.owner, of.labels, of.n_labels,
+							 .value = value });
+}
+
 static void add_series(struct metrics_cursor *cursor, const void *get_row)
 {
 	const struct get_row *row = get_row;
@@ -170,11 +200,19 @@ static void add_series(struct metrics_cursor *cursor, const void *get_row)
 		.value = get_row_value(row, total, kinds[series->kind].value),
 		.histogram = total->histogram,
 		.recent = total->histogram ? row->figures : NULL,
+		.exemplar = total->histogram && row->exemplar.wall ? &row->exemplar : NULL,
 	};
 
 	if (metric.value.type != NUMBER_NONE &&
 	    (metric.type != METRIC_HISTOGRAM || metric.histogram))
 		op_yield(cursor->call, &metric);
+	if (series->kind == SHM_PHASE) {
+		add_derived(cursor, metric, "open", NULL, "Timers that have begun and not ended.",
+			    row->present[FIELD_OPEN]);
+		add_derived(cursor, metric, "oldest_open", "ns",
+			    "Age of the oldest timer that has not ended.",
+			    row->present[FIELD_OLDEST]);
+	}
 	if (!series->enabled)
 		add_disabled(cursor, row);
 }
@@ -191,7 +229,7 @@ static void add_states(struct metrics_cursor *cursor, const void *states_row)
 			LABELS({ "state", state->name }, { "type", row->owner.type });
 
 		yield_own(cursor, time, &row->owner, labels, state->ns);
-		yield_own(cursor, entries, &row->owner, labels, whole(state->entries));
+		yield_own(cursor, entries, &row->owner, labels, state->entries);
 	}
 }
 
@@ -301,6 +339,7 @@ static int open_source(struct metrics_cursor *cursor, const struct metric_source
 	cursor->request.over = source->over;
 	/* Drops are counted by the app's name, whatever service runs it. */
 	cursor->request.for_export = source->add != add_app_drops;
+	cursor->request.takes_exemplars = call->request->format && call->request->format->has_exemplars;
 	if (source->op == &op_get && call->request->without.n > 0)
 		cursor->request.by = REQUEST_BY_SERVICE;
 	if (source->op != &op_get)
@@ -339,6 +378,8 @@ static int metrics_open(struct op_call *call)
 
 	if (!cursor)
 		return -ENOMEM;
+	if (call->request->without.n > 0)
+		keep_expired_series(call);
 	cursor->call = call;
 	call->cursor = cursor;
 	return 0;

@@ -34,6 +34,7 @@ struct metric {
 	uint64_t start;	     /* When a counter or a histogram was 0, in ns since 1970; or 0. */
 	const struct spread *histogram;
 	const struct get_figures *recent; /* A histogram's last minute. */
+	const struct worst_exemplar *exemplar; /* One of its worst samples of late. */
 };
 
 /* A way to write metrics. Its steps run between ticks, so each must be short. */
@@ -41,6 +42,7 @@ struct metric_format {
 	const char *content_type;
 	/* What an Accept header names to ask for it: a media type, then any parameters. */
 	const char *const *accepted_as;
+	bool has_exemplars;
 
 	void *(*open)(const struct config *config);	     /* NULL if there is no memory. */
 	int (*add)(void *self, const struct metric *metric); /* Returns 0 or -ENOMEM. */

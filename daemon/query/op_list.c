@@ -159,6 +159,33 @@ static void carry_out(struct model *model, const struct request *request, struct
 	selection_done(&selection);
 }
 
+/* These numbers are stored. */
+enum command {
+	COMMAND_RESET,
+	COMMAND_FORGET,
+	COMMAND_KEEP_EXPIRED,
+};
+
+void keep_expired_series(const struct op_call *call)
+{
+	struct user *user;
+
+	LIST_FOREACH(user, &call->backend->model->all_users, sibling) {
+		struct buffer command = { 0 };
+
+		if (user->keeps_expired || !caller_sees(&call->caller, user->uid) ||
+		    !request_admits_uid(call->request, user->uid))
+			continue;
+		user->keeps_expired = true;
+		encode_uint(&command, COMMAND_VERSION);
+		encode_uint(&command, COMMAND_KEEP_EXPIRED);
+		encode_uint(&command, user->uid);
+		if (call->backend->harvest && !command.failed)
+			(void)harvest_record(call->backend->harvest, PART_MODEL, &command);
+		buffer_done(&command);
+	}
+}
+
 static int journal(const struct op_call *call, bool forgets)
 {
 	char *request = json_dumps(call->request->json, JSON_COMPACT);
@@ -166,7 +193,7 @@ static int journal(const struct op_call *call, bool forgets)
 	int r;
 
 	encode_uint(&command, COMMAND_VERSION);
-	encode_bool(&command, forgets);
+	encode_uint(&command, forgets ? COMMAND_FORGET : COMMAND_RESET);
 	encode_uint(&command, call->caller.uid);
 	encode_bool(&command, call->caller.sees_all);
 	encode_string(&command, call->caller.systemd_unit);
@@ -185,18 +212,24 @@ void model_replay(struct model *model, struct decoder *command)
 	struct request request;
 	struct caller caller;
 	const char *text;
-	bool forgets;
+	struct user *user;
+	uint64_t what;
 
 	(void)decode_version(command, COMMAND_VERSION);
-	forgets = decode_bool(command);
+	what = decode_uint(command);
 	caller.uid = decode_u32(command);
+	if (what == COMMAND_KEEP_EXPIRED) {
+		LIST_FOREACH(user, &model->all_users, sibling)
+			user->keeps_expired |= user->uid == caller.uid;
+		return;
+	}
 	caller.sees_all = decode_bool(command);
 	(void)snprintf(caller.systemd_unit, sizeof(caller.systemd_unit), "%s",
 		       decode_string(command));
 	text = decode_string(command);
 	if (command->error || request_parse(text, strlen(text), &request, why) < 0)
 		return;
-	carry_out(model, &request, caller, forgets);
+	carry_out(model, &request, caller, what == COMMAND_FORGET);
 	expiry_purge(model);
 	request_done(&request);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/query/identity.h"
+#include "daemon/query/op.h"
 
 struct list_row {
 	struct row_owner owner;
@@ -11,3 +12,6 @@ struct list_row {
 
 /* Writes members of an object that is open. */
 void list_row_emit_members(const struct list_row *row, struct emit *out);
+
+/* A scraper adds up the series of the users that this call sees: see struct user. */
+void keep_expired_series(const struct op_call *call);

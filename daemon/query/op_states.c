@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "daemon/model/cell.h"
+#include "daemon/model/process.h"
 #include "daemon/query/walk.h"
 #include "stats/stays.h"
 
@@ -12,6 +13,12 @@
 
 /* With no more states than this in an app, every row lists them all, used or not. */
 #define STATES_IN_EVERY_ROW 64
+
+/* What a state's time has last been exported as, for one type of thread. */
+struct exported_time {
+	uint64_t type, from;
+	struct number ns;
+};
 
 struct states_cursor {
 	struct row_walk walk;
@@ -43,6 +50,29 @@ static double time_in_all_states(const struct states_cursor *cursor, struct span
 	return wide_to_double(ns);
 }
 
+/* The time of an open stay is taken back if its thread turns out to have been killed just before.
+ * An export must not fall, so it stands still instead until the truth has caught up. */
+static struct number never_less(struct series *state, const struct owner *type, uint64_t from,
+				struct number ns)
+{
+	struct exported_time *all;
+
+	if (!state->exported && !(state->exported = calloc(1, sizeof(*state->exported))))
+		return ns;
+	all = BUFFER_ITEMS(state->exported, struct exported_time);
+	for (size_t i = 0; i < BUFFER_COUNT(state->exported, struct exported_time); i++) {
+		if (all[i].type != type->id)
+			continue;
+		all[i].ns = all[i].from == from ? number_max(all[i].ns, ns) : ns;
+		all[i].from = from;
+		return all[i].ns;
+	}
+	if (number_to_double(ns) > 0)
+		buffer_add(state->exported, &(struct exported_time){ type->id, from, ns },
+			   sizeof(*all));
+	return ns;
+}
+
 /* Adds the selected states to cursor->figures. */
 static void list_states(struct states_cursor *cursor, struct span span,
 			struct states_horizon *horizon)
@@ -54,7 +84,8 @@ static void list_states(struct states_cursor *cursor, struct span span,
 
 	horizon->thread_seconds = all / (double)NS_PER_SECOND;
 	for (unsigned role = 0; role < set->n; role++) {
-		const struct series *state;
+		struct state_figures figures;
+		struct series *state;
 		struct stays_step stays;
 		double ns;
 
@@ -75,10 +106,13 @@ static void list_states(struct states_cursor *cursor, struct span span,
 		     (selection->request->no_zeros || state->forgotten)) ||
 		    !request_matches(selection->request, state->key.name, NULL, 0))
 			continue;
-		buffer_add(&cursor->figures,
-			   &(struct state_figures){ state->key.name, number_of_wide(stays.ns),
-						    stays.entries, all > 0 ? ns / all : NAN },
-			   sizeof(struct state_figures));
+		figures = (struct state_figures){ state->key.name, number_of_wide(stays.ns),
+						  .share = all > 0 ? ns / all : NAN };
+		if (!state->lacks_entries)
+			figures.entries = number_of_wide(wide_of_unsigned(stays.entries));
+		if (selection->request->for_export)
+			figures.ns = never_less(state, cursor->parts->row, span.from, figures.ns);
+		buffer_add(&cursor->figures, &figures, sizeof(figures));
 		horizon->n_states++;
 	}
 }
@@ -154,8 +188,8 @@ static int yield_row(struct op_call *call, struct states_cursor *cursor)
 	    time_in_all_states(cursor, walk->spans[walk->n_spans - 1]) == 0)
 		return 0;
 	walk->rows_left--;
-	if (thread && thread->stay)
-		row.state = thread->stay->series->key.name;
+	if (thread)
+		row.state = thread_state(thread);
 	if (thread && thread->kernel.n > 0)
 		row.kernel = kernel_times_of(thread->cpu_ns, thread->wait_ns);
 	if (!thread)
@@ -222,7 +256,7 @@ static void emit_kernel(const struct kernel_times *kernel, struct emit *out)
 void state_figures_emit(const struct state_figures *state, struct emit *out)
 {
 	emit_number(out, "ns", state->ns);
-	emit_uint(out, "entries", state->entries);
+	emit_number(out, "entries", state->entries);
 	emit_real(out, "share", state->share);
 }
 

@@ -5,8 +5,7 @@
 
 struct state_figures {
 	const char *name;
-	struct number ns;
-	uint64_t entries;
+	struct number ns, entries;
 	double share; /* NaN if no time has passed. */
 };
 

@@ -2,7 +2,6 @@
 #include "daemon/query/op_worst.h"
 
 #include "daemon/model/app.h"
-#include "daemon/model/series.h"
 #include "daemon/model/worst.h"
 #include "daemon/query/op_profile.h"
 #include "daemon/query/range.h"
@@ -112,19 +111,6 @@ static struct range_start start_after(const struct model *model, uint64_t tick, 
 				     is_cut && (wall.went_back || (second + 1) % 60 <= 1) };
 }
 
-/* The next of the model's apps that the history knows as that of `stored`; with NULL, the first. */
-static const struct app *next_app_of(const struct model *model, const struct history_series *stored,
-				     const struct app *app)
-{
-	for (app = app ? app_next(app) : app_seek(model, stored->app);
-	     app && strcmp(app->owner.name, stored->app) == 0; app = app_next(app))
-		if (app->user->uid == stored->uid &&
-		    (!stored->systemd_unit[0] ||
-		     (app->systemd_unit && strcmp(app->systemd_unit, stored->systemd_unit) == 0)))
-			return app;
-	return NULL;
-}
-
 /* All zero if the series has expired from memory, which leaves the request's own bounds. */
 static struct range_start start_of(const struct op_call *call, const struct history_series *stored)
 {
@@ -132,19 +118,12 @@ static struct range_start start_of(const struct op_call *call, const struct hist
 	const struct model *model = call->backend->model;
 	enum horizon horizon =
 		request->over ? (enum horizon)__builtin_ctz(request->over) : HORIZON_TOTAL;
-	struct series_key key = series_other;
 	struct range_start earliest = { 0 };
 
 	if (request->has_since || request->has_until)
 		return earliest;
-	key.name = stored->name;
-	key.labels = stored->labels;
-	key.n_labels = stored->n_labels;
-	key.kind = stored->kind;
-	key.phase_kind = stored->phase_kind;
-	key.unit = stored->unit;
-	for (const struct app *app = NULL; (app = next_app_of(model, stored, app));) {
-		const struct series *series = series_find(app, &key);
+	for (const struct app *app = NULL; (app = range_next_app(model, stored, app));) {
+		const struct series *series = range_live_series(app, stored);
 		const struct cell *cell = series ? TAILQ_FIRST(&series->cells[TIER_APP]) : NULL;
 		struct range_start start =
 			cell ? start_after(model, start_in(model, series, horizon), cell->birth)
@@ -215,7 +194,7 @@ static void yield_sample(struct op_call *call, const struct ranked_sample *ranke
 	row.end_ns = worst_end_ns(model, &row.details);
 	for (const struct app *app = NULL;
 	     row.is_explained && row.series.phase_kind != SHM_PAUSE && parts.size == 0 &&
-	     (app = next_app_of(model, ranked->series, app));)
+	     (app = range_next_app(model, ranked->series, app));)
 		worst_add_late_pauses(model, app, row.value, &row.details, &parts);
 	if (row.is_explained)
 		row.profile = profiles_find(call->backend->profiles, ranked->series->uid, &row);

@@ -3,6 +3,7 @@
 
 #include "daemon/model/app.h"
 #include "daemon/model/process.h"
+#include "daemon/model/series.h"
 #include "daemon/query/select.h"
 
 #include <errno.h>
@@ -328,6 +329,7 @@ static int begin_row(struct range_cursor *range)
 	} while (++range->row_end < count_members(range) && !members[range->row_end].writer);
 	if (range->row_end == range->row_start + 1 && row->first->head->kind != SHM_RATIO)
 		row->n_roles = row->first->role + 1;
+	row->n_members = range->row_end - range->row_start;
 	row->n_points = range->read.n_points;
 	row->is_damaged = false;
 	if (row->n_roles * row->n_points > SUMS_A_ROW_MAX)
@@ -367,7 +369,7 @@ static int add_member(struct range_cursor *range, int *budget)
 	}
 	row->of_role[member->role] = member->series;
 	row->is_damaged |= range->read.is_damaged;
-	for (; range->next_point<row->n_points && * budget> 0; range->next_point++, --*budget) {
+	for (; *budget > 0 && range->next_point < row->n_points; range->next_point++, --*budget) {
 		const struct step_sum *more =
 			&range->read.sums[place * row->n_points + range->next_point];
 		struct step_sum *sum = &row->sums[member->role * row->n_points + range->next_point];
@@ -387,21 +389,37 @@ static int add_member(struct range_cursor *range, int *budget)
 	return 0;
 }
 
-static bool is_alive(const struct range_cursor *range, const struct row_owner *owner)
+const struct app *range_next_app(const struct model *model, const struct history_series *stored,
+				 const struct app *app)
 {
-	const struct model *model = range->call->backend->model;
+	for (app = app ? app_next(app) : app_seek(model, stored->app);
+	     app && strcmp(app->owner.name, stored->app) == 0; app = app_next(app))
+		if (app->user->uid == stored->uid &&
+		    (!stored->systemd_unit[0] ||
+		     (app->systemd_unit && strcmp(app->systemd_unit, stored->systemd_unit) == 0)))
+			return app;
+	return NULL;
+}
 
-	for (const struct app *app = app_seek(model, owner->app);
-	     app && strcmp(app->owner.name, owner->app) == 0; app = app_next(app)) {
+const struct series *range_live_series(const struct app *app, const struct history_series *stored)
+{
+	return series_find(app, &(struct series_key){ stored->labels, stored->n_labels, stored->kind,
+						      stored->phase_kind, stored->automatic,
+						      stored->unit, stored->numerator,
+						      stored->denominator, "", stored->name });
+}
+
+static bool is_alive(const struct range_row *row)
+{
+	const struct model *model = row->call->backend->model;
+
+	for (const struct app *app = NULL; (app = range_next_app(model, row->first->series, app));) {
 		const struct owner *live =
-			owner->by == REQUEST_BY_TYPE
-				? thread_group_find(model, &app->owner, TIER_TYPE, owner->type)
+			row->owner.by == REQUEST_BY_TYPE
+				? thread_group_find(model, &app->owner, TIER_TYPE, row->owner.type)
 				: &app->owner;
-		bool is_same_unit =
-			!owner->systemd_unit ||
-			(app->systemd_unit && strcmp(app->systemd_unit, owner->systemd_unit) == 0);
 
-		if (app->user->uid == owner->uid && is_same_unit && live && owner_is_alive(live))
+		if (live && owner_is_alive(live))
 			return true;
 	}
 	return false;
@@ -413,6 +431,8 @@ static bool is_shown(const struct range_cursor *range, size_t role)
 	const struct range_row *row = &range->row;
 	const struct range_writer *writer = row->first->writer;
 
+	if (row->first->head->automatic && !(row->of_role[0] && row->of_role[1]))
+		return false;
 	if (writer->row_for_each_role &&
 	    (!row->of_role[role] ||
 	     !request_matches(&range->request, row->of_role[role]->name, NULL, 0)))
@@ -443,9 +463,9 @@ static void yield_points(struct range_cursor *range, int *budget)
 		row->owner.type = row->owner.by == REQUEST_BY_TYPE && first->series->n_labels > 0
 					  ? first->series->labels->value
 					  : NULL;
-		row->owner.alive = is_alive(range, &row->owner);
+		row->owner.alive = is_alive(row);
 	}
-	for (; range->next_point<row->n_points && * budget> 0; *budget -= POINT_COST) {
+	for (; *budget > 0 && range->next_point < row->n_points; *budget -= POINT_COST) {
 		struct range_piece piece = { row, range->next_role, range->next_point++ };
 
 		if (first->writer->yield)

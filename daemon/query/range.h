@@ -13,6 +13,7 @@
 #include "daemon/query/op.h"
 #include "daemon/query/op_get.h"
 
+struct app;
 struct range_cursor;
 struct range_piece;
 
@@ -43,7 +44,7 @@ struct range_row {
 	const struct op_call *call;
 	struct row_owner owner;
 	const struct range_member *first;
-	size_t n_roles;
+	size_t n_members, n_roles;
 	const struct history_series **of_role; /* A member's series for each, or NULL. */
 	struct history_point *points;
 	size_t n_points;
@@ -108,6 +109,11 @@ void range_plan_states(struct range_cursor *range, struct series_slice app, bool
 extern const struct range_writer state_history_writer;
 /* The history of processes and drops, which `history` gives for "apps". */
 extern const struct range_planner apps_planner;
+
+/* The model may keep a stored series' app in several: this gives the next, or with NULL the first. */
+const struct app *range_next_app(const struct model *model, const struct history_series *stored,
+				 const struct app *app);
+const struct series *range_live_series(const struct app *app, const struct history_series *stored);
 
 /* For a writer. */
 static inline const struct step_sum *range_sum(const struct range_piece *piece, size_t role)

@@ -159,6 +159,23 @@ void range_series_of(const struct range_member *first, struct row_series *ret)
 	ret->enabled = true;
 }
 
+/* Open timers are of the present, so only a range that has no end has them. */
+static void read_open(const struct range_row *row, struct get_row *ret)
+{
+	const struct model *model = row->call->backend->model;
+	struct open_sum open = { .lacks_count = row->call->request->has_until };
+
+	for (size_t i = 0; i < row->n_members; i++)
+		for (const struct app *app = NULL;
+		     (app = range_next_app(model, row->first[i].series, app));) {
+			const struct series *live = range_live_series(app, row->first[i].series);
+
+			if (live && !TAILQ_EMPTY(&live->cells[TIER_APP]))
+				open_timers_sum(model, TAILQ_FIRST(&live->cells[TIER_APP]), &open);
+		}
+	open_figures(&open, model->timeline.now, ret);
+}
+
 static void yield_get_row(struct op_call *call, const struct range_piece *piece)
 {
 	const struct history_point *point = piece->row->points;
@@ -168,6 +185,8 @@ static void yield_get_row(struct op_call *call, const struct range_piece *piece)
 	row->n_figures = 1;
 	range_series_of(piece->row->first, &row->series);
 	read_figures(piece, row);
+	if (row->series.kind == SHM_PHASE)
+		read_open(piece->row, row);
 	row->figures->horizon = "range";
 	row->figures->from = (double)point->from;
 	row->figures->to = (double)point->to;
@@ -274,7 +293,7 @@ static void plan_ratio(struct range_cursor *range, const struct history_series *
 		const struct label_keys *other = &keys[member.role == SIDE_NUMERATOR];
 		struct shm_label shared[SHM_LABELS_MAX];
 
-		member.labels = labels_among(member.series->labels, member.series->n_labels,
+		member.labels = ratio->automatic ? UINT64_MAX : labels_among(member.series->labels, member.series->n_labels,
 					     other->items, other->n);
 		if (!request_matches(request, ratio->name, shared, kept_labels(&member, shared)))
 			continue;
@@ -298,6 +317,10 @@ static size_t plan(struct range_cursor *range, struct series_slice app, size_t n
 		struct range_member member = { series, 0, series,
 					       .labels = labels_kept(request, series) };
 
+		/* A declared ratio takes the place of an automatic one, which comes just before it. */
+		if (series->automatic && next < app.n && app.items[next]->kind == SHM_RATIO &&
+		    strcmp(app.items[next]->name, name) == 0)
+			continue;
 		if (series->kind == SHM_RATIO)
 			plan_ratio(range, series);
 		else if (series->kind != SHM_STATE)

@@ -1,4 +1,5 @@
 /* The op `states` for a range, and the rows of states in a `history`. Each state is a role. */
+#include "daemon/model/feed.h"
 #include "daemon/query/op_states.h"
 #include "daemon/query/range.h"
 
@@ -63,12 +64,14 @@ static double time_in_all_states(const struct range_piece *piece)
 	return ns;
 }
 
-static void emit_state(const struct time_step *time, double all, struct emit *out)
+static void emit_state(const struct step *step, double all, struct emit *out)
 {
-	state_figures_emit(
-		&(struct state_figures){ NULL, number_of_wide((struct wide){ .lo = time->ns }),
-					 time->times, all > 0 ? (double)time->ns / all : NAN },
-		out);
+	struct state_figures figures = { .ns = number_of_wide(wide_of_unsigned(step->time.ns)),
+					 .share = all > 0 ? (double)step->time.ns / all : NAN };
+
+	if (!(step->flags & STEP_NO_ENTRIES))
+		figures.entries = number_of_wide(wide_of_unsigned(step->time.times));
+	state_figures_emit(&figures, out);
 }
 
 static void emit_counters(const struct range_piece *piece, struct emit *out)
@@ -85,7 +88,7 @@ static void emit_counters(const struct range_piece *piece, struct emit *out)
 		    (request->no_zeros && time->ns == 0 && time->times == 0))
 			continue;
 		emit_object(out, state->name);
-		emit_state(time, all, out);
+		emit_state(&range_sum(piece, role)->step, all, out);
 		emit_end(out);
 	}
 	emit_end(out);
@@ -102,7 +105,7 @@ static void emit_one_head(const struct range_piece *piece, struct emit *out)
 
 static void emit_one(const struct range_piece *piece, struct emit *out)
 {
-	emit_state(&range_sum(piece, piece->role)->step.time, time_in_all_states(piece), out);
+	emit_state(&range_sum(piece, piece->role)->step, time_in_all_states(piece), out);
 }
 
 const struct range_writer state_history_writer = {

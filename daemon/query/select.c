@@ -133,8 +133,6 @@ struct app *selection_next_app(struct selection *selection)
 			break;
 	}
 	stand_on_app(selection, app);
-	if (app && selection_sums_for_export(selection))
-		app->user->keeps_expired = true;
 	return app;
 }
 

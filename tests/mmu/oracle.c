@@ -1,3 +1,4 @@
+/* Works out MMU by brute force. */
 #include "tests/mmu/oracle.h"
 
 #include <stdlib.h>

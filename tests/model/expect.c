@@ -1,3 +1,4 @@
+/* Compares replies with what a test expects. */
 #include "tests/model/expect.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Feeds a model on an injected clock, and asks it. */
 #include "tests/model/rig.h"
 
 #include "daemon/core/drops.h"

@@ -1,3 +1,4 @@
+/* Works out figures from a world's every write. */
 #include "tests/model/truth.h"
 
 #include <math.h>

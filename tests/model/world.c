@@ -1,3 +1,4 @@
+/* Runs a random workload, and remembers its writes. */
 #include "tests/model/world.h"
 
 #include "tests/unit.h"

@@ -1,3 +1,4 @@
+/* Tests of the JSON writer. */
 #include "base/emit.h"
 
 #include "tests/unit.h"

@@ -1,3 +1,4 @@
+/* Tests of how a request is parsed. */
 #include "proto/request.h"
 #include "proto/horizon.h"
 

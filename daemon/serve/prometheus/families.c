@@ -30,6 +30,7 @@ static const enum field_id recent_fields[] = { FIELD_P50, FIELD_P90, FIELD_P99, 
 struct prom_histogram {
 	const struct prom_bounds *bounds;
 	struct number recent[RECENT_FIELDS];
+	struct worst_exemplar exemplar;
 	uint64_t counts[]; /* At each bound, and then of all. */
 };
 
@@ -217,6 +218,7 @@ static bool add_histogram(struct prom_families *families, const struct metric *m
 	if (!histogram)
 		return false;
 	histogram->bounds = bounds;
+	histogram->exemplar = metric->exemplar ? *metric->exemplar : (struct worst_exemplar){ 0 };
 	prom_bounds_count(bounds, metric->histogram, histogram->counts);
 	for (size_t i = 0; i < RECENT_FIELDS; i++)
 		histogram->recent[i] = metric->recent->values[recent_fields[i]];
@@ -366,6 +368,21 @@ static void read_samples(struct prom_families *families, const struct prom_serie
 			   prom_scale(histogram->recent[pass - PASS_RECENT], series->unit));
 }
 
+static void read_exemplar(struct prom_item *item, const struct prom_series *series)
+{
+	const struct prom_histogram *histogram = series->histogram;
+
+	item->exemplar = histogram && histogram->exemplar.wall ? &histogram->exemplar : NULL;
+	if (!item->exemplar)
+		return;
+	item->exemplar_value = number_to_double(prom_scale(
+		number_of_wide(wide_of_unsigned(item->exemplar->value)), series->unit));
+	for (item->exemplar_bucket = 0;
+	     item->exemplar_bucket < histogram->bounds->n &&
+	     histogram->bounds->values[item->exemplar_bucket] < item->exemplar->value;)
+		item->exemplar_bucket++;
+}
+
 static void read_labels(struct prom_families *families, const struct prom_series *series)
 {
 	struct prom_item *item = &families->item;
@@ -415,6 +432,7 @@ const struct prom_item *prom_families_next(struct prom_families *families)
 		if (item->n_samples == 0)
 			continue;
 		read_labels(families, series);
+		read_exemplar(item, series);
 		item->starts_family = !families->has_begun;
 		families->has_begun = true;
 		item->start = series->start;

@@ -32,6 +32,9 @@ struct prom_item {
 	struct prom_sample samples[PROM_BOUNDS_MAX + 3];
 	const double *bounds; /* Those of the buckets, as numbers. */
 	uint64_t start;	      /* As in struct metric. */
+	const struct worst_exemplar *exemplar; /* Or NULL. */
+	double exemplar_value;		       /* In the base unit. */
+	size_t exemplar_bucket;		       /* The first that counts it. */
 	const void *extra;    /* As it was added. */
 	size_t extra_size;
 };

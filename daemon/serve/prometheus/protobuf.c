@@ -1,10 +1,11 @@
-/* Prometheus's protobuf format, which adds native histograms and created times. */
+/* Prometheus's protobuf format, which adds native histograms, exemplars and created times. */
 #include "daemon/query/exponential.h"
 #include "daemon/serve/prometheus/families.h"
 #include "daemon/serve/prometheus/formats.h"
 #include "daemon/serve/prometheus/scrape.pb-c.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* Prometheus takes a histogram for native only if it has buckets, or a threshold above 0. This is
@@ -86,32 +87,73 @@ static int protobuf_add(void *self, const struct metric *metric)
 	return prom_families_add(writer->families, metric, &writer->histogram);
 }
 
-static PromWire__Timestamp *created_of(const struct prom_item *item, PromWire__Timestamp *room)
+/* NULL for 0. */
+static PromWire__Timestamp *timestamp_of(uint64_t wall, PromWire__Timestamp *room)
 {
 	prom_wire__timestamp__init(room);
-	room->seconds = (int64_t)(item->start / NS_PER_SECOND);
-	room->nanos = (int32_t)(item->start % NS_PER_SECOND);
-	return item->start ? room : NULL;
+	room->seconds = (int64_t)(wall / NS_PER_SECOND);
+	room->nanos = (int32_t)(wall % NS_PER_SECOND);
+	return wall ? room : NULL;
 }
 
-/* The classic part, and then the native one as it was packed. The bucket +Inf is implied. */
+/* An exemplar's message, with all that it points to. */
+struct exemplar_room {
+	PromWire__Exemplar message;
+	PromWire__Timestamp time;
+	PromWire__Label labels[3], *list[3];
+	char values[3][DIGITS_MAX + 1];
+};
+
+static void add_exemplar_label(struct exemplar_room *room, const char *name, uint64_t value)
+{
+	size_t i = room->message.n_label++;
+
+	room->list[i] = &room->labels[i];
+	prom_wire__label__init(room->list[i]);
+	*digits_uint(room->values[i], value) = '\0';
+	room->labels[i].name = (char *)name;
+	room->labels[i].value = room->values[i];
+}
+
+static PromWire__Exemplar *exemplar_of(const struct prom_item *item, struct exemplar_room *room)
+{
+	const struct worst_exemplar *exemplar = item->exemplar;
+
+	prom_wire__exemplar__init(&room->message);
+	room->message.value = item->exemplar_value;
+	room->message.time = timestamp_of(exemplar->wall, &room->time);
+	room->message.label = room->list;
+	add_exemplar_label(room, "pid", (uint32_t)exemplar->pid);
+	if (exemplar->has_tag)
+		add_exemplar_label(room, "tag", exemplar->tag);
+	if (exemplar->tid)
+		add_exemplar_label(room, "tid", (uint32_t)exemplar->tid);
+	return &room->message;
+}
+
+/* The classic part, and then the native one as it was packed. The bucket +Inf is implied, unless
+ * the exemplar is in it. */
 static ProtobufCBinaryData pack_histogram(struct buffer *out, const struct prom_item *item)
 {
-	PromWire__Bucket buckets[PROM_BOUNDS_MAX], *list[PROM_BOUNDS_MAX];
+	PromWire__Bucket buckets[PROM_BOUNDS_MAX + 1], *list[PROM_BOUNDS_MAX + 1];
 	PromWire__Histogram message = PROM_WIRE__HISTOGRAM__INIT;
+	size_t n_bounds = item->n_samples - 3;
+	struct exemplar_room exemplar;
 	PromWire__Timestamp created;
 
 	message.has_count = message.has_sum = true;
 	message.count = (uint64_t)item->samples[item->n_samples - 1].value.integer;
 	message.sum = number_to_double(item->samples[item->n_samples - 2].value);
-	message.created = created_of(item, &created);
+	message.created = timestamp_of(item->start, &created);
 	message.bucket = list;
-	message.n_bucket = item->n_samples - 3;
+	message.n_bucket = n_bounds + (item->exemplar && item->exemplar_bucket == n_bounds);
 	for (size_t i = 0; i < message.n_bucket; i++) {
 		list[i] = &buckets[i];
 		prom_wire__bucket__init(list[i]);
 		buckets[i].cumulative_count = (uint64_t)item->samples[i].value.integer;
-		buckets[i].upper_bound = item->bounds[i];
+		buckets[i].upper_bound = i < n_bounds ? item->bounds[i] : INFINITY;
+		if (item->exemplar && i == item->exemplar_bucket)
+			buckets[i].exemplar = exemplar_of(item, &exemplar);
 	}
 	out->size = 0;
 	pack(&message.base, out);
@@ -144,7 +186,7 @@ static void pack_metric(struct protobuf_writer *writer, const struct prom_item *
 	} else if (item->is_untyped) {
 		metric.untyped = &value;
 	} else if (item->type == METRIC_COUNTER) {
-		value.created = created_of(item, &created);
+		value.created = timestamp_of(item->start, &created);
 		metric.counter = &value;
 	} else {
 		metric.gauge = &value;
@@ -257,6 +299,7 @@ const struct metric_format prometheus_protobuf = {
 	.accepted_as = (const char *const[]){ "application/vnd.google.protobuf",
 					      "proto=io.prometheus.client.MetricFamily",
 					      "encoding=delimited", NULL },
+	.has_exemplars = true,
 	.open = protobuf_open,
 	.add = protobuf_add,
 	.write = protobuf_write,
