@@ -105,7 +105,7 @@ static unsigned code_point(const unsigned char *text, size_t length)
 static void snake_case(char out[PROM_NAME_SIZE], const char *name)
 {
 	const unsigned char *text = (const unsigned char *)name;
-	size_t size = strnlen(name, SHM_NAME_MAX), n = 0;
+	size_t size = strnlen(name, SHM_NAME_MAX + FIELD_NAME_SIZE), n = 0;
 	bool gap = false;
 
 	for (size_t i = 0; i < size; i++) {
