@@ -104,7 +104,9 @@ static void merge_values(const struct series *series, struct track_step *all,
 		*all = more;
 		return;
 	}
-	all->unknown |= more.unknown | TRACK_NO_EXTREMES;
+	all->unknown |= (uint8_t)(more.unknown | value_unknown_of_several(series->merge));
+	all->min = series_merge(series, all->min, more.min);
+	all->max = series_merge(series, all->max, more.max);
 	if (series->merge != SHM_MERGE_SUM || all->known != more.known)
 		all->unknown |= TRACK_NO_MEAN;
 	all->mean += more.mean;
@@ -131,8 +133,7 @@ static void feed_value(const struct feed_span *feed, const struct cell *cell)
 	}
 	series->feed.value_until = feed->span.to;
 	add(feed, series,
-	    &(struct step){ .flags = (all.unknown & TRACK_NO_EXTREMES ? STEP_NO_EXTREMES : 0) |
-				     (all.unknown & TRACK_NO_MEAN ? STEP_NO_MEAN : 0),
+	    &(struct step){ .flags = value_step_flags(all.unknown),
 			    .value = { { from / NS_PER_MS, feed->span.to / NS_PER_MS },
 				       all.known / NS_PER_MS,
 				       all.min.type == NUMBER_NONE ? 0 : all.mean,

@@ -133,12 +133,11 @@ void value_unsettle(struct model *model, struct series *series)
 	series->unsettled = true;
 }
 
-/* What does not follow from the extremes of several processes. */
-static unsigned unknown_of_several(const struct series *series)
+unsigned value_unknown_of_several(enum shm_merge merge)
 {
-	if (series->merge == SHM_MERGE_SUM)
+	if (merge == SHM_MERGE_SUM)
 		return TRACK_NO_EXTREMES;
-	return series->merge == SHM_MERGE_MAX ? TRACK_NO_MIN : TRACK_NO_MAX;
+	return merge == SHM_MERGE_MAX ? TRACK_NO_MIN : TRACK_NO_MAX;
 }
 
 /* How many processes that had a value have ended in this harvest; at most 2. */
@@ -181,9 +180,9 @@ static void settle(struct model *model, struct series *series)
 		step->unknown |= TRACK_NO_MEAN;
 	track_set(step, model->timeline.now,
 		  series->key.kind == SHM_LEVEL ? number_of_wide(level) : value,
-		  unknown | (n > 1 ? unknown_of_several(series) : 0));
+		  unknown | (n > 1 ? value_unknown_of_several(series->merge) : 0));
 	if (n + n_ended > 1)
-		step->unknown |= (uint8_t)unknown_of_several(series);
+		step->unknown |= (uint8_t)value_unknown_of_several(series->merge);
 }
 
 void values_settle(struct model *model)
@@ -212,4 +211,10 @@ struct track_step value_read(const struct model *model, const struct cell *cell,
 	    app_has_gap(model, cell->series->app, from))
 		all.unknown |= TRACK_NO_MEAN;
 	return all;
+}
+
+unsigned value_step_flags(unsigned unknown)
+{
+	return (unknown & TRACK_NO_MIN ? STEP_NO_EXTREMES : 0) |
+	       (unknown & TRACK_NO_MAX ? STEP_NO_MAX : 0) | (unknown & TRACK_NO_MEAN ? STEP_NO_MEAN : 0);
 }

@@ -33,3 +33,8 @@ void values_settle(struct model *model);
 
 /* As track_read(), from the cell's birth on. Heed the result's `unknown` after track_close(). */
 struct track_step value_read(const struct model *model, const struct cell *cell, struct span span);
+
+/* The extremes that do not follow from those of several parts, as flags of stats/track.h. */
+unsigned value_unknown_of_several(enum shm_merge merge);
+/* Such flags as those of a step of the history. */
+unsigned value_step_flags(unsigned unknown);

@@ -27,7 +27,8 @@ struct worst_cursor {
 	bool explains;
 	struct buffer ranked; /* Of struct ranked_sample: the best so far, then some in no order. */
 	uint64_t least;	      /* No smaller sample can be among the rows. */
-	bool is_damaged;
+	bool is_damaged, is_incomplete;
+	int64_t from, to; /* The seconds that have been read; `to` is 0 for none. */
 	bool is_ranked;
 	size_t next;
 };
@@ -57,11 +58,15 @@ static void keep_largest(struct worst_cursor *cursor, size_t limit)
 static void rank(struct op_call *call, const struct range_piece *piece)
 {
 	struct worst_cursor *cursor = range_state(call->cursor);
+	const struct history_point *point = piece->row->points;
 	struct ranked_sample ranked = { .series = piece->row->first->series,
 					.owner = piece->row->owner };
 	struct worst_details details;
 
 	cursor->is_damaged |= piece->row->is_damaged;
+	cursor->is_incomplete |= range_missing(piece) != NULL;
+	cursor->from = cursor->to ? MIN(cursor->from, point->from) : point->from;
+	cursor->to = MAX(cursor->to, point->to);
 	(void)stpcpy(ranked.user, piece->row->owner.user);
 	for (size_t at = 0; worst_next(&range_sum(piece, 0)->step, &at, &ranked.sample) &&
 			    ranked.sample.value >= cursor->least;) {
@@ -226,8 +231,14 @@ static int worst_rows(struct op_call *call)
 
 static void worst_tail(struct op_call *call, struct emit *out)
 {
-	if (((const struct worst_cursor *)range_state(call->cursor))->is_damaged)
-		emit_string(out, "missing", "damaged");
+	const struct worst_cursor *cursor = range_state(call->cursor);
+
+	if (request_is_range(call->request) && cursor->to > 0) {
+		emit_int(out, "from", cursor->from);
+		emit_int(out, "to", cursor->to);
+	}
+	if (cursor->is_damaged || cursor->is_incomplete)
+		emit_string(out, "missing", cursor->is_damaged ? "damaged" : "incomplete");
 }
 
 static int read_tag(struct op_call *call, struct worst_filter *filter)

@@ -1,5 +1,6 @@
 /* The ops `get` and `history` for a range: the rows of series, from their stored steps. */
 #include "base/pattern.h"
+#include "daemon/model/value.h"
 #include "daemon/query/range.h"
 #include "daemon/query/sum.h"
 
@@ -7,7 +8,7 @@
 
 static bool is_moving(const struct step *step)
 {
-	return step->flags & STEP_NO_EXTREMES || !number_equal(step->value.min, step->value.max);
+	return step->flags & (STEP_NO_EXTREMES | STEP_NO_MAX) || !number_equal(step->value.min, step->value.max);
 }
 
 /* Each series knows only its own extremes and mean, as in sum_value.c. */
@@ -27,7 +28,7 @@ static void add_value(struct step *all, enum shm_merge merge, const struct step 
 		return;
 	}
 	if (times_differ || (is_moving(all) && is_moving(own)))
-		all->flags |= STEP_NO_EXTREMES;
+		all->flags |= value_step_flags(value_unknown_of_several(merge));
 	if (times_differ || (merge != SHM_MERGE_SUM && (is_moving(all) || is_moving(own))))
 		all->flags |= STEP_NO_MEAN;
 	all->flags |= own->flags;
@@ -119,10 +120,10 @@ static void read_figures(const struct range_piece *piece, struct get_row *ret)
 	} else if (head->shape == STEP_SAMPLES) {
 		read_samples(piece->row, step, figures);
 	} else {
-		if (!(step->flags & STEP_NO_EXTREMES)) {
+		if (!(step->flags & STEP_NO_EXTREMES))
 			figures->values[FIELD_MIN] = step->value.min;
+		if (!(step->flags & STEP_NO_MAX))
 			figures->values[FIELD_MAX] = step->value.max;
-		}
 		figures->values[FIELD_AVG] = mean_of(step);
 		ret->present[FIELD_VALUE] = step->value.last;
 	}

@@ -143,8 +143,7 @@ static void read_span(const struct row_sum *row, size_t i, struct get_figures *r
 	if (all.n == 0 && row->series->key.kind == SHM_LEVEL)
 		all.min = all.max = all.mean = number_of_int(0);
 	if (all.n_moving > 1 || all.times_differ)
-		all.unknown |= (merge == SHM_MERGE_MIN ? 0 : TRACK_NO_MIN) |
-			       (merge == SHM_MERGE_MAX ? 0 : TRACK_NO_MAX);
+		all.unknown |= value_unknown_of_several(merge);
 	if (all.times_differ || (merge != SHM_MERGE_SUM && all.n > 1 && all.n_moving > 0))
 		all.unknown |= TRACK_NO_MEAN;
 	ret->values[FIELD_MIN] = all.unknown & TRACK_NO_MIN ? unknown : all.min;

@@ -22,6 +22,17 @@ void expect_add_rig(TCase *tests)
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 }
 
+static void add_history(void)
+{
+	rig_add_history(rig);
+}
+
+void expect_add_rig_with_history(TCase *tests)
+{
+	expect_add_rig(tests);
+	tcase_add_checked_fixture(tests, add_history, NULL);
+}
+
 bool is_near(double a, double b)
 {
 	return fabs(a - b) <= 1e-9 * fmax(1, fabs(b));

@@ -7,6 +7,7 @@
 /* The test's own, made and freed by expect_add_rig()'s fixture. */
 extern struct rig *rig;
 void expect_add_rig(TCase *tests);
+void expect_add_rig_with_history(TCase *tests);
 
 /* What is at `path` has all that `wanted` (JSON with ' for ") has: an object may have more members,
  * a list must be as long. Reals may differ in their tenth digit; an integer must be one. */

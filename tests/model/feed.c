@@ -3,29 +3,17 @@
 #include "daemon/model/worst.h"
 #include "tests/model/truth.h"
 
-#include <event2/event.h>
 #include <stdlib.h>
 
 #define FIRST_SECOND ((int64_t)(RIG_WALL / SECONDS) + 1000)
 
-static struct history *history;
 static struct history_search search;
 static struct history_read found;
-
-static void set_up(void)
-{
-	rig->core.base = event_base_new();
-	ck_assert_int_eq(event_base_priority_init(rig->core.base, DAEMON_PRIORITIES), 0);
-	ck_assert_int_eq(history_new(&rig->core, &history), 0);
-	model_set_history(rig->model, history);
-}
 
 static void tear_down(void)
 {
 	history_read_done(&found);
 	history_search_done(&search);
-	history_free(history);
-	event_base_free(rig->core.base);
 }
 
 static void job_done(struct history_job *job)
@@ -50,7 +38,7 @@ static void start_reading(void)
 {
 	rig_settle(rig);
 	model_feed_now(rig->model);
-	ck_assert_int_eq(history_module.start(history), 0);
+	rig_start_history(rig);
 }
 
 /* The sum of all series of that name, between seconds since the rig began. */
@@ -66,16 +54,16 @@ static struct step read_range(enum history_subject subject, const char *name, in
 					  .until = HISTORY_SECOND_MAX,
 					  .wants = wants,
 					  .context = &(struct wanted_series){ subject, name } };
-	history_search(history, &search);
-	history_finish(history);
+	history_search(rig->history, &search);
+	history_finish(rig->history);
 	ck_assert_uint_gt(search.n_found, 0);
 	found = (struct history_read){ .job.done = job_done,
 				       .series = (const struct history_series *const *)search.found,
 				       .n_series = search.n_found,
 				       .since = FIRST_SECOND + since,
 				       .until = FIRST_SECOND + until };
-	history_read(history, &found);
-	history_finish(history);
+	history_read(rig->history, &found);
+	history_finish(rig->history);
 	ck_assert_uint_eq(found.n_points, 1);
 	step_sum_clear(&sum);
 	for (size_t i = 0; i < found.n_read; i++)
@@ -307,7 +295,7 @@ START_TEST(a_model_that_was_saved_with_no_history_feeds_its_past)
 	}
 	rig_settle(rig);
 	model_save(rig->model, &saved);
-	model_set_history(rig->model, history);
+	model_set_history(rig->model, rig->history);
 	in = decoder_of(saved.data, saved.size);
 	ck_assert_int_eq(model_load(rig->model, &in), 0);
 	buffer_done(&saved);
@@ -322,8 +310,8 @@ END_TEST
 
 void unit_add(TCase *tests)
 {
-	expect_add_rig(tests);
-	tcase_add_checked_fixture(tests, set_up, tear_down);
+	expect_add_rig_with_history(tests);
+	tcase_add_checked_fixture(tests, NULL, tear_down);
 	tcase_add_loop_test(tests, any_range_has_just_its_writes_whatever_else_happens, 0, 6);
 	tcase_add_test(tests, what_was_written_in_an_outage_is_one_step);
 	tcase_add_test(tests, the_values_of_two_services_are_one_series);

@@ -5,6 +5,7 @@
 #include "daemon/model/client.h"
 #include "proto/bucket.h"
 
+#include <event2/event.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,9 +34,30 @@ struct rig *rig_new(void)
 	return rig;
 }
 
+void rig_add_history(struct rig *rig)
+{
+	rig->core.base = event_base_new();
+	need(rig->core.base && event_base_priority_init(rig->core.base, DAEMON_PRIORITIES) == 0 &&
+		     history_new(&rig->core, &rig->history) == 0,
+	     "cannot make a history");
+	model_set_history(rig->model, rig->history);
+}
+
+void rig_start_history(struct rig *rig)
+{
+	need(rig->has_started_history || history_module.start(rig->history) == 0,
+	     "cannot start the history");
+	rig->has_started_history = true;
+}
+
 void rig_free(struct rig *rig)
 {
+	if (rig->has_started_history)
+		history_module.stop(rig->history);
+	history_free(rig->history);
 	core_stop(&rig->core);
+	if (rig->core.base)
+		event_base_free(rig->core.base);
 	drops_free(rig->core.drops);
 	config_done(&rig->core.config);
 	json_decref(rig->replies);
@@ -253,15 +275,20 @@ json_t *rig_parse(struct rig *rig, const char *text)
 	return value;
 }
 
+static void on_wake(struct op_call *call)
+{
+	(void)call;
+}
+
 int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct emit *out)
 {
 	static const struct op *const ops[] = { &op_get,   &op_history, &op_states, &op_list,
-						&op_reset, &op_forget,	&op_mmu };
+						&op_reset, &op_forget,	&op_mmu, &op_worst };
 	int r;
 
 	rig_settle(rig);
 	*call = (struct rig_call){ .rig = rig,
-				   .call = { &rig->backend, &call->request, rig->caller } };
+				   .call = { &rig->backend, &call->request, rig->caller, .wake = on_wake } };
 	need(request_from_json(rig_parse(rig, request), &call->request, call->call.why) == 0,
 	     call->call.why);
 	for (size_t i = 0; i < sizeof(ops) / sizeof(ops[0]); i++)
@@ -269,6 +296,8 @@ int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct
 			call->op = ops[i];
 	need(call->op && request_check_keys(&call->request, call->op->keys, call->call.why) == 0,
 	     request);
+	if (call->op == &op_worst || request_is_range(&call->request))
+		rig_start_history(rig);
 	r = op_open(&call->call, call->op);
 	if (r < 0) {
 		request_done(&call->request);
@@ -289,6 +318,8 @@ bool rig_step(struct rig_call *call)
 		need(op_finish(&call->call) == 0, call->call.why);
 	r = op_next(&call->call);
 	need(r >= 0, call->call.why);
+	if (r == OP_WAITS)
+		history_finish(call->rig->history);
 	return r > 0;
 }
 

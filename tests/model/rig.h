@@ -15,6 +15,8 @@ struct rig {
 	struct core core;
 	struct backend backend;
 	struct model *model;
+	struct history *history; /* Or NULL. */
+	bool has_started_history;
 	struct caller caller; /* Root at first. */
 	uint64_t now;
 	uint64_t wall_at_boot;
@@ -31,6 +33,10 @@ struct rig {
 
 struct rig *rig_new(void); /* Has not ticked yet. */
 void rig_free(struct rig *rig);
+/* Gives the model a history in memory. The first request that needs it starts it, and after that
+ * the model cannot be loaded. */
+void rig_add_history(struct rig *rig);
+void rig_start_history(struct rig *rig);
 
 void rig_tick(struct rig *rig, uint64_t after);
 void rig_idle(struct rig *rig, uint64_t ns); /* Ticks at the usual pace. */

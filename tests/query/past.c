@@ -1,68 +1,9 @@
 /* Tests ranges and `worst` against the live figures of the same writes, on an injected clock. */
-#include "daemon/model/structures.h"
 #include "tests/model/truth.h"
 
-#include <event2/event.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define FIRST_SECOND ((long long)(RIG_WALL / SECONDS) + 1000)
-
-static struct history *history;
-
-static void set_up(void)
-{
-	rig->core.base = event_base_new();
-	ck_assert_int_eq(event_base_priority_init(rig->core.base, DAEMON_PRIORITIES), 0);
-	ck_assert_int_eq(history_new(&rig->core, &history), 0);
-	model_set_history(rig->model, history);
-	ck_assert_int_eq(history_module.start(history), 0);
-}
-
-static void tear_down(void)
-{
-	history_module.stop(history);
-	history_free(history);
-	event_base_free(rig->core.base);
-}
-
-static void on_wake(struct op_call *call)
-{
-	(void)call;
-}
-
-/* As rig_ask(), for an op that waits for the history. */
-__attribute__((format(printf, 2, 3))) static json_t *ask(const struct op *op, const char *format,
-							 ...)
-{
-	struct emit *out = emit_new_text();
-	struct request request;
-	struct op_call call = { &rig->backend, &request, rig->caller, .sink = op_json_sink(out),
-				.wake = on_wake };
-	va_list arguments;
-	char text[256];
-	json_t *rows;
-	size_t size;
-	int r;
-
-	va_start(arguments, format);
-	(void)vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	rig_settle(rig);
-	ck_assert_int_eq(request_from_json(rig_parse(rig, text), &request, call.why), 0);
-	ck_assert_msg(op_open(&call, op) == 0, "%s", call.why);
-	emit_list(out, NULL);
-	while ((r = op_next(&call)) > 0)
-		if (r == OP_WAITS)
-			history_finish(history);
-	ck_assert_int_eq(r, 0);
-	emit_end(out);
-	op_close(&call);
-	request_done(&request);
-	rows = rig_parse(rig, emit_text(out, &size));
-	emit_free(out);
-	return rows;
-}
 
 static void run_world(uint64_t seed, int ticks, bool resets)
 {
@@ -93,7 +34,7 @@ START_TEST(all_of_the_past_is_the_total)
 
 	run_world((uint64_t)_i, 700, false);
 	live = rig_ask(rig, "{'op':'get','over':'total',%s}", asked);
-	past = ask(&op_get, "{'op':'get','since':0,%s}", asked);
+	past = rig_ask(rig, "{'op':'get','since':0,%s}", asked);
 	ck_assert(json_array_size(live) > 0 && json_array_size(past) == json_array_size(live));
 	json_array_foreach(live, i, row) {
 		expect_equal(json_array_get(past, i), row, "name");
@@ -104,7 +45,7 @@ START_TEST(all_of_the_past_is_the_total)
 	}
 
 	live = rig_ask(rig, "{'op':'states','by':'app','over':'total'}");
-	past = ask(&op_states, "{'op':'states','by':'app','since':0}");
+	past = rig_ask(rig, "{'op':'states','by':'app','since':0}");
 	ck_assert(is_near(json_real_value(json_at(past, "0/over/range/thread_seconds")),
 			  json_real_value(json_at(live, "0/over/total/thread_seconds"))));
 	free(world);
@@ -122,7 +63,7 @@ START_TEST(the_worst_sample_is_the_max_of_its_horizon)
 			json_t *max = json_at(
 				json_object_get(json_at(row, "over"), horizon_name(h)), "max");
 			json_t *worst =
-				ask(&op_worst, "{'op':'worst','app':'%s','match':'%s','over':'%s'}",
+				rig_ask(rig, "{'op':'worst','app':'%s','match':'%s','over':'%s'}",
 				    json_string_value(json_at(row, "app")),
 				    json_string_value(json_at(row, "name")), horizon_name(h));
 
@@ -173,18 +114,18 @@ START_TEST(a_gap_is_one_point_or_none)
 	rig_add(rig, 1, 50);
 	write_second(1, 3);
 
-	EXPECT(ask(&op_history, "{'op':'history','match':'x.success','since':%lld,'until':%lld}",
+	EXPECT(rig_ask(rig, "{'op':'history','match':'x.success','since':%lld,'until':%lld}",
 		   FIRST_SECOND + 1, FIRST_SECOND + 8),
 	       "0/points",
 	       "[{'from':1700001001,'time':1700001002,'sum':1},"
 	       "{'from':1700001002,'time':1700001007,'sum':50,'gap':true},{'sum':3}]");
-	EXPECT(ask(&op_history, "{'op':'history','match':'x.attempt','since':%lld,'until':%lld}",
+	EXPECT(rig_ask(rig, "{'op':'history','match':'x.attempt','since':%lld,'until':%lld}",
 		   FIRST_SECOND + 1, FIRST_SECOND + 8),
 	       "0/points", "[{'sum':2},{'sum':6}]");
-	EXPECT(ask(&op_get, "{'op':'get','match':'x.ratio','since':%lld,'until':%lld}",
+	EXPECT(rig_ask(rig, "{'op':'get','match':'x.ratio','since':%lld,'until':%lld}",
 		   FIRST_SECOND + 1, FIRST_SECOND + 2),
 	       "", "[{'labels':{'k':'a'},'over':{'range':{'numerator':1,'denominator':2}}}]");
-	EXPECT(ask(&op_get, "{'op':'get','match':'x.success','since':%lld,'until':%lld}",
+	EXPECT(rig_ask(rig, "{'op':'get','match':'x.success','since':%lld,'until':%lld}",
 		   FIRST_SECOND + 3, FIRST_SECOND + 4),
 	       "0/over/range", "{'from':1700001002,'to':1700001007,'sum':50}");
 }
@@ -195,24 +136,85 @@ START_TEST(worst_is_narrowed_by_pid_and_limit)
 	start_clients();
 	for (int64_t n = 1; n <= 40; n++)
 		write_second(n <= 3 ? 1 : 2, n);
-	EXPECT(ask(&op_worst, "{'op':'worst','limit':2}"), "",
+	EXPECT(rig_ask(rig, "{'op':'worst','limit':2}"), "",
 	       "[{'value':40,'pid':2,'tid':1,'tag':null},{'value':39}]");
-	EXPECT(ask(&op_worst, "{'op':'worst','pid':1}"), "",
+	EXPECT(rig_ask(rig, "{'op':'worst','pid':1}"), "",
 	       "[{'value':3},{'value':2},{'value':1}]");
-	ck_assert_uint_eq(json_array_size(ask(&op_worst, "{'op':'worst','limit':100}")), 40);
-	EXPECT(ask(&op_worst, "{'op':'worst','since':%lld,'until':%lld}", FIRST_SECOND + 5,
+	ck_assert_uint_eq(json_array_size(rig_ask(rig, "{'op':'worst','limit':100}")), 40);
+	EXPECT(rig_ask(rig, "{'op':'worst','since':%lld,'until':%lld}", FIRST_SECOND + 5,
 		   FIRST_SECOND + 7),
 	       "", "[{'value':6,'time':1700001006.1},{'value':5}]");
-	EXPECT(ask(&op_worst, "{'op':'worst','tag':'18446744073709551615'}"), "", "[]");
+	EXPECT(rig_ask(rig, "{'op':'worst','tag':'18446744073709551615'}"), "", "[]");
+}
+END_TEST
+
+START_TEST(only_the_automatic_ratio_is_capped)
+{
+	start_clients();
+	ANNOUNCE(NULL, .handle = 4, .kind = SHM_RATIO, .name = "declared", .numerator = "x.success",
+		 .denominator = "x.attempt");
+	rig_tick(rig, TICK);
+	THREAD(.serial = 1);
+	rig_add(rig, 1, 3);
+	rig_add(rig, 2, 2);
+	rig_idle(rig, SECONDS);
+	EXPECT(GET("'kind':'ratio','since':0"), "",
+	       "[{'name':'declared','over':{'range':{'value':1.5}}},"
+	       "{'name':'x.ratio','over':{'range':{'value':1.0,'numerator':3,'denominator':2}}}]");
+}
+END_TEST
+
+/* In two processes, in two services, or under two labels. */
+START_TEST(a_gauge_that_is_merged_by_max_keeps_its_max)
+{
+	rig_idle(rig, SECONDS);
+	for (uint64_t id = 1; id <= 2; id++) {
+		CLIENT(.id = id, .systemd_unit = _i == 1 && id == 2 ? "b.service" : NULL);
+		ANNOUNCE(_i == 2 && id == 2 ? "k=b" : "k=a", .handle = 1, .kind = SHM_GAUGE,
+			 .name = "lag", .merge = SHM_MERGE_MAX);
+	}
+	for (int64_t n = 0; n < 40; n++) {
+		rig_tick(rig, TICK);
+		rig_as(rig, 1 + (uint64_t)n % 2);
+		THREAD(.serial = 1);
+		SET(1, .is_int = true, .integer = n == 21 ? 900 : n);
+	}
+	EXPECT(GET("'since':0,'without':'k'"), "0",
+	       "{'value':39,'over':{'range':{'max':900,'min':null}}}");
+}
+END_TEST
+
+START_TEST(a_base_handle_has_a_row_only_once_it_is_written)
+{
+	rig_idle(rig, SECONDS);
+	CLIENT(.id = 1);
+	rig_series(rig, 1, SHM_COUNTER, "jobs", NULL);
+	rig_tick(rig, TICK);
+	ANNOUNCE(NULL, .handle = 1, .kind = SHM_COUNTER, .name = "jobs", .is_base = true);
+	rig_series(rig, 2, SHM_COUNTER, "jobs", "tenant=a");
+	THREAD(.serial = 1);
+	rig_add(rig, 2, 5);
+	rig_idle(rig, 2 * SECONDS);
+	rig_reload(rig);
+	EXPECT(rig_ask(rig, "{'op':'list'}"), "", "[{'labels':{'tenant':'a'}}]");
+	EXPECT(GET("'over':'total'"), "", "[{'labels':{'tenant':'a'}}]");
+	EXPECT(GET("'since':0"), "", "[{'labels':{'tenant':'a'}}]");
+	rig_tick(rig, TICK);
+	THREAD(.serial = 1);
+	rig_add(rig, 1, 2);
+	EXPECT(GET("'over':'total'"), "", "[{'labels':{},'over':{'total':{'sum':2}}},{'name':'jobs'}]");
+	EXPECT(GET("'since':0"), "", "[{'labels':{},'over':{'range':{'sum':2}}},{'name':'jobs'}]");
 }
 END_TEST
 
 void unit_add(TCase *tests)
 {
-	expect_add_rig(tests);
-	tcase_add_checked_fixture(tests, set_up, tear_down);
+	expect_add_rig_with_history(tests);
 	tcase_add_loop_test(tests, all_of_the_past_is_the_total, 1, 4);
 	tcase_add_loop_test(tests, the_worst_sample_is_the_max_of_its_horizon, 1, 7);
 	tcase_add_test(tests, a_gap_is_one_point_or_none);
 	tcase_add_test(tests, worst_is_narrowed_by_pid_and_limit);
+	tcase_add_test(tests, only_the_automatic_ratio_is_capped);
+	tcase_add_loop_test(tests, a_gauge_that_is_merged_by_max_keeps_its_max, 0, 3);
+	tcase_add_test(tests, a_base_handle_has_a_row_only_once_it_is_written);
 }
