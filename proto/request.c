@@ -52,11 +52,6 @@ const char *request_by_name(enum request_by by)
 	return by_names[by];
 }
 
-const char *request_horizon_name(enum request_horizon horizon)
-{
-	return horizon_name((enum horizon)horizon);
-}
-
 __attribute__((format(printf, 2, 3))) static int refuse(char why[REQUEST_WHY_SIZE],
 							const char *format, ...)
 {

@@ -28,18 +28,6 @@ enum request_by {
 	REQUEST_BY_SERVICE, /* An app, apart for each systemd service that runs it. */
 };
 
-/* The values of "over". Horizon h is bit 1 << h of request.over. */
-enum request_horizon {
-	REQUEST_OVER_1S,
-	REQUEST_OVER_10S,
-	REQUEST_OVER_1M,
-	REQUEST_OVER_10M,
-	REQUEST_OVER_1H,
-	REQUEST_OVER_10H,
-	REQUEST_OVER_TOTAL,
-	REQUEST_HORIZONS
-};
-
 /* A key whose value is one string or a list of them. */
 struct request_list {
 	const char **items;
@@ -60,7 +48,7 @@ struct request {
 	enum request_by by;
 	const json_t *uids;	   /* A list of the only users to show, or NULL. */
 	unsigned kinds;		   /* A set; 0 if not given. */
-	uint32_t over;		   /* A set of horizons; 0 if not given. */
+	uint32_t over;		   /* Bit 1 << h for each horizon; 0 if not given. */
 	uint64_t for_ns;	   /* 0 if not given. */
 	uint32_t buckets;	   /* The horizons that are to have them; all bits for true. */
 	struct field *percentiles; /* Ascending and distinct. */
@@ -124,6 +112,5 @@ int request_integer(const struct request *request, const char *key, int64_t min,
 int request_seconds(const struct request *request, const char *key, uint64_t *ret,
 		    char why[REQUEST_WHY_SIZE]);
 
-/* The words of the JSON, such as "thread" and "10s". */
+/* The word in JSON, such as "thread". */
 const char *request_by_name(enum request_by by);
-const char *request_horizon_name(enum request_horizon horizon);

@@ -103,6 +103,12 @@ void expiry_cancel_series(struct series *series)
 	series->is_expired = false;
 }
 
+static uint64_t cut_in_harvest(struct model *model)
+{
+	model->is_cut_in_harvest = true;
+	return model->last_reset = timeline_cut(&model->timeline);
+}
+
 /* The user has some other series or a process, and so stays. */
 static void free_expired(struct model *model, struct user *user)
 {
@@ -116,7 +122,7 @@ static void free_expired(struct model *model, struct user *user)
 		series_discard(model, series);
 		app_tidy(model, app);
 	}
-	user->summed_since = model->last_reset = timeline_cut(&model->timeline);
+	user->summed_since = cut_in_harvest(model);
 }
 
 static struct app *expire_series(struct model *model, struct expiry *expiry)
@@ -134,7 +140,7 @@ static struct app *expire_series(struct model *model, struct expiry *expiry)
 	expiry_keep(series, model->timeline.now);
 	/* Should it come back, it starts from 0 as if it had been freed. */
 	if (series->key.kind != SHM_STATE)
-		series->reset = model->last_reset = timeline_cut(&model->timeline);
+		series->reset = cut_in_harvest(model);
 	return app;
 }
 

@@ -211,6 +211,11 @@ void model_settle(struct model *model)
 {
 	clients_settle(model);
 	values_settle(model);
+	/* What came after a cut lies after the tick's time, and would show only at the next. */
+	if (model->is_cut_in_harvest)
+		timeline_extend(&model->timeline, model->timeline.now + 1,
+				model->config->daemon.tick);
+	model->is_cut_in_harvest = false;
 }
 
 void model_rebooted(struct model *model)

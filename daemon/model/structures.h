@@ -327,6 +327,7 @@ struct model {
 	uint64_t counted_since; /* A cut: before it, totals may have gone back. */
 	struct wall_clock wall_clock;
 	bool is_purging;
+	bool is_cut_in_harvest;
 	bool is_tick_unfinished;
 	uint64_t most_bytes_since_trim, bytes_at_last_trim_check;
 	uint64_t cells_freed; /* With owners: tells a cursor that its pointers may be stale. */

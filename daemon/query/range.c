@@ -425,11 +425,22 @@ static bool is_alive(const struct range_row *row)
 	return false;
 }
 
+/* A handle that only leads to others, by statd_with(), may have been stored before that was known.
+ */
+static bool is_unwritten_base(const struct range_row *row)
+{
+	const struct app *app = range_next_app(row->call->backend->model, row->first->series, NULL);
+	const struct series *live = app ? range_live_series(app, row->first->series) : NULL;
+
+	return live && live->forgotten && !series_is_written(live);
+}
+
 /* Whether the app lived in the range, and the request does not leave the row out. */
 static bool is_shown(const struct range_cursor *range, size_t role)
 {
 	const struct range_row *row = &range->row;
 	const struct range_writer *writer = row->first->writer;
+	bool no_zeros = range->request.no_zeros || (row->n_members == 1 && is_unwritten_base(row));
 
 	if (row->first->head->automatic && !(row->of_role[0] && row->of_role[1]))
 		return false;
@@ -440,7 +451,7 @@ static bool is_shown(const struct range_cursor *range, size_t role)
 	for (size_t point = 0; point < row->n_points; point++) {
 		const struct app_step *app = &row->points[point].app;
 
-		if (range->request.no_zeros
+		if (no_zeros
 			    ? !range_is_zero(&(struct range_piece){ row, role, point })
 			    : app->ns + app->started + app->exited + app->crashed > 0)
 			return true;

@@ -70,3 +70,19 @@ def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox) -> None:
     start_pod(sandbox, "a", 3)
     server.restart()
     assert totals(server) == (3, 3) and server.total("jobs")["sum"] == 103
+
+
+def test_counters_start_from_zero_after_a_restored_backup(sandbox: Sandbox) -> None:
+    server, puppet = Server(sandbox), start_pod(sandbox, "a", 100)
+    assert totals(server, SUMMED) == (100, 100)
+    sandbox.statctl("backup", sandbox.root / "backup")
+    jobs = puppet.counter("jobs", labels={"pod": "a"})
+    puppet.add(jobs, 20)
+    assert totals(server) == (120, 100)
+
+    server.stop()
+    shutil.copyfile(sandbox.root / "backup", sandbox.dir / "state/statd.db")
+    server.start()
+    assert totals(server) == totals(server, SUMMED) == (0, 0)
+    puppet.add(jobs, 3)
+    assert totals(server) == totals(server, SUMMED) == (3, 0)

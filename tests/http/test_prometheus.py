@@ -30,7 +30,7 @@ class Prometheus:
             f"--storage.tsdb.path={sandbox.root}/tsdb",
             f"--web.listen-address={self.address}",
             "--scrape.discovery-reload-interval=100ms",
-            *(["--enable-feature=native-histograms"] if native else []),
+            *(["--enable-feature=native-histograms,exemplar-storage"] if native else []),
         ]
         process = sandbox.spawn([need("prometheus"), *flags])
         wait_until(lambda: "ready to receive" in process.log() or not process.alive())

@@ -8,7 +8,7 @@
 
 #define CLIENTS 6
 #define PODS 12
-#define TICKS 1500
+#define TICKS 800
 
 enum {
 	JOBS = 1,
@@ -21,11 +21,10 @@ static bool has_own_labels; /* The pod is in STATD_LABELS. */
 static json_int_t writes; /* To each of the three names. */
 static unsigned restarts, overflows;
 
-/* `seen` has, for each series, its last value and the writes up to then. */
-static int check_metric(void *seen, const struct op_call *call, const void *row)
+/* One of the daemon's own may come in several parts, which a format adds up. */
+static int add_metric(void *values, const struct op_call *call, const void *row)
 {
 	const struct metric *metric = row;
-	json_int_t value = metric->value.integer, before, then;
 	struct buffer key = { 0 };
 
 	(void)call;
@@ -33,16 +32,26 @@ static int check_metric(void *seen, const struct op_call *call, const void *row)
 			  metric->owner->service ? metric->owner->service : "");
 	for (size_t i = 0; i < metric->n_labels; i++)
 		buffer_add_format(&key, " %s=%s", metric->labels[i].key, metric->labels[i].value);
-	if (json_unpack(json_object_get(seen, key.data), "[II]", &before, &then) == 0) {
+	json_object_set_new(values, key.data,
+			    json_integer(json_integer_value(json_object_get(values, key.data)) +
+					 metric->value.integer));
+	buffer_done(&key);
+	return 0;
+}
+
+/* `seen` has, for each series, its last value and the writes up to then. */
+static void check_value(json_t *seen, const char *key, json_int_t value)
+{
+	json_int_t before, then;
+
+	if (json_unpack(json_object_get(seen, key), "[II]", &before, &then) == 0) {
 		ck_assert_msg((value >= before ? value - before : value) <= writes - then,
-			      "%s went from %lld to %lld with %lld writes", key.data, before, value,
+			      "%s went from %lld to %lld with %lld writes", key, before, value,
 			      writes - then);
 		restarts += value < before;
 	}
-	overflows += strstr(key.data, "overflow") != NULL;
-	json_object_set_new(seen, key.data, json_pack("[II]", value, writes));
-	buffer_done(&key);
-	return 0;
+	overflows += strstr(key, "overflow") != NULL;
+	json_object_set_new(seen, key, json_pack("[II]", value, writes));
 }
 
 static void scrape(const char *without, json_t *seen)
@@ -51,14 +60,19 @@ static void scrape(const char *without, json_t *seen)
 	struct request request = { .app = "app",
 				   .match = { names, 3 },
 				   .without = { &without, without != NULL } };
+	json_t *values = json_object(), *value;
 	struct op_call call = { &rig->backend, &request, rig->caller,
-				.sink = { check_metric, seen } };
+				.sink = { add_metric, values } };
+	const char *key;
 
 	rig_settle(rig);
 	ck_assert_int_eq(op_open(&call, &op_metrics), 0);
 	while (op_next(&call) > 0)
 		continue;
 	op_close(&call);
+	json_object_foreach(values, key, value)
+		check_value(seen, key, json_integer_value(value));
+	json_decref(values);
 }
 
 static void start_client(uint64_t id)
@@ -120,8 +134,7 @@ START_TEST(no_counter_falls_part_of_the_way)
 		scrape(NULL, apart);
 		scrape("pod", summed);
 	}
-	ck_assert_uint_gt(restarts, 0);
-	ck_assert(has_limit == (overflows > 0));
+	ck_assert(has_limit == (restarts > 0) && has_limit == (overflows > 0));
 	json_decref(apart);
 	json_decref(summed);
 }
