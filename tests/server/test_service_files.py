@@ -49,7 +49,7 @@ def root(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 def test_each_function_has_a_manual_and_each_unit_its_program(root: Path) -> None:
     header = (SOURCE / "libclient/statclient.h").read_text()
-    functions = set(re.findall(r"^STATD_API_ .*?\b(statd_\w+?)(?:_v\d+)?\(", header, re.M))
+    functions = set(re.findall(r"^STATD_API_ .*?\b(statd_\w+)(?<!_v\d)\(", header, re.M))
     assert len(functions) > 20
     for function in functions:
         assert only(root, f"{function}.3").resolve() == only(root, "libstatclient.3")
