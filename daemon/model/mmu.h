@@ -105,6 +105,17 @@ bool mmu_encode_overlaps(const struct app *app, uint64_t process, const uint64_t
 
 /* These give the history the pauses up to the last tick. */
 void mmu_feed(struct model *model);
+/* Pauses in progress, which the history gets only once they end. All zero is none. */
+struct mmu_unfed {
+	uint64_t pauses, paused_ns;
+	uint64_t end;			 /* Of the time that they are known for, in ns since 1970. */
+	uint64_t longest, longest_stall; /* Up to that end. */
+	const char *phase;		 /* Of the longest, or NULL. */
+};
+
+/* Adds those of an app in a stretch of time, in seconds since 1970. */
+void mmu_add_unfed(const struct model *model, const struct app *app, int64_t from, int64_t to,
+		   struct mmu_unfed *sum);
 /* Says that the app has these series, even if it never pauses. */
 void mmu_feed_announce(struct model *model, const struct app *app);
 /* For a model that has never been fed. */

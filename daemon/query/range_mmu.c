@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static int64_t window_of(const struct history_series *series)
 {
@@ -19,56 +20,93 @@ static double value_of(uint64_t paused, int64_t window, bool exact)
 	return exact || paused > 0 ? mmu_value((int64_t)(paused % INT64_MAX), window) : NAN;
 }
 
-static bool is_exact(const struct range_piece *piece, size_t role, unsigned flag)
+static struct mmu_unfed unfed_in(const struct range_piece *piece)
 {
-	return !piece->row->is_damaged && !(range_sum(piece, role)->step.flags & flag);
+	const struct history_point *point = &piece->row->points[piece->point];
+	const struct model *model = piece->row->call->backend->model;
+	struct mmu_unfed unfed = { 0 };
+
+	for (const struct app *app = NULL;
+	     (app = range_next_app(model, piece->row->first->series, app));)
+		mmu_add_unfed(model, app, point->from, point->to, &unfed);
+	return unfed;
 }
 
-static double window_value(const struct range_piece *piece, size_t role)
+/* A window's stored step, with what is in progress. If that is shorter than the window, earlier
+ * pauses may share a window with it, so the figure is only a bound. */
+static struct step window_step_of(const struct range_piece *piece, size_t role,
+				  const struct mmu_unfed *unfed)
 {
-	return value_of(range_sum(piece, role)->step.window.paused,
-			window_of(piece->row->of_role[role]),
-			is_exact(piece, role, STEP_INCOMPLETE));
+	uint64_t window = (uint64_t)window_of(piece->row->of_role[role]);
+	uint64_t of_thread = MAX(unfed->longest, unfed->longest_stall);
+	struct step step = range_sum(piece, role)->step;
+
+	if (MIN(unfed->longest, window) > step.window.paused) {
+		step.window.paused = MIN(unfed->longest, window);
+		step.window.at = unfed->end - window;
+		step.bytes = (const uint8_t *)unfed->phase;
+		step.size = unfed->phase ? strlen(unfed->phase) : 0;
+	}
+	step.window.thread_paused = MAX(step.window.thread_paused, MIN(of_thread, window));
+	if (piece->row->is_damaged || (unfed->longest > 0 && step.window.paused < window))
+		step.flags |= STEP_INCOMPLETE;
+	if (piece->row->is_damaged || (of_thread > 0 && step.window.thread_paused < window))
+		step.flags |= STEP_THREAD_INCOMPLETE;
+	return step;
 }
 
-static void emit_window(const struct range_piece *piece, size_t role, struct emit *out)
+static double window_value(const struct range_piece *piece, size_t role,
+			   const struct mmu_unfed *unfed)
 {
-	const struct step *step = &range_sum(piece, role)->step;
+	struct step step = window_step_of(piece, role, unfed);
+
+	return value_of(step.window.paused, window_of(piece->row->of_role[role]),
+			!(step.flags & STEP_INCOMPLETE));
+}
+
+/* Returns whether it is exact. */
+static bool emit_window(const struct range_piece *piece, size_t role, const struct mmu_unfed *unfed,
+			struct emit *out)
+{
+	struct step step = window_step_of(piece, role, unfed);
 	int64_t window = window_of(piece->row->of_role[role]);
-	bool thread_exact = is_exact(piece, role, STEP_THREAD_INCOMPLETE);
-	double value = window_value(piece, role), least = value;
-	uint64_t microseconds = step->window.at / 1000;
+	bool thread_exact = !(step.flags & STEP_THREAD_INCOMPLETE);
+	double value = window_value(piece, role, unfed), least = value;
+	uint64_t microseconds = step.window.at / 1000;
 	char phase[SHM_NAME_MAX + 1] = "";
 
-	for (size_t longer = role + 1; longer < piece->row->n_roles; longer++)
-		least = window_value(piece, longer) < least ? window_value(piece, longer) : least;
-	if (step->size > 0)
-		memcpy(phase, step->bytes, step->size < SHM_NAME_MAX ? step->size : SHM_NAME_MAX);
+	for (size_t longer = role + 1; longer < piece->row->n_roles; longer++) {
+		double other = window_value(piece, longer, unfed);
+
+		least = other < least ? other : least;
+	}
+	if (step.size > 0)
+		memcpy(phase, step.bytes, MIN(step.size, SHM_NAME_MAX));
 	emit_object(out, NULL);
 	emit_int(out, "window_ns", window);
 	emit_real(out, "value", value);
 	emit_real(out, "bmu", least);
 	emit_null(out, "worst_at");
-	emit_real(out, "worst_time", step->window.paused > 0 ? (double)microseconds / 1e6 : NAN);
+	emit_real(out, "worst_time", step.window.paused > 0 ? (double)microseconds / 1e6 : NAN);
 	emit_string(out, "worst_phase", phase[0] ? phase : NULL);
-	emit_bool(out, "exact", is_exact(piece, role, STEP_INCOMPLETE));
-	emit_real(out, "thread_value", value_of(step->window.thread_paused, window, thread_exact));
+	emit_bool(out, "exact", !(step.flags & STEP_INCOMPLETE));
+	emit_real(out, "thread_value", value_of(step.window.thread_paused, window, thread_exact));
 	emit_bool(out, "thread_exact", thread_exact);
 	emit_end(out);
+	return !(step.flags & STEP_INCOMPLETE);
 }
 
 static void emit_figures(const struct range_piece *piece, struct emit *out)
 {
 	const struct time_step *pauses = &range_sum(piece, 0)->step.time;
+	struct mmu_unfed unfed = unfed_in(piece);
 	bool exact = true;
 
-	emit_uint(out, "pauses", pauses->times);
-	emit_uint(out, "paused_ns", pauses->ns);
+	emit_uint(out, "pauses", pauses->times + unfed.pauses);
+	emit_uint(out, "paused_ns", pauses->ns + unfed.paused_ns);
 	emit_list(out, "mmu");
-	for (size_t role = 1; role < piece->row->n_roles && piece->row->of_role[role]; role++) {
-		exact &= is_exact(piece, role, STEP_INCOMPLETE);
-		emit_window(piece, role, out);
-	}
+	for (size_t role = 1; role < piece->row->n_roles && piece->row->of_role[role]; role++)
+		exact &= emit_window(piece, role, &unfed, out);
 	emit_end(out);
 	emit_bool(out, "exact", exact);
 }

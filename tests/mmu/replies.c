@@ -124,6 +124,29 @@ START_TEST(an_open_pause_is_named_with_its_thread_and_age)
 }
 END_TEST
 
+START_TEST(a_range_has_a_pause_or_stall_that_is_in_progress)
+{
+	step(_i ? STALL : PAUSE, BATCH_PAUSE_OPEN, 30 * MS);
+	EXPECT(MMU("'since':0"), "0/over/range/mmu",
+	       _i ? "[{'value':1.0,'exact':true,'thread_value':0.7,'thread_exact':false}]"
+		  : "[{'value':0.7,'exact':false,'thread_value':0.7,'worst_phase':'gc'}]");
+	rig_idle(rig, 3 * SECONDS);
+	for (bool has_ended = false;; has_ended = true) {
+		EXPECT(MMU("'since':0"), "0/over/range",
+		       _i ? "{'pauses':0,'mmu':[{'thread_value':0.0,'thread_exact':true}]}"
+			  : "{'pauses':1,'paused_ns':3030000000,'mmu':[{'value':0.0,'exact':true}]}");
+		EXPECT(MMU("'since':1700001002,'until':1700001003"), "0/over/range",
+		       _i ? "{'paused_ns':0,'mmu':[{'thread_value':0.0}]}"
+			  : "{'pauses':0,'paused_ns':1000000000,'mmu':[{'value':0.0}]}");
+		EXPECT(MMU("'until':1700001001"), "0/over/range/mmu/0/thread_value", "1.0");
+		if (has_ended)
+			break;
+		step(_i ? STALL : PAUSE, BATCH_PAUSE_CLOSE, 3030 * MS);
+		rig_tick(rig, TICK);
+	}
+}
+END_TEST
+
 START_TEST(the_mmu_recovers_from_a_scope_that_was_left_by_longjmp)
 {
 	step(PAUSE, BATCH_PAUSE_OPEN, 0);
@@ -188,7 +211,7 @@ END_TEST
 
 void unit_add(TCase *tests)
 {
-	expect_add_rig(tests);
+	expect_add_rig_with_history(tests);
 	tcase_add_checked_fixture(tests, set_up, NULL);
 	tcase_add_test(tests, one_stalled_thread_shows_in_its_process_and_app);
 	tcase_add_loop_test(tests, a_horizon_after_the_end_is_unknown, 0, 5);
@@ -196,6 +219,7 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, a_disabled_phase_is_no_evidence, 0, 2);
 	tcase_add_test(tests, the_time_that_the_machine_was_off_ages_the_horizons);
 	tcase_add_test(tests, an_open_pause_is_named_with_its_thread_and_age);
+	tcase_add_loop_test(tests, a_range_has_a_pause_or_stall_that_is_in_progress, 0, 2);
 	tcase_add_test(tests, the_mmu_recovers_from_a_scope_that_was_left_by_longjmp);
 	tcase_add_test(tests, of_many_open_pauses_the_oldest_are_named);
 	tcase_add_test(tests, the_services_of_one_app_share_its_row);

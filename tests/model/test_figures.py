@@ -72,6 +72,34 @@ def test_levels_and_gauges_count_live_processes(sandbox: Sandbox, daemon: Daemon
     assert values(by="process", pid=puppets[1].pid) == [2**53 + 1, 7]
 
 
+def test_a_level_has_only_values_that_it_really_had(daemon: Daemon, puppet: Puppet) -> None:
+    level = puppet.level("queue")
+    for n in range(20):
+        puppet.thread(f"producer{n % 4}").level_add(level, 1, 100)
+        puppet.thread(f"consumer{n % 3}").level_add(level, -1, 100)
+    for figures in daemon.total("queue"), daemon.row("get", since=0)["over"]["range"]:
+        assert (figures["min"], figures["max"]) == (0, 100)
+        assert figures["avg"] is None or 0 <= figures["avg"] <= 100
+
+
+def test_a_peak_that_no_tick_saw_is_kept_but_makes_no_mean(sandbox: Sandbox) -> None:
+    daemon, puppet = Daemon(sandbox, args=["--tick", "10ms"]).start(), Puppet.start(sandbox)
+    level, gauge = puppet.level("level"), puppet.gauge("gauge")
+    puppet.level_add(level, 1)
+    puppet.set_int(gauge, 1)
+    daemon.status()
+    daemon.signal(signal.SIGSTOP)
+    for change in 4999, -4999:
+        puppet.level_add(level, change)
+        puppet.set_int(gauge, max(change, 0) + 1)
+        time.sleep(0.2)
+    daemon.signal(signal.SIGCONT)
+    for name in "level", "gauge":
+        for figures in daemon.total(name), daemon.row("get", name, since=0)["over"]["range"]:
+            assert (figures["max"], figures["avg"]) == (5000, None)
+    sandbox.statctl("check", "level:max < 100", status=2)
+
+
 def test_ratios(daemon: Daemon, puppet: Puppet) -> None:
     for name, amount in (("steal.attempt", 8), ("steal.success", 2), ("slow", 1), ("fast", 3)):
         puppet.add(puppet.counter(name), amount)

@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #define SECONDS_AT_ONCE 4096 /* For one process, after a gap. */
 #define PAST_SECONDS_MAX 1000000
@@ -157,6 +158,50 @@ void mmu_feed(struct model *model)
 	if (model->history)
 		LIST_FOREACH(process, &model->mmu.active, of_active)
 			feed_process(model, process, SECONDS_AT_ONCE);
+}
+
+/* For how long its oldest pause in progress had lasted by `end`. */
+static uint64_t open_age(const struct model *model, const struct pause_record *record, int64_t end)
+{
+	int64_t since = record_open_since(record);
+
+	return since == MMU_LATEST ? 0 : (uint64_t)mmu_max(end - wall_of(model, since), 0);
+}
+
+static const char *open_phase(const struct pause_record *record)
+{
+	const struct unmatched_pause *open = record->unmatched;
+
+	while (open->state != UNMATCHED_OPEN || open->logged.start != record_open_since(record))
+		open++;
+	return mmu_phases_name(&record->process->app->pauses->phases, open->logged.phase);
+}
+
+void mmu_add_unfed(const struct model *model, const struct app *app, int64_t from, int64_t to,
+		   struct mmu_unfed *sum)
+{
+	int64_t now = wall_of(model, model->mmu.clock.now);
+	int64_t end = to > now / MMU_SECOND ? now : to * MMU_SECOND;
+
+	if (!app->pauses || from > now / MMU_SECOND)
+		return;
+	sum->end = (uint64_t)end;
+	EACH_PROCESS_PAUSES(process, app)
+	{
+		uint64_t age = open_age(model, &process->record, end);
+
+		sum->pauses += age > 0 && end == now;
+		sum->paused_ns += MIN(age, (uint64_t)(end - from * MMU_SECOND));
+		if (age > sum->longest) {
+			sum->longest = age;
+			sum->phase = open_phase(&process->record);
+		}
+		EACH_THREAD_STALLS(thread, process)
+		{
+			sum->longest_stall =
+				MAX(sum->longest_stall, open_age(model, &thread->record, end));
+		}
+	}
 }
 
 void mmu_feed_late(struct pause_record *record, struct mmu_pause pause)
