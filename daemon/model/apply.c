@@ -306,11 +306,12 @@ static uint64_t reach_of(const struct batch_scope *scope)
 void model_batch(struct model *model, uint64_t client, const struct batch *batch)
 {
 	static void (*const appliers[])(struct batch_scope *, const struct batch_item *) = {
-		[BATCH_THREAD] = scope_set_thread, [BATCH_ADD_WIDE] = apply_add_wide,
-		[BATCH_GAUGE] = apply_value,	   [BATCH_LEVEL] = apply_value,
-		[BATCH_SAMPLES] = apply_samples,   [BATCH_STATE] = apply_state,
-		[BATCH_PAUSE] = apply_pause,	   [BATCH_PAUSES_LOST] = apply_pauses_lost,
-[BATCH_WORST] = apply_worst, [BATCH_OPEN] = apply_open, [BATCH_UNTRACKED] = apply_untracked,
+		[BATCH_THREAD] = scope_set_thread,   [BATCH_ADD_WIDE] = apply_add_wide,
+		[BATCH_GAUGE] = apply_value,	     [BATCH_LEVEL] = apply_value,
+		[BATCH_SAMPLES] = apply_samples,     [BATCH_STATE] = apply_state,
+		[BATCH_PAUSE] = apply_pause,	     [BATCH_PAUSES_LOST] = apply_pauses_lost,
+		[BATCH_WORST] = apply_worst,	     [BATCH_OPEN] = apply_open,
+		[BATCH_UNTRACKED] = apply_untracked,
 	};
 	struct batch_scope scope = { .model = model, .client = client_harvested(model, client) };
 	const struct batch_item *item = (const void *)(batch + 1);
@@ -358,7 +359,8 @@ void model_measure(struct model *model, uint64_t client, const struct shm_series
 	binding = binding_find(scope.client, series->handle);
 	cell = binding ? binding->process_cell : NULL;
 	if (cell && cell->kind == SHM_GAUGE)
-		(void)value_report(model, binding, (struct value_report){ number, number, number, false });
+		(void)value_report(model, binding,
+				   (struct value_report){ number, number, number, false });
 	/* A cell borrows only if the program writes to a series of this name itself. */
 	if (!cell || cell->kind != SHM_COUNTER || cell->lender || value == 0)
 		return;

@@ -17,7 +17,8 @@ struct batch_scope {
 		*own_groups[2]; /* Under a former heading: its type and group, to go back to. */
 	bool is_thread_due; /* The heading is of no thread, which gets a row only if it needs one.
 			     */
-	uint64_t gap_ns; /* How far back the batch reaches, if that is much more than a tick; or 0. */
+	uint64_t gap_ns; /* How far back the batch reaches, if that is much more than a tick; or 0.
+			  */
 	double weight;
 	bool is_recent; /* The weight is that of the newest row of recent counters. */
 	uint64_t drops[MODEL_DROPS];

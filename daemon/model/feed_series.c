@@ -172,8 +172,10 @@ void feed_state(const struct feed_span *feed, const struct series *series, enum 
 		described.n_labels = type.value != NULL;
 		if (stays.ns.lo != 0 || stays.entries != 0)
 			feed_add(feed->model, &described,
-				 &(struct step){ .second = feed->second,
-						 .flags = flags_of(feed, series) | (series->lacks_entries ? STEP_NO_ENTRIES : 0),
-						 .time = { stays.ns.lo, stays.entries } });
+				 &(struct step){
+					 .second = feed->second,
+					 .flags = flags_of(feed, series) |
+						  (series->lacks_entries ? STEP_NO_ENTRIES : 0),
+					 .time = { stays.ns.lo, stays.entries } });
 	}
 }

@@ -108,7 +108,7 @@ void mmu_feed(struct model *model);
 /* Pauses in progress, which the history gets only once they end. All zero is none. */
 struct mmu_unfed {
 	uint64_t pauses, paused_ns;
-	uint64_t end;			 /* Of the time that they are known for, in ns since 1970. */
+	uint64_t end; /* Of the time that they are known for, in ns since 1970. */
 	uint64_t longest, longest_stall; /* Up to that end. */
 	const char *phase;		 /* Of the longest, or NULL. */
 };

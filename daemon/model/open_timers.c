@@ -1,4 +1,5 @@
-/* Keeps a client's open timers in order of thread, to replace them, and of handle, to add them up. */
+/* Keeps a client's open timers in order of thread, to replace them, and of handle, to add them up.
+ */
 #include "daemon/model/open_timers.h"
 
 #include "daemon/model/client.h"
@@ -34,7 +35,8 @@ static int compare_handles(const void *key, const struct tree_node *node)
 
 static struct open_timers *of_handle(const struct tree_node *node, uint32_t handle)
 {
-	struct open_timers *timers = node ? CONTAINER_OF(node, struct open_timers, by_handle) : NULL;
+	struct open_timers *timers =
+		node ? CONTAINER_OF(node, struct open_timers, by_handle) : NULL;
 
 	return timers && timers->handle == handle ? timers : NULL;
 }
@@ -147,7 +149,8 @@ static void add_binding(const struct model *model, const struct binding *binding
 					      client_thread_id(client, timers->serial))
 				: NULL;
 
-		if (owner->tier >= TIER_PROCESS || (thread && thread->owner.in[owner->tier] == owner))
+		if (owner->tier >= TIER_PROCESS ||
+		    (thread && thread->owner.in[owner->tier] == owner))
 			add(timers, sum);
 		else if (!thread && timers->serial != 0)
 			sum->lacks_count = true;
@@ -169,7 +172,8 @@ void open_timers_save(const struct client *client, struct buffer *out)
 {
 	for (const struct tree_node *node = tree_first(&client->open_by_thread);
 	     save_more(out, node); node = tree_next(node)) {
-		const struct open_timers *timers = CONTAINER_OF(node, struct open_timers, by_thread);
+		const struct open_timers *timers =
+			CONTAINER_OF(node, struct open_timers, by_thread);
 
 		encode_uint(out, timers->serial);
 		encode_uint(out, timers->handle);

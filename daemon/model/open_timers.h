@@ -1,4 +1,5 @@
-/* daemon/model/open_timers.h: the phases that a client's threads have begun and nobody has ended. */
+/* daemon/model/open_timers.h: the phases that a client's threads have begun and nobody has ended.
+ */
 #pragma once
 
 #include "daemon/model/structures.h"

@@ -205,9 +205,9 @@ struct series_key {
 };
 
 struct series {
-	bool forgotten;	 /* Not shown until it is written or announced again. */
-	bool is_expired; /* It is in its user's queue of those, and not of the unheld. */
-	bool unsettled;	 /* A level or gauge whose value in the app is out of date. */
+	bool forgotten;	    /* Not shown until it is written or announced again. */
+	bool is_expired;    /* It is in its user's queue of those, and not of the unheld. */
+	bool unsettled;	    /* A level or gauge whose value in the app is out of date. */
 	bool lacks_entries; /* A state of a bridged thread. */
 	enum shm_merge merge;
 	uint32_t holders;	/* Bindings that are not released. */
@@ -285,7 +285,8 @@ struct client {
 	uint32_t ordinal;	      /* In its process. */
 	unsigned first_ticks;	      /* While above 0, a batch reaches back to its start. */
 	bool has_writes;
-	bool is_bridged; /* Another process writes for it, and declares each series at its first event. */
+	bool is_bridged; /* Another process writes for it, and declares each series at its first
+			    event. */
 	struct handle_map bindings;
 	struct tree open_by_thread, open_by_handle; /* See open_timers.h. */
 	LIST_ENTRY(client) sibling;

@@ -216,5 +216,6 @@ struct track_step value_read(const struct model *model, const struct cell *cell,
 unsigned value_step_flags(unsigned unknown)
 {
 	return (unknown & TRACK_NO_MIN ? STEP_NO_EXTREMES : 0) |
-	       (unknown & TRACK_NO_MAX ? STEP_NO_MAX : 0) | (unknown & TRACK_NO_MEAN ? STEP_NO_MEAN : 0);
+	       (unknown & TRACK_NO_MAX ? STEP_NO_MAX : 0) |
+	       (unknown & TRACK_NO_MEAN ? STEP_NO_MEAN : 0);
 }

@@ -20,8 +20,8 @@ void wall_clock_note(struct wall_clock *clock, uint64_t before, uint64_t time, u
 	bool is_confirmed = is_within(wall - time, clock->last_offset, SAME_NS);
 
 	clock->last_offset = wall - time;
-	if (clock->n > 0 &&
-	    is_within(wall, wall_clock_at(clock, time), is_confirmed ? LEAST_STEP_NS : SURE_STEP_NS))
+	if (clock->n > 0 && is_within(wall, wall_clock_at(clock, time),
+				      is_confirmed ? LEAST_STEP_NS : SURE_STEP_NS))
 		return;
 	if (clock->n == WALL_CLOCK_SETTINGS)
 		memmove(clock->settings, clock->settings + 1,

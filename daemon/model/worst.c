@@ -17,7 +17,7 @@ struct waiting_sample {
 	bool was_among_ten; /* As it came. */
 	uint64_t tag;
 	pid_t pid, tid;
-	uint64_t process, thread; /* Their ids. */
+	uint64_t process, thread;      /* Their ids. */
 	uint64_t tick, end, unsure_ns; /* As in struct worst_details. */
 	/* Encoded parts, each followed by the id of its thread, which may not be known yet. */
 	size_t size;
@@ -33,7 +33,8 @@ struct worst_samples {
 	uint64_t minute;
 	size_t n_of_minute;
 	uint64_t of_minute[WORST_KEPT];
-	/* The largest since the last scrape and in the interval before, and what that scrape got. */
+	/* The largest since the last scrape and in the interval before, and what that scrape got.
+	 */
 	struct worst_exemplar newer, older, sent;
 };
 
@@ -57,9 +58,8 @@ static bool is_wanted(const struct model *model, const struct series *series, ui
 {
 	const struct worst_samples *worst = series->worst;
 
-	return model->history &&
-	       (!worst || worst->tick != model->timeline.now || value > worst->largest ||
-		is_among_ten(worst, value));
+	return model->history && (!worst || worst->tick != model->timeline.now ||
+				  value > worst->largest || is_among_ten(worst, value));
 }
 
 bool model_wants_worst(const struct model *model, uint64_t client, uint32_t handle, uint64_t value)
@@ -170,10 +170,13 @@ static void keep(struct model *model, struct series *series, struct waiting_samp
 	sample->tick = model->timeline.now;
 	sample->was_among_ten = note_value(worst, model, sample->value);
 	if (!worst->newer.wall || sample->value >= worst->newer.value)
-		worst->newer = (struct worst_exemplar){
-			sample->value, wall_of(model, sample->tick, sample->end), sample->has_tag,
-			sample->tag,   sample->pid, sample->tid, true
-		};
+		worst->newer = (struct worst_exemplar){ sample->value,
+							wall_of(model, sample->tick, sample->end),
+							sample->has_tag,
+							sample->tag,
+							sample->pid,
+							sample->tid,
+							true };
 	insert(series, &worst->counted, sample);
 	prune(series);
 	feed_note(model, series);

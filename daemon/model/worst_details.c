@@ -20,7 +20,8 @@ void worst_details_encode(struct buffer *out, const struct worst_details *detail
 	encode_uint(out, details->process);
 	encode_uint(out, details->tick);
 	encode_bool(out, details->end != 0);
-	encode_int(out, (int64_t)(details->end ? details->tick - details->end : details->unsure_ns));
+	encode_int(out,
+		   (int64_t)(details->end ? details->tick - details->end : details->unsure_ns));
 	/* This difference seldom changes, so it compresses well. */
 	encode_uint(out, details->wall - (details->end ? details->end : details->tick));
 }
@@ -67,7 +68,8 @@ bool worst_details_decode(const void *bytes, size_t size, struct worst_details *
 	return !in->error;
 }
 
-bool worst_details_next_part(struct worst_details *details, struct shm_label *labels, struct worst_part *ret)
+bool worst_details_next_part(struct worst_details *details, struct shm_label *labels,
+			     struct worst_part *ret)
 {
 	struct decoder *in = &details->parts;
 

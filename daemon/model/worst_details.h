@@ -26,10 +26,10 @@ struct worst_details {
 	pid_t pid;
 	pid_t tid;
 	const char *thread;
-	uint64_t process; /* The model's id. */
-	uint64_t tick;	  /* That counted it. This and the next are on the model's timeline. */
-	uint64_t end;	  /* 0 if it is not known. */
-	uint64_t wall;	  /* That end, or else that tick, in ns since 1970. */
+	uint64_t process;   /* The model's id. */
+	uint64_t tick;	    /* That counted it. This and the next are on the model's timeline. */
+	uint64_t end;	    /* 0 if it is not known. */
+	uint64_t wall;	    /* That end, or else that tick, in ns since 1970. */
 	uint64_t unsure_ns; /* If the daemon was away: it may have ended up to this much earlier. */
 	struct decoder parts;
 };
@@ -57,4 +57,5 @@ void worst_details_set_incomplete(struct buffer *encoded);
 /* Both are false if the bytes make no sense, and the second after the last part. `labels` has
  * room for SHM_LABELS_MAX. */
 bool worst_details_decode(const void *bytes, size_t size, struct worst_details *ret);
-bool worst_details_next_part(struct worst_details *details, struct shm_label *labels, struct worst_part *ret);
+bool worst_details_next_part(struct worst_details *details, struct shm_label *labels,
+			     struct worst_part *ret);

@@ -175,9 +175,9 @@ static void add_derived(struct metrics_cursor *cursor, struct metric of, const c
 	(void)stpcpy(stpcpy(stpcpy(name, of.name), "."), suffix);
 	if (value.type != NUMBER_NONE &&
 	    !is_gauge_of_app(cursor->call->backend->model, of.owner, name))
-		op_yield(cursor->call, &(struct metric){ name, unit, help, METRIC_GAUGE, of.kind,
-							 of.owner, of.labels, of.n_labels,
-							 .value = value });
+		op_yield(cursor->call,
+			 &(struct metric){ name, unit, help, METRIC_GAUGE, of.kind, of.owner,
+					   of.labels, of.n_labels, .value = value });
 }
 
 static void add_series(struct metrics_cursor *cursor, const void *get_row)
@@ -339,7 +339,8 @@ static int open_source(struct metrics_cursor *cursor, const struct metric_source
 	cursor->request.over = source->over;
 	/* Drops are counted by the app's name, whatever service runs it. */
 	cursor->request.for_export = source->add != add_app_drops;
-	cursor->request.takes_exemplars = call->request->format && call->request->format->has_exemplars;
+	cursor->request.takes_exemplars =
+		call->request->format && call->request->format->has_exemplars;
 	if (source->op == &op_get && call->request->without.n > 0)
 		cursor->request.by = REQUEST_BY_SERVICE;
 	if (source->op != &op_get)

@@ -33,7 +33,7 @@ struct metric {
 	struct number value; /* A histogram's sum. Never unknown. */
 	uint64_t start;	     /* When a counter or a histogram was 0, in ns since 1970; or 0. */
 	const struct spread *histogram;
-	const struct get_figures *recent; /* A histogram's last minute. */
+	const struct get_figures *recent;      /* A histogram's last minute. */
 	const struct worst_exemplar *exemplar; /* One of its worst samples of late. */
 };
 

@@ -86,7 +86,8 @@ static bool identify_row(struct get_cursor *get)
 	const struct series_set *set = walk->parts.set;
 	const struct row_sum *sum = &get->sum;
 
-	if (walk->selection.request->no_zeros && sum->adder->is_zero(&sum->sums[sum->n_spans - 1]) &&
+	if (walk->selection.request->no_zeros &&
+	    sum->adder->is_zero(&sum->sums[sum->n_spans - 1]) &&
 	    (set->series->key.kind != SHM_PHASE || get->is_history || sum->open.count == 0))
 		return false;
 	walk->rows_left--;

@@ -29,8 +29,8 @@ struct get_row {
 	const struct request *request;
 	struct row_owner owner;
 	struct row_series series;
-	struct number present[FIELDS]; /* The fields that are in no horizon. */
-	struct trend trend;	       /* Of a counter, unless the row is of a range. */
+	struct number present[FIELDS];	/* The fields that are in no horizon. */
+	struct trend trend;		/* Of a counter, unless the row is of a range. */
 	struct worst_exemplar exemplar; /* If the request takes them. */
 	size_t n_figures;
 	struct get_figures figures[HORIZONS]; /* Shortest first. */

@@ -100,8 +100,9 @@ static uint64_t start_in(const struct model *model, const struct series *series,
 	for (enum horizon h = 0; h <= horizon; h++)
 		for (const struct app *sibling = app_first_sibling(model, app);
 		     sibling && apps_are_siblings(sibling, app); sibling = app_next(sibling))
-			from = MIN(from, timeline_start(&model->timeline, h,
-							sibling->owner.birth.start, &sibling->gaps));
+			from = MIN(from,
+				   timeline_start(&model->timeline, h, sibling->owner.birth.start,
+						  &sibling->gaps));
 	return MAX(from, series->reset);
 }
 
@@ -197,9 +198,9 @@ static void yield_sample(struct op_call *call, const struct ranked_sample *ranke
 		&row.series);
 	(void)worst_details_decode(ranked->sample.details, ranked->sample.size, &row.details);
 	row.end_ns = worst_end_ns(model, &row.details);
-	for (const struct app *app = NULL;
-	     row.is_explained && row.series.phase_kind != SHM_PAUSE && parts.size == 0 &&
-	     (app = range_next_app(model, ranked->series, app));)
+	for (const struct app *app = NULL; row.is_explained && row.series.phase_kind != SHM_PAUSE &&
+					   parts.size == 0 &&
+					   (app = range_next_app(model, ranked->series, app));)
 		worst_add_late_pauses(model, app, row.value, &row.details, &parts);
 	if (row.is_explained)
 		row.profile = profiles_find(call->backend->profiles, ranked->series->uid, &row);

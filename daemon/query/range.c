@@ -403,17 +403,18 @@ const struct app *range_next_app(const struct model *model, const struct history
 
 const struct series *range_live_series(const struct app *app, const struct history_series *stored)
 {
-	return series_find(app, &(struct series_key){ stored->labels, stored->n_labels, stored->kind,
-						      stored->phase_kind, stored->automatic,
-						      stored->unit, stored->numerator,
-						      stored->denominator, "", stored->name });
+	return series_find(app, &(struct series_key){
+					stored->labels, stored->n_labels, stored->kind,
+					stored->phase_kind, stored->automatic, stored->unit,
+					stored->numerator, stored->denominator, "", stored->name });
 }
 
 static bool is_alive(const struct range_row *row)
 {
 	const struct model *model = row->call->backend->model;
 
-	for (const struct app *app = NULL; (app = range_next_app(model, row->first->series, app));) {
+	for (const struct app *app = NULL;
+	     (app = range_next_app(model, row->first->series, app));) {
 		const struct owner *live =
 			row->owner.by == REQUEST_BY_TYPE
 				? thread_group_find(model, &app->owner, TIER_TYPE, row->owner.type)
@@ -451,9 +452,8 @@ static bool is_shown(const struct range_cursor *range, size_t role)
 	for (size_t point = 0; point < row->n_points; point++) {
 		const struct app_step *app = &row->points[point].app;
 
-		if (no_zeros
-			    ? !range_is_zero(&(struct range_piece){ row, role, point })
-			    : app->ns + app->started + app->exited + app->crashed > 0)
+		if (no_zeros ? !range_is_zero(&(struct range_piece){ row, role, point })
+			     : app->ns + app->started + app->exited + app->crashed > 0)
 			return true;
 	}
 	return false;

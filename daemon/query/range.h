@@ -110,7 +110,8 @@ extern const struct range_writer state_history_writer;
 /* The history of processes and drops, which `history` gives for "apps". */
 extern const struct range_planner apps_planner;
 
-/* The model may keep a stored series' app in several: this gives the next, or with NULL the first. */
+/* The model may keep a stored series' app in several: this gives the next, or with NULL the first.
+ */
 const struct app *range_next_app(const struct model *model, const struct history_series *stored,
 				 const struct app *app);
 const struct series *range_live_series(const struct app *app, const struct history_series *stored);

@@ -8,7 +8,8 @@
 
 static bool is_moving(const struct step *step)
 {
-	return step->flags & (STEP_NO_EXTREMES | STEP_NO_MAX) || !number_equal(step->value.min, step->value.max);
+	return step->flags & (STEP_NO_EXTREMES | STEP_NO_MAX) ||
+	       !number_equal(step->value.min, step->value.max);
 }
 
 /* Each series knows only its own extremes and mean, as in sum_value.c. */
@@ -112,8 +113,8 @@ static void read_figures(const struct range_piece *piece, struct get_row *ret)
 	ret->series.kind = head->kind;
 	*figures = (struct get_figures){ .seconds = range_seconds(piece) };
 	if (head->kind == SHM_RATIO) {
-		ratio_figures(side_of(piece, SIDE_NUMERATOR), side_of(piece, SIDE_DENOMINATOR), head->automatic,
-			      figures);
+		ratio_figures(side_of(piece, SIDE_NUMERATOR), side_of(piece, SIDE_DENOMINATOR),
+			      head->automatic, figures);
 	} else if (head->shape == STEP_COUNT) {
 		counter_figures(step->count.sum,
 				step->flags & STEP_NO_EXTREMES ? NAN : step->count.peak, figures);
@@ -294,8 +295,10 @@ static void plan_ratio(struct range_cursor *range, const struct history_series *
 		const struct label_keys *other = &keys[member.role == SIDE_NUMERATOR];
 		struct shm_label shared[SHM_LABELS_MAX];
 
-		member.labels = ratio->automatic ? UINT64_MAX : labels_among(member.series->labels, member.series->n_labels,
-					     other->items, other->n);
+		member.labels = ratio->automatic ? UINT64_MAX
+						 : labels_among(member.series->labels,
+								member.series->n_labels,
+								other->items, other->n);
 		if (!request_matches(request, ratio->name, shared, kept_labels(&member, shared)))
 			continue;
 		member.labels &= labels_kept(request, member.series);
@@ -318,7 +321,8 @@ static size_t plan(struct range_cursor *range, struct series_slice app, size_t n
 		struct range_member member = { series, 0, series,
 					       .labels = labels_kept(request, series) };
 
-		/* A declared ratio takes the place of an automatic one, which comes just before it. */
+		/* A declared ratio takes the place of an automatic one, which comes just before it.
+		 */
 		if (series->automatic && next < app.n && app.items[next]->kind == SHM_RATIO &&
 		    strcmp(app.items[next]->name, name) == 0)
 			continue;

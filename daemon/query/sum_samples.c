@@ -28,9 +28,9 @@ static void add_present(struct row_sum *row, const struct cell *cell)
 		open_timers_sum(row->walk->selection.model, cell, &row->open);
 	if (row->call->request->takes_exemplars)
 		own = worst_take_exemplar(cell->series);
-	if (own.wall && (!row->exemplar.wall || (own.is_new != row->exemplar.is_new
-						       ? own.is_new
-						       : own.value > row->exemplar.value)))
+	if (own.wall &&
+	    (!row->exemplar.wall ||
+	     (own.is_new != row->exemplar.is_new ? own.is_new : own.value > row->exemplar.value)))
 		row->exemplar = own;
 }
 

@@ -134,7 +134,8 @@ START_TEST(a_range_has_a_pause_or_stall_that_is_in_progress)
 	for (bool has_ended = false;; has_ended = true) {
 		EXPECT(MMU("'since':0"), "0/over/range",
 		       _i ? "{'pauses':0,'mmu':[{'thread_value':0.0,'thread_exact':true}]}"
-			  : "{'pauses':1,'paused_ns':3030000000,'mmu':[{'value':0.0,'exact':true}]}");
+			  : "{'pauses':1,'paused_ns':3030000000,'mmu':[{'value':0.0,'exact':true}]"
+			    "}");
 		EXPECT(MMU("'since':1700001002,'until':1700001003"), "0/over/range",
 		       _i ? "{'paused_ns':0,'mmu':[{'thread_value':0.0}]}"
 			  : "{'pauses':0,'paused_ns':1000000000,'mmu':[{'value':0.0}]}");

@@ -283,12 +283,13 @@ static void on_wake(struct op_call *call)
 int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct emit *out)
 {
 	static const struct op *const ops[] = { &op_get,   &op_history, &op_states, &op_list,
-						&op_reset, &op_forget,	&op_mmu, &op_worst };
+						&op_reset, &op_forget,	&op_mmu,    &op_worst };
 	int r;
 
 	rig_settle(rig);
-	*call = (struct rig_call){ .rig = rig,
-				   .call = { &rig->backend, &call->request, rig->caller, .wake = on_wake } };
+	*call = (struct rig_call){
+		.rig = rig, .call = { &rig->backend, &call->request, rig->caller, .wake = on_wake }
+	};
 	need(request_from_json(rig_parse(rig, request), &call->request, call->call.why) == 0,
 	     call->call.why);
 	for (size_t i = 0; i < sizeof(ops) / sizeof(ops[0]); i++)

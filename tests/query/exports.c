@@ -18,7 +18,7 @@ enum {
 
 static uint64_t seed;
 static bool has_own_labels; /* The pod is in STATD_LABELS. */
-static json_int_t writes; /* To each of the three names. */
+static json_int_t writes;   /* To each of the three names. */
 static unsigned restarts, overflows;
 
 /* One of the daemon's own may come in several parts, which a format adds up. */
@@ -80,7 +80,8 @@ static void start_client(uint64_t id)
 	char pod[16];
 
 	(void)snprintf(pod, sizeof(pod), "pod=%u", (unsigned)unit_random_below(&seed, PODS));
-	CLIENT(.id = id, .systemd_unit = id % 5 ? NULL : "b.service", .labels = has_own_labels ? pod : NULL);
+	CLIENT(.id = id, .systemd_unit = id % 5 ? NULL : "b.service",
+	       .labels = has_own_labels ? pod : NULL);
 	rig_series(rig, JOBS, SHM_COUNTER, "jobs", pod);
 	rig_series(rig, SIZE, SHM_SAMPLER, "size", pod);
 	rig_series(rig, RUN, SHM_STATE, "run", NULL);

@@ -64,8 +64,8 @@ START_TEST(the_worst_sample_is_the_max_of_its_horizon)
 				json_object_get(json_at(row, "over"), horizon_name(h)), "max");
 			json_t *worst =
 				rig_ask(rig, "{'op':'worst','app':'%s','match':'%s','over':'%s'}",
-				    json_string_value(json_at(row, "app")),
-				    json_string_value(json_at(row, "name")), horizon_name(h));
+					json_string_value(json_at(row, "app")),
+					json_string_value(json_at(row, "name")), horizon_name(h));
 
 			ck_assert_msg(json_is_null(max)
 					      ? json_array_size(worst) == 0
@@ -115,18 +115,18 @@ START_TEST(a_gap_is_one_point_or_none)
 	write_second(1, 3);
 
 	EXPECT(rig_ask(rig, "{'op':'history','match':'x.success','since':%lld,'until':%lld}",
-		   FIRST_SECOND + 1, FIRST_SECOND + 8),
+		       FIRST_SECOND + 1, FIRST_SECOND + 8),
 	       "0/points",
 	       "[{'from':1700001001,'time':1700001002,'sum':1},"
 	       "{'from':1700001002,'time':1700001007,'sum':50,'gap':true},{'sum':3}]");
 	EXPECT(rig_ask(rig, "{'op':'history','match':'x.attempt','since':%lld,'until':%lld}",
-		   FIRST_SECOND + 1, FIRST_SECOND + 8),
+		       FIRST_SECOND + 1, FIRST_SECOND + 8),
 	       "0/points", "[{'sum':2},{'sum':6}]");
 	EXPECT(rig_ask(rig, "{'op':'get','match':'x.ratio','since':%lld,'until':%lld}",
-		   FIRST_SECOND + 1, FIRST_SECOND + 2),
+		       FIRST_SECOND + 1, FIRST_SECOND + 2),
 	       "", "[{'labels':{'k':'a'},'over':{'range':{'numerator':1,'denominator':2}}}]");
 	EXPECT(rig_ask(rig, "{'op':'get','match':'x.success','since':%lld,'until':%lld}",
-		   FIRST_SECOND + 3, FIRST_SECOND + 4),
+		       FIRST_SECOND + 3, FIRST_SECOND + 4),
 	       "0/over/range", "{'from':1700001002,'to':1700001007,'sum':50}");
 }
 END_TEST
@@ -138,11 +138,10 @@ START_TEST(worst_is_narrowed_by_pid_and_limit)
 		write_second(n <= 3 ? 1 : 2, n);
 	EXPECT(rig_ask(rig, "{'op':'worst','limit':2}"), "",
 	       "[{'value':40,'pid':2,'tid':1,'tag':null},{'value':39}]");
-	EXPECT(rig_ask(rig, "{'op':'worst','pid':1}"), "",
-	       "[{'value':3},{'value':2},{'value':1}]");
+	EXPECT(rig_ask(rig, "{'op':'worst','pid':1}"), "", "[{'value':3},{'value':2},{'value':1}]");
 	ck_assert_uint_eq(json_array_size(rig_ask(rig, "{'op':'worst','limit':100}")), 40);
 	EXPECT(rig_ask(rig, "{'op':'worst','since':%lld,'until':%lld}", FIRST_SECOND + 5,
-		   FIRST_SECOND + 7),
+		       FIRST_SECOND + 7),
 	       "", "[{'value':6,'time':1700001006.1},{'value':5}]");
 	EXPECT(rig_ask(rig, "{'op':'worst','tag':'18446744073709551615'}"), "", "[]");
 }
@@ -202,7 +201,8 @@ START_TEST(a_base_handle_has_a_row_only_once_it_is_written)
 	rig_tick(rig, TICK);
 	THREAD(.serial = 1);
 	rig_add(rig, 1, 2);
-	EXPECT(GET("'over':'total'"), "", "[{'labels':{},'over':{'total':{'sum':2}}},{'name':'jobs'}]");
+	EXPECT(GET("'over':'total'"), "",
+	       "[{'labels':{},'over':{'total':{'sum':2}}},{'name':'jobs'}]");
 	EXPECT(GET("'since':0"), "", "[{'labels':{},'over':{'range':{'sum':2}}},{'name':'jobs'}]");
 }
 END_TEST

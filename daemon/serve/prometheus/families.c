@@ -375,8 +375,8 @@ static void read_exemplar(struct prom_item *item, const struct prom_series *seri
 	item->exemplar = histogram && histogram->exemplar.wall ? &histogram->exemplar : NULL;
 	if (!item->exemplar)
 		return;
-	item->exemplar_value = number_to_double(prom_scale(
-		number_of_wide(wide_of_unsigned(item->exemplar->value)), series->unit));
+	item->exemplar_value = number_to_double(
+		prom_scale(number_of_wide(wide_of_unsigned(item->exemplar->value)), series->unit));
 	for (item->exemplar_bucket = 0;
 	     item->exemplar_bucket < histogram->bounds->n &&
 	     histogram->bounds->values[item->exemplar_bucket] < item->exemplar->value;)

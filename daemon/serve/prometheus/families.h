@@ -30,12 +30,12 @@ struct prom_item {
 	struct shm_label labels[PROM_LABELS_MAX];
 	size_t n_samples; /* A typed histogram's are its buckets, then its sum and its count. */
 	struct prom_sample samples[PROM_BOUNDS_MAX + 3];
-	const double *bounds; /* Those of the buckets, as numbers. */
-	uint64_t start;	      /* As in struct metric. */
+	const double *bounds;		       /* Those of the buckets, as numbers. */
+	uint64_t start;			       /* As in struct metric. */
 	const struct worst_exemplar *exemplar; /* Or NULL. */
 	double exemplar_value;		       /* In the base unit. */
 	size_t exemplar_bucket;		       /* The first that counts it. */
-	const void *extra;    /* As it was added. */
+	const void *extra;		       /* As it was added. */
 	size_t extra_size;
 };
 
