@@ -1,12 +1,13 @@
 # `make bench` runs everything; `make bench BENCH='calls --json out.json'` passes arguments.
 # The programs are built by `make check` too, so that they keep up with the code.
 BENCH_PROGS = bench/calls/calls bench/client bench/client-disabled bench/fleet \
-	bench/pool-disabled bench/rows bench/spin bench/trace_writer
+	bench/page_load bench/pool-disabled bench/rows bench/spin bench/trace_writer
 BENCH_MODULES = bench/calls/libshared.la
 check_PROGRAMS += $(BENCH_PROGS)
 check_LTLIBRARIES += $(BENCH_MODULES)
 EXTRA_DIST += bench/costs.py bench/figures.py bench/footprint.py bench/peers.py \
 	bench/programs.py bench/rig.py bench/run.py bench/scale.py bench/trace_rate.py
+EXTRA_DIST += bench/devtools.py bench/page.py
 
 .PHONY: bench
 bench: all
@@ -61,6 +62,9 @@ bench_pool_disabled_CPPFLAGS = $(AM_CPPFLAGS) -DSTATD_DISABLE
 bench_fleet_SOURCES = bench/fleet.c
 bench_fleet_LDFLAGS = $(LINK_IN_PLACE)
 bench_fleet_LDADD = $(CLIENT_LIBS)
+bench_page_load_SOURCES = bench/page_load.c
+bench_page_load_LDFLAGS = $(LINK_IN_PLACE)
+bench_page_load_LDADD = $(CLIENT_LIBS)
 bench_spin_SOURCES = bench/spin.c
 bench_spin_LDFLAGS = $(LINK_IN_PLACE)
 bench_spin_LDADD = $(CLIENT_LIBS)

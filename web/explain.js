@@ -75,16 +75,17 @@ function dotOf(sample) {
     };
 }
 
-// A pause from the MMU's list has its time by another path, and so is a little off.
+// A pause from the MMU's list has its time by another path, which may be off by a tick.
 function isChosenSample(sample) {
-    return Math.abs(sample.time - Number(chosen('sample'))) < 0.003;
+    const [time, value] = chosen('sample').split('_').map(Number);
+    return sample.value === value && Math.abs(sample.time - time) < 1;
 }
 
 async function explainCard({source}, row) {
-    const time = Number(chosen('sample'));
+    const time = parseFloat(chosen('sample'));
     if (!time) return null;
     const {rows} = await source.ask(
-        'worst', {...selectionOf(row), since: time - 1, until: time + 1, explain: true, limit: 30});
+        'worst', {...selectionOf(row), since: time - 1, until: time + 1, explain: true, limit: 20});
     const [sample] = rows.filter(isChosenSample)
                          .sort((a, b) => Math.abs(a.time - time) - Math.abs(b.time - time));
     const close = html('a', {class: 'button', href: linkTo({sample: ''})}, 'Close');

@@ -41,6 +41,11 @@ function formatPercent(fraction) {
     return (fraction * 100).toFixed(1) + ' %';
 }
 
+// For an axis.
+function formatShare(share) {
+    return `${formatNumber(Number((share * 100).toPrecision(3)))} %`;
+}
+
 function formatValue(value, unit) {
     if (!known(value)) return UNKNOWN;
     if (unit === 'ns') return formatDuration(value);

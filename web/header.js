@@ -4,6 +4,7 @@ function freshness({source, range, status}) {
     const time = `${formatTime(status.time)} ${formatZone(status.time)}`;
     if (!source.isLive) return ['saved', isDate(status.time) ? `Saved at ${time}` : 'From a file'];
     if (session.failure) return ['down', `No answer from the daemon; figures from ${time}`];
+    if (session.isLate) return ['held', `Waiting for the daemon; figures from ${time}`];
     if (!range.isLive) return ['held', `Fixed range; times in ${formatZone(range.to)}`];
     return chosen('held') ? ['held', `Held since ${time}`] : ['live', `Live, ${time}`];
 }

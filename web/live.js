@@ -1,7 +1,7 @@
 // Gets figures from the daemon.
 
 // The daemon answers few requests at a time, and Prometheus must get its turn.
-const REQUESTS_AT_ONCE = 3;
+const REQUESTS_AT_ONCE = 4;
 const REQUEST_TIMEOUT_MS = 20000;
 
 // The daemon has answered, and will not do this.
@@ -17,17 +17,21 @@ class LiveSource {
         this.scope = scope;
         this.replies = new Map();
         this.waiting = [];
-        this.running = 0;
+        this.running = new Map();  // The URL of each request, by what aborts it.
     }
 
-    // Later requests get new figures. Those that have not been sent are given up.
+    // Later requests get new figures.
     renew() {
         this.replies.clear();
-        this.giveUpWaiting();
     }
 
-    giveUpWaiting() {
+    // Frees the daemon for the next view. What waits for these requests must draw nothing.
+    giveUp() {
         for (const {url} of this.waiting.splice(0)) this.replies.delete(url);
+        for (const [abort, url] of this.running) {
+            this.replies.delete(url);
+            abort.abort();
+        }
     }
 
     ask(op, keys = {}) {
@@ -48,17 +52,18 @@ class LiveSource {
     }
 
     sendNext() {
-        if (this.running === REQUESTS_AT_ONCE || !this.waiting.length) return;
-        const {url, resolve, reject} = this.waiting.shift();
-        this.running++;
-        this.fetch(url).then(resolve, reject).finally(() => {
-            this.running--;
-            this.sendNext();
-        });
+        if (this.running.size === REQUESTS_AT_ONCE || !this.waiting.length) return;
+        const {url, resolve, reject} = this.waiting.shift(), abort = new AbortController();
+        this.running.set(abort, url);
+        this.fetch(url, abort)
+            .finally(() => {
+                this.running.delete(abort);
+                this.sendNext();
+            })
+            .then(resolve, reject);
     }
 
-    async fetch(url) {
-        const abort = new AbortController();
+    async fetch(url, abort) {
         const timer =
             setTimeout(() => abort.abort(new Error('it takes too long')), REQUEST_TIMEOUT_MS);
         try {

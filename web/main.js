@@ -2,12 +2,14 @@
 
 const PAGE = JSON.parse(document.getElementById('data').textContent);
 const RENEWAL_MS = 2000;
+const LATE_MS = 4000;
 const APPS_LISTED = 100;
 
 const session = {
     source: null,
     failure: null,  // Why the daemon's figures could not be had.
-    context: null,  // Of the last drawing that got the daemon's status.
+    isLate: false,  // The latest drawing has waited long for them.
+    context: null,  // Of the last drawing that got them all.
     drawing: 0,     // The number of the latest. An earlier one changes nothing any more.
     timer: 0,
     baselineFile: null,
@@ -21,17 +23,6 @@ function oldestTime(status) {
             known);
     const oldest = least(starts, start => start);
     return status.since ?? greatest(starts.filter(start => start < oldest + 3600), start => start);
-}
-
-function baselineOf(source, range) {
-    const vs = chosen('vs'), file = session.baselineFile;
-    if (vs === 'file')
-        return file?.source && {source: file.source, keys: {over: 'total'}, name: file.name};
-    const length = range.isLive && known(range.seconds) ? range.seconds : range.to - range.from;
-    const shift = {before: length, day: 86400}[vs];
-    const then = new TimeRange(
-        shift ? rangeText(range.to - length - shift, range.to - shift) : vs, range.now, 0);
-    return !then.isLive && {source, keys: then.keys(), name: String(then)};
 }
 
 // All that the sections need to ask for their figures.
@@ -73,13 +64,19 @@ function emptyNotice({source, status, apps, range}) {
             ' This page shows only the programs of the users named by "users" in [http] of statd.conf.');
 }
 
+function failureNotice() {
+    return warning(`The daemon does not answer (${session.failure}). The page keeps trying.`);
+}
+
 function noticesSection(context) {
     const {source, status, baseline} = context, omissions = source.isLive ? [] : source.omissions();
     const drops = Object.entries(status.dropped ?? {}).filter(([, count]) => count > 0);
     const stop = html('a', {href: linkTo({vs: ''})}, 'Stop comparing');
     return [
-        session.failure &&
-            warning(`The daemon does not answer (${session.failure}). The page keeps trying.`),
+        session.failure && failureNotice(),
+        String(source.scope ?? '') !== '' &&
+            note(`Series are narrowed by ${decodeURIComponent(String(source.scope))}. `,
+                html('a', {href: location.pathname + location.hash}, 'Show all')),
         emptyNotice(context),
         baseline ? html('p', {class: 'verdict'}, `Compared with ${baseline.name}. `, stop) :
                    chosen('vs') === 'file' &&
@@ -106,6 +103,7 @@ function noticesSection(context) {
 function show(id, children) {
     const element = document.getElementById(id);
     patchChildren(element, [...html('div', {}, children || null).childNodes]);
+    element.classList.remove('outdated');
     drawPlots(element);
 }
 
@@ -114,7 +112,8 @@ async function drawSection(id, build, context, drawing) {
     try {
         children = await build(context);
     } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
+        if (error instanceof NoAnswer) throw error;
+        if (!(error instanceof Refusal)) reportError(error);
         children = warning(error.message);
     }
     if (drawing === session.drawing) show(id, children);
@@ -139,38 +138,51 @@ function scheduleRenewal(tookMs) {
             setTimeout(renew, session.failure ? RENEWAL_MS : Math.max(RENEWAL_MS, 4 * tookMs));
 }
 
-async function render() {
-    const drawing = ++session.drawing, start = performance.now(), {source} = session;
-    const sections = {
+async function drawSections(drawing) {
+    const context = await contextOf(session.source), isOfSeries = chosenSeries() !== null;
+    const ofApps = {
         overview: overviewSection,
         pauses: pausesSection,
         states: threadsSection,
         metrics: metricsSection
     };
-    let failure = null;
+    if (drawing !== session.drawing) return context;
+    if (!session.failure) drawFrame(context);
+    await Promise.all([
+        drawSection('series', isOfSeries ? seriesSection : () => null, context, drawing),
+        ...Object.entries(ofApps).map(
+            ([id, build]) => drawSection(id, isOfSeries ? () => null : build, context, drawing)),
+    ]);
+    return context;
+}
+
+function markLate(drawing) {
+    if (drawing !== session.drawing || !session.context) return;
+    session.isLate = true;
+    show('header', header(session.context));
+}
+
+// Whatever goes wrong, the page says so and tries again: it never stands still and seems live.
+async function render() {
+    const drawing = ++session.drawing, start = performance.now();
+    const lateTimer = setTimeout(() => markLate(drawing), LATE_MS);
+    let context = session.context, failure = null;
     clearTimeout(session.timer);
-    source.giveUpWaiting?.();
+    session.source.giveUp?.();
     document.body.setAttribute('aria-busy', 'true');
     try {
-        const context = await contextOf(source), isOfSeries = chosenSeries() !== null;
-        if (drawing !== session.drawing) return;
-        if (!session.failure) drawFrame(context);
-        await Promise.all([
-            drawSection('series', isOfSeries ? seriesSection : () => null, context, drawing),
-            ...Object.entries(sections).map(([id, build]) => drawSection(id,
-                                                isOfSeries ? () => null : build, context, drawing)),
-        ]);
-        if (drawing === session.drawing) session.context = context;
+        context = await drawSections(drawing);
     } catch (error) {
-        if (!(error instanceof NoAnswer)) throw error;
+        if (!(error instanceof NoAnswer || error instanceof Refusal)) reportError(error);
         failure = error.message;
     }
+    clearTimeout(lateTimer);
     if (drawing !== session.drawing) return;
-    session.failure = failure;
-    if (session.context)
-        drawFrame(session.context);
+    Object.assign(session, {context, failure, isLate: false});
+    if (context)
+        drawFrame(context);
     else
-        show('notices', warning(`The daemon does not answer (${failure}). The page keeps trying.`));
+        show('notices', failureNotice());
     document.body.removeAttribute('aria-busy');
     scheduleRenewal(performance.now() - start);
 }
@@ -185,6 +197,7 @@ function onViewChange({oldURL}) {
     const hasChanged = name => (before.get(name) ?? '') !== chosen(name);
     const isElsewhere = hasChanged('series') || hasChanged('app');
     hideTip();
+    for (const section of document.querySelectorAll('section')) section.classList.add('outdated');
     (hasChanged('range') || (hasChanged('held') && !chosen('held')) ? renew() : render())
         .then(() => {
             if (chosen('sample') && hasChanged('sample'))

@@ -1,4 +1,4 @@
-// The tables of series, small plots of the first of them, and their change against a baseline.
+// The tables of series, and small plots of the first of them.
 
 const SMALL_PLOTS = 6;
 const HEADINGS = {
@@ -41,39 +41,6 @@ async function historyOf(source, row, keys) {
     const {rows} =
         await source.ask('history', {...selectionOf(row), kind: row.kind, ...keys, limit: 8});
     return rows.find(each => seriesKey(each) === seriesKey(row))?.points;
-}
-
-// Those of the baseline's rows that go with `rows`, by baselineKey().
-async function baselineRows({baseline}, rows) {
-    if (!baseline || !rows.length) return new Map();
-    const reply = await baseline.source.ask('get',
-        {...baseline.keys, match: [...new Set(rows.map(row => patternOf(row)))], limit: 300});
-    return new Map(reply.rows.map(row => [baselineKey(row), row]));
-}
-
-// Two runs may be of two users.
-function baselineKey(row) {
-    return seriesKey({...row, uid: 0});
-}
-
-function changeText(value, before) {
-    if (!known(value) || !known(before)) return '';
-    if (value === before) return 'same';
-    if (before === 0) return 'from 0';
-    const change = (value - before) / Math.abs(before);
-    return change >= 9 ? `\u00d7${formatNumber(1 + change)}` :
-                         `${change > 0 ? '+' : '\u2212'}${formatPercent(Math.abs(change))}`;
-}
-
-// With the baseline's figure, and the change since.
-function comparedFigure(name, row, before) {
-    const value = figureOf(row, name), old = figureOf(before, name);
-    return [
-        formatFigure(name, value, row),
-        before &&
-            html('small', {class: 'change'}, `was ${formatFigure(name, old, row)} `,
-                html('b', {}, changeText(value, old)))
-    ];
 }
 
 function ancestorsOf(name) {
@@ -128,7 +95,7 @@ async function metricsCard(context, {id, title, sort, figures}, reply) {
                 nameColumn('name', row => seriesLink(context, row)),
                 ...[...figures, ...open].map(
                     name => column(HEADINGS[name] ?? name,
-                        row => comparedFigure(name, row, before.get(baselineKey(row))), name)),
+                        row => comparedFigure(name, row, before.get(row)), name)),
                 reply.rows.some(row => known(shareOfParent(row, parents))) &&
                     column('of parent', row => formatPercent(shareOfParent(row, parents))),
             ],
@@ -149,7 +116,9 @@ function seriesPlot(id, range, row, names, points, more = {}) {
         name => (
             {name, colour: colours[name] ?? '--c0', steps: stepsOf(points, point => point[name])}));
     const unit = names[0] === 'rate' && isSampled(row) ? null : row.unit;
-    const brief = value => formatBrief(value, unit) + (names[0] === 'rate' ? '/s' : '');
+    const brief = value => row.kind === 'ratio' ?
+        formatShare(value) :
+        formatBrief(value, unit) + (names[0] === 'rate' ? '/s' : '');
     return [
         plot({
             id,

@@ -14,9 +14,10 @@ function reasonsOf({mmu, open, crashed, dropped}) {
         add(3 - 2 * window.value,
             `MMU ${formatMmu(window.value, window.exact)} in 100 ms` +
                 (window.worst_phase ? `, mostly ${window.worst_phase}` : ''));
-    if (known(window?.thread_value) && window.thread_value < Math.min(window.value, MMU_CONCERN))
+    if (known(window?.thread_value) &&
+        window.thread_value < Math.min(window.value - 0.01, MMU_CONCERN))
         add(2 - window.thread_value,
-            `${mmu.worst_thread ? threadName(mmu.worst_thread) : 'a thread'} stalled: MMU ${
+            `${worstThreadName(mmu, window)} stalled: MMU ${
                 formatMmu(window.thread_value, window.thread_exact)} in 100 ms`);
     // A phase that often takes so long is no concern.
     if (open?.oldest_open_ns > Math.max(OPEN_CONCERN_NS, 2 * (figuresOf(open).p99 ?? 0)) &&

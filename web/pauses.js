@@ -1,6 +1,7 @@
 // An app's pauses: its MMU, when it paused, the pauses in its worst window, and who stalled.
 
 const USUAL_WINDOW = 100e6;
+const LISTED_SECONDS_MAX = 90;
 const KEPT_WINDOWS = [2e6, 5e6, 10e6, 20e6, 50e6, 100e6, 1e9];
 
 // `row` may be a point too.
@@ -19,15 +20,25 @@ function tellingWindow(curve) {
         curve.at(-1);
 }
 
-// In Unix seconds. A file has no now_ns, and its instants are its own.
-function secondsOf(reply, ns) {
-    return known(reply.now_ns) ? reply.time - (reply.now_ns - ns) / 1e9 : ns / 1e9;
+// In Unix seconds. A worst window has both clocks' times; the instants of a file are its own.
+function secondsOf(row, ns) {
+    const window =
+        figuresOf(row).mmu?.find(window => known(window.worst_at) && known(window.worst_time));
+    return window ? window.worst_time + (ns - window.worst_at) / 1e9 : ns / 1e9;
 }
 
-function worstSpan(reply, window) {
+function worstSpan(row, window) {
     const from =
-        window?.worst_time ?? (known(window?.worst_at) ? secondsOf(reply, window.worst_at) : null);
+        window?.worst_time ?? (known(window?.worst_at) ? secondsOf(row, window.worst_at) : null);
     return known(from) && window.value < 1 ? [from, from + window.window_ns / 1e9] : null;
+}
+
+// The thread that stalled most need not be the one with the worst window.
+function worstThreadName(row, window) {
+    const thread = row.worst_thread;
+    return thread && windowOf(thread, window.window_ns)?.value === window.thread_value ?
+        threadName(thread) :
+        'a thread';
 }
 
 function listedPauses(reply) {
@@ -35,26 +46,34 @@ function listedPauses(reply) {
         ...pause,
         pid: row.pid,
         isStall: known(pause.tid),
-        from: secondsOf(reply, pause.start),
-        time: secondsOf(reply, pause.end),
+        from: secondsOf(row, pause.start),
+        time: secondsOf(row, pause.end),
         value: pause.end - pause.start,
     })));
 }
 
-function curveCard(curve, window) {
-    const line = (name, colour, key) => ({
+// A window that is longer than the app has lived says nothing about it.
+function curveOf(row) {
+    const {mmu, seconds} = figuresOf(row);
+    return (mmu ?? []).filter(
+        each => known(each.value) && each.window_ns <= Math.max(seconds, 1) * 1e9);
+}
+
+function curveCard(curve, window, before) {
+    const line = (name, colour, key, windows = curve) => ({
         name,
         colour,
-        steps: curve.map(each => ({from: each.window_ns, time: each.window_ns, value: each[key]}))
+        steps: windows.map(each => ({from: each.window_ns, time: each.window_ns, value: each[key]}))
     });
     const lines = [line('MMU', '--c0', 'value')];
     if (curve.some(each => each.bmu !== each.value)) lines.push(line('BMU', '--c1', 'bmu'));
     if (curve.some(each => known(each.thread_value) && each.thread_value < each.value))
         lines.push(line('Worst thread', '--c4', 'thread_value'));
+    if (before) lines.push(line('MMU of the baseline', '--other', 'value', curveOf(before)));
     const choices = curve.map(each => [String(each.window_ns), formatDuration(each.window_ns)]);
     const paint = (canvas, graph) => {
-        canvas.fillStyle = styleValue('--alarm');
-        paintBox(canvas, graph, [window.window_ns, window.window_ns], [0, 1.03]);
+        canvas.fillStyle = styleValue('--window');
+        paintBox(canvas, graph, [window.window_ns / 1.08, window.window_ns * 1.08], [0, 1.03]);
     };
     return card('curve', 'MMU by length of window',
         select('window', 'Length of the window', choices, String(window.window_ns),
@@ -70,10 +89,6 @@ function curveCard(curve, window) {
             onPick: ns => choose({window: ns})
         }),
         legend(lines));
-}
-
-function formatShare(share) {
-    return `${Math.round(share * 100)} %`;
 }
 
 async function courseCard({source, range, owner}, window) {
@@ -99,31 +114,60 @@ async function courseCard({source, range, owner}, window) {
             legend(lines));
 }
 
-// A saved page has each pause. The daemon gives the longest of each step.
-async function timelineCard({source, range, owner}, phases, worst, span) {
-    const lists = source.isLive ? {rows: []} :
-                                  await source.ask('mmu', {...owner, by: 'process', pauses: true});
+// The pauses of the processes that paused most in a time. Only the newest are on record one by one.
+function askPauses({source, owner}, [from, to]) {
+    return source.ask('mmu', {
+        ...owner,
+        by: 'process',
+        over: 'total',
+        pauses: true,
+        pauses_since: from,
+        pauses_until: to,
+        windows: `[${USUAL_WINDOW}]`,
+        sort: '-listed_ns',
+        limit: source.isLive ? 3 : 100
+    });
+}
+
+// Bars for the longest of each step, and over them single pauses where there are few enough.
+async function timelineCard(context, phases, worst, span) {
+    const {source, range} = context, drawn = phases.slice(0, 4);
+    const [lists, histories] = await Promise.all([
+        !source.isLive || range.to - range.from <= LISTED_SECONDS_MAX ?
+            askPauses(context, [range.from, range.to]) :
+            {rows: []},
+        Promise.all(drawn.map(row => historyOf(source, row, {...range.stepKeys(), field: 'max'}))),
+    ]);
     const listed =
         listedPauses(lists).filter(pause => pause.time >= range.from && pause.from <= range.to);
-    const omitted = sumOf(lists.rows, row => row.pauses_omitted);
-    const drawn = listed.length > 0 && !omitted ? [] : phases.slice(0, 4);
-    const histories = await Promise.all(
-        drawn.map(row => historyOf(source, row, {...range.stepKeys(), field: 'max'})));
+    const omitted = drawn.length ? 0 : sumOf(lists.rows, row => row.pauses_omitted);
     const lines = drawn.map((row, i) => ({
         name: seriesName(row),
         colour: colourOf('phase', row.name),
         steps: stepsOf(histories[i], point => point.max)
     }));
+    const bars = sortedBy(lines.flatMap(({colour, steps}) => steps.map(step => ({...step, colour})))
+                              .filter(bar => known(bar.value)),
+        '-value');
     const names =
         new Set([...listed.map(pause => pause.phase ?? 'pause'), ...drawn.map(row => row.name)]);
     const paint = (canvas, graph) => {
-        canvas.fillStyle = styleValue('--window');
+        const styles = new Map([
+            ...names
+        ].map(name => colourOf('phase',
+                  name)).map(colour => [colour, styleValue(colour)]));
         const margin = (range.to - range.from) / 300;  // To show beside the pauses that fill it.
+        canvas.fillStyle = styleValue('--window');
         if (span && span[1] >= range.from && span[0] <= range.to)
             paintBox(canvas, graph, [span[0] - margin, span[1] + margin], graph.yAxisRange());
-        const styles = new Map([...names].map(name => [name, styleValue(colourOf('phase', name))]));
+        canvas.globalAlpha = listed.length ? 0.25 : 0.7;
+        for (const {from, time, value, colour} of bars) {
+            canvas.fillStyle = styles.get(colour);
+            paintBox(canvas, graph, [from, time - (time - from) / 10], [0, value]);
+        }
+        canvas.globalAlpha = 1;
         for (const pause of listed) {
-            canvas.fillStyle = styles.get(pause.phase ?? 'pause');
+            canvas.fillStyle = styles.get(colourOf('phase', pause.phase ?? 'pause'));
             paintBox(canvas, graph, [pause.from, pause.time], [0, pause.value]);
         }
     };
@@ -140,12 +184,17 @@ async function timelineCard({source, range, owner}, phases, worst, span) {
             [];
     };
     return card('timeline', 'Pauses and stalls',
-        worst.length ? 'click a dot to see why' : 'drag to zoom', plot({
+        [
+            bars.length > 0 && 'wide bars are the longest of each step; ',
+            worst.length ? 'click a dot to see why' : 'drag to zoom'
+        ],
+        plot({
             id: 'timeline-plot',
             label: 'Length of pauses over time',
             range,
             lines: lines.length ? lines : [{name: '', colour: '--c0', steps: []}],
             format: formatDuration,
+            isPainted: true,
             extent: [greatest(listed, pause => pause.value)],
             paint,
             describe,
@@ -160,19 +209,9 @@ async function timelineCard({source, range, owner}, phases, worst, span) {
 }
 
 // From the processes' lists of their newest pauses, or else from the worst samples.
-async function pausesWithin({source, owner}, phases, [from, to]) {
+async function pausesWithin(context, phases, [from, to]) {
     const isWithin = pause => pause.time > from && pause.from < to && !pause.isStall;
-    const reply = await source.ask('mmu', {
-        ...owner,
-        by: 'process',
-        over: 'total',
-        pauses: true,
-        pauses_since: from,
-        pauses_until: to,
-        windows: `[${USUAL_WINDOW}]`,
-        sort: '-listed_ns',
-        limit: source.isLive ? 4 : 100
-    });
+    const {source, owner} = context, reply = await askPauses(context, [from, to]);
     const listed = listedPauses(reply).filter(isWithin),
           stops = phases.filter(row => row.phase_kind === 'pause');
     if (listed.length || !stops.length) return listed;
@@ -234,24 +273,37 @@ function longestTile(name, phases, worst) {
             linkToSeries(phase, sample));
 }
 
-function pauseTiles(reply, curve, longest) {
-    const {pauses, paused_ns, seconds, longest: inFile} = figuresOf(reply.rows[0]);
-    const thread = reply.rows[0].worst_thread, usual = windowOf(reply.rows[0], USUAL_WINDOW);
+function pauseTiles(row, before, longest) {
+    const {pauses, paused_ns, seconds, longest: inFile} = figuresOf(row), old = figuresOf(before);
+    const usual = windowOf(row, USUAL_WINDOW);
+    const mmuTile = window => tile(`MMU ${formatDuration(window.window_ns)}`,
+        [
+            formatMmu(window.value, window.exact),
+            before && wasText(formatPercent(windowOf(before, window.window_ns)?.value))
+        ],
+        window.worst_phase, window.value < 1 && linkTo({window: window.window_ns, pauses: 1}));
     return html('div', {class: 'tiles'},
-        tile('Pauses', formatNumber(pauses),
+        tile('Pauses',
+            [
+                formatNumber(pauses),
+                before && wasText(formatNumber(old.pauses), changeText(pauses, old.pauses))
+            ],
             known(seconds) && `in ${formatDuration(seconds * 1e9)}`),
-        tile('Paused', formatDuration(paused_ns), ''),
+        tile('Paused',
+            [
+                formatDuration(paused_ns),
+                before &&
+                    wasText(formatDuration(old.paused_ns), changeText(paused_ns, old.paused_ns))
+            ],
+            ''),
         inFile?.length > 0 ?
             tile('Longest', formatDuration(inFile[0].ns),
-                [`at ${formatTime(secondsOf(reply, inFile[0].start), 3)} `, inFile[0].phase]) :
+                [`at ${formatTime(secondsOf(row, inFile[0].start), 3)} `, inFile[0].phase]) :
             longest,
-        curve.filter(window => [10e6, 100e6, 1e9].includes(window.window_ns))
-            .map(window => tile(`MMU ${formatDuration(window.window_ns)}`,
-                     formatMmu(window.value, window.exact), window.worst_phase,
-                     window.value < 1 && linkTo({window: window.window_ns, pauses: 1}))),
+        curveOf(row).filter(window => [10e6, 100e6, 1e9].includes(window.window_ns)).map(mmuTile),
         known(usual?.thread_value) && usual.thread_value < usual.value &&
-            tile('Worst thread, 100 ms', formatMmu(usual.thread_value, usual.thread_exact),
-                thread && threadName(thread)));
+            tile('Worst thread', formatMmu(usual.thread_value, usual.thread_exact),
+                `MMU 100 ms of ${worstThreadName(row, usual)}`));
 }
 
 async function ownersCard({source, range, owner}, by) {
@@ -301,13 +353,11 @@ async function pausesSection(context) {
     ]);
     const [row] = reply.rows, phases = [...pauses, ...stalls];
     if (!row) return null;
-    // A window that is longer than the app has lived says nothing about it.
-    const curve = (figuresOf(row).mmu ?? [])
-                      .filter(each => known(each.value) &&
-                              each.window_ns <= Math.max(figuresOf(row).seconds, 1) * 1e9);
+    const curve = curveOf(row),
+          [before] = await askBaseline(context, 'mmu', {...owner, by: 'app', limit: 1});
     const window = curve.find(each => String(each.window_ns) === chosen('window')) ??
         tellingWindow(curve),
-          span = worstSpan(reply, window);
+          span = worstSpan(row, window);
     const askWorst = (rows, more) => rows.length ?
         source.ask('worst', {...keys, match: rows.map(each => patternOf(each)), ...more})
             .then(reply => reply.rows) :
@@ -325,7 +375,7 @@ async function pausesSection(context) {
     ]);
     return [
         heading('Pauses', coverageOf(row)),
-        pauseTiles(reply, curve,
+        pauseTiles(row, before,
             [
                 longestTile('Longest', pauses, longestPause),
                 longestTile('Longest stall', stalls, longestStall)
@@ -339,8 +389,8 @@ async function pausesSection(context) {
         curve.some(each => each.exact === false) &&
             note(
                 'Figures marked ~ are not exact: pauses that could matter were lost, late, disabled or no longer on record.'),
-        html(
-            'div', {id: 'pause-plots', class: 'cards'}, window && curveCard(curve, window), course),
+        html('div', {id: 'pause-plots', class: 'cards'}, window && curveCard(curve, window, before),
+            course),
         timeline,
         worstWindow,
         threads,

@@ -3,13 +3,6 @@
 const DRAG_MIN_PX = 8;
 const graphs = new Map();  // By the element of each plot.
 
-// A plot has an id and a label, and:
-//   lines     each with a name, a colour and `steps`, a list of {from, time, value};
-//   format    for a value, and `brief` for the axis;
-//   range     the TimeRange; without one, x is a log scale of window lengths;
-// and may have `top`, `log`, `stacked`, `height`, `extent` (values to make room for), `paint`
-// (draws under the lines), `onPick` (takes an x), and `dots`, each with a time, a value, a label
-// and an href.
 function plot(spec) {
     const dots = (spec.dots ??
         []).filter(dot => dot.time >= spec.range.from && dot.time <= spec.range.to + 1);
@@ -57,12 +50,15 @@ function edgesOf(spec) {
     return all.filter((x, i) => i === all.length - 1 || all[i + 1] - x > (spec.range ? 0.005 : 0));
 }
 
+// dygraphs draws its last column on top, so that is the first line.
 function tableOf(spec) {
     const valueAt = (line, x) => {
         const value = stepAt(line, x)?.value;
-        return !known(value) ? NaN : spec.log ? Math.max(value, spec.extent[0]) : value;
+        return !known(value) ? (spec.range ? NaN : null) :
+            spec.log         ? Math.max(value, spec.extent[0]) :
+                               value;
     };
-    const rows = edgesOf(spec).map(x => [x, ...spec.lines.map(line => valueAt(line, x))]);
+    const rows = edgesOf(spec).map(x => [x, ...spec.lines.map(line => valueAt(line, x)).reverse()]);
     return rows.length ? rows : [[spec.range?.from ?? 1, ...spec.lines.map(() => NaN)]];
 }
 
@@ -98,11 +94,13 @@ function logTicks(low, high, pixels, format) {
     return ticks;
 }
 
-function valueRangeOf(spec, table) {
+function valueRangeOf(spec) {
     if (spec.log) return spec.extent;
+    const shown = spec.lines.flatMap(line => line.steps)
+                      .filter(step => !spec.range ||
+                              (step.time > spec.range.from && step.from < spec.range.to));
     const values = [
-        ...table.flatMap(row => row.slice(1)), ...spec.extent ?? [],
-        ...spec.dots.map(dot => dot.value)
+        ...shown.map(step => step.value), ...spec.extent ?? [], ...spec.dots.map(dot => dot.value)
     ].filter(known);
     return [
         Math.min(0, least(values, value => value) * 1.08),
@@ -112,18 +110,21 @@ function valueRangeOf(spec, table) {
 
 function optionsOf(spec) {
     const table = tableOf(spec), brief = spec.brief ?? spec.format, rule = styleValue('--rule');
-    const [low, high] = valueRangeOf(spec, table);
+    const [low, high] = valueRangeOf(spec);
     return {
         file: table,
         labels: ['x', ...spec.lines.map((_, i) => `line${i}`)],
-        colors: spec.lines.map(line => styleValue(line.colour)),
+        colors: spec.lines.map(line => spec.isPainted ? 'transparent' : styleValue(line.colour))
+                    .reverse(),
         dateWindow: spec.range ? [spec.range.from, spec.range.to] :
                                  [table[0][0] / 1.1, table.at(-1)[0] * 1.1],
         stepPlot: Boolean(spec.range),
         drawPoints: !spec.range,
+        connectSeparatedPoints: !spec.range,
         stackedGraph: Boolean(spec.stacked),
         stackedGraphNaNFill: 'none',
-        fillGraph: Boolean(spec.stacked) || (spec.lines.length === 1 && !spec.log),
+        fillGraph:
+            Boolean(spec.stacked) || (spec.lines.length === 1 && !spec.log && !spec.isPainted),
         fillAlpha: spec.stacked ? 0.75 : 0.15,
         strokeWidth: spec.stacked ? 0.5 : 1.5,
         pointSize: 2,
@@ -159,10 +160,16 @@ function optionsOf(spec) {
     };
 }
 
+// dygraphs' own toDomXCoord() does not know of log scales.
+function pixelOf(graph, x) {
+    const area = graph.getArea();
+    return area.x + area.w * graph.toPercentXCoord(x);
+}
+
 function moveCursor(element, from, to = from) {
     const graph = graphs.get(element), cursor = element.querySelector('.cursor'),
           area = graph.getArea();
-    const [left, right] = [from, to].map(x => graph.toDomXCoord(x)).sort((a, b) => a - b);
+    const [left, right] = [from, to].map(x => pixelOf(graph, x)).sort((a, b) => a - b);
     cursor.hidden = from === null;
     cursor.style.cssText = `left:${left}px;width:${right - left}px;height:${area.h}px`;
 }
@@ -210,8 +217,7 @@ function onPlotKey(element, event) {
         const x = (direction > 0 ? stops.find(x => x > at) : stops.filter(x => x < at).at(-1)) ??
             stops.at(direction > 0 ? -1 : 0);
         if (known(x))
-            readAt(
-                element, {clientX: box.x + graphs.get(element).toDomXCoord(x), clientY: box.y}, x);
+            readAt(element, {clientX: box.x + pixelOf(graphs.get(element), x), clientY: box.y}, x);
     } else if (event.key === 'Enter' && onPick && element.cursorAt) {
         onPick(element.cursorAt);
     } else {
@@ -272,7 +278,7 @@ function drawPlot(element) {
     const graph = graphs.get(element);
     element.querySelectorAll('.dot').forEach((link, i) => {
         const {time, value} = element.plot.dots[i];
-        link.style.left = graph.toDomXCoord(Math.min(time, element.plot.range.to)) + 'px';
+        link.style.left = pixelOf(graph, Math.min(time, element.plot.range.to)) + 'px';
         link.style.top =
             graph.toDomYCoord(element.plot.log ? Math.max(value, element.plot.extent[0]) : value) +
             'px';
@@ -294,7 +300,7 @@ function drawPlots(within) {
 function paintBox(canvas, graph, [from, to], [low, high]) {
     const area = graph.getArea();
     const [left, right] = [from, to].map(
-        x => Math.round(Math.max(area.x, Math.min(area.x + area.w, graph.toDomXCoord(x)))));
+        x => Math.round(Math.max(area.x, Math.min(area.x + area.w, pixelOf(graph, x)))));
     const [bottom, top] =
         [low, high].map(y => Math.round(Math.max(0, Math.min(area.h, graph.toDomYCoord(y)))));
     canvas.fillRect(left, top, Math.max(1, right - left), Math.max(1, bottom - top));

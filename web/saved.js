@@ -5,8 +5,14 @@ function repliesIn(text) {
     try {
         const page = new DOMParser().parseFromString(text, 'text/html').getElementById('data');
         const data = JSON.parse(page?.textContent ?? text.slice(text.indexOf('{')));
-        const replies = data.replies ?? data;
-        return Array.isArray(replies.get?.rows) ? replies : null;
+        const replies = data.replies ?? {
+            get: data.get ?? data,
+            'mmu/process': data.mmu ??
+                {
+                    rows: []
+                }
+        };
+        return replies.get.rows.every(row => row.name && row.over) ? replies : null;
     } catch {
         return null;
     }
@@ -83,15 +89,24 @@ function joinHistograms(points, {min, max}) {
     };
 }
 
+function octavesOf([low]) {
+    return Math.log2(1 + low);
+}
+
+// A power of two, so that it can be told again from the merged buckets.
+function binsPerOctave(buckets, bins) {
+    return 2 **
+        Math.floor(Math.log2(
+            bins / Math.max(1, greatest(buckets, octavesOf) - least(buckets, octavesOf))));
+}
+
 // For plots, as row_merge_buckets() in web/top_rows.c. Returns new figures.
 function withMergedBuckets(allFigures, bins) {
-    const octaves = bucket => Math.log2(1 + bucket[0]),
-          all = allFigures.flatMap(figures => figures.buckets ?? []);
-    const perOctave = bins / (greatest(all, octaves) - least(all, octaves) || 1);
+    const perOctave = binsPerOctave(allFigures.flatMap(figures => figures.buckets ?? []), bins);
     return allFigures.map(figures => {
         const merged = new Map();
         for (const bucket of figures.buckets ?? []) {
-            const bin = Math.floor(octaves(bucket) * perOctave),
+            const bin = Math.floor(octavesOf(bucket) * perOctave),
                   [low, , count] = merged.get(bin) ?? [bucket[0], 0, 0];
             merged.set(bin, [low, bucket[1], count + bucket[2]]);
         }
@@ -150,17 +165,41 @@ function joinMmuPoints(points) {
         worst.set(window.window_ns, {
             ...(window.value < before.value ? window : before),
             exact: window.exact && before.exact,
+            bmu: least([window, before], each => each.bmu),
             thread_value: least([window, before], each => each.thread_value),
+            thread_exact: window.thread_exact && before.thread_exact,
         });
     }
     const sum = name => sumOf(points, point => point[name]);
     return {pauses: sum('pauses'), paused_ns: sum('paused_ns'), mmu: [...worst.values()]};
 }
 
+// A saved run has the MMU only by process. Sums are unknown if some processes were left out.
+function joinProcesses({rows, total}) {
+    const apps = new Map(rows.map(row => [`${row.uid} ${row.app}`, row]));
+    const joined = [...apps.values()].map(({app, user, uid}) => {
+        const all = rows.filter(row => row.app === app && row.uid === uid).map(figuresOf);
+        const figures = {...joinMmuPoints(all), seconds: greatest(all, each => each.seconds)};
+        return {
+            app,
+            user,
+            uid,
+            over:
+                {total: total > rows.length ? {...figures, pauses: null, paused_ns: null} : figures}
+        };
+    });
+    return {rows: joined};
+}
+
 class SavedSource {
     constructor(replies) {
         this.isLive = false;
         this.replies = replies;
+        if (replies['mmu/process']) replies['mmu/app'] ??= joinProcesses(replies['mmu/process']);
+    }
+
+    hasOneApp() {
+        return this.status().rows.length === 1;
     }
 
     // What the page has left out, in words.
@@ -186,8 +225,8 @@ class SavedSource {
         const replies = Object.values(this.replies), rows = replies.flatMap(reply => reply.rows);
         const apps = new Map(rows.map(({app, user, uid}) => [`${uid} ${app}`, {app, user, uid}]));
         const file = this.replies['mmu/file']?.rows[0];
-        const time = file ? file.end / 1e9 : replies[0].time ?? Date.now() / 1000;
-        const since = file ? file.start / 1e9 :
+        const time = file ? secondsOf(file, file.end) : replies[0].time ?? Date.now() / 1000;
+        const since = file ? secondsOf(file, file.start) :
                              time - Math.max(1, greatest(rows, row => figuresOf(row).seconds));
         return {
             ...this.replies.status,

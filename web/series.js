@@ -1,10 +1,20 @@
 // The view of one series: its figures, its course, and for samples their heat map and the worst.
 
-const HEAT_BINS = 32;
+const HEAT_BINS = 48;
 
 function heatMapCard(range, row, points, worst) {
-    const cells = points.flatMap(point => (point.buckets ?? []).map(([low, high,
-        count]) => ({point, low, high, rate: count / Math.max(point.time - point.from, 1e-3)})));
+    const perOctave = binsPerOctave(points.flatMap(point => point.buckets ?? []), HEAT_BINS);
+    // A cell fills its whole row of the grid, wherever in it the samples lie.
+    const cells = points.flatMap(point => (point.buckets ?? []).map(bucket => {
+        const bin = Math.floor(octavesOf(bucket) * perOctave),
+              [low, high] = [bin, bin + 1].map(edge => 2 ** (edge / perOctave) - 1);
+        return {
+            point,
+            low,
+            high: Math.max(high, bucket[0] + 1),
+            rate: bucket[2] / Math.max(point.time - point.from, 1e-3)
+        };
+    }));
     const most = greatest(cells, cell => cell.rate), fewest = least(cells, cell => cell.rate);
     const values =
         [...cells.flatMap(cell => [cell.low, cell.high]), ...worst.map(sample => sample.value)];
@@ -20,7 +30,7 @@ function heatMapCard(range, row, points, worst) {
         for (const {point, low, high, rate} of cells) {
             canvas.globalAlpha =
                 0.14 + 0.76 * (Math.log(rate / fewest) / Math.log(most / fewest) || 0);
-            paintBox(canvas, graph, [point.from, point.time], [Math.max(low, extent[0]), high + 1]);
+            paintBox(canvas, graph, [point.from, point.time], [Math.max(low, extent[0]), high]);
         }
         canvas.globalAlpha = 1;
     };
@@ -88,7 +98,7 @@ async function seriesSection(context) {
     const isWanted = row => seriesKey(row) === seriesKey(wanted);
     const [reply, points, worst] = await Promise.all([
         source.ask('get',
-            {...keys, kind: wanted.kind, ...histogram, ...hasSamples && {bins: 16}, limit: 8}),
+            {...keys, kind: wanted.kind, ...histogram, ...hasSamples && {bins: 22}, limit: 8}),
         historyOf(source, wanted, {...range.stepKeys(), ...histogram, field: names}),
         hasSamples ?
             source.ask('worst', {...keys, limit: 30}).then(reply => reply.rows.filter(isWanted)) :
@@ -105,7 +115,7 @@ async function seriesSection(context) {
             heading(title), warning('This series has nothing in this range, or is no longer kept.')
         ];
     const [before, explained, children] = await Promise.all([
-        baselineRows(context, [row]), explainCard(context, row),
+        baselineRows({...context, owner: ownerOf(row)}, [row]), explainCard(context, row),
         row.kind === 'phase' && childrenCard(context, row)
     ]);
     const figures = METRIC_TABLES.find(({kind}) => kind.includes(row.kind))
@@ -120,7 +130,7 @@ async function seriesSection(context) {
                 .join(' \u00b7 ')),
         html('div', {class: 'tiles'},
             figures.map(name => tile(HEADINGS[name] ?? name,
-                            comparedFigure(name, row, before.get(baselineKey(row))), ''))),
+                            comparedFigure(name, row, before.get(row)), ''))),
         figuresOf(row).missing &&
             warning(`These figures may lack writes: ${figuresOf(row).missing}.`),
         !points ?

@@ -36,7 +36,11 @@ function stateBar(row, names) {
         }));
 }
 
-function stateTable(id, usualSort, reply, ownColumns) {
+// `before` has the baseline's rows by type.
+function stateTable(id, usualSort, reply, ownColumns, before) {
+    const share = (row, name) => formatPercent(statesOf(figuresOf(row)).get(name)?.share);
+    const compared = (row, name) => [share(row, name),
+        before.filter(old => old.type === row.type).map(old => wasText(share(old, name)))];
     const names = stateNames(reply.rows.map(figuresOf)),
           sorted = sortOf(id, '').match(/state:(.*)/s)?.[1];
     const shown = new Set([...names.slice(0, STATE_COLUMNS), ...sorted ? [sorted] : []]);
@@ -44,9 +48,7 @@ function stateTable(id, usualSort, reply, ownColumns) {
         [
             ...ownColumns,
             {title: 'Time', show: row => stateBar(row, names)},
-            ...[...shown].map(name => column(name,
-                                  row => formatPercent(statesOf(figuresOf(row)).get(name)?.share),
-                                  'state:' + name)),
+            ...[...shown].map(name => column(name, row => compared(row, name), 'state:' + name)),
         ],
         reply);
 }
@@ -72,10 +74,11 @@ function statesCourseCard(range, points) {
             legend(lines));
 }
 
-async function threadsSection({source, range, owner}) {
+async function threadsSection(context) {
+    const {source, range, owner} = context;
     if (!owner.app || chosen('filter')) return null;
     const search = chosen('threads'), keys = {...owner, no_zeros: true};
-    const [types, threads, course] = await Promise.all([
+    const [types, threads, course, before] = await Promise.all([
         source.ask('states',
             {...keys, by: 'type', ...range.typeKeys(), ...pageKeys('types', '-thread_seconds')}),
         source.ask('states', {
@@ -87,6 +90,7 @@ async function threadsSection({source, range, owner}) {
         }),
         source.ask(
             'states', {...keys, by: 'app', ...range.stepKeys(60), field: 'counters', limit: 1}),
+        askBaseline(context, 'states', {...keys, by: 'type', sort: '-thread_seconds'}),
     ]);
     if (!types.total && !threads.total && !search) return null;
     const kernel = (title, name) =>
@@ -107,8 +111,10 @@ async function threadsSection({source, range, owner}) {
                 stateTable('types', '-thread_seconds', types,
                     [
                         nameColumn('Type', row => [row.type || 'untyped', endedTag(row)]),
-                        column('Threads', row => formatNumber(row.threads), 'threads'),
-                    ])),
+                        types.rows.some(row => known(row.threads)) &&
+                            column('Threads', row => formatNumber(row.threads), 'threads'),
+                    ],
+                    before)),
         card('threads', 'By thread',
             [threads.rows.length > 0 && coverageOf(threads.rows[0]), field],
             stateTable('threads', '-cpu_ns', threads,
@@ -118,6 +124,7 @@ async function threadsSection({source, range, owner}) {
                     column('Pid', row => row.pid, 'pid'),
                     kernel('On a CPU', 'cpu_ns'),
                     kernel('Waiting for one', 'cpu_wait_ns'),
-                ])),
+                ],
+                [])),
     ];
 }

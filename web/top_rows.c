@@ -216,6 +216,6 @@ void row_merge_buckets(json_t *row, unsigned bins)
 	}
 	json_array_foreach(lists, i, buckets)
 		if (high > low)
-			merge_buckets(buckets, bins / (high - low));
+			merge_buckets(buckets, exp2(floor(log2(bins / fmax(1, high - low)))));
 	json_decref(lists);
 }

@@ -41,5 +41,6 @@ const char *top_rows_sort_name(const struct top_rows *top);
  * with points, their sum. NaN if it is unknown. */
 double row_figure(const json_t *row, const char *name);
 
-/* Merges the buckets of a row's horizons and points into about `bins` ranges, the same for all. */
+/* Merges the buckets of a row's horizons and points into no more than about `bins` ranges, the same
+ * for all. An octave has a power of two of them. */
 void row_merge_buckets(json_t *row, unsigned bins);

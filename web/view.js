@@ -45,9 +45,9 @@ function seriesKey(row) {
     return JSON.stringify([row.app, row.uid, row.name, row.kind, labels]);
 }
 
-// `sample` is a row of `worst`, or has the `time` at which one ended.
+// `sample` has the `time` and `value` of a row of `worst`.
 function linkToSeries(row, sample = null) {
-    return linkTo({series: seriesKey(row), sample: sample?.time});
+    return linkTo({series: seriesKey(row), sample: sample && `${sample.time}_${sample.value}`});
 }
 
 // What names the chosen series, or null.

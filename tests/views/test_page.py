@@ -36,7 +36,7 @@ def test_the_figures_are_those_of_statctl(browser: Browser, server: Daemon, pupp
     for name in "count", "min", "avg", "p50", "p99", "max":
         assert shown["latency"][name] in line
     assert shown["gc.pause.mark"]["of parent"] == "75.0 %"
-    assert re.search(r"Live, .* UTC", browser.text("#freshness"))
+    wait_until(lambda: re.search(r"Live, .* UTC", browser.text("#freshness")))
     browser.assert_sound()
 
 
@@ -50,7 +50,7 @@ def test_it_renews_while_one_types_hovers_and_touches(
         total += 1
         puppet.add(jobs)
         wait_until(lambda: browser.each("#counters td:nth-child(2)") == [str(total)], "a renewal")
-        assert browser.text("#freshness").startswith("Live")
+        browser.wait_for("#freshness", "Live")
 
     show(browser, server, "#range=total")
     browser.type("#filter", "jo")
@@ -74,7 +74,7 @@ def test_it_renews_while_one_types_hovers_and_touches(
     browser.click("#range-total")
     assert_renews()
     browser.click("#hold")
-    assert browser.text("#freshness").startswith("Held since")
+    browser.wait_for("#freshness", "Held since")
     browser.click("#hold")
     assert_renews()
     browser.assert_sound()
@@ -86,6 +86,10 @@ def test_it_says_that_the_daemon_is_down_and_recovers(
     jobs = puppet.counter("jobs")
     puppet.add(jobs, 3)
     show(browser, server, "#range=total")
+    server.signal(signal.SIGSTOP)
+    browser.wait_for("#freshness", "Waiting for the daemon")
+    server.signal(signal.SIGCONT)
+    browser.wait_for("#freshness", "Live")
     server.stop()
     assert "Live" not in browser.wait_for("#freshness", "No answer")
     assert browser.table("#counters")[0]["sum"] == "3"
@@ -173,7 +177,7 @@ def test_the_overview_names_the_worst_app_and_its_most_stalled_thread(
     browser.click("#overview .verdict a")
     assert {
         "Longest stall": "60 ms",
-        "Worst thread, 100 ms": "40.0 %",
+        "Worst thread": "40.0 %",
     }.items() <= browser.tiles().items()
     worst = browser.table("#stalled")[0]
     assert worst["Thread"].startswith("worker 18,") and worst["Time stalled"] == "60 ms"
@@ -193,6 +197,17 @@ def test_a_missing_app_is_named_and_has_a_way_back(
     assert 'There is no app "ap"' in browser.text("#notices")
     browser.click("#notices a")
     assert browser.each("#counters td.name") == ["jobs"]
+
+
+def test_the_parameters_of_the_url_narrow_the_series(
+    browser: Browser, server: Daemon, puppet: Puppet
+) -> None:
+    for name, pod in ("io.in", "a"), ("io.in", "b"), ("io.out", "a"), ("jobs", "a"):
+        puppet.add(puppet.counter(name, labels={"pod": pod}))
+    show(browser, server, "?match=io&exclude=io.out&without=pod&app=app")
+    assert [(row["name"], row["sum"]) for row in browser.table("#counters")] == [("io.in", "2")]
+    assert "narrowed by match=io" in browser.text("#notices")
+    browser.assert_sound()
 
 
 def test_the_view_outlasts_renewals_and_a_reload(

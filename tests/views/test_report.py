@@ -1,6 +1,7 @@
 """The saved page, opened from a file in a real browser."""
 
 import json
+import random
 import re
 from pathlib import Path
 
@@ -64,18 +65,32 @@ def test_the_page_shows_the_figures_and_leads_to_a_cause(
 def test_a_part_of_the_saved_time_has_its_own_figures(
     browser: Browser, sandbox: Sandbox, daemon: Daemon, puppet: Puppet
 ) -> None:
-    jobs = puppet.counter("jobs")
-    puppet.add(jobs, 7)
-    middle = int(daemon.status()["time"]) + 1
-    wait_until(lambda: daemon.status()["time"] > middle + 0.15)
-    puppet.add(jobs, 100)
-    show_daemon(browser, sandbox)
-    for since, until, total in (middle - 9, middle, "7"), (middle, middle + 9, "100"):
-        browser.go(range=f"{since}_{until}")
-        assert browser.table("#counters")[0]["sum"] == total
-    browser.click("#range-total")
-    assert browser.table("#counters")[0]["sum"] == "107"
-    browser.assert_sound()
+    jobs, size, chance = puppet.counter("jobs"), puppet.sampler("size"), random.Random(1)
+    edges = [int(daemon.status()["time"]) - 1]
+    for n in 7, 100, 2000:
+        puppet.add(jobs, n)
+        for _ in range(40):
+            puppet.sample(size, chance.randrange(100 * n))
+        edges.append(int(daemon.status()["time"]) + 1)
+        wait_until(lambda: n == 2000 or daemon.status()["time"] > edges[-1] + 0.15)
+
+    def assert_shows(since: int, until: int) -> None:
+        rows = daemon.ask("get", match=["jobs", "size"], since=since, until=until)["rows"]
+        added, sampled = (row["over"]["range"] for row in rows)
+        assert browser.table("#counters")[0]["sum"] == f"{added['sum']:,}"
+        for name in "count", "min", "p50", "p90", "p99", "max":
+            assert browser.table("#samplers")[0][name] == f"{sampled[name]:,}", name
+        browser.assert_sound()
+
+    show_daemon(browser, sandbox, "jobs", "size")
+    assert browser.table("#counters")[0]["sum"] == "2,107"
+    for first, last in (0, 1), (0, 2), (1, 3):
+        browser.go(range=f"{edges[first]}_{edges[last]}")
+        assert_shows(edges[first], edges[last])
+    show_daemon(
+        browser, sandbox, "--since", f"@{edges[1]}", "--until", f"@{edges[2]}", "jobs", "size"
+    )
+    assert_shows(edges[1], edges[2])
 
 
 def test_light_and_dark(browser: Browser, sandbox: Sandbox, daemon: Daemon) -> None:
@@ -125,10 +140,29 @@ def test_the_longest_pause_is_not_from_a_cut_list(browser: Browser, sandbox: San
     assert {"Pauses": "12,001", "Longest": "120 ms"}.items() <= browser.tiles().items()
 
 
-def test_run_saves_a_page(browser: Browser, sandbox: Sandbox) -> None:
-    command = "run", "--html", "report.html", "--", built("tests/support/puppet")
-    show(browser, sandbox, *command, stdin=b"main counter_new jobs %null %null\n")
-    assert [row["name"] for row in browser.table("#counters")] == ["jobsended"]
+def test_a_run_is_shown_second_by_second(browser: Browser, sandbox: Sandbox) -> None:
+    twice = "sh", "-c", '"$0"; sleep 1; "$0" 2', built("tests/ctl/server")
+    show(browser, sandbox, "run", "--html", "report.html", "--", *twice)
+    browser.go(filter="gc.alloc")
+    assert browser.table("#counters")[0]["sum"] == "12 KiB"
+    steps = browser.each("#small-plot-0", "e.plot.lines[0].steps")[0]
+    assert len(steps) >= 2 and all(step["time"] - step["from"] <= 1 for step in steps)
+    for step, total in (steps[0], "4 KiB"), (steps[-1], "8 KiB"):
+        browser.go(range=f"{step['from']}_{step['time']}")
+        assert browser.table("#counters")[0]["sum"] == total
+
+
+def test_two_saved_runs_are_compared(browser: Browser, sandbox: Sandbox) -> None:
+    for name, rounds in ("old", 2), ("new", 3):
+        program = "env", f"STATD_APP={name}", built("tests/ctl/server"), str(rounds)
+        sandbox.statctl("run", "--json", "-o", f"{name}.json", "--", *program)
+    show_daemon(browser, sandbox, "--file", "new.json", "--baseline", "old.json")
+    assert "Compared with old.json" in browser.text("#notices")
+    assert browser.tiles()["Pauses"] == "3was 2 +50.0 %"
+    assert "MMU of the baseline" in browser.text("#curve")
+    shown = {row["name"]: row["sum"] for row in browser.table("#counters")}
+    assert shown["gc.allocended"] == "12 KiBwas 8 KiB +50.0 %"
+    assert "was" in browser.table("#types")[0]["busy"]
 
 
 def test_a_page_is_compared_with_a_saved_one(

@@ -4,8 +4,8 @@
 #include "web/top_rows.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define PAUSES_MAX 300
 
@@ -57,14 +57,19 @@ bool api_filter_finds_row(const struct api_filter *filter, const json_t *row)
 		number == json_integer_value(json_object_get(row, "pid")));
 }
 
-/* What to add to an instant, in seconds, for the time since 1970. */
-static double wall_offset(void)
+/* What to add to an instant, in seconds, for the time since 1970. A worst window has both. NaN if
+ * the row has no pauses since the last boot. */
+static double wall_offset(const struct mmu_row *row)
 {
-	struct timespec wall, now;
+	for (size_t h = 0; h < row->n_horizons; h++) {
+		for (size_t i = 0; i < row->n_windows; i++) {
+			const struct mmu_row_window *window = &row->horizons[h].windows[i];
 
-	(void)clock_gettime(CLOCK_REALTIME, &wall);
-	(void)clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)(wall.tv_sec - now.tv_sec) + (double)(wall.tv_nsec - now.tv_nsec) / 1e9;
+			if (window->has_worst_at)
+				return window->worst_time - (double)window->worst_at / 1e9;
+		}
+	}
+	return NAN;
 }
 
 static int longest_first(const void *one, const void *other)
@@ -79,7 +84,7 @@ int api_filter_emit_pauses(const struct api_filter *filter, const struct mmu_row
 {
 	struct mmu_row_pause *list = calloc(row->n_listed + 1, sizeof(*list));
 	struct mmu_row *copy = malloc(sizeof(*copy));
-	double offset = wall_offset();
+	double offset = wall_offset(row);
 	size_t n = 0;
 	int r = list && copy ? 1 : -ENOMEM;
 
