@@ -55,7 +55,7 @@ def page(options: Options) -> Tables:
         if status["series"] < counters + samplers:
             raise BenchError(f"the daemon has only {status['series']} series")
         sampler = ["large", status["apps"][0]["uid"], "latency", "sampler", [["id", "7"]]]
-        views = {
+        views: dict[str, dict[str, str]] = {
             "the app": {},
             "a search": {"filter": "id=97"},
             "a heat map": {"series": json.dumps(sampler)},
