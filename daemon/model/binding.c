@@ -351,13 +351,13 @@ void bindings_retry(struct model *model)
 		for (unsigned n = 0, misses = 0; n < RETRIES_PER_TICK && misses < MISSES_PER_TICK &&
 						 (waiting = TAILQ_FIRST(&user->waiting));
 		     n++) {
-			/* What is freed has left the queue. */
-			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
+			/* NOLINTBEGIN(clang-analyzer-unix.Malloc): what is freed has left. */
 			struct binding *binding = waiting->binding;
 
 			TAILQ_REMOVE(&user->waiting, waiting, link);
 			TAILQ_INSERT_TAIL(&user->waiting, waiting, link);
 			misses += !retry(model, binding);
+			/* NOLINTEND(clang-analyzer-unix.Malloc) */
 		}
 	}
 }

@@ -208,7 +208,7 @@ struct series {
 	bool forgotten;	    /* Not shown until it is written or announced again. */
 	bool is_expired;    /* It is in its user's queue of those, and not of the unheld. */
 	bool unsettled;	    /* A level or gauge whose value in the app is out of date. */
-	bool lacks_entries; /* A state of a bridged thread. */
+	bool lacks_entries; /* A state whose time comes in sums. */
 	enum shm_merge merge;
 	uint32_t holders;	/* Bindings that are not released. */
 	uint32_t n_disabled;	/* Bindings that are disabled, */

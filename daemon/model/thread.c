@@ -209,6 +209,7 @@ static void explain_running(struct model *model, struct thread *thread, uint64_t
 		return;
 	add_stay(model, running, minus(moved), 0);
 	add_stay(model, wait, wide_of_unsigned(moved), 0);
+	wait->series->lacks_entries = true;
 	thread->running_ns -= moved;
 	thread->unexplained_ns -= (int64_t)moved;
 }

@@ -106,6 +106,19 @@ def check_series(prometheus: Prometheus) -> None:
             assert any(re.search(variable.get("regex", "/./")[1:-1], value) for value in values)
 
 
+def check_exemplars(prometheus: Prometheus, puppet: Puppet, host: str, largest: float) -> None:
+    def exemplars() -> dict[float, Json]:
+        query = f"histogram_quantile(0.99, rate(wide_seconds{host}[1m]))"
+        found = prometheus.api("query_exemplars", {"query": query})
+        return {float(e["value"]): e["labels"] for series in found for e in series["exemplars"]}
+
+    where = {"pid": str(puppet.pid), "tid": str(puppet.pid)}
+    assert exemplars()[largest] == where
+    puppet.sample(puppet.sampler("wide", "ns"), 500_000 * MS)  # Past the last bound.
+    wait_until(lambda: 500 in exemplars())
+    assert exemplars()[500] == where
+
+
 def test_two_daemons_add_up(sandbox: Sandbox) -> None:
     need("prometheus")
     second = Sandbox()
@@ -121,17 +134,22 @@ def test_two_daemons_add_up(sandbox: Sandbox) -> None:
     wait_until(lambda: native.values("histogram_count(sum(constant_seconds))") == [2002])
     wait_until(lambda: text.values("sum(constant_seconds_count)") == [2002])
 
+    host = f'{{instance="{targets[0]}"}}'
     for name, (first, other) in samples.items():
         for field, q in QUANTILES.items():
-            fleet = native.values(f"histogram_quantile({q}, sum(rate({name}_seconds[1m])))")
+            # Not by rate(), which weighs hosts unevenly while they have had few scrapes.
+            fleet = native.values(f"histogram_quantile({q}, sum({name}_seconds))")
             assert fleet == [pytest.approx(true_quantile(first + other, q), rel=0.025)], name
-            own = text.values(f'{name}_seconds_recent_{field}{{instance="{targets[0]}"}}')
+            own = native.values(f"histogram_quantile({q}, rate({name}_seconds{host}[1m]))")
+            assert own == [pytest.approx(true_quantile(first, q), rel=0.025)], name
+            own = text.values(f"{name}_seconds_recent_{field}{host}")
             assert own == [pytest.approx(true_quantile(first, q), rel=0.01)], name
         total = native.values(f"histogram_sum(sum({name}_seconds))")
         assert total == [pytest.approx(sum(first + other))]
         for prometheus in both:
             assert prometheus.values(f"max({name}_seconds_recent_max)") == [max(first + other)]
 
+    check_exemplars(native, hosts[0][1], host, max(samples["wide"][0]))
     for prometheus in both:
         check_series(prometheus)
     for panel in json.loads(DASHBOARD.read_text())["panels"]:

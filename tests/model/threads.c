@@ -123,6 +123,25 @@ START_TEST(running_that_the_kernel_did_not_see_is_another_wait)
 	ck_assert_int_eq(running, _i ? 1010 * MS : 3 * SECONDS);
 	ck_assert_int_eq(time_in("running"), _i ? SECONDS : 3 * SECONDS);
 	ck_assert_int_eq(time_in("other_wait"), _i ? 2 * SECONDS : 0);
+	if (_i)
+		EXPECT(rig_ask(rig, "{'op':'states'}"), "0/over/total/counters",
+		       "{'running':{'entries':1},'other_wait':{'entries':null}}");
+}
+END_TEST
+
+START_TEST(what_a_bridge_declares_late_is_as_old_as_its_process)
+{
+	CLIENT(.id = 2, .app = "bridged");
+	THREAD(.serial = 1, .state = BATCH_NO_STATE);
+	rig_idle(rig, 1900 * MS);
+	rig_series(rig, 1, SHM_COUNTER, "full", NULL);
+	rig_series(rig, 2, SHM_STATE, "gc", NULL);
+	THREAD(.serial = 1, .state = BATCH_NO_STATE);
+	rig_add(rig, 1, 1);
+	rig_stay(rig, 2, MS, 0);
+	EXPECT(GET("'app':'bridged'"), "0/over/total/rate", "0.5");
+	EXPECT(rig_ask(rig, "{'op':'states','app':'bridged'}"), "0/over/total/counters/gc",
+	       "{'ns':1000000,'entries':null}");
 }
 END_TEST
 
@@ -133,5 +152,6 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, a_thread_that_changes_its_type_keeps_its_row, 0, 4);
 	tcase_add_loop_test(tests, late_writes_of_a_former_type_count_for_it, 0, 2);
 	tcase_add_test(tests, a_stay_is_split_between_the_types);
+	tcase_add_test(tests, what_a_bridge_declares_late_is_as_old_as_its_process);
 	tcase_add_loop_test(tests, running_that_the_kernel_did_not_see_is_another_wait, 0, 2);
 }
