@@ -79,7 +79,10 @@ static void feed_samples(const struct feed_span *feed, const struct cell *cell)
 	spread_clear(spread);
 	if (all.count > 0 || step.flags)
 		add(feed, cell->series, &step);
-	worst_feed(feed, cell->series);
+	if (cell->series->worst)
+		worst_feed(feed, cell->series);
+	else if (all.count > 0)
+		worst_feed_max(feed, cell, all.max);
 }
 
 /* The value of one of the model's apps; unknown while that has no process. */

@@ -6,6 +6,7 @@
 #include "daemon/model/saved.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define LIST_MAX 64
 #define DESCRIBED_FOR_NS (2 * NS_PER_S)
@@ -342,13 +343,29 @@ static void encode_details(const struct model *model, const struct series *serie
 		worst_details_set_incomplete(out);
 }
 
-void worst_feed(const struct feed_span *feed, struct series *series)
+static void feed_list(const struct feed_span *feed, const struct series *series,
+		      struct buffer *list, struct buffer *details)
 {
-	struct sample_list *counted = series->worst ? &series->worst->counted : NULL;
-	struct buffer list = { 0 }, details = { 0 };
 	struct history_series described;
 
-	if (!counted || SLIST_EMPTY(counted))
+	feed_describe(series, &described);
+	described.subject = HISTORY_WORST;
+	described.shape = STEP_WORST;
+	if (!list->failed && !details->failed)
+		feed_add(feed->model, &described,
+			 &(struct step){ .second = feed->second,
+					 .bytes = (const uint8_t *)list->data,
+					 .size = list->size });
+	buffer_done(list);
+	buffer_done(details);
+}
+
+void worst_feed(const struct feed_span *feed, struct series *series)
+{
+	struct sample_list *counted = &series->worst->counted;
+	struct buffer list = { 0 }, details = { 0 };
+
+	if (SLIST_EMPTY(counted))
 		return;
 	for (; !SLIST_EMPTY(counted); drop(series, &SLIST_FIRST(counted))) {
 		const struct waiting_sample *sample = SLIST_FIRST(counted);
@@ -359,16 +376,22 @@ void worst_feed(const struct feed_span *feed, struct series *series)
 			     &(struct worst_sample){ sample->value, sample->has_tag, sample->tag,
 						     (const uint8_t *)details.data, details.size });
 	}
-	feed_describe(series, &described);
-	described.subject = HISTORY_WORST;
-	described.shape = STEP_WORST;
-	if (!list.failed && !details.failed)
-		feed_add(feed->model, &described,
-			 &(struct step){ .second = feed->second,
-					 .bytes = (const uint8_t *)list.data,
-					 .size = list.size });
-	buffer_done(&list);
-	buffer_done(&details);
+	feed_list(feed, series, &list, &details);
+}
+
+void worst_feed_max(const struct feed_span *feed, const struct cell *cell, uint64_t max)
+{
+	struct buffer list = { 0 }, details = { 0 };
+	struct span span = feed->span;
+
+	worst_details_encode(&details,
+			     &(struct worst_details){
+				     .tick = span.to,
+				     .wall = feed->origin.wall + (span.to - feed->origin.time),
+				     .unsure_ns = span.to - MIN(span.to, MAX(span.from, cell->birth.start)) });
+	worst_append(&list, &(struct worst_sample){ max, false, 0, (const uint8_t *)details.data,
+						    details.size });
+	feed_list(feed, cell->series, &list, &details);
 }
 
 void worst_free(struct series *series)

@@ -15,7 +15,9 @@
 void worst_describe(const struct batch_scope *scope, struct series *series,
 		    const struct batch_worst *item);
 void worst_count(const struct batch_scope *scope, struct series *series, uint64_t max);
-void worst_feed(const struct feed_span *feed, struct series *series);
+void worst_feed(const struct feed_span *feed, struct series *series); /* It has `worst`. */
+/* Feeds a sample of which only the value is known, as of those that an earlier release saved. */
+void worst_feed_max(const struct feed_span *feed, const struct cell *cell, uint64_t max);
 void worst_free(struct series *series);
 
 /* When it ended, in CLOCK_MONOTONIC ns; 0 if that is not known, or was in an earlier boot. */

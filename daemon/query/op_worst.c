@@ -113,6 +113,9 @@ static struct range_start start_after(const struct model *model, uint64_t tick, 
 						  model->timeline.now);
 	int64_t second = (int64_t)((wall.earliest - MIN(wall.earliest, SLACK_NS)) / NS_PER_SECOND);
 
+	/* What the wall clock read so long ago is not known. */
+	if (!is_cut && birth.start < model->wall_clock.settings[0].after)
+		second = 1;
 	return (struct range_start){ second, is_cut ? tick : birth.seen - 1,
 				     is_cut && (wall.went_back || (second + 1) % 60 <= 1) };
 }

@@ -286,10 +286,12 @@ START_TEST(a_model_that_was_saved_with_no_history_feeds_its_past)
 
 	model_set_history(rig->model, NULL);
 	begin();
+	rig_series(rig, 5, SHM_SAMPLER, "s", NULL);
 	for (int second = 0; second < 200; second++) {
 		rig_idle(rig, SECONDS);
 		THREAD(.serial = 1);
 		rig_add(rig, 1, 10);
+		rig_sample(rig, 5, second == 30 ? 999 : 1, 1);
 		if (second == 50)
 			pause_at(3, BATCH_PAUSE_WHOLE, 50100, 50140);
 	}
@@ -305,6 +307,8 @@ START_TEST(a_model_that_was_saved_with_no_history_feeds_its_past)
 	ck_assert_uint_eq(found.points->app.ns, 204 * SECONDS);
 	ck_assert_uint_eq(read_range(HISTORY_METRIC, "c", 195, 197).count.sum.lo, 20);
 	ck_assert_uint_eq(read_range(HISTORY_MMU, "100000000", 50, 51).window.paused, 40 * MS);
+	EXPECT(rig_ask(rig, "{'op':'worst','limit':1}"), "",
+	       "[{'value':999,'pid':null,'from':1700001020.0,'time':1700001080.0}]");
 }
 END_TEST
 
