@@ -11,7 +11,6 @@
 #define ESCAPE_MAX 6 /* \u001b */
 
 struct emit {
-	bool is_tree;
 	bool failed;
 	unsigned depth;
 
@@ -19,9 +18,6 @@ struct emit {
 	size_t value_start; /* Of the outermost value; SIZE_MAX once a part has been taken. */
 	bool needs_comma;
 	char closers[DEPTH_MAX];
-
-	json_t *root;
-	json_t *containers[DEPTH_MAX]; /* Borrowed from root. */
 };
 
 struct emit *emit_new_text(void)
@@ -29,20 +25,10 @@ struct emit *emit_new_text(void)
 	return calloc(1, sizeof(struct emit));
 }
 
-struct emit *emit_new_tree(void)
-{
-	struct emit *out = emit_new_text();
-
-	if (out)
-		out->is_tree = true;
-	return out;
-}
-
 void emit_free(struct emit *out)
 {
 	if (!out)
 		return;
-	json_decref(out->root);
 	buffer_done(&out->text);
 	free(out);
 }
@@ -79,37 +65,10 @@ void emit_clear(struct emit *out)
 	out->value_start = out->depth > 0 ? SIZE_MAX : 0;
 }
 
-json_t *emit_tree(const struct emit *out)
-{
-	return out->root;
-}
-
 static int put_dumped(const char *text, size_t size, void *buffer)
 {
 	buffer_add(buffer, text, size);
 	return 0;
-}
-
-static void put_value(struct emit *out, json_t *value)
-{
-	if (json_dump_callback(value, put_dumped, &out->text, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
-		out->failed = true;
-	json_decref(value);
-}
-
-/* A new JSON string, whatever bytes the text has. */
-static json_t *string_of(const char *text)
-{
-	size_t length = strlen(text), size = 4 * length + 1;
-	json_t *string = json_stringn(text, length);
-	char *escaped = string ? NULL : malloc(size);
-
-	if (escaped) {
-		(void)utf8_escape(escaped, size, text, length);
-		string = json_string(escaped);
-		free(escaped);
-	}
-	return string;
 }
 
 static inline bool is_plain(char c)
@@ -178,64 +137,34 @@ static void put_key(struct emit *out, const char *key)
 	}
 }
 
-static void add_to_tree(struct emit *out, const char *key, json_t *value)
-{
-	json_t *name, *container = out->depth > 0 ? out->containers[out->depth - 1] : NULL;
-
-	if (out->failed || !value) {
-		json_decref(value);
-		out->failed = true;
-	} else if (!container) {
-		json_decref(out->root);
-		out->root = value;
-	} else if (!key) {
-		out->failed = json_array_append_new(container, value) < 0;
-	} else if (utf8_valid(key, strlen(key))) {
-		out->failed = json_object_set_new_nocheck(container, key, value) < 0;
-	} else {
-		name = string_of(key);
-		out->failed = json_object_set_new(container, json_string_value(name), value) < 0;
-		json_decref(name);
-	}
-}
-
 void emit_json(struct emit *out, const char *key, json_t *value)
 {
-	if (out->is_tree) {
-		add_to_tree(out, key, value);
-		return;
-	}
 	put_key(out, key);
-	put_value(out, value);
+	if (json_dump_callback(value, put_dumped, &out->text, JSON_COMPACT | JSON_ENCODE_ANY) < 0)
+		out->failed = true;
+	json_decref(value);
 }
 
-static void open_container(struct emit *out, const char *key, const char brackets[2],
-			   json_t *(*make)(void))
+static void open_container(struct emit *out, const char *key, const char brackets[2])
 {
 	if (out->depth == DEPTH_MAX) {
 		out->failed = true;
 		return;
 	}
-	if (out->is_tree) {
-		out->containers[out->depth] = make();
-		add_to_tree(out, key, out->containers[out->depth]);
-	} else {
-		put_key(out, key);
-		buffer_add_byte(&out->text, brackets[0]);
-		out->closers[out->depth] = brackets[1];
-		out->needs_comma = false;
-	}
-	out->depth++;
+	put_key(out, key);
+	buffer_add_byte(&out->text, brackets[0]);
+	out->closers[out->depth++] = brackets[1];
+	out->needs_comma = false;
 }
 
 void emit_object(struct emit *out, const char *key)
 {
-	open_container(out, key, "{}", json_object);
+	open_container(out, key, "{}");
 }
 
 void emit_list(struct emit *out, const char *key)
 {
-	open_container(out, key, "[]", json_array);
+	open_container(out, key, "[]");
 }
 
 void emit_end(struct emit *out)
@@ -245,8 +174,6 @@ void emit_end(struct emit *out)
 		return;
 	}
 	out->depth--;
-	if (out->is_tree)
-		return;
 	buffer_add_byte(&out->text, out->closers[out->depth]);
 	out->needs_comma = out->depth > 0;
 	if (out->depth > 0)
@@ -254,16 +181,6 @@ void emit_end(struct emit *out)
 	buffer_add_byte(&out->text, '\n');
 	if (!emit_failed(out))
 		out->value_start = out->text.size;
-}
-
-static void emit_word(struct emit *out, const char *key, json_t *value, const char *word)
-{
-	if (out->is_tree) {
-		add_to_tree(out, key, value);
-		return;
-	}
-	put_key(out, key);
-	buffer_add_text(&out->text, word);
 }
 
 void emit_verbatim(struct emit *out, const char *key, const char *json)
@@ -274,20 +191,16 @@ void emit_verbatim(struct emit *out, const char *key, const char *json)
 
 void emit_null(struct emit *out, const char *key)
 {
-	emit_word(out, key, json_null(), "null");
+	emit_verbatim(out, key, "null");
 }
 
 void emit_bool(struct emit *out, const char *key, bool value)
 {
-	emit_word(out, key, json_boolean(value), value ? "true" : "false");
+	emit_verbatim(out, key, value ? "true" : "false");
 }
 
 void emit_int(struct emit *out, const char *key, int64_t value)
 {
-	if (out->is_tree) {
-		add_to_tree(out, key, json_integer(value));
-		return;
-	}
 	put_key(out, key);
 	buffer_add_int(&out->text, value);
 }
@@ -304,8 +217,6 @@ void emit_real(struct emit *out, const char *key, double value)
 {
 	if (!isfinite(value)) {
 		emit_null(out, key);
-	} else if (out->is_tree) {
-		add_to_tree(out, key, json_real(value));
 	} else {
 		put_key(out, key);
 		buffer_add_real(&out->text, value);
@@ -316,8 +227,6 @@ void emit_string(struct emit *out, const char *key, const char *value)
 {
 	if (!value) {
 		emit_null(out, key);
-	} else if (out->is_tree) {
-		add_to_tree(out, key, string_of(value));
 	} else {
 		put_key(out, key);
 		emit_quoted(&out->text, value);

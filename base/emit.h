@@ -1,7 +1,6 @@
 /*
- * base/emit.h: one walk over the figures yields JSON text for the socket, or jansson values for
- * a reader in this process. Text needs no allocation per value, which is what lets 100,000 rows
- * leave in under a second.
+ * base/emit.h: writes JSON text as the figures are walked. It needs no allocation per value, which
+ * is what lets 100,000 rows leave in under a second.
  *
  * `key` names the value inside an object, and is NULL inside a list. No call fails: running out of
  * memory is remembered, and emit_failed() says so.
@@ -40,18 +39,15 @@ void emit_json(struct emit *out, const char *key, json_t *value);
 void emit_quoted(struct buffer *out, const char *text);
 void emit_escaped(struct buffer *out, const char *text, size_t length); /* Without the quotes. */
 
-/* The rest is for whoever drives an op. Both return NULL if there is no memory. */
-struct emit *emit_new_text(void);
-struct emit *emit_new_tree(void);
+/* The rest is for whoever drives an op. */
+struct emit *emit_new_text(void); /* NULL if there is no memory. */
 void emit_free(struct emit *out); /* Accepts NULL. */
 bool emit_failed(const struct emit *out);
 unsigned emit_depth(const struct emit *out); /* How many containers are open. */
 /* Forgets the unfinished outermost value. Returns false if emit_clear() has taken part of it. */
 bool emit_restart(struct emit *out);
 
-/* Text: what has been written since emit_clear(), which leaves open containers open. A newline
+/* What has been written since emit_clear(), which leaves open containers open. A newline
  * follows each outermost container. */
 const char *emit_text(const struct emit *out, size_t *ret_size);
 void emit_clear(struct emit *out);
-/* Tree: the outermost value so far, borrowed. */
-json_t *emit_tree(const struct emit *out);

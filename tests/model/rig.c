@@ -304,7 +304,8 @@ int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct
 		request_done(&call->request);
 		return r;
 	}
-	call->out = out ? out : emit_new_tree();
+	call->has_own_out = !out;
+	call->out = out ? out : emit_new_text();
 	call->call.sink = op_json_sink(call->out);
 	emit_list(call->out, NULL);
 	return 0;
@@ -324,14 +325,16 @@ bool rig_step(struct rig_call *call)
 	return r > 0;
 }
 
-static json_t *take(struct rig *rig, struct emit *out)
+static json_t *take(struct rig *rig, struct emit *out, bool is_wanted)
 {
-	json_t *value;
+	json_t *value = NULL;
+	const char *text;
+	size_t size;
 
 	emit_end(out);
-	value = emit_tree(out);
-	if (value)
-		(void)keep(rig, value);
+	text = emit_text(out, &size);
+	if (is_wanted)
+		json_decref(value = keep(rig, json_loadb(text, size, 0, NULL)));
 	emit_free(out);
 	return value;
 }
@@ -342,7 +345,7 @@ json_t *rig_close(struct rig_call *call)
 		continue;
 	op_close(&call->call);
 	request_done(&call->request);
-	return take(call->rig, call->out);
+	return take(call->rig, call->out, call->has_own_out);
 }
 
 json_t *rig_ask(struct rig *rig, const char *format, ...)
@@ -360,12 +363,12 @@ json_t *rig_ask(struct rig *rig, const char *format, ...)
 
 json_t *rig_status(struct rig *rig)
 {
-	struct emit *out = emit_new_tree();
+	struct emit *out = emit_new_text();
 
 	rig_settle(rig);
 	emit_object(out, NULL);
 	op_status.tail(&(struct op_call){ .backend = &rig->backend, .caller = rig->caller }, out);
-	return take(rig, out);
+	return take(rig, out, true);
 }
 
 json_t *json_at(const json_t *value, const char *path)

@@ -69,6 +69,7 @@ struct rig_call {
 	struct request request;
 	struct op_call call;
 	struct emit *out;
+	bool has_own_out; /* If not, it gives no rows back. */
 };
 
 /* Returns as the op's open(). On failure there is only call->call.why. */

@@ -54,25 +54,6 @@ START_TEST(text_is_one_line_of_json)
 }
 END_TEST
 
-START_TEST(the_tree_is_what_the_text_parses_to)
-{
-	struct emit *text = emit_new_text(), *tree = emit_new_tree();
-	const char *data;
-	json_t *parsed;
-	size_t size;
-
-	write_sample(text);
-	write_sample(tree);
-	data = emit_text(text, &size);
-	parsed = json_loadb(data, size, 0, NULL);
-	ck_assert(!emit_failed(tree));
-	ck_assert(json_equal(parsed, emit_tree(tree)));
-	json_decref(parsed);
-	emit_free(text);
-	emit_free(tree);
-}
-END_TEST
-
 START_TEST(a_reply_can_restart_only_until_part_of_it_is_taken)
 {
 	struct emit *out = emit_new_text();
@@ -95,6 +76,5 @@ END_TEST
 void unit_add(TCase *tests)
 {
 	tcase_add_test(tests, text_is_one_line_of_json);
-	tcase_add_test(tests, the_tree_is_what_the_text_parses_to);
 	tcase_add_test(tests, a_reply_can_restart_only_until_part_of_it_is_taken);
 }
