@@ -384,11 +384,12 @@ void worst_feed_max(const struct feed_span *feed, const struct cell *cell, uint6
 	struct buffer list = { 0 }, details = { 0 };
 	struct span span = feed->span;
 
-	worst_details_encode(&details,
-			     &(struct worst_details){
-				     .tick = span.to,
-				     .wall = feed->origin.wall + (span.to - feed->origin.time),
-				     .unsure_ns = span.to - MIN(span.to, MAX(span.from, cell->birth.start)) });
+	worst_details_encode(
+		&details,
+		&(struct worst_details){
+			.tick = span.to,
+			.wall = feed->origin.wall + (span.to - feed->origin.time),
+			.unsure_ns = span.to - MIN(span.to, MAX(span.from, cell->birth.start)) });
 	worst_append(&list, &(struct worst_sample){ max, false, 0, (const uint8_t *)details.data,
 						    details.size });
 	feed_list(feed, cell->series, &list, &details);

@@ -205,7 +205,7 @@ START_TEST(a_type_that_would_narrow_nothing_is_refused)
 {
 	struct rig_call call;
 
-	ck_assert_int_lt(rig_open(rig, &call, "{'op':'mmu','by':'app','type':'worker'}", NULL), 0);
+	ck_assert_int_lt(rig_open(rig, &call, "{'op':'mmu','by':'app','type':'worker'}"), 0);
 	ck_assert_ptr_nonnull(strstr(call.call.why, "by type or by thread"));
 }
 END_TEST

@@ -327,8 +327,7 @@ START_TEST(a_slow_reader_gets_each_lasting_row_once_and_in_order)
 		if (id % 3)
 			rig_end(rig, id, 0);
 	}
-	ck_assert_int_eq(rig_open(rig, &call, "{'op':'get','by':'thread','over':'total'}", NULL),
-			 0);
+	ck_assert_int_eq(rig_open(rig, &call, "{'op':'get','by':'thread','over':'total'}"), 0);
 	ck_assert(rig_step(&call));
 	rig_idle(rig, 61 * SECONDS);
 	rows = rig_close(&call);
@@ -352,7 +351,7 @@ START_TEST(a_reader_outlives_the_series_and_the_app_that_it_stands_on)
 	CLIENT(.id = 1);
 	for (unsigned i = 1; i <= 3000; i++)
 		count(i, i, false);
-	ck_assert_int_eq(rig_open(rig, &call, requests[_i], NULL), 0);
+	ck_assert_int_eq(rig_open(rig, &call, requests[_i]), 0);
 	ck_assert(rig_step(&call));
 	rig_end(rig, 1, 0);
 	(void)rig_ask(rig, "{'op':'forget'}");
@@ -381,12 +380,12 @@ START_TEST(one_user_cannot_take_every_interval)
 	static struct rig_call calls[66];
 	size_t n = 0;
 
-	while (rig_open(rig, &calls[n], "{'op':'get','for':1}", NULL) == 0 && n < 64)
+	while (rig_open(rig, &calls[n], "{'op':'get','for':1}") == 0 && n < 64)
 		n++;
 	ck_assert_uint_eq(n, 64);
 	ck_assert_ptr_nonnull(strstr(calls[n].call.why, "one user"));
 	rig->caller.uid = 60001;
-	ck_assert_int_eq(rig_open(rig, &calls[n++], "{'op':'states','for':1}", NULL), 0);
+	ck_assert_int_eq(rig_open(rig, &calls[n++], "{'op':'states','for':1}"), 0);
 	while (n > 0)
 		(void)rig_close(&calls[--n]);
 }

@@ -194,7 +194,7 @@ START_TEST(an_interval_holds_just_its_own_writes_whatever_is_reset)
 		(void)snprintf(request, sizeof(request), "{'op':'%s','by':'%s','for':1%s}",
 			       i % 2 ? "states" : "get", levels[i / 2],
 			       i % 2 ? "" : ",'buckets':true");
-		ck_assert_int_eq(rig_open(rig, &calls[i], request, NULL), 0);
+		ck_assert_int_eq(rig_open(rig, &calls[i], request), 0);
 	}
 	run(40 * SECONDS, 6);
 	reset();

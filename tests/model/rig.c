@@ -280,7 +280,7 @@ static void on_wake(struct op_call *call)
 	(void)call;
 }
 
-int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct emit *out)
+int rig_open(struct rig *rig, struct rig_call *call, const char *request)
 {
 	static const struct op *const ops[] = { &op_get,   &op_history, &op_states, &op_list,
 						&op_reset, &op_forget,	&op_mmu,    &op_worst };
@@ -304,8 +304,7 @@ int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct
 		request_done(&call->request);
 		return r;
 	}
-	call->has_own_out = !out;
-	call->out = out ? out : emit_new_text();
+	call->out = emit_new_text();
 	call->call.sink = op_json_sink(call->out);
 	emit_list(call->out, NULL);
 	return 0;
@@ -325,16 +324,15 @@ bool rig_step(struct rig_call *call)
 	return r > 0;
 }
 
-static json_t *take(struct rig *rig, struct emit *out, bool is_wanted)
+static json_t *take(struct rig *rig, struct emit *out)
 {
-	json_t *value = NULL;
+	json_t *value;
 	const char *text;
 	size_t size;
 
 	emit_end(out);
 	text = emit_text(out, &size);
-	if (is_wanted)
-		json_decref(value = keep(rig, json_loadb(text, size, 0, NULL)));
+	json_decref(value = keep(rig, json_loadb(text, size, 0, NULL)));
 	emit_free(out);
 	return value;
 }
@@ -345,7 +343,7 @@ json_t *rig_close(struct rig_call *call)
 		continue;
 	op_close(&call->call);
 	request_done(&call->request);
-	return take(call->rig, call->out, call->has_own_out);
+	return take(call->rig, call->out);
 }
 
 json_t *rig_ask(struct rig *rig, const char *format, ...)
@@ -357,7 +355,7 @@ json_t *rig_ask(struct rig *rig, const char *format, ...)
 	va_start(arguments, format);
 	(void)vsnprintf(request, sizeof(request), format, arguments);
 	va_end(arguments);
-	need(rig_open(rig, &call, request, NULL) == 0, call.call.why);
+	need(rig_open(rig, &call, request) == 0, call.call.why);
 	return rig_close(&call);
 }
 
@@ -368,7 +366,7 @@ json_t *rig_status(struct rig *rig)
 	rig_settle(rig);
 	emit_object(out, NULL);
 	op_status.tail(&(struct op_call){ .backend = &rig->backend, .caller = rig->caller }, out);
-	return take(rig, out, true);
+	return take(rig, out);
 }
 
 json_t *json_at(const json_t *value, const char *path)

@@ -69,11 +69,10 @@ struct rig_call {
 	struct request request;
 	struct op_call call;
 	struct emit *out;
-	bool has_own_out; /* If not, it gives no rows back. */
 };
 
 /* Returns as the op's open(). On failure there is only call->call.why. */
-int rig_open(struct rig *rig, struct rig_call *call, const char *request, struct emit *out);
+int rig_open(struct rig *rig, struct rig_call *call, const char *request);
 bool rig_step(struct rig_call *call);	  /* Whether more is to come. */
 json_t *rig_close(struct rig_call *call); /* Takes the remaining steps, and returns the rows. */
 

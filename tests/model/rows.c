@@ -291,9 +291,8 @@ START_TEST(a_horizon_that_a_level_lacks_is_refused_by_name)
 {
 	struct rig_call call;
 
-	ck_assert_int_eq(
-		rig_open(rig, &call, "{'op':'get','by':'thread','over':['1s','1h']}", NULL),
-		-EINVAL);
+	ck_assert_int_eq(rig_open(rig, &call, "{'op':'get','by':'thread','over':['1s','1h']}"),
+			 -EINVAL);
 	ck_assert_ptr_nonnull(strstr(call.call.why, "over: 1h"));
 }
 END_TEST

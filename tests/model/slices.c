@@ -52,7 +52,7 @@ static void open_until_paused(struct rig_call *call, const char *request)
 {
 	uint32_t holds = rig->model->timeline.holds;
 
-	ck_assert_int_eq(rig_open(rig, call, request, NULL), 0);
+	ck_assert_int_eq(rig_open(rig, call, request), 0);
 	while (rig->model->timeline.holds == holds)
 		ck_assert(rig_step(call));
 }
