@@ -64,7 +64,7 @@ static char *describe(const struct condition *condition, const struct change *ch
 	if (level == LEVEL_CRITICAL)
 		text_append(&text, ", not %s %s", condition->operator_text, condition->limit);
 	if (remark)
-		text_append(&text, "; %s", remark);
+		text_append(&text, "%c %s", isnan(estimate->change) ? ':' : ';', remark);
 	return text;
 }
 

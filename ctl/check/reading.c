@@ -175,7 +175,7 @@ static void read_mmu(const struct condition *condition, const json_t *row, const
 	size_t i;
 
 	json_array_foreach(json_object_get(over, "mmu"), i, item)
-		if (json_integer_value(json_object_get(item, "window_ns")) == condition->window_ns)
+		if (row_exact(json_object_get(item, "window_ns")) == condition->window_ns)
 			window = item;
 	of_thread = json_object_get(window, "thread_value");
 	set_value(reading, of_thread ? of_thread : json_object_get(window, "value"));

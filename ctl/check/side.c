@@ -223,7 +223,7 @@ static void add_mmu(struct reader *reader, const json_t *row, const json_t *over
 
 	json_array_foreach(json_object_get(over, "mmu"), i, window) {
 		const json_t *value = json_object_get(window, "thread_value");
-		int64_t ns = json_integer_value(json_object_get(window, "window_ns"));
+		int64_t ns = llround(row_number(window, "window_ns"));
 		char length[UNITS_SIZE],
 			*name = text_format("mmu:%s", units_duration(length, (double)ns));
 		struct side_series like = { .subject = SUBJECT_MMU,

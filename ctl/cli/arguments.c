@@ -29,8 +29,7 @@ static const struct option_rule common_rules[] = {
 	RULE_ONLY_ONE("csv json"),
 	{ "for", RULE_EXCLUDES, "over", "--for measures what is to come, and --over what is past" },
 	{ "file", RULE_EXCLUDES, "dir for without no-zeros", "that is for a running daemon" },
-	{ "since until step", RULE_EXCLUDES, "over for pid group file",
-	  "the daemon keeps its history by app" },
+	{ "since until step", RULE_EXCLUDES, "over for file", "each says which time is meant" },
 	{ "run", RULE_NEEDS, "file", NULL },
 	{ 0 },
 };

@@ -228,10 +228,10 @@ char *owner_text(const json_t *row)
 	const json_t *pid = json_object_get(row, "pid"), *tid = json_object_get(row, "tid");
 	char *text = text_format("%s", row_text(row, "app"));
 
-	if (json_is_integer(pid))
-		text_append(&text, " pid %" JSON_INTEGER_FORMAT, json_integer_value(pid));
-	if (json_is_integer(tid))
-		text_append(&text, " tid %" JSON_INTEGER_FORMAT, json_integer_value(tid));
+	if (json_is_number(pid))
+		text_append(&text, " pid %.0f", json_number_value(pid));
+	if (json_is_number(tid))
+		text_append(&text, " tid %.0f", json_number_value(tid));
 	if (*row_text(row, "thread"))
 		text_append(&text, " (%s)", row_text(row, "thread"));
 	if (!tid && *row_text(row, "type"))
@@ -281,10 +281,9 @@ void owner_add_key(struct buffer *key, const json_t *row)
 		const json_t *value = json_object_get(row, identity_keys[i]);
 		char digits[DIGITS_MAX];
 
-		if (json_is_integer(value))
-			buffer_add(
-				key, digits,
-				(size_t)(digits_int(digits, json_integer_value(value)) - digits));
+		if (json_is_number(value))
+			buffer_add(key, digits,
+				   (size_t)(digits_int(digits, llrintl(row_exact(value))) - digits));
 		else if (json_is_string(value))
 			buffer_add_text(key, json_string_value(value));
 		buffer_add_text(key, "\xff");

@@ -1,7 +1,6 @@
 /* ctl/client/saved_scanner.c: walks JSON text, and builds values only where they are wanted. */
 #include "ctl/client/saved_scanner.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +9,7 @@
 
 static json_t *walk(struct scanner *scanner, bool load, const char *only_key);
 
-static char peek(struct scanner *scanner)
+static inline char peek(struct scanner *scanner)
 {
 	while (*scanner->at == ' ' || *scanner->at == '\n' || *scanner->at == '\r' ||
 	       *scanner->at == '\t')
@@ -18,7 +17,7 @@ static char peek(struct scanner *scanner)
 	return *scanner->at;
 }
 
-static bool take(struct scanner *scanner, char sign)
+static inline bool take(struct scanner *scanner, char sign)
 {
 	if (peek(scanner) != sign)
 		return false;
@@ -26,12 +25,12 @@ static bool take(struct scanner *scanner, char sign)
 	return true;
 }
 
-static void expect(struct scanner *scanner, char sign)
+static inline void expect(struct scanner *scanner, char sign)
 {
 	scanner->failed = scanner->failed || !take(scanner, sign);
 }
 
-static bool next_inside(struct scanner *scanner, bool first, char opener, char closer)
+static inline bool next_inside(struct scanner *scanner, bool first, char opener, char closer)
 {
 	if (first)
 		expect(scanner, opener);
@@ -48,7 +47,7 @@ bool scanner_next_item(struct scanner *scanner, bool first)
 }
 
 /* Returns where its text starts, after the quote. */
-static const char *skip_string(struct scanner *scanner)
+static inline const char *skip_string(struct scanner *scanner)
 {
 	const char *start, *at;
 
@@ -76,7 +75,7 @@ static json_t *walk_number(struct scanner *scanner, bool load)
 	char *end;
 	double real;
 
-	while (isdigit((unsigned char)*at) || *at == '.' || *at == '-' || *at == '+' ||
+	while ((*at >= '0' && *at <= '9') || *at == '.' || *at == '-' || *at == '+' ||
 	       *at == 'e' || *at == 'E')
 		at++;
 	scanner->at = at;
@@ -131,6 +130,23 @@ static void load_member(struct scanner *scanner, json_t *object, const char *key
 	json_decref(name);
 }
 
+/* Steps over an object by its braces alone. It is most of a row, and was checked with the file. */
+static void skip_object(struct scanner *scanner)
+{
+	const char *at = scanner->at;
+
+	for (unsigned depth = 0; *at; at++) {
+		if (*at == '"')
+			for (at++; *at && *at != '"'; at++)
+				at += at[0] == '\\' && at[1];
+		depth += *at == '{';
+		if (!*at || (*at == '}' && --depth == 0))
+			break;
+	}
+	scanner->failed = !*at;
+	scanner->at = at + !scanner->failed;
+}
+
 static json_t *walk_object(struct scanner *scanner, bool load, const char *only_key)
 {
 	json_t *object = load ? json_object() : NULL;
@@ -144,6 +160,8 @@ static json_t *walk_object(struct scanner *scanner, bool load, const char *only_
 			break;
 		if (load && (!only_key || spells(key, length, only_key)))
 			load_member(scanner, object, key, length);
+		else if (load && peek(scanner) == '{')
+			skip_object(scanner);
 		else
 			(void)walk(scanner, false, NULL);
 	}

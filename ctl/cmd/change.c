@@ -146,10 +146,10 @@ const struct command command_reset = {
 const struct command command_forget = {
 	.name = "forget",
 	.usage = "PATTERN...",
-	.summary = "Drop series, with their history",
+	.summary = "Drop series and their figures",
 	.description =
-		"Drops the series that match, with their totals and history. One that a running "
-		"program still holds starts again from nothing.\n",
+		"Drops the series that match, with their figures. One that a running program still "
+		"holds starts again from nothing. The stored history keeps their past.\n",
 	.examples = "statctl forget 'conn.bytes{peer=\"old\"}'\n"
 		    "# An app that will not run again\n"
 		    "statctl forget '*' --app batch\n",

@@ -3,6 +3,7 @@
 #include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/ask.h"
+#include "ctl/client/nothing.h"
 #include "ctl/client/row.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/render/cause.h"
@@ -76,15 +77,17 @@ static int ask_samples(const struct invocation *invocation, struct worst_answer 
 	return status;
 }
 
-static void notice_none(const json_t *request)
+static void notice_none(const struct invocation *invocation, const json_t *request)
 {
 	if (json_object_get(request, "tag"))
 		notice("no sample with that tag is among the worst that are kept");
 	else if (range_is_asked(request))
 		range_notice_empty(request);
 	else
-		notice("no sampler or phase that matches has a sample in that time\n"
-		       "'statctl get' shows those that there are");
+		notice("no sampler or phase that matches has a sample%s\n"
+		       "'statctl get' shows those that there are",
+		       json_object_get(request, "over") ? " in that time" : "");
+	nothing_explain_hidden(invocation);
 }
 
 static void answer_done(struct worst_answer *answer)
@@ -92,6 +95,20 @@ static void answer_done(struct worst_answer *answer)
 	json_decref(answer->request);
 	json_decref(answer->reply);
 	json_decref(answer->medians);
+}
+
+static void print_list(const struct invocation *invocation, const struct worst_answer *answer)
+{
+	bool csv = option_given(invocation, "csv");
+	struct range_cover cover = { 0 };
+
+	worst_print_list(stdout, csv ? WORST_CSV : WORST_TABLE, answer->rows, answer->medians);
+	range_cover_add(&cover, answer->reply);
+	if (json_array_size(answer->rows) == 0)
+		notice_none(invocation, answer->request);
+	else if (!csv)
+		range_cover_print(&cover, stdout);
+	range_cover_warn(&cover);
 }
 
 static int run_worst(const struct invocation *invocation)
@@ -103,12 +120,8 @@ static int run_worst(const struct invocation *invocation)
 	if (status == 0)
 		status = invocation->json ? ask_json(invocation, answer.request)
 					  : ask_samples(invocation, &answer);
-	if (status == 0 && !invocation->json) {
-		worst_print_list(stdout, option_given(invocation, "csv") ? WORST_CSV : WORST_TABLE,
-				 answer.rows, answer.medians);
-		if (json_array_size(answer.rows) == 0)
-			notice_none(answer.request);
-	}
+	if (status == 0 && !invocation->json)
+		print_list(invocation, &answer);
 	answer_done(&answer);
 	return status;
 }
@@ -172,9 +185,12 @@ static int show_parts(const struct invocation *invocation, const struct worst_an
 	       n = json_array_size(answer->rows);
 	const char *path = option_value(invocation, "output");
 	json_t *row = json_array_get(answer->rows, rank - 1);
+	struct range_cover cover = { 0 };
 
+	range_cover_add(&cover, answer->reply);
+	range_cover_warn(&cover);
 	if (n == 0)
-		notice_none(answer->request);
+		notice_none(invocation, answer->request);
 	if (!row)
 		return n == 0 ? EXIT_FAILURE
 			      : fail("--rank: only %zu sample%s kept", n, n == 1 ? " is" : "s are");

@@ -49,10 +49,8 @@ static enum part_rank rank_of(const json_t *part, const json_t *row)
 	/* Within a pause, another is a sub-phase or what encloses it, and so within a stall. */
 	if (part_is(part, row_text(row, "phase_kind")))
 		return is_whole ? RANK_NONE : RANK_PHASE;
-	/* The work of a pause is not held up by that pause. */
-	return is_whole && json_equal(json_object_get(part, "tid"), json_object_get(row, "tid"))
-		       ? RANK_NONE
-		       : rank;
+	/* What lies wholly inside a pause is that pause's own work. */
+	return is_whole && rank == RANK_PAUSE ? RANK_NONE : rank;
 }
 
 static struct charged_part *read_parts(const json_t *row, size_t n)

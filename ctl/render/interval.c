@@ -187,8 +187,10 @@ void intervals_add(struct intervals *intervals, json_t *row)
 	json_t *horizons = json_object_get(row, "over"), *over;
 	const char *horizon;
 
-	(void)json_object_set_new(horizons, INTERVAL,
-				  difference(row_over(row, "total"), now, before, seconds));
+	over = difference(row_over(row, "total"), now, before, seconds);
+	if (found && before != *found && !isnan(before->sum))
+		(void)json_object_set_new(over, "missing", json_string("reset"));
+	(void)json_object_set_new(horizons, INTERVAL, over);
 	json_object_foreach(horizons, horizon, over)
 		(void)json_object_del(over, "buckets");
 	found = must(tsearch(now, &intervals->later, compare_keys));

@@ -79,13 +79,13 @@ void range_cover_add(struct range_cover *cover, const json_t *over)
 {
 	double from = row_number(over, "from");
 
+	if (*row_text(over, "missing"))
+		(void)snprintf(cover->missing, sizeof(cover->missing), "%s",
+			       row_text(over, "missing"));
 	if (isnan(from))
 		return;
 	cover->from = cover->to > 0 ? fmin(cover->from, from) : from;
 	cover->to = fmax(cover->to, fmax(row_number(over, "to"), row_number(over, "time")));
-	if (*row_text(over, "missing"))
-		(void)snprintf(cover->missing, sizeof(cover->missing), "%s",
-			       row_text(over, "missing"));
 }
 
 void range_cover_print(const struct range_cover *cover, FILE *out)

@@ -41,6 +41,7 @@ static void add_line(struct listing *listing, enum worst_style style, const json
 	char *why = brief_cause(row, medians);
 	struct grid *grid = listing->grid;
 
+	(void)json_object_del(shown, "alive");
 	if (style == WORST_BRIEF) {
 		(void)json_object_del(shown, "pid");
 		(void)json_object_del(shown, "kind");
@@ -48,6 +49,11 @@ static void add_line(struct listing *listing, enum worst_style style, const json
 	grid_row(grid);
 	listing_cells(listing, shown);
 	grid_member(grid, row, "value", "VALUE", FIGURE_VALUE, unit_of(row));
+	grid_under(grid, "from", "NOT BEFORE", GRID_OPTIONAL);
+	if (json_object_get(row, "from"))
+		grid_time(grid, json_object_get(row, "from"), true);
+	else
+		grid_text(grid, NULL);
 	grid_time(grid_under(grid, "time", "ENDED", GRID_LEFT), json_object_get(row, "time"),
 		  style != WORST_BRIEF);
 	grid_json(grid_under(grid, "tag", "TAG", GRID_RIGHT | GRID_OPTIONAL), FIGURE_PLAIN,
@@ -74,10 +80,11 @@ static void print_title(FILE *out, const json_t *row)
 	char *series = row_series(row), *owner = owner_text(row), *title;
 	char value[UNITS_SIZE], tag[UNITS_SIZE], clock[TEXT_CLOCK_SIZE];
 
-	title = text_format(
-		"%s of %s: %s, ended %s", series, owner,
-		format_member(value, FIGURE_VALUE, json_object_get(row, "value"), unit_of(row)),
-		text_clock(clock, row_number(row, "time"), true));
+	title = text_format("%s of %s: %s, ended ", series, owner,
+		format_member(value, FIGURE_VALUE, json_object_get(row, "value"), unit_of(row)));
+	if (json_object_get(row, "from"))
+		text_append(&title, "between %s and ", text_clock(clock, row_number(row, "from"), true));
+	text_append(&title, "%s", text_clock(clock, row_number(row, "time"), true));
 	if (!json_is_null(json_object_get(row, "tag")))
 		text_append(&title, ", tag %s",
 			    format_member(tag, FIGURE_PLAIN, json_object_get(row, "tag"), NULL));

@@ -86,6 +86,9 @@ static void advise_on_extent(const struct series_survey *survey, uint64_t last_n
 		    "the flight recorder holds only the last %s in full; record less, or raise "
 		    "record_size",
 		    units_duration(text, (double)whole_ns));
+	else if (now - survey->trace->began < last_ns)
+		say(out, "the flight recorder has nothing from before the daemon started, %s ago",
+		    units_duration(text, (double)(now - survey->trace->began)));
 }
 
 void survey_advise(const struct series_survey *survey, uint64_t last_ns, struct emit *out)

@@ -32,6 +32,7 @@ struct trace {
 	struct chunk_packer *packer;
 	struct recorder recorder;
 	struct pause_log pause_log;
+	uint64_t began;	 /* When this daemon did. */
 	uint64_t mark;	 /* No record before this time is still to come. */
 	bool started;	 /* The directory is ours. */
 	bool stopping;	 /* Nothing is to be traced any more. */

@@ -402,6 +402,7 @@ int trace_add(struct core *core, struct harvest *harvest, struct trace **ret)
 		return log_error(-ENOMEM, "out of memory");
 	trace->harvest = harvest;
 	trace->core = core;
+	trace->began = daemon_now();
 	trace->books[BOOK_ENABLED].usual = true;
 	TAILQ_INIT(&trace->clients);
 	LIST_INIT(&trace->readers);

@@ -7,7 +7,7 @@
 
 static const char sound[] = "{\"app\":\"a\\\"\\\\\\u00e9\xc3\xa9\",\"k\\n\":[1,-2.5e3,"
 			    "9223372036854775807,true,false,null],"
-			    "\r\n\t\"over\":{\"1s\":{\"sum\":[{}]}, \"total\" : "
+			    "\r\n\t\"over\":{\"1s\":{\"}\\\"\":[{}]}, \"total\" : "
 			    "{\"sum\":0.1,\"buckets\":[[0,0,1],[]]}}}";
 
 static json_t *scan(const char *text, const char *horizon)

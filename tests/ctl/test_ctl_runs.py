@@ -179,3 +179,12 @@ def test_a_run_that_the_first_release_saved_opens(sandbox: Sandbox) -> None:
     sandbox.statctl("check", *file, "gc.pause:p99 <= 1ms", "mmu:2ms >= 0")
     sandbox.statctl("check", *file, "state:busy > 0", "--by", "type")
     assert "gc.pause.mark" in sandbox.statctl("report", *file).out
+
+
+def test_whole_numbers_may_have_a_point(sandbox: Sandbox) -> None:
+    sandbox.statctl("run", "--json", "-o", "run.json", server())
+    rewritten = json.loads((sandbox.root / "run.json").read_text(), parse_int=float)
+    (sandbox.root / "float.json").write_text(json.dumps(rewritten))
+    assert "No figure differs" in sandbox.statctl("diff", "run.json", "float.json").out
+    check = ["check", "mmu:2ms < 0.6", "--file"]
+    assert sandbox.statctl(*check, "float.json").out == sandbox.statctl(*check, "run.json").out

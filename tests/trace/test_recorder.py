@@ -72,6 +72,7 @@ def test_what_to_record_outlives_the_daemon(sandbox: Sandbox, daemon: Daemon) ->
     puppet = Puppet.start(sandbox)
     taken = puppet.end(puppet.begin(puppet.phase("gc.pause", "pause")))
     assert field(past(sandbox), "duration_ns") == [taken]
+    assert "nothing from before the daemon" in sandbox.statctl("trace", "--last", "1h").err
     (rule,) = sandbox.statctl("--json", "trace", "--recording").json()["rows"]
     assert (rule["match"], rule["on"], rule["configured"]) == ("gc", True, False)
 
