@@ -282,8 +282,9 @@ void owner_add_key(struct buffer *key, const json_t *row)
 		char digits[DIGITS_MAX];
 
 		if (json_is_number(value))
-			buffer_add(key, digits,
-				   (size_t)(digits_int(digits, llrintl(row_exact(value))) - digits));
+			buffer_add(
+				key, digits,
+				(size_t)(digits_int(digits, llrintl(row_exact(value))) - digits));
 		else if (json_is_string(value))
 			buffer_add_text(key, json_string_value(value));
 		buffer_add_text(key, "\xff");

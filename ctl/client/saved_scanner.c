@@ -75,8 +75,8 @@ static json_t *walk_number(struct scanner *scanner, bool load)
 	char *end;
 	double real;
 
-	while ((*at >= '0' && *at <= '9') || *at == '.' || *at == '-' || *at == '+' ||
-	       *at == 'e' || *at == 'E')
+	while ((*at >= '0' && *at <= '9') || *at == '.' || *at == '-' || *at == '+' || *at == 'e' ||
+	       *at == 'E')
 		at++;
 	scanner->at = at;
 	scanner->failed = at == start;

@@ -80,10 +80,12 @@ static void print_title(FILE *out, const json_t *row)
 	char *series = row_series(row), *owner = owner_text(row), *title;
 	char value[UNITS_SIZE], tag[UNITS_SIZE], clock[TEXT_CLOCK_SIZE];
 
-	title = text_format("%s of %s: %s, ended ", series, owner,
+	title = text_format(
+		"%s of %s: %s, ended ", series, owner,
 		format_member(value, FIGURE_VALUE, json_object_get(row, "value"), unit_of(row)));
 	if (json_object_get(row, "from"))
-		text_append(&title, "between %s and ", text_clock(clock, row_number(row, "from"), true));
+		text_append(&title, "between %s and ",
+			    text_clock(clock, row_number(row, "from"), true));
 	text_append(&title, "%s", text_clock(clock, row_number(row, "time"), true));
 	if (!json_is_null(json_object_get(row, "tag")))
 		text_append(&title, ", tag %s",
