@@ -2,6 +2,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
+#include "daemon/model/exported.h"
 #include "daemon/model/expiry.h"
 #include "daemon/model/feed.h"
 #include "daemon/model/open_timers.h"
@@ -140,8 +141,10 @@ static void load_series(struct model_loader *loader)
 	if (loader->version > 1 && decode_bool(in))
 		expiry_keep(series, series->expiry.since);
 	series->lacks_entries = loader->version > 1 && decode_bool(in);
-	if (loader->version > 1)
+	if (loader->version > 1) {
 		worst_load(series, in);
+		exported_load(series, in);
+	}
 	known->series = series;
 	table_insert(&loader->series, &known->link,
 		     table_hash_number(&loader->series, 0, series->id));

@@ -13,7 +13,8 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/model/mmu/pause_list.h daemon/model/mmu/records.c daemon/model/mmu/records.h \
 	daemon/model/mmu/save.c daemon/model/mmu/save.h daemon/model/mmu/upkeep.c \
 	daemon/model/mmu/version1.c daemon/model/model.c daemon/model/model.h \
-	daemon/model/open_timers.c daemon/model/open_timers.h \
+	daemon/model/exported.c daemon/model/exported.h daemon/model/open_timers.c \
+	daemon/model/open_timers.h \
 	daemon/model/process.c daemon/model/process.h daemon/model/recent_counters.c \
 	daemon/model/recent_counters.h daemon/model/reset.c daemon/model/reset.h \
 	daemon/model/room.c daemon/model/room.h daemon/model/save.c daemon/model/saved.c \

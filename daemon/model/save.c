@@ -2,6 +2,7 @@
 #include "daemon/model/app.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
+#include "daemon/model/exported.h"
 #include "daemon/model/open_timers.h"
 #include "daemon/model/saved.h"
 #include "daemon/model/series.h"
@@ -63,6 +64,7 @@ static void save_series(struct buffer *out, const struct series *series)
 	encode_bool(out, series->is_expired);
 	encode_bool(out, series->lacks_entries);
 	worst_save(series, out);
+	exported_save(series, out);
 }
 
 /* Asks for the cell after `ahead`, and for what that one leads to. Returns the next. */

@@ -5,6 +5,7 @@
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
+#include "daemon/model/exported.h"
 #include "daemon/model/feed.h"
 #include "daemon/model/process.h"
 #include "daemon/model/worst.h"
@@ -365,9 +366,7 @@ void series_free(struct model *model, struct series *series)
 	count_in(model, series, (size_t)-1);
 	feed_series_freed(model, series);
 	worst_free(series);
-	if (series->exported)
-		buffer_done(series->exported);
-	free(series->exported);
+	exported_free(series);
 	tree_remove(&series->app->series, &series->node);
 	app_set_text(series->app, &series->help, NULL);
 	room_charge(series->app, -series->bytes);

@@ -228,7 +228,7 @@ struct series {
 	size_t bytes;
 	char *help;
 	struct worst_samples *worst; /* Or NULL: see worst.h. */
-	struct buffer *exported;     /* Of a state, or NULL: see daemon/query/op_states.c. */
+	struct exported_time *exported; /* Of a state, or NULL: see exported.h. */
 	struct app *app;
 	TAILQ_HEAD(cell_queue, cell)
 	cells[TIERS]; /* A level or gauge has those of live processes first. */

@@ -275,7 +275,7 @@ static void add_app_drops(struct metrics_cursor *cursor, const void *app_row)
 
 	cursor->app = &app;
 	cursor->drops_seen = 0;
-	drops_each_of_app(cursor->call->backend->core->drops, &cursor->call->caller, app.uid,
+	drops_each_exported(cursor->call->backend->core->drops, &cursor->call->caller, app.uid,
 			  app.app, add_drop, cursor);
 	/* increase() misses the first drop of a series that was not there at 0 before it. */
 	for (enum shm_drop drop = 0; drop < SHM_DROPS; drop++)
@@ -302,7 +302,7 @@ static void add_health(struct metrics_cursor *cursor)
 	if (health.harvest.checkpoint_age_ns != UINT64_MAX)
 		yield_own(cursor, checkpoint_age, NULL, NULL,
 			  whole(health.harvest.checkpoint_age_ns));
-	drops_each_total(call->backend->core->drops, &call->caller, add_drop, cursor);
+	drops_each_exported(call->backend->core->drops, &call->caller, 0, NULL, add_drop, cursor);
 }
 
 #define OVER(horizon) (1u << HORIZON_##horizon)

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "daemon/model/cell.h"
+#include "daemon/model/exported.h"
 #include "daemon/model/process.h"
 #include "daemon/query/walk.h"
 #include "stats/stays.h"
@@ -13,12 +14,6 @@
 
 /* With no more states than this in an app, every row lists them all, used or not. */
 #define STATES_IN_EVERY_ROW 64
-
-/* What a state's time has last been exported as, for one type of thread. */
-struct exported_time {
-	uint64_t type, from;
-	struct number ns;
-};
 
 struct states_cursor {
 	struct row_walk walk;
@@ -48,29 +43,6 @@ static double time_in_all_states(const struct states_cursor *cursor, struct span
 	for (const struct row_part *part = cursor->parts; part < cursor->end;)
 		ns = wide_add(ns, read_state(cursor, &part, part->role, span).ns);
 	return wide_to_double(ns);
-}
-
-/* The time of an open stay is taken back if its thread turns out to have been killed just before.
- * An export must not fall, so it stands still instead until the truth has caught up. */
-static struct number never_less(struct series *state, const struct owner *type, uint64_t from,
-				struct number ns)
-{
-	struct exported_time *all;
-
-	if (!state->exported && !(state->exported = calloc(1, sizeof(*state->exported))))
-		return ns;
-	all = BUFFER_ITEMS(state->exported, struct exported_time);
-	for (size_t i = 0; i < BUFFER_COUNT(state->exported, struct exported_time); i++) {
-		if (all[i].type != type->id)
-			continue;
-		all[i].ns = all[i].from == from ? number_max(all[i].ns, ns) : ns;
-		all[i].from = from;
-		return all[i].ns;
-	}
-	if (number_to_double(ns) > 0)
-		buffer_add(state->exported, &(struct exported_time){ type->id, from, ns },
-			   sizeof(*all));
-	return ns;
 }
 
 /* Adds the selected states to cursor->figures. */
@@ -111,7 +83,7 @@ static void list_states(struct states_cursor *cursor, struct span span,
 		if (!state->lacks_entries)
 			figures.entries = number_of_wide(wide_of_unsigned(stays.entries));
 		if (selection->request->for_export)
-			figures.ns = never_less(state, cursor->parts->row, span.from, figures.ns);
+			figures.ns = number_of_wide(exported_time(state, cursor->parts->row->id, span.from, stays.ns));
 		buffer_add(&cursor->figures, &figures, sizeof(figures));
 		horizon->n_states++;
 	}

@@ -22,6 +22,12 @@ def totals(server: Server, query: str = "") -> tuple[float, float]:
     return metrics.value("jobs_total"), metrics.value("size_count")
 
 
+def drops(server: Server) -> tuple[float, float]:
+    metrics, cause = server.scrape(), "value_out_of_range"
+    of_app = metrics.value("statd_app_dropped_total", cause=cause)
+    return of_app, metrics.value("statd_dropped_total", cause=cause)
+
+
 def test_a_sum_keeps_what_has_expired_or_been_forgotten(sandbox: Sandbox) -> None:
     server = Server(sandbox, SHORT_RETENTION)
     pods = [start_pod(sandbox, pod, jobs) for pod, jobs in (("a", 1), ("b", 10), ("c", 100))]
@@ -56,8 +62,9 @@ def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox) -> None:
     server.stop()
     server.args += ["--state-dir", sandbox.root / "state"]
     puppet = start_pod(sandbox, "a", 100)
+    puppet.sample(puppet.sampler("size", labels={"pod": "a"}), 2**63)
     server.start()
-    server.status()
+    assert drops(server) == (1, 1)
     server.restart()
     puppet.add(puppet.counter("jobs", labels={"pod": "a"}), 20)
     assert totals(server) == (120, 100)
@@ -66,7 +73,7 @@ def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox) -> None:
     puppet.kill()
     shutil.rmtree(sandbox.dir)
     server.start()
-    assert totals(server) == (0, 0) and server.status()["lost"]
+    assert totals(server) == drops(server) == (0, 0) and server.status()["lost"]
     start_pod(sandbox, "a", 3)
     server.restart()
     assert totals(server) == (3, 3) and server.total("jobs")["sum"] == 103

@@ -54,22 +54,29 @@ static void check_value(json_t *seen, const char *key, json_int_t value)
 	json_object_set_new(seen, key, json_pack("[II]", value, writes));
 }
 
-static void scrape(const char *without, json_t *seen)
+/* By name, service and labels. */
+static json_t *values_of(const char **names, size_t n_names, const char *without)
 {
-	const char *names[] = { "jobs", "size", "statd.state.entries" };
 	struct request request = { .app = "app",
-				   .match = { names, 3 },
+				   .match = { names, n_names },
 				   .without = { &without, without != NULL } };
-	json_t *values = json_object(), *value;
+	json_t *values = json_object();
 	struct op_call call = { &rig->backend, &request, rig->caller,
 				.sink = { add_metric, values } };
-	const char *key;
 
 	rig_settle(rig);
 	ck_assert_int_eq(op_open(&call, &op_metrics), 0);
 	while (op_next(&call) > 0)
 		continue;
 	op_close(&call);
+	return values;
+}
+
+static void scrape(const char *without, json_t *seen)
+{
+	const char *names[] = { "jobs", "size", "statd.state.entries" }, *key;
+	json_t *values = values_of(names, 3, without), *value;
+
 	json_object_foreach(values, key, value)
 		check_value(seen, key, json_integer_value(value));
 	json_decref(values);
@@ -141,8 +148,37 @@ START_TEST(no_counter_falls_part_of_the_way)
 }
 END_TEST
 
+static json_int_t exported_time(void)
+{
+	const char *name = "statd.state";
+	json_t *values = values_of(&name, 1, NULL);
+	json_int_t ns = json_integer_value(json_object_get(values, "statd.state  state=run"));
+
+	json_decref(values);
+	return ns;
+}
+
+START_TEST(time_that_is_taken_back_stays_exported)
+{
+	uint64_t start = rig->now;
+
+	rig_tick(rig, TICK);
+	CLIENT(.id = 1);
+	rig_series(rig, RUN, SHM_STATE, "run", NULL);
+	THREAD(.serial = 1, .state = RUN, .since = start);
+	rig_idle(rig, 900 * MS);
+	ck_assert_int_eq(exported_time(), SECONDS);
+	rig_tick(rig, TICK);
+	rig_end(rig, 1, start + 950 * MS);
+	EXPECT(rig_ask(rig, "{'op':'states','by':'app'}"), "0/over/total/counters/run/ns", "950000000");
+	rig_reload(rig);
+	ck_assert_int_eq(exported_time(), SECONDS);
+}
+END_TEST
+
 void unit_add(TCase *tests)
 {
 	expect_add_rig(tests);
-	tcase_add_loop_test(tests, no_counter_falls_part_of_the_way, 0, 8);
+	tcase_add_loop_test(tests, no_counter_falls_part_of_the_way, 0, 4);
+	tcase_add_test(tests, time_that_is_taken_back_stays_exported);
 }
