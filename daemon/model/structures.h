@@ -227,7 +227,7 @@ struct series {
 	uint64_t command; /* The last reset or forget that matched it. */
 	size_t bytes;
 	char *help;
-	struct worst_samples *worst; /* Or NULL: see worst.h. */
+	struct worst_samples *worst;	/* Or NULL: see worst.h. */
 	struct exported_time *exported; /* Of a state, or NULL: see exported.h. */
 	struct app *app;
 	TAILQ_HEAD(cell_queue, cell)

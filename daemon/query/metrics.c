@@ -276,7 +276,7 @@ static void add_app_drops(struct metrics_cursor *cursor, const void *app_row)
 	cursor->app = &app;
 	cursor->drops_seen = 0;
 	drops_each_exported(cursor->call->backend->core->drops, &cursor->call->caller, app.uid,
-			  app.app, add_drop, cursor);
+			    app.app, add_drop, cursor);
 	/* increase() misses the first drop of a series that was not there at 0 before it. */
 	for (enum shm_drop drop = 0; drop < SHM_DROPS; drop++)
 		if (!(cursor->drops_seen >> drop & 1))

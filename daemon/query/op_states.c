@@ -83,7 +83,8 @@ static void list_states(struct states_cursor *cursor, struct span span,
 		if (!state->lacks_entries)
 			figures.entries = number_of_wide(wide_of_unsigned(stays.entries));
 		if (selection->request->for_export)
-			figures.ns = number_of_wide(exported_time(state, cursor->parts->row->id, span.from, stays.ns));
+			figures.ns = number_of_wide(
+				exported_time(state, cursor->parts->row->id, span.from, stays.ns));
 		buffer_add(&cursor->figures, &figures, sizeof(figures));
 		horizon->n_states++;
 	}

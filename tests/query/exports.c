@@ -170,7 +170,8 @@ START_TEST(time_that_is_taken_back_stays_exported)
 	ck_assert_int_eq(exported_time(), SECONDS);
 	rig_tick(rig, TICK);
 	rig_end(rig, 1, start + 950 * MS);
-	EXPECT(rig_ask(rig, "{'op':'states','by':'app'}"), "0/over/total/counters/run/ns", "950000000");
+	EXPECT(rig_ask(rig, "{'op':'states','by':'app'}"), "0/over/total/counters/run/ns",
+	       "950000000");
 	rig_reload(rig);
 	ck_assert_int_eq(exported_time(), SECONDS);
 }
