@@ -3,9 +3,11 @@
 
 #include "libclient/registry.h"
 
-static void *take_cell(struct writer *writer, uint32_t size)
+static void *take_cell(struct writer *writer, enum shm_cell_type type)
 {
-	char **next = &writer->next_cells[size / 64], *cell = shm_acquire(next);
+	uint32_t size = shm_cell_size(type);
+	char **next = &writer->next_cells[type == SHM_CELL_SAMPLER ? 3 : size / 64];
+	char *cell = shm_acquire(next);
 	struct shm_chunk *chunk;
 	uint32_t offset, newest;
 
@@ -18,6 +20,7 @@ static void *take_cell(struct writer *writer, uint32_t size)
 	chunk = writer_at(writer, offset, SHM_CHUNK);
 	chunk->offset = offset;
 	chunk->cell_size = size;
+	chunk->cell_type = type;
 	newest = shm_load(&writer->slot->chunks);
 	do
 		shm_store(&chunk->next, newest);
@@ -33,8 +36,10 @@ static void fill(struct shm_cell *cell, uint32_t handle, enum shm_cell_type type
 
 	shm_store(&cell->type, 0);
 	__atomic_thread_fence(__ATOMIC_RELEASE);
-	if (type == SHM_CELL_SAMPLER)
+	if (type == SHM_CELL_SAMPLER) {
 		((struct shm_sampler *)cell)->range = SHM_RANGE_EMPTY;
+		shm_store(&((struct shm_sampler *)cell)->bar, 0);
+	}
 	for (size_t i = 0; type == SHM_CELL_VALUE && i < 2; i++) {
 		value->numbers[i] = (struct shm_number){ .range = SHM_RANGE_EMPTY };
 		value->held[i] = SHM_RANGE_EMPTY;
@@ -47,7 +52,7 @@ static void fill(struct shm_cell *cell, uint32_t handle, enum shm_cell_type type
 
 void *cell_make(struct writer *writer, uint32_t handle, enum shm_cell_type type)
 {
-	struct shm_cell *cell = take_cell(writer, shm_cell_size(type));
+	struct shm_cell *cell = take_cell(writer, type);
 
 	if (cell)
 		fill(cell, handle, type);

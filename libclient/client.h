@@ -62,4 +62,5 @@ HOT_INLINE uint32_t id_index(uint64_t id)
 
 SHM_PIN(STATD_SERIES_ == SHM_SERIES && SHM_SUM_BITS == 52 && SHM_SAMPLE_BITS == 44);
 SHM_PIN(offsetof(struct statd_cell_, words) == sizeof(struct shm_cell));
+SHM_PIN(offsetof(struct statd_cell_, words[2]) == offsetof(struct shm_sampler, bar));
 SHM_PIN(sizeof(struct shm_number) == 3 * sizeof(statd_word_));

@@ -19,6 +19,8 @@ HOT_INLINE bool fits(const struct statd_arg *arg, uint64_t type)
 {
 	if (arg->type == STATD_TYPE_POINTER)
 		return type != STATD_TYPE_FLOAT;
+	if (arg->type == STATD_TYPE_TEXT)
+		return type == STATD_TYPE_STR;
 	return likely(arg->type == type) ||
 	       (type <= STATD_TYPE_UINT && arg->type - STATD_TYPE_INT <= 1 && arg->value.i >= 0);
 }
@@ -28,13 +30,26 @@ HOT_INLINE uint64_t type_of(const struct entry *entry, size_t field)
 	return (entry->field_types >> 2 * field & 3) + 1;
 }
 
-/* A string's first word: see proto/trace/record.h. */
-HOT_INLINE uint64_t measure(const char *string)
+HOT_INLINE const char *string_of(const struct statd_arg *arg)
 {
-	size_t length = string ? strnlen(string, SHM_STR_MAX + 1) : 0;
+	if (arg->type != STATD_TYPE_TEXT)
+		return arg->value.s;
+	if (!arg->value.text)
+		return NULL;
+	return arg->value.text->size ? arg->value.text->data : "";
+}
+
+/* A string's first word: see proto/trace/record.h. */
+HOT_INLINE uint64_t measure(const struct statd_arg *arg)
+{
+	const char *string = string_of(arg);
+	size_t length = SHM_STR_MAX + 1;
 
 	if (unlikely(!string))
 		return SHM_STR_NULL;
+	if (arg->type == STATD_TYPE_TEXT && arg->value.text->size < length)
+		length = arg->value.text->size;
+	length = strnlen(string, length);
 	return likely(length <= SHM_STR_MAX) ? length : SHM_STR_CUT | SHM_STR_MAX;
 }
 
@@ -49,7 +64,7 @@ static int check(const struct entry *entry, const struct statd_arg *args, size_t
 	for (size_t i = 0; i < count; i++) {
 		if (unlikely(!fits(&args[i], type_of(entry, i))))
 			return -1;
-		strings[i] = type_of(entry, i) == STATD_TYPE_STR ? measure(args[i].value.s) : 0;
+		strings[i] = type_of(entry, i) == STATD_TYPE_STR ? measure(&args[i]) : 0;
 		words += ((uint32_t)strings[i] + 7) / 8;
 	}
 	return (int)words;
@@ -68,7 +83,7 @@ static void fill(uint64_t *out, const struct entry *entry, const struct statd_ar
 		else
 			*out++ = args[i].type == STATD_TYPE_POINTER ? (uintptr_t)args[i].value.s
 								    : args[i].value.u;
-		memory_copy(out, args[i].value.s, length);
+		memory_copy(out, string_of(&args[i]), length);
 		out += (length + 7) / 8;
 	}
 }

@@ -6,6 +6,7 @@ libclient_libstatclient_la_SOURCES = libclient/client.h libclient/probes.h libcl
 	libclient/cell.c libclient/cell.h libclient/clock.c libclient/clock.h \
 	libclient/error.c libclient/error.h libclient/event.c libclient/file.c libclient/file.h \
 	libclient/heap.c libclient/heap.h libclient/histogram.c libclient/histogram.h \
+	libclient/laps.c libclient/laps.h \
 	libclient/log.c libclient/log.h libclient/memory.c libclient/memory.h \
 	libclient/numbers.c libclient/numbers.h libclient/phase.c libclient/phase.h \
 	libclient/prepare.c libclient/process.c libclient/process.h \
@@ -14,6 +15,7 @@ libclient_libstatclient_la_SOURCES = libclient/client.h libclient/probes.h libcl
 	libclient/series.c libclient/series.h libclient/settings.c libclient/settings.h \
 	libclient/state.c libclient/state.h libclient/sweep.c libclient/sweep.h \
 	libclient/text.c libclient/text.h libclient/thread.c libclient/thread.h \
+	libclient/timers.c libclient/timers.h libclient/with.c libclient/worst.c libclient/worst.h \
 	libclient/totals.c libclient/totals.h libclient/tracing.c libclient/tracing.h \
 	libclient/write.c libclient/write.h libclient/writer.c libclient/writer.h
 

@@ -103,7 +103,7 @@ static __attribute__((noinline)) void level_add_slowly(statd_level level, int64_
 
 	if (!write_check(&write, level.id, KIND_LEVEL, KIND_LEVEL) || !write_begin(&write))
 		return;
-	if (!shm_load(&write.descriptor->per_thread))
+	if (!(shm_load(&write.descriptor->options) & SHM_OPTION_PER_THREAD))
 		value = numbers_value(&write);
 	if (value && is_within(n, LEVEL_MOST) &&
 	    is_within(shm_load(&value->numbers[SHM_NUMBER_INT].value), LEVEL_MOST)) {

@@ -2,11 +2,14 @@
 #include "libclient/phase.h"
 
 #include "base/sys.h"
+#include "libclient/laps.h"
 #include "libclient/log.h"
 #include "libclient/probes.h"
 #include "libclient/registry.h"
 #include "libclient/sample.h"
+#include "libclient/timers.h"
 #include "libclient/tracing.h"
+#include "libclient/worst.h"
 #include "shm/batch.h"
 
 #include <time.h>
@@ -39,18 +42,9 @@ static bool stops_threads(uint64_t id)
 	return id_kind(id) != KIND_CONCURRENT;
 }
 
-static uint64_t serial_of(uint64_t origin)
-{
-	return origin % (UINT64_C(1) << ORIGIN_SERIAL_BITS);
-}
-
-/* Whether it is on and not traced, and this thread has a writer that the daemon is reading. */
 HOT_INLINE bool is_armed(struct writer *writer, uint64_t id)
 {
-	uint64_t key = shm_load(&((struct shm_cell *)cell_find(writer, id))->key);
-
-	return key == STATD_KEY_(id, STATD_FORM_PHASE_) ||
-	       key == STATD_KEY_(id, STATD_FORM_PHASE_ + 1);
+	return sample_is_armed(writer, id, STATD_FORM_PHASE_);
 }
 
 /* ---- Records of pauses ---- */
@@ -69,7 +63,7 @@ HOT_INLINE bool append(struct writer *writer, statd_timer timer, enum batch_paus
 	pause = (struct shm_pause *)record;
 	if (unlikely(!pause))
 		return false;
-	pause->thread = serial_of(timer.origin);
+	pause->thread = origin_serial(writer, timer.origin);
 	pause->start = timer.start;
 	if (has_end)
 		pause->end = end;
@@ -88,9 +82,7 @@ static void miss(struct writer *writer, uint64_t count, uint64_t start, uint64_t
 /* Whether the daemon was told of its start. A child's is not told what the parent began. */
 static bool was_opened(const struct writer *writer, statd_timer timer)
 {
-	return (timer.origin & ORIGIN_OPENED) &&
-	       (serial_of(timer.origin) >= writer->process->first_serial ||
-		!serial_of(timer.origin));
+	return timer.origin & ORIGIN_OPENED && !origin_is_inherited(writer, timer.origin);
 }
 
 /* ---- Scopes that longjmp() has left ---- */
@@ -99,10 +91,12 @@ void phase_abandon_scopes(struct writer *writer, uint32_t keep)
 {
 	while (writer->n_scopes > keep) {
 		struct scope *scope = &writer->scopes[writer->n_scopes - 1];
-		statd_timer timer = { scope->phase, scope->start, writer->origin };
+		statd_timer timer = { scope->phase, scope->start, scope->origin };
 		uint64_t now = clock_now(&writer->clock);
 
 		scope->phase = 0;
+		if (timer.phase)
+			timers_close(writer, timer);
 		if (timer.phase && now >= timer.start &&
 		    !append(writer, timer, BATCH_PAUSE_ABANDONED, now))
 			miss(writer, 1, timer.start, now);
@@ -132,6 +126,7 @@ static bool enter_scope(struct writer *writer, const struct scope *next)
 	writer->n_scopes = count + 1;
 	shm_in_order();
 	writer->scopes[count].start = next->start;
+	writer->scopes[count].origin = next->origin;
 	writer->scopes[count].stack = next->stack;
 	writer->scopes[count].site = next->site;
 	shm_in_order();
@@ -139,8 +134,9 @@ static bool enter_scope(struct writer *writer, const struct scope *next)
 	return true;
 }
 
-/* Those that were begun inside it, and are still there, have been left. */
-static void leave_scope(struct writer *writer, statd_timer timer)
+/* Those that were begun inside it, and are still there, have been left. False if it is not there.
+ */
+static bool leave_scope(struct writer *writer, statd_timer timer)
 {
 	for (uint32_t i = writer->n_scopes; i-- > 0;) {
 		if (writer->scopes[i].phase == timer.phase &&
@@ -148,9 +144,10 @@ static void leave_scope(struct writer *writer, statd_timer timer)
 			writer->scopes[i].phase = 0;
 			phase_abandon_scopes(writer, i + 1);
 			writer->n_scopes = i;
-			return;
+			return true;
 		}
 	}
+	return false;
 }
 
 /* ---- Timers ---- */
@@ -163,6 +160,7 @@ static struct statd_start_ begin_pause(struct writer *writer, struct scope *scop
 	scope->start = timer.start;
 	if (scope->site)
 		find_left_scopes(writer, scope);
+	scope->origin = timer.origin |= timers_open(writer, timer.phase, timer.start);
 	if (append(writer, timer, BATCH_PAUSE_OPEN, 0))
 		timer.origin |= ORIGIN_OPENED;
 	if (scope->site && timer.origin & ORIGIN_OPENED && enter_scope(writer, scope))
@@ -187,16 +185,23 @@ static __attribute__((noinline)) struct statd_start_ begin_any(uint64_t phase, u
 	/* With no writer it is still timed, and its end is counted if that is lost. */
 	if (!is_quick && !(write.writer = thread_try_write(write.process)))
 		return (struct statd_start_){ statd_now(), 0 };
-	if (stops_threads(phase))
+	if (stops_threads(phase)) {
 		begun = begin_pause(write.writer, &scope);
-	else
-		begun = (struct statd_start_){ clock_now(&write.writer->clock),
-					       write.writer->origin };
+	} else {
+		begun.start = clock_now(&write.writer->clock);
+		begun.origin = write.writer->origin | timers_open(write.writer, phase, begun.start);
+	}
 	if (!is_quick) {
 		writer_wake(write.writer);
 		write_end(&write);
 	}
 	return begun;
+}
+
+static __attribute__((noinline)) struct statd_start_ begin_at(struct writer *writer, uint64_t phase,
+							      uint64_t now)
+{
+	return (struct statd_start_){ now, writer->origin | timers_open(writer, phase, now) };
 }
 
 struct statd_start_ statd_begin_v2(uint64_t phase, int is_scope)
@@ -206,8 +211,12 @@ struct statd_start_ statd_begin_v2(uint64_t phase, int is_scope)
 
 	if (likely(!stops_threads(phase) && is_armed(writer, phase)) &&
 	    likely(!(this_thread.timers_off | PROBE_IS_ON(phase_begin))) &&
-	    likely(clock_try(&writer->clock, &now)))
-		return (struct statd_start_){ now, writer->origin };
+	    likely(clock_try(&writer->clock, &now))) {
+		uint64_t place = timers_try_open(writer, phase, now);
+
+		return likely(place) ? (struct statd_start_){ now, writer->origin | place }
+				     : begin_at(writer, phase, now);
+	}
 	return begin_any(phase, (uintptr_t)__builtin_frame_address(0),
 			 is_scope ? (uintptr_t)__builtin_return_address(0) : 0);
 }
@@ -217,48 +226,98 @@ statd_timer statd_begin(statd_phase phase)
 	return statd_begin_(phase, false);
 }
 
+/* A timer as it ends, or a phase that was timed elsewhere. */
+struct ending {
+	statd_timer timer;
+	uint64_t end;
+	uint64_t tag;
+	uint64_t recorded; /* When, if it was timed elsewhere. */
+	bool has_tag;
+	bool is_offered;
+};
+
 static void close_pause(struct writer *writer, statd_timer timer, uint64_t end)
 {
-	bool is_open = was_opened(writer, timer);
+	bool is_known = was_opened(writer, timer);
 
-	if (!is_open && serial_of(timer.origin) < writer->process->first_serial)
+	if (!is_known &&
+	    (!origin_serial(writer, timer.origin) || origin_is_inherited(writer, timer.origin)))
 		timer.origin = writer->origin;
-	if (is_open ? !append(writer, timer, BATCH_PAUSE_CLOSE, end)
-		    : !append(writer, timer, BATCH_PAUSE_WHOLE, end))
+	if (is_known ? !append(writer, timer, BATCH_PAUSE_CLOSE, end)
+		     : !append(writer, timer, BATCH_PAUSE_WHOLE, end))
 		miss(writer, 1, timer.start, end);
-	if (timer.origin & ORIGIN_SCOPED)
-		leave_scope(writer, timer);
+}
+
+/* A scope that this thread no longer has was taken for left, and closed then. */
+static void close_timer(struct writer *writer, statd_timer timer)
+{
+	if (!(timer.origin & ORIGIN_SCOPED) || leave_scope(writer, timer) ||
+	    origin_tid(timer.origin) != origin_tid(writer->origin))
+		timers_close(writer, timer);
+}
+
+static void offer(struct writer *writer, struct shm_sampler *cell, struct ending *ending)
+{
+	const statd_timer *timer = &ending->timer;
+	uint64_t value = ending->end - timer->start;
+
+	if (cell && !ending->is_offered && value >= shm_load(&cell->bar))
+		worst_offer(writer, cell, value,
+			    &(struct shm_span){ id_handle(timer->phase), ending->has_tag,
+						timer->start, ending->end, ending->tag },
+			    ending->recorded ? SHM_CANDIDATE_PAST : 0);
+	ending->is_offered = true;
+}
+
+/* All but the sample and its trace. */
+static void record_end(struct writer *writer, const struct ending *ending)
+{
+	statd_timer timer = ending->timer;
+
+	if (stops_threads(timer.phase) && timer.origin != ORIGIN_NESTED)
+		close_pause(writer, timer, ending->end);
+	close_timer(writer, timer);
+	laps_add(writer,
+		 (struct shm_lap){ id_handle(timer.phase) | (ending->has_tag ? SHM_LAP_TAGGED : 0),
+				   timer.start, ending->end,
+				   ending->has_tag ? ending->tag : ending->recorded });
 }
 
 static void trace(struct writer *writer, statd_timer timer, uint64_t end)
 {
-	uint64_t serial = serial_of(timer.origin);
-	uint64_t payload[] = { timer.start, end, serial,
-			       (timer.origin >> ORIGIN_SERIAL_BITS) % (1u << ORIGIN_TID_BITS) };
+	uint64_t serial = origin_serial(writer, timer.origin);
+	uint64_t payload[] = { timer.start, end, serial, origin_tid(timer.origin) };
 	bool has_moved =
-		serial != serial_of(writer->origin) && serial >= writer->process->first_serial;
+		serial != writer->slot->thread.serial && serial >= writer->process->first_serial;
 
 	tracing_add(writer, timer.phase, SHM_TRACE_PHASE, 0, payload, has_moved ? 4 : 2);
 }
 
-/* The write has been checked. A pause that was opened is closed even if it is off by now. */
-static void finish(struct write *write, statd_timer timer, uint64_t end)
+static bool is_open(statd_timer timer)
 {
-	if (write->gate & SHM_GATE_OFF && timer.origin & ORIGIN_OPENED)
-		write->process = process_current();
-	else if (write->gate & SHM_GATE_OFF)
-		return;
+	return timer.origin & ORIGIN_OPENED || origin_place(timer.origin);
+}
+
+/* The write has been checked. A timer that is open is closed even if it is off by now. */
+static void finish(struct write *write, struct ending *ending)
+{
+	statd_timer timer = ending->timer;
+
+	if (write->gate & SHM_GATE_OFF)
+		write->process = is_open(timer) ? process_current() : NULL;
 	if (!write->process || !write_begin(write))
 		return;
 	if (unlikely(timer.origin & ORIGIN_UNTIMED)) {
-		miss(write->writer, 0, timer.start, end);
+		miss(write->writer, 0, timer.start, ending->end);
 	} else {
-		if (stops_threads(timer.phase) && timer.origin != ORIGIN_NESTED)
-			close_pause(write->writer, timer, end);
-		if (!(write->gate & SHM_GATE_OFF))
-			sample_write(write, end - timer.start, STATD_FORM_PHASE_);
+		if (!(write->gate & SHM_GATE_OFF)) {
+			offer(write->writer, cell_get(write->writer, timer.phase, SHM_CELL_SAMPLER),
+			      ending);
+			sample_write(write, ending->end - timer.start, STATD_FORM_PHASE_);
+		}
+		record_end(write->writer, ending);
 		if (write->gate & SHM_GATE_TRACED)
-			trace(write->writer, timer, end);
+			trace(write->writer, timer, ending->end);
 	}
 	writer_wake(write->writer);
 	write_end(write);
@@ -266,9 +325,11 @@ static void finish(struct write *write, statd_timer timer, uint64_t end)
 
 /* `end` is 0 if the clock has yet to be read. */
 static __attribute__((noinline)) uint64_t end_any(uint64_t phase, uint64_t start, uint64_t origin,
-						  uint64_t end)
+						  uint64_t tag, uint64_t end, bool has_tag)
 {
-	statd_timer timer = { phase, start, origin };
+	struct ending ending = { .timer = { phase, start, origin },
+				 .tag = tag,
+				 .has_tag = has_tag };
 	struct writer *writer = thread_writer();
 	struct write write;
 
@@ -276,13 +337,14 @@ static __attribute__((noinline)) uint64_t end_any(uint64_t phase, uint64_t start
 		return 0;
 	end = end ? end : statd_now();
 	/* Another thread's clock may be a few ns ahead. */
-	end = end < start ? start : end;
-	if (origin & ORIGIN_OPENED && is_armed(writer, phase) &&
-	    statd_try_sample_(phase, end - start, STATD_FORM_PHASE_)) {
-		close_pause(writer, timer, end);
+	ending.end = end = end < start ? start : end;
+	if (!(origin & ORIGIN_UNTIMED) && is_armed(writer, phase))
+		offer(writer, cell_find(writer, phase), &ending);
+	if (ending.is_offered && statd_try_sample_(phase, end - start, STATD_FORM_PHASE_, false)) {
+		record_end(writer, &ending);
 	} else {
 		(void)write_check(&write, phase, KIND_CONCURRENT, KIND_STALL);
-		finish(&write, timer, end);
+		finish(&write, &ending);
 	}
 	if (unlikely(origin & ORIGIN_UNTIMED))
 		return 0;
@@ -290,16 +352,33 @@ static __attribute__((noinline)) uint64_t end_any(uint64_t phase, uint64_t start
 	return end - start;
 }
 
-uint64_t statd_end_v2(uint64_t phase, uint64_t start, uint64_t origin)
+HOT_INLINE uint64_t end_timer(statd_timer timer, uint64_t tag, bool has_tag)
 {
+	struct writer *writer = thread_writer();
+	shm_u64 *word;
 	uint64_t end;
 
-	if (unlikely(stops_threads(phase) || PROBE_IS_ON(phase_end)) ||
-	    unlikely(!clock_try(&thread_writer()->clock, &end)))
-		return end_any(phase, start, origin, 0);
-	if (likely(statd_try_sample_(phase, end - start, STATD_FORM_PHASE_)))
-		return end - start;
-	return end_any(phase, start, origin, end);
+	if (unlikely(stops_threads(timer.phase) || PROBE_IS_ON(phase_end)) ||
+	    unlikely(!clock_try(&writer->clock, &end)))
+		return end_any(timer.phase, timer.start, timer.origin, tag, 0, has_tag);
+	word = timers_find_own(writer, timer);
+	if (unlikely(!word) ||
+	    unlikely(!statd_try_sample_(timer.phase, end - timer.start, STATD_FORM_PHASE_, true)))
+		return end_any(timer.phase, timer.start, timer.origin, tag, end, has_tag);
+	timers_close_own(writer, word);
+	laps_add(writer, (struct shm_lap){ id_handle(timer.phase) | (has_tag ? SHM_LAP_TAGGED : 0),
+					   timer.start, end, tag });
+	return end - timer.start;
+}
+
+uint64_t statd_end_v2(uint64_t phase, uint64_t start, uint64_t origin)
+{
+	return end_timer((statd_timer){ phase, start, origin }, 0, false);
+}
+
+uint64_t statd_end_tagged_v2(uint64_t phase, uint64_t start, uint64_t origin, uint64_t tag)
+{
+	return end_timer((statd_timer){ phase, start, origin }, tag, true);
 }
 
 uint64_t statd_end(statd_timer timer)
@@ -307,38 +386,45 @@ uint64_t statd_end(statd_timer timer)
 	return statd_end_(timer);
 }
 
+uint64_t statd_end_tagged(statd_timer timer, uint64_t tag)
+{
+	return statd_end_tagged_(timer, tag);
+}
+
 void statd_cancel(statd_timer timer)
 {
 	struct client_process *process = process_current();
 	struct writer *writer;
 
-	if (!id_is(timer.phase, KIND_PAUSE, KIND_STALL) || !(timer.origin & ORIGIN_OPENED) ||
-	    !process)
+	if (!id_is(timer.phase, KIND_CONCURRENT, KIND_STALL) || !is_open(timer) || !process)
 		return;
 	writer = thread_begin_write(process);
 	if (!writer)
 		return;
-	if (was_opened(writer, timer) && !append(writer, timer, BATCH_PAUSE_CANCEL, 0))
+	if (stops_threads(timer.phase) && was_opened(writer, timer) &&
+	    !append(writer, timer, BATCH_PAUSE_CANCEL, 0))
 		miss(writer, 1, timer.start, clock_now(&writer->clock));
+	close_timer(writer, timer);
 	writer_wake(writer);
 	thread_end_write(writer);
 }
 
 static void record_past(statd_phase phase, uint64_t start_ns, uint64_t end_ns, uint64_t origin)
 {
+	struct ending ending = { .timer = { phase.id, start_ns,
+					    this_thread.timers_off ? ORIGIN_UNTIMED : origin },
+				 .end = end_ns };
 	struct write write;
 
 	if ((this_thread.timers_off && !stops_threads(phase.id)) ||
 	    !write_check(&write, phase.id, KIND_CONCURRENT, KIND_STALL))
 		return;
-	if (end_ns < start_ns || end_ns > statd_now() + AHEAD_MOST_NS) {
+	ending.recorded = statd_now();
+	if (end_ns < start_ns || end_ns > ending.recorded + AHEAD_MOST_NS) {
 		write_drop(&write, SHM_DROP_RANGE);
 		return;
 	}
-	finish(&write,
-	       (statd_timer){ phase.id, start_ns,
-			      this_thread.timers_off ? ORIGIN_UNTIMED : origin },
-	       end_ns);
+	finish(&write, &ending);
 	if (!this_thread.timers_off && origin != ORIGIN_UNTIMED)
 		PROBE(phase_end, name_of(phase.id), end_ns - start_ns);
 }

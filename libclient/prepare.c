@@ -1,9 +1,11 @@
 /* libclient/prepare.c: takes, ahead of time, the system calls and page faults of later writes. */
 #include "libclient/histogram.h"
+#include "libclient/laps.h"
 #include "libclient/log.h"
 #include "libclient/numbers.h"
 #include "libclient/publish.h"
 #include "libclient/series.h"
+#include "libclient/worst.h"
 
 static bool prepare_lost(struct writer *writer, uint64_t id)
 {
@@ -37,8 +39,12 @@ static bool prepare(struct write *write)
 		return log_prepare(writer, SHM_LOG_TRACES) && prepare_lost(writer, write->id);
 	if (id_is(write->id, KIND_PAUSE, KIND_STALL) && !log_prepare(writer, SHM_LOG_PAUSES))
 		return false;
+	if ((kind == KIND_STATE || id_is(write->id, KIND_CONCURRENT, KIND_STALL)) &&
+	    !laps_prepare(writer))
+		return false;
 	return !id_is(write->id, KIND_SAMPLER, KIND_STALL) ||
-	       (log_prepare(writer, SHM_LOG_SAMPLES) && histogram_prepare(writer, cell, write->id));
+	       (worst_prepare(writer, cell) && log_prepare(writer, SHM_LOG_SAMPLES) &&
+		histogram_prepare(writer, cell, write->id));
 }
 
 int statd_prepare(uint64_t id)

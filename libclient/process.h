@@ -10,6 +10,8 @@
 #include "libclient/heap.h"
 #include "libclient/settings.h"
 
+#define TID_LEAF 2048u
+
 struct client_process {
 	struct shm_header *header;
 	struct arena arena;
@@ -25,6 +27,8 @@ struct client_process {
 	uint32_t n_writers;
 	uint32_t n_held;
 	uint32_t n_threads; /* That have a writer. */
+
+	struct writer **by_tid[TID_LEAF]; /* Leaves of as many: the last writer of each thread. */
 
 	struct bridge *bridge; /* NULL unless it writes for another process. */
 

@@ -149,7 +149,7 @@ static void describe(struct client_process *process, struct shm_descriptor *desc
 	descriptor->kind = shm_kinds[entry->kind].kind;
 	descriptor->phase_kind = shm_kinds[entry->kind].phase_kind;
 	descriptor->merge = shm_load(&entry->merge);
-	descriptor->per_thread = shm_load(&entry->per_thread);
+	descriptor->options = shm_load(&entry->options);
 	descriptor->gate = first_gate(process, &rules, entry);
 	descriptor->life = SHM_LIFE_STEP + 1;
 	descriptor->acknowledged = SHM_LIFE_STEP;
@@ -237,7 +237,7 @@ void publish_options(const struct entry *entry)
 	if (!descriptor)
 		return;
 	shm_store(&descriptor->merge, shm_load(&entry->merge));
-	shm_store(&descriptor->per_thread, shm_load(&entry->per_thread));
+	(void)__atomic_or_fetch(&descriptor->options, shm_load(&entry->options), __ATOMIC_RELAXED);
 	publish_changed(process, id_handle(entry->id));
 }
 

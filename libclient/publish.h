@@ -19,7 +19,7 @@ void publish_gates_again(struct client_process *process);
 
 /* Has the daemon read its descriptor again. */
 void publish_changed(struct client_process *process, uint32_t handle);
-/* Says that `merge` or `per_thread` has changed. */
+/* Says that `merge` or `options` has changed. */
 void publish_options(const struct entry *entry);
 /* Says that a series has lost its last holder, or has one again. */
 void publish_life(uint32_t handle, bool held);

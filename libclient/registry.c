@@ -112,8 +112,10 @@ static bool change_holders(uint32_t handle, bool add)
 			push_free(shm_index(handle));
 	} else if ((uint32_t)(add ? state : next) == 0) {
 		(void)shm_add(&registry.released, add ? UINT32_MAX : 1);
-		if (!add)
+		if (!add) {
+			shm_store(&entry->is_derived, false);
 			cell_disarm_everywhere(shm_load(&entry->id));
+		}
 		publish_life(handle, add);
 	}
 	return true;
@@ -199,20 +201,23 @@ static int fill(struct entry *entry, const struct key *key, uint32_t family)
 	const struct text *text = key->text;
 	size_t size = text_pack(NULL, text->parts, text->labels, text->n_labels);
 
+	for (size_t i = 0; i < ENTRY_ROUTES; i++)
+		shm_store(&entry->routes[i], 0);
 	if (size > entry->text_room) {
 		size_t room = size > 2 * entry->text_room ? size : 2 * entry->text_room;
 		char *larger = arena_take(&registry.arena, room);
 
 		if (!larger)
 			return -ENOMEM;
-		entry->text = larger;
+		shm_store(&entry->text, larger);
 		entry->text_room = (uint32_t)room;
 	}
 	entry->text_size =
 		(uint32_t)text_pack(entry->text, text->parts, text->labels, text->n_labels);
 	entry->n_labels = (uint8_t)text->n_labels;
 	entry->merge = SHM_MERGE_SUM;
-	entry->per_thread = false;
+	entry->options = 0;
+	entry->is_derived = false;
 	entry->family = family;
 	shm_store(&entry->hash, key->hash);
 	if (key->kind == KIND_EVENT)

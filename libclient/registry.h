@@ -14,10 +14,13 @@
 #define ENTRY_USED (UINT64_C(1) << 49)
 #define ENTRY_RETURN (UINT64_C(1) << 32)
 
-/* All but `state`, `merge` and `per_thread` is fixed while the entry is in use. */
+#define ENTRY_ROUTES 3
+
+/* From `hash` to `n_fields`, it is fixed while it is in use. */
 struct entry {
 	shm_u64 state;
 	shm_u64 id;
+	shm_u64 routes[ENTRY_ROUTES]; /* By which statd_with() has found it: see with.c. */
 	shm_u64 hash;
 	uint64_t field_types; /* An event's: two bits each, enum shm_field_type less 1. */
 	char *text;
@@ -27,10 +30,11 @@ struct entry {
 	uint32_t next;	     /* In a stack of free indexes, or in the list of ratios. */
 	uint8_t kind;	     /* enum kind */
 	uint8_t family_kind; /* For KIND_FAMILY: the kind of its series. */
-	uint8_t merge;
-	uint8_t per_thread;
 	uint8_t n_labels;
 	uint8_t n_fields;
+	uint8_t merge;
+	uint8_t options; /* As a descriptor's. */
+	bool is_derived; /* One of its holders is statd_with(). */
 };
 
 extern struct paged registry_entries;

@@ -5,6 +5,7 @@
 #include "libclient/histogram.h"
 #include "libclient/log.h"
 #include "libclient/tracing.h"
+#include "libclient/worst.h"
 
 void sample_write(const struct write *write, uint64_t value, enum statd_form_ form)
 {
@@ -22,7 +23,20 @@ void sample_write(const struct write *write, uint64_t value, enum statd_form_ fo
 		write_arm(write, writer, cell, key);
 }
 
-static __attribute__((noinline)) void sample_slowly(uint64_t id, uint64_t value)
+static void offer(struct writer *writer, struct shm_sampler *cell, uint64_t value, uint64_t tag)
+{
+	if (cell && value >= shm_load(&cell->bar))
+		worst_offer(writer, cell, value,
+			    &(struct shm_span){ .series = shm_load(&cell->cell.series),
+						.has_tag = true,
+						.end = clock_now(&writer->clock),
+						.tag = tag },
+			    0);
+}
+
+/* `tag` is NULL if it has none, or has been offered already. */
+static __attribute__((noinline)) void sample_slowly(uint64_t id, uint64_t value,
+						    const uint64_t *tag)
 {
 	struct write write;
 
@@ -31,6 +45,9 @@ static __attribute__((noinline)) void sample_slowly(uint64_t id, uint64_t value)
 	if (value > INT64_MAX) {
 		write_drop(&write, SHM_DROP_RANGE);
 	} else if (write_begin(&write)) {
+		if (tag)
+			offer(write.writer, cell_get(write.writer, id, SHM_CELL_SAMPLER), value,
+			      *tag);
 		sample_write(&write, value, STATD_FORM_SAMPLER_);
 		tracing_add_number(&write, SHM_TRACE_INT, value);
 		write_end(&write);
@@ -39,6 +56,20 @@ static __attribute__((noinline)) void sample_slowly(uint64_t id, uint64_t value)
 
 void statd_sample(statd_sampler sampler, uint64_t value)
 {
-	if (!statd_try_sample_(sampler.id, value, STATD_FORM_SAMPLER_))
-		sample_slowly(sampler.id, value);
+	if (!statd_try_sample_(sampler.id, value, STATD_FORM_SAMPLER_, false))
+		sample_slowly(sampler.id, value, NULL);
+}
+
+void statd_sample_tagged(statd_sampler sampler, uint64_t value, uint64_t tag)
+{
+	struct writer *writer = thread_writer();
+
+	if (statd_try_sample_(sampler.id, value, STATD_FORM_SAMPLER_, true))
+		return;
+	if (value <= INT64_MAX && sample_is_armed(writer, sampler.id, STATD_FORM_SAMPLER_)) {
+		offer(writer, cell_find(writer, sampler.id), value, tag);
+		statd_sample(sampler, value);
+	} else {
+		sample_slowly(sampler.id, value, &tag);
+	}
 }

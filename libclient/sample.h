@@ -3,5 +3,13 @@
 
 #include "libclient/write.h"
 
+/* Whether it is on and not traced, and this thread has a writer that the daemon is reading. */
+HOT_INLINE bool sample_is_armed(struct writer *writer, uint64_t id, enum statd_form_ form)
+{
+	uint64_t key = shm_load(&((struct shm_cell *)cell_find(writer, id))->key);
+
+	return key == STATD_KEY_(id, form) || key == STATD_KEY_(id, form + 1);
+}
+
 /* `value` is under 2^63. If there is no room for it, that is counted. */
 void sample_write(const struct write *write, uint64_t value, enum statd_form_ form);

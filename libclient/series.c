@@ -265,6 +265,15 @@ int statd_gauge_merge(statd_gauge gauge, enum statd_merge merge)
 	return 0;
 }
 
+/* False if it had that already. */
+static bool add_option(struct entry *entry, uint8_t option)
+{
+	if (__atomic_fetch_or(&entry->options, option, __ATOMIC_SEQ_CST) & option)
+		return false;
+	publish_options(entry);
+	return true;
+}
+
 int statd_level_per_thread(statd_level level)
 {
 	struct entry *entry = registry_find(level.id);
@@ -273,11 +282,44 @@ int statd_level_per_thread(statd_level level)
 		return 0;
 	if (!entry || entry->kind != KIND_LEVEL)
 		return series_refuse(__func__);
-	if (!shm_swap(&entry->per_thread, true)) {
-		publish_options(entry);
+	if (add_option(entry, SHM_OPTION_PER_THREAD))
 		cell_disarm_everywhere(level.id);
-	}
 	return 0;
+}
+
+uint64_t series_derive(uint64_t base, const char *key, const char *value, size_t length)
+{
+	const char *labels[2 * SHM_OWN_LABELS_MAX + 3] = { 0 };
+	struct entry *entry = registry_find(base);
+	struct client_process *process;
+	struct text text;
+	uint64_t id;
+	size_t n = 0;
+
+	if (!entry)
+		return 0;
+	if (value && strlen(value) != length) {
+		process = process_get();
+		if (process)
+			process_drop(process, SHM_DROP_REFUSED, 1);
+		(void)error_set(EINVAL, entry->text, ": the label \"", key,
+				"\" has a NUL in its value");
+		return 0;
+	}
+	(void)add_option(entry, SHM_OPTION_BASE);
+	text_unpack(entry->text, entry->n_labels, &text);
+	for (size_t i = 0; i < text.n_labels; i++) {
+		labels[n++] = text.labels[i].key;
+		labels[n++] = text.labels[i].value;
+	}
+	labels[n] = key;
+	labels[n + 1] = value;
+	id = declare(id_kind(base), &text, labels);
+	if (id && shm_load(&entry->merge) != SHM_MERGE_SUM)
+		(void)statd_gauge_merge((statd_gauge){ id }, shm_load(&entry->merge));
+	if (id && shm_load(&entry->options) & SHM_OPTION_PER_THREAD)
+		(void)statd_level_per_thread((statd_level){ id });
+	return id;
 }
 
 int statd_release(uint64_t id)

@@ -63,7 +63,14 @@ enum statd_type {
 	STATD_TYPE_UINT,
 	STATD_TYPE_FLOAT,
 	STATD_TYPE_STR,
-	STATD_TYPE_POINTER /* In value.s: text for a str field, and an address for an integer. */
+	STATD_TYPE_POINTER, /* In value.s: text for a str field, and an address for an integer. */
+	STATD_TYPE_TEXT	    /* In value.text, for a str field. */
+};
+
+/* Text that need not end in a NUL. If it has one, it ends there. */
+struct statd_text {
+	const char *data;
+	size_t size;
 };
 
 /* One field of an event, for statd_emit(). */
@@ -74,6 +81,7 @@ struct statd_arg {
 		uint64_t u;
 		double f;
 		const char *s;
+		const struct statd_text *text;
 	} value;
 };
 
@@ -133,6 +141,9 @@ STATD_API_ void statd_level_add(statd_level level, int64_t n) STATD_OR_({})
 STATD_API_ void statd_set(statd_gauge gauge, double value) STATD_OR_({})
 STATD_API_ void statd_set_int(statd_gauge gauge, int64_t value) STATD_OR_({})
 STATD_API_ void statd_sample(statd_sampler sampler, uint64_t value) STATD_OR_({})
+/* A tag is the program's own id for a piece of work. The worst samples keep theirs. */
+STATD_API_ void statd_sample_tagged(statd_sampler sampler, uint64_t value, uint64_t tag)
+	STATD_OR_({})
 
 /* In ns, on the scale of CLOCK_MONOTONIC. */
 STATD_API_ uint64_t statd_now(void) STATD_OR_({ return 0; })
@@ -140,6 +151,8 @@ STATD_API_ statd_timer statd_begin(statd_phase phase)
 	STATD_OR_({ statd_timer zero = { 0, 0, 0 }; return zero; })
 /* Returns the ns taken, or 0 if the phase was off when it began. */
 STATD_API_ uint64_t statd_end(statd_timer timer) STATD_OR_({ return 0; })
+STATD_API_ uint64_t statd_end_tagged(statd_timer timer, uint64_t tag) STATD_OR_({ return 0; })
+/* A timer that is neither ended nor cancelled counts as open for good. */
 STATD_API_ void statd_cancel(statd_timer timer) STATD_OR_({})
 /* For a phase timed elsewhere, by CLOCK_MONOTONIC, that ended at most 10 s ago. */
 STATD_API_ void statd_phase_record(statd_phase phase, uint64_t start_ns, uint64_t end_ns)
@@ -172,6 +185,13 @@ STATD_API_ void statd_phase_lost(statd_phase phase, uint64_t start_ns, uint64_t 
 STATD_API_ int statd_event_enabled(statd_event event) STATD_OR_({ return 0; })
 STATD_API_ void statd_emit(statd_event event, const struct statd_arg *args, size_t count)
 	STATD_OR_({})
+
+/* Macros let these two take and return a handle of any kind that has labels. The result has one
+ * more label, or is zero. Once a value has been seen, that is a quick look-up. */
+STATD_API_ uint64_t statd_with(uint64_t id, const char *key, const char *value)
+	STATD_OR_({ return 0; })
+STATD_API_ uint64_t statd_with_n(uint64_t id, const char *key, const char *value, size_t length)
+	STATD_OR_({ return 0; })
 
 /* Macros let these two take a handle of any kind. They return 0 or -1. */
 /* This thread's later writes to the handle take no system call and no page fault. */
@@ -223,7 +243,7 @@ typedef uint64_t statd_word_ __attribute__((aligned(8), may_alias));
 struct statd_cell_ {
 	statd_word_ key;
 	statd_word_ series;
-	statd_word_ words[6]; /* A sum; min and max; or twice a value, min and max. */
+	statd_word_ words[6]; /* A sum; min, max and a bar; or twice a value, min and max. */
 };
 
 /* musl has no static TLS for a library that is loaded late, and its dynamic TLS never allocates. */
@@ -243,6 +263,8 @@ struct statd_start_ {
 };
 STATD_API_ struct statd_start_ statd_begin_v2(uint64_t phase, int is_scope);
 STATD_API_ uint64_t statd_end_v2(uint64_t phase, uint64_t start, uint64_t origin);
+STATD_API_ uint64_t statd_end_tagged_v2(uint64_t phase, uint64_t start, uint64_t origin,
+					uint64_t tag);
 /* For the preload, before a seccomp filter: from now on a write that needs a system call is
  * dropped. */
 STATD_API_ void statd_stop_v2(void);
@@ -465,19 +487,26 @@ STATD_INLINE_ int statd_try_log_(intptr_t *table, uint64_t id, uint64_t value)
 	return 1;
 }
 
-STATD_INLINE_ int statd_try_sample_(uint64_t id, uint64_t value, enum statd_form_ form)
+/* From this bar on, a phase or a tagged sample may be among the worst, and needs the library. */
+STATD_INLINE_ int statd_is_below_bar_(const struct statd_cell_ *cell, uint64_t value, int has_bar)
+{
+	return !has_bar || !STATD_UNLIKELY_(value >= STATD_LOAD_(cell->words[2]));
+}
+
+STATD_INLINE_ int statd_try_sample_(uint64_t id, uint64_t value, enum statd_form_ form, int has_bar)
 {
 	intptr_t *table = statd_table_();
 	struct statd_cell_ *cell = statd_cell_in_(table, id);
 	uint64_t key = STATD_LOAD_(cell->key);
 
 	if (key == STATD_KEY_(id, form))
-		return statd_try_bucket_(table, cell, id, value);
+		return statd_is_below_bar_(cell, value, has_bar) &&
+		       statd_try_bucket_(table, cell, id, value);
 	if (key == STATD_KEY_OFF_)
 		return 1;
 	if (STATD_UNLIKELY_(key != STATD_KEY_(id, form + 1)) || STATD_UNLIKELY_(value >> 43))
 		return 0;
-	return statd_try_log_(table, id, value);
+	return statd_is_below_bar_(cell, value, has_bar) && statd_try_log_(table, id, value);
 }
 
 /* An event that is armed is on. */
@@ -514,8 +543,14 @@ STATD_INLINE_ void statd_set_int_(statd_gauge gauge, int64_t value)
 
 STATD_INLINE_ void statd_sample_(statd_sampler sampler, uint64_t value)
 {
-	if (STATD_UNLIKELY_(!statd_try_sample_(sampler.id, value, STATD_FORM_SAMPLER_)))
+	if (STATD_UNLIKELY_(!statd_try_sample_(sampler.id, value, STATD_FORM_SAMPLER_, 0)))
 		statd_sample(sampler, value);
+}
+
+STATD_INLINE_ void statd_sample_tagged_(statd_sampler sampler, uint64_t value, uint64_t tag)
+{
+	if (STATD_UNLIKELY_(!statd_try_sample_(sampler.id, value, STATD_FORM_SAMPLER_, 1)))
+		statd_sample_tagged(sampler, value, tag);
 }
 
 #else
@@ -542,6 +577,11 @@ STATD_INLINE_ uint64_t statd_end_(statd_timer timer)
 	return timer.phase ? statd_end_v2(timer.phase, timer.start, timer.origin) : 0;
 }
 
+STATD_INLINE_ uint64_t statd_end_tagged_(statd_timer timer, uint64_t tag)
+{
+	return timer.phase ? statd_end_tagged_v2(timer.phase, timer.start, timer.origin, tag) : 0;
+}
+
 #ifndef STATD_BUILDING_
 #ifdef STATD_HAS_INLINE_
 #define statd_add(...) statd_add_(__VA_ARGS__)
@@ -549,16 +589,25 @@ STATD_INLINE_ uint64_t statd_end_(statd_timer timer)
 #define statd_set(...) statd_set_(__VA_ARGS__)
 #define statd_set_int(...) statd_set_int_(__VA_ARGS__)
 #define statd_sample(...) statd_sample_(__VA_ARGS__)
+#define statd_sample_tagged(...) statd_sample_tagged_(__VA_ARGS__)
 #endif
 #define statd_begin(...) statd_begin_(__VA_ARGS__, 0)
 #define statd_begin_scope_(phase) statd_begin_(phase, 1)
 #define statd_end(...) statd_end_(__VA_ARGS__)
+#define statd_end_tagged(...) statd_end_tagged_(__VA_ARGS__)
 #endif
 #endif /* STATD_DISABLE */
 
 #ifndef STATD_BUILDING_
 #define statd_prepare(handle) statd_prepare((handle).id)
 #define statd_release(handle) statd_release((handle).id)
+#ifdef __cplusplus
+#define statd_with(...) statd_with_(__VA_ARGS__)
+#define statd_with_n(...) statd_with_n_(__VA_ARGS__)
+#else
+#define statd_with(handle, ...) ((__typeof__(handle)){ statd_with((handle).id, __VA_ARGS__) })
+#define statd_with_n(handle, ...) ((__typeof__(handle)){ statd_with_n((handle).id, __VA_ARGS__) })
+#endif
 #endif
 
 static inline __attribute__((unused)) void statd_scope_end_(const statd_timer *timer)
@@ -608,6 +657,18 @@ template <size_t N>
 static inline void statd_emit_list_(statd_event event, const struct statd_arg (&args)[N])
 {
 	statd_emit(event, args, N - 1);
+}
+
+template <typename Handle>
+static inline Handle statd_with_(Handle handle, const char *key, const char *value)
+{
+	return Handle{ (statd_with)(handle.id, key, value) };
+}
+
+template <typename Handle>
+static inline Handle statd_with_n_(Handle handle, const char *key, const char *value, size_t length)
+{
+	return Handle{ (statd_with_n)(handle.id, key, value, length) };
 }
 
 template <size_t N> struct statd_labels_ {

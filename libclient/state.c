@@ -7,6 +7,7 @@
  */
 #include "libclient/state.h"
 
+#include "libclient/laps.h"
 #include "libclient/publish.h"
 #include "libclient/tracing.h"
 
@@ -68,6 +69,15 @@ void state_open(struct writer *writer, uint64_t now)
 	writer_note_change(writer);
 }
 
+uint64_t state_since(struct writer *writer, uint32_t *series)
+{
+	uint64_t stay = shm_load(&writer->slot->stay);
+	const struct shm_state *cell = stay && writer->origin ? cell_of_stay(writer, stay) : NULL;
+
+	*series = (uint32_t)(stay >> 32);
+	return cell ? shm_load(&cell->base) + shm_load(&cell->ns) : 0;
+}
+
 uint64_t state_close(struct writer *writer, uint64_t now)
 {
 	uint64_t stay = shm_load(&writer->slot->stay);
@@ -94,6 +104,7 @@ static void change(struct writer *writer, struct shm_state *entered, bool traces
 
 		if (!since || !begin_stay(writer->slot, stay, entered, now, 1))
 			continue;
+		laps_add(writer, (struct shm_lap){ SHM_LAP_STAY | stay >> 32, since, now, 0 });
 		if (traces || is_traced(writer->process, (uint32_t)(stay >> 32)))
 			tracing_add(writer, id_make(KIND_STATE, entered->cell.series),
 				    SHM_TRACE_STATE, now, (const uint64_t[]){ stay >> 32, since },
@@ -137,7 +148,7 @@ static __attribute__((noinline)) void enter_slowly(uint64_t id, uint64_t left)
 HOT_INLINE bool try_enter(struct writer *writer, uint64_t id)
 {
 	struct shm_state *entered = cell_find(writer, id), *left;
-	uint64_t key = shm_load(&entered->cell.key), stay, now;
+	uint64_t key = shm_load(&entered->cell.key), stay, since, now;
 
 	if (unlikely(!writer->origin))
 		return key == STATD_KEY_OFF_;
@@ -150,11 +161,15 @@ HOT_INLINE bool try_enter(struct writer *writer, uint64_t id)
 		entered = writer->other;
 	}
 	left = cell_of_stay(writer, stay);
-	return likely(left && entered) &&
-	       likely(!(stay >> 32) || shm_load(&left->cell.key) - 1 < STATD_KEY_OFF_ - 1) &&
-	       likely(clock_try(&writer->clock, &now)) &&
-	       end_stay(writer->slot, stay, left, &now) &&
-	       begin_stay(writer->slot, stay, entered, now, 1);
+	if (unlikely(!left || !entered) ||
+	    unlikely(stay >> 32 && shm_load(&left->cell.key) - 1 >= STATD_KEY_OFF_ - 1) ||
+	    unlikely(!clock_try(&writer->clock, &now)))
+		return false;
+	since = end_stay(writer->slot, stay, left, &now);
+	if (unlikely(!since || !begin_stay(writer->slot, stay, entered, now, 1)))
+		return false;
+	laps_add(writer, (struct shm_lap){ SHM_LAP_STAY | stay >> 32, since, now, 0 });
+	return true;
 }
 
 statd_state statd_enter(statd_state state)

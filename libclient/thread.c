@@ -6,6 +6,7 @@
 #include "libclient/publish.h"
 #include "libclient/series.h"
 #include "libclient/state.h"
+#include "libclient/timers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,7 +32,50 @@ static bool has_exit_key;
 
 uint64_t thread_next_serial(void)
 {
-	return shm_add(&last_serial, 1);
+	uint64_t serial = shm_add(&last_serial, 1);
+
+	/* In an origin, a low half of 0 is no thread. */
+	return (uint32_t)serial ? serial : shm_add(&last_serial, 1);
+}
+
+uint64_t origin_serial(const struct writer *writer, uint64_t origin)
+{
+	uint32_t low = (uint32_t)(origin >> ORIGIN_PLACE_BITS);
+	uint64_t last;
+
+	if (!low || low == (uint32_t)writer->slot->thread.serial)
+		return low ? writer->slot->thread.serial : 0;
+	last = shm_load(&last_serial);
+	return last - (uint32_t)(last - low);
+}
+
+struct writer *thread_find(struct client_process *process, uint64_t origin)
+{
+	struct writer **leaf = shm_acquire(&process->by_tid[origin_tid(origin) / TID_LEAF]);
+
+	return leaf ? shm_acquire(&leaf[origin_tid(origin) % TID_LEAF]) : NULL;
+}
+
+/* Lets other threads find it by the origin of its timers.  */
+static void list_by_tid(struct writer *writer)
+{
+	struct client_process *process = writer->process;
+	uint32_t tid = origin_tid(writer->origin);
+	struct writer ***leaf = &process->by_tid[tid / TID_LEAF], **none = NULL;
+	int saved = errno;
+
+	if (!shm_load(leaf))
+		(void)shm_swap_if(leaf, &none,
+				  arena_take(&process->arena, TID_LEAF * sizeof(void *)));
+	errno = saved;
+	if (shm_load(leaf))
+		shm_release(&shm_acquire(leaf)[tid % TID_LEAF], writer);
+}
+
+static uint64_t origin_of(int tid, uint64_t serial)
+{
+	return (uint64_t)((uint32_t)tid % (TID_LEAF * TID_LEAF)) << ORIGIN_TID_SHIFT |
+	       (uint64_t)(uint32_t)serial << ORIGIN_PLACE_BITS;
 }
 
 void thread_forget_writer(void)
@@ -79,8 +123,7 @@ static struct writer *open_own(struct client_process *process, struct shm_thread
 	writer = writer_open(process, thread, 0, hint);
 	if (!writer)
 		return NULL;
-	writer->origin = (uint64_t)thread->tid % (1u << ORIGIN_TID_BITS) << ORIGIN_SERIAL_BITS |
-			 thread->serial;
+	writer->origin = origin_of(thread->tid, thread->serial);
 	state_open(writer, now);
 	return writer;
 }
@@ -89,6 +132,7 @@ static void close_own(struct writer *writer, uint64_t now, uint32_t flags)
 {
 	struct shm_thread *thread = &writer->slot->thread;
 
+	timers_let_go(writer);
 	now = state_close(writer, now);
 	shm_store(&thread->flags, thread->flags | flags);
 	shm_release(&thread->end, now);
@@ -104,6 +148,7 @@ static struct writer *begin_life(struct client_process *process)
 	struct writer *writer = open_own(process, &thread, thread.start, NULL);
 
 	while (writer && !thread_writer()->origin) {
+		list_by_tid(writer);
 		if (!shm_swap_if(&statd_table_v2, &table, writer->cells))
 			continue;
 		if (shm_acquire(&has_exit_key))
@@ -115,6 +160,8 @@ static struct writer *begin_life(struct client_process *process)
 		writer->slot->thread.serial = 0;
 		writer_close(writer);
 	}
+	if (thread_writer()->origin)
+		list_by_tid(thread_writer());
 	(void)shm_add(&process->n_threads, UINT32_MAX);
 	return thread_writer()->origin ? thread_writer() : NULL;
 }
@@ -171,8 +218,8 @@ struct writer *thread_open_bridged(struct client_process *process, int tid, cons
 		return NULL;
 	}
 	/* Only a thread's own writer has one, so it is not 0 even for no thread. */
-	writer->origin = (uint64_t)(tid ? tid : 1) % (1u << ORIGIN_TID_BITS) << ORIGIN_SERIAL_BITS |
-			 thread.serial;
+	writer->origin = origin_of(tid ? tid : 1, thread.serial);
+	list_by_tid(writer);
 	state_open(writer, thread.start);
 	return writer;
 }
@@ -299,6 +346,8 @@ static bool change_slot(struct writer *old)
 	writer->clock = old->clock;
 	writer->n_scopes = old->n_scopes;
 	memory_copy(writer->scopes, old->scopes, sizeof(old->scopes));
+	shm_store(&writer->slot->laps_lost, now);
+	list_by_tid(writer);
 	shm_release(&statd_table_v2, writer->cells);
 	close_own(old, now, SHM_THREAD_FORMER);
 	writer_note_change(writer);

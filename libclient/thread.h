@@ -41,9 +41,34 @@ HOT_INLINE void thread_end_write(struct writer *writer)
  */
 struct writer *thread_any_writer(struct client_process *process);
 
-/* A timer's origin: three flags, the tid of the thread that began it, and its serial. */
-#define ORIGIN_SERIAL_BITS 39
-#define ORIGIN_TID_BITS 22
+/* A timer's origin, from the top: three flags; the tid of the thread that began it, and the low
+ * half of its serial; and its place among that thread's open timers. */
+#define ORIGIN_PLACE_BITS 7
+#define ORIGIN_TID_SHIFT (32 + ORIGIN_PLACE_BITS)
+
+HOT_INLINE uint64_t origin_place(uint64_t origin)
+{
+	return origin % (1u << ORIGIN_PLACE_BITS);
+}
+
+HOT_INLINE uint32_t origin_tid(uint64_t origin)
+{
+	return (uint32_t)(origin >> ORIGIN_TID_SHIFT) % (TID_LEAF * TID_LEAF);
+}
+
+/* The serial of its thread, or 0 if it has none. `writer` is this thread's. */
+uint64_t origin_serial(const struct writer *writer, uint64_t origin);
+
+/* Whether the timer was begun before a fork that made this process. */
+HOT_INLINE bool origin_is_inherited(const struct writer *writer, uint64_t origin)
+{
+	uint64_t serial = origin_serial(writer, origin);
+
+	return serial && serial < writer->process->first_serial;
+}
+
+/* The last writer of a thread with that origin's tid, or NULL. It may be another's by now. */
+struct writer *thread_find(struct client_process *process, uint64_t origin);
 
 /* For $STATD_DISABLE: makes every write as quick as one that is off. */
 void thread_disable_all(void);

@@ -1,3 +1,4 @@
+/* libclient/totals.c: adds up this process's own segment, for the report at exit. */
 #include "libclient/totals.h"
 
 #include "base/pattern.h"
@@ -119,7 +120,7 @@ static void on_series(void *context, const struct shm_series *announced)
 			pattern_match(p, announced->name, announced->labels, announced->n_labels);
 	work->series[shm_index(announced->handle)] = series;
 	work->has_states |= announced->kind == SHM_STATE && announced->handle;
-	if (announced->kind <= SHM_RATIO &&
+	if (announced->kind <= SHM_RATIO && !announced->is_base &&
 	    (work->by == BY_PROCESS || announced->kind == SHM_GAUGE))
 		(void)add_row(work, "", announced->handle);
 }

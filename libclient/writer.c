@@ -129,6 +129,8 @@ static void start_afresh(struct writer *writer)
 	writer->used[1] = (uint64_t)SHM_BULK_EXTENTS << 32;
 	writer->top_index = writer->next_octave = 0;
 	writer->other = NULL;
+	writer->saved = NULL;
+	memory_fill(writer->rings, sizeof(writer->rings), 0);
 	writer->next_sample = &no_room_for_samples;
 	writer->life++;
 }

@@ -15,6 +15,7 @@
 struct scope {
 	uint64_t phase;
 	uint64_t start;
+	uint64_t origin;
 	uintptr_t stack;
 	uintptr_t site;
 };
@@ -31,7 +32,6 @@ struct annex {
 };
 
 struct writer {
-	struct shm_slot *slot; /* NULL in the empty table, and after a fork. */
 	struct client_process *process;
 	struct writer *next;
 	uint32_t is_held;
@@ -39,7 +39,7 @@ struct writer {
 	uint32_t top_index; /* No entry above this is set. */
 	shm_u64 used[2]; /* Of each half of the extents: its number times 2^32, plus the bytes. */
 	uint32_t backed[SHM_EXTENTS];
-	char *next_cells[3]; /* By size. */
+	char *next_cells[4]; /* By size, and then for samplers. */
 	uint32_t next_octave;
 
 	/* The rest is its thread's. */
@@ -54,6 +54,10 @@ struct writer {
 	struct scope scopes[WRITER_SCOPES];
 	uint64_t origin; /* Names the thread in a timer. 0 unless the writer is one thread's. */
 	struct shm_state *other;
+	struct shm_slot *slot; /* NULL in the empty table, and after a fork. */
+	struct shm_lap *rings[SHM_RINGS];
+	struct shm_lap *saved;
+	uint64_t next_timer; /* A hint of a free place among the open timers. */
 	struct clock clock;
 	shm_u64 next_records[SHM_LOGS]; /* An address times 2^16, plus the words left there. */
 
@@ -100,6 +104,17 @@ void writer_note_change(struct writer *writer);
 struct writer *writer_common(struct client_process *process);
 /* A series' annex, which is made if need be. NULL if there is no memory. */
 struct annex *writer_annex(struct writer *writer, uint64_t id);
+
+/* Adds to a word that only this thread and its handlers store to, and returns what it was. */
+HOT_INLINE uint64_t writer_count(shm_u64 *word, uint64_t n)
+{
+#if defined(__x86_64__) && defined(__LP64__)
+	__asm__ __volatile__("xaddq %0, %1" : "+r"(n), "+m"(*word));
+	return n;
+#else
+	return __atomic_fetch_add(word, n, __ATOMIC_RELAXED);
+#endif
+}
 
 /* Each flag is raised with a fence before the next is looked at. Pairs with shm/slots.c. */
 HOT_INLINE void writer_raise(uint32_t *flag)

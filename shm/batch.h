@@ -111,7 +111,8 @@ struct batch_samples {
 	uint64_t min;
 	uint64_t max;
 	struct wide sum;
-	uint64_t n_buckets;
+	uint32_t n_buckets;
+	uint32_t is_outdone; /* A BATCH_WORST of this batch is at least as large as `max`. */
 	struct batch_bucket buckets[]; /* Ascending, none empty. */
 };
 
@@ -156,7 +157,7 @@ struct batch_pauses_lost {
 	uint64_t end;
 };
 
-/* A phase, or a stay in a state (0 is "other"), that overlaps a worst sample. It is not clipped. */
+/* A phase inside a worst sample, or a stay in a state (0 is "other") that overlaps it. */
 struct batch_part {
 	uint32_t series;
 	uint32_t unused;
@@ -167,9 +168,10 @@ struct batch_part {
 #define BATCH_PARTS_MOST 256
 
 /*
- * The thread's largest sample of a phase, or with a tag, since the last such item. It comes before
- * the BATCH_SAMPLES that counts it: in the same batch, or rarely in an earlier one. A BATCH_SAMPLES
- * whose `max` no such item has given is of a sample with no tag, and no better time than its tick.
+ * A sample of a phase, or with a tag, that was the thread's largest since the last drain. It comes
+ * before the BATCH_SAMPLES that counts it: in the same batch, or rarely in an earlier one. A
+ * BATCH_SAMPLES whose `max` no such item has given is of a sample with no tag, and no better time
+ * than its tick, unless it `is_outdone`.
  */
 struct batch_worst {
 	struct batch_item item;
@@ -196,7 +198,7 @@ struct batch_open {
 	struct batch_open_phase {
 		uint32_t series;
 		uint32_t count;
-		uint64_t oldest; /* Its start, to a microsecond. */
+		uint64_t oldest; /* Its start, up to 16 microseconds early. */
 	} phases[];
 };
 

@@ -97,7 +97,8 @@ static int describe(const struct shm_reader *reader, const struct shm_descriptor
 	series->kind = copy->kind;
 	series->phase_kind = copy->phase_kind;
 	series->merge = copy->merge;
-	series->per_thread = copy->kind == SHM_LEVEL && copy->per_thread;
+	series->per_thread = copy->kind == SHM_LEVEL && copy->options & SHM_OPTION_PER_THREAD;
+	series->is_base = copy->options & SHM_OPTION_BASE;
 	series->released = shm_life_is_over(copy->life);
 	series->name = strings[SHM_TEXT_NAME];
 	series->unit = strings[SHM_TEXT_UNIT];
@@ -147,7 +148,7 @@ static int remember(struct shm_reader *reader, struct known_leaf *leaf, uint32_t
 	known->phase_kind = copy->phase_kind;
 	known->merge = copy->merge;
 	known->wants_reading = copy->wants_reading;
-	known->per_thread = copy->per_thread;
+	known->options = copy->options;
 	known->life = copy->life;
 	known->mismatches = copy->mismatches;
 	return 0;
@@ -162,8 +163,8 @@ static bool is_news(const struct shm_reader *reader, const struct shm_descriptor
 		return !shm_life_is_over(copy->life) || copy->acknowledged != copy->life ||
 		       reader->access == SHM_INSPECT_ALL;
 	return known->life != copy->life || known->merge != copy->merge ||
-	       known->wants_reading != copy->wants_reading ||
-	       known->per_thread != copy->per_thread || known->mismatches != copy->mismatches;
+	       known->wants_reading != copy->wants_reading || known->options != copy->options ||
+	       known->mismatches != copy->mismatches;
 }
 
 static bool head_is_sound(const struct shm_reader *reader, uint32_t index,

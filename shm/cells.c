@@ -1,4 +1,4 @@
-/* shm/cells.c: reads a slot's cells: sums, states, gauges and levels. */
+/* shm/cells.c: reads a slot's cells: sums, states, gauges, levels and untracked timers. */
 #include "shm/drain.h"
 
 #include <math.h>
@@ -51,6 +51,20 @@ static void read_lost(struct drain *drain, struct shm_sum *sum, struct shm_cell 
 	*record = (struct shm_trace){ head.series, SHM_TRACE_LOST, sizeof(*record) / 8 + 1,
 				      drain->last_trace_time };
 	record->payload[0] = lost;
+}
+
+static void read_untracked(struct drain *drain, struct shm_sampler *cell, struct shm_cell head)
+{
+	uint64_t count = shm_acquire(&cell->untracked),
+		 taken = drain_taken(drain, &cell->untracked_taken);
+
+	if (count == taken || !is_still(&cell->cell, head))
+		return;
+	drain_mark(drain, &cell->untracked_taken, count);
+	if (drain_kind(drain, head.series) == SHM_PHASE)
+		((struct batch_add *)drain_item(drain, BATCH_UNTRACKED, head.series,
+						sizeof(struct batch_add)))
+			->value = (int64_t)(count - taken);
 }
 
 static bool read_state(struct drain *drain, struct shm_state *state, uint32_t series, uint64_t stay,
@@ -114,7 +128,7 @@ static bool read_value(struct drain *drain, struct shm_value *cell, struct shm_c
 		return true;
 	if (kind != SHM_GAUGE && (kind != SHM_LEVEL || type != SHM_NUMBER_INT))
 		return false;
-	if (catalog_find(drain->reader, head.series)->per_thread)
+	if (catalog_find(drain->reader, head.series)->options & SHM_OPTION_PER_THREAD)
 		return true;
 	for (uint64_t i = 0; i < (kind == SHM_GAUGE ? 2 : 1); i++) {
 		struct shm_range range =
@@ -163,6 +177,8 @@ static bool read_chunk(struct drain *drain, struct shm_chunk *chunk, uint64_t st
 			is_sound = false;
 		else if (head.type == SHM_CELL_LOST)
 			read_lost(drain, cell, head);
+		else if (head.type == SHM_CELL_SAMPLER)
+			read_untracked(drain, cell, head);
 		else if (head.type == SHM_CELL_STATE)
 			is_sound = read_state(drain, cell, head.series, stay, thread);
 		else if (head.type == SHM_CELL_VALUE)
@@ -190,6 +206,6 @@ void cells_read(struct drain *drain, struct batch_thread *thread)
 			(void)segment_damaged(drain->reader, "a cell has been overwritten");
 			return;
 		}
-		part->has_states = shm_load(&chunk->cell_size) == sizeof(struct shm_state);
+		part->has_states = shm_load(&chunk->cell_type) == SHM_CELL_STATE;
 	}
 }

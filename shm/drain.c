@@ -166,6 +166,7 @@ static int read_slot(struct drain *drain)
 	uint64_t changes = shm_acquire(&slot->changes);
 	struct batch_thread thread;
 	int r = slots_look_inside(reader, drain->known);
+	size_t samples;
 
 	if (r < 0)
 		return r;
@@ -177,10 +178,14 @@ static int read_slot(struct drain *drain)
 	(void)drain_add(drain, &drain->receipt, sizeof(uint64_t));
 	read_thread(drain, &thread);
 	/* An end is told only when the slot is closed, so it counts as one change more. */
-	(void)drain_rise(drain, 2 * changes + (thread.end != 0), &slot->changes_taken);
+	changes = drain_rise(drain, 2 * changes + (thread.end != 0), &slot->changes_taken);
+	timers_read(drain, &thread, changes > 0);
+	worst_take(drain);
 	logs_read(drain);
+	samples = drain->batch.size;
 	samples_read_words(drain);
 	samples_read_histograms(drain);
+	worst_describe_samples(drain, samples);
 	cells_read(drain, &thread);
 	name_thread(drain, &thread);
 	if (reader->error || drain->is_out_of_memory)
@@ -249,15 +254,31 @@ static bool has_ended_shared_slot(const struct shm_reader *reader)
 	return false;
 }
 
+/* Each slot has one turn, even if it changes hands between the two. */
+static bool is_in_turn(const struct shm_reader *reader, struct known_slot *known, bool is_second)
+{
+	const struct shm_slot *slot = segment_known(reader, known->offset);
+
+	if (!is_second)
+		known->is_shared = shm_load(&slot->state) & SHM_SLOT_SHARED;
+	return known->is_shared == is_second;
+}
+
 static int drain_slots(struct drain *drain)
 {
 	struct shm_reader *reader = drain->reader;
 	int r = slots_look(reader);
 	bool is_sharing = has_ended_shared_slot(reader) && slots_are_sharing(reader);
 
-	BYTES_FOREACH(struct known_slot, known, &reader->slots)
-		if (r == 0 && (known->recent || drain->mode != SHM_DRAIN_LIVE))
-			r = drain_slot(drain, known, is_sharing);
+	/* An earlier daemon may have freed slots. */
+	if (reader->drains == 0 && reader->committed)
+		reader->departed_lost = drain->now - (uint64_t)reader->shift;
+	/* The shared slot comes last, since the candidates for its samples are in the others. */
+	for (int shared = 0; shared < 2; shared++)
+		BYTES_FOREACH(struct known_slot, known, &reader->slots)
+			if (r == 0 && (known->recent || drain->mode != SHM_DRAIN_LIVE) &&
+			    is_in_turn(reader, known, shared))
+				r = drain_slot(drain, known, is_sharing);
 	return r;
 }
 
@@ -319,6 +340,8 @@ int shm_reader_drain(struct shm_reader *reader, enum shm_drain mode, uint64_t no
 	free(drain.values.data);
 	free(drain.indexes.data);
 	free(drain.counts);
+	free(drain.candidates.data);
+	free(drain.parts.data);
 	*ret = drain.result;
 	return segment_leave(reader, outer, r);
 }

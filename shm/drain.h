@@ -33,6 +33,12 @@ struct drain {
 	struct bytes words, values, indexes;
 	uint64_t *counts;
 
+	/* For worst.c, which uses `values` too, and parts.c. */
+	struct bytes candidates, parts;
+	uint64_t saved_count; /* Of the slot in hand: before its candidates were taken. */
+	uint64_t saved_read;
+	uint64_t part_steps; /* The work of the whole drain. */
+
 	uint64_t discarded[32]; /* Stands in for what there was no memory for. */
 };
 
@@ -95,6 +101,17 @@ void cells_read(struct drain *drain, struct batch_thread *thread);
 /* samples.c */
 void samples_read_words(struct drain *drain);
 void samples_read_histograms(struct drain *drain);
+/* worst.c: the first comes before the samples are read. The second comes after, and puts its items
+ * before theirs, which are all that the batch has from `place` on. */
+void worst_take(struct drain *drain);
+void worst_describe_samples(struct drain *drain, size_t place);
+/* parts.c: leaves a phase's parts in drain->parts, and returns whether those are all. */
+bool parts_find(struct drain *drain, uint32_t series, const struct shm_candidate *candidate,
+		bool is_unusual);
+/* For a slot that is about to be freed: a span that is still open may have parts there. */
+void parts_keep_tagged(struct shm_reader *reader, const struct shm_slot *slot);
+/* timers.c */
+void timers_read(struct drain *drain, const struct batch_thread *thread, bool has_changed);
 /* logs.c: leaves the words of samples in drain->words. */
 void logs_read(struct drain *drain);
 /* After the commit: lets the client use again the blocks that have been read. */

@@ -5,6 +5,7 @@
  *            ─▶ slots, one for each thread ─▶ chunks of cells
  *                                          ─▶ histograms
  *                                          ─▶ logs of samples, pauses and trace records
+ *                                          ─▶ rings of its latest phases and stays
  *
  * One instruction commits a write, so none is ever half done. The client's totals only move on. The
  * daemon keeps beside each how much it has taken, and gives the difference. docs/layout.md has the
@@ -67,8 +68,9 @@ enum shm_clock {
 #define SHM_HAS_CLOCK_OFFSET 1u
 #define SHM_PROBES 2u	 /* Events stay on for USDT probes. */
 #define SHM_KEEPS_ALL 4u /* For the report at exit: no total is thrown away once it is taken. */
-#define SHM_BRIDGED 8u	 /* `pid` is the process that it writes for, which does not hold its lock. \
-			  */
+#define SHM_BRIDGED                                                                  \
+	8u /* `pid` is the process that it writes for, which does not hold its lock. \
+	    */
 
 /* Keeps a daemon from taking writes that the client is copying to another file. */
 enum shm_hold {
@@ -160,6 +162,9 @@ enum shm_text {
 	SHM_TEXTS
 };
 
+#define SHM_OPTION_PER_THREAD 1u
+#define SHM_OPTION_BASE 2u
+
 /* Its strings follow it. It is used again once its release has been acknowledged. */
 struct shm_descriptor {
 	uint32_t handle; /* 0 while the rest is being written. */
@@ -170,7 +175,7 @@ struct shm_descriptor {
 	uint8_t phase_kind;
 	uint8_t merge;
 	uint8_t wants_reading;
-	uint8_t per_thread;
+	uint8_t options;    /* They are only ever added. */
 	uint8_t gate;	    /* The daemon's, after the client has set the first value. */
 	uint8_t is_flagged; /* The header's `changed` has been set for it. */
 	/* Each release adds SHM_LIFE_STEP - 1 and each return SHM_LIFE_STEP + 1, in any order. */
@@ -229,6 +234,14 @@ static inline int64_t shm_sum_pending(uint64_t written, uint64_t taken)
 struct shm_sampler {
 	struct shm_cell cell;
 	struct shm_range range; /* Of its histogram. A sample widens it first, and then counts. */
+	/* A phase or a tagged sample below this is no candidate. The daemon lowers it each tick. */
+	shm_u64 bar;
+	uint32_t worst; /* A struct shm_worst. */
+	uint32_t reserved;
+	/* Timers that this thread has begun with no place in `open_timers`, less those it has
+	 * ended. */
+	shm_u64 untracked;
+	shm_u64 untracked_taken;
 };
 
 /* While the thread is in this state, it has spent now - base in it. Series 0 is "other". */
@@ -269,9 +282,10 @@ static inline int64_t shm_ordered(int64_t bits)
 
 static inline uint32_t shm_cell_size(enum shm_cell_type type)
 {
-	return type == SHM_CELL_VALUE	? sizeof(struct shm_value)
-	       : type == SHM_CELL_STATE ? sizeof(struct shm_state)
-					: sizeof(struct shm_sum);
+	return type == SHM_CELL_VALUE	  ? sizeof(struct shm_value)
+	       : type == SHM_CELL_STATE	  ? sizeof(struct shm_state)
+	       : type == SHM_CELL_SAMPLER ? sizeof(struct shm_sampler)
+					  : sizeof(struct shm_sum);
 }
 
 /* Cells of one size, aligned to SHM_CHUNK. This head takes the place of the first. */
@@ -281,6 +295,8 @@ struct shm_chunk {
 	uint32_t offset; /* Its own. */
 	uint32_t cell_size;
 	uint32_t awake; /* A cell has been armed or written since the daemon last cleared them. */
+	uint32_t cell_type; /* Of its first. Samplers, states and values share a chunk with no
+			       other. */
 };
 
 /* ---- Histograms: where samples go once their log is full ---- */
@@ -353,6 +369,12 @@ static inline uint32_t shm_block_words(enum shm_log_kind kind)
  */
 #define SHM_NO_SAMPLE UINT64_MAX
 #define SHM_SAMPLE_BITS 44
+#define SHM_GENERATION_BITS 3
+
+static inline uint32_t shm_word_index(uint64_t word)
+{
+	return (uint32_t)(word >> (SHM_SAMPLE_BITS + SHM_GENERATION_BITS));
+}
 
 /*
  * The other blocks start as zeros, and hold records. A record's first word is stored twice: as
@@ -417,6 +439,101 @@ static inline void shm_stack_push(shm_u64 *stack, struct shm_block *block, uint3
 static inline bool shm_stack_pop(shm_u64 *stack, uint64_t top, const struct shm_block *block)
 {
 	return shm_swap_if(stack, &top, ((top >> 32) + 1) << 32 | shm_load(&block->below));
+}
+
+/* ---- The worst samples, and their parts ---- */
+
+/* A phase, or a stay in a state, that has ended. */
+struct shm_lap {
+	shm_u64 head; /* Stored last: its number from 1, times SHM_LAP_NUMBER; flags; its series. */
+	shm_u64 start;
+	shm_u64 end;
+	shm_u64 tag; /* With no SHM_LAP_TAGGED: when it was recorded, if that was later; else 0. */
+};
+#define SHM_LAP_TAGGED (UINT64_C(1) << 32)
+#define SHM_LAP_STAY (UINT64_C(1) << 33)
+#define SHM_LAP_NUMBER (UINT64_C(1) << 34)
+
+/* Each new lap overwrites the oldest. A slot has a ring for each of three lengths of lap, so that
+ * short ones do not push out long ones. */
+#define SHM_RINGS 3u
+#define SHM_RING_LAPS 256u
+struct shm_ring {
+	shm_u64 count;
+	shm_u64 last_tagged; /* When the last lap with a tag ended. */
+	uint32_t laps;
+	uint32_t reserved;
+};
+
+static inline uint32_t shm_ring_for(uint64_t ns)
+{
+	return ns < 1u << 15 ? 0 : ns < 1u << 20 ? 1 : 2;
+}
+
+/* Copies of the laps in candidates: a ring that overwrites only what the daemon has seen. */
+#define SHM_SAVED_LAPS 1024u
+struct shm_saved {
+	shm_u64 count;
+	shm_u64 seen;
+	uint32_t laps;
+	uint32_t reserved;
+};
+
+#define SHM_CANDIDATE_TAGGED 1u
+#define SHM_CANDIDATE_PAST 2u	     /* It was timed elsewhere. */
+#define SHM_CANDIDATE_SAVED 4u	     /* Its thread's parts are `n_saved` from `first_saved`. */
+#define SHM_CANDIDATE_LACKS_PARTS 8u /* Those are not all. */
+
+/* Describes a sample that was its thread's largest so far. It is written first, and never counts.
+ */
+struct shm_candidate {
+	shm_u64 value;
+	shm_u64 end;
+	shm_u64 tag;
+	shm_u64 since; /* When the thread had entered `state`, or 0 if it uses no states. */
+	shm_u64 first_saved;
+	uint32_t state;
+	uint16_t n_saved;
+	uint16_t flags;
+	shm_u64 stamp; /* Stored last. A candidate that it does not fit is half written. */
+	shm_u64 seen;  /* The daemon's: the last stamp that it has read, */
+	shm_u64 taken; /* and that it has journalled. */
+};
+
+struct shm_worst {
+	struct shm_candidate candidates[2]; /* Written in turn. */
+	shm_u64 turn;
+	shm_u64 threshold; /* The daemon's. Below it, parts are saved only while there is much room.
+			    */
+};
+
+static inline uint64_t shm_mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash ^ hash >> 32;
+}
+
+/* Never 0. Its low half is the turn. */
+static inline uint64_t shm_candidate_stamp(const struct shm_candidate *c, uint32_t series,
+					   uint32_t turn)
+{
+	uint64_t hash = shm_mix(shm_mix(shm_mix(series, c->value), c->end), c->tag);
+
+	hash = shm_mix(shm_mix(hash, c->since), c->first_saved);
+	hash = shm_mix(hash, (uint64_t)c->state << 32 | (uint32_t)c->n_saved << 16 | c->flags);
+	return (hash | 1) << 32 | turn;
+}
+
+/* ---- Open timers ---- */
+
+#define SHM_OPEN_TIMERS 64u
+#define SHM_TIMER_SHIFT 14
+
+/* As a sample's word, with its start for the value. `id` ends as such a word begins. */
+static inline uint64_t shm_timer_word(uint64_t id, uint64_t start)
+{
+	return id << SHM_SAMPLE_BITS |
+	       (start >> SHM_TIMER_SHIFT) % (UINT64_C(1) << SHM_SAMPLE_BITS);
 }
 
 /* ---- Slots ---- */
@@ -510,13 +627,19 @@ struct shm_slot {
 	shm_u64 traces_lost; /* With no room for a SHM_CELL_LOST either. */
 	shm_u64 traces_lost_taken;
 	struct shm_log logs[SHM_LOGS];
+	struct shm_ring rings[SHM_RINGS];
+	struct shm_saved saved;
+	shm_u64 laps_lost;		      /* A lap that ended until then may be in no ring. */
+	shm_u64 open_timers_taken;	      /* A hash of those. */
+	shm_u64 open_timers[SHM_OPEN_TIMERS]; /* 0 is free. The thread that ends one clears it. */
 };
 
 #define SHM_PIN(condition) static_assert(condition, "the layout is ABI")
 SHM_PIN(sizeof(struct shm_header) == SHM_PAGE && offsetof(struct shm_header, end) == 128);
 SHM_PIN(offsetof(struct shm_header, news) == 512 && offsetof(struct shm_header, stamp) == 1152);
-SHM_PIN(sizeof(struct shm_descriptor) == 144 && sizeof(struct shm_slot) == 936);
-SHM_PIN(sizeof(struct shm_sum) == 32 && sizeof(struct shm_sampler) == 32);
+SHM_PIN(sizeof(struct shm_descriptor) == 144 && sizeof(struct shm_slot) == 1560);
+SHM_PIN(sizeof(struct shm_sum) == 32 && sizeof(struct shm_sampler) == 64);
+SHM_PIN(sizeof(struct shm_lap) == 32 && sizeof(struct shm_worst) == 160);
 SHM_PIN(sizeof(struct shm_state) == 64 && sizeof(struct shm_value) == 128);
 SHM_PIN(sizeof(struct shm_histogram) == 512 && sizeof(struct shm_spill) == 48);
 SHM_PIN(sizeof(struct shm_log) == 64 && sizeof(struct shm_pause) == 32);

@@ -107,6 +107,7 @@ void shm_reader_close(struct shm_reader *reader)
 	free(reader->leaves.data);
 	free(reader->slots.data);
 	free(reader->releases.data);
+	free(reader->departed.data);
 	free(reader);
 }
 

@@ -4,12 +4,6 @@
 #include <stdlib.h>
 
 #define VALUE_MASK ((UINT64_C(1) << SHM_SAMPLE_BITS) - 1)
-#define GENERATION_BITS 3
-
-static bool takes_samples(enum shm_kind kind)
-{
-	return kind == SHM_SAMPLER || kind == SHM_PHASE;
-}
 
 /* Adds an item that buckets can follow, and returns its place in the batch. */
 static size_t begin_item(struct drain *drain)
@@ -31,31 +25,12 @@ static void end_item(struct drain *drain, size_t place, uint32_t series, struct 
 	size_t size = drain->batch.size - place;
 
 	item->item = (struct batch_item){ series, BATCH_SAMPLES, (uint16_t)(size / 8) };
-	item->n_buckets = (size - sizeof(*item)) / sizeof(struct batch_bucket);
+	item->n_buckets = (uint32_t)((size - sizeof(*item)) / sizeof(struct batch_bucket));
 	if (!drain->is_out_of_memory)
 		*(struct batch_samples *)(drain->batch.data + place) = *item;
 }
 
 /* ---- The log ---- */
-
-static uint32_t index_of(uint64_t word)
-{
-	return (uint32_t)(word >> (SHM_SAMPLE_BITS + GENERATION_BITS));
-}
-
-/* The leaf of a word's series, or NULL if that is not announced. */
-static inline struct known_leaf *leaf_of(const struct shm_reader *reader, uint64_t word)
-{
-	struct known_leaf *leaf = catalog_leaf(reader, index_of(word));
-	uint32_t at = index_of(word) % SHM_LEAF;
-
-	return leaf && takes_samples(leaf->kinds[at]) &&
-			       ((leaf->handles[at] >> SHM_INDEX_BITS) ^ (word >> SHM_SAMPLE_BITS)) %
-					       (1u << GENERATION_BITS) ==
-				       0
-		       ? leaf
-		       : NULL;
-}
 
 static void add_values(struct drain *drain, uint32_t series, const uint64_t *values, size_t count)
 {
@@ -88,11 +63,6 @@ static void add_values(struct drain *drain, uint32_t series, const uint64_t *val
 	end_item(drain, place, series, &item);
 }
 
-static uint32_t *scratch_of(const struct shm_reader *reader, uint32_t index)
-{
-	return &catalog_leaf(reader, index)->scratch[index % SHM_LEAF];
-}
-
 /* Drops the stray words, and counts the rest by series, in `scratch`. Returns how many are left. */
 static size_t count_words(struct drain *drain, uint64_t *words, size_t count, uint32_t *indexes,
 			  size_t *n_indexes)
@@ -100,14 +70,12 @@ static size_t count_words(struct drain *drain, uint64_t *words, size_t count, ui
 	size_t kept = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		struct known_leaf *leaf = leaf_of(drain->reader, words[i]);
-
-		if (!leaf) {
+		if (!catalog_word_series(drain->reader, words[i])) {
 			drain->result.stray++;
 			continue;
 		}
-		if (leaf->scratch[index_of(words[i]) % SHM_LEAF]++ == 0)
-			indexes[(*n_indexes)++] = index_of(words[i]);
+		if ((*catalog_scratch(drain->reader, shm_word_index(words[i])))++ == 0)
+			indexes[(*n_indexes)++] = shm_word_index(words[i]);
 		words[kept++] = words[i];
 	}
 	return kept;
@@ -134,13 +102,14 @@ void samples_read_words(struct drain *drain)
 		return;
 	count = count_words(drain, words, count, indexes, &n_indexes);
 	for (size_t i = 0; i < n_indexes; i++) {
-		uint32_t *scratch = scratch_of(reader, indexes[i]);
+		uint32_t *scratch = catalog_scratch(reader, indexes[i]);
 
 		end += *scratch;
 		*scratch = end - *scratch;
 	}
 	for (size_t i = 0; i < count; i++)
-		values[(*scratch_of(reader, index_of(words[i])))++] = words[i] & VALUE_MASK;
+		values[(*catalog_scratch(reader, shm_word_index(words[i])))++] =
+			words[i] & VALUE_MASK;
 	for (uint32_t i = 0, start = 0; i < n_indexes; i++, start = end) {
 		struct known_leaf *leaf = catalog_leaf(reader, indexes[i]);
 
@@ -334,7 +303,7 @@ static bool read_histogram(struct drain *drain, struct part *part)
 	part->recent = item.count > 0;
 	if (shm_acquire(&histogram->series) != series) {
 		drain->receipt.size = marks;
-	} else if (item.count && !takes_samples(drain_kind(drain, series))) {
+	} else if (item.count && !shm_takes_samples(drain_kind(drain, series))) {
 		drain->result.stray++;
 	} else if (item.count) {
 		set_extremes(drain, &gains, drain_range(drain, &cell->range, &histogram->held));

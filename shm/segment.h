@@ -36,7 +36,7 @@ struct known {
 	uint8_t phase_kind;
 	uint8_t merge;
 	uint8_t wants_reading;
-	uint8_t per_thread;
+	uint8_t options;
 	uint8_t gate; /* What the daemon wants, if has_gate. */
 	bool has_gate;
 };
@@ -45,7 +45,7 @@ struct known {
 struct known_leaf {
 	uint32_t handles[SHM_LEAF]; /* 0 if none is announced. */
 	uint8_t kinds[SHM_LEAF];
-	uint32_t scratch[SHM_LEAF]; /* For samples.c, which leaves it 0. */
+	uint32_t scratch[SHM_LEAF]; /* For samples.c and worst.c, which leave it 0. */
 	struct known known[SHM_LEAF];
 };
 
@@ -65,6 +65,7 @@ struct part {
 struct known_slot {
 	uint32_t offset;
 	uint32_t recent; /* Ticks read it for so many more periods. */
+	bool is_shared;
 	uint32_t newest_chunk;
 	uint32_t newest_histogram;
 	struct bytes chunks; /* Both of struct part. */
@@ -113,6 +114,13 @@ struct shm_reader {
 	struct bytes slots;    /* struct known_slot */
 	uint32_t newest_slot;
 	size_t n_parts; /* Slots, chunks and histograms. */
+
+	/* For parts.c: the last tagged laps of slots that have been freed. Times are the client's.
+	 */
+	struct bytes departed;
+	uint32_t next_departed;
+	uint64_t departed_until; /* The latest end among them, */
+	uint64_t departed_lost;	 /* and among those that are gone. */
 };
 
 /* The bytes at an offset that has passed segment_at(). */
@@ -174,6 +182,30 @@ static inline enum shm_kind catalog_kind(const struct shm_reader *reader, uint32
 
 	return leaf && leaf->handles[handle % SHM_LEAF] == handle ? leaf->kinds[handle % SHM_LEAF]
 								  : 0;
+}
+
+static inline bool shm_takes_samples(enum shm_kind kind)
+{
+	return kind == SHM_SAMPLER || kind == SHM_PHASE;
+}
+
+/* The sampler or phase of a sample's or a timer's word, or 0 if that is not announced. */
+static inline uint32_t catalog_word_series(const struct shm_reader *reader, uint64_t word)
+{
+	const struct known_leaf *leaf = catalog_leaf(reader, shm_word_index(word));
+	uint32_t at = shm_word_index(word) % SHM_LEAF;
+
+	if (!leaf || !shm_takes_samples(leaf->kinds[at]) ||
+	    (leaf->handles[at] >> SHM_INDEX_BITS ^ word >> SHM_SAMPLE_BITS) %
+		    (1u << SHM_GENERATION_BITS))
+		return 0;
+	return leaf->handles[at];
+}
+
+/* Only for an index that has been announced. */
+static inline uint32_t *catalog_scratch(const struct shm_reader *reader, uint32_t index)
+{
+	return &catalog_leaf(reader, index)->scratch[index % SHM_LEAF];
 }
 
 /* NULL unless that handle is announced. */

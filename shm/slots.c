@@ -197,6 +197,7 @@ void slots_free(struct shm_reader *reader, struct known_slot *known)
 {
 	struct shm_slot *slot = slot_of(reader, known);
 
+	parts_keep_tagged(reader, slot);
 	for (uint32_t i = 0; i < SHM_EXTENTS; i++) {
 		uint32_t offset = shm_load(&slot->extents[i]);
 

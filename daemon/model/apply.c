@@ -200,7 +200,7 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		return;
 	}
 	prefetch_samples(scope, head);
-	worst_count(scope, cell->series, item->max);
+	worst_count(scope, cell->series, item);
 	size = histogram_pack(item->buckets, (size_t)item->n_buckets, packed);
 	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++) {
 		struct samples_step *step = cell_open(scope->model, targets[i]);

@@ -284,11 +284,13 @@ static bool count_described(const struct batch_scope *scope, struct series *seri
 	return has_max;
 }
 
-void worst_count(const struct batch_scope *scope, struct series *series, uint64_t max)
+void worst_count(const struct batch_scope *scope, struct series *series,
+		 const struct batch_samples *item)
 {
+	uint64_t max = item->max;
 	struct waiting_sample *sample;
 
-	if ((series->worst && count_described(scope, series, max)) ||
+	if ((series->worst && count_described(scope, series, max)) || item->is_outdone ||
 	    !is_wanted(scope->model, series, max))
 		return;
 	sample = sample_new(series, sample_of(scope, max), NULL);

@@ -14,7 +14,8 @@
 /* A BATCH_WORST only describes a sample. It counts from the BATCH_SAMPLES that has it. */
 void worst_describe(const struct batch_scope *scope, struct series *series,
 		    const struct batch_worst *item);
-void worst_count(const struct batch_scope *scope, struct series *series, uint64_t max);
+void worst_count(const struct batch_scope *scope, struct series *series,
+		 const struct batch_samples *item);
 void worst_feed(const struct feed_span *feed, struct series *series); /* It has `worst`. */
 /* Feeds a sample of which only the value is known, as of those that an earlier release saved. */
 void worst_feed_max(const struct feed_span *feed, const struct cell *cell, uint64_t max);

@@ -123,7 +123,7 @@ void journal_series(struct journal *journal, const struct segment_record *segmen
 	encode_uint(out, series->handle);
 	encode_uint(out, series->kind);
 	encode_bool(out, series->per_thread);
-	encode_bool(out, false); /* is_base, which the reader does not set. */
+	encode_bool(out, series->is_base);
 	encode_uint(out, series->phase_kind);
 	encode_uint(out, series->merge);
 	encode_bool(out, series->released);

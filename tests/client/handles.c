@@ -203,6 +203,71 @@ START_TEST(series_and_events_at_high_indexes_keep_apart)
 }
 END_TEST
 
+START_TEST(a_label_gives_the_handle_that_new_does)
+{
+	statd_counter base = statd_counter_new("base", "bytes", "help", STATD_LABELS("m", "1"));
+	char value[64];
+
+	start();
+	for (int round = 0; round < 3; round++) {
+		for (int i = 0; i < 3000; i++) {
+			size_t length = (size_t)snprintf(value, sizeof(value), "%0*d", i % 40, i);
+			uint64_t id = statd_counter_new("base", "bytes", NULL,
+							STATD_LABELS("a", value, "m", "1", "z", ""))
+					      .id;
+
+			ck_assert_uint_eq(statd_with(statd_with(base, "a", value), "z", "").id, id);
+			value[length] = 'x';
+			ck_assert_uint_eq(
+				statd_with_n(statd_with_n(base, "z", NULL, 0), "a", value, length)
+					.id,
+				id);
+			ck_assert_uint_ne(statd_with_n(base, "a", value, length).id,
+					  statd_with_n(base, "aa", value, length).id);
+		}
+	}
+	harvest();
+	ck_assert(observer_find(observer, "base")->is_base);
+}
+END_TEST
+
+START_TEST(all_calls_for_a_label_share_one_hold)
+{
+	statd_sampler base = statd_sampler_new("base", NULL, NULL, NULL);
+	statd_sampler first = statd_with(base, "k", "v");
+
+	start();
+	ck_assert_uint_eq(statd_with(base, "k", "v").id, first.id);
+	ck_assert_int_eq(statd_release(first), 0);
+	ck_assert_int_eq(statd_release(first), -1);
+	observer_wait(observer, 3);
+	ck_assert_uint_ne(statd_with(base, "k", "other").id, 0);
+	ck_assert_int_eq(statd_prepare(statd_with(base, "k", "v")), 0);
+	ck_assert_uint_ne(statd_with(base, "k", "v").id, statd_with(base, "k", "other").id);
+	ck_assert_int_eq(statd_release(base), 0);
+	ck_assert_uint_eq(statd_with(base, "k", "v").id, 0);
+}
+END_TEST
+
+START_TEST(a_label_that_will_not_do_is_explained)
+{
+	statd_gauge base = statd_gauge_new("base", NULL, NULL, STATD_LABELS("m", "1"));
+	static char value[5000];
+
+	start();
+	memset(value, 'v', sizeof(value) - 1);
+	ck_assert(statd_with(base, "k", "a").id && !statd_with((statd_gauge){ 0 }, "k", "a").id);
+	ck_assert(!statd_with(base, "m", "2").id && strstr(statd_error(), "is given twice"));
+	ck_assert(!statd_with(base, "k", NULL).id && strstr(statd_error(), "has no value"));
+	ck_assert(!statd_with(base, NULL, "a").id && errno == EINVAL);
+	ck_assert(!statd_with(base, "k", value).id && strstr(statd_error(), "longer than 4096"));
+	ck_assert(!statd_with_n(base, "k", "a\0b", 3).id && strstr(statd_error(), "has a NUL"));
+	ck_assert(!statd_with(statd_state_new("s"), "k", "a").id && strstr(statd_error(), "kind"));
+	harvest();
+	ck_assert_uint_eq(drops(SHM_DROP_REFUSED), 5);
+}
+END_TEST
+
 void unit_add(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, observer_make_dir, finish);
@@ -212,4 +277,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_switch_holds_from_the_next_write_with_no_harvest_between);
 	tcase_add_test(tests, a_handle_that_another_thread_released_does_nothing);
 	tcase_add_test(tests, series_and_events_at_high_indexes_keep_apart);
+	tcase_add_test(tests, a_label_gives_the_handle_that_new_does);
+	tcase_add_test(tests, all_calls_for_a_label_share_one_hold);
+	tcase_add_test(tests, a_label_that_will_not_do_is_explained);
 }

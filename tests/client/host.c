@@ -1,3 +1,4 @@
+/* A program that treats the library as the scenario on its command line says. See test_hosts.py. */
 #include "tests/client/host.h"
 
 #include <pthread.h>

@@ -3,10 +3,13 @@ OBSERVER = tests/client/observer.c tests/client/observer.h
 STANDALONE = $(AM_LDFLAGS) -static -no-install
 
 UNIT_TESTS += tests/client/writes tests/client/handles tests/client/interrupted \
-	tests/client/damaged
+	tests/client/damaged tests/client/worst
 tests_client_writes_SOURCES = tests/client/writes.c tests/client/fixture.h $(OBSERVER)
 tests_client_writes_LDFLAGS = $(STANDALONE)
 tests_client_writes_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
+tests_client_worst_SOURCES = tests/client/worst.c tests/client/fixture.h $(OBSERVER)
+tests_client_worst_LDFLAGS = $(STANDALONE)
+tests_client_worst_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
 tests_client_handles_SOURCES = tests/client/handles.c tests/client/fixture.h $(OBSERVER)
 tests_client_handles_LDFLAGS = $(STANDALONE)
 tests_client_handles_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la

@@ -64,8 +64,17 @@ struct observer *observer_open(enum shm_access access)
 	return observer;
 }
 
+void observer_forget_worst(struct observer *observer)
+{
+	for (size_t i = 0; i < observer->end; i++) {
+		free(observer->series[i].worst);
+		observer->series[i].worst = NULL;
+	}
+}
+
 void observer_close(struct observer *observer)
 {
+	observer_forget_worst(observer);
 	shm_reader_close(observer->reader);
 	(void)close(observer->fd);
 	free(observer);
@@ -84,9 +93,50 @@ static void on_series(void *context, const struct shm_series *series)
 {
 	struct seen *seen = seen_of(context, series->handle);
 
-	if (seen->handle != series->handle)
+	if (seen->handle != series->handle) {
+		free(seen->worst);
 		*seen = (struct seen){ .handle = series->handle, .min = UINT64_MAX };
+	}
+	seen->is_base = series->is_base;
 	(void)snprintf(seen->name, sizeof(seen->name), "%s", series->name);
+}
+
+static void set_open(struct observer *observer, const struct batch_open *item)
+{
+	for (size_t i = 0; i < observer->end; i++)
+		if (observer->series[i].tracker == observer->serial)
+			observer->series[i].tracked = 0;
+	for (size_t i = 0; i < item->n_phases; i++) {
+		struct seen *seen = seen_of(observer, item->phases[i].series);
+
+		seen->tracked = item->phases[i].count;
+		seen->oldest = item->phases[i].oldest;
+		seen->tracker = observer->serial;
+	}
+}
+
+static void add_detail(struct observer *observer, const struct batch_item *item)
+{
+	struct seen *seen = seen_of(observer, item->series);
+	const struct batch_samples *samples = (const void *)item;
+	const struct batch_worst *worst = (const void *)item;
+
+	if (item->type == BATCH_THREAD) {
+		observer->serial = ((const struct batch_thread *)item)->serial;
+	} else if (item->type == BATCH_WORST &&
+		   (!seen->worst || worst->value > seen->worst->value)) {
+		free(seen->worst);
+		seen->worst = malloc(8 * (size_t)item->words);
+		if (!seen->worst)
+			err(1, "malloc");
+		memcpy(seen->worst, worst, 8 * (size_t)item->words);
+	} else if (item->type == BATCH_SAMPLES) {
+		seen->undescribed += !seen->worst || samples->max > seen->worst->value;
+	} else if (item->type == BATCH_OPEN) {
+		set_open(observer, (const void *)item);
+	} else if (item->type == BATCH_UNTRACKED) {
+		seen->untracked += ((const struct batch_add *)item)->value;
+	}
 }
 
 static void add_item(struct observer *observer, const struct batch_item *item)
@@ -141,8 +191,10 @@ static void on_batch(void *context, const struct batch *batch, const struct shm_
 	(void)receipt;
 	if (!batch_is_sound(batch, batch->size))
 		errx(1, "a batch is not sound");
-	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));)
+	for (const struct batch_item *item = NULL; (item = batch_next(batch, item));) {
+		add_detail(context, item);
 		add_item(context, item);
+	}
 	for (size_t at = 0; at < traces->size;) {
 		const struct shm_trace *record = (const void *)(records + at);
 

@@ -8,6 +8,7 @@
 struct seen {
 	char name[64];
 	uint32_t handle;
+	bool is_base;
 	struct wide sum; /* Also a gauge's bits, and a state's ns. */
 	uint64_t count;	 /* Samples, or a state's entries. */
 	uint64_t min;	 /* Also a gauge's or a level's bits. */
@@ -19,6 +20,13 @@ struct seen {
 	int64_t level; /* For the whole process. */
 	uint64_t traced;
 	uint64_t lost;
+	struct batch_worst *worst; /* The largest. */
+	uint64_t undescribed;	   /* Items of samples whose max is larger than that. */
+	/* Open timers. The first two are of the last thread that had any. */
+	uint64_t tracked;
+	uint64_t oldest;
+	uint64_t tracker;
+	int64_t untracked;
 };
 
 struct observer {
@@ -31,7 +39,8 @@ struct observer {
 	uint64_t threads_ended;
 	uint64_t lived_ns; /* Of those with a serial. */
 	uint64_t pauses_lost;
-	uint64_t now; /* The time that the reader is told. */
+	uint64_t serial; /* Of the thread in hand. */
+	uint64_t now;	 /* The time that the reader is told. */
 };
 
 /* Differs so between buckets that a sample in a wrong one shows in the sum. */
@@ -46,6 +55,7 @@ void observer_close(struct observer *observer);
 void observer_harvest(struct observer *observer, enum shm_drain mode);
 /* Harvests once in each of so many periods of two seconds. */
 void observer_wait(struct observer *observer, int periods);
+void observer_forget_worst(struct observer *observer);
 const struct seen *observer_find(const struct observer *observer, const char *name);
 
 /* Points $STATD_DIR at a new directory, and removes that again. */

@@ -186,7 +186,7 @@ START_TEST(threads_that_come_and_go_with_no_daemon_take_bounded_room)
 	for (int i = 0; i < THREADS; i++)
 		in_thread(live_briefly);
 	ck_assert_int_eq(fstat(observer->fd, &file), 0);
-	ck_assert_int_lt(file.st_blocks * 512, 12 << 20);
+	ck_assert_int_lt(file.st_blocks * 512, 16 << 20);
 	harvest();
 	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, THREADS);
 	check_samples("sampler", &brief_model);

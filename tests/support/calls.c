@@ -1,3 +1,4 @@
+/* The library calls that the puppet can make, each by its name. */
 #include "tests/support/calls.h"
 
 #include <errno.h>
@@ -56,6 +57,7 @@ static void emit(const struct word *args, size_t count, struct reply *reply)
 {
 	statd_event event = { args[0].u };
 	struct statd_arg fields[WORDS_MAX];
+	struct statd_text texts[WORDS_MAX];
 	const char *types = args[1].text;
 
 	if (strlen(types) != count - 2) {
@@ -65,7 +67,12 @@ static void emit(const struct word *args, size_t count, struct reply *reply)
 	for (size_t i = 0; types[i]; i++) {
 		const struct word *word = &args[2 + i];
 
-		if (types[i] == 's')
+		/* A text of type t is given with one byte more than it has. */
+		texts[i] =
+			(struct statd_text){ word->text, word->text ? strlen(word->text) - 1 : 0 };
+		if (types[i] == 't')
+			fields[i] = (struct statd_arg){ STATD_TYPE_TEXT, { .text = &texts[i] } };
+		else if (types[i] == 's')
 			fields[i] = (struct statd_arg){ STATD_TYPE_STR, { .s = word->text } };
 		else if (types[i] == 'f')
 			fields[i] = (struct statd_arg){ STATD_TYPE_FLOAT, { .f = word->f } };
@@ -121,14 +128,18 @@ static unsigned keep_timer(statd_timer timer)
 	X(ratio_new, 4, give_status(reply, statd_ratio_new(TEXT(0), TEXT(1), TEXT(2), TEXT(3))))   \
 	X(gauge_merge, 2, give_status(reply,                                                       \
 		statd_gauge_merge(HANDLE(gauge), (enum statd_merge)args[1].u)))                    \
+	X(with, 3, give_handle(reply, statd_with(HANDLE(counter), TEXT(1), TEXT(2)).id))           \
+	X(level_per_thread, 1, give_status(reply, statd_level_per_thread(HANDLE(level))))          \
 	X(add, 2, statd_add(HANDLE(counter), args[1].u))                                           \
 	X(level_add, 2, statd_level_add(HANDLE(level), SIGNED(1)))                                 \
 	X(set, 2, statd_set(HANDLE(gauge), args[1].f))                                             \
 	X(set_int, 2, statd_set_int(HANDLE(gauge), SIGNED(1)))                                     \
 	X(sample, 2, statd_sample(HANDLE(sampler), args[1].u))                                     \
+	X(sample_tagged, 3, statd_sample_tagged(HANDLE(sampler), args[1].u, args[2].u))            \
 	X(now, 0, give_number(reply, statd_now()))                                                 \
 	X(begin, 1, give_number(reply, keep_timer(statd_begin(HANDLE(phase)))))                    \
 	X(end, 1, give_number(reply, statd_end(TIMER)))                                            \
+	X(end_tagged, 2, give_number(reply, statd_end_tagged(TIMER, args[1].u)))                   \
 	X(cancel, 1, statd_cancel(TIMER))                                                          \
 	X(scope, 1, STATD_SCOPE(HANDLE(phase)))                                                    \
 	X(phase_record, 3, statd_phase_record(HANDLE(phase), args[1].u, args[2].u))                \

@@ -96,6 +96,9 @@ class PuppetThread:
     def gauge_merge(self, gauge: int, merge: str) -> None:
         self.call("gauge_merge", gauge, MERGES.index(merge))
 
+    def with_label(self, handle: int, key: Text, value: Text) -> int:
+        return int(self.call("with", handle, key, value))
+
     def init(self, app: Text) -> None:
         self.call("init", app)
 
@@ -114,12 +117,18 @@ class PuppetThread:
     def sample(self, sampler: int, value: int, times: int = 1) -> None:
         self.call("repeat", times, "sample", sampler, value)
 
+    def sample_tagged(self, sampler: int, value: int, tag: int) -> None:
+        self.call("sample_tagged", sampler, value, tag)
+
     def begin(self, phase: int) -> int:
         """A timer that any thread can end or cancel."""
         return int(self.call("begin", phase))
 
     def end(self, timer: int) -> int:
         return int(self.call("end", timer))
+
+    def end_tagged(self, timer: int, tag: int) -> int:
+        return int(self.call("end_tagged", timer, tag))
 
     def cancel(self, timer: int) -> None:
         self.call("cancel", timer)
@@ -143,7 +152,7 @@ class PuppetThread:
         return int(self.call("enter", state))
 
     def emit(self, event: int, types: str, *values: Word, times: int = 1) -> None:
-        """`types` has a letter for each value: i, u, f or s."""
+        """`types` has a letter for each value: i, u, f, s, or t for text less its last byte."""
         self.call("repeat", times, "emit", event, types, *values)
 
     def prepare(self, handle: int) -> None:
