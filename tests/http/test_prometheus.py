@@ -114,9 +114,9 @@ def check_exemplars(prometheus: Prometheus, puppet: Puppet, host: str, largest: 
 
     where = {"pid": str(puppet.pid), "tid": str(puppet.pid)}
     assert exemplars()[largest] == where
-    puppet.sample(puppet.sampler("wide", "ns"), 500_000 * MS)  # Past the last bound.
+    puppet.sample_tagged(puppet.sampler("wide", "ns"), 500_000 * MS, 7)  # Past the last bound.
     wait_until(lambda: 500 in exemplars())
-    assert exemplars()[500] == where
+    assert exemplars()[500] == {**where, "tag": "7"}
 
 
 def test_two_daemons_add_up(sandbox: Sandbox) -> None:

@@ -10,4 +10,9 @@ tests_query_services_LDADD = $(MODEL_TEST_LIBS)
 tests_query_worst_SOURCES = tests/query/worst.c $(MODEL_EXPECT)
 tests_query_worst_LDADD = $(MODEL_TEST_LIBS)
 
-E2E_TESTS += tests/query/test_evidence.py tests/query/test_keys.py tests/query/test_ranges.py
+check_PROGRAMS += tests/query/requests
+tests_query_requests_LDFLAGS = $(AM_LDFLAGS) -static -no-install
+tests_query_requests_LDADD = $(CLIENT_LIBS)
+
+E2E_TESTS += tests/query/test_evidence.py tests/query/test_keys.py tests/query/test_ranges.py \
+	tests/query/test_worst.py
