@@ -125,8 +125,8 @@ static bool has_more(const struct feed_span *feed, const struct series *series)
 {
 	const struct cell *cell = TAILQ_FIRST(&series->cells[TIER_APP]);
 
-	return cell && (cell_data(cell)->window.newest >= feed->span.to ||
-			(series->n_disabled > 0 && !kind_rules[series->key.kind].is_value));
+	return cell && (cell_data(cell)->window.newest >= feed->span.to || series->n_disabled > 0 ||
+			series->last_disabled > feed->span.to);
 }
 
 static void feed_all_series(struct feed_span *feed)

@@ -136,7 +136,7 @@ static void feed_value(const struct feed_span *feed, const struct cell *cell)
 	}
 	series->feed.value_until = feed->span.to;
 	add(feed, series,
-	    &(struct step){ .flags = value_step_flags(all.unknown),
+	    &(struct step){ .flags = value_step_flags(all.unknown) | flags_of(feed, series),
 			    .value = { { from / NS_PER_MS, feed->span.to / NS_PER_MS },
 				       all.known / NS_PER_MS,
 				       all.min.type == NUMBER_NONE ? 0 : all.mean,

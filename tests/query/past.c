@@ -183,6 +183,32 @@ START_TEST(a_gauge_that_is_merged_by_max_keeps_its_max)
 }
 END_TEST
 
+START_TEST(each_second_of_being_disabled_says_so)
+{
+	static const enum shm_kind kinds[] = { SHM_COUNTER, SHM_SAMPLER, SHM_LEVEL, SHM_GAUGE };
+
+	rig_idle(rig, SECONDS);
+	CLIENT(.id = 1);
+	rig_series(rig, 1, kinds[_i], "x", NULL);
+	THREAD(.serial = 1);
+	if (kinds[_i] == SHM_GAUGE)
+		SET(1, .is_int = true, .integer = 5);
+	for (int is_on = 0; is_on < 2; is_on++) {
+		rig_idle(rig, 3500 * MS);
+		model_switch(rig->model, 1, 1, is_on);
+	}
+	rig_idle(rig, 3 * SECONDS);
+	for (long long second = 2; second < 11; second++) {
+		json_t *rows = rig_ask(rig, "{'op':'get','since':%lld,'until':%lld}",
+				       FIRST_SECOND + second, FIRST_SECOND + second + 1);
+
+		ck_assert_msg(!!json_at(rows, "0/over/range/missing") ==
+				      (second >= 4 && second <= 8),
+			      "second %lld", second);
+	}
+}
+END_TEST
+
 START_TEST(a_base_handle_has_a_row_only_once_it_is_written)
 {
 	rig_idle(rig, SECONDS);
@@ -216,5 +242,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, worst_is_narrowed_by_pid_and_limit);
 	tcase_add_test(tests, only_the_automatic_ratio_is_capped);
 	tcase_add_loop_test(tests, a_gauge_that_is_merged_by_max_keeps_its_max, 0, 3);
+	tcase_add_loop_test(tests, each_second_of_being_disabled_says_so, 0, 4);
 	tcase_add_test(tests, a_base_handle_has_a_row_only_once_it_is_written);
 }
