@@ -1,5 +1,6 @@
 // Compares the figures with those of a baseline: another range, or a saved page or run.
 
+/** @param {Source} source @param {TimeRange} range */
 function baselineOf(source, range) {
     const vs = chosen('vs'), file = session.baselineFile;
     if (vs === 'file')
@@ -11,12 +12,20 @@ function baselineOf(source, range) {
     return then.isLive ? null : {source, keys: then.keys(), name: String(then)};
 }
 
-// Two runs may be of two users, and two builds of one program may have two names.
+/**
+ * Two runs may be of two users, and two builds of one program may have two names.
+ * @param {Context} context
+ */
 function isOfAnyApp({source, baseline}) {
     return baseline.source !== source && baseline.source.hasOneApp();
 }
 
-// The rows of the baseline; none if there is none.
+/**
+ * The rows of the baseline; none if there is none.
+ * @param {Context} context
+ * @param {string} op
+ * @param {Keys} keys
+ */
 async function askBaseline(context, op, keys) {
     const {source, baseline} = context;
     if (!baseline) return [];
@@ -27,7 +36,11 @@ async function askBaseline(context, op, keys) {
     return (await baseline.source.ask(op, {...keys, ...owner, ...baseline.keys})).rows;
 }
 
-// Maps each of the rows of `get` to the baseline's.
+/**
+ * Maps each of the rows of `get` to the baseline's.
+ * @param {Context} context
+ * @param {Row[]} rows
+ */
 async function baselineRows(context, rows) {
     const match = [...new Set(rows.map(row => patternOf(row)))];
     const found =
@@ -42,6 +55,7 @@ async function baselineRows(context, rows) {
             found.find(old => isAlike(row, old) && (isOfSameApp(row, old) || isRenamed()))]));
 }
 
+/** @param {number} value @param {number} before */
 function changeText(value, before) {
     if (!known(value) || !known(before)) return '';
     if (value === before) return 'same';
@@ -51,11 +65,17 @@ function changeText(value, before) {
                          `${change > 0 ? '+' : '\u2212'}${formatPercent(Math.abs(change))}`;
 }
 
+/** @param {string} old */
 function wasText(old, change = '') {
     return html('small', {class: 'change'}, `was ${old} `, html('b', {}, change));
 }
 
-// With the baseline's figure, and the change since.
+/**
+ * With the baseline's figure, and the change since.
+ * @param {string} name
+ * @param {Row} row
+ * @param {Row} before
+ */
 function comparedFigure(name, row, before) {
     const value = figureOf(row, name), old = figureOf(before, name);
     return [

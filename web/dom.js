@@ -5,6 +5,7 @@
 const PROPERTIES =
     ['onclick', 'oninput', 'onchange', 'onsubmit', 'onpointermove', 'onpointerleave', 'plot'];
 
+/** @param {string} tag @param {Keys} attributes @param {...Content} children */
 function html(tag, attributes = {}, ...children) {
     const element = document.createElement(tag);
     for (const [name, value] of Object.entries(attributes)) {
@@ -13,16 +14,23 @@ function html(tag, attributes = {}, ...children) {
         else if (value !== false && value !== undefined && value !== null)
             element.setAttribute(name, value === true ? '' : value);
     }
-    for (const child of children.flat(Infinity))
+    for (const child of /** @type {any[]} */ (children).flat(Infinity))
         if (child !== null && child !== undefined && child !== false)
             element.append(child instanceof Node ? child : visible(child));
     return element;
 }
 
+/** @param {Element} within @param {string} selector */
+function findAll(within, selector) {
+    return /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
+}
+
+/** @param {any} old @param {any} fresh */
 function isSameNode(old, fresh) {
     return old.nodeName === fresh.nodeName && old.id === fresh.id;
 }
 
+/** @param {any} old @param {any} fresh */
 function patchAttributes(old, fresh) {
     for (const name of old.getAttributeNames())
         if (!fresh.hasAttribute(name) && name !== 'open') old.removeAttribute(name);
@@ -31,6 +39,7 @@ function patchAttributes(old, fresh) {
     for (const name of PROPERTIES) old[name] = fresh[name];
 }
 
+/** @param {Element} parent @param {any[]} children */
 function patchChildren(parent, children) {
     let old = parent.firstChild;
     for (const fresh of children) {
@@ -48,13 +57,18 @@ function patchChildren(parent, children) {
     while (old) old = removeAndGetNext(old);
 }
 
+/** @param {ChildNode} node */
 function removeAndGetNext(node) {
     const next = node.nextSibling;
     node.remove();
     return next;
 }
 
-// Makes `old` like `fresh`, and so keeps the focus, scrolling, selected text and open menus.
+/**
+ * Makes `old` like `fresh`, and so keeps the focus, scrolling, selected text and open menus.
+ * @param {any} old
+ * @param {any} fresh
+ */
 function patch(old, fresh) {
     if (!(old instanceof Element)) {
         if (old.data !== fresh.data) old.data = fresh.data;
@@ -69,34 +83,52 @@ function patch(old, fresh) {
     if (isField && old.type !== 'file') old.value = value;
 }
 
+/** @param {...Content} text */
 function note(...text) {
     return html('p', {class: 'note'}, text);
 }
 
+/** @param {...Content} text */
 function warning(...text) {
     return html('p', {class: 'warning'}, text);
 }
 
+/** @param {Content} title @param {...Content} aside */
 function heading(title, ...aside) {
     return html('h2', {}, title, html('small', {}, aside));
 }
 
+/** @param {string} id @param {Content} title @param {Content} aside @param {...Content} children */
 function card(id, title, aside, ...children) {
     const top = html('h3', {}, html('span', {}, title), html('small', {}, aside));
     return html('div', {id, class: 'card'}, top, children);
 }
 
-// With `href`, it leads somewhere.
+/**
+ * With `href`, it leads somewhere.
+ * @param {string} name
+ * @param {Content} value
+ * @param {Content} detail
+ * @param {string|false} href
+ */
 function tile(name, value, detail, href = null) {
     return html(href ? 'a' : 'div', {class: 'tile', href}, html('span', {}, name),
         html('b', {}, value), html('small', {}, detail));
 }
 
+/** @param {string} text */
 function tag(text, kind = '') {
     return html('span', {class: `tag ${kind}`}, text);
 }
 
-// `choices` is a list of [value, text].
+/**
+ * `choices` is a list of [value, text].
+ * @param {string} id
+ * @param {string} label
+ * @param {string[][]} choices
+ * @param {string} current
+ * @param {(value: string) => void} onChoice
+ */
 function select(id, label, choices, current, onChoice) {
     const options =
         choices.map(([value, text]) => html('option', {value, selected: value === current}, text));
@@ -106,7 +138,11 @@ function select(id, label, choices, current, onChoice) {
 
 const colours = new Map();
 
-// A name keeps its colour all over the page. Returns the name of a variable of the styles.
+/**
+ * A name keeps its colour all over the page. Returns the name of a variable of the styles.
+ * @param {string} family
+ * @param {string} name
+ */
 function colourOf(family, name) {
     if (!colours.has(family)) colours.set(family, new Map());
     const given = colours.get(family);
@@ -115,13 +151,21 @@ function colourOf(family, name) {
     return given.get(name);
 }
 
-// `entries` have a name and a colour.
+/**
+ * `entries` have a name and a colour.
+ * @param {{name: string, colour: string}[]} entries
+ */
 function legend(entries) {
     return html('div', {class: 'legend'}, entries.map(({name,
         colour}) => html('span', {}, html('i', {style: `background:var(${colour})`}), name)));
 }
 
-// `facts` is a list of [name, value]; those with no value are left out.
+/**
+ * `facts` is a list of [name, value]; those with no value are left out.
+ * @param {{clientX: number, clientY: number}} place
+ * @param {string} title
+ * @param {(string|false)[][]} facts
+ */
 function showTip({clientX, clientY}, title, facts) {
     const tip = document.getElementById('tip');
     const lines = facts.filter(fact => fact[1]).map(([name,

@@ -3,6 +3,7 @@
 // Where parts overlap, the time goes to the first of these kinds, and then to the shortest part.
 const PART_KINDS = ['pause', 'stall', 'preempted', 'phase', 'state', 'blocked'];
 
+/** @param {Part} part @param {Row} sample */
 function partRank(part, sample) {
     if (part.kind === 'state' && part.name === 'other') return -1;
     // A pause is not explained by the pause that it is a part of.
@@ -11,8 +12,11 @@ function partRank(part, sample) {
     return PART_KINDS.indexOf(part.kind);
 }
 
-// A list of {name, kind, ns} that adds up to the sample, longest first. No name is unexplained
-// time.
+/**
+ * A list of {name, kind, ns} that adds up to the sample, longest first. No name is unexplained
+ * time.
+ * @param {Row} sample
+ */
 function timeSpent(sample) {
     const parts =
         (sample.parts ?? [])
@@ -33,7 +37,11 @@ function timeSpent(sample) {
     return sortedBy([...spent.values()], '-ns');
 }
 
-// Each bar has a name, a detail, a colour, its `start` and `ns`, and maybe an href.
+/**
+ * Each bar has a name, a detail, a colour, its `start` and `ns`, and maybe an href.
+ * @param {Bar[]} bars
+ * @param {number} length
+ */
 function waterfall(bars, length) {
     const percent = ns => Math.max(0, Math.min(100, 100 * ns / (length || 1)));
     return html('div', {class: 'waterfall'},
@@ -46,12 +54,14 @@ function waterfall(bars, length) {
                 html('b', {}, formatDuration(ns)))));
 }
 
+/** @param {Part} part */
 function partColour({kind, name}) {
     return kind === 'state'                        ? colourOf('state', name) :
         kind === 'preempted' || kind === 'blocked' ? '--other' :
                                                      colourOf('phase', name);
 }
 
+/** @param {Row} sample */
 function stacksOf(sample) {
     const all = sumOf(sample.stacks ?? [], stack => stack.samples);
     return sortedBy(sample.stacks ?? [], '-samples')
@@ -63,6 +73,7 @@ function stacksOf(sample) {
                  html('ol', {}, frames.map(frame => html('li', {}, frame)))));
 }
 
+/** @param {Row} sample */
 function dotOf(sample) {
     const label = `${seriesName(sample)}: ${formatValue(sample.value, sample.unit)} at ${
         formatTime(sample.time, 3)}`;
@@ -75,12 +86,16 @@ function dotOf(sample) {
     };
 }
 
-// A pause from the MMU's list has its time by another path, which may be off by a tick.
+/**
+ * A pause from the MMU's list has its time by another path, which may be off by a tick.
+ * @param {Row} sample
+ */
 function isChosenSample(sample) {
     const [time, value] = chosen('sample').split('_').map(Number);
     return sample.value === value && Math.abs(sample.time - time) < 1;
 }
 
+/** @param {Context} context @param {Row} row */
 async function explainCard({source}, row) {
     const time = parseFloat(chosen('sample'));
     if (!time) return null;

@@ -1,5 +1,6 @@
 // The header: whether the figures are current, and the choice of app, filter, range and baseline.
 
+/** @param {Context} context */
 function freshness({source, range, status}) {
     const time = `${formatTime(status.time)} ${formatZone(status.time)}`;
     if (!source.isLive) return ['saved', isDate(status.time) ? `Saved at ${time}` : 'From a file'];
@@ -9,7 +10,10 @@ function freshness({source, range, status}) {
     return chosen('held') ? ['held', `Held since ${time}`] : ['live', `Live, ${time}`];
 }
 
-// A field, so that any app can be typed, with the first apps as its suggestions.
+/**
+ * A field, so that any app can be typed, with the first apps as its suggestions.
+ * @param {Context} context
+ */
 function appField({status, owner}) {
     const names = [...new Set(status.rows.map(row => row.app))].sort();
     const onchange = event => location.assign(linkToApp({app: event.target.value.trim()}));
@@ -31,6 +35,7 @@ function appField({status, owner}) {
     ];
 }
 
+/** @param {string} id @param {string} title @param {...Content} children */
 function menu(id, title, ...children) {
     return html('details', {id, class: 'menu'}, html('summary', {class: 'button'}, title),
         html('div', {}, children));
@@ -40,6 +45,7 @@ function closeMenus() {
     for (const element of document.querySelectorAll('.menu[open]')) element.removeAttribute('open');
 }
 
+/** @param {TimeRange} range */
 function rangeMenu(range) {
     const field = (name, time) => html('label', {}, name, html('input', {
         name,
@@ -61,6 +67,7 @@ function rangeMenu(range) {
             html('button', {}, 'Show')));
 }
 
+/** @param {Context} context */
 function rangeControls({source, range}) {
     const link = (id, label, text, changes, isCurrent = false) => html('a', {
         id,
@@ -86,6 +93,7 @@ function rangeControls({source, range}) {
     ];
 }
 
+/** @param {File} file */
 async function loadBaseline(file) {
     const replies = repliesIn(await file.text());
     session.baselineFile = {name: file.name, source: replies && new SavedSource(replies)};
@@ -94,6 +102,7 @@ async function loadBaseline(file) {
     render();
 }
 
+/** @param {Context} context */
 function compareMenu({range}) {
     const length = range.to - range.from;
     const link = (id, text, vs) => html('a', {id, href: linkTo({vs}), onclick: closeMenus}, text);
@@ -114,6 +123,7 @@ function toggleTheme() {
     });
 }
 
+/** @param {Context} context */
 function header(context) {
     const [state, words] = freshness(context),
                   hasSeries = context.source.isLive || PAGE.replies.get;

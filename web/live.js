@@ -11,7 +11,10 @@ class Refusal extends Error {}
 class NoAnswer extends Error {}
 
 class LiveSource {
-    // `scope` has the parameters of the page's own URL that narrow every request for series.
+    /**
+     * `scope` has the parameters of the page's own URL that narrow every request for series.
+     * @param {URLSearchParams} scope
+     */
     constructor(scope) {
         this.isLive = true;
         this.scope = scope;
@@ -34,6 +37,7 @@ class LiveSource {
         }
     }
 
+    /** @param {string} op @param {Keys} keys */
     ask(op, keys = {}) {
         const query = new URLSearchParams();
         for (const [key, values] of Object.entries(keys))
@@ -63,6 +67,7 @@ class LiveSource {
             .then(resolve, reject);
     }
 
+    /** @param {string} url @param {AbortController} abort */
     async fetch(url, abort) {
         const timer =
             setTimeout(() => abort.abort(new Error('it takes too long')), REQUEST_TIMEOUT_MS);

@@ -6,7 +6,7 @@ ctl_libctl_a_SOURCES += ctl/cmd/report_data.c ctl/cmd/report_data.h
 PAGE_JS = web/format.js web/dom.js web/view.js web/saved.js web/live.js web/plot.js web/table.js \
 	web/compare.js web/overview.js web/pauses.js web/threads.js web/metrics.js web/explain.js \
 	web/series.js web/header.js web/main.js
-EXTRA_DIST += web/page.html web/page.css $(PAGE_JS) web/globals.d.ts web/tsconfig.json
+EXTRA_DIST += web/page.html web/page.css $(PAGE_JS) web/types.d.ts web/tsconfig.json
 BUILT_SOURCES += web/head.inc web/tail.inc
 CLEANFILES += web/head.inc web/tail.inc
 

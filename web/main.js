@@ -1,22 +1,21 @@
 // Puts the page together, and keeps a live one current.
 
+/** @type {PageData} */
 const PAGE = JSON.parse(document.getElementById('data').textContent);
 const RENEWAL_MS = 2000;
 const LATE_MS = 4000;
 const APPS_LISTED = 100;
 
+/** @type {Session} */
 const session = {
-    source: null,
-    failure: null,  // Why the daemon's figures could not be had.
-    isLate: false,  // The latest drawing has waited long for them.
-    context: null,  // Of the last drawing that got them all.
-    drawing: 0,     // The number of the latest. An earlier one changes nothing any more.
-    timer: 0,
-    baselineFile: null,
+    drawing: 0
 };
 
-// The ranges of seconds, minutes and hours each begin at a whole step, so the finest that has all
-// the history tells best where it begins.
+/**
+ * The ranges of seconds, minutes and hours each begin at a whole step, so the finest that has all
+ * the history tells best where it begins.
+ * @param {Reply} status
+ */
 function oldestTime(status) {
     const starts =
         [status.time - (status.uptime ?? 0), ...Object.values(status.history?.since ?? {})].filter(
@@ -25,7 +24,10 @@ function oldestTime(status) {
     return status.since ?? greatest(starts.filter(start => start < oldest + 3600), start => start);
 }
 
-// All that the sections need to ask for their figures.
+/**
+ * All that the sections need to ask for their figures.
+ * @param {Source} source
+ */
 async function contextOf(source) {
     const status = await source.ask('status', {sort: '-series', limit: APPS_LISTED});
     const range = new TimeRange(chosen('range') || (source.isLive ? '' : 'total'),
@@ -51,6 +53,7 @@ async function contextOf(source) {
     };
 }
 
+/** @param {Context} context */
 function emptyNotice({source, status, apps, range}) {
     const allApps = html('a', {href: linkToApp(null)}, 'Show all apps');
     if (chosen('app') && !apps.length && (range.isLive || !source.isLive))
@@ -68,6 +71,7 @@ function failureNotice() {
     return warning(`The daemon does not answer (${session.failure}). The page keeps trying.`);
 }
 
+/** @param {Context} context */
 function noticesSection(context) {
     const {source, status, baseline} = context, omissions = source.isLive ? [] : source.omissions();
     const drops = Object.entries(status.dropped ?? {}).filter(([, count]) => count > 0);
@@ -100,6 +104,7 @@ function noticesSection(context) {
     ];
 }
 
+/** @param {string} id @param {Content} children */
 function show(id, children) {
     const element = document.getElementById(id);
     patchChildren(element, [...html('div', {}, children || null).childNodes]);
@@ -107,6 +112,12 @@ function show(id, children) {
     drawPlots(element);
 }
 
+/**
+ * @param {string} id
+ * @param {(context: Context) => Promise<Content>|null} build
+ * @param {Context} context
+ * @param {number} drawing
+ */
 async function drawSection(id, build, context, drawing) {
     let children;
     try {
@@ -119,6 +130,7 @@ async function drawSection(id, build, context, drawing) {
     if (drawing === session.drawing) show(id, children);
 }
 
+/** @param {Context} context */
 function drawFrame(context) {
     const root = document.documentElement;
     root.dataset.theme = chosen('theme');
@@ -130,7 +142,10 @@ function drawFrame(context) {
     show('notices', noticesSection(context));
 }
 
-// The daemon is asked again only once it has had four times as long to rest as it took.
+/**
+ * The daemon is asked again only once it has had four times as long to rest as it took.
+ * @param {number} tookMs
+ */
 function scheduleRenewal(tookMs) {
     const isDue = session.failure || (session.context.range.isLive && !chosen('held'));
     if (session.source.isLive && isDue && !document.hidden)
@@ -138,6 +153,7 @@ function scheduleRenewal(tookMs) {
             setTimeout(renew, session.failure ? RENEWAL_MS : Math.max(RENEWAL_MS, 4 * tookMs));
 }
 
+/** @param {number} drawing */
 async function drawSections(drawing) {
     const context = await contextOf(session.source), isOfSeries = chosenSeries() !== null;
     const ofApps = {
@@ -156,6 +172,7 @@ async function drawSections(drawing) {
     return context;
 }
 
+/** @param {number} drawing */
 function markLate(drawing) {
     if (drawing !== session.drawing || !session.context) return;
     session.isLate = true;
@@ -192,6 +209,7 @@ function renew() {
     return render();
 }
 
+/** @param {HashChangeEvent} event */
 function onViewChange({oldURL}) {
     const before = new URLSearchParams(new URL(oldURL).hash.slice(1));
     const hasChanged = name => (before.get(name) ?? '') !== chosen(name);

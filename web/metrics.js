@@ -37,19 +37,25 @@ const METRIC_TABLES = [
     },
 ];
 
+/** @param {Source} source @param {Row} row @param {Keys} keys */
 async function historyOf(source, row, keys) {
     const {rows} =
         await source.ask('history', {...selectionOf(row), kind: row.kind, ...keys, limit: 8});
     return rows.find(each => seriesKey(each) === seriesKey(row))?.points;
 }
 
+/** @param {string} name */
 function ancestorsOf(name) {
     return name.split('.').slice(0, -1).map(
         (_, i, parts) => parts.slice(0, parts.length - i).join('.'));
 }
 
-// As in statctl: the nearest phases up the name whose labels agree with the row's where both have
-// them.
+/**
+ * As in statctl: the nearest phases up the name whose labels agree with the row's where both have
+ * them.
+ * @param {Row} row
+ * @param {Row[]} candidates
+ */
 function shareOfParent(row, candidates) {
     const agrees = parent => Object.entries(parent.labels ?? {}).every(([key,
         value]) => (row.labels?.[key] ?? value) === value);
@@ -62,6 +68,7 @@ function shareOfParent(row, candidates) {
     return null;
 }
 
+/** @param {Context} context @param {Row[]} rows */
 async function parentRows({source, range, owner}, rows) {
     const names =
         new Set(rows.filter(row => row.kind === 'phase').flatMap(row => ancestorsOf(row.name)));
@@ -74,6 +81,7 @@ async function parentRows({source, range, owner}, rows) {
         reply.rows;  // A part of them would give a wrong share.
 }
 
+/** @param {Context} context @param {Row} row */
 function seriesLink(context, row) {
     const {missing} = figuresOf(row);
     return [
@@ -85,6 +93,7 @@ function seriesLink(context, row) {
     ];
 }
 
+/** @param {Context} context @param {MetricTable} table @param {Reply} reply */
 async function metricsCard(context, {id, title, sort, figures}, reply) {
     const [before, parents] =
         await Promise.all([baselineRows(context, reply.rows), parentRows(context, reply.rows)]);
@@ -102,7 +111,11 @@ async function metricsCard(context, {id, title, sort, figures}, reply) {
             reply));
 }
 
-// The figures of a series' plot.
+/**
+ * The figures of a series' plot.
+ * @param {Row} row
+ * @param {boolean} isSmall
+ */
 function plottedFigures(row, isSmall) {
     if (row.kind === 'counter') return ['rate'];
     if (row.kind === 'ratio') return ['value'];
@@ -110,6 +123,14 @@ function plottedFigures(row, isSmall) {
     return isSmall ? ['avg'] : ['max', 'avg', 'min'];
 }
 
+/**
+ * @param {string} id
+ * @param {TimeRange} range
+ * @param {Row} row
+ * @param {string[]} names
+ * @param {Figures[]} points
+ * @param {Partial<Plot>} more
+ */
 function seriesPlot(id, range, row, names, points, more = {}) {
     const colours = {max: '--other', p99: '--c1', p90: '--c3', min: '--other'};
     const lines = names.map(
@@ -134,6 +155,7 @@ function seriesPlot(id, range, row, names, points, more = {}) {
     ];
 }
 
+/** @param {Context} context @param {Row} row @param {number} i */
 async function smallPlot(context, row, i) {
     const names = plottedFigures(row, true);
     const points =
@@ -143,6 +165,7 @@ async function smallPlot(context, row, i) {
             seriesPlot(`small-plot-${i}`, context.range, row, names, points, {height: 110})[0]);
 }
 
+/** @param {Context} context */
 async function metricsSection(context) {
     const {source, range, owner} = context;
     const replies = await Promise.all(METRIC_TABLES.map(

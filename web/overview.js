@@ -3,7 +3,10 @@
 const MMU_CONCERN = 0.9;  // In windows of 100 ms.
 const OPEN_CONCERN_NS = 1e9;
 
-// What is wrong with an app, the gravest first.
+/**
+ * What is wrong with an app, the gravest first.
+ * @param {AppSurvey} app
+ */
 function reasonsOf({mmu, open, crashed, dropped}) {
     const window = windowOf(mmu, USUAL_WINDOW), reasons = [];
     const add = (weight, text, href = null) => reasons.push({weight, text, href});
@@ -28,7 +31,10 @@ function reasonsOf({mmu, open, crashed, dropped}) {
     return reasons.sort((a, b) => b.weight - a.weight);
 }
 
-// Each request brings the apps that are worst in one way, so none of those is missed.
+/**
+ * Each request brings the apps that are worst in one way, so none of those is missed.
+ * @param {Context} context
+ */
 async function surveyApps({source, range, owner, status}) {
     const ask = (op, keys) => source.ask(op, {...owner, ...keys}).then(reply => reply.rows);
     const counts = sort => ask('history',
@@ -58,11 +64,13 @@ async function surveyApps({source, range, owner, status}) {
     return sortedBy(all.map(app => ({...app, weight: app.reasons[0]?.weight ?? 0})), '-weight');
 }
 
+/** @param {AppSurvey} app */
 function reasonList(app) {
     return app.reasons.map(
         ({text, href}, i) => [i > 0 && '; ', href ? html('a', {href}, text) : text]);
 }
 
+/** @param {Context} context */
 async function overviewSection(context) {
     if (chosen('filter')) return null;
     const apps = await surveyApps(context), [worst] = apps;

@@ -4,36 +4,53 @@ const USUAL_WINDOW = 100e6;
 const LISTED_SECONDS_MAX = 90;
 const KEPT_WINDOWS = [2e6, 5e6, 10e6, 20e6, 50e6, 100e6, 1e9];
 
-// `row` may be a point too.
+/**
+ * `row` may be a point too.
+ * @param {Row|Figures} row
+ * @param {number} ns
+ */
 function windowOf(row, ns) {
     return (row?.mmu ?? figuresOf(row).mmu)?.find(window => window.window_ns === ns);
 }
 
+/** @param {MmuWindow} window */
 function worstMmu(window) {
     return least([window?.value, window?.thread_value], value => value);
 }
 
-// Every window that fits inside a pause is equally bad, so one of those would point anywhere.
+/**
+ * Every window that fits inside a pause is equally bad, so one of those would point anywhere.
+ * @param {MmuWindow[]} curve
+ */
 function tellingWindow(curve) {
     const kept = curve.filter(window => KEPT_WINDOWS.includes(window.window_ns));
     return kept.find(window => window.window_ns >= 10e6 && window.value > 0) ?? kept.at(-1) ??
         curve.at(-1);
 }
 
-// In Unix seconds. A worst window has both clocks' times; the instants of a file are its own.
+/**
+ * In Unix seconds. A worst window has both clocks' times; the instants of a file are its own.
+ * @param {Row} row
+ * @param {number} ns
+ */
 function secondsOf(row, ns) {
     const window =
         figuresOf(row).mmu?.find(window => known(window.worst_at) && known(window.worst_time));
     return window ? window.worst_time + (ns - window.worst_at) / 1e9 : ns / 1e9;
 }
 
+/** @param {Row} row @param {MmuWindow} window */
 function worstSpan(row, window) {
     const from =
         window?.worst_time ?? (known(window?.worst_at) ? secondsOf(row, window.worst_at) : null);
     return known(from) && window.value < 1 ? [from, from + window.window_ns / 1e9] : null;
 }
 
-// The thread that stalled most need not be the one with the worst window.
+/**
+ * The thread that stalled most need not be the one with the worst window.
+ * @param {Row} row
+ * @param {MmuWindow} window
+ */
 function worstThreadName(row, window) {
     const thread = row.worst_thread;
     return thread && windowOf(thread, window.window_ns)?.value === window.thread_value ?
@@ -41,6 +58,7 @@ function worstThreadName(row, window) {
         'a thread';
 }
 
+/** @param {Reply} reply */
 function listedPauses(reply) {
     return reply.rows.flatMap(row => (row.pause_list ?? []).map(pause => ({
         ...pause,
@@ -52,13 +70,17 @@ function listedPauses(reply) {
     })));
 }
 
-// A window that is longer than the app has lived says nothing about it.
+/**
+ * A window that is longer than the app has lived says nothing about it.
+ * @param {Row} row
+ */
 function curveOf(row) {
     const {mmu, seconds} = figuresOf(row);
     return (mmu ?? []).filter(
         each => known(each.value) && each.window_ns <= Math.max(seconds, 1) * 1e9);
 }
 
+/** @param {MmuWindow[]} curve @param {MmuWindow} window @param {Row} before */
 function curveCard(curve, window, before) {
     const line = (name, colour, key, windows = curve) => ({
         name,
@@ -91,6 +113,7 @@ function curveCard(curve, window, before) {
         legend(lines));
 }
 
+/** @param {Context} context @param {MmuWindow} window */
 async function courseCard({source, range, owner}, window) {
     const ns = KEPT_WINDOWS.find(ns => ns >= window.window_ns) ?? 1e9;
     const {rows} = await source.ask('mmu',
@@ -114,7 +137,11 @@ async function courseCard({source, range, owner}, window) {
             legend(lines));
 }
 
-// The pauses of the processes that paused most in a time. Only the newest are on record one by one.
+/**
+ * The pauses of the processes that paused most in a time. Only the newest are on record one by one.
+ * @param {Context} context
+ * @param {number[]} span
+ */
 function askPauses({source, owner}, [from, to]) {
     return source.ask('mmu', {
         ...owner,
@@ -129,7 +156,13 @@ function askPauses({source, owner}, [from, to]) {
     });
 }
 
-// Bars for the longest of each step, and over them single pauses where there are few enough.
+/**
+ * Bars for the longest of each step, and over them single pauses where there are few enough.
+ * @param {Context} context
+ * @param {Row[]} phases
+ * @param {Row[]} worst
+ * @param {number[]} span
+ */
 async function timelineCard(context, phases, worst, span) {
     const {source, range} = context, drawn = phases.slice(0, 4);
     const [lists, histories] = await Promise.all([
@@ -208,7 +241,13 @@ async function timelineCard(context, phases, worst, span) {
             note(`Counted, but not drawn one by one: ${formatCount(omitted, 'pause')}.`));
 }
 
-// From the processes' lists of their newest pauses, or else from the worst samples.
+/**
+ * From the processes' lists of their newest pauses, or else from the worst samples.
+ * @param {Context} context
+ * @param {Row[]} phases
+ * @param {number[]} span
+ * @returns {Promise<Pause[]>}
+ */
 async function pausesWithin(context, phases, [from, to]) {
     const isWithin = pause => pause.time > from && pause.from < to && !pause.isStall;
     const {source, owner} = context, reply = await askPauses(context, [from, to]);
@@ -226,6 +265,12 @@ async function pausesWithin(context, phases, [from, to]) {
         .filter(isWithin);
 }
 
+/**
+ * @param {Context} context
+ * @param {Row[]} phases
+ * @param {MmuWindow} window
+ * @param {number[]} span
+ */
 async function worstWindowCard(context, phases, window, span) {
     const title = `The worst ${formatDuration(window.window_ns)}`;
     const facts = [
@@ -259,7 +304,12 @@ async function worstWindowCard(context, phases, window, span) {
                 `These are the longest ${bars.length} of ${formatCount(pauses.length, 'pause')}.`));
 }
 
-// The longest comes from the phases' own figures, and never from a list that may be cut.
+/**
+ * The longest comes from the phases' own figures, and never from a list that may be cut.
+ * @param {string} name
+ * @param {Row[]} phases
+ * @param {Row[]} worst
+ */
 function longestTile(name, phases, worst) {
     const [phase] = phases, ns = figuresOf(phase).max;
     const sample = worst.find(row => row.value === ns && seriesKey(row) === seriesKey(phase));
@@ -273,6 +323,7 @@ function longestTile(name, phases, worst) {
             linkToSeries(phase, sample));
 }
 
+/** @param {Row} row @param {Row} before @param {Content} longest */
 function pauseTiles(row, before, longest) {
     const {pauses, paused_ns, seconds, longest: inFile} = figuresOf(row), old = figuresOf(before);
     const usual = windowOf(row, USUAL_WINDOW);
@@ -306,6 +357,7 @@ function pauseTiles(row, before, longest) {
                 `MMU 100 ms of ${worstThreadName(row, usual)}`));
 }
 
+/** @param {Context} context @param {string} by */
 async function ownersCard({source, range, owner}, by) {
     const id = by === 'thread' ? 'stalled' : 'processes',
           usual = by === 'thread' ? '-stalled_ns' : 'mmu';
@@ -340,6 +392,7 @@ async function ownersCard({source, range, owner}, by) {
                 reply));
 }
 
+/** @param {Context} context */
 async function pausesSection(context) {
     const {source, range, owner} = context, keys = {...owner, ...range.keys()};
     if (!owner.app || chosen('filter')) return null;

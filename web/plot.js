@@ -1,8 +1,10 @@
 // Plots, drawn by dygraphs. Those over time share the page's range and one cursor.
 
 const DRAG_MIN_PX = 8;
-const graphs = new Map();  // By the element of each plot.
+/** @type {Map<PlotElement, Dygraph>} */
+const graphs = new Map();
 
+/** @param {Plot} spec */
 function plot(spec) {
     const dots = (spec.dots ??
         []).filter(dot => dot.time >= spec.range.from && dot.time <= spec.range.to + 1);
@@ -29,28 +31,37 @@ function plot(spec) {
         html('div', {class: 'drawn cursor', hidden: true}), links);
 }
 
+/** @param {Figures[]} points @param {(point: Figures) => number} valueOf */
 function stepsOf(points, valueOf) {
     return (points ?? [])
         .map(point => ({from: point.from, time: point.time, value: valueOf(point)}));
 }
 
+/** @param {string} name */
 function styleValue(name) {
     return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 }
 
+/** @param {Line} line @param {number} x */
 function stepAt(line, x) {
     return line.steps.find(
         step => step.from <= x && (x < step.time || step.from === step.time && x === step.from));
 }
 
-// The x of every edge of a step. Times are rounded, so edges that nearly touch are one.
+/**
+ * The x of every edge of a step. Times are rounded, so edges that nearly touch are one.
+ * @param {Plot} spec
+ */
 function edgesOf(spec) {
     const all = spec.lines.flatMap(line => line.steps.flatMap(step => [step.from, step.time]))
                     .sort((a, b) => a - b);
     return all.filter((x, i) => i === all.length - 1 || all[i + 1] - x > (spec.range ? 0.005 : 0));
 }
 
-// dygraphs draws its last column on top, so that is the first line.
+/**
+ * dygraphs draws its last column on top, so that is the first line.
+ * @param {Plot} spec
+ */
 function tableOf(spec) {
     const valueAt = (line, x) => {
         const value = stepAt(line, x)?.value;
@@ -62,6 +73,7 @@ function tableOf(spec) {
     return rows.length ? rows : [[spec.range?.from ?? 1, ...spec.lines.map(() => NaN)]];
 }
 
+/** @param {number} from @param {number} to @param {number} pixels */
 function timeTicks(from, to, pixels) {
     const shortest = (to - from) / Math.max(1, pixels / 95);
     const long =
@@ -84,6 +96,12 @@ function timeTicks(from, to, pixels) {
     return ticks;
 }
 
+/**
+ * @param {number} low
+ * @param {number} high
+ * @param {number} pixels
+ * @param {(value: number) => string} format
+ */
 function logTicks(low, high, pixels, format) {
     const decades = Math.log10(high / low), ticks = [];
     const multiples = decades * 70 < pixels ? [1, 2, 5] : [1],
@@ -94,6 +112,7 @@ function logTicks(low, high, pixels, format) {
     return ticks;
 }
 
+/** @param {Plot} spec */
 function valueRangeOf(spec) {
     if (spec.log) return spec.extent;
     const shown = spec.lines.flatMap(line => line.steps)
@@ -108,6 +127,7 @@ function valueRangeOf(spec) {
     ];
 }
 
+/** @param {Plot} spec */
 function optionsOf(spec) {
     const table = tableOf(spec), brief = spec.brief ?? spec.format, rule = styleValue('--rule');
     const [low, high] = valueRangeOf(spec);
@@ -160,33 +180,48 @@ function optionsOf(spec) {
     };
 }
 
-// dygraphs' own toDomXCoord() does not know of log scales.
+/**
+ * dygraphs' own toDomXCoord() does not know of log scales.
+ * @param {Dygraph} graph
+ * @param {number} x
+ */
 function pixelOf(graph, x) {
     const area = graph.getArea();
     return area.x + area.w * graph.toPercentXCoord(x);
 }
 
+/** @param {PlotElement} element @param {number} from */
 function moveCursor(element, from, to = from) {
-    const graph = graphs.get(element), cursor = element.querySelector('.cursor'),
+    const graph = graphs.get(element), [cursor] = findAll(element, '.cursor'),
           area = graph.getArea();
     const [left, right] = [from, to].map(x => pixelOf(graph, x)).sort((a, b) => a - b);
     cursor.hidden = from === null;
     cursor.style.cssText = `left:${left}px;width:${right - left}px;height:${area.h}px`;
 }
 
-// On every plot that shares this one's axis. A `from` of null hides it.
+/**
+ * On every plot that shares this one's axis. A `from` of null hides it.
+ * @param {PlotElement} element
+ * @param {number} from
+ */
 function moveCursors(element, from, to = from) {
     for (const other of graphs.keys())
         if (other === element || (other.plot.range && element.plot.range))
             moveCursor(other, from, to);
 }
 
+/** @param {Plot} spec @param {number} x */
 function nearestEdge(spec, x) {
     const distance = edge => Math.abs(Math.log(edge / x));
     return edgesOf(spec).reduce(
         (best, edge) => distance(edge) < distance(best) ? edge : best, Infinity);
 }
 
+/**
+ * @param {PlotElement} element
+ * @param {{clientX: number, clientY: number}} place
+ * @param {number} x
+ */
 function readAt(element, place, x) {
     const spec = element.plot, at = spec.range ? x : nearestEdge(spec, x);
     const steps = spec.lines.map(line => stepAt(line, at)), step = steps.find(Boolean);
@@ -200,11 +235,13 @@ function readAt(element, place, x) {
     showTip(place, title, [...facts, ...spec.describe?.(at) ?? []]);
 }
 
+/** @param {PlotElement} element */
 function stopReading(element) {
     moveCursors(element, null);
     hideTip();
 }
 
+/** @param {PlotElement} element @param {KeyboardEvent} event */
 function onPlotKey(element, event) {
     const {range, onPick} = element.plot, direction = {ArrowLeft: -1, ArrowRight: 1}[event.key];
     const scale = {'+': 0.5, '=': 0.5, '-': 2}[event.key];
@@ -226,7 +263,10 @@ function onPlotKey(element, event) {
     event.preventDefault();
 }
 
-// One set of handlers serves mouse, pen and touch. A finger that moves up or down scrolls the page.
+/**
+ * One set of handlers serves mouse, pen and touch. A finger that moves up or down scrolls the page.
+ * @param {PlotElement} element
+ */
 function listenTo(element) {
     let start = null;
     const xOf = event => {
@@ -241,7 +281,7 @@ function listenTo(element) {
         stopReading(element);
     };
     element.addEventListener('pointerdown', event => {
-        if (event.button !== 0 || event.target.closest('.dot')) return;
+        if (event.button !== 0 || event.target instanceof HTMLAnchorElement) return;
         start = {clientX: event.clientX, x: xOf(event)};
         element.setPointerCapture(event.pointerId);
         readAt(element, event, start.x);
@@ -265,18 +305,20 @@ function listenTo(element) {
     element.addEventListener('keydown', event => onPlotKey(element, event));
 }
 
+/** @param {PlotElement} element */
 function drawPlot(element) {
     const {file, ...options} = optionsOf(element.plot);
     if (graphs.has(element)) {
         graphs.get(element).resize();
         graphs.get(element).updateOptions({file, ...options});
     } else {
-        element.firstChild.style.width = '100%';
-        graphs.set(element, new Dygraph(element.firstChild, file, options));
+        const [canvas] = findAll(element, '.drawn');
+        canvas.style.width = '100%';
+        graphs.set(element, new Dygraph(canvas, file, options));
         listenTo(element);
     }
     const graph = graphs.get(element);
-    element.querySelectorAll('.dot').forEach((link, i) => {
+    findAll(element, '.dot').forEach((link, i) => {
         const {time, value} = element.plot.dots[i];
         link.style.left = pixelOf(graph, Math.min(time, element.plot.range.to)) + 'px';
         link.style.top =
@@ -285,7 +327,10 @@ function drawPlot(element) {
     });
 }
 
-// After a part of the page has been patched.
+/**
+ * After a part of the page has been patched.
+ * @param {Element} within
+ */
 function drawPlots(within) {
     for (const [element, graph] of graphs) {
         if (element.isConnected) continue;
@@ -296,7 +341,13 @@ function drawPlots(within) {
     within.querySelectorAll('.plot').forEach(drawPlot);
 }
 
-// Fills the box between two times and two values, at least a pixel each way.
+/**
+ * Fills the box between two times and two values, at least a pixel each way.
+ * @param {CanvasRenderingContext2D} canvas
+ * @param {Dygraph} graph
+ * @param {number[]} times
+ * @param {number[]} values
+ */
 function paintBox(canvas, graph, [from, to], [low, high]) {
     const area = graph.getArea();
     const [left, right] = [from, to].map(

@@ -1,6 +1,9 @@
 // Answers the page's requests from the replies inside a saved page, as the daemon would.
 
-// The replies of a page, or of a file that `statctl run --json` wrote. Null if it is neither.
+/**
+ * The replies of a page, or of a file that `statctl run --json` wrote. Null if it is neither.
+ * @param {string} text
+ */
 function repliesIn(text) {
     try {
         const page = new DOMParser().parseFromString(text, 'text/html').getElementById('data');
@@ -18,6 +21,7 @@ function repliesIn(text) {
     }
 }
 
+/** @param {string} glob */
 function globToRegExp(glob) {
     const parts = {'*': '.*', '?': '.'};
     const source = glob.replace(/\[!?\]?[^\]]*\]|[^\w]/g,
@@ -26,7 +30,10 @@ function globToRegExp(glob) {
     return new RegExp(`^${source}${/[*?[]/.test(glob) ? '' : '(\\..*)?'}$`, 's');
 }
 
-// A test of rows, for a pattern as statctl takes it.
+/**
+ * A test of rows, for a pattern as statctl takes it.
+ * @param {string} pattern
+ */
 function matcherOf(pattern) {
     const [, glob, labels = ''] = pattern.match(/^([^{]*)(\{.*)?$/s);
     const terms =
@@ -39,6 +46,7 @@ function matcherOf(pattern) {
     });
 }
 
+/** @param {Row} row @param {string} search */
 function isFound(row, search) {
     const labels = Object.entries(row.labels ?? {}).map(([key, value]) => ` ${key}=${value}`);
     const texts =
@@ -47,7 +55,11 @@ function isFound(row, search) {
         (!row.name && [row.tid, row.pid].includes(Number(search)));
 }
 
-// As row_figure() in web/top_rows.c.
+/**
+ * As row_figure() in web/top_rows.c.
+ * @param {any} row
+ * @param {string} name
+ */
 function sortFigure(row, name) {
     if (row.points) return sumOf(row.points, point => sortFigure(point, name));
     if (name === 'mmu') return worstMmu(windowOf(row, USUAL_WINDOW));
@@ -56,6 +68,11 @@ function sortFigure(row, name) {
     return value instanceof Object ? sumOf(Object.values(value), count => count) : value;
 }
 
+/**
+ * @template T
+ * @param {T[]} rows
+ * @param {string} sort
+ */
 function sortedBy(rows, sort) {
     const sign = sort.startsWith('-') ? -1 : 1;
     const keyed =
@@ -65,7 +82,11 @@ function sortedBy(rows, sort) {
         ({row}) => row);
 }
 
-// As spread_percentiles_of() in stats/histogram.c: the middle of the rank's bucket.
+/**
+ * As spread_percentiles_of() in stats/histogram.c: the middle of the rank's bucket.
+ * @param {Figures[]} points
+ * @param {Figures} extremes
+ */
 function joinHistograms(points, {min, max}) {
     const byLow = new Map();
     for (const [low, high, count] of points.flatMap(point => point.buckets ?? []))
@@ -89,18 +110,27 @@ function joinHistograms(points, {min, max}) {
     };
 }
 
+/** @param {Bucket} bucket */
 function octavesOf([low]) {
     return Math.log2(1 + low);
 }
 
-// A power of two, so that it can be told again from the merged buckets.
+/**
+ * A power of two, so that it can be told again from the merged buckets.
+ * @param {Bucket[]} buckets
+ * @param {number} bins
+ */
 function binsPerOctave(buckets, bins) {
     return 2 **
         Math.floor(Math.log2(
             bins / Math.max(1, greatest(buckets, octavesOf) - least(buckets, octavesOf))));
 }
 
-// For plots, as row_merge_buckets() in web/top_rows.c. Returns new figures.
+/**
+ * For plots, as row_merge_buckets() in web/top_rows.c. Returns new figures.
+ * @param {Figures[]} allFigures
+ * @param {number} bins
+ */
 function withMergedBuckets(allFigures, bins) {
     const perOctave = binsPerOctave(allFigures.flatMap(figures => figures.buckets ?? []), bins);
     return allFigures.map(figures => {
@@ -114,7 +144,13 @@ function withMergedBuckets(allFigures, bins) {
     });
 }
 
-// Percentiles are known only where the page had room for whole histograms.
+/**
+ * Percentiles are known only where the page had room for whole histograms.
+ * @param {Row} row
+ * @param {Figures[]} points
+ * @param {number} seconds
+ * @param {boolean} hasWholeBuckets
+ */
 function joinSeriesPoints(row, points, seconds, hasWholeBuckets) {
     const sum = name => sumOf(points, point => point[name]);
     const valued = points.filter(point => known(point.avg));
@@ -145,6 +181,7 @@ function joinSeriesPoints(row, points, seconds, hasWholeBuckets) {
     };
 }
 
+/** @param {Figures[]} points */
 function joinStatePoints(points) {
     const counters = Object.create(null), all = sumOf(points, point => point.thread_seconds);
     for (const [name, {ns, entries}] of points.flatMap(point => Object.entries(point.counters))) {
@@ -158,6 +195,7 @@ function joinStatePoints(points) {
     return {counters, thread_seconds: all};
 }
 
+/** @param {Figures[]} points */
 function joinMmuPoints(points) {
     const worst = new Map();
     for (const window of points.flatMap(point => point.mmu).filter(window => known(window.value))) {
@@ -174,7 +212,10 @@ function joinMmuPoints(points) {
     return {pauses: sum('pauses'), paused_ns: sum('paused_ns'), mmu: [...worst.values()]};
 }
 
-// A saved run has the MMU only by process. Sums are unknown if some processes were left out.
+/**
+ * A saved run has the MMU only by process. Sums are unknown if some processes were left out.
+ * @param {Reply} reply
+ */
 function joinProcesses({rows, total}) {
     const apps = new Map(rows.map(row => [`${row.uid} ${row.app}`, row]));
     const joined = [...apps.values()].map(({app, user, uid}) => {
@@ -192,9 +233,12 @@ function joinProcesses({rows, total}) {
 }
 
 class SavedSource {
+    /** @param {Record<string, Reply>} replies */
     constructor(replies) {
         this.isLive = false;
         this.replies = replies;
+        /** @type {Map<Reply, Map<string, Row>>} An index of each reply that has points. */
+        this.courses = new Map();
         if (replies['mmu/process']) replies['mmu/app'] ??= joinProcesses(replies['mmu/process']);
     }
 
@@ -236,6 +280,7 @@ class SavedSource {
         };
     }
 
+    /** @param {string} op @param {Keys} keys */
     replyFor(op, keys) {
         const by = keys.apps ? '/apps' : keys.by ? '/' + keys.by : '';
         const isFile = op === 'mmu' && !keys.step && (keys.by === 'app' || keys.pauses);
@@ -244,13 +289,19 @@ class SavedSource {
             this.replies[op + by + (keys.by && keys.step ? '/points' : '')];
     }
 
-    // A row over a part of the saved time, from its points.
+    /**
+     * A row over a part of the saved time, from its points.
+     * @param {string} op
+     * @param {Row} row
+     * @param {Keys} keys
+     */
     narrowed(op, row, keys) {
         const identity = each =>
             op === 'get' ? seriesKey(each) : `${each.uid} ${each.app} ${each.type}`;
         const stepped = this.replies[op === 'get' ? 'history' : `${op}/${keys.by}/points`];
-        stepped && (stepped.index ??= new Map(stepped.rows.map(each => [identity(each), each])));
-        const course = stepped?.index.get(identity(row)),
+        if (!this.courses.has(stepped))
+            this.courses.set(stepped, new Map(stepped?.rows.map(each => [identity(each), each])));
+        const course = this.courses.get(stepped).get(identity(row)),
               points = course?.points.filter(point => overlaps(point, keys));
         if (!points && op !== 'get') return row;
         if (!points?.length) return {...row, value: null, over: {range: {}}};
@@ -266,7 +317,9 @@ class SavedSource {
         };
     }
 
+    /** @param {string} op @param {Keys} keys */
     async ask(op, keys = {}) {
+        /** @type {Reply} */
         const reply = this.replyFor(op, keys) ?? {rows: []};
         const matchers = [keys.match ?? []].flat().map(matcherOf);
         let rows = reply.rows.filter(row => (!keys.app || row.app === keys.app) &&
@@ -294,6 +347,7 @@ class SavedSource {
     }
 }
 
+/** @param {Row} row @param {number} bins */
 function binned(row, bins) {
     if (row.points) return {...row, points: withMergedBuckets(row.points, bins)};
     return {
@@ -303,6 +357,7 @@ function binned(row, bins) {
     };
 }
 
+/** @param {Figures} point @param {Keys} keys */
 function overlaps(point, keys) {
     return point.time > keys.since && !(point.from >= keys.until);
 }

@@ -2,6 +2,7 @@
 
 const HEAT_BINS = 48;
 
+/** @param {TimeRange} range @param {Row} row @param {Figures[]} points @param {Row[]} worst */
 function heatMapCard(range, row, points, worst) {
     const perOctave = binsPerOctave(points.flatMap(point => point.buckets ?? []), HEAT_BINS);
     // A cell fills its whole row of the grid, wherever in it the samples lie.
@@ -44,6 +45,7 @@ function heatMapCard(range, row, points, worst) {
             {log: true, extent, paint, describe, dots: worst.map(dotOf), height: 280}));
 }
 
+/** @param {Row} row */
 function distributionCard(row) {
     const buckets = figuresOf(row).buckets ?? [], most = greatest(buckets, bucket => bucket[2]),
           all = sumOf(buckets, bucket => bucket[2]);
@@ -63,6 +65,7 @@ function distributionCard(row) {
             html('div', {class: 'waterfall'}, lines));
 }
 
+/** @param {Row} row @param {Row[]} worst */
 function worstCard(row, worst) {
     return worst.length > 0 &&
         card('worst', 'The worst samples', '',
@@ -80,6 +83,7 @@ function worstCard(row, worst) {
                 {rows: worst.slice(0, PAGE_ROWS), total: 0}));
 }
 
+/** @param {Context} context @param {Row} row */
 async function childrenCard(context, row) {
     const {source, range} = context, match = patternOf(row, false) + '.*';
     const reply = await source.ask('get',
@@ -89,6 +93,7 @@ async function childrenCard(context, row) {
             {...METRIC_TABLES[0], id: 'children', title: 'Its sub-phases', sort: '-sum'}, reply);
 }
 
+/** @param {Context} context */
 async function seriesSection(context) {
     const {source, range} = context, wanted = chosenSeries(), hasSamples = isSampled(wanted);
     const keys = {...selectionOf(wanted), ...range.keys()},

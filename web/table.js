@@ -3,29 +3,42 @@
 const PAGE_ROWS = 15;
 const SORTED_ROWS_MAX = 10000;  // The daemon holds no more.
 
-// show() gets a row. With `sort`, the name of a figure, the heading sorts by it.
+/**
+ * show() gets a row. With `sort`, the name of a figure, the heading sorts by it.
+ * @param {string} title
+ * @param {(row: any) => Content} show
+ * @param {string} sort
+ */
 function column(title, show, sort = null) {
     return {title, show, sort};
 }
 
+/** @param {string} title @param {(row: any) => Content} show */
 function nameColumn(title, show) {
     return {title, show, sort: 'name', isText: true};
 }
 
+/** @param {string} id @param {string} usual */
 function sortOf(id, usual) {
     return chosen(`sort.${id}`) || usual;
 }
 
+/** @param {string} id */
 function pageOf(id) {
     return Math.max(0, Math.floor(Number(chosen(`page.${id}`)))) || 0;
 }
 
-// The keys of the request for a table's present page.
+/**
+ * The keys of the request for a table's present page.
+ * @param {string} id
+ * @param {string} usualSort
+ */
 function pageKeys(id, usualSort) {
     const sort = sortOf(id, usualSort);
     return {sort: sort === 'name' ? '' : sort, offset: pageOf(id) * PAGE_ROWS, limit: PAGE_ROWS};
 }
 
+/** @param {string} id @param {string} usualSort @param {Column} column */
 function tableHeading(id, usualSort, {title, sort, isText}) {
     const present = sortOf(id, usualSort), isActive = present.replace(/^-/, '') === sort;
     const lowestFirst = isText || (isActive ? present.startsWith('-') : sort === 'mmu');
@@ -38,6 +51,7 @@ function tableHeading(id, usualSort, {title, sort, isText}) {
         sort && usualSort ? html('a', {href}, title) : title);
 }
 
+/** @param {string} id @param {string} usualSort @param {number} total */
 function pager(id, usualSort, total) {
     const page = pageOf(id),
           reach = sortOf(id, usualSort) === 'name' ? total :
@@ -58,9 +72,15 @@ function pager(id, usualSort, total) {
             step('Next', page + 1, page < last));
 }
 
-// A column that is false is left out. With no usual sort, the rows stay as they are.
+/**
+ * A column that is false is left out. With no usual sort, the rows stay as they are.
+ * @param {string} id
+ * @param {string} usualSort
+ * @param {(Column|false)[]} allColumns
+ * @param {{rows: object[], total?: number}} reply
+ */
 function table(id, usualSort, allColumns, {rows, total}) {
-    const columns = allColumns.filter(Boolean);
+    const columns = /** @type {Column[]} */ (allColumns.filter(Boolean));
     const cell = (column, row) => html('td', {class: column.isText && 'name'}, column.show(row));
     return [
         html('div', {class: 'table', id: `${id}-table`},
@@ -73,6 +93,7 @@ function table(id, usualSort, allColumns, {rows, total}) {
     ];
 }
 
+/** @param {Identity} row */
 function endedTag(row) {
     return row.alive === false && tag('ended');
 }

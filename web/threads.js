@@ -2,11 +2,15 @@
 
 const STATE_COLUMNS = 8;
 
+/** @param {Figures} figures */
 function statesOf(figures) {
     return new Map(Object.entries(figures.counters ?? {}));
 }
 
-// By the time spent in them, with "other" last.
+/**
+ * By the time spent in them, with "other" last.
+ * @param {Figures[]} allFigures
+ */
 function stateNames(allFigures) {
     const times = new Map();
     for (const figures of allFigures)
@@ -18,6 +22,7 @@ function stateNames(allFigures) {
         .sort((a, b) => last(a) - last(b) || times.get(b) - times.get(a));
 }
 
+/** @param {Row} row @param {string[]} names */
 function stateBar(row, names) {
     const states = statesOf(figuresOf(row));
     return html(
@@ -36,7 +41,14 @@ function stateBar(row, names) {
         }));
 }
 
-// `before` has the baseline's rows by type.
+/**
+ * `before` has the baseline's rows by type.
+ * @param {string} id
+ * @param {string} usualSort
+ * @param {Reply} reply
+ * @param {Column[]} ownColumns
+ * @param {Row[]} before
+ */
 function stateTable(id, usualSort, reply, ownColumns, before) {
     const share = (row, name) => formatPercent(statesOf(figuresOf(row)).get(name)?.share);
     const compared = (row, name) => [share(row, name),
@@ -53,6 +65,7 @@ function stateTable(id, usualSort, reply, ownColumns, before) {
         reply);
 }
 
+/** @param {TimeRange} range @param {Figures[]} points */
 function statesCourseCard(range, points) {
     const lines = stateNames(points).slice(0, 16).map(name => ({
         name,
@@ -74,6 +87,7 @@ function statesCourseCard(range, points) {
             legend(lines));
 }
 
+/** @param {Context} context */
 async function threadsSection(context) {
     const {source, range, owner} = context;
     if (!owner.app || chosen('filter')) return null;

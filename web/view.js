@@ -8,11 +8,15 @@ const LIVE_RANGES = new Map([
 ]);
 const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 
+/** @param {string} name */
 function chosen(name) {
     return new URLSearchParams(location.hash.slice(1)).get(name) ?? '';
 }
 
-// The address of the view with these changes. An empty value removes a choice.
+/**
+ * The address of the view with these changes. An empty value removes a choice.
+ * @param {Keys} changes
+ */
 function linkTo(changes) {
     const view = new URLSearchParams(location.hash.slice(1));
     const showsOtherRows = ['app', 'filter', 'threads'].some(name => name in changes);
@@ -27,25 +31,35 @@ function linkTo(changes) {
     return '#' + view;
 }
 
+/** @param {Keys} changes */
 function choose(changes) {
     location.hash = linkTo(changes);
 }
 
-// For what is typed: Back should not undo each letter.
+/**
+ * For what is typed: Back should not undo each letter.
+ * @param {Keys} changes
+ */
 function chooseInPlace(changes) {
     location.replace(linkTo(changes));
 }
 
+/** @param {Identity} row */
 function linkToApp(row) {
     return linkTo({app: row?.app, user: row?.uid?.toString(), series: '', sample: '', pauses: ''});
 }
 
+/** @param {Identity} row */
 function seriesKey(row) {
     const labels = Object.entries(row.labels ?? {}).sort();
     return JSON.stringify([row.app, row.uid, row.name, row.kind, labels]);
 }
 
-// `sample` has the `time` and `value` of a row of `worst`.
+/**
+ * `sample` has the `time` and `value` of a row of `worst`.
+ * @param {Identity} row
+ * @param {Row} sample
+ */
 function linkToSeries(row, sample = null) {
     return linkTo({series: seriesKey(row), sample: sample && `${sample.time}_${sample.value}`});
 }
@@ -60,7 +74,10 @@ function chosenSeries() {
     }
 }
 
-// A pattern for the series, and few others. It is a glob, so that it leaves out the name's subtree.
+/**
+ * A pattern for the series, and few others. It is a glob, so that it leaves out the name's subtree.
+ * @param {Identity} row
+ */
 function patternOf(row, withLabels = true) {
     const name = row.name.replace(/[^\w.-]|[_.-]$/g, '*').replace(/[a-z\d]$/i, '[$&]');
     const labels = Object.entries(withLabels ? row.labels ?? {} : {}).filter(([key,
@@ -68,10 +85,12 @@ function patternOf(row, withLabels = true) {
     return name + labelsText({labels: Object.fromEntries(labels)});
 }
 
+/** @param {Identity} row */
 function ownerOf(row) {
     return {app: row.app, user: row.uid?.toString()};
 }
 
+/** @param {Identity} row */
 function selectionOf(row) {
     return {...ownerOf(row), match: patternOf(row)};
 }
@@ -82,6 +101,7 @@ function filterKeys() {
     return /[*?[{]/.test(filter) ? {match: filter.replace(/^\{/, '*{')} : {search: filter};
 }
 
+/** @param {number} from @param {number} to */
 function rangeText(from, to) {
     const decimals = Math.max(0, Math.ceil(3 - Math.log10(to - from)));
     return [from, to].map(time => Number(time.toFixed(Math.min(decimals, 9)))).join('_');
@@ -89,8 +109,13 @@ function rangeText(from, to) {
 
 // The time axis of the whole page.
 class TimeRange {
-    // `text` is the name of a live range, or FROM_TO in Unix seconds. Nothing is older than
-    // `oldest`.
+    /**
+     * `text` is the name of a live range, or FROM_TO in Unix seconds. Nothing is older than
+     * `oldest`.
+     * @param {string} text
+     * @param {number} now
+     * @param {number} oldest
+     */
     constructor(text, now, oldest) {
         const [from, to] = text.split('_').map(Number);
         this.isLive = !(from < to);
@@ -120,14 +145,21 @@ class TimeRange {
         return {over: this.name === '10s' ? '10s' : 'total'};
     }
 
-    // The same for a plot of about so many points.
+    /**
+     * The same for a plot of about so many points.
+     * @param {number} points
+     */
     stepKeys(points = 100) {
         const shortest = (this.to - this.from) / points;
         const step = STEPS.find(step => step >= shortest) ?? Math.ceil(shortest / 3600) * 3600;
         return {since: this.from, until: this.isLive ? undefined : this.to, step};
     }
 
-    // Scaled about its middle, and moved by a share of its length.
+    /**
+     * Scaled about its middle, and moved by a share of its length.
+     * @param {number} scale
+     * @param {number} shift
+     */
     changed(scale, shift) {
         const length = this.to - this.from, middle = this.from + length * (0.5 + shift);
         const to = Math.min(middle + length * scale / 2, this.now);
