@@ -132,7 +132,13 @@ function plottedFigures(row, isSmall) {
  * @param {Partial<Plot>} more
  */
 function seriesPlot(id, range, row, names, points, more = {}) {
-    const colours = {max: '--other', p99: '--c1', p90: '--c3', min: '--other'};
+    const colours = {
+        p50: more.log ? '--text' : '--c0',
+        max: '--other',
+        p99: '--c1',
+        p90: '--c3',
+        min: '--other'
+    };
     const lines = names.map(
         name => (
             {name, colour: colours[name] ?? '--c0', steps: stepsOf(points, point => point[name])}));

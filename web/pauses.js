@@ -168,20 +168,24 @@ async function timelineCard(context, phases, worst, span) {
     const [lists, histories] = await Promise.all([
         !source.isLive || range.to - range.from <= LISTED_SECONDS_MAX ?
             askPauses(context, [range.from, range.to]) :
-            {rows: []},
+            {rows: [], total: 0},
         Promise.all(drawn.map(row => historyOf(source, row, {...range.stepKeys(), field: 'max'}))),
     ]);
     const listed =
         listedPauses(lists).filter(pause => pause.time >= range.from && pause.from <= range.to);
-    const omitted = drawn.length ? 0 : sumOf(lists.rows, row => row.pauses_omitted);
+    const omitted = histories.some(Boolean) ? 0 : sumOf(lists.rows, row => row.pauses_omitted);
     const lines = drawn.map((row, i) => ({
         name: seriesName(row),
         colour: colourOf('phase', row.name),
         steps: stepsOf(histories[i], point => point.max)
     }));
-    const bars = sortedBy(lines.flatMap(({colour, steps}) => steps.map(step => ({...step, colour})))
-                              .filter(bar => known(bar.value)),
-        '-value');
+    const hasEach = !source.isLive && lists.total > 0 && source.omissions().length === 0 &&
+        !sumOf(lists.rows, row => row.pauses_omitted);
+    const bars = hasEach ?
+        [] :
+        sortedBy(lines.flatMap(({colour, steps}) => steps.map(step => ({...step, colour})))
+                     .filter(bar => known(bar.value)),
+            '-value');
     const names =
         new Set([...listed.map(pause => pause.phase ?? 'pause'), ...drawn.map(row => row.name)]);
     const paint = (canvas, graph) => {
@@ -309,13 +313,14 @@ async function worstWindowCard(context, phases, window, span) {
  * @param {string} name
  * @param {Row[]} phases
  * @param {Row[]} worst
+ * @param {Row} before
  */
-function longestTile(name, phases, worst) {
+function longestTile(name, phases, worst, before) {
     const [phase] = phases, ns = figuresOf(phase).max;
     const sample = worst.find(row => row.value === ns && seriesKey(row) === seriesKey(phase));
     const parts = sample && timeSpent(sample).filter(part => part.name);
     return known(ns) &&
-        tile(name, formatDuration(ns),
+        tile(name, comparedFigure('max', phase, before),
             [
                 sample && `at ${formatTime(sample.time - ns / 1e9)}, `,
                 parts?.length ? `mostly ${parts[0].name}` : phase.name
@@ -352,7 +357,7 @@ function pauseTiles(row, before, longest) {
                 [`at ${formatTime(secondsOf(row, inFile[0].start), 3)} `, inFile[0].phase]) :
             longest,
         curveOf(row).filter(window => [10e6, 100e6, 1e9].includes(window.window_ns)).map(mmuTile),
-        known(usual?.thread_value) && usual.thread_value < usual.value &&
+        known(usual?.thread_value) && usual.thread_value < usual.value - 0.001 &&
             tile('Worst thread', formatMmu(usual.thread_value, usual.thread_exact),
                 `MMU 100 ms of ${worstThreadName(row, usual)}`));
 }
@@ -396,9 +401,10 @@ async function ownersCard({source, range, owner}, by) {
 async function pausesSection(context) {
     const {source, range, owner} = context, keys = {...owner, ...range.keys()};
     if (!owner.app || chosen('filter')) return null;
-    const longestOf = phase_kind =>
-        source.ask('get', {...keys, kind: 'phase', phase_kind, sort: '-max', limit: 8})
-            .then(reply => reply.rows);
+    const longestKeys = phase_kind =>
+        ({...owner, kind: 'phase', phase_kind, sort: '-max', limit: 8});
+    const longestOf = kind =>
+        source.ask('get', {...keys, ...longestKeys(kind)}).then(reply => reply.rows);
     const [reply, pauses, stalls] = await Promise.all([
         source.ask('mmu',
             {...keys, by: 'app', windows: keys.over && JSON.stringify(PAGE.windows), limit: 1}),
@@ -406,8 +412,11 @@ async function pausesSection(context) {
     ]);
     const [row] = reply.rows, phases = [...pauses, ...stalls];
     if (!row) return null;
-    const curve = curveOf(row),
-          [before] = await askBaseline(context, 'mmu', {...owner, by: 'app', limit: 1});
+    const curve = curveOf(row);
+    const [[before], [pauseBefore], [stallBefore]] = await Promise.all([
+        askBaseline(context, 'mmu', {...owner, by: 'app', limit: 1}),
+        ...['pause', 'stall'].map(kind => askBaseline(context, 'get', longestKeys(kind))),
+    ]);
     const window = curve.find(each => String(each.window_ns) === chosen('window')) ??
         tellingWindow(curve),
           span = worstSpan(row, window);
@@ -430,8 +439,8 @@ async function pausesSection(context) {
         heading('Pauses', coverageOf(row)),
         pauseTiles(row, before,
             [
-                longestTile('Longest', pauses, longestPause),
-                longestTile('Longest stall', stalls, longestStall)
+                longestTile('Longest', pauses, longestPause, pauseBefore),
+                longestTile('Longest stall', stalls, longestStall, stallBefore)
             ]),
         (row.open_pauses ?? [])
             .filter(pause => pause.age_ns >= OPEN_CONCERN_NS)

@@ -159,6 +159,7 @@ def test_two_saved_runs_are_compared(browser: Browser, sandbox: Sandbox) -> None
     show_daemon(browser, sandbox, "--file", "new.json", "--baseline", "old.json")
     assert "Compared with old.json" in browser.text("#notices")
     assert browser.tiles()["Pauses"] == "3was 2 +50.0 %"
+    assert browser.tiles()["Longest"] == "1 mswas 1 ms same"
     assert "MMU of the baseline" in browser.text("#curve")
     shown = {row["name"]: row["sum"] for row in browser.table("#counters")}
     assert shown["gc.allocended"] == "12 KiBwas 8 KiB +50.0 %"
