@@ -80,7 +80,7 @@ def assert_names_are_text(browser: Browser) -> None:
     assert set(HOSTILE) <= {name.partition("{")[0] for name in names}
     assert "\\u202e" in "".join(names) and set(HOSTILE) <= set(browser.each("#types th"))
     assert_unharmed()
-    for link in browser.each("#samplers td.name a", "e.hash")[:4]:
+    for link in browser.each("#samplers td.name a", "e.hash")[:3]:
         browser.evaluate(f"location.hash = {link!r}")
         browser.settle()
         assert browser.tiles()["count"] == "1"

@@ -103,20 +103,34 @@ def test_it_says_that_the_daemon_is_down_and_recovers(
 def test_a_spike_leads_to_its_cause(browser: Browser, server: Daemon, puppet: Puppet) -> None:
     for length in MS, 40 * MS, MS:
         collect(puppet, length)
-    show(browser, server)
+    show(browser, server, "#held=1")
     longest = "a.tile[href*=sample]"
-    assert re.search(r"40 ms\s+at \d\d:\d\d:\d\d", browser.text(longest))
+    assert re.search(r"40 ms\s+at \d\d:\d\d:\d\d, mostly gc.pause.mark", browser.text(longest))
     browser.click(longest)
-    assert "40 ms, ending at" in browser.text("#explain")
-
-    browser.go(sample="")
-    browser.click("#heat .dot")
-    assert browser.each("#explain .waterfall b")[0] == "40 ms"
+    assert "30 ms in gc.pause.mark, 10 ms unexplained" in browser.text("#explain")
 
     browser.click("#back")
     browser.click(f"a.tile[href*='window={10 * MS}&']")
+    assert browser.each("#worst-window .waterfall b") == ["40 ms"]
     browser.click("#worst-window .waterfall a")
-    assert "40 ms, ending at" in browser.text("#explain")
+    assert "30 ms in gc.pause.mark" in browser.text("#explain")
+
+    (sample,) = server.ask("worst", match="gc.paus[e]", limit=1)["rows"]
+    stacks = [
+        {"frames": ["scan<T>", "mark", "main"], "samples": 3},
+        {"frames": ["sweep"], "samples": 1},
+    ]
+    server.ask(
+        "profile",
+        parts=[],
+        stacks=stacks,
+        **{k: sample[k] for k in ("pid", "tid", "end_ns", "value")},
+    )
+    browser.open(browser.evaluate("location.href.replace(/&sample=[^&]*/, '')"))
+    browser.click("#heat .dot")
+    assert browser.each("#explain .waterfall b") == ["40 ms", "30 ms"]
+    assert browser.each(".stack summary") == ["75.0 % scan<T> 3 samples", "25.0 % sweep 1 sample"]
+    assert browser.each(".stack li")[:3] == stacks[0]["frames"]
     browser.assert_sound()
 
 
@@ -128,7 +142,7 @@ def test_tables_follow_the_range_and_two_are_compared(
     middle = int(server.status()["time"]) + 1
     wait_until(lambda: server.status()["time"] > middle + 0.15)
     puppet.add(jobs, 100)
-    show(browser, server, f"#range={middle - 5}_{middle}")
+    show(browser, server, f"#filter=jobs&range={middle - 5}_{middle}")
     assert browser.table("#counters")[0]["sum"] == "40"
     browser.go(range=f"{middle}_{middle + 5}")
     browser.click("#compare summary")
@@ -187,6 +201,16 @@ def test_the_overview_names_the_worst_app_and_its_most_stalled_thread(
     browser.wait_for("#overview .verdict", "app is worst off: 1 crash")
     assert browser.table("#overview")[0]["App"] == "appended"
     browser.assert_sound()
+
+
+def test_the_overview_names_a_phase_that_does_not_end(
+    browser: Browser, server: Daemon, puppet: Puppet
+) -> None:
+    puppet.begin(puppet.phase("request"))
+    wait_until(lambda: (server.row("get", "request")["oldest_open_ns"] or 0) > 1000 * MS)
+    show(browser, server, "#held=1")
+    assert "request has been open for" in browser.text("#overview .verdict")
+    assert browser.table("#samplers")[0]["open"] == "1"
 
 
 def test_a_missing_app_is_named_and_has_a_way_back(
@@ -252,7 +276,7 @@ def test_the_keyboard_alone_reads_zooms_and_explains(
     assert "Fixed range" in browser.text("#freshness")
     tab_to(".dot")
     browser.press("Enter")
-    assert "4 ms, ending at" in browser.text("#explain")
+    assert "in gc.pause.mark" in browser.text("#explain")
 
 
 def test_it_reads_on_a_phone(browser: Browser, server: Daemon, puppet: Puppet) -> None:
@@ -260,7 +284,7 @@ def test_it_reads_on_a_phone(browser: Browser, server: Daemon, puppet: Puppet) -
     puppet.add(
         puppet.counter("a.rather.long.name.of.a.counter", labels={"zone": "what-tells-it-apart"})
     )
-    show(browser, server, width=390)
+    show(browser, server, "#held=1", width=390)
     browser.assert_sound()
     assert not any(browser.each("td.name", "e.scrollWidth > e.clientWidth"))
     assert browser.each("#counters td:nth-child(3)", "e.getBoundingClientRect().right")[0] < 390

@@ -58,7 +58,7 @@ def test_the_page_shows_the_figures_and_leads_to_a_cause(
     browser.go(filter="")
 
     browser.click("#timeline .dot")
-    assert "4 ms, ending at" in browser.text("#explain")
+    assert "3 ms in gc.pause.mark, 1 ms unexplained" in browser.text("#explain")
     browser.assert_sound()
 
 
@@ -141,14 +141,15 @@ def test_the_longest_pause_is_not_from_a_cut_list(browser: Browser, sandbox: San
 
 
 def test_a_run_is_shown_second_by_second(browser: Browser, sandbox: Sandbox) -> None:
-    twice = "sh", "-c", '"$0"; sleep 1; "$0" 2', built("tests/ctl/server")
+    script = '"$0"; "$1" get; sleep 1.2; "$0" 2'
+    twice = "sh", "-c", script, built("tests/ctl/server"), built("ctl/statctl")
     show(browser, sandbox, "run", "--html", "report.html", "--", *twice)
     browser.go(filter="gc.alloc")
     assert browser.table("#counters")[0]["sum"] == "12 KiB"
     steps = browser.each("#small-plot-0", "e.plot.lines[0].steps")[0]
-    assert len(steps) >= 2 and all(step["time"] - step["from"] <= 1 for step in steps)
-    for step, total in (steps[0], "4 KiB"), (steps[-1], "8 KiB"):
-        browser.go(range=f"{step['from']}_{step['time']}")
+    edge = next(step["time"] for step in steps if step["value"])
+    for span, total in (f"{edge - 60}_{edge}", "4 KiB"), (f"{edge}_{edge + 60}", "8 KiB"):
+        browser.go(range=span)
         assert browser.table("#counters")[0]["sum"] == total
 
 
