@@ -49,6 +49,7 @@ include runtimes/local.mk
 include libclient/local.mk
 include daemon/local.mk
 include ctl/local.mk
+include bindings/local.mk
 include preload/local.mk
 include examples/local.mk
 include bench/local.mk
@@ -62,6 +63,7 @@ include tests/source/local.mk
 include tests/model/local.mk
 include tests/mmu/local.mk
 include tests/runtimes/local.mk
+include tests/bindings/local.mk
 include tests/history/local.mk
 include tests/kubernetes/local.mk
 include tests/otlp/local.mk

@@ -19,6 +19,7 @@ from typing import Any
 from costs import calls
 from figures import table
 from footprint import footprint, latency
+from languages import languages
 from past import history
 from programs import pool, preload, trace
 from rig import CORES, BenchError, Options
@@ -29,6 +30,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         calls,
+        languages,
         pool,
         trace,
         harvest,
