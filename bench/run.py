@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from attach import attach
 from costs import calls
 from figures import table
 from footprint import footprint, latency
@@ -40,6 +41,7 @@ SECTIONS = {
         footprint,
         latency,
         preload,
+        attach,
     )
 }
 
