@@ -21,6 +21,7 @@ from costs import calls
 from figures import table
 from footprint import footprint, latency
 from languages import languages
+from page import page
 from past import history
 from programs import pool, preload, trace
 from rig import CORES, BenchError, Options
@@ -38,6 +39,7 @@ SECTIONS = {
         queries,
         history,
         scrape,
+        page,
         footprint,
         latency,
         preload,
