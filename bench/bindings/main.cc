@@ -14,7 +14,8 @@ extern "C" {
 loop add_c, sample_c, phase_c, add_rust, sample_rust, phase_rust;
 }
 
-namespace {
+namespace
+{
 
 void add_cpp(uint64_t id, uint64_t calls)
 {

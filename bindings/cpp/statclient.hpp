@@ -1,8 +1,8 @@
 // statclient.hpp: libstatclient for C++17. See docs/languages.md and libstatclient(3).
 // SPDX-License-Identifier: MIT
 //
-// Each metric is its C handle and nothing more: it can be copied, has no destructor, and does nothing
-// while it is zero. So it is safe as a static, also before its constructor and during exit.
+// Each metric is its C handle and nothing more: it can be copied, has no destructor, and does
+// nothing while it is zero. So it is safe as a static, also before its constructor and during exit.
 #ifndef STATCLIENT_HPP
 #define STATCLIENT_HPP
 
@@ -19,12 +19,14 @@
 
 #define STATD_HOT_ [[gnu::always_inline]]
 
-namespace statd {
+namespace statd
+{
 
 using labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
 // A name, a unit or a help text: a C string, NULL, or a std::string.
-class text {
+class text
+{
 public:
 	constexpr text(const char *chars = nullptr) noexcept : chars_(chars) {}
 	text(const std::string &string) noexcept : chars_(string.c_str()) {}
@@ -34,7 +36,8 @@ private:
 	const char *chars_;
 };
 
-namespace detail {
+namespace detail
+{
 
 template <class Handle, class Make> Handle make(labels given, Make make_one)
 {
@@ -59,7 +62,8 @@ template <class Handle, class Make> Handle make(labels given, Make make_one)
 	return handle;
 }
 
-template <class Metric, class Handle> class metric {
+template <class Metric, class Handle> class metric
+{
 public:
 	constexpr metric() noexcept = default;
 	constexpr explicit metric(Handle handle) noexcept : handle_(handle) {}
@@ -74,7 +78,8 @@ protected:
 	Handle handle_{};
 };
 
-template <class Metric, class Handle> class labelled : public metric<Metric, Handle> {
+template <class Metric, class Handle> class labelled : public metric<Metric, Handle>
+{
 public:
 	using metric<Metric, Handle>::metric;
 
@@ -86,10 +91,14 @@ public:
 	}
 };
 
+inline auto new_function(statd_counter) noexcept { return statd_counter_new; }
+inline auto new_function(statd_level) noexcept { return statd_level_new; }
+inline auto new_function(statd_gauge) noexcept { return statd_gauge_new; }
+inline auto new_function(statd_sampler) noexcept { return statd_sampler_new; }
+
 // The kinds that are made from a name, a unit, a help text and labels.
-template <class Metric, class Handle,
-	  Handle (*New)(const char *, const char *, const char *, const char *const *)>
-class measured : public labelled<Metric, Handle> {
+template <class Metric, class Handle> class measured : public labelled<Metric, Handle>
+{
 public:
 	using labelled<Metric, Handle>::labelled;
 	constexpr measured() noexcept = default;
@@ -97,7 +106,8 @@ public:
 	explicit measured(text name, text unit = {}, text help = {}, labels given = {})
 	{
 		this->handle_ = make<Handle>(given, [&](const char *const *list) {
-			return New(name.c_str(), unit.c_str(), help.c_str(), list);
+			return new_function(Handle{})(name.c_str(), unit.c_str(), help.c_str(),
+						      list);
 		});
 	}
 };
@@ -106,7 +116,8 @@ public:
 template <class Rep, class Period>
 constexpr uint64_t ns_of(std::chrono::duration<Rep, Period> duration) noexcept
 {
-	return static_cast<uint64_t>(std::chrono::round<std::chrono::nanoseconds>(duration).count());
+	return static_cast<uint64_t>(
+		std::chrono::round<std::chrono::nanoseconds>(duration).count());
 }
 
 } // namespace detail
@@ -125,7 +136,8 @@ inline bool ratio(text name, text numerator, text denominator, text help = {}) n
 			       help.c_str()) == 0;
 }
 
-class counter : public detail::measured<counter, statd_counter, statd_counter_new> {
+class counter : public detail::measured<counter, statd_counter>
+{
 public:
 	using measured::measured;
 
@@ -143,7 +155,8 @@ public:
 	}
 };
 
-class level : public detail::measured<level, statd_level, statd_level_new> {
+class level : public detail::measured<level, statd_level>
+{
 public:
 	using measured::measured;
 
@@ -151,7 +164,8 @@ public:
 	bool per_thread() const noexcept { return statd_level_per_thread(handle_) == 0; }
 };
 
-class gauge : public detail::measured<gauge, statd_gauge, statd_gauge_new> {
+class gauge : public detail::measured<gauge, statd_gauge>
+{
 public:
 	using measured::measured;
 
@@ -173,10 +187,14 @@ public:
 		set(static_cast<int64_t>(detail::ns_of(time)));
 	}
 
-	bool merge(statd_merge mode) const noexcept { return statd_gauge_merge(handle_, mode) == 0; }
+	bool merge(statd_merge mode) const noexcept
+	{
+		return statd_gauge_merge(handle_, mode) == 0;
+	}
 };
 
-class sampler : public detail::measured<sampler, statd_sampler, statd_sampler_new> {
+class sampler : public detail::measured<sampler, statd_sampler>
+{
 public:
 	using measured::measured;
 
@@ -194,7 +212,8 @@ public:
 	}
 };
 
-class phase : public detail::labelled<phase, statd_phase> {
+class phase : public detail::labelled<phase, statd_phase>
+{
 public:
 	using labelled::labelled;
 	constexpr phase() noexcept = default;
@@ -218,7 +237,8 @@ public:
 
 // Times a phase until it is ended or destroyed. It can be moved: into a queue, with a coroutine, or
 // to another thread.
-class [[nodiscard]] timer {
+class [[nodiscard]] timer
+{
 public:
 	constexpr timer() noexcept = default;
 	STATD_HOT_ explicit timer(phase timed) noexcept : timer_(statd_begin(timed.handle())) {}
@@ -226,7 +246,7 @@ public:
 	STATD_HOT_ timer(phase timed, uint64_t tag) noexcept : timer(timed) { set_tag(tag); }
 
 	timer(timer &&other) noexcept :
-		timer_(std::exchange(other.timer_, {})), tag_(other.tag_), has_tag_(other.has_tag_)
+	    timer_(std::exchange(other.timer_, {})), tag_(other.tag_), has_tag_(other.has_tag_)
 	{
 	}
 
@@ -268,7 +288,8 @@ private:
 	bool has_tag_ = false;
 };
 
-class state : public detail::metric<state, statd_state> {
+class state : public detail::metric<state, statd_state>
+{
 public:
 	using metric::metric;
 	constexpr state() noexcept = default; // The state "other".
@@ -280,7 +301,8 @@ public:
 
 // Keeps this thread in a state until the end of the block. It belongs to the thread, so it must not
 // be held across co_await.
-class [[nodiscard]] in_state {
+class [[nodiscard]] in_state
+{
 public:
 	STATD_HOT_ explicit in_state(state entered) noexcept : left_(entered.enter()) {}
 	in_state(const in_state &) = delete;
@@ -291,7 +313,8 @@ private:
 	state left_;
 };
 
-namespace detail {
+namespace detail
+{
 
 template <class Field> constexpr bool is_text = std::is_convertible_v<Field, std::string_view>;
 
@@ -314,7 +337,7 @@ template <class Field> constexpr const char *type_name()
 struct text_arg {
 	text_arg(const char *chars) noexcept : text{ chars, chars ? __builtin_strlen(chars) : 0 } {}
 	text_arg(std::string_view view) noexcept :
-		text{ view.empty() ? "" : view.data(), view.size() }
+	    text{ view.empty() ? "" : view.data(), view.size() }
 	{
 	}
 	text_arg(const std::string &string) noexcept : text{ string.data(), string.size() } {}
@@ -350,7 +373,8 @@ template <class> using field_name = std::string_view;
 } // namespace detail
 
 // An event whose fields have these types: statd::event<std::string, int> done("done", "who", "n").
-template <class... Fields> class event : public detail::metric<event<Fields...>, statd_event> {
+template <class... Fields> class event : public detail::metric<event<Fields...>, statd_event>
+{
 	static_assert(sizeof...(Fields) <= 32, "an event has at most 32 fields");
 
 public:

@@ -32,7 +32,7 @@ def check_program(sandbox: Sandbox, program: Path, env: Env = None) -> None:
     assert [daemon.total(name)["count"] for name in ("request", "other")] == [1, 2]
     assert daemon.total("recorded")["sum"] == 2_000_000
     assert [daemon.rows("worst", name)[0]["tag"] for name in ("request", "samples")] == [42, 9]
-    states = daemon.row("states", by="type", type="worker")["over"]["total"]["states"]
+    states = daemon.row("states", by="type", type="worker")["over"]["total"]["counters"]
     assert states["work"]["entries"] == 2
 
     fields = {"whole": "x" * 40, "part": "part", "colour": 7, "address": 4096}

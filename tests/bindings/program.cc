@@ -1,4 +1,5 @@
-// Uses all of statclient.hpp, to the figures in expected.py. In C++20 a coroutine carries the timer.
+// Uses all of statclient.hpp, to the figures in expected.py. In C++20 a coroutine carries the
+// timer.
 #include <statclient.hpp>
 
 #include <cstdio>
@@ -9,7 +10,8 @@
 
 using namespace std::chrono_literals;
 
-namespace {
+namespace
+{
 
 enum class colour : uint8_t {
 	red = 7

@@ -64,7 +64,7 @@ def test_its_example_installs_from_git_and_runs(
 ) -> None:
     install = ["cargo", "install", "--debug", "--git", f"file://{repository}", "--example=workers"]
     sandbox.run([*install, "statclient"], env=env)
-    report = sandbox.statctl("run", "--json", "--", tmp_path / "cargo/bin/workers").json()
+    report = sandbox.statctl("run", "--json", "-o-", "--", tmp_path / "cargo/bin/workers").json()
     totals = [(row["name"], row["over"]["total"]) for row in report["get"]["rows"]]
     assert [total["sum"] for name, total in totals if name == "jobs.done"] == [100_000, 100_000]
     assert [total["count"] for name, total in totals if name == "job"] == [200_000]
