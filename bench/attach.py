@@ -76,7 +76,7 @@ def measure(rig: Rig, options: Options, target: Target, env: dict[str, str]) -> 
         return [option, f"bench{copy}@127.0.0.1"] if target.name == "erl" else []
 
     daemon = Daemon(rig)
-    on_one_core = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    on_one_core: Argv = ["taskset", "-c", max(os.sched_getaffinity(0))]
     copies = [rig.spawn([*on_one_core, *target.argv, *as_node("-name", i)], env) for i in (0, 1)]
     shares: list[float] = []
 

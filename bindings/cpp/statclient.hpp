@@ -173,9 +173,8 @@ public:
 	template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
 	STATD_HOT_ void set(Number value) const noexcept
 	{
-		if constexpr (std::is_floating_point_v<Number>)
-			statd_set(handle_, static_cast<double>(value));
-		else if (std::is_signed_v<Number> || static_cast<int64_t>(value) >= 0)
+		if (std::is_integral_v<Number> &&
+		    (std::is_signed_v<Number> || static_cast<int64_t>(value) >= 0))
 			statd_set_int(handle_, static_cast<int64_t>(value));
 		else
 			statd_set(handle_, static_cast<double>(value));
