@@ -2,13 +2,16 @@
 LINK_IN_PLACE = $(AM_LDFLAGS) -no-install
 EXTRA_DIST += examples/query.py examples/writer.py
 
-noinst_PROGRAMS += examples/allocator examples/pool examples/vm
+noinst_PROGRAMS += examples/allocator examples/pool examples/server examples/vm
 examples_allocator_SOURCES = examples/allocator.c
 examples_allocator_LDFLAGS = $(LINK_IN_PLACE)
 examples_allocator_LDADD = $(CLIENT_LIBS)
 examples_pool_SOURCES = examples/pool.c examples/example.h
 examples_pool_LDFLAGS = $(LINK_IN_PLACE)
 examples_pool_LDADD = $(CLIENT_LIBS)
+examples_server_SOURCES = examples/server.c examples/example.h
+examples_server_LDFLAGS = $(LINK_IN_PLACE)
+examples_server_LDADD = $(CLIENT_LIBS)
 examples_vm_SOURCES = examples/vm.c examples/example.h
 examples_vm_LDFLAGS = $(LINK_IN_PLACE)
 examples_vm_LDADD = $(CLIENT_LIBS)

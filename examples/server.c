@@ -23,8 +23,7 @@
 
 /* By a request's id, modulo 1000. */
 enum {
-	MEETS_COLLECTION =
-		200, /* The collector stops everything while it is in the workers' hands. */
+	MEETS_COLLECTION = 200,	  /* The collector stops the workers. */
 	FOLLOWS_REINDEXING = 400, /* Every worker has a long job, so it waits in the queue. */
 	MEETS_BACKUP = 600,	  /* Another thread holds the lock that it needs. */
 	HAS_LARGE_REPLY = 800,	  /* It calls a slow function. */
@@ -46,8 +45,8 @@ static struct {
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 /* Workers hold it to read while they touch the heap, and the collector to write. */
 static pthread_rwlock_t heap_lock = PTHREAD_RWLOCK_INITIALIZER;
-static statd_phase request, queued, lock_wait, render, reindex, gc, gc_mark, gc_sweep;
-static statd_state idle, working;
+static statd_phase request, queued, lock_wait, render, gc, gc_mark, gc_sweep;
+static statd_state idle, working, reindexing;
 static double slow; /* Seconds. */
 
 static void declare(void)
@@ -58,12 +57,12 @@ static void declare(void)
 	lock_wait =
 		statd_phase_new("request.lock", STATD_STALL, "Waiting for the table's lock", NULL);
 	render = statd_phase_new("request.render", STATD_CONCURRENT, "Making the reply", NULL);
-	reindex = statd_phase_new("reindex", STATD_CONCURRENT, "A job that shares the queue", NULL);
 	gc = statd_phase_new("gc", STATD_PAUSE, "A collection, for which all workers stop", NULL);
 	gc_mark = statd_phase_new("gc.mark", STATD_CONCURRENT, NULL, NULL);
 	gc_sweep = statd_phase_new("gc.sweep", STATD_CONCURRENT, NULL, NULL);
 	idle = statd_state_new("idle");
 	working = statd_state_new("working");
+	reindexing = statd_state_new("reindexing");
 }
 
 static inline __attribute__((always_inline)) void compute_for(double seconds)
@@ -80,7 +79,7 @@ static __attribute__((noinline)) void compress_large_reply(void)
 	compute_for(slow);
 }
 
-static void handle(struct request *item)
+static __attribute__((noinline)) void handle(struct request *item)
 {
 	statd_timer timer;
 
@@ -132,15 +131,11 @@ static void *work(void *number)
 			break;
 		item = queue.items[queue.first++ % QUEUE_SIZE];
 		pthread_mutex_unlock(&queue.lock);
-		statd_enter(working);
-		if (item.id) {
+		statd_enter(item.id ? working : reindexing);
+		if (item.id)
 			handle(&item);
-		} else {
-			statd_timer timer = statd_begin(reindex);
-
+		else
 			sleep_for(slow);
-			statd_end(timer);
-		}
 		pthread_mutex_lock(&queue.lock);
 		queue.unfinished--;
 		pthread_cond_broadcast(&queue.changed);

@@ -30,6 +30,7 @@
 
 struct profiler {
 	char *dir;
+	pid_t pid; /* Or 0 for all that the daemon has. */
 	pthread_t thread;
 	int stop; /* An eventfd. */
 	struct perf *perf;
@@ -72,14 +73,12 @@ static void read_kernel(struct profiler *profiler)
 static void send_profile(struct profiler *profiler, const json_t *row, json_t *sent)
 {
 	json_int_t pid, tid, end, value;
-	json_t *parts, *reply = NULL;
+	json_t *reply = NULL;
 	char *key;
 
-	/* Only a phase has parts, and a span. */
-	if (json_unpack((json_t *)row, "{sIsIsIsIso}", "pid", &pid, "tid", &tid, "end_ns", &end,
-			"value", &value, "parts", &parts) < 0 ||
-	    !json_is_array(parts) || !stacks_know(profiler->stacks, (pid_t)pid) ||
-	    end < profiler->timeline.since)
+	if (json_unpack((json_t *)row, "{sIsIsIsI}", "pid", &pid, "tid", &tid, "end_ns", &end,
+			"value", &value) < 0 ||
+	    !stacks_know(profiler->stacks, (pid_t)pid) || end < profiler->timeline.since)
 		return;
 	key = text_format("%lld %lld %lld", tid, end, value);
 	if (json_object_get(profiler->sent, key) ||
@@ -94,13 +93,15 @@ static void send_profiles(struct profiler *profiler)
 {
 	int64_t now = monotonic_ns(),
 		since = clock_ns(CLOCK_REALTIME) - (now - profiler->asked_ns) - LATE_MAX;
+	json_t *request = json_pack("{sssssbsbsIsi}", "op", "worst", "kind", "phase", "explain",
+				    true, "fresh", true, "since",
+				    (json_int_t)(since / NS_PER_SECOND), "limit", ROWS_MAX);
 	json_t *reply, *row, *sent;
 	size_t i;
 
-	if (call(profiler,
-		 json_pack("{sssbsbsIsi}", "op", "worst", "explain", true, "fresh", true, "since",
-			   (json_int_t)(since / NS_PER_SECOND), "limit", ROWS_MAX),
-		 &reply) < 0)
+	if (profiler->pid)
+		(void)json_object_set_new(request, "pid", json_integer(profiler->pid));
+	if (call(profiler, request, &reply) < 0)
 		return;
 	sent = must(json_object());
 	json_array_foreach(json_object_get(reply, "rows"), i, row) {
@@ -166,6 +167,7 @@ struct profiler *profiler_start(const char *dir, pid_t pid)
 	int r;
 
 	*profiler = (struct profiler){ .dir = must(strdup(dir)),
+				       .pid = pid,
 				       .stop = eventfd(0, EFD_CLOEXEC),
 				       .stacks = stacks_new(),
 				       .asked_ns = monotonic_ns() };
