@@ -7,8 +7,11 @@
 #include "runtimes/erlang.h"
 #include "runtimes/hotspot_attach.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define ENDING_MS 500
 
 static int measure(const struct bridge_session *session, struct target *target,
 		   struct attachment_options options)
@@ -24,7 +27,9 @@ static int measure(const struct bridge_session *session, struct target *target,
 	       bridge_session_wait(session, target, -1, wait))
 		continue;
 	/* A process that is ending stops answering a little before it has gone. */
-	if (wait < 0 && bridge_session_wait(session, target, -1, NS_PER_SECOND / 2))
+	if (wait < 0)
+		(void)poll(&(struct pollfd){ .fd = target->pidfd, .events = POLLIN }, 1, ENDING_MS);
+	if (wait < 0 && target_is_alive(target))
 		status = fail("process %d: %s", target->pid, target->why);
 	if (attachment_end(attachment) < 0 && status == 0 && target_is_alive(target))
 		status = fail("process %d: %s", target->pid, target->why);

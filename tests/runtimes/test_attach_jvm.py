@@ -103,6 +103,9 @@ def test_a_killed_statctl_leaves_one_log_that_the_next_reuses(
     sandbox: Sandbox, daemon: Daemon, classes: Path
 ) -> None:
     java = start_java(sandbox, classes, "-XX:+UseSerialGC", "-XX:-UsePerfData")
+    java.signal(signal.SIGSTOP)
+    assert "is stopped" in sandbox.statctl("attach", java.pid, "--for", "1ms", status=1).err
+    java.signal(signal.SIGCONT)
     first = attach(sandbox, daemon, java.pid)
     logs = our_logs(java.pid)
     assert "another statctl" in sandbox.statctl("attach", str(java.pid), status=1).err
