@@ -1,6 +1,7 @@
 /* preload/thread_type.c: types a thread by its name, and follows renames. */
 #include "preload/thread_type.h"
 
+#include "base/thread_name.h"
 #include "preload/record.h"
 
 #include <errno.h>
@@ -8,7 +9,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define ID_DIGITS_MAX 9
 #define NAME_SIZE 16 /* The kernel's. */
 
 static _Thread_local struct {
@@ -19,28 +19,9 @@ static _Thread_local struct {
 
 static _Atomic int threads_seen;
 
-/* Cuts "worker-12" to "worker" and returns 12, so that the threads of a pool share a type. Digits
- * with no separator before them are part of the name, as in "python3". */
-static int cut_number(char *name, int otherwise)
-{
-	size_t end = strlen(name), digits = end, stem;
-	int number = 0;
-
-	while (digits > 0 && name[digits - 1] >= '0' && name[digits - 1] <= '9')
-		digits--;
-	for (stem = digits; stem > 0 && strchr("-_ #:/", name[stem - 1]);)
-		stem--;
-	if (digits == end || end - digits > ID_DIGITS_MAX || stem == digits || stem == 0)
-		return otherwise;
-	for (size_t i = digits; i < end; i++)
-		number = number * 10 + (name[i] - '0');
-	name[stem] = '\0';
-	return number;
-}
-
 static void set_type_by_name(char *name)
 {
-	int id = cut_number(name, self.number);
+	int id = thread_name_cut_id(name, self.number);
 
 	statd_thread_set(*name ? name : "unnamed", id, NULL);
 }

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/sys.h"
 #include "base/table.h"
+#include "base/thread_name.h"
 #include "base/units.h"
 #include "libclient/statclient.h"
 
@@ -47,21 +48,13 @@ struct thread_states {
 
 void thread_select(pid_t tid, const char *name, bool is_main)
 {
-	size_t end = strlen(name), digits = end, stem;
 	char type[TASK_NAME_SIZE];
+	int id;
 
-	while (digits && end - digits < 9 && strchr("0123456789", name[digits - 1]))
-		digits--;
-	stem = digits - (digits && strchr("-_ #", name[digits - 1]));
-	/* With nothing to set it off, as in "python3", a number is part of the name. */
-	if (digits == end || stem == digits || !stem)
-		stem = digits = end;
-	(void)snprintf(type, sizeof(type), "%.*s", (int)stem, name);
+	(void)snprintf(type, sizeof(type), "%s", is_main ? "main" : *name ? name : "unnamed");
+	id = thread_name_cut_id(type, 0);
 	(void)statd_bridge_thread(tid, name);
-	statd_thread_set(is_main ? "main"
-			 : *type ? type
-				 : "unnamed",
-			 is_main ? 0 : (int)strtol(name + digits, NULL, 10), NULL);
+	statd_thread_set(type, id, NULL);
 }
 
 static struct watched_thread *find_thread(struct thread_states *states, pid_t tid)
