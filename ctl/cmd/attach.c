@@ -1,5 +1,6 @@
 /* ctl/cmd/attach.c: statctl attach, which measures a running process from outside. */
 #include "base/units.h"
+#include "ctl/cli/text.h"
 #include "ctl/cmd/attach_session.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/profile/profiler.h"
@@ -16,9 +17,6 @@
 static int measure(const struct bridge_session *session, struct target *target,
 		   struct attachment_options options)
 {
-	struct profiler *profiler = option_given(session->invocation, "profile")
-					    ? profiler_start(session->dir, target->pid)
-					    : NULL;
 	struct attachment *attachment = attachment_new(target, options);
 	int status = 0;
 	int64_t wait;
@@ -33,6 +31,37 @@ static int measure(const struct bridge_session *session, struct target *target,
 		status = fail("process %d: %s", target->pid, target->why);
 	if (attachment_end(attachment) < 0 && status == 0 && target_is_alive(target))
 		status = fail("process %d: %s", target->pid, target->why);
+	return status;
+}
+
+static bool is_client(const struct bridge_session *session, const struct target *target)
+{
+	char *dir = realpath(session->dir, NULL), *segments = text_format("%s/clients/", dir ?: "");
+	struct buffer maps = { 0 };
+	bool has_segment = target_read(target, "maps", &maps) && dir && strstr(maps.data, segments);
+
+	buffer_done(&maps);
+	free(segments);
+	free(dir);
+	return has_segment;
+}
+
+static int measure_and_profile(const struct bridge_session *session, struct target *target,
+			       struct attachment_options options)
+{
+	const struct invocation *invocation = session->invocation;
+	struct profiler *profiler = option_given(invocation, "profile")
+					    ? profiler_start(session->dir, target->pid)
+					    : NULL;
+	int status = 0;
+
+	/* A program that writes its own figures would have each thread twice in its app. */
+	if (profiler && !option_given(invocation, "app") && !options.node &&
+	    !hotspot_is_loaded(target) && is_client(session, target))
+		while (bridge_session_wait(session, target, -1, NS_PER_SECOND))
+			continue;
+	else
+		status = bridge_session_write_for(session, target->pid) ?: measure(session, target, options);
 	profiler_finish(profiler);
 	return status;
 }
@@ -59,8 +88,8 @@ static int attach(const struct invocation *invocation, struct target *target)
 	else if (!options.node && erlang_is_emulator(target))
 		notice("this is an Erlang node; --node NAME would give its microstates");
 	if (status == 0) {
-		status = bridge_session_start(&session, invocation, name, target->pid);
-		status = bridge_session_end(&session, status ?: measure(&session, target, options));
+		status = bridge_session_start(&session, invocation, name);
+		status = bridge_session_end(&session, status ?: measure_and_profile(&session, target, options));
 	}
 	free(name);
 	return status;

@@ -50,7 +50,7 @@ static void interrupt_instead(int number)
 }
 
 int bridge_session_start(struct bridge_session *session, const struct invocation *invocation,
-			 const char *name, pid_t pid)
+			 const char *name)
 {
 	struct sigaction hangup;
 	int64_t length = 0;
@@ -62,10 +62,6 @@ int bridge_session_start(struct bridge_session *session, const struct invocation
 	status = option_duration(invocation, "for", &length) ?: choose_daemon(session);
 	if (status)
 		return status;
-	if (setenv("STATD_DIR", session->dir, 1) < 0 || unsetenv("STATD_APP") < 0)
-		return fail("cannot set STATD_DIR: %m");
-	if (statd_bridge_init(session->app, pid) < 0)
-		return fail("cannot write to the daemon: %s", statd_error());
 	interrupt_catch();
 	(void)signal(SIGPIPE, SIG_IGN);
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
@@ -77,6 +73,15 @@ int bridge_session_start(struct bridge_session *session, const struct invocation
 	session->deadline_ns = length && length < INT64_MAX - session->start_ns
 				       ? session->start_ns + length
 				       : INT64_MAX;
+	return 0;
+}
+
+int bridge_session_write_for(const struct bridge_session *session, pid_t pid)
+{
+	if (setenv("STATD_DIR", session->dir, 1) < 0 || unsetenv("STATD_APP") < 0)
+		return fail("cannot set STATD_DIR: %m");
+	if (statd_bridge_init(session->app, pid) < 0)
+		return fail("cannot write to the daemon: %s", statd_error());
 	return 0;
 }
 

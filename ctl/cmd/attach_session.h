@@ -18,7 +18,9 @@ struct bridge_session {
 /* From now on the library writes as `pid` (0: ourselves), under --app or else `name`. Whatever it
  * returns, bridge_session_end() must follow. */
 int bridge_session_start(struct bridge_session *session, const struct invocation *invocation,
-			 const char *name, pid_t pid);
+			 const char *name);
+/* Makes this process the writer of that one's figures. Returns 0, or an exit status. */
+int bridge_session_write_for(const struct bridge_session *session, pid_t pid);
 /* With a private daemon, prints the report, unless `status` is a failure. */
 int bridge_session_end(struct bridge_session *session, int status);
 /* Waits for `ns`, or until `fd` (which may be -1) can be read, or the target (which may be NULL)

@@ -39,7 +39,7 @@ struct profiler {
 	struct connection *connection; /* NULL while the daemon is away. */
 	int64_t asked_ns;
 	json_t *sent; /* Its keys are the samples of the last reply. */
-	bool has_complained;
+	bool has_sent, has_complained;
 };
 
 static int call(struct profiler *profiler, json_t *request, json_t **ret)
@@ -110,6 +110,7 @@ static void send_profiles(struct profiler *profiler)
 	}
 	json_decref(reply);
 	json_decref(profiler->sent);
+	profiler->has_sent |= json_object_size(sent) > 0;
 	profiler->sent = sent;
 	profiler->asked_ns = now;
 }
@@ -189,5 +190,7 @@ void profiler_finish(struct profiler *profiler)
 		return;
 	(void)eventfd_write(profiler->stop, 1);
 	(void)pthread_join(profiler->thread, NULL);
+	if (!profiler->has_sent && !profiler->has_complained)
+		notice("nothing was profiled: no thread of the program ended a phase that the daemon saw");
 	profiler_free(profiler);
 }

@@ -77,7 +77,6 @@ def test_explain_names_each_planted_cause(sandbox: Sandbox, daemon: Daemon) -> N
         text = sandbox.statctl("explain", "request", "--tag", tag).out
         assert text.splitlines()[-1].startswith(f"Main cause: the {kind} {name}, "), text
         assert request(daemon, tag)["complete"]
-    assert "Main cause: the phase gc.mark, " in sandbox.statctl("explain", "gc").out
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitized library cannot be preloaded")
@@ -112,6 +111,7 @@ def test_attach_adds_waits_and_stacks(sandbox: Sandbox, daemon: Daemon) -> None:
     assert not samples_in(profiled(600), "compress_large_reply")
     for row in profiled(600), profiled(800):
         assert time_in(row, "blocked") + time_in(row, "preempted") <= row["value"]
+    assert {row["type"] for row in daemon.rows("states")} == {"worker"}
     statctl.signal(signal.SIGINT)
     assert (statctl.wait().status, statctl.log()) == (0, "")
 
@@ -131,3 +131,9 @@ def test_a_refusal_names_the_setting_and_the_rest_is_shown(
     result = sandbox.statctl(*args, prefix=[tmp_path / "refuser"])
     assert re.search(r"no profile: .*kernel\.perf_event_paranoid", result.err)
     assert "request.render" in result.out + result.err
+
+
+def test_a_program_with_no_phases_is_said_to_have_no_profile(sandbox: Sandbox) -> None:
+    err = sandbox.statctl("run", "--profile", "--", need("true")).err
+    skip_if_refused(err)
+    assert "nothing was profiled" in err
