@@ -205,6 +205,7 @@ int main(int argc, char **argv)
 
 	slow = argument(argc, argv, 2, 50, 1e4, USAGE) / 1000;
 	declare();
+	statd_thread_set("client", 0, NULL);
 	for (int i = 0; i < WORKERS; i++) {
 		numbers[i] = i;
 		must(pthread_create(&workers[i], NULL, work, &numbers[i]), "start a worker");

@@ -61,7 +61,8 @@ static int measure_and_profile(const struct bridge_session *session, struct targ
 		while (bridge_session_wait(session, target, -1, NS_PER_SECOND))
 			continue;
 	else
-		status = bridge_session_write_for(session, target->pid) ?: measure(session, target, options);
+		status = bridge_session_write_for(session, target->pid)
+				 ?: measure(session, target, options);
 	profiler_finish(profiler);
 	return status;
 }
@@ -89,7 +90,8 @@ static int attach(const struct invocation *invocation, struct target *target)
 		notice("this is an Erlang node; --node NAME would give its microstates");
 	if (status == 0) {
 		status = bridge_session_start(&session, invocation, name);
-		status = bridge_session_end(&session, status ?: measure_and_profile(&session, target, options));
+		status = bridge_session_end(
+			&session, status ?: measure_and_profile(&session, target, options));
 	}
 	free(name);
 	return status;

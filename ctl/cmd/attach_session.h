@@ -15,11 +15,10 @@ struct bridge_session {
 
 /* These return 0, or explain and return the exit status. */
 
-/* From now on the library writes as `pid` (0: ourselves), under --app or else `name`. Whatever it
- * returns, bridge_session_end() must follow. */
+/* The app is --app or else `name`. Whatever it returns, bridge_session_end() must follow. */
 int bridge_session_start(struct bridge_session *session, const struct invocation *invocation,
 			 const char *name);
-/* Makes this process the writer of that one's figures. Returns 0, or an exit status. */
+/* From now on the library writes as `pid`, or with 0 as ourselves. */
 int bridge_session_write_for(const struct bridge_session *session, pid_t pid);
 /* With a private daemon, prints the report, unless `status` is a failure. */
 int bridge_session_end(struct bridge_session *session, int status);

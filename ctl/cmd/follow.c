@@ -213,7 +213,8 @@ static int run_follow(const struct invocation *invocation)
 
 		follower.target = pid ? &target : NULL;
 		app = default_app(&follower);
-		status = bridge_session_start(&follower.session, invocation, app) ?: bridge_session_write_for(&follower.session, (pid_t)pid);
+		status = bridge_session_start(&follower.session, invocation, app)
+				 ?: bridge_session_write_for(&follower.session, (pid_t)pid);
 		status = bridge_session_end(&follower.session, status ?: follow(&follower));
 		free(app);
 	}

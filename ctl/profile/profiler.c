@@ -191,6 +191,7 @@ void profiler_finish(struct profiler *profiler)
 	(void)eventfd_write(profiler->stop, 1);
 	(void)pthread_join(profiler->thread, NULL);
 	if (!profiler->has_sent && !profiler->has_complained)
-		notice("nothing was profiled: no thread of the program ended a phase that the daemon saw");
+		notice("nothing was profiled: no thread of the program ended a phase that the "
+		       "daemon saw");
 	profiler_free(profiler);
 }

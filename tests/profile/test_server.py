@@ -98,20 +98,20 @@ def test_attach_adds_waits_and_stacks(sandbox: Sandbox, daemon: Daemon) -> None:
     statctl = sandbox.spawn([built("ctl/statctl"), "attach", "--profile", server.pid])
     sandbox.spawn([sys.executable, "-c", "while True: pass"], prefix=on_one_core)
 
-    def profiled(cause: int) -> Json:
+    def profiled(cause: int) -> list[Json]:
         skip_if_refused(statctl.log())
         rows = daemon.rows("worst", "request", explain=True, limit=100)
         rows = [r for r in rows if r["name"] == "request" and r["tag"] % 1000 == cause]
-        return next((row for row in rows if "stacks" in row and row["complete"]), {})
+        return [row for row in rows if "stacks" in row]
 
     # The spinner shares the core, so the slow function is both sampled and preempted.
-    wait_until(lambda: samples_in(profiled(800), "compress_large_reply", "handle", "work"))
-    wait_until(lambda: time_in({"parts": [], **profiled(800)}, "preempted"))
-    wait_until(lambda: time_in({"parts": [], **profiled(600)}, "blocked") > 50 * MS)
-    assert not samples_in(profiled(600), "compress_large_reply")
-    for row in profiled(600), profiled(800):
+    slow = "compress_large_reply", "handle", "work"
+    wait_until(lambda: any(samples_in(r, *slow) and time_in(r, "preempted") for r in profiled(800)))
+    wait_until(lambda: any(time_in(row, "blocked") > 50 * MS for row in profiled(600)))
+    assert not any(samples_in(row, slow[0]) for row in profiled(600))
+    for row in profiled(600) + profiled(800):
         assert time_in(row, "blocked") + time_in(row, "preempted") <= row["value"]
-    assert {row["type"] for row in daemon.rows("states")} == {"worker"}
+    assert len(daemon.rows("states", by="thread")) == 3
     statctl.signal(signal.SIGINT)
     assert (statctl.wait().status, statctl.log()) == (0, "")
 
