@@ -1,6 +1,6 @@
 E2E_TESTS += tests/workloads/test_bench.py tests/workloads/test_examples.py \
 	tests/workloads/test_preload.py tests/workloads/test_preload_run.py \
-	tests/workloads/test_puppet.py
+	tests/workloads/test_puppet.py tests/workloads/test_tutorial.py
 
 check_PROGRAMS += tests/workloads/subject
 tests_workloads_subject_SOURCES = tests/workloads/subject.c
