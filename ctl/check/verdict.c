@@ -3,6 +3,7 @@
 
 #include "ctl/check/doubt.h"
 #include "ctl/check/reading.h"
+#include "ctl/cli/interrupt.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 #include "ctl/client/stream.h"
@@ -121,7 +122,7 @@ static char *app_doubt(const struct survey *survey)
 	const struct condition *condition = survey->condition;
 	const struct app_rows *app = &survey->app;
 	bool may_have_ended =
-		survey->scope->kind >= SCOPE_PAST ||
+		survey->scope->kind >= SCOPE_RUN ||
 		(survey->scope->kind == SCOPE_TOTALS && condition->horizon == HORIZON_TOTAL);
 	double seen_ns = app->seconds * NS_PER_SECOND;
 	char length[UNITS_SIZE], *owner, *doubt = NULL;
@@ -178,6 +179,16 @@ static char *range_doubt(const struct scope *scope, const json_t *over)
 			   units_duration(length, (to - from) * NS_PER_SECOND));
 }
 
+/* Now, or at the end of a range that is over. */
+static bool is_running(const struct scope *scope, const json_t *row, const json_t *over)
+{
+	double until = row_number(scope->selection, "until");
+
+	if (until < wall_seconds())
+		return row_number(over, "to") > until - 1;
+	return !json_is_false(json_object_get(row, "alive"));
+}
+
 static void survey_row(struct survey *survey, json_t *row)
 {
 	struct reading reading = reading_of_row(survey->condition, row);
@@ -192,7 +203,7 @@ static void survey_row(struct survey *survey, json_t *row)
 	if (reading.has_figure && survey->condition->over_range)
 		doubt_add(&survey->doubt, range_doubt(survey->scope, over));
 	app->has_figure |= reading.has_figure;
-	app->is_alive |= !json_is_false(json_object_get(row, "alive"));
+	app->is_alive |= is_running(survey->scope, row, over);
 	app->seconds = fmax(app->seconds, row_number(over, "seconds"));
 	if (reading.has_figure)
 		judge_row(survey, row, &reading);
@@ -220,8 +231,9 @@ static char *describe_worst(const struct survey *survey)
 {
 	const struct condition *condition = survey->condition;
 	const json_t *thread = json_object_get(survey->worst, "worst_thread");
+	const json_t *range = row_over(survey->worst, "range");
 	char *series = row_series(survey->worst), *owner = owner_text(survey->worst);
-	char value[UNITS_SIZE];
+	char value[UNITS_SIZE], clock[TEXT_CLOCK_SIZE];
 	char *text = text_format("%s is %s", condition->figure,
 				 format_value(value, condition, &survey->reading));
 
@@ -232,6 +244,12 @@ static char *describe_worst(const struct survey *survey)
 		text_append(&text, " (%s of %s", series, owner);
 	else
 		text_append(&text, " (%s", owner);
+	if (condition->over_range)
+		text_append(
+			&text, ", over %s from %s",
+			units_duration(value,
+				       (row_number(range, "to") - row_number(range, "from")) * 1e9),
+			text_clock(clock, row_number(range, "from"), true));
 	if (survey->reading.is_thread && json_is_object(thread))
 		text_append(&text, ", where tid %.0f stalls most", row_number(thread, "tid"));
 	else if (survey->reading.is_thread)

@@ -21,9 +21,8 @@ enum level {
 struct scope {
 	const json_t *selection; /* Keys for the request, or NULL. */
 	enum {
-		SCOPE_LIVE,   /* Each app must be running. */
-		SCOPE_TOTALS, /* One that has ended is judged too, but only over "total". */
-		SCOPE_PAST,   /* The figures are of a range that is over. */
+		SCOPE_LIVE,   /* Each app must be running, or have been at the range's end. */
+		SCOPE_TOTALS, /* One that has ended is judged too, over "total" or a range. */
 		SCOPE_RUN,    /* The figures are those at the end of a run. */
 		SCOPE_FILE,   /* The same, as they were saved. */
 	} kind;

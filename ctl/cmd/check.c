@@ -201,9 +201,7 @@ static int judge_live(const struct invocation *invocation, struct checks *checks
 		      const json_t *selection)
 {
 	const struct scope scope = { selection,
-				     option_given(invocation, "until")	 ? SCOPE_PAST
-				     : option_given(invocation, "ended") ? SCOPE_TOTALS
-									 : SCOPE_LIVE,
+				     option_given(invocation, "ended") ? SCOPE_TOTALS : SCOPE_LIVE,
 				     NULL };
 	int64_t timeout_ns = TIMEOUT_NS, start = monotonic_ns();
 	int status = option_duration(invocation, "timeout", &timeout_ns);
@@ -330,7 +328,6 @@ static const struct command_option options[] = {
 
 static const struct option_rule rules[] = {
 	{ "file", RULE_EXCLUDES, "timeout ended", "that is for a running daemon" },
-	{ "ended", RULE_EXCLUDES, "until", "apps that have ended are judged anyway" },
 	{ 0 },
 };
 

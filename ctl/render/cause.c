@@ -10,6 +10,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* The share of the whole by which a part must pass its usual time, or else the longest is named. */
+#define STANDS_OUT 0.1
+
 /* Which part an instant is charged to: the lowest rank, and then the shortest. */
 enum part_rank {
 	RANK_PAUSE,
@@ -18,7 +21,8 @@ enum part_rank {
 	RANK_PHASE,
 	RANK_STATE,
 	RANK_BLOCKED,
-	RANK_NONE
+	RANK_NONE,
+	RANK_GUEST /* A phase whose time is charged to the one around it. */
 };
 
 static const char *const kinds[RANK_NONE] = { "pause", "stall", "preempted",
@@ -95,7 +99,7 @@ static double charge(struct charged_part *parts, size_t n, double length)
 		double next = length;
 
 		for (struct charged_part *part = parts; part < parts + n; part++) {
-			if (part->end <= at || part->rank == RANK_NONE)
+			if (part->end <= at || part->rank >= RANK_NONE)
 				continue;
 			next = fmin(next, part->start > at ? part->start : part->end);
 			if (part->start <= at && (!best || goes_before(part, best)))
@@ -175,24 +179,29 @@ static double median_of(const json_t *part, const json_t *row, const json_t *med
 	return n == 1 ? median : NAN;
 }
 
-/* The state, or time blocked, in which a phase's own thread spent over half of it. */
-static const json_t *filling_state(const struct charged_part *parts, size_t n,
-				   const struct charged_part *phase)
+/* The part of this rank in which the cause's own thread spent over half of the cause, or NULL. */
+static const json_t *filled_by(const struct charged_part *parts, size_t n,
+			       const struct charged_part *cause, enum part_rank rank)
 {
 	double *overlaps = must(calloc(n, sizeof(*overlaps)));
-	const struct charged_part *best = NULL;
+	const json_t *found = NULL;
 
 	for (const struct charged_part *a = parts; a < parts + n; a++)
-		for (const struct charged_part *b = parts; b < parts + n && a->first == phase; b++)
-			if ((b->rank == RANK_STATE || b->rank == RANK_BLOCKED) &&
-			    agree(a->json, b->json, "tid"))
+		for (const struct charged_part *b = parts; b < parts + n && a->first == cause; b++)
+			if (b->rank == rank && agree(a->json, b->json, "tid"))
 				overlaps[b->first - parts] +=
 					fmax(fmin(a->end, b->end) - fmax(a->start, b->start), 0);
 	for (size_t i = 0; i < n; i++)
-		if (overlaps[i] > phase->ns / 2 && (!best || parts[i].rank < best->rank))
-			best = &parts[i];
+		if (overlaps[i] > cause->ns / 2)
+			found = parts[i].json;
 	free(overlaps);
-	return best ? best->json : NULL;
+	return found;
+}
+
+static bool encloses(const struct charged_part *outer, const struct charged_part *inner)
+{
+	return outer->rank == RANK_PHASE && outer->start <= inner->start &&
+	       outer->end >= inner->end && goes_before(inner, outer);
 }
 
 static struct charged_part *enclosing_phase(struct charged_part *parts, size_t n,
@@ -201,56 +210,90 @@ static struct charged_part *enclosing_phase(struct charged_part *parts, size_t n
 	struct charged_part *best = NULL;
 
 	for (struct charged_part *part = parts; part < parts + n; part++)
-		if (part->rank == RANK_PHASE && part->start <= inner->start &&
-		    part->end >= inner->end && goes_before(inner, part) &&
-		    (!best || goes_before(part, best)))
+		if (encloses(part, inner) && (!best || goes_before(part, best)))
 			best = part;
 	return best;
 }
 
-static void find_usual_times(struct charged_part *parts, size_t n, const json_t *row,
-			     const json_t *medians)
+/* A phase that usually takes longer than one around it is not usually there, as when a request
+ * waits in a queue for another job. It is the outer one that is slow. */
+static void find_guests(struct charged_part *parts, size_t n)
 {
+	for (struct charged_part *inner = parts; inner < parts + n; inner++)
+		for (const struct charged_part *outer = parts; outer < parts + n; outer++)
+			if (inner->rank == RANK_PHASE && encloses(outer, inner) &&
+			    inner->first->median > outer->first->median)
+				inner->rank = RANK_GUEST;
+}
+
+/* Returns what is usual of the time outside any phase. `whole` is the median of it all. */
+static double find_usual_times(struct charged_part *parts, size_t n, double whole)
+{
+	double rest = whole;
+
 	for (struct charged_part *part = parts; part < parts + n; part++) {
 		struct charged_part *outer;
 
-		if (part == part->first)
-			part->median = median_of(part->json, row, medians);
-		if (part->rank != RANK_PHASE || isnan(part->first->median))
+		/* One that usually takes longer than the whole is no usual part of it. */
+		if (part->rank != RANK_PHASE || isnan(part->first->median) ||
+		    part->first->median > whole)
 			continue;
 		part->first->usual += part->first->median;
 		outer = enclosing_phase(parts, n, part);
-		if (outer)
-			outer->first->usual -= part->first->median;
+		*(outer ? &outer->first->usual : &rest) -= part->first->median;
 	}
+	for (struct charged_part *part = parts; part < parts + n; part++)
+		if (part->rank == RANK_STATE || part->rank == RANK_BLOCKED)
+			part->usual = rest;
+	return fmax(rest, 0);
+}
+
+/* The part that was charged most, if that is more than *most. */
+static struct charged_part *heaviest(struct charged_part *parts, size_t n, bool beyond_usual,
+				     double *most)
+{
+	struct charged_part *found = NULL;
+
+	for (struct charged_part *part = parts; part < parts + n; part++) {
+		double weight = part->charged - (beyond_usual ? fmax(part->usual, 0) : 0);
+
+		if (weight > *most) {
+			found = part;
+			*most = weight;
+		}
+	}
+	return found;
 }
 
 struct cause cause_find(const json_t *row, const json_t *medians)
 {
 	size_t n = json_array_size(json_object_get(row, "parts"));
-	struct charged_part *parts = read_parts(row, n), *found = NULL;
-	struct cause cause = { .unexplained_ns = charge(parts, n, row_number(row, "value")),
-			       .median = NAN,
-			       .whole_median = median_of(row, row, medians) };
-	double most = cause.unexplained_ns, most_charged = most;
+	struct charged_part *parts = read_parts(row, n), *found;
+	double length = row_number(row, "value");
+	struct cause cause = { .median = NAN, .whole_median = median_of(row, row, medians) };
+	double most;
 
-	find_usual_times(parts, n, row, medians);
-	for (struct charged_part *part = parts; part < parts + n; part++) {
-		double excess = fmax(part->charged - fmax(part->usual, 0), 0);
-
-		/* If all took their usual time, the longest is named. */
-		if (excess > most || (excess == most && part->charged > most_charged)) {
-			found = part;
-			most = excess;
-			most_charged = part->charged;
-		}
+	for (struct charged_part *part = parts; part < parts + n; part++)
+		if (part == part->first)
+			part->median = median_of(part->json, row, medians);
+	find_guests(parts, n);
+	cause.unexplained_ns = charge(parts, n, length);
+	most = cause.unexplained_ns - find_usual_times(parts, n, cause.whole_median);
+	found = heaviest(parts, n, true, &most);
+	if (most < STANDS_OUT * length) {
+		most = cause.unexplained_ns;
+		found = heaviest(parts, n, false, &most);
 	}
 	if (found) {
 		cause.part = found->json;
 		cause.median = found->median;
 		cause.ns = found->ns;
 		cause.times = found->times;
-		cause.state = found->rank == RANK_PHASE ? filling_state(parts, n, found) : NULL;
+		if (found->rank == RANK_PHASE)
+			cause.filling = filled_by(parts, n, found, RANK_GUEST)
+						?: filled_by(parts, n, found, RANK_STATE);
+		if (found->rank == RANK_PHASE || found->rank == RANK_STATE)
+			cause.was_blocked = filled_by(parts, n, found, RANK_BLOCKED);
 	}
 	free(parts);
 	return cause;
@@ -309,10 +352,19 @@ static void name_part(char **text, const json_t *part)
 	free(series);
 }
 
+static void compare_with_median(char **text, const char *before, double ns, double median)
+{
+	char factor[UNITS_SIZE], time[UNITS_SIZE];
+	bool is_same = strcmp(units_number(factor, ns / median), "1") == 0;
+
+	text_append(text, "%s%s%s its median of %s", before, is_same ? "as long as" : factor,
+		    is_same ? "" : " times", units_duration(time, median));
+}
+
 char *cause_text(const struct cause *cause, const json_t *row, bool in_full)
 {
 	double ns = cause->part ? cause->ns : cause->unexplained_ns;
-	char time[UNITS_SIZE], other[UNITS_SIZE], *text = NULL;
+	char time[UNITS_SIZE], *text = NULL;
 
 	if (cause->part)
 		name_part(&text, cause->part);
@@ -324,19 +376,18 @@ char *cause_text(const struct cause *cause, const json_t *row, bool in_full)
 	if (in_full && cause->times > 1)
 		text_append(&text, " in %zu parts", cause->times);
 	if (in_full && cause->median > 0)
-		text_append(&text, ", %s%s times its median of %s",
-			    cause->times > 1 ? "on average " : "",
-			    units_number(other, ns / (double)cause->times / cause->median),
-			    units_duration(time, cause->median));
-	if (cause->state) {
-		text_append(&text, ", mostly %s", part_is(cause->state, "state") ? "in " : "");
-		name_part(&text, cause->state);
-	} else if (!cause->part || part_is(cause->part, "phase") || part_is(cause->part, "state")) {
+		compare_with_median(&text, cause->times > 1 ? ", on average " : ", ",
+				    ns / (double)cause->times, cause->median);
+	if (cause->filling || cause->was_blocked)
+		text_append(&text, ", mostly%s%s", cause->was_blocked ? " blocked" : "",
+			    cause->filling ? " in " : "");
+	if (cause->filling)
+		name_part(&text, cause->filling);
+	if (!cause->was_blocked && !part_is(cause->part, "pause") &&
+	    !part_is(cause->part, "stall") && !part_is(cause->part, "blocked"))
 		name_hot_function(&text, row);
-	}
 	if (in_full && !(cause->median > 0) && cause->whole_median > 0)
-		text_append(&text, "; the whole took %s times its median of %s",
-			    units_number(other, row_number(row, "value") / cause->whole_median),
-			    units_duration(time, cause->whole_median));
+		compare_with_median(&text, "; the whole took ", row_number(row, "value"),
+				    cause->whole_median);
 	return text;
 }

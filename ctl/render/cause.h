@@ -3,7 +3,7 @@
  *
  * Each instant of it is charged to one part: a pause, else a stall, else time preempted, else the
  * innermost phase, else a state, else time blocked. The main cause is the one that was charged
- * most, where a phase counts only for what it took beyond its usual time.
+ * most beyond its usual time; or if none stands out, the one that was charged most.
  */
 #pragma once
 
@@ -15,8 +15,9 @@ struct cause {
 	const json_t *part; /* The first of that kind and name. NULL if most is unexplained. */
 	double ns;	    /* All of them together, with whatever they enclose. */
 	size_t times;
-	double median;	     /* NaN if it is not known. */
-	const json_t *state; /* A state, or time blocked, that filled most of it; or NULL. */
+	double median;	       /* NaN if it is not known. */
+	const json_t *filling; /* Another phase, or a state, that filled most of it, or NULL. */
+	bool was_blocked;      /* For most of it. */
 	double unexplained_ns;
 	double whole_median; /* Of the phase that is explained. NaN if it is not known. */
 };

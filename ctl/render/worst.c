@@ -163,7 +163,7 @@ static struct grid *waterfall(const json_t *row, const json_t *parts, int bar_wi
 		grid_row(grid);
 		grid_member(grid, part, "kind", "KIND", FIGURE_TEXT, NULL);
 		grid_textf(grid_under(grid, NULL, "NAME", GRID_LEFT), "%*s%s",
-			   2 * depth_of(parts, i), "", series);
+			   2 * depth_of(parts, i), "", part_is(part, series) ? "" : series);
 		grid_text(grid_under(grid, NULL, "ON THREAD", GRID_OPTIONAL), thread);
 		grid_member(grid, part, "start_ns", "START", FIGURE_VALUE, "ns");
 		grid_member(grid, part, "ns", "TIME", FIGURE_VALUE, "ns");

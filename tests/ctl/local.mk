@@ -15,7 +15,7 @@ tests_ctl_server_LDFLAGS = $(AM_LDFLAGS) -static -no-install
 E2E_TESTS += tests/ctl/test_ctl_check.py tests/ctl/test_ctl_files.py \
 	tests/ctl/test_ctl_queries.py tests/ctl/test_ctl_run.py tests/ctl/test_ctl_usage.py \
 	tests/ctl/test_ctl_manual.py tests/ctl/test_ctl_stream.py tests/ctl/test_ctl_watch.py
-E2E_TESTS += tests/ctl/test_ctl_options.py tests/ctl/test_ctl_runs.py
+E2E_TESTS += tests/ctl/test_ctl_options.py tests/ctl/test_ctl_runs.py tests/ctl/test_ctl_worst.py
 
 EXTRA_DIST += tests/ctl/run-1.0.json tests/ctl/safepoints.txt
 EXTRA_DIST += tests/ctl/ctl_support.py tests/ctl/fuzz_check.c tests/ctl/corpus

@@ -1,6 +1,7 @@
 """statctl check, as a monitoring system runs it."""
 
 import signal
+import time
 
 from ctl_support import line_with, server, start_server
 from support import Daemon, Puppet, Sandbox, wait_until
@@ -163,3 +164,59 @@ def test_status_and_empty_tables_say_what_is_switched_off(sandbox: Sandbox, daem
     daemon.restart()
     assert line_with(sandbox.statctl("status").out, "disable").startswith("disable gc gc.heap db")
     assert "some series are disabled" in sandbox.statctl("get", "gc").err
+
+
+def test_no_field_is_ok_without_evidence(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    puppet.add(puppet.counter("c"), 5)
+    puppet.level_add(puppet.level("l"), 5)
+    puppet.set(puppet.gauge("g"), 5)
+    puppet.ratio("r", "c", "c")
+    puppet.end(puppet.begin(puppet.phase("p", "pause")))
+    puppet.enter(puppet.state("busy"))
+    fields = {
+        "c": "sum rate rate_max",
+        "l": "min avg max",
+        "g": "min avg max",
+        "r": "value numerator denominator",
+        "p": "count sum rate min avg max p50 p90 p99 p999 p99.99",
+    }
+    lasting = [f"{name}:{field}" for name, some in fields.items() for field in some.split()]
+    lasting += ["mmu:2ms", "state:busy"]
+    present = ["c:predicted", "l:value", "g:value", "p:open", "p:oldest"]
+
+    def findings(figures: list[str], *options: str) -> list[tuple[str, str]]:
+        limits = [f"{figure} >= 0" for figure in figures]
+        checks = sandbox.statctl("check", "--json", *limits, *options, status=None).json()["checks"]
+        assert len(checks) == len(figures)
+        return [(check["status"], " ".join([check["text"], *options])) for check in checks]
+
+    def each_way(figures: list[str]) -> list[tuple[str, str]]:
+        recent = [f"{figure}:{over}" for figure in figures for over in ("1m", "10h")]
+        return findings(figures + recent) + findings(figures, "--since", "-1m")
+
+    def others(level: str, found: list[tuple[str, str]]) -> list[str]:
+        return [text for status, text in found if status != level]
+
+    wait_until(lambda: not others("OK", each_way(lasting) + findings(present)), "evidence for all")
+    assert not others("UNKNOWN", findings(present, "--since", "-1m"))
+    assert not others("UNKNOWN", findings([f"{figure}:10s" for figure in present]))
+    assert not others("UNKNOWN", findings(lasting, "--until", "-1h"))
+
+    sandbox.statctl("disable", "*")
+    silenced = [figure for figure in lasting if not figure.startswith("l:")]
+    assert not others("UNKNOWN", each_way(silenced) + findings(present[:1] + present[2:]))
+    puppet.exit()
+    wait_until(lambda: not daemon.status()["clients"], "its end")
+    assert not others("UNKNOWN", each_way(lasting) + findings(present))
+
+
+def test_a_range_is_ok_only_if_the_app_ran_to_its_end(sandbox: Sandbox, daemon: Daemon) -> None:
+    began = time.time()
+    sandbox.run([server()])
+    end = daemon.row("get", "gc.alloc", since=0)["over"]["range"]["to"]
+    check = ["check", "gc.alloc:sum < 1MiB", "--since", f"@{began - 60}"]
+    wait_until(lambda: time.time() > end + 1.1)
+    assert " UTC)" in sandbox.statctl(*check, "--until", f"@{end}", env={"TZ": "UTC"}).out
+    for until in [], ["--until", "now"], ["--until", "+1h"]:
+        assert "server has ended" in sandbox.statctl(*check, *until, status=3).out
+        sandbox.statctl(*check, *until, "--ended")

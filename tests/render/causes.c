@@ -37,9 +37,10 @@ static json_t *request_with(const char *parts)
 
 static void expect_cause(json_t *row, const char *expected)
 {
-	json_t *medians = json_pack(
-		"{s:o}", "rows",
-		list_of(MEDIAN("exec", 60) MEDIAN("queue", 2) MEDIAN("gc", 10) MEDIAN("parse", 4)));
+	json_t *medians = json_pack("{s:o}", "rows",
+				    list_of(MEDIAN("exec", 60) MEDIAN("queue", 2) MEDIAN("gc", 10)
+						    MEDIAN("parse", 4) MEDIAN("quick", 5)
+							    MEDIAN("slow", 70)));
 	struct cause cause = cause_find(row, medians);
 	char *text = cause_text(&cause, row, true);
 
@@ -57,7 +58,8 @@ START_TEST(each_planted_cause_is_named)
 		     "the phase queue, 38 us of 100 us, 19 times its median of 2 us");
 	expect_cause(request_with(PART("phase", "exec", 0, 100) PART("state", "run", 0, 10) PART(
 			     "state", "lock", 10, 90) PART("blocked", "", 11, 88)),
-		     "the phase exec, 100 us of 100 us, 1.67 times its median of 60 us, mostly in "
+		     "the phase exec, 100 us of 100 us, 1.67 times its median of 60 us, mostly "
+		     "blocked in "
 		     "the state lock");
 	expect_cause(request_with(PART("phase", "exec", 0, 100) PART("phase", "parse", 0, 40)
 					  PART("phase", "parse", 50, 40)),
@@ -67,6 +69,47 @@ START_TEST(each_planted_cause_is_named)
 		     "being preempted, 70 us of 100 us");
 	expect_cause(request_with(PART("state", "other", 0, 100) PART("phase", "parse", 0, 30)),
 		     "time that no part explains, 70 us of 100 us");
+}
+END_TEST
+
+static json_t *named(const char *name, json_t *row)
+{
+	json_object_set_new(row, "name", json_string(name));
+	return row;
+}
+
+START_TEST(what_is_usual_is_not_the_cause)
+{
+	/* Time outside its phases is usual for this one. */
+	expect_cause(named("slow", request_with(PART("phase", "queue", 0, 34)
+							PART("state", "run", 0, 100))),
+		     "the phase queue, 34 us of 100 us, 17 times its median of 2 us, mostly in the "
+		     "state run");
+	/* A part that took its usual time, but is not usually there. */
+	expect_cause(named("quick",
+			   request_with(PART("phase", "exec", 0, 60) PART("state", "run", 60, 40))),
+		     "the phase exec, 60 us of 100 us, as long as its median of 60 us");
+	/* The same inside a phase, which is then the slow one. */
+	expect_cause(named("quick", request_with(PART("phase", "queue", 0, 62)
+							 PART("phase", "exec", 1, 60))),
+		     "the phase queue, 62 us of 100 us, 31 times its median of 2 us, mostly in the "
+		     "phase exec");
+	/* Nothing stands out. */
+	expect_cause(request_with(PART("phase", "slow", 0, 70) PART("phase", "gc", 70, 12)
+					  PART("phase", "quick", 82, 10)),
+		     "the phase slow, 70 us of 100 us, as long as its median of 70 us");
+}
+END_TEST
+
+START_TEST(the_hot_function_is_named_beside_the_state)
+{
+	json_t *row = request_with(PART("phase", "parse", 0, 100) PART("state", "run", 0, 100));
+
+	json_object_set_new(
+		row, "stacks",
+		literal("[{'frames':['a'],'samples':1},{'frames':['lex','main'],'samples':7}]"));
+	expect_cause(row, "the phase parse, 100 us of 100 us, 25 times its median of 4 us, mostly "
+			  "in the state run; 7 of 8 stack samples are in lex");
 }
 END_TEST
 
@@ -178,6 +221,8 @@ END_TEST
 void unit_add(TCase *tests)
 {
 	tcase_add_test(tests, each_planted_cause_is_named);
+	tcase_add_test(tests, what_is_usual_is_not_the_cause);
+	tcase_add_test(tests, the_hot_function_is_named_beside_the_state);
 	tcase_add_test(tests, a_pause_is_explained_by_its_own_phases);
 	tcase_add_test(tests, what_is_unexplained_is_what_no_part_covers);
 	tcase_add_test(tests, the_waterfall_nests_phases_and_ends_with_the_cause);

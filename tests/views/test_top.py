@@ -194,3 +194,21 @@ def test_a_row_far_down_gets_its_history(sandbox: Sandbox, daemon: Daemon, puppe
     top.shows(r'^c{n="\\"000"} .*[\u2581-\u2588]')
     top.press("End")
     top.shows(r'^c{n="\\"299"} .*[\u2581-\u2588]')
+
+
+def test_from_a_metric_to_its_worst_samples_and_into_one(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet
+) -> None:
+    request, inner = puppet.phase("req"), puppet.phase("req.exec")
+    whole = puppet.begin(request)
+    puppet.end(puppet.begin(inner))
+    puppet.end_tagged(whole, 4711)
+    puppet.begin(request)
+    top = Top(sandbox, "--over", "total")
+    top.shows("OPEN +OLDEST", "^req ")
+    top.press("w")
+    top.shows("Worst samples", r" req .* 4711", but_not="Metrics")
+    top.press("Enter")
+    top.shows("tag 4711", "^phase +req.exec ", "^Main cause: ")
+    top.press("Left", "Left")
+    top.shows("Metrics")
