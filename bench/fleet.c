@@ -1,10 +1,12 @@
 /*
  * Many clients for the daemon to harvest. Every thread of every process writes each of its
  * counters twice a tick while the fleet is busy. With APPS above 1, each app has names of its own.
- * With APPS 0, all counters have one name, and each a label of its own.
+ * With APPS 0, all counters have one name, and each a label of its own. With SAMPLES above 0 the
+ * series are samplers, and each write is so many values, spread over the 20 octaves from 1 us.
  *
- * Prints "ready" once all have written. A line of stdin is "busy" or "idle", and is answered with
- * the sum of all writes so far: "idle" when all are at rest. It ends with stdin.
+ * Prints "ready" once all have written. A line of stdin is "busy", "flood" (which never rests) or
+ * "idle", and is answered with the number of all writes so far: "idle" when all are at rest. It ends
+ * with stdin.
  */
 #include "bench/common.h"
 
@@ -23,53 +25,74 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define USAGE "PROCESSES THREADS SERIES APPS"
+#define USAGE "PROCESSES THREADS SERIES APPS SAMPLES"
 #define PASS_GAP_US 50000
 #define NICEST 19
 
+enum mode {
+	IDLE,
+	BUSY,
+	FLOOD
+};
+
 static struct {
-	_Atomic uint32_t busy;
+	_Atomic uint32_t mode;
 	_Atomic uint32_t resting;
 	_Atomic uint64_t writes;
 } * shared;
 
 static statd_counter *counters;
-static unsigned series, threads, apps;
+static statd_sampler *samplers;
+static unsigned series, threads, apps, samples;
 
-static void write_all(void)
+static uint64_t wide_value(uint64_t *seed)
 {
-	for (unsigned i = 0; i < series; i++)
+	*seed = *seed * UINT64_C(6364136223846793005) + 1;
+	return (1024 + (*seed >> 54)) << (*seed >> 32 & 0xffff) % 20;
+}
+
+static void write_all(uint64_t *seed)
+{
+	for (unsigned i = 0; i < series && samples == 0; i++)
 		statd_add(counters[i], 1);
-	shared->writes += series;
+	for (unsigned round = 0; round < samples; round++)
+		for (unsigned i = 0; i < series; i++)
+			statd_sample(samplers[i], wide_value(seed));
+	shared->writes += (uint64_t)series * (samples ? samples : 1);
 }
 
 static void *work(void *arg)
 {
+	uint64_t seed = (uint64_t)gettid();
+
 	for (;;) {
-		write_all();
-		if (shared->busy) {
+		write_all(&seed);
+		if (shared->mode == BUSY)
 			usleep(PASS_GAP_US);
+		if (shared->mode != IDLE)
 			continue;
-		}
 		shared->resting++;
-		while (!shared->busy)
-			syscall(SYS_futex, &shared->busy, FUTEX_WAIT, 0, NULL);
+		while (shared->mode == IDLE)
+			syscall(SYS_futex, &shared->mode, FUTEX_WAIT, IDLE, NULL);
 		shared->resting--;
 	}
 	return arg;
 }
 
-static statd_counter new_counter(unsigned process, unsigned i)
+static void declare(unsigned process, unsigned i)
 {
-	char text[64];
+	char name[64] = "load", id[16];
+	const char *const labels[] = { apps ? NULL : "id", id, NULL };
 
-	if (apps == 0) {
-		(void)snprintf(text, sizeof(text), "%u", process * series + i);
-		return statd_counter_new("load", NULL, NULL,
-					 (const char *const[]){ "id", text, NULL });
-	}
-	(void)snprintf(text, sizeof(text), "load.a%u.s%u", process % apps, i);
-	return statd_counter_new(text, NULL, NULL, NULL);
+	(void)snprintf(id, sizeof(id), "%u", process * series + i);
+	if (apps)
+		(void)snprintf(name, sizeof(name), "load.a%u.s%u", process % apps, i);
+	if (samples)
+		samplers[i] = statd_sampler_new(name, "ns", NULL, labels);
+	else
+		counters[i] = statd_counter_new(name, NULL, NULL, labels);
+	if (!counters[i].id && !samplers[i].id)
+		die(statd_error());
 }
 
 static void be_client(unsigned number)
@@ -80,13 +103,11 @@ static void be_client(unsigned number)
 	(void)snprintf(name, sizeof(name), "fleet%u", apps ? number % apps : 0);
 	statd_init(name);
 	counters = calloc(series, sizeof(*counters));
-	if (!counters)
+	samplers = calloc(series, sizeof(*samplers));
+	if (!counters || !samplers)
 		die("calloc");
-	for (unsigned i = 0; i < series; i++) {
-		counters[i] = new_counter(number, i);
-		if (!counters[i].id)
-			die(statd_error());
-	}
+	for (unsigned i = 0; i < series; i++)
+		declare(number, i);
 	for (unsigned i = 1; i < threads; i++) {
 		pthread_t thread;
 
@@ -114,6 +135,8 @@ int main(int argc, char **argv)
 	series = count_argument(argc, argv, 3, 1000000, USAGE);
 	if (argc < 5 || strcmp(argv[4], "0") != 0)
 		apps = count_argument(argc, argv, 4, processes, USAGE);
+	if (argc < 6 || strcmp(argv[5], "0") != 0)
+		samples = count_argument(argc, argv, 5, 1000, USAGE);
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	if (shared == MAP_FAILED)
@@ -131,9 +154,9 @@ int main(int argc, char **argv)
 	wait_for_rest(processes * threads);
 	puts("ready");
 	while (fflush(stdout) == 0 && fgets(line, sizeof(line), stdin)) {
-		shared->busy = strcmp(line, "busy\n") == 0;
-		if (shared->busy)
-			syscall(SYS_futex, &shared->busy, FUTEX_WAKE, INT_MAX);
+		shared->mode = line[0] == 'b' ? BUSY : line[0] == 'f' ? FLOOD : IDLE;
+		if (shared->mode != IDLE)
+			syscall(SYS_futex, &shared->mode, FUTEX_WAKE, INT_MAX);
 		else
 			wait_for_rest(processes * threads);
 		printf("%" PRIu64 "\n", (uint64_t)shared->writes);

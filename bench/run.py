@@ -25,7 +25,7 @@ from page import page
 from past import history
 from programs import pool, preload, trace
 from rig import CORES, BenchError, Options
-from scale import harvest, queries
+from scale import harvest, queries, samples
 from scrape import scrape
 
 SECTIONS = {
@@ -36,6 +36,7 @@ SECTIONS = {
         pool,
         trace,
         harvest,
+        samples,
         queries,
         history,
         scrape,

@@ -6,9 +6,9 @@ import random
 import socket
 import time
 from dataclasses import astuple, dataclass, replace
-from typing import Iterator
+from typing import Iterator, Optional
 
-from figures import Figure, ratios, total_check
+from figures import Figure, total_check
 from rig import (
     TICK,
     BenchError,
@@ -30,8 +30,9 @@ ROOM = (
 )
 # For some seconds after its last write, a series' rates and trend still have to be kept up.
 SETTLE_SECONDS = 12.0
-# Three of these take in a checkpoint, and the snapshots between two.
-ROUND_SECONDS = 20.0
+# A minute takes in a checkpoint, a snapshot and a write of the history.
+MINUTE = 60.0
+ROUND_SECONDS = 6.0
 MEMORY_NEEDED = 8 << 30  # For the largest fleet.
 MIB = 1 << 20
 
@@ -42,6 +43,7 @@ class Shape:
     threads: int
     series: int
     apps: int = 1  # 0: one app with one name, whose series differ by the label "id".
+    samples: int = 0  # Of each series, twice a tick. 0: the series are counters.
 
     @property
     def cells(self) -> int:
@@ -49,15 +51,32 @@ class Shape:
 
     def __str__(self) -> str:
         threads = f" x {self.threads} threads" if self.threads > 1 else ""
-        return f"{self.processes:,} processes{threads} x {self.series:,} series"
+        kind = "samplers" if self.samples else "counters"
+        return f"{self.processes:,} processes{threads} x {self.series:,} {kind}"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Load:
-    percent: list[float]  # Of one core.
-    ns_per_cell: list[float]
-    harvests_per_second: list[float]
-    percent_dirty: list[float]  # Of what ten harvests a second could find.
+    """What happened in some seconds."""
+
+    seconds: float
+    cpu: float  # The daemon's, with its threads and children.
+    harvests: float
+    writes: float
+    cells: int
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.cpu / self.seconds
+
+    @property
+    def dirty(self) -> float:
+        """Cells that the harvests found written. Clients that lack CPU leave some clean."""
+        return max(min(self.harvests * self.cells, self.writes), 1)
+
+    @property
+    def ns_per_cell(self) -> float:
+        return 1e9 * self.cpu / self.dirty
 
 
 class Fleet:
@@ -68,50 +87,36 @@ class Fleet:
         self._process = rig.spawn([rig.build / "bench/fleet", *astuple(shape)])
         if not read_line(self._process):
             raise BenchError("the fleet did not start")
-        self._order("busy")
+        self.order("busy")
         self.daemon = Daemon(rig, *ROOM)
         wait_until(lambda: self.daemon.ask("status")["clients"] == shape.processes, "the fleet")
 
-    def _order(self, mode: str) -> int:
-        """Returns the sum of all writes so far."""
+    def order(self, mode: str) -> int:
+        """Returns the number of all writes so far."""
         self._mode = mode
         write_line(self._process, mode)
         return int(read_line(self._process))
 
     def rest(self) -> Figure:
-        written = self._order("idle")
+        written = self.order("idle")
         return total_check("harvest", written, self.daemon.total("load"))
 
     def harvest(self) -> dict[str, int]:
         return dict(self.daemon.time("status")[1]["harvest"])
 
-    def _read(self) -> tuple[float, float, int, int]:
+    def mark(self) -> tuple[float, float, int, int]:
         harvests = self.harvest()["count"]
-        return time.monotonic(), self.daemon.cpu_seconds(), harvests, self._order(self._mode)
+        return time.monotonic(), self.daemon.cpu_seconds(), harvests, self.order(self._mode)
 
-    def load(self, seconds: float, rounds: int) -> Load:
-        load = Load([], [], [], [])
-        before = self._read()
-        for _ in range(rounds):
-            time.sleep(seconds)
-            after = self._read()
-            wall, cpu, harvests, writes = (a - b for a, b in zip(after, before))
-            before = after
-            load.percent.append(100 * cpu / wall)
-            load.harvests_per_second.append(harvests / wall)
-            # Clients that are short of CPU leave some cells clean.
-            dirty = min(harvests * self.shape.cells, writes)
-            load.percent_dirty.append(100 * dirty * TICK / wall / self.shape.cells)
-            if dirty:
-                load.ns_per_cell.append(1e9 * cpu / dirty)
-        return load
+    def load(self, seconds: float, since: Optional[tuple[float, ...]] = None) -> Load:
+        """Waits until so long after a mark, by default one of now."""
+        since = since or self.mark()
+        time.sleep(max(since[0] + seconds - time.monotonic(), 0))
+        wall, cpu, harvests, writes = (a - b for a, b in zip(self.mark(), since))
+        return Load(wall, cpu, harvests, writes, self.shape.cells)
 
     def heap_per_cell(self) -> float:
         return memory(self.daemon.pid, "Anonymous") / self.shape.cells
-
-
-def mean(rounds: list[float]) -> list[float]:
-    return [sum(rounds) / len(rounds)] if rounds else []
 
 
 def base_shape(options: Options) -> Shape:
@@ -121,26 +126,24 @@ def base_shape(options: Options) -> Shape:
 def harvest(options: Options) -> Tables:
     """the daemon's cost and memory under 100 processes, then under ten times as much"""
     base = base_shape(options)
-    seconds, rounds = options.pick((ROUND_SECONDS, 3), (3 * TICK, 1))
-    pause = options.pick(1.0, 3 * TICK)
+    seconds, pause = options.pick((ROUND_SECONDS, 1.0), (3 * TICK, 3 * TICK))
     with Rig(options) as rig:
         fleet = Fleet(rig, base)
         time.sleep(pause)
-        first, heap = fleet.load(seconds, 1), fleet.heap_per_cell()
-        later = fleet.load(seconds, rounds - 1)
+        start = fleet.mark()
+        first, heap = fleet.load(seconds, start), fleet.heap_per_cell()
+        whole = fleet.load(options.pick(MINUTE, seconds), start)
         late = fleet.harvest()["ticks_late"]
         files = blocks(rig.dir) - blocks(rig.dir / "clients")
         check = fleet.rest()
-        time.sleep(options.pick(SETTLE_SECONDS, 2 * pause))
-        idle = fleet.load(pause, rounds)
-    costs, percent = first.ns_per_cell + later.ns_per_cell, first.percent + later.percent
-    # A median would leave out the rounds that have the snapshots.
-    note = f"mean of {seconds * rounds:.0f} s"
+        time.sleep(options.pick(SETTLE_SECONDS, pause))
+        idle = [fleet.load(pause).percent for _ in range(options.pick(3, 1))]
+    note = f"mean of {whole.seconds:.0f} s, with the history and a checkpoint"
     yield f"Harvest, {base}", [
-        Figure("per dirty counter cell", "ns", mean(costs), at_most=50, note=note),
-        Figure("the same, at first", "ns", first.ns_per_cell, note=f"over {seconds:.0f} s"),
-        Figure("all busy", "% of a core", mean(percent), at_most=10, note=note),
-        Figure("all idle", "% of a core", idle.percent, at_most=0.3),
+        Figure("per busy counter in a tick", "ns", [whole.ns_per_cell], at_most=30, note=note),
+        Figure("the same, at first", "ns", [first.ns_per_cell], note=f"over {seconds:.0f} s"),
+        Figure("all busy", "% of a core", [whole.percent], at_most=10),
+        Figure("all idle", "% of a core", idle, at_most=0.3),
         Figure("ticks over 20 ms late", "", [late]),
         Figure("heap per cell", "bytes", [heap]),
         Figure("its files", "MiB", [files / MIB]),
@@ -159,20 +162,38 @@ def harvest(options: Options) -> Tables:
         with Rig(options) as rig:
             fleet = Fleet(rig, shape)
             time.sleep(pause)
-            big, big_heap = fleet.load(seconds, 1), fleet.heap_per_cell()
+            big, big_heap = fleet.load(seconds), fleet.heap_per_cell()
             check = fleet.rest()
+        share = 100 * big.dirty * TICK / big.seconds / shape.cells
         yield title, [
-            Figure("per dirty counter cell, at first", "ns", big.ns_per_cell),
-            Figure(
-                "the same, over the smaller fleet's",
-                "x",
-                ratios(big.ns_per_cell, first.ns_per_cell),
-            ),
-            Figure("all busy", "% of a core", big.percent),
+            Figure("per busy counter in a tick, at first", "ns", [big.ns_per_cell]),
+            Figure("over the smaller fleet's", "x", [big.ns_per_cell / first.ns_per_cell]),
+            Figure("all busy", "% of a core", [big.percent]),
             # Moving a cell's steps to its window costs the same however few of them it wrote in.
-            Figure("cells dirty each tick", "%", big.percent_dirty, note="fewer cost more each"),
-            Figure("harvests", "per s", big.harvests_per_second),
+            Figure("cells dirty each tick", "%", [share], note="fewer cost more each"),
             Figure("heap per cell", "bytes", [big_heap]),
+            check,
+        ]
+
+
+def samples(options: Options) -> Tables:
+    """the daemon's cost for 1.2 million wide samples a second, and for as many as can be written"""
+    seconds, pause = options.pick((2 * ROUND_SECONDS, 2.0), (3 * TICK, TICK))
+    for shape in Shape(1, 64, 100, samples=10), Shape(1, 4, 1000, samples=15):
+        with Rig(options) as rig:
+            fleet = Fleet(rig, options.pick(shape, replace(shape, threads=2, series=10)))
+            time.sleep(pause)
+            steady = fleet.load(seconds)
+            fleet.order("flood")
+            time.sleep(pause)
+            flood = fleet.load(seconds / 4)
+            check = fleet.rest()
+        yield f"Samples over 20 octaves, {fleet.shape}", [
+            Figure("per sample", "ns", [1e9 * steady.cpu / max(steady.writes, 1)], at_most=60),
+            Figure("written", "M/s", [steady.writes / steady.seconds / 1e6]),
+            Figure("written flat out", "M/s", [flood.writes / flood.seconds / 1e6]),
+            Figure("the daemon meanwhile", "% of a core", [flood.percent]),
+            Figure("its harvests", "per s", [flood.harvests / flood.seconds]),
             check,
         ]
 
@@ -190,7 +211,7 @@ def time_one(options: Options, fleet: Fleet) -> Iterator[Figure]:
 
     count = options.pick(41, 3)
     yield Figure("one series", "ms", [one(False) for _ in range(count)], at_most=1)
-    yield Figure("one series, fresh", "ms", [one(True) for _ in range(count)], at_most=50)
+    yield Figure("one series, fresh", "ms", [one(True) for _ in range(count)], at_most=3)
 
 
 def count_rows(line: socket.socket) -> int:
@@ -232,12 +253,12 @@ def queries(options: Options) -> Tables:
         fleet = Fleet(rig, replace(base, apps=base.processes))
         time.sleep(options.pick(1, TICK))
         late = fleet.harvest()["ticks_late"]
-        load = fleet.load(*options.pick((1.0, 2), (TICK, 1)))
+        load = fleet.load(options.pick(2, TICK))
         figures = [
             Figure("ticks over 20 ms late as all appear", "", [late], at_most=0),
             *time_one(options, fleet),
-            *time_all(options, fleet, "all series, all horizons", base.cells),
-            Figure("harvest with no query", "% of a core", load.percent, at_most=10),
+            *time_all(options, fleet, "all series, all horizons", base.cells, match="load"),
+            Figure("harvest with no query", "% of a core", [load.percent], at_most=10),
             fleet.rest(),
         ]
     yield f"Queries, {base}, each process an app with its own names", figures
@@ -245,7 +266,7 @@ def queries(options: Options) -> Tables:
         fleet = Fleet(rig, replace(base, apps=0))
         time.sleep(options.pick(3, TICK))
         figures = [
-            *time_all(options, fleet, "all series as one row", 1, without="id"),
+            *time_all(options, fleet, "all series as one row", 1, match="load", without="id"),
             fleet.rest(),
         ]
     yield f"Queries, {base}, all of one name", figures

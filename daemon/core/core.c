@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <event2/event.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -83,4 +84,11 @@ int daemon_set_timer(struct event *timer, uint64_t ns)
 
 	return event_add(timer,
 			 &(struct timeval){ (time_t)(us / 1000000), (suseconds_t)(us % 1000000) });
+}
+
+void daemon_trim_heap(void)
+{
+#ifdef __GLIBC__
+	(void)malloc_trim(0);
+#endif
 }

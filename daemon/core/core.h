@@ -76,3 +76,5 @@ void core_stop(struct core *core);
 uint64_t daemon_now(void); /* CLOCK_MONOTONIC ns */
 /* event_add() with its timeout in ns. */
 int daemon_set_timer(struct event *timer, uint64_t ns);
+/* Gives the free pages of the heap back to the kernel. Any thread. */
+void daemon_trim_heap(void);

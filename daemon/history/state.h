@@ -48,6 +48,7 @@ struct history {
 	struct history_job *job;
 	struct pending *writing;
 	struct pending *spent; /* To be freed, which takes too long for the event loop. */
+	size_t spent_size;     /* Of the last that was. */
 	bool is_file_missing;  /* It cannot be opened, and an empty one stands in. */
 	struct history_limits limits;
 	int result;

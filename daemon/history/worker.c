@@ -14,6 +14,7 @@
 
 #define REST_NS UINT64_C(10000000000)
 #define IN_MEMORY_MAX (64u << 20)
+#define LARGE_MINUTE (1u << 20)
 #define TOPIC "history"
 
 static const char *path_in(const struct history *history, const char *name, char path[PATH_MAX])
@@ -110,13 +111,25 @@ static int work(struct history *history)
 	return r;
 }
 
+/* A large minute lies among the series that it was made with. If they have gone, it was all that
+ * kept their pages from the kernel. */
+static void free_spent(struct history *history)
+{
+	size_t before = history->spent_size;
+
+	history->spent_size = history->spent->size;
+	pending_free(history->spent);
+	history->spent = NULL;
+	if (before > 2 * history->spent_size + LARGE_MINUTE)
+		daemon_trim_heap();
+}
+
 static void run(void *context)
 {
 	struct history *history = context;
 
 	if (history->spent)
-		pending_free(history->spent);
-	history->spent = NULL;
+		free_spent(history);
 	history->result = work(history);
 	if (history->result == -EBADMSG && repair(history) == 0)
 		history->result = work(history);

@@ -10,7 +10,6 @@
 #include <assert.h>
 #include <errno.h>
 #include <event2/event.h>
-#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -174,9 +173,7 @@ static int start(void *self)
 		r = backup_new(harvest->core, &harvest->journal, &harvest->backup);
 	if (r < 0)
 		return log_error(r, "cannot set up backups: %s", strerror(-r));
-#ifdef __GLIBC__
-	(void)malloc_trim(0); /* Loading needed far more than it kept. */
-#endif
+	daemon_trim_heap(); /* Loading needed far more than it kept. */
 	harvest->resumed_from = model_time(harvest->model);
 	shm_reader_catch_sigbus();
 	check_clock(harvest);

@@ -6,6 +6,7 @@ import json
 import mmap
 import os
 import shutil
+import signal
 import struct
 import subprocess
 from pathlib import Path
@@ -107,6 +108,13 @@ def health(daemon: Daemon) -> Json:
 def await_ticks(daemon: Daemon, n: int) -> None:
     until = health(daemon)["ticks"] + n
     wait_until(lambda: bool(health(daemon)["ticks"] >= until), f"{n} ticks")
+
+
+def end_minute(daemon: Daemon) -> None:
+    """Of the history, in a faulty() daemon."""
+    daemon.status()
+    daemon.signal(signal.SIGUSR1)
+    await_ticks(daemon, 3)
 
 
 def await_checkpoint(daemon: Daemon) -> None:

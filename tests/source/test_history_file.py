@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 from harness import (
     await_checkpoint,
-    await_ticks,
+    end_minute,
     faulty,
     fill,
     past_sum,
@@ -27,12 +27,6 @@ def with_state(sandbox: Sandbox, config: str = "", **options: Any) -> tuple[Daem
     state = sandbox.root / "state"
     config = "[daemon]\ntick = 10ms\n" + config
     return Daemon(sandbox, config, ["--state-dir", state], **options), state / "history.db"
-
-
-def end_minute(daemon: Daemon) -> None:
-    daemon.status()
-    daemon.signal(signal.SIGUSR1)
-    await_ticks(daemon, 3)
 
 
 def write_minute(daemon: Daemon) -> None:
