@@ -138,6 +138,13 @@ static void on_batch(void *context, const struct batch *batch, const struct shm_
 	threads_batch(segment, batch);
 }
 
+static bool wants_parts(void *context, uint32_t series, uint64_t value)
+{
+	const struct open_segment *segment = ((struct segment_drain *)context)->segment;
+
+	return model_wants_worst(segment->harvest->model, segment->record->id, series, value);
+}
+
 static int take_writes(struct segment_drain *drain)
 {
 	struct open_segment *segment = drain->segment;
@@ -153,6 +160,7 @@ static int take_writes(struct segment_drain *drain)
 		return r;
 	announce(segment);
 	fault_point("names-read");
+	shm_reader_choose_parts(segment->reader, wants_parts);
 	r = segment->record->in_model
 		    ? shm_reader_drain(segment->reader, mode, drain->now, &sink, &drained)
 		    : -ENOMEM;

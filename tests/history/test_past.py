@@ -1,6 +1,5 @@
-"""The history through kills, gaps, reboots, a clock that is set, and an upgrade."""
+"""The history through kills, gaps, reboots, and a clock that is set."""
 
-import json
 import random
 import shutil
 import signal
@@ -8,12 +7,12 @@ import time
 from typing import Any
 
 import pytest
-from support import SOURCE, Daemon, Json, Puppet, Sandbox, built, wait_until
+from support import Daemon, Json, Puppet, Sandbox, built, wait_until
 
 MS = 1_000_000
 
 # This daemon's wall clock steps two minutes forward on SIGUSR1, and back on SIGUSR2.
-SETTABLE_CLOCK = ["sh", "-c", 'shift; exec "$0" "$@"']
+SETTABLE_CLOCK = ["sh", "-c", 'shift; exec "$0" "$@"', built("tests/source/faulty")]
 
 
 def past(daemon: Daemon, name: str, since: float = 0, **keys: Any) -> Json:
@@ -34,7 +33,7 @@ def set_clock(daemon: Daemon, how: int) -> None:
 
 
 def test_kills_lose_nothing_and_count_nothing_twice(sandbox: Sandbox, puppet: Puppet) -> None:
-    daemon = Daemon(sandbox, prefix=[*SETTABLE_CLOCK, built("tests/source/faulty")]).start()
+    daemon = Daemon(sandbox, prefix=SETTABLE_CLOCK).start()
     adder, sampler, draw = puppet.thread("adder"), puppet.thread("sampler"), random.Random(1)
     adder.spin("add", puppet.counter("n"), 3, gap_ns=200_000)
     sampler.spin("sample", puppet.sampler("s"), 70, gap_ns=200_000)
@@ -53,7 +52,7 @@ def test_kills_lose_nothing_and_count_nothing_twice(sandbox: Sandbox, puppet: Pu
 
 
 def test_a_clock_that_is_set_overwrites_nothing(sandbox: Sandbox, puppet: Puppet) -> None:
-    daemon = Daemon(sandbox, prefix=[*SETTABLE_CLOCK, built("tests/source/faulty")]).start()
+    daemon = Daemon(sandbox, prefix=SETTABLE_CLOCK).start()
     counter, began = puppet.counter("n"), time.time()
     for amount, how in (1, signal.SIGUSR1), (20, signal.SIGUSR2), (300, signal.SIGUSR2):
         puppet.add(counter, amount)
@@ -129,25 +128,33 @@ def test_a_series_that_leaves_memory_keeps_its_past(
     assert (row["over"]["range"]["sum"], row["unit"], row["help"]) == (5, "bytes", "Some help")
 
 
-@pytest.mark.parametrize("files", ["state/statd.db", "journal/snapshot journal/records"])
-def test_what_the_release_stored_becomes_history(sandbox: Sandbox, files: str) -> None:
-    for name in files.split():
-        (sandbox.dir / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(
-            SOURCE / "tests/source/saved/1-full" / name.split("/")[1], sandbox.dir / name
-        )
-    daemon = Daemon(sandbox, "[retention]\nseries = forever\n").start()
+@pytest.mark.parametrize("minute", ["open", "written"])
+def test_worst_samples_outlive_a_kill_a_restart_and_a_reboot(
+    sandbox: Sandbox, puppet: Puppet, minute: str
+) -> None:
+    def worst() -> list[Json]:
+        found = daemon.rows("worst", "req", "size", since=0, until=2**32, explain=True)
+        return [{**row, "alive": None, "end_ns": None} for row in found]  # Both end with a boot.
 
-    def sums(horizon: str, **keys: Any) -> dict[str, Any]:
-        return {
-            json.dumps([row["app"], row["name"], row["labels"]]): row["over"][horizon]["sum"]
-            for row in daemon.rows("get", **keys)
-            # The journal has a `forget`, which leaves the past alone.
-            if row["over"][horizon].get("sum") and row["name"] != "forgotten"
-        }
-
-    # It is carried over once, whatever becomes of the first daemon that opens it.
-    for kill in True, False, False:
-        expected = sums("total", lifetime=True)
-        assert len(expected) > 5 and sums("range", since=0, until=2**32) == expected
+    state = ["--state-dir", sandbox.root / "state"]
+    daemon = Daemon(sandbox, args=state, prefix=SETTABLE_CLOCK).start()
+    request, part = puppet.phase("req"), puppet.phase("parse")
+    puppet.begin(puppet.phase("stuck"))
+    timer = puppet.begin(request)
+    part_ns = puppet.end(puppet.begin(part))
+    whole_ns = puppet.end_tagged(timer, 42)
+    puppet.sample_tagged(puppet.sampler("size"), 9, 7)
+    rows = worst()
+    assert [(row["value"], row["tag"]) for row in rows] == [(whole_ns, 42), (9, 7)]
+    assert [p["ns"] for p in rows[0]["parts"] if p["name"] == "parse"] == [part_ns]
+    if minute == "written":
+        set_clock(daemon, signal.SIGUSR1)
+        wait_until(lambda: daemon.status()["history"]["bytes"], "the minute to be written")
+    for kill in True, False, True:
         daemon.restart(kill)
+        assert worst() == rows and daemon.row("get", "stuck")["open"] == 1
+    daemon.stop()
+    puppet.kill()
+    shutil.rmtree(sandbox.dir)
+    daemon.start()
+    assert worst() == rows and not daemon.row("get", "stuck")["open"]

@@ -5,6 +5,7 @@
  *     FAULT_SLOW=NAME                 that step takes long, until SIGURG comes
  *     FAULT_SLOW=disk                 no write reaches the disk until then
  *     FAULT_DENY=CALL                 that system call fails with EPERM
+ *     FAULT_WALL=SECONDS              its wall clock is ahead by so much
  *     SIGUSR1, SIGUSR2                its wall clock steps two minutes forward, or back
  */
 #include "daemon/store/fault.h"
@@ -30,7 +31,7 @@ static pid_t daemon_pid;
 static const char *fatal_step;
 static const char *_Atomic slow_step;
 static atomic_long passes_left;
-static atomic_int wall_offset;
+static atomic_long wall_offset;
 
 void fault_point(const char *step)
 {
@@ -110,7 +111,9 @@ static void deny(const struct denial *denial)
 __attribute__((constructor)) static void arrange(void)
 {
 	const char *after = getenv("FAULT_AFTER"), *denied = getenv("FAULT_DENY");
+	const char *ahead = getenv("FAULT_WALL");
 
+	wall_offset = ahead ? strtol(ahead, NULL, 10) : 0;
 	daemon_pid = getpid();
 	fatal_step = getenv("FAULT_STEP");
 	passes_left = after ? strtol(after, NULL, 10) : 1;

@@ -9,6 +9,7 @@ import shutil
 import signal
 import struct
 import subprocess
+import time
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -20,6 +21,7 @@ from support import Daemon, Json, Process, Puppet, Sandbox, built, need, wait_un
 RESTLESS = "[daemon]\ntick = 5ms\ncheckpoint = 100ms\n"
 # In effect only a request starts a harvest.
 SLEEPY = "[daemon]\ntick = 10s\n"
+EVER: Json = {"since": 0, "until": 2**32}
 
 
 @functools.cache
@@ -77,7 +79,7 @@ def sum_of(daemon: Daemon, name: str = "n", **keys: Any) -> int:
 
 
 def past_sum(daemon: Daemon, name: str = "n") -> int:
-    rows = daemon.rows("get", name, since=0, until=2**32)
+    rows = daemon.rows("get", name, **EVER)
     return sum(row["over"]["range"]["sum"] for row in rows)
 
 
@@ -153,6 +155,7 @@ def setting(name: str, default: int) -> int:
 # The stored files that a daemon can start from.
 FILES = {"store": ["state/statd.db"], "journal": ["journal/snapshot", "journal/records"]}
 FILES["both"] = FILES["store"] + FILES["journal"]
+HISTORY = "state/history.db"
 
 # What is asked of a daemon that has opened a release's files.
 QUESTIONS: dict[str, Json] = {
@@ -166,14 +169,21 @@ QUESTIONS: dict[str, Json] = {
     "mmu": {"op": "mmu", "over": ["10h", "total"], "by": "app"},
     "rules": {"op": "record", "match": "nothing", "on": False},
     "status": {"op": "status"},
+    "past": {"op": "get", **EVER, "buckets": True},
+    "past states": {"op": "states", **EVER},
+    "past mmu": {"op": "mmu", **EVER},
+    "worst": {"op": "worst", **EVER, "match": ["req", "tagged"], "explain": True, "limit": 100},
 }
 
 
 def open_saved(sandbox: Sandbox, folder: Path, source: str) -> Daemon:
-    for name in FILES[source]:
+    """Whatever the date is, the daemon's clock says that the files have just been made."""
+    for name in *FILES[source], HISTORY:
         (sandbox.dir / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(folder / Path(name).name, sandbox.dir / name)
-    return Daemon(sandbox, "[retention]\nseries = forever\n").start()
+        if (folder / Path(name).name).exists():
+            shutil.copyfile(folder / Path(name).name, sandbox.dir / name)
+    clock = faulty(wall=int((folder / "time").read_text()) - int(time.time()))
+    return Daemon(sandbox, "[retention]\nseries = forever\n", **clock).start()
 
 
 def answer(daemon: Daemon, question: str) -> dict[str, Json]:
@@ -182,7 +192,7 @@ def answer(daemon: Daemon, question: str) -> dict[str, Json]:
     rows = (
         reply["apps"] + [{"dropped": reply["dropped"]}] if question == "status" else reply["rows"]
     )
-    keys = "uid", "app", "type", "group", "name", "labels", "match"
+    keys = "uid", "app", "type", "group", "name", "labels", "match", "tag"
     rows = [row for row in rows if row.get("match") != "nothing"]
     for row in rows:
         row.pop("user", None)  # It is the machine's name for the UID.

@@ -15,11 +15,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import FILES, QUESTIONS, answer, health, open_saved, unshare
+from harness import FILES, HISTORY, QUESTIONS, answer, health, open_saved, unshare
 
 from support import Daemon, Puppet, Sandbox, User, wait_until
 
-CONFIG = "[daemon]\ncheckpoint = 1h\n"
+# The history compacts what is an eighth as old as this, so the file gets every kind of block.
+CONFIG = "[daemon]\ncheckpoint = 1h\n[history]\nseconds = 10m\nminutes = 10m\n"
 
 
 def write_every_kind(puppet: Puppet, chance: random.Random) -> None:
@@ -45,8 +46,11 @@ def write_every_kind(puppet: Puppet, chance: random.Random) -> None:
     puppet.ratio("r", "n", "wide")
     puppet.emit(puppet.event("e", "size:uint"), "u", 1)
     puppet.enter(puppet.state("work"))
-    puppet.end(puppet.begin(puppet.phase("req")))
+    request = puppet.begin(puppet.phase("req"))
     puppet.end(puppet.begin(puppet.phase("req.parse")))
+    puppet.end_tagged(request, chance.getrandbits(64))
+    puppet.sample_tagged(puppet.sampler("tagged"), chance.getrandbits(20), chance.getrandbits(32))
+    puppet.begin(puppet.phase("open"))
     puppet.enter(puppet.state("wait"))
     now = puppet.now()
     puppet.record(puppet.phase("gc", "pause"), now - 1000, now)
@@ -83,13 +87,17 @@ def run_clients(sandbox: Sandbox, daemon: Daemon, clock: list[str], chance: rand
 
 
 def save(folder: Path) -> None:
-    """The snapshot has the first round's writes. The journal has the second's."""
+    """Of three rounds of writes, one is in the history's file, two in the snapshot, and the last
+    in the journal."""
     sandbox, chance = Sandbox(), random.Random(1)
     with sandbox.cleanup:
         sandbox.share()
         # No later daemon has this clock, so that each takes the files for another boot's.
         clock = unshare("--time", "--monotonic", "123456")
-        daemon = Daemon(sandbox, CONFIG, prefix=clock).start()
+        daemon = Daemon(sandbox, CONFIG, os_series=True, prefix=clock).start()
+        run_clients(sandbox, daemon, clock, chance)
+        # Until a minute begins, so that the rest is done within it.
+        time.sleep(181 - time.time() % 60)
         run_clients(sandbox, daemon, clock, chance)
         stranger = Puppet.start(sandbox, "theirs", user=User(60001))
         stranger.add(stranger.counter("n", "bytes"), 13)
@@ -108,9 +116,10 @@ def save(folder: Path) -> None:
         size = health(daemon)["journal_bytes"]
         daemon.kill()
         folder.mkdir(parents=True)
-        for name in FILES["both"]:
+        for name in *FILES["both"], HISTORY:
             shutil.copyfile(sandbox.dir / name, folder / Path(name).name)
         os.truncate(folder / "records", size)
+        (folder / "time").write_text(f"{int(time.time()) + 10}\n")
 
 
 def common(a: Any, b: Any) -> Any:

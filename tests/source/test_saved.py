@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import pytest
-from harness import QUESTIONS, answer, open_saved, sum_of
+from harness import EVER, answer, open_saved, sum_of
 
 from support import SOURCE, Sandbox
 
@@ -29,14 +29,17 @@ def assert_has(actual: Any, expected: Any, where: str) -> None:
 
 
 @pytest.mark.parametrize("source", ["store", "journal", "both"])
-def test_the_figures_are_those_that_the_release_gave(sandbox: Sandbox, source: str) -> None:
-    folder = SAVED / "1-full"
+@pytest.mark.parametrize("release", ["1-full", "2"])
+def test_the_figures_are_those_that_the_release_gave(
+    sandbox: Sandbox, release: str, source: str
+) -> None:
+    folder = SAVED / release
     replies = folder / ("store.jsonl" if source == "store" else "journal.jsonl")
     expected = [json.loads(line) for line in replies.read_text(encoding="utf-8").splitlines()]
     for _, _, row in expected:
         # The release gave these for a sum of processes, and across a restart, where they cannot be
         # known. What it had stored is kept, but a journal's values are added up by today's rules.
-        if source != "store" and row.get("kind") in ("level", "gauge"):
+        if release == "1-full" and source != "store" and row.get("kind") in ("level", "gauge"):
             for figures in row.get("over", {}).values():
                 figures.update(min=None, avg=None)
                 if row.get("merge") != "max":
@@ -45,7 +48,7 @@ def test_the_figures_are_those_that_the_release_gave(sandbox: Sandbox, source: s
     # The second start is from the first one's journal, and the third from the second's store.
     for kill in True, False, False:
         assert not daemon.status()["problems"]
-        for question in QUESTIONS:
+        for question in dict.fromkeys(name for name, _, _ in expected):
             rows = answer(daemon, question)
             wanted = {key: row for name, key, row in expected if name == question}
             assert rows.keys() == wanted.keys()
@@ -73,3 +76,25 @@ def test_the_figures_are_those_that_were_written(sandbox: Sandbox, source: str) 
     pauses = daemon.row("mmu", by="app")["over"]["total"]
     assert (pauses["pauses"], pauses["paused_ns"]) == (clients, 1000 * clients)
     assert daemon.row("list", "off")["enabled"] is False
+
+
+@pytest.mark.parametrize("source", ["store", "journal"])
+def test_what_a_release_with_no_history_stored_becomes_history(sandbox: Sandbox, source: str) -> None:
+    def sums(horizon: str, **keys: Any) -> dict[str, Any]:
+        return {
+            json.dumps([row["app"], row["name"], row["labels"]]): row["over"][horizon]["sum"]
+            for row in daemon.rows("get", **keys)
+            # The journal has a `forget`, which leaves the past alone.
+            if row["over"][horizon].get("sum") and row["name"] != "forgotten"
+        }
+
+    daemon = open_saved(sandbox, SAVED / "1-full", source)
+    # It is carried over once, whatever becomes of the first daemon that opens it.
+    for kill in True, False, False:
+        expected = sums("total", lifetime=True)
+        assert len(expected) > 5 and sums("range", **EVER) == expected
+        daemon.restart(kill)
+    # Each run of the app added 100 thirty times in 3 s, and the release kept that by the second.
+    points = daemon.row("history", "steady", app="app", step=1, **EVER)["points"]
+    steps = [point["sum"] for point in points if point["sum"]]
+    assert len(steps) >= 3 and max(steps) < 3000
