@@ -5,8 +5,8 @@
  * series are samplers, and each write is so many values, spread over the 20 octaves from 1 us.
  *
  * Prints "ready" once all have written. A line of stdin is "busy", "flood" (which never rests) or
- * "idle", and is answered with the number of all writes so far: "idle" when all are at rest. It ends
- * with stdin.
+ * "idle", and is answered with the number of all writes so far: "idle" when all are at rest. It
+ * ends with stdin.
  */
 #include "bench/common.h"
 

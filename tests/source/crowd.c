@@ -66,9 +66,10 @@ int main(int argc, char **argv)
 {
 	if (argc != 4)
 		return 2;
-	(strcmp(argv[1], "forks") == 0	 ? forks
-	 : strcmp(argv[1], "churn") == 0 ? churn
-					 : samples)(strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
+	(strcmp(argv[1], "forks") == 0 ? forks
+	 : strcmp(argv[1], "churn") == 0
+		 ? churn
+		 : samples)(strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
 	(void)puts("done");
 	(void)fflush(stdout);
 	while (getchar() != EOF)

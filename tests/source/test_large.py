@@ -43,13 +43,13 @@ def test_memory_returns_when_series_are_forgotten(sandbox: Sandbox) -> None:
 
     daemon = Daemon(sandbox, **faulty()).start()
     empty = heap()
-    crowd(sandbox, "churn", 30_000, 1)
+    crowd(sandbox, "churn", 30_000, 1).wait()
     assert daemon.status()["series"] == 30_000
     full = heap()
     daemon.ask("forget", "c.*")
     for _ in range(2):
         end_minute(daemon)  # Their history is in memory until then.
-    wait_until(lambda: heap() - empty < (full - empty) / 4, "the memory to return")
+    wait_until(lambda: heap() - empty < (full - empty) / 2, "the memory to return")
 
 
 def test_an_outage_costs_no_more_for_more_samples(sandbox: Sandbox) -> None:

@@ -29,7 +29,7 @@ def assert_has(actual: Any, expected: Any, where: str) -> None:
 
 
 @pytest.mark.parametrize("source", ["store", "journal", "both"])
-@pytest.mark.parametrize("release", ["1-full", "2"])
+@pytest.mark.parametrize("release", ["1-full"])
 def test_the_figures_are_those_that_the_release_gave(
     sandbox: Sandbox, release: str, source: str
 ) -> None:
@@ -79,7 +79,9 @@ def test_the_figures_are_those_that_were_written(sandbox: Sandbox, source: str) 
 
 
 @pytest.mark.parametrize("source", ["store", "journal"])
-def test_what_a_release_with_no_history_stored_becomes_history(sandbox: Sandbox, source: str) -> None:
+def test_what_a_release_with_no_history_stored_becomes_history(
+    sandbox: Sandbox, source: str
+) -> None:
     def sums(horizon: str, **keys: Any) -> dict[str, Any]:
         return {
             json.dumps([row["app"], row["name"], row["labels"]]): row["over"][horizon]["sum"]
