@@ -55,10 +55,10 @@ function waterfall(bars, length) {
 }
 
 /** @param {Part} part */
-function partColour({kind, name}) {
-    return kind === 'state'                        ? colourOf('state', name) :
-        kind === 'preempted' || kind === 'blocked' ? '--other' :
-                                                     colourOf('phase', name);
+function partColour({kind}) {
+    const byKind =
+        {pause: '--alarm', stall: '--c1', preempted: '--c6', phase: '--c0', state: '--c2'};
+    return byKind[kind] ?? '--other';
 }
 
 /** @param {Row} sample */
@@ -116,37 +116,45 @@ async function explainCard({source}, row) {
     const parts = sortedBy(sortedBy(sample.parts ?? [], '-ns').slice(0, 60), 'start_ns');
     const bars = parts.map(part => ({
         name: seriesName(part),
-        detail:
-            part.kind + (known(part.tid) && part.tid !== sample.tid ? `, ${threadName(part)}` : ''),
+        detail: (part.kind === part.name ? '' : part.kind) +
+            (known(part.tid) && part.tid !== sample.tid ? `, ${threadName(part)}` : ''),
         colour: partColour(part),
         start: part.start_ns ?? 0,
         ns: part.ns,
     }));
-    const spent = timeSpent(sample).slice(0, 4).map(
-        ({name, ns}) => `${formatDuration(ns)} ${name ? 'in ' + name : 'unexplained'}`);
-    return card('explain',
-        `${formatValue(sample.value, row.unit)}, ending at ${formatTime(sample.time, 3)}`,
-        [who, close],
-        sample.parts ?
-            [
-                html('p', {class: 'verdict'}, spent.join(', '), '.'),
-                waterfall(
-                    [
-                        {
-                            name: seriesName(row),
-                            detail: '',
-                            colour: '--muted',
-                            start: 0,
-                            ns: sample.value
-                        },
-                        ...bars
-                    ],
-                    sample.value),
-                sample.parts.length > parts.length &&
-                    note(`These are the longest ${parts.length} of ${
-                        formatCount(sample.parts.length, 'part')}.`),
-                sample.complete === false && note('Some of its parts were not recorded.'),
-            ] :
-            note('Only a phase has parts.'),
-        sample.stacks?.length > 0 && [html('h3', {}, 'Stacks'), stacksOf(sample)]);
+    const spent = timeSpent(
+        sample).filter((part, i) => i === 0 || part.ns >= sample.value / 100)
+                      .slice(0, 4)
+                      .map(({name, kind, ns}) => `${formatDuration(ns)} ${
+                               !name             ? 'unexplained' :
+                                   name === kind ? name :
+                                                   `in the ${kind} ${name}`}`);
+                               return card('explain',
+                                   `${formatValue(sample.value, row.unit)}, ending at ${
+                                       formatTime(sample.time, 3)}`,
+                                   [who, close],
+                                   sample.parts ?
+                                       [
+                                           html('p', {class: 'verdict'}, spent.join(', '), '.'),
+                                           waterfall(
+                                               [
+                                                   {
+                                                       name: seriesName(row),
+                                                       detail: '',
+                                                       colour: '--muted',
+                                                       start: 0,
+                                                       ns: sample.value
+                                                   },
+                                                   ...bars
+                                               ],
+                                               sample.value),
+                                           sample.parts.length > parts.length &&
+                                               note(`These are the longest ${parts.length} of ${
+                                                   formatCount(sample.parts.length, 'part')}.`),
+                                           sample.complete === false &&
+                                               note('Some of its parts were not recorded.'),
+                                       ] :
+                                       note('Only a phase has parts.'),
+                                   sample.stacks?.length > 0 &&
+                                       [html('h3', {}, 'Stacks'), stacksOf(sample)]);
 }

@@ -12,16 +12,28 @@ const session = {
 };
 
 /**
- * The ranges of seconds, minutes and hours each begin at a whole step, so the finest that has all
- * the history tells best where it begins.
+ * Where the time axis begins at the earliest.
  * @param {Reply} status
  */
 function oldestTime(status) {
-    const starts =
-        [status.time - (status.uptime ?? 0), ...Object.values(status.history?.since ?? {})].filter(
-            known);
-    const oldest = least(starts, start => start);
-    return status.since ?? greatest(starts.filter(start => start < oldest + 3600), start => start);
+    const starts = [status.time - status.uptime, ...Object.values(status.history?.since ?? {})];
+    return status.since ?? least(starts, start => start);
+}
+
+/**
+ * Adds the apps that have expired, and are in the history of the range.
+ * @param {Reply} status
+ * @param {Source} source
+ * @param {TimeRange} range
+ * @param {string} app
+ */
+async function withPastApps(status, source, range, app = '') {
+    if (!source.isLive || range.keys().over) return status;
+    const {rows} = await source.ask(
+        'history', {apps: true, app, ...range.stepKeys(1), field: 'exited', limit: APPS_LISTED});
+    const isKnown = past => status.rows.some(row => row.app === past.app && row.uid === past.uid);
+    const all = [...status.rows, ...rows.filter(row => !isKnown(row))];
+    return {...status, rows: all, total: Math.max(status.total, all.length)};
 }
 
 /**
@@ -29,13 +41,16 @@ function oldestTime(status) {
  * @param {Source} source
  */
 async function contextOf(source) {
-    const status = await source.ask('status', {sort: '-series', limit: APPS_LISTED});
+    const present = await source.ask('status', {sort: '-series', limit: APPS_LISTED});
     const range = new TimeRange(chosen('range') || (source.isLive ? '' : 'total'),
-        status.until ?? status.time, oldestTime(status));
+        present.until ?? present.time, oldestTime(present));
+    const status = await withPastApps(present, source, range);
     const name = chosen('app'), user = chosen('user');
-    const apps = name ? (await source.ask('status', {search: name,
-        limit: 1000})).rows.filter(row => row.app === name && (!user || [row.user,
-        String(row.uid)].includes(user))) :
+    const named = name &&
+        await withPastApps(
+            await source.ask('status', {search: name, limit: 1000}), source, range, name);
+    const apps = name ? named.rows.filter(row => row.app === name &&
+                                (!user || [row.user, String(row.uid)].includes(user))) :
                         status.rows;
     const hasManyUsers = new Set(status.rows.map(row => row.uid)).size > 1;
     const isOne = name ? apps.length < 2 : status.total === 1;
@@ -54,12 +69,11 @@ async function contextOf(source) {
 }
 
 /** @param {Context} context */
-function emptyNotice({source, status, apps, range}) {
+function emptyNotice({source, status, apps}) {
     const allApps = html('a', {href: linkToApp(null)}, 'Show all apps');
-    if (chosen('app') && !apps.length && (range.isLive || !source.isLive))
-        return warning(
-            `There is no app "${
-                chosen('app')}": the name is mistyped, or the app has ended and expired. `,
+    if (chosen('app') && !apps.length)
+        return warning(`There is no app "${chosen('app')}": the name is mistyped`,
+            source.isLive && ', or the app has expired and only a longer range has it', '. ',
             allApps);
     if (status.total > 0) return null;
     return warning('Nothing has been measured.',

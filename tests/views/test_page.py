@@ -90,6 +90,7 @@ def test_it_says_that_the_daemon_is_down_and_recovers(
     browser.wait_for("#freshness", "Waiting for the daemon")
     server.signal(signal.SIGCONT)
     browser.wait_for("#freshness", "Live")
+    before = server.status()["time"]
     server.stop()
     assert "Live" not in browser.wait_for("#freshness", "No answer")
     assert browser.table("#counters")[0]["sum"] == "3"
@@ -97,6 +98,7 @@ def test_it_says_that_the_daemon_is_down_and_recovers(
     server.start()
     browser.wait_for("#freshness", "Live")
     wait_until(lambda: browser.table("#counters")[0]["sum"] == "7")
+    assert browser.each("#small-plot-0", "e.plot.range.from")[0] < before
     assert "does not answer" not in browser.text("#notices")
 
 
@@ -107,13 +109,15 @@ def test_a_spike_leads_to_its_cause(browser: Browser, server: Daemon, puppet: Pu
     longest = "a.tile[href*=sample]"
     assert re.search(r"40 ms\s+at \d\d:\d\d:\d\d, mostly gc.pause.mark", browser.text(longest))
     browser.click(longest)
-    assert "30 ms in gc.pause.mark, 10 ms unexplained" in browser.text("#explain")
+    assert "30 ms in the phase gc.pause.mark, 10 ms unexplained" in browser.text("#explain")
 
     browser.click("#back")
+    browser.go(range=f"1_{2**32}")
+    assert browser.tiles()["Longest"] == "40 ms" and "Longest stall" not in browser.tiles()
     browser.click(f"a.tile[href*='window={10 * MS}&']")
     assert browser.each("#worst-window .waterfall b") == ["40 ms"]
     browser.click("#worst-window .waterfall a")
-    assert "30 ms in gc.pause.mark" in browser.text("#explain")
+    assert "30 ms in the phase gc.pause.mark" in browser.text("#explain")
 
     (sample,) = server.ask("worst", match="gc.paus[e]", limit=1)["rows"]
     stacks = [
@@ -223,6 +227,25 @@ def test_a_missing_app_is_named_and_has_a_way_back(
     assert browser.each("#counters td.name") == ["jobs"]
 
 
+def test_an_app_that_is_gone_is_still_in_the_past(
+    browser: Browser, server: Daemon, puppet: Puppet
+) -> None:
+    puppet.add(puppet.counter("calm"))
+    gone = Puppet.start(server.sandbox, "gone")
+    gone.add(gone.counter("jobs"), 3)
+    gone.exit()
+    ended = server.status()["time"]
+    wait_until(lambda: server.status()["time"] > ended + 1.2)
+    server.ask("forget", app="gone")
+    wait_until(lambda: len(server.status()["apps"]) == 1)
+    show(browser, server, "#held=1&app=gone&filter=jobs")
+    assert 'There is no app "gone"' in browser.text("#notices")
+    browser.go(range="1d")
+    assert browser.each(".warning") == [] and browser.table("#counters")[0]["sum"] == "3"
+    browser.go(app="", filter="")
+    assert [row["App"] for row in browser.table("#overview")] == ["app", "goneended"]
+
+
 def test_the_parameters_of_the_url_narrow_the_series(
     browser: Browser, server: Daemon, puppet: Puppet
 ) -> None:
@@ -276,7 +299,7 @@ def test_the_keyboard_alone_reads_zooms_and_explains(
     assert "Fixed range" in browser.text("#freshness")
     tab_to(".dot")
     browser.press("Enter")
-    assert "in gc.pause.mark" in browser.text("#explain")
+    assert "in the phase gc.pause.mark" in browser.text("#explain")
 
 
 def test_it_reads_on_a_phone(browser: Browser, server: Daemon, puppet: Puppet) -> None:

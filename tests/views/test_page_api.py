@@ -11,6 +11,7 @@ import pytest
 from support import Daemon, Json, Puppet, Sandbox
 
 OPS = ["status", "list", "get", "history", "states", "mmu", "worst"]
+WHENS = ["over=total", "since=1"]
 
 
 def serve(sandbox: Sandbox, config: str = "") -> Daemon:
@@ -32,7 +33,8 @@ def ask(daemon: Daemon, path: str) -> Json:
     return dict(json.loads(text))
 
 
-def test_pages_are_slices_of_the_sorted_rows(sandbox: Sandbox, puppet: Puppet) -> None:
+@pytest.mark.parametrize("when", WHENS)
+def test_pages_are_slices_of_the_sorted_rows(sandbox: Sandbox, puppet: Puppet, when: str) -> None:
     daemon, chance = serve(sandbox), random.Random(1)
     values: dict[str, Any] = {f"g{n:03}": chance.choice([None, *range(-5, 20)]) for n in range(200)}
     for name, value in values.items():
@@ -46,9 +48,20 @@ def test_pages_are_slices_of_the_sorted_rows(sandbox: Sandbox, puppet: Puppet) -
         if sign:
             found.sort(key=lambda name: (values[name] is None, sign * (values[name] or 0)))
         sort = {-1: "&sort=-value", 0: "", 1: "&sort=value"}[sign]
-        reply = ask(daemon, f"get?search={search}&offset={offset}&limit={limit}{sort}")
+        reply = ask(daemon, f"get?{when}&search={search}&offset={offset}&limit={limit}{sort}")
         assert [row["name"] for row in reply["rows"]] == found[offset:][:limit]
         assert reply["total"] == len(found)
+
+
+@pytest.mark.parametrize("when", WHENS)
+def test_rows_are_found_by_label_and_kind_of_phase(
+    sandbox: Sandbox, puppet: Puppet, when: str
+) -> None:
+    daemon = serve(sandbox)
+    for kind in "concurrent", "pause", "stall":
+        puppet.end(puppet.begin(puppet.phase(kind[:2], kind, labels={"of": kind})))
+    for query in "phase_kind=pause", "search=of%3Dpau":
+        assert [row["name"] for row in ask(daemon, f"get?{when}&{query}")["rows"]] == ["pa"]
 
 
 def test_merged_buckets_keep_every_sample(sandbox: Sandbox, puppet: Puppet) -> None:
@@ -94,6 +107,9 @@ def test_what_changes_or_is_not_understood_is_refused(sandbox: Sandbox) -> None:
         "search=",
         "match=a{",
         "phase_kind=nonsense",
+        "bins=5",
+        "field=rate",
+        "pauses_since=1",
     ]:
         assert fetch(daemon, f"get?{query}")[0] == 400, query
     assert fetch(daemon, "mmu?sort=nonsense")[0] == 400

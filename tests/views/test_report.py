@@ -58,7 +58,7 @@ def test_the_page_shows_the_figures_and_leads_to_a_cause(
     browser.go(filter="")
 
     browser.click("#timeline .dot")
-    assert "3 ms in gc.pause.mark, 1 ms unexplained" in browser.text("#explain")
+    assert "3 ms in the phase gc.pause.mark, 1 ms unexplained" in browser.text("#explain")
     browser.assert_sound()
 
 

@@ -21,8 +21,8 @@
 #define HELD_SIZE_MAX (32u << 20)
 
 struct api_call {
-	const struct op *op;
-	json_t *own; /* The parameters that the op does not get. These point into it: */
+	const struct op *op; /* For a range, the call has another, with the same rows for `get`. */
+	json_t *own;	     /* The parameters that the op does not get. These point into it: */
 	struct api_filter filter;
 	size_t offset;
 
@@ -127,6 +127,11 @@ static int take_parameters(struct response *response, struct api_call *api)
 		return refuse(
 			response,
 			"pauses_since must be before pauses_until, and they need pauses=true");
+	if (bins && !json_object_get(response->selection, "buckets"))
+		return refuse(response, "bins needs buckets");
+	if (filter->fields && api->op != &op_history &&
+	    !json_object_get(response->selection, "step"))
+		return refuse(response, "field needs points: ask history, or give a step");
 	api->offset = (size_t)offset;
 	filter->bins = (unsigned)bins;
 	api->top.capacity = (size_t)(sort ? offset + limit : limit);
@@ -159,7 +164,7 @@ static int on_row(void *context, const struct op_call *call, const void *typed)
 	size_t size;
 	int r = 0;
 
-	if (call->op == &op_get) {
+	if (api->op == &op_get) {
 		const struct get_row *row = typed;
 
 		if (sort && row->n_figures > 0)
@@ -168,7 +173,7 @@ static int on_row(void *context, const struct op_call *call, const void *typed)
 		if (!api_filter_finds_series(&api->filter, &row->series) || !offer(api, figure))
 			return 0;
 	}
-	if (api->filter.pauses_until > 0)
+	if (call->op == &op_mmu && api->filter.pauses_until > 0)
 		r = api_filter_emit_pauses(&api->filter, typed, api->row);
 	else
 		call->op->emit_row(typed, api->row);
@@ -179,7 +184,7 @@ static int on_row(void *context, const struct op_call *call, const void *typed)
 		return emit_failed(api->row) ? -ENOMEM : -E2BIG;
 	if (emit_depth(api->row) > 0)
 		return 0;
-	if (call->op != &op_get) {
+	if (api->op != &op_get) {
 		json_t *row = sort || api->filter.search ? json_loadb(text, size, 0, NULL) : NULL;
 
 		figure = sort ? row_figure(row, sort) : NAN;
