@@ -88,7 +88,8 @@ it_installs_and_starts() {
 	dpkg -i /test/statd_*.deb /test/libstatclient*.deb
 	systemctl -q is-active statd statd.socket statd-setup
 	[ "$(stat -c %U "/proc/$(property MainPID)")" = _statd ]
-	[ -z "$(systemd-analyze verify --man=no statd.service statd.socket statd-setup.service 2>&1)" ]
+	[ -z "$(systemd-analyze verify --man=no statd.service statd.socket statd-setup.service \
+		statd-follow@x.service 2>&1)" ]
 	holds '.warnings == [] and .problems == []' statctl --json status
 }
 
@@ -119,6 +120,28 @@ users_are_kept_apart() {
 threads_have_the_kernels_figures() {
 	holds ".rows[0].pid == $(property MainPID web)" statctl --json get --by process --app web
 	holds '.rows[0].cpu_ns > 0' statctl --json states --app web
+}
+
+the_sandbox_lets_it_read_cgroups() {
+	systemctl set-property --runtime web CPUQuota=50%
+	eventually holds '[.rows[].name] | contains(["os.cpu", "os.resident", "os.throttled"])' \
+		statctl --json get --app web os
+}
+
+a_log_can_be_followed() {
+	local unit
+
+	unit=$(systemd-escape --template statd-follow@.service --path /var/log/gc.log)
+	install -m 640 -g adm /dev/null /var/log/gc.log
+	systemctl start "$unit"
+	eventually eval 'echo "[$SECONDS.500s][info][gc] GC($SECONDS) Pause Young (Normal) 9M->1M(64M) 2.000ms" \
+		>>/var/log/gc.log; sleep 1; holds ".rows[0].over.total.count > 0" statctl --json get jvm.pause'
+	systemctl stop "$unit"
+}
+
+a_backup_is_made() {
+	statctl backup /root/backup
+	[ -s /root/backup ]
 }
 
 a_dynamic_user_needs_no_set_up() {
@@ -260,6 +283,9 @@ first_boot() {
 	check it_is_rated_two_or_better
 	check users_are_kept_apart
 	check threads_have_the_kernels_figures
+	check the_sandbox_lets_it_read_cgroups
+	check a_log_can_be_followed
+	check a_backup_is_made
 	check a_dynamic_user_needs_no_set_up
 	check a_recycled_uid_inherits_nothing
 	check a_container_needs_one_mount
@@ -285,6 +311,7 @@ first_boot() {
 
 totals_survive_a_reboot() {
 	total_is web 7000
+	holds '[.rows[].over.range.sum] == [7000]' statctl --json get --app web --since -1d writes
 }
 
 a_client_may_start_before_the_daemon() {
