@@ -83,7 +83,9 @@ static void announce(struct open_segment *segment)
 	segment->shown.systemd_unit = record->unit ? record->unit : "";
 	if (!segment->is_announced && !segment->is_dead) {
 		open_segments_put_in_fdstore(segment);
-		threads_set_pace(segment, segment->pid_confirmed ? PACE_SLOW : PACE_NEVER);
+		if (segment->pid_confirmed)
+			threads_set_pace(segment, segment->harvest->core->is_private ? PACE_FAST
+										     : PACE_SLOW);
 	}
 	segment->is_announced = true;
 	free(segment->unit);

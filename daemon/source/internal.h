@@ -15,7 +15,7 @@
 /* How often a client's threads are looked up in /proc. */
 enum pace {
 	PACE_SLOW,
-	PACE_FAST, /* It has states, beside which its time on CPU is shown. */
+	PACE_FAST, /* Its time on CPU is shown: beside its states, or by `statctl run`. */
 	PACES,
 	PACE_NEVER = PACES /* Its pid is not known. */
 };

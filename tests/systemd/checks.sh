@@ -128,14 +128,20 @@ the_sandbox_lets_it_read_cgroups() {
 		statctl --json get --app web os
 }
 
+a_logged_pause_shows() {
+	echo "[$SECONDS.500s][info][gc] GC($SECONDS) Pause Young (Normal) 9M->1M(64M) 2.000ms" \
+		>>/var/log/gc.log
+	sleep 1
+	holds '.rows[0].over.total.count > 0' statctl --json get jvm.pause
+}
+
 a_log_can_be_followed() {
 	local unit
 
 	unit=$(systemd-escape --template statd-follow@.service --path /var/log/gc.log)
 	install -m 640 -g adm /dev/null /var/log/gc.log
 	systemctl start "$unit"
-	eventually eval 'echo "[$SECONDS.500s][info][gc] GC($SECONDS) Pause Young (Normal) 9M->1M(64M) 2.000ms" \
-		>>/var/log/gc.log; sleep 1; holds ".rows[0].over.total.count > 0" statctl --json get jvm.pause'
+	eventually a_logged_pause_shows
 	systemctl stop "$unit"
 }
 
