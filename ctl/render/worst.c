@@ -122,8 +122,9 @@ static int depth_of(const json_t *parts, size_t index)
 
 	for (size_t i = 0; i < index && part_is(part, "phase"); i++) {
 		const json_t *outer = json_array_get(parts, i);
+		double outer_end = row_number(outer, "start_ns") + row_number(outer, "ns");
 
-		depth += row_number(outer, "start_ns") + row_number(outer, "ns") >= end;
+		depth += outer_end >= end && outer_end > row_number(part, "start_ns");
 	}
 	return depth;
 }
