@@ -3,6 +3,16 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define BLOCK_BYTES 4000
+
+/* A definition lasts until its index is used again. If it lay among the model's memory for its
+ * series, it would keep that page from the kernel once the series has gone. */
+struct series_block {
+	size_t used, holders;
+	char bytes[];
+};
 
 static char *put(char *at, const char *text)
 {
@@ -50,10 +60,39 @@ struct trace_series *trace_series_new(const struct shm_series *announced)
 	return series;
 }
 
+static void let_go(struct series_block *block)
+{
+	if (block && --block->holders == 0)
+		free(block);
+}
+
+static struct trace_series *copy_to_block(struct trace_client *client,
+					  const struct trace_series *made)
+{
+	size_t size = roundup(sizeof(*made) + made->size, sizeof(uint64_t));
+	struct series_block *block = client->block;
+	struct trace_series *series;
+
+	if (!block || block->used + size > BLOCK_BYTES) {
+		let_go(block);
+		block = client->block = calloc(1, sizeof(*block) + MAX(size, BLOCK_BYTES));
+		if (!block)
+			return NULL;
+		block->holders = 1; /* The client. */
+	}
+	series = memcpy(block->bytes + block->used, made, sizeof(*made) + made->size);
+	series->block = block;
+	block->used += size;
+	block->holders++;
+	return series;
+}
+
 void trace_client_free(struct trace_client *client)
 {
 	for (size_t i = 0; i < client->n_indexes; i++)
-		free(client->series[i]);
+		if (client->series[i])
+			let_go(client->series[i]->block);
+	let_go(client->block);
 	free(client->series);
 	free(client);
 }
@@ -82,8 +121,11 @@ struct trace_series *trace_client_learn(struct trace_client *client,
 
 	if (series || !make_room(client, index))
 		return series;
-	free(client->series[index]);
-	client->series[index] = trace_series_new(announced);
+	if (client->series[index])
+		let_go(client->series[index]->block);
+	series = trace_series_new(announced);
+	client->series[index] = series ? copy_to_block(client, series) : NULL;
+	free(series);
 	return client->series[index];
 }
 

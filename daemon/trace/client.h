@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 struct trace_series {
+	struct series_block *block; /* That it lies in, if it is a client's. */
 	uint32_t handle;
 	struct shm_switches switches; /* As the client was last told. */
 	struct event_shape shape;
@@ -24,7 +25,8 @@ struct trace_client {
 	struct harvest_client *harvest;
 	struct trace_series **series; /* By the handle's index. */
 	size_t n_indexes;
-	size_t swept; /* While it is stale: switches below this index are right. */
+	struct series_block *block; /* For the next series. */
+	size_t swept;		    /* While it is stale: switches below this index are right. */
 	bool stale;
 	bool traced_states;
 };
