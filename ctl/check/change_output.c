@@ -101,11 +101,6 @@ void changes_print_table(const struct comparison *comparison, size_t n, enum gri
 	json_decref(owners);
 }
 
-static json_t *real_or_null(double value)
-{
-	return isfinite(value) ? json_real(value) : json_null();
-}
-
 /* The change as a row of the JSON. */
 static json_t *row_of(const struct comparison *comparison, const struct change *change)
 {
@@ -125,9 +120,9 @@ static json_t *row_of(const struct comparison *comparison, const struct change *
 		{ "unit", unit ? json_string_nocheck(unit) : json_null() },
 		{ "a", change->a ? row_json_number(estimate.a) : NULL },
 		{ "b", change->b ? row_json_number(estimate.b) : NULL },
-		{ "change", real_or_null(estimate.change) },
-		{ "low", real_or_null(estimate.low95) },
-		{ "high", real_or_null(estimate.high95) },
+		{ "change", row_json_number(estimate.change) },
+		{ "low", row_json_number(estimate.low95) },
+		{ "high", row_json_number(estimate.high95) },
 		{ "noise", isnan(estimate.low99)
 				   ? json_null()
 				   : json_boolean(!estimate_is_significant(&estimate)) },

@@ -304,6 +304,17 @@ char *row_key(const json_t *row)
 	return key.data;
 }
 
+static int add_bytes(const char *bytes, size_t size, void *out)
+{
+	buffer_add(out, bytes, size);
+	return 0;
+}
+
+void reply_add_json(struct buffer *out, const json_t *value, size_t flags)
+{
+	(void)json_dump_callback(value, add_bytes, out, JSON_COMPACT | flags);
+}
+
 void reply_print_json(FILE *out, const json_t *value)
 {
 	char *text = must(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY));

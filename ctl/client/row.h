@@ -63,3 +63,5 @@ void owner_add_key(struct buffer *key, const json_t *row);
 
 /* Prints JSON on one line, as the daemon would. */
 void reply_print_json(FILE *out, const json_t *value);
+/* The same into a buffer, with no newline. `flags` are jansson's. */
+void reply_add_json(struct buffer *out, const json_t *value, size_t flags);

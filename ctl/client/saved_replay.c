@@ -15,24 +15,13 @@ struct replay {
 	bool owns;
 };
 
-static int add_bytes(const char *bytes, size_t size, void *out)
-{
-	buffer_add(out, bytes, size);
-	return 0;
-}
-
-static void add_json(struct buffer *out, const json_t *value, size_t flags)
-{
-	(void)json_dump_callback(value, add_bytes, out, JSON_COMPACT | flags);
-}
-
 /* Frees `message`. */
 static void refuse(struct buffer *out, const char *code, char *message)
 {
 	json_t *reply = json_pack("{s:b, s:{s:s, s:o}}", "ok", false, "error", "code", code,
 				  "message", row_json_text(message));
 
-	add_json(out, reply, 0);
+	reply_add_json(out, reply, 0);
 	json_decref(reply);
 	free(message);
 }
@@ -144,7 +133,7 @@ static void add_row(const json_t *request, const json_t *row, size_t *n, struct 
 	if ((double)*n >= row_number(request, "limit"))
 		return;
 	buffer_add_text(out, (*n)++ ? "," : "");
-	add_json(out, row, 0);
+	reply_add_json(out, row, 0);
 }
 
 static void add_rows(const struct replay *replay, const json_t *request, const json_t *reply,
@@ -162,7 +151,7 @@ static void add_rows(const struct replay *replay, const json_t *request, const j
 	(void)json_object_del(head, "rows");
 	(void)json_object_set_new(head, "ok", json_true());
 	buffer_add_byte(out, '{');
-	add_json(out, head, JSON_EMBED);
+	reply_add_json(out, head, JSON_EMBED);
 	buffer_add_text(out, ",\"rows\":[");
 	while (saved_next_row(&rows)) {
 		if (!is_selected(request, rows.row))
@@ -208,7 +197,7 @@ static void answer(void *context, const json_t *request, struct buffer *out)
 					  json_object_get(replay->run, "clients"), "exit_status",
 					  json_object_get(replay->run, "exit_status"));
 
-		add_json(out, reply, 0);
+		reply_add_json(out, reply, 0);
 		json_decref(reply);
 	} else {
 		answer_op(replay, request, out);

@@ -302,19 +302,17 @@ const struct command command_diff = {
 	.description =
 		"Compares two files that 'statctl run --json' wrote, or get, states or mmu with "
 		"--json: each counter's sum, each value, each sampler's and phase's count, avg, "
-		"p50, p99 and max, the time in each state by type of thread, and the MMU. It "
-		"needs no daemon.\n"
+		"p50, p99 and max, the time in each state by type of thread, and the MMU. It needs "
+		"no daemon.\n"
 		"With three runs or more in each file, each change has a 95 % confidence interval, "
 		"and is called noise if its 99 % interval includes zero. Changes are ranked by "
 		"their factor, so a halving ranks with a doubling; noise comes last.\n"
 		"With --before and --after it takes no files, and compares two ranges of the "
-		"daemon's "
-		"history, as in: --before -2h..-1h --after -1h..now.\n"
+		"daemon's history, as in: --before -2h..-1h --after -1h..now.\n"
 		"With --check, the exit status is 1 if a change is past its limit and is not "
-		"noise; "
-		"else 0 if its 95 % interval stays under twice the limit; else 3, as it is with "
-		"too "
-		"few runs or samples. Without --check it is 0 whether or not the runs differ.\n",
+		"noise; else 0 if its 95 % interval stays under twice the limit; else 3, as it is "
+		"with too few runs or samples. Without --check it is 0 whether or not the runs "
+		"differ.\n",
 	.examples =
 		"statctl run --repeat 5 --json -o before.json -- ./server\n"
 		"statctl run --repeat 5 --json -o after.json -- ./server\n"

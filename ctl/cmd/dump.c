@@ -6,10 +6,10 @@
 #include "ctl/client/row.h"
 #include "ctl/client/segment.h"
 #include "ctl/cmd/commands.h"
-#include "ctl/cmd/status.h"
 #include "ctl/render/figures.h"
 #include "ctl/render/owner.h"
 #include "ctl/render/shares.h"
+#include "ctl/run/health.h"
 #include "proto/dir.h"
 
 #include <dirent.h>
@@ -172,7 +172,7 @@ static int read_directory(struct dump *dump)
 
 static char *segment_remarks(const json_t *segment)
 {
-	char *drops = status_drops(json_object_get(segment, "dropped")), *text = NULL;
+	char *drops = health_drops(json_object_get(segment, "dropped")), *text = NULL;
 	json_t *pause;
 	size_t i;
 
@@ -193,28 +193,22 @@ static const char *fate(const json_t *segment)
 
 static void print_segments(const json_t *segments)
 {
-	static const char *const headings[] = { "APP", "USER", "PID", "PROCESS", "SIZE", "FILE" };
 	struct grid *grid = grid_new(GRID_ALIGNED);
 	json_t *segment;
 	size_t i;
 
-	for (i = 0; i < sizeof(headings) / sizeof(*headings); i++)
-		grid_column(grid, headings[i],
-			    strcmp(headings[i], "PID") == 0 || strcmp(headings[i], "SIZE") == 0
-				    ? GRID_RIGHT
-				    : GRID_LEFT);
-	grid_column(grid, "", GRID_OPTIONAL);
 	json_array_foreach(segments, i, segment) {
 		char *remarks = segment_remarks(segment);
 
 		grid_row(grid);
-		grid_text(grid, row_text(segment, "app"));
-		grid_text(grid, row_text(segment, "user"));
-		grid_json(grid, FIGURE_ID, json_object_get(segment, "pid"), NULL);
-		grid_text(grid, fate(segment));
-		grid_json(grid, FIGURE_VALUE, json_object_get(segment, "bytes"), "bytes");
-		grid_text(grid, basename(row_text(segment, "file")));
-		grid_text(grid, remarks);
+		grid_member(grid, segment, "app", "APP", FIGURE_TEXT, NULL);
+		grid_member(grid, segment, "user", "USER", FIGURE_TEXT, NULL);
+		grid_member(grid, segment, "pid", "PID", FIGURE_ID, NULL);
+		grid_text(grid_under(grid, NULL, "PROCESS", GRID_LEFT), fate(segment));
+		grid_member(grid, segment, "bytes", "SIZE", FIGURE_VALUE, "bytes");
+		grid_text(grid_under(grid, NULL, "FILE", GRID_LEFT),
+			  basename(row_text(segment, "file")));
+		grid_remark(grid, remarks);
 		free(remarks);
 	}
 	grid_print(grid, stdout);
@@ -323,13 +317,12 @@ const struct command command_dump = {
 	.name = "dump",
 	.usage = "[PATTERN...]",
 	.summary = "Read the clients' segments with no daemon",
-	.description =
-		"For a post-mortem: reads each file in the directory's clients/, and changes "
-		"nothing. It shows each process, whether it is running, has exited or has died, "
-		"its totals, and the state that each thread was last in. A file that is no sound "
-		"segment is named and skipped.\n"
-		"A segment holds only the writes that no daemon has taken yet. If none ever ran, "
-		"that is all of them.\n",
+	.description = "For a post-mortem: reads each file in the directory's clients/, and "
+		       "changes nothing. It shows each process, whether it is running, has exited "
+		       "or has died, its totals and open timers, and the state that each thread "
+		       "was last in. A file that is no sound segment is named and skipped.\n"
+		       "A segment holds only the writes that no daemon has taken yet. If none ever "
+		       "ran, that is all of them.\n",
 	.examples = "statctl dump\n"
 		    "# One app's collector, for a program to read\n"
 		    "statctl dump gc --app db --json\n",

@@ -332,6 +332,8 @@ const struct command command_get = {
 		    "statctl get gc --over 1m\n"
 		    "# The five busiest series just now\n"
 		    "statctl get --over 10s --sort rate --limit 5\n"
+		    "# What happened a quarter of an hour ago\n"
+		    "statctl get gc --since -15m --until -14m\n"
 		    "# What each thread does in the next second\n"
 		    "statctl get ready --by thread --for 1s\n"
 		    "# For a spreadsheet\n"

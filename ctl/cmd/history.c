@@ -313,7 +313,9 @@ const struct command command_history = {
 		"Without, they are the daemon's recent ones, which grow longer with age; --over "
 		"picks those of one horizon.\n",
 	.examples = "statctl history gc.pause\n"
-		    "statctl history gc.alloc --over 1h --plot\n",
+		    "statctl history gc.pause --since -10m --step 10s\n"
+		    "statctl history gc.alloc --since -1h --plot\n"
+		    "statctl history gc.pause --since yesterday --heatmap\n",
 	.options = options,
 	.rules = rules,
 	.selection = SELECT_SERIES | SELECT_THREADS | SELECT_BY | SELECT_OVER | SELECT_WITHOUT |

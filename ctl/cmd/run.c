@@ -342,16 +342,15 @@ const struct command command_run = {
 	.name = "run",
 	.usage = "-- PROGRAM [ARGUMENT...]",
 	.summary = "Run a program under a private daemon, then report",
-	.description =
-		"Runs PROGRAM and, when it ends, reports on standard error what it and its "
-		"children measured. No daemon needs to be running: a private one is started, and "
-		"nothing of it is left afterwards. Its directory is made on tmpfs, or inside "
-		"--dir.\n"
-		"The program's input, output, signals and exit status are its own. If it succeeds "
-		"but a check or the report fails, the exit status is 1. With --json, the report "
-		"is {\"get\":...,\"states\":...,\"mmu\":...}, or with --repeat {\"runs\":[...]}. "
-		"'statctl diff' compares two such files, and get, check and report read one with "
-		"--file.\n",
+	.description = "Runs PROGRAM and, when it ends, reports on standard error what it and its "
+		       "children measured, and why the slowest phases were slow. No daemon needs "
+		       "to be running: a private one is started, and nothing of it is left "
+		       "afterwards. Its directory is made on tmpfs, or inside --dir.\n"
+		       "The program's input, output, signals and exit status are its own. If it "
+		       "succeeds but a check or the report fails, the exit status is 1. With "
+		       "--json, the report is {\"get\":...,\"states\":...,\"mmu\":...}, or with "
+		       "--repeat {\"runs\":[...]}. 'statctl diff' compares two such files, and "
+		       "get, check and report read one with --file.\n",
 	.examples = "statctl run -- ./server\n"
 		    "# A program that knows nothing of statd\n"
 		    "statctl run --preload -- sort --parallel=2 -o sorted.txt big.txt\n"

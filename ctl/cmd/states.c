@@ -125,15 +125,13 @@ const struct command command_states = {
 	.name = "states",
 	.usage = "",
 	.summary = "Show where threads spend their time",
-	.description =
-		"Shows each thread's share of time in each state, then each type of thread with "
-		"the time and entries of its states. With --by, it shows that level alone, in "
-		"full. The figures are totals, unless --over, --for or --since asks for others. "
-		"The "
-		"history is kept by type.\n"
-		"ON CPU and CPU WAIT are the kernel's view: how long a thread ran, and how long "
-		"it was ready to but had no CPU. They tell a thread that works from one that is "
-		"preempted.\n",
+	.description = "Shows each thread's share of time in each state, then each type of thread "
+		       "with the time and entries of its states. With --by, it shows that level "
+		       "alone, in full. The figures are totals, unless --over, --for or --since "
+		       "asks for others. The history is kept by type.\n"
+		       "ON CPU and CPU WAIT are the kernel's view: how long a thread ran, and how "
+		       "long it was ready to but had no CPU. They tell a thread that works from "
+		       "one that is preempted.\n",
 	.examples = "statctl states\n"
 		    "# Just the next second\n"
 		    "statctl states --for 1s\n"

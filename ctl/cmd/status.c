@@ -187,9 +187,8 @@ const struct command command_status = {
 	.description =
 		"Shows that the daemon answers, the apps that it knows and how many of their "
 		"processes are running, how far back the history reaches, whatever was dropped and "
-		"why, each file or client "
-		"that was set aside, and the rules of 'statctl disable' that are in force. The "
-		"exit status is 1 if no daemon answers.\n",
+		"why, each file or client that was set aside, and the rules of 'statctl disable' "
+		"that are in force. The exit status is 1 if no daemon answers.\n",
 	.examples = "statctl status\n"
 		    "# With the limits, for a program to read\n"
 		    "statctl status --json\n",

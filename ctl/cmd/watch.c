@@ -131,12 +131,6 @@ static int start_interval(struct watch_command *watch)
 	return close_reply(watch, &stream);
 }
 
-static int collect(const char *text, size_t size, void *line)
-{
-	buffer_add(line, text, size);
-	return 0;
-}
-
 /* A reply that is cut off must not leave half a line. */
 static void show_json(struct watch_command *watch, struct stream *stream)
 {
@@ -145,7 +139,7 @@ static void show_json(struct watch_command *watch, struct stream *stream)
 	buffer_add_text(&rows, "");
 	while (next_row(watch, stream)) {
 		buffer_add_text(&rows, stream->n_rows > 1 ? "," : "");
-		(void)json_dump_callback(stream->row, collect, &rows, JSON_COMPACT);
+		reply_add_json(&rows, stream->row, 0);
 	}
 	if (!stream->error)
 		(void)printf("%s%s%s\n", stream->head, rows.data, stream->tail);

@@ -236,7 +236,7 @@ const struct command command_worst = {
 		"programs that have ended. A tag is the number that the program gave to "
 		"statd_end_tagged() or statd_sample_tagged().\n",
 	.examples = "# The ten worst requests of the last hour, and why\n"
-		    "statctl worst request --since -1h --explain\n",
+		    "statctl worst request -x 'request.*' --since -1h --explain\n",
 	.options =
 		(const struct command_option[]){
 			{ "limit", 'n', "N", "List N of them (10)" },

@@ -11,7 +11,7 @@ from support.host import SOURCE
 MANUAL = SOURCE / "man/statctl.1"
 
 # Those that read the terminal, or a log of the user's, have tests of their own.
-OWN_COMMANDS = "run status list get states history watch check diff dump help"
+OWN_COMMANDS = "run status list get states history worst watch check diff dump help"
 CHANGING_COMMANDS = "disable enable reset forget"
 
 

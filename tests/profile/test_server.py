@@ -77,6 +77,7 @@ def test_explain_names_each_planted_cause(sandbox: Sandbox, daemon: Daemon) -> N
         text = sandbox.statctl("explain", "request", "--tag", tag).out
         assert text.splitlines()[-1].startswith(f"Main cause: the {kind} {name}, "), text
         assert request(daemon, tag)["complete"]
+    assert "Main cause: the phase gc.mark, " in sandbox.statctl("explain", "gc").out
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitized library cannot be preloaded")
