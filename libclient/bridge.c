@@ -3,7 +3,6 @@
  *
  * Each of those threads has a writer of its own, and the caller's table is switched between them.
  */
-#include "base/sys.h"
 #include "libclient/error.h"
 #include "libclient/thread.h"
 
@@ -102,6 +101,8 @@ int statd_bridge_thread(int tid, const char *name)
 	bridge = get_bridge();
 	if (!bridge)
 		return -1;
+	if (tid < 0)
+		return error_set(EINVAL, "statd_bridge_thread: the tid is negative");
 	thread = *find(bridge, tid) ?: add(process_current(), tid, name);
 	if (!thread) {
 		/* What is written next then counts for the process. */

@@ -60,8 +60,9 @@ const char *error_text(int error)
 
 const char *error_of_mapping(int error)
 {
-	return error == EAGAIN ? "memory is locked, and at RLIMIT_MEMLOCK (ulimit -l)"
-			       : error_text(error);
+	return error == EAGAIN || (error == ENOMEM && shm_load(&memory_is_at_lock_limit))
+		       ? "memory is locked, and at RLIMIT_MEMLOCK (ulimit -l)"
+		       : error_text(error);
 }
 
 const char *statd_error(void)

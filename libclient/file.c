@@ -161,19 +161,41 @@ static void keep_lock(struct file *file)
 		(void)flock(fd, LOCK_EX | LOCK_NB);
 }
 
-static int reveal(struct file *file, struct client_process *process)
+int file_rename(struct file *file)
 {
-	struct file hidden;
+	struct file hidden = *file;
 
-	keep_lock(file);
-	hidden = *file;
 	set_name(file, "");
 	if (renameat(file->clients, hidden.name, file->clients, file->name) < 0) {
 		*file = hidden;
 		return -errno;
 	}
-	set_path(file, process);
 	return 0;
+}
+
+static int reveal(struct file *file, struct client_process *process)
+{
+	int r;
+
+	keep_lock(file);
+	r = file_rename(file);
+	if (r == 0)
+		set_path(file, process);
+	return r;
+}
+
+int file_make_dead(struct file *file, const struct client_process *process,
+		   struct shm_header *image)
+{
+	int r = image->used <= process->heap.size ? create(file, process) : -EFBIG;
+
+	image->id = file->id;
+	if (r == 0 && sys_write_at(file->fd, image, image->used, 0) != (ssize_t)image->used)
+		r = -ENOSPC;
+	if (file->fd >= 0)
+		sys_close(file->fd);
+	file->fd = -1;
+	return r;
 }
 
 int file_reveal(struct file *file, struct client_process *process)

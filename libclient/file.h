@@ -20,6 +20,12 @@ struct file {
 int file_make(struct file *file, struct client_process *process);
 int file_reveal(struct file *file, struct client_process *process);
 
+/* Makes a segment of that image's `used` bytes, which no process holds, under a hidden name. Then
+ * file_rename() shows it. Both return 0 or a negative errno. */
+int file_make_dead(struct file *file, const struct client_process *process,
+		   struct shm_header *image);
+int file_rename(struct file *file);
+
 void file_close(struct file *file);
 void file_discard(struct file *file);
 

@@ -4,6 +4,7 @@ pkgconfig_DATA = libclient/statclient.pc
 
 libclient_libstatclient_la_SOURCES = libclient/client.h libclient/probes.h libclient/bridge.c \
 	libclient/cell.c libclient/cell.h libclient/clock.c libclient/clock.h \
+	libclient/digest.c libclient/digest.h \
 	libclient/error.c libclient/error.h libclient/event.c libclient/file.c libclient/file.h \
 	libclient/heap.c libclient/heap.h libclient/histogram.c libclient/histogram.h \
 	libclient/laps.c libclient/laps.h \

@@ -2,6 +2,7 @@
 #include "libclient/memory.h"
 
 #include "base/sys.h"
+#include "shm/alloc.h"
 #include "shm/layout.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@
 static_assert(sizeof(struct paged) / sizeof(void *) << PAGED_BITS == SHM_INDEXES, "one for each");
 
 bool is_confined;
+bool memory_is_at_lock_limit;
 
 struct arena_block {
 	struct arena_block *previous;
@@ -32,6 +34,7 @@ void *memory_map(size_t size, enum memory_fate fate)
 		return NULL;
 	}
 	memory = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	shm_store(&memory_is_at_lock_limit, !memory && errno == EAGAIN);
 	/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves.
 	 */
 	if (memory && fate == MEMORY_WIPED)
@@ -97,6 +100,30 @@ void arena_free(struct arena *arena)
 		arena->block = block->previous;
 		sys_unmap(block, block->size);
 	}
+}
+
+/* For the reader, which may run inside an allocator. Each piece is a mapping, after its size. */
+void *shm_resize(void *memory, size_t size)
+{
+	size_t had = memory ? *(size_t *)((char *)memory - ALIGNMENT) - ALIGNMENT : 0;
+	size_t whole = (size + ALIGNMENT + SHM_PAGE - 1) / SHM_PAGE * SHM_PAGE;
+	char *larger;
+
+	if (memory && size <= had)
+		return memory;
+	larger = memory_map(whole, MEMORY_INHERITED);
+	if (!larger)
+		return NULL;
+	*(size_t *)larger = whole;
+	memory_copy(larger + ALIGNMENT, memory, had);
+	shm_free(memory);
+	return larger + ALIGNMENT;
+}
+
+void shm_free(void *memory)
+{
+	if (memory)
+		sys_unmap((char *)memory - ALIGNMENT, *(size_t *)((char *)memory - ALIGNMENT));
 }
 
 void *paged_make(struct paged *paged, struct arena *arena, uint32_t index, size_t item_size)

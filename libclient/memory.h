@@ -8,6 +8,9 @@
 /* statd_stop_v2() has been called: nothing may make a system call. */
 extern bool is_confined;
 
+/* The last memory_map() failed for RLIMIT_MEMLOCK. */
+extern bool memory_is_at_lock_limit;
+
 enum memory_fate {
 	MEMORY_INHERITED, /* A forked child has a copy. */
 	MEMORY_WIPED,	  /* It has zeros, even if it ran no atfork handler. */

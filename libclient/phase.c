@@ -293,9 +293,13 @@ static void trace(struct writer *writer, statd_timer timer, uint64_t end)
 	tracing_add(writer, timer.phase, SHM_TRACE_PHASE, 0, payload, has_moved ? 4 : 2);
 }
 
+/* Its phase may have been released since. */
 static bool is_open(statd_timer timer)
 {
-	return timer.origin & ORIGIN_OPENED || origin_place(timer.origin);
+	const struct entry *entry = registry_at(id_index(timer.phase));
+
+	return (timer.origin & ORIGIN_OPENED || origin_place(timer.origin)) && entry &&
+	       shm_load(&entry->id) == timer.phase;
 }
 
 /* The write has been checked. A timer that is open is closed even if it is off by now. */

@@ -180,7 +180,7 @@ static struct client_process *make(struct process_root *root)
 		process_count_lost(process);
 		publish_ratios(process);
 		if (file.clients >= 0)
-			sweep_dead_files(process, file.clients);
+			sweep_dead_files(process, &file);
 		file_close(&file);
 		return process;
 	}

@@ -119,7 +119,7 @@ static void explain(enum kind kind, const char *name, int r, uint64_t other)
 		(void)error_set(ENOSPC, name,
 				": the limit of series is reached; see STATD_MAX_SERIES");
 	else
-		(void)error_set(-r, name, ": ", error_text(-r));
+		(void)error_set(-r, name, ": ", error_of_mapping(-r));
 }
 
 /* Returns the id, or 0 with the error set. `text` has only its parts. */

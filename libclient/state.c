@@ -121,7 +121,7 @@ static __attribute__((noinline)) void enter_slowly(uint64_t id, uint64_t left)
 	bool is_on = write_check(&write, id, KIND_STATE, KIND_STATE);
 
 	/* A state that is disabled counts as "other", and from there it is no change. */
-	if (this_thread.has_ended ||
+	if (this_thread.has_ended || (is_on && write.process->bridge) ||
 	    (!is_on && (!writer->origin || !(shm_load(&writer->slot->stay) >> 32))))
 		return;
 	this_thread.uses_states = true;

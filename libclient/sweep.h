@@ -1,7 +1,7 @@
-/* libclient/sweep.h: keeps the number of dead segments bounded while no daemon runs. */
+/* libclient/sweep.h: bounds the room that dead segments take while no daemon runs. */
 #pragma once
 
-#include "libclient/process.h"
+#include "libclient/file.h"
 
-/* Async-signal-safe. `clients` is the directory. */
-void sweep_dead_files(struct client_process *process, int clients);
+/* `own` is this process's new segment, in the directory to look at. */
+void sweep_dead_files(struct client_process *process, const struct file *own);

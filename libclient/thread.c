@@ -72,9 +72,10 @@ static void list_by_tid(struct writer *writer)
 		shm_release(&shm_acquire(leaf)[tid % TID_LEAF], writer);
 }
 
+/* Only a thread's own writer has one, so it is not 0 even for a bridge's "no thread". */
 static uint64_t origin_of(int tid, uint64_t serial)
 {
-	return (uint64_t)((uint32_t)tid % (TID_LEAF * TID_LEAF)) << ORIGIN_TID_SHIFT |
+	return (uint64_t)((uint32_t)(tid ? tid : -1) % (TID_LEAF * TID_LEAF)) << ORIGIN_TID_SHIFT |
 	       (uint64_t)(uint32_t)serial << ORIGIN_PLACE_BITS;
 }
 
@@ -217,8 +218,7 @@ struct writer *thread_open_bridged(struct client_process *process, int tid, cons
 		(void)shm_add(&process->n_threads, UINT32_MAX);
 		return NULL;
 	}
-	/* Only a thread's own writer has one, so it is not 0 even for no thread. */
-	writer->origin = origin_of(tid ? tid : 1, thread.serial);
+	writer->origin = origin_of(tid, thread.serial);
 	list_by_tid(writer);
 	state_open(writer, thread.start);
 	return writer;
@@ -342,6 +342,8 @@ static bool change_slot(struct writer *old)
 					       : NULL;
 	if (!writer)
 		return false;
+	/* The daemon may read the old slot last. */
+	memory_copy(old->slot->thread.name, thread.name, sizeof(thread.name));
 	writer->former = old;
 	writer->clock = old->clock;
 	writer->n_scopes = old->n_scopes;

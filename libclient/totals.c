@@ -337,9 +337,9 @@ void totals_free(struct totals *totals)
 		return;
 	for (size_t i = 0; i < work->owned.size / sizeof(void *); i++)
 		free(((void **)work->owned.data)[i]);
-	free(work->owned.data);
-	free(work->rows.data);
-	free(work->stays.data);
+	shm_free(work->owned.data);
+	shm_free(work->rows.data);
+	shm_free(work->stays.data);
 	free(work);
 }
 

@@ -6,6 +6,8 @@
 
 #include <time.h>
 
+#define UNATTENDED_VISITS 16u
+
 enum shm_cell_type write_cell_type(uint64_t id)
 {
 	static const uint8_t types[KINDS] = {
@@ -32,7 +34,7 @@ static void arm_off(const struct write *write)
 
 /*
  * With no daemon, nothing disarms a cell, and the library might never learn that its file is gone.
- * So then a thread's first write in each few milliseconds arms nothing.
+ * So then a thread's first few writes in each few milliseconds arm nothing.
  */
 static void look_for_daemon(struct write *write)
 {
@@ -43,9 +45,10 @@ static void look_for_daemon(struct write *write)
 	if (writer->is_prepared)
 		return;
 	now = sys_clock(CLOCK_MONOTONIC_COARSE);
-	write->is_attended = process_is_attended(write->process, now);
+	write->is_attended = write->arms = process_is_attended(write->process, now);
 	if (!write->is_attended && writer->origin) {
-		write->arms = now == writer->last_visit;
+		writer->visits = now == writer->last_visit ? writer->visits + 1 : 0;
+		write->arms = writer->visits >= UNATTENDED_VISITS;
 		writer->last_visit = now;
 	}
 }

@@ -51,6 +51,7 @@ struct writer {
 	uint32_t reserve; /* Bytes of the second half to keep backed, for statd_prepare(). */
 	uint32_t n_scopes;
 	uint64_t last_visit; /* The coarse time of its last call to the library. */
+	uint64_t visits;     /* Earlier ones at that time. */
 	struct scope scopes[WRITER_SCOPES];
 	uint64_t origin; /* Names the thread in a timer. 0 unless the writer is one thread's. */
 	struct shm_state *other;

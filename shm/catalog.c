@@ -2,13 +2,12 @@
 #include "shm/segment.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define ESCAPE_GROWTH 4 /* A byte may become \xNN. */
 
 int catalog_strings(struct shm_reader *reader, struct packed_text packed, const char **strings,
-		    char **ret)
+		    struct bytes *room)
 {
 	uint32_t size = packed.size;
 	const char *shared =
@@ -18,7 +17,8 @@ int catalog_strings(struct shm_reader *reader, struct packed_text packed, const 
 
 	if (!shared)
 		return -EBADMSG;
-	copy = *ret = malloc((ESCAPE_GROWTH + 1) * (size_t)size + 1);
+	room->size = 0;
+	copy = bytes_add(room, (ESCAPE_GROWTH + 1) * (size_t)size + 1);
 	if (!copy)
 		return -ENOMEM;
 	memcpy(copy, shared, size);
@@ -62,7 +62,7 @@ static struct known_leaf *make_leaf(struct shm_reader *reader, uint32_t number)
 	}
 	leaf = (struct known_leaf **)reader->leaves.data + number;
 	if (!*leaf)
-		*leaf = calloc(1, sizeof(**leaf));
+		*leaf = shm_zeroed(sizeof(**leaf));
 	return *leaf;
 }
 
@@ -195,7 +195,6 @@ static int announce(struct shm_reader *reader, struct known_leaf *leaf, uint32_t
 	uint32_t handle = shared ? shm_acquire(&shared->handle) : 0;
 	struct shm_descriptor copy;
 	struct shm_series series;
-	char *text = NULL;
 	int r = -EBADMSG;
 
 	if (!shared)
@@ -210,19 +209,16 @@ static int announce(struct shm_reader *reader, struct known_leaf *leaf, uint32_t
 				    (struct packed_text){ offset + (uint32_t)sizeof(copy),
 							  copy.text_size, SHM_TEXTS, copy.n_labels,
 							  copy.kind == SHM_TAG },
-				    strings, &text);
+				    strings, &reader->series_text);
 	/* If it is being written again, the client will flag it again. */
-	if (!still_has(shared, handle)) {
-		free(text);
+	if (!still_has(shared, handle))
 		return 0;
-	}
 	if (r == 0)
 		r = describe(reader, &copy, strings, &series);
 	if (r == 0 && !reader->error)
 		r = remember(reader, leaf, offset, &copy);
 	if (r == 0 && !reader->error)
 		sink->series(sink->context, &series);
-	free(text);
 	return r == -EBADMSG
 		       ? segment_damaged(reader, "the descriptor of series %u is malformed", index)
 		       : r;

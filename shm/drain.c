@@ -2,7 +2,6 @@
 #include "shm/drain.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define PERIOD_NS UINT64_C(2000000000)
@@ -134,15 +133,26 @@ static void apply(struct shm_reader *reader, const struct shm_receipt *receipt)
 
 #define HEADING_SIZE (sizeof(struct shm_trace) + 2 * sizeof(uint64_t))
 
-static void commit(struct drain *drain, const struct batch_thread *thread)
+bool drain_commit(struct drain *drain, const struct shm_traces *traces)
 {
-	struct shm_reader *reader = drain->reader;
-	struct shm_trace *heading = (struct shm_trace *)drain->traces.data;
 	struct shm_receipt receipt = { drain->receipt.data, drain->receipt.size };
-	struct shm_traces traces = { heading, drain->traces.size, drain->traces_lost };
+	struct shm_reader *reader = drain->reader;
 
 	*(struct batch *)drain->batch.data = (struct batch){ .size = (uint32_t)drain->batch.size };
 	*(uint64_t *)drain->receipt.data = reader->committed + 1;
+	drain->sink->batch(drain->sink->context, (const struct batch *)drain->batch.data, traces,
+			   &receipt);
+	if (!segment_is_writable(reader) || reader->error)
+		return false;
+	apply(reader, &receipt);
+	return true;
+}
+
+static void commit_slot(struct drain *drain, const struct batch_thread *thread)
+{
+	struct shm_trace *heading = (struct shm_trace *)drain->traces.data;
+	struct shm_traces traces = { heading, drain->traces.size, drain->traces_lost };
+
 	*heading = (struct shm_trace){ .type = SHM_TRACE_THREAD,
 				       .words = HEADING_SIZE / 8,
 				       .time = thread->start };
@@ -150,12 +160,8 @@ static void commit(struct drain *drain, const struct batch_thread *thread)
 	heading->payload[1] = (uint64_t)thread->tid;
 	if (traces.size == HEADING_SIZE)
 		traces.size = 0;
-	drain->sink->batch(drain->sink->context, (const struct batch *)drain->batch.data, &traces,
-			   &receipt);
-	if (segment_is_writable(reader) && !reader->error) {
-		apply(reader, &receipt);
+	if (drain_commit(drain, &traces))
 		logs_recycle(drain);
-	}
 }
 
 /* Returns 0 or a negative errno. */
@@ -193,7 +199,7 @@ static int read_slot(struct drain *drain)
 	if (drain->batch.size > sizeof(struct batch) + sizeof(thread) ||
 	    drain->receipt.size > sizeof(uint64_t) ||
 	    (reader->drains == 0 && thread.serial && !thread.end && !thread.is_former))
-		commit(drain, &thread);
+		commit_slot(drain, &thread);
 	return 0;
 }
 
@@ -267,9 +273,12 @@ static bool is_in_turn(const struct shm_reader *reader, struct known_slot *known
 static int drain_slots(struct drain *drain)
 {
 	struct shm_reader *reader = drain->reader;
-	int r = slots_look(reader);
-	bool is_sharing = has_ended_shared_slot(reader) && slots_are_sharing(reader);
+	int r = digest_read(drain);
+	bool is_sharing;
 
+	if (r == 0)
+		r = slots_look(reader);
+	is_sharing = has_ended_shared_slot(reader) && slots_are_sharing(reader);
 	/* An earlier daemon may have freed slots. */
 	if (reader->drains == 0 && reader->committed)
 		reader->departed_lost = drain->now - (uint64_t)reader->shift;
@@ -332,16 +341,16 @@ int shm_reader_drain(struct shm_reader *reader, enum shm_drain mode, uint64_t no
 	}
 	if (!reader->error)
 		r = segment_is_writable(reader) ? harvest(&drain) : drain_slots(&drain);
-	free(drain.batch.data);
-	free(drain.traces.data);
-	free(drain.receipt.data);
-	free(drain.finished_blocks.data);
-	free(drain.words.data);
-	free(drain.values.data);
-	free(drain.indexes.data);
-	free(drain.counts);
-	free(drain.candidates.data);
-	free(drain.parts.data);
+	shm_free(drain.batch.data);
+	shm_free(drain.traces.data);
+	shm_free(drain.receipt.data);
+	shm_free(drain.finished_blocks.data);
+	shm_free(drain.words.data);
+	shm_free(drain.values.data);
+	shm_free(drain.indexes.data);
+	shm_free(drain.counts);
+	shm_free(drain.candidates.data);
+	shm_free(drain.parts.data);
 	*ret = drain.result;
 	return segment_leave(reader, outer, r);
 }

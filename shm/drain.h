@@ -82,6 +82,9 @@ static inline uint64_t drain_taken(const struct drain *drain, const shm_u64 *tak
 uint64_t drain_rise(struct drain *drain, uint64_t count, shm_u64 *taken);
 /* Empties a range, and returns what it was. Either end may be that of SHM_RANGE_EMPTY. */
 struct shm_range drain_range(struct drain *drain, struct shm_range *range, struct shm_range *held);
+/* Hands on drain->batch and drain->receipt, and then marks the batch as taken. False if it may not.
+ */
+bool drain_commit(struct drain *drain, const struct shm_traces *traces);
 /* Announces the series that have been made since the drain began. False if there are none. */
 bool drain_catch_up(struct drain *drain);
 
@@ -94,6 +97,9 @@ static inline enum shm_kind drain_kind(struct drain *drain, uint32_t handle)
 		kind = catalog_kind(drain->reader, handle);
 	return kind;
 }
+
+/* digest.c: returns 0 or a negative errno. */
+int digest_read(struct drain *drain);
 
 /* These read the slot in hand. If it is damaged, they fail the reader. */
 /* cells.c: also sets the thread's `state` and `since`. */

@@ -3,7 +3,6 @@
 #include "shm/segment.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -47,7 +46,7 @@ static int join_labels(struct shm_reader *reader)
 
 	for (size_t i = 0; i < reader->n_labels; i++)
 		size += strlen(reader->labels[i].key) + strlen(reader->labels[i].value) + 2;
-	reader->identity.labels = reader->joined_labels = calloc(1, size);
+	reader->identity.labels = reader->joined_labels = shm_zeroed(size);
 	for (size_t i = 0; reader->joined_labels && i < reader->n_labels; i++) {
 		const char *parts[] = { i ? "," : "", reader->labels[i].key, "=",
 					reader->labels[i].value };
@@ -102,6 +101,8 @@ int identity_read_fixed(struct shm_reader *reader)
 	relate_clocks(reader, &header);
 	reader->flags = header.flags;
 	reader->identity.id = header.id;
+	reader->identity.n_folded = header.n_folded;
+	reader->identity.n_crashed = header.n_crashed;
 	reader->identity.pid = header.pid;
 	reader->identity.is_bridged = header.flags & SHM_BRIDGED;
 	reader->identity.pid_ns = header.pid_ns;

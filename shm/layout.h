@@ -76,6 +76,7 @@ enum shm_clock {
 enum shm_hold {
 	SHM_HOLD_NONE,
 	SHM_HOLD_READING,
+	SHM_HOLD_FOLDING, /* A client is adding it to a digest, unless a daemon is first. */
 	SHM_HOLD_MOVED
 };
 
@@ -98,7 +99,10 @@ struct shm_header {
 	uint32_t labels; /* $STATD_LABELS, as n_labels pairs of strings. */
 	uint32_t labels_size;
 	uint32_t n_labels;
-	uint8_t reserved_fixed[48];
+	shm_u64 n_folded;  /* The dead processes that it stands for, if it has a digest. */
+	shm_u64 n_crashed; /* Those of them that did not call exit(). */
+	uint32_t digest;
+	uint8_t reserved_fixed[28];
 
 	/* The client's. */
 	shm_u64 end;
@@ -128,6 +132,14 @@ struct shm_header {
 	uint8_t reserved_daemon[856];
 
 	uint32_t directory[SHM_LEAVES]; /* The client's. */
+};
+
+/* The totals of dead segments, which a client has added up to save room. A batch follows, of no one
+ * thread, with sums, samples, states and lost pauses. Such a segment has no slots. */
+struct shm_digest {
+	shm_u64 taken;
+	uint32_t size;
+	uint32_t reserved;
 };
 
 /* ---- Series ---- */

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -34,7 +33,7 @@ static int map_file(struct shm_reader *reader)
 
 static int start(struct shm_reader initial, struct shm_reader **ret, char why[SHM_WHY_SIZE])
 {
-	struct shm_reader *reader = malloc(sizeof(*reader)), *outer;
+	struct shm_reader *reader = shm_resize(NULL, sizeof(*reader)), *outer;
 	int r = -ENOMEM;
 
 	if (reader) {
@@ -97,18 +96,19 @@ void shm_reader_close(struct shm_reader *reader)
 	if (reader->fd >= 0 && reader->mappings[0].base)
 		(void)munmap(reader->mappings[0].base, reader->mappings[0].size);
 	BYTES_FOREACH(struct known_leaf *, leaf, &reader->leaves)
-		free(*leaf);
+		shm_free(*leaf);
 	BYTES_FOREACH(struct known_slot, known, &reader->slots) {
-		free(known->chunks.data);
-		free(known->histograms.data);
+		shm_free(known->chunks.data);
+		shm_free(known->histograms.data);
 	}
-	free(reader->label_text);
-	free(reader->joined_labels);
-	free(reader->leaves.data);
-	free(reader->slots.data);
-	free(reader->releases.data);
-	free(reader->departed.data);
-	free(reader);
+	shm_free(reader->label_text.data);
+	shm_free(reader->series_text.data);
+	shm_free(reader->joined_labels);
+	shm_free(reader->leaves.data);
+	shm_free(reader->slots.data);
+	shm_free(reader->releases.data);
+	shm_free(reader->departed.data);
+	shm_free(reader);
 }
 
 const char *shm_reader_error(const struct shm_reader *reader)

@@ -31,8 +31,11 @@ struct shm_identity {
 	uint64_t pid_ns; /* Inode of its PID namespace, or 0 if it had no /proc. */
 	uint64_t start;	 /* When it made the segment. */
 	uint64_t end;	 /* When it called exit(), or 0. */
-	int32_t pid;	 /* In its own namespace. It also holds a flock(), seen in /proc/locks. */
-	bool is_bridged; /* Another process writes for that pid, and holds the flock(). */
+	uint64_t n_folded;  /* If not 0, it has the totals of so many dead processes, and one's pid.
+			     */
+	uint64_t n_crashed; /* Of those, how many did not call exit(). */
+	int32_t pid;	   /* In its own namespace. It also holds a flock(), seen in /proc/locks. */
+	bool is_bridged;   /* Another process writes for that pid, and holds the flock(). */
 	bool clock_unsure; /* Its time namespace could only be estimated, or it is from another
 			      boot. */
 	/* statd_init() may change this until the first write, so before any batch. */

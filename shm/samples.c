@@ -1,8 +1,6 @@
 /* shm/samples.c: makes items of a slot's samples: the words of its log, and its histograms. */
 #include "shm/drain.h"
 
-#include <stdlib.h>
-
 #define VALUE_MASK ((UINT64_C(1) << SHM_SAMPLE_BITS) - 1)
 
 /* Adds an item that buckets can follow, and returns its place in the batch. */
@@ -96,7 +94,7 @@ void samples_read_words(struct drain *drain)
 	values = bytes_add(&drain->values, count * sizeof(*values));
 	indexes = bytes_add(&drain->indexes, count * sizeof(*indexes));
 	if (!drain->counts)
-		drain->counts = calloc(SHM_BUCKETS, sizeof(*drain->counts));
+		drain->counts = shm_zeroed(SHM_BUCKETS * sizeof(*drain->counts));
 	drain->is_out_of_memory |= !values || !indexes || !drain->counts;
 	if (!values || !indexes || !drain->counts)
 		return;

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -23,7 +22,7 @@ bool bytes_grow(struct bytes *bytes, size_t size)
 {
 	size_t room =
 		2 * bytes->room > bytes->size + size ? 2 * bytes->room : bytes->size + size + 64;
-	char *data = realloc(bytes->data, room);
+	char *data = shm_resize(bytes->data, room);
 
 	if (data) {
 		bytes->data = data;

@@ -1,6 +1,7 @@
 /* shm/segment.h: the inside of a struct shm_reader, for the files that implement it. */
 #pragma once
 
+#include "shm/alloc.h"
 #include "shm/layout.h"
 #include "shm/reader.h"
 
@@ -104,7 +105,8 @@ struct shm_reader {
 	int64_t shift; /* From the client's clock to ours. */
 	struct shm_identity identity;
 	uint32_t app;
-	char *label_text;
+	struct bytes label_text;
+	struct bytes series_text;
 	char *joined_labels;
 	size_t n_labels;
 	struct shm_label labels[SHM_LABELS_MAX - SHM_OWN_LABELS_MAX];
@@ -217,14 +219,14 @@ void catalog_set_gate(struct shm_reader *reader, const struct known *known);
 /* Lets clients use again the indexes whose last writes have been taken. */
 void catalog_acknowledge(struct shm_reader *reader);
 /* Splits packed text into strings: so many parts of a descriptor, then labels. What is not UTF-8 is
- * escaped. They point into *ret, which the caller frees. Returns 0, -EBADMSG or -ENOMEM. */
+ * escaped. They point into `room`, which is used afresh. Returns 0, -EBADMSG or -ENOMEM. */
 struct packed_text {
 	uint32_t offset, size;
 	size_t n_parts, n_labels;
 	bool is_tag;
 };
 int catalog_strings(struct shm_reader *reader, struct packed_text packed, const char **strings,
-		    char **ret);
+		    struct bytes *room);
 
 /* slots.c: learns of new slots, and of those that have news. Returns 0 or a negative errno. */
 int slots_look(struct shm_reader *reader);

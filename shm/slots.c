@@ -8,7 +8,6 @@
 #include "shm/drain.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 /* No slot, chunk or histogram is smaller, so a list of more than fit in the segment is a loop. */
 #define SMALLEST_PART 512u
@@ -207,8 +206,8 @@ void slots_free(struct shm_reader *reader, struct known_slot *known)
 	(void)shm_add(&segment_header(reader)->histogram_bytes,
 		      -shm_swap(&slot->histogram_bytes, 0));
 	reader->n_parts -= (known->chunks.size + known->histograms.size) / sizeof(struct part);
-	free(known->chunks.data);
-	free(known->histograms.data);
+	shm_free(known->chunks.data);
+	shm_free(known->histograms.data);
 	*known = (struct known_slot){ .offset = known->offset };
 	shm_release(&slot->state, SHM_SLOT_FREE);
 }

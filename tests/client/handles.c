@@ -164,6 +164,35 @@ START_TEST(a_handle_that_another_thread_released_does_nothing)
 }
 END_TEST
 
+START_TEST(a_handle_of_random_bits_does_nothing)
+{
+	uint64_t seed = 1;
+
+	start_hot();
+	for (int i = 0; i < 100000; i++) {
+		/* Some differ from a real one by a bit. */
+		uint64_t real = i % 3 ? i % 3 == 1 ? hot_sampler.id : hot_state.id : hot_counter.id;
+		uint64_t id = i % 2 ? unit_random(&seed) : real ^ UINT64_C(1) << i / 6 % 64;
+
+		statd_add((statd_counter){ id }, 1);
+		statd_level_add((statd_level){ id }, 1);
+		statd_set((statd_gauge){ id }, 1);
+		statd_sample((statd_sampler){ id }, 1);
+		statd_sample_tagged((statd_sampler){ id }, 1, 1);
+		statd_end(statd_begin((statd_phase){ id }));
+		statd_end((statd_timer){ id, unit_random(&seed), unit_random(&seed) >> 3 });
+		statd_enter(statd_enter((statd_state){ id }));
+		STATD_EMIT((statd_event){ id }, 1);
+		if (statd_with((statd_counter){ id }, "k", "v").id)
+			ck_abort_msg("%jx has labels", (uintmax_t)id);
+	}
+	harvest();
+	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, 100);
+	ck_assert_uint_eq(observer_find(observer, "sampler")->count, 100);
+	ck_assert_uint_eq(observer_find(observer, "state")->count, 100);
+}
+END_TEST
+
 START_TEST(series_and_events_at_high_indexes_keep_apart)
 {
 	enum {
@@ -277,6 +306,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_switch_holds_from_the_next_write_with_no_harvest_between);
 	tcase_add_test(tests, a_handle_that_another_thread_released_does_nothing);
 	tcase_add_test(tests, series_and_events_at_high_indexes_keep_apart);
+	tcase_add_test(tests, a_handle_of_random_bits_does_nothing);
 	tcase_add_test(tests, a_label_gives_the_handle_that_new_does);
 	tcase_add_test(tests, all_calls_for_a_label_share_one_hold);
 	tcase_add_test(tests, a_label_that_will_not_do_is_explained);

@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -83,6 +84,31 @@ static void forks(const char *how)
 	EXPECT(pthread_join(thread, NULL) == 0);
 }
 
+/* Each child ends with no destructor, as if it had been killed. */
+static void forks_many(const char *count)
+{
+	statd_sampler numbers =
+		statd_sampler_new("numbers", NULL, NULL, STATD_LABELS("k", "\\\xff"));
+	statd_state state = statd_state_new("work");
+	char name[24];
+
+	for (int i = 0; i < 10000; i++) {
+		(void)snprintf(name, sizeof(name), "unused%d", i);
+		(void)statd_counter_new(name, NULL, NULL, NULL);
+	}
+	for (long i = 1; i <= strtol(count, NULL, 10); i++) {
+		pid_t child = fork();
+
+		if (child == 0) {
+			write_times(1);
+			statd_sample(numbers, (uint64_t)i);
+			statd_enter(state);
+			_exit(0);
+		}
+		reap(child);
+	}
+}
+
 static void daemonises(const char *arg)
 {
 	(void)arg;
@@ -142,6 +168,25 @@ static void locks_memory(const char *arg)
 		err(77, "mlockall");
 	write_times(500);
 	grow();
+}
+
+/* The limit is the usual one, and root's is none. */
+static void prepares_in_locked_memory(const char *arg)
+{
+	(void)arg;
+	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 8 << 20, 8 << 20 }) < 0)
+		err(77, "setrlimit");
+	EXPECT((geteuid() != 0 || setuid(NOBODY) == 0) && mlockall(MCL_FUTURE) == 0);
+	EXPECT(!statd_prepare(writes) && !statd_prepare(samples));
+	write_times(1000);
+	for (int i = 0; i < 1000; i++) {
+		char name[24];
+
+		(void)snprintf(name, sizeof(name), "event%d", i);
+		if (statd_prepare(statd_event_new(name, "")) < 0)
+			break;
+	}
+	EXPECT(strstr(statd_error(), "RLIMIT_MEMLOCK"));
 }
 
 static void filter_calls(struct sock_filter *code, size_t size)
@@ -246,12 +291,14 @@ static void fills_the_disk(const char *path)
 
 const struct scenario process_scenarios[] = {
 	{ "forks", forks },
+	{ "forks-many", forks_many },
 	{ "daemonises", daemonises },
 	{ "execs", execs },
 	{ "closes-all", closes_all },
 	{ "is-jailed", is_jailed },
 	{ "locks-memory", locks_memory },
 	{ "prepares", prepares },
+	{ "prepares-in-locked-memory", prepares_in_locked_memory },
 	{ "unloads", unloads },
 	{ "fills-the-disk", fills_the_disk },
 	{ NULL, NULL },

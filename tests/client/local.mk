@@ -3,13 +3,16 @@ OBSERVER = tests/client/observer.c tests/client/observer.h
 STANDALONE = $(AM_LDFLAGS) -static -no-install
 
 UNIT_TESTS += tests/client/writes tests/client/handles tests/client/interrupted \
-	tests/client/damaged tests/client/worst
+	tests/client/damaged tests/client/worst tests/client/room
 tests_client_writes_SOURCES = tests/client/writes.c tests/client/fixture.h $(OBSERVER)
 tests_client_writes_LDFLAGS = $(STANDALONE)
 tests_client_writes_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
 tests_client_worst_SOURCES = tests/client/worst.c tests/client/fixture.h $(OBSERVER)
 tests_client_worst_LDFLAGS = $(STANDALONE)
 tests_client_worst_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
+tests_client_room_SOURCES = tests/client/room.c tests/client/fixture.h $(OBSERVER)
+tests_client_room_LDFLAGS = $(STANDALONE)
+tests_client_room_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
 tests_client_handles_SOURCES = tests/client/handles.c tests/client/fixture.h $(OBSERVER)
 tests_client_handles_LDFLAGS = $(STANDALONE)
 tests_client_handles_LDADD = $(UNIT_LIBS) $(CLIENT_LIBS) shm/libshm.la
@@ -33,4 +36,4 @@ tests_client_host_LDADD = $(CLIENT_LIBS) -ldl
 
 E2E_TESTS += tests/client/test_hosts.py tests/client/test_promises.py
 EXTRA_DIST += tests/client/layout.pml tests/client/building.py tests/client/corpus_segment \
-	tests/client/fibres.c tests/client/fuzz_segment.c tests/client/plugin.c
+	tests/client/fibres.c tests/client/fields.c tests/client/fuzz_segment.c tests/client/loader.c tests/client/plugin.c

@@ -1,6 +1,9 @@
 """Real programs that treat the library roughly. Totals stay exact, and the host unharmed."""
 
+import json
+import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -8,6 +11,7 @@ from pathlib import Path
 import pytest
 from building import HERE, HOST_SOURCES, SHARED, STATIC, compile_to, unsanitized
 from support import (
+    BUILD,
     SANITIZED,
     SOURCE,
     Daemon,
@@ -67,6 +71,7 @@ def test_eight_threads_lose_and_tear_nothing(sandbox: Sandbox) -> None:
         "short-threads",
         pytest.param("is-jailed", marks=needs_root),
         pytest.param("prepares", marks=unsanitized),
+        pytest.param("prepares-in-locked-memory", marks=unsanitized),
     ],
 )
 def test_a_thousand_writes_survive(sandbox: Sandbox, scenario: str) -> None:
@@ -116,7 +121,7 @@ def test_ten_thousand_threads_before_any_daemon(sandbox: Sandbox) -> None:
 
 
 @unsanitized
-def test_more_threads_at_once_than_have_an_inline_path(daemon: Daemon, sandbox: Sandbox) -> None:
+def test_thousands_of_threads_at_once(daemon: Daemon, sandbox: Sandbox) -> None:
     host(sandbox, "many-threads", 4200)
     assert_counted(daemon, 4200)
 
@@ -134,13 +139,33 @@ def test_label_sets_past_the_limit_share_one_series(daemon: Daemon, sandbox: San
     assert dropped(daemon) == {"client_series_limit": 90}
 
 
-def test_dead_files_stay_under_the_cap_and_are_counted(sandbox: Sandbox) -> None:
-    for _ in range(40):
-        host(sandbox, "plain", 1, env={"STATD_MAX_DEAD": "16"})
+def test_the_totals_of_many_dead_processes_are_kept_in_little_room(sandbox: Sandbox) -> None:
+    count = int(os.environ.get("STATD_CHILDREN", 200))
+    env = {"STATD_LABELS": "pod=a"} | ({"STATD_MAX_DEAD": "64"} if count < 4096 else {})
+    host(sandbox, "forks-many", count, env=env)
+    sizes = sorted(path.stat().st_blocks * 512 for path in (sandbox.dir / "clients").iterdir())
+    assert len(sizes) < count / 4
+    # Only the parent's has the 10,000 series that it declared.
+    assert sizes[-2] < 16 * os.sysconf("SC_PAGE_SIZE")
+    daemon = Daemon(sandbox).start()
+    assert_counted(daemon, count)
+    row = daemon.row("get", "numbers")
+    total = row["over"]["total"]
+    assert row["labels"] == {"k": "\\\\\\xff", "pod": "a"}
+    assert (total["min"], total["max"], total["sum"]) == (1, count, count * (count + 1) // 2)
+    assert total["p50"] == pytest.approx(count / 2, rel=0.02)
+    states = daemon.row("states", by="app", over="total")["over"]["total"]["counters"]
+    assert states["work"]["entries"] == count
+    assert not dropped(daemon)
+
+
+def test_dead_files_that_cannot_be_added_up_stay_under_the_cap(sandbox: Sandbox) -> None:
+    for i in range(40):
+        host(sandbox, "plain", 1, env={"STATD_MAX_DEAD": "16", "STATD_LABELS": f"run={i}"})
     kept = len(list((sandbox.dir / "clients").iterdir()))
     assert 8 < kept <= 16
     daemon = Daemon(sandbox).start()
-    assert_counted(daemon, kept)
+    assert daemon.total("writes", without=["run"])["sum"] == kept
     assert dropped(daemon) == {"dead_segments": 40 - kept}
 
 
@@ -174,6 +199,131 @@ def test_a_full_file_system_is_no_sigbus(sandbox: Sandbox, size: str) -> None:
     prefix = ["unshare", "-m", "sh", "-c", mount, "sh"]
     said = host(sandbox, "fills-the-disk", sandbox.dir / "filler", prefix=prefix).out
     assert "No space left on device" in said.splitlines()[-1]
+
+
+@needs_root
+def test_a_client_that_starts_on_a_full_file_system_counts_once_there_is_room(
+    sandbox: Sandbox,
+) -> None:
+    if subprocess.run([need("unshare"), "-m", "true"]).returncode:
+        pytest.skip("needs a mount namespace")
+    sandbox.dir.mkdir()
+    mount = 'mount -t tmpfs -o size=4m none "$STATD_DIR" && exec "$@"'
+    holder = Puppet.start(sandbox, prefix=["unshare", "-m", "sh", "-c", mount, "sh"])
+    holder.now()
+    inside = ["nsenter", "--mount", "--target", str(holder.pid)]
+    there = Path(f"/proc/{holder.pid}/root{sandbox.dir}")
+    daemon = Daemon(sandbox, prefix=inside)
+    daemon.socket_path = there / daemon.socket_path.name
+    daemon.start(wait=False)
+    wait_until(lambda: "is serving" in daemon.log(), "the daemon")
+    sandbox.run(["dd", "if=/dev/zero", f"of={there}/filler"], status=1)
+    puppet = Puppet.start(sandbox, prefix=inside)
+    counter = puppet.counter("late")
+    puppet.add(counter, 5)
+    (there / "filler").unlink()
+    added = [5]
+
+    def is_seen() -> bool:
+        puppet.add(counter, 1)
+        added.append(1)
+        return bool(daemon.rows("get", "late"))
+
+    wait_until(is_seen, "the client to move into the directory")
+    assert daemon.total("late")["sum"] == sum(added)
+
+
+@unsanitized
+def test_many_plugins_with_the_library_inside_load_at_once(
+    daemon: Daemon, sandbox: Sandbox, tmp_path: Path
+) -> None:
+    first = compile_to(sandbox, tmp_path / "p.so", "-shared", "-fPIC", HERE / "plugin.c", *STATIC)
+    size = re.search(r"^ +TLS +(?:\S+ +){4}(\S+)", sandbox.run(["readelf", "-lW", first]).out, re.M)
+    assert size and int(size[1], 16) <= 32
+    plugins = [shutil.copy(first, tmp_path / f"p{i}.so") for i in range(10)]
+    sandbox.run([compile_to(sandbox, tmp_path / "loader", HERE / "loader.c", "-ldl"), *plugins])
+    assert_counted(daemon, 1000)
+
+
+@unsanitized
+def test_a_plugin_loads_on_musl(daemon: Daemon, sandbox: Sandbox, tmp_path: Path) -> None:
+    musl = [need("musl-gcc"), "-std=gnu11", "-D_GNU_SOURCE", f"-I{SOURCE}", f"-I{SOURCE}/libclient"]
+    # Debian's musl has no headers of the kernel's.
+    for folder in Path("/usr/include"), *Path("/usr/include").glob(f"{os.uname().machine}-*"):
+        musl += ["-idirafter", str(folder)]
+    ask = "--eval=list:; @echo $(libclient_libstatclient_la_SOURCES) $(shm_libshm_la_SOURCES)"
+    listed = sandbox.run(["make", "-s", "-C", BUILD, ask, "list"], env={"MAKEFLAGS": None}).out
+    sources = [SOURCE / name for name in listed.split() if name.endswith(".c")]
+    plugin = tmp_path / "p.so"
+    library = ["-shared", "-fPIC", "-Werror=implicit-function-declaration", "-Wl,-z,defs"]
+    sandbox.run([*musl, *library, "-o", plugin, HERE / "plugin.c", *sources])
+    sandbox.run([*musl, "-o", tmp_path / "loader", HERE / "loader.c"])
+    sandbox.run([tmp_path / "loader", plugin])
+    assert_counted(daemon, 100)
+
+
+@unsanitized
+@pytest.mark.parametrize("compiler", ["CC", "CXX"])
+def test_temporaries_and_addresses_arrive_as_fields_and_labels(
+    daemon: Daemon, sandbox: Sandbox, tmp_path: Path, compiler: str
+) -> None:
+    flags = ["-xc" if compiler == "CC" else "-xc++", "-O2", "-Wall", "-Wextra", "-Werror"]
+    program = compile_to(
+        sandbox, tmp_path / "f", *flags, HERE / "fields.c", *SHARED, compiler=compiler
+    )
+    statctl, text = built("ctl/statctl"), "a name too long to fit inside the string, 7"
+    sandbox.run([statctl, "trace", "--record", "fields"])
+    sandbox.run([program], env={"MALLOC_PERTURB_": "1"})
+    lines = sandbox.run([statctl, "trace", "-q", "--last", "1h"]).out.splitlines()
+    assert json.loads(lines[-1])["fields"] == {"text": text, "addr": 0x1234}
+    assert daemon.row("get", "labelled")["labels"] == {"a": text, "b": "xy"}
+
+
+def test_a_field_may_be_text_with_no_nul(daemon: Daemon, sandbox: Sandbox, puppet: Puppet) -> None:
+    sandbox.run([built("ctl/statctl"), "trace", "--record", "text"])
+    puppet.emit(puppet.event("text", "a:str b:str"), "tt", "12345678x", "x")
+    lines = sandbox.run([built("ctl/statctl"), "trace", "-q", "--last", "1h"]).out.splitlines()
+    assert json.loads(lines[-1])["fields"] == {"a": "12345678", "b": ""}
+
+
+def test_a_byte_and_its_escape_are_two_labels(daemon: Daemon, puppet: Puppet) -> None:
+    base = puppet.counter("n")
+    puppet.add(puppet.with_label(base, "k", b"\xff"), 1)
+    puppet.add(puppet.with_label(base, "k", b"\\xff"), 2)
+    sums = {row["labels"]["k"]: row["over"]["total"]["sum"] for row in daemon.rows("get", "n")}
+    assert sums == {"\\xff": 1, "\\\\xff": 2}
+
+
+def test_labels_past_the_limit_share_one_series(daemon: Daemon, sandbox: Sandbox) -> None:
+    puppet = Puppet.start(sandbox, env={"STATD_MAX_SERIES": "4"})
+    base = puppet.counter("n")
+    for value in "abcdeabcde":
+        puppet.add(puppet.with_label(base, "k", value))
+    rows = daemon.rows("get", "n")
+    sums = {row["labels"].get("k", "overflow"): row["over"]["total"]["sum"] for row in rows}
+    assert (len(rows), sums) == (4, {"a": 2, "b": 2, "c": 2, "overflow": 4})
+
+
+def test_a_gauge_that_was_set_while_disabled_has_that_value(daemon: Daemon, puppet: Puppet) -> None:
+    gauge = puppet.gauge("heap")
+    puppet.set(gauge, 1)
+    daemon.ask("disable", "heap")
+    puppet.set(gauge, 2)
+    daemon.ask("enable", "heap")
+    assert daemon.row("get", "heap")["value"] == 2
+
+
+def test_the_report_has_what_a_daemon_has_taken(daemon: Daemon, sandbox: Sandbox) -> None:
+    puppet = Puppet.start(sandbox, env={"STATD_REPORT": "n,size"})
+    counter, sampler = puppet.counter("n"), puppet.sampler("size")
+    for round in 1, 2:
+        puppet.add(counter, 10)
+        puppet.sample(sampler, 1000 * round)
+        assert daemon.total("n")["sum"] == 10 * round
+    puppet.exit()
+    assert puppet.process
+    said = " ".join(puppet.process.log().split())
+    assert "n 20 size 2 times, sum 3000, min 1000, avg 1500.0, max 2000" in said
 
 
 @unsanitized

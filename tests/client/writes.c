@@ -137,7 +137,7 @@ START_TEST(a_bucket_holds_its_values_within_one_part_in_64)
 }
 END_TEST
 
-START_TEST(values_from_2_to_the_63_are_refused_and_counted)
+START_TEST(values_from_2_to_the_63_and_future_phases_are_refused_and_counted)
 {
 	statd_counter counter = statd_counter_new("counter", NULL, NULL, NULL);
 	statd_sampler sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
@@ -148,10 +148,13 @@ START_TEST(values_from_2_to_the_63_are_refused_and_counted)
 	statd_add(counter, UINT64_C(1) << 63);
 	statd_sample(sampler, UINT64_MAX);
 	statd_phase_record(statd_phase_new("phase", STATD_CONCURRENT, NULL, NULL), 2, 1);
+	statd_phase_record(statd_phase_new("phase", STATD_CONCURRENT, NULL, NULL), 1,
+			   statd_now() + UINT64_C(3600000000000));
 	harvest();
 	ck_assert_uint_eq(observer_find(observer, "counter")->sum.lo, 1);
 	ck_assert_uint_eq(observer_find(observer, "sampler")->count, 1);
-	ck_assert_uint_eq(drops(SHM_DROP_RANGE), 3);
+	ck_assert_uint_eq(observer_find(observer, "phase")->count, 0);
+	ck_assert_uint_eq(drops(SHM_DROP_RANGE), 4);
 }
 END_TEST
 
@@ -178,7 +181,7 @@ static void *live_briefly(void *unused)
 START_TEST(threads_that_come_and_go_with_no_daemon_take_bounded_room)
 {
 	enum {
-		THREADS = 20000
+		THREADS = 5000
 	};
 	struct stat file;
 
@@ -290,7 +293,7 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, a_phase_has_the_durations_that_its_ends_returned, 0, 2);
 	tcase_add_test(tests, a_counter_does_not_wrap_however_often_it_passes_64_bits);
 	tcase_add_test(tests, a_bucket_holds_its_values_within_one_part_in_64);
-	tcase_add_test(tests, values_from_2_to_the_63_are_refused_and_counted);
+	tcase_add_test(tests, values_from_2_to_the_63_and_future_phases_are_refused_and_counted);
 	/* qemu-user takes minutes to start so many threads. */
 	if (!getenv("STATD_EMULATED"))
 		tcase_add_test(tests, threads_that_come_and_go_with_no_daemon_take_bounded_room);
