@@ -38,20 +38,19 @@ function timeSpent(sample) {
 }
 
 /**
- * Each bar has a name, a detail, a colour, its `start` and `ns`, and maybe an href.
  * @param {Bar[]} bars
  * @param {number} length
  */
 function waterfall(bars, length) {
     const percent = ns => Math.max(0, Math.min(100, 100 * ns / (length || 1)));
     return html('div', {class: 'waterfall'},
-        bars.map(
-            ({name, detail, colour, start, ns, href}) => html(href ? 'a' : 'div', {href},
-                html('span', {}, name, html('small', {}, ' ', detail)), html('div', {}, html('i', {
-                    style: `left:${percent(start)}%;width:${
-                        percent(start + ns) - percent(start)}%;background:var(${colour})`
-                })),
-                html('b', {}, formatDuration(ns)))));
+        bars.map(({name, detail, colour, spans, href}) => html(href ? 'a' : 'div', {href},
+                     html('span', {}, name, html('small', {}, ' ', detail)),
+                     html('div', {}, spans.map(({start, ns}) => html('i', {
+                         style: `left:${percent(start)}%;width:${
+                             percent(start + ns) - percent(start)}%;background:var(${colour})`
+                     }))),
+                     html('b', {}, formatDuration(sumOf(spans, span => span.ns))))));
 }
 
 /** @param {Part} part */
@@ -59,6 +58,25 @@ function partColour({kind}) {
     const byKind =
         {pause: '--alarm', stall: '--c1', preempted: '--c6', phase: '--c0', state: '--c2'};
     return byKind[kind] ?? '--other';
+}
+
+/**
+ * One for all the parts of each kind, name and thread.
+ * @param {Row} sample
+ */
+function barsOf(sample) {
+    /** @type {Map<string, Bar>} */
+    const bars = new Map();
+    for (const part of sortedBy(sample.parts, 'start_ns')) {
+        const name = seriesName(part), isElsewhere = known(part.tid) && part.tid !== sample.tid;
+        const detail =
+            [part.kind !== name && part.kind, isElsewhere && threadName(part)].filter(Boolean).join(
+                ', ');
+        const key = `${detail} ${name}`;
+        if (!bars.has(key)) bars.set(key, {name, detail, colour: partColour(part), spans: []});
+        bars.get(key).spans.push({start: part.start_ns ?? 0, ns: part.ns});
+    }
+    return [...bars.values()];
 }
 
 /** @param {Row} sample */
@@ -113,15 +131,6 @@ async function explainCard({source}, row) {
             (sample.tag ?? null) !== null && `tag ${sample.tag}`
         ].filter(Boolean)
             .join(', ');
-    const parts = sortedBy(sortedBy(sample.parts ?? [], '-ns').slice(0, 60), 'start_ns');
-    const bars = parts.map(part => ({
-        name: seriesName(part),
-        detail: (part.kind === part.name ? '' : part.kind) +
-            (known(part.tid) && part.tid !== sample.tid ? `, ${threadName(part)}` : ''),
-        colour: partColour(part),
-        start: part.start_ns ?? 0,
-        ns: part.ns,
-    }));
     const spent = timeSpent(
         sample).filter((part, i) => i === 0 || part.ns >= sample.value / 100)
                       .slice(0, 4)
@@ -142,15 +151,11 @@ async function explainCard({source}, row) {
                                                        name: seriesName(row),
                                                        detail: '',
                                                        colour: '--muted',
-                                                       start: 0,
-                                                       ns: sample.value
+                                                       spans: [{start: 0, ns: sample.value}]
                                                    },
-                                                   ...bars
+                                                   ...barsOf(sample)
                                                ],
                                                sample.value),
-                                           sample.parts.length > parts.length &&
-                                               note(`These are the longest ${parts.length} of ${
-                                                   formatCount(sample.parts.length, 'part')}.`),
                                            sample.complete === false &&
                                                note('Some of its parts were not recorded.'),
                                        ] :

@@ -97,7 +97,10 @@ function seriesLink(context, row) {
 async function metricsCard(context, {id, title, sort, figures}, reply) {
     const [before, parents] =
         await Promise.all([baselineRows(context, reply.rows), parentRows(context, reply.rows)]);
-    const open = reply.rows.some(row => row.open > 0) ? ['open', 'oldest_open_ns'] : [];
+    // Brief phases would make these columns come and go.
+    const open = reply.rows.some(row => row.oldest_open_ns >= OPEN_CONCERN_NS) ?
+        ['open', 'oldest_open_ns'] :
+        [];
     return card(id, title, reply.rows.length > 0 && coverageOf(reply.rows[0]),
         table(id, sort,
             [

@@ -296,8 +296,7 @@ async function worstWindowCard(context, phases, window, span) {
             name: pause.phase ?? 'pause',
             detail: formatTime(pause.from, 3) + (hasManyProcesses ? `, pid ${pause.pid}` : ''),
             colour: colourOf('phase', pause.phase ?? 'pause'),
-            start: (pause.from - span[0]) * 1e9,
-            ns: pause.value,
+            spans: [{start: (pause.from - span[0]) * 1e9, ns: pause.value}],
             href: series && linkToSeries(series, pause)
         };
     });
@@ -318,12 +317,14 @@ async function worstWindowCard(context, phases, window, span) {
 function longestTile(name, phases, worst, before) {
     const [phase] = phases, ns = figuresOf(phase).max;
     const sample = worst.find(row => row.value === ns && seriesKey(row) === seriesKey(phase));
-    const parts = sample && timeSpent(sample).filter(part => part.name);
+    const inner = sample?.parts?.filter(part => part.name.startsWith(phase.name + '.'));
+    const filler =
+        inner && timeSpent({...sample, parts: inner}).find(part => part.name && part.ns > ns / 2);
     return known(ns) &&
         tile(name, comparedFigure('max', phase, before),
             [
                 sample && `at ${formatTime(sample.time - ns / 1e9)}, `,
-                parts?.length ? `mostly ${parts[0].name}` : phase.name
+                filler ? `mostly ${filler.name}` : phase.name
             ],
             linkToSeries(phase, sample));
 }

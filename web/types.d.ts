@@ -208,8 +208,7 @@ interface Bar {
     name: string;
     detail: string;
     colour: string;
-    start: number;
-    ns: number;
+    spans: {start: number, ns: number}[];
     href?: string;
 }
 
