@@ -96,6 +96,17 @@ static struct kernel_times kernel_times_of(uint64_t cpu_ns, uint64_t wait_ns)
 				      number_of_wide((struct wide){ .lo = wait_ns }) };
 }
 
+/* Whether the readings cover a span of the thread's life. One that lives is read in turn with the
+ * others, so its last reading may be older: what that lacks at this end, it has at the other. */
+static bool is_read(const struct thread *thread, struct span lived)
+{
+	uint64_t unread = lived.to > thread->read_at ? lived.to - thread->read_at : 0;
+
+	return thread->kernel.n > 0 &&
+	       (lived.to <= lived.from ||
+		unread <= (lived.to - lived.from) / (thread->owner.end ? 10 : 2));
+}
+
 /* The kernel counts in lumps, and from before the thread's first call, so a reading can bring more
  * than the span has room for. */
 static struct kernel_times read_kernel(const struct thread *thread, struct span span,
@@ -105,7 +116,7 @@ static struct kernel_times read_kernel(const struct thread *thread, struct span 
 	uint64_t room = lived.to > lived.from ? lived.to - lived.from : 0;
 	uint64_t cpu = kernel.ns.hi == 0 && kernel.ns.lo < room ? kernel.ns.lo : room;
 
-	if (thread->kernel.n == 0 || gaps_contain(&thread->unread, span.from))
+	if (!is_read(thread, lived) || gaps_contain(&thread->unread, span.from))
 		return (struct kernel_times){ 0 };
 	return kernel_times_of(cpu, kernel.entries < room - cpu ? kernel.entries : room - cpu);
 }
@@ -163,7 +174,11 @@ static int yield_row(struct op_call *call, struct states_cursor *cursor)
 	walk->rows_left--;
 	if (thread)
 		row.state = thread_state(thread);
-	if (thread && thread->kernel.n > 0)
+	if (thread &&
+	    is_read(thread,
+		    (struct span){ thread->owner.birth.start,
+				   thread->owner.end ? thread->owner.end
+						     : walk->selection.model->timeline.now }))
 		row.kernel = kernel_times_of(thread->cpu_ns, thread->wait_ns);
 	if (!thread)
 		row.threads = count_threads(cursor);

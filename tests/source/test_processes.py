@@ -187,6 +187,19 @@ def test_threads_have_the_kernels_figures(sandbox: Sandbox, contained: bool) -> 
     assert before[1] <= row["cpu_wait_ns"] <= after[1]
 
 
+def test_cpu_time_is_unknown_if_the_last_of_it_was_not_read(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, SLEEPY).start()
+    puppet, counter = writer(sandbox, 1)
+    row = daemon.row("states")
+    assert row["cpu_ns"] > 0
+    until = time.monotonic() + row["over"]["total"]["seconds"]
+    while time.monotonic() < until + 0.01:
+        puppet.add(counter, times=100_000)
+    puppet.kill()
+    row = daemon.row("states")
+    assert (row["cpu_ns"], row["over"]["total"]["cpu_ns"]) == (None, None)
+
+
 def test_a_thread_that_is_renamed_shows_its_new_name(daemon: Daemon, sandbox: Sandbox) -> None:
     script = (
         "import ctypes, sys; lib = ctypes.CDLL(sys.argv[1]); lib.statd_thread_set(b't', 0, None)\n"
