@@ -124,11 +124,15 @@ static char *app_doubt(const struct survey *survey)
 	bool may_have_ended =
 		survey->scope->kind >= SCOPE_RUN ||
 		(survey->scope->kind == SCOPE_TOTALS && condition->horizon == HORIZON_TOTAL);
+	bool is_of_timers =
+		condition->field.id == FIELD_OPEN || condition->field.id == FIELD_OLDEST;
 	double seen_ns = app->seconds * NS_PER_SECOND;
 	char length[UNITS_SIZE], *owner, *doubt = NULL;
 
 	owner = owner_text(app->first);
-	if (!app->is_alive && !may_have_ended)
+	if (!app->is_alive && is_of_timers)
+		doubt = text_format("%s has ended, and its open timers with it", owner);
+	else if (!app->is_alive && !may_have_ended)
 		doubt = text_format("%s has ended", owner);
 	/* Time before its start counts as running. A full horizon's windows reach back beyond it.
 	 */

@@ -160,3 +160,19 @@ def test_it_ends_quietly_when_its_reader_does(sandbox: Sandbox, daemon: Daemon) 
     process.popen.stdout.close()
     wait_until(lambda: not process.alive(), "watch to end")
     assert (process.popen.returncode, process.log()) == (0, "")
+
+
+def test_json_marks_the_interval_of_a_reset(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet
+) -> None:
+    puppet.add(puppet.counter("n"), 5)
+    watch = sandbox.spawn([statctl(), "watch", "n", "--json", "-i", "10ms"])
+
+    def next_over() -> Rows:
+        return dict(json.loads(watch.readline())["rows"][0]["over"])
+
+    assert "missing" not in next_over()["interval"]
+    daemon.ask("reset", "n")
+    while (over := next_over())["total"]["sum"] != 0:
+        pass
+    assert over["interval"]["missing"] == "reset" and "missing" not in next_over()["interval"]

@@ -98,6 +98,8 @@ def test_an_open_timer_shows_and_is_judged(
     for timer in timers:
         puppet.cancel(timer)
     sandbox.statctl("check", "*:open == 0", "*:max < 2ms")
+    for limit in "gc.pause:open == 0", "gc.pause:oldest < 1s":
+        assert "check UNKNOWN" in sandbox.statctl("run", "--check", limit, server(), status=1).err
 
 
 def test_timers_past_those_that_have_an_age_are_never_ok(
