@@ -277,10 +277,10 @@ static void read_schedstat(struct shm_thread *thread)
 	}
 }
 
-static void describe_last(struct writer *writer)
+static void describe_last(struct writer *writer, bool wants_times)
 {
 	read_name(&writer->slot->thread);
-	if (this_thread.uses_states && !shm_load(&is_confined) && !writer->process->bridge)
+	if (wants_times && !shm_load(&is_confined) && !writer->process->bridge)
 		read_schedstat(&writer->slot->thread);
 	writer_note_change(writer);
 }
@@ -303,7 +303,7 @@ static void on_thread_exit(void *unused)
 	shm_in_order();
 	thread_forget_writer();
 	phase_abandon_scopes(writer, 0);
-	describe_last(writer);
+	describe_last(writer, this_thread.uses_states);
 	(void)shm_add(&writer->process->n_threads, UINT32_MAX);
 	close_own(writer, clock_now(&writer->clock), 0);
 }
@@ -323,7 +323,7 @@ void thread_unhook_exit(void)
 void thread_note_exit(void)
 {
 	if (thread_writer()->origin)
-		describe_last(thread_writer());
+		describe_last(thread_writer(), true);
 }
 
 /* What it has written stays in its old slot, and so with the type and group that it had. */

@@ -112,7 +112,8 @@ struct batch_samples {
 	uint64_t max;
 	struct wide sum;
 	uint32_t n_buckets;
-	uint32_t is_outdone; /* A BATCH_WORST of this batch is at least as large as `max`. */
+	uint32_t is_outdone; /* It has a BATCH_WORST, and a larger `max` in another item of this
+				batch. */
 	struct batch_bucket buckets[]; /* Ascending, none empty. */
 };
 

@@ -187,6 +187,25 @@ static bool read_chunk(struct drain *drain, struct shm_chunk *chunk, uint64_t st
 	return is_sound;
 }
 
+/* Each tick finds a segment cold. The next chunk's series probably follow this one's. */
+static inline __attribute__((always_inline)) void
+look_ahead(const struct drain *drain, const struct part *next, const struct shm_chunk *chunk)
+{
+	const struct bytes *parts = &drain->known->chunks;
+	uint32_t index = shm_index(shm_load(&((const struct shm_sum *)chunk)[1].cell.series)) + 64;
+	const struct known_leaf *leaf = catalog_leaf(drain->reader, index);
+
+	if ((const char *)next >= parts->data + parts->size || !next->recent)
+		return;
+	if (leaf) {
+		__builtin_prefetch(&leaf->handles[(index & ~31u) % SHM_LEAF]);
+		__builtin_prefetch(&leaf->handles[(index & ~31u) % SHM_LEAF + 16]);
+		__builtin_prefetch(&leaf->kinds[index % SHM_LEAF]);
+	}
+	for (uint32_t at = 0; at < SHM_CHUNK; at += 64)
+		__builtin_prefetch(segment_known(drain->reader, next->offset + at));
+}
+
 void cells_read(struct drain *drain, struct batch_thread *thread)
 {
 	uint64_t stay = shm_acquire(&drain->slot->stay);
@@ -202,6 +221,8 @@ void cells_read(struct drain *drain, struct batch_thread *thread)
 		if (!part->recent && !part->has_states && !reads_all)
 			continue;
 		chunk = segment_visit(drain->reader, part->offset, SHM_CHUNK, "a chunk");
+		if (chunk)
+			look_ahead(drain, part + 1, chunk);
 		if (!chunk || !read_chunk(drain, chunk, stay, thread)) {
 			(void)segment_damaged(drain->reader, "a cell has been overwritten");
 			return;

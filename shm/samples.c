@@ -30,12 +30,18 @@ static void end_item(struct drain *drain, size_t place, uint32_t series, struct 
 
 /* ---- The log ---- */
 
+/* Neither loop branches on a value, since wide values cannot be predicted. */
 static void add_values(struct drain *drain, uint32_t series, const uint64_t *values, size_t count)
 {
 	struct batch_samples item = { .count = count, .min = UINT64_MAX };
-	uint64_t octaves = 0, buckets[SHM_OCTAVES], *counts = drain->counts;
-	size_t place = begin_item(drain);
+	/* By octave, a bit for each bucket that is not empty. Both are left all 0. */
+	uint64_t *counts = drain->counts, *buckets = counts + SHM_BUCKETS, octaves = 0;
+	size_t place = begin_item(drain), most = count < SHM_BUCKETS ? count : SHM_BUCKETS;
+	struct batch_bucket *out = bytes_add(&drain->batch, most * sizeof(*out));
 
+	drain->is_out_of_memory |= !out;
+	if (!out)
+		return;
 	for (size_t i = 0; i < count; i++) {
 		uint32_t bucket = shm_bucket(values[i]), octave = bucket / SHM_OCTAVE_BUCKETS;
 
@@ -43,21 +49,20 @@ static void add_values(struct drain *drain, uint32_t series, const uint64_t *val
 		item.max = values[i] > item.max ? values[i] : item.max;
 		item.sum = wide_add(item.sum, wide_of_unsigned(values[i]));
 		counts[bucket]++;
-		buckets[octave] = (octaves >> octave & 1 ? buckets[octave] : 0) |
-				  UINT64_C(1) << bucket % SHM_OCTAVE_BUCKETS;
+		buckets[octave] |= UINT64_C(1) << bucket % SHM_OCTAVE_BUCKETS;
 		octaves |= UINT64_C(1) << octave;
 	}
-	for (; octaves; octaves &= octaves - 1) {
+	while (octaves) {
 		uint32_t octave = (uint32_t)__builtin_ctzll(octaves);
+		uint64_t left = buckets[octave];
+		uint32_t bucket = octave * SHM_OCTAVE_BUCKETS + (uint32_t)__builtin_ctzll(left);
 
-		for (uint64_t left = buckets[octave]; left; left &= left - 1) {
-			uint32_t bucket =
-				octave * SHM_OCTAVE_BUCKETS + (uint32_t)__builtin_ctzll(left);
-
-			add_bucket(drain, bucket, counts[bucket]);
-			counts[bucket] = 0;
-		}
+		*out++ = (struct batch_bucket){ bucket, counts[bucket] };
+		counts[bucket] = 0;
+		buckets[octave] = left &= left - 1;
+		octaves &= octaves - (left == 0);
 	}
+	drain->batch.size = (size_t)((char *)out - drain->batch.data);
 	end_item(drain, place, series, &item);
 }
 
@@ -94,7 +99,7 @@ void samples_read_words(struct drain *drain)
 	values = bytes_add(&drain->values, count * sizeof(*values));
 	indexes = bytes_add(&drain->indexes, count * sizeof(*indexes));
 	if (!drain->counts)
-		drain->counts = shm_zeroed(SHM_BUCKETS * sizeof(*drain->counts));
+		drain->counts = shm_zeroed((SHM_BUCKETS + SHM_OCTAVES) * sizeof(*drain->counts));
 	drain->is_out_of_memory |= !values || !indexes || !drain->counts;
 	if (!values || !indexes || !drain->counts)
 		return;

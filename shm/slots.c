@@ -23,6 +23,18 @@ struct list {
 	size_t known_size; /* Of what we keep of it. */
 };
 
+/* Lists begin with the newest. Series are mostly first written in order, and are read fastest so.
+ */
+static void put_oldest_first(struct part *first, struct part *last)
+{
+	for (; first < last; first++, last--) {
+		struct part newer = *first;
+
+		*first = *last;
+		*last = newer;
+	}
+}
+
 /* Walks a list from its head to the part that is known. */
 static int follow(struct shm_reader *reader, const struct list *list, uint32_t head,
 		  uint32_t *newest, struct bytes *known)
@@ -48,6 +60,9 @@ static int follow(struct shm_reader *reader, const struct list *list, uint32_t h
 				(struct known_slot){ .offset = offset, .recent = 2 };
 		offset = shm_load((const uint32_t *)(member + list->next_at));
 	}
+	if (list->known_size == sizeof(struct part) && known->size > had)
+		put_oldest_first((struct part *)(known->data + had),
+				 (struct part *)(known->data + known->size) - 1);
 	*newest = head;
 	return 0;
 }

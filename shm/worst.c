@@ -94,8 +94,7 @@ void worst_take(struct drain *drain)
 /* What one series has in the batch in hand. */
 struct summary {
 	uint32_t series;
-	uint64_t largest; /* Candidate. */
-	uint64_t late;	  /* The value of one that is_late, or 0. */
+	uint64_t late; /* The value of one that is_late, or 0. */
 	struct batch_samples *top;
 };
 
@@ -119,16 +118,14 @@ static void summarise(struct drain *drain, const struct taken_candidate *taken)
 		*catalog_scratch(drain->reader, shm_index(taken->series)) =
 			(uint32_t)(drain->values.size / sizeof(*summary));
 	}
-	if (taken->candidate.value > summary->largest)
-		summary->largest = taken->candidate.value;
 	if (taken->is_late)
 		summary->late = taken->candidate.value;
 }
 
 /*
- * Tells the items of samples that a candidate stands for them. Where values rise so fast that the
- * candidate of an item's `max` has been overwritten, the next one that is known becomes its `max`,
- * a tick before it is counted.
+ * Of the items of a series with a candidate, marks all but the largest as outdone. Where values
+ * rise so fast that the candidate of an item's `max` has been overwritten, the next one that is
+ * known becomes its `max`, a tick before it is counted.
  */
 static void match_samples(struct drain *drain, size_t place)
 {
@@ -140,7 +137,7 @@ static void match_samples(struct drain *drain, size_t place)
 		struct summary *summary = summary_of(drain, item->item.series);
 
 		if (summary && summary->series == item->item.series) {
-			item->is_outdone = summary->largest >= item->max;
+			item->is_outdone = true;
 			if (!summary->top || item->max > summary->top->max)
 				summary->top = item;
 		}
@@ -149,6 +146,8 @@ static void match_samples(struct drain *drain, size_t place)
 	BYTES_FOREACH(const struct summary, summary, &drain->values) {
 		if (summary->top && summary->late > summary->top->max)
 			summary->top->max = summary->late;
+		if (summary->top)
+			summary->top->is_outdone = false;
 		*catalog_scratch(drain->reader, shm_index(summary->series)) = 0;
 	}
 }

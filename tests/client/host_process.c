@@ -179,7 +179,8 @@ static void prepares_in_locked_memory(const char *arg)
 	EXPECT((geteuid() != 0 || setuid(NOBODY) == 0) && mlockall(MCL_FUTURE) == 0);
 	EXPECT(!statd_prepare(writes) && !statd_prepare(samples));
 	write_times(1000);
-	for (int i = 0; i < 1000; i++) {
+	EXPECT(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 4096, 4096 }) == 0);
+	for (int i = 0; i < 10000; i++) {
 		char name[24];
 
 		(void)snprintf(name, sizeof(name), "event%d", i);
