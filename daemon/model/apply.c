@@ -4,8 +4,10 @@
 #include "daemon/model/client.h"
 #include "daemon/model/column_cache.h"
 #include "daemon/model/open_timers.h"
+#include "daemon/model/process.h"
 #include "daemon/model/value.h"
 #include "daemon/model/worst.h"
+#include "proto/bucket.h"
 #include "stats/count.h"
 #include "stats/samples.h"
 #include "stats/stays.h"
@@ -185,13 +187,13 @@ PREFETCHER prefetch_samples(const struct batch_scope *scope, const struct batch_
 		prefetch_range(later, offsetof(struct cell, level));
 }
 
-static void apply_samples(struct batch_scope *scope, const struct batch_item *head)
+static void add_samples(struct batch_scope *scope, const struct batch_samples *item,
+			const struct batch_bucket *buckets)
 {
-	const struct batch_samples *item = (const void *)head;
 	struct samples_step more = {
 		.count = item->count, .min = item->min, .max = item->max, .sum = item->sum
 	};
-	struct cell *cell = scope_cell(scope, head->series), *targets[TIERS];
+	struct cell *cell = scope_cell(scope, item->item.series), *targets[TIERS];
 	uint8_t packed[HISTOGRAM_BYTES_MAX];
 	size_t size;
 
@@ -199,9 +201,8 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		scope->drops[DROP_WRITES]++;
 		return;
 	}
-	prefetch_samples(scope, head);
 	worst_count(scope, cell->series, item);
-	size = histogram_pack(item->buckets, (size_t)item->n_buckets, packed);
+	size = histogram_pack(buckets, (size_t)item->n_buckets, packed);
 	for (size_t i = 0, n = cell_targets(cell, targets); i < n; i++) {
 		struct samples_step *step = cell_open(scope->model, targets[i]);
 
@@ -216,6 +217,15 @@ static void apply_samples(struct batch_scope *scope, const struct batch_item *he
 		     histogram_add(&step->histogram, packed, size, &scope->app->bytes) < 0))
 			scope->drops[DROP_HISTOGRAMS]++;
 	}
+}
+
+static void apply_samples(struct batch_scope *scope, const struct batch_item *head)
+{
+	const struct batch_samples *item = (const void *)head;
+
+	if (scope->thread)
+		prefetch_samples(scope, head);
+	add_samples(scope, item, item->buckets);
 }
 
 static void apply_worst(struct batch_scope *scope, const struct batch_item *head)
@@ -303,6 +313,13 @@ static uint64_t reach_of(const struct batch_scope *scope)
 	return start < timeline->step ? start : timeline->step;
 }
 
+static void count_drops(const struct batch_scope *scope)
+{
+	for (enum model_drop drop = 0; drop < MODEL_DROPS; drop++)
+		app_drop(scope->model, scope->app, drop, scope->drops[drop]);
+	room_charge(scope->app, 0);
+}
+
 void model_batch(struct model *model, uint64_t client, const struct batch *batch)
 {
 	static void (*const appliers[])(struct batch_scope *, const struct batch_item *) = {
@@ -340,9 +357,35 @@ void model_batch(struct model *model, uint64_t client, const struct batch *batch
 		item = (const void *)((const uint64_t *)item + item->words);
 	}
 	scope_end_thread(&scope);
-	for (enum model_drop drop = 0; drop < MODEL_DROPS; drop++)
-		app_drop(model, scope.app, drop, scope.drops[drop]);
-	room_charge(scope.app, 0);
+	count_drops(&scope);
+}
+
+static void add_unended(void *context, uint64_t thread, uint32_t handle, uint64_t ns)
+{
+	struct batch_scope *scope = context;
+	struct batch_samples item = { .item.series = handle,
+				      .count = 1,
+				      .min = ns,
+				      .max = ns,
+				      .sum = wide_of_unsigned(ns),
+				      .n_buckets = 1 };
+
+	scope->thread = thread_find(scope->model, scope->process->owner.id, thread);
+	if (scope->thread && scope->thread->client == scope->client)
+		add_samples(scope, &item, &(struct batch_bucket){ shm_bucket(ns), 1 });
+	else
+		scope->drops[DROP_WRITES]++;
+}
+
+void client_sample_unended(struct model *model, struct client *client, uint64_t end)
+{
+	struct batch_scope scope = { .model = model,
+				     .client = client,
+				     .process = client->process,
+				     .app = app_of(&client->process->owner) };
+
+	mmu_each_unended(scope.process, model_mono(model, end), add_unended, &scope);
+	count_drops(&scope);
 }
 
 void model_measure(struct model *model, uint64_t client, const struct shm_series *series,

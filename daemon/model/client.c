@@ -273,11 +273,12 @@ static void end_threads(struct model *model, const struct client *client, uint64
 	}
 }
 
-void model_client_end(struct model *model, uint64_t client, uint64_t time)
+static void end_client(struct model *model, uint64_t client, uint64_t time, bool is_reboot)
 {
 	struct client *ended = client_harvested(model, client);
 	uint64_t now = model->timeline.now, end = time ? model_at(model, time) : now;
 	struct process *process;
+	bool is_last;
 
 	if (!ended) {
 		ended = client_find(model, client);
@@ -288,14 +289,22 @@ void model_client_end(struct model *model, uint64_t client, uint64_t time)
 	process = ended->process;
 	if (end < process->owner.birth.start || end > now)
 		end = now;
+	is_last = LIST_FIRST(&process->clients) == ended && !LIST_NEXT(ended, sibling);
+	if (is_last && !is_reboot)
+		client_sample_unended(model, ended, end);
 	end_threads(model, ended, end);
 	if (end > process->last_end)
 		process->last_end = end;
-	if (LIST_FIRST(&process->clients) == ended && !LIST_NEXT(ended, sibling))
+	if (is_last)
 		process_end(model, process);
 	else
 		bindings_withdraw_levels(model, ended);
 	client_free(model, ended);
+}
+
+void model_client_end(struct model *model, uint64_t client, uint64_t time)
+{
+	end_client(model, client, time, false);
 }
 
 void model_client_crashed(struct model *model, uint64_t client)
@@ -311,7 +320,7 @@ void clients_end_all(struct model *model)
 	for (struct table_link *link = table_walk(&model->clients, NULL), *next; link;
 	     link = next) {
 		next = table_walk(&model->clients, link);
-		model_client_end(model, CONTAINER_OF(link, struct client, link)->identity.id, 0);
+		end_client(model, CONTAINER_OF(link, struct client, link)->identity.id, 0, true);
 	}
 }
 

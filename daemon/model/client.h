@@ -72,3 +72,7 @@ struct waiting_binding {
 void binding_wait(struct binding *binding, const void *wanted, size_t size);
 /* Each tick. Gives some of those that wait their own series, if there is room now. */
 void bindings_retry(struct model *model);
+
+/* apply.c. Its process is about to end: a pause or stall in progress becomes a sample up to then.
+ */
+void client_sample_unended(struct model *model, struct client *client, uint64_t end);

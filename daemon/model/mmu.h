@@ -77,6 +77,10 @@ void mmu_process_switch(struct process *process, bool pauses_off, bool stalls_of
 void mmu_process_join(struct process *process, struct owner *app_group);
 /* Times here and below are CLOCK_MONOTONIC ns. 0 stands for the last tick. */
 void mmu_process_end(struct process *process, uint64_t time);
+/* Just before that: visits the pauses and stalls that nobody has ended, with how long they last. */
+typedef void mmu_unended_visitor(void *context, uint64_t thread, uint32_t handle, uint64_t ns);
+void mmu_each_unended(const struct process *process, uint64_t time, mmu_unended_visitor *visit,
+		      void *context);
 /* It is about to be freed. Its pauses stay in its app, types and groups. */
 void mmu_process_release(struct process *process);
 

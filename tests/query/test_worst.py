@@ -1,6 +1,7 @@
 """The worst samples and the open timers of real clients."""
 
 import signal
+import time
 
 import pytest
 from support import Daemon, Json, Puppet, built, wait_until
@@ -125,3 +126,23 @@ def test_a_base_handle_has_no_row(daemon: Daemon, puppet: Puppet) -> None:
         daemon.restart(kill=kill)
     puppet.add(base)
     assert len(daemon.rows("get", "jobs")) == 2
+
+
+@pytest.mark.parametrize("end", ["exit", "kill"])
+def test_a_pause_or_stall_that_ends_with_its_process_is_a_sample(
+    daemon: Daemon, puppet: Puppet, end: str
+) -> None:
+    began = puppet.now()
+    for kind in "concurrent", "pause", "stall":
+        puppet.thread(kind).begin(puppet.phase(kind, kind))
+    let_pass(puppet, 30 * MS)
+    for _ in range(2):  # A kill is dated to the last sign of life.
+        daemon.status()
+    getattr(puppet, end)()
+    wait_until(lambda: not daemon.row("get", "pause")["alive"])
+    assert daemon.total("concurrent")["count"] == 0
+    for kind in "pause", "stall":
+        total = daemon.total(kind)
+        assert total["count"] == 1 and 30 * MS <= total["max"] <= time.monotonic_ns() - began
+        assert daemon.row("worst", kind)["value"] == total["max"]
+    assert daemon.row("mmu")["over"]["total"]["paused_ns"] == daemon.total("pause")["max"]

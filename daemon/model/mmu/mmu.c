@@ -143,6 +143,32 @@ void mmu_process_end(struct process *process, uint64_t time)
 	end_record(&thread->record, pauses->end);
 }
 
+static void visit_unended(const struct pause_record *record, int64_t end,
+			  mmu_unended_visitor *visit, void *context)
+{
+	for (size_t i = 0; i < record->n_unmatched; i++) {
+		const struct unmatched_pause *step = &record->unmatched[i];
+
+		if (step->state != UNMATCHED_EARLY && step->start > record->process->lost_until)
+			visit(context, step->thread, step->series,
+			      (uint64_t)mmu_max(mmu_min(step->logged.end, end) - step->start, 0));
+	}
+}
+
+void mmu_each_unended(const struct process *process, uint64_t time, mmu_unended_visitor *visit,
+		      void *context)
+{
+	const struct process_pauses *pauses = process->pauses;
+
+	if (!pauses)
+		return;
+	visit_unended(&pauses->record, end_time(pauses->mmu, time), visit, context);
+	EACH_THREAD_STALLS(thread, pauses)
+	{
+		visit_unended(&thread->record, end_time(pauses->mmu, time), visit, context);
+	}
+}
+
 void mmu_process_release(struct process *process)
 {
 	struct process_pauses *pauses = process->pauses;
