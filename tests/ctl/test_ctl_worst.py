@@ -56,6 +56,7 @@ def test_explain_follows_a_request_across_threads(
     (row,) = sandbox.statctl("explain", "req", "--json").json()["rows"]
     assert (row["value"], row["unexplained_ns"], row["complete"]) == (took, took - waited, True)
     out = sandbox.statctl("explain", "req", "-o", "req.pftrace").out
+    assert "throttled" not in out
     assert re.search(rf"^phase +queue .*\({worker.tid()}\) ", out, re.M)
     if waited > 0.6 * took:  # Unless this test was itself held up.
         assert row["cause"] == {"kind": "phase", "name": "queue", "ns": waited, "median_ns": 100}
@@ -64,6 +65,16 @@ def test_explain_follows_a_request_across_threads(
     events = json.loads((sandbox.root / "req.pftrace").read_text())["traceEvents"]
     slices = {event["name"]: event["args"]["ns"] for event in events if event["ph"] in "Xb"}
     assert (slices["req"], slices["queue"]) == (took, waited)
+
+
+def test_explain_mentions_throttling(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    # The program writes the series that the daemon would read from its cgroup.
+    throttled, request = puppet.counter("os.throttled", "ns"), puppet.phase("req")
+    timer = puppet.begin(request)
+    puppet.add(throttled, 40 * MS)
+    daemon.status()
+    puppet.end_tagged(timer, 2)
+    assert "was throttled for 40 ms" in sandbox.statctl("explain", "req", "--tag", 2).out
 
 
 def test_run_ends_with_the_worst_of_each_phase(sandbox: Sandbox) -> None:
