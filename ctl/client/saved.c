@@ -217,13 +217,13 @@ static bool has_figure_as_text(json_t *over)
 	return false;
 }
 
-static const char *row_fault(const json_t *row)
+static const char *row_fault(const json_t *row, bool is_sample)
 {
 	json_t *horizons = json_object_get(row, "over"), *over;
 	bool quoted = json_is_string(json_object_get(row, "value"));
 	const char *horizon;
 
-	if (!json_is_object(horizons))
+	if (!json_is_object(is_sample ? row : horizons))
 		return "has no figures; save those of run, get, states or mmu";
 	if (json_object_get(row, "kind") && !*row_text(row, "name"))
 		return "has no name";
@@ -241,7 +241,7 @@ json_t *saved_next_row(struct saved_rows *rows)
 	if (!scanner_next_item(&rows->scanner, rows->n++ == 0))
 		return NULL;
 	rows->row = scanner_load(&rows->scanner);
-	fault = row_fault(rows->row);
+	fault = row_fault(rows->row, rows->are_samples);
 	if (!fault)
 		return rows->row;
 	rows->status = rows->row ? fail("%s: row %zu %s", rows->saved->path, rows->n, fault)

@@ -26,9 +26,10 @@ void saved_close(struct saved *saved);
 struct saved_rows {
 	const struct saved *saved;
 	struct scanner scanner;
-	json_t *row; /* The present one, or NULL. */
-	size_t n;    /* So far. */
-	int status;  /* The exit status, once a bad row has been explained. */
+	bool are_samples; /* For the caller to set: those of "worst" have no horizons. */
+	json_t *row;	  /* The present one, or NULL. */
+	size_t n;	  /* So far. */
+	int status;	  /* The exit status, once a bad row has been explained. */
 };
 
 /* `reply` is one of a run's, or NULL for no rows. Unless `horizon` is NULL, rows have no other. */

@@ -44,6 +44,12 @@ static bool adds_up_threads(const json_t *request, const json_t *row)
 	       *by && strcmp(by, "thread") != 0;
 }
 
+/* A run saves the worst few of each phase, over "total". */
+static bool is_of_samples(const json_t *request)
+{
+	return strcmp(row_text(request, "op"), "worst") == 0;
+}
+
 /* What the request needs and rows like this one lack, to be freed; or NULL. */
 static char *find_lack(const char *path, const json_t *request, const json_t *row)
 {
@@ -60,7 +66,8 @@ static char *find_lack(const char *path, const json_t *request, const json_t *ro
 			return text_format("%s has these figures by %s, so --%s cannot narrow them",
 					   path, level_of(row), narrowing[i]);
 	json_array_foreach(json_object_get(request, "over"), i, horizon)
-		if (row_over(row, json_string_value(horizon)))
+		if (is_of_samples(request) ? strcmp(json_string_value(horizon), "total") == 0
+					   : row_over(row, json_string_value(horizon)) != NULL)
 			return NULL;
 	horizon = json_array_get(json_object_get(request, "over"), 0);
 	return horizon ? text_format("%s has no figures over %s", path, json_string_value(horizon))
@@ -136,6 +143,13 @@ static void add_row(const json_t *request, const json_t *row, size_t *n, struct 
 	reply_add_json(out, row, 0);
 }
 
+static int by_value_falling(const json_t *a, const json_t *b, const void *unused)
+{
+	(void)unused;
+	return (row_number(a, "value") < row_number(b, "value")) -
+	       (row_number(a, "value") > row_number(b, "value"));
+}
+
 static void add_rows(const struct replay *replay, const json_t *request, const json_t *reply,
 		     struct buffer *out)
 {
@@ -144,10 +158,11 @@ static void add_rows(const struct replay *replay, const json_t *request, const j
 		replay->saved, reply,
 		json_array_size(over) == 1 ? json_string_value(json_array_get(over, 0)) : NULL);
 	json_t *head = reply ? json_copy((json_t *)reply) : json_object();
-	json_t *sums = json_object(), *sum;
+	json_t *sums = json_object(), *sum, *samples = json_array();
 	const char *key;
 	size_t start = out->size, n = 0;
 
+	rows.are_samples = is_of_samples(request);
 	(void)json_object_del(head, "rows");
 	(void)json_object_set_new(head, "ok", json_true());
 	buffer_add_byte(out, '{');
@@ -157,13 +172,19 @@ static void add_rows(const struct replay *replay, const json_t *request, const j
 		if (!is_selected(request, rows.row))
 			continue;
 		fit_row(request, rows.row);
-		if (adds_up_threads(request, rows.row))
+		if (rows.are_samples)
+			(void)json_array_append(samples, rows.row);
+		else if (adds_up_threads(request, rows.row))
 			state_sums_add(sums, row_text(request, "by"), rows.row);
 		else
 			add_row(request, rows.row, &n, out);
 	}
 	json_object_foreach(sums, key, sum)
 		add_row(request, sum, &n, out);
+	rows_sort(samples, by_value_falling, NULL);
+	for (size_t i = 0; i < json_array_size(samples); i++)
+		add_row(request, json_array_get(samples, i), &n, out);
+	json_decref(samples);
 	json_decref(sums);
 	buffer_add_text(out, "]}");
 	json_decref(head);

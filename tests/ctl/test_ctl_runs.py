@@ -141,7 +141,7 @@ def test_a_saved_run_answers_as_the_daemon_did(sandbox: Sandbox) -> None:
     sandbox.statctl("check", *file, "gc.pause:max < 1ms", status=2)
     assert "was not saved" in sandbox.statctl("check", *file, "mmu:3ms > 0", status=3).out
     page = sandbox.statctl("report", *file).out
-    assert "gc.pause.mark" in page and '"pause_list":[{' in page
+    assert "gc.pause.mark" in page and '"pause_list":[{' in page and '"parts":[' in page
 
 
 def test_any_percentile_of_a_file_is_the_daemons(
