@@ -165,6 +165,9 @@ def test_two_saved_runs_are_compared(browser: Browser, sandbox: Sandbox) -> None
     shown = {row["name"]: row["sum"] for row in browser.table("#counters")}
     assert shown["gc.allocended"] == "12 KiBwas 8 KiB +50.0 %"
     assert "was" in browser.table("#types")[0]["busy"]
+    browser.click("#timeline .dot")
+    assert "gc.pause.mark" in browser.text("#explain .waterfall")
+    browser.assert_sound()
 
 
 def test_a_page_is_compared_with_a_saved_one(
