@@ -12,6 +12,7 @@
 
 #define SAMPLES 1000
 #define READS 21
+#define POOL 997 /* Steps to draw from: more than a block holds. */
 
 static int64_t shrink = 1;
 
@@ -128,9 +129,15 @@ static void read_a_month(void)
 	struct history_series counter = past_series(1, "counter", STEP_COUNT);
 	int64_t day = DAY / shrink, end = RIG_START + 30 * day;
 	struct past *past = past_new();
+	static struct step pool[POOL];
+	size_t n = 0;
 
+	for (size_t i = 0; i < POOL; i++) {
+		pool[i] = lognormal_second();
+		pool[i].bytes = memcpy(must(malloc(pool[i].size)), pool[i].bytes, pool[i].size);
+	}
 	for (; past->now < end; past_pass(past, past->now < end - day ? 60 : 1)) {
-		past_add(past, &sampler, lognormal_second());
+		past_add(past, &sampler, pool[n++ % POOL]);
 		past_add(past, &counter, poisson_second());
 		past_live(past, 1, 1);
 	}
@@ -145,15 +152,15 @@ static double busy_share(int n_series)
 {
 	struct history_cache *caches = must(calloc((size_t)n_series, sizeof(*caches)));
 	struct past *past = past_new();
-	struct step steps[997];
+	struct step steps[POOL];
 	double start;
 
-	for (size_t i = 0; i < 997; i++)
+	for (size_t i = 0; i < POOL; i++)
 		steps[i] = poisson_second();
 	start = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 	for (int i = 0; i < 16 * 60; i++, past_pass(past, 1))
 		for (int k = 0; k < n_series; k++) {
-			struct step *step = &steps[(k * 31 + i * 7) % 997];
+			struct step *step = &steps[(k * 31 + i * 7) % POOL];
 
 			step->second = past->now;
 			history_add(past->history, &caches[k], describe_numbered, &k, step);
@@ -177,10 +184,10 @@ int main(int argc, char **argv)
 		printf("\"busy\": %.2f", 100 * busy_share((int)(100000 / shrink)));
 	else if (strcmp(part, "counter") == 0)
 		printf("\"counter\": %.3f",
-		       bytes_a_second(STEP_COUNT, poisson_second, (int)(100 / shrink), 8 * HOUR));
+		       bytes_a_second(STEP_COUNT, poisson_second, (int)(50 / shrink + 1), 8 * HOUR));
 	else if (strcmp(part, "sampler") == 0)
 		printf("\"sampler\": %.1f",
-		       bytes_a_second(STEP_SAMPLES, lognormal_second, 2, 8 * HOUR / shrink));
+		       bytes_a_second(STEP_SAMPLES, lognormal_second, 1, 8 * HOUR / shrink));
 	else
 		printf("\"idle\": %.3f", bytes_a_second(STEP_COUNT, NULL, 100, 8 * HOUR / shrink));
 	printf("}\n");

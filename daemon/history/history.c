@@ -89,11 +89,13 @@ void history_add(struct history *history, struct history_cache *cache, history_d
 	struct pending_series *series =
 		cache && cache->generation == history->generation ? cache->series : NULL;
 	struct history_series described = { 0 };
-	bool is_kept;
+	/* Only a job reads the open minute. To unlock waits for each store that missed the cache. */
+	bool is_shared = history->job, is_kept;
 
 	if (!series)
 		describe(context, &described);
-	(void)pthread_mutex_lock(&history->lock);
+	if (is_shared)
+		(void)pthread_mutex_lock(&history->lock);
 	if (!series) {
 		series = find_series(history, &described);
 		if (series)
@@ -104,7 +106,8 @@ void history_add(struct history *history, struct history_cache *cache, history_d
 	}
 	is_kept = !step || (series && series->user->size < USER_MINUTE_MAX &&
 			    pending_add(history->open, series, step));
-	(void)pthread_mutex_unlock(&history->lock);
+	if (is_shared)
+		(void)pthread_mutex_unlock(&history->lock);
 	if (!is_kept)
 		drops_add(history->core->drops, HISTORY_DROP,
 			  series ? series->user->uid : described.uid, NULL, 1);

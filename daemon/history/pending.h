@@ -1,8 +1,7 @@
 /*
  * daemon/history/pending.h: the steps of one minute, while they wait in memory for the file.
  *
- * Only the event loop changes a minute, and only the newest. It holds the history's lock meanwhile,
- * as does the thread while it reads one.
+ * Only the event loop changes a minute, and only the newest. See the lock in state.h.
  */
 #pragma once
 

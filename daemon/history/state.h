@@ -28,7 +28,7 @@ struct history {
 	struct worker *worker;
 	bool is_started;
 
-	/* The event loop holds the lock to change these, and the thread to read them. A minute is
+	/* While a job runs, the event loop holds the lock to change these, and the thread to read them. A minute is
 	 * freed only while the thread rests. */
 	pthread_mutex_t lock;
 	struct pending_queue minutes; /* Oldest first. */
