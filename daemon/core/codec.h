@@ -10,10 +10,6 @@
 #include "base/buffer.h"
 #include "base/wide.h"
 
-/* Old names, until their users have moved. */
-#define encoder buffer
-#define encoder_done buffer_done
-
 #define CODEC_NUMBER_MAX 10
 
 /* Writes a number as 1 to 10 bytes, and returns where the next one goes. Seven bits a byte, the

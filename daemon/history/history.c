@@ -89,7 +89,8 @@ void history_add(struct history *history, struct history_cache *cache, history_d
 	struct pending_series *series =
 		cache && cache->generation == history->generation ? cache->series : NULL;
 	struct history_series described = { 0 };
-	/* Only a job reads the open minute. To unlock waits for each store that missed the cache. */
+	/* Only a job reads the open minute. To unlock waits for each store that missed the cache.
+	 */
 	bool is_shared = history->job, is_kept;
 
 	if (!series)

@@ -28,8 +28,8 @@ struct history {
 	struct worker *worker;
 	bool is_started;
 
-	/* While a job runs, the event loop holds the lock to change these, and the thread to read them. A minute is
-	 * freed only while the thread rests. */
+	/* While a job runs, the event loop holds the lock to change these, and the thread to read
+	 * them. A minute is freed only while the thread rests. */
 	pthread_mutex_t lock;
 	struct pending_queue minutes; /* Oldest first. */
 	struct pending *open;	      /* The last of them, if it takes steps. */

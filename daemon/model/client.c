@@ -315,6 +315,20 @@ void model_client_crashed(struct model *model, uint64_t client)
 		known->process->has_crashed = true;
 }
 
+void model_client_folded(struct model *model, uint64_t client, uint32_t n, uint32_t crashed)
+{
+	struct client *known = client_harvested(model, client);
+	struct app *app = known ? app_of(&known->process->owner) : NULL;
+
+	if (!app)
+		return;
+	/* Its own process counts as one of them. */
+	known->process->has_crashed = crashed > 0;
+	app->unfed.started += n - 1;
+	app->unfed.crashed += crashed - (crashed > 0);
+	app->unfed.exited += n - crashed - (crashed == 0);
+}
+
 void clients_end_all(struct model *model)
 {
 	for (struct table_link *link = table_walk(&model->clients, NULL), *next; link;

@@ -63,6 +63,8 @@ void model_client(struct model *model, const struct model_client *client);
 void model_client_end(struct model *model, uint64_t client, uint64_t time);
 /* Just before its end: its process did not exit, but was killed. */
 void model_client_crashed(struct model *model, uint64_t client);
+/* Just before its end: it stands for n processes, so many of which crashed. */
+void model_client_folded(struct model *model, uint64_t client, uint32_t n, uint32_t crashed);
 
 /* Announcing a series again, unchanged, does no harm. */
 void model_series(struct model *model, uint64_t client, const struct shm_series *series);

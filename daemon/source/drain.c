@@ -200,13 +200,17 @@ static uint64_t end_of(const struct segment_drain *drain)
 static void finish(const struct segment_drain *drain, int error)
 {
 	struct open_segment *segment = drain->segment;
-	enum ending ending = error < 0 ? ENDING_PLAIN : os_count_exit(segment);
+	const struct shm_identity *identity = shm_reader_identity(segment->reader);
+	uint32_t n = (uint32_t)MIN(identity->n_folded, UINT32_MAX);
+	struct folded folded = { n, (uint32_t)MIN(identity->n_crashed, n) };
+	enum ending ending = error < 0 ? ENDING_PLAIN : os_count_exit(segment, folded);
 	char damage[SHM_WHY_SIZE];
 
 	(void)snprintf(damage, sizeof(damage), "%s",
 		       error == -EBADMSG ? shm_reader_error(segment->reader) : strerror(-error));
 	segment->shown.ended_at = end_of(drain);
-	journal_end(&segment->harvest->journal, segment->record, segment->shown.ended_at, ending);
+	journal_end(&segment->harvest->journal, segment->record, segment->shown.ended_at, ending,
+		    folded);
 	fault_point("client-ended");
 	if (segment->is_announced)
 		TELL_OBSERVERS(segment->harvest, gone, &segment->shown, true);

@@ -192,7 +192,7 @@ void os_done(struct harvest *harvest);
 bool os_read(struct open_segment *segment); /* Returns false if it is not due. */
 /* Counts the exit of a dead segment's process, if that has ended too. Returns how the segment did.
  */
-enum ending os_count_exit(struct open_segment *segment);
+enum ending os_count_exit(struct open_segment *segment, struct folded folded);
 
 /* cycle.c: one harvest after another. */
 

@@ -290,7 +290,7 @@ void open_segments_end_orphans(struct harvest *harvest)
 			continue;
 		if (record->in_model)
 			journal_end(&harvest->journal, record, harvest->resumed_from,
-				    ENDING_VANISHED);
+				    ENDING_VANISHED, (struct folded){ 0 });
 		if (!keep)
 			segment_record_free(segments, record);
 	}

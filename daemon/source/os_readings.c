@@ -18,6 +18,7 @@
 #define CRASHES_LOGGED_PER_MINUTE 10
 /* A process that does not run can still lose memory, or be moved to another cgroup. */
 #define RENEW_EVERY (10 * NS_PER_S)
+#define NO_EXIT "without calling exit(): by a crash, a kill or _exit()"
 #define PROCESS_FIGURES ((1u << OS_THROTTLED) - 1)
 
 /* A cgroup, or one app's cgroup or process, that this round or the last has read. */
@@ -281,7 +282,7 @@ static bool has_other_segment(const struct open_segment *segment)
 	return false;
 }
 
-static void log_crash(const struct open_segment *segment)
+static void log_crash(const struct open_segment *segment, uint32_t n_folded)
 {
 	struct harvest *harvest = segment->harvest;
 	uint64_t minute = harvest->cycle.time / (60 * NS_PER_S);
@@ -289,11 +290,15 @@ static void log_crash(const struct open_segment *segment)
 	if (minute != harvest->os.minute)
 		harvest->os.crashes_logged = 0;
 	harvest->os.minute = minute;
-	if (harvest->os.crashes_logged++ < CRASHES_LOGGED_PER_MINUTE)
-		log_warning("process %d of the app %s has ended without calling exit(): it "
-			    "crashed, was "
-			    "killed, or called _exit()",
-			    segment->shown.pid, segment->shown.app);
+	if (harvest->os.crashes_logged++ >= CRASHES_LOGGED_PER_MINUTE)
+		return;
+	if (n_folded > 0)
+		log_warning(
+			"while statd was away, %u of the processes of the app %s ended " NO_EXIT,
+			n_folded, segment->shown.app);
+	else
+		log_warning("process %d of the app %s has ended " NO_EXIT, segment->shown.pid,
+			    segment->shown.app);
 }
 
 /* A process outlives its segment if it calls exec(), makes a removed segment again, or is left by
@@ -311,7 +316,7 @@ static bool process_has_ended(const struct open_segment *segment)
 	       usage.is_exiting;
 }
 
-enum ending os_count_exit(struct open_segment *segment)
+enum ending os_count_exit(struct open_segment *segment, struct folded folded)
 {
 	struct os_reading reading = segment->record->os;
 	bool has_crashed = knows_crashes(segment) && shm_reader_identity(segment->reader)->end == 0;
@@ -322,12 +327,13 @@ enum ending os_count_exit(struct open_segment *segment)
 	if (is_wanted(segment->harvest) && reading.totals.values[OS_EXITS] == 0 &&
 	    !(segment->pid_confirmed && has_other_segment(segment))) {
 		os_figure_set(&reading.totals, OS_EXITS, 1);
-		os_figure_set(&news, OS_EXITS, 1);
+		os_figure_set(&news, OS_EXITS, MAX(folded.processes, 1));
 		if (knows_crashes(segment))
-			os_figure_set(&news, OS_CRASHES, has_crashed);
+			os_figure_set(&news, OS_CRASHES,
+				      folded.processes ? folded.crashed : has_crashed);
 		journal_os(&segment->harvest->journal, segment->record, &reading, &news, 0);
-		if (has_crashed)
-			log_crash(segment);
+		if (news.values[OS_CRASHES] > 0)
+			log_crash(segment, folded.crashed);
 	}
 	return has_crashed ? ENDING_CRASHED : ENDING_PLAIN;
 }

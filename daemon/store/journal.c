@@ -225,12 +225,14 @@ void journal_os(struct journal *journal, const struct segment_record *segment,
 }
 
 void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
-		 enum ending ending)
+		 enum ending ending, struct folded folded)
 {
 	struct buffer *out = begin(journal, RECORD_END, segment);
 
 	encode_uint(out, time);
 	encode_uint(out, ending);
+	encode_uint(out, folded.processes);
+	encode_uint(out, folded.crashed);
 	carry_out(journal);
 }
 

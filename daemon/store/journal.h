@@ -45,6 +45,11 @@ enum ending {
 	ENDINGS
 };
 
+/* The dead processes whose totals a segment has. All zero for one that a process wrote itself. */
+struct folded {
+	uint32_t processes, crashed;
+};
+
 /* What CLOCK_MONOTONIC counts from. */
 struct clock_origin {
 	uint64_t boot;
@@ -97,9 +102,10 @@ void journal_kernel(struct journal *journal, const struct segment_record *segmen
 		    const struct model_kernel *kernel);
 void journal_eager(struct journal *journal, const struct segment_record *segment, uint32_t count);
 /* Keeps the reading, and adds the news, which are since that time, to the os.* series. */
-void journal_os(struct journal *journal, const struct segment_record *segment, const struct os_reading *reading, const struct os_figures *news, uint64_t since);
+void journal_os(struct journal *journal, const struct segment_record *segment,
+		const struct os_reading *reading, const struct os_figures *news, uint64_t since);
 void journal_end(struct journal *journal, const struct segment_record *segment, uint64_t time,
-		 enum ending ending);
+		 enum ending ending, struct folded folded);
 /* The one call that is not carried out here: its caller does that. */
 void journal_command(struct journal *journal, enum part_id id, uint64_t time,
 		     const struct buffer *command);

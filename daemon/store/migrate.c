@@ -212,6 +212,8 @@ static void convert_record(struct decoder *in, struct buffer *out)
 	copy_rest(in, out);
 	if (type == RECORD_CLIENT)
 		encode_string(out, ""); /* Its labels were known only on each series. */
+	for (size_t i = 0; i < 2 && type == RECORD_END; i++)
+		encode_uint(out, 0); /* No segment was folded. */
 }
 
 int migrate_journal(struct buffer *file)

@@ -200,6 +200,8 @@ static void play_end(const struct play *p)
 {
 	uint64_t time = decode_uint(p->in);
 	uint64_t ending = decode_below(p->in, ENDINGS);
+	uint32_t n_folded = decode_u32(p->in);
+	uint32_t n_crashed = (uint32_t)decode_below(p->in, (uint64_t)n_folded + 1);
 
 	if (p->in->error)
 		return;
@@ -207,6 +209,8 @@ static void play_end(const struct play *p)
 	p->segment->finished = ending != ENDING_VANISHED;
 	if (ending == ENDING_CRASHED)
 		model_client_crashed(p->journal->model, p->id);
+	if (n_folded > 0)
+		model_client_folded(p->journal->model, p->id, n_folded, n_crashed);
 	model_client_end(p->journal->model, p->id, time);
 }
 

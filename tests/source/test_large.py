@@ -43,7 +43,7 @@ def test_memory_returns_when_series_are_forgotten(sandbox: Sandbox) -> None:
 
     daemon = Daemon(sandbox, **faulty()).start()
     empty = heap()
-    crowd(sandbox, "churn", 30_000, 1).wait()
+    crowd(sandbox, "churn", 30_000, 1)
     assert daemon.status()["series"] == 30_000
     full = heap()
     daemon.ask("forget", "c.*")

@@ -2,13 +2,14 @@
 
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from harness import faulty, start_storm, sum_of, unshare, writer
+from harness import faulty, files, start_storm, sum_of, unshare, writer
 
-from support import Daemon, Puppet, Sandbox, wait_until
+from support import Daemon, Puppet, Sandbox, built, wait_until
 
 
 def start(sandbox: Sandbox, prefix: tuple[str, ...] = ()) -> Daemon:
@@ -77,6 +78,19 @@ def test_a_storm_of_crashes_does_not_flood_the_log(sandbox: Sandbox) -> None:
     assert int(start_storm(sandbox, 60, 0).readline()) == 60
     assert sum_of(daemon, "os.crashes") == 60
     assert 10 <= daemon.log().count("without calling exit") <= 20
+
+
+def test_the_dead_count_each_though_their_segments_were_added_up(sandbox: Sandbox) -> None:
+    storm = [built("tests/source/storm"), 100, 0]
+    sandbox.spawn(storm, stdin=subprocess.PIPE, env={"STATD_MAX_DEAD": "16"}).readline()
+    assert len(files(sandbox)) <= 16
+    daemon = start(sandbox)
+    for _ in range(2):
+        assert (sum_of(daemon, "os.exits"), sum_of(daemon, "os.crashes")) == (100, 100)
+        lives = daemon.row("history", apps=True)["points"]
+        ends = [sum(life[key] for life in lives) for key in ("started", "exited", "crashed")]
+        assert ends == [100, 0, 100]
+        daemon.restart(kill=True)
 
 
 def fake_cgroup(root: Path) -> Path:
