@@ -21,7 +21,7 @@ check_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
 TESTS =
-EXTRA_DIST = LICENSE README.md docs scripts setup.cfg
+EXTRA_DIST = LICENSE NEWS README.md docs scripts setup.cfg
 
 # Everything but main(), so that tests link what the programs link.
 noinst_LIBRARIES = base/libbase.a stats/libstats.a proto/libproto.a daemon/libdaemon.a ctl/libctl.a
