@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -121,6 +122,53 @@ static bool has_seconds_at(uid_t uid, int64_t second)
 	return has;
 }
 
+/* Of the size that is allowed. The history must be closed. */
+static double share_of(int resolution)
+{
+	sqlite3_stmt *query;
+	double bytes;
+	sqlite3 *db;
+
+	ck_assert_int_eq(sqlite3_open(path, &db), SQLITE_OK);
+	ck_assert_int_eq(sqlite3_prepare_v2(db,
+					    "SELECT sum(bytes) FROM bundles WHERE resolution = ?",
+					    -1, &query, NULL),
+			 SQLITE_OK);
+	(void)sqlite3_bind_int(query, 1, resolution);
+	ck_assert_int_eq(sqlite3_step(query), SQLITE_ROW);
+	bytes = sqlite3_column_double(query, 0);
+	(void)sqlite3_finalize(query);
+	(void)sqlite3_close(db);
+	return bytes / (double)past->core.config.history.size;
+}
+
+/* With one step an hour, each resolution would take as much as the others. */
+START_TEST(seconds_minutes_and_hours_share_the_size)
+{
+	struct history_series series = past_series(1, "noise", STEP_WORST);
+	struct buffer list = { 0 };
+	uint64_t seed = 3, noise[1500];
+
+	past->core.config.history.size = 4 << 20;
+	past->core.config.history.seconds = past->core.config.history.minutes;
+	for (int i = 0; i < 250; i++, past_pass(past, HOUR)) {
+		for (size_t k = 0; k < sizeof(noise) / sizeof(*noise); k++)
+			noise[k] = unit_random(&seed);
+		list.size = 0;
+		worst_append(&list, &(struct worst_sample){ .details = (const uint8_t *)noise,
+							    .size = sizeof(noise) });
+		past_add(past, &series,
+			 (struct step){ .bytes = (const uint8_t *)list.data, .size = list.size });
+	}
+	past_restart(past, NULL);
+	/* Steps go in bundles of up to a tenth, and a sixteenth is kept free. */
+	ck_assert_double_eq_tol(share_of(0), 0.44, 0.07);
+	ck_assert_double_eq_tol(share_of(1), 0.25, 0.07);
+	ck_assert_double_eq_tol(share_of(2), 0.15, 0.07);
+	buffer_done(&list);
+}
+END_TEST
+
 START_TEST(the_size_holds_and_no_user_crowds_out_another)
 {
 	struct history_series large = past_series(2, "counter", STEP_COUNT);
@@ -138,7 +186,7 @@ START_TEST(the_size_holds_and_no_user_crowds_out_another)
 	ck_assert_uint_eq(past_sum(past, &large, 0, EVER), 3000);
 	past_restart(past, NULL);
 	ck_assert_int_le(size_of(path), 2 << 20);
-	ck_assert_int_ge(size_of(path), 1 << 20);
+	ck_assert_double_gt(share_of(0), 0.5); /* They borrow what the others do not use. */
 }
 END_TEST
 
@@ -260,6 +308,7 @@ void unit_add(TCase *tests)
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_loop_test(tests, a_replay_counts_nothing_twice, 0, 3);
 	tcase_add_test(tests, steps_wait_while_the_disk_is_full);
+	tcase_add_test(tests, seconds_minutes_and_hours_share_the_size);
 	tcase_add_test(tests, the_size_holds_and_no_user_crowds_out_another);
 	tcase_add_loop_test(tests, a_damaged_page_costs_only_its_own_steps, 0, 4);
 	tcase_add_test(tests, a_file_that_is_no_database_is_set_aside);

@@ -83,6 +83,8 @@ def test_history_and_settings_survive_a_reboot(sandbox: Sandbox, end: str) -> No
     assert (over["total"]["sum"], over["10h"]["sum"], sum_of(daemon, "off")) == (7, 7, 0)
     assert 0 < over["total"]["seconds"] < 3600
     status = daemon.status()
+    assert [(rule["match"], rule["enabled"]) for rule in status["rules"]] == [(["off"], False)]
+    assert ("the figures from" in sandbox.statctl("status").out) == (end == "power cut")
     if end == "shutdown":
         assert status["lost"] is None
     else:
