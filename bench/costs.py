@@ -1,10 +1,12 @@
 """The cost of each call beside the baselines and the peers, while the daemon harvests."""
 
 import json
+import re
 import signal
 import statistics
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Callable, Iterator, Optional, Sequence
 
 from figures import Figure, number, percent_more, ratios
@@ -16,9 +18,17 @@ JOBS = {
     "loop": "loop",
     "clock": "clock read",
     "add": "add",
+    "add_n": "add of any amount",
+    "far_add": "add to two counters far apart",
+    "labelled_add": "look-up of one of 1,000 labels, and add",
+    "level": "change of a level",
+    "hot_level": "change of a level that is per thread",
+    "set": "set of a gauge",
     "sample": "sample",
+    "tagged_sample": "sample with a tag",
     "enter": "state change",
     "phase": "begin and end",
+    "tagged_phase": "begin and end with a tag",
     "stall": "begin and end of a stall",
     "event": "event of 3 fields",
     "off_add": "disabled add",
@@ -30,6 +40,8 @@ JOBS = {
     "spread_add": "add over 1,000 metrics",
     "spread_sample": "sample over 1,000 metrics, a value for each",
     "varied_sample": "sample over 1,000 metrics, all values for each",
+    "burst_add": "add over 1,000 metrics, 16 each a tick",
+    "burst_sample": "sample over 1,000 metrics, 16 each a tick",
     "missing_loop": "loop of cache misses",
     "missing_add": "add between cache misses",
     "missing_sample": "sample between cache misses",
@@ -47,8 +59,32 @@ WAYS = {
     "lttng": "LTTng-UST",
     "statsd": "StatsD to collectd",
 }
-PEER_ADDS = ("add.mmv", "add.prometheus", "add.statsd")
 PEER_PACKAGES = {"mmv": "libpcp-mmv1-dev", "prometheus": "prometheus-cpp-dev"}
+
+# Their calls do not show in a total.
+UNCOUNTED = {"clock", "off_event", "add_n", "level", "hot_level", "set"}
+
+# A job, its baseline, and the most that it may take over that: on AMD's CPUs, and on others, whose
+# atomics are slower.
+PATTERNS = [
+    ("add", "add.atomic", 0.5, 0.22),
+    ("shared_add", "shared_add.atomic", 0.5, 0.22),
+    ("spread_add", "spread_add.atomic", 0.5, 0.22),
+    ("far_add", "add.atomic", 0.6, 0.3),
+    ("burst_add", "burst_add.atomic", 0.7, 0.3),
+    ("add_n", "add_n.atomic", 0.7, 0.41),
+    ("missing_add", "missing_add.atomic", 0.9, 1.0),
+    ("missing_sample", "missing_sample.atomic", 0.9, 0.96),
+    ("sample", "sample.atomic", 0.6, 0.22),
+    ("shared_sample", "shared_sample.atomic", 0.6, 0.22),
+    ("spread_sample", "spread_sample.atomic", 0.6, 0.25),
+    ("varied_sample", "varied_sample.atomic", 0.8, 0.6),
+    ("burst_sample", "burst_sample.atomic", 1.0, 0.5),
+    ("enter", "clock.counter", 1.25, 1.25),
+    ("phase", "phase.counter", 1.25, 1.25),
+    ("event", "event.plain", 1.25, 1.25),
+]
+SITE_BYTES = {"add": 80, "add_n": 80, "sample": 240}
 
 # "Within noise" is within the baseline's own spread, or within about one cycle if that is more.
 NOISE_FLOOR_NS = 0.35
@@ -110,15 +146,15 @@ def measure(options: Options, threads: int, absent: dict[str, str]) -> Cases:
         except Unavailable as why:
             absent["lttng"] = str(why)
 
-        rounds = options.pick(61 if threads <= CORES else 9, 3)
-        slice_us = options.pick(8000, 200)
+        rounds = options.pick(41 if threads <= CORES else 5, 3)
+        slice_us = options.pick(2000, 100)
         argv = [*prefix, rig.build / "bench/calls/calls", threads, rounds, slice_us]
         cases = {}
         for line in map(json.loads, rig.run(argv, env).splitlines()):
             name, recorded = line["case"], line.get("recorded")
             if name in totals:
                 recorded = totals[name]()
-            elif name.endswith(".statd") and name not in ("clock.statd", "off_event.statd"):
+            elif name.endswith(".statd") and name.split(".")[0] not in UNCOUNTED:
                 recorded = daemon.total(name)
             cases[name] = Case(line[options.clock], line["calls"], recorded)
         dropped = daemon.ask("status")["dropped"]
@@ -164,15 +200,10 @@ def targets(cases: Cases) -> Iterator[Figure]:
     def ns(name: str) -> Sequence[float]:
         return cases[name].ns if name in cases else []
 
-    def faster(theirs: str, factor: Optional[float], label: str = "") -> Figure:
+    def faster(theirs: str, factor: float) -> Figure:
         job, way = theirs.split(".")
-        name = f"{JOBS[job]}: faster than {label}{WAYS[way]}"
+        name = f"{JOBS[job]}: faster than {WAYS[way]}"
         return compare(name, ns(theirs), ns(f"{job}.statd"), at_least=factor)
-
-    def budget(job: str, clocks: int, write: str) -> Figure:
-        allowed = [clocks * c + 2 * w for c, w in zip(ns("clock.counter"), ns(f"{write}.statd"))]
-        name = f"{JOBS[job]}: over {clocks} cycle counter + 2 {write}"
-        return compare(name, ns(f"{job}.statd"), allowed, at_most=1)
 
     def within_noise(job: str, theirs: str, label: str) -> Figure:
         extra = [a - b for a, b in zip(ns(f"{job}.statd"), ns(theirs))]
@@ -180,24 +211,32 @@ def targets(cases: Cases) -> Iterator[Figure]:
         noise = max(high - low, NOISE_FLOOR_NS)
         return Figure(f"{JOBS[job]}: more than {label}", "ns", extra, at_most=noise)
 
-    peers = sorted((p for p in PEER_ADDS if p in cases), key=lambda p: statistics.median(ns(p)))
-    yield faster("add.atomic", 1.5)
-    yield faster((peers or PEER_ADDS)[0], 2.5, "the best peer, ")
-    yield compare("add: slower than a plain add", ns("add.statd"), ns("add.plain"))
-    yield faster("sample.atomic", 1.5)
-    yield faster("sample.prometheus", 5)
-    yield budget("enter", 1, "add")
-    yield budget("phase", 2, "sample")
-    yield budget("stall", 2, "sample")
+    is_amd = "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+    for job, baseline, on_amd, on_others in PATTERNS:
+        name = f"{JOBS[job]}: over {WAYS[baseline.split('.')[1]]}"
+        yield compare(name, ns(f"{job}.statd"), ns(baseline), None, on_amd if is_amd else on_others)
+    for job in "sample", "phase":
+        extra = [a - b for a, b in zip(ns(f"tagged_{job}.statd"), ns(f"{job}.statd"))]
+        yield Figure(f"{JOBS[job]}: a tag adds", "ns", extra, at_most=1)
+    yield Figure(JOBS["labelled_add"], "ns", ns("labelled_add.statd"), at_most=25)
+    yield faster("labelled_add.prometheus", 4)
+    yield faster("add.mmv", 3.5)
+    yield faster("add.prometheus", 5)
+    yield faster("sample.prometheus", 7.5)
     yield faster("phase.mmv", 2)
     yield faster("event.lttng", 5)
     for job in "off_add", "off_sample", "off_phase", "off_event":
         yield within_noise(job, "loop.empty", "an empty loop")
     yield within_noise("off_event", "off_event.lttng", "LTTng-UST's")
-    for pattern in "shared", "spread", "missing":
-        yield faster(f"{pattern}_add.atomic", 1)
-        yield faster(f"{pattern}_sample.atomic", 1)
-    yield faster("varied_sample.atomic", 1)
+
+
+def site_sizes(options: Options) -> Iterator[Figure]:
+    """Of a function that does nothing else, with its padding and its return."""
+    with Rig(options) as rig:
+        listed = rig.run(["nm", "-S", rig.build / "bench/calls/.libs/libshared.so"])
+    for job, most in SITE_BYTES.items():
+        sizes = re.findall(rf"^\w+ (\w+) . site_{job}(?:\.cold)?$", listed, re.M)
+        yield Figure(JOBS[job], "bytes", [sum(int(size, 16) for size in sizes)], at_most=most)
 
 
 def scaling(one: Cases, every: Cases) -> Iterator[Figure]:
@@ -225,5 +264,6 @@ def calls(options: Options) -> Tables:
         yield f"Targets, {title}", list(targets(runs[threads]))
     if CORES > 1 and {1, CORES} <= set(runs):
         yield "All cores on one metric: cost over one thread's", list(scaling(runs[1], runs[CORES]))
+    yield "Code at a call site", list(site_sizes(options))
     if absent:
         yield "Peers left out", [Figure(WAYS[way], "", [], note=why) for way, why in absent.items()]

@@ -1,11 +1,11 @@
 # `make bench` runs everything; `make bench BENCH='calls --json out.json'` passes arguments.
 # The programs are built by `make check` too, so that they keep up with the code.
-BENCH_PROGS = bench/calls/calls bench/client bench/client-disabled bench/fleet \
+BENCH_PROGS = bench/calls/calls bench/client bench/client-disabled bench/fleet bench/hardship \
 	bench/page_load bench/pool-disabled bench/rows bench/spin bench/trace_writer
 BENCH_MODULES = bench/calls/libshared.la
 check_PROGRAMS += $(BENCH_PROGS)
 check_LTLIBRARIES += $(BENCH_MODULES)
-EXTRA_DIST += bench/costs.py bench/figures.py bench/footprint.py bench/peers.py \
+EXTRA_DIST += bench/costs.py bench/figures.py bench/footprint.py bench/hardship.py bench/peers.py \
 	bench/programs.py bench/rig.py bench/run.py bench/scale.py bench/trace_rate.py
 EXTRA_DIST += bench/devtools.py bench/page.py
 
@@ -65,6 +65,9 @@ bench_fleet_LDADD = $(CLIENT_LIBS)
 bench_page_load_SOURCES = bench/page_load.c
 bench_page_load_LDFLAGS = $(LINK_IN_PLACE)
 bench_page_load_LDADD = $(CLIENT_LIBS)
+bench_hardship_SOURCES = bench/hardship.c
+bench_hardship_LDFLAGS = $(LINK_IN_PLACE)
+bench_hardship_LDADD = $(CLIENT_LIBS)
 bench_spin_SOURCES = bench/spin.c
 bench_spin_LDFLAGS = $(LINK_IN_PLACE)
 bench_spin_LDADD = $(CLIENT_LIBS)

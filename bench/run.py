@@ -22,6 +22,7 @@ from figures import table
 from footprint import footprint, latency
 from languages import languages
 from page import page
+from hardship import hardship
 from past import history
 from programs import pool, preload, trace
 from rig import CORES, BenchError, Options
@@ -43,6 +44,7 @@ SECTIONS = {
         page,
         footprint,
         latency,
+        hardship,
         preload,
         attach,
     )

@@ -32,13 +32,16 @@ static void *take_cell(struct writer *writer, enum shm_cell_type type)
 /* The reader takes the type before and after the rest. A sum goes on from where it is. */
 static void fill(struct shm_cell *cell, uint32_t handle, enum shm_cell_type type)
 {
+	struct shm_sampler *sampler = (struct shm_sampler *)cell;
 	struct shm_value *value = (struct shm_value *)cell;
 
 	shm_store(&cell->type, 0);
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 	if (type == SHM_CELL_SAMPLER) {
-		((struct shm_sampler *)cell)->range = SHM_RANGE_EMPTY;
-		shm_store(&((struct shm_sampler *)cell)->bar, 0);
+		sampler->range = SHM_RANGE_EMPTY;
+		shm_store(&sampler->bar, 0);
+		shm_store(&sampler->untracked, 0);
+		shm_store(&sampler->untracked_taken, 0);
 	}
 	for (size_t i = 0; type == SHM_CELL_VALUE && i < 2; i++) {
 		value->numbers[i] = (struct shm_number){ .range = SHM_RANGE_EMPTY };

@@ -280,7 +280,8 @@ static void start_image(struct digest *digest, const char *segment)
 	header_of(digest)->n_folded = header_of(digest)->n_crashed = 0;
 }
 
-static void add_header(struct shm_header *ours, const struct shm_header *header)
+static void add_header(struct shm_header *ours, const struct shm_header *header,
+		       const uint64_t *drops)
 {
 	uint64_t end = header->end > header->start ? header->end : header->start;
 
@@ -292,7 +293,7 @@ static void add_header(struct shm_header *ours, const struct shm_header *header)
 	ours->n_folded += header->n_folded ? header->n_folded : 1;
 	ours->n_crashed += header->n_folded ? header->n_crashed : !header->end;
 	for (size_t i = 0; i < SHM_DROPS; i++)
-		ours->drops[i] += header->drops[i];
+		ours->drops[i] += drops[i];
 }
 
 bool digest_add(struct digest *digest, const char *segment, size_t size)
@@ -306,7 +307,8 @@ bool digest_add(struct digest *digest, const char *segment, size_t size)
 	if (digest->has_failed ||
 	    shm_reader_open_memory(segment, size, SHM_INSPECT, &digest->reader, why) < 0)
 		return false;
-	add_header(header_of(digest), (const void *)segment);
+	add_header(header_of(digest), (const void *)segment,
+		   shm_reader_identity(digest->reader)->drops);
 	shm_reader_choose_parts(digest->reader, wants_no_parts);
 	if (shm_reader_names(digest->reader, &sink) < 0 ||
 	    shm_reader_drain(digest->reader, SHM_DRAIN_DEAD, 0, &sink, &drained) < 0)

@@ -4,6 +4,7 @@
 /* The blocks of samples that all threads may open between two drains. This bounds the daemon's
  * work, and what an outage takes. */
 #define NEW_BLOCKS_MOST 2048u
+#define PAUSE_BLOCKS_LEAST 4u
 #define TRIES 64 /* A try fails only if a handler has come between, or the segment is damaged. */
 
 static const struct shape {
@@ -42,6 +43,18 @@ static uint32_t pop(const struct writer *writer, shm_u64 *stack)
 	return 0;
 }
 
+/* A thread's next extent for logs may be large, and not fit where a few blocks of pauses do. */
+static uint32_t take_words(struct writer *writer, enum shm_log_kind kind)
+{
+	uint32_t size = 8 * shm_block_words(kind),
+		 offset = writer_take(writer, size, shapes[kind].room);
+
+	if (!offset && kind == SHM_LOG_PAUSES &&
+	    shm_load(&writer->slot->logs[kind].backed) < PAUSE_BLOCKS_LEAST)
+		offset = writer_take(writer, size, ROOM_CELLS);
+	return offset;
+}
+
 /* One that had no room for its words waits among the hollow ones. */
 static uint32_t make_block(struct writer *writer, enum shm_log_kind kind)
 {
@@ -55,7 +68,7 @@ static uint32_t make_block(struct writer *writer, enum shm_log_kind kind)
 	if (!block)
 		return 0;
 	if (block->words ? !heap_back(&writer->process->heap, block->words, size)
-			 : !(block->words = writer_take(writer, size, shapes[kind].room))) {
+			 : !(block->words = take_words(writer, kind))) {
 		shm_stack_push(&log->hollow, block, offset);
 		return 0;
 	}

@@ -76,7 +76,8 @@ static __attribute__((noinline)) void add_slowly(uint64_t id, uint64_t n)
 
 void statd_add(statd_counter counter, uint64_t n)
 {
-	if (!statd_try_add_(counter.id, n, STATD_FORM_COUNTER_))
+	if (!statd_try_add_(counter.id, n, STATD_FORM_COUNTER_) &&
+	    !write_is_dropped(counter.id, KIND_COUNTER))
 		add_slowly(counter.id, n);
 }
 
@@ -130,7 +131,8 @@ void statd_level_add(statd_level level, int64_t n)
 		   shm_load(&value->cell.key) == STATD_KEY_(level.id, STATD_FORM_LEVEL_VALUE_))) {
 		move_level(value, n);
 		statd_commit_add_(sum, (uint64_t)n);
-	} else if (!statd_try_add_(level.id, (uint64_t)n, STATD_FORM_LEVEL_)) {
+	} else if (!statd_try_add_(level.id, (uint64_t)n, STATD_FORM_LEVEL_) &&
+		   !write_is_dropped(level.id, KIND_LEVEL)) {
 		level_add_slowly(level, n);
 	}
 }
@@ -181,7 +183,7 @@ HOT_INLINE void set(uint64_t id, enum shm_number_type type, int64_t value)
 
 	if (likely(shm_load(&gauge->cell.key) == STATD_KEY_(id, STATD_FORM_INT_ + type)))
 		store_number(gauge, type, value);
-	else
+	else if (!write_is_dropped(id, KIND_GAUGE))
 		set_slowly(id, type, value);
 }
 

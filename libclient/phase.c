@@ -344,7 +344,8 @@ static __attribute__((noinline)) uint64_t end_any(uint64_t phase, uint64_t start
 	ending.end = end = end < start ? start : end;
 	if (!(origin & ORIGIN_UNTIMED) && is_armed(writer, phase))
 		offer(writer, cell_find(writer, phase), &ending);
-	if (ending.is_offered && statd_try_sample_(phase, end - start, STATD_FORM_PHASE_, false)) {
+	if (ending.is_offered && (statd_try_sample_(phase, end - start, STATD_FORM_PHASE_, false) ||
+				  sample_try_wider(phase, end - start, STATD_FORM_PHASE_))) {
 		record_end(writer, &ending);
 	} else {
 		(void)write_check(&write, phase, KIND_CONCURRENT, KIND_STALL);

@@ -91,7 +91,29 @@ void write_arm(const struct write *write, struct writer *writer, void *cell, uin
 		cell_wake(writer, cell);
 }
 
+/* Lets write_is_dropped() take as many writes as have just been dropped, up to 255. */
+static void expect_drops(struct writer *writer, uint64_t id)
+{
+	uint64_t now = sys_clock(CLOCK_MONOTONIC_COARSE);
+	struct shm_cell *cell = cell_find(writer, id);
+
+	if (!shm_load(&writer->cells[id_index(id)])) {
+		shm_store(&writer->no_room.cell.key, KEY_NO_ROOM);
+		cell_install(writer, id, &writer->no_room.cell);
+	} else if (id_kind(id) == KIND_SAMPLER && shm_load(&cell->series) == id_handle(id)) {
+		shm_store(&cell->key, KEY_NO_ROOM);
+		cell_wake(writer, cell);
+	}
+	writer->drops = now == writer->last_drop ? writer->drops + 1 : 0;
+	writer->last_drop = now;
+	writer->drop_stamp = shm_load(&writer->process->header->stamp);
+	writer->quick_drops = writer->drops < UINT8_MAX ? writer->drops : UINT8_MAX;
+}
+
 void write_drop(const struct write *write, enum shm_drop cause)
 {
 	process_drop(write->process, cause, 1);
+	if (cause == SHM_DROP_SPACE && id_is(write->id, KIND_COUNTER, KIND_SAMPLER) &&
+	    thread_writer()->origin)
+		expect_drops(thread_writer(), write->id);
 }

@@ -52,6 +52,12 @@ struct writer {
 	uint32_t n_scopes;
 	uint64_t last_visit; /* The coarse time of its last call to the library. */
 	uint64_t visits;     /* Earlier ones at that time. */
+	/* For write.c, while writes find no room. */
+	struct shm_sampler no_room; /* Stands in the table for the cells that could not be made. */
+	uint64_t last_drop;	    /* Its coarse time, */
+	uint64_t drop_stamp;	    /* and the daemon's stamp then. */
+	uint32_t drops;		    /* At that time. */
+	uint32_t quick_drops;	    /* So many more need not look for room. */
 	struct scope scopes[WRITER_SCOPES];
 	uint64_t origin; /* Names the thread in a timer. 0 unless the writer is one thread's. */
 	struct shm_state *other;

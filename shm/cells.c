@@ -55,8 +55,9 @@ static void read_lost(struct drain *drain, struct shm_sum *sum, struct shm_cell 
 
 static void read_untracked(struct drain *drain, struct shm_sampler *cell, struct shm_cell head)
 {
-	uint64_t count = shm_acquire(&cell->untracked),
-		 taken = drain_taken(drain, &cell->untracked_taken);
+	/* For an inspection they are a present value, as the tracked ones are. */
+	uint64_t taken = segment_is_writable(drain->reader) ? shm_load(&cell->untracked_taken) : 0;
+	uint64_t count = shm_acquire(&cell->untracked);
 
 	if (count == taken || !is_still(&cell->cell, head))
 		return;
@@ -227,6 +228,10 @@ void cells_read(struct drain *drain, struct batch_thread *thread)
 			(void)segment_damaged(drain->reader, "a cell has been overwritten");
 			return;
 		}
+		/* A thread that longjmp() took out of the library may have armed a cell
+		 * unannounced. */
+		if (!part->recent && drain->mode == SHM_DRAIN_THOROUGH)
+			slots_clear_keys(chunk);
 		part->has_states = shm_load(&chunk->cell_type) == SHM_CELL_STATE;
 	}
 }

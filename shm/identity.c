@@ -129,6 +129,25 @@ static int read_app(struct shm_reader *reader, uint32_t offset)
 	return 0;
 }
 
+/* A thread counts in its slot only after it has counted in the header. */
+static uint64_t dropped_in_slots(struct shm_reader *reader)
+{
+	uint32_t offset = shm_acquire(&segment_header(reader)->slots);
+	uint64_t dropped = 0;
+
+	for (size_t count = 1; offset; count++) {
+		const struct shm_slot *slot = segment_at(reader, offset, sizeof(*slot), "a slot");
+
+		if (!slot || count > reader->used / SHM_PAGE) {
+			(void)segment_damaged(reader, "a list in it has no end");
+			break;
+		}
+		dropped += shm_load(&slot->dropped);
+		offset = shm_load(&slot->next);
+	}
+	return dropped;
+}
+
 int identity_read_changing(struct shm_reader *reader)
 {
 	const struct shm_header *header = segment_header(reader);
@@ -137,6 +156,8 @@ int identity_read_changing(struct shm_reader *reader)
 
 	for (size_t i = 0; i < SHM_DROPS; i++) {
 		drops[i] = shm_load(&header->drops[i]);
+		if (i == SHM_DROP_SPACE && drops[i])
+			drops[i] += dropped_in_slots(reader);
 		if (drops[i] < reader->identity.drops[i] || drops[i] > INT64_MAX)
 			return segment_damaged(reader, "its counts of drops have been overwritten");
 	}

@@ -615,6 +615,7 @@ struct shm_slot {
 	uint32_t state; /* enum shm_stage, and those flags. */
 	uint32_t next;
 	uint32_t extents[SHM_EXTENTS];
+	shm_u64 dropped; /* Writes with no room, beyond those that the header counts. */
 
 	/* The rest starts afresh when a free slot is used again. */
 	uint32_t news;	  /* As the header's: a chunk is awake, or anything here has changed. */
@@ -649,7 +650,7 @@ struct shm_slot {
 #define SHM_PIN(condition) static_assert(condition, "the layout is ABI")
 SHM_PIN(sizeof(struct shm_header) == SHM_PAGE && offsetof(struct shm_header, end) == 128);
 SHM_PIN(offsetof(struct shm_header, news) == 512 && offsetof(struct shm_header, stamp) == 1152);
-SHM_PIN(sizeof(struct shm_descriptor) == 144 && sizeof(struct shm_slot) == 1560);
+SHM_PIN(sizeof(struct shm_descriptor) == 144 && sizeof(struct shm_slot) == 1568);
 SHM_PIN(sizeof(struct shm_sum) == 32 && sizeof(struct shm_sampler) == 64);
 SHM_PIN(sizeof(struct shm_lap) == 32 && sizeof(struct shm_worst) == 160);
 SHM_PIN(sizeof(struct shm_state) == 64 && sizeof(struct shm_value) == 128);

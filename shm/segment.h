@@ -232,7 +232,8 @@ int catalog_strings(struct shm_reader *reader, struct packed_text packed, const 
 int slots_look(struct shm_reader *reader);
 /* The same for one slot's chunks and histograms. */
 int slots_look_inside(struct shm_reader *reader, struct known_slot *known);
-/* Makes the next write to each cell call the library. */
+/* Makes the next write to each cell call the library: of one chunk, or of all that are awake. */
+void slots_clear_keys(struct shm_chunk *chunk);
 void slots_disarm(struct shm_reader *reader);
 /* The same, and stops reading what has not been written for a whole period. */
 void slots_end_period(struct shm_reader *reader);

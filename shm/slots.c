@@ -132,7 +132,7 @@ int slots_look(struct shm_reader *reader)
 	return r;
 }
 
-static void clear_keys(struct shm_chunk *chunk)
+void slots_clear_keys(struct shm_chunk *chunk)
 {
 	uint32_t size = shm_load(&chunk->cell_size);
 
@@ -155,7 +155,7 @@ void slots_disarm(struct shm_reader *reader)
 	BYTES_FOREACH(struct known_slot, known, &reader->slots)
 		BYTES_FOREACH(struct part, part, &known->chunks)
 			if (part->recent)
-				clear_keys(segment_known(reader, part->offset));
+				slots_clear_keys(segment_known(reader, part->offset));
 }
 
 bool slots_are_sharing(struct shm_reader *reader)
@@ -174,11 +174,12 @@ static void age(struct shm_reader *reader, struct known_slot *known)
 	BYTES_FOREACH(struct part, part, &known->chunks) {
 		struct shm_chunk *chunk = segment_known(reader, part->offset);
 
-		part->recent = part->recent && take_flag(reader, &chunk->awake);
-		if (part->recent) {
-			clear_keys(chunk);
+		if (!part->recent)
+			continue;
+		part->recent = take_flag(reader, &chunk->awake);
+		slots_clear_keys(chunk);
+		if (part->recent)
 			known->recent = 2;
-		}
 	}
 	logs_trim(reader, known);
 	known->recent--;

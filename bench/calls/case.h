@@ -11,6 +11,7 @@ extern "C" {
 #define SPREAD 1000
 /* Events or pauses. Few enough to be kept, since a lost one is cheap. */
 #define RECORDS_PER_SLICE 20000
+#define RECORD_WORDS 0x20000
 #define VALUES 1024
 #define FAR_WORDS (32u << 20) /* 256 MiB, well past any cache. */
 
@@ -22,8 +23,17 @@ struct moments {
 struct lane {
 	struct moments moments[SPREAD];
 	uint64_t counters[SPREAD];
+	uint64_t records[RECORD_WORDS];
 	uint64_t random;
+	uint64_t rounds;
 } __attribute__((aligned(128)));
+
+enum regime {
+	WARM,	  /* Short slices, one after another. */
+	BURST,	  /* BURST_CALLS, once after each tick of the daemon, with cold caches. */
+	SUSTAINED /* Slices that span whole ticks. */
+};
+#define BURST_CALLS (16 * SPREAD)
 
 struct bench_case {
 	const char *name;
@@ -31,11 +41,13 @@ struct bench_case {
 	/* A running total of calls recorded. NULL if only a daemon can tell, or nobody. */
 	uint64_t (*total)(void);
 	uint64_t max_calls; /* In one thread's slice; 0 for no limit. */
+	enum regime regime;
 };
 
 /* Durations from 1 us to 1 ms, in ns, even on a logarithmic scale and in no order. */
 extern uint64_t values[VALUES];
 extern uint64_t *far_words;
+extern char tenants[SPREAD][16]; /* Values of a label. */
 
 uint64_t lanes_total(void);
 
@@ -59,19 +71,20 @@ const struct bench_case *lttng_cases(void);
 		}                                              \
 	}
 
-/* The same, where `k` goes round the metrics with no division, and `left` changes each time round.
+/* The same, where `k` goes round the metrics with no division, and `r` counts the rounds.
  */
-#define SPREAD_LOOP(name, ...)                                         \
-	static void name(struct lane *lane, uint64_t calls)            \
-	{                                                              \
-		(void)lane;                                            \
-		for (uint64_t left = calls, n; left > 0; left -= n) {  \
-			n = left < SPREAD ? left : SPREAD;             \
-			for (uint64_t k = 0; k < n; k++) {             \
-				__VA_ARGS__;                           \
-				__asm__ __volatile__("" ::: "memory"); \
-			}                                              \
-		}                                                      \
+#define SPREAD_LOOP(name, ...)                                               \
+	static void name(struct lane *lane, uint64_t calls)                  \
+	{                                                                    \
+		for (uint64_t left = calls, n; left > 0; left -= n) {        \
+			uint64_t r __attribute__((unused)) = lane->rounds++; \
+                                                                             \
+			n = left < SPREAD ? left : SPREAD;                   \
+			for (uint64_t k = 0; k < n; k++) {                   \
+				__VA_ARGS__;                                 \
+				__asm__ __volatile__("" ::: "memory");       \
+			}                                                    \
+		}                                                            \
 	}
 
 /* The same, with a store that misses the cache before each call. */

@@ -11,8 +11,8 @@ LOOP(off_emit, lttng_ust_tracepoint(bench, off, (int64_t)i, i, 0.5))
 const struct bench_case *lttng_cases(void)
 {
 	static const struct bench_case cases[] = {
-		{ "event.lttng", emit, NULL, RECORDS_PER_SLICE },
-		{ "off_event.lttng", off_emit, NULL, 0 },
+		{ "event.lttng", emit, NULL, RECORDS_PER_SLICE, WARM },
+		{ "off_event.lttng", off_emit, NULL, 0, WARM },
 		{ NULL },
 	};
 

@@ -17,11 +17,13 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <unistd.h>
 
 #define USAGE "THREADS ROUNDS SLICE_US"
 #define THREADS_MAX 4096
 #define ROUNDS_MAX 1000
-#define CASES_MAX 64
+#define CASES_MAX 128
+#define TICK_US 100000
 
 struct runner {
 	struct lane lane;
@@ -32,11 +34,13 @@ struct runner {
 struct result {
 	const struct bench_case *what;
 	uint64_t slice_calls, calls, recorded;
+	unsigned rounds;
 	double wall[ROUNDS_MAX], cpu[ROUNDS_MAX];
 };
 
 uint64_t values[VALUES];
 uint64_t *far_words;
+char tenants[SPREAD][16];
 
 static struct runner *runners;
 static unsigned threads, cores;
@@ -104,6 +108,8 @@ static void calibrate(struct result *result, uint64_t slice_ns)
 {
 	uint64_t limit = result->what->max_calls ? result->what->max_calls : UINT32_MAX;
 
+	if (result->what->regime == SUSTAINED)
+		slice_ns *= 100;
 	result->slice_calls = 2 * SPREAD;
 	for (int step = 0; step < 3; step++) {
 		double fit;
@@ -179,6 +185,21 @@ static void shuffle(size_t *order, size_t count)
 	}
 }
 
+/* Gives each case of that regime so many slices. */
+static void time_rounds(struct result *results, size_t count, enum regime regime, unsigned rounds)
+{
+	size_t order[CASES_MAX] = { 0 };
+
+	for (unsigned round = 0; round < rounds; round++) {
+		if (regime == BURST)
+			usleep(3 * TICK_US / 2);
+		shuffle(order, count);
+		for (size_t i = 0; i < count; i++)
+			if (results[order[i]].what->regime == regime)
+				time_slice(&results[order[i]], results[order[i]].rounds++);
+	}
+}
+
 static void print_list(const char *key, const double *list, unsigned count)
 {
 	printf(",\"%s\":", key);
@@ -187,13 +208,13 @@ static void print_list(const char *key, const double *list, unsigned count)
 	putchar(']');
 }
 
-static void print_result(const struct result *result, unsigned rounds)
+static void print_result(const struct result *result)
 {
 	printf("{\"case\":\"%s\",\"calls\":%" PRIu64, result->what->name, result->calls);
 	if (result->what->total)
 		printf(",\"recorded\":%" PRIu64, result->recorded);
-	print_list("wall", result->wall, rounds);
-	print_list("cpu", result->cpu, rounds);
+	print_list("wall", result->wall, result->rounds);
+	print_list("cpu", result->cpu, result->rounds);
 	puts("}");
 }
 
@@ -202,11 +223,13 @@ int main(int argc, char **argv)
 	static struct result results[CASES_MAX];
 	unsigned rounds = count_argument(argc, argv, 2, ROUNDS_MAX, USAGE);
 	uint64_t slice_ns = count_argument(argc, argv, 3, 1000000, USAGE) * UINT64_C(1000);
-	size_t count, order[CASES_MAX] = { 0 };
+	size_t count;
 
 	threads = count_argument(argc, argv, 1, THREADS_MAX, USAGE);
 	for (size_t i = 0; i < VALUES; i++)
 		values[i] = (uint64_t)pow(10, 3 + 3 * drand48());
+	for (size_t i = 0; i < SPREAD; i++)
+		(void)snprintf(tenants[i], sizeof(tenants[i]), "tenant-%zu", i);
 	far_words = malloc(FAR_WORDS * sizeof(*far_words));
 	if (!far_words)
 		die("malloc");
@@ -215,13 +238,11 @@ int main(int argc, char **argv)
 	start_runners();
 	for (size_t i = 0; i < count; i++)
 		calibrate(&results[i], slice_ns);
-	for (unsigned round = 0; round < rounds; round++) {
-		shuffle(order, count);
-		for (size_t i = 0; i < count; i++)
-			time_slice(&results[order[i]], round);
-	}
+	time_rounds(results, count, WARM, rounds);
+	time_rounds(results, count, BURST, rounds / 3 + 1);
+	time_rounds(results, count, SUSTAINED, rounds / 10 + 1);
 	stop_runners();
 	for (size_t i = 0; i < count; i++)
-		print_result(&results[i], rounds);
+		print_result(&results[i]);
 	return 0;
 }

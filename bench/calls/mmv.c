@@ -19,8 +19,8 @@ static uint64_t counter_total(void)
 const struct bench_case *mmv_cases(void)
 {
 	static const struct bench_case cases[] = {
-		{ "add.mmv", add, counter_total, 0 },
-		{ "phase.mmv", interval, NULL, 0 }, /* It keeps no count. */
+		{ "add.mmv", add, counter_total, 0, WARM },
+		{ "phase.mmv", interval, NULL, 0, WARM }, /* It keeps no count. */
 		{ NULL },
 	};
 	static mmv_registry_t *registry;

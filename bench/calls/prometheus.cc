@@ -1,4 +1,5 @@
-/* bench/calls/prometheus.cc: prometheus-cpp, with each metric got from its family once. */
+/* bench/calls/prometheus.cc: prometheus-cpp, with each metric got from its family once, or by its
+ * label. */
 #include "bench/calls/case.h"
 
 #include <prometheus/counter.h>
@@ -7,9 +8,11 @@
 
 static prometheus::Counter *counter;
 static prometheus::Histogram *histogram;
+static prometheus::Family<prometheus::Counter> *family;
 
 LOOP(add, counter->Increment())
 LOOP(sample, histogram->Observe(static_cast<double>(values[i % VALUES])))
+SPREAD_LOOP(labelled_add, family->Add({ { "tenant", tenants[k] } }).Increment())
 
 static uint64_t counter_total()
 {
@@ -24,8 +27,9 @@ static uint64_t histogram_total()
 const bench_case *prometheus_cases()
 {
 	static const bench_case cases[] = {
-		{ "add.prometheus", add, counter_total, 0 },
-		{ "sample.prometheus", sample, histogram_total, 0 },
+		{ "add.prometheus", add, counter_total, 0, WARM },
+		{ "sample.prometheus", sample, histogram_total, 0, WARM },
+		{ "labelled_add.prometheus", labelled_add, nullptr, 0, WARM },
 		{},
 	};
 	static prometheus::Registry registry;
@@ -34,6 +38,7 @@ const bench_case *prometheus_cases()
 								 5e4, 1e5,   2.5e5, 5e5, 1e6 };
 
 	counter = &prometheus::BuildCounter().Name("add").Register(registry).Add({});
+	family = &prometheus::BuildCounter().Name("labelled").Register(registry);
 	histogram = &prometheus::BuildHistogram().Name("sample").Register(registry).Add({}, bounds);
 	return cases;
 }

@@ -12,7 +12,7 @@ LOOP(add, (void)send(connection, line, sizeof(line) - 1, 0))
 
 const struct bench_case *statsd_cases(void)
 {
-	static const struct bench_case cases[] = { { "add.statsd", add, NULL, 0 }, { NULL } };
+	static const struct bench_case cases[] = { { "add.statsd", add, NULL, 0, WARM }, { NULL } };
 	struct sockaddr_in address = { .sin_family = AF_INET };
 	const char *port = getenv("BENCH_STATSD_PORT");
 

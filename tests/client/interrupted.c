@@ -23,6 +23,7 @@
 #define VALUE UINT64_C(777)
 #define HUGE_VALUE (UINT64_C(3) << 61)
 #define LOG_SAMPLES (64 * 511)
+#define MINUTE_NS UINT64_C(60000000000)
 #define BREAKPOINT 0xcc
 #define PLACES_MOST 8192
 /* Of the paths that call the library, one instruction in so many, unless $STATD_EVERY_STEP is set.
@@ -40,8 +41,10 @@ enum write {
 	SAMPLE,
 	BUCKET,	     /* A sample, with the log full. */
 	HUGE_SAMPLE, /* Every fourth spills its bucket. */
+	TAGGED,
 	PAUSE,
 	TIMED,
+	CONCURRENT,
 	ENTER,
 	EVENT,
 	WRITES
@@ -50,9 +53,9 @@ enum act {
 	HARVEST,
 	NESTED_WRITE,
 	HARVEST_AND_NESTED_WRITE,
+	KILL,
 	JUMP,
 	HARVEST_AND_JUMP,
-	KILL,
 	ACTS
 };
 enum path {
@@ -63,23 +66,27 @@ enum path {
 	PATHS
 };
 
-static const char *const names[WRITES] = { "counter", "counter", "level", "sampler", "sampler",
-					   "sampler", "phase",	 "phase", "state",   "event" };
+static const char *const names[WRITES] = { "counter", "counter", "level",   "sampler",
+					   "sampler", "sampler", "sampler", "phase",
+					   "phase",   "request", "state",   "event" };
 
 static struct observer *observer;
 static char *segment;
 static statd_counter counter;
 static statd_level level;
 static statd_sampler sampler, filler;
-static statd_phase phase;
+static statd_phase phase, request;
 static statd_state state;
 static statd_event event;
 static enum write kind;
 static enum act act;
 static sigjmp_buf escape;
 extern unsigned char __executable_start, __etext; /* NOLINT: the linker's names. */
-static unsigned char *places[PLACES_MOST], *volatile planted, original;
-static size_t n_places;
+static unsigned char *volatile planted, original;
+static struct places {
+	unsigned char *at[PLACES_MOST];
+	size_t count;
+} places_of[PATHS], *places;
 static _Atomic uint64_t finished; /* Writes that have returned. */
 static uint64_t left;		  /* Writes that a jump has left. Each may count, or not. */
 
@@ -93,6 +100,10 @@ static __attribute__((noinline)) void write_once(void)
 		statd_phase_record(phase, 1000, 1000 + VALUE);
 	else if (kind == TIMED)
 		statd_end(statd_begin(phase));
+	else if (kind == CONCURRENT)
+		statd_end_tagged(statd_begin(request), VALUE);
+	else if (kind == TAGGED)
+		statd_sample_tagged(sampler, VALUE, VALUE);
 	else if (kind == ENTER)
 		statd_enter(state);
 	else if (kind == EVENT)
@@ -114,6 +125,8 @@ static uint64_t writes_seen(const struct observer *by)
 	unsigned __int128 sum = (unsigned __int128)seen->sum.hi << 64 | seen->sum.lo;
 	uint64_t value = kind == HUGE_ADD || kind == HUGE_SAMPLE ? HUGE_VALUE : VALUE;
 
+	if (seen->worst && (kind == TAGGED || kind == CONCURRENT))
+		ck_assert(seen->worst->tag == VALUE && seen->worst->value <= MINUTE_NS);
 	if (kind >= TIMED)
 		return kind == EVENT ? seen->traced : seen->count;
 	ck_assert(sum % value == 0 && (kind < SAMPLE || sum / value == seen->count));
@@ -132,11 +145,11 @@ static void look_as_if_dead(void)
 
 static void note_place(unsigned char *place)
 {
-	for (size_t i = 0; i < n_places; i++)
-		if (places[i] == place)
+	for (size_t i = 0; i < places->count; i++)
+		if (places->at[i] == place)
 			return;
-	if (place >= &__executable_start && place < &__etext && n_places < PLACES_MOST)
-		places[n_places++] = place;
+	if (place >= &__executable_start && place < &__etext && places->count < PLACES_MOST)
+		places->at[places->count++] = place;
 }
 
 static void unplant(void)
@@ -247,6 +260,7 @@ static void check_at(unsigned char *place, enum path path)
 		      path, place - &__executable_start, (uintmax_t)writes_seen(observer),
 		      (uintmax_t)finished);
 	finished = writes_seen(observer);
+	observer_forget_worst(observer);
 	left = 0;
 }
 
@@ -267,10 +281,11 @@ static void start(void)
 	sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
 	filler = statd_sampler_new("filler", NULL, NULL, NULL);
 	phase = statd_phase_new("phase", STATD_PAUSE, NULL, NULL);
+	request = statd_phase_new("request", STATD_CONCURRENT, NULL, NULL);
 	state = statd_state_new("state");
 	event = statd_event_new("event", "value:uint");
 	observer = observer_open(SHM_HARVEST);
-	segment = mmap(NULL, 1u << 20, PROT_READ, MAP_SHARED, observer->fd, 0);
+	segment = mmap(NULL, 1u << 30, PROT_READ, MAP_SHARED, observer->fd, 0);
 	ck_assert(segment != MAP_FAILED);
 	observer_harvest(observer, SHM_DRAIN_LIVE);
 	shm_reader_switch(observer->reader, observer_find(observer, "event")->handle, true, true);
@@ -282,47 +297,53 @@ static void start(void)
 	ck_assert_int_eq(sigaction(SIGTRAP, &action, NULL), 0);
 }
 
-static void finish(void)
+/* A jump may leave any of these half done. */
+static void check_the_rest(void)
 {
 	const struct seen *seen = observer_find(observer, names[kind]);
-	bool jumps = act == JUMP || act == HARVEST_AND_JUMP;
 
-	for (size_t i = 0; i < SHM_DROPS; i++)
-		ck_assert_uint_eq(shm_reader_identity(observer->reader)->drops[i], 0);
-	if ((kind == PAUSE || kind == TIMED) && !jumps)
+	if (kind == PAUSE || kind == TIMED)
 		ck_assert(seen->pauses == finished && !seen->open && !observer->pauses_lost);
-	if (kind == LEVEL && !jumps)
+	ck_assert(!seen->tracked && !seen->untracked);
+	if (kind == LEVEL)
 		ck_assert_int_eq(seen->level, (int64_t)(finished * VALUE));
-	observer_close(observer);
-	observer_remove_dir();
+}
+
+/* The single steps are what takes the time, so each path is walked once for all acts. */
+static void check_path(enum path path)
+{
+	bool is_quick = path == ARMED && kind != HUGE_ADD && kind != PAUSE && kind != HUGE_SAMPLE;
+	size_t step = getenv("STATD_EVERY_STEP") || is_quick ? 1 : THINNING;
+
+	places = &places_of[path];
+	if (!places->count)
+		check_at(NULL, path);
+	ck_assert_uint_gt(places->count, 10);
+	for (size_t i = (2 * (size_t)act + kind) % step; i < places->count; i += step)
+		check_at(places->at[i], path);
 }
 
 START_TEST(no_write_is_lost_or_torn_wherever_it_is_interrupted)
 {
-	kind = (enum write)(_i % WRITES);
-	act = (enum act)(_i / WRITES);
+	kind = (enum write)_i;
 	start();
-	for (enum path path = 0; path < PATHS; path++) {
-		size_t step = getenv("STATD_EVERY_STEP") || (path == ARMED && kind != HUGE_ADD &&
-							     kind != PAUSE && kind != HUGE_SAMPLE)
-				      ? 1
-				      : THINNING;
-
-		n_places = 0;
-		if (has_path(path))
-			check_at(NULL, path);
-		ck_assert(!has_path(path) || n_places > 10);
-		for (size_t i = (size_t)_i % step; i < n_places; i += step)
-			check_at(places[i], path);
+	for (act = 0; act < ACTS; act++) {
+		for (enum path path = 0; path < PATHS; path++)
+			if (has_path(path))
+				check_path(path);
+		if (act < JUMP)
+			check_the_rest();
 	}
-	finish();
+	for (size_t i = 0; i < SHM_DROPS; i++)
+		ck_assert_uint_eq(shm_reader_identity(observer->reader)->drops[i], 0);
+	observer_close(observer);
+	observer_remove_dir();
 }
 END_TEST
 
 void unit_add(TCase *tests)
 {
-	tcase_add_loop_test(tests, no_write_is_lost_or_torn_wherever_it_is_interrupted, 0,
-			    WRITES * ACTS);
+	tcase_add_loop_test(tests, no_write_is_lost_or_torn_wherever_it_is_interrupted, 0, WRITES);
 }
 
 #else

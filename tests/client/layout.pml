@@ -134,9 +134,9 @@ inline restart()
 
 inline end_period()
 {
-	d_step { is_recent = is_recent && awake; awake = (is_recent -> 0 : awake) }
 	if
 	:: is_recent ->
+		d_step { is_recent = awake; awake = 0 }
 		if
 		:: may_die -> may_die = 0; restart()
 		:: key = 0

@@ -123,6 +123,8 @@ static void add_detail(struct observer *observer, const struct batch_item *item)
 
 	if (item->type == BATCH_THREAD) {
 		observer->serial = ((const struct batch_thread *)item)->serial;
+		if (((const struct batch_thread *)item)->end)
+			set_open(observer, &(struct batch_open){ 0 });
 	} else if (item->type == BATCH_WORST &&
 		   (!seen->worst || worst->value > seen->worst->value)) {
 		free(seen->worst);

@@ -137,6 +137,40 @@ START_TEST(prepared_samplers_fit_and_never_take_the_room_of_counters_or_pauses)
 }
 END_TEST
 
+START_TEST(each_write_in_a_full_segment_is_kept_or_counted)
+{
+	enum {
+		COUNTERS = 4000,
+		ROUNDS = 100
+	};
+	static statd_counter counters[COUNTERS];
+	statd_sampler sampler;
+	uint64_t kept = 0, seed = 1;
+	char name[16];
+
+	ck_assert_int_eq(setenv("STATD_MAX_BYTES", "512K", 1), 0);
+	start();
+	sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
+	statd_sample(sampler, 1);
+	for (int i = 0; i < COUNTERS; i++) {
+		(void)snprintf(name, sizeof(name), "c%d", i);
+		counters[i] = statd_counter_new(name, NULL, NULL, NULL);
+	}
+	for (int i = 0; i < ROUNDS * COUNTERS; i++) {
+		statd_add(counters[i % COUNTERS], 1);
+		statd_sample(sampler, unit_random(&seed) >> (30 + i % 30));
+		if (i % 100000 == 0)
+			observer_wait(observer, 1);
+	}
+	harvest();
+	for (size_t i = 2; i < observer->end; i++)
+		kept += observer->series[i].sum.lo;
+	kept += observer_find(observer, "sampler")->count;
+	ck_assert_uint_gt(drops(SHM_DROP_SPACE), ROUNDS * COUNTERS / 2);
+	ck_assert_uint_eq(kept + drops(SHM_DROP_SPACE), 2 * ROUNDS * COUNTERS + 1);
+}
+END_TEST
+
 static int count_mappings(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
@@ -178,5 +212,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, an_outage_takes_bounded_room_and_gives_it_back);
 	tcase_add_loop_test(
 		tests, prepared_samplers_fit_and_never_take_the_room_of_counters_or_pauses, 0, 2);
+	tcase_add_test(tests, each_write_in_a_full_segment_is_kept_or_counted);
 	tcase_add_test(tests, threads_that_write_take_far_fewer_mappings_than_one_each);
 }

@@ -243,8 +243,14 @@ static void assert_open(uint64_t tracked, int64_t untracked)
 
 START_TEST(open_timers_are_counted_whichever_thread_ends_them)
 {
+	struct observer *inspector;
+
 	(void)begin_all(NULL);
 	assert_open(SHM_OPEN_TIMERS, 10);
+	inspector = observer_open(SHM_INSPECT);
+	observer_harvest(inspector, SHM_DRAIN_DEAD);
+	ck_assert_int_eq(observer_find(inspector, "request")->untracked, 10);
+	observer_close(inspector);
 	ck_assert_uint_lt(handed_over[0].start - seen("request")->oldest, 1u << SHM_TIMER_SHIFT);
 	observer_wait(observer, 4);
 	if (_i)
