@@ -21,16 +21,33 @@
 #define THREADS_STEP_MAX (10 * NS_PER_SECOND)
 /* A JVM's thread has its name before the JVM can take a command. */
 #define JVM_LOOKS_MAX 200
+#define JVM_SEARCH_STEP NS_PER_SECOND
 
 struct attachment {
 	struct target *target;
 	struct attachment_options options;
-	struct thread_states *threads;
+	struct thread_states *threads; /* NULL for a node, and for a client. */
+	bool is_client;
 	struct hotspot *hotspot;
 	struct erlang *erlang;
 	int jvm_looks_left;
 	int64_t step, threads_cost, threads_due, erlang_due;
 };
+
+/* A thread's time is told in one set of states, so ours end where the program's own begin. */
+static void yield_to_client(struct attachment *attachment)
+{
+	if (attachment->is_client ||
+	    !own_segment_find(&attachment->options.own_segment, attachment->target))
+		return;
+	attachment->is_client = true;
+	thread_states_free(attachment->threads);
+	attachment->threads = NULL;
+	if (!attachment->options.is_new)
+		attachment->options.tell(
+			"process %d is a client, so its threads have its own states",
+			attachment->target->pid);
+}
 
 struct attachment *attachment_new(struct target *target, struct attachment_options options)
 {
@@ -41,11 +58,12 @@ struct attachment *attachment_new(struct target *target, struct attachment_optio
 					   .hotspot = options.hotspot,
 					   .jvm_looks_left = JVM_LOOKS_MAX,
 					   .step = options.is_new ? FIRST_STEP : STEP };
-	/* A thread's time is told in one set of states. A program that becomes the node gets
-	 * another attachment. */
+	/* A program that becomes the node gets another attachment. */
 	if (options.is_new && options.node && !erlang_is_emulator(target))
 		attachment->options.node = NULL;
 	if (!attachment->options.node)
+		yield_to_client(attachment);
+	if (!attachment->options.node && !attachment->is_client)
 		attachment->threads = thread_states_new(target, options.counts_past);
 	return attachment;
 }
@@ -118,15 +136,28 @@ static int record_erlang(struct attachment *attachment, int64_t now)
 	return attachment->options.is_new ? 0 : -1;
 }
 
+static bool has_jvm_thread(struct attachment *attachment, int64_t now)
+{
+	if (attachment->threads)
+		return thread_states_has_name(attachment->threads, HOTSPOT_THREAD);
+	if (!attachment->is_client || now < attachment->threads_due)
+		return false;
+	attachment->threads_due = now + JVM_SEARCH_STEP;
+	return hotspot_is_loaded(attachment->target) &&
+	       target_thread_named(attachment->target,
+				   (const char *const[]){ HOTSPOT_THREAD, NULL });
+}
+
 int64_t attachment_step(struct attachment *attachment)
 {
 	int64_t now = clock_ns(CLOCK_MONOTONIC), step = attachment->step;
 	int r = 0;
 
+	if (attachment->threads)
+		yield_to_client(attachment);
 	if (attachment->threads && now >= attachment->threads_due)
 		record_threads(attachment, now);
-	if (attachment->jvm_looks_left && attachment->threads &&
-	    thread_states_has_name(attachment->threads, HOTSPOT_THREAD))
+	if (attachment->jvm_looks_left && has_jvm_thread(attachment, now))
 		r = try_jvm(attachment);
 	if (r == 0 && attachment->hotspot) {
 		r = hotspot_record(attachment->hotspot);
@@ -142,6 +173,8 @@ int attachment_end(struct attachment *attachment)
 {
 	int r = 0;
 
+	if (attachment->threads)
+		yield_to_client(attachment);
 	if (attachment->threads)
 		thread_states_record(attachment->threads);
 	thread_states_free(attachment->threads);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "runtimes/hotspot.h"
+#include "runtimes/own_segment.h"
 
 struct attachment_options {
-	const char *node; /* Of Erlang, or NULL. */
+	const char *node;		       /* Of Erlang, or NULL. */
+	struct own_segment_search own_segment; /* With one, it gives its threads' states itself. */
 	bool no_safepoints;
 	bool is_new;		 /* It has just started, so it may yet become the node. */
 	bool counts_past;	 /* Its threads' times count from its start. */

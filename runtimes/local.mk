@@ -12,6 +12,7 @@ ctl_libctl_a_SOURCES += \
 	runtimes/hotspot.c runtimes/hotspot.h runtimes/hotspot_attach.c runtimes/hotspot_attach.h \
 	runtimes/log_bridge.c runtimes/log_bridge.h runtimes/log_origin.c runtimes/log_origin.h \
 	runtimes/log_series.c runtimes/log_series.h runtimes/log_tail.c runtimes/log_tail.h \
+	runtimes/own_segment.c runtimes/own_segment.h \
 	runtimes/target.c runtimes/target.h runtimes/thread_states.c runtimes/thread_states.h \
 	ctl/cmd/attach.c ctl/cmd/attach_run.c ctl/cmd/attach_run.h ctl/cmd/attach_session.c \
 	ctl/cmd/attach_session.h ctl/cmd/follow.c ctl/cmd/follow_position.c ctl/cmd/follow_position.h

@@ -34,34 +34,41 @@ static int measure(const struct bridge_session *session, struct target *target,
 	return status;
 }
 
-static bool is_client(const struct bridge_session *session, const struct target *target)
+static int claim(const struct bridge_session *session, const struct target *target)
 {
-	char *dir = realpath(session->dir, NULL), *segments = text_format("%s/clients/", dir ?: "");
-	struct buffer maps = { 0 };
-	bool has_segment = target_read(target, "maps", &maps) && dir && strstr(maps.data, segments);
+	int status =
+		hotspot_is_loaded(target) ? bridge_session_claim(session, target, "pauses") : 0;
 
-	buffer_done(&maps);
-	free(segments);
-	free(dir);
-	return has_segment;
+	return status ?: bridge_session_claim(session, target, "states");
 }
 
 static int measure_and_profile(const struct bridge_session *session, struct target *target,
 			       struct attachment_options options)
 {
 	const struct invocation *invocation = session->invocation;
-	struct profiler *profiler = option_given(invocation, "profile")
-					    ? profiler_start(session->dir, target->pid)
-					    : NULL;
+	bool profiles = option_given(invocation, "profile"), is_client, adds_nothing;
+	struct own_segment_search search = { .dir = session->dir,
+					     .app = option_given(invocation, "app") ? session->app
+										    : NULL };
+	struct profiler *profiler;
 	int status = 0;
 
-	/* A program that writes its own figures would have each thread twice in its app. */
-	if (profiler && !option_given(invocation, "app") && !options.node &&
-	    !hotspot_is_loaded(target) && is_client(session, target))
+	options.own_segment = search;
+	is_client = own_segment_find(&search, target);
+	adds_nothing = is_client && !options.node && !hotspot_is_loaded(target);
+	if ((adds_nothing && !profiles) || (is_client && options.node))
+		return fail(
+			"process %d is a client, and gives its threads' states itself\n"
+			"'statctl states --pid %d --by thread' shows them; with --app and a new "
+			"name, attach keeps its own apart",
+			target->pid, target->pid);
+	profiler = profiles ? profiler_start(session->dir, target->pid) : NULL;
+	if (adds_nothing)
 		while (bridge_session_wait(session, target, -1, NS_PER_SECOND))
 			continue;
 	else
-		status = bridge_session_write_for(session, target->pid)
+		status = claim(session, target)
+				 ?: bridge_session_write_for(session, target->pid)
 				 ?: measure(session, target, options);
 	profiler_finish(profiler);
 	return status;

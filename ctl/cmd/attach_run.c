@@ -291,6 +291,7 @@ int attach_run_start(const struct invocation *invocation, struct program *progra
 				    .options = { .node = option_value(invocation, "node"),
 						 .no_safepoints =
 							 option_given(invocation, "no-safepoints"),
+						 .own_segment.dir = program->dir,
 						 .is_new = true,
 						 .tell = notice },
 				    .start = { -1, -1 },

@@ -3,14 +3,18 @@
 #include "ctl/cmd/attach_session.h"
 
 #include "ctl/cli/interrupt.h"
+#include "ctl/cli/text.h"
 #include "ctl/run/private.h"
 #include "ctl/run/summary.h"
 #include "libclient/statclient.h"
 #include "proto/dir.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
+#include <xxhash.h>
 
 static int choose_daemon(struct bridge_session *session)
 {
@@ -73,6 +77,26 @@ int bridge_session_start(struct bridge_session *session, const struct invocation
 	session->deadline_ns = length && length < INT64_MAX - session->start_ns
 				       ? session->start_ns + length
 				       : INT64_MAX;
+	return 0;
+}
+
+/* Each claim is a lock on one byte of /proc/PID, which goes when we do, however we end. */
+int bridge_session_claim(const struct bridge_session *session, const struct target *target,
+			 const char *figures)
+{
+	char *dir = realpath(session->dir, NULL);
+	char *key = text_format("%s\n%u\n%s\n%s", dir ?: "", geteuid(), session->app, figures);
+	struct flock lock = { .l_type = F_RDLCK,
+			      .l_start = (off_t)(XXH3_64bits(key, strlen(key)) >> 2),
+			      .l_len = 1 };
+
+	free(dir);
+	free(key);
+	(void)fcntl(target->dir, F_OFD_SETLK, &lock);
+	lock.l_type = F_WRLCK;
+	if (fcntl(target->dir, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
+		return fail("process %d: another statctl gives its %s to the app %s", target->pid,
+			    figures, session->app);
 	return 0;
 }
 

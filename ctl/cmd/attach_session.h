@@ -18,6 +18,10 @@ struct bridge_session {
 /* The app is --app or else `name`. Whatever it returns, bridge_session_end() must follow. */
 int bridge_session_start(struct bridge_session *session, const struct invocation *invocation,
 			 const char *name);
+/* Fails if another statctl gives these figures of the process to the same app. The claim lasts
+ * until the target is closed. */
+int bridge_session_claim(const struct bridge_session *session, const struct target *target,
+			 const char *figures);
 /* From now on the library writes as `pid`, or with 0 as ourselves. */
 int bridge_session_write_for(const struct bridge_session *session, pid_t pid);
 /* With a private daemon, prints the report, unless `status` is a failure. */

@@ -6,6 +6,7 @@
 #include "ctl/cmd/attach_session.h"
 #include "ctl/cmd/commands.h"
 #include "ctl/cmd/follow_position.h"
+#include "runtimes/hotspot_attach.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -213,8 +214,11 @@ static int run_follow(const struct invocation *invocation)
 
 		follower.target = pid ? &target : NULL;
 		app = default_app(&follower);
-		status = bridge_session_start(&follower.session, invocation, app)
-				 ?: bridge_session_write_for(&follower.session, (pid_t)pid);
+		status = bridge_session_start(&follower.session, invocation, app);
+		/* Each log of a JVM has the same pauses, and so has that of attach. */
+		if (status == 0 && pid && hotspot_is_loaded(&target))
+			status = bridge_session_claim(&follower.session, &target, "pauses");
+		status = status ?: bridge_session_write_for(&follower.session, (pid_t)pid);
 		status = bridge_session_end(&follower.session, status ?: follow(&follower));
 		free(app);
 	}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bridges import bridge, stop, tell
-from support import Daemon, Json, Process, Sandbox, built, need, wait_until
+from support import Daemon, Json, Process, Puppet, Sandbox, built, need, wait_until
 
 MS = 1_000_000
 # For each line of input, a new thread of that name uses 60 ms of CPU. It ends if its name says so.
@@ -87,6 +87,45 @@ def test_it_ends_with_the_process_and_with_no_daemon_reports(sandbox: Sandbox) -
     result = statctl.wait()
     assert result.status == 0
     assert {row["app"] for row in result.json()["states"]["rows"]} == {Path(sys.executable).name}
+
+
+def test_a_client_keeps_its_own_states(sandbox: Sandbox, daemon: Daemon) -> None:
+    client = Puppet.start(sandbox)
+    client.enter(client.state("work"))
+    for options in [], ["--app", "app"]:
+        assert "is a client" in sandbox.statctl("attach", client.pid, *options, status=1).err
+    sandbox.statctl("attach", client.pid, "--app", "kernel", "--for", "150ms")
+    assert set(times(daemon.row("states", by="thread", app="app"))) == {"work", "other"}
+    assert "sleeping" in times(daemon.row("states", by="thread", app="kernel"))
+
+
+def test_our_states_end_when_it_becomes_a_client(sandbox: Sandbox, daemon: Daemon) -> None:
+    client = Puppet.start(sandbox, app=None)
+    statctl = bridge(sandbox, "attach", client.pid)
+    wait_until(lambda: daemon.rows("states"))
+    client.enter(client.state("work"))
+    wait_until(lambda: "is a client" in statctl.log())
+    rows = daemon.rows("states", by="thread")
+    assert [times(row).get("work", 0) > 0 for row in rows if row["alive"]] == [True]
+    stop(statctl)
+
+
+def test_run_counts_a_clients_threads_once(sandbox: Sandbox) -> None:
+    sandbox.statctl("run", "--attach", "--json", "-o", "r", "--", built("examples/pool"), "0.3")
+    rows = json.loads((sandbox.root / "r").read_text())["states"]["rows"]
+    workers = [row["tid"] for row in rows if row["type"] == "worker"]
+    assert workers and len([row for row in rows if row["tid"] in workers]) == len(workers)
+
+
+def test_one_app_gets_a_process_once(sandbox: Sandbox, daemon: Daemon) -> None:
+    pid = sandbox.spawn([need("sleep"), "1000"]).pid
+    first = bridge(sandbox, "attach", pid)
+    wait_until(lambda: daemon.rows("states"))
+    assert "another statctl" in sandbox.statctl("attach", pid, status=1).err
+    sandbox.statctl("attach", pid, "--app", "apart", "--for", "1ms")
+    first.signal(signal.SIGKILL)
+    first.wait()
+    sandbox.statctl("attach", pid, "--for", "1ms")
 
 
 def test_a_process_that_only_looks_like_a_jvm_gets_no_signal(sandbox: Sandbox) -> None:

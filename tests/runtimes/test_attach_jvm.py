@@ -82,7 +82,7 @@ def test_zgcs_mmu_and_stalls(sandbox: Sandbox, daemon: Daemon, classes: Path) ->
     statctl = attach(sandbox, daemon, java.pid, "--no-safepoints")
     assert not logged_pauses((sandbox.root / "own.log").read_text())
     tell(java, 300)
-    allocated = int(tell(java, "gc"))
+    tell(java, "gc")
     stalled = daemon.rows("get", "jvm.stall", by="thread")
     java.wait()
     assert statctl.wait().status == 0
@@ -96,7 +96,20 @@ def test_zgcs_mmu_and_stalls(sandbox: Sandbox, daemon: Daemon, classes: Path) ->
     stalls = re.findall(r"\[(\d+) *\].*ion Stall \(.*\) [\d.]+ms", own)
     assert figures(daemon, "jvm.stall")["count"] == len(stalls) > 0
     assert {row["tid"] for row in stalled} <= {int(tid) for tid in stalls}
-    assert figures(daemon, "jvm.allocated")["sum"] == pytest.approx(allocated, rel=0.25)
+    assert not daemon.rows("get", "jvm.allocated") and "no jvm.allocated" in statctl.log()
+
+
+def test_zgcs_allocation_in_a_heap_that_is_large_enough(
+    sandbox: Sandbox, daemon: Daemon, classes: Path
+) -> None:
+    java = start_java(sandbox, classes, *QUIET_ZGC, "-Xmx512m")
+    statctl = attach(sandbox, daemon, java.pid)
+    again = sandbox.statctl("follow", "-", "--pid", java.pid, stdin=b"", status=1)
+    assert "another statctl gives its pauses" in again.err
+    tell(java, 300)
+    allocated = int(tell(java, "gc"))
+    stop(statctl)
+    assert figures(daemon, "jvm.allocated")["sum"] == pytest.approx(allocated, rel=0.05)
 
 
 def test_a_killed_statctl_leaves_one_log_that_the_next_reuses(
