@@ -2,7 +2,8 @@
  * runtimes/log_tail.c: reads a file as it grows, across rotation and truncation.
  *
  * A log's files are NAME and those beside it that add only a number or a date, such as NAME.3,
- * NAME-20310517 and Java 8's NAME.3.current. They are read in the order of their last change.
+ * NAME-20310517 and Java 8's NAME.3.current; if NAME is a link, also those of the file that it
+ * leads to. They are read in the order of their last change.
  */
 #include "runtimes/log_tail.h"
 
@@ -12,6 +13,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -19,6 +22,7 @@
 #include <xxhash.h>
 
 #define HASHED_SIZE 512
+#define LINKS_MAX 8
 /* How much is read before its events are recorded. */
 #define BATCH_SIZE (INT64_C(4) * 1024 * 1024)
 
@@ -87,9 +91,9 @@ static bool examine(struct log_file *file)
 	return true;
 }
 
-static struct log_file open_file(struct log_tail *tail, const char *name)
+static struct log_file open_file(struct log_tail *tail, int dir, const char *name)
 {
-	struct log_file file = { .fd = openat(tail->options.dir, name,
+	struct log_file file = { .fd = openat(dir, name,
 					      O_RDONLY | O_CLOEXEC | O_NONBLOCK |
 						      (tail->options.no_links ? O_NOFOLLOW : 0)) };
 
@@ -111,28 +115,56 @@ static bool is_rotated_name(const char *name, const char *log)
 	       (!name[length + digits] || strcmp(name + length + digits, "current") == 0);
 }
 
-/* Of the rotated files, the first that `is_better` than the best so far, and so on. */
-static struct log_file choose_rotated(struct log_tail *tail,
-				      bool (*is_better)(const struct log_tail *,
-							const struct log_file *,
-							const struct log_file *best))
+typedef bool file_order(const struct log_tail *, const struct log_file *,
+			const struct log_file *best);
+
+static void choose_beside(struct log_tail *tail, int dir, const char *name, file_order *is_better,
+			  struct log_file *best)
 {
-	int fd = openat(tail->options.dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *list = fd < 0 ? NULL : must(fdopendir(fd));
-	struct log_file best = no_file;
 
 	for (const struct dirent *item; list && (item = readdir(list));) {
-		struct log_file file = is_rotated_name(item->d_name, tail->options.name)
-					       ? open_file(tail, item->d_name)
+		struct log_file file = is_rotated_name(item->d_name, name)
+					       ? open_file(tail, dir, item->d_name)
 					       : no_file;
 
-		if (file.fd >= 0 && is_better(tail, &file, &best))
-			replace(&best, file);
+		if (file.fd >= 0 && is_better(tail, &file, best))
+			replace(best, file);
 		else
 			replace(&file, no_file);
 	}
 	if (list)
 		(void)closedir(list);
+}
+
+/* If `name` is a link, puts the name that it leads to there, and returns that one's folder; else
+ * -1. That file may be missing, in the middle of a rotation. */
+static int follow_link(int dir, char name[PATH_MAX])
+{
+	char path[PATH_MAX] = "", *last;
+
+	if (readlinkat(dir, name, path, sizeof(path) - 2) <= 0)
+		return -1;
+	last = basename(path);
+	(void)stpcpy(name, last);
+	(void)stpcpy(last, ".");
+	return openat(dir, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Of the rotated files, the first that `is_better` than the best so far, and so on. */
+static struct log_file choose_rotated(struct log_tail *tail, file_order *is_better)
+{
+	int dir = fcntl(tail->options.dir, F_DUPFD_CLOEXEC, 0), next;
+	struct log_file best = no_file;
+	char name[PATH_MAX];
+
+	(void)snprintf(name, sizeof(name), "%s", tail->options.name);
+	for (int links = tail->options.no_links ? 0 : LINKS_MAX; dir >= 0; dir = next) {
+		choose_beside(tail, dir, name, is_better, &best);
+		next = links-- > 0 ? follow_link(dir, name) : -1;
+		(void)close(dir);
+	}
 	return best;
 }
 
@@ -250,7 +282,7 @@ static int read_rest(struct log_tail *tail)
 /* NAME is opened first: if it is rotated meanwhile, it is found twice and not passed over. */
 static struct log_file find_next(struct log_tail *tail)
 {
-	struct log_file named = open_file(tail, tail->options.name), rotated;
+	struct log_file named = open_file(tail, tail->options.dir, tail->options.name), rotated;
 
 	if (named.fd >= 0 && named.inode == tail->file.inode) {
 		replace(&named, no_file);
@@ -288,7 +320,7 @@ int log_tail_read(struct log_tail *tail)
 
 int log_tail_catch_up(struct log_tail *tail, int64_t since_ns)
 {
-	struct log_file file = open_file(tail, tail->options.name);
+	struct log_file file = open_file(tail, tail->options.dir, tail->options.name);
 
 	start_file(tail, file.fd >= 0 || tail->error ? file : choose_rotated(tail, is_newer));
 	if (tail->options.save && !tail->file.size)
@@ -300,7 +332,7 @@ int log_tail_catch_up(struct log_tail *tail, int64_t since_ns)
 
 int log_tail_resume(struct log_tail *tail, const struct log_position *position)
 {
-	struct log_file file = open_file(tail, tail->options.name);
+	struct log_file file = open_file(tail, tail->options.dir, tail->options.name);
 
 	tail->position = *position;
 	if (file.fd < 0 || !holds_position(tail, &file))

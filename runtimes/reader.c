@@ -48,6 +48,18 @@ void log_reader_begin(struct log_reader *reader, const char *name)
 	buffer_add(&reader->names, &copy, sizeof(copy));
 }
 
+/* gzip, xz, zstd and bzip2. */
+static bool is_compressed(const void *bytes, size_t size)
+{
+	static const char *const marks[] = { "\x1f\x8b", "\3757zXZ", "\x28\xb5\x2f\xfd",
+					     "BZh91AY" };
+
+	for (size_t i = 0; i < sizeof(marks) / sizeof(*marks); i++)
+		if (size >= strlen(marks[i]) && memcmp(bytes, marks[i], strlen(marks[i])) == 0)
+			return true;
+	return false;
+}
+
 static bool read_as_log(struct log_reader *reader, const struct log_line *line)
 {
 	static const struct {
@@ -146,6 +158,11 @@ int log_reader_feed(struct log_reader *reader, const void *bytes, size_t size)
 	char *next, *end;
 	int r = 0;
 
+	if (reader->options.is_live && reader->place.line == 1 && !first &&
+	    is_compressed(bytes, size))
+		return log_fail(
+			reader,
+			"is compressed, so it cannot be followed; 'statctl mmu --file' reads it");
 	buffer_add(&reader->file.bytes, bytes, size);
 	if (text_decode(&reader->file.bytes, text, &reader->file.stream) < 0)
 		return log_fail(reader, "starts as UTF-16, but is not");

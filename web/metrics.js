@@ -178,8 +178,8 @@ async function smallPlot(context, row, i) {
 async function metricsSection(context) {
     const {source, range, owner} = context;
     const replies = await Promise.all(METRIC_TABLES.map(
-        ({id, kind, sort}) => source.ask(
-            'get', {...owner, ...range.keys(), ...filterKeys(), kind, ...pageKeys(id, sort)})));
+        ({id, kind, sort}) => source.ask('get',
+            {...owner, ...range.keys(), ...filterKeys(source), kind, ...pageKeys(id, sort)})));
     if (!replies.some(reply => reply.total > 0))
         return chosen('filter') &&
             warning(`No series matches ${chosen('filter')} in this range. `,

@@ -141,7 +141,9 @@ async function seriesSection(context) {
         !points ?
             note(source.isLive ?
                     'It has no history in this range.' :
-                    'This page has no plot of this series: it keeps those of the busiest and the worst.') :
+                    known(context.status.until) ?
+                    'This page has no plot of this series: it keeps those of the busiest and the worst.' :
+                    'This page was made with no history, as from a saved run. "statctl run --html" gives plots.') :
             hasSamples ? heatMapCard(range, row, points, worst) :
                          card('course', 'Over time', 'drag to zoom',
                              seriesPlot('course-plot', range, row, names, points, {height: 280})),

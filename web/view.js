@@ -95,10 +95,14 @@ function selectionOf(row) {
     return {...ownerOf(row), match: patternOf(row)};
 }
 
-// What the filter asks for. A glob or labels make it a pattern, as statctl takes them.
-function filterKeys() {
-    const filter = chosen('filter').trim();
-    return /[*?[{]/.test(filter) ? {match: filter.replace(/^\{/, '*{')} : {search: filter};
+/**
+ * What the filter asks for. A glob or labels make it a pattern, as statctl takes them. It narrows
+ * any patterns of the page's own URL, to which a second `match` would add.
+ * @param {Source} source
+ */
+function filterKeys(source) {
+    const filter = chosen('filter').trim(), key = source.scope?.has('match') ? 'pattern' : 'match';
+    return /[*?[{]/.test(filter) ? {[key]: filter.replace(/^\{/, '*{')} : {search: filter};
 }
 
 /** @param {number} from @param {number} to */

@@ -158,6 +158,8 @@ def test_secrets_are_sent_and_never_shown(sandbox: Sandbox, collector: Collector
     assert (push.headers["Authorization"], push.headers["X-Tenant"]) == (SECRET, "a=b")
     assert push.path == "/own/path"
     wait_for_warning(daemon, "it answered 401")
+    collector.answer = lambda _: Answer(body=b"\x0a\x0d\x08\x01\x12\x09no 5ecret")
+    wait_for_warning(daemon, "rejected some points")
     path.write_text(f"\n{SECRET}\n")
     wait_for_warning(daemon, "line 2 of")
     assert "5ecret" not in daemon.log() + str(daemon.status())

@@ -1,5 +1,8 @@
 """statctl follow: each pause of a growing log is counted once, and at its time."""
 
+import bz2
+import gzip
+import lzma
 import re
 import shutil
 import signal
@@ -90,6 +93,27 @@ def test_rotation(log: Log, daemon: Daemon, rotate: Callable[[Log], None], meanw
     statctl.signal(signal.SIGCONT)
     log.assert_all_counted_once(statctl if meanwhile == signal.SIGSTOP else log.follow())
     assert (mmu(daemon)["pauses"], mmu(daemon)["exact"]) == (log.n, True)
+
+
+def test_rotation_behind_links(sandbox: Sandbox, log: Log) -> None:
+    link = sandbox.root / "links/app.log"
+    link.parent.mkdir()
+    link.symlink_to("other.log")
+    link.with_name("other.log").symlink_to(log.path)
+    statctl = bridge(sandbox, "follow", link)
+    log.write(3)
+    log.wait()
+    stop(statctl)
+    log.write(2)
+    rename_twice(log)
+    log.assert_all_counted_once(bridge(sandbox, "follow", link))
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress, bz2.compress])
+def test_a_compressed_log_is_refused(log: Log, compress: Callable[[bytes], bytes]) -> None:
+    log.path.write_bytes(compress(log.line().encode()))
+    result = log.follow().wait()
+    assert result.status == 1 and "is compressed" in result.err
 
 
 def test_truncation_with_no_copy_and_half_a_line(log: Log) -> None:

@@ -254,6 +254,8 @@ def test_the_parameters_of_the_url_narrow_the_series(
     show(browser, server, "?match=io&exclude=io.out&without=pod&app=app")
     assert [(row["name"], row["sum"]) for row in browser.table("#counters")] == [("io.in", "2")]
     assert "narrowed by match=io" in browser.text("#notices")
+    browser.go(filter="*[ns]")
+    assert [row["name"] for row in browser.table("#counters")] == ["io.in"]
     browser.assert_sound()
 
 

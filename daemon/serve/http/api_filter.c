@@ -1,6 +1,7 @@
 /* daemon/serve/http/api_filter.c: searches rows, and cuts them down to what the page shows. */
 #include "daemon/serve/http/api_filter.h"
 
+#include "base/pattern.h"
 #include "web/top_rows.h"
 
 #include <errno.h>
@@ -27,6 +28,9 @@ bool api_filter_finds_series(struct api_filter *filter, const struct row_series 
 
 	if (filter->phase_kinds &&
 	    (series->kind != SHM_PHASE || !(filter->phase_kinds & 1u << series->phase_kind)))
+		return false;
+	if (filter->pattern &&
+	    !pattern_match(filter->pattern, series->name, series->labels, series->n_labels))
 		return false;
 	if (!filter->search)
 		return true;

@@ -7,7 +7,7 @@
 
 /* All zeros is no filter. docs/page.md has the parameters that these come from. */
 struct api_filter {
-	const char *search;
+	const char *search, *pattern;
 	unsigned phase_kinds; /* A bit for each. */
 	json_t *fields;	      /* A text, or a list of them. */
 	unsigned bins;

@@ -2,6 +2,7 @@
  * daemon/serve/http/response_api.c: the paths /api/OP, which answer as the socket's read-only ops
  * do, a page of rows at a time. Parameters are the op's keys, and those of `struct api_call`.
  */
+#include "base/pattern.h"
 #include "daemon/query/job.h"
 #include "daemon/serve/http/api_filter.h"
 #include "daemon/serve/http/audience.h"
@@ -48,9 +49,10 @@ static bool is_among(const char *word, const char *const *words)
 /* A parameter that is repeated is a list. One that is not text is JSON. */
 static const char *add_parameter(json_t *selection, const char *key, const char *text)
 {
-	static const char *const texts[] = { "match",  "exclude", "without",	"app",	 "user",
-					     "type",   "group",	  "by",		"over",	 "kind",
-					     "search", "sort",	  "phase_kind", "field", NULL };
+	static const char *const texts[] = { "match",	   "exclude", "without", "app",
+					     "user",	   "type",    "group",	 "by",
+					     "over",	   "kind",    "search",	 "sort",
+					     "phase_kind", "field",   "pattern", NULL };
 	static const char *const refused[] = { "op", "uids", "for", NULL };
 	json_t *old = json_object_get(selection, key);
 	json_t *value =
@@ -83,7 +85,7 @@ static int take_parameters(struct response *response, struct api_call *api)
 {
 	static const char *const own[] = { "search",	   "sort",	 "offset", "limit",
 					   "bins",	   "phase_kind", "field",  "pauses_since",
-					   "pauses_until", NULL };
+					   "pauses_until", "pattern",	 NULL };
 	struct api_filter *filter = &api->filter;
 	const char *phase_kind = NULL;
 	json_int_t offset = 0, limit = LIMIT_DEFAULT, bins = 0;
@@ -94,13 +96,14 @@ static int take_parameters(struct response *response, struct api_call *api)
 		(void)json_object_set(api->own, *key, json_object_get(response->selection, *key));
 		(void)json_object_del(response->selection, *key);
 	}
-	if (json_unpack_ex(api->own, &error, 0, "{s?s s?s s?s s?I s?I s?I s?o s?F s?F}", "search",
-			   &filter->search, "sort", &api->top.sort, "phase_kind", &phase_kind,
-			   "offset", &offset, "limit", &limit, "bins", &bins, "field",
-			   &filter->fields, "pauses_since", &filter->pauses_since, "pauses_until",
-			   &filter->pauses_until) < 0)
+	if (json_unpack_ex(api->own, &error, 0, "{s?s s?s s?s s?s s?I s?I s?I s?o s?F s?F}",
+			   "search", &filter->search, "pattern", &filter->pattern, "sort",
+			   &api->top.sort, "phase_kind", &phase_kind, "offset", &offset, "limit",
+			   &limit, "bins", &bins, "field", &filter->fields, "pauses_since",
+			   &filter->pauses_since, "pauses_until", &filter->pauses_until) < 0)
 		return refuse(response,
-			      "search, sort and phase_kind take one text, offset, limit and bins "
+			      "search, pattern, sort and phase_kind take one text, offset, limit "
+			      "and bins "
 			      "one whole number, and pauses_since and pauses_until one number");
 	if (limit < 0 || limit > LIMIT_MAX || offset < 0 || offset > INT32_MAX || bins < 0 ||
 	    bins > BINS_MAX)
@@ -118,6 +121,11 @@ static int take_parameters(struct response *response, struct api_call *api)
 	if (sort && api->op != &op_get && !is_among(sort, sortable) &&
 	    strncmp(sort, "state:", strlen("state:")) != 0)
 		return refuse(response, "sort: these rows cannot be sorted by \"%.40s\"", sort);
+	if (filter->pattern && api->op != &op_get)
+		return refuse(response, "pattern: only get takes one");
+	if (filter->pattern && pattern_fault(filter->pattern))
+		return refuse(response, "bad pattern \"%.60s\": %s", filter->pattern,
+			      pattern_fault(filter->pattern));
 	if (phase_kind && (api->op != &op_get || !api_filter_set_phase_kind(filter, phase_kind)))
 		return refuse(response, "phase_kind: get takes concurrent, pause or stall");
 	if ((json_object_get(api->own, "pauses_since") ||

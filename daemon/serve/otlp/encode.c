@@ -15,7 +15,7 @@
 
 #define CUMULATIVE 2
 #define ATTRIBUTES_MAX (SHM_LABELS_MAX + 8)
-#define SPAN_MAX ((64 << EXPONENTIAL_SCHEMA) + 1) /* The buckets from 1 to 2^64, with both. */
+#define SPAN_MAX (64 << EXPONENTIAL_SCHEMA) /* The buckets from 1 to 2^64. */
 
 struct attributes {
 	size_t n;

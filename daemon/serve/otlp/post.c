@@ -16,6 +16,7 @@
 #define TIMEOUT_SECONDS 10L
 #define RESPONSE_MAX (4 << 20)
 #define HEADERS_MAX (64 << 10)
+#define SECRET_PIECE 6
 #define GZIP_WINDOW (15 + 16)
 #define NAME_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
@@ -133,8 +134,23 @@ static CURL *open_curl(struct post *post)
 	return curl;
 }
 
+/* Whether the text has some of a header's value, be it only a token's start or end. */
+static bool repeats_a_header(const char *text, const struct curl_slist *headers)
+{
+	for (; headers; headers = headers->next) {
+		const char *value = strchr(headers->data, ':') + 1;
+		size_t length = strlen(value += strspn(value, " \t"));
+		size_t piece = length < SECRET_PIECE ? length : SECRET_PIECE;
+
+		for (size_t at = 0; piece && at + piece <= length; at++)
+			if (memmem(text, strlen(text), value + at, piece))
+				return true;
+	}
+	return false;
+}
+
 /* What a collector says of an error is left out: some repeat the credentials that they refuse. */
-static void judge(struct post *post, const struct buffer *body)
+static void judge(struct post *post, const struct curl_slist *secrets, const struct buffer *body)
 {
 	OtlpWire__Response *response;
 	curl_off_t retry_after = 0;
@@ -159,12 +175,15 @@ static void judge(struct post *post, const struct buffer *body)
 		const char *message = response->partial_success->message;
 
 		post->rejected = (uint64_t)response->partial_success->rejected_points;
+		if (message && repeats_a_header(message, secrets))
+			message = "its message is left out, as it repeats a header";
 		EXPLAIN(post, "it rejected some points: %s", message ? message : "no cause given");
 	}
 	otlp_wire__response__free_unpacked(response, NULL);
 }
 
-static void exchange(struct post *post, struct curl_slist *headers, const struct buffer *body)
+static void exchange(struct post *post, struct curl_slist *headers,
+		     const struct curl_slist *secrets, const struct buffer *body)
 {
 	struct buffer response = { 0 };
 	CURLcode code;
@@ -175,7 +194,7 @@ static void exchange(struct post *post, struct curl_slist *headers, const struct
 	(void)curl_easy_setopt(post->curl, CURLOPT_WRITEDATA, &response);
 	code = curl_easy_perform(post->curl);
 	if (code == CURLE_OK) {
-		judge(post, &response);
+		judge(post, secrets, &response);
 	} else if (code == CURLE_WRITE_ERROR) {
 		post->outcome = POST_REFUSED;
 		EXPLAIN(post, "its answer is over 4 MiB");
@@ -187,7 +206,7 @@ static void exchange(struct post *post, struct curl_slist *headers, const struct
 
 void post_send(struct post *post, const struct buffer *body)
 {
-	struct curl_slist *headers = NULL;
+	struct curl_slist *headers = NULL, *last_of_ours;
 	struct buffer packed = { 0 };
 
 	post->outcome = POST_TRY_AGAIN;
@@ -197,10 +216,14 @@ void post_send(struct post *post, const struct buffer *body)
 		post->curl = open_curl(post);
 	if (!post->curl || !gzip(body, &packed) ||
 	    !add_header(&headers, "Content-Type: application/x-protobuf") ||
-	    !add_header(&headers, "Content-Encoding: gzip") || !add_header(&headers, "Expect:"))
+	    !add_header(&headers, "Content-Encoding: gzip") || !add_header(&headers, "Expect:")) {
 		EXPLAIN(post, "out of memory");
-	else if (add_secrets(post, &headers))
-		exchange(post, headers, &packed);
+	} else {
+		for (last_of_ours = headers; last_of_ours->next;)
+			last_of_ours = last_of_ours->next;
+		if (add_secrets(post, &headers))
+			exchange(post, headers, last_of_ours->next, &packed);
+	}
 	curl_slist_free_all(headers);
 	buffer_done(&packed);
 }
