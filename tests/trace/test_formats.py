@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import time
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -15,12 +16,14 @@ from tracing import Tracer, parse
 STATES_TID = 100_000_000
 
 
-def ns(microseconds: float) -> int:
+def ns(microseconds: Decimal | float) -> int:
     return round(microseconds * 1000)
 
 
 def perfetto_events(path: Path, phase: str) -> list[Json]:
-    return [event for event in json.loads(path.read_text())["traceEvents"] if event["ph"] == phase]
+    # After months of uptime, a float would round a stamp's nanoseconds.
+    events = json.loads(path.read_text(), parse_float=Decimal)["traceEvents"]
+    return [event for event in events if event["ph"] == phase]
 
 
 def slices(path: Path, tid: int) -> list[tuple[str, int, int]]:
