@@ -216,9 +216,3 @@ char *units_rate(char out[UNITS_SIZE], double per_second, const char *unit)
 		return append(scale(out, per_second, 1000, units_of_time), "/s");
 	return append(units_value(out, per_second, unit), "/s");
 }
-
-char *units_plain(char out[UNITS_SIZE], double value)
-{
-	*(isfinite(value) ? digits_general(out, value) : out) = '\0';
-	return out;
-}

@@ -43,8 +43,6 @@ char *units_value(char out[UNITS_SIZE], double value, const char *unit);
 char *units_exact(char out[UNITS_SIZE], int64_t value, const char *unit);
 /* "3.4 MiB/s", "12 ms/s", "1,204/s", "40 rows/s" */
 char *units_rate(char out[UNITS_SIZE], double per_second, const char *unit);
-/* For programs: the fewest digits that read back as the same double, ungrouped. NaN is "". */
-char *units_plain(char out[UNITS_SIZE], double value);
 
 /* How many ns or bytes one `word` is, in any letter case: 1000 for "us" or "micros", 1024 for "K"
  * or "KiB". 0 if it is no such unit. "m" is both a minute and a MiB. */

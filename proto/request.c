@@ -450,6 +450,10 @@ int request_parse(const char *line, size_t size, struct request *ret, char why[R
 	object = json_loadb(line, size, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
 	if (!object && json_error_code(&error) == json_error_duplicate_key)
 		return refuse(why, "%s; give each key once", error.text);
+	if (!object && json_error_code(&error) == json_error_numeric_overflow)
+		return refuse(why,
+			      "%s; integers end at 2^63 - 1, and a larger tag goes as a string",
+			      error.text);
 	if (!object)
 		return refuse(why, "not JSON at byte %d: %s; send one object on one line",
 			      error.position, error.text);

@@ -12,9 +12,7 @@ char *change_text(char out[UNITS_SIZE], double change)
 {
 	char size[UNITS_SIZE];
 
-	if (isinf(change))
-		(void)snprintf(out, UNITS_SIZE, "%cinf", change < 0 ? '-' : '+');
-	else if (fabs(change) < 0.001)
+	if (fabs(change) < 0.001)
 		(void)snprintf(out, UNITS_SIZE, "%+.2g %%", change * 100);
 	else if (change > -1 && change <= -0.9995)
 		(void)snprintf(out, UNITS_SIZE, "-99.9 %%");
@@ -39,12 +37,12 @@ static char *find_lack(const struct comparison *comparison, const struct change 
 		return text_format("too few samples: %s needs %s in each run", change->field->name,
 				   units_number(needed, samples_needed(change->field)));
 	if (runs[0] < a->n_runs || runs[1] < b->n_runs)
-		return text_format("it has a value in %zu of %zu runs, and in %zu of %zu", runs[0],
-				   a->n_runs, runs[1], b->n_runs);
+		return text_format("it has a value in %zu of %zu runs of A, and in %zu of %zu of B",
+				   runs[0], a->n_runs, runs[1], b->n_runs);
 	return NULL;
 }
 
-/* "req:p99 is +23.0 %, not < +10% (95 % interval +15.1 % to +31.4 %; req{op="get"})" */
+/* "req:p99 changed by +23.0 % (95 % interval +15.1 % to +31.4 %), not < +10%" */
 static char *describe(const struct condition *condition, const struct change *change,
 		      const struct estimate *estimate, enum level level, const char *remark)
 {
@@ -56,9 +54,11 @@ static char *describe(const struct condition *condition, const struct change *ch
 		text_append(&text, " of %s", series->text);
 	if (type)
 		text_append(&text, " in %s", type);
-	if (!isnan(estimate->change))
+	if (isinf(estimate->change))
+		text_append(&text, " %s from 0", estimate->change > 0 ? "rose" : "fell");
+	else if (!isnan(estimate->change))
 		text_append(&text, " changed by %s", change_text(low, estimate->change));
-	if (!isnan(estimate->low95))
+	if (isfinite(estimate->low95) && isfinite(estimate->high95))
 		text_append(&text, " (95 %% interval %s to %s)", change_text(low, estimate->low95),
 			    change_text(high, estimate->high95));
 	if (level == LEVEL_CRITICAL)

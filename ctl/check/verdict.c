@@ -284,7 +284,8 @@ static char *describe_nothing(const struct survey *survey)
 	char *text = text_format("%s: ", condition->figure), *names;
 
 	if (survey->without_value > 0) {
-		text_append(&text, "it has no value over %s%s%s", condition_horizon(condition),
+		text_append(&text, "it has no value over %s%s%s",
+			    condition->over_range ? "that range" : condition_horizon(condition),
 			    survey->doubt ? "; " : "", survey->doubt ? survey->doubt : "");
 	} else if (survey->doubt) {
 		text_append(&text, "%s", survey->doubt);

@@ -194,6 +194,8 @@ static int add_time(const struct invocation *invocation, const char *name, json_
 	if (strcmp(name, "since") == 0 && time > now)
 		return fail_usage(invocation, "--since: %s is still to come",
 				  text_clock(clock, time, true));
+	if (strcmp(name, "until") == 0 && time <= 0)
+		return fail_usage(invocation, "--until '%s': give a time after 1970", text);
 	if (since && time <= json_number_value(since))
 		return fail_usage(invocation, "--until: %s is not after --since",
 				  text_clock(clock, time, true));

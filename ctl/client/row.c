@@ -93,7 +93,8 @@ char *field_names(unsigned kinds)
 int field_refuse(const struct invocation *invocation, const char *intro, const char *name)
 {
 	char *names = field_names(~0u);
-	int status = fail_usage(invocation, "%s%s, not '%s'", intro, names, name);
+	int status = fail_usage(invocation, "%sa percentile such as p95, %s, not '%s'", intro,
+				names, name);
 
 	free(names);
 	return status;

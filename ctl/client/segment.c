@@ -194,8 +194,9 @@ static void describe_open(const struct series *series, uint64_t until)
 {
 	bool has_age = series->open > 0 && series->untracked <= 0 && until >= series->oldest;
 
-	(void)json_object_set_new(series->row, "open",
-				  json_integer(series->open + series->untracked));
+	(void)json_object_set_new(
+		series->row, "open",
+		json_integer(series->open + (series->untracked > 0 ? series->untracked : 0)));
 	(void)json_object_set_new(series->row, "oldest_open_ns",
 				  has_age ? row_json_number((long double)(until - series->oldest))
 					  : json_null());

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define SELECTION (SELECT_SERIES | SELECT_PID | SELECT_OVER | SELECT_RANGE)
+#define SELECTION (SELECT_SERIES | SELECT_THREADS | SELECT_OVER | SELECT_RANGE)
 
 struct worst_answer {
 	json_t *request, *reply, *rows, *medians;
@@ -81,6 +81,9 @@ static void notice_none(const struct invocation *invocation, const json_t *reque
 {
 	if (json_object_get(request, "tag"))
 		notice("no sample with that tag is among the worst that are kept");
+	else if (json_object_get(request, "pid") || json_object_get(request, "type") ||
+		 json_object_get(request, "group"))
+		notice("no sample of those threads is among the worst that are kept");
 	else if (range_is_asked(request))
 		range_notice_empty(request);
 	else

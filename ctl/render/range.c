@@ -85,7 +85,8 @@ void range_cover_add(struct range_cover *cover, const json_t *over)
 	if (isnan(from))
 		return;
 	cover->from = cover->to > 0 ? fmin(cover->from, from) : from;
-	cover->to = fmax(cover->to, fmax(row_number(over, "to"), row_number(over, "time")));
+	/* A point ends at its time; the time of a whole reply is when that was made. */
+	cover->to = fmax(cover->to, row_number(over, json_object_get(over, "to") ? "to" : "time"));
 }
 
 void range_cover_print(const struct range_cover *cover, FILE *out)

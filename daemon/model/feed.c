@@ -190,6 +190,17 @@ static struct app *feed_life(const struct feed_span *feed, struct app *first)
 	return app;
 }
 
+void feed_cover(struct model *model, const struct app *app, uint64_t time, int64_t second)
+{
+	struct history_series series = feed_describe_app(app, HISTORY_APP, STEP_APP);
+	bool is_first = time < app->owner.birth.start + NS_PER_S;
+	uint64_t edge = (is_first ? app->owner.birth.start : app->last_end) / NS_PER_MS;
+
+	if (is_first || (app->n_processes == 0 && time + NS_PER_S > app->last_end))
+		feed_add(model, &series,
+			 &(struct step){ .second = second, .app.clock = { edge, edge } });
+}
+
 static void feed_apps(const struct feed_span *feed)
 {
 	const struct series *state;

@@ -37,6 +37,9 @@ struct history_series feed_describe_app(const struct app *app, enum history_subj
 					enum step_shape shape);
 /* `step` may be NULL. */
 void feed_add(struct model *model, const struct history_series *series, const struct step *step);
+/* A range reaches no further than its app's own steps, which go by harvests. This extends those to
+ * the second of something that has a time of its own, if that is near the app's start or end. */
+void feed_cover(struct model *model, const struct app *app, uint64_t time, int64_t second);
 /* feed_series.c. It borrows the strings. */
 void feed_describe(const struct series *series, struct history_series *ret);
 /* Each gives one step for the span, if there is anything to say. */

@@ -13,6 +13,7 @@
 
 struct app;
 struct batch_pause;
+struct client;
 struct model;
 struct owner;
 struct process;
@@ -81,6 +82,9 @@ void mmu_process_end(struct process *process, uint64_t time);
 typedef void mmu_unended_visitor(void *context, uint64_t thread, uint32_t handle, uint64_t ns);
 void mmu_each_unended(const struct process *process, uint64_t time, mmu_unended_visitor *visit,
 		      void *context);
+/* Returns how many pauses or stalls of a client's handle are in progress. If there are any,
+ * *ret_oldest gets the start of the first, in CLOCK_MONOTONIC ns. */
+uint64_t mmu_count_open(const struct client *client, uint32_t handle, uint64_t *ret_oldest);
 /* It is about to be freed. Its pauses stay in its app, types and groups. */
 void mmu_process_release(struct process *process);
 

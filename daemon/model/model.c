@@ -158,6 +158,13 @@ uint64_t model_wall_at(const struct model *model, uint64_t time)
 	return wall_clock_at(&model->wall_clock, time);
 }
 
+uint64_t model_mono_of_wall(const struct model *model, uint64_t wall)
+{
+	uint64_t time = wall_clock_find(&model->wall_clock, wall);
+
+	return time ? model_mono(model, time) : 0;
+}
+
 void model_count_afresh(struct model *model)
 {
 	model->counted_since = model->last_reset = timeline_cut(&model->timeline);

@@ -114,15 +114,21 @@ void open_timers_free(struct client *client)
 			CONTAINER_OF(client->open_by_thread.root, struct open_timers, by_thread));
 }
 
+static void join(struct open_sum *sum, const struct open_sum *more)
+{
+	sum->count += more->count;
+	sum->lacks_ages |= more->lacks_ages;
+	sum->lacks_count |= more->lacks_count;
+	if (more->oldest != 0 && (sum->oldest == 0 || more->oldest < sum->oldest))
+		sum->oldest = more->oldest;
+}
+
 static void add(const struct open_timers *timers, struct open_sum *sum)
 {
-	if (!timers || timers->count <= 0)
-		return;
-	sum->count += (uint64_t)timers->count;
-	if (timers->serial == 0)
-		sum->lacks_ages = true;
-	else if (sum->oldest == 0 || timers->oldest < sum->oldest)
-		sum->oldest = timers->oldest;
+	if (timers && timers->count > 0)
+		join(sum, &(struct open_sum){ .count = (uint64_t)timers->count,
+					      .oldest = timers->oldest,
+					      .lacks_ages = timers->serial == 0 });
 }
 
 static void add_binding(const struct model *model, const struct binding *binding,
@@ -157,15 +163,33 @@ static void add_binding(const struct model *model, const struct binding *binding
 	}
 }
 
+/* The MMU has the start of every pause and stall, however many timers its thread has open. */
+static void find_ages(const struct model *model, const struct binding *binding,
+		      struct open_sum *own)
+{
+	uint64_t oldest;
+
+	if (own->lacks_ages &&
+	    mmu_count_open(binding->client, binding->handle, &oldest) == own->count)
+		*own = (struct open_sum){ .count = own->count, .oldest = model_at(model, oldest) };
+}
+
 void open_timers_sum(const struct model *model, const struct cell *cell, struct open_sum *sum)
 {
 	const struct binding *binding;
 
-	LIST_FOREACH(binding, &cell->series->bindings, sibling)
-		if (binding->client->open_by_handle.root &&
-		    (cell->owner->tier == TIER_APP ||
-		     binding->client->process == process_of(cell->owner)))
-			add_binding(model, binding, cell->owner, sum);
+	LIST_FOREACH(binding, &cell->series->bindings, sibling) {
+		struct open_sum own = { 0 };
+
+		if (!binding->client->open_by_handle.root ||
+		    (cell->owner->tier != TIER_APP &&
+		     binding->client->process != process_of(cell->owner)))
+			continue;
+		add_binding(model, binding, cell->owner, &own);
+		if (cell->series->key.phase_kind != SHM_CONCURRENT)
+			find_ages(model, binding, &own);
+		join(sum, &own);
+	}
 }
 
 void open_timers_save(const struct client *client, struct buffer *out)

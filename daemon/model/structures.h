@@ -386,6 +386,9 @@ uint64_t model_at(const struct model *model, uint64_t mono);
 uint64_t model_mono(const struct model *model, uint64_t time);
 /* CLOCK_REALTIME ns of a time on the timeline. It is the same at every call. */
 uint64_t model_wall_at(const struct model *model, uint64_t time);
+/* The CLOCK_MONOTONIC ns at which the wall clock read so; 0 unless that was since the boot, and it
+ * has read so just once. */
+uint64_t model_mono_of_wall(const struct model *model, uint64_t wall);
 /* Empties it. */
 void model_clear(struct model *model);
 /* Passes on the settings that are not read at each use. */

@@ -38,6 +38,23 @@ uint64_t wall_clock_at(const struct wall_clock *clock, uint64_t time)
 	return time + clock->settings[i].offset;
 }
 
+uint64_t wall_clock_find(const struct wall_clock *clock, uint64_t wall)
+{
+	uint64_t found = 0;
+
+	for (size_t i = 0; i < clock->n; i++) {
+		uint64_t time = wall - clock->settings[i].offset;
+		uint64_t last = i + 1 < clock->n ? clock->settings[i + 1].after : INT64_MAX;
+
+		if (time <= clock->settings[i].after || time > last)
+			continue;
+		if (found)
+			return 0;
+		found = time;
+	}
+	return found;
+}
+
 struct wall_range wall_clock_range(const struct wall_clock *clock, uint64_t from, uint64_t to)
 {
 	uint64_t first = wall_clock_at(clock, from), last = wall_clock_at(clock, to);

@@ -18,6 +18,8 @@ struct wall_clock {
 /* It read `wall` at `time`. If that is news, it holds for all after `before`. */
 void wall_clock_note(struct wall_clock *clock, uint64_t before, uint64_t time, uint64_t wall);
 uint64_t wall_clock_at(const struct wall_clock *clock, uint64_t time);
+/* When it read `wall`, or will; 0 if that is never, or more than once. */
+uint64_t wall_clock_find(const struct wall_clock *clock, uint64_t wall);
 
 /* All that it read between two times. */
 struct wall_range {

@@ -1,14 +1,17 @@
 /* Keeps the worst samples of the present second, and hands them to the history. */
 #include "daemon/model/worst.h"
 
+#include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/process.h"
 #include "daemon/model/saved.h"
+#include "stats/samples.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 #define LIST_MAX 64
+#define RECORDS_AMONG 20 /* A record is kept if it is among so many of its second. */
 #define DESCRIBED_FOR_NS (2 * NS_PER_S)
 
 struct waiting_sample {
@@ -55,12 +58,61 @@ static bool is_among_ten(const struct worst_samples *worst, uint64_t value)
 	return worst->n_of_minute < WORST_KEPT || value > tenth_of(worst);
 }
 
-static bool is_wanted(const struct model *model, const struct series *series, uint64_t value)
+static bool is_within(const struct model *model, const struct waiting_sample *sample,
+		      const struct owner *owner)
+{
+	const struct thread *thread;
+
+	if (sample->process != process_of(owner)->owner.id)
+		return false;
+	if (owner->tier == TIER_PROCESS)
+		return true;
+	thread = thread_find(model, sample->process, sample->thread);
+	return thread && thread->owner.in[owner->tier] == owner;
+}
+
+/* Whether it is the largest so far of a process, or of one's type or group of threads, and its
+ * second has room for it. `self` is the sample, if that has been counted. */
+static bool is_record(const struct model *model, const struct series *series,
+		      const struct owner *owner, uint64_t value, const struct waiting_sample *self)
+{
+	struct samples_step earlier = { 0 };
+	const struct cell *cell;
+	size_t n = 0;
+
+	if (!owner || (owner->tier != TIER_PROCESS && !owner->name))
+		return false;
+	for (const struct waiting_sample *other = SLIST_FIRST(&series->worst->counted);
+	     other && other != self && other->value >= value; other = SLIST_NEXT(other, next))
+		if (is_within(model, other, owner) || ++n == RECORDS_AMONG)
+			return false;
+	cell = cell_find(model, owner, series);
+	if (cell && series->reset < model->feed.until)
+		(void)samples_read(&cell_data(cell)->window,
+				   (struct span){ series->reset, model->feed.until }, &earlier,
+				   NULL);
+	return earlier.count == 0 || value > earlier.max;
+}
+
+/* `taker` is the sample's thread, or its process if that is not known. */
+static bool is_any_record(const struct model *model, const struct series *series,
+			  const struct owner *taker, uint64_t value,
+			  const struct waiting_sample *self)
+{
+	for (enum tier tier = TIER_TYPE; tier <= TIER_PROCESS; tier++)
+		if (is_record(model, series, taker->in[tier], value, self))
+			return true;
+	return false;
+}
+
+static bool is_wanted(const struct model *model, const struct series *series,
+		      const struct owner *taker, uint64_t value)
 {
 	const struct worst_samples *worst = series->worst;
 
-	return model->history && (!worst || worst->tick != model->timeline.now ||
-				  value > worst->largest || is_among_ten(worst, value));
+	return model->history &&
+	       (!worst || worst->tick != model->timeline.now || value > worst->largest ||
+		is_among_ten(worst, value) || is_any_record(model, series, taker, value, NULL));
 }
 
 bool model_wants_worst(const struct model *model, uint64_t client, uint32_t handle, uint64_t value)
@@ -68,7 +120,7 @@ bool model_wants_worst(const struct model *model, uint64_t client, uint32_t hand
 	const struct client *known = client_find(model, client);
 	const struct series *series = known ? binding_series(known, handle) : NULL;
 
-	return !series || is_wanted(model, series, value);
+	return !series || is_wanted(model, series, &known->process->owner, value);
 }
 
 static struct worst_samples *worst_get(struct series *series)
@@ -142,15 +194,25 @@ static bool note_value(struct worst_samples *worst, const struct model *model, u
 	return true;
 }
 
-/* Drops those that are not among the minute's ten, if one as large has come with or after them. */
-static void prune(struct series *series)
+static bool stands_out(const struct model *model, const struct series *series,
+		       const struct waiting_sample *sample)
+{
+	const struct thread *thread;
+
+	if (sample->was_among_ten && sample->value >= tenth_of(series->worst))
+		return true;
+	thread = thread_find(model, sample->process, sample->thread);
+	return thread && is_any_record(model, series, &thread->owner, sample->value, sample);
+}
+
+/* Drops those that do not stand out, if one as large has come with or after them. */
+static void prune(const struct model *model, struct series *series)
 {
 	struct worst_samples *worst = series->worst;
 	uint64_t latest = 0;
 
 	for (struct waiting_sample **place = &SLIST_FIRST(&worst->counted); *place;) {
-		if ((*place)->tick <= latest &&
-		    (!(*place)->was_among_ten || (*place)->value < tenth_of(worst))) {
+		if ((*place)->tick <= latest && !stands_out(model, series, *place)) {
 			drop(series, place);
 			continue;
 		}
@@ -179,7 +241,7 @@ static void keep(struct model *model, struct series *series, struct waiting_samp
 							sample->tid,
 							true };
 	insert(series, &worst->counted, sample);
-	prune(series);
+	prune(model, series);
 	feed_note(model, series);
 }
 
@@ -246,7 +308,7 @@ void worst_describe(const struct batch_scope *scope, struct series *series,
 	struct waiting_sample head = sample_of(scope, item->value), *sample;
 	struct buffer parts = { 0 };
 
-	if (!is_wanted(scope->model, series, item->value))
+	if (!is_wanted(scope->model, series, &scope->thread->owner, item->value))
 		return;
 	head.has_tag = item->has_tag;
 	head.tag = item->tag;
@@ -291,7 +353,7 @@ void worst_count(const struct batch_scope *scope, struct series *series,
 	struct waiting_sample *sample;
 
 	if ((series->worst && count_described(scope, series, max)) || item->is_outdone ||
-	    !is_wanted(scope->model, series, max))
+	    !is_wanted(scope->model, series, &scope->thread->owner, max))
 		return;
 	sample = sample_new(series, sample_of(scope, max), NULL);
 	if (!sample)
@@ -326,11 +388,16 @@ static void encode_details(const struct model *model, const struct series *serie
 		.unsure_ns = sample->unsure_ns,
 		.parts = decoder_of(sample->parts, sample->size),
 	};
+	const struct thread *thread = thread_find(model, sample->process, sample->thread);
 	uint64_t end = model_mono(model, sample->end);
 	struct shm_label labels[SHM_LABELS_MAX];
 	struct worst_part part;
 
 	name_thread(model, sample->process, sample->thread, &details.tid, &details.thread);
+	if (thread) {
+		details.type = thread->owner.in[TIER_TYPE]->name;
+		details.group = thread->owner.in[TIER_GROUP]->name;
+	}
 	worst_details_encode(out, &details);
 	while (worst_details_next_part(&details, labels, &part)) {
 		name_thread(model, sample->process, decode_uint(&details.parts), &part.tid,

@@ -2,8 +2,9 @@
  * daemon/model/worst.h: picks the samples of each sampler and phase that the history keeps.
  *
  * One is kept if it is among the ten largest of its minute so far, or if no later one of its second
- * is as large. So the largest since any tick is there, wherever a horizon begins. Samples wait
- * until their second is fed, by when the pauses that they overlapped are known too.
+ * is as large. So the largest since any tick is there, wherever a horizon begins. So is the largest
+ * of each process, type and group. Samples wait until their second is fed, by when the pauses that
+ * they overlapped are known too.
  */
 #pragma once
 

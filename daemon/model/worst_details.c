@@ -1,6 +1,12 @@
 /* Encodes and decodes the details of a worst sample. */
 #include "daemon/model/worst_details.h"
 
+enum {
+	HAS_END = 1 << 0,
+	HAS_TYPE_OR_GROUP = 1 << 1,
+	FLAGS_END = 1 << 2
+};
+
 const char *worst_part_kind_name(enum worst_part_kind kind)
 {
 	static const char *const names[WORST_PART_KINDS] = { [WORST_PHASE] = "phase",
@@ -13,13 +19,20 @@ const char *worst_part_kind_name(enum worst_part_kind kind)
 
 void worst_details_encode(struct buffer *out, const struct worst_details *details)
 {
+	unsigned flags = (details->end ? HAS_END : 0) |
+			 (details->type || details->group ? HAS_TYPE_OR_GROUP : 0);
+
 	encode_bool(out, details->is_complete);
 	encode_int(out, details->pid);
 	encode_int(out, details->tid);
 	encode_string(out, details->thread);
 	encode_uint(out, details->process);
 	encode_uint(out, details->tick);
-	encode_bool(out, details->end != 0);
+	encode_uint(out, flags);
+	if (flags & HAS_TYPE_OR_GROUP) {
+		encode_string(out, details->type);
+		encode_string(out, details->group);
+	}
 	encode_int(out,
 		   (int64_t)(details->end ? details->tick - details->end : details->unsure_ns));
 	/* This difference seldom changes, so it compresses well. */
@@ -50,7 +63,7 @@ void worst_part_encode(struct buffer *out, const struct worst_part *part)
 bool worst_details_decode(const void *bytes, size_t size, struct worst_details *ret)
 {
 	struct decoder *in = &ret->parts;
-	uint64_t earlier;
+	uint64_t flags, earlier;
 	bool has_end;
 
 	*in = decoder_of(bytes, size);
@@ -60,7 +73,10 @@ bool worst_details_decode(const void *bytes, size_t size, struct worst_details *
 	ret->thread = decode_string(in);
 	ret->process = decode_uint(in);
 	ret->tick = decode_uint(in);
-	has_end = decode_bool(in);
+	flags = decode_below(in, FLAGS_END);
+	ret->type = flags & HAS_TYPE_OR_GROUP ? decode_string(in) : "";
+	ret->group = flags & HAS_TYPE_OR_GROUP ? decode_string(in) : "";
+	has_end = flags & HAS_END;
 	earlier = (uint64_t)decode_int(in);
 	ret->end = has_end ? ret->tick - earlier : 0;
 	ret->unsure_ns = has_end ? 0 : earlier;

@@ -25,8 +25,8 @@ struct worst_details {
 	bool is_complete; /* No part is missing. */
 	pid_t pid;
 	pid_t tid;
-	const char *thread;
-	uint64_t process;   /* The model's id. */
+	const char *thread, *type, *group; /* Decoded, each is "" if there is none. */
+	uint64_t process;		   /* The model's id. */
 	uint64_t tick;	    /* That counted it. This and the next are on the model's timeline. */
 	uint64_t end;	    /* 0 if it is not known. */
 	uint64_t wall;	    /* That end, or else that tick, in ns since 1970. */

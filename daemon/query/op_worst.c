@@ -147,20 +147,25 @@ static struct range_start start_of(const struct op_call *call, const struct hist
 /* A read takes whole seconds, of which the first may hold samples from before the start. */
 static bool is_wanted(const void *range, const struct worst_sample *sample)
 {
-	pid_t pid = range_request(range)->pid;
+	const struct request *request = range_request(range);
 	struct worst_details details;
 
 	return !worst_details_decode(sample->details, sample->size, &details) ||
-	       ((!pid || details.pid == pid) && details.tick > range_read_start(range).tick);
+	       ((!request->pid || details.pid == request->pid) &&
+		(!request->type || strcmp(details.type, request->type) == 0) &&
+		(!request->group || strcmp(details.group, request->group) == 0) &&
+		details.tick > range_read_start(range).tick);
 }
 
 static struct worst_filter filter_for(const struct range_cursor *range)
 {
 	struct worst_filter filter = ((const struct worst_cursor *)range_state(range))->filter;
+	const struct request *request = range_request(range);
 
 	filter.wants = is_wanted;
 	filter.context = range;
-	filter.needs_finest = range_request(range)->pid || range_read_start(range).needs_seconds;
+	filter.needs_finest = request->pid || request->type || request->group ||
+			      range_read_start(range).needs_seconds;
 	return filter;
 }
 
@@ -302,7 +307,7 @@ static int worst_open(struct op_call *call)
 
 const struct op op_worst = {
 	.name = "worst",
-	.keys = "match exclude app user pid kind over since until limit tag explain",
+	.keys = "match exclude app user pid type group kind over since until limit tag explain",
 	.open = worst_open,
 	.rows = worst_rows,
 	.emit_row = worst_row_emit,

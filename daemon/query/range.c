@@ -43,6 +43,7 @@ struct range_cursor {
 	size_t next_member, next_point;
 	size_t next_role; /* While it is being yielded. */
 	struct range_row row;
+	const struct history_series *most_labelled; /* Of the last name that this was asked of. */
 	int64_t rows_left;
 	struct get_row scratch;
 	struct spread histogram;
@@ -426,22 +427,42 @@ static bool is_alive(const struct range_row *row)
 	return false;
 }
 
-/* A handle that only leads to others, by statd_with(), may have been stored before that was known.
- */
-static bool is_unwritten_base(const struct range_row *row)
+/* The most labels that any series of this one's app and name has. */
+static size_t most_labels(struct range_cursor *range, const struct history_series *series)
 {
-	const struct app *app = range_next_app(row->call->backend->model, row->first->series, NULL);
-	const struct series *live = app ? range_live_series(app, row->first->series) : NULL;
+	const struct history_series *known = range->most_labelled;
 
-	return live && live->forgotten && !series_is_written(live);
+	if (known && compare_apps(known, series) == 0 && strcmp(known->name, series->name) == 0)
+		return known->n_labels;
+	range->most_labelled = series;
+	for (size_t i = seek(&range->search, series, series->name, false),
+		    end = seek(&range->search, series, series->name, true);
+	     i < end; i++)
+		if (range->search.found[i]->n_labels > range->most_labelled->n_labels)
+			range->most_labelled = range->search.found[i];
+	return range->most_labelled->n_labels;
 }
 
-/* Whether the app lived in the range, and the request does not leave the row out. */
-static bool is_shown(const struct range_cursor *range, size_t role)
+/* A handle that only leads to others, by statd_with(), may have been stored before that was known.
+ * Once it has left memory, it is told by having fewer labels than others of its name. */
+static bool may_be_base(struct range_cursor *range, const struct history_series *stored)
+{
+	const struct app *app = range_next_app(range->call->backend->model, stored, NULL);
+	const struct series *live = app ? range_live_series(app, stored) : NULL;
+
+	if (live)
+		return live->forgotten && !series_is_written(live);
+	return stored->kind != SHM_STATE && stored->n_labels < most_labels(range, stored);
+}
+
+/* Whether the app lived in the range or the row has something, and the request does not leave the
+ * row out. */
+static bool is_shown(struct range_cursor *range, size_t role)
 {
 	const struct range_row *row = &range->row;
 	const struct range_writer *writer = row->first->writer;
-	bool no_zeros = range->request.no_zeros || (row->n_members == 1 && is_unwritten_base(row));
+	bool no_zeros = range->request.no_zeros ||
+			(row->n_members == 1 && may_be_base(range, row->first->series));
 
 	if (row->first->head->automatic && !(row->of_role[0] && row->of_role[1]))
 		return false;
@@ -452,8 +473,8 @@ static bool is_shown(const struct range_cursor *range, size_t role)
 	for (size_t point = 0; point < row->n_points; point++) {
 		const struct app_step *app = &row->points[point].app;
 
-		if (no_zeros ? !range_is_zero(&(struct range_piece){ row, role, point })
-			     : app->ns + app->started + app->exited + app->crashed > 0)
+		if ((!no_zeros && app->ns + app->started + app->exited + app->crashed > 0) ||
+		    !range_is_zero(&(struct range_piece){ row, role, point }))
 			return true;
 	}
 	return false;
@@ -543,7 +564,7 @@ static int check_keys(struct op_call *call)
 		return op_fail(call, -EINVAL, "over: give either one horizon, or since and until");
 	if (request->buckets && request->buckets != UINT32_MAX)
 		return op_fail(call, -EINVAL, "buckets: for a range, expected true or false");
-	if (call->op != &op_states_range &&
+	if (call->op != &op_states_range && call->op != &op_worst &&
 	    (request->type || (request->by != REQUEST_BY_DEFAULT && request->by != REQUEST_BY_APP)))
 		return op_fail(call, -EINVAL,
 			       "%s: does not go with since, until or step; the past is kept by app",

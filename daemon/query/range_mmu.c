@@ -73,6 +73,10 @@ static bool emit_window(const struct range_piece *piece, size_t role, const stru
 	bool thread_exact = !(step.flags & STEP_THREAD_INCOMPLETE);
 	double value = window_value(piece, role, unfed), least = value;
 	uint64_t microseconds = step.window.at / 1000;
+	uint64_t instant =
+		step.window.paused > 0
+			? model_mono_of_wall(piece->row->call->backend->model, step.window.at)
+			: 0;
 	char phase[SHM_NAME_MAX + 1] = "";
 
 	for (size_t longer = role + 1; longer < piece->row->n_roles; longer++) {
@@ -86,7 +90,10 @@ static bool emit_window(const struct range_piece *piece, size_t role, const stru
 	emit_int(out, "window_ns", window);
 	emit_real(out, "value", value);
 	emit_real(out, "bmu", least);
-	emit_null(out, "worst_at");
+	if (instant != 0)
+		emit_uint(out, "worst_at", instant);
+	else
+		emit_null(out, "worst_at");
 	emit_real(out, "worst_time", step.window.paused > 0 ? (double)microseconds / 1e6 : NAN);
 	emit_string(out, "worst_phase", phase[0] ? phase : NULL);
 	emit_bool(out, "exact", !(step.flags & STEP_INCOMPLETE));

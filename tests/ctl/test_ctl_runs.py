@@ -102,7 +102,7 @@ def test_repeated_runs_are_saved_apart(sandbox: Sandbox) -> None:
     for limit, status in ("gc.alloc:sum < +30%", 0), ("gc.alloc:sum < +20%", 1):
         sandbox.statctl("diff", "4.json", "5.json", "--check", limit, status=status)
     sandbox.statctl("diff", "4.json", "5.json", "--check", "request.size:p60 < +5%", status=3)
-    sandbox.statctl("diff", "4.json", "4.json", "--check", "mmu:10ms > -5%")
+    sandbox.statctl("diff", "4.json", "4.json", "--check", "mmu:1s > -5%")
     assert "run 2 of 2:" in sandbox.statctl("run", "--repeat", 2, server()).err
 
 

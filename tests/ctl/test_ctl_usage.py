@@ -50,7 +50,7 @@ def test_version(sandbox: Sandbox) -> None:
         (["get", "--for", "1s", "--over", "1m"], "--for does not go with --over"),
         (["get", "--pid", "12x"], "--pid: expected a whole number"),
         (["get", "--limit", "-1"], "--limit: expected a whole number"),
-        (["get", "--sort", "speed"], "--sort: expected name, value"),
+        (["get", "--sort", "speed"], "--sort: expected name, a percentile such as p95, value"),
         (["get", "--exc", "a"], "did you mean '--exclude'?"),
         (["diff", "a", "b", "--dir", "x"], "--dir needs --after"),
         (["help", "--dir", "x"], "unknown option '--dir'"),

@@ -123,6 +123,17 @@ def test_timers_past_those_that_have_an_age_are_never_ok(
     assert "keeps the age of" in sandbox.statctl("check", "job:oldest < 1h", status=3).out
 
 
+def test_dump_counts_untracked_timers_that_a_daemon_has_seen(
+    daemon: Daemon, puppet: Puppet
+) -> None:
+    phase = puppet.phase("request")
+    for _ in range(100):
+        puppet.begin(phase)
+    daemon.status()
+    (row,) = json.loads(daemon.sandbox.statctl("dump", "--json").out)["rows"]
+    assert (row["open"], row["oldest_open_ns"]) == (100, None)
+
+
 def test_dump_shows_open_timers(sandbox: Sandbox, puppet: Puppet) -> None:
     job = puppet.phase("job")
     for thread in puppet, puppet.thread("w"):

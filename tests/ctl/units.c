@@ -1,5 +1,6 @@
 /* tests/ctl/units.c: numbers as people read and type them. */
 #include "base/units.h"
+#include "base/digits.h"
 #include "base/suggest.h"
 #include "tests/unit.h"
 
@@ -111,20 +112,25 @@ START_TEST(rates_follow_the_unit)
 }
 END_TEST
 
+static char *plain(char out[UNITS_SIZE], double value)
+{
+	*digits_general(out, value) = '\0';
+	return out;
+}
+
 START_TEST(plain_numbers_read_back_exactly)
 {
 	char text[UNITS_SIZE];
 	uint64_t seed = 1;
 
-	ck_assert_str_eq(units_plain(text, 0.1), "0.1");
-	ck_assert_str_eq(units_plain(text, 1e-5), "1e-05"); /* It may be a Prometheus label. */
-	ck_assert_str_eq(units_plain(text, NAN), "");
+	ck_assert_str_eq(plain(text, 0.1), "0.1");
+	ck_assert_str_eq(plain(text, 1e-5), "1e-05"); /* It may be a Prometheus label. */
 	for (int i = 0; i < 5000; i++) {
 		uint64_t bits = unit_random(&seed);
 		double value;
 
 		memcpy(&value, &bits, sizeof(value));
-		if (isfinite(value) && strtod(units_plain(text, value), NULL) != value)
+		if (isfinite(value) && strtod(plain(text, value), NULL) != value)
 			ck_abort_msg("%a became %s", value, text);
 	}
 }

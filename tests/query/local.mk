@@ -10,7 +10,9 @@ tests_query_services_LDADD = $(MODEL_TEST_LIBS)
 tests_query_worst_SOURCES = tests/query/worst.c $(MODEL_EXPECT)
 tests_query_worst_LDADD = $(MODEL_TEST_LIBS)
 
-check_PROGRAMS += tests/query/requests
+check_PROGRAMS += tests/query/flood tests/query/requests
+tests_query_flood_LDFLAGS = $(AM_LDFLAGS) -static -no-install
+tests_query_flood_LDADD = $(CLIENT_LIBS)
 tests_query_requests_LDFLAGS = $(AM_LDFLAGS) -static -no-install
 tests_query_requests_LDADD = $(CLIENT_LIBS)
 

@@ -147,6 +147,32 @@ START_TEST(worst_is_narrowed_by_pid_and_limit)
 }
 END_TEST
 
+/* Another process, or another thread of its own, takes larger samples all the while. */
+START_TEST(the_worst_sample_of_a_process_type_or_group_is_its_max)
+{
+	static const char *const selections[] = { "'pid':2", "'type':'small'", "'group':'small'" };
+	int way = _i / 2;
+
+	start_clients();
+	rig_series(rig, 4, SHM_TAG, "small", NULL);
+	for (uint64_t tick = 0; tick < 50; tick++) {
+		rig_tick(rig, TICK);
+		for (int turn = 0; turn < 2; turn++) {
+			bool is_small = (turn + _i) % 2;
+
+			rig_as(rig, is_small || way > 0 ? 2 : 1);
+			THREAD(.serial = 1 + is_small, .type = is_small && way == 1 ? 4 : 0,
+			       .group = is_small && way == 2 ? 4 : 0);
+			rig_sample(rig, 3, !is_small ? 1000 + tick : tick == 33 ? 9 : 5, 1);
+		}
+	}
+	rig_end(rig, 2, 0);
+	rig_idle(rig, 70 * SECONDS);
+	EXPECT(rig_ask(rig, "{'op':'worst',%s}", selections[way]), "",
+	       "[{'value':9,'tid':2},{'value':5}]");
+}
+END_TEST
+
 START_TEST(only_the_automatic_ratio_is_capped)
 {
 	start_clients();
@@ -233,6 +259,62 @@ START_TEST(a_base_handle_has_a_row_only_once_it_is_written)
 }
 END_TEST
 
+START_TEST(a_base_handle_has_no_row_after_it_has_left_memory)
+{
+	rig_idle(rig, SECONDS);
+	CLIENT(.id = 1);
+	rig_series(rig, 1, SHM_COUNTER, "jobs", "z=1");
+	rig_series(rig, 3, SHM_COUNTER, "unused", NULL);
+	rig_idle(rig, 3 * SECONDS);
+	ANNOUNCE("z=1", .handle = 1, .kind = SHM_COUNTER, .name = "jobs", .is_base = true);
+	rig_series(rig, 2, SHM_COUNTER, "jobs", "tenant=a,z=1");
+	THREAD(.serial = 1);
+	rig_add(rig, 2, 5);
+	rig_end(rig, 1, 0);
+	rig_tick(rig, 11 * 3600 * SECONDS);
+	rig_idle(rig, 5 * SECONDS);
+	EXPECT(rig_ask(rig, "{'op':'list'}"), "", "[]");
+	EXPECT(GET("'since':0"), "", "[{'labels':{'tenant':'a','z':'1'}},{'name':'unused'}]");
+}
+END_TEST
+
+static void pause_for_10_ms(uint64_t start)
+{
+	struct batch_pause item = {
+		.step = BATCH_PAUSE_WHOLE, .thread = 1, .start = start, .end = start + 10 * MS
+	};
+
+	rig_item(rig, BATCH_PAUSE, 1, &item, sizeof(item));
+}
+
+/* The app's whole life is in one harvest. It reaches a little into its first and last second. */
+START_TEST(a_range_has_the_pauses_at_the_edges_of_a_life)
+{
+	uint64_t start, end;
+
+	rig_idle(rig, SECONDS);
+	start = rig->now + 900 * MS;
+	end = rig->now + 4100 * MS;
+	rig_tick(rig, 6 * SECONDS);
+	CLIENT(.id = 1, .start = start);
+	ANNOUNCE(NULL, .handle = 1, .kind = SHM_PHASE, .phase_kind = SHM_PAUSE, .name = "gc");
+	THREAD(.serial = 1, .start = start);
+	pause_for_10_ms(start + MS);
+	pause_for_10_ms(start + SECONDS);
+	pause_for_10_ms(end - 11 * MS);
+	rig_end(rig, 1, end);
+	rig_idle(rig, 2 * SECONDS);
+	EXPECT(rig_ask(rig, "{'op':'mmu','since':0}"), "0/over/range",
+	       "{'from':1700001001,'to':1700001006,'pauses':3,'paused_ns':30000000}");
+	EXPECT(rig_ask(rig, "{'op':'mmu','since':0,'step':1}"), "0/points",
+	       "[{'pauses':2},{'pauses':1}]");
+	ck_assert_int_eq(json_integer_value(json_at(rig_ask(rig, "{'op':'mmu','since':0}"),
+						    "0/over/range/mmu/2/worst_at")),
+			 (int64_t)(start + MS));
+	EXPECT(rig_ask(rig, "{'op':'mmu','since':1700001005}"), "0/over/range/pauses", "1");
+}
+END_TEST
+
 void unit_add(TCase *tests)
 {
 	expect_add_rig_with_history(tests);
@@ -240,8 +322,11 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, the_worst_sample_is_the_max_of_its_horizon, 1, 7);
 	tcase_add_test(tests, a_gap_is_one_point_or_none);
 	tcase_add_test(tests, worst_is_narrowed_by_pid_and_limit);
+	tcase_add_loop_test(tests, the_worst_sample_of_a_process_type_or_group_is_its_max, 0, 6);
 	tcase_add_test(tests, only_the_automatic_ratio_is_capped);
 	tcase_add_loop_test(tests, a_gauge_that_is_merged_by_max_keeps_its_max, 0, 3);
 	tcase_add_loop_test(tests, each_second_of_being_disabled_says_so, 0, 4);
 	tcase_add_test(tests, a_base_handle_has_a_row_only_once_it_is_written);
+	tcase_add_test(tests, a_base_handle_has_no_row_after_it_has_left_memory);
+	tcase_add_test(tests, a_range_has_the_pauses_at_the_edges_of_a_life);
 }

@@ -151,7 +151,7 @@ def is_met_anyway(op: str, key: str, beside: Json) -> bool:
 def test_every_key_has_an_effect_or_is_refused(sandbox: Sandbox) -> None:
     world, ignored, tried = World(sandbox), [], 0
     for op, keys in ops_and_keys(world.daemon):
-        if op == "profile":  # It needs all of its keys at once: see tests/profile.
+        if op == "profile":  # It needs all of its keys at once: see the next test.
             continue
         values = world.values(op)
         base: Json = {"op": op, **{"trace": {"last": 3600}, "record": {"on": True}}.get(op, {})}
@@ -166,6 +166,25 @@ def test_every_key_has_an_effect_or_is_refused(sandbox: Sandbox) -> None:
                     ignored.append(f"{op} {key} {beside}")
     assert not ignored, "\n".join(ignored)
     assert tried > 500
+
+
+def test_every_key_of_profile_has_an_effect(daemon: Daemon, puppet: Puppet) -> None:
+    puppet.end(puppet.begin(puppet.phase("job")))
+    row = daemon.row("worst")
+    sample = {key: row[key] for key in ("pid", "tid", "end_ns", "value")}
+    found = {
+        "complete": False,
+        "parts": [{"kind": "blocked", "start_ns": 0, "ns": 1, "tid": row["tid"]}],
+        "stacks": [{"frames": ["main"], "samples": 1}],
+    }
+    assert {*sample, *found} == set(dict(ops_and_keys(daemon))["profile"])
+    plain = daemon.row("worst", explain=True)
+    for key, value in sample.items():
+        daemon.ask("profile", **{**sample, **found, key: value + 1})
+        assert daemon.row("worst", explain=True) == plain
+    daemon.ask("profile", **sample, **found)
+    profiled = daemon.row("worst", explain=True)
+    assert all(profiled[key] != plain.get(key) for key in found)
 
 
 def test_a_repeated_or_foreign_key_is_refused(daemon: Daemon) -> None:
@@ -191,6 +210,7 @@ def test_a_repeated_or_foreign_key_is_refused(daemon: Daemon) -> None:
         ({"op": "get", "percentiles": [0]}, "above 0"),
         ({"op": "get", "percentiles": ["95"]}, "above 0"),
         ({"op": "get", "percentiles": 95}, "a list"),
+        ({"op": "worst", "tag": 2**63}, "goes as a string"),
         ({"op": "stop", "fresh": True}, "takes none"),
     ],
 )

@@ -61,6 +61,11 @@ def past() -> Iterator[Past]:
         yield past
 
 
+def test_worst_says_which_seconds_it_covers(past: Past) -> None:
+    words = "--since", f"@{past.seconds[0]}", "--until", f"@{past.seconds[0] + 1}"
+    assert past.daemon.sandbox.statctl("worst", "size", *words).out.endswith(" (1 s).\n")
+
+
 @pytest.mark.parametrize("first, last", [(0, 0), (1, 1), (0, 1), (1, 2), (0, 2)])
 def test_a_range_has_just_its_own_seconds(past: Past, first: int, last: int) -> None:
     jobs, sizes = past.jobs[first : last + 1], sorted(sum(past.sizes[first : last + 1], []))

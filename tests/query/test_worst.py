@@ -116,6 +116,40 @@ def test_past_what_a_thread_tracks_only_the_age_is_unknown(daemon: Daemon, puppe
     wait_until(lambda: daemon.row("get", "request")["open"] == 0)
 
 
+@pytest.mark.parametrize("kind", ["pause", "stall"])
+def test_dropped_timers_hide_no_pause_or_stall(daemon: Daemon, puppet: Puppet, kind: str) -> None:
+    request = puppet.phase("request")
+    for _ in range(100):
+        puppet.begin(request)
+    began = puppet.now()
+    puppet.begin(puppet.phase("stuck", kind))
+    let_pass(puppet, 30 * MS)
+    row = daemon.row("get", "stuck")
+    assert row["open"] == 1 and 29 * MS <= row["oldest_open_ns"] <= puppet.now() - began
+    daemon.sandbox.statctl("check", "stuck:max < 20ms", status=2)
+
+
+@pytest.mark.parametrize("away", [False, True])
+def test_the_first_row_is_the_max_at_any_rate(daemon: Daemon, away: bool) -> None:
+    if away:
+        daemon.kill()
+    out = daemon.sandbox.run([built("tests/query/flood")]).out
+    if away:
+        daemon.start()
+    # Of each thread: the value, tag, pid and tid of its largest.
+    largest = sorted((tuple(map(int, line.split())) for line in out.splitlines()), reverse=True)
+    assert daemon.total("size")["count"] == len(largest) * 1_000_000
+    assert daemon.total("size")["max"] == largest[0][0]
+
+    def worst(**keys: int) -> list[tuple[int, ...]]:
+        rows = daemon.rows("worst", "size", **keys)
+        return [(row["value"], row["tag"], row["pid"], row["tid"]) for row in rows]
+
+    assert worst()[0] == worst(since=0)[0] == largest[0]
+    for pid in {sample[2] for sample in largest}:
+        assert worst(pid=pid)[0] == next(sample for sample in largest if sample[2] == pid)
+
+
 def test_a_base_handle_has_no_row(daemon: Daemon, puppet: Puppet) -> None:
     base = puppet.counter("jobs")
     daemon.status()

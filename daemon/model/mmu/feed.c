@@ -29,11 +29,16 @@ static int64_t end_of_second(const struct model *model, int64_t from)
 	return from + MMU_SECOND - wall_of(model, from) % MMU_SECOND;
 }
 
-static void add_pauses(struct model *model, const struct app *app, const struct step *step)
+/* Adds to the second that `time` is in. */
+static void add_pauses(struct model *model, const struct app *app, int64_t time,
+		       struct time_step pauses)
 {
 	struct history_series series = feed_describe_app(app, HISTORY_PAUSES, STEP_TIME);
+	struct step step = { .second = wall_of(model, time) / MMU_SECOND, .time = pauses };
 
-	feed_add(model, &series, step);
+	feed_add(model, &series, &step);
+	feed_cover(model, app, (uint64_t)mmu_max(time - model->mmu.boot + model->offset, 0),
+		   step.second);
 }
 
 static void add_window(struct model *model, const struct app *app, int64_t window,
@@ -49,7 +54,9 @@ static void add_window(struct model *model, const struct app *app, int64_t windo
 
 void mmu_feed_announce(struct model *model, const struct app *app)
 {
-	add_pauses(model, app, NULL);
+	struct history_series series = feed_describe_app(app, HISTORY_PAUSES, STEP_TIME);
+
+	feed_add(model, &series, NULL);
 	for (size_t slot = 0; slot < MMU_KEPT_MAX; slot++)
 		if (model->mmu.kept.window[slot])
 			add_window(model, app, model->mmu.kept.window[slot], NULL);
@@ -110,12 +117,11 @@ static void feed_second(struct model *model, struct process_pauses *process,
 			struct mmu_indexes *indexes, int64_t from, int64_t to)
 {
 	int64_t unfed = mmu_max(from, process->fed_until);
-	struct step step = { .second = wall_of(model, from) / MMU_SECOND };
+	struct time_step pauses = { (uint64_t)record_paused(&process->record, unfed, to),
+				    mmu_log_count(&process->record.log, unfed, to, false) };
 
-	step.time.ns = (uint64_t)record_paused(&process->record, unfed, to);
-	step.time.times = mmu_log_count(&process->record.log, unfed, to, false);
-	if (step.time.ns > 0 || step.time.times > 0)
-		add_pauses(model, process->app, &step);
+	if (pauses.ns > 0 || pauses.times > 0)
+		add_pauses(model, process->app, from, pauses);
 	for (size_t slot = 0; slot < MMU_KEPT_MAX; slot++)
 		if (model->mmu.kept.window[slot])
 			feed_window(model, process, &indexes->of_slot[slot],
@@ -218,11 +224,10 @@ void mmu_feed_late(struct pause_record *record, struct mmu_pause pause)
 		int64_t start = mmu_max(from, pause.start);
 
 		to = mmu_min(end_of_second(model, from), end);
-		add_pauses(model, process->app,
-			   &(struct step){ .second = wall_of(model, from) / MMU_SECOND,
-					   .time = { (uint64_t)(to - start -
-								record_paused(record, start, to)),
-						     to == pause.end } });
+		add_pauses(model, process->app, from,
+			   (struct time_step){
+				   (uint64_t)(to - start - record_paused(record, start, to)),
+				   to == pause.end });
 	}
 }
 

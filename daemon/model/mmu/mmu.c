@@ -1,5 +1,6 @@
 /* Follows the settings, and the lives of apps, processes and threads. */
 #include "daemon/model/app.h"
+#include "daemon/model/client.h"
 #include "daemon/model/mmu/records.h"
 #include "proto/mmu_curve.h"
 
@@ -167,6 +168,42 @@ void mmu_each_unended(const struct process *process, uint64_t time, mmu_unended_
 	{
 		visit_unended(&thread->record, end_time(pauses->mmu, time), visit, context);
 	}
+}
+
+static uint64_t count_open(const struct pause_record *record, const struct client *client,
+			   uint32_t handle, int64_t *oldest)
+{
+	uint64_t n = 0;
+
+	for (size_t i = 0; i < record->n_unmatched; i++) {
+		const struct unmatched_pause *step = &record->unmatched[i];
+
+		if (step->state == UNMATCHED_OPEN && step->series == handle &&
+		    step->thread == client_thread_id(client, step->thread) &&
+		    step->start > record->process->lost_until) {
+			*oldest = mmu_min(*oldest, step->start);
+			n++;
+		}
+	}
+	return n;
+}
+
+uint64_t mmu_count_open(const struct client *client, uint32_t handle, uint64_t *ret_oldest)
+{
+	const struct process_pauses *pauses = client->process->pauses;
+	int64_t oldest = MMU_LATEST;
+	uint64_t n;
+
+	if (!pauses)
+		return 0;
+	n = count_open(&pauses->record, client, handle, &oldest);
+	EACH_THREAD_STALLS(thread, pauses)
+	{
+		n += count_open(&thread->record, client, handle, &oldest);
+	}
+	if (n > 0)
+		*ret_oldest = (uint64_t)(oldest - pauses->mmu->boot);
+	return n;
 }
 
 void mmu_process_release(struct process *process)
