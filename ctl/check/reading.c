@@ -91,12 +91,15 @@ static void widen_percentile(const struct field *field, const json_t *over, stru
 
 /* A pause or stall that has not ended is no sample yet, but has lasted that long. A concurrent
  * phase may have been left open for good. */
-static void count_open_pause(const json_t *row, struct reading *reading)
+static void count_open_pause(const struct condition *condition, const json_t *row,
+			     struct reading *reading)
 {
 	const char *kind = row_text(row, "phase_kind");
 	double age = row_number(row, "oldest_open_ns");
+	/* Some are open, but on which threads is not known. */
+	bool may_be_open = !condition->over_range && json_is_null(json_object_get(row, "open"));
 
-	if (!(row_number(row, "open") > 0) ||
+	if (!(row_number(row, "open") > 0 || may_be_open) ||
 	    (strcmp(kind, "pause") != 0 && strcmp(kind, "stall") != 0))
 		return;
 	if (isnan(age))
@@ -150,7 +153,7 @@ static void read_series(const struct condition *condition, const json_t *row, co
 	if (field->percentile && !isnan(reading->value))
 		widen_percentile(field, over, reading);
 	if (field->id == FIELD_MAX || field->percentile == PERCENTILE_PARTS)
-		count_open_pause(row, reading);
+		count_open_pause(condition, row, reading);
 	if (field->id == FIELD_OLDEST)
 		read_oldest(row, reading);
 	/* It stands for several series, perhaps not those that were meant: it is not judged. */

@@ -361,6 +361,16 @@ static void compare_with_median(char **text, const char *before, double ns, doub
 		    is_same ? "" : " times", units_duration(time, median));
 }
 
+/* Whether it is a pause or stall that went on beyond the sample, so that its length is not known.
+ */
+static bool is_clipped(const struct cause *cause, const json_t *row)
+{
+	double start = row_number(cause->part, "start_ns");
+
+	return (part_is(cause->part, "pause") || part_is(cause->part, "stall")) &&
+	       cause->times == 1 && (start == 0 || start + cause->ns >= row_number(row, "value"));
+}
+
 char *cause_text(const struct cause *cause, const json_t *row, bool in_full)
 {
 	double ns = cause->part ? cause->ns : cause->unexplained_ns;
@@ -375,7 +385,10 @@ char *cause_text(const struct cause *cause, const json_t *row, bool in_full)
 		text_append(&text, " of %s", units_duration(time, row_number(row, "value")));
 	if (in_full && cause->times > 1)
 		text_append(&text, " in %zu parts", cause->times);
-	if (in_full && cause->median > 0)
+	if (in_full && cause->median > 0 && is_clipped(cause, row))
+		text_append(&text, ", a piece of one whose median is %s",
+			    units_duration(time, cause->median));
+	else if (in_full && cause->median > 0)
 		compare_with_median(&text, cause->times > 1 ? ", on average " : ", ",
 				    ns / (double)cause->times, cause->median);
 	if (cause->filling || cause->was_blocked)

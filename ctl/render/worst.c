@@ -9,6 +9,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* More than so many brief parts of one name share a line. */
+#define BRIEF_SHARE 0.01
+#define BRIEF_SHOWN 3
 #define PARTS_SHOWN 40
 #define STACKS_SHOWN 5
 #define FRAMES_SHOWN 12
@@ -103,6 +106,20 @@ static int by_member_falling(const json_t *a, const json_t *b, const void *key)
 	       (row_number(a, key) > row_number(b, key));
 }
 
+/* The key of all the time that its line stands for. */
+static const char *time_key(const json_t *part)
+{
+	return json_object_get(part, "all_ns") ? "all_ns" : "ns";
+}
+
+static int by_time_falling(const json_t *a, const json_t *b, const void *unused)
+{
+	double x = row_number(a, time_key(a)), y = row_number(b, time_key(b));
+
+	(void)unused;
+	return (x < y) - (x > y);
+}
+
 /* Phases come first, then states, then what held them up; each in order of time. */
 static int by_place(const json_t *a, const json_t *b, const void *unused)
 {
@@ -160,17 +177,21 @@ static struct grid *waterfall(const json_t *row, const json_t *parts, int bar_wi
 		bool elsewhere =
 			!json_equal(json_object_get(part, "tid"), json_object_get(row, "tid"));
 		char *series = row_series(part), *thread = elsewhere ? mmu_thread_text(part) : NULL;
+		double times = row_number(part, "times");
+		const char *time = time_key(part);
 
+		if (times > 1)
+			text_append(&series, ", %.0f brief ones", times);
 		grid_row(grid);
 		grid_member(grid, part, "kind", "KIND", FIGURE_TEXT, NULL);
 		grid_textf(grid_under(grid, NULL, "NAME", GRID_LEFT), "%*s%s",
 			   2 * depth_of(parts, i), "", part_is(part, series) ? "" : series);
 		grid_text(grid_under(grid, NULL, "ON THREAD", GRID_OPTIONAL), thread);
 		grid_member(grid, part, "start_ns", "START", FIGURE_VALUE, "ns");
-		grid_member(grid, part, "ns", "TIME", FIGURE_VALUE, "ns");
+		grid_member(grid, part, time, "TIME", FIGURE_VALUE, "ns");
 		grid_number(grid_under(grid, NULL, "SHARE", GRID_RIGHT), FIGURE_PERCENT,
-			    row_number(part, "ns") / length, NULL);
-		if (bar_width > 0)
+			    row_number(part, time) / length, NULL);
+		if (bar_width > 0 && !(times > 1))
 			add_bar(grid, part, length, bar_width);
 		free(thread);
 		free(series);
@@ -178,14 +199,57 @@ static struct grid *waterfall(const json_t *row, const json_t *parts, int bar_wi
 	return grid;
 }
 
+/* Returns a new list, in which many brief parts of one name and thread are just the first of them,
+ * with their "times" and "all_ns". */
+static json_t *fold_brief_parts(const json_t *row)
+{
+	json_t *shown = json_array(), *brief = json_object(), *part, *alike;
+	const char *name;
+	size_t i;
+
+	json_array_foreach(json_object_get(row, "parts"), i, part) {
+		char *series, *key;
+
+		if (row_number(part, "ns") >= BRIEF_SHARE * row_number(row, "value")) {
+			(void)json_array_append(shown, part);
+			continue;
+		}
+		series = row_series(part);
+		key = text_format("%s %.0f %s", row_text(part, "kind"), row_number(part, "tid"),
+				  series);
+		if (!json_object_get(brief, key))
+			(void)json_object_set_new_nocheck(brief, key, json_array());
+		(void)json_array_append(json_object_get(brief, key), part);
+		free(series);
+		free(key);
+	}
+	json_object_foreach(brief, name, alike) {
+		double ns = 0;
+
+		if (json_array_size(alike) <= BRIEF_SHOWN) {
+			(void)json_array_extend(shown, alike);
+			continue;
+		}
+		json_array_foreach(alike, i, part)
+			ns += row_number(part, "ns");
+		rows_sort(alike, by_place, NULL);
+		part = json_copy(json_array_get(alike, 0));
+		(void)json_object_set_new(part, "times", json_real((double)json_array_size(alike)));
+		(void)json_object_set_new(part, "all_ns", json_real(ns));
+		(void)json_array_append_new(shown, part);
+	}
+	json_decref(brief);
+	return shown;
+}
+
 static void print_waterfall(FILE *out, const json_t *row, size_t columns)
 {
-	json_t *parts = json_copy(json_object_get(row, "parts"));
+	json_t *parts = fold_brief_parts(row);
 	size_t n = json_array_size(parts);
 	struct grid *grid;
 	double room;
 
-	rows_sort(parts, by_member_falling, "ns");
+	rows_sort(parts, by_time_falling, NULL);
 	while (json_array_size(parts) > PARTS_SHOWN)
 		(void)json_array_remove(parts, json_array_size(parts) - 1);
 	rows_sort(parts, by_place, NULL);

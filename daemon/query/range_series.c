@@ -161,11 +161,13 @@ void range_series_of(const struct range_member *first, struct row_series *ret)
 	ret->enabled = true;
 }
 
-/* Open timers are of the present, so only a range that has no end has them. */
+/* Open timers are of the present, so only a range that has no end has them; or one that a pause or
+ * stall reaches back into. */
 static void read_open(const struct range_row *row, struct get_row *ret)
 {
 	const struct model *model = row->call->backend->model;
-	struct open_sum open = { .lacks_count = row->call->request->has_until };
+	struct open_sum open = { 0 };
+	bool reaches_back;
 
 	for (size_t i = 0; i < row->n_members; i++)
 		for (const struct app *app = NULL;
@@ -175,6 +177,10 @@ static void read_open(const struct range_row *row, struct get_row *ret)
 			if (live && !TAILQ_EMPTY(&live->cells[TIER_APP]))
 				open_timers_sum(model, TAILQ_FIRST(&live->cells[TIER_APP]), &open);
 		}
+	reaches_back = open.count > 0 && row->first->head->phase_kind != SHM_CONCURRENT &&
+		       (open.lacks_ages ||
+			(int64_t)(model_wall_at(model, open.oldest) / NS_PER_S) < row->points->to);
+	open.lacks_count |= row->call->request->has_until && !reaches_back;
 	open_figures(&open, model->timeline.now, ret);
 }
 

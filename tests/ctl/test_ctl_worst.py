@@ -67,6 +67,36 @@ def test_explain_follows_a_request_across_threads(
     assert (slices["req"], slices["queue"]) == (took, waited)
 
 
+def test_many_brief_parts_share_a_line(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
+    request, row, slow = map(puppet.phase, ("req", "row", "slow"))
+    linger(puppet, 10 * MS)
+    start = puppet.now() - 10 * MS
+    for n in range(50):
+        puppet.record(row, start + n * 2000, start + n * 2000 + 1000)
+    puppet.record(row, start + MS, start + 2 * MS)
+    puppet.record(slow, start + 2 * MS, start + 9 * MS)
+    puppet.record(request, start, start + 10 * MS)
+    out = sandbox.statctl("explain", "req").out
+    assert re.findall(r"^phase +(\S.*?)  +(\d+ .s) +(\d+ .s) ", out, re.M) == [
+        ("row, 50 brief ones", "0 ns", "50 us"),
+        ("row", "1 ms", "1 ms"),
+        ("slow", "2 ms", "7 ms"),
+    ]
+
+
+def test_a_piece_of_a_pause_is_not_compared_with_whole_ones(
+    sandbox: Sandbox, daemon: Daemon, puppet: Puppet
+) -> None:
+    request, pause = puppet.phase("req"), puppet.phase("gc", "pause")
+    linger(puppet, 20 * MS)
+    now = puppet.now()
+    puppet.record(request, now - 20 * MS, now - 10 * MS)
+    puppet.record(pause, now - 18 * MS, now)
+    assert sandbox.statctl("explain", "req").out.endswith(
+        "the pause gc, 8 ms of 10 ms, a piece of one whose median is 18 ms.\n"
+    )
+
+
 def test_explain_mentions_throttling(sandbox: Sandbox, daemon: Daemon, puppet: Puppet) -> None:
     # The program writes the series that the daemon would read from its cgroup.
     throttled, request = puppet.counter("os.throttled", "ns"), puppet.phase("req")
@@ -104,6 +134,7 @@ def test_an_open_timer_shows_and_is_judged(
         sandbox.statctl("check", f"{kind}:open == 1", f"{kind}:oldest < 1h")
     # The manual lets a concurrent timer be dropped.
     sandbox.statctl("check", "concurrent:max < 2ms")
+    sandbox.statctl("check", "pause:max < 2ms", "-S", "-1m", "-U", "now", status=2)
     for limit in ["pause:max < 2ms"], ["stall:max:1s < 2ms"], ["pause:p100 < 2ms", "-S", "-1m"]:
         assert "has not ended" in sandbox.statctl("check", *limit, status=2).out
     for timer in timers:
@@ -121,6 +152,11 @@ def test_timers_past_those_that_have_an_age_are_never_ok(
         puppet.begin(phase)
     sandbox.statctl("check", "job:open == 300")
     assert "keeps the age of" in sandbox.statctl("check", "job:oldest < 1h", status=3).out
+    stall = puppet.phase("stall", "stall")
+    puppet.record(stall, (now := puppet.now()) - 1000, now)
+    puppet.begin(stall)
+    sandbox.statctl("check", "stall:max < 1h")
+    sandbox.statctl("check", "stall:max < 1h", "--by", "thread", status=3)
 
 
 def test_dump_counts_untracked_timers_that_a_daemon_has_seen(
