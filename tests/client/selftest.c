@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <statclient.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define THREADS 3
@@ -96,7 +97,7 @@ int main(int argc, char **argv)
 		observer_make_dir();
 		EXPECT(statd_init("selftest") == 0);
 		observer = observer_open(SHM_HARVEST);
-		observer_remove_dir();
+		EXPECT(atexit(observer_remove_dir) == 0);
 		rounds = 1000000;
 		run_threads(observer);
 	}
