@@ -85,7 +85,8 @@ static void take_all(struct drain *drain, bool is_again)
 
 void worst_take(struct drain *drain)
 {
-	drain->candidates.size = drain->saved_read = 0;
+	drain->candidates.size = 0;
+	drain->saved_read = 0;
 	drain->saved_count = shm_acquire(&drain->slot->saved.count);
 	if (drain->reader->access != SHM_INSPECT_ALL)
 		take_all(drain, false);
