@@ -31,6 +31,14 @@ int past_parse(const struct invocation *invocation, const char *option, struct p
 	return 0;
 }
 
+void past_stop_short_of(struct past *past, const struct past *next)
+{
+	double border = floor(next->since);
+
+	if (past->since < border && past->until > border && past->until < border + 1)
+		past->until = border;
+}
+
 static int add_reply(const struct invocation *invocation, const json_t *request, struct past *past,
 		     struct buffer *text)
 {

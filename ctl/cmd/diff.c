@@ -85,6 +85,10 @@ static int read_sides(struct diff *diff)
 		status = selection_check_pattern(invocation, diff->patterns[i]);
 	for (size_t i = 0; status == 0 && diff->of_ranges && i < 2; i++)
 		status = past_parse(invocation, i ? "after" : "before", &diff->ranges[i]);
+	if (status == 0 && diff->of_ranges) {
+		past_stop_short_of(&diff->ranges[0], &diff->ranges[1]);
+		past_stop_short_of(&diff->ranges[1], &diff->ranges[0]);
+	}
 	return status;
 }
 

@@ -61,6 +61,13 @@ def past() -> Iterator[Past]:
         yield past
 
 
+def test_ranges_that_meet_within_a_second_do_not_share_it(past: Past) -> None:
+    border = f"@{past.seconds[1] + 0.5}"
+    words = "--before", f"@1..{border}", "--after", f"{border}..now"
+    result = past.daemon.sandbox.statctl("diff", "--json", *words).json()
+    assert result["range_a"]["to"] == result["range_b"]["from"] == past.seconds[1]
+
+
 def test_worst_says_which_seconds_it_covers(past: Past) -> None:
     words = "--since", f"@{past.seconds[0]}", "--until", f"@{past.seconds[0] + 1}"
     assert past.daemon.sandbox.statctl("worst", "size", *words).out.endswith(" (1 s).\n")
