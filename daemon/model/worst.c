@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 #define LIST_MAX 64
-#define RECORDS_AMONG 20 /* A record is kept if it is among so many of its second. */
+#define RECORDS_AMONG 40 /* A record is kept if it is among so many of its second. */
 #define DESCRIBED_FOR_NS (2 * NS_PER_S)
 
 struct waiting_sample {
