@@ -20,7 +20,7 @@ PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1 libevent_extra >= 2.1])
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([SQLITE], [sqlite3])
 PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
