@@ -45,8 +45,10 @@ async function baselineRows(context, rows) {
     const match = [...new Set(rows.map(row => patternOf(row)))];
     const found =
         rows.length ? await askBaseline(context, 'get', {...context.owner, match, limit: 300}) : [];
+    /** @param {Row} a @param {Row} b */
     const isAlike = (a, b) =>
         seriesKey({...a, app: '', uid: 0}) === seriesKey({...b, app: '', uid: 0});
+    /** @param {Row} a @param {Row} b */
     const isOfSameApp = (a, b) =>
         a.app === b.app && (a.uid === b.uid || context.baseline.source !== context.source);
     const isRenamed = () => isOfAnyApp(context) && Boolean(context.owner.app);

@@ -5,12 +5,12 @@
 const PROPERTIES =
     ['onclick', 'oninput', 'onchange', 'onsubmit', 'onpointermove', 'onpointerleave', 'plot'];
 
-/** @param {string} tag @param {Keys} attributes @param {...Content} children */
+/** @param {string} tag @param {Attributes} attributes @param {...Content} children */
 function html(tag, attributes = {}, ...children) {
     const element = document.createElement(tag);
     for (const [name, value] of Object.entries(attributes)) {
         if (PROPERTIES.includes(name))
-            element[name] = value;
+            Object.assign(element, {[name]: value});
         else if (value !== false && value !== undefined && value !== null)
             element.setAttribute(name, value === true ? '' : value);
     }

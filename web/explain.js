@@ -42,6 +42,7 @@ function timeSpent(sample) {
  * @param {number} length
  */
 function waterfall(bars, length) {
+    /** @param {number} ns */
     const percent = ns => Math.max(0, Math.min(100, 100 * ns / (length || 1)));
     return html('div', {class: 'waterfall'},
         bars.map(({name, detail, colour, spans, href}) => html(href ? 'a' : 'div', {href},
@@ -55,6 +56,7 @@ function waterfall(bars, length) {
 
 /** @param {Part} part */
 function partColour({kind}) {
+    /** @type {Record<string, string>} */
     const byKind =
         {pause: '--alarm', stall: '--c1', preempted: '--c6', phase: '--c0', state: '--c2'};
     return byKind[kind] ?? '--other';

@@ -128,6 +128,17 @@ function formatTime(seconds, decimals = 0) {
     return (hasDate ? formatDate(seconds) + ' ' : '') + formatClock(seconds, decimals);
 }
 
+/**
+ * After a start with a date, an end with none would seem to be of that day, and not of today.
+ * @param {number} from
+ * @param {number} to
+ */
+function formatSpan(from, to, decimals = 0) {
+    const isOneDay = !isDate(from) || formatDate(from) === formatDate(to);
+    const date = isOneDay ? '' : formatDate(to) + ' ';
+    return `${formatTime(from, decimals)} to ${date}${formatClock(to, decimals)}`;
+}
+
 /** @param {number} seconds */
 function formatZone(seconds) {
     const minutes = -new Date(seconds * 1000).getTimezoneOffset(), size = Math.abs(minutes);
@@ -189,7 +200,7 @@ function figuresOf(row) {
 
 /** @param {Row} row @param {string} name */
 function figureOf(row, name) {
-    return figuresOf(row)[name] ?? row?.[name];
+    return figuresOf(row)[name] ?? /** @type {Keys} */ (row)?.[name];
 }
 
 /**
@@ -198,7 +209,7 @@ function figureOf(row, name) {
  */
 function coverageOf(row) {
     const {from, to} = figuresOf(row);
-    if (row?.over?.range) return known(from) ? `${formatTime(from)} to ${formatTime(to)}` : '';
+    if (row?.over?.range) return known(from) ? formatSpan(from, to) : '';
     return row?.over?.total ? 'since the start' : `last ${Object.keys(row?.over ?? {})[0]}`;
 }
 

@@ -16,7 +16,9 @@ function freshness({source, range, status}) {
  */
 function appField({status, owner}) {
     const names = [...new Set(status.rows.map(row => row.app))].sort();
+    /** @param {FieldEvent} event */
     const onchange = event => location.assign(linkToApp({app: event.target.value.trim()}));
+    /** @param {FieldEvent} event */
     const oninput = event =>
         (!event.target.value || (!event.inputType && names.includes(event.target.value))) &&
         onchange(event);
@@ -47,6 +49,7 @@ function closeMenus() {
 
 /** @param {TimeRange} range */
 function rangeMenu(range) {
+    /** @param {string} name @param {number} time */
     const field = (name, time) => html('label', {}, name, html('input', {
         name,
         type: 'datetime-local',
@@ -54,9 +57,10 @@ function rangeMenu(range) {
         required: true,
         value: `${formatDate(time)}T${formatClock(time)}`
     }));
+    /** @param {SubmitEvent&{target: HTMLFormElement}} event */
     const onsubmit = event => {
         const [from, to] = ['From',
-            'To'].map(name => new Date(event.target.elements[name].value).getTime() /
+            'To'].map(name => new Date(event.target[name].value).getTime() /
                          1000).sort((a, b) => a - b);
         event.preventDefault();
         closeMenus();
@@ -69,6 +73,7 @@ function rangeMenu(range) {
 
 /** @param {Context} context */
 function rangeControls({source, range}) {
+    /** @param {string} id @param {string} label @param {string} text @param {Keys} changes */
     const link = (id, label, text, changes, isCurrent = false) => html('a', {
         id,
         class: 'button',
@@ -105,6 +110,7 @@ async function loadBaseline(file) {
 /** @param {Context} context */
 function compareMenu({range}) {
     const length = range.to - range.from;
+    /** @param {string} id @param {string} text @param {string} vs */
     const link = (id, text, vs) => html('a', {id, href: linkTo({vs}), onclick: closeMenus}, text);
     return menu('compare', 'Compare\u2026', link('vs-before', 'With the range before', 'before'),
         link('vs-yesterday', 'With a day earlier', 'day'),

@@ -19,6 +19,7 @@ class LiveSource {
         this.isLive = true;
         this.scope = scope;
         this.replies = new Map();
+        /** @type {{url: string, resolve(reply: Reply): void, reject(error: Error): void}[]} */
         this.waiting = [];
         this.running = new Map();  // The URL of each request, by what aborts it.
     }

@@ -31,6 +31,7 @@ async function withPastApps(status, source, range, app = '') {
     if (!source.isLive || range.keys().over) return status;
     const {rows} = await source.ask(
         'history', {apps: true, app, ...range.stepKeys(1), field: 'exited', limit: APPS_LISTED});
+    /** @param {Row} past */
     const isKnown = past => status.rows.some(row => row.app === past.app && row.uid === past.uid);
     const all = [...status.rows, ...rows.filter(row => !isKnown(row))];
     return {...status, rows: all, total: Math.max(status.total, all.length)};
@@ -39,6 +40,7 @@ async function withPastApps(status, source, range, app = '') {
 /**
  * All that the sections need to ask for their figures.
  * @param {Source} source
+ * @returns {Promise<Context>}
  */
 async function contextOf(source) {
     const present = await source.ask('status', {sort: '-series', limit: APPS_LISTED});
@@ -111,8 +113,7 @@ function noticesSection(context) {
             warning('The daemon has dropped: ',
                 drops.map(([cause, count]) => `${cause} ${formatNumber(count)}`).join(', ')),
         status.lost?.to > context.range.from &&
-            warning(`The figures from ${formatTime(status.lost.from)} to ${
-                formatTime(status.lost.to)} were lost.`),
+            warning(`The figures from ${formatSpan(status.lost.from, status.lost.to)} were lost.`),
         [...status.warnings ?? [], ...PAGE.replies?.['mmu/file']?.warnings ?? []].map(
             text => warning(text)),
     ];
@@ -226,6 +227,7 @@ function renew() {
 /** @param {HashChangeEvent} event */
 function onViewChange({oldURL}) {
     const before = new URLSearchParams(new URL(oldURL).hash.slice(1));
+    /** @param {string} name */
     const hasChanged = name => (before.get(name) ?? '') !== chosen(name);
     const isElsewhere = hasChanged('series') || hasChanged('app');
     hideTip();

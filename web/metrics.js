@@ -1,6 +1,7 @@
 // The tables of series, and small plots of the first of them.
 
 const SMALL_PLOTS = 6;
+/** @type {Record<string, string>} */
 const HEADINGS = {
     rate_max: 'max rate',
     p999: 'p99.9',
@@ -57,6 +58,7 @@ function ancestorsOf(name) {
  * @param {Row[]} candidates
  */
 function shareOfParent(row, candidates) {
+    /** @param {Row} parent */
     const agrees = parent => Object.entries(parent.labels ?? {}).every(([key,
         value]) => (row.labels?.[key] ?? value) === value);
     for (const name of row.kind === 'phase' ? ancestorsOf(row.name) : []) {
@@ -135,6 +137,7 @@ function plottedFigures(row, isSmall) {
  * @param {Partial<Plot>} more
  */
 function seriesPlot(id, range, row, names, points, more = {}) {
+    /** @type {Record<string, string>} */
     const colours = {
         p50: more.log ? '--text' : '--c0',
         max: '--other',
@@ -146,6 +149,7 @@ function seriesPlot(id, range, row, names, points, more = {}) {
         name => (
             {name, colour: colours[name] ?? '--c0', steps: stepsOf(points, point => point[name])}));
     const unit = names[0] === 'rate' && isSampled(row) ? null : row.unit;
+    /** @param {number} value */
     const brief = value => row.kind === 'ratio' ?
         formatShare(value) :
         formatBrief(value, unit) + (names[0] === 'rate' ? '/s' : '');

@@ -8,7 +8,10 @@ const OPEN_CONCERN_NS = 1e9;
  * @param {AppSurvey} app
  */
 function reasonsOf({mmu, open, crashed, dropped}) {
-    const window = windowOf(mmu, USUAL_WINDOW), reasons = [];
+    const window = windowOf(mmu, USUAL_WINDOW);
+    /** @type {AppSurvey['reasons']} */
+    const reasons = [];
+    /** @param {number} weight @param {string} text @param {string} href */
     const add = (weight, text, href = null) => reasons.push({weight, text, href});
     const pause = mmu?.open_pauses?.find(pause => pause.age_ns >= OPEN_CONCERN_NS);
     if (pause) add(4, `${pause.phase} has lasted ${formatDuration(pause.age_ns)}, and not ended`);
@@ -36,7 +39,9 @@ function reasonsOf({mmu, open, crashed, dropped}) {
  * @param {Context} context
  */
 async function surveyApps({source, range, owner, status}) {
+    /** @param {string} op @param {Keys} keys */
     const ask = (op, keys) => source.ask(op, {...owner, ...keys}).then(reply => reply.rows);
+    /** @param {string} sort */
     const counts = sort => ask('history',
         {apps: true, ...range.stepKeys(2), sort, limit: 20, field: ['crashed', 'dropped']});
     const [mmus, opens, crashes, drops] = await Promise.all([
@@ -48,6 +53,7 @@ async function surveyApps({source, range, owner, status}) {
         counts('-dropped'),
     ]);
     const apps = new Map();
+    /** @param {Row} row */
     const appOf = row => {
         const key = `${row.uid} ${row.app}`;
         return apps.get(key) ??
@@ -74,10 +80,12 @@ function reasonList(app) {
 async function overviewSection(context) {
     if (chosen('filter')) return null;
     const apps = await surveyApps(context), [worst] = apps;
+    /** @param {AppSurvey} app */
     const nameOf = app => html('a', {href: linkToApp(app)}, context.appName(app));
     if (context.owner.app)
         return worst?.reasons.length > 0 &&
             html('p', {class: 'verdict alarm'}, reasonList(worst), '.');
+    /** @param {AppSurvey} app */
     const window = app => windowOf(app.mmu, USUAL_WINDOW), start = pageOf('apps') * PAGE_ROWS;
     return apps.length > 0 && [
         heading('Apps', 'the worst off first'),

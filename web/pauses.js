@@ -82,6 +82,7 @@ function curveOf(row) {
 
 /** @param {MmuWindow[]} curve @param {MmuWindow} window @param {Row} before */
 function curveCard(curve, window, before) {
+    /** @param {string} name @param {string} colour @param {'value'|'bmu'|'thread_value'} key */
     const line = (name, colour, key, windows = curve) => ({
         name,
         colour,
@@ -93,6 +94,7 @@ function curveCard(curve, window, before) {
         lines.push(line('Worst thread', '--c4', 'thread_value'));
     if (before) lines.push(line('MMU of the baseline', '--other', 'value', curveOf(before)));
     const choices = curve.map(each => [String(each.window_ns), formatDuration(each.window_ns)]);
+    /** @param {CanvasRenderingContext2D} canvas @param {Dygraph} graph */
     const paint = (canvas, graph) => {
         canvas.fillStyle = styleValue('--window');
         paintBox(canvas, graph, [window.window_ns / 1.08, window.window_ns * 1.08], [0, 1.03]);
@@ -118,6 +120,7 @@ async function courseCard({source, range, owner}, window) {
     const ns = KEPT_WINDOWS.find(ns => ns >= window.window_ns) ?? 1e9;
     const {rows} = await source.ask('mmu',
         {...owner, by: 'app', ...range.stepKeys(), windows: `[${ns}]`, field: 'mmu', limit: 1});
+    /** @param {string} name @param {string} colour @param {'value'|'thread_value'} key */
     const line = (name, colour, key) =>
         ({name, colour, steps: stepsOf(rows[0]?.points, point => windowOf(point, ns)?.[key])});
     const lines = [line('MMU', '--c0', 'value')],
@@ -188,6 +191,7 @@ async function timelineCard(context, phases, worst, span) {
             '-value');
     const names =
         new Set([...listed.map(pause => pause.phase ?? 'pause'), ...drawn.map(row => row.name)]);
+    /** @param {CanvasRenderingContext2D} canvas @param {Dygraph} graph */
     const paint = (canvas, graph) => {
         const styles = new Map([
             ...names
@@ -208,6 +212,7 @@ async function timelineCard(context, phases, worst, span) {
             paintBox(canvas, graph, [pause.from, pause.time], [0, pause.value]);
         }
     };
+    /** @param {number} time */
     const describe = time => {
         const reach = (range.to - range.from) / 200;
         const [pause] = sortedBy(
@@ -253,6 +258,7 @@ async function timelineCard(context, phases, worst, span) {
  * @returns {Promise<Pause[]>}
  */
 async function pausesWithin(context, phases, [from, to]) {
+    /** @param {Pause} pause */
     const isWithin = pause => pause.time > from && pause.from < to && !pause.isStall;
     const {source, owner} = context, reply = await askPauses(context, [from, to]);
     const listed = listedPauses(reply).filter(isWithin),
@@ -333,6 +339,7 @@ function longestTile(name, phases, worst, before) {
 function pauseTiles(row, before, longest) {
     const {pauses, paused_ns, seconds, longest: inFile} = figuresOf(row), old = figuresOf(before);
     const usual = windowOf(row, USUAL_WINDOW);
+    /** @param {MmuWindow} window */
     const mmuTile = window => tile(`MMU ${formatDuration(window.window_ns)}`,
         [
             formatMmu(window.value, window.exact),
@@ -376,9 +383,11 @@ async function ownersCard({source, range, owner}, by) {
         search,
         ...pageKeys(id, usual)
     });
+    /** @param {number} ns */
     const mmu = ns => column(`MMU ${formatDuration(ns)}`,
         row => formatMmu(windowOf(row, ns)?.value, windowOf(row, ns)?.exact),
         ns === USUAL_WINDOW ? 'mmu' : null);
+    /** @param {string} title @param {string} name */
     const duration = (title, name) =>
         column(title, row => formatDuration(figuresOf(row)[name]), name);
     return reply.total > (by === 'thread' ? 0 : 1) &&
@@ -402,8 +411,10 @@ async function ownersCard({source, range, owner}, by) {
 async function pausesSection(context) {
     const {source, range, owner} = context, keys = {...owner, ...range.keys()};
     if (!owner.app || chosen('filter')) return null;
+    /** @param {string} phase_kind */
     const longestKeys = phase_kind =>
         ({...owner, kind: 'phase', phase_kind, sort: '-max', limit: 8});
+    /** @param {string} kind */
     const longestOf = kind =>
         source.ask('get', {...keys, ...longestKeys(kind)}).then(reply => reply.rows);
     const [reply, pauses, stalls] = await Promise.all([
@@ -421,7 +432,8 @@ async function pausesSection(context) {
     const window = curve.find(each => String(each.window_ns) === chosen('window')) ??
         tellingWindow(curve),
           span = worstSpan(row, window);
-    const askWorst = (rows, more) => rows.length ?
+    /** @param {Row[]} rows @param {Keys} more @returns {Promise<Row[]>} */
+    const askWorst = async (rows, more) => rows.length ?
         source.ask('worst', {...keys, match: rows.map(each => patternOf(each)), ...more})
             .then(reply => reply.rows) :
         [];

@@ -1,5 +1,6 @@
 // Plots, drawn by dygraphs. Those over time share the page's range and one cursor.
 
+const LABEL_ROOM_PX = 44;
 const DRAG_MIN_PX = 8;
 /** @type {Map<PlotElement, Dygraph>} */
 const graphs = new Map();
@@ -63,6 +64,7 @@ function edgesOf(spec) {
  * @param {Plot} spec
  */
 function tableOf(spec) {
+    /** @param {Line} line @param {number} x */
     const valueAt = (line, x) => {
         const value = stepAt(line, x)?.value;
         return !known(value) ? (spec.range ? NaN : null) :
@@ -82,7 +84,10 @@ function timeTicks(from, to, pixels) {
     const step =
         shortest > 0.5 && long || [1, 2, 5, 10].map(n => n * power).find(step => step >= shortest);
     const zone = isDate(from) ? new Date(from * 1000).getTimezoneOffset() * 60 : 0, ticks = [];
-    for (let n = Math.ceil((from - zone) / step); n * step + zone <= to && ticks.length < 50; n++) {
+    // dygraphs would move a label that is nearer to the end, away from its time.
+    const last = to - (to - from) * LABEL_ROOM_PX / pixels;
+    for (let n = Math.ceil((from - zone) / step); n * step + zone <= last && ticks.length < 50;
+         n++) {
         const v = n * step + zone, decimals = Math.max(0, Math.ceil(-Math.log10(step) - 1e-9));
         const clock = formatClock(v + (isDate(v) ? 10 ** -decimals / 4 : 0), decimals);
         const isMidnight = step >= 3600 && clock === '00:00:00' || step >= 86400;
@@ -127,7 +132,7 @@ function valueRangeOf(spec) {
     ];
 }
 
-/** @param {Plot} spec */
+/** @param {Plot} spec @returns {DygraphOptions} */
 function optionsOf(spec) {
     const table = tableOf(spec), brief = spec.brief ?? spec.format, rule = styleValue('--rule');
     const [low, high] = valueRangeOf(spec);
@@ -169,7 +174,7 @@ function optionsOf(spec) {
                 logscale: Boolean(spec.log),
                 valueRange: [low, high],
                 axisLabelWidth: 58,
-                pixelsPerLabel: 28,
+                pixelsPerLabel: 22,
                 labelsKMG2: spec.unit === 'bytes',
                 // dygraphs takes this for HTML, so a client's unit must never be in it.
                 axisLabelFormatter: brief,
@@ -212,6 +217,7 @@ function moveCursors(element, from, to = from) {
 
 /** @param {Plot} spec @param {number} x */
 function nearestEdge(spec, x) {
+    /** @param {number} edge */
     const distance = edge => Math.abs(Math.log(edge / x));
     return edgesOf(spec).reduce(
         (best, edge) => distance(edge) < distance(best) ? edge : best, Infinity);
@@ -268,12 +274,15 @@ function onPlotKey(element, event) {
  * @param {PlotElement} element
  */
 function listenTo(element) {
+    /** @type {{clientX: number, x: number}} */
     let start = null;
+    /** @param {PointerEvent} event */
     const xOf = event => {
         const graph = graphs.get(element), [low, high] = graph.xAxisRange();
         return Math.max(low,
             Math.min(high, graph.toDataXCoord(event.clientX - element.getBoundingClientRect().x)));
     };
+    /** @param {PointerEvent} event */
     const isDrag = event =>
         start && element.plot.range && Math.abs(event.clientX - start.clientX) >= DRAG_MIN_PX;
     const end = () => {
@@ -338,7 +347,8 @@ function drawPlots(within) {
         graphs.delete(element);
         hideTip();
     }
-    within.querySelectorAll('.plot').forEach(drawPlot);
+    for (const element of within.querySelectorAll('.plot'))
+        drawPlot(/** @type {PlotElement} */ (element));
 }
 
 /**

@@ -15,7 +15,8 @@ function repliesIn(text) {
                     rows: []
                 }
         };
-        return replies.get.rows.every(row => row.name && row.over) ? replies : null;
+        return replies.get.rows.every((/** @type {Row} */ row) => row.name && row.over) ? replies :
+                                                                                          null;
     } catch {
         return null;
     }
@@ -23,6 +24,7 @@ function repliesIn(text) {
 
 /** @param {string} glob */
 function globToRegExp(glob) {
+    /** @type {Record<string, string>} */
     const parts = {'*': '.*', '?': '.'};
     const source = glob.replace(/\[!?\]?[^\]]*\]|[^\w]/g,
         part => part.length > 1 ? part.replace(/\\/g, '\\\\').replace(/^\[!/, '[^') :
@@ -33,6 +35,7 @@ function globToRegExp(glob) {
 /**
  * A test of rows, for a pattern as statctl takes it.
  * @param {string} pattern
+ * @returns {(row: Row) => boolean}
  */
 function matcherOf(pattern) {
     const [, glob, labels = ''] = pattern.match(/^([^{]*)(\{.*)?$/s);
@@ -41,7 +44,11 @@ function matcherOf(pattern) {
     if (labels && !labels.endsWith('}')) throw new Refusal(`bad pattern "${pattern}": it has no }`);
     const name = globToRegExp(glob || '*');
     return row => name.test(row.name) && terms.every(([, key, sign, quoted, bare]) => {
-        const value = quoted?.replace(/\\(.)/g, (_, c) => ({n: '\n', t: '\t'})[c] ?? c) ?? bare;
+        const value = quoted?.replace(/\\(.)/g,
+                          (_, c) => c === 'n' ? '\n' :
+                              c === 't'       ? '\t' :
+                                                c) ??
+            bare;
         return ((row.labels?.[key] ?? '') === value) === (sign === '=');
     });
 }
@@ -59,6 +66,7 @@ function isFound(row, search) {
  * As row_figure() in web/top_rows.c.
  * @param {any} row
  * @param {string} name
+ * @returns {number}
  */
 function sortFigure(row, name) {
     if (row.points) return sumOf(row.points, point => sortFigure(point, name));
@@ -93,6 +101,7 @@ function joinHistograms(points, {min, max}) {
         byLow.set(low, [low, high, count + (byLow.get(low)?.[2] ?? 0)]);
     const buckets = [...byLow.values()].sort((a, b) => a[0] - b[0]),
           all = sumOf(buckets, bucket => bucket[2]);
+    /** @param {number} thousandths */
     const percentile = thousandths => {
         const rank = Math.ceil(all * thousandths / 1000);
         let reached = 0;
@@ -152,6 +161,7 @@ function withMergedBuckets(allFigures, bins) {
  * @param {boolean} hasWholeBuckets
  */
 function joinSeriesPoints(row, points, seconds, hasWholeBuckets) {
+    /** @param {string} name */
     const sum = name => sumOf(points, point => point[name]);
     const valued = points.filter(point => known(point.avg));
     const extremes = {
@@ -208,6 +218,7 @@ function joinMmuPoints(points) {
             thread_exact: window.thread_exact && before.thread_exact,
         });
     }
+    /** @param {string} name */
     const sum = name => sumOf(points, point => point[name]);
     return {pauses: sum('pauses'), paused_ns: sum('paused_ns'), mmu: [...worst.values()]};
 }
@@ -294,8 +305,10 @@ class SavedSource {
      * @param {string} op
      * @param {Row} row
      * @param {Keys} keys
+     * @returns {Row}
      */
     narrowed(op, row, keys) {
+        /** @param {Row} each */
         const identity = each =>
             op === 'get' ? seriesKey(each) : `${each.uid} ${each.app} ${each.type}`;
         const stepped = this.replies[op === 'get' ? 'history' : `${op}/${keys.by}/points`];

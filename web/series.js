@@ -26,6 +26,7 @@ function heatMapCard(range, row, points, worst) {
             Math.max(1, greatest(values, value => value)) * 1.5
         ] :
         [1, 10];
+    /** @param {CanvasRenderingContext2D} canvas @param {Dygraph} graph */
     const paint = (canvas, graph) => {
         canvas.fillStyle = styleValue('--heat');
         for (const {point, low, high, rate} of cells) {
@@ -35,6 +36,7 @@ function heatMapCard(range, row, points, worst) {
         }
         canvas.globalAlpha = 1;
     };
+    /** @param {number} time */
     const describe = time => [[
         'samples',
         formatNumber(points.find(point => point.from <= time && time < point.time)?.count)
@@ -93,6 +95,19 @@ async function childrenCard(context, row) {
             {...METRIC_TABLES[0], id: 'children', title: 'Its sub-phases', sort: '-sum'}, reply);
 }
 
+/**
+ * Totals start again after a reset or an expiry, and the history does not.
+ * @param {Row} row
+ * @param {Figures[]} points
+ * @param {number} time Of the row.
+ */
+function restartNote(row, points, time) {
+    const name = isSampled(row) ? 'count' : 'sum', past = points.filter(point => point.time < time);
+    return sumOf(past, point => point[name]) > row.over.total?.[name] * (1 + 1e-9) &&
+        note('These totals leave out what came before the series was reset, or expired. ',
+            'Drag across the plot for the figures of that time.');
+}
+
 /** @param {Context} context */
 async function seriesSection(context) {
     const {source, range} = context, wanted = chosenSeries(), hasSamples = isSampled(wanted);
@@ -100,11 +115,16 @@ async function seriesSection(context) {
           histogram = hasSamples ? {buckets: true, bins: HEAT_BINS} : {};
     const names =
         hasSamples ? ['p99', 'p50', 'rate', 'count', 'buckets'] : plottedFigures(wanted, false);
+    /** @param {Row} row */
     const isWanted = row => seriesKey(row) === seriesKey(wanted);
     const [reply, points, worst] = await Promise.all([
         source.ask('get',
             {...keys, kind: wanted.kind, ...histogram, ...hasSamples && {bins: 22}, limit: 8}),
-        historyOf(source, wanted, {...range.stepKeys(), ...histogram, field: names}),
+        historyOf(source, wanted, {
+            ...range.stepKeys(),
+            ...histogram,
+            field: [...names, ...wanted.kind === 'counter' ? ['sum'] : []]
+        }),
         hasSamples ?
             source.ask('worst', {...keys, limit: 30}).then(reply => reply.rows.filter(isWanted)) :
             [],
@@ -138,6 +158,7 @@ async function seriesSection(context) {
                             comparedFigure(name, row, before.get(row)), ''))),
         figuresOf(row).missing &&
             warning(`These figures may lack writes: ${figuresOf(row).missing}.`),
+        points && restartNote(row, points, reply.time),
         !points ?
             note(source.isLive ?
                     'It has no history in this range.' :

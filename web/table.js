@@ -57,6 +57,7 @@ function pager(id, usualSort, total) {
           reach = sortOf(id, usualSort) === 'name' ? total :
                                                      Math.min(total, SORTED_ROWS_MAX - PAGE_ROWS);
     const last = Math.max(0, Math.ceil(reach / PAGE_ROWS) - 1);
+    /** @param {string} text @param {number} to @param {boolean} isPossible */
     const step = (text, to, isPossible) => html('a', {
         class: 'button',
         href: linkTo({[`page.${id}`]: isPossible ? to : page}),
@@ -81,6 +82,7 @@ function pager(id, usualSort, total) {
  */
 function table(id, usualSort, allColumns, {rows, total}) {
     const columns = /** @type {Column[]} */ (allColumns.filter(Boolean));
+    /** @param {Column} column @param {any} row */
     const cell = (column, row) => html('td', {class: column.isText && 'name'}, column.show(row));
     return [
         html('div', {class: 'table', id: `${id}-table`},

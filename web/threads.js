@@ -16,6 +16,7 @@ function stateNames(allFigures) {
     for (const figures of allFigures)
         for (const [name, state] of statesOf(figures))
             times.set(name, (times.get(name) ?? 0) + state.ns);
+    /** @param {string} name */
     const last = name => Number(name === 'other');
     return [...times.keys()]
         .filter(name => times.get(name) > 0)
@@ -50,7 +51,9 @@ function stateBar(row, names) {
  * @param {Row[]} before
  */
 function stateTable(id, usualSort, reply, ownColumns, before) {
+    /** @param {Row} row @param {string} name */
     const share = (row, name) => formatPercent(statesOf(figuresOf(row)).get(name)?.share);
+    /** @param {Row} row @param {string} name */
     const compared = (row, name) => [share(row, name),
         before.filter(old => old.type === row.type).map(old => wasText(share(old, name)))];
     const names = stateNames(reply.rows.map(figuresOf)),
@@ -107,6 +110,7 @@ async function threadsSection(context) {
         askBaseline(context, 'states', {...keys, by: 'type', sort: '-thread_seconds'}),
     ]);
     if (!types.total && !threads.total && !search) return null;
+    /** @param {string} title @param {string} name */
     const kernel = (title, name) =>
         column(title, row => formatDuration(figuresOf(row)[name]), name);
     const field = html('input', {

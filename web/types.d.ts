@@ -21,6 +21,8 @@ interface MmuWindow {
 
 /** Those of a horizon, a range or a point. */
 interface Figures {
+    /** Any other field, by its name. */
+    [field: string]: any;
     seconds?: number;
     from?: number;
     to?: number;
@@ -184,6 +186,14 @@ interface Pause extends Identity {
     isStall?: boolean;
 }
 
+type FieldEvent = InputEvent&{target: HTMLInputElement};
+
+interface Attributes extends Keys {
+    oninput?(event: FieldEvent): void;
+    onchange?(event: FieldEvent): void;
+    onpointermove?(event: PointerEvent&{currentTarget: PlotElement}): void;
+}
+
 /** What an element may hold. Null and false stand for nothing. */
 type Content = Node|string|number|false|Content[];
 
@@ -250,17 +260,26 @@ interface PlotElement extends HTMLElement {
     cursorAt?: number;
 }
 
+interface DygraphOptions extends Keys {
+    underlayCallback?(canvas: CanvasRenderingContext2D, area: object, graph: Dygraph): void;
+    axes?: Record<string, DygraphAxis>;
+}
+
+interface DygraphAxis extends Keys {
+    ticker(low: number, high: number, pixels: number): object[];
+}
+
 /** The part of dygraphs that the page uses. */
 declare class Dygraph {
-    static numericTicks: Function;
-    constructor(element: Element, data: number[][], options: object);
+    static numericTicks: DygraphAxis['ticker'];
+    constructor(element: Element, data: number[][], options: DygraphOptions);
     destroy(): void;
     getArea(): {x: number, y: number, w: number, h: number};
     resize(): void;
     toDataXCoord(x: number): number;
     toDomYCoord(y: number): number;
     toPercentXCoord(x: number): number;
-    updateOptions(options: object): void;
+    updateOptions(options: DygraphOptions): void;
     xAxisRange(): number[];
     yAxisRange(): number[];
 }

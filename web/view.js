@@ -172,6 +172,6 @@ class TimeRange {
 
     toString() {
         const decimals = this.to - this.from < 5 ? 3 : 0;
-        return `${formatTime(this.from, decimals)} to ${formatTime(this.to, decimals)}`;
+        return formatSpan(this.from, this.to, decimals);
     }
 }

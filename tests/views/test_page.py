@@ -158,6 +158,28 @@ def test_tables_follow_the_range_and_two_are_compared(
     browser.assert_sound()
 
 
+def test_totals_say_when_the_plot_has_more(
+    browser: Browser, server: Daemon, puppet: Puppet
+) -> None:
+    puppet.add(puppet.counter("jobs"), 40)
+    next_second = int(server.status()["time"]) + 1
+    wait_until(lambda: server.status()["time"] > next_second + 1.15)
+    show(browser, server, "#filter=jobs&range=total")
+    browser.click("#counters td.name a")
+    assert browser.tiles()["sum"] == "40" and "was reset" not in browser.text("#series")
+    server.ask("reset")
+    browser.wait_for("#series", "was reset")
+
+
+def test_a_span_of_days_has_both_dates(browser: Browser, server: Daemon) -> None:
+    show(
+        browser,
+        server,
+        f"#range={int(server.status()['time']) - 3 * 86400}_{server.status()['time']}",
+    )
+    assert re.search(r"\d{4}-\d\d-\d\d [\d:]+ to \d{4}-\d\d-\d\d [\d:]+", browser.text("header"))
+
+
 def test_search_sort_and_plots_reach_every_series(
     browser: Browser, server: Daemon, puppet: Puppet
 ) -> None:
