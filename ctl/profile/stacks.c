@@ -169,7 +169,7 @@ static void load_symbols(struct code_space *space)
 	/* The newest first: it may have taken the place of another. */
 	while (n--) {
 		const struct code_mapping *mapping = &mappings[n];
-		int fd = strcmp(mapping->path, "[vdso]") == 0 ? open_vdso(mapping->size)
+		int fd = strcmp(mapping->path, "[vdso]") == 0 ? open_vdso((size_t)mapping->size)
 			 : mapping->path[0] == '/'	      ? open_file(space, mapping)
 							      : -1;
 		uint64_t bias = 0;

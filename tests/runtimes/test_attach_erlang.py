@@ -1,5 +1,6 @@
 """statctl attach --node on a real Erlang node, whose own msacc gives the right figures."""
 
+import json
 import re
 import signal
 import socket
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from bridges import bridge, stop, tell
-from support import Daemon, Process, Sandbox, free_port, need, wait_until
+from support import Daemon, Process, Sandbox, built, free_port, need, wait_until
 
 NAME = "measured@127.0.0.1"
 # Evaluates each line of its input, and prints the value.
@@ -105,3 +106,18 @@ def test_the_node_is_left_as_it_was(sandbox: Sandbox, daemon: Daemon, node: Node
     args = ["attach", str(node.process.pid), "--node", NAME]
     wrong = sandbox.statctl(*args, env={**node.env, "ERLANG_COOKIE": "wrong"}, status=1)
     assert "ERLANG_COOKIE" in wrong.err
+
+
+def test_run_measures_the_node_that_it_starts(sandbox: Sandbox, node: Node) -> None:
+    args = "run", "--attach", "--node", NAME, "--json", "-o", "r", "--", *node.command
+    node.process = bridge(sandbox, *args, env=node.own_env, stdin=subprocess.PIPE)
+    wait_until(lambda: node.ask("whereis(statctl_attach).") != "undefined")
+    states = f'os:cmd("{built("ctl/statctl")} states --csv")'
+    wait_until(lambda: node.ask(f'string:find({states}, "emulator") /= nomatch.') == "true")
+    assert node.process.wait().status == 0
+    rows = json.loads((sandbox.root / "r").read_text())["states"]["rows"]
+    assert [
+        r["id"]
+        for r in rows
+        if "emulator" in r["over"]["total"]["counters"] and r["type"] == "scheduler"
+    ] == [1, 2]

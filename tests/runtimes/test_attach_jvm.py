@@ -12,7 +12,7 @@ import pytest
 
 from bridges import bridge, figures, java_command, logged_pauses, logged_safepoints, mmu
 from bridges import TARGETS, start_java, stop, tell, wait_for_series
-from support import Daemon, Process, Sandbox, need, wait_until
+from support import SANITIZED, Daemon, Process, Sandbox, built, need, wait_until
 
 OWN_LOG = "-Xlog:gc*,safepoint:file=own.log:uptimenanos,tags:filecount=0"
 # Left to itself, ZGC also collects while nothing happens, as when the test attaches.
@@ -173,6 +173,26 @@ def test_run_measures_from_the_start(sandbox: Sandbox, classes: Path) -> None:
     for name, lengths in ("pause", logged_pauses(own)), ("safepoint", logged_safepoints(own)):
         assert totals[f"jvm.{name}"]["count"] == len(lengths) > 0
         assert totals[f"jvm.{name}"]["sum"] == sum(lengths)
+
+
+def test_run_leaves_out_safepoints(sandbox: Sandbox, classes: Path) -> None:
+    args = "run", "--attach", "--no-safepoints", "--", *java_command(classes, "-XX:+UseSerialGC")
+    report = sandbox.statctl(*args, stdin=b"gc\n").err
+    assert "jvm.pause" in report and "jvm.safepoint" not in report
+
+
+def test_a_jvm_that_is_a_client_gives_pauses_and_no_more_states(
+    sandbox: Sandbox, daemon: Daemon, classes: Path
+) -> None:
+    if SANITIZED:
+        pytest.skip("a sanitized library cannot be preloaded")
+    env = {"LD_PRELOAD": str(built("preload/.libs/libstatd-preload.so"))}
+    java = start_java(sandbox, classes, "-XX:+UseSerialGC", env=env)
+    statctl = attach(sandbox, daemon, java.pid)
+    tell(java, "gc")
+    assert "is a client" in stop(statctl).err
+    assert figures(daemon, "jvm.pause")["count"] == 1
+    assert "sleeping" not in daemon.row("states", by="app")["over"]["total"]["counters"]
 
 
 def test_a_log_that_is_turned_off_is_not_taken_for_a_quiet_jvm(
