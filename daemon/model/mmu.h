@@ -57,7 +57,7 @@ struct mmu {
 	struct mmu_clock clock;
 	struct mmu_kept kept;
 	int64_t tick_before;
-	int64_t boot; /* When CLOCK_MONOTONIC was 0. */
+	int64_t boot; /* When CLOCK_MONOTONIC was 0. It may be negative. */
 	int64_t last_interval;
 	uint64_t pauses_kept;		    /* For each process, and as many stalls. */
 	LIST_HEAD(, process_pauses) active; /* Those with something left to fold. */

@@ -178,6 +178,8 @@ static void resume(struct model *model, uint64_t time, uint64_t wall)
 
 	timeline_skip(&model->timeline, gap - up);
 	mmu_skip(&model->mmu, gap - up);
+	/* The state may come from another machine, and be younger than this one's boot. */
+	model->mmu.boot -= (int64_t)(time - up);
 	model->offset = (int64_t)(model->timeline.now + up - time);
 }
 

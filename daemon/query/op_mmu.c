@@ -180,6 +180,7 @@ static void fill_horizon(const struct mmu_cursor *cursor, const struct mmu_resul
 {
 	const struct mmu_question *question = &cursor->question;
 	int64_t boot = cursor->model->mmu.boot, lived = mmu_result_lived(result, r);
+	int64_t resumed = boot + (int64_t)cursor->model->booted - cursor->model->offset;
 	unsigned horizon = question->ranges[r].horizon;
 	double least = 1;
 
@@ -201,7 +202,7 @@ static void fill_horizon(const struct mmu_cursor *cursor, const struct mmu_resul
 			.bmu = isnan(value) ? NAN : least,
 			.exact = lived > 0 && figures->windows[w].exact,
 			/* A time of an earlier boot has no place on CLOCK_MONOTONIC. */
-			.has_worst_at = has_pause && worst->end > boot,
+			.has_worst_at = has_pause && worst->end > resumed,
 			.worst_at = worst->end - question->windows[w] - boot,
 			.worst_time = has_pause ? wall_seconds(cursor->model,
 							       worst->end - question->windows[w])

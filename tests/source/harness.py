@@ -11,7 +11,7 @@ import struct
 import subprocess
 import time
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import pytest
 
@@ -176,13 +176,14 @@ QUESTIONS: dict[str, Json] = {
 }
 
 
-def open_saved(sandbox: Sandbox, folder: Path, source: str) -> Daemon:
+def open_saved(sandbox: Sandbox, folder: Path, source: str, prefix: Sequence[str] = ()) -> Daemon:
     """Whatever the date is, the daemon's clock says that the files have just been made."""
     for name in *FILES[source], HISTORY:
         (sandbox.dir / name).parent.mkdir(parents=True, exist_ok=True)
         if (folder / Path(name).name).exists():
             shutil.copyfile(folder / Path(name).name, sandbox.dir / name)
     clock = faulty(wall=int((folder / "time").read_text()) - int(time.time()))
+    clock["prefix"][:0] = prefix
     return Daemon(sandbox, "[retention]\nseries = forever\n", **clock).start()
 
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import pytest
-from harness import EVER, answer, open_saved, sum_of
+from harness import EVER, answer, open_saved, sum_of, unshare
 
 from support import SOURCE, Sandbox
 
@@ -53,6 +53,19 @@ def test_the_figures_are_those_that_the_release_gave(
             wanted = {key: row for name, key, row in expected if name == question}
             assert rows.keys() == wanted.keys()
             assert_has(rows, wanted, question)
+        daemon.restart(kill)
+
+
+def test_a_state_does_not_age_by_the_uptime_of_the_machine_that_it_moves_to(
+    sandbox: Sandbox,
+) -> None:
+    folder, up_for_months = SAVED / "1-full", unshare("--time", "--monotonic", "9000000")
+    daemon = open_saved(sandbox, folder, "store", up_for_months)
+    for kill in True, False, False:
+        figures = daemon.row("mmu", app="app", by="app")["over"]["10h"]
+        window = figures["mmu"][0]
+        assert (figures["pauses"], window["worst_at"]) == (4, None)
+        assert 0 < int((folder / "time").read_text()) - window["worst_time"] < 3600
         daemon.restart(kill)
 
 

@@ -177,7 +177,9 @@ void mmu_load_clock(struct mmu *mmu, struct decoder *in)
 {
 	mmu->clock.now = (int64_t)decode_below(in, MMU_TIME_MAX + 1);
 	mmu->tick_before = mmu_load_time(in);
-	mmu->boot = (int64_t)decode_below(in, (uint64_t)mmu->clock.now + 1);
+	mmu->boot = (int64_t)decode_uint(in);
+	if (mmu->boot > mmu->clock.now || mmu->boot < -MMU_TIME_MAX)
+		(void)decoder_fail(in, -EBADMSG);
 	for (size_t slot = MMU_USUAL_WINDOWS; slot < MMU_KEPT_MAX; slot++) {
 		mmu->kept.window[slot] = (int64_t)decode_below(in, MMU_KEPT_WINDOW_MAX + 1);
 		mmu->kept.since[slot] = mmu_load_time(in);
