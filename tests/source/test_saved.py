@@ -29,7 +29,7 @@ def assert_has(actual: Any, expected: Any, where: str) -> None:
 
 
 @pytest.mark.parametrize("source", ["store", "journal", "both"])
-@pytest.mark.parametrize("release", ["1-full"])
+@pytest.mark.parametrize("release", ["1-full", "2"])
 def test_the_figures_are_those_that_the_release_gave(
     sandbox: Sandbox, release: str, source: str
 ) -> None:
