@@ -127,7 +127,7 @@ static void read_a_month(void)
 {
 	struct history_series sampler = past_series(1, "sampler", STEP_SAMPLES);
 	struct history_series counter = past_series(1, "counter", STEP_COUNT);
-	int64_t day = DAY / shrink, end = RIG_START + 30 * day;
+	int64_t day = DAY / shrink / 60 * 60, end = RIG_START + 30 * day;
 	struct past *past = past_new();
 	static struct step pool[POOL];
 	size_t n = 0;

@@ -162,7 +162,7 @@ a_recycled_uid_inherits_nothing() {
 	systemd-run -q --unit second -E STATD_APP=first -p DynamicUser=yes -p User=recycled \
 		/test/client
 	eventually holds '[.rows[] | [.systemd_unit, .over.total.sum]] | sort ==
-		[["first.service", 2000], ["second.service", 1000]]' statctl --json get --app first
+		[["first.service", 2000], ["second.service", 1000]]' statctl --json get --app first writes
 	holds '[.rows[].uid] | unique | length == 1' statctl --json get --app first
 	holds '.ok and all(.rows[]; .systemd_unit != "first.service")' \
 		"${as_recycled[@]}" statctl --json get
@@ -346,7 +346,7 @@ the_user_unit_serves_its_user() {
 	systemctl start "user@$(id -u alice)"
 	as alice env "XDG_RUNTIME_DIR=/run/user/$(id -u alice)" systemctl --user start statd
 	systemd-run -q --unit own -p User=alice /test/client
-	eventually holds '.rows[0].over.total.sum == 1000' as alice statctl --json get
+	eventually holds '.rows[0].over.total.sum == 1000' as alice statctl --json get writes
 	holds '.state_dir == "/home/alice/.local/state/statd"' as alice statctl --json status
 }
 
