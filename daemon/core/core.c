@@ -1,6 +1,8 @@
 /* daemon/core/core.c: starts, reloads and stops the modules. */
 #include "daemon/core/core.h"
 
+#include "base/sys.h"
+
 #include <assert.h>
 #include <event2/event.h>
 #include <malloc.h>
@@ -72,10 +74,7 @@ void core_stop(struct core *core)
 
 uint64_t daemon_now(void)
 {
-	struct timespec now;
-
-	(void)clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+	return sys_clock(CLOCK_MONOTONIC);
 }
 
 int daemon_set_timer(struct event *timer, uint64_t ns)

@@ -150,13 +150,6 @@ static struct column choose_column(const uint64_t *cells, size_t stride, size_t 
 	return column;
 }
 
-static void put_number(struct buffer *out, uint64_t number)
-{
-	uint8_t bytes[CODEC_NUMBER_MAX];
-
-	buffer_add(out, bytes, (size_t)(codec_put(bytes, number) - bytes));
-}
-
 /* Each flush ends a block of zstd's, and so gives what follows a Huffman table of its own. */
 static void squeeze(struct block_coder *coder, const struct buffer *bytes, ZSTD_EndDirective end)
 {
@@ -211,12 +204,12 @@ static void compress_list(struct block_coder *coder, enum step_shape shape,
 	if (coder->rows.failed)
 		return;
 	rows = BUFFER_ITEMS(&coder->rows, uint64_t);
-	put_number(&coder->block, n);
+	encode_uint(&coder->block, n);
 	for (size_t i = 0; i < width; i++) {
 		columns[i] = choose_column(rows + i, width, n);
-		put_number(&coder->block, columns[i].n_planes * 2 + columns[i].of_changes);
-		put_number(&coder->block, columns[i].first);
-		put_number(&coder->block, columns[i].least);
+		encode_uint(&coder->block, columns[i].n_planes * 2 + columns[i].of_changes);
+		encode_uint(&coder->block, columns[i].first);
+		encode_uint(&coder->block, columns[i].least);
 		expanded += columns[i].n_planes * (n - 1);
 	}
 	(void)ZSTD_CCtx_reset(coder->packer, ZSTD_reset_session_only);

@@ -2,14 +2,14 @@
 #include "daemon/core/drops.h"
 #include "daemon/core/worker.h"
 #include "daemon/history/state.h"
+#include "proto/horizon.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #define SAVED_VERSION 1
-#define SECOND_NS UINT64_C(1000000000)
-#define MINUTE_NS (60 * SECOND_NS)
+#define MINUTE_NS (60 * NS_PER_S)
 #define USER_MINUTE_MAX (512u << 20) /* The memory of one user's steps in one minute. */
 
 int history_new(struct core *core, struct history **ret)
@@ -100,8 +100,8 @@ void history_add(struct history *history, struct history_cache *cache, history_d
 	if (!series) {
 		series = find_series(history, &described);
 		if (series)
-			pending_touch(series, step ? step->second
-						   : (int64_t)(history->wall_ns / SECOND_NS));
+			pending_touch(series,
+				      step ? step->second : (int64_t)(history->wall_ns / NS_PER_S));
 		if (cache)
 			*cache = (struct history_cache){ series, history->generation };
 	}

@@ -1,18 +1,19 @@
 /* daemon/history/maintain.c: chooses what to compact, and what to drop. */
 #include "daemon/history/maintain.h"
 
+#include "base/units.h"
+
 #include <sys/param.h>
 
-#define NS INT64_C(1000000000)
 #define VACUUM_PAGES "512"
 
 static const struct {
 	int64_t period_ns; /* New bundles are compacted once they span this. */
 	int64_t tenths;	   /* Its share of the size. */
 } rules[RESOLUTIONS] = {
-	[SECONDS] = { 900 * NS, 5 },
-	[MINUTES] = { 6 * 3600 * NS, 3 },
-	[HOURS] = { 8 * 86400 * NS, 2 },
+	[SECONDS] = { 900 * NS_PER_SECOND, 5 },
+	[MINUTES] = { 6 * 3600 * NS_PER_SECOND, 3 },
+	[HOURS] = { 8 * 86400 * NS_PER_SECOND, 2 },
 };
 
 /* Bundles go whole, so each is kept small beside the age and the size that are allowed. */

@@ -254,12 +254,10 @@ static bool get_window(const uint64_t *words, struct step *step)
 
 void worst_append(struct buffer *list, const struct worst_sample *sample)
 {
-	uint8_t head[3 * CODEC_NUMBER_MAX], *end = codec_put(head, sample->value);
-
-	end = codec_put(end, (uint64_t)sample->size * 2 + sample->has_tag);
+	encode_uint(list, sample->value);
+	encode_uint(list, (uint64_t)sample->size * 2 + sample->has_tag);
 	if (sample->has_tag)
-		end = codec_put(end, sample->tag);
-	buffer_add(list, head, (size_t)(end - head));
+		encode_uint(list, sample->tag);
 	if (sample->size > 0)
 		buffer_add(list, sample->details, sample->size);
 }

@@ -234,7 +234,7 @@ a_reload_takes_effect() {
 	systemctl reload statd
 	eventually holds '.limits.series == 300000' statctl --json status
 	eventually logged 'summary: web \(alice\) writes'
-	metrics_show 'writes_total{app="web",user="alice"} 3000'
+	metrics_show 'writes_total{app="web",.*systemd_unit="web.service".*} 3000'
 	property_is MainPID "$pid"
 }
 
