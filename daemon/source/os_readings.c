@@ -18,6 +18,8 @@
 #define CRASHES_LOGGED_PER_MINUTE 10
 /* A process that does not run can still lose memory, or be moved to another cgroup. */
 #define RENEW_EVERY (10 * NS_PER_S)
+#define START_UP \
+	(100 * NS_PER_MS) /* A segment that is made by then has the process's whole life. */
 #define NO_EXIT "without calling exit(): by a crash, a kill or _exit()"
 #define PROCESS_FIGURES ((1u << OS_THROTTLED) - 1)
 
@@ -242,8 +244,9 @@ static void read_process(struct open_segment *segment)
 	}
 	read_in = see(segment, (uint64_t)segment->shown.pid);
 	/* A process that has just begun counts from its start. An older one counts from now, as
-	 * does one that was read before it called exec(). */
+	 * does one that was read before it called exec(), or worked before it had a segment. */
 	if (before.time == 0 && last_round && !read_in &&
+	    now.time + START_UP > shm_reader_identity(segment->reader)->start + usage.age_ns &&
 	    usage.age_ns < MIN(now.time, now.time - last_round + NS_PER_S)) {
 		before.time = MIN(now.time - usage.age_ns, last_round);
 		before.totals.known = PROCESS_FIGURES;

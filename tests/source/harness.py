@@ -47,6 +47,13 @@ def unshare(*options: str) -> list[str]:
     return prefix
 
 
+def clock_ahead(seconds: int) -> list[str]:
+    """A prefix under which CLOCK_MONOTONIC is so far ahead of ours, which may have an offset."""
+    prefix = unshare("--time")
+    own = int(Path("/proc/self/timens_offsets").read_text().split()[1])
+    return [*prefix, f"--monotonic={own + seconds}"]
+
+
 def start_with_small_tmpfs(daemon: Daemon, at: Path, **options: Any) -> Path:
     """Returns a file that fills it. The daemon has a mount namespace of its own."""
     at.mkdir(parents=True)

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -53,6 +54,16 @@ def test_cpu_time_is_counted_once_through_a_restart(sandbox: Sandbox) -> None:
     # They are ordinary series, with a past.
     past = daemon.row("get", "os.cpu", since=0, until=2**32)["over"]["range"]
     assert counted < past["sum"] <= cpu_of(puppet)
+
+
+def test_work_before_the_first_call_is_no_spike(sandbox: Sandbox) -> None:
+    daemon = start(sandbox)
+    await_round(daemon, writer(sandbox, 1, "early")[0])
+    work = "import os, sys, time\nwhile time.process_time() < 0.2: pass\n"
+    work += "os.execv(sys.argv[1], sys.argv[1:])"
+    puppet, _ = writer(sandbox, 1, prefix=[sys.executable, "-c", work])
+    await_round(daemon, puppet)
+    assert sum_of(daemon, "os.cpu", app="app") < cpu_of(puppet) - 200_000_000
 
 
 def test_exits_and_crashes_are_counted_and_crashes_logged(sandbox: Sandbox) -> None:

@@ -13,6 +13,7 @@ import pytest
 from harness import (
     SLEEPY,
     assert_storm_is_counted,
+    clock_ahead,
     files,
     problem,
     set_word,
@@ -217,7 +218,7 @@ def test_a_thread_that_is_renamed_shows_its_new_name(daemon: Daemon, sandbox: Sa
 
 
 def test_a_client_a_day_off_has_its_pauses_in_place(daemon: Daemon, sandbox: Sandbox) -> None:
-    puppet = Puppet.start(sandbox, prefix=unshare("--time", "--monotonic", "86400", "--kill-child"))
+    puppet = Puppet.start(sandbox, prefix=[*clock_ahead(86400), "--kill-child"])
     phase = puppet.phase("gc", "pause")
     before = time.monotonic_ns()
     assert puppet.now() > before + 86000 * 10**9

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import pytest
-from harness import EVER, answer, open_saved, sum_of, unshare
+from harness import EVER, answer, clock_ahead, open_saved, sum_of
 
 from support import SOURCE, Sandbox
 
@@ -59,7 +59,7 @@ def test_the_figures_are_those_that_the_release_gave(
 def test_a_state_does_not_age_by_the_uptime_of_the_machine_that_it_moves_to(
     sandbox: Sandbox,
 ) -> None:
-    folder, up_for_months = SAVED / "1-full", unshare("--time", "--monotonic", "9000000")
+    folder, up_for_months = SAVED / "1-full", clock_ahead(9_000_000)
     daemon = open_saved(sandbox, folder, "store", up_for_months)
     for kill in True, False, False:
         figures = daemon.row("mmu", app="app", by="app")["over"]["10h"]

@@ -14,13 +14,13 @@ from harness import (
     RESTLESS,
     SLEEPY,
     await_checkpoint,
+    clock_ahead,
     faulty,
     fill,
     health,
     problem,
     start_with_small_tmpfs,
     sum_of,
-    unshare,
     warning,
     writer,
 )
@@ -61,7 +61,7 @@ def flip_bit(path: Path, offset: int) -> None:
 def test_history_and_settings_survive_a_reboot(sandbox: Sandbox, end: str) -> None:
     daemon, _ = with_state(sandbox, RESTLESS)
     # The clock of the first boot is far ahead of the second's.
-    first_boot = unshare("--time", "--monotonic", "86400")
+    first_boot = clock_ahead(86400)
     began = daemon.start(prefix=first_boot).status()["time"]
     puppet, _ = writer(sandbox, 5, prefix=first_boot)
     puppet.set(puppet.gauge("heap"), 1)
