@@ -105,11 +105,20 @@ static int try_jvm(struct attachment *attachment)
 	return 0;
 }
 
+/* Asking after the threads are listed leaves out any that it started as a client. */
+static void record_round(struct attachment *attachment)
+{
+	thread_states_list(attachment->threads);
+	yield_to_client(attachment);
+	if (attachment->threads)
+		thread_states_record(attachment->threads);
+}
+
 static void record_threads(struct attachment *attachment, int64_t now)
 {
 	int64_t before = clock_ns(CLOCK_THREAD_CPUTIME_ID), cost, wait;
 
-	thread_states_record(attachment->threads);
+	record_round(attachment);
 	cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
 	/* A round that meets new threads costs more than the next will. */
 	wait = (int64_t)((double)(cost < attachment->threads_cost ? cost
@@ -153,8 +162,6 @@ int64_t attachment_step(struct attachment *attachment)
 	int64_t now = clock_ns(CLOCK_MONOTONIC), step = attachment->step;
 	int r = 0;
 
-	if (attachment->threads)
-		yield_to_client(attachment);
 	if (attachment->threads && now >= attachment->threads_due)
 		record_threads(attachment, now);
 	if (attachment->jvm_looks_left && has_jvm_thread(attachment, now))
@@ -174,9 +181,7 @@ int attachment_end(struct attachment *attachment)
 	int r = 0;
 
 	if (attachment->threads)
-		yield_to_client(attachment);
-	if (attachment->threads)
-		thread_states_record(attachment->threads);
+		record_round(attachment);
 	thread_states_free(attachment->threads);
 	if (attachment->hotspot) {
 		r = hotspot_stop(attachment->hotspot);

@@ -41,9 +41,10 @@ struct thread_states {
 	statd_state running, runnable, sleeping;
 	bool counts_past; /* Whether a new thread's times count from its start. */
 	uint64_t round;
-	int64_t last_round_ns;
+	struct buffer tids; /* Of the coming round. */
+	int64_t listed_ns, last_round_ns;
 	clockid_t process_clock;
-	int64_t running_recorded; /* On the scale of that clock. */
+	int64_t process_ns, running_recorded; /* On the scale of that clock. */
 };
 
 void thread_select(pid_t tid, const char *name, bool is_main)
@@ -103,9 +104,8 @@ static void add(statd_state state, int64_t *recorded, int64_t total)
 	*recorded = total;
 }
 
-static bool record_thread(void *context, pid_t tid)
+static void record_thread(struct thread_states *states, pid_t tid)
 {
-	struct thread_states *states = context;
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
 	struct thread_times times = { 0 };
 	struct watched_thread *thread;
@@ -113,13 +113,13 @@ static bool record_thread(void *context, pid_t tid)
 	bool is_new;
 
 	if (!read_times(states->target, tid, &times))
-		return true;
+		return;
 	thread = find_thread(states, tid);
 	stat = thread->stat;
 	/* Most threads sleep for most of the time, and then nothing else of them changes. */
 	if ((!thread->round || stat.state == 'R' || times.running != thread->recorded.running) &&
 	    !target_thread_stat(states->target, tid, &stat))
-		return true;
+		return;
 	is_new = !thread->round || times.running < thread->recorded.running;
 	if (is_new || strcmp(stat.name, thread->stat.name) != 0)
 		thread_select(tid, stat.name, tid == states->target->pid);
@@ -134,7 +134,6 @@ static bool record_thread(void *context, pid_t tid)
 	add(states->running, &thread->recorded.running, times.running);
 	add(states->runnable, &thread->recorded.runnable, times.runnable);
 	add(states->sleeping, &thread->recorded.sleeping, times.sleeping);
-	return true;
 }
 
 static void forget_unseen(struct thread_states *states)
@@ -153,24 +152,37 @@ static void forget_unseen(struct thread_states *states)
 	}
 }
 
-void thread_states_record(struct thread_states *states)
+static bool list_thread(void *tids, pid_t tid)
+{
+	buffer_add(tids, &tid, sizeof(tid));
+	return true;
+}
+
+void thread_states_list(struct thread_states *states)
 {
 	/* Read before the threads are, so that it holds nothing that they have yet to show. */
-	int64_t process_ns = clock_ns(states->process_clock), now = clock_ns(CLOCK_MONOTONIC);
+	states->process_ns = clock_ns(states->process_clock);
+	states->listed_ns = clock_ns(CLOCK_MONOTONIC);
+	buffer_truncate(&states->tids, 0);
+	(void)target_each_thread(states->target, list_thread, &states->tids);
+}
 
+void thread_states_record(struct thread_states *states)
+{
 	states->round++;
-	(void)target_each_thread(states->target, record_thread, states);
+	for (size_t i = 0; i < BUFFER_COUNT(&states->tids, pid_t); i++)
+		record_thread(states, BUFFER_ITEMS(&states->tids, pid_t)[i]);
 	forget_unseen(states);
 	if (!states->counts_past)
 		states->running_recorded = clock_ns(states->process_clock);
 	/* A thread's last moments, and all of one that lived between two rounds. */
-	if (process_ns > states->running_recorded + ENDED_MIN) {
+	if (states->process_ns > states->running_recorded + ENDED_MIN) {
 		thread_select(TID_OF_ENDED_THREADS, "ended threads", false);
-		add(states->running, &states->running_recorded, process_ns);
+		add(states->running, &states->running_recorded, states->process_ns);
 	}
 	(void)statd_bridge_thread(0, NULL);
 	states->counts_past = true;
-	states->last_round_ns = now;
+	states->last_round_ns = states->listed_ns;
 }
 
 bool thread_states_has_name(const struct thread_states *states, const char *name)
@@ -204,5 +216,6 @@ void thread_states_free(struct thread_states *states)
 	states->round++;
 	forget_unseen(states);
 	table_done(&states->threads);
+	buffer_done(&states->tids);
 	free(states);
 }

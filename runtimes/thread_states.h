@@ -12,7 +12,8 @@ struct thread_states;
 /* Borrows the target. Times count from now, or with `from_start` from the start of the process. */
 struct thread_states *thread_states_new(const struct target *target, bool from_start);
 void thread_states_free(struct thread_states *states); /* Accepts NULL. */
-/* Records what has passed since the last call. */
+/* A round: the first finds the threads, and the second records what has passed in those. */
+void thread_states_list(struct thread_states *states);
 void thread_states_record(struct thread_states *states);
 /* Whether a thread had this name then. */
 bool thread_states_has_name(const struct thread_states *states, const char *name);
