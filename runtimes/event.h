@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 #define LOG_NO_ID (-1)
-#define LOG_UNKNOWN (-1)
 #define LOG_NAME_SIZE 128
 
 enum log_format {
@@ -82,8 +81,7 @@ struct log_event {
 		int64_t reach_ns;    /* Of a safepoint: the time until all threads had stopped. */
 		bool is_unplaced;    /* Of a part: only its length is known. */
 		struct {
-			int64_t used,
-				freed; /* Bytes, after a collection and by it, or LOG_UNKNOWN. */
+			int64_t used, freed; /* Bytes, after a collection and by it. */
 		};
 	};
 	char name[LOG_NAME_SIZE]; /* UTF-8. */

@@ -12,9 +12,6 @@
 #include "runtimes/scan.h"
 
 #define ZGC_LAST_PHASE 3
-/* ZGC counts whole pages of 2 MiB, and each collection leaves a few partly empty. In a smaller heap
- * it collects so often that this is much of what seems to have been allocated. */
-#define ZGC_HEAP_MIN (INT64_C(480) << 20)
 
 static bool scan_bytes(const char **text, int64_t *ret)
 {
@@ -44,17 +41,13 @@ static bool read_zgc_row(const char *text, int64_t *ret)
  * freed. Each generation has a table of its own after that of the heap. */
 static void read_zgc_table(struct log_reader *reader, struct log_event *event, const char *text)
 {
-	if (scan_word(&text, "Free:")) {
-		(void)read_zgc_row(text, &reader->java.zgc_free);
-	} else if (scan_word(&text, "Used:") && reader->java.zgc_used < 0) {
+	if (scan_word(&text, "Used:") && reader->java.zgc_used < 0) {
 		(void)read_zgc_row(text, &reader->java.zgc_used);
 	} else if (scan_word(&text, "Reclaimed:") && reader->java.zgc_used >= 0) {
 		event->used = reader->java.zgc_used;
 		reader->java.zgc_used = -1;
 		if (!read_zgc_row(text, &event->freed))
 			event->freed = 0;
-		if (event->used + reader->java.zgc_free < ZGC_HEAP_MIN)
-			event->freed = LOG_UNKNOWN;
 		log_give(reader, LOG_HEAP, event);
 	}
 }

@@ -50,7 +50,7 @@ struct log_bridge {
 		open_end; /* The pause that awaits its safepoint, if the end is not 0. */
 	uint64_t n_passed;
 	struct {
-		bool origin, other_pid, mixed, hole, allocation;
+		bool origin, other_pid, mixed, hole;
 	} has_warned;
 };
 
@@ -210,14 +210,6 @@ static void record_heap(struct log_bridge *bridge, struct log_writer *writer,
 	int64_t allocated =
 		event->used + event->freed - writer->heap_used - writer->allocated_ahead;
 
-	if (event->freed == LOG_UNKNOWN) {
-		if (is_new && is_first(&bridge->has_warned.allocation))
-			log_warn(bridge->reader, "there is no jvm.allocated: ZGC's log does not "
-						 "tell it in a heap of under 512 MiB");
-		if (is_new)
-			log_series_heap(&bridge->series, event->used, LOG_UNKNOWN);
-		return;
-	}
 	if (!writer->has_heap && event->collection.id != 0)
 		allocated = 0;
 	writer->has_heap = true;

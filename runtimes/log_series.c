@@ -172,15 +172,13 @@ void log_series_stall(struct log_series *series, const struct log_event *event)
 
 void log_series_heap(struct log_series *series, int64_t used, int64_t allocated)
 {
-	if (!series->heap.id)
+	if (!series->heap.id) {
 		series->heap = statd_gauge_new("jvm.heap.used", "bytes",
 					       "The heap after the last collection", NULL);
-	statd_set_int(series->heap, used);
-	if (allocated == LOG_UNKNOWN)
-		return;
-	if (!series->allocated.id)
 		series->allocated = statd_counter_new(
-			"jvm.allocated", "bytes", "Allocated, as each collection shows it", NULL);
+			"jvm.allocated", "bytes", "Heap handed to the program, by the log", NULL);
+	}
+	statd_set_int(series->heap, used);
 	statd_add(series->allocated, (uint64_t)allocated);
 }
 

@@ -56,8 +56,7 @@ struct log_reader {
 		char operation[LOG_NAME_SIZE]; /* Of the safepoint that Java 11 is in. */
 		struct log_event collection;   /* The last that was given. */
 		int64_t heap_id;
-		int64_t zgc_used; /* From its table of the heap; negative outside one. */
-		int64_t zgc_free;
+		int64_t zgc_used;	     /* From its table of the heap; negative outside one. */
 		int64_t cms_used, cms_swept; /* Bytes of its old generation. */
 	} java;
 	struct {

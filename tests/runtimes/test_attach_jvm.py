@@ -82,7 +82,7 @@ def test_zgcs_mmu_and_stalls(sandbox: Sandbox, daemon: Daemon, classes: Path) ->
     statctl = attach(sandbox, daemon, java.pid, "--no-safepoints")
     assert not logged_pauses((sandbox.root / "own.log").read_text())
     tell(java, 300)
-    tell(java, "gc")
+    allocated = int(tell(java, "gc"))
     stalled = daemon.rows("get", "jvm.stall", by="thread")
     java.wait()
     assert statctl.wait().status == 0
@@ -96,10 +96,12 @@ def test_zgcs_mmu_and_stalls(sandbox: Sandbox, daemon: Daemon, classes: Path) ->
     stalls = re.findall(r"\[(\d+) *\].*ion Stall \(.*\) [\d.]+ms", own)
     assert figures(daemon, "jvm.stall")["count"] == len(stalls) > 0
     assert {row["tid"] for row in stalled} <= {int(tid) for tid in stalls}
-    assert not daemon.rows("get", "jvm.allocated") and "no jvm.allocated" in statctl.log()
+    # Each collection leaves a few pages of 2 MiB partly empty.
+    unused = len(re.findall(r"MMU: ", own)) * (8 << 20)
+    assert 0.95 * allocated <= figures(daemon, "jvm.allocated")["sum"] <= allocated + unused
 
 
-def test_zgcs_allocation_in_a_heap_that_is_large_enough(
+def test_in_a_large_heap_zgcs_pages_are_nearly_all_objects(
     sandbox: Sandbox, daemon: Daemon, classes: Path
 ) -> None:
     java = start_java(sandbox, classes, *QUIET_ZGC, "-Xmx512m")
