@@ -64,7 +64,7 @@ int digest_read(struct drain *drain)
 	if (!batch)
 		return digest ? -ENOMEM : reader->error;
 	memcpy(batch, digest + 1, size);
-	if (!batch_is_sound(batch, size) || !convert(reader, batch))
+	if (size == sizeof(*batch) || !batch_is_sound(batch, size) || !convert(reader, batch))
 		return segment_damaged(reader, "its digest is malformed");
 	(void)drain_add(drain, &drain->receipt, sizeof(uint64_t));
 	drain_mark(drain, &digest->taken, 1);
