@@ -187,7 +187,8 @@ void worst_describe_samples(struct drain *drain, size_t place)
 
 	if (segment_is_writable(drain->reader) && !drain->is_final)
 		take_all(drain, true);
-	if (drain->candidates.size == 0)
+	/* After a failure, an item of samples may be unfinished. */
+	if (drain->candidates.size == 0 || drain->reader->error || drain->is_out_of_memory)
 		return;
 	match_samples(drain, place);
 	items->size = 0;
