@@ -160,7 +160,7 @@ START_TEST(a_batch_unpacks_to_the_same_bytes_and_damage_to_whole_items)
 	ck_assert_mem_eq(copy.data, batch, batch->size);
 	for (size_t i = 0; i < 100; i++) {
 		packed[unit_random_below(&seed, size)] = (uint8_t)unit_random(&seed);
-		in = decoder_of(packed, unit_random_below(&seed, size + 1));
+		in = decoder_of(packed, (size_t)unit_random_below(&seed, size + 1));
 		copy.size = 0;
 		unpack_batch(&in, &copy);
 		ck_assert(in.error ? in.error == -EBADMSG : items_fill(&copy));
