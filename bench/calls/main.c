@@ -24,6 +24,7 @@
 #define ROUNDS_MAX 1000
 #define CASES_MAX 128
 #define TICK_US 100000
+#define CALIBRATIONS 5
 
 struct runner {
 	struct lane lane;
@@ -102,22 +103,18 @@ static void time_slice(struct result *result, unsigned round)
 	result->recorded += total ? total() - before : 0;
 }
 
-/* Finds how many calls fill a slice, and warms the case. The number is even, so that a case that
- * alternates between two states changes state at each call. */
+/* Finds how many calls fill a slice. The number is even, so that a case that alternates between two
+ * states changes state at each call. */
 static void calibrate(struct result *result, uint64_t slice_ns)
 {
 	uint64_t limit = result->what->max_calls ? result->what->max_calls : UINT32_MAX;
+	double fit;
 
 	if (result->what->regime == SUSTAINED)
 		slice_ns *= 100;
-	result->slice_calls = 2 * SPREAD;
-	for (int step = 0; step < 3; step++) {
-		double fit;
-
-		time_slice(result, 0);
-		fit = fmin((double)slice_ns / result->cpu[0], (double)limit);
-		result->slice_calls = (uint64_t)fmax(fit / 2, 1) * 2;
-	}
+	time_slice(result, 0);
+	fit = fmin((double)slice_ns / result->cpu[0], (double)limit);
+	result->slice_calls = (uint64_t)fmax(fit / 2, 1) * 2;
 }
 
 static void start_runners(void)
@@ -186,17 +183,32 @@ static void shuffle(size_t *order, size_t count)
 }
 
 /* Gives each case of that regime so many slices. */
-static void time_rounds(struct result *results, size_t count, enum regime regime, unsigned rounds)
+static void time_rounds(struct result *results, size_t count, enum regime regime, unsigned rounds,
+			uint64_t slice_ns)
 {
 	size_t order[CASES_MAX] = { 0 };
 
+	/* Over several ticks, since the first writes make their cells and histograms. */
+	for (int step = 0; step < CALIBRATIONS; step++) {
+		for (size_t i = 0; i < count; i++)
+			if (results[i].what->regime == regime)
+				calibrate(&results[i], slice_ns);
+		usleep((useconds_t)(slice_ns / 20));
+	}
 	for (unsigned round = 0; round < rounds; round++) {
 		if (regime == BURST)
 			usleep(3 * TICK_US / 2);
 		shuffle(order, count);
-		for (size_t i = 0; i < count; i++)
-			if (results[order[i]].what->regime == regime)
-				time_slice(&results[order[i]], results[order[i]].rounds++);
+		for (size_t i = 0; i < count; i++) {
+			struct result *result = &results[order[i]];
+
+			if (result->what->regime != regime)
+				continue;
+			/* The next overwrites this one, which only warms the caches. */
+			if (regime == WARM && !result->what->max_calls)
+				time_slice(result, result->rounds);
+			time_slice(result, result->rounds++);
+		}
 	}
 }
 
@@ -237,10 +249,10 @@ int main(int argc, char **argv)
 	count = gather_cases(results);
 	start_runners();
 	for (size_t i = 0; i < count; i++)
-		calibrate(&results[i], slice_ns);
-	time_rounds(results, count, WARM, rounds);
-	time_rounds(results, count, BURST, rounds / 3 + 1);
-	time_rounds(results, count, SUSTAINED, rounds / 10 + 1);
+		results[i].slice_calls = 2 * SPREAD;
+	time_rounds(results, count, WARM, rounds, slice_ns);
+	time_rounds(results, count, BURST, rounds / 3 + 1, slice_ns);
+	time_rounds(results, count, SUSTAINED, rounds / 10 + 1, slice_ns);
 	stop_runners();
 	for (size_t i = 0; i < count; i++)
 		print_result(&results[i]);
