@@ -1,6 +1,7 @@
 /* Finds or makes the thread of a batch, and its cells. */
 #include "daemon/model/batch_scope.h"
 
+#include "base/sys.h"
 #include "daemon/model/cell.h"
 #include "daemon/model/client.h"
 #include "daemon/model/expiry.h"
@@ -167,6 +168,18 @@ struct cell *scope_state_cell(struct batch_scope *scope, uint32_t handle)
 	return cell && cell->kind == SHM_STATE ? cell : scope_cell(scope, 0);
 }
 
+/* While it lives, /proc may know a newer name than one that it only repeats. */
+static void update_name(struct batch_scope *scope, const struct batch_thread *item)
+{
+	struct thread *thread = scope->thread;
+	uint64_t hash = sys_hash(SYS_HASH_START, item->name);
+	bool is_newest = item->end != 0 || (thread->name_hash != 0 && thread->name_hash != hash);
+
+	if (!thread->owner.name || (is_newest && item->name[0]))
+		app_set_text(scope->app, &thread->owner.name, item->name);
+	thread->name_hash = hash;
+}
+
 static void update_thread(struct batch_scope *scope, const struct batch_thread *item)
 {
 	struct model *model = scope->model;
@@ -190,9 +203,7 @@ static void update_thread(struct batch_scope *scope, const struct batch_thread *
 
 	if (item->type)
 		thread->type_id = item->id;
-	/* While it lives, /proc may know a newer name. */
-	if (!thread->owner.name || (item->end != 0 && item->name[0]))
-		app_set_text(scope->app, &thread->owner.name, item->name);
+	update_name(scope, item);
 }
 
 void scope_end_thread(struct batch_scope *scope)
@@ -205,7 +216,7 @@ void scope_end_thread(struct batch_scope *scope)
 	if (item && item->end != 0 && !item->is_former)
 		open_timers_set(scope->model, scope->client, item->serial, NULL);
 	/* After its stays, which the kernel's times are held against. */
-	if (scope->thread && scope->thread->serial != 0 && item->has_schedstat)
+	if (item && item->has_schedstat && scope->thread && scope->thread->serial != 0)
 		thread_schedstat(scope->model, scope->thread, item->cpu_ns, item->wait_ns);
 	scope->thread = scope->merged = NULL;
 }

@@ -173,6 +173,7 @@ struct thread {
 	int32_t type_id;
 	uint64_t tags; /* The handles of its type and group as last announced; UINT64_MAX at first.
 			*/
+	uint64_t name_hash; /* Of its name as last announced; 0 at first. */
 	bool has_new_cells; /* Since room_reclaim() last looked. */
 	struct cell *stay;  /* Of the state that it is in, */
 	uint64_t since;	    /* and since when. */

@@ -373,6 +373,21 @@ START_TEST(threads_that_come_summed_have_one_row_with_no_tid)
 }
 END_TEST
 
+START_TEST(a_thread_has_its_newest_name_from_the_library_or_the_kernel)
+{
+	count(1, "c", NULL, 1);
+	THREAD(.serial = 1, .name = "first");
+	THREAD(.serial = 1, .name = "second");
+	EXPECT(GET("'by':'thread'"), "", "[{'thread':'second'}]");
+	model_kernel(rig->model, 1, 1, &(struct model_kernel){ .name = "third" });
+	THREAD(.serial = 1, .name = "second");
+	EXPECT(GET("'by':'thread'"), "", "[{'thread':'third'}]");
+	THREAD(.serial = 1, .name = "fourth");
+	rig_end(rig, 1, 0);
+	EXPECT(GET("'by':'thread'"), "", "[{'thread':'fourth'}]");
+}
+END_TEST
+
 START_TEST(a_reused_index_does_not_write_to_the_old_series)
 {
 	count(1, "old", NULL, 1);
@@ -442,6 +457,7 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests,
 		       two_copies_of_the_library_are_one_process_only_if_the_pid_is_confirmed);
 	tcase_add_test(tests, threads_that_come_summed_have_one_row_with_no_tid);
+	tcase_add_test(tests, a_thread_has_its_newest_name_from_the_library_or_the_kernel);
 	tcase_add_test(tests, a_reused_index_does_not_write_to_the_old_series);
 	tcase_add_test(tests, reset_restarts_horizons_but_not_the_lifetime);
 	tcase_add_test(tests, forget_hides_a_held_series_until_its_next_write_and_frees_another);
