@@ -42,6 +42,21 @@ static inline struct wide wide_multiply(uint64_t a, uint64_t b)
 	return (struct wide){ a * b, (int64_t)(a_high * b_high + (middle >> 32) + (other >> 32)) };
 }
 
+/* Rounds down. `w` may not be negative, and the divisor and the result must be under 2^63. */
+static inline uint64_t wide_divide(struct wide w, uint64_t divisor)
+{
+	uint64_t rest = (uint64_t)w.hi, quotient = 0;
+
+	if (!rest)
+		return w.lo / divisor;
+	for (int bit = 63; bit >= 0; bit--) {
+		rest = rest << 1 | (w.lo >> bit & 1);
+		quotient = quotient << 1 | (rest >= divisor);
+		rest -= rest >= divisor ? divisor : 0;
+	}
+	return quotient;
+}
+
 /* Whether (int64_t)w.lo is the whole value. */
 static inline bool wide_fits(struct wide w)
 {

@@ -236,10 +236,7 @@ static bool read_octave(struct drain *drain, const struct shm_histogram *histogr
 /* The mean of a bucket's samples, which for one sample is its value. */
 static uint64_t mean_of(const struct gain *gain)
 {
-	uint64_t width = UINT64_C(1) << shm_bucket_shift(gain->bucket);
-	uint64_t distance = gain->distances.hi ? width / 2 : gain->distances.lo / gain->count;
-
-	return shm_bucket_low(gain->bucket) + distance;
+	return shm_bucket_low(gain->bucket) + wide_divide(gain->distances, gain->count);
 }
 
 /*

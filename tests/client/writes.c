@@ -124,6 +124,23 @@ START_TEST(a_counter_does_not_wrap_however_often_it_passes_64_bits)
 }
 END_TEST
 
+START_TEST(many_huge_samples_in_one_bucket_keep_their_extremes)
+{
+	const uint64_t values[] = { INT64_MAX, INT64_MAX - 1, (UINT64_C(65) << 56) - 9,
+				    (UINT64_C(64) << 56) + (UINT64_C(1) << 54) };
+	statd_sampler sampler = statd_sampler_new("sampler", NULL, NULL, NULL);
+	struct seen model = { 0 };
+
+	start();
+	for (int i = 0; i < 5000; i++) {
+		statd_sample(sampler, values[_i]);
+		model_sample(&model, values[_i]);
+	}
+	harvest();
+	check_samples("sampler", &model);
+}
+END_TEST
+
 START_TEST(a_bucket_holds_its_values_within_one_part_in_64)
 {
 	start();
@@ -292,6 +309,7 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, random_writes_add_up_as_a_plain_model_does, 0, 3);
 	tcase_add_loop_test(tests, a_phase_has_the_durations_that_its_ends_returned, 0, 2);
 	tcase_add_test(tests, a_counter_does_not_wrap_however_often_it_passes_64_bits);
+	tcase_add_loop_test(tests, many_huge_samples_in_one_bucket_keep_their_extremes, 0, 4);
 	tcase_add_test(tests, a_bucket_holds_its_values_within_one_part_in_64);
 	tcase_add_test(tests, values_from_2_to_the_63_and_future_phases_are_refused_and_counted);
 	/* qemu-user takes minutes to start so many threads. */
