@@ -110,7 +110,10 @@ HOT_INLINE uint64_t check(uint32_t handle, const struct query *query)
 		if (route >> 16 == route_of(query->base, 0, query->length) >> 16 &&
 		    is_label(shm_load(&entry->text) + (uint16_t)route, query)) {
 			__atomic_thread_fence(__ATOMIC_ACQUIRE);
-			return is_held(entry, handle) && id_handle(id) == handle ? id : 0;
+			/* If only a _new holds it, the slow path takes a hold of its own. */
+			if (!is_held(entry, handle) || !shm_load(&entry->is_derived))
+				return 0;
+			return id_handle(id) == handle ? id : 0;
 		}
 	}
 	return 0;

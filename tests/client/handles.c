@@ -278,6 +278,21 @@ START_TEST(all_calls_for_a_label_share_one_hold)
 }
 END_TEST
 
+START_TEST(a_label_is_held_anew_after_a_release_though_a_new_came_first)
+{
+	statd_counter base = statd_counter_new("base", NULL, NULL, NULL), declared, derived;
+
+	start();
+	ck_assert_int_eq(statd_release(statd_with(base, "k", "v")), 0);
+	declared = statd_counter_new("base", NULL, NULL, STATD_LABELS("k", "v"));
+	derived = statd_with(base, "k", "v");
+	ck_assert_int_eq(statd_release(declared), 0);
+	ck_assert_int_eq(statd_prepare(derived), 0);
+	ck_assert_int_eq(statd_release(derived), 0);
+	ck_assert_int_eq(statd_release(derived), -1);
+}
+END_TEST
+
 START_TEST(a_label_that_will_not_do_is_explained)
 {
 	statd_gauge base = statd_gauge_new("base", NULL, NULL, STATD_LABELS("m", "1"));
@@ -309,5 +324,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_handle_of_random_bits_does_nothing);
 	tcase_add_test(tests, a_label_gives_the_handle_that_new_does);
 	tcase_add_test(tests, all_calls_for_a_label_share_one_hold);
+	tcase_add_test(tests, a_label_is_held_anew_after_a_release_though_a_new_came_first);
 	tcase_add_test(tests, a_label_that_will_not_do_is_explained);
 }
