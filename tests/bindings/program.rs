@@ -1,12 +1,19 @@
 //! Uses all of the crate, to the figures in expected.py.
 
 use statclient::{
-    emit, Counter, Error, Event, Gauge, Lazy, Level, Phase, PhaseKind, Sampler, State,
+    emit, Counter, Error, Event, Gauge, Lazy, Level, Metric, Phase, PhaseKind, Sampler, State,
 };
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 static ADDS: Lazy<Counter> = Lazy::new(|| {
     Counter::builder("adds").unit("bytes").help("Some help").label("port", "443").build()
+});
+
+static MAKINGS: AtomicU32 = AtomicU32::new(0);
+static ONCE: Lazy<Counter> = Lazy::new(|| {
+    MAKINGS.fetch_add(1, Ordering::Relaxed);
+    Ok(ADDS.get())
 });
 
 fn write_metrics() -> Result<(), Error> {
@@ -47,12 +54,18 @@ fn time_phases() -> Result<(), Error> {
 }
 
 fn main() -> Result<(), Error> {
-    assert!(Counter::new("a name").is_err() && Counter::new("a\0name").is_err());
+    let is_disabled = std::env::var_os("STATD_DISABLE").is_some();
+    assert!(Counter::new("a name").is_err() != is_disabled && Counter::new("a\0name").is_err());
+    assert_eq!(State::new("other")?, State::default());
+    statclient::init("program")?;
+    ADDS.get().prepare()?;
+    (0..3).for_each(|_| ONCE.get().add(0));
+    assert_eq!(MAKINGS.load(Ordering::Relaxed), 1);
     write_metrics()?;
     time_phases()?;
     let event =
         Event::new("event", "whole:str part:str colour:uint address:uint signed:int real:float")?;
-    emit!(event, &"x".repeat(40), &"parted"[..4], 7u8, 4096 as *const u8, -1, 0.25);
+    emit!(event, &"x".repeat(40), &"parted"[..4], 7u8, 4096 as *mut u8, -1, 0.25);
     emit!(Event::new("bare", "")?);
     Ok(())
 }

@@ -57,6 +57,7 @@ def test_a_dependent_crate_gives_its_figures(
     sandbox.run(["cargo", "build", "--release"], cwd=tmp_path / "user", env=env)
     program = tmp_path / "target/release/program"
     check_program(sandbox, program, {"LD_LIBRARY_PATH": str(LIBRARIES)})
+    sandbox.run([program], env={"LD_LIBRARY_PATH": str(LIBRARIES), "STATD_DISABLE": "1"})
 
 
 def test_its_example_installs_from_git_and_runs(

@@ -31,8 +31,12 @@ pub(crate) fn check(result: c_int) -> Result<(), Error> {
     (result == 0).then_some(()).ok_or_else(last_error)
 }
 
-pub(crate) fn made<M: Metric>(handle: Handle) -> Result<M, Error> {
-    (handle.id != 0).then(|| M::from_id(handle.id)).ok_or_else(last_error)
+/// Only `errno` tells a failure from the zero handle of the state `other`, or of `STATD_DISABLE=1`.
+pub(crate) fn made<M: Metric>(make: impl FnOnce() -> Handle) -> Result<M, Error> {
+    let errno = unsafe { sys::__errno_location() };
+    unsafe { errno.write(0) };
+    let id = make().id;
+    (id != 0 || unsafe { errno.read() } == 0).then(|| M::from_id(id)).ok_or_else(last_error)
 }
 
 /// Names the app, before the first write. By default it has the program's name.
@@ -174,7 +178,7 @@ impl<'a, M: Metric> Builder<'a, M> {
         let texts = self.labels.into_iter().map(c_string).collect::<Result<Vec<_>, _>>()?;
         let labels: Vec<Chars> =
             texts.iter().map(|text| text.as_ptr()).chain([std::ptr::null()]).collect();
-        made((self.make)(name.as_ptr(), unit.as_ptr(), help.as_ptr(), labels.as_ptr()))
+        made(|| (self.make)(name.as_ptr(), unit.as_ptr(), help.as_ptr(), labels.as_ptr()))
     }
 }
 
@@ -190,29 +194,32 @@ impl<'a, M: Metric> Builder<'a, M> {
 /// # Ok::<(), statclient::Error>(())
 /// ```
 pub struct Lazy<M> {
-    id: AtomicU64,
+    /// One more than its id, which may be 0; or 0 until it is made.
+    made: AtomicU64,
     make: fn() -> Result<M, Error>,
 }
 
 impl<M: Metric> Lazy<M> {
     /// Threads that come at once may each call `make`, which gives them the same metric.
     pub const fn new(make: fn() -> Result<M, Error>) -> Self {
-        Self { id: AtomicU64::new(0), make }
+        Self { made: AtomicU64::new(0), make }
     }
 
     /// The metric. While it cannot be made, one that does nothing.
     #[inline]
     pub fn get(&self) -> M {
-        match self.id.load(Ordering::Acquire) {
+        match self.made.load(Ordering::Acquire) {
             0 => self.first(),
-            id => M::from_id(id),
+            made => M::from_id(made - 1),
         }
     }
 
     #[cold]
     fn first(&self) -> M {
-        let metric = (self.make)().unwrap_or_default();
-        self.id.fetch_max(metric.id(), Ordering::Release);
-        metric
+        let metric = (self.make)();
+        if let Ok(metric) = metric {
+            self.made.store(metric.id() + 1, Ordering::Release);
+        }
+        metric.unwrap_or_default()
     }
 }

@@ -55,11 +55,18 @@ impl<Target> From<*const Target> for Field<'_> {
     }
 }
 
+impl<Target> From<*mut Target> for Field<'_> {
+    #[inline]
+    fn from(address: *mut Target) -> Self {
+        Field::Uint(address as u64)
+    }
+}
+
 impl Event {
     /// `fields` is like `"type:str instance:int size:uint ratio:float"`.
     pub fn new(name: &str, fields: &str) -> Result<Self, Error> {
         let (name, fields) = (c_string(name)?, c_string(fields)?);
-        made(unsafe { sys::statd_event_new(name.as_ptr(), fields.as_ptr()) })
+        made(|| unsafe { sys::statd_event_new(name.as_ptr(), fields.as_ptr()) })
     }
 
     /// Whether somebody traces it.

@@ -44,6 +44,8 @@ pub const TYPE_TEXT: u64 = 6;
 pub type Chars = *const c_char;
 
 extern "C" {
+    pub fn __errno_location() -> *mut c_int;
+
     pub fn statd_init(app: Chars) -> c_int;
     pub fn statd_error() -> Chars;
     pub fn statd_counter_new(name: Chars, unit: Chars, help: Chars, labels: *const Chars)

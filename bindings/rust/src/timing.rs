@@ -132,7 +132,8 @@ metric! {
 impl State {
     /// The same name gives the same state.
     pub fn new(name: &str) -> Result<Self, Error> {
-        made(unsafe { sys::statd_state_new(c_string(name)?.as_ptr()) })
+        let name = c_string(name)?;
+        made(|| unsafe { sys::statd_state_new(name.as_ptr()) })
     }
 
     /// Puts this thread in it. Returns the state that it has left.
