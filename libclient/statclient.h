@@ -222,7 +222,7 @@ struct statd_cell_; /* A semicolon, after which clang-format knows where it is. 
  * the handle and of a form of write. A key of all ones means that the series is off.
  */
 #define STATD_SERIES_ 0x20000
-#define STATD_KEY_(id, form) ((id) + 1 + UINT64_C(0x300300) * (form))
+#define STATD_KEY_(id, form) ((id) + 1 + UINT64_C(0x300300) * STATD_AS_(uint64_t, form))
 #define STATD_KEY_OFF_ UINT64_MAX
 
 /* A write that finds a key above its own does nothing, so the order matters. */
@@ -709,7 +709,7 @@ static inline __attribute__((unused)) struct statd_arg statd_address_(const vola
 /* A literal is text, and a pointer to anything but characters is an address. Class 5 is pointers. */
 #define STATD_TEXT_(value) (__builtin_constant_p(value) ? statd_literal_ : statd_pointer_)
 #define STATD_ARG_(value)                                                                     \
-	_Generic((value),                                                                     \
+	__extension__ _Generic((value),                                                       \
 		unsigned: statd_uint_, unsigned long: statd_uint_,                            \
 		unsigned long long: statd_uint_,                                              \
 		float: statd_float_, double: statd_float_, long double: statd_float_,         \

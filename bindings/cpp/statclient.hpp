@@ -22,7 +22,44 @@
 namespace statd
 {
 
-using labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+namespace detail
+{
+
+// What a label's value or a text field takes: any kind of string, with no copy, and a null pointer.
+struct text_arg {
+	text_arg(const char *chars) noexcept : text{ chars, chars ? __builtin_strlen(chars) : 0 } {}
+	text_arg(std::string_view view) noexcept :
+	    text{ view.empty() ? "" : view.data(), view.size() }
+	{
+	}
+
+	template <class String,
+		  std::enable_if_t<std::is_class_v<String> &&
+					   std::is_convertible_v<const String &, std::string_view>,
+				   int> = 0>
+	text_arg(const String &string) noexcept : text_arg(std::string_view(string))
+	{
+	}
+
+	statd_text text;
+};
+
+struct label {
+	std::string_view key;
+	text_arg value;
+};
+
+// A null pointer is no value, which the library refuses and counts.
+template <class Handle>
+STATD_HOT_ inline Handle with(Handle handle, const char *key, statd_text value) noexcept
+{
+	return value.data ? statd_with_n(handle, key, value.data, value.size)
+			  : statd_with(handle, key, nullptr);
+}
+
+} // namespace detail
+
+using labels = std::initializer_list<detail::label>;
 
 // A name, a unit or a help text: a C string, NULL, or a std::string.
 class text
@@ -43,22 +80,24 @@ template <class Handle, class Make> Handle make(labels given, Make make_one)
 {
 	std::vector<std::string> texts;
 	std::vector<const char *> list;
+	const auto is_c_string = [](statd_text value) {
+		return value.data && !std::char_traits<char>::find(value.data, value.size, '\0');
+	};
 
 	for (const auto &[key, value] : given)
-		if (value.find('\0') == value.npos) {
+		if (is_c_string(value.text)) {
 			texts.emplace_back(key);
-			texts.emplace_back(value);
+			texts.emplace_back(value.text.data, value.text.size);
 		}
 	list.reserve(texts.size() + 1);
 	for (const std::string &one : texts)
 		list.push_back(one.c_str());
 	list.push_back(nullptr);
 	Handle handle = make_one(list.data());
-	// A C string would end at the NUL.
+	// The library says why it refuses the others.
 	for (const auto &[key, value] : given)
-		if (value.find('\0') != value.npos)
-			handle = statd_with_n(handle, std::string(key).c_str(), value.data(),
-					      value.size());
+		if (!is_c_string(value.text))
+			handle = with(handle, std::string(key).c_str(), value.text);
 	return handle;
 }
 
@@ -84,10 +123,9 @@ public:
 	using metric<Metric, Handle>::metric;
 
 	// The same metric with one more label. Quick once the value has been seen.
-	STATD_HOT_ Metric with(const char *key, std::string_view value) const noexcept
+	STATD_HOT_ Metric with(const char *key, text_arg value) const noexcept
 	{
-		return Metric(statd_with_n(this->handle_, key, value.empty() ? "" : value.data(),
-					   value.size()));
+		return Metric(detail::with(this->handle_, key, value.text));
 	}
 };
 
@@ -331,18 +369,6 @@ template <class Field> constexpr const char *type_name()
 		return std::is_signed_v<Field> ? "int" : "uint";
 	}
 }
-
-// What a text field takes: any kind of string, with no copy, and a null pointer.
-struct text_arg {
-	text_arg(const char *chars) noexcept : text{ chars, chars ? __builtin_strlen(chars) : 0 } {}
-	text_arg(std::string_view view) noexcept :
-	    text{ view.empty() ? "" : view.data(), view.size() }
-	{
-	}
-	text_arg(const std::string &string) noexcept : text{ string.data(), string.size() } {}
-
-	statd_text text;
-};
 
 template <class Field> using param = std::conditional_t<is_text<Field>, text_arg, Field>;
 

@@ -101,6 +101,17 @@ void write_metrics()
 	statd::gauge("real").set(0.5F);
 }
 
+void refuse_labels()
+{
+	const char *const none = nullptr;
+	const std::string with_nul("a\0b", 3);
+
+	if (adds.with("user", none) || adds.with("user", with_nul) ||
+	    statd::counter("refused", {}, {}, { { "user", none } }) ||
+	    statd::counter("refused", {}, {}, { { "a", "b" }, { "user", with_nul } }))
+		std::puts("a label with no value, or with a NUL, was taken");
+}
+
 void time_phases()
 {
 	const statd::phase request("request"), other("other");
@@ -126,6 +137,7 @@ int main()
 
 	if (statd::counter("a name") || !*statd::error())
 		std::puts("a name with a space was taken");
+	refuse_labels();
 	write_metrics();
 	time_phases();
 	event.emit(std::string(40, 'x'), std::string_view("parted").substr(0, 4), colour::red,

@@ -7,8 +7,9 @@ import pytest
 from expected import check_program
 from support import BUILD, SOURCE, Sandbox, need
 
-STRICT = "-Wall -Wextra -Wconversion -Wshadow -Wpedantic -Werror -fno-exceptions -fno-rtti".split()
-FLAGS = [*STRICT, f"-I{SOURCE}/libclient", f"-I{SOURCE}/bindings/cpp"]
+STRICT = "-Wall -Wextra -Wconversion -Wsign-conversion -Wshadow -Wpedantic -Werror".split()
+BARE = ["-fno-exceptions", "-fno-rtti"]
+FLAGS = [*STRICT, *BARE, f"-I{SOURCE}/libclient", f"-I{SOURCE}/bindings/cpp"]
 PROGRAM = SOURCE / "tests/bindings/program.cc"
 
 
