@@ -296,6 +296,12 @@ STATD_API_ void statd_stop_v2(void);
 #define STATD_COLD_ __attribute__((cold))
 #endif
 #define STATD_UNLIKELY_(condition) __builtin_expect(!!(condition), 0)
+/* So unlikely that its code is not worth aligning. */
+#if __GNUC__ >= 9
+#define STATD_RARE_(condition) __builtin_expect_with_probability(!!(condition), 0, 0.9999)
+#else
+#define STATD_RARE_(condition) STATD_UNLIKELY_(condition)
+#endif
 
 #if defined(__x86_64__) && defined(__LP64__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && \
 	STATD_STATIC_TLS_ && !defined(STATD_NO_INLINE)
@@ -381,7 +387,7 @@ STATD_INLINE_ int statd_is_off_(uint64_t id)
 #define STATD_ADD_BITS_ 36
 STATD_INLINE_ void statd_commit_add_(struct statd_cell_ *cell, uint64_t n)
 {
-	if (STATD_UNLIKELY_(statd_add_to_(&cell->words[0], n + (UINT64_C(1) << 52))))
+	if (STATD_RARE_(statd_add_to_(&cell->words[0], n + (UINT64_C(1) << 52))))
 		STATD_STORE_(cell->key, 0);
 }
 
@@ -470,8 +476,7 @@ STATD_INLINE_ int statd_try_bucket_(intptr_t *table, struct statd_cell_ *cell, u
 
 	if (!statd_is_within_(cell->words, STATD_AS_(int64_t, value)) || STATD_UNLIKELY_(!words))
 		return 0;
-	if (STATD_UNLIKELY_(
-		    statd_add_to_(&words[value >> shift], value + value + (UINT64_C(1) << 45))))
+	if (STATD_RARE_(statd_add_to_(&words[value >> shift], value + value + (UINT64_C(1) << 45))))
 		STATD_STORE_(widths[shift], STATD_AS_(statd_word_ *, 0));
 	return 1;
 }
