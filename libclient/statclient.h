@@ -285,9 +285,11 @@ STATD_API_ void statd_stop_v2(void);
 #ifdef __cplusplus
 #define STATD_CAST_(type, pointer) static_cast<type>(static_cast<void *>(pointer))
 #define STATD_AS_(type, value) static_cast<type>(value)
+#define STATD_NULL_ nullptr
 #else
 #define STATD_CAST_(type, pointer) ((type)(void *)(pointer))
 #define STATD_AS_(type, value) ((type)(value))
+#define STATD_NULL_ NULL
 #endif
 #define STATD_INLINE_ static inline __attribute__((always_inline, unused))
 #ifdef __clang__
@@ -477,7 +479,7 @@ STATD_INLINE_ int statd_try_bucket_(intptr_t *table, struct statd_cell_ *cell, u
 	if (!statd_is_within_(cell->words, STATD_AS_(int64_t, value)) || STATD_UNLIKELY_(!words))
 		return 0;
 	if (STATD_RARE_(statd_add_to_(&words[value >> shift], value + value + (UINT64_C(1) << 45))))
-		STATD_STORE_(widths[shift], STATD_AS_(statd_word_ *, 0));
+		STATD_STORE_(widths[shift], STATD_NULL_);
 	return 1;
 }
 

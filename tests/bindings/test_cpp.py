@@ -25,7 +25,8 @@ def test_every_kind_gives_its_figures(sandbox: Sandbox, tmp_path: Path, standard
     "compiler, option", [("clang++", "-O2"), ("g++", "-DSTATD_DISABLE")], ids=["clang", "disabled"]
 )
 def test_it_compiles_with_no_warning(sandbox: Sandbox, compiler: str, option: str) -> None:
-    sandbox.run([need(compiler), *FLAGS, "-std=c++17", option, "-fsyntax-only", PROGRAM])
+    flags = [*FLAGS, "-Wold-style-cast", "-Wzero-as-null-pointer-constant", "-std=c++17", option]
+    sandbox.run([need(compiler), *flags, "-fsyntax-only", PROGRAM])
 
 
 def test_fields_of_the_wrong_type_or_number_do_not_compile(sandbox: Sandbox) -> None:
