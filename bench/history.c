@@ -183,8 +183,8 @@ int main(int argc, char **argv)
 	else if (strcmp(part, "busy") == 0)
 		printf("\"busy\": %.2f", 100 * busy_share((int)(100000 / shrink)));
 	else if (strcmp(part, "counter") == 0)
-		printf("\"counter\": %.3f", bytes_a_second(STEP_COUNT, poisson_second,
-							   (int)(50 / shrink + 1), 8 * HOUR));
+		printf("\"counter\": %.3f",
+		       bytes_a_second(STEP_COUNT, poisson_second, (int)(100 / shrink), 8 * HOUR));
 	else if (strcmp(part, "sampler") == 0)
 		printf("\"sampler\": %.1f",
 		       bytes_a_second(STEP_SAMPLES, lognormal_second, 1, 8 * HOUR / shrink));
