@@ -49,6 +49,20 @@ static void yield_to_client(struct attachment *attachment)
 			attachment->target->pid);
 }
 
+/* A node's child runs the emulator too, until its exec(). */
+static bool may_be_node(const struct target *target)
+{
+	struct task_stat stat;
+	struct target parent;
+	bool is_child;
+
+	if (!erlang_is_emulator(target) || !task_stat_read(target->dir, "stat", &stat))
+		return false;
+	is_child = target_open(&parent, stat.parent) == 0 && erlang_is_emulator(&parent);
+	target_close(&parent);
+	return !is_child;
+}
+
 struct attachment *attachment_new(struct target *target, struct attachment_options options)
 {
 	struct attachment *attachment = must(malloc(sizeof(*attachment)));
@@ -59,7 +73,7 @@ struct attachment *attachment_new(struct target *target, struct attachment_optio
 					   .jvm_looks_left = JVM_LOOKS_MAX,
 					   .step = options.is_new ? FIRST_STEP : STEP };
 	/* A program that becomes the node gets another attachment. */
-	if (options.is_new && options.node && !erlang_is_emulator(target))
+	if (options.is_new && options.node && !may_be_node(target))
 		attachment->options.node = NULL;
 	if (!attachment->options.node)
 		yield_to_client(attachment);
