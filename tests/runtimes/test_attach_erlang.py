@@ -21,6 +21,7 @@ SHELL = """(fun Loop() ->
         _ -> halt()
     end end)()."""
 WORK = "length([lists:sum(lists:seq(1, 100000)) || _ <- lists:seq(1, 150)])."
+REQUESTS = "{ok, In} = net_kernel:node_info(hd(nodes(hidden)), in), In."
 IS_ON = (
     "Was = erlang:system_flag(microstate_accounting, false),"
     "erlang:system_flag(microstate_accounting, Was), Was."
@@ -67,13 +68,18 @@ def node(sandbox: Sandbox) -> Node:
 
 def test_the_shares_are_those_of_msacc(daemon: Daemon, node: Node) -> None:
     statctl = node.start().attach(daemon, "beam")
+    # Both count from 0 while accounting is off, so that they cover just the same time.
+    assert node.ask("Was = msacc:stop(), msacc:reset(), Was.") == "true"
+    asked = int(node.ask(REQUESTS))
+    wait_until(lambda: int(node.ask(REQUESTS)) >= asked + 2, "a whole reading")
+    daemon.ask("reset", "emulator")
+    node.ask("msacc:start().")
     node.ask(WORK)
+    node.ask("msacc:stop().")
     tasks = Path(f"/proc/{node.process.pid}/task")
     rows = daemon.rows("states", by="thread")
     assert all((tasks / str(r["tid"]) / "comm").read_text().strip() == r["thread"] for r in rows)
     stop(statctl)
-    assert node.ask(IS_ON) == "false"
-    # Accounting was on only while statctl was attached, so the two are of the same time.
     node.process.popen.stdin.write(b"msacc:print().\n")  # type: ignore[union-attr]
     table = node.process.wait().out
     states = re.search(r"Thread +(.*)", table)[1].split()  # type: ignore[index]
@@ -84,7 +90,7 @@ def test_the_shares_are_those_of_msacc(daemon: Daemon, node: Node) -> None:
     for kind, shares in re.findall(r"^ *(scheduler|aux|poll) +(\d.*%)$", table, re.M):
         measured = ours[kind]["over"]["total"]["counters"]
         for state, share in zip(states, re.findall(r"[\d.]+", shares), strict=True):
-            assert measured[state]["share"] * 100 == pytest.approx(float(share), abs=1), table
+            assert measured[state]["share"] * 100 == pytest.approx(float(share), abs=0.1), table
     assert ours["scheduler"]["over"]["total"]["counters"]["emulator"]["ns"] > 0
 
 
@@ -95,6 +101,9 @@ def test_the_node_is_left_as_it_was(sandbox: Sandbox, daemon: Daemon, node: Node
     assert "another statctl" in node.attach(daemon, "second").wait().err
     statctl.signal(signal.SIGKILL)
     wait_until(lambda: node.ask("whereis(statctl_attach).") == "undefined")
+    assert node.ask(IS_ON) == "false"
+
+    stop(node.attach(daemon, "stopped"))
     assert node.ask(IS_ON) == "false"
 
     counted = "lists:sum([maps:get(sleep, C) || #{counters := C} <- msacc:stats()])."
@@ -114,7 +123,7 @@ def test_run_measures_the_node_that_it_starts(sandbox: Sandbox, node: Node) -> N
     wait_until(lambda: node.ask("whereis(statctl_attach).") != "undefined")
     states = f'os:cmd("{built("ctl/statctl")} states --csv")'
     wait_until(lambda: node.ask(f'string:find({states}, "emulator") /= nomatch.') == "true")
-    assert node.process.wait().status == 0
+    assert node.process.wait().status == 0, node.process.log()
     rows = json.loads((sandbox.root / "r").read_text())["states"]["rows"]
     assert [
         r["id"]
