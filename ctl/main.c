@@ -15,31 +15,11 @@
 static const struct command command_help;
 
 static const struct command *const commands[] = {
-	&command_run,
-	&command_attach,
-	&command_follow,
-	&command_status,
-	&command_list,
-	&command_get,
-	&command_states,
-	&command_mmu,
-	&command_history,
-	&command_worst,
-	&command_explain,
-	&command_watch,
-	&command_check,
-	&command_diff,
-	&command_trace,
-	&command_enable,
-	&command_disable,
-	&command_reset,
-	&command_forget,
-	&command_top,
-	&command_report,
-	&command_dump,
-	&command_backup,
-	&command_help,
-	NULL,
+	&command_run,	  &command_attach,  &command_follow, &command_status,  &command_list,
+	&command_get,	  &command_states,  &command_mmu,    &command_history, &command_worst,
+	&command_explain, &command_watch,   &command_check,  &command_diff,    &command_trace,
+	&command_enable,  &command_disable, &command_reset,  &command_forget,  &command_top,
+	&command_report,  &command_dump,    &command_backup, &command_help,    NULL,
 };
 
 static int run_help(const struct invocation *invocation)

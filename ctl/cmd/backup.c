@@ -58,7 +58,8 @@ static int save(const struct invocation *invocation, const char *path, char *tem
 	if (!out)
 		return fail("cannot write %s: %s", path, strerror(errno));
 	status = receive(invocation, out);
-	if (!status && (ferror(out) || fflush(out) != 0 || fsync(fd) < 0 || rename(temporary, path) < 0))
+	if (!status &&
+	    (ferror(out) || fflush(out) != 0 || fsync(fd) < 0 || rename(temporary, path) < 0))
 		status = fail("cannot write %s: %s", path, strerror(errno));
 	(void)fclose(out);
 	if (status)
@@ -74,10 +75,12 @@ static int run_backup(const struct invocation *invocation)
 	int status;
 
 	if (strcmp(path, "-") == 0)
-		return isatty(STDOUT_FILENO) ? fail_usage(invocation, "a backup is not text; name a file")
-					     : receive(invocation, stdout);
+		return isatty(STDOUT_FILENO)
+			       ? fail_usage(invocation, "a backup is not text; name a file")
+			       : receive(invocation, stdout);
 	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode))
-		return fail_usage(invocation, "%s is not a regular file; use - for standard output", path);
+		return fail_usage(invocation, "%s is not a regular file; use - for standard output",
+				  path);
 	temporary = text_format("%s.XXXXXX", path);
 	status = save(invocation, path, temporary);
 	free(temporary);
@@ -88,12 +91,14 @@ const struct command command_backup = {
 	.name = "backup",
 	.usage = "FILE",
 	.summary = "Save the daemon's figures and history to a file",
-	.description =
-		"Makes a consistent copy of all figures, settings and history while the daemon runs, "
-		"and saves it as FILE, or with - writes it to standard output. Only a user who sees "
-		"every user's figures may do so.\n"
-		"To restore it, stop statd, copy FILE over statd.db in its state directory, and start "
-		"statd.\n",
+	.description = "Makes a consistent copy of all figures, settings and history while the "
+		       "daemon runs, "
+		       "and saves it as FILE, or with - writes it to standard output. Only a user "
+		       "who sees "
+		       "every user's figures may do so.\n"
+		       "To restore it, stop statd, copy FILE over statd.db in its state directory, "
+		       "and start "
+		       "statd.\n",
 	.examples = "statctl backup statd.backup\n",
 	.no_json = true,
 	.min_args = 1,

@@ -27,9 +27,9 @@ struct config_key {
 
 extern const struct config_type config_count, config_size, config_duration; /* uint64_t */
 extern const struct config_type config_bool;
-extern const struct config_type config_log_level;			    /* uint64_t */
-extern const struct config_type config_word, config_address;		    /* char * */
-extern const struct config_type config_endpoint, config_path;		    /* char * */
+extern const struct config_type config_log_level;	       /* uint64_t */
+extern const struct config_type config_word, config_address;   /* char * */
+extern const struct config_type config_endpoint, config_path;  /* char * */
 extern const struct config_type config_users, config_patterns; /* struct config_strings */
 extern const struct config_type config_windows;		       /* struct config_numbers */
 extern const struct config_type config_bucket_rules;

@@ -32,7 +32,8 @@ static void on_done(void *context, int fd, const char *why)
 	if (size < 0) {
 		send_error(output, why);
 	} else {
-		(void)evbuffer_add_printf(output, "{\"ok\":true,\"size\":%" PRId64 "}\n", (int64_t)size);
+		(void)evbuffer_add_printf(output, "{\"ok\":true,\"size\":%" PRId64 "}\n",
+					  (int64_t)size);
 		if (evbuffer_add_file(output, fd, 0, size) < 0)
 			(void)close(fd);
 	}
@@ -45,13 +46,15 @@ static int backup_open(struct op_call *call)
 	int r;
 
 	if (!call->caller.sees_all)
-		return op_fail(call, -EPERM, "a backup has every user's figures, so it is only for root, "
-					     "the daemon's user and its admin_group");
+		return op_fail(call, -EPERM,
+			       "a backup has every user's figures, so it is only for root, "
+			       "the daemon's user and its admin_group");
 	if (!backup)
 		return op_fail(call, -ENOENT, "this daemon has no state directory");
 	r = backup_start(backup, on_done, call);
 	if (r < 0)
-		return op_fail(call, r, "%s", r == -EBUSY ? "another backup is being made" : strerror(-r));
+		return op_fail(call, r, "%s",
+			       r == -EBUSY ? "another backup is being made" : strerror(-r));
 	call->cursor = backup;
 	return 0;
 }

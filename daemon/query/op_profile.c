@@ -57,8 +57,8 @@ static void destroy(void *self)
 {
 	struct profiles *profiles = self;
 
-	while (count(profiles))
-		drop(profiles, at(profiles, 0));
+	for (size_t i = 0; i < count(profiles); i++)
+		free(at(profiles, i)->text);
 	buffer_done(&profiles->kept);
 	free(profiles);
 }

@@ -39,11 +39,14 @@ static bool lists_cpu(const char *controllers)
 	}
 }
 
-/* A line is "ID:CONTROLLERS:PATH", with no controllers for version 2. Returns a descriptor or -1. */
+/* A line is "ID:CONTROLLERS:PATH", with no controllers for version 2. Returns a descriptor or -1.
+ */
 static int open_cgroup(const char *cgroups, bool is_version_1)
 {
 	/* Beside version 1, version 2 is mounted apart. */
-	const char *mount = is_version_1 ? "/cpu" : strncmp(cgroups, "0::", 3) == 0 ? "" : "/unified";
+	const char *mount = is_version_1		      ? "/cpu"
+			    : strncmp(cgroups, "0::", 3) == 0 ? ""
+							      : "/unified";
 	char dir[PATH_MAX];
 
 	for (const char *at = strchr(cgroups, ':'); at; at = strchr(strchrnul(at, '\n'), ':')) {
@@ -54,7 +57,8 @@ static int open_cgroup(const char *cgroups, bool is_version_1)
 		path++;
 		/* With "..", it lies outside our cgroup namespace. */
 		if (strncmp(path, "/..", 3) == 0 ||
-		    snprintf(dir, sizeof(dir), ROOT "%s%.*s", mount, (int)strcspn(path, "\n"), path) >= (int)sizeof(dir))
+		    snprintf(dir, sizeof(dir), ROOT "%s%.*s", mount, (int)strcspn(path, "\n"),
+			     path) >= (int)sizeof(dir))
 			break;
 		return open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	}
@@ -65,7 +69,8 @@ void cgroup_read(const char *cgroups, struct os_figures *totals)
 {
 	int dirs[] = { open_cgroup(cgroups, false), open_cgroup(cgroups, true) };
 
-	for (const struct cgroup_file *file = files; file < files + sizeof(files) / sizeof(*files); file++) {
+	for (const struct cgroup_file *file = files; file < files + sizeof(files) / sizeof(*files);
+	     file++) {
 		int dir = dirs[file->is_version_1];
 		const char *number;
 		char text[1024];

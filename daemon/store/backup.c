@@ -1,4 +1,5 @@
-/* daemon/store/backup.c: takes a snapshot, has the history copied, and adds the one to the other. */
+/* daemon/store/backup.c: takes a snapshot, has the history copied, and adds the one to the other.
+ */
 #include "daemon/store/backup.h"
 
 #include "daemon/core/worker.h"
@@ -66,7 +67,9 @@ static void on_history_copied(struct history_job *job)
 	struct backup *backup = CONTAINER_OF(job, struct backup, copy.job);
 
 	if (job->error < 0 || !backup->done)
-		finish(backup, -EIO, "the history cannot be copied; is there room for it in the state directory?");
+		finish(backup, -EIO,
+		       "the history cannot be copied; is there room for it in the state "
+		       "directory?");
 	else
 		worker_start(backup->worker);
 }
@@ -81,7 +84,8 @@ static void on_snapshot_written(evutil_socket_t fd, short what, void *context)
 		finish(backup, r < 0 ? r : -ECANCELED, NULL);
 		return;
 	}
-	backup->checkpoint.snapshot_size = (uint64_t)lseek(backup->checkpoint.snapshot_fd, 0, SEEK_END);
+	backup->checkpoint.snapshot_size =
+		(uint64_t)lseek(backup->checkpoint.snapshot_fd, 0, SEEK_END);
 	backup->copy = (struct history_copy){ .job.done = on_history_copied, .path = backup->path };
 	history_copy(backup->journal->model->history, &backup->copy);
 }
@@ -95,7 +99,8 @@ int backup_start(struct backup *backup, backup_done *done, void *context)
 		return -EBUSY;
 	fd = memfd_create("statd-backup", MFD_CLOEXEC);
 	r = fd < 0 ? -errno : snapshot_fork(fd, &id, backup->journal->parts, &backup->child);
-	if (r == 0 && event_base_once(backup->core->base, backup->child.fd, EV_READ, on_snapshot_written, backup, NULL) < 0) {
+	if (r == 0 && event_base_once(backup->core->base, backup->child.fd, EV_READ,
+				      on_snapshot_written, backup, NULL) < 0) {
 		(void)snapshot_reap(&backup->child, true);
 		r = -ENOMEM;
 	}
@@ -129,7 +134,8 @@ int backup_new(struct core *core, const struct journal *journal, struct backup *
 	backup->core = core;
 	backup->journal = journal;
 	backup->store.dir = core->state_dir;
-	(void)snprintf(backup->path, sizeof(backup->path), "%s%s/" BACKUP_FILE, core->state_dir[0] == '/' ? "" : "./", core->state_dir);
+	(void)snprintf(backup->path, sizeof(backup->path), "%s%s/" BACKUP_FILE,
+		       core->state_dir[0] == '/' ? "" : "./", core->state_dir);
 	(void)unlink(backup->path); /* A killed daemon may have left one. */
 	*ret = backup;
 	return 0;

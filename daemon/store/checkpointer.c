@@ -35,10 +35,10 @@ struct checkpointer {
 
 	/* The snapshot that the journal follows, while no other is being written. */
 	struct checkpoint base;
-	uint64_t base_ns;     /* To write it. */
+	uint64_t base_ns;    /* To write it. */
 	uint64_t most_bytes; /* The most that state_bytes() has given since it was begun. */
-	uint64_t work_ns;     /* On harvests since. */
-	bool lacks_room;      /* The journal is using up its file system. */
+	uint64_t work_ns;    /* On harvests since. */
+	bool lacks_room;     /* The journal is using up its file system. */
 	uint64_t retry_at;
 
 	struct {
@@ -156,7 +156,8 @@ static uint64_t state_bytes(const struct checkpointer *self)
 {
 	const struct model *model = self->journal->model;
 
-	return model_reserved_bytes(model) + (model->history ? history_pending_size(model->history) : 0);
+	return model_reserved_bytes(model) +
+	       (model->history ? history_pending_size(model->history) : 0);
 }
 
 static int open_snapshot(struct checkpointer *self, bool in_memory)

@@ -7,12 +7,15 @@ static const struct {
 	const char *name, *unit, *help, *resource;
 } declarations[OS_FIGURES] = {
 	[OS_EXITS] = { "os.exits", "", "Processes that have ended, in any way", NULL },
-	[OS_CRASHES] = { "os.crashes", "", "Processes that have ended without calling exit()", NULL },
+	[OS_CRASHES] = { "os.crashes", "", "Processes that have ended without calling exit()",
+			 NULL },
 	[OS_CPU] = { "os.cpu", "ns", "Time on a CPU", NULL },
-	[OS_CPU_WAIT] = { "os.cpu_wait", "ns", "Time for which threads could run, but had no CPU", NULL },
+	[OS_CPU_WAIT] = { "os.cpu_wait", "ns", "Time for which threads could run, but had no CPU",
+			  NULL },
 	[OS_MAJOR_FAULTS] = { "os.major_faults", "", "Page faults that waited for a disk", NULL },
 	[OS_RESIDENT] = { "os.resident", "bytes", "Resident memory", NULL },
-	[OS_THROTTLED] = { "os.throttled", "ns", "Time for which the app's cgroups were held at their CPU limit", NULL },
+	[OS_THROTTLED] = { "os.throttled", "ns",
+			   "Time for which the app's cgroups were held at their CPU limit", NULL },
 	[OS_CPU_PRESSURE] = { "os.pressure", "ns", PRESSURE, "cpu" },
 	[OS_MEMORY_PRESSURE] = { "os.pressure", "ns", PRESSURE, "memory" },
 	[OS_IO_PRESSURE] = { "os.pressure", "ns", PRESSURE, "io" },
@@ -47,7 +50,8 @@ void os_reading_load(struct os_reading *reading, struct decoder *in)
 	os_figures_load(&reading->totals, in);
 }
 
-void os_series_add(struct model *model, uint64_t client, const struct os_figures *news, uint64_t since)
+void os_series_add(struct model *model, uint64_t client, const struct os_figures *news,
+		   uint64_t since)
 {
 	for (enum os_figure i = 0; i < OS_FIGURES; i++) {
 		struct shm_series series;
@@ -66,6 +70,7 @@ void os_series_add(struct model *model, uint64_t client, const struct os_figures
 			.n_labels = declarations[i].resource != NULL,
 			.labels = { { "resource", declarations[i].resource } },
 		};
-		model_measure(model, client, &series, (int64_t)news->values[i], i <= OS_CRASHES ? 0 : since);
+		model_measure(model, client, &series, (int64_t)news->values[i],
+			      i <= OS_CRASHES ? 0 : since);
 	}
 }

@@ -48,4 +48,5 @@ void os_reading_save(const struct os_reading *reading, struct buffer *out);
 void os_reading_load(struct os_reading *reading, struct decoder *in);
 
 /* Gives the model each counter's rise since that time, and the gauge's value. */
-void os_series_add(struct model *model, uint64_t client, const struct os_figures *news, uint64_t since);
+void os_series_add(struct model *model, uint64_t client, const struct os_figures *news,
+		   uint64_t since);

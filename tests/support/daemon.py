@@ -17,7 +17,12 @@ class Daemon:
     """
 
     def __init__(
-        self, sandbox: Sandbox, config: str = "", args: Sequence[Arg] = (), os_series: bool = False, **spawn: Any
+        self,
+        sandbox: Sandbox,
+        config: str = "",
+        args: Sequence[Arg] = (),
+        os_series: bool = False,
+        **spawn: Any,
     ) -> None:
         self.sandbox = sandbox
         self.dir = sandbox.dir
