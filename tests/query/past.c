@@ -209,6 +209,18 @@ START_TEST(a_gauge_that_is_merged_by_max_keeps_its_max)
 }
 END_TEST
 
+START_TEST(a_level_has_a_mean_in_whichever_tick_it_begins)
+{
+	rig_idle(rig, SECONDS + (uint64_t)_i * TICK);
+	CLIENT(.id = 1);
+	rig_series(rig, 1, SHM_LEVEL, "depth", NULL);
+	THREAD(.serial = 1);
+	rig_add(rig, 1, 5);
+	rig_idle(rig, 3 * SECONDS);
+	EXPECT(GET("'since':0"), "0", "{'over':{'range':{'min':0,'avg':5.0,'max':5}}}");
+}
+END_TEST
+
 START_TEST(each_second_of_being_disabled_says_so)
 {
 	static const enum shm_kind kinds[] = { SHM_COUNTER, SHM_SAMPLER, SHM_LEVEL, SHM_GAUGE };
@@ -325,6 +337,7 @@ void unit_add(TCase *tests)
 	tcase_add_loop_test(tests, the_worst_sample_of_a_process_type_or_group_is_its_max, 0, 6);
 	tcase_add_test(tests, only_the_automatic_ratio_is_capped);
 	tcase_add_loop_test(tests, a_gauge_that_is_merged_by_max_keeps_its_max, 0, 3);
+	tcase_add_loop_test(tests, a_level_has_a_mean_in_whichever_tick_it_begins, 0, 10);
 	tcase_add_loop_test(tests, each_second_of_being_disabled_says_so, 0, 4);
 	tcase_add_test(tests, a_base_handle_has_a_row_only_once_it_is_written);
 	tcase_add_test(tests, a_base_handle_has_no_row_after_it_has_left_memory);
