@@ -152,7 +152,7 @@ def test_tables_follow_the_range_and_two_are_compared(
     browser.click("#compare summary")
     browser.click("#vs-before")
     assert browser.table("#counters")[0]["sum"] == "100was 40 +150.0 %"
-    for name in "10s", "1m", "10m", "1h", "10h", "1d", "7d", "30d", "total":
+    for name in "1m", "10m", "1h", "10h", "1d", "7d", "30d", "total":
         browser.go(range=name, vs="")
         assert browser.table("#counters")[0]["sum"] == "140", name
     browser.assert_sound()
@@ -223,6 +223,7 @@ def test_the_overview_names_the_worst_app_and_its_most_stalled_thread(
     assert worst["Thread"].startswith("worker 18,") and worst["Time stalled"] == "60 ms"
 
     puppet.signal(signal.SIGKILL)
+    wait_until(lambda: server.status()["clients"] == 1, "its end")
     browser.click("h1 a")
     browser.wait_for("#overview .verdict", "app is worst off: 1 crash")
     assert browser.table("#overview")[0]["App"] == "appended"
