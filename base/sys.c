@@ -99,6 +99,18 @@ void *sys_map_again(void *shared, size_t size)
 	return r == -1 ? NULL : (void *)r;
 }
 
+void *sys_map_grow(void *memory, size_t size, size_t new_size)
+{
+	long r = syscall(SYS_mremap, memory, size, new_size, MREMAP_MAYMOVE);
+
+	return r == -1 ? NULL : (void *)r;
+}
+
+void sys_unlock_memory(void *address, size_t size)
+{
+	(void)syscall(SYS_munlock, address, size);
+}
+
 void sys_unmap(void *address, size_t size)
 {
 	(void)syscall(SYS_munmap, address, size);

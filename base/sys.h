@@ -21,10 +21,12 @@ ssize_t sys_read_file(int dir, const char *path, char *buffer, size_t size);
 int sys_lock(int fd);
 bool sys_is_locked(int fd);
 
-/* These three return NULL on failure, and leave errno set. */
+/* These four return NULL on failure, and leave errno set. */
 void *sys_map(size_t size, int flags, int fd, uint32_t offset); /* Readable and writable. */
 void *sys_map_at(void *address, size_t size, int flags, int fd, uint32_t offset);
 void *sys_map_again(void *shared, size_t size); /* The same file from there on, at a new address. */
+void *sys_map_grow(void *memory, size_t size, size_t new_size); /* It may move. */
+void sys_unlock_memory(void *address, size_t size);
 void sys_unmap(void *address, size_t size);
 int sys_advise(void *address, size_t size, int advice);
 

@@ -7,7 +7,10 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#define MAP_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define LARGEST_PAGE 65536u
 #define BLOCK_SIZE (64u << 10)
 #define LARGEST_BLOCK (256u << 20)
@@ -25,22 +28,48 @@ struct arena_block {
 	size_t total; /* With the blocks before it. */
 };
 
+/*
+ * After mlockall(), all of a mapping counts against RLIMIT_MEMLOCK, and a few tables would leave
+ * the program none for its own stacks. So under that limit a table grows from a page that is
+ * unlocked.
+ */
+static void *map_table(size_t size)
+{
+	struct rlimit limit;
+	void *page, *table;
+
+	if (geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 ||
+	    limit.rlim_cur == RLIM_INFINITY)
+		return sys_map(size, MAP_FLAGS, -1, 0);
+	page = sys_map(SHM_PAGE, MAP_FLAGS, -1, 0);
+	if (!page)
+		return NULL;
+	/* Only locked memory refuses this. */
+	if (sys_advise(page, SHM_PAGE, MADV_DONTNEED) < 0)
+		sys_unlock_memory(page, SHM_PAGE);
+	table = sys_map_grow(page, SHM_PAGE, size);
+	if (!table)
+		sys_unmap(page, SHM_PAGE);
+	return table;
+}
+
 void *memory_map(size_t size, enum memory_fate fate)
 {
+	bool is_table = size > SHM_SERIES * sizeof(void *);
 	void *memory;
 
 	if (shm_load(&is_confined)) {
 		errno = EPERM;
 		return NULL;
 	}
-	memory = sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	memory = is_table ? map_table(size) : sys_map(size, MAP_FLAGS, -1, 0);
 	shm_store(&memory_is_at_lock_limit, !memory && errno == EAGAIN);
 	/* Where this is refused (before Linux 4.14, and in emulators), the atfork handler serves.
 	 */
 	if (memory && fate == MEMORY_WIPED)
 		(void)sys_advise(memory, size, MADV_WIPEONFORK);
 	/* Most of a table is never touched. */
-	if (memory && size > SHM_SERIES * sizeof(void *))
+	if (memory && is_table)
 		(void)sys_advise(memory, size, MADV_NOHUGEPAGE);
 	return memory;
 }

@@ -164,9 +164,11 @@ static void is_jailed(const char *arg)
 static void locks_memory(const char *arg)
 {
 	(void)arg;
-	if (mlockall(MCL_CURRENT | MCL_FUTURE) < 0)
-		err(77, "mlockall");
 	write_times(500);
+	/* The usual limit, which the threads' tables alone would pass. */
+	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 8 << 20, 8 << 20 }) < 0)
+		err(77, "setrlimit");
+	EXPECT((geteuid() != 0 || setuid(NOBODY) == 0) && mlockall(MCL_FUTURE) == 0);
 	grow();
 }
 
