@@ -4,6 +4,7 @@
 #include "base/pattern.h"
 #include "base/units.h"
 #include "ctl/cli/command.h"
+#include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/row.h"
 
@@ -284,12 +285,8 @@ void condition_done(struct condition *condition)
 
 bool condition_leaves_out(const struct condition *condition, const char *name)
 {
-	static const char *const of_daemon[] = { "os.exits",	 "os.crashes",	    "os.cpu",
-						 "os.cpu_wait",	 "os.major_faults", "os.resident",
-						 "os.throttled", "os.pressure" };
-
-	for (size_t i = 0; i < sizeof(of_daemon) / sizeof(*of_daemon); i++)
-		if (strcmp(name, of_daemon[i]) == 0)
+	for (const char *const *own = selection_os_series; *own; own++)
+		if (strcmp(name, *own) == 0)
 			return *condition->name != *name;
 	return false;
 }

@@ -72,6 +72,16 @@ int selection_add_patterns(const struct invocation *invocation, const char *name
 	return status;
 }
 
+const char *const selection_os_series[] = { "os.exits",	    "os.crashes",      "os.cpu",
+					    "os.cpu_wait",  "os.major_faults", "os.resident",
+					    "os.throttled", "os.pressure",     NULL };
+
+void selection_exclude_os(json_t *request)
+{
+	for (const char *const *name = selection_os_series; *name; name++)
+		append_text(request, "exclude", *name);
+}
+
 static int add_text(const struct invocation *invocation, const char *name, json_t *request)
 {
 	const char *text = option_value(invocation, name);

@@ -69,6 +69,8 @@ static int prepare(const struct invocation *invocation, struct watch_command *wa
 		status = choose_fields(watch);
 	if (status)
 		return status;
+	if (invocation->n_args == 0)
+		selection_exclude_os(watch->request);
 	json = format == FORMAT_JSON;
 	if (!option_given(invocation, "over")) {
 		(void)json_object_set_new(watch->request, "over",

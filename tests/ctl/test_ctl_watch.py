@@ -41,6 +41,15 @@ def test_a_line_for_each_interval(sandbox: Sandbox, daemon: Daemon, puppet: Pupp
     assert "any of those fields" in watch(sandbox, "-c", "1", "--fields", "p99").wait().err
 
 
+def test_the_daemons_own_series_show_only_when_named(sandbox: Sandbox) -> None:
+    daemon, puppet = Daemon(sandbox, os_series=True).start(), Puppet.start(sandbox)
+    puppet.add(puppet.counter("os.mine"))
+    wait_until(lambda: daemon.rows("get", "os.cpu"))
+    for args, name in ([], "os.mine"), (["-x", "other"], "os.mine"), (["os.cpu"], "os.cpu"):
+        heading = watch(sandbox, "--count", "1", *args).wait().out.splitlines()[0]
+        assert heading.split() == ["TIME", f"{name}:rate"]
+
+
 def test_a_field_that_an_interval_lacks_is_named(
     sandbox: Sandbox, daemon: Daemon, puppet: Puppet
 ) -> None:
