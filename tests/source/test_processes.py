@@ -1,6 +1,7 @@
 """Who the clients are, how many there may be, and when they end. STATD_PROCESSES=10000 is the
 full storm."""
 
+import contextlib
 import os
 import resource
 import signal
@@ -34,7 +35,12 @@ def children(pid: int) -> list[int]:
 
 
 def descriptors(daemon: Daemon) -> int:
-    return len(list(Path(f"/proc/{daemon.pid}/fd").iterdir()))
+    """Less those of the state directory, which other threads open in their own time."""
+    count = 0
+    for link in Path(f"/proc/{daemon.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += "/state/" not in str(link.readlink())
+    return count
 
 
 def schedstat(pid: int, tid: int) -> list[int]:
