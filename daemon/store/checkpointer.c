@@ -55,6 +55,7 @@ struct checkpointer {
 	struct checkpoint storing;
 	int result;
 
+	bool is_stopping;
 	bool wants_checkpoint; /* At once, whatever the interval. */
 	uint64_t tried_at;     /* The instant whose state the last attempt had. */
 	uint64_t stored_at;    /* The same for the last success; 0 before the first. */
@@ -112,6 +113,7 @@ static void begin_checkpoint(struct checkpointer *self, struct checkpoint files,
 	self->tried_at = time;
 	self->wants_checkpoint = false;
 	self->storing = files;
+	self->storing.is_final = self->is_stopping;
 	worker_start(self->worker);
 }
 
@@ -411,8 +413,9 @@ int checkpointer_open(struct core *core, struct journal *journal, int dir_fd,
 	}
 	if (journal_resume(journal, daemon_now()))
 		log_info("the saved state is from an earlier boot: its processes have ended");
-	self->id.is_final = false;
 	take_first_snapshot(self);
+	if (self->store.is_final && store_resume(&self->store) < 0)
+		warn_of_store(self, self->store.why);
 	/* A daemon that is killed again and again must get to save, too. */
 	self->wants_checkpoint = r > 0;
 	self->tried_at = daemon_now();
@@ -430,7 +433,7 @@ void checkpointer_finish(struct checkpointer *self)
 	worker_finish(self->worker);
 	if (!self->store.dir)
 		return;
-	self->id.is_final = true;
+	self->is_stopping = true;
 	r = open_snapshot(self, true);
 	/* So on_stored() removes the journal: after a clean stop the store is all there is. */
 	journal_file_close(self->journal->file);

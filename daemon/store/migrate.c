@@ -138,10 +138,9 @@ int migrate_snapshot(struct buffer *file)
 	}
 	if (sum != le64toh(head.checksum) || sections.error)
 		return -EBADMSG;
-	/* It does not say whether the daemon stopped after it. Where no journal follows, it did. */
 	snapshot_build(&migrated,
 		       &(struct snapshot_id){ le64toh(head.lineage), le64toh(head.generation),
-					      le64toh(head.token), true },
+					      le64toh(head.token) },
 		       parts);
 	return replace(file, &migrated, contents[PART_SEGMENTS].error);
 }

@@ -211,8 +211,8 @@ static int load_snapshot(struct recovery *recovery, struct snapshot_id *ret)
 		buffer_done(&copy->snapshot);
 		if (r == 0) {
 			*ret = copy->id;
-			recovery->is_whole =
-				!recovery->found_damage && (i == IN_DIR || copy->id.is_final);
+			recovery->is_whole = !recovery->found_damage &&
+					     (i == IN_DIR || recovery->store->is_final);
 			return 1;
 		}
 		r = on_error(recovery, i, SNAPSHOT_FILE, r);

@@ -16,13 +16,13 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#define VERSION 2 /* 1: see migrate.c. 2: XXH3, and is_final. */
+#define VERSION 2 /* 1: see migrate.c. 2: XXH3. */
 
 struct snapshot_head {
 	char magic[8];
 	uint64_t version;
 	uint64_t checksum; /* Of all that follows it. */
-	uint64_t lineage, generation, token, is_final;
+	uint64_t lineage, generation, token;
 };
 
 struct section_head {
@@ -65,7 +65,6 @@ void snapshot_build(struct buffer *file, const struct snapshot_id *id,
 		.lineage = htole64(id->lineage),
 		.generation = htole64(id->generation),
 		.token = htole64(id->token),
-		.is_final = htole64(id->is_final),
 	};
 
 	buffer_add(file, &head, sizeof(head));
@@ -100,7 +99,7 @@ int snapshot_check(const struct buffer *file, struct snapshot_id *ret)
 	if (head.checksum != checksum_of(file))
 		return -EBADMSG;
 	*ret = (struct snapshot_id){ le64toh(head.lineage), le64toh(head.generation),
-				     le64toh(head.token), head.is_final != 0 };
+				     le64toh(head.token) };
 	return 0;
 }
 

@@ -38,7 +38,6 @@ struct snapshot_id {
 	uint64_t lineage;    /* Random; shared by all that descend from one empty state. */
 	uint64_t generation; /* Orders those of one lineage. */
 	uint64_t token;	     /* Random; the journal that follows it has the same. */
-	bool is_final;	     /* The daemon stopped after it. */
 };
 
 uint64_t snapshot_new_token(void); /* Or lineage. Never 0. */

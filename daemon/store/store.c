@@ -3,6 +3,7 @@
 
 #include "daemon/store/fault.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -18,6 +19,9 @@
 #define APPLICATION_ID 1937006948 /* "stad" */
 
 #define LOCK_FILE "store.lock"
+/* The token of the checkpoint after which a daemon stopped, until the next one starts. It is a file
+ * of its own so that it can be removed from a full disk, and is no part of a copy of the store. */
+#define STOPPED_FILE "stopped"
 #define NEXT_FILE STORE_FILE ".next"
 #define ROLLBACK_SUFFIX "-journal" /* SQLite's own, which belongs with the database. */
 #define PIECE_SIZE (64u << 10)
@@ -32,6 +36,7 @@ struct store_call {
 	struct store *store;
 	int dir_fd;
 	sqlite3 *db;
+	uint64_t version;
 	struct checkpoint has; /* What the database holds; no descriptors. */
 };
 
@@ -159,7 +164,7 @@ static int open_db(struct store_call *call, const char *name)
 static int open_store(struct store_call *call)
 {
 	struct checkpoint *has = &call->has;
-	uint64_t application = 0, version = 0;
+	uint64_t application = 0;
 	struct stat st;
 	int r;
 
@@ -169,12 +174,12 @@ static int open_store(struct store_call *call)
 		return fail(call, -EBADMSG, "it is not a regular file");
 	r = open_db(call, STORE_FILE);
 	r = r < 0 ? r : query_number(call, "PRAGMA application_id", &application);
-	r = r < 0 ? r : query_number(call, "PRAGMA user_version", &version);
+	r = r < 0 ? r : query_number(call, "PRAGMA user_version", &call->version);
 	if (r < 0)
 		return r;
-	if (application != APPLICATION_ID || version == 0)
+	if (application != APPLICATION_ID || call->version == 0)
 		return fail(call, -EBADMSG, "it is not a store of statd");
-	if (version > VERSION)
+	if (call->version > VERSION)
 		return fail(call, -EPROTONOSUPPORT, "it was written by a newer statd");
 	r = query_number(call, "SELECT token FROM checkpoint", &has->token);
 	r = r < 0 ? r
@@ -242,10 +247,44 @@ static bool is_absent(const struct store_call *call)
 	return faccessat(call->dir_fd, STORE_FILE, F_OK, 0) < 0;
 }
 
+static bool is_marked_stopped(const struct store_call *call)
+{
+	uint64_t token = 0;
+	struct stat st;
+	int fd = file_open(call->dir_fd, STOPPED_FILE, O_RDONLY, 0, &st);
+	int r = fd < 0 ? fd : file_read_at(fd, &token, sizeof(token), 0);
+
+	file_close(&fd);
+	return r == 0 && le64toh(token) == call->has.token;
+}
+
+/* If this fails, the next daemon only takes the stop for a power cut. */
+static void mark_stopped(const struct store_call *call, uint64_t token)
+{
+	uint64_t stored = htole64(token);
+	int fd = file_create(call->dir_fd, STOPPED_FILE);
+
+	if (fd >= 0 && file_write_at(fd, &stored, sizeof(stored), 0) == 0)
+		(void)fsync(fd);
+	file_close(&fd);
+}
+
+int store_resume(struct store *store)
+{
+	struct store_call call;
+	int r = begin_call(&call, store);
+
+	if (r == 0 && (unlinkat(call.dir_fd, STOPPED_FILE, 0) < 0 || fsync(call.dir_fd) < 0) &&
+	    errno != ENOENT)
+		r = fail(&call, -errno, "%m");
+	return end_call(&call, r);
+}
+
 int store_read(struct store *store, struct buffer *snapshot, struct buffer *journal)
 {
 	struct store_call call;
 	int r = begin_call(&call, store);
+	bool is_writable = r == 0;
 
 	if (r == -EBUSY)
 		return end_call(&call, r);
@@ -254,6 +293,8 @@ int store_read(struct store *store, struct buffer *snapshot, struct buffer *jour
 	/* A disk that has turned read-only gives no lock, but can still be read. */
 	if (call.dir_fd >= 0)
 		r = open_store(&call);
+	/* Version 1 has no mark, and one that cannot be removed may be left from an earlier run. */
+	store->is_final = r == 0 && is_writable && (call.version == 1 || is_marked_stopped(&call));
 	r = r < 0 ? r : read_pieces(&call, "snapshot", call.has.snapshot_size, snapshot);
 	r = r < 0 ? r : read_pieces(&call, "journal", call.has.journal_size, journal);
 	if (r < 0) {
@@ -362,6 +403,8 @@ int store_write(struct store *store, const struct checkpoint *checkpoint)
 
 	if (r < 0)
 		return end_call(&call, r);
+	if (checkpoint->is_final)
+		mark_stopped(&call, checkpoint->token);
 	r = open_store(&call);
 	if (r == 0)
 		r = call.has.token == checkpoint->token &&

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from scraping import Server
 from support import Puppet, Sandbox, wait_until
 
@@ -57,7 +58,8 @@ def test_a_sum_starts_from_zero_when_too_many_have_expired(sandbox: Sandbox) -> 
     assert totals(server, SUMMED) == (2, 0)
 
 
-def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox) -> None:
+@pytest.mark.parametrize("checkpoint", ["made", "not made"])
+def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox, checkpoint: str) -> None:
     server = Server(sandbox)
     server.stop()
     server.args += ["--state-dir", sandbox.root / "state"]
@@ -65,11 +67,19 @@ def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox) -> None:
     puppet.sample(puppet.sampler("size", labels={"pod": "a"}), 2**63)
     server.start()
     assert drops(server) == (1, 1)
-    server.restart()
+    server.stop()
+    obstacle = sandbox.root / "state/statd.db.next"
+    if checkpoint == "not made":
+        obstacle.mkdir()  # So the store stays as the clean stop left it.
+    server.start()
+    if checkpoint == "made":
+        wait_until(lambda: server.status()["harvest"]["checkpoint_age_ns"], "the checkpoint")
     puppet.add(puppet.counter("jobs", labels={"pod": "a"}), 20)
     assert totals(server) == (120, 100)
 
     server.kill()
+    if checkpoint == "not made":
+        obstacle.rmdir()
     puppet.kill()
     shutil.rmtree(sandbox.dir)
     server.start()
@@ -77,6 +87,21 @@ def test_counters_start_from_zero_after_a_power_cut(sandbox: Sandbox) -> None:
     start_pod(sandbox, "a", 3)
     server.restart()
     assert totals(server) == (3, 3) and server.total("jobs")["sum"] == 103
+
+
+def test_counters_start_from_zero_after_an_older_store_is_put_back(sandbox: Sandbox) -> None:
+    server, puppet = Server(sandbox), start_pod(sandbox, "a", 100)
+    store, older = sandbox.dir / "state/statd.db", sandbox.root / "older"
+    server.stop()
+    shutil.copyfile(store, older)
+    server.start()
+    puppet.add(puppet.counter("jobs", labels={"pod": "a"}), 20)
+    assert totals(server) == (120, 100)
+
+    server.stop()
+    shutil.copyfile(older, store)
+    server.start()
+    assert totals(server) == (0, 0) and server.status()["lost"]
 
 
 def test_counters_start_from_zero_after_a_restored_backup(sandbox: Sandbox) -> None:

@@ -137,7 +137,7 @@ static int load_number(void *context, struct decoder *in)
 
 static struct buffer snapshot_of(const struct saved_part parts[PARTS], uint64_t *changed)
 {
-	struct snapshot_id mark = { 1, 2, 3, false };
+	struct snapshot_id mark = { 1, 2, 3 };
 	struct snapshot_child child;
 	int fd = memfd_create("snapshot", 0);
 	struct buffer file;
