@@ -60,6 +60,7 @@ def test_requests_that_overlap_share_their_harvests(sandbox: Sandbox) -> None:
 def test_a_long_harvest_lets_requests_in(sandbox: Sandbox, then: str) -> None:
     assert int(start_storm(sandbox, 300, 0).readline()) == 300
     daemon = Daemon(sandbox, SLEEPY).start(**faulty(slow="segment-drained"))
+    wait_until(lambda: daemon.request({"op": "get"})["stale"] < 300, "the first segment")
     harvests, unread = health(daemon)["count"], daemon.request({"op": "get"})["stale"]
     if then != "kill":
         daemon.signal(signal.SIGURG)
