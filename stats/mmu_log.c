@@ -1,6 +1,8 @@
 /* Keeps pauses in order, with the spans that they cover. */
 #include "stats/mmu_log.h"
 
+#include "base/search.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,16 +88,9 @@ static void sort_pauses(struct mmu_pause *pauses, size_t n)
 
 size_t mmu_log_pause_after(const struct mmu_log *log, int64_t time)
 {
-	size_t low = 0, high = log->n_settled;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (log->pauses[middle].start > time)
-			high = middle;
-		else
-			low = middle + 1;
-	}
+	SEARCH_PAST(low, log->n_settled, i, log->pauses[i].start <= time);
 	return low;
 }
 
@@ -113,14 +108,7 @@ size_t mmu_log_span_after(const struct mmu_log *log, int64_t time, size_t hint)
 		low = high + 1;
 		high = log->n_spans - high > stride ? high + stride : log->n_spans;
 	}
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (spans[middle].end > time)
-			high = middle;
-		else
-			low = middle + 1;
-	}
+	SEARCH_PAST(low, high, i, spans[i].end <= time);
 	return low;
 }
 

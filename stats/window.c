@@ -1,6 +1,8 @@
 /* Opens, merges and finds the steps of a window. */
 #include "stats/window.h"
 
+#include "base/search.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -120,18 +122,11 @@ int window_absorb(struct window *window, const struct window *other,
 
 static size_t first_from(const struct window *window, size_t step_size, uint64_t time)
 {
-	size_t low = 0, high = window->n;
+	size_t low = 0;
 
 	if (time > window->newest)
-		return high;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (start_of(window, step_size, middle) < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+		return window->n;
+	SEARCH_PAST(low, window->n, i, start_of(window, step_size, i) < time);
 	return low;
 }
 

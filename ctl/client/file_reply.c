@@ -2,6 +2,7 @@
 #include "ctl/client/file_reply.h"
 
 #include "base/memory.h"
+#include "base/search.h"
 #include "base/units.h"
 #include "ctl/cli/interrupt.h"
 #include "ctl/client/row.h"
@@ -183,14 +184,7 @@ static int64_t listed_length(const struct pause_run *run)
 
 	while (count_longer(&run->log, high) > LISTED_MAX)
 		high = high < MMU_LATEST / 16 ? high * 16 : run->to - run->from;
-	while (low < high) {
-		int64_t middle = low + (high - low) / 2;
-
-		if (count_longer(&run->log, middle) > LISTED_MAX)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	SEARCH_PAST(low, high, length, count_longer(&run->log, length) > LISTED_MAX);
 	return low;
 }
 

@@ -2,6 +2,7 @@
 #include "ctl/profile/timeline.h"
 
 #include "base/memory.h"
+#include "base/search.h"
 #include "base/units.h"
 
 #include <stdlib.h>
@@ -10,8 +11,7 @@
 #define SIZE_MAX_BYTES ((size_t)128 * 1024 * 1024)
 
 struct thread_moments {
-	struct table_link link;
-	pid_t tid;
+	struct table_link link; /* Its hash is the thread's id. */
 	struct buffer moments;
 	size_t n_sorted;
 };
@@ -28,13 +28,9 @@ void timeline_init(struct timeline *timeline, int64_t now)
 
 static struct thread_moments *find_thread(const struct timeline *timeline, pid_t tid)
 {
-	uint64_t hash = table_hash_number(&timeline->threads, 0, (uint64_t)tid);
+	struct table_link *link = table_first(&timeline->threads, (uint64_t)tid);
 
-	for (struct table_link *link = table_first(&timeline->threads, hash); link;
-	     link = table_next(link))
-		if (CONTAINER_OF(link, struct thread_moments, link)->tid == tid)
-			return CONTAINER_OF(link, struct thread_moments, link);
-	return NULL;
+	return link ? CONTAINER_OF(link, struct thread_moments, link) : NULL;
 }
 
 static size_t size_of(const struct moment *moment)
@@ -49,9 +45,7 @@ void timeline_add(struct timeline *timeline, pid_t tid, struct moment moment)
 
 	if (!thread) {
 		thread = must(calloc(1, sizeof(*thread)));
-		thread->tid = tid;
-		table_insert(&timeline->threads, &thread->link,
-			     table_hash_number(&timeline->threads, 0, (uint64_t)tid));
+		table_insert(&timeline->threads, &thread->link, (uint64_t)tid);
 	}
 	buffer_add(&thread->moments, &moment, sizeof(moment));
 	timeline->size += size_of(&moment);
@@ -74,14 +68,7 @@ static size_t first_at(const struct moment *moments, size_t n, int64_t time)
 {
 	size_t low = 0;
 
-	while (low < n) {
-		size_t middle = low + (n - low) / 2;
-
-		if (moments[middle].time < time)
-			low = middle + 1;
-		else
-			n = middle;
-	}
+	SEARCH_PAST(low, n, i, moments[i].time < time);
 	return low;
 }
 

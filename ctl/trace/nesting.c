@@ -1,6 +1,8 @@
 /* ctl/trace/nesting.c: remembers a track's outermost slices, to tell whether the next one nests. */
 #include "ctl/trace/nesting.h"
 
+#include "base/search.h"
+
 #define SPANS_MAX 4096
 
 /* At the limit, the older half of the spans are joined two by two. A slice that starts between
@@ -18,16 +20,9 @@ static size_t join_older(struct nesting_span *spans)
 /* How many spans start before `time`. */
 static size_t count_before(const struct nesting_span *spans, size_t n, uint64_t time)
 {
-	size_t low = 0, high = n;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (spans[middle].start < time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	SEARCH_PAST(low, n, i, spans[i].start < time);
 	return low;
 }
 

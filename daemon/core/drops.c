@@ -1,6 +1,7 @@
 /* daemon/core/drops.c: keeps the counts, problems and warnings that `status` shows. */
 #include "daemon/core/drops.h"
 
+#include "base/search.h"
 #include "daemon/core/log.h"
 
 #include <errno.h>
@@ -135,20 +136,19 @@ static int compare_apps(const char *a, const char *b)
 	return a && b ? strcmp(a, b) : (a != NULL) - (b != NULL);
 }
 
+static int compare_count(const struct drop_count *count, const char *app, const char *cause)
+{
+	int order = compare_apps(count->app, app);
+
+	return order ? order : strcmp(count->cause, cause);
+}
+
 /* The index of the first count that is not before (app, cause). */
 static size_t find_count(const struct user_drops *user, const char *app, const char *cause)
 {
-	size_t low = 0, high = user->n_counts;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		int order = compare_apps(user->counts[middle].app, app);
-
-		if (order < 0 || (order == 0 && strcmp(user->counts[middle].cause, cause) < 0))
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	SEARCH_PAST(low, user->n_counts, i, compare_count(&user->counts[i], app, cause) < 0);
 	return low;
 }
 

@@ -1,6 +1,8 @@
 /* daemon/history/bounds.c: moves times to the edges of steps and gaps. */
 #include "daemon/history/bounds.h"
 
+#include "base/search.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -30,16 +32,9 @@ void bounds_sort(struct bounds *bounds)
 static const struct gap *gap_after(const struct bounds *bounds, int64_t time)
 {
 	const struct gap *gaps = BUFFER_ITEMS(&bounds->gaps, struct gap);
-	size_t n = BUFFER_COUNT(&bounds->gaps, struct gap), low = 0, high = n;
+	size_t n = BUFFER_COUNT(&bounds->gaps, struct gap), low = 0;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (gaps[middle].to > time)
-			high = middle;
-		else
-			low = middle + 1;
-	}
+	SEARCH_PAST(low, n, i, gaps[i].to <= time);
 	return low < n ? &gaps[low] : NULL;
 }
 

@@ -1,6 +1,7 @@
 /* Searches and reads the history for an op, and adds up the members of each row. */
 #include "daemon/query/range.h"
 
+#include "base/search.h"
 #include "daemon/model/app.h"
 #include "daemon/model/process.h"
 #include "daemon/model/series.h"
@@ -188,24 +189,24 @@ static int compare_apps(const struct history_series *a, const struct history_ser
 	return order ? order : strcmp(a->systemd_unit, b->systemd_unit);
 }
 
+static bool is_passed(const struct history_series *series, const struct history_series *app,
+		      const char *name, bool past)
+{
+	int order = compare_apps(series, app);
+
+	if (order == 0 && name)
+		order = strcmp(series->name, name);
+	return order < 0 || (order == 0 && past);
+}
+
 /* The first that comes after the app's series of that name; with NULL, after all the app's. If it
  * is not `past` them, the first of them. */
 static size_t seek(const struct history_search *search, const struct history_series *app,
 		   const char *name, bool past)
 {
-	size_t low = 0, high = search->n_found;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		int order = compare_apps(search->found[middle], app);
-
-		if (order == 0 && name)
-			order = strcmp(search->found[middle]->name, name);
-		if (order < 0 || (order == 0 && past))
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	SEARCH_PAST(low, search->n_found, i, is_passed(search->found[i], app, name, past));
 	return low;
 }
 

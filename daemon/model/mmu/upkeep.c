@@ -1,4 +1,5 @@
 /* The work of a tick: folds what has become old, and keeps memory within its bounds. */
+#include "base/search.h"
 #include "daemon/model/mmu/fold.h"
 #include "daemon/model/process.h"
 
@@ -35,14 +36,7 @@ int64_t mmu_newest_since(struct mmu_log *const *logs, size_t n_logs, uint64_t n)
 	}
 	if (count_after(logs, n_logs, 0) <= n)
 		return 0;
-	while (low < high) {
-		int64_t middle = low + (high - low) / 2;
-
-		if (count_after(logs, n_logs, middle) <= n)
-			high = middle;
-		else
-			low = middle + 1;
-	}
+	SEARCH_PAST(low, high, time, count_after(logs, n_logs, time) > n);
 	return low;
 }
 
