@@ -5,6 +5,6 @@ shm_libshm_la_SOURCES += \
 
 proto_libproto_a_SOURCES += \
 	proto/field.c proto/field.h proto/horizon.c proto/horizon.h \
-	proto/mmu_curve.c proto/mmu_curve.h proto/request.c proto/request.h \
+	proto/mmu_curve.c proto/mmu_curve.h proto/os.c proto/os.h proto/request.c proto/request.h \
 	proto/trace/chunk.c proto/trace/chunk.h proto/trace/merge.c proto/trace/merge.h \
 	proto/trace/print.c proto/trace/print.h proto/trace/value.c proto/trace/value.h

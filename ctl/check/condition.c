@@ -4,9 +4,9 @@
 #include "base/pattern.h"
 #include "base/units.h"
 #include "ctl/cli/command.h"
-#include "ctl/cli/selection.h"
 #include "ctl/cli/text.h"
 #include "ctl/client/row.h"
+#include "proto/os.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -285,8 +285,8 @@ void condition_done(struct condition *condition)
 
 bool condition_leaves_out(const struct condition *condition, const char *name)
 {
-	for (const char *const *own = selection_os_series; *own; own++)
-		if (strcmp(name, *own) == 0)
+	for (enum os_figure i = 0; i < OS_FIGURES; i++)
+		if (strcmp(name, os_declarations[i].name) == 0)
 			return *condition->name != *name;
 	return false;
 }

@@ -7,6 +7,7 @@
 #include "ctl/cli/interrupt.h"
 #include "ctl/cli/text.h"
 #include "proto/horizon.h"
+#include "proto/os.h"
 #include "proto/request.h"
 
 #include <stdlib.h>
@@ -72,14 +73,10 @@ int selection_add_patterns(const struct invocation *invocation, const char *name
 	return status;
 }
 
-const char *const selection_os_series[] = { "os.exits",	    "os.crashes",      "os.cpu",
-					    "os.cpu_wait",  "os.major_faults", "os.resident",
-					    "os.throttled", "os.pressure",     NULL };
-
 void selection_exclude_os(json_t *request)
 {
-	for (const char *const *name = selection_os_series; *name; name++)
-		append_text(request, "exclude", *name);
+	for (enum os_figure i = 0; i < OS_FIGURES; i++)
+		append_text(request, "exclude", os_declarations[i].name);
 }
 
 static int add_text(const struct invocation *invocation, const char *name, json_t *request)

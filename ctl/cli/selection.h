@@ -47,6 +47,5 @@ json_t *selection_items(const struct invocation *invocation, const char *name);
 /* Adds the values of a repeated option as a list of patterns, under its name. Returns as above. */
 int selection_add_patterns(const struct invocation *invocation, const char *name, json_t *request);
 
-/* The names of the series that the daemon gives each app, and then NULL. */
-extern const char *const selection_os_series[];
+/* Leaves out the series that the daemon gives each app. */
 void selection_exclude_os(json_t *request);

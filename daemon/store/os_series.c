@@ -1,25 +1,5 @@
-/* daemon/store/os_series.c: declares the os.* series, and saves and loads their readings. */
+/* daemon/store/os_series.c: feeds the os.* series, and saves and loads their readings. */
 #include "daemon/store/os_series.h"
-
-#define PRESSURE "Time for which some task in the app's cgroups waited for this resource"
-
-static const struct {
-	const char *name, *unit, *help, *resource;
-} declarations[OS_FIGURES] = {
-	[OS_EXITS] = { "os.exits", "", "Processes that have ended, in any way", NULL },
-	[OS_CRASHES] = { "os.crashes", "", "Processes that have ended without calling exit()",
-			 NULL },
-	[OS_CPU] = { "os.cpu", "ns", "Time on a CPU", NULL },
-	[OS_CPU_WAIT] = { "os.cpu_wait", "ns", "Time for which threads could run, but had no CPU",
-			  NULL },
-	[OS_MAJOR_FAULTS] = { "os.major_faults", "", "Page faults that waited for a disk", NULL },
-	[OS_RESIDENT] = { "os.resident", "bytes", "Resident memory", NULL },
-	[OS_THROTTLED] = { "os.throttled", "ns",
-			   "Time for which the app's cgroups were held at their CPU limit", NULL },
-	[OS_CPU_PRESSURE] = { "os.pressure", "ns", PRESSURE, "cpu" },
-	[OS_MEMORY_PRESSURE] = { "os.pressure", "ns", PRESSURE, "memory" },
-	[OS_IO_PRESSURE] = { "os.pressure", "ns", PRESSURE, "io" },
-};
 
 void os_figures_save(const struct os_figures *figures, struct buffer *out)
 {
@@ -61,14 +41,14 @@ void os_series_add(struct model *model, uint64_t client, const struct os_figures
 		series = (struct shm_series){
 			.handle = SHM_INDEXES - 1 - i,
 			.kind = i == OS_RESIDENT ? SHM_GAUGE : SHM_COUNTER,
-			.name = declarations[i].name,
-			.unit = declarations[i].unit,
-			.help = declarations[i].help,
+			.name = os_declarations[i].name,
+			.unit = os_declarations[i].unit,
+			.help = os_declarations[i].help,
 			.numerator = "",
 			.denominator = "",
 			.fields = "",
-			.n_labels = declarations[i].resource != NULL,
-			.labels = { { "resource", declarations[i].resource } },
+			.n_labels = os_declarations[i].resource != NULL,
+			.labels = { { "resource", os_declarations[i].resource } },
 		};
 		model_measure(model, client, &series, (int64_t)news->values[i],
 			      i <= OS_CRASHES ? 0 : since);

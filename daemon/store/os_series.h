@@ -2,21 +2,7 @@
 #pragma once
 
 #include "daemon/model/model.h"
-
-/* These numbers are stored. */
-enum os_figure {
-	OS_EXITS,
-	OS_CRASHES,
-	OS_CPU,
-	OS_CPU_WAIT,
-	OS_MAJOR_FAULTS,
-	OS_RESIDENT,
-	OS_THROTTLED, /* This and the rest are of its cgroup. */
-	OS_CPU_PRESSURE,
-	OS_MEMORY_PRESSURE,
-	OS_IO_PRESSURE,
-	OS_FIGURES
-};
+#include "proto/os.h"
 
 /* Bit i of `known` says whether values[i] holds. All zero is empty. */
 struct os_figures {
