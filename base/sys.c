@@ -94,9 +94,7 @@ void *sys_map_at(void *address, size_t size, int flags, int fd, uint32_t offset)
 
 void *sys_map_again(void *shared, size_t size)
 {
-	long r = syscall(SYS_mremap, shared, (size_t)0, size, MREMAP_MAYMOVE);
-
-	return r == -1 ? NULL : (void *)r;
+	return sys_map_grow(shared, 0, size);
 }
 
 void *sys_map_grow(void *memory, size_t size, size_t new_size)

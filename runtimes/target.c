@@ -22,9 +22,7 @@
 
 int64_t clock_ns(clockid_t clock)
 {
-	struct timespec now;
-
-	return clock_gettime(clock, &now) < 0 ? -1 : now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+	return (int64_t)sys_clock(clock);
 }
 
 /* Fields are numbered as in proc(5). `text` is at the third, the first after the name. */
