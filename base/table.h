@@ -2,7 +2,8 @@
  * base/table.h: a hash table of links that are members of the caller's own structures.
  *
  * Hashes come from SipHash-1-3 under a random key, so nobody can choose names that collide. They
- * differ from run to run: never store one, and never let the order of a walk show.
+ * differ from run to run: never store one, and never let the order of a walk show. A number that
+ * the kernel chose, such as a pid, can be its own hash, and then table_first() finds it.
  *
  *     uint64_t hash = table_hash_string(&table, 0, name);
  *

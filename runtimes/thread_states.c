@@ -27,7 +27,7 @@ struct thread_times {
 };
 
 struct watched_thread {
-	struct table_link link;
+	struct table_link link; /* Its hash is the tid. */
 	pid_t tid;
 	uint64_t round; /* In which it was last seen. */
 	struct task_stat stat;
@@ -60,16 +60,14 @@ void thread_select(pid_t tid, const char *name, bool is_main)
 
 static struct watched_thread *find_thread(struct thread_states *states, pid_t tid)
 {
-	uint64_t hash = table_hash_number(&states->threads, 0, (uint64_t)tid);
+	struct table_link *link = table_first(&states->threads, (uint64_t)tid);
 	struct watched_thread *thread;
 
-	for (struct table_link *link = table_first(&states->threads, hash); link;
-	     link = table_next(link))
-		if (CONTAINER_OF(link, struct watched_thread, link)->tid == tid)
-			return CONTAINER_OF(link, struct watched_thread, link);
+	if (link)
+		return CONTAINER_OF(link, struct watched_thread, link);
 	thread = must(calloc(1, sizeof(*thread)));
 	thread->tid = tid;
-	table_insert(&states->threads, &thread->link, hash);
+	table_insert(&states->threads, &thread->link, (uint64_t)tid);
 	return thread;
 }
 

@@ -26,7 +26,7 @@
 #define NAME_SIZE 200
 
 struct code_space {
-	struct table_link link;
+	struct table_link link; /* Its hash is the pid. */
 	pid_t pid;
 	int64_t ended_ns; /* Or 0. */
 	struct buffer mappings;
@@ -267,13 +267,9 @@ static void unwind(struct unwinding *unwinding, const struct stack_sample *sampl
 
 static struct code_space *find_space(const struct stacks *stacks, pid_t pid)
 {
-	uint64_t hash = table_hash_number(&stacks->spaces, 0, (uint64_t)pid);
+	struct table_link *link = table_first(&stacks->spaces, (uint64_t)pid);
 
-	for (struct table_link *link = table_first(&stacks->spaces, hash); link;
-	     link = table_next(link))
-		if (CONTAINER_OF(link, struct code_space, link)->pid == pid)
-			return CONTAINER_OF(link, struct code_space, link);
-	return NULL;
+	return link ? CONTAINER_OF(link, struct code_space, link) : NULL;
 }
 
 static struct code_space *get_space(struct stacks *stacks, pid_t pid)
@@ -283,8 +279,7 @@ static struct code_space *get_space(struct stacks *stacks, pid_t pid)
 	if (!space) {
 		space = must(calloc(1, sizeof(*space)));
 		space->pid = pid;
-		table_insert(&stacks->spaces, &space->link,
-			     table_hash_number(&stacks->spaces, 0, (uint64_t)pid));
+		table_insert(&stacks->spaces, &space->link, (uint64_t)pid);
 	}
 	return space;
 }
