@@ -243,6 +243,22 @@ function joinProcesses({rows, total}) {
     return {rows: joined};
 }
 
+/**
+ * An app may have ended long before its run did, so its seconds alone do not reach back to its
+ * start.
+ * @param {Row[]} rows Of every reply.
+ * @param {number} end
+ */
+function startOfRun(rows, end) {
+    const dated = rows.filter(row => figuresOf(row).mmu?.some(each => known(each.worst_time)));
+    const starts = [
+        end - Math.max(1, greatest(rows, row => figuresOf(row).seconds)),
+        ...listedPauses({rows: dated}).map(pause => pause.from),
+        ...rows.map(row => row.time - (row.kind === 'phase' ? row.value / 1e9 : 0)),
+    ];
+    return least(starts.filter(known), start => start);
+}
+
 class SavedSource {
     /** @param {Record<string, Reply>} replies */
     constructor(replies) {
@@ -281,8 +297,7 @@ class SavedSource {
         const apps = new Map(rows.map(({app, user, uid}) => [`${uid} ${app}`, {app, user, uid}]));
         const file = this.replies['mmu/file']?.rows[0];
         const time = file ? secondsOf(file, file.end) : replies[0].time ?? Date.now() / 1000;
-        const since = file ? secondsOf(file, file.start) :
-                             time - Math.max(1, greatest(rows, row => figuresOf(row).seconds));
+        const since = file ? secondsOf(file, file.start) : startOfRun(rows, time);
         return {
             ...this.replies.status,
             rows: this.replies.status?.rows.length ? this.replies.status.rows : [...apps.values()],

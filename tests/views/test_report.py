@@ -170,6 +170,20 @@ def test_two_saved_runs_are_compared(browser: Browser, sandbox: Sandbox) -> None
     browser.assert_sound()
 
 
+def test_a_saved_run_shows_an_app_that_ended_long_before_it(
+    browser: Browser, sandbox: Sandbox
+) -> None:
+    run = sandbox.root / "run.json"
+    sandbox.statctl("run", "--json", "-o", run, "--", built("tests/ctl/server"), "3")
+    replies = json.loads(run.read_text())
+    for op in "get", "states", "mmu":
+        replies[op]["time"] += 600
+    run.write_text(json.dumps(replies))
+    show_daemon(browser, sandbox, "--file", str(run))
+    browser.click("#timeline .dot")
+    assert "gc.pause.mark" in browser.text("#explain .waterfall")
+
+
 def test_a_page_is_compared_with_a_saved_one(
     browser: Browser, sandbox: Sandbox, daemon: Daemon, puppet: Puppet
 ) -> None:
