@@ -54,6 +54,15 @@ static void check_life(struct open_segment *segment, uint64_t now)
 		segment->closed_at = 0;
 }
 
+/* A process may live on long after exit() has noted the time, as when its last output waits for a
+ * reader. The model counts it as alive meanwhile, so that must stay true once it has ended. */
+static void check_exiting(struct open_segment *segment, uint64_t now)
+{
+	if (!segment->is_dead && shm_reader_identity(segment->reader)->end != 0 &&
+	    shm_is_alive(segment->fd))
+		segment->checked_at = now;
+}
+
 static void tell_model(struct open_segment *segment, const struct shm_identity *identity)
 {
 	struct model_client client = {
@@ -179,9 +188,10 @@ static int take_writes(struct segment_drain *drain)
 }
 
 /*
- * A process that called exit() has said when. One that was killed ended as its file was closed. If
- * nobody saw that, the last sign of life stands for it; and with no such sign, the time at which it
- * was found, since a life that is taken too short would show as a spike in its rates.
+ * A process that called exit() has said when, unless it was seen alive later. One that was killed
+ * ended as its file was closed. If nobody saw that, the last sign of life stands for it; and with
+ * no such sign, the time at which it was found, since a life that is taken too short would show as
+ * a spike in its rates.
  */
 static uint64_t end_of(const struct segment_drain *drain)
 {
@@ -193,7 +203,7 @@ static uint64_t end_of(const struct segment_drain *drain)
 	if (end == 0)
 		end = segment->closed_at && segment->close_is_timely ? segment->closed_at
 								     : segment->alive_at;
-	end = MAX(end, drain->latest);
+	end = MAX(end, MAX(drain->latest, segment->checked_at));
 	return MIN(end ? end : segment->found_at, drain->now);
 }
 
@@ -227,9 +237,12 @@ bool segment_harvest(struct open_segment *segment, uint64_t now)
 	if (!segment->is_dead)
 		check_life(segment, now);
 	if (!segment->needs_drain && !segment->is_dead && !segment->harvest->cycle.is_asked &&
-	    !shm_reader_has_news(segment->reader, now))
+	    !shm_reader_has_news(segment->reader, now)) {
+		check_exiting(segment, now);
 		return os_read(segment);
+	}
 	r = take_writes(&drain);
+	check_exiting(segment, now);
 	/* With no memory, its writes wait for the next harvest. */
 	segment->needs_drain = r == -ENOMEM;
 	if (r != -ENOMEM && (r < 0 || segment->is_dead))

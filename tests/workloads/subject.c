@@ -410,6 +410,17 @@ static void load_plugins(char **paths)
 	}
 }
 
+/* Its output is more than a pipe holds, and is written only after every destructor. */
+static void linger(char **args)
+{
+	static char buffer[1 << 21];
+
+	(void)args;
+	(void)setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	(void)poll(NULL, 0, 1);
+	printf("%*s", (int)sizeof(buffer) - 1, "");
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -419,7 +430,7 @@ int main(int argc, char **argv)
 		{ "block", block_threads }, { "contend", contend },	{ "allocate", allocate },
 		{ "name", name_threads },   { "jump", jump },		{ "results", show_results },
 		{ "plugin", load_plugins }, { "hand-over", hand_over }, { "confine", confine },
-		{ "child", start_child },
+		{ "child", start_child },   { "linger", linger },
 	};
 
 	if (pipe(silent) < 0 || pipe(full) < 0)

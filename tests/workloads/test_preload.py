@@ -107,6 +107,17 @@ def test_a_wait_that_no_wrapper_sees_is_not_running(sandbox: Sandbox, daemon: Da
     assert running < row["cpu_ns"] + row["cpu_wait_ns"] + 100e6
 
 
+def test_a_wait_after_exit_was_called_is_part_of_the_life(sandbox: Sandbox, daemon: Daemon) -> None:
+    subject = start(sandbox, "linger")
+    wait_until(lambda: times(daemon).get("main", {}).get("other_wait", 0) > 200e6, "the wait")
+    before = daemon.row("states")["over"]["total"]
+    assert subject.wait().status == 0
+
+    after = daemon.row("states")["over"]["total"]
+    assert after["thread_seconds"] == pytest.approx(after["seconds"])
+    assert after["seconds"] >= before["seconds"] and after["counters"]["running"]["ns"] > 0
+
+
 def test_only_a_lock_that_is_held_is_a_wait(sandbox: Sandbox, daemon: Daemon) -> None:
     subject = start(sandbox, "contend")
     wait_until(lambda: times(daemon).get("mutex", {}).get("mutex"), "the waiter to block")
