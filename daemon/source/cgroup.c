@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 #define ROOT "/sys/fs/cgroup"
 
@@ -39,15 +40,13 @@ static bool lists_cpu(const char *controllers)
 	}
 }
 
-/* A line is "ID:CONTROLLERS:PATH", with no controllers for version 2. Returns a descriptor or -1.
- */
-static int open_cgroup(const char *cgroups, bool is_version_1)
+/* A line is "ID:CONTROLLERS:PATH", with no controllers for version 2. False if there is none. */
+static bool find_cgroup(const char *cgroups, bool is_version_1, char dir[PATH_MAX])
 {
 	/* Beside version 1, version 2 is mounted apart. */
 	const char *mount = is_version_1		      ? "/cpu"
 			    : strncmp(cgroups, "0::", 3) == 0 ? ""
 							      : "/unified";
-	char dir[PATH_MAX];
 
 	for (const char *at = strchr(cgroups, ':'); at; at = strchr(strchrnul(at, '\n'), ':')) {
 		const char *path = strchr(at + 1, ':');
@@ -56,13 +55,32 @@ static int open_cgroup(const char *cgroups, bool is_version_1)
 			continue;
 		path++;
 		/* With "..", it lies outside our cgroup namespace. */
-		if (strncmp(path, "/..", 3) == 0 ||
-		    snprintf(dir, sizeof(dir), ROOT "%s%.*s", mount, (int)strcspn(path, "\n"),
-			     path) >= (int)sizeof(dir))
-			break;
-		return open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		return strncmp(path, "/..", 3) != 0 &&
+		       snprintf(dir, PATH_MAX, ROOT "%s%.*s", mount, (int)strcspn(path, "\n"),
+				path) < PATH_MAX;
 	}
-	return -1;
+	return false;
+}
+
+static int open_cgroup(const char *cgroups, bool is_version_1)
+{
+	char dir[PATH_MAX];
+
+	return find_cgroup(cgroups, is_version_1, dir) ? open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC)
+						       : -1;
+}
+
+struct cgroup_ids cgroup_ids_of(const char *cgroups)
+{
+	struct cgroup_ids ids = { 0 };
+	char dir[PATH_MAX];
+
+	if (find_cgroup(cgroups, false, dir))
+		ids.pressure = XXH3_64bits(dir, strlen(dir));
+	/* The cpu controller is in one hierarchy only. */
+	if (find_cgroup(cgroups, true, dir) || find_cgroup(cgroups, false, dir))
+		ids.throttled = XXH3_64bits_withSeed(dir, strlen(dir), OS_THROTTLED);
+	return ids;
 }
 
 void cgroup_read(const char *cgroups, struct os_figures *totals)

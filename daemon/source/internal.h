@@ -1,6 +1,7 @@
 /* daemon/source/internal.h: what the harvest's own files share. */
 #pragma once
 
+#include "daemon/source/cgroup.h"
 #include "daemon/source/harvest.h"
 #include "daemon/source/proc.h"
 #include "daemon/source/readings.h"
@@ -62,6 +63,7 @@ struct open_segment {
 	struct {
 		struct buffer thread_waits;
 		char *cgroups; /* The text of /proc/PID/cgroup. */
+		struct cgroup_ids cgroup_ids;
 		uint64_t renew_at;
 	} os;
 };

@@ -6,7 +6,6 @@
  */
 #include "base/sys.h"
 #include "daemon/core/log.h"
-#include "daemon/source/cgroup.h"
 #include "daemon/source/internal.h"
 
 #include <stdlib.h>
@@ -22,6 +21,7 @@
 	(100 * NS_PER_MS) /* A segment that is made by then has the process's whole life. */
 #define NO_EXIT "without calling exit(): by a crash, a kill or _exit()"
 #define PROCESS_FIGURES ((1u << OS_THROTTLED) - 1)
+#define PRESSURE_FIGURES (1u << OS_CPU_PRESSURE | 1u << OS_MEMORY_PRESSURE | 1u << OS_IO_PRESSURE)
 
 /* A cgroup, or one app's cgroup or process, that this round or the last has read. */
 struct os_seen {
@@ -165,7 +165,7 @@ static void read_cgroup(struct open_segment *segment, struct os_reading *reading
 	const char *cgroups = segment->os.cgroups ? segment->os.cgroups : "";
 	struct os_seen *seen;
 
-	reading->cgroup = XXH3_64bits(cgroups, strlen(cgroups));
+	reading->cgroup = XXH3_64bits(&segment->os.cgroup_ids, sizeof(segment->os.cgroup_ids));
 	seen = find_seen(harvest,
 			 table_hash_number(&harvest->os.seen, UINT64_MAX, reading->cgroup));
 	if (!seen)
@@ -191,6 +191,7 @@ static bool renew_cgroups(struct open_segment *segment)
 	proc_cgroups(&harvest->proc, segment->shown.pid, cgroups);
 	free(segment->os.cgroups);
 	segment->os.cgroups = strdup(cgroups);
+	segment->os.cgroup_ids = cgroup_ids_of(segment->os.cgroups ? cgroups : "");
 	return true;
 }
 
@@ -225,8 +226,10 @@ static void read_process(struct open_segment *segment)
 	    (proc_usage(&harvest->proc, segment->shown.pid, &usage) < 0 || usage.is_exiting))
 		return;
 	read_cgroup(segment, &now);
-	if (see(segment, now.cgroup) != now.time)
-		counted |= ~PROCESS_FIGURES;
+	if (see(segment, segment->os.cgroup_ids.throttled) != now.time)
+		counted |= 1u << OS_THROTTLED;
+	if (see(segment, segment->os.cgroup_ids.pressure) != now.time)
+		counted |= PRESSURE_FIGURES;
 	if (before.cgroup != now.cgroup)
 		before.totals.known &= PROCESS_FIGURES;
 	for (enum os_figure i = 0; i < OS_THROTTLED; i++)

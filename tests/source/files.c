@@ -1,4 +1,5 @@
 /* The journal, the snapshot, and the reading of /proc's text. */
+#include "daemon/source/cgroup.h"
 #include "daemon/source/proc.h"
 #include "daemon/store/journal_file.h"
 #include "daemon/store/snapshot.h"
@@ -210,6 +211,28 @@ START_TEST(the_unit_is_read_from_the_cgroup)
 }
 END_TEST
 
+static const struct {
+	const char *one, *other;
+	bool share_throttled, share_pressure;
+} neighbours[] = {
+	{ "0::/a", "0::/a", true, true },
+	{ "0::/a", "0::/b", false, false },
+	{ "2:pids:/x\n1:cpu,cpuacct:/a\n0::/a", "2:pids:/y\n1:cpu,cpuacct:/a\n0::/a", true, true },
+	{ "1:cpu:/slice\n0::/slice/a", "1:cpu:/slice\n0::/slice/b", true, false },
+	{ "1:cpu:/a\n0::/", "1:cpu:/b\n0::/", false, true },
+};
+
+START_TEST(a_figure_is_shared_if_its_own_cgroup_is)
+{
+	struct cgroup_ids one = cgroup_ids_of(neighbours[_i].one);
+	struct cgroup_ids other = cgroup_ids_of(neighbours[_i].other);
+
+	ck_assert_int_eq(one.throttled == other.throttled, neighbours[_i].share_throttled);
+	ck_assert_int_eq(one.pressure == other.pressure, neighbours[_i].share_pressure);
+	ck_assert_uint_ne(one.throttled, one.pressure);
+}
+END_TEST
+
 void unit_add(TCase *tests)
 {
 	tcase_add_test(tests, a_journal_has_its_committed_records_and_no_other);
@@ -219,4 +242,6 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_part_that_fails_to_load_leaves_all_of_them_empty);
 	tcase_add_loop_test(tests, the_unit_is_read_from_the_cgroup, 0,
 			    sizeof(units) / sizeof(*units));
+	tcase_add_loop_test(tests, a_figure_is_shared_if_its_own_cgroup_is, 0,
+			    sizeof(neighbours) / sizeof(*neighbours));
 }
