@@ -203,7 +203,9 @@ class Answer(socketserver.StreamRequestHandler):
 
 
 @pytest.fixture
-def recorder(sandbox: Sandbox, daemon: Daemon) -> Iterator[Recorder]:
+def recorder(sandbox: Sandbox) -> Iterator[Recorder]:
+    # The ended processes keep their rows, however long the hundreds of commands take.
+    daemon = Daemon(sandbox, "[retention]\nended = 1h\n").start()
     sandbox.statctl("trace", "--record", "carrier")
     for rounds in 1, 2:
         sandbox.run([server(), rounds])
