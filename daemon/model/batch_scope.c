@@ -217,7 +217,7 @@ void scope_end_thread(struct batch_scope *scope)
 		open_timers_set(scope->model, scope->client, item->serial, NULL);
 	/* After its stays, which the kernel's times are held against. */
 	if (item && item->has_schedstat && scope->thread && scope->thread->serial != 0)
-		thread_schedstat(scope->model, scope->thread, item->cpu_ns, item->wait_ns);
+		thread_schedstat(scope->model, scope->thread, item->cpu_ns, item->wait_ns, true);
 	scope->thread = scope->merged = NULL;
 }
 

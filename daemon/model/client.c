@@ -267,7 +267,7 @@ static void end_threads(struct model *model, const struct client *client, uint64
 		if (child->tier != TIER_THREAD || thread->client != client)
 			continue;
 		if (child->end == 0)
-			thread_end(model, thread, end, false);
+			thread_end_with_process(model, thread, end);
 		thread_uncache_all(thread);
 		thread->client = NULL;
 	}
@@ -411,7 +411,7 @@ void model_kernel(struct model *model, uint64_t client, uint64_t serial,
 	if (kernel->name)
 		app_set_text(app_of(&thread->owner), &thread->owner.name, kernel->name);
 	if (kernel->has_schedstat && thread->owner.end == 0)
-		thread_schedstat(model, thread, kernel->cpu_ns, kernel->wait_ns);
+		thread_schedstat(model, thread, kernel->cpu_ns, kernel->wait_ns, false);
 }
 
 void model_each_thread(struct model *model, uint64_t client,

@@ -35,9 +35,11 @@ const char *thread_state(const struct thread *thread);
 void thread_enter(struct model *model, struct thread *thread, struct cell *cell, uint64_t since);
 /* `stay_reported` is false if the client had no chance to report the last stay. */
 void thread_end(struct model *model, struct thread *thread, uint64_t end, bool stay_reported);
-/* Takes a reading of schedstat. */
-void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_ns,
-		      uint64_t wait_ns);
+/* The same, with its last stay unreported. */
+void thread_end_with_process(struct model *model, struct thread *thread, uint64_t end);
+/* Takes a reading of schedstat: of now, or one that the thread made as it exited. */
+void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_ns, uint64_t wait_ns,
+		      bool is_at_exit);
 struct window_rules thread_kernel_rules(const struct model *model, const struct thread *thread);
 void thread_uncache_all(struct thread *thread);
 /* Its figures stay in the owners above it. */

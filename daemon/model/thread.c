@@ -9,6 +9,7 @@
 #include "stats/stays.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* With a full window of schedstat. */
 #define THREAD_BYTES (sizeof(struct thread) + 32 * sizeof(struct stays_step))
@@ -221,7 +222,15 @@ const char *thread_state(const struct thread *thread)
 	return name && thread->is_blocked ? OTHER_WAIT : name;
 }
 
-void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_ns, uint64_t wait_ns)
+void thread_end_with_process(struct model *model, struct thread *thread, uint64_t end)
+{
+	thread_end(model, thread, end, false);
+	if (thread->read_at == model->timeline.now)
+		explain_running(model, thread, 0);
+}
+
+void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_ns, uint64_t wait_ns,
+		      bool is_at_exit)
 {
 	struct window_rules rules = thread_kernel_rules(model, thread);
 	uint64_t until = thread->owner.end ? thread->owner.end : model->timeline.now;
@@ -241,7 +250,13 @@ void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_n
 							: thread->owner.birth.start,
 					model->timeline.now });
 	thread->read_at = model->timeline.now;
-	explain_running(model, thread, cpu + wait);
+	/* Its open stay runs up to this tick until thread_end_with_process() has the true end. */
+	if (is_at_exit && thread->owner.end == 0)
+		thread->unexplained_ns =
+			MAX(thread->unexplained_ns - (int64_t)((cpu + wait) % UNEXPLAINED_MAX),
+			    -(int64_t)UNEXPLAINED_MAX);
+	else
+		explain_running(model, thread, cpu + wait);
 	if (thread->kernel.n > 0 && cpu == 0 && wait == 0)
 		return;
 	step = window_open(&thread->kernel, &rules, model->timeline.cut);

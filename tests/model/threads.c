@@ -145,6 +145,22 @@ START_TEST(what_a_bridge_declares_late_is_as_old_as_its_process)
 }
 END_TEST
 
+/* It is on a CPU for 5 ms and blocked for 15, and exits. The next tick comes much later. */
+START_TEST(the_time_after_an_exit_is_no_wait)
+{
+	uint64_t began = rig->now;
+
+	rig_series(rig, OTHER_WAIT, SHM_STATE, "other_wait", NULL);
+	rig_tick(rig, TICK);
+	THREAD(.serial = 1, .start = began, .state = RUNNING, .since = began, .has_schedstat = true,
+	       .cpu_ns = 5 * MS);
+	rig_settle(rig);
+	model_client_end(rig->model, 1, began + 20 * MS);
+	ck_assert_int_eq(time_in("running"), 5 * MS);
+	ck_assert_int_eq(time_in("other_wait"), 15 * MS);
+}
+END_TEST
+
 void unit_add(TCase *tests)
 {
 	expect_add_rig(tests);
@@ -154,4 +170,5 @@ void unit_add(TCase *tests)
 	tcase_add_test(tests, a_stay_is_split_between_the_types);
 	tcase_add_test(tests, what_a_bridge_declares_late_is_as_old_as_its_process);
 	tcase_add_loop_test(tests, running_that_the_kernel_did_not_see_is_another_wait, 0, 2);
+	tcase_add_test(tests, the_time_after_an_exit_is_no_wait);
 }
