@@ -37,7 +37,7 @@ static struct stays_step sum_of(const struct window *window, size_t first, size_
 	return sum;
 }
 
-struct stays_step stays_read(const struct window *window, struct span span)
+struct stays_step stays_change(const struct window *window, struct span span)
 {
 	struct step_range range = window_range(window, sizeof(struct stays_step), span);
 	struct stays_step within = sum_of(window, range.first, range.end);
@@ -46,7 +46,13 @@ struct stays_step stays_read(const struct window *window, struct span span)
 	stays_join(&within, &(struct stays_step){ .threads = earlier.threads });
 	within.ns = wide_add(within.ns, times(span.to, within.threads));
 	within.ns = wide_sub(within.ns, times(span.from, earlier.threads));
-	/* A thread may leave a state just before a tick, and the news come only with the next. */
+	return within;
+}
+
+struct stays_step stays_read(const struct window *window, struct span span)
+{
+	struct stays_step within = stays_change(window, span);
+
 	if (within.ns.hi < 0)
 		within.ns = wide_of(0);
 	return within;

@@ -21,5 +21,8 @@ extern const struct step_type stays_type;
 
 void stays_join(struct stays_step *step, const struct stays_step *more);
 
-/* The time within a span, with the stays that are open at either end; never negative. */
+/* The time within a span, with the stays that are open at either end. It can be negative: a stay
+ * may begin during a harvest, after its tick, or end before a tick that has yet to hear of that. */
+struct stays_step stays_change(const struct window *window, struct span span);
+/* The same, but never negative. */
 struct stays_step stays_read(const struct window *window, struct span span);

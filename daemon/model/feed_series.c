@@ -164,16 +164,27 @@ void feed_series(const struct feed_span *feed, struct series *series)
 		feeders[shape](feed, cell);
 }
 
+/* A step cannot be negative, so the next makes up for that, and their sum is exact. */
+static struct stays_step take_stays(struct cell *cell, struct span span)
+{
+	struct stays_step stays = stays_change(&cell_data(cell)->window, span);
+
+	stays.ns = wide_add(stays.ns, cell->unfed);
+	cell->unfed = stays.ns.hi < 0 ? stays.ns : wide_of(0);
+	stays.ns = wide_sub(stays.ns, cell->unfed);
+	return stays;
+}
+
 void feed_state(const struct feed_span *feed, const struct series *series, enum tier tier)
 {
 	struct shm_label type = { "type", NULL };
 	struct history_series described;
-	const struct cell *cell;
+	struct cell *cell;
 
 	feed_describe(series, &described);
 	described.labels = &type;
 	TAILQ_FOREACH(cell, &series->cells[tier], of_series) {
-		struct stays_step stays = stays_read(&cell_data(cell)->window, feed->span);
+		struct stays_step stays = take_stays(cell, feed->span);
 
 		type.value = tier == TIER_TYPE ? cell->owner->name : NULL;
 		described.n_labels = type.value != NULL;

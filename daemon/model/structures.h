@@ -256,7 +256,10 @@ struct cell {
 	struct cell *lender;
 	/* By tier less one: the cells above a thread's, or those that borrow from any other. */
 	struct cell *ties[ABOVE_THREAD];
-	struct wide level;
+	union {
+		struct wide level;
+		struct wide unfed; /* A state's: what the history is to take back. */
+	};
 	struct birth birth;
 	struct table_link link;
 	LIST_ENTRY(cell) of_owner;

@@ -52,6 +52,31 @@ START_TEST(all_of_the_past_is_the_total)
 }
 END_TEST
 
+/* A harvest that takes 30 ms finds a stay that began 30 ms after its tick. */
+START_TEST(a_stay_that_begins_during_a_harvest_is_not_made_longer)
+{
+	uint64_t start;
+
+	rig_tick(rig, TICK);
+	start = rig->now;
+	CLIENT(.id = 1);
+	rig_series(rig, 1, SHM_STATE, "work", NULL);
+	THREAD(.serial = 1, .start = start, .since = start);
+	for (int tick = 0; tick < 30; tick++) {
+		rig_tick(rig, TICK);
+		if (tick == _i) {
+			THREAD(.serial = 1, .start = start, .state = 1,
+			       .since = rig->now + 30 * MS);
+			rig_stay(rig, 0, rig->now + 30 * MS - start, 0);
+		}
+	}
+	ck_assert_int_eq(
+		json_integer_value(json_at(rig_ask(rig, "{'op':'states','by':'app','since':0}"),
+					   "0/over/range/counters/work/ns")),
+		(29 - _i) * TICK - 30 * MS);
+}
+END_TEST
+
 START_TEST(the_worst_sample_is_the_max_of_its_horizon)
 {
 	size_t i, compared = 0;
@@ -332,6 +357,7 @@ void unit_add(TCase *tests)
 	expect_add_rig_with_history(tests);
 	tcase_add_loop_test(tests, all_of_the_past_is_the_total, 1, 4);
 	tcase_add_loop_test(tests, the_worst_sample_is_the_max_of_its_horizon, 1, 7);
+	tcase_add_loop_test(tests, a_stay_that_begins_during_a_harvest_is_not_made_longer, 0, 10);
 	tcase_add_test(tests, a_gap_is_one_point_or_none);
 	tcase_add_test(tests, worst_is_narrowed_by_pid_and_limit);
 	tcase_add_loop_test(tests, the_worst_sample_of_a_process_type_or_group_is_its_max, 0, 6);
