@@ -17,7 +17,7 @@ class World:
     """An app that has ended and one that runs, with something for every key to act on."""
 
     def __init__(self, sandbox: Sandbox) -> None:
-        self.daemon = Daemon(sandbox).start()
+        self.daemon = Daemon(sandbox, "[retention]\nended = 1h\n").start()
         self.daemon.ask("record", "*", on=True)
         self.counters: dict[Puppet, list[int]] = {}
         self.ended, self.live = self.start(sandbox, "ended"), self.start(sandbox, "live")
@@ -145,7 +145,8 @@ def is_met_anyway(op: str, key: str, beside: Json) -> bool:
         return "apps" in beside or op == "states" and bool({"since", "until"} & beside.keys())
     # Pauses, and the rows of single processes, always end with their processes.
     by = beside.get("by", "thread" if op == "states" else "app")
-    return key == "final" and (op == "mmu" or by in ("process", "thread") or "for" in beside)
+    is_of_process = by in ("process", "thread") or (op == "history" and "pid" in beside)
+    return key == "final" and (op == "mmu" or is_of_process or "for" in beside)
 
 
 def test_every_key_has_an_effect_or_is_refused(sandbox: Sandbox) -> None:

@@ -27,8 +27,7 @@ CLOCK_SOURCE = "/sys/devices/system/clocksource/clocksource0/current_clocksource
 
 def test_the_tick_harvests_unasked(daemon: Daemon, sandbox: Sandbox) -> None:
     writer(sandbox, 5)
-    wait_until(lambda: daemon.rows("get", "n", fresh=False), "the series")
-    assert sum_of(daemon, fresh=False) == 5
+    assert wait_until(lambda: sum_of(daemon, fresh=False), "the write") == 5
 
 
 def test_a_fresh_reply_has_every_earlier_write(sandbox: Sandbox) -> None:

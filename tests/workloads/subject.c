@@ -85,7 +85,8 @@ static void *block(void *arg)
 	BLOCK_IN("join", pthread_join(main_thread, NULL));
 	BLOCK_IN("poll", poll(NULL, 0, -1));
 	BLOCK_IN("select", select(0, NULL, NULL, NULL, NULL));
-	BLOCK_IN("epoll", epoll_wait(epoll_create1(0), &event, 1, -1));
+	/* Unlike the others, it is not restarted after the machine was suspended. */
+	BLOCK_IN("epoll", TEMP_FAILURE_RETRY(epoll_wait(epoll_create1(0), &event, 1, -1)));
 	BLOCK_IN("sleep", sleep(100000));
 	BLOCK_IN("nanosleep", nanosleep(&(struct timespec){ 100000, 0 }, NULL));
 	BLOCK_IN("pause", pause());
