@@ -226,7 +226,7 @@ def test_the_overview_names_the_worst_app_and_its_most_stalled_thread(
     wait_until(lambda: server.status()["clients"] == 1, "its end")
     browser.click("h1 a")
     browser.wait_for("#overview .verdict", "app is worst off: 1 crash")
-    assert browser.table("#overview")[0]["App"] == "appended"
+    wait_until(lambda: browser.table("#overview")[0]["App"] == "appended", "its mark as ended")
     browser.assert_sound()
 
 
