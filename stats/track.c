@@ -100,10 +100,6 @@ void track_close(struct track_step *step, uint64_t time)
 	hold(step, time);
 	track_widen(step, step->last, step->last);
 	step->unknown |= step->unknown_while_last;
-	if (step->known > 0)
-		return;
-	step->mean = number_to_double(step->last);
-	/* It moved, but no tick saw for how long it stood where. */
-	if (number_to_double(step->min) < number_to_double(step->max))
-		step->unknown |= TRACK_NO_MEAN;
+	if (step->known == 0)
+		step->mean = number_to_double(step->last);
 }

@@ -91,14 +91,10 @@ static struct track_step read_value(const struct feed_span *feed, const struct c
 	const struct app *app = cell->series->app;
 	struct track_step all = value_read(feed->model, cell, feed->span);
 	bool has_ended = app->n_processes == 0 && app->last_end <= feed->span.to;
-	bool had_mean = !((all.unknown | all.unknown_while_last) & TRACK_NO_MEAN);
 
 	if (has_ended)
 		all.last = (struct number){ 0 };
 	track_close(&all, has_ended ? app->last_end : feed->span.to);
-	/* A step of no length has no mean of its own, but leaves that of a range as it is. */
-	if (had_mean)
-		all.unknown &= (uint8_t)~TRACK_NO_MEAN;
 	return all;
 }
 

@@ -74,6 +74,9 @@ static struct track_step read_part(const struct row_sum *row, const struct row_p
 		all.last = number_of(&value, cell->kind);
 	}
 	track_close(&all, end < span.to ? end : span.to);
+	/* It moved, but no tick saw for how long it stood where. */
+	if (all.known == 0 && number_to_double(all.min) < number_to_double(all.max))
+		all.unknown |= TRACK_NO_MEAN;
 	return all;
 }
 
