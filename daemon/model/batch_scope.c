@@ -199,7 +199,7 @@ static void update_thread(struct batch_scope *scope, const struct batch_thread *
 	if (has_moved_on)
 		thread_enter(model, thread, scope_state_cell(scope, item->state), since);
 	if (thread->owner.end == 0 && item->end != 0)
-		thread_end(model, thread, model_at(model, item->end), true);
+		thread_end(model, thread, model_at(model, item->end));
 
 	if (item->type)
 		thread->type_id = item->id;

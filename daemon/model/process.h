@@ -33,9 +33,9 @@ const char *thread_state(const struct thread *thread);
 /* Takes back its open stay, whose time the client reports when it ends, and opens one in `cell`
  * unless that is NULL. */
 void thread_enter(struct model *model, struct thread *thread, struct cell *cell, uint64_t since);
-/* `stay_reported` is false if the client had no chance to report the last stay. */
-void thread_end(struct model *model, struct thread *thread, uint64_t end, bool stay_reported);
-/* The same, with its last stay unreported. */
+/* The client reports its last stay. */
+void thread_end(struct model *model, struct thread *thread, uint64_t end);
+/* The same, where the client had no chance to. */
 void thread_end_with_process(struct model *model, struct thread *thread, uint64_t end);
 /* Takes a reading of schedstat: of now, or one that the thread made as it exited. */
 void thread_schedstat(struct model *model, struct thread *thread, uint64_t cpu_ns, uint64_t wait_ns,

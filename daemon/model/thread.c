@@ -131,14 +131,12 @@ void thread_enter(struct model *model, struct thread *thread, struct cell *cell,
 	thread->since = since;
 }
 
-void thread_end(struct model *model, struct thread *thread, uint64_t end, bool stay_reported)
+void thread_end(struct model *model, struct thread *thread, uint64_t end)
 {
 	struct owner *owner = &thread->owner;
 
 	if (end < thread->since)
 		end = thread->since;
-	if (thread->stay && !stay_reported)
-		add_stay(model, thread->stay, wide_of_unsigned(end - thread->since), 0);
 	thread_enter(model, thread, NULL, end);
 	owner->end = end;
 	count_in_groups(owner, (uint32_t)-1, end);
@@ -224,7 +222,10 @@ const char *thread_state(const struct thread *thread)
 
 void thread_end_with_process(struct model *model, struct thread *thread, uint64_t end)
 {
-	thread_end(model, thread, end, false);
+	if (thread->stay)
+		add_stay(model, thread->stay,
+			 wide_of_unsigned(gain(end, thread->since, UINT64_MAX)), 0);
+	thread_end(model, thread, end);
 	if (thread->read_at == model->timeline.now)
 		explain_running(model, thread, 0);
 }

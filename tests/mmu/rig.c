@@ -155,7 +155,7 @@ void rig_expire_thread(struct mmu_rig *rig, uint64_t process, uint64_t thread)
 	struct thread *found =
 		thread_find(rig->model, rig_find_process(rig, process)->owner.id, thread);
 
-	thread_end(rig->model, found, (uint64_t)rig->now, false);
+	thread_end_with_process(rig->model, found, (uint64_t)rig->now);
 	thread_free(rig->model, found);
 }
 
