@@ -80,8 +80,11 @@ def test_a_thread_that_is_never_seen_still_counts(sandbox: Sandbox, daemon: Daem
 def test_it_ends_with_the_process_and_with_no_daemon_reports(sandbox: Sandbox) -> None:
     program = start_workers(sandbox)
     tell(program, "early")
-    statctl = bridge(sandbox, "attach", program.pid, "--json")
+    statctl = bridge(sandbox, "attach", program.pid, "--json", "--dir", sandbox.root)
     wait_until(lambda: "no daemon" in statctl.log())
+    (private,) = sandbox.root.glob("statctl-run.*")
+    states = "states", "--json", "--dir", private
+    wait_until(lambda: sandbox.statctl(*states).json()["rows"], "its first reading")
     tell(program, "worker")
     program.wait()
     result = statctl.wait()
