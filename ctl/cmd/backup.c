@@ -91,14 +91,12 @@ const struct command command_backup = {
 	.name = "backup",
 	.usage = "FILE",
 	.summary = "Save the daemon's figures and history to a file",
-	.description = "Makes a consistent copy of all figures, settings and history while the "
-		       "daemon runs, "
-		       "and saves it as FILE, or with - writes it to standard output. Only a user "
-		       "who sees "
-		       "every user's figures may do so.\n"
-		       "To restore it, stop statd, copy FILE over statd.db in its state directory, "
-		       "and start "
-		       "statd.\n",
+	.description =
+		"Makes a consistent copy of all figures, settings and history while the daemon "
+		"runs, and saves it as FILE, or with - writes it to standard output. Only a user "
+		"who sees every user's figures may do so.\n"
+		"To restore it, stop statd, copy FILE over statd.db in its state directory, and "
+		"start statd.\n",
 	.examples = "statctl backup statd.backup\n",
 	.no_json = true,
 	.min_args = 1,

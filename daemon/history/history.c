@@ -149,8 +149,7 @@ void history_save(const struct history *history, struct buffer *out)
 	encode_uint(out, SAVED_VERSION);
 	encode_uint(out, history->wall_ns);
 	encode_uint(out, history->clock_ns);
-	STAILQ_FOREACH(minute, &history->minutes, next)
-	{
+	STAILQ_FOREACH(minute, &history->minutes, next) {
 		encode_bool(out, true);
 		pending_save(minute, out);
 	}
@@ -209,9 +208,10 @@ static int64_t first_waiting(const struct history *history, const struct caller 
 	int64_t first = INT64_MAX;
 
 	STAILQ_FOREACH(minute, &history->minutes, next)
-	STAILQ_FOREACH(user, &minute->users, next)
-	if (caller_sees_unit(caller, user->uid, NULL) && !STAILQ_EMPTY(&user->series))
-		first = MIN(first, STAILQ_FIRST(&user->series)->from);
+		STAILQ_FOREACH(user, &minute->users, next)
+			if (caller_sees_unit(caller, user->uid, NULL) &&
+			    !STAILQ_EMPTY(&user->series))
+				first = MIN(first, STAILQ_FIRST(&user->series)->from);
 	return first;
 }
 

@@ -57,8 +57,8 @@ static struct pending_user *get_user(struct pending *minute, uid_t uid)
 	struct pending_user *user;
 
 	STAILQ_FOREACH(user, &minute->users, next)
-	if (user->uid == uid)
-		return user;
+		if (user->uid == uid)
+			return user;
 	user = calloc(1, sizeof(*user));
 	if (user) {
 		user->uid = uid;
@@ -132,16 +132,15 @@ void pending_save(const struct pending *minute, struct buffer *out)
 	encode_uint(out, minute->elapsed_ns);
 	encode_uint(out, minute->series.n);
 	STAILQ_FOREACH(user, &minute->users, next)
-	STAILQ_FOREACH(series, &user->series, next)
-	{
-		encode_bytes(out, series->bytes.key, series->bytes.key_size);
-		encode_string(out, series->bytes.help);
-		encode_uint(out, series->bytes.merge);
-		encode_uint(out, (uint64_t)series->from);
-		encode_uint(out, (uint64_t)series->to);
-		encode_bytes(out, series->steps.bytes.size ? series->steps.bytes.data : "",
-			     series->steps.bytes.size);
-	}
+		STAILQ_FOREACH(series, &user->series, next) {
+			encode_bytes(out, series->bytes.key, series->bytes.key_size);
+			encode_string(out, series->bytes.help);
+			encode_uint(out, series->bytes.merge);
+			encode_uint(out, (uint64_t)series->from);
+			encode_uint(out, (uint64_t)series->to);
+			encode_bytes(out, series->steps.bytes.size ? series->steps.bytes.data : "",
+				     series->steps.bytes.size);
+		}
 }
 
 struct loading {

@@ -59,15 +59,14 @@ static void search_minute(struct history *history, const struct pending *minute,
 
 	(void)pthread_mutex_lock(&history->lock);
 	STAILQ_FOREACH(user, &minute->users, next)
-	STAILQ_FOREACH(series, &user->series, next)
-	{
-		if (series->from >= search->until ||
-		    round_up(series->to, 3600) <= search->since - SILENCE_MAX)
-			continue;
-		(void)pthread_mutex_unlock(&history->lock);
-		consider(search, &series->bytes, found);
-		(void)pthread_mutex_lock(&history->lock);
-	}
+		STAILQ_FOREACH(series, &user->series, next) {
+			if (series->from >= search->until ||
+			    round_up(series->to, 3600) <= search->since - SILENCE_MAX)
+				continue;
+			(void)pthread_mutex_unlock(&history->lock);
+			consider(search, &series->bytes, found);
+			(void)pthread_mutex_lock(&history->lock);
+		}
 	(void)pthread_mutex_unlock(&history->lock);
 }
 

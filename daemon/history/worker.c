@@ -155,13 +155,12 @@ static void drop_oldest(struct history *history)
 	const struct pending_series *series;
 	const struct pending_user *user;
 
-	STAILQ_FOREACH(user, &STAILQ_FIRST(&history->minutes)->users, next)
-	{
+	STAILQ_FOREACH(user, &STAILQ_FIRST(&history->minutes)->users, next) {
 		uint64_t count = 0;
 
 		STAILQ_FOREACH(series, &user->series, next)
-		(void)step_list_each(series->steps.bytes.data, series->steps.bytes.size,
-				     series->shape, count_step, &count);
+			(void)step_list_each(series->steps.bytes.data, series->steps.bytes.size,
+					     series->shape, count_step, &count);
 		drops_add(history->core->drops, HISTORY_DROP, user->uid, NULL, count);
 	}
 	forget_oldest(history);
@@ -287,7 +286,7 @@ void history_unwritten(struct history *history, struct buffer *minutes)
 
 	(void)pthread_mutex_lock(&history->lock);
 	STAILQ_FOREACH(minute, &history->minutes, next)
-	buffer_add(minutes, &minute, sizeof(struct pending *));
+		buffer_add(minutes, &minute, sizeof(struct pending *));
 	(void)pthread_mutex_unlock(&history->lock);
 	for (size_t i = 0; i < BUFFER_COUNT(minutes, struct pending *); i++) {
 		minute = BUFFER_ITEMS(minutes, struct pending *)[i];

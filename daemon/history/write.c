@@ -71,8 +71,7 @@ static void write_user(struct database *database, const struct pending_user *use
 	struct bundle bundle = bundle_open(database, user->uid, SECONDS);
 	const struct pending_series *series;
 
-	STAILQ_FOREACH(series, &user->series, next)
-	{
+	STAILQ_FOREACH(series, &user->series, next) {
 		const struct buffer *list = &series->steps.bytes;
 		struct gap_notes notes = { database, note_series(database, series) };
 
@@ -99,7 +98,7 @@ int write_minute(struct database *database, const struct pending *minute)
 		     (int64_t)minute->elapsed_ns);
 	clock = DATABASE_NUMBER(database, 0, "SELECT clock FROM history", "");
 	STAILQ_FOREACH(user, &minute->users, next)
-	write_user(database, user, clock);
+		write_user(database, user, clock);
 	/* Steps that were dropped while the clock was ahead must not hide the present. */
 	DATABASE_RUN(database, "UPDATE kept SET since = ?1 WHERE since > ?2", "ii",
 		     round_down((int64_t)(minute->id / 1000000000), 3600),

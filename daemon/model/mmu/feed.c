@@ -98,8 +98,7 @@ static void feed_window(struct model *model, struct process_pauses *process,
 		step.flags = STEP_INCOMPLETE | STEP_THREAD_INCOMPLETE;
 	if (process->stalls_off || process->stalls_inexact_until > from - window)
 		step.flags |= STEP_THREAD_INCOMPLETE;
-	EACH_THREAD_STALLS(thread, process)
-	{
+	EACH_THREAD_STALLS(thread, process) {
 		struct pause_record *record = &thread->record;
 
 		if (may_lack(record, from - window))
@@ -192,8 +191,7 @@ void mmu_add_unfed(const struct model *model, const struct app *app, int64_t fro
 	if (!app->pauses || from > now / MMU_SECOND)
 		return;
 	sum->end = (uint64_t)end;
-	EACH_PROCESS_PAUSES(process, app)
-	{
+	EACH_PROCESS_PAUSES(process, app) {
 		uint64_t age = open_age(model, &process->record, end);
 
 		sum->pauses += age > 0 && end == now;
@@ -202,8 +200,7 @@ void mmu_add_unfed(const struct model *model, const struct app *app, int64_t fro
 			sum->longest = age;
 			sum->phase = open_phase(&process->record);
 		}
-		EACH_THREAD_STALLS(thread, process)
-		{
+		EACH_THREAD_STALLS(thread, process) {
 			sum->longest_stall =
 				MAX(sum->longest_stall, open_age(model, &thread->record, end));
 		}
@@ -254,8 +251,7 @@ void mmu_feed_past(struct model *model)
 		if (!app->pauses)
 			continue;
 		feed_periods(model, app, &app->pauses->retired);
-		EACH_PROCESS_PAUSES(process, app)
-		{
+		EACH_PROCESS_PAUSES(process, app) {
 			feed_periods(model, app, &process->record);
 			mmu_log_settle(&process->record.log);
 			process->unfed_from = process->record.log.n_pauses

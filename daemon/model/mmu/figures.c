@@ -360,8 +360,7 @@ static void add_any_thread(struct mmu_figures *figures, const struct process_pau
 	struct pause_record any = process->any_thread;
 
 	mmu_extend(&any.inexact_until, stalls_inexact_until(process));
-	EACH_THREAD_STALLS(thread, process)
-	{
+	EACH_THREAD_STALLS(thread, process) {
 		mmu_extend(&any.forgotten_until, thread->record.forgotten_until);
 		mmu_extend(&any.inexact_until, inexact_until(&thread->record));
 	}
@@ -487,8 +486,8 @@ static bool has_row(const struct mmu_figures *figures, const struct owner *owner
 	if (!figures->app->pauses || owner->tier == TIER_APP || owner->retired_pauses)
 		return figures->app->pauses;
 	EACH_PROCESS_PAUSES(process, figures->app)
-	if (is_in_row(figures, process))
-		return true;
+		if (is_in_row(figures, process))
+			return true;
 	return false;
 }
 

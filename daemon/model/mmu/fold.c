@@ -183,8 +183,7 @@ void record_unfold(struct pause_record *record, int64_t time)
 	if (time > process->farthest)
 		return;
 	process->farthest = record->frontier;
-	EACH_THREAD_STALLS(thread, process)
-	{
+	EACH_THREAD_STALLS(thread, process) {
 		unfold(&thread->record, time);
 		mmu_extend(&process->farthest, thread->record.frontier);
 	}

@@ -141,7 +141,7 @@ void mmu_process_end(struct process *process, uint64_t time)
 	pauses->clock_unsure = false;
 	end_record(&pauses->record, pauses->end);
 	EACH_THREAD_STALLS(thread, pauses)
-	end_record(&thread->record, pauses->end);
+		end_record(&thread->record, pauses->end);
 }
 
 static void visit_unended(const struct pause_record *record, int64_t end,
@@ -164,8 +164,7 @@ void mmu_each_unended(const struct process *process, uint64_t time, mmu_unended_
 	if (!pauses)
 		return;
 	visit_unended(&pauses->record, end_time(pauses->mmu, time), visit, context);
-	EACH_THREAD_STALLS(thread, pauses)
-	{
+	EACH_THREAD_STALLS(thread, pauses) {
 		visit_unended(&thread->record, end_time(pauses->mmu, time), visit, context);
 	}
 }
@@ -197,8 +196,7 @@ uint64_t mmu_count_open(const struct client *client, uint32_t handle, uint64_t *
 	if (!pauses)
 		return 0;
 	n = count_open(&pauses->record, client, handle, &oldest);
-	EACH_THREAD_STALLS(thread, pauses)
-	{
+	EACH_THREAD_STALLS(thread, pauses) {
 		n += count_open(&thread->record, client, handle, &oldest);
 	}
 	if (n > 0)
@@ -301,9 +299,10 @@ void mmu_reset(const struct mmu *mmu, struct app *app)
 		return;
 	app->pauses->reset = mmu->clock.now;
 	EACH_PROCESS_PAUSES(process, app)
-	process->stalls_inexact_until = process->groups_inexact_until = process->farthest = 0;
+		process->stalls_inexact_until = process->groups_inexact_until = process->farthest =
+			0;
 	records_each(app, reset_record, NULL);
 	EACH_PROCESS_PAUSES(process, app)
-	process_pauses_charge(process);
+		process_pauses_charge(process);
 	mmu_retire_processes(app, false);
 }

@@ -38,12 +38,11 @@ void records_each(struct app *app, void (*visit)(struct pause_record *record, vo
 	visit(&app->pauses->retired, context);
 	visit(&app->pauses->any_thread, context);
 	each_of_groups(&app->owner, visit, context);
-	EACH_PROCESS_PAUSES(process, app)
-	{
+	EACH_PROCESS_PAUSES(process, app) {
 		visit(&process->record, context);
 		visit(&process->any_thread, context);
 		EACH_THREAD_STALLS(thread, process)
-		visit(&thread->record, context);
+			visit(&thread->record, context);
 		if (process->owner)
 			each_of_groups(&process->owner->owner, visit, context);
 	}
@@ -187,7 +186,7 @@ void process_pauses_expire(struct process_pauses *process)
 		process->owner->pauses = NULL;
 	process->owner = NULL;
 	EACH_THREAD_STALLS(thread, process)
-	thread_stalls_set_owner(thread, NULL);
+		thread_stalls_set_owner(thread, NULL);
 	TAILQ_INSERT_TAIL(&process->app->pauses->expired, process, of_expired);
 	process->app->pauses->n_expired++;
 }
@@ -218,7 +217,7 @@ void process_pauses_charge(struct process_pauses *process)
 	user->pause_bytes -= process->bytes;
 	process->bytes = mmu_log_bytes(&process->record.log);
 	EACH_THREAD_STALLS(thread, process)
-	process->bytes += mmu_log_bytes(&thread->record.log);
+		process->bytes += mmu_log_bytes(&thread->record.log);
 	user->pause_bytes += process->bytes;
 }
 

@@ -313,7 +313,7 @@ void mmu_process_loaded(struct process_pauses *process)
 
 	process->farthest = process->record.frontier;
 	EACH_THREAD_STALLS(thread, process)
-	mmu_extend(&process->farthest, thread->record.frontier);
+		mmu_extend(&process->farthest, thread->record.frontier);
 	process_pauses_charge(process);
 	/* Its first round finds out whether there is anything to do. */
 	process_pauses_touch(process, unfed_from + 1);

@@ -53,7 +53,7 @@ static void trim_record(struct pause_record *record, struct mmu_indexes *indexes
 	record_fold(record, indexes, needed);
 	if (!record_is_of_thread(record)) {
 		EACH_THREAD_STALLS(thread, process)
-		record_fold(&thread->record, indexes, needed);
+			record_fold(&thread->record, indexes, needed);
 		process->version++;
 	}
 	mmu_extend(&record->forgotten_until, mmu_log_trim(&record->log, mmu_min(time, now)));
@@ -82,7 +82,7 @@ static size_t count_stalls(const struct process_pauses *process)
 	size_t n = 0;
 
 	EACH_THREAD_STALLS(thread, process)
-	n += thread->record.log.n_pauses;
+		n += thread->record.log.n_pauses;
 	return n;
 }
 
@@ -99,11 +99,11 @@ static void trim_stalls(struct process_pauses *process, struct mmu_indexes *inde
 	if (!logs)
 		return;
 	EACH_THREAD_STALLS(thread, process)
-	logs[n_logs++] = &thread->record.log;
+		logs[n_logs++] = &thread->record.log;
 	time = trim_time(logs, n_logs, n, recent);
 	free(logs);
 	EACH_THREAD_STALLS(thread, process)
-	trim_record(&thread->record, indexes, time);
+		trim_record(&thread->record, indexes, time);
 }
 
 static void trim(struct process_pauses *process, uint64_t n_pauses, uint64_t n_stalls,
@@ -192,8 +192,8 @@ static bool is_busy(const struct process_pauses *process)
 			     process->mmu->kept.longest))
 		return true;
 	EACH_THREAD_STALLS(thread, process)
-	if (record_is_busy(&thread->record))
-		return true;
+		if (record_is_busy(&thread->record))
+			return true;
 	return record_is_busy(&process->record);
 }
 
@@ -315,8 +315,8 @@ static void halve_largest(const struct user *user)
 		if (!app->pauses)
 			continue;
 		EACH_PROCESS_PAUSES(process, app)
-		if (!largest || process->bytes > largest->bytes)
-			largest = process;
+			if (!largest || process->bytes > largest->bytes)
+				largest = process;
 	}
 	if (largest)
 		trim(largest, largest->record.log.n_pauses / 2, count_stalls(largest) / 2,

@@ -176,7 +176,7 @@ static void load_app(struct model *model, struct decoder *in)
 	if (has_stalls(from.app)) {
 		pauses->any_thread.inexact_until = model->mmu.clock.now;
 		EACH_PROCESS_PAUSES(process, from.app)
-		process->any_thread.inexact_until = model->mmu.clock.now;
+			process->any_thread.inexact_until = model->mmu.clock.now;
 	}
 	LIST_FOREACH(child, &from.app->owner.children, sibling)
 		has_declared = has_declared || child->retired_pauses;

@@ -103,8 +103,8 @@ static int take_parameters(struct response *response, struct api_call *api)
 			   &filter->pauses_since, "pauses_until", &filter->pauses_until) < 0)
 		return refuse(response,
 			      "search, pattern, sort and phase_kind take one text, offset, limit "
-			      "and bins "
-			      "one whole number, and pauses_since and pauses_until one number");
+			      "and bins one whole number, and pauses_since and pauses_until one "
+			      "number");
 	if (limit < 0 || limit > LIMIT_MAX || offset < 0 || offset > INT32_MAX || bins < 0 ||
 	    bins > BINS_MAX)
 		return refuse(response, "limit and bins go from 0 to %d, and offset from 0",
