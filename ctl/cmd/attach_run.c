@@ -67,8 +67,9 @@ static ino_t program_of(const struct target *target)
 static int measure(const struct attach_run *run, struct target *target,
 		   struct attachment_options options)
 {
-	struct attachment *attachment = attachment_new(target, options);
+	/* First, so that an exec() while the attachment looks at the program is noticed. */
 	ino_t program = program_of(target), now = program;
+	struct attachment *attachment = attachment_new(target, options);
 	int status = EXIT_SUCCESS;
 	int64_t wait;
 
