@@ -121,7 +121,7 @@ def test_run_measures_the_node_that_it_starts(sandbox: Sandbox, node: Node) -> N
     args = "run", "--attach", "--node", NAME, "--json", "-o", "r", "--", *node.command
     node.process = bridge(sandbox, *args, env=node.own_env, stdin=subprocess.PIPE)
     wait_until(lambda: node.ask("whereis(statctl_attach).") != "undefined")
-    states = f'os:cmd("{built("ctl/statctl")} states --csv")'
+    states = f'os:cmd("{built("ctl/statctl")} states --csv --type scheduler")'
     wait_until(lambda: node.ask(f'string:find({states}, "emulator") /= nomatch.') == "true")
     assert node.process.wait().status == 0, node.process.log()
     rows = json.loads((sandbox.root / "r").read_text())["states"]["rows"]
